@@ -1,0 +1,136 @@
+# Builds into $(BUILD), laid out as an install is. The README lists the targets.
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# The system's interpreter, which is the one that `make deps` installs pytest for.
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+# The launcher is static so that it starts without a loader. Set this empty to link it dynamically.
+LAUNCHER_LINK ?= -static-pie
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
+HARDENING := -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
+	-fstack-clash-protection -ftrivial-auto-var-init=zero -fvisibility=hidden -fPIE
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen $(CPPFLAGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(SANITIZE) -ffunction-sections $(CFLAGS)
+PIE = -pie
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(PIE) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+LIBS := -lyaml -ljson-c -lseccomp -lmd
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+MAINS := runner/aasm.c runner/aasm_run.c backends/seccomp/generate.c
+LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,error.c fd.c mem.c number.c path.c text.c)
+CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
+	base/*.c policy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
+CORE := $(BUILD)/obj/core.a
+GENERATOR := $(BUILD)/obj/generate
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
+PROGRAMS := bin/aasm bin/aasm-run libexec/aasm/aasm-launch
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
+C_FILES := $(shell find base policy backends runner tests -name '*.[ch]')
+SCRIPTS := .ci/run $(wildcard scripts/*)
+
+.PHONY: all deps demo install uninstall test test-unit test-e2e test-sanitized test-programs lint format bench clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(addprefix $(BUILD)/,$(PROGRAMS))
+
+# Under `make -j deps test`, nothing may compile before the packages are in.
+FIRST := $(filter deps,$(MAKECMDGOALS))
+deps:
+	@scripts/install-deps $(or $(filter-out deps,$(MAKECMDGOALS)),test)
+
+$(BUILD)/obj/%.o: %.c Makefile | $(FIRST)
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(call objects,policy/load.c policy/values.c backends/seccomp/filters.c): $(GENERATED)
+
+$(GENERATOR): $(call objects,backends/seccomp/generate.c base/mem.c base/text.c)
+	$(LINK) -o $@ $^ -lseccomp
+
+$(BUILD)/gen/filters.inc: $(GENERATOR)
+	@mkdir -p $(@D)
+	$< filters >$@
+
+$(BUILD)/gen/syscall_%.inc: $(GENERATOR)
+	@mkdir -p $(@D)
+	$< $* >$@
+
+$(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.yaml)
+	@mkdir -p $(@D)
+	$^ >$@
+
+$(CORE): $(call objects,$(CORE_SOURCES))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/bin/aasm: $(BUILD)/obj/runner/aasm.o $(CORE)
+$(BUILD)/bin/aasm-run: $(BUILD)/obj/runner/aasm_run.o $(CORE)
+$(BUILD)/bin/aasm $(BUILD)/bin/aasm-run:
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/libexec/aasm/aasm-launch: private PIE = $(or $(LAUNCHER_LINK),-pie)
+$(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcap-ng
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+$(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+# The probe runs inside the boundary, where a sanitizer's runtime cannot work.
+$(BUILD)/helpers/probe: tests/helpers/probe.c | $(FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
+
+install: all
+	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" docs/*.md
+
+uninstall:
+	$(foreach program,$(PROGRAMS),rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
+
+demo: all
+	@scripts/demo $(BUILD)/bin/aasm
+
+test-programs: all $(UNIT_TESTS) $(HELPERS)
+
+test: test-unit test-e2e
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+test-e2e: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/e2e $(PYTEST_ARGS)
+
+test-sanitized: | $(FIRST)
+	$(MAKE) test BUILD=$(BUILD)/sanitized LAUNCHER_LINK= CFLAGS="-O1 -g" \
+		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
+
+lint: $(GENERATED)
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS)
+	shellcheck $(SCRIPTS)
+	$(PYTHON) -m flake8 tests
+	scripts/check-layers
+
+format:
+	clang-format -i $(C_FILES)
+
+bench: all
+	$(PYTHON) tests/bench/bench.py $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(filter %.c,$(C_FILES)))

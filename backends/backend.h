@@ -1,0 +1,73 @@
+/* What every isolation backend implements. No slot is optional. */
+#pragma once
+
+#include "backends/evidence.h"
+#include "base/error.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+/* One backend's state for one run. */
+struct execution;
+
+/* A live launch tries its own slow steps for real, so it needs only the quick probe beforehand. */
+enum probe { PROBE_QUICK, PROBE_THOROUGH };
+
+enum start_result { START_RUNNING, START_SETUP_FAILED, START_NOT_EXECUTABLE, START_NOT_FOUND };
+
+struct start {
+    enum start_result result;
+    int terminal; /* the master side of the tree's terminal, or -1 */
+    struct error error;
+};
+
+enum tree_change { TREE_UNCHANGED, TREE_STOPPED, TREE_ENDED };
+
+struct tree_event {
+    enum tree_change change;
+    int status; /* as from waitpid */
+};
+
+enum tree_order {
+    ORDER_SIGNAL_PROGRAM,
+    ORDER_SIGNAL_GROUP,
+    ORDER_RESUME_FOREGROUND, /* the program gets its terminal, and continues */
+    ORDER_RESUME_BACKGROUND, /* it continues, and stops again when it reads its terminal */
+};
+
+/* How the tree's terminal starts out, if the spec gives it one. */
+struct console {
+    struct termios modes;
+    struct winsize size;
+    bool foreground; /* whether the program starts out owning the tree's terminal */
+};
+
+struct backend {
+    const char *id, *version, *source, *license;
+    bool modified;
+    bool conformant; /* it has passed the conformance suite */
+    enum boundary boundary;
+
+    void (*discover)(enum probe probe, struct capabilities *out);
+    /* Takes back what cannot be had for this spec, and adds the limitations that it brings. Pure. */
+    void (*narrow)(const struct spec *spec, struct capabilities *capabilities);
+    /* Changes nothing on the host. */
+    bool (*prepare)(const struct spec *spec, const struct capabilities *capabilities, const struct plan *plan,
+                    struct execution **out, struct error *err);
+    /* Returns once the program has been executed, or nothing of the attempt is left. */
+    struct start (*spawn)(struct execution *execution, const struct console *console);
+    /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED, no process is left. */
+    struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);
+    void (*order)(struct execution *execution, enum tree_order order, int signal);
+    /* Kills the whole tree. */
+    void (*terminate)(struct execution *execution);
+    void (*evidence)(struct execution *execution, struct evidence *out);
+};
+
+enum { MAX_WAIT_OTHERS = 4 };
+
+/* In the order that automatic selection tries them; ends with NULL. */
+extern const struct backend *const backends[];
+/* The helper programs that backends execute. */
+strings backend_programs(void);

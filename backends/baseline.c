@@ -1,0 +1,70 @@
+#include "backends/baseline.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/toolchains.h"
+
+enum { MAX_ETC_ENTRIES = 8192 };
+
+const char *const baseline_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                        "/dev/urandom", "/dev/tty",  NULL};
+
+/* Left out on purpose: whatever may hold a token or a key, such as gitconfig, npmrc, pip.conf, environment,
+ * profile.d and ssl/private. A name that ends in * is a prefix. */
+static const char *const vetted[] = {"alternatives",
+                                     "ld.so.cache",
+                                     "ld-musl-*",
+                                     "passwd",
+                                     "group",
+                                     "localtime",
+                                     "timezone",
+                                     "os-release",
+                                     "debian_version",
+                                     "services",
+                                     "protocols",
+                                     "mime.types",
+                                     "terminfo",
+                                     "inputrc",
+                                     "bash.bashrc",
+                                     "fonts",
+                                     "java-*",
+                                     "python3*",
+                                     "crypto-policies",
+                                     "ssl/certs",
+                                     "ssl/cert.pem",
+                                     "ssl/openssl.cnf",
+                                     "pki/tls/certs",
+                                     "pki/tls/openssl.cnf",
+                                     "pki/ca-trust",
+                                     "ca-certificates/extracted",
+                                     "maven/m2.conf",
+                                     "maven/logging",
+                                     NULL};
+
+static void add_place(places *found, const char *path) {
+    struct place place = place_resolve(path);
+    if (place.mode) PUSH(found, place);
+}
+
+static void add_vetted(places *found, const char *name) {
+    for (const char *const *entry = vetted; *entry; entry++) {
+        size_t length = strcspn(*entry, "*/");
+        if (strncmp(name, *entry, length) != 0) continue;
+        if ((*entry)[length] == '*')
+            add_place(found, path_join("/etc", name));
+        else if (!name[length])
+            add_place(found, path_join("/etc", *entry));
+    }
+}
+
+places baseline_places(void) {
+    places found = {0};
+    strings names = {0};
+    for (const char *const *directory = system_directories; *directory; directory++)
+        add_place(&found, *directory);
+    /* Runtimes size their thread pools from it. */
+    add_place(&found, "/sys/devices/system/cpu");
+    if (directory_names("/etc", MAX_ETC_ENTRIES, &names))
+        EACH (name, &names) add_vetted(&found, *name);
+    return found;
+}

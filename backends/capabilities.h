@@ -1,0 +1,50 @@
+/* What a backend can do on this host. It is a statement of ability, and never evidence about a run. */
+#pragma once
+
+#include "policy/spec.h"
+
+/* Zeroed memory can do nothing. */
+enum mediation { MEDIATION_NONE, MEDIATION_OBSERVE, MEDIATION_ENFORCE };
+enum synchrony { SYNCHRONY_NONE, SYNCHRONY_BEST_EFFORT, SYNCHRONY_SYNC };
+enum prerequisite_status { PREREQUISITE_UNCHECKED, PREREQUISITE_UNSATISFIED, PREREQUISITE_SATISFIED };
+
+#define TIMINGS(X)                                                                                           \
+    X(TIMING_NONE, "none") X(TIMING_POST, "post") X(TIMING_IN_LINE, "in_line") X(TIMING_PRE, "pre")
+enum timing { TIMINGS(AS_ENUM) };
+extern const char *const timing_tokens[];
+
+struct prerequisite {
+    const char *what;
+    enum prerequisite_status status;
+};
+
+struct capability {
+    bool reported;
+    enum support support;
+    const char *reason; /* why the support is none */
+    enum mediation mediation;
+    enum timing timing;
+    enum synchrony synchrony;
+    enum failure_posture failure;
+    enum descendants descendants;
+    VEC(struct prerequisite) prerequisites;
+};
+
+struct fact {
+    const char *name, *value;
+};
+
+struct capabilities {
+    const char *unavailable; /* the cause and the cure, or NULL */
+    enum boundary boundary;
+    struct capability controls[CONTROL_COUNT];
+    notes limitations;      /* why support is partial */
+    VEC(struct fact) facts; /* what was found out about the host */
+    unsigned kernel_level;  /* the backend's own record of what it probed, for when it prepares */
+};
+
+/* Offers a control that the kernel decides before the effect, for the whole tree. */
+void capabilities_enforce(struct capabilities *capabilities, enum control control);
+void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason);
+/* Records a limitation, which makes what is offered in its domain partial. */
+void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);

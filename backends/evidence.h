@@ -1,0 +1,63 @@
+/* What is known about one run, and the most that it lets a report claim. */
+#pragma once
+
+#include "backends/negotiate.h"
+
+enum evidence_kind {
+    EVIDENCE_CONFIGURED,
+    EVIDENCE_INSTALLED,
+    EVIDENCE_EXERCISED,
+    EVIDENCE_DECISION,
+    EVIDENCE_VERIFIED
+};
+
+/* From CLAIM_OBSERVED on, the terms assert coverage, and rise in rank. */
+#define CLAIMS(X)                                                                                            \
+    X(CLAIM_UNMEASURED, "unmeasured")                                                                        \
+    X(CLAIM_UNSUPPORTED, "unsupported")                                                                      \
+    X(CLAIM_PLANNED, "planned")                                                                              \
+    X(CLAIM_EXPERIMENTAL, "experimental")                                                                    \
+    X(CLAIM_DEGRADED, "degraded")                                                                            \
+    X(CLAIM_OBSERVED, "observed")                                                                            \
+    X(CLAIM_DETECTED, "detected")                                                                            \
+    X(CLAIM_DENIED, "denied_before_execution")
+enum claim { CLAIMS(AS_ENUM) };
+extern const char *const claim_tokens[];
+
+#define BASES(X)                                                                                             \
+    X(BASIS_NONE, "none")                                                                                    \
+    X(BASIS_SETUP, "setup_only") X(BASIS_RUNTIME, "runtime_without_decision") X(BASIS_DECISION, "decision")
+enum basis { BASES(AS_ENUM) };
+extern const char *const basis_tokens[];
+
+#define CONTROL_STATES(X)                                                                                    \
+    X(HELD_UNSUPPORTED, "unsupported")                                                                       \
+    X(HELD_DEGRADED, "degraded")                                                                             \
+    X(HELD_UNMEASURED, "unmeasured")                                                                         \
+    X(HELD_OBSERVE_ONLY, "observe_only")                                                                     \
+    X(HELD_PREVENTION, "prevention")
+enum control_state { CONTROL_STATES(AS_ENUM) };
+extern const char *const control_state_tokens[];
+
+struct record {
+    enum evidence_kind kind;
+    enum domain domain;
+    enum claim claim;
+    const char *detail;
+};
+
+struct evidence {
+    VEC(struct record) records;
+    notes shortfalls; /* found after the run: a control did not hold as planned */
+};
+
+struct assessment {
+    enum control_state state;
+    const char *detail;
+    enum claim claim;
+    enum basis basis;
+};
+
+/* `evidence` is NULL before launch. `experimental` is true of a backend that has not passed conformance. */
+struct assessment assess(const struct spec *spec, const struct plan *plan, const struct evidence *evidence,
+                         bool experimental, enum domain domain);

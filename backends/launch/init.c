@@ -1,0 +1,54 @@
+/* PID 1 while the program runs. When it exits, for any reason, the kernel kills the rest of the tree. */
+#include "backends/launch/launch.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+bool watch_children(struct launch *launch, struct error *err) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    launch->children = signalfd(-1, &child, SFD_CLOEXEC);
+    return launch->children >= 0 || error_set(err, errno, "signalfd");
+}
+
+/* False once the program has ended. */
+static bool reap(const struct launch *launch) {
+    struct signalfd_siginfo signal;
+    if (read(launch->children, &signal, sizeof signal) < 0) return false;
+    int status = 0;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (child != launch->program) continue;
+        if (!tell(launch, WIFSTOPPED(status) ? MESSAGE_STOPPED : MESSAGE_EXITED, status, -1) ||
+            !WIFSTOPPED(status))
+            return false;
+    }
+    return true;
+}
+
+/* False once the supervisor is gone. */
+static bool obey(const struct launch *launch) {
+    struct message order;
+    if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
+    pid_t group = getpgid(launch->program);
+    /* To kill(2), -1 is every process instead of init's own group, which the program is free to join. */
+    pid_t everyone = group > 1 ? -group : launch->program;
+    if (order.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);
+    if (order.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
+        tcsetpgrp(launch->terminal, getpgrp());
+    kill(order.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : everyone, order.value);
+    return true;
+}
+
+void serve_as_init(struct launch *launch) {
+    /* A pipe must see its end when the program closes it, not when the run ends. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) close(fd);
+    EACH (fd, &launch->plan.kept_fds) close((int)*fd);
+    close(launch->ruleset);
+    struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
+    bool serving = tell(launch, MESSAGE_STARTED, 0, -1);
+    while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)
+        serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || obey(launch));
+    _exit(0);
+}

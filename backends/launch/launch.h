@@ -1,0 +1,47 @@
+/* The state that the launcher's steps share. main.c has their order. */
+#pragma once
+
+#include "backends/launch/plan.h"
+#include "backends/launch/protocol.h"
+#include "base/fd.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+struct launch {
+    struct launch_plan plan;
+    int plan_fd;
+    int channel;  /* to the supervisor */
+    int release;  /* the launcher writes here once init's ids are mapped, and init reads */
+    int terminal; /* init's own descriptor of the tree's terminal, or -1 */
+    int root;     /* of the new root, until it is entered */
+    int ruleset;
+    int children; /* a signalfd for SIGCHLD */
+    pid_t init, program;
+    int init_pidfd;
+    struct rlimit open_files; /* the caller's, which the program gets back */
+};
+
+typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
+
+/* start.c */
+step_function read_plan, close_strays, create_namespaces, hand_over_init, release_init, await_identity_map,
+    raise_loopback;
+/* identity.c */
+step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, tie_to_supervisor;
+/* root.c */
+step_function build_root, enter_root;
+/* session.c */
+step_function open_session, join_process_group;
+/* ruleset.c */
+step_function build_ruleset, apply_ruleset;
+/* program.c */
+step_function enter_workdir, seal_descriptors, load_built_in_filter, restore_process, load_policy_filter;
+/* init.c */
+step_function watch_children;
+_Noreturn void serve_as_init(struct launch *launch);
+
+MUST_USE static inline bool tell(const struct launch *launch, enum message_kind kind, int value, int fd) {
+    struct message message = {.kind = kind, .value = value};
+    return fd_send(launch->channel, &message, sizeof message, fd);
+}

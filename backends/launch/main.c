@@ -1,0 +1,121 @@
+/* aasm-launch PLAN_FD CHANNEL_FD
+ *
+ * Three processes each run one table of steps. The first failure in any of them refuses the launch.
+ *
+ *   launcher   creates init in new namespaces, maps its ids, hands it to the supervisor, and exits
+ *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
+ *   program    takes on Landlock and seccomp, and executes the program
+ */
+#include "backends/launch/launch.h"
+#include "base/number.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+struct step {
+    const char *name;
+    step_function *run;
+};
+
+static const struct step first_steps[] = {
+    {"read the plan", read_plan},
+    {"close stray descriptors", close_strays},
+    {"create namespaces", create_namespaces},
+    {0},
+};
+
+static const struct step launcher_steps[] = {
+    {"hand over init", hand_over_init},
+    {"map user and group ids", map_identity},
+    {"release init", release_init},
+    {0},
+};
+
+static const struct step init_steps[] = {
+    {"wait for the id map", await_identity_map},
+    {"raise the loopback interface", raise_loopback},
+    {"build the root", build_root},
+    {"enter the root", enter_root},
+    {"open a session", open_session},
+    {"build the Landlock ruleset", build_ruleset},
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_capabilities},
+    {"forbid new privileges", forbid_new_privileges},
+    /* After the account and the capabilities, since changing either would undo it. */
+    {"tie init to the supervisor", tie_to_supervisor},
+    {"watch for children", watch_children},
+    {0},
+};
+
+static const struct step program_steps[] = {
+    {"join a process group", join_process_group},
+    {"enter the working directory", enter_workdir},
+    {"apply Landlock", apply_ruleset},
+    {"seal descriptors", seal_descriptors},
+    {"load the built-in filter", load_built_in_filter},
+    {"restore limits and signals", restore_process},
+    /* Last, because it may deny any call but execve. */
+    {"load the policy's filter", load_policy_filter},
+    {0},
+};
+
+static bool run_steps(const struct step *step, struct launch *launch, struct error *err) {
+    for (; step->name; step++)
+        if (!step->run(launch, err)) return error_wrap(err, step->name);
+    return true;
+}
+
+static _Noreturn void refuse(const struct launch *launch, const struct message *message) {
+    /* If this is lost, the supervisor sees the channel close before the start, which refuses as well. */
+    bool told = fd_send(launch->channel, message, sizeof *message, -1);
+    (void)told;
+    _exit(STATUS_REFUSED);
+}
+
+/* Reports through memory that it shares with init, since the policy's filter may leave it no call to do it
+ * with. */
+static _Noreturn void become_program(struct launch *launch, struct message *outcome) {
+    if (!run_steps(program_steps, launch, &outcome->error)) _exit(STATUS_REFUSED);
+    outcome->kind = MESSAGE_STARTED;
+    if (!launch->plan.argv.count) _exit(0);
+    environ = (char **)launch->plan.environment.items;
+    execvp(launch->plan.argv.items[0], (char *const *)launch->plan.argv.items);
+    outcome->error.errnum = errno;
+    outcome->kind = MESSAGE_EXEC_FAILED;
+    _exit(STATUS_REFUSED);
+}
+
+static bool start_program(struct launch *launch, struct message *failure) {
+    struct message *outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (outcome == MAP_FAILED) return error_set(&failure->error, errno, "start the program: share memory");
+    *outcome = (struct message){.kind = MESSAGE_REFUSED, .error.text = "start the program: it was killed"};
+    /* A fork that returns only when the child has executed the program or died. */
+    launch->program = (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
+    if (launch->program < 0) return error_set(&failure->error, errno, "start the program: fork");
+    if (launch->program == 0) become_program(launch, outcome);
+    *failure = *outcome;
+    return outcome->kind == MESSAGE_STARTED;
+}
+
+int main(int argc, char **argv) {
+    uint64_t plan_fd = 0, channel = 0;
+    if (argc != 3 || !number_parse(argv[1], INT_MAX, &plan_fd) || !number_parse(argv[2], INT_MAX, &channel)) {
+        fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
+        return STATUS_USAGE;
+    }
+    static struct launch launch;
+    launch = (struct launch){.plan_fd = (int)plan_fd, .channel = (int)channel, .terminal = -1};
+    struct message failure = {.kind = MESSAGE_REFUSED};
+    if (!run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
+    if (launch.init) {
+        if (!run_steps(launcher_steps, &launch, &failure.error)) refuse(&launch, &failure);
+        _exit(0);
+    }
+    if (!run_steps(init_steps, &launch, &failure.error) || !start_program(&launch, &failure))
+        refuse(&launch, &failure);
+    serve_as_init(&launch);
+}

@@ -1,0 +1,66 @@
+/* The finished plan that aasm-launch carries out, and its encoding. Every decision is made before this point.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdint.h>
+
+enum { MAX_PLAN_BYTES = 32 << 20 };
+
+struct bytes {
+    const void *data;
+    size_t length;
+};
+
+/* Paths hold no symlink, and the launcher follows none. The first operation mounts `/`. */
+enum mount_kind {
+    MOUNT_HOST,    /* the host's `source` */
+    MOUNT_PRIVATE, /* a new, empty directory */
+    MOUNT_PROC,
+    MOUNT_DEVPTS,
+    MOUNT_AGAIN, /* what is already at `path`, over itself */
+    MOUNT_HIDE,  /* something empty and unreadable, over what is at `path` */
+    MAKE_DIRECTORY,
+    MAKE_FILE,    /* holding `source` */
+    MAKE_SYMLINK, /* to `source` */
+    MOUNT_KIND_COUNT,
+};
+
+enum mount_flag {
+    MOUNT_READ_ONLY = 1 << 0,
+    MOUNT_DEVICES = 1 << 1,
+    MOUNT_CREATE = 1 << 2, /* `path` lies in a directory of ours, and may be created */
+    MOUNT_IF_PRESENT = 1 << 3,
+};
+
+struct mount_op {
+    uint32_t kind, flags, mode;
+    const char *path, *source;
+};
+
+/* Landlock rights beneath a path of the new root. */
+struct access_rule {
+    const char *path;
+    uint32_t rights;
+};
+
+struct launch_plan {
+    uint32_t uid, gid;
+    uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
+    uint32_t landlock_abi;
+    uint32_t terminal_fds, foreground;
+    struct bytes terminal_modes, terminal_size;
+    VEC(struct mount_op) mounts;
+    VEC(struct access_rule) rules;
+    VEC(uint32_t) kept_fds;
+    struct bytes built_in_filter, policy_filter;
+    const char *workdir;
+    strings argv; /* empty for a rehearsal, which takes every step but the last */
+    strings environment;
+};
+
+struct bytes plan_encode(const struct launch_plan *plan);
+/* The result points into `encoded`. */
+MUST_USE bool plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err);

@@ -1,0 +1,58 @@
+/* The last steps before the program is executed. */
+#include "backends/launch/launch.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+bool enter_workdir(struct launch *launch, struct error *err) {
+    return chdir(launch->plan.workdir) == 0 || error_set(err, errno, "%s", launch->plan.workdir);
+}
+
+bool seal_descriptors(struct launch *launch, struct error *err) {
+    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return error_set(err, errno, "close_range");
+    EACH (fd, &launch->plan.kept_fds)
+        if (fcntl((int)*fd, F_SETFD, 0) < 0) return error_set(err, errno, "keep descriptor %u", *fd);
+    return true;
+}
+
+/* An aligned copy. One that is too long comes out empty, which the kernel rejects. */
+static struct sock_fprog program_of(struct bytes code) {
+    size_t length = code.length / sizeof(struct sock_filter);
+    if (length > BPF_MAXINSNS) return (struct sock_fprog){0};
+    return (struct sock_fprog){(unsigned short)length,
+                               memcpy(mem_alloc(code.length, 1), code.data, code.length)};
+}
+
+static int load(const struct sock_fprog *program, unsigned flags) {
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+}
+
+bool load_built_in_filter(struct launch *launch, struct error *err) {
+    struct sock_fprog program = program_of(launch->plan.built_in_filter);
+    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (listener >= 0)
+        return tell(launch, MESSAGE_LISTENER, 0, listener) || error_set(err, errno, "send the listener");
+    if (errno != EBUSY) return error_set(err, errno, "seccomp");
+    /* An outer sandbox holds the one listener that a tree can have. The kernel gives the same answer itself.
+     */
+    for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++)
+        if (step->code == (BPF_RET | BPF_K) && step->k == SECCOMP_RET_USER_NOTIF)
+            step->k = SECCOMP_RET_ERRNO | EPERM;
+    return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
+}
+
+bool restore_process(struct launch *launch, struct error *err) {
+    sigset_t none;
+    sigemptyset(&none);
+    if (setrlimit(RLIMIT_NOFILE, &launch->open_files) < 0) return error_set(err, errno, "descriptor limit");
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 || error_set(err, errno, "signal mask");
+}
+
+bool load_policy_filter(struct launch *launch, struct error *err) {
+    if (!launch->plan.policy_filter.length) return true;
+    struct sock_fprog program = program_of(launch->plan.policy_filter);
+    return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
+}

@@ -1,0 +1,30 @@
+/* What the supervisor and aasm-launch say to each other, one datagram at a time. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum message_kind {
+    /* To the supervisor. The first three carry a descriptor. */
+    MESSAGE_TREE,     /* a pidfd of the tree's init, which is the supervisor's child */
+    MESSAGE_TERMINAL, /* the master side of the tree's terminal */
+    MESSAGE_LISTENER, /* of the built-in filter */
+    MESSAGE_STARTED,
+    MESSAGE_REFUSED,     /* a step failed */
+    MESSAGE_EXEC_FAILED, /* every step held, but the program could not be executed */
+    MESSAGE_STOPPED,     /* `value` is a wait status */
+    MESSAGE_EXITED,
+
+    /* To init. `value` is a signal. */
+    MESSAGE_SIGNAL_PROGRAM,
+    MESSAGE_SIGNAL_GROUP,
+    MESSAGE_RESUME_FOREGROUND,
+    MESSAGE_RESUME_BACKGROUND,
+};
+
+struct message {
+    uint32_t kind;
+    int32_t value;
+    struct error error;
+};

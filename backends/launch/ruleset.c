@@ -1,0 +1,56 @@
+/* The plan's access rules as a Landlock domain. */
+#include "backends/launch/landlock.h"
+#include "backends/launch/launch.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* A right that is left unhandled stays allowed, so every one that the ABI knows is handled. */
+static uint64_t handled_rights(uint32_t abi) {
+    uint64_t rights = (RIGHT_REFER << 1) - 1;
+    if (abi >= ABI_TRUNCATE) rights |= RIGHT_TRUNCATE;
+    if (abi >= ABI_IOCTL_DEV) rights |= RIGHT_IOCTL_DEV;
+    if (abi >= ABI_RESOLVE_UNIX) rights |= RIGHT_RESOLVE_UNIX;
+    return rights;
+}
+
+static bool allow(const struct launch *launch, int fd, uint64_t rights) {
+    struct landlock_path_rule rule = {rights & handled_rights(launch->plan.landlock_abi), fd};
+    return !rule.rights || syscall(SYS_landlock_add_rule, launch->ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
+}
+
+/* Lets /dev/stdout and its kin be opened again, for what the descriptor can do already. */
+static bool allow_reopening(const struct launch *launch, int fd) {
+    struct stat status;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &status) < 0) return false;
+    uint64_t rights = ((flags & O_ACCMODE) != O_WRONLY ? RIGHT_READ_FILE : 0) |
+                      ((flags & O_ACCMODE) != O_RDONLY ? RIGHT_WRITE_FILE | RIGHT_TRUNCATE : 0);
+    errno = EISDIR;
+    if (S_ISDIR(status.st_mode) || flags & O_PATH) return false;
+    /* EBADFD: a pipe, a socket or a memfd, which Landlock does not govern. */
+    return allow(launch, fd, rights) || errno == EBADFD;
+}
+
+bool build_ruleset(struct launch *launch, struct error *err) {
+    const struct launch_plan *plan = &launch->plan;
+    struct landlock_ruleset ruleset = {
+        .handled_files = handled_rights(plan->landlock_abi),
+        .scoped = plan->landlock_abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+    };
+    launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
+    if (launch->ruleset < 0) return error_set(err, errno, "create it");
+    EACH (rule, &plan->rules) {
+        SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule->path);
+        if (fd < 0 || !allow(launch, fd, rule->rights)) return error_set(err, errno, "%s", rule->path);
+    }
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (!allow_reopening(launch, fd)) return error_set(err, errno, "descriptor %d", fd);
+    EACH (fd, &plan->kept_fds)
+        if (!allow_reopening(launch, (int)*fd)) return error_set(err, errno, "descriptor %u", *fd);
+    return true;
+}
+
+bool apply_ruleset(struct launch *launch, struct error *err) {
+    return syscall(SYS_landlock_restrict_self, launch->ruleset, 0) == 0 || error_set(err, errno, "restrict");
+}

@@ -1,0 +1,88 @@
+/* From a sealed plan to an init in its own namespaces. */
+#include "backends/launch/launch.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+bool read_plan(struct launch *launch, struct error *err) {
+    const int needed = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
+    int seals = fcntl(launch->plan_fd, F_GET_SEALS);
+    struct stat status;
+    if (seals < 0 || (seals & needed) != needed) return error_set(err, 0, "it is not sealed");
+    if (fstat(launch->plan_fd, &status) < 0) return error_set(err, errno, "measure it");
+    if (status.st_size > MAX_PLAN_BYTES) return error_set(err, 0, "it is larger than 32 MiB");
+    struct bytes encoded = {.length = (size_t)status.st_size};
+    encoded.data = mmap(NULL, encoded.length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, launch->plan_fd, 0);
+    if (encoded.data == MAP_FAILED) return error_set(err, errno, "map it");
+    return plan_decode(encoded, &launch->plan, err);
+}
+
+/* The lowest descriptor from `first` up that has to stay open, or ~0. */
+static unsigned next_needed(const struct launch *launch, unsigned first) {
+    unsigned next = (unsigned)launch->channel >= first ? (unsigned)launch->channel : ~0U;
+    EACH (fd, &launch->plan.kept_fds)
+        if (*fd >= first && *fd < next) next = *fd;
+    return next;
+}
+
+bool close_strays(struct launch *launch, struct error *err) {
+    for (unsigned first = STDERR_FILENO + 1; first;) {
+        unsigned needed = next_needed(launch, first);
+        if (needed > first && close_range(first, needed - 1, 0) < 0)
+            return error_set(err, errno, "close_range");
+        first = needed + 1;
+    }
+    /* Building the root can hold many descriptors at once. */
+    if (getrlimit(RLIMIT_NOFILE, &launch->open_files) < 0)
+        return error_set(err, errno, "read the descriptor limit");
+    struct rlimit raised = {launch->open_files.rlim_max, launch->open_files.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 || error_set(err, errno, "raise the descriptor limit");
+}
+
+/* Returns in two processes. In init, `launch->init` is 0. */
+bool create_namespaces(struct launch *launch, struct error *err) {
+    sigset_t all;
+    int release[2];
+    sigfillset(&all);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0) return error_set(err, errno, "block signals");
+    if (pipe2(release, O_CLOEXEC) < 0) return error_set(err, errno, "pipe");
+    /* CLONE_PARENT makes init the supervisor's child, so that no launcher has to stay behind. */
+    struct clone_args request = {
+        .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
+                 CLONE_NEWCGROUP | CLONE_PIDFD | CLONE_PARENT,
+        .pidfd = (uintptr_t)&launch->init_pidfd,
+    };
+    launch->init = (pid_t)syscall(SYS_clone3, &request, sizeof request);
+    if (launch->init < 0) return error_set(err, errno, "clone3");
+    launch->release = release[launch->init ? 1 : 0];
+    close(release[launch->init ? 0 : 1]);
+    return true;
+}
+
+bool hand_over_init(struct launch *launch, struct error *err) {
+    return tell(launch, MESSAGE_TREE, launch->init, launch->init_pidfd) ||
+           error_set(err, errno, "send its pidfd");
+}
+
+bool release_init(struct launch *launch, struct error *err) {
+    return fd_write_all(launch->release, "", 1) || error_set(err, errno, "write");
+}
+
+bool await_identity_map(struct launch *launch, struct error *err) {
+    SCOPED_FD release = launch->release;
+    char byte = 0;
+    return read(release, &byte, 1) == 1 || error_set(err, 0, "the launcher gave up");
+}
+
+bool raise_loopback(struct launch *launch, struct error *err) {
+    (void)launch;
+    SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    return (any >= 0 && ioctl(any, SIOCSIFFLAGS, &request) == 0) || error_set(err, errno, "lo");
+}

@@ -1,0 +1,15 @@
+/* aasm-ns: namespaces, Landlock and seccomp. */
+#pragma once
+
+#include "backends/launch_client.h"
+#include "backends/watch.h"
+
+struct execution {
+    const struct plan *negotiated;
+    struct launch_plan plan;
+    struct launched tree;
+    watches watched;
+    bool installed;
+};
+
+extern const struct backend ns_backend;

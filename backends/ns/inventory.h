@@ -1,0 +1,42 @@
+/* Everything that has a say in what the tree's root holds, in the order in which it is laid down. */
+#pragma once
+
+#include "backends/ns/kernel_mounts.h"
+#include "policy/spec.h"
+
+/* At one path, an earlier kind comes first. */
+enum item_kind {
+    ITEM_DEVICE, /* of the baseline */
+    ITEM_SOCKET,
+    ITEM_GRANT,
+    ITEM_SYSTEM, /* read-only, from the baseline */
+    ITEM_COVER,  /* an empty directory, even where a broader grant would show the host's */
+    ITEM_PROC,
+    ITEM_DEVPTS,
+    ITEM_SCRATCH,
+    ITEM_CACHE,
+    ITEM_FILE, /* generated */
+    ITEM_LINK,
+    ITEM_DIRECTORY,
+    ITEM_WORKDIR,
+    ITEM_HIDE,
+    ITEM_STORE,
+    ITEM_FREEZE,
+    ITEM_PIN, /* a symlink on the way to something hidden or frozen */
+    ITEM_KERNEL_HIDE,
+    ITEM_KERNEL_FREEZE,
+};
+
+struct item {
+    enum item_kind kind;
+    const char *path;
+    mode_t mode;
+    const char *source;       /* a link's target, a file's content, or the cache on the host */
+    const struct rule *rule;  /* of a restriction */
+    enum mount_nature nature; /* of a grant */
+    bool owned;               /* a device that the program's user could chmod on the host */
+};
+typedef VEC(struct item) items;
+
+/* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
+MUST_USE bool inventory_take(const struct spec *spec, items *out, struct error *err);

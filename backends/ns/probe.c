@@ -1,0 +1,67 @@
+#include "backends/ns/probe.h"
+
+#include "backends/launch/landlock.h"
+#include "backends/launch_client.h"
+#include "backends/seccomp/filters.h"
+#include "base/fd.h"
+
+static bool setting_is(const char *name, const char *value) {
+    const char *text = file_text(text_format("/proc/sys/%s", name), 64);
+    return text && text_equal(text_trim(text), value);
+}
+
+/* Settings are read only to explain a failure. Whether the backend works is decided by trying it. */
+static const char *cure_for(const struct error *err) {
+    if (setting_is("user/max_user_namespaces", "0"))
+        return "user namespaces are turned off; as root, run: sysctl user.max_user_namespaces=15000";
+    if (geteuid() != 0 && setting_is("kernel/unprivileged_userns_clone", "0"))
+        return "user namespaces are kept for root; as root, run: sysctl kernel.unprivileged_userns_clone=1";
+    if (geteuid() != 0 && setting_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return text_format(
+            "AppArmor restricts user namespaces; give %s an AppArmor profile with the userns permission, "
+            "as docs/hosts.md shows",
+            launcher_path());
+    if (err->errnum == ENOSPC)
+        return "a limit on namespaces is reached; raise the user.max_*_namespaces settings";
+    if (strstr(err->text, "clone3"))
+        return "an outer sandbox, container or chroot forbids new namespaces; run aasm outside it, or allow "
+               "them there";
+    if (strstr(err->text, ": /proc"))
+        return "parts of /proc are masked, as in a Docker container; start it with --security-opt "
+               "systempaths=unconfined";
+    return "the backend needs Linux 5.19 or later, and user namespaces in which it may mount";
+}
+
+/* Every step of a real launch, with no program at the end. */
+static bool rehearse(unsigned abi, struct error *err) {
+    struct launch_plan plan = {
+        .landlock_abi = abi, .built_in_filter = filters_built_in(false), .workdir = "/"};
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL});
+    struct launched tree;
+    struct start start = launched_start(&tree, &plan);
+    *err = start.error;
+    if (start.result != START_RUNNING) return false;
+    while (launched_wait(&tree, NULL, 0).change != TREE_ENDED) continue;
+    return true;
+}
+
+void ns_probe(enum probe probe, struct capabilities *out) {
+    struct error err = {0};
+    int abi = landlock_abi(), failure = errno;
+    PUSH(&out->facts, (struct fact){"landlock_abi", abi > 0 ? text_format("%d", abi) : "none"});
+    PUSH(&out->facts, (struct fact){"launcher", launcher_path()});
+    out->kernel_level = abi > 0 ? (unsigned)abi : 0;
+    if (abi < 0 && failure == EOPNOTSUPP)
+        out->unavailable =
+            "Landlock is built in but turned off; add landlock to the kernel's lsm= boot parameter";
+    else if (abi < ABI_REFER)
+        out->unavailable =
+            "Landlock ABI 2 is missing; use Linux 5.19 or later, outside any filter that blocks Landlock";
+    else if (access(launcher_path(), X_OK) < 0)
+        out->unavailable = text_format("cannot run %s: %s; install aasm whole, with make install",
+                                       launcher_path(), strerror(errno));
+    else if (probe == PROBE_THOROUGH && !rehearse(out->kernel_level, &err))
+        out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "backends/backend.h"
+
+/* Sets `unavailable`, with the cause and the cure, unless this host can run the backend. */
+void ns_probe(enum probe probe, struct capabilities *out);

@@ -1,0 +1,11 @@
+#include "backends/backend.h"
+#include "backends/launch_client.h"
+#include "backends/ns/backend.h"
+
+const struct backend *const backends[] = {&ns_backend, NULL};
+
+strings backend_programs(void) {
+    strings programs = {0};
+    PUSH(&programs, launcher_path());
+    return programs;
+}

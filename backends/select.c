@@ -1,0 +1,35 @@
+#include "backends/select.h"
+
+const char *const verdict_tokens[] = {VERDICTS(AS_TOKEN)};
+
+static struct candidate *evaluate(const struct backend *backend, const struct spec *spec, enum probe probe) {
+    struct candidate *candidate = NEW(struct candidate);
+    struct capabilities *capabilities = &candidate->capabilities;
+    candidate->backend = backend;
+    capabilities->boundary = backend->boundary;
+    backend->discover(probe, capabilities);
+    if (!capabilities->unavailable) backend->narrow(spec, capabilities);
+    candidate->plan = negotiate(spec, capabilities);
+    plan_apply_floor(&candidate->plan, spec, capabilities);
+    if (!capabilities->unavailable)
+        candidate->verdict = candidate->plan.posture == LAUNCH_REFUSED ? VERDICT_UNMET : VERDICT_SELECTED;
+    return candidate;
+}
+
+struct selection select_backend(const struct backend *const *order, const struct spec *spec,
+                                enum probe probe) {
+    struct selection selection = {0};
+    for (; *order && !selection.chosen; order++) {
+        struct candidate *candidate = evaluate(*order, spec, probe);
+        PUSH(&selection.considered, candidate);
+        if (candidate->verdict == VERDICT_SELECTED) selection.chosen = candidate;
+    }
+    return selection;
+}
+
+struct candidate *selection_shown(const struct selection *selection) {
+    if (selection->chosen) return selection->chosen;
+    EACH (candidate, &selection->considered)
+        if ((*candidate)->verdict == VERDICT_UNMET) return *candidate;
+    return selection->considered.count ? selection->considered.items[0] : NULL;
+}

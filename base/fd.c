@@ -1,0 +1,100 @@
+#include "base/fd.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+union rights {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+int fd_open_exact(int directory, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+}
+
+bool fd_read_all(int fd, size_t limit, struct buffer *out) {
+    char chunk[4096];
+    for (;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got <= 0) return got == 0;
+        if (out->length + (size_t)got > limit) {
+            errno = EFBIG;
+            return false;
+        }
+        buffer_add(out, chunk, (size_t)got);
+    }
+}
+
+bool fd_write_all(int fd, const void *data, size_t length) {
+    for (size_t done = 0; done < length;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, length - done));
+        if (wrote < 0) return false;
+        done += (size_t)wrote;
+    }
+    return true;
+}
+
+bool fd_send(int socket, const void *data, size_t length, int fd) {
+    union rights rights = {.room = {0}};
+    struct iovec payload = {(void *)data, length};
+    struct msghdr message = {.msg_iov = &payload, .msg_iovlen = 1};
+    if (fd >= 0) {
+        rights.header.cmsg_len = CMSG_LEN(sizeof fd);
+        rights.header.cmsg_level = SOL_SOCKET;
+        rights.header.cmsg_type = SCM_RIGHTS;
+        memcpy(rights.room + CMSG_LEN(0), &fd, sizeof fd);
+        message.msg_control = &rights;
+        message.msg_controllen = sizeof rights;
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)length;
+}
+
+ssize_t fd_receive(int socket, void *data, size_t length, int *fd) {
+    union rights rights = {.room = {0}};
+    struct iovec payload = {data, length};
+    struct msghdr message = {
+        .msg_iov = &payload, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof *fd)};
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    *fd = -1;
+    if (got > 0 && message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, rights.room + CMSG_LEN(0), sizeof *fd);
+    if (got > 0 && *fd < 0 && (message.msg_flags & MSG_CTRUNC)) {
+        errno = EMFILE;
+        return -1;
+    }
+    return got;
+}
+
+const char *file_text(const char *path, size_t limit) {
+    SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    struct buffer content = {0};
+    if (fd < 0 || fstat(fd, &status) < 0) return NULL;
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) && fd_read_all(fd, limit, &content) ? buffer_text(&content) : NULL;
+}
+
+bool directory_names(const char *path, size_t limit, strings *out) {
+    DIR *directory = opendir(path);
+    if (!directory) return false;
+    int failure = EFBIG;
+    while (out->count <= limit) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            failure = errno;
+            break;
+        }
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            PUSH(out, text_slice(entry->d_name, strlen(entry->d_name)));
+    }
+    closedir(directory);
+    strings_sort_unique(out);
+    errno = failure;
+    return !failure;
+}

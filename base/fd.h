@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+static inline void fd_drop(int *fd) {
+    int saved = errno;
+    if (*fd >= 0) close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+static inline int fd_take(int *fd) {
+    int moved = *fd;
+    *fd = -1;
+    return moved;
+}
+
+#define SCOPED_FD __attribute__((cleanup(fd_drop))) int
+
+/* An O_PATH descriptor, or -1. Follows no symlink: one in last place is opened as itself. */
+int fd_open_exact(int directory, const char *path);
+/* These leave the cause in errno; more than `limit` bytes is EFBIG. */
+MUST_USE bool fd_read_all(int fd, size_t limit, struct buffer *out);
+MUST_USE bool fd_write_all(int fd, const void *data, size_t length);
+
+/* One datagram, with a descriptor attached unless `fd` is negative. */
+MUST_USE bool fd_send(int socket, const void *data, size_t length, int fd);
+/* As recv. `*fd` is the attached descriptor, or -1. */
+ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
+
+/* The text of a regular file of at most `limit` bytes, or NULL. Never blocks on a FIFO. */
+const char *file_text(const char *path, size_t limit);
+/* The sorted names in a directory. More than `limit` is EFBIG. */
+MUST_USE bool directory_names(const char *path, size_t limit, strings *out);

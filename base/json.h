@@ -1,0 +1,15 @@
+/* Builds json-c values. Strings pass through text_printable, because paths need not be UTF-8. */
+#pragma once
+
+#include "base/text.h"
+
+#include <json-c/json_object.h>
+
+/* NULL becomes null. */
+struct json_object *json_text(const char *text);
+struct json_object *json_texts(const strings *texts);
+/* Each returns `value`, which `parent` now owns. */
+struct json_object *json_set(struct json_object *parent, const char *key, struct json_object *value);
+struct json_object *json_append(struct json_object *parent, struct json_object *value);
+/* Indented text. Consumes `root`. */
+const char *json_finish(struct json_object *root);

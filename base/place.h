@@ -1,0 +1,25 @@
+/* What a path names on this host, with every symlink on the way to it. */
+#pragma once
+
+#include "base/text.h"
+
+#include <sys/stat.h>
+
+struct link {
+    const char *path, *target;
+};
+
+struct place {
+    const char *path;    /* free of symlinks as far as it exists */
+    mode_t mode;         /* 0 if it could not be reached */
+    int errnum;          /* why not */
+    const char *barrier; /* with EACCES, the directory that could not be searched */
+    dev_t device;
+    ino_t inode;
+    VEC(struct link) links;
+};
+
+/* Stops at /proc, whose links mean something else to each process, and takes the rest as written. */
+struct place place_resolve(const char *absolute);
+/* As place_resolve, but a symlink in last place is the result. */
+struct place place_resolve_parent(const char *absolute);

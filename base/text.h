@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/macros.h"
+#include "base/mem.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef VEC(const char *) strings;
+
+/* Growing bytes that are always NUL-terminated; zeroed is empty. */
+struct buffer {
+    char *data;
+    size_t length, capacity;
+};
+
+void buffer_add(struct buffer *buffer, const void *data, size_t length);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2);
+static inline const char *buffer_text(const struct buffer *buffer) {
+    return buffer->data ? buffer->data : "";
+}
+
+char *text_slice(const char *text, size_t length);
+char *text_format(const char *format, ...) PRINTF(1);
+char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
+char *text_trim(const char *text);
+/* Empty fields are dropped. */
+strings text_split(const char *text, char separator);
+/* Safe on a terminal and valid UTF-8: controls, direction overrides and stray bytes become \xNN. */
+const char *text_printable(const char *text);
+
+static inline bool text_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
+/* What follows `prefix`, or NULL if `text` does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+void strings_sort_unique(strings *list);
+bool strings_contain(const strings *list, const char *text);
+const char *strings_join(const strings *list, const char *separator);
+
+/* Word lists end with NULL. */
+int words_find(const char *const *words, const char *text);
+const char *words_join(const char *const *words);
+/* The word with the fewest edits from `text`. */
+const char *words_nearest(const char *const *words, const char *text);

@@ -1,0 +1,198 @@
+#include "policy/compose.h"
+
+#include "base/path.h"
+#include "policy/cascade.h"
+#include "policy/load.h"
+#include "policy/resolve.h"
+#include "policy/rules.h"
+#include "policy/stores.h"
+
+#include <errno.h>
+
+struct composer {
+    const struct site *site;
+    struct loader loader;
+    struct diagnostics *found;
+    documents tiers;
+    struct document *profiles, *flags;
+};
+
+static bool states_anything(const struct document *document) {
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (document->lists[id].state != STATE_ABSENT) return true;
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        if (document->settings[id].stated) return true;
+    return false;
+}
+
+static void load_all(struct composer *composer, const struct policy_request *request) {
+    struct loader *loader = &composer->loader;
+    load_system(loader, &composer->tiers);
+    EACH (file, &request->files) load_path(loader, *file, BY_OPERATOR, &composer->tiers);
+    if (!request->files.count)
+        load_default(loader, site_getenv(composer->site, "AA_POLICY"), &composer->tiers);
+    struct origin asker = {.author = BY_FLAG, .source = "--profile"};
+    EACH (profile, &request->profiles) load_profile(loader, *profile, &asker, composer->profiles);
+    document_merge(composer->flags, &request->flags);
+}
+
+/* Profiles and flags add to the operator's last document, or form it. */
+static void add_command_line(struct composer *composer, const struct policy_request *request,
+                             struct policy *out) {
+    struct document *additions = NEW(struct document);
+    additions->origin = (struct origin){.author = BY_FLAG, .source = "the command line"};
+    document_merge(additions, composer->profiles);
+    document_merge(additions, composer->flags);
+    EACH (tier, &composer->tiers) {
+        PUSH(&out->sources, (*tier)->origin.source);
+        out->has_system_tier |= (*tier)->origin.author == BY_SYSTEM;
+    }
+    EACH (profile, &request->profiles) PUSH(&out->sources, text_format("profile %s", *profile));
+    if (states_anything(composer->flags)) PUSH(&out->sources, "flags");
+    documents *tiers = &composer->tiers;
+    if (!states_anything(additions)) return;
+    if (tiers->count && tiers->items[tiers->count - 1]->origin.author == BY_OPERATOR) {
+        cascade_extend(tiers, additions);
+        return;
+    }
+    for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&additions->lists[id].rules);
+    PUSH(tiers, additions);
+}
+
+/* A system policy that lets users reach a credential store has not asked for it on their behalf. */
+static void demote_system_grants(const documents *tiers) {
+    static const enum list_id grants[] = {LIST_READ, LIST_WRITE};
+    bool narrowed = false;
+    EACH (tier, tiers)
+        for (size_t i = 0; i < COUNT(grants); i++)
+            narrowed |=
+                (*tier)->origin.author != BY_SYSTEM && (*tier)->lists[grants[i]].state != STATE_ABSENT;
+    EACH (tier, tiers)
+        for (size_t i = 0; i < COUNT(grants) && narrowed && (*tier)->origin.author == BY_SYSTEM; i++)
+            EACH (rule, &(*tier)->lists[grants[i]].rules) rule->implicit = true;
+}
+
+static void guard(struct document *guards, enum list_id id, const char *path, const char *what) {
+    struct origin origin = {.author = BY_AASM, .source = text_format("aasm's guard on %s", what)};
+    if (!path) return;
+    document_state(guards, id, origin);
+    guards->lists[id].state = STATE_LISTED;
+    resolve_restriction(&guards->lists[id].rules, path, origin);
+}
+
+/* One run must not widen the next. */
+static struct document *standing_guards(const struct composer *composer, const struct git_repository *git) {
+    const struct site *site = composer->site;
+    struct document *guards = NEW(struct document);
+    guards->origin = (struct origin){.author = BY_AASM, .source = "aasm"};
+    guard(guards, LIST_READ_DENY, site->state, "its state directory");
+    guard(guards, LIST_READ_DENY, site_path(site, "/", "~/.aasm"), "its state directory");
+    guard(guards, LIST_PROTECT, site_path(site, "/", "~/.aasm"), "policies");
+    guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
+    EACH (file, &composer->loader.used)
+        if (!path_within(*file, "/dev") && !path_within(*file, "/proc"))
+            guard(guards, LIST_PROTECT, *file, "policies");
+    EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
+    EACH (pointer, &git->pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
+    EACH (tier, &composer->tiers)
+        EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
+            const char *dot_git = path_join(rule->text, ".git");
+            if (S_ISREG(place_resolve(dot_git).mode))
+                guard(guards, LIST_PROTECT, dot_git, "git's pointer files");
+        }
+    for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&guards->lists[id].rules);
+    return guards;
+}
+
+static const struct origin *forbidder(const documents *tiers, enum list_id id, const struct rule *rule) {
+    EACH (tier, tiers) {
+        const struct origin *origin = cascade_forbids(*tier, id, rule);
+        if (origin) return origin;
+    }
+    return NULL;
+}
+
+static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {
+    const struct origin *origin = forbidder(&composer->tiers, id, rule);
+    const char *flag = rule->origin.source;
+    if (origin)
+        diagnose_error(composer->found, NULL, "%s %s is forbidden by %s; a flag cannot get past that", flag,
+                       rule->text, origin_text(origin));
+    else if (rule->place && !rule->place->mode)
+        diagnose_error(
+            composer->found, NULL, "%s %s: %s; %s", flag, rule->text, strerror(rule->place->errnum),
+            rule->place->errnum == ENOENT ? "create it first, or grant its parent" : "check the path");
+    else if (id == LIST_SOCKETS && rule->place && !S_ISSOCK(rule->place->mode))
+        diagnose_error(composer->found, NULL, "%s %s: not a socket; name the socket itself", flag,
+                       rule->text);
+}
+
+static void check_command_line(const struct composer *composer, const struct document *effective) {
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (list_info[id].merge == MERGE_INTERSECT)
+            EACH (rule, &composer->flags->lists[id].rules) check_flag_grant(composer, id, rule);
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const struct setting *asked = &composer->flags->settings[id], *limit = &effective->settings[id];
+        if (asked->stated && asked->value > limit->value)
+            diagnose_error(composer->found, NULL,
+                           "%s %s is above the %s that %s sets; a flag can only lower it",
+                           asked->origin.source, setting_text(id, asked->value),
+                           setting_text(id, limit->value), origin_text(&limit->origin));
+    }
+    /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
+    const struct rule *project =
+        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->site->workdir.path);
+    const struct origin *origin = project ? forbidder(&composer->tiers, LIST_READ, project) : NULL;
+    if (origin)
+        diagnose_error(composer->found, NULL,
+                       "%s grants %s, which is forbidden by %s; a profile cannot get past that",
+                       project->origin.source, project->text, origin_text(origin));
+}
+
+static rules find_stores(const struct site *site) {
+    rules stores = {0};
+    for (const char *const *store = credential_stores; *store; store++) {
+        const char *path = site_path(site, "/", *store);
+        if (path)
+            resolve_restriction(&stores, path,
+                                (struct origin){.author = BY_AASM, .source = "credential store"});
+    }
+    rules_normalise(&stores);
+    return stores;
+}
+
+bool policy_compose(const struct policy_request *request, const struct site *site, struct policy *out,
+                    struct diagnostics *found) {
+    struct composer composer = {
+        .site = site,
+        .loader = {.home = site->home, .cwd = site->cwd, .found = found},
+        .found = found,
+        .profiles = NEW(struct document),
+        .flags = NEW(struct document),
+    };
+    load_all(&composer, request);
+    if (found->error_count) return false;
+
+    *out = (struct policy){.git = git_inspect(site), .stores = find_stores(site)};
+    documents written = {0};
+    EACH (tier, &composer.tiers) PUSH(&written, *tier);
+    PUSH(&written, composer.profiles);
+    PUSH(&written, composer.flags);
+    resolve_documents(&(struct resolver){site, &out->git, found}, &written);
+    add_command_line(&composer, request, out);
+    if (!composer.tiers.count && !request->may_be_absent)
+        diagnose_error(
+            found, NULL,
+            "no policy was found; in a project, start with --profile workspace, or pass --policy FILE");
+    if (found->error_count) return false;
+
+    struct document *guards = standing_guards(&composer, &out->git);
+    PUSH(&composer.tiers, guards);
+    const struct document *draft = cascade(&composer.tiers);
+    resolve_check_links(&composer.tiers, &draft->lists[LIST_WRITE].rules, found);
+    demote_system_grants(&composer.tiers);
+    cascade_check_pins(&composer.tiers, found);
+    out->effective = cascade(&composer.tiers);
+    if (!found->error_count) check_command_line(&composer, out->effective);
+    return !found->error_count;
+}

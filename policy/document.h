@@ -1,0 +1,137 @@
+/* A policy as data: lists of rules and single settings, each of which remembers where it was written. */
+#pragma once
+
+#include "base/place.h"
+#include "policy/diagnostics.h"
+#include "policy/host_pattern.h"
+#include "policy/vocabulary.h"
+
+enum entry_kind {
+    ENTRY_PATH,
+    ENTRY_HOST,
+    ENTRY_PIN,
+    ENTRY_PORT,
+    ENTRY_PORT_PAIR,
+    ENTRY_VARIABLE,
+    ENTRY_ASSIGNMENT,
+    ENTRY_CREDENTIAL,
+    ENTRY_SYSCALL,
+    ENTRY_CAPABILITY,
+    ENTRY_BOUNDARY,
+    ENTRY_DOMAIN,
+    ENTRY_TEXT,
+};
+
+/* How the tiers of a cascade combine. */
+enum merge { MERGE_INTERSECT, MERGE_UNITE };
+
+#define LISTS(X)                                                                                             \
+    X(LIST_READ, "filesystem.read.allow", ENTRY_PATH, MERGE_INTERSECT)                                       \
+    X(LIST_READ_DENY, "filesystem.read.deny", ENTRY_PATH, MERGE_UNITE)                                       \
+    X(LIST_WRITE, "filesystem.write.allow", ENTRY_PATH, MERGE_INTERSECT)                                     \
+    X(LIST_WRITE_DENY, "filesystem.write.deny", ENTRY_PATH, MERGE_UNITE)                                     \
+    X(LIST_PROTECT, "filesystem.write.protect", ENTRY_PATH, MERGE_UNITE)                                     \
+    X(LIST_SOCKETS, "ipc.unix_sockets", ENTRY_PATH, MERGE_INTERSECT)                                         \
+    X(LIST_HOSTS, "network.allowlist", ENTRY_HOST, MERGE_INTERSECT)                                          \
+    X(LIST_HOSTS_DENY, "network.denylist", ENTRY_HOST, MERGE_UNITE)                                          \
+    X(LIST_PINS, "network.hosts", ENTRY_PIN, MERGE_INTERSECT)                                                \
+    X(LIST_HOST_PORTS, "network.host_ports", ENTRY_PORT, MERGE_INTERSECT)                                    \
+    X(LIST_PUBLISH, "network.publish", ENTRY_PORT_PAIR, MERGE_INTERSECT)                                     \
+    X(LIST_ENV, "environment.allow", ENTRY_VARIABLE, MERGE_INTERSECT)                                        \
+    X(LIST_ENV_SET, "environment.set", ENTRY_ASSIGNMENT, MERGE_UNITE)                                        \
+    X(LIST_BROKERED, "credentials.brokered", ENTRY_CREDENTIAL, MERGE_INTERSECT)                              \
+    X(LIST_SYSCALLS, "syscalls.allow", ENTRY_SYSCALL, MERGE_INTERSECT)                                       \
+    X(LIST_SYSCALLS_DENY, "syscalls.deny", ENTRY_SYSCALL, MERGE_UNITE)                                       \
+    X(LIST_CAPABILITIES, "capabilities.allow", ENTRY_CAPABILITY, MERGE_INTERSECT)                            \
+    X(LIST_CAPABILITIES_DENY, "capabilities.deny", ENTRY_CAPABILITY, MERGE_UNITE)                            \
+    X(LIST_BOUNDARIES, "isolation.boundaries", ENTRY_BOUNDARY, MERGE_INTERSECT)                              \
+    X(LIST_DEGRADED, "isolation.allow_degraded", ENTRY_DOMAIN, MERGE_INTERSECT)                              \
+    X(LIST_LEASES, "authority.leases", ENTRY_DOMAIN, MERGE_UNITE)                                            \
+    X(LIST_UNMAPPED, "unmapped", ENTRY_TEXT, MERGE_UNITE)
+enum list_id { LISTS(AS_ENUM) LIST_COUNT };
+
+enum unit { UNIT_CHOICE, UNIT_COUNT, UNIT_BYTES, UNIT_SECONDS, UNIT_MILLI };
+
+#define SETTINGS(X)                                                                                          \
+    X(SETTING_BASELINE, "filesystem.baseline", UNIT_CHOICE, baseline_tokens)                                 \
+    X(SETTING_CACHE, "filesystem.cache", UNIT_CHOICE, cache_tokens)                                          \
+    X(SETTING_GIT_IDENTITY, "filesystem.git_identity", UNIT_CHOICE, git_identity_tokens)                     \
+    X(SETTING_EGRESS_BROKER, "egress.posture", UNIT_CHOICE, broker_tokens)                                   \
+    X(SETTING_CREDENTIAL_BROKER, "credentials.posture", UNIT_CHOICE, broker_tokens)                          \
+    X(SETTING_MIN_FAILURE, "isolation.evidence_minimum.failure_posture", UNIT_CHOICE,                        \
+      failure_posture_tokens)                                                                                \
+    X(SETTING_MIN_SUPPORT, "isolation.evidence_minimum.support", UNIT_CHOICE, support_tokens)                \
+    X(SETTING_CONCURRENT, "network.ceilings.max_concurrent_connections", UNIT_COUNT, NULL)                   \
+    X(SETTING_CONNECTIONS, "network.ceilings.max_connections_total", UNIT_COUNT, NULL)                       \
+    X(SETTING_EGRESS_BYTES, "network.ceilings.max_egress_bytes", UNIT_BYTES, NULL)                           \
+    X(SETTING_CONNECT_RATE, "network.ceilings.max_connections_per_second", UNIT_COUNT, NULL)                 \
+    X(SETTING_MEMORY, "resources.max_memory_bytes", UNIT_BYTES, NULL)                                        \
+    X(SETTING_PIDS, "resources.max_pids", UNIT_COUNT, NULL)                                                  \
+    X(SETTING_OPEN_FILES, "resources.max_open_files", UNIT_COUNT, NULL)                                      \
+    X(SETTING_FILE_SIZE, "resources.max_file_size_bytes", UNIT_BYTES, NULL)                                  \
+    X(SETTING_CPU_SECONDS, "resources.max_cpu_seconds", UNIT_SECONDS, NULL)                                  \
+    X(SETTING_WALL_CLOCK, "resources.max_wall_clock_seconds", UNIT_SECONDS, NULL)                            \
+    X(SETTING_CPUS, "resources.max_cpus", UNIT_MILLI, NULL)                                                  \
+    X(SETTING_TMP_BYTES, "resources.max_tmp_bytes", UNIT_BYTES, NULL)
+enum setting_id { SETTINGS(AS_ENUM) SETTING_COUNT };
+
+extern const struct list_info {
+    const char *key;
+    enum entry_kind entry;
+    enum merge merge;
+} list_info[LIST_COUNT];
+
+extern const struct setting_info {
+    const char *key;
+    enum unit unit;
+    const char *const *choices;
+} setting_info[SETTING_COUNT];
+
+struct rule {
+    const char *text;     /* canonical; a path is as written until it is resolved, and real afterwards */
+    const char *value;    /* a pin's address, a variable's value or a credential's header */
+    const char *variable; /* of a credential */
+    const struct host_pattern *host;
+    const struct place *place;
+    bool implicit; /* aasm worked the path out, so it does not count as naming a credential store */
+    struct origin origin;
+};
+typedef VEC(struct rule) rules;
+
+enum list_state { STATE_ABSENT, STATE_EMPTY, STATE_LISTED };
+
+struct list {
+    enum list_state state; /* tiers with nothing in common leave it listed, with no rules */
+    struct origin origin;
+    rules rules;
+};
+
+/* A lower value is a stricter one. */
+struct setting {
+    bool stated;
+    uint64_t value;
+    struct origin origin;
+};
+
+struct document {
+    struct origin origin;
+    struct list lists[LIST_COUNT];
+    struct setting settings[SETTING_COUNT];
+    rules includes;
+};
+typedef VEC(struct document *) documents;
+
+/* Marks a list as stated, with nothing added to it. */
+void document_state(struct document *document, enum list_id id, struct origin origin);
+void document_add(struct document *document, enum list_id id, struct rule rule);
+void document_tighten(struct document *document, enum setting_id id, const struct setting *setting);
+/* A document that states anything about the network closes the parts that it leaves out. */
+void document_close_network(struct document *document, struct origin origin);
+/* Unites the lists, and takes the stricter settings. */
+void document_merge(struct document *into, const struct document *from);
+
+/* The origin of the rule that withholds a capability, or NULL if none does. */
+const struct origin *document_restricts(const struct document *document, const char *capability);
+const char *setting_text(enum setting_id id, uint64_t value);
+/* The last part of a dotted key. */
+const char *key_name(const char *key);

@@ -1,0 +1,201 @@
+#include "policy/git.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/git_config.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+enum { MAX_CONFIG_FILES = 32, MAX_SUBMODULE_DEPTH = 4, MAX_GIT_DIRECTORIES = 1024 };
+
+/* What makes a commit inside equal one outside. The rest can hold tokens, or name programs and keys. */
+static const char *const carried_keys[] = {"user.name",
+                                           "user.email",
+                                           "author.name",
+                                           "author.email",
+                                           "committer.name",
+                                           "committer.email",
+                                           "init.defaultbranch",
+                                           "core.autocrlf",
+                                           "core.eol",
+                                           "safe.directory",
+                                           NULL};
+
+struct survey {
+    const struct site *site;
+    const char *git_dir; /* NULL outside a repository */
+    size_t directories;
+    struct git_repository found;
+};
+
+struct settings {
+    git_entries entries;
+    strings files; /* every file that git might read, whether or not its condition holds now */
+};
+
+static bool condition_holds(const struct survey *survey, const char *condition, const char *file) {
+    const char *exact = text_after(condition, "gitdir:"),
+               *pattern = exact ? exact : text_after(condition, "gitdir/i:");
+    if (!pattern || !survey->git_dir) return false;
+    const char *tail = text_ends_with(pattern, "/") ? "/*" : "";
+    if (text_after(pattern, "~/") && survey->site->real_home)
+        pattern = path_join(survey->site->real_home, pattern + 2);
+    else if (*pattern == '/' || text_after(pattern, "./"))
+        pattern = path_join(path_parent(file), pattern);
+    else
+        pattern = text_format("*%s", path_clean(text_after(pattern, "**/") ? pattern + 2 : pattern));
+    return fnmatch(text_format("%s%s", pattern, tail), survey->git_dir, exact ? 0 : FNM_CASEFOLD) == 0;
+}
+
+static void read_settings(const struct survey *survey, const char *file, bool applies, struct settings *out) {
+    if (!file || out->files.count == MAX_CONFIG_FILES) return;
+    PUSH(&out->files, file);
+    const char *text = file_text(file, MAX_GIT_FILE_BYTES);
+    git_entries entries = git_config_parse(text ? text : "");
+    EACH (entry, &entries) {
+        const char *condition = git_config_subsection(entry->key, "includeif", "path");
+        if (condition || text_equal(entry->key, "include.path"))
+            read_settings(survey, site_path(survey->site, path_parent(file), entry->value),
+                          applies && (!condition || condition_holds(survey, condition, file)), out);
+        else if (applies)
+            PUSH(&out->entries, *entry);
+    }
+}
+
+/* The real path that a one-line file points at, or NULL. */
+static const char *follow_pointer(const char *directory, const char *name, const char *prefix) {
+    const char *text = file_text(path_join(directory, name), PATH_MAX);
+    const char *target = text ? text_after(text, prefix) : NULL;
+    return target ? place_resolve(path_join(directory, text_trim(target))).path : NULL;
+}
+
+static bool is_repository(const char *directory) {
+    return S_ISDIR(place_resolve(path_join(directory, "objects")).mode) &&
+           S_ISREG(place_resolve(path_join(directory, "HEAD")).mode);
+}
+
+static const char *configured_worktree(const struct survey *survey, const char *git_dir) {
+    struct settings settings = {0};
+    read_settings(survey, path_join(git_dir, "config"), true, &settings);
+    const char *worktree = git_config_get(&settings.entries, "core.worktree");
+    return worktree ? place_resolve(path_join(git_dir, worktree)).path : NULL;
+}
+
+/* An earlier run may have written the .git file, so only what lies outside the working directory is believed.
+ * Returns the shared directory of a linked worktree, or the directory of a submodule. */
+static const char *vouching_repository(const struct survey *survey, const char *git_dir) {
+    const char *workdir = survey->site->workdir.path, *common = git_dir;
+    const char *back = follow_pointer(git_dir, "gitdir", "");
+    if (path_within(git_dir, workdir)) return NULL;
+    if (back) {
+        common = path_parent(path_parent(git_dir));
+        const char *named = follow_pointer(git_dir, "commondir", "");
+        if (!text_equal(back, path_join(workdir, ".git")) || !named || !text_equal(named, common) ||
+            !text_equal(path_name(path_parent(git_dir)), "worktrees"))
+            return NULL;
+    } else {
+        back = configured_worktree(survey, git_dir);
+        if (!back || !text_equal(back, workdir)) return NULL;
+    }
+    return is_repository(common) && !site_holds_a_home(survey->site, common) ? common : NULL;
+}
+
+static void guard_worktrees(struct survey *survey, const char *common) {
+    const char *parent = path_join(common, "worktrees");
+    strings names = {0};
+    if (!directory_names(parent, MAX_GIT_DIRECTORIES, &names)) {
+        if (errno != ENOENT) PUSH(&survey->found.pointers, parent);
+        return;
+    }
+    EACH (name, &names) {
+        const char *directory = path_join(parent, *name), *pointer = follow_pointer(directory, "gitdir", "");
+        PUSH(&survey->found.pointers, path_join(directory, "commondir"));
+        PUSH(&survey->found.pointers, path_join(directory, "gitdir"));
+        PUSH(&survey->found.control, path_join(directory, "config.worktree"));
+        if (pointer && text_equal(path_name(pointer), ".git")) PUSH(&survey->found.pointers, pointer);
+    }
+}
+
+static void guard_hooks_path(struct survey *survey, const git_entries *entries, const char *worktree) {
+    const char *hooks = git_config_get(entries, "core.hookspath");
+    hooks = hooks && *hooks ? site_path(survey->site, worktree, hooks) : NULL;
+    if (hooks && !path_within(worktree, hooks) && !path_within(hooks, "/dev"))
+        PUSH(&survey->found.control, hooks);
+}
+
+static void guard_repository(struct survey *survey, const char *common, const char *worktree,
+                             unsigned depth) {
+    struct settings settings = {0};
+    read_settings(survey, path_join(common, "config"), true, &settings);
+    EACH (file, &settings.files) PUSH(&survey->found.control, *file);
+    PUSH(&survey->found.control, path_join(common, "hooks"));
+    PUSH(&survey->found.control, path_join(common, "config.worktree"));
+    PUSH(&survey->found.pointers, path_join(common, "commondir"));
+    guard_hooks_path(survey, &settings.entries, worktree);
+    guard_worktrees(survey, common);
+    EACH (entry, &settings.entries) {
+        const char *name = git_config_subsection(entry->key, "submodule", "url");
+        if (!name || depth == MAX_SUBMODULE_DEPTH || ++survey->directories > MAX_GIT_DIRECTORIES) continue;
+        const char *module = path_clean(text_format("%s/modules/%s", common, name));
+        const char *checkout = configured_worktree(survey, module);
+        if (checkout) PUSH(&survey->found.pointers, path_join(checkout, ".git"));
+        guard_repository(survey, module, checkout ? checkout : worktree, depth + 1);
+    }
+}
+
+static void inspect_repository(struct survey *survey) {
+    const char *workdir = survey->site->workdir.path, *dot_git = path_join(workdir, ".git"), *common = NULL;
+    struct place place = place_resolve(dot_git);
+    if (S_ISDIR(place.mode)) {
+        survey->git_dir = place.path;
+        common = dot_git;
+    } else if (!place.mode) {
+        PUSH(&survey->found.control, dot_git);
+    } else {
+        PUSH(&survey->found.pointers, dot_git);
+        survey->git_dir = follow_pointer(workdir, ".git", "gitdir:");
+        common = survey->git_dir ? vouching_repository(survey, survey->git_dir) : NULL;
+        if (common)
+            PUSH(&survey->found.directories, common);
+        else if (survey->git_dir && path_within(survey->git_dir, workdir))
+            common = survey->git_dir;
+    }
+    if (common) guard_repository(survey, common, workdir, 0);
+}
+
+static void inspect_user(struct survey *survey) {
+    const struct site *site = survey->site;
+    const char *global = site_getenv(site, "GIT_CONFIG_GLOBAL"), *xdg = site_getenv(site, "XDG_CONFIG_HOME");
+    const char *directory = site_path(site, site->cwd, xdg ? text_format("%s/git", xdg) : "~/.config/git");
+    struct settings settings = {0};
+    if (!site_getenv(site, "GIT_CONFIG_NOSYSTEM")) read_settings(survey, "/etc/gitconfig", true, &settings);
+    if (directory && !global) read_settings(survey, path_join(directory, "config"), true, &settings);
+    read_settings(survey, site_path(site, site->cwd, global ? global : "~/.gitconfig"), true, &settings);
+    EACH (file, &settings.files)
+        if (!path_within(*file, "/dev")) PUSH(&survey->found.control, *file);
+    guard_hooks_path(survey, &settings.entries, site->workdir.path);
+
+    struct buffer config = {0};
+    EACH (entry, &settings.entries)
+        if (words_find(carried_keys, entry->key) >= 0) buffer_printf(&config, "%s", git_config_format(entry));
+    survey->found.config = config.data;
+
+    const char *ignore = git_config_get(&settings.entries, "core.excludesfile");
+    ignore = ignore      ? site_path(site, site->workdir.path, ignore)
+             : directory ? path_join(directory, "ignore")
+                         : NULL;
+    if (!ignore) return;
+    /* Its text is handed to the tree, so it must not be reached through a link that the tree could plant. */
+    struct place place = place_resolve(ignore);
+    EACH (link, &place.links)
+        if (path_within(link->path, site->workdir.path)) return;
+    survey->found.ignore = file_text(place.path, MAX_GIT_FILE_BYTES);
+}
+
+struct git_repository git_inspect(const struct site *site) {
+    struct survey survey = {.site = site};
+    inspect_repository(&survey);
+    inspect_user(&survey);
+    return survey.found;
+}

@@ -1,0 +1,152 @@
+#include "policy/host_pattern.h"
+
+#include "base/number.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+
+enum { MAX_NAME = 253, MAX_LABEL = 63, ADDRESS_BITS = 128, MAPPED_BITS = 96 };
+
+static const uint8_t mapped_prefix[12] = {[10] = 0xff, [11] = 0xff};
+
+static bool bit_at(const uint8_t *address, unsigned bit) { return address[bit / 8] >> (7 - bit % 8) & 1; }
+
+/* Cuts the port and any brackets off `*host`. A bare IPv6 address has several colons and no port. */
+static const char *split_port(char **host, uint16_t *out) {
+    char *colon = strrchr(*host, ':');
+    if (**host == '[') {
+        char *close = strchr(++*host, ']');
+        if (!close || (close[1] && close[1] != ':')) return "write an IPv6 address with a port as [::1]:443";
+        colon = close[1] ? close + 1 : NULL;
+        *close = '\0';
+    } else if (colon != strchr(*host, ':')) {
+        colon = NULL;
+    }
+    uint64_t port = 0;
+    if (!colon) return NULL;
+    *colon = '\0';
+    if (!number_parse(colon + 1, UINT16_MAX, &port) || !port) return "the port must be from 1 to 65535";
+    *out = (uint16_t)port;
+    return NULL;
+}
+
+/* The address's own width in bits, or 0 if `text` is not an address. */
+static unsigned parse_address(const char *text, uint8_t address[16]) {
+    if (inet_pton(AF_INET6, text, address) == 1) return ADDRESS_BITS;
+    memcpy(address, mapped_prefix, sizeof mapped_prefix);
+    return inet_pton(AF_INET, text, address + sizeof mapped_prefix) == 1 ? ADDRESS_BITS - MAPPED_BITS : 0;
+}
+
+static const char *parse_prefix(const char *text, unsigned width, struct host_pattern *out) {
+    uint64_t bits = width;
+    if (text && !number_parse(text, width, &bits))
+        return text_format("the prefix must be from 0 to %u", width);
+    out->kind = HOST_RANGE;
+    out->prefix = ADDRESS_BITS - width + (unsigned)bits;
+    for (unsigned bit = out->prefix; bit < ADDRESS_BITS; bit++)
+        if (bit_at(out->address, bit)) return "a range must start at its first address, as in 10.20.0.0/16";
+    return NULL;
+}
+
+static const char *parse_name(char *name, struct host_pattern *out) {
+    if (text_after(name, "*.")) {
+        out->kind = HOST_SUBDOMAINS;
+        name += 2;
+    }
+    if (text_ends_with(name, ".")) name[strlen(name) - 1] = '\0';
+    if (strlen(name) > MAX_NAME) return "a host name has at most 253 characters";
+    if (strchr(name, '*')) return "a wildcard can only come first, as in *.example.com";
+    const char *label = name;
+    for (char *at = name;; at++) {
+        if (*at && *at != '.') {
+            if (!isalnum((unsigned char)*at) && *at != '-' && *at != '_')
+                return "a host name holds letters, digits, - and _; write an international name in its xn-- "
+                       "form";
+            *at = (char)tolower((unsigned char)*at);
+            continue;
+        }
+        if (at == label || at - label > MAX_LABEL) return "each part of a host name has 1 to 63 characters";
+        if (!*at) break;
+        label = at + 1;
+    }
+    /* Resolvers read 2130706433, 0177.0.0.1 and 0x7f.1 as addresses, each in its own way. */
+    if (!label[strspn(label, "0123456789")] || text_after(label, "0x"))
+        return "write an address as four decimal numbers with no leading zeros";
+    out->name = name;
+    return NULL;
+}
+
+const char *host_pattern_parse(const char *text, struct host_pattern *out) {
+    *out = (struct host_pattern){0};
+    if (strstr(text, "://")) return "give the host alone, with no scheme or path, as in example.com:443";
+    char *host = text_trim(text);
+    const char *problem = split_port(&host, &out->port);
+    if (problem) return problem;
+    if (text_equal(host, "*")) {
+        out->kind = HOST_ANY;
+        return NULL;
+    }
+    char *slash = strchr(host, '/');
+    if (slash) *slash = '\0';
+    unsigned width = parse_address(host, out->address);
+    if (width) return parse_prefix(slash ? slash + 1 : NULL, width, out);
+    return slash ? "give the host alone, with no path" : parse_name(host, out);
+}
+
+static const char *range_text(const struct host_pattern *range) {
+    char address[INET6_ADDRSTRLEN];
+    bool v4 =
+        range->prefix >= MAPPED_BITS && memcmp(range->address, mapped_prefix, sizeof mapped_prefix) == 0;
+    inet_ntop(v4 ? AF_INET : AF_INET6, range->address + (v4 ? sizeof mapped_prefix : 0), address,
+              sizeof address);
+    const char *bits =
+        range->prefix < ADDRESS_BITS ? text_format("/%u", range->prefix - (v4 ? MAPPED_BITS : 0)) : "";
+    return text_format(!v4 && range->port ? "[%s%s]" : "%s%s", address, bits);
+}
+
+const char *host_pattern_text(const struct host_pattern *pattern) {
+    const char *host = "*";
+    switch (pattern->kind) {
+    case HOST_NAME: host = pattern->name; break;
+    case HOST_SUBDOMAINS: host = text_format("*.%s", pattern->name); break;
+    case HOST_RANGE: host = range_text(pattern); break;
+    case HOST_ANY: break;
+    }
+    return pattern->port ? text_format("%s:%u", host, pattern->port) : host;
+}
+
+static bool is_subdomain(const char *name, const char *parent) {
+    size_t length = strlen(name), tail = strlen(parent);
+    return length > tail && name[length - tail - 1] == '.' && text_equal(name + length - tail, parent);
+}
+
+static bool covers_host(const struct host_pattern *outer, const struct host_pattern *inner) {
+    switch (outer->kind) {
+    case HOST_ANY: return true;
+    case HOST_NAME: return inner->kind == HOST_NAME && text_equal(outer->name, inner->name);
+    case HOST_SUBDOMAINS:
+        return inner->name && (is_subdomain(inner->name, outer->name) ||
+                               (inner->kind == HOST_SUBDOMAINS && text_equal(inner->name, outer->name)));
+    case HOST_RANGE: break;
+    }
+    if (inner->kind != HOST_RANGE || inner->prefix < outer->prefix) return false;
+    for (unsigned bit = 0; bit < outer->prefix; bit++)
+        if (bit_at(outer->address, bit) != bit_at(inner->address, bit)) return false;
+    return true;
+}
+
+bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner) {
+    return (!outer->port || outer->port == inner->port) && covers_host(outer, inner);
+}
+
+bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *b, struct host_pattern *out) {
+    if (a->port && b->port && a->port != b->port) return false;
+    if (covers_host(a, b))
+        *out = *b;
+    else if (covers_host(b, a))
+        *out = *a;
+    else
+        return false;
+    out->port = a->port ? a->port : b->port;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Finds policy files and profiles, and reads each with everything that it includes. */
+#pragma once
+
+#include "policy/document.h"
+
+enum { MAX_INCLUDE_DEPTH = 8, MAX_POLICY_FILES = 256 };
+
+struct loader {
+    const char *home, *cwd; /* `home` may be NULL */
+    struct diagnostics *found;
+    strings used; /* the absolute path of every file and directory that was read */
+};
+
+/* A file is one document, and a directory one for each YAML file in it, in order of name. */
+void load_path(struct loader *loader, const char *path, enum author author, documents *out);
+/* /etc/aasm/policy.yaml and /etc/aasm/policies/, where they exist. */
+void load_system(struct loader *loader, documents *out);
+/* The first of $AA_POLICY, ~/.aasm/policy.yaml and ~/.aasm/policies/. */
+void load_default(struct loader *loader, const char *from_environment, documents *out);
+/* Merges a built-in profile into `into`. `asker` is blamed for an unknown name. */
+void load_profile(struct loader *loader, const char *name, const struct origin *asker, struct document *into);

@@ -1,0 +1,240 @@
+#include "policy/lower.h"
+
+#include "base/path.h"
+#include "policy/environment.h"
+#include "policy/rules.h"
+#include "policy/toolchains.h"
+
+struct lowering {
+    const struct document *effective;
+    struct spec *spec;
+};
+
+static const rules *rules_of(const struct lowering *lowering, enum list_id id) {
+    return &lowering->effective->lists[id].rules;
+}
+
+static enum list_state state_of(const struct lowering *lowering, enum list_id id) {
+    return lowering->effective->lists[id].state;
+}
+
+static bool restricts(const struct lowering *lowering, const char *capability) {
+    return document_restricts(lowering->effective, capability);
+}
+
+static struct requirement *require(const struct lowering *lowering, enum control control, bool stated) {
+    struct spec *spec = lowering->spec;
+    enum domain domain = control_info[control].domain;
+    bool waived = rules_find(rules_of(lowering, LIST_DEGRADED), domain_tokens[domain]);
+    if (stated) spec->requested[domain] = REQUEST_STATED;
+    PUSH(&spec->requirements, (struct requirement){.control = control,
+                                                   .posture = waived ? POSTURE_DEGRADE : POSTURE_REQUIRED,
+                                                   .descendants = DESCENDANTS_TREE});
+    return &spec->requirements.items[spec->requirements.count - 1];
+}
+
+/* A path that another in the list holds adds nothing to the scope. */
+static void select_rules(struct requirement *requirement, const char *verb, const rules *list) {
+    const char *holder = NULL;
+    requirement->scope = SCOPE_SELECTORS;
+    EACH (rule, list) {
+        if (holder && path_within(rule->text, holder)) continue;
+        if (rule->place) holder = rule->text;
+        PUSH(&requirement->selectors, text_format("%s:%s", verb, rule->text));
+    }
+}
+
+/* NULL if there are no rules. aasm's own guards do not make a domain one that the policy stated. */
+static struct requirement *require_rules(const struct lowering *lowering, enum control control,
+                                         const char *verb, const rules *list) {
+    bool stated = false;
+    if (!list->count) return NULL;
+    EACH (rule, list) stated |= rule->origin.author != BY_AASM;
+    struct requirement *requirement = require(lowering, control, stated);
+    select_rules(requirement, verb, list);
+    return requirement;
+}
+
+/* Absent and empty both close the domain, and a closed domain is a control like any other. */
+static void require_scope(const struct lowering *lowering, enum control control, enum list_state state,
+                          const rules *list) {
+    struct requirement *requirement = require(lowering, control, state != STATE_ABSENT);
+    if (state == STATE_LISTED || list->count) select_rules(requirement, "permit-only", list);
+}
+
+static rules existing(const struct lowering *lowering, enum list_id id, enum domain domain) {
+    rules kept = {0};
+    EACH (rule, rules_of(lowering, id)) {
+        const char *problem = rule->place->mode ? NULL : strerror(rule->place->errnum);
+        if (!problem && id == LIST_SOCKETS && !S_ISSOCK(rule->place->mode)) problem = "not a socket";
+        if (!problem)
+            PUSH(&kept, *rule);
+        else if (id != LIST_READ || !rules_find(rules_of(lowering, LIST_WRITE), rule->text))
+            notes_add(&lowering->spec->gaps, domain, "skipped the grant of %s: %s", rule->text, problem);
+    }
+    return kept;
+}
+
+/* aasm guards many paths that no grant comes near; only the others are worth a requirement. */
+static rules relevant(const rules *restrictions, const rules *grants) {
+    rules kept = {0};
+    EACH (rule, restrictions)
+        if (!(rule->implicit || rule->origin.author == BY_AASM) || rules_holding(grants, rule->text))
+            PUSH(&kept, *rule);
+    return kept;
+}
+
+static void lower_files(const struct lowering *lowering) {
+    struct file_spec *files = &lowering->spec->files;
+    const struct setting *baseline = &lowering->effective->settings[SETTING_BASELINE];
+    files->baseline = !baseline->stated || baseline->value;
+    files->unreadable = restricts(lowering, "file_read") || state_of(lowering, LIST_READ) == STATE_EMPTY;
+    files->unwritable = restricts(lowering, "file_write") || state_of(lowering, LIST_WRITE) == STATE_EMPTY;
+    if (!files->unreadable) {
+        rules writable = existing(lowering, LIST_WRITE, DOMAIN_WRITE);
+        files->read = existing(lowering, LIST_READ, DOMAIN_READ);
+        EACH (rule, &writable) PUSH(&files->read, *rule);
+        rules_normalise(&files->read);
+        if (!files->unwritable) files->write = writable;
+    }
+    files->hidden = *rules_of(lowering, LIST_READ_DENY);
+    files->frozen = *rules_of(lowering, LIST_WRITE_DENY);
+    files->protected = *rules_of(lowering, LIST_PROTECT);
+
+    rules hidden = relevant(&files->hidden, &files->read),
+          protected = relevant(&files->protected, &files->write);
+    require_scope(lowering, CONTROL_READ_SCOPE,
+                  files->unreadable ? STATE_EMPTY : state_of(lowering, LIST_READ), &files->read);
+    require_rules(lowering, CONTROL_READ_DENY, "deny", &hidden);
+    require_scope(lowering, CONTROL_WRITE_SCOPE,
+                  files->unwritable ? STATE_EMPTY : state_of(lowering, LIST_WRITE), &files->write);
+    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &files->frozen);
+    struct requirement *protect = require_rules(lowering, CONTROL_WRITE_PROTECT, "protect", &protected);
+    if (protect) protect->posture = POSTURE_DEGRADE;
+    if (restricts(lowering, "file_delete")) {
+        rules deletion = {0};
+        PUSH(&deletion, (struct rule){.text = "file_delete"});
+        require_rules(lowering, CONTROL_NO_DELETION, "deny", &deletion);
+    }
+}
+
+static void lower_home(const struct policy *policy, const struct site *site, const char *cache,
+                       struct file_spec *files) {
+    const struct setting *settings = policy->effective->settings;
+    /* Service accounts have homes such as / or /usr/sbin, which a private home must not cover. */
+    const char *real = site->real_home;
+    bool usable =
+        real && real[1] && !path_is_system(real) && !path_within(real, "/dev") && !path_within(real, "/proc");
+    files->home = usable ? site->home : "/home/aasm";
+    files->stores = policy->stores;
+    if (settings[SETTING_CACHE].value && !files->unwritable) files->cache = cache;
+    if (!settings[SETTING_GIT_IDENTITY].value) return;
+    if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
+    if (policy->git.ignore)
+        PUSH(&files->home_files, (struct home_file){".config/git/ignore", policy->git.ignore});
+}
+
+static void require_limit(const struct lowering *lowering, enum control control, enum setting_id id) {
+    const struct setting *setting = &lowering->effective->settings[id];
+    if (!setting->stated) return;
+    struct requirement *requirement = require(lowering, control, true);
+    requirement->scope = SCOPE_LIMIT;
+    PUSH(&requirement->selectors,
+         text_format("%s=%s", key_name(setting_info[id].key), setting_text(id, setting->value)));
+    /* Time is spent before anything can object to it. */
+    if (setting_info[id].unit == UNIT_SECONDS) requirement->intent = INTENT_OBSERVE;
+}
+
+static void require_broker(const struct lowering *lowering, enum control control, enum setting_id id) {
+    const struct setting *posture = &lowering->effective->settings[id];
+    if (posture->stated && posture->value == BROKER_REQUIRED) require(lowering, control, true);
+}
+
+static void lower_network(const struct lowering *lowering) {
+    bool outbound = !restricts(lowering, "network_outbound");
+    bool stated = !outbound || state_of(lowering, LIST_HOSTS) != STATE_ABSENT;
+    const rules *hosts = rules_of(lowering, LIST_HOSTS);
+    if (outbound && hosts->count) {
+        require_rules(lowering, CONTROL_HOSTS, "permit-only", hosts);
+        require_rules(lowering, CONTROL_NAMES, "permit-only", hosts);
+    } else {
+        require(lowering, CONTROL_NO_NETWORK, stated);
+        require(lowering, CONTROL_NO_NAMES, stated);
+    }
+    if (outbound) {
+        require_rules(lowering, CONTROL_HOSTS_DENY, "deny", rules_of(lowering, LIST_HOSTS_DENY));
+        require_rules(lowering, CONTROL_PINS, "pin", rules_of(lowering, LIST_PINS));
+        require_rules(lowering, CONTROL_HOST_PORTS, "host-port", rules_of(lowering, LIST_HOST_PORTS));
+    }
+    if (!restricts(lowering, "network_inbound"))
+        require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
+    require_broker(lowering, CONTROL_EGRESS_BROKER, SETTING_EGRESS_BROKER);
+    for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
+        require_limit(lowering, CONTROL_EGRESS_CEILING, id);
+}
+
+static void lower_syscalls(const struct lowering *lowering) {
+    const rules *allowed = rules_of(lowering, LIST_SYSCALLS),
+                *denied = rules_of(lowering, LIST_SYSCALLS_DENY);
+    if (state_of(lowering, LIST_SYSCALLS) != STATE_ABSENT)
+        require_scope(lowering, CONTROL_SYSCALLS_ALLOW, state_of(lowering, LIST_SYSCALLS), allowed);
+    require_rules(lowering, CONTROL_SYSCALLS_DENY, "deny", denied);
+    rules built_in = {0};
+    PUSH(&built_in, (struct rule){.text = "built-in list", .origin.author = BY_AASM});
+    require_rules(lowering, CONTROL_SYSCALLS_BUILT_IN, "permit-only", &built_in);
+    lowering->spec->syscalls_allowed = rules_texts(allowed);
+    lowering->spec->syscalls_denied = rules_texts(denied);
+    /* Leaving agent_spawn out of an allow list does not count: upstream's policies rely on that. */
+    if (restricts(lowering, "terminal_exec") ||
+        rules_find(rules_of(lowering, LIST_CAPABILITIES_DENY), "agent_spawn"))
+        require(lowering, CONTROL_NO_PROCESSES, true);
+}
+
+static void lower_authority(const struct lowering *lowering) {
+    struct spec *spec = lowering->spec;
+    spec->files.sockets = existing(lowering, LIST_SOCKETS, DOMAIN_IPC);
+    require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
+    require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
+    require_rules(lowering, CONTROL_BROKERED, "broker", rules_of(lowering, LIST_BROKERED));
+    require_broker(lowering, CONTROL_CREDENTIAL_BROKER, SETTING_CREDENTIAL_BROKER);
+    /* Leases change what every other rule means, so no waiver covers them. */
+    struct requirement *leases =
+        require_rules(lowering, CONTROL_LEASES, "lease", rules_of(lowering, LIST_LEASES));
+    if (leases) leases->posture = POSTURE_REQUIRED;
+}
+
+static void lower_selection(const struct lowering *lowering) {
+    struct spec *spec = lowering->spec;
+    spec->boundaries = state_of(lowering, LIST_BOUNDARIES) == STATE_ABSENT ? ~0U : 0;
+    for (unsigned boundary = 0; boundary_tokens[boundary]; boundary++)
+        if (rules_find(rules_of(lowering, LIST_BOUNDARIES), boundary_tokens[boundary]))
+            spec->boundaries |= 1U << boundary;
+    spec->minimum_failure = lowering->effective->settings[SETTING_MIN_FAILURE];
+    spec->minimum_support = lowering->effective->settings[SETTING_MIN_SUPPORT];
+}
+
+_Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING_MEMORY,
+               "one control for each ceiling");
+
+bool policy_lower(const struct policy *policy, const struct site *site, const struct invocation *invocation,
+                  const char *cache, struct spec *out, struct diagnostics *found) {
+    *out = (struct spec){.invocation = *invocation, .workdir = site->workdir};
+    const struct lowering lowering = {policy->effective, out};
+    lower_files(&lowering);
+    lower_home(policy, site, cache, &out->files);
+    lower_network(&lowering);
+    lower_syscalls(&lowering);
+    lower_authority(&lowering);
+    for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)
+        require_limit(&lowering, CONTROL_MEMORY + i, SETTING_MEMORY + i);
+    lower_selection(&lowering);
+    out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
+    out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
+    environment_lower(policy, site, out, found);
+    if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
+        diagnose_error(found, NULL,
+                       "the working directory %s is denied, or is a credential store; run elsewhere, or name "
+                       "it with --read",
+                       site->workdir.path);
+    return !found->error_count;
+}

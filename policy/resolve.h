@@ -1,0 +1,19 @@
+/* Turns paths as written into real ones. It comes before the cascade, which a symlink could otherwise slip
+ * past. */
+#pragma once
+
+#include "policy/document.h"
+#include "policy/git.h"
+
+struct resolver {
+    const struct site *site;
+    const struct git_repository *git;
+    struct diagnostics *found;
+};
+
+/* Expands and resolves every path in the documents, and normalises every list. */
+void resolve_documents(const struct resolver *resolver, const documents *all);
+/* Adds a rule that denies or protects an absolute path. */
+void resolve_restriction(rules *out, const char *path, struct origin origin);
+/* Refuses each named grant that a symlink leads out of `writable`, and drops each implicit one. */
+void resolve_check_links(const documents *all, const rules *writable, struct diagnostics *found);

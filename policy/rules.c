@@ -1,0 +1,124 @@
+#include "policy/rules.h"
+
+#include "base/path.h"
+
+static int compare_optional(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : ""); }
+
+static int compare_meaning(const struct rule *a, const struct rule *b) {
+    int order = path_compare(a->text, b->text);
+    return order ? order : compare_optional(a->value, b->value);
+}
+
+/* Among repeats, the one that a person named comes first and survives. */
+static int compare_rules(const void *left, const void *right) {
+    const struct rule *a = left, *b = right;
+    int order = compare_meaning(a, b);
+    if (!order) order = (int)a->implicit - (int)b->implicit;
+    if (!order) order = (int)a->origin.author - (int)b->origin.author;
+    if (!order) order = compare_optional(a->origin.source, b->origin.source);
+    return order ? order : (int)a->origin.line - (int)b->origin.line;
+}
+
+/* Two spellings can lead to one path, and the symlinks of both must be kept. */
+static void absorb(struct rule *kept, const struct rule *repeat) {
+    if (!kept->place || !repeat->place || kept->place == repeat->place || !repeat->place->links.count) return;
+    struct place *both = NEW(struct place);
+    *both = *kept->place;
+    both->links.capacity = both->links.count;
+    EACH (link, &repeat->place->links) PUSH(&both->links, *link);
+    kept->place = both;
+}
+
+void rules_normalise(rules *list) {
+    SORT(list, compare_rules);
+    size_t kept = 0;
+    EACH (rule, list) {
+        if (kept && compare_meaning(&list->items[kept - 1], rule) == 0)
+            absorb(&list->items[kept - 1], rule);
+        else
+            list->items[kept++] = *rule;
+    }
+    list->count = kept;
+}
+
+const struct rule *rules_find(const rules *list, const char *text) {
+    EACH (rule, list)
+        if (text_equal(rule->text, text)) return rule;
+    return NULL;
+}
+
+/* The last rule that sorts at or before `text`. */
+static const struct rule *floor_of(const rules *list, const char *text) {
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (path_compare(list->items[middle].text, text) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &list->items[low - 1] : NULL;
+}
+
+const struct rule *rules_holding(const rules *list, const char *path) {
+    for (;;) {
+        const struct rule *before = floor_of(list, path);
+        if (!before || path_within(path, before->text)) return before;
+        if (text_equal(path, "/")) return NULL;
+        /* Any rule that holds the path sorts before this one, and so holds it too. */
+        do path = path_parent(path);
+        while (!path_within(before->text, path) && path[1]);
+    }
+}
+
+static bool same_binding(const struct rule *a, const struct rule *b) {
+    return compare_optional(a->variable, b->variable) == 0 && compare_optional(a->value, b->value) == 0;
+}
+
+static bool covers(enum entry_kind kind, const struct rule *outer, const struct rule *inner) {
+    if (!same_binding(outer, inner)) return false;
+    if (outer->host) return host_pattern_covers(outer->host, inner->host);
+    if (kind == ENTRY_VARIABLE && text_ends_with(outer->text, "*"))
+        return strncmp(outer->text, inner->text, strlen(outer->text) - 1) == 0;
+    return text_equal(outer->text, inner->text);
+}
+
+const struct rule *rules_covering(const rules *list, enum entry_kind kind, const struct rule *rule) {
+    if (kind == ENTRY_PATH) return rules_holding(list, rule->text);
+    EACH (candidate, list)
+        if (covers(kind, candidate, rule)) return candidate;
+    return NULL;
+}
+
+/* One list can name the host and the other the port, so the result may be a rule of neither. */
+static void add_common_hosts(rules *common, const struct rule *rule, const rules *others) {
+    EACH (other, others) {
+        struct host_pattern both;
+        if (!same_binding(rule, other) || !host_pattern_meet(rule->host, other->host, &both)) continue;
+        struct rule met = host_pattern_covers(rule->host, other->host) ? *other : *rule;
+        met.host = memcpy(NEW(struct host_pattern), &both, sizeof both);
+        met.text = host_pattern_text(&both);
+        if (met.variable) met.text = text_format("%s@%s", met.variable, met.text);
+        PUSH(common, met);
+    }
+}
+
+rules rules_intersect(const rules *a, const rules *b, enum entry_kind kind) {
+    rules common = {0};
+    EACH (rule, a) {
+        if (rule->host)
+            add_common_hosts(&common, rule, b);
+        else if (rules_covering(b, kind, rule))
+            PUSH(&common, *rule);
+    }
+    EACH (rule, b)
+        if (!rule->host && rules_covering(a, kind, rule)) PUSH(&common, *rule);
+    rules_normalise(&common);
+    return common;
+}
+
+strings rules_texts(const rules *list) {
+    strings texts = {0};
+    EACH (rule, list) PUSH(&texts, rule->text);
+    return texts;
+}

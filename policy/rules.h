@@ -1,0 +1,15 @@
+/* Rules as sets: what one covers, and what two lists have in common. */
+#pragma once
+
+#include "policy/document.h"
+
+/* Sorts by text and drops repeats. Nested paths stay, since naming a path means more than covering it. */
+void rules_normalise(rules *list);
+const struct rule *rules_find(const rules *list, const char *text);
+/* The deepest rule of a normalised list that `path` lies within, or NULL. */
+const struct rule *rules_holding(const rules *list, const char *path);
+/* A rule of a normalised list that covers all of `rule`, or NULL. */
+const struct rule *rules_covering(const rules *list, enum entry_kind kind, const struct rule *rule);
+/* Of two normalised lists; normalised. */
+rules rules_intersect(const rules *a, const rules *b, enum entry_kind kind);
+strings rules_texts(const rules *list);

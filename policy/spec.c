@@ -1,0 +1,46 @@
+#include "policy/spec.h"
+
+#include "base/path.h"
+#include "policy/rules.h"
+
+#define AS_INFO(id, ...) [id] = {__VA_ARGS__},
+const struct control_info control_info[CONTROL_COUNT] = {CONTROLS(AS_INFO)};
+const char *const intent_tokens[] = {INTENTS(AS_TOKEN)};
+const char *const posture_tokens[] = {POSTURES(AS_TOKEN)};
+const char *const descendants_tokens[] = {DESCENDANTS(AS_TOKEN)};
+const char *const request_tokens[] = {REQUESTS(AS_TOKEN)};
+
+void notes_add(notes *list, enum domain domain, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    PUSH(list, (struct note){domain, text_vformat(format, args)});
+    va_end(args);
+}
+
+/* Inside a credential store, only a grant that names the store or a part of it counts. */
+static bool is_granted(const rules *grants, const char *path, const struct rule *store) {
+    const struct rule *grant = rules_holding(grants, path);
+    if (!store) return grant;
+    while (grant && grant->implicit && grant->text[1])
+        grant = rules_holding(grants, path_parent(grant->text));
+    return grant && !grant->implicit && path_within(grant->text, store->text);
+}
+
+bool spec_forbids_writing(const struct file_spec *files, const char *path) {
+    return rules_holding(&files->frozen, path) || rules_holding(&files->protected, path);
+}
+
+enum access spec_access(const struct file_spec *files, const char *path) {
+    if (rules_holding(&files->hidden, path)) return ACCESS_DENIED;
+    const struct rule *store = rules_holding(&files->stores, path);
+    if (is_granted(&files->write, path, store))
+        return spec_forbids_writing(files, path) ? ACCESS_READ : ACCESS_WRITE;
+    if (is_granted(&files->read, path, store)) return ACCESS_READ;
+    return store ? ACCESS_DENIED : ACCESS_UNGRANTED;
+}
+
+const struct requirement *spec_requirement(const struct spec *spec, enum control control) {
+    EACH (requirement, &spec->requirements)
+        if (requirement->control == control) return requirement;
+    return NULL;
+}

@@ -1,0 +1,148 @@
+/* The execution spec: what is to run and what it requires, in terms that name no mechanism. */
+#pragma once
+
+#include "policy/document.h"
+
+#include <sys/types.h>
+
+/* The unit of negotiation. A backend offers each on its own, so that one gap does not void a domain. */
+#define CONTROLS(X)                                                                                          \
+    X(CONTROL_READ_SCOPE, "filesystem.read.allow", DOMAIN_READ)                                              \
+    X(CONTROL_READ_DENY, "filesystem.read.deny", DOMAIN_READ)                                                \
+    X(CONTROL_WRITE_SCOPE, "filesystem.write.allow", DOMAIN_WRITE)                                           \
+    X(CONTROL_WRITE_DENY, "filesystem.write.deny", DOMAIN_WRITE)                                             \
+    X(CONTROL_WRITE_PROTECT, "filesystem.write.protect", DOMAIN_WRITE)                                       \
+    X(CONTROL_NO_DELETION, "file_delete", DOMAIN_WRITE)                                                      \
+    X(CONTROL_NO_NETWORK, "network", DOMAIN_EGRESS)                                                          \
+    X(CONTROL_HOSTS, "network.allowlist", DOMAIN_EGRESS)                                                     \
+    X(CONTROL_HOSTS_DENY, "network.denylist", DOMAIN_EGRESS)                                                 \
+    X(CONTROL_HOST_PORTS, "network.host_ports", DOMAIN_EGRESS)                                               \
+    X(CONTROL_PUBLISH, "network.publish", DOMAIN_EGRESS)                                                     \
+    X(CONTROL_EGRESS_BROKER, "egress.posture", DOMAIN_EGRESS)                                                \
+    X(CONTROL_EGRESS_CEILING, "network.ceilings", DOMAIN_EGRESS)                                             \
+    X(CONTROL_NO_NAMES, "name resolution", DOMAIN_NAMES)                                                     \
+    X(CONTROL_NAMES, "name resolution for network.allowlist", DOMAIN_NAMES)                                  \
+    X(CONTROL_PINS, "network.hosts", DOMAIN_NAMES)                                                           \
+    X(CONTROL_SYSCALLS_BUILT_IN, "syscalls", DOMAIN_SYSCALL)                                                 \
+    X(CONTROL_SYSCALLS_ALLOW, "syscalls.allow", DOMAIN_SYSCALL)                                              \
+    X(CONTROL_SYSCALLS_DENY, "syscalls.deny", DOMAIN_SYSCALL)                                                \
+    X(CONTROL_NO_PROCESSES, "terminal_exec", DOMAIN_PROCESS)                                                 \
+    X(CONTROL_IPC, "ipc.unix_sockets", DOMAIN_IPC)                                                           \
+    X(CONTROL_ENVIRONMENT, "environment", DOMAIN_CREDENTIAL)                                                 \
+    X(CONTROL_BROKERED, "credentials.brokered", DOMAIN_CREDENTIAL)                                           \
+    X(CONTROL_CREDENTIAL_BROKER, "credentials.posture", DOMAIN_CREDENTIAL)                                   \
+    X(CONTROL_LEASES, "authority.leases", DOMAIN_CREDENTIAL)                                                 \
+    X(CONTROL_MEMORY, "max_memory_bytes", DOMAIN_RESOURCE)                                                   \
+    X(CONTROL_PIDS, "max_pids", DOMAIN_RESOURCE)                                                             \
+    X(CONTROL_OPEN_FILES, "max_open_files", DOMAIN_RESOURCE)                                                 \
+    X(CONTROL_FILE_SIZE, "max_file_size_bytes", DOMAIN_RESOURCE)                                             \
+    X(CONTROL_CPU_SECONDS, "max_cpu_seconds", DOMAIN_RESOURCE)                                               \
+    X(CONTROL_WALL_CLOCK, "max_wall_clock_seconds", DOMAIN_RESOURCE)                                         \
+    X(CONTROL_CPUS, "max_cpus", DOMAIN_RESOURCE)                                                             \
+    X(CONTROL_TMP_BYTES, "max_tmp_bytes", DOMAIN_RESOURCE)
+enum control { CONTROLS(AS_ENUM) CONTROL_COUNT };
+
+extern const struct control_info {
+    const char *name;
+    enum domain domain;
+} control_info[CONTROL_COUNT];
+
+#define INTENTS(X) X(INTENT_PREVENT, "prevent_before_effect") X(INTENT_OBSERVE, "observe")
+enum intent { INTENTS(AS_ENUM) };
+extern const char *const intent_tokens[];
+
+#define POSTURES(X)                                                                                          \
+    X(POSTURE_REQUIRED, "required")                                                                          \
+    X(POSTURE_OPTIONAL, "optional") X(POSTURE_DEGRADE, "degrade_if_unavailable")
+enum posture { POSTURES(AS_ENUM) };
+extern const char *const posture_tokens[];
+
+#define DESCENDANTS(X)                                                                                       \
+    X(DESCENDANTS_UNMEASURED, "unmeasured")                                                                  \
+    X(DESCENDANTS_TARGET, "target_process_only") X(DESCENDANTS_TREE, "process_tree")
+enum descendants { DESCENDANTS(AS_ENUM) };
+extern const char *const descendants_tokens[];
+
+#define REQUESTS(X)                                                                                          \
+    X(REQUEST_NOT_STATED, "not_stated")                                                                      \
+    X(REQUEST_STATED, "stated") X(REQUEST_INEXPRESSIBLE, "policy_cannot_express")
+enum request { REQUESTS(AS_ENUM) };
+extern const char *const request_tokens[];
+
+enum scope { SCOPE_WHOLE, SCOPE_SELECTORS, SCOPE_LIMIT };
+
+struct requirement {
+    enum control control;
+    enum intent intent;
+    enum posture posture;
+    enum descendants descendants;
+    enum scope scope;
+    strings selectors; /* `permit-only:/a`, `deny:/a/b`, or `max_pids=8` */
+};
+
+struct note {
+    enum domain domain;
+    const char *text;
+};
+typedef VEC(struct note) notes;
+void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(3);
+
+struct home_file {
+    const char *name, *content;
+};
+
+/* Every list is normalised, and every grant existed when the policy was resolved. */
+struct file_spec {
+    rules read, write, sockets;
+    rules hidden, frozen, protected, stores;
+    bool baseline;
+    bool unreadable, unwritable; /* as whole domains */
+    const char *home;            /* as the program sees it */
+    const char *cache;           /* a host directory to show as ~/.cache, or NULL */
+    VEC(struct home_file) home_files;
+};
+
+enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };
+/* What the policy says of a real path, the baseline aside. */
+enum access spec_access(const struct file_spec *files, const char *path);
+/* Whether write.deny or write.protect holds a real path. */
+bool spec_forbids_writing(const struct file_spec *files, const char *path);
+
+/* Asserted by the caller, and never verified. */
+struct identity {
+    const char *agent_id, *team_id, *root_agent, *session_id, *trace_id;
+};
+
+struct account {
+    uid_t uid;
+    gid_t gid;
+    bool switched; /* --user: the supervisor's identity and groups are dropped */
+};
+
+/* The parts of a spec that come from the caller instead of the policy. */
+struct invocation {
+    strings argv;
+    struct identity identity;
+    struct account account;
+    const char *enforcement_mode; /* passed on to the program; NULL for the default */
+    VEC(int) kept_fds;
+    unsigned terminal_fds; /* bit N: descriptor N gets a terminal of the tree's own */
+};
+
+struct spec {
+    struct invocation invocation;
+    struct place workdir;
+    strings environment;        /* NAME=VALUE */
+    strings removed, delegated; /* names */
+    struct file_spec files;
+    strings syscalls_allowed, syscalls_denied;
+
+    VEC(struct requirement) requirements;
+    enum request requested[DOMAIN_COUNT];
+    unsigned boundaries; /* bit N: enum boundary N is acceptable */
+    struct setting minimum_failure, minimum_support;
+    notes gaps; /* what the policy says that has no effect */
+    strings unmapped;
+};
+
+const struct requirement *spec_requirement(const struct spec *spec, enum control control);

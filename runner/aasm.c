@@ -1,0 +1,40 @@
+#include "base/version.h"
+#include "runner/commands.h"
+#include "runner/context.h"
+#include "runner/say.h"
+
+static const char usage[] =
+    "aasm runs a program and all that it starts inside a boundary that the kernel enforces.\n"
+    "\n"
+    "Usage: aasm run [OPTIONS] exec -- PROGRAM [ARG...]   run a program, confined\n"
+    "       aasm policy validate FILE | show | init       check, explain or start a policy\n"
+    "       aasm doctor                                   what this host can enforce\n"
+    "       aasm --version\n"
+    "\n"
+    "In a project:  aasm run --profile workspace exec -- make test\n"
+    "Each command takes --help.\n";
+
+int main(int argc, char **argv) {
+    static const char *const commands[] = {"run", "policy", "doctor", NULL};
+    static const char *const help[] = {"--help", "-h", "help", NULL}, *const unbuilt[] = {"receipt",
+                                                                                          "explain", NULL};
+    if (!context_fill_standard_fds()) return STATUS_REFUSED;
+    if (argc < 2) {
+        say("error: a command is missing; aasm --help lists them");
+        return STATUS_USAGE;
+    }
+    const char *command = argv[1];
+    if (text_equal(command, "run")) return command_run(argv + 2, false);
+    if (text_equal(command, "policy")) return command_policy(argv + 2);
+    if (text_equal(command, "doctor")) return command_doctor(argv + 2);
+    if (text_equal(command, "--version")) return print_text("aasm " AASM_VERSION "\n");
+    if (words_find(help, command) >= 0) return print_text(usage);
+    if (words_find(unbuilt, command) >= 0)
+        say("error: aasm %s is unsupported in this release; aasm run --report FILE saves a run's report",
+            command);
+    else if (*command == '-')
+        say("error: %s comes after a command, as in: aasm run %s ...", command, command);
+    else
+        say("error: unknown command \"%s\"; did you mean \"%s\"?", command, words_nearest(commands, command));
+    return STATUS_USAGE;
+}

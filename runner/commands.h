@@ -1,0 +1,9 @@
+/* Each takes the arguments after its own name, ended by NULL, and returns the exit status. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `direct` is aasm-run, whose target is always exec. */
+int command_run(char **arguments, bool direct);
+int command_policy(char **arguments);
+int command_doctor(char **arguments);

@@ -1,0 +1,99 @@
+#include "runner/context.h"
+
+#include "backends/backend.h"
+#include "base/fd.h"
+#include "base/install.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+bool context_fill_standard_fds(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) return false;
+    return true;
+}
+
+/* From the file alone: name service modules are slow to load, and out of reach of a static build. */
+static const struct passwd *find_user(uid_t uid) {
+    FILE *file = fopen("/etc/passwd", "re");
+    const struct passwd *user = NULL;
+    while (file && (user = fgetpwent(file)) && user->pw_uid != uid) continue;
+    if (file) fclose(file);
+    return user;
+}
+
+gid_t context_group_of(uid_t uid) {
+    const struct passwd *user = find_user(uid);
+    return user ? user->pw_gid : uid;
+}
+
+struct account context_account(void) {
+    return (struct account){.uid = geteuid(), .gid = getegid()};
+}
+
+static const char *find_home(const struct site *site) {
+    const char *home = site_getenv(site, "HOME");
+    if (home && *home == '/') return path_clean(home);
+    const struct passwd *user = find_user(geteuid());
+    return user && *user->pw_dir == '/' ? path_clean(user->pw_dir) : NULL;
+}
+
+struct site context_site(void) {
+    char cwd[PATH_MAX];
+    struct site site = {.environment = environ, .programs = backend_programs()};
+    site.cwd = getcwd(cwd, sizeof cwd) ? path_clean(cwd) : "";
+    site.home = find_home(&site);
+    site.real_home = site.home ? place_resolve(site.home).path : NULL;
+    const char *state = site_getenv(&site, "AASM_STATE_DIR");
+    site.state = site_path(&site, site.cwd, state ? state : "~/.aasm");
+    if (*install_executable()) PUSH(&site.programs, install_executable());
+    PUSH(&site.programs, install_path("bin/aasm"));
+    PUSH(&site.programs, install_path("bin/aasm-run"));
+    return site;
+}
+
+bool context_settle_workdir(struct site *site, const char *asked, struct error *err) {
+    if (!*site->cwd)
+        return error_set(err, 0, "the current directory has been deleted; change to one that exists");
+    const char *path = asked ? site_path(site, site->cwd, asked) : site->cwd,
+               *logical = site_getenv(site, "PWD");
+    if (!path) return error_set(err, 0, "--workdir %s needs a home directory; set HOME", asked);
+    site->workdir = place_resolve(path);
+    if (!S_ISDIR(site->workdir.mode))
+        return error_set(err, site->workdir.mode ? ENOTDIR : site->workdir.errnum, "the working directory %s",
+                         path);
+    /* The shell's spelling may pass through symlinks, and arguments built from $PWD need those inside. */
+    if (!asked && logical && *logical == '/' && !text_equal(logical, path)) {
+        struct place spelt = place_resolve(logical);
+        if (spelt.mode && text_equal(spelt.path, site->workdir.path)) site->workdir = spelt;
+    }
+    return true;
+}
+
+static const char *uuid_from(unsigned char bytes[16], const char *prefix) {
+    static const char digits[] = "0123456789abcdef";
+    char text[37], *at = text;
+    bytes[6] = (bytes[6] & 0x0f) | 0x40;
+    bytes[8] = (bytes[8] & 0x3f) | 0x80;
+    for (int i = 0; i < 16; i++) {
+        if (i == 4 || i == 6 || i == 8 || i == 10) *at++ = '-';
+        *at++ = digits[bytes[i] >> 4];
+        *at++ = digits[bytes[i] & 0x0f];
+    }
+    *at = '\0';
+    return text_format("%s%s", prefix, text);
+}
+
+bool context_mint_identity(struct identity *identity, bool dry_run, struct error *err) {
+    unsigned char random[3][16];
+    const char *prefix = dry_run ? "dry-run-" : "";
+    if (getrandom(random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
+    if (!identity->agent_id) identity->agent_id = uuid_from(random[0], prefix);
+    identity->session_id = uuid_from(random[1], prefix);
+    identity->trace_id = uuid_from(random[2], prefix);
+    return true;
+}

@@ -1,0 +1,20 @@
+/* What the runner learns from, and keeps in, its own surroundings. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/site.h"
+#include "policy/spec.h"
+
+/* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that nothing of ours lands there. */
+MUST_USE bool context_fill_standard_fds(void);
+
+/* Without its working directory. `cwd` is "" if that has been deleted. */
+struct site context_site(void);
+/* `asked` is the --workdir value, or NULL. */
+MUST_USE bool context_settle_workdir(struct site *site, const char *asked, struct error *err);
+
+struct account context_account(void);
+/* A user's primary group, or the same number if the user has no entry. */
+gid_t context_group_of(uid_t uid);
+/* Mints the ids that the caller did not give. */
+MUST_USE bool context_mint_identity(struct identity *identity, bool dry_run, struct error *err);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/error.h"
+#include "policy/spec.h"
+
+/* Checks the descriptors that will reach the program, and describes those that delegate more than a stream.
+ */
+MUST_USE bool descriptors_survey(const struct invocation *invocation, strings *delegated, struct error *err);
+/* Lets go of the supervisor's copies, so that a pipe ends when the program closes it. Keeps stderr. */
+void descriptors_release(const struct invocation *invocation);

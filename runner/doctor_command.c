@@ -1,0 +1,106 @@
+/* aasm doctor: what this host can enforce, found by trying it. */
+#include "backends/backend.h"
+#include "base/json.h"
+#include "runner/commands.h"
+#include "runner/options.h"
+#include "runner/query.h"
+#include "runner/say.h"
+
+#include <sys/utsname.h>
+
+static const char usage[] =
+    "Usage: aasm doctor [OPTIONS]\n\n"
+    "Tries each backend, and prints what this host can enforce. Exits 1 if none works.\n";
+
+struct coverage {
+    const char *level;
+    strings missing, limitations;
+};
+
+static struct coverage coverage_of(const struct capabilities *capabilities, enum domain domain) {
+    struct coverage coverage = {0};
+    bool any = false, partial = false;
+    for (enum control control = 0; control < CONTROL_COUNT; control++) {
+        const struct capability *capability = &capabilities->controls[control];
+        if (control_info[control].domain != domain) continue;
+        bool offered = capability->reported && capability->support != SUPPORT_NONE;
+        if (!offered) PUSH(&coverage.missing, control_info[control].name);
+        any |= offered;
+        partial |= !offered || capability->support == SUPPORT_PARTIAL;
+    }
+    EACH (note, &capabilities->limitations)
+        if (note->domain == domain) PUSH(&coverage.limitations, note->text);
+    coverage.level = support_tokens[!any ? SUPPORT_NONE : partial ? SUPPORT_PARTIAL : SUPPORT_FULL];
+    return coverage;
+}
+
+static void add_text(struct buffer *out, const struct backend *backend,
+                     const struct capabilities *capabilities) {
+    buffer_printf(out, "\n%s: %s\n", backend->id,
+                  capabilities->unavailable ? "unavailable"
+                  : backend->conformant     ? "available"
+                                            : "experimental");
+    EACH (fact, &capabilities->facts)
+        buffer_printf(out, "  %-22s %s\n", fact->name, text_printable(fact->value));
+    if (capabilities->unavailable) {
+        buffer_printf(out, "  %s\n", text_printable(capabilities->unavailable));
+        return;
+    }
+    buffer_printf(out, "\n");
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        struct coverage coverage = coverage_of(capabilities, domain);
+        buffer_printf(out, "  %-22s %s\n", domain_tokens[domain], coverage.level);
+        if (coverage.missing.count)
+            buffer_printf(out, "%25snot in this release: %s\n", "", strings_join(&coverage.missing, ", "));
+        EACH (limitation, &coverage.limitations) buffer_printf(out, "%25s%s\n", "", *limitation);
+    }
+}
+
+static struct json_object *as_json(const struct backend *backend, const struct capabilities *capabilities) {
+    struct json_object *object = json_object_new_object();
+    json_set(object, "id", json_text(backend->id));
+    json_set(object, "available", json_object_new_boolean(!capabilities->unavailable));
+    json_set(object, "experimental", json_object_new_boolean(!backend->conformant));
+    json_set(object, "reason", json_text(capabilities->unavailable));
+    struct json_object *facts = json_set(object, "facts", json_object_new_object());
+    EACH (fact, &capabilities->facts) json_set(facts, fact->name, json_text(fact->value));
+    struct json_object *domains = json_set(object, "domains", json_object_new_object());
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        struct coverage coverage = coverage_of(capabilities, domain);
+        struct json_object *entry = json_set(domains, domain_tokens[domain], json_object_new_object());
+        json_set(entry, "support", json_text(coverage.level));
+        json_set(entry, "unsupported", json_texts(&coverage.missing));
+        json_set(entry, "limitations", json_texts(&coverage.limitations));
+    }
+    return object;
+}
+
+int command_doctor(char **arguments) {
+    struct options options = options_defaults();
+    if (!options_parse(&options, FOR_DATA, &arguments)) return STATUS_USAGE;
+    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
+    if (*arguments) {
+        say("error: aasm doctor takes no arguments, but got %s", *arguments);
+        return STATUS_USAGE;
+    }
+    struct utsname system = {0};
+    struct buffer text = {0};
+    struct json_object *root = json_object_new_object();
+    bool usable = false;
+    uname(&system);
+    buffer_printf(&text, "Linux %s %s\n", text_printable(system.release), system.machine);
+    json_set(root, "kernel", json_text(system.release));
+    json_set(root, "architecture", json_text(system.machine));
+    struct json_object *list = json_set(root, "backends", json_object_new_array());
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        struct capabilities *capabilities = NEW(struct capabilities);
+        (*backend)->discover(PROBE_THOROUGH, capabilities);
+        usable |= !capabilities->unavailable;
+        add_text(&text, *backend, capabilities);
+        json_append(list, as_json(*backend, capabilities));
+    }
+    const char *json = json_finish(root);
+    int status =
+        options.output == OUTPUT_JSON ? query_print(json, options.jq) : print_text(buffer_text(&text));
+    return status || usable ? status : STATUS_INVALID;
+}

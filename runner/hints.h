@@ -1,0 +1,9 @@
+/* What to tell the user after a run that did not go well. */
+#pragma once
+
+#include "runner/supervise.h"
+
+/* Says why the program could not be executed, and the flag that would help. */
+void hint_not_executed(const struct spec *spec, const struct start *start);
+/* Says what the boundary is known to have refused. */
+void hint_refusals(const struct evidence *evidence);

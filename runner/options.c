@@ -1,0 +1,275 @@
+#include "runner/options.h"
+
+#include "base/number.h"
+#include "base/path.h"
+#include "policy/values.h"
+#include "runner/context.h"
+#include "runner/say.h"
+
+#include <limits.h>
+#include <stddef.h>
+
+struct option;
+/* Returns NULL, or what is wrong with the value. */
+typedef const char *option_setter(struct options *options, const struct option *option, char *value);
+
+struct option {
+    const char *name, *argument, *help; /* a row with only `help` is a heading */
+    unsigned audience;
+    option_setter *set;
+    size_t target; /* a list_id, a setting_id, or the offset of a field */
+};
+
+static void *field(struct options *options, const struct option *option) {
+    return (char *)options + option->target;
+}
+
+static struct origin origin_of(const struct option *option) {
+    return (struct origin){.author = BY_FLAG, .source = option->name};
+}
+
+static const char *set_true(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    *(bool *)field(options, option) = true;
+    return NULL;
+}
+
+static const char *set_text(struct options *options, const struct option *option, char *value) {
+    *(const char **)field(options, option) = value;
+    return NULL;
+}
+
+static const char *add_text(struct options *options, const struct option *option, char *value) {
+    PUSH((strings *)field(options, option), value);
+    return NULL;
+}
+
+static const char *add_path(struct options *options, const struct option *option, char *value) {
+    enum list_id id = (enum list_id)option->target;
+    const char *path = site_path(&options->site, options->site.cwd, value);
+    struct stat status;
+    if (!path) return "~ needs a home directory; set HOME";
+    if (id == LIST_READ_DENY && strchr(value, '*') && lstat(path, &status) < 0)
+        return "paths are not globs, so this would deny nothing; name each file, or their directory";
+    document_add(&options->policy.flags, id, (struct rule){.text = path, .origin = origin_of(option)});
+    return NULL;
+}
+
+static const char *add_rule(struct options *options, const struct option *option, enum list_id id,
+                            const char *text, const char *value) {
+    struct rule rule = {.value = value, .origin = origin_of(option)};
+    const char *problem = value_parse_entry(id, text, &rule);
+    if (!problem) document_add(&options->policy.flags, id, rule);
+    return problem;
+}
+
+static const char *add_entry(struct options *options, const struct option *option, char *value) {
+    return add_rule(options, option, (enum list_id)option->target, value, NULL);
+}
+
+static const char *add_network(struct options *options, const struct option *option, char *value) {
+    document_close_network(&options->policy.flags, origin_of(option));
+    const char *colon = strchr(value, ':');
+    if (option->target != LIST_PINS) return add_entry(options, option, value);
+    return colon ? add_rule(options, option, LIST_PINS, text_slice(value, (size_t)(colon - value)), colon + 1)
+                 : "write NAME:ADDRESS";
+}
+
+static const char *add_variable(struct options *options, const struct option *option, char *value) {
+    char *equals = strchr(value, '=');
+    if (!equals) return add_rule(options, option, LIST_ENV, value, NULL);
+    const char *name = text_slice(value, (size_t)(equals - value)),
+               *content = text_slice(equals + 1, strlen(equals + 1));
+    explicit_bzero(equals + 1, strlen(content));
+    return add_rule(options, option, LIST_ENV_SET, name, content);
+}
+
+static const char *set_ceiling(struct options *options, const struct option *option, char *value) {
+    enum setting_id id = (enum setting_id)option->target;
+    struct setting setting = {.stated = true, .origin = origin_of(option)};
+    const char *problem = value_parse_setting(id, value, &setting.value);
+    if (!problem) document_tighten(&options->policy.flags, id, &setting);
+    return problem;
+}
+
+static const char *keep_fd(struct options *options, const struct option *option, char *value) {
+    uint64_t fd = 0;
+    (void)option;
+    if (!number_parse(value, INT_MAX, &fd)) return "give a descriptor's number";
+    if (fd > 2) PUSH(&options->invocation.kept_fds, (int)fd);
+    return NULL;
+}
+
+static const char *set_user(struct options *options, const struct option *option, char *value) {
+    uint64_t uid = 0, gid = 0;
+    const char *colon = strchrnul(value, ':');
+    (void)option;
+    if (!number_parse(text_slice(value, (size_t)(colon - value)), UINT32_MAX - 1, &uid) ||
+        (*colon && !number_parse(colon + 1, UINT32_MAX - 1, &gid)))
+        return "give numbers, as UID or UID:GID";
+    options->invocation.account =
+        (struct account){(uid_t)uid, *colon ? (gid_t)gid : context_group_of((uid_t)uid), true};
+    return NULL;
+}
+
+/* The choices are the ones that the help shows, and the field is an enum in the same order. */
+static const char *choose(const struct option *option, const char *value, int *out) {
+    strings choices = text_split(option->argument, '|');
+    PUSH(&choices, NULL);
+    return value_parse_choice(choices.items, value, out);
+}
+
+static const char *set_choice(struct options *options, const struct option *option, char *value) {
+    return choose(option, value, field(options, option));
+}
+
+static const char *set_json(struct options *options, const struct option *option, char *value) {
+    (void)option;
+    options->output = OUTPUT_JSON;
+    if (value) options->jq = value;
+    return NULL;
+}
+
+static const char *set_mode(struct options *options, const struct option *option, char *value) {
+    int index = 0;
+    options->invocation.enforcement_mode = !value ? "observe" : text_equal(value, "enforce") ? NULL : value;
+    return value ? choose(option, value, &index) : NULL;
+}
+
+static const char *take_no_action(struct options *options, const struct option *option, char *value) {
+    (void)options, (void)option, (void)value;
+    return NULL;
+}
+
+static const char *unsupported(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    PUSH(&options->unsupported, option->name);
+    return NULL;
+}
+
+static const char *set_trace(struct options *options, const struct option *option, char *value) {
+    int index = 0;
+    const char *problem = choose(option, value, &index);
+    return problem || index == 0 ? problem : unsupported(options, option, value);
+}
+
+#define AT(member) offsetof(struct options, member)
+#define POLICY (FOR_RUN | FOR_SHOW)
+
+/* clang-format off */
+static const struct option table[] = {
+    {.help = "Policy"},
+    {"--policy", "FILE|DIR", "read the policy from here, not from $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
+    {"--profile", "NAME", "add a built-in profile: workspace", POLICY, add_text, AT(policy.profiles)},
+    {.help = "Files"},
+    {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
+    {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
+    {"--deny", "PATH", "hide this, whatever is granted", POLICY, add_path, LIST_READ_DENY},
+    {"--unix-socket", "PATH", "grant connecting to one socket", POLICY, add_path, LIST_SOCKETS},
+    {"--workdir", "DIR", "start the program here", POLICY, set_text, AT(workdir)},
+    {.help = "Authority"},
+    {"--env", "NAME[=VALUE]", "pass or set an environment variable", POLICY, add_variable, 0},
+    {"--keep-fd", "N", "leave a descriptor open", FOR_RUN, keep_fd, 0},
+    {"--user", "UID[:GID]", "run as another user (root only)", FOR_RUN, set_user, 0},
+    {.help = "Isolation"},
+    {"--isolation", "auto|process|none", "the kind of boundary (default auto)", FOR_RUN, set_choice, AT(isolation)},
+    {"--isolation-backend", "ID", "use this backend, or refuse", FOR_RUN, set_text, AT(backend)},
+    {"--allow-degraded", "DOMAIN", "run even if this domain cannot be enforced", POLICY, add_entry, LIST_DEGRADED},
+    {"--no-proxy", NULL, "use no proxy, and so no network", FOR_RUN, take_no_action, 0},
+    {.help = "Output"},
+    {"--dry-run", NULL, "print the plan, and start nothing", FOR_RUN, set_true, AT(dry_run)},
+    {"--report", "FILE", "save the report after the run", FOR_RUN, set_text, AT(report)},
+    {"--output", "text|kv|json", "the report's format", FOR_RUN, set_choice, AT(output)},
+    {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
+    {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
+    {"--quiet", NULL, "leave out hints; refusals and degradation are still said", FOR_RUN, set_true, AT(quiet)},
+    {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},
+    {.help = "Identity (asserted, never verified)"},
+    {"--agent-id", "ID", "the agent (default: a new UUID)", FOR_RUN, set_text, AT(invocation.identity.agent_id)},
+    {"--team-id", "ID", "its team", FOR_RUN, set_text, AT(invocation.identity.team_id)},
+    {"--root-agent", "ID", "the agent that started it", FOR_RUN, set_text, AT(invocation.identity.root_agent)},
+    {.help = "Accepted for Agent Assembly's sake (these never relax the boundary)"},
+    {"--governance-level", "LEVEL", "has no effect", FOR_RUN, take_no_action, 0},
+    {"--enforcement-mode", "enforce|observe|disabled", "sets AA_ENFORCEMENT_MODE", FOR_RUN, set_mode, 0},
+    {"--observe", NULL, "the same as --enforcement-mode observe", FOR_RUN, set_mode, 0},
+    {.help = "Unsupported in this release (these refuse the launch)"},
+    {"--allow-host", "HOST[:PORT]", "allow a destination", POLICY, add_network, LIST_HOSTS},
+    {"--add-host", "NAME:ADDRESS", "pin a name to an address", POLICY, add_network, LIST_PINS},
+    {"--host-port", "PORT", "reach a service on the host's loopback", POLICY, add_network, LIST_HOST_PORTS},
+    {"--publish", "[HOSTPORT:]PORT", "serve a port on the host's loopback", POLICY, add_network, LIST_PUBLISH},
+    {"--proxy", "ADDR:PORT", "use a standalone proxy", FOR_RUN, unsupported, 0},
+    {"--credential", "NAME@HOST[:PORT]", "broker a secret", POLICY, add_entry, LIST_BROKERED},
+    {"--max-memory-bytes", "SIZE", "limit memory", POLICY, set_ceiling, SETTING_MEMORY},
+    {"--max-pids", "N", "limit processes and threads", POLICY, set_ceiling, SETTING_PIDS},
+    {"--max-open-files", "N", "limit descriptors", POLICY, set_ceiling, SETTING_OPEN_FILES},
+    {"--max-file-size-bytes", "SIZE", "limit the size of a file", POLICY, set_ceiling, SETTING_FILE_SIZE},
+    {"--max-cpu-seconds", "TIME", "limit CPU time", POLICY, set_ceiling, SETTING_CPU_SECONDS},
+    {"--max-wall-clock-seconds", "TIME", "limit elapsed time", POLICY, set_ceiling, SETTING_WALL_CLOCK},
+    {"--max-cpus", "N", "limit the CPU rate", POLICY, set_ceiling, SETTING_CPUS},
+    {"--max-tmp-bytes", "SIZE", "limit private scratch", POLICY, set_ceiling, SETTING_TMP_BYTES},
+    {"--trace", "off|denials|all", "observe file access; only off is accepted", FOR_RUN, set_trace, 0},
+    {"--fail-on-denial", NULL, "exit 123 if anything was refused", FOR_RUN, unsupported, 0},
+    {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
+};
+/* clang-format on */
+
+static bool applies(const struct option *option, unsigned audience) {
+    return option->audience & (audience | FOR_ALL);
+}
+
+struct options options_defaults(void) {
+    return (struct options){
+        .site = context_site(),
+        .invocation.account = context_account(),
+        .isolation = ISOLATION_DEFAULT,
+        .output = OUTPUT_DEFAULT,
+    };
+}
+
+static const struct option *find_option(const char *name, unsigned audience) {
+    strings names = {0};
+    for (const struct option *option = table; option < table + COUNT(table); option++) {
+        if (!applies(option, audience)) continue;
+        if (text_equal(option->name, text_equal(name, "-h") ? "--help" : name)) return option;
+        PUSH(&names, option->name);
+    }
+    PUSH(&names, NULL);
+    say("error: unknown option %s; did you mean %s? (--help lists them all)", name,
+        words_nearest(names.items, name));
+    return NULL;
+}
+
+bool options_parse(struct options *options, unsigned audience, char ***at) {
+    while (**at && ***at == '-' && (**at)[1] && !text_equal(**at, "--")) {
+        char *word = *(*at)++, *equals = strchrnul(word, '='), *value = *equals ? equals + 1 : NULL;
+        const struct option *option = find_option(text_slice(word, (size_t)(equals - word)), audience);
+        if (!option) return false;
+        if (option->argument && !value && **at && !text_after(**at, "--")) value = *(*at)++;
+        const char *problem = NULL;
+        if (option->argument && (!value || !*value))
+            problem = text_format("it needs a value: %s %s", option->name, option->argument);
+        else
+            problem = !option->argument && value ? "it takes no value" : option->set(options, option, value);
+        if (problem) {
+            say("error: %s: %s", option->name, problem);
+            return false;
+        }
+    }
+    return true;
+}
+
+const char *options_help(unsigned audience) {
+    enum { COLUMN = 30 };
+    struct buffer help = {0};
+    const char *heading = NULL;
+    for (const struct option *option = table; option < table + COUNT(table); option++) {
+        if (!option->name) heading = option->help;
+        if (!applies(option, audience)) continue;
+        if (heading) buffer_printf(&help, "\n%s:\n", heading);
+        heading = NULL;
+        const char *form = text_format("%s %s", option->name, option->argument ? option->argument : "");
+        if (strlen(form) > COLUMN) buffer_printf(&help, "  %s\n", form);
+        buffer_printf(&help, "  %-*s %s\n", COLUMN, strlen(form) > COLUMN ? "" : form, option->help);
+    }
+    return buffer_text(&help);
+}

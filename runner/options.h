@@ -1,0 +1,28 @@
+/* One table of options drives parsing and --help for every command. */
+#pragma once
+
+#include "policy/compose.h"
+#include "policy/spec.h"
+
+/* The commands that an option applies to. */
+enum audience { FOR_RUN = 1 << 0, FOR_SHOW = 1 << 1, FOR_DATA = 1 << 2, FOR_ALL = 1 << 3 };
+
+enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
+enum isolation { ISOLATION_DEFAULT = -1, ISOLATION_AUTO, ISOLATION_PROCESS, ISOLATION_NONE };
+
+struct options {
+    struct site site; /* its working directory is settled after parsing */
+    struct policy_request policy;
+    struct invocation invocation;
+    const char *workdir, *backend, *report, *jq;
+    enum isolation isolation;
+    enum output output;
+    bool dry_run, quiet, help;
+    strings unsupported; /* options that this release accepts the form of, but cannot honour */
+};
+
+struct options options_defaults(void);
+/* Reads options from `*at` up to the first word or `--`, which it leaves there. Says what is wrong on
+ * failure. The value of each `--env NAME=VALUE` is wiped from the process's command line. */
+MUST_USE bool options_parse(struct options *options, unsigned audience, char ***at);
+const char *options_help(unsigned audience);

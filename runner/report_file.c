@@ -1,0 +1,57 @@
+#include "runner/report_file.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+static bool locate(const struct report_file *file, struct place *out, struct error *err) {
+    *out = place_resolve_parent(file->path);
+    if (S_ISLNK(out->mode) && !rules_holding(&file->files->write, out->path))
+        *out = place_resolve(file->path);
+    EACH (link, &out->links) {
+        const struct rule *grant = rules_holding(&file->files->write, link->path);
+        if (grant && !path_within(out->path, grant->text))
+            return error_set(
+                err, 0, "--report %s: %s is a symlink that leads out of a writable grant; name the real path",
+                file->path, link->path);
+    }
+    return true;
+}
+
+bool report_file_open(struct report_file *file, const char *path, const struct file_spec *files,
+                      struct error *err) {
+    struct place place;
+    *file = (struct report_file){path, files, -1};
+    if (!locate(file, &place, err)) return false;
+    bool special = path_within(place.path, "/proc") || S_ISCHR(place.mode) ||
+                   (S_ISFIFO(place.mode) && !rules_holding(&files->write, place.path));
+    if (special) {
+        file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+        return file->stream >= 0 || error_set(err, errno, "--report %s", path);
+    }
+    if (S_ISDIR(place.mode)) return error_set(err, EISDIR, "--report %s", path);
+    return access(path_parent(place.path), W_OK | X_OK) == 0 ||
+           error_set(err, errno, "--report %s: its directory", path);
+}
+
+bool report_file_save(struct report_file *file, const char *text, struct error *err) {
+    struct place place;
+    if (file->stream >= 0)
+        return fd_write_all(file->stream, text, strlen(text)) ||
+               error_set(err, errno, "--report %s", file->path);
+    if (!locate(file, &place, err)) return false;
+    const char *draft = text_format(".aasm-report-%d", getpid());
+    SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
+    unlinkat(directory, draft, 0);
+    SCOPED_FD fd =
+        directory < 0 ? -1 : openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0 && fd_write_all(fd, text, strlen(text)) &&
+        renameat(directory, draft, directory, path_name(place.path)) == 0)
+        return true;
+    int failure = errno;
+    unlinkat(directory, draft, 0);
+    return error_set(err, failure, "--report %s", file->path);
+}

@@ -1,0 +1,208 @@
+#include "runner/run.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/lower.h"
+#include "policy/rules.h"
+#include "runner/context.h"
+#include "runner/descriptors.h"
+#include "runner/hints.h"
+#include "runner/query.h"
+#include "runner/render.h"
+#include "runner/report_file.h"
+#include "runner/say.h"
+#include "runner/state.h"
+#include "runner/terminal.h"
+#include "runner/unconfined.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+enum { MAX_SAID_REASONS = 8 };
+
+struct run {
+    struct options *options;
+    struct policy policy;
+    struct spec spec;
+    struct report report;
+    struct report_file file;
+    bool has_file;
+    struct execution *execution;
+};
+
+/* Always false. */
+static bool refuse(struct run *run, enum reason reason, const char *detail) {
+    plan_refuse(&run->report.plan, DOMAIN_COUNT, reason, text_format("%s", detail));
+    return false;
+}
+
+static bool check_request(struct run *run) {
+    struct options *options = run->options;
+    struct invocation *invocation = &options->invocation;
+    struct error err;
+    if (!context_mint_identity(&invocation->identity, options->dry_run, &err))
+        return refuse(run, REASON_SETUP, err.text);
+    if (options->isolation != ISOLATION_NONE) invocation->terminal_fds = terminal_find();
+    run->spec.invocation = *invocation;
+    EACH (name, &options->unsupported)
+        refuse(run, REASON_UNSUPPORTED, text_format("%s is unsupported in this release", *name));
+    if (invocation->account.switched && geteuid() != 0)
+        refuse(run, REASON_SETUP, "--user needs root; leave it out to run as yourself");
+    if (!context_settle_workdir(&options->site, options->workdir, &err) ||
+        !descriptors_survey(invocation, &run->report.descriptors, &err))
+        refuse(run, REASON_SETUP, err.text);
+    return !run->report.plan.refusals.count;
+}
+
+static void prepare_cache(struct run *run, bool has_state) {
+    struct file_spec *files = &run->spec.files;
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
+    if (!files->cache || run->options->dry_run) return;
+    if (has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
+    notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", err.text);
+    files->cache = NULL;
+}
+
+static bool build_spec(struct run *run) {
+    struct options *options = run->options;
+    struct diagnostics found = {0};
+    /* First, because it has to exist in order to be hidden. */
+    bool has_state = !options->dry_run && state_prepare(&options->site);
+    const char *cache = state_cache_path(&options->site, &options->invocation.account);
+    options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
+    if (!policy_compose(&options->policy, &options->site, &run->policy, &found) ||
+        !policy_lower(&run->policy, &options->site, &options->invocation, cache, &run->spec, &found)) {
+        EACH (error, &found.errors) refuse(run, REASON_POLICY, *error);
+        return false;
+    }
+    run->report.sources = run->policy.sources;
+    prepare_cache(run, has_state);
+    return true;
+}
+
+static bool open_report(struct run *run) {
+    const struct options *options = run->options;
+    struct error err;
+    if (!options->report) return true;
+    const char *path = site_path(&options->site, options->site.cwd, options->report);
+    run->has_file = report_file_open(&run->file, path ? path : options->report, &run->spec.files, &err);
+    return run->has_file || refuse(run, REASON_SETUP, err.text);
+}
+
+static const struct backend *const *candidates(const struct options *options) {
+    VEC(const struct backend *) order = {0};
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        if (options->backend
+                ? text_equal((*backend)->id, options->backend)
+                : options->isolation != ISOLATION_PROCESS || (*backend)->boundary == BOUNDARY_SHARED_KERNEL)
+            PUSH(&order, *backend);
+    PUSH(&order, NULL);
+    return order.items;
+}
+
+static bool adopt(struct run *run, struct selection selection) {
+    const struct options *options = run->options;
+    struct report *report = &run->report;
+    struct candidate *shown = selection_shown(&selection);
+    struct error err;
+    report->selection = selection;
+    report->selection_mode = options->backend ? "explicit" : "automatic";
+    report->candidate = shown;
+    report->plan = shown->plan;
+    if (selection.chosen)
+        return shown->backend->prepare(&run->spec, &shown->capabilities, &shown->plan, &run->execution,
+                                       &err) ||
+               refuse(run, REASON_SETUP, err.text);
+    report->plan.refusals = (struct plan){0}.refusals;
+    EACH (candidate, &selection.considered)
+        EACH (refusal, &(*candidate)->plan.refusals)
+            plan_refuse(&report->plan, refusal->domain, refusal->reason,
+                        text_format("%s: %s", (*candidate)->backend->id, refusal->detail));
+    return false;
+}
+
+static void say_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
+    strings reasons = report_reasons(report);
+    for (size_t i = from; i < reasons.count && i - from < limit; i++) say("%s: %s", label, reasons.items[i]);
+    if (reasons.count > from && reasons.count - from > limit)
+        say("%s: and %zu more; --report FILE lists them all", label, reasons.count - from - limit);
+}
+
+/* Stdout belongs to the program, so only a dry run prints there. */
+static bool publish(struct run *run) {
+    const struct options *options = run->options;
+    struct error err;
+    bool to_stderr = !options->dry_run && !options->report && options->output != OUTPUT_DEFAULT;
+    if (!options->dry_run && !run->has_file && !to_stderr) return true;
+    enum output format = options->output == OUTPUT_DEFAULT ? OUTPUT_KV : options->output;
+    const char *text = render_report(&run->report, format);
+    if ((options->jq && !query_run(text, options->jq, &text, &err)) ||
+        (run->has_file && !report_file_save(&run->file, text, &err))) {
+        say("error: %s", err.text);
+        return false;
+    }
+    if (to_stderr) fputs(text, stderr);
+    return !options->dry_run ||
+           print_text(options->output == OUTPUT_DEFAULT ? render_report(&run->report, OUTPUT_TEXT) : text) ==
+               0;
+}
+
+static int finish_refused(struct run *run) {
+    say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
+    publish(run);
+    return STATUS_REFUSED;
+}
+
+static int finish(struct run *run, const struct run_end *end, size_t reasons_said) {
+    struct evidence *evidence = NEW(struct evidence);
+    run->report.candidate->backend->evidence(run->execution, evidence);
+    run->report.evidence = evidence;
+    if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
+    if (end->status && !run->options->quiet) hint_refusals(evidence);
+    say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
+    publish(run);
+    return supervise_exit_status(end);
+}
+
+static int launch(struct run *run) {
+    for (;;) {
+        const struct backend *backend = run->report.candidate->backend;
+        size_t reasons_said = report_reasons(&run->report).count;
+        say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
+        struct run_end end = supervise(backend, run->execution, &run->spec.invocation);
+        if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
+        /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
+         * run. */
+        struct selection again = select_backend(candidates(run->options), &run->spec, PROBE_THOROUGH);
+        bool same = again.chosen && again.chosen->backend == backend;
+        if (same ? !refuse(run, REASON_SETUP, end.start.error.text) : !adopt(run, again))
+            return finish_refused(run);
+    }
+}
+
+static int run_unconfined(struct run *run) {
+    const char *problem = unconfined_objection(&run->policy, &run->spec);
+    if (problem && !refuse(run, REASON_POLICY, problem)) return finish_refused(run);
+    run->report.plan.posture = LAUNCH_NO_BOUNDARY;
+    run->report.ambient = run->spec.removed;
+    run->spec.removed = (strings){0};
+    if (!run->options->dry_run) say_reasons(&run->report, "warning", 0, 1);
+    if (!publish(run)) return STATUS_REFUSED;
+    return run->options->dry_run ? 0 : unconfined_exec(&run->spec);
+}
+
+int run(struct options *options) {
+    struct run *run = NEW(struct run);
+    run->options = options;
+    run->report.spec = &run->spec;
+    /* If the caller ignores it, the kernel would reap our children before we learn how they ended. */
+    signal(SIGCHLD, SIG_DFL);
+    bool viable = check_request(run) && build_spec(run);
+    if (!open_report(run) || !viable) return finish_refused(run);
+    if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
+    if (!adopt(run, select_backend(candidates(options), &run->spec,
+                                   options->dry_run ? PROBE_THOROUGH : PROBE_QUICK)))
+        return finish_refused(run);
+    if (!options->dry_run) return launch(run);
+    return publish(run) ? 0 : STATUS_REFUSED;
+}

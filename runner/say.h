@@ -1,0 +1,9 @@
+/* Lines for a person, on stderr. Whatever they quote is made safe for a terminal. */
+#pragma once
+
+#include "policy/diagnostics.h"
+
+void say(const char *format, ...) PRINTF(1);
+void say_diagnostics(const struct diagnostics *found);
+/* Writes to stdout. Returns 0, or says why it could not and returns STATUS_INVALID. */
+int print_text(const char *text);

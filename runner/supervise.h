@@ -1,0 +1,16 @@
+/* Stays outside the tree while it runs: relays its terminal, forwards signals, and follows job control. */
+#pragma once
+
+#include "backends/backend.h"
+
+struct run_end {
+    struct start start;
+    int status;       /* as from waitpid, if the program started */
+    bool interrupted; /* Ctrl-C was pressed */
+    bool relayed;     /* the key went to the tree alone, and so the caller's other processes missed it */
+};
+
+struct run_end supervise(const struct backend *backend, struct execution *execution,
+                         const struct invocation *invocation);
+/* The supervisor's own exit status. After Ctrl-C it may die of SIGINT instead, as shells expect. */
+int supervise_exit_status(const struct run_end *end);
