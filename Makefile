@@ -5,8 +5,8 @@ CFLAGS ?= -O2 -g
 # The system's interpreter, which is the one that `make deps` installs pytest for.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
-# The launcher is static so that it starts without a loader. Set this empty to link it dynamically.
-LAUNCHER_LINK ?= -static-pie
+# Loading shared libraries would add a fifth to each start. Set this empty to link dynamically all the same.
+STATIC ?= -static-pie
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
 HARDENING := -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
@@ -18,14 +18,14 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE) $(PIE) -Wl,-z,relro,-z,now,-z,noexecstack,--a
 LIBS := -lyaml -ljson-c -lseccomp -lmd
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-MAINS := runner/aasm.c runner/aasm_run.c backends/seccomp/generate.c
+MAINS := runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
 LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
 	base/*.c policy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run libexec/aasm/aasm-launch
+PROGRAMS := bin/aasm bin/aasm-run libexec/aasm/aasm-launch libexec/aasm/aasm-jq
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
 C_FILES := $(shell find base policy backends runner tests -name '*.[ch]')
@@ -73,7 +73,11 @@ $(BUILD)/bin/aasm $(BUILD)/bin/aasm-run:
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/libexec/aasm/aasm-launch: private PIE = $(or $(LAUNCHER_LINK),-pie)
+$(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -ljq
+
+$(addprefix $(BUILD)/,bin/aasm bin/aasm-run libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcap-ng
@@ -114,7 +118,7 @@ test-e2e: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/e2e $(PYTEST_ARGS)
 
 test-sanitized: | $(FIRST)
-	$(MAKE) test BUILD=$(BUILD)/sanitized LAUNCHER_LINK= CFLAGS="-O1 -g" \
+	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" \
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 lint: $(GENERATED)

@@ -52,15 +52,18 @@ struct backend {
     void (*discover)(enum probe probe, struct capabilities *out);
     /* Takes back what cannot be had for this spec, and adds the limitations that it brings. Pure. */
     void (*narrow)(const struct spec *spec, struct capabilities *capabilities);
+    /* For a live run, may start set-up that no policy affects, so that it overlaps with reading the policy.
+     */
+    struct execution *(*begin)(bool live);
     /* Changes nothing on the host. */
-    bool (*prepare)(const struct spec *spec, const struct capabilities *capabilities, const struct plan *plan,
-                    struct execution **out, struct error *err);
+    bool (*prepare)(struct execution *execution, const struct spec *spec,
+                    const struct capabilities *capabilities, const struct plan *plan, struct error *err);
     /* Returns once the program has been executed, or nothing of the attempt is left. */
     struct start (*spawn)(struct execution *execution, const struct console *console);
     /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED, no process is left. */
     struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);
     void (*order)(struct execution *execution, enum tree_order order, int signal);
-    /* Kills the whole tree. */
+    /* Ends whatever is left, at any stage. */
     void (*terminate)(struct execution *execution);
     void (*evidence)(struct execution *execution, struct evidence *out);
 };

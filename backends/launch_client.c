@@ -24,43 +24,37 @@ static int seal_plan(const struct launch_plan *plan) {
 }
 
 /* With no environment: the program's own travels in the plan, where it cannot affect the launcher. */
-static bool spawn_launcher(const struct launch_plan *plan, int *channel, pid_t *pid, struct error *err) {
+static bool spawn_launcher(struct launched *tree, struct error *err) {
     int ends[2];
-    SCOPED_FD sealed = seal_plan(plan);
-    if (sealed < 0) return error_set(err, errno, "seal the plan");
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
-    if (fcntl(sealed, F_SETFD, 0) < 0 || fcntl(theirs, F_SETFD, 0) < 0)
-        return error_set(err, errno, "pass descriptors");
-    char *argv[] = {"aasm-launch", text_format("%d", sealed), text_format("%d", theirs), NULL},
-         *environment[] = {NULL};
-    int failure = posix_spawn(pid, launcher_path(), NULL, NULL, argv, environment);
+    char *argv[] = {"aasm-launch", text_format("%d", theirs), NULL}, *environment[] = {NULL};
+    int failure = fcntl(theirs, F_SETFD, 0) < 0
+                      ? errno
+                      : posix_spawn(&tree->launcher, launcher_path(), NULL, NULL, argv, environment);
     if (failure) return error_set(err, failure, "start %s", launcher_path());
-    *channel = fd_take(&ours);
+    tree->channel = fd_take(&ours);
     return true;
 }
 
-void launched_kill(const struct launched *tree) {
-    if (tree->init >= 0) syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0);
+void launched_begin(struct launched *tree) {
+    *tree = (struct launched){.channel = -1, .init = -1, .listener.fd = -1};
+    if (!spawn_launcher(tree, &tree->failure)) tree->launcher = 0;
 }
 
-/* Init cannot be reaped until every other process in its namespace is gone. */
-static void finish(struct launched *tree) {
-    siginfo_t ended;
-    launched_kill(tree);
-    if (tree->init >= 0) TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)tree->init, &ended, WEXITED | __WALL));
-    fd_drop(&tree->init);
-    fd_drop(&tree->channel);
-    fd_drop(&tree->listener.fd);
+/* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
+static ssize_t receive(const struct launched *tree, struct message *message, int *fd) {
+    ssize_t got = fd_receive(tree->channel, message, sizeof *message, fd);
+    return got < 0 && errno == ECONNRESET ? fd_receive(tree->channel, message, sizeof *message, fd) : got;
 }
 
 /* Takes in descriptors until the message that ends the set-up. */
 static bool await_outcome(struct launched *tree, int *terminal, struct message *message) {
     for (;;) {
         int fd = -1;
-        ssize_t got = fd_receive(tree->channel, message, sizeof *message, &fd);
+        ssize_t got = receive(tree, message, &fd);
         if (got != sizeof *message)
             return error_set(&message->error, got < 0 ? errno : 0,
                              "the launcher ended before it reported a start");
@@ -75,20 +69,50 @@ static bool await_outcome(struct launched *tree, int *terminal, struct message *
     }
 }
 
+static void reap_launcher(struct launched *tree) {
+    if (tree->launcher) TEMP_FAILURE_RETRY(waitpid(tree->launcher, NULL, 0));
+    tree->launcher = 0;
+}
+
+void launched_end(struct launched *tree) {
+    struct message unused;
+    SCOPED_FD terminal = -1;
+    siginfo_t ended;
+    /* An init that is still waiting for a plan gives up, and its pidfd is among the messages. */
+    if (tree->init < 0 && tree->channel >= 0 && shutdown(tree->channel, SHUT_WR) == 0)
+        while (await_outcome(tree, &terminal, &unused)) continue;
+    reap_launcher(tree);
+    /* Init cannot be reaped until every other process in its namespace is gone. */
+    if (tree->init >= 0 && syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0) == 0)
+        TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)tree->init, &ended, WEXITED | __WALL));
+    fd_drop(&tree->init);
+    fd_drop(&tree->channel);
+    fd_drop(&tree->listener.fd);
+}
+
+static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
+    struct message message = {.kind = MESSAGE_PLAN};
+    *err = tree->failure;
+    if (tree->channel < 0) return false;
+    SCOPED_FD sealed = seal_plan(plan);
+    /* A launcher that has gone already has left its reason behind. */
+    return (sealed >= 0 && (fd_send(tree->channel, &message, sizeof message, sealed) || errno == EPIPE ||
+                            errno == ECONNRESET)) ||
+           error_set(err, errno, "hand over the plan");
+}
+
 struct start launched_start(struct launched *tree, const struct launch_plan *plan) {
     struct start start = {.result = START_SETUP_FAILED, .terminal = -1};
-    pid_t launcher = 0;
-    *tree = (struct launched){.channel = -1, .init = -1, .listener.fd = -1};
-    if (!spawn_launcher(plan, &tree->channel, &launcher, &start.error)) return start;
     struct message outcome;
-    if (!await_outcome(tree, &start.terminal, &outcome)) outcome.kind = MESSAGE_REFUSED;
-    TEMP_FAILURE_RETRY(waitpid(launcher, NULL, 0));
+    if (!send_plan(tree, plan, &outcome.error) || !await_outcome(tree, &start.terminal, &outcome))
+        outcome.kind = MESSAGE_REFUSED;
+    reap_launcher(tree);
     start.error = outcome.error;
     if (outcome.kind == MESSAGE_STARTED) start.result = START_RUNNING;
     if (outcome.kind == MESSAGE_EXEC_FAILED)
         start.result = outcome.error.errnum == ENOENT ? START_NOT_FOUND : START_NOT_EXECUTABLE;
     if (start.result != START_RUNNING) {
-        finish(tree);
+        launched_end(tree);
         fd_drop(&start.terminal);
     }
     return start;
@@ -96,12 +120,11 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
 
 static struct tree_event hear_init(struct launched *tree) {
     struct message message;
-    ssize_t got = recv(tree->channel, &message, sizeof message, 0);
-    /* Init exited with an order unread. What it sent before that is still queued. */
-    if (got < 0 && errno == ECONNRESET) got = recv(tree->channel, &message, sizeof message, 0);
+    SCOPED_FD none = -1;
+    ssize_t got = receive(tree, &message, &none);
     if (got == sizeof message && message.kind == MESSAGE_STOPPED)
         return (struct tree_event){TREE_STOPPED, message.value};
-    finish(tree);
+    launched_end(tree);
     /* If init died without a word, the kernel killed the program along with it. */
     return (struct tree_event){TREE_ENDED, got == sizeof message ? message.value : W_EXITCODE(0, SIGKILL)};
 }
@@ -112,8 +135,8 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
                                                     {tree->listener.fd, POLLIN, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
     if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) {
-        launched_kill(tree);
-        sources[CHANNEL].revents = POLLERR;
+        launched_end(tree);
+        return (struct tree_event){TREE_ENDED, W_EXITCODE(0, SIGKILL)};
     }
     for (size_t i = 0; i < count; i++) others[i].revents = sources[OWN + i].revents;
     if (sources[LISTENER].revents & POLLIN)

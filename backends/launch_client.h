@@ -6,12 +6,17 @@
 #include "backends/seccomp/listener.h"
 
 struct launched {
+    pid_t launcher;    /* until it is reaped */
     int channel, init; /* `init` is a pidfd */
     struct listener listener;
+    struct error failure; /* why there is no channel */
 };
 
 const char *launcher_path(void);
+/* Starts a launcher, which makes namespaces and then waits for a plan. A failure shows in launched_start. */
+void launched_begin(struct launched *tree);
 struct start launched_start(struct launched *tree, const struct launch_plan *plan);
 struct tree_event launched_wait(struct launched *tree, struct pollfd *others, size_t count);
 void launched_order(const struct launched *tree, enum tree_order order, int signal);
-void launched_kill(const struct launched *tree);
+/* Kills and reaps whatever is left. */
+void launched_end(struct launched *tree);

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/path.h"
+#include "runner/query.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -51,6 +52,7 @@ struct site context_site(void) {
     const char *state = site_getenv(&site, "AASM_STATE_DIR");
     site.state = site_path(&site, site.cwd, state ? state : "~/.aasm");
     if (*install_executable()) PUSH(&site.programs, install_executable());
+    PUSH(&site.programs, query_program());
     PUSH(&site.programs, install_path("bin/aasm"));
     PUSH(&site.programs, install_path("bin/aasm-run"));
     return site;

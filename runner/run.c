@@ -27,6 +27,7 @@ struct run {
     struct report report;
     struct report_file file;
     bool has_file;
+    const struct backend *begun; /* whose execution it is */
     struct execution *execution;
 };
 
@@ -100,6 +101,18 @@ static const struct backend *const *candidates(const struct options *options) {
     return order.items;
 }
 
+static void end_execution(struct run *run) {
+    if (run->begun) run->begun->terminate(run->execution);
+    run->begun = NULL;
+}
+
+static void begin_execution(struct run *run, const struct backend *backend) {
+    if (run->begun == backend) return;
+    end_execution(run);
+    run->begun = backend;
+    run->execution = backend->begin(!run->options->dry_run);
+}
+
 static bool adopt(struct run *run, struct selection selection) {
     const struct options *options = run->options;
     struct report *report = &run->report;
@@ -109,10 +122,12 @@ static bool adopt(struct run *run, struct selection selection) {
     report->selection_mode = options->backend ? "explicit" : "automatic";
     report->candidate = shown;
     report->plan = shown->plan;
-    if (selection.chosen)
-        return shown->backend->prepare(&run->spec, &shown->capabilities, &shown->plan, &run->execution,
+    if (selection.chosen) {
+        begin_execution(run, shown->backend);
+        return shown->backend->prepare(run->execution, &run->spec, &shown->capabilities, &shown->plan,
                                        &err) ||
                refuse(run, REASON_SETUP, err.text);
+    }
     report->plan.refusals = (struct plan){0}.refusals;
     EACH (candidate, &selection.considered)
         EACH (refusal, &(*candidate)->plan.refusals)
@@ -148,6 +163,7 @@ static bool publish(struct run *run) {
 }
 
 static int finish_refused(struct run *run) {
+    end_execution(run);
     say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     publish(run);
     return STATUS_REFUSED;
@@ -197,7 +213,9 @@ int run(struct options *options) {
     run->report.spec = &run->spec;
     /* If the caller ignores it, the kernel would reap our children before we learn how they ended. */
     signal(SIGCHLD, SIG_DFL);
-    bool viable = check_request(run) && build_spec(run);
+    bool viable = check_request(run);
+    if (viable && options->isolation != ISOLATION_NONE) begin_execution(run, candidates(options)[0]);
+    viable = viable && build_spec(run);
     if (!open_report(run) || !viable) return finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
     if (!adopt(run, select_backend(candidates(options), &run->spec,

@@ -57,6 +57,6 @@ int command_run(char **arguments, bool direct) {
         say("error: refusing to launch: %s", problem);
         return STATUS_REFUSED;
     }
-    if (options.jq && !query_run(NULL, options.jq, &unused, &err)) return misuse(err.text);
+    if (options.jq && !query_run("", options.jq, &unused, &err)) return misuse(err.text);
     return run(&options);
 }

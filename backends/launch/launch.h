@@ -10,10 +10,11 @@
 
 struct launch {
     struct launch_plan plan;
-    int plan_fd;
-    int channel;  /* to the supervisor */
+    int channel; /* to the supervisor */
+
     int release;  /* the launcher writes here once init's ids are mapped, and init reads */
     int terminal; /* init's own descriptor of the tree's terminal, or -1 */
+    int store;    /* the tmpfs behind every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
     int children; /* a signalfd for SIGCHLD */
@@ -30,7 +31,7 @@ step_function read_plan, close_strays, create_namespaces, hand_over_init, releas
 /* identity.c */
 step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, tie_to_supervisor;
 /* root.c */
-step_function build_root, enter_root;
+step_function mount_store, build_root, enter_root;
 /* session.c */
 step_function open_session, join_process_group;
 /* ruleset.c */

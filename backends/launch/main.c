@@ -1,4 +1,4 @@
-/* aasm-launch PLAN_FD CHANNEL_FD
+/* aasm-launch CHANNEL_FD
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
@@ -13,7 +13,8 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
+
+enum { CHILD_STACK_BYTES = 256 << 10 };
 
 struct step {
     const char *name;
@@ -21,8 +22,7 @@ struct step {
 };
 
 static const struct step first_steps[] = {
-    {"read the plan", read_plan},
-    {"close stray descriptors", close_strays},
+
     {"create namespaces", create_namespaces},
     {0},
 };
@@ -35,8 +35,12 @@ static const struct step launcher_steps[] = {
 };
 
 static const struct step init_steps[] = {
-    {"wait for the id map", await_identity_map},
     {"raise the loopback interface", raise_loopback},
+    {"wait for the id map", await_identity_map},
+    {"mount private storage", mount_store},
+    /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
+    {"read the plan", read_plan},
+    {"close stray descriptors", close_strays},
     {"build the root", build_root},
     {"enter the root", enter_root},
     {"open a session", open_session},
@@ -75,40 +79,47 @@ static _Noreturn void refuse(const struct launch *launch, const struct message *
     _exit(STATUS_REFUSED);
 }
 
-/* Reports through memory that it shares with init, since the policy's filter may leave it no call to do it
- * with. */
-static _Noreturn void become_program(struct launch *launch, struct message *outcome) {
-    if (!run_steps(program_steps, launch, &outcome->error)) _exit(STATUS_REFUSED);
-    outcome->kind = MESSAGE_STARTED;
-    if (!launch->plan.argv.count) _exit(0);
-    environ = (char **)launch->plan.environment.items;
-    execvp(launch->plan.argv.items[0], (char *const *)launch->plan.argv.items);
-    outcome->error.errnum = errno;
-    outcome->kind = MESSAGE_EXEC_FAILED;
-    _exit(STATUS_REFUSED);
+struct attempt {
+    struct launch *launch;
+    struct message *outcome;
+};
+
+/* Reports through init's memory, since the policy's filter may leave it no call to do it with. */
+static int become_program(void *argument) {
+    const struct attempt *attempt = argument;
+    const strings *argv = &attempt->launch->plan.argv;
+    if (!run_steps(program_steps, attempt->launch, &attempt->outcome->error)) return STATUS_REFUSED;
+    attempt->outcome->kind = MESSAGE_STARTED;
+    if (!argv->count) return 0;
+    execvp(argv->items[0], (char *const *)argv->items);
+    attempt->outcome->error.errnum = errno;
+    attempt->outcome->kind = MESSAGE_EXEC_FAILED;
+    return STATUS_REFUSED;
 }
 
-static bool start_program(struct launch *launch, struct message *failure) {
-    struct message *outcome =
-        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (outcome == MAP_FAILED) return error_set(&failure->error, errno, "start the program: share memory");
+/* The child borrows init's memory, and init waits, until the program has been executed or the child has died.
+ */
+static bool start_program(struct launch *launch, struct message *outcome) {
+    /* execvp copies the arguments onto the stack in order to run a script that has no #! line. */
+    size_t size = CHILD_STACK_BYTES + launch->plan.argv.count * 2 * sizeof(char *);
+    char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) return error_set(&outcome->error, errno, "start the program: map a stack");
     *outcome = (struct message){.kind = MESSAGE_REFUSED, .error.text = "start the program: it was killed"};
-    /* A fork that returns only when the child has executed the program or died. */
-    launch->program = (pid_t)syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
-    if (launch->program < 0) return error_set(&failure->error, errno, "start the program: fork");
-    if (launch->program == 0) become_program(launch, outcome);
-    *failure = *outcome;
+    environ = (char **)launch->plan.environment.items;
+    launch->program = clone(become_program, stack + size, CLONE_VM | CLONE_VFORK | SIGCHLD,
+                            &(struct attempt){launch, outcome});
+    if (launch->program < 0) return error_set(&outcome->error, errno, "start the program: clone");
     return outcome->kind == MESSAGE_STARTED;
 }
 
 int main(int argc, char **argv) {
-    uint64_t plan_fd = 0, channel = 0;
-    if (argc != 3 || !number_parse(argv[1], INT_MAX, &plan_fd) || !number_parse(argv[2], INT_MAX, &channel)) {
+    uint64_t channel = 0;
+    if (argc != 2 || !number_parse(argv[1], INT_MAX, &channel)) {
         fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
         return STATUS_USAGE;
     }
     static struct launch launch;
-    launch = (struct launch){.plan_fd = (int)plan_fd, .channel = (int)channel, .terminal = -1};
+    launch = (struct launch){.channel = (int)channel, .terminal = -1};
     struct message failure = {.kind = MESSAGE_REFUSED};
     if (!run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
     if (launch.init) {

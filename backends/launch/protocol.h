@@ -16,7 +16,8 @@ enum message_kind {
     MESSAGE_STOPPED,     /* `value` is a wait status */
     MESSAGE_EXITED,
 
-    /* To init. `value` is a signal. */
+    /* To init. The first carries a sealed memfd, and in the others `value` is a signal. */
+    MESSAGE_PLAN,
     MESSAGE_SIGNAL_PROGRAM,
     MESSAGE_SIGNAL_GROUP,
     MESSAGE_RESUME_FOREGROUND,

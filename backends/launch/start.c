@@ -1,4 +1,4 @@
-/* From a sealed plan to an init in its own namespaces. */
+/* An init in namespaces of its own, and the sealed plan that it is to carry out. */
 #include "backends/launch/launch.h"
 
 #include <fcntl.h>
@@ -12,20 +12,28 @@
 
 bool read_plan(struct launch *launch, struct error *err) {
     const int needed = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
-    int seals = fcntl(launch->plan_fd, F_GET_SEALS);
+    struct message message;
     struct stat status;
+    SCOPED_FD fd = -1;
+    if (fd_receive(launch->channel, &message, sizeof message, &fd) != sizeof message ||
+        message.kind != MESSAGE_PLAN)
+        return error_set(err, 0, "none came");
+    int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || (seals & needed) != needed) return error_set(err, 0, "it is not sealed");
-    if (fstat(launch->plan_fd, &status) < 0) return error_set(err, errno, "measure it");
+    if (fstat(fd, &status) < 0) return error_set(err, errno, "measure it");
     if (status.st_size > MAX_PLAN_BYTES) return error_set(err, 0, "it is larger than 32 MiB");
     struct bytes encoded = {.length = (size_t)status.st_size};
-    encoded.data = mmap(NULL, encoded.length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, launch->plan_fd, 0);
+    encoded.data = mmap(NULL, encoded.length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
     if (encoded.data == MAP_FAILED) return error_set(err, errno, "map it");
     return plan_decode(encoded, &launch->plan, err);
 }
 
 /* The lowest descriptor from `first` up that has to stay open, or ~0. */
 static unsigned next_needed(const struct launch *launch, unsigned first) {
-    unsigned next = (unsigned)launch->channel >= first ? (unsigned)launch->channel : ~0U;
+    const unsigned own[] = {(unsigned)launch->channel, (unsigned)launch->store};
+    unsigned next = ~0U;
+    for (size_t i = 0; i < COUNT(own); i++)
+        if (own[i] >= first && own[i] < next) next = own[i];
     EACH (fd, &launch->plan.kept_fds)
         if (*fd >= first && *fd < next) next = *fd;
     return next;

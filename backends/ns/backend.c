@@ -112,10 +112,16 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
                            "grants; --user drops that");
 }
 
-static bool prepare(const struct spec *spec, const struct capabilities *capabilities, const struct plan *plan,
-                    struct execution **out, struct error *err) {
-    const struct invocation *invocation = &spec->invocation;
+static struct execution *begin(bool live) {
     struct execution *execution = NEW(struct execution);
+    execution->live = live;
+    if (live) launched_begin(&execution->tree);
+    return execution;
+}
+
+static bool prepare(struct execution *execution, const struct spec *spec,
+                    const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
+    const struct invocation *invocation = &spec->invocation;
     struct launch_plan *launch = &execution->plan;
     execution->negotiated = plan;
     *launch = (struct launch_plan){
@@ -134,7 +140,7 @@ static bool prepare(const struct spec *spec, const struct capabilities *capabili
     if (!inventory_take(spec, &inventory, err) || !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
     layout_plan(spec, &inventory, launch, &execution->watched);
-    *out = execution;
+
     return true;
 }
 
@@ -158,7 +164,9 @@ static void give_order(struct execution *execution, enum tree_order order, int s
     launched_order(&execution->tree, order, signal);
 }
 
-static void terminate(struct execution *execution) { launched_kill(&execution->tree); }
+static void terminate(struct execution *execution) {
+    if (execution->live) launched_end(&execution->tree);
+}
 
 static void evidence(struct execution *execution, struct evidence *out) {
     if (!execution->installed) return;
@@ -181,6 +189,7 @@ const struct backend ns_backend = {
     .boundary = BOUNDARY_SHARED_KERNEL,
     .discover = discover,
     .narrow = narrow,
+    .begin = begin,
     .prepare = prepare,
     .spawn = spawn,
     .wait = await,

@@ -9,7 +9,7 @@ struct execution {
     struct launch_plan plan;
     struct launched tree;
     watches watched;
-    bool installed;
+    bool live, installed;
 };
 
 extern const struct backend ns_backend;

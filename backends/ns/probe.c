@@ -40,6 +40,7 @@ static bool rehearse(unsigned abi, struct error *err) {
     PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL});
     PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL});
     struct launched tree;
+    launched_begin(&tree);
     struct start start = launched_start(&tree, &plan);
     *err = start.error;
     if (start.result != START_RUNNING) return false;

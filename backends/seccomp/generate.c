@@ -50,11 +50,6 @@ static void add(scmp_filter_ctx filter, uint32_t action, const char *name, unsig
     if (result < 0) errx(1, "rule for %s: %s", name, strerror(-result));
 }
 
-static void add_all(scmp_filter_ctx filter, uint32_t action, const char *names) {
-    strings list = text_split(names, ' ');
-    EACH (name, &list) add(filter, action, *name, 0, NULL);
-}
-
 static void refuse_if(scmp_filter_ctx filter, const char *name, struct scmp_arg_cmp test) {
     add(filter, SCMP_ACT_NOTIFY, name, 1, &test);
 }
@@ -100,13 +95,6 @@ static void guard_sockets(scmp_filter_ctx filter) {
     add(filter, no_protocol, "socket", COUNT(other_netlink), other_netlink);
 }
 
-static scmp_filter_ctx start(uint32_t otherwise) {
-    scmp_filter_ctx filter = seccomp_init(otherwise);
-    if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
-        errx(1, "cannot start a filter");
-    return filter;
-}
-
 static void append(struct program *program, scmp_filter_ctx filter) {
     int fd = memfd_create("filter", MFD_CLOEXEC);
     if (fd < 0 || seccomp_export_bpf(filter, fd) < 0) errx(1, "cannot export a filter");
@@ -119,7 +107,9 @@ static void append(struct program *program, scmp_filter_ctx filter) {
 }
 
 static scmp_filter_ctx guards(bool processes) {
-    scmp_filter_ctx filter = start(SCMP_ACT_ALLOW);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
+        errx(1, "cannot start a filter");
     guard_namespaces(filter);
     guard_set_id(filter, S_ISUID);
     guard_set_id(filter, S_ISGID);
@@ -128,24 +118,54 @@ static scmp_filter_ctx guards(bool processes) {
     refuse_if(filter, "ioctl", EQUALS(1, TIOCLINUX));
     refuse_if(filter, "ioctl", EQUALS(1, TIOCSETD));
     if (!processes) {
-        add_all(filter, SCMP_ACT_NOTIFY, "fork vfork");
+        add(filter, SCMP_ACT_NOTIFY, "fork", 0, NULL);
+        add(filter, SCMP_ACT_NOTIFY, "vfork", 0, NULL);
         refuse_if(filter, "clone", SCMP_CMP(0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0));
     }
     return filter;
 }
 
-static scmp_filter_ctx allowlist(void) {
-    scmp_filter_ctx filter = start(SCMP_ACT_ERRNO(ENOSYS));
-    /* A search tree instead of a chain. The kernel runs the filter for every call number when it loads it. */
-    if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0)
-        errx(1, "libseccomp 2.5 or later is needed");
-    add_all(filter, SCMP_ACT_ALLOW, allowed_calls);
-    add_all(filter, SCMP_ACT_NOTIFY, refused_calls);
-    return filter;
+static void emit(struct program *program, struct sock_filter step) {
+    if (program->length == BPF_MAXINSNS) errx(1, "a filter does not fit");
+    program->code[program->length++] = step;
 }
 
-/* libseccomp cannot say "allow, except with these arguments" in a filter that denies by default. So the
- * argument guards are a filter of their own, and what they allow goes on to the allowlist. */
+static void assign(uint32_t *actions, const char *names, uint32_t action) {
+    strings list = text_split(names, ' ');
+    EACH (name, &list)
+        if (number_of(*name) >= 0) actions[number_of(*name)] = action;
+}
+
+/* A binary search over `count` runs of call numbers, each of which has one action. */
+static void emit_search(struct program *program, const uint32_t *actions, const uint32_t *starts,
+                        size_t count) {
+    if (count == 1) {
+        emit(program, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, actions[*starts]));
+        return;
+    }
+    size_t lower = count / 2, lower_length = 2 * lower - 1;
+    if (lower_length > UINT8_MAX) errx(1, "a jump does not fit");
+    emit(program,
+         (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, starts[lower], (uint8_t)lower_length, 0));
+    emit_search(program, actions, starts, lower);
+    emit_search(program, actions, starts + lower, count - lower);
+}
+
+/* libseccomp would test each number alone. That is four times the code, which the kernel compiles at each
+ * start. */
+static void append_allowlist(struct program *program) {
+    uint32_t actions[MAX_CALL_NUMBER];
+    VEC(uint32_t) starts = {0};
+    for (size_t i = 0; i < COUNT(actions); i++) actions[i] = SCMP_ACT_ERRNO(ENOSYS);
+    assign(actions, allowed_calls, SCMP_ACT_ALLOW);
+    assign(actions, refused_calls, SCMP_ACT_NOTIFY);
+    for (uint32_t number = 0; number < COUNT(actions); number++)
+        if (!number || actions[number] != actions[number - 1]) PUSH(&starts, number);
+    emit(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    emit_search(program, actions, starts.items, starts.count);
+}
+
+/* The guards check the architecture and the arguments. What they allow goes on to the allowlist. */
 static void print_filter(const char *name, bool processes) {
     struct program *program = NEW(struct program);
     append(program, guards(processes));
@@ -153,7 +173,7 @@ static void print_filter(const char *name, bool processes) {
         if (program->code[i].code == (BPF_RET | BPF_K) && program->code[i].k == SCMP_ACT_ALLOW)
             program->code[i] =
                 (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(program->length - i - 1));
-    append(program, allowlist());
+    append_allowlist(program);
     printf("static const struct sock_filter %s[] = {\n", name);
     for (const struct sock_filter *step = program->code; step < program->code + program->length; step++)
         printf("    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k);

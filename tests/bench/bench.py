@@ -1,0 +1,93 @@
+"""Times aasm against bubblewrap and against no sandbox, interleaved, as a user who is not root."""
+import os
+import platform
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+NOBODY = 65534
+START_ROUNDS = 400
+JOB_ROUNDS = 21
+WARM_UPS = 3
+FILES = 20_000
+
+BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
+FILE_JOB = ("set -e; mkdir out; tar -c src | tar -x -C out; grep -r needle src out || true; "
+            "find src out -type f -size +0 | wc -l; rm -r out")
+
+
+def time_once(argv: list[str], env: dict[str, str]) -> float:
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
+    started = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=quiet), 0)
+    elapsed = time.perf_counter() - started
+    if status:
+        subprocess.run(argv, env=env, stdout=subprocess.DEVNULL, check=False)
+        sys.exit(f"failed: {' '.join(argv)}")
+    return elapsed * 1000
+
+
+def compare(title: str, ours: list[str], theirs: list[str], rival: str, rounds: int, target: float,
+            env: dict[str, str], pause: float = 0) -> None:
+    """The order within each round is shuffled, so that neither side always pays for the other's clean-up."""
+    arms: list[tuple[list[str], list[float]]] = [(ours, []), (theirs, [])]
+    shuffler = random.Random(1)
+    for _ in range(WARM_UPS + rounds):
+        for argv, times in shuffler.sample(arms, len(arms)):
+            time.sleep(pause)
+            times.append(time_once(argv, env))
+    mine, other = (times[WARM_UPS:] for _, times in arms)
+    low, _, high = statistics.quantiles([a / b for a, b in zip(mine, other)], n=4)
+    ratio = statistics.median(mine) / statistics.median(other)
+    print(f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
+          f"{ratio:5.2f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}", flush=True)
+
+
+def make_project(path: Path, files: int, env: dict[str, str]) -> None:
+    for index in range(files):
+        file = path / "src" / str(index // 200) / f"{index}.c"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"int value_{index} = {index};\n" * 40)
+    subprocess.run(["git", "init", "-q", str(path)], env=env, check=True)
+
+
+def measure(base: Path) -> None:
+    home = base / "home"
+    home.mkdir()
+    env = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+    (home / ".gitconfig").write_text("[user]\n\tname = Bench\n\temail = bench@example.test\n")
+    aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec", "--"]
+    bwrap = [shutil.which("bwrap") or sys.exit("bubblewrap is missing; run make deps bench")] + BWRAP[1:]
+    version = subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, {version}")
+    print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  {'quartiles'}  target")
+    for name, files in (("small", 1), ("large", FILES)):
+        make_project(home / name, files, env)
+        os.sync()
+        os.chdir(home / name)
+        compare(f"/bin/true, project of {files} file{'s' * (files > 1)}", aasm + ["/bin/true"], bwrap + ["/bin/true"],
+                "bubblewrap", START_ROUNDS, 1.0, env, pause=0.005)
+    job = ["/bin/sh", "-c", FILE_JOB]
+    compare(f"copy, search, delete {FILES} files", aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory:
+        base = Path(directory)
+        for part in ("bin", "libexec"):
+            shutil.copytree(Path(sys.argv[1]) / part, base / part)
+        if os.getuid() == 0:
+            subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", directory], check=True)
+            os.setgroups([])
+            os.setgid(NOBODY)
+            os.setuid(NOBODY)
+        measure(base)
+
+
+if __name__ == "__main__":
+    main()
