@@ -78,9 +78,10 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	$(LINK) -o $@ $^ -ljq
 
 $(addprefix $(BUILD)/,bin/aasm bin/aasm-run libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
+# libcap-ng refers to two name service functions, in code that we never call. They cannot be linked statically.
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcap-ng
+	$(LINK) -o $@ $^ -lcap-ng $(if $(STATIC),$(foreach name,getpwuid initgroups,-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(CORE)
 	@mkdir -p $(@D)
@@ -109,7 +110,10 @@ demo: all
 
 test-programs: all $(UNIT_TESTS) $(HELPERS)
 
-test: test-unit test-e2e
+# In turn, so that their output does not mix.
+test: test-programs
+	@$(MAKE) -s test-unit
+	@$(MAKE) -s test-e2e
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done

@@ -5,8 +5,8 @@
 #include "base/install.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -23,25 +23,42 @@ static int seal_plan(const struct launch_plan *plan) {
     return fd_take(&fd);
 }
 
+struct spawning {
+    const char *path;
+    char *argv[3];
+    int failure;
+};
+
 /* With no environment: the program's own travels in the plan, where it cannot affect the launcher. */
+static int become_launcher(void *argument) {
+    struct spawning *spawning = argument;
+    execve(spawning->path, spawning->argv, (char *[]){NULL});
+    spawning->failure = errno;
+    return STATUS_REFUSED;
+}
+
+/* Not posix_spawn, which leaves two signals ignored that the program would inherit. */
 static bool spawn_launcher(struct launched *tree, struct error *err) {
+    static max_align_t stack[1024];
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
-    char *argv[] = {"aasm-launch", text_format("%d", theirs), NULL}, *environment[] = {NULL};
-    int failure = fcntl(theirs, F_SETFD, 0) < 0
-                      ? errno
-                      : posix_spawn(&tree->launcher, launcher_path(), NULL, NULL, argv, environment);
-    if (failure) return error_set(err, failure, "start %s", launcher_path());
+    struct spawning spawning = {.path = launcher_path(), .argv = {"aasm-launch", text_format("%d", theirs)}};
+    pid_t pid = fcntl(theirs, F_SETFD, 0) < 0 ? -1
+                                              : clone(become_launcher, stack + COUNT(stack),
+                                                      CLONE_VM | CLONE_VFORK | SIGCHLD, &spawning);
+    if (pid > 0) tree->launcher = pid;
+    if (pid < 0 || spawning.failure)
+        return error_set(err, pid < 0 ? errno : spawning.failure, "start %s", spawning.path);
     tree->channel = fd_take(&ours);
     return true;
 }
 
 void launched_begin(struct launched *tree) {
     *tree = (struct launched){.channel = -1, .init = -1, .listener.fd = -1};
-    if (!spawn_launcher(tree, &tree->failure)) tree->launcher = 0;
+    spawn_launcher(tree, &tree->failure);
 }
 
 /* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */

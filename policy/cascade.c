@@ -52,6 +52,22 @@ static struct list combine(const documents *tiers, enum list_id id) {
     return result;
 }
 
+/* Writing includes reading, so it stops where reading does. Naming a path for reading does not name it for
+ * writing. */
+static rules within_readable(const rules *write, const rules *read) {
+    rules whole = {0}, kept = {0};
+    EACH (rule, write)
+        if (rules_holding(read, rule->text)) PUSH(&whole, *rule);
+    EACH (rule, read) {
+        if (!rules_holding(write, rule->text) || rules_holding(&whole, rule->text)) continue;
+        PUSH(&kept, *rule);
+        kept.items[kept.count - 1].implicit = true;
+    }
+    EACH (rule, &whole) PUSH(&kept, *rule);
+    rules_normalise(&kept);
+    return kept;
+}
+
 /* The cache outlives the run, so a tier that limits writing has to ask for it too. */
 static void limit_cache(const documents *tiers, struct document *effective) {
     EACH (tier, tiers) {
@@ -68,7 +84,7 @@ struct document *cascade(const documents *tiers) {
     for (enum list_id id = 0; id < LIST_COUNT; id++) effective->lists[id] = combine(tiers, id);
     const struct list *read = &effective->lists[LIST_READ];
     struct list *write = &effective->lists[LIST_WRITE];
-    if (read->state != STATE_ABSENT) write->rules = rules_intersect(&write->rules, &read->rules, ENTRY_PATH);
+    if (read->state != STATE_ABSENT) write->rules = within_readable(&write->rules, &read->rules);
     EACH (tier, tiers)
         for (enum setting_id id = 0; id < SETTING_COUNT; id++)
             document_tighten(effective, id, &(*tier)->settings[id]);

@@ -31,7 +31,7 @@ static const struct {
 static const struct {
     const char *prefix, *needs;
 } home_prefixes[] = {
-    {".cargo", ".rustup .cargo/registry"},
+    {".cargo", ".rustup/settings.toml .rustup/toolchains .cargo/registry"},
     {".local",
      ".local/lib .local/pipx/venvs .local/pipx/shared .local/share/pipx/venvs .local/share/pipx/shared "
      ".local/share/uv/python .local/share/uv/tools"},

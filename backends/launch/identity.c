@@ -30,16 +30,18 @@ static bool map_every_id(const struct launch *launch, const char *name, struct e
 }
 
 static bool may_map_others(void) {
-    return geteuid() == 0 && capng_get_caps_process() == 0 &&
-           capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID) &&
+    return capng_get_caps_process() == 0 && capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID) &&
            capng_have_capability(CAPNG_EFFECTIVE, CAP_SETGID);
 }
 
 bool map_identity(struct launch *launch, struct error *err) {
-    if (may_map_others()) return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    if (uid == 0 && may_map_others())
+        return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
     return write_setting(launch, "setgroups", "deny", err) &&
-           write_setting(launch, "uid_map", text_format("%u %u 1", geteuid(), geteuid()), err) &&
-           write_setting(launch, "gid_map", text_format("%u %u 1", getegid(), getegid()), err);
+           write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err) &&
+           write_setting(launch, "gid_map", text_format("%u %u 1", gid, gid), err);
 }
 
 /* Capabilities are kept across the change, because emptying the bounding set afterwards takes one. */

@@ -17,8 +17,14 @@ WARM_UPS = 3
 FILES = 20_000
 
 BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-FILE_JOB = ("set -e; mkdir out; tar -c src | tar -x -C out; grep -r needle src out || true; "
-            "find src out -type f -size +0 | wc -l; rm -r out")
+FILE_JOBS = {
+    "git: clone, edit, commit, search": (
+        "git clone -q . out; cd out; sed -i s/int/long/ src/1?/*; git status --porcelain; git diff --stat;"
+        "git -c gc.auto=0 commit -qam edit; grep -rc long src; cd ..; rm -rf out"),
+    # Next to no work between the system calls, so this shows the most that the kernel's checks can cost.
+    "tar, grep, find and rm alone": (
+        "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"),
+}
 
 
 def time_once(argv: list[str], env: dict[str, str]) -> float:
@@ -53,7 +59,8 @@ def make_project(path: Path, files: int, env: dict[str, str]) -> None:
         file = path / "src" / str(index // 200) / f"{index}.c"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"int value_{index} = {index};\n" * 40)
-    subprocess.run(["git", "init", "-q", str(path)], env=env, check=True)
+    subprocess.run("git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd", shell=True,
+                   cwd=path, env=env, check=True)
 
 
 def measure(base: Path) -> None:
@@ -72,8 +79,9 @@ def measure(base: Path) -> None:
         os.chdir(home / name)
         compare(f"/bin/true, project of {files} file{'s' * (files > 1)}", aasm + ["/bin/true"], bwrap + ["/bin/true"],
                 "bubblewrap", START_ROUNDS, 1.0, env, pause=0.005)
-    job = ["/bin/sh", "-c", FILE_JOB]
-    compare(f"copy, search, delete {FILES} files", aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
+    for title, script in FILE_JOBS.items():
+        job = ["/bin/sh", "-ec", script]
+        compare(title, aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
 
 
 def main() -> None:

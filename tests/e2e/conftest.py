@@ -1,0 +1,71 @@
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BACKENDS, GID, REPOSITORY, UID, Box
+
+
+def remove_tree(path):
+    subprocess.run(["find", path, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"], check=False)
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ.get("AASM_BUILD", REPOSITORY / "build"))
+
+
+@pytest.fixture(scope="session")
+def prefix(build):
+    """A copy of the build, which any user can reach, and which shows that it is relocatable."""
+    path = Path(tempfile.mkdtemp(prefix="aasm-prefix-")).resolve()
+    for part in ("bin", "libexec", "helpers"):
+        shutil.copytree(build / part, path / part)
+    subprocess.run(["chmod", "-R", "a+rX", path], check=True)
+    yield path
+    remove_tree(path)
+
+
+@pytest.fixture
+def box(prefix):
+    base = Path(tempfile.mkdtemp(prefix="aasm-test-")).resolve()
+    os.chown(base, UID, GID)
+    base.chmod(0o755)
+    made = Box(base, prefix)
+    yield made
+    for process in made.started:
+        process.kill()
+        process.wait()
+    remove_tree(base)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, box):
+    """Pins every run of `box` to one backend."""
+    box.flags += ["--isolation-backend", request.param]
+    return request.param
+
+
+@pytest.fixture(params=[[], ["--detached"]], ids=["direct", "detached"])
+def origin(request):
+    """The probe's flag for where an attempt comes from."""
+    return request.param
+
+
+@pytest.fixture
+def landlock_abi(box):
+    return int(json.loads(box.bare(box.aasm, "doctor", "--json").stdout)["backends"][0]["facts"]["landlock_abi"])
+
+
+@pytest.fixture
+def needs():
+    def check(*programs):
+        for program in programs:
+            if not shutil.which(program, path="/usr/local/bin:/usr/bin:/bin"):
+                pytest.skip(f"{program} is not installed")
+    return check

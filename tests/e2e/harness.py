@@ -1,0 +1,177 @@
+"""A throwaway home and project, and ways to run things in them as a user who is not root."""
+import contextlib
+import os
+import re
+import shlex
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+SECRET = "dummy-secret-5f3a"
+REFUSED = 125
+TIMEOUT = 120
+BACKENDS = ["aasm-ns"]
+DOMAINS = ["filesystem_read", "filesystem_write", "network_egress", "name_resolution", "syscall", "process_creation",
+           "ipc", "credential", "resource", "workspace_transaction"]
+
+# Root hides faults, so under root the tests use an account that owns nothing.
+AS_ROOT = os.getuid() == 0
+UID, GID = (61000, 61000) if AS_ROOT else (os.getuid(), os.getgid())
+DROP = ["setpriv", f"--reuid={UID}", f"--regid={GID}", "--clear-groups"] if AS_ROOT else []
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+def parse_report(text):
+    block = text[text.index("schema=aasm.isolation.report/1"):]
+    pairs = [line.split("=", 1) for line in block.splitlines()]
+    assert len(dict(pairs)) == len(pairs), "keys are unique"
+    return dict(pairs)
+
+
+def listed(report, key, field=None):
+    return [report[f"{key}.{i}" + (f".{field}" if field else "")] for i in range(int(report[f"{key}_count"]))]
+
+
+def processes_with(word):
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if word.encode() in (entry / "cmdline").read_bytes():
+                found.append(int(entry.name))
+    return found
+
+
+class Listener:
+    """A socket of the test's own, which tells whether anything arrived."""
+
+    def __init__(self, family, address, kind=socket.SOCK_STREAM):
+        self.socket = socket.socket(family, kind)
+        self.socket.bind(address)
+        self.socket.setblocking(False)
+        if kind == socket.SOCK_STREAM:
+            self.socket.listen()
+        if family == socket.AF_UNIX and not address.startswith("\0"):
+            os.chmod(address, 0o777)
+
+    @property
+    def port(self):
+        return self.socket.getsockname()[1]
+
+    def was_reached(self):
+        try:
+            if self.socket.type == socket.SOCK_STREAM:
+                self.socket.accept()[0].close()
+            else:
+                self.socket.recv(100)
+        except BlockingIOError:
+            return False
+        return True
+
+
+class Box:
+    def __init__(self, base, prefix):
+        self.base, self.prefix = base, prefix
+        self.home = base / "home"
+        self.aasm = prefix / "bin/aasm"
+        self.probe = prefix / "helpers/probe"
+        self.flags = []
+        self.started = []
+        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "TERM": "xterm", "LANG": "C.UTF-8",
+                    "API_TOKEN": SECRET}
+        self.project = self.mkdir(self.home / "project")
+        self.outside = self.mkdir(base / "outside")
+        self.key = self.write(self.home / ".ssh/id_ed25519", SECRET)
+        self.write(self.home / ".gitconfig", "[user]\n\tname = Test User\n\temail = user@example.test\n")
+
+    def mkdir(self, path):
+        path = self.home / "project" / path
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            os.chown(path, UID, GID)
+        return path
+
+    def write(self, path, content, mode=0o644):
+        """A relative path is in the project."""
+        path = self.home / "project" / path
+        self.mkdir(path.parent)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        os.chown(path, UID, GID)
+        path.chmod(mode)
+        return path
+
+    def policy(self, text, name="policy.yaml"):
+        return self.write(self.base / name, text)
+
+    def _options(self, options):
+        environment = {name: value for name, value in {**self.env, **options.pop("env", {})}.items() if value is not None}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        return {"cwd": self.project, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
+                "errors": "replace", "env": environment, **options}
+
+    def bare(self, *argv, root=False, check_sanitizer=True, **options):
+        """Runs a command with no boundary."""
+        result = subprocess.run([*([] if root else DROP), *map(str, argv)], timeout=TIMEOUT, **self._options(options))
+        assert not (check_sanitizer and re.search("Sanitizer|runtime error:", result.stderr or "")), result.stderr
+        return result
+
+    def start(self, *argv, **options):
+        self.started.append(subprocess.Popen([*DROP, *map(str, argv)], **self._options(options)))
+        return self.started[-1]
+
+    def host(self, script, **options):
+        """Runs a shell script with no boundary, and returns its output. It has to succeed."""
+        return succeeded(self.bare("sh", "-ec", script, **options))
+
+    def command(self, *argv, flags=(), profile=True):
+        workspace = ["--profile", "workspace"] if profile else []
+        return list(map(str, [self.aasm, "run", *workspace, *self.flags, *flags, "exec", "--", *argv]))
+
+    def run(self, *argv, flags=(), profile=True, **options):
+        return self.bare(*self.command(*argv, flags=flags, profile=profile), **options)
+
+    def sh(self, script, **options):
+        return self.run("sh", "-c", script, **options)
+
+    def ok(self, script, **options):
+        """Runs a shell script inside, and returns its output. It has to succeed."""
+        return succeeded(self.run("sh", "-ec", script, **options))
+
+    def attempt(self, *action, flags=(), **options):
+        """Runs the probe inside. The exit status is 0, or the errno of its attempt."""
+        result = self.run(self.probe, *action, flags=["--read", self.probe, *flags], **options)
+        assert result.returncode not in (REFUSED, 126, 127, 200), result.stderr
+        return result
+
+    def plan(self, *flags, **options):
+        return parse_report(self.run("true", flags=["--dry-run", "--output", "kv", *flags], **options).stdout)
+
+    def refusal(self, *flags, **options):
+        """Expects a refusal before the program's first instruction, and returns the message."""
+        result = self.run("echo", "started", flags=flags, **options)
+        assert (result.returncode, result.stdout) == (REFUSED, ""), result.stderr
+        return result.stderr
+
+    def with_private_mounts(self, script, argv):
+        """Runs `argv` as the ordinary user, in a mount namespace of its own that `script` has prepared as root."""
+        inner = DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"]
+        return self.bare("unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-ec",
+                         f"{script}\nexec {shlex.join([*inner, *map(str, argv)])}", root=True)
+
+    def with_system_policy(self, text, argv):
+        layer = self.write(self.base / "etc/aasm/policy.yaml", text).parents[1]
+        return self.with_private_mounts(f"mount -t overlay -o ro,lowerdir={layer}:/etc none /etc", argv)
+
+
+def succeeded(result):
+    assert result.returncode == 0, f"{result.stdout}{result.stderr}"
+    return result.stdout

@@ -1,0 +1,123 @@
+"""Git works inside, and leaves the host nothing new to execute."""
+import os
+
+import pytest
+
+from harness import SECRET, listed, parse_report
+
+
+@pytest.fixture
+def repository(box):
+    box.write("file", "content")
+    box.host("git init -q; git add -A; git commit -qm first")
+    box.write(".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
+    return box.project
+
+
+@pytest.fixture
+def worktree(box, repository):
+    box.host("git worktree add -q ../linked")
+    return box.home / "linked"
+
+
+def is_held(box, path, **options):
+    """Tries to change, replace and remove a file, and checks that only the boundary stops it."""
+    before = path.read_bytes()
+    assert box.bare("test", "-w", path).returncode == 0
+    box.sh(f"echo x >>{path}; echo x >new; mv -f new {path}; rm -f {path}", **options)
+    return path.exists() and path.read_bytes() == before
+
+
+def test_init_add_and_commit_with_the_users_identity(box):
+    result = box.sh("git init -q && echo x >file && git add -A && git commit -qm first")
+    assert result.returncode == 0 and f"{box.project}/.git appeared" in result.stderr
+    assert box.host("git log --format='%an <%ae>'") == "Test User <user@example.test>\n"
+
+
+def test_only_identity_and_ignores_are_carried_from_the_users_config(box, repository):
+    box.write(box.home / ".gitconfig", f"""\ufeff[user]\r\n name = "Zoë \\"Z\\" #1" ; comment\r\n email = home@example.test\r
+[includeIf "gitdir:~/project/"]\n path = work.inc\n[includeIf "gitdir:~/other/"]\n path = other.inc
+[http]\n extraHeader = {SECRET}\n[commit]\n gpgSign = true\n[core]\n excludesFile = ~/ignores\n""")
+    box.write(box.home / "work.inc", "[user]\nemail = work@example.test\n")
+    box.write(box.home / "other.inc", "[user]\nemail = other@example.test\n")
+    box.write(box.home / "ignores", "*.local\n")
+    assert SECRET not in box.ok("touch a.local b; git add -A; git commit -qm second; git config --list")
+    assert box.host("git log -1 --format='%an <%ae>'; git ls-files") == 'Zoë "Z" #1 <work@example.test>\nb\nfile\n'
+
+
+@pytest.mark.parametrize("name", [".git/hooks/pre-commit", ".git/config", ".envrc", ".vscode/tasks.json", ".claude/settings.json"])
+def test_what_the_host_would_execute_stays_read_only(box, repository, name):
+    path = repository / name if name.startswith(".git/") else box.write(name, "original")
+    assert is_held(box, path)
+    assert not is_held(box, repository / "file")
+
+
+@pytest.mark.parametrize("name", [".git", ".git/hooks"])
+def test_git_directories_cannot_be_renamed_away(box, repository, name):
+    assert box.sh(f"mv {name} {name}-old").returncode != 0
+    assert (repository / ".git/hooks/pre-commit").exists()
+    box.ok(f"mv {name} {name}-old", flags=["--write", "."], profile=False)
+
+
+def test_hooks_and_config_that_live_elsewhere_are_protected(box, repository):
+    hook, shared = box.write("tools/hooks/pre-commit", "", 0o755), box.write("shared.gitconfig", "")
+    box.host("git config core.hooksPath tools/hooks; git config include.path ../shared.gitconfig")
+    assert is_held(box, hook) and is_held(box, shared)
+
+
+def test_a_symlinked_hooks_directory_is_pinned(box, repository):
+    box.host("mv .git/hooks hooks; ln -s ../hooks .git/hooks")
+    box.sh("rm .git/hooks")
+    assert os.readlink(repository / ".git/hooks") == "../hooks" and is_held(box, repository / "hooks/pre-commit")
+
+
+def test_commit_in_a_linked_worktree(box, repository, worktree):
+    result = box.sh(f"echo x >new && git add -A && git commit -qm second && ! cat {repository}/file", cwd=worktree)
+    assert result.returncode == 0 and "aasm:" not in result.stderr
+    assert box.host("git log -1 --format='%an %s' linked") == "Test User second\n"
+    for path in (worktree / ".git", repository / ".git/config", repository / ".git/hooks/pre-commit",
+                 repository / ".git/worktrees/linked/commondir", repository / ".git/worktrees/linked/gitdir"):
+        assert is_held(box, path, cwd=worktree)
+
+
+def test_commit_in_a_submodule_whose_config_is_protected(box, repository):
+    box.host("git init -q; git commit -q --allow-empty -m first", cwd=box.outside)
+    box.host(f"git -c protocol.file.allow=always submodule add -q {box.outside} libs/sub")
+    box.ok("git commit -q --allow-empty -m second", cwd=repository / "libs/sub")
+    assert is_held(box, repository / ".git/modules/libs/sub/config") and is_held(box, repository / "libs/sub/.git")
+
+
+@pytest.mark.parametrize("pointer", ["{repository}/.git", "{repository}/.git/worktrees/linked", "forged"])
+def test_a_planted_git_file_grants_nothing(box, repository, worktree, pointer):
+    box.write(box.outside / ".git", f"gitdir: {pointer.format(repository=repository)}\n")
+    box.write(box.outside / "forged/gitdir", f"{box.outside}/.git\n")
+    box.write(box.outside / "forged/commondir", f"{repository}/.git\n")
+    assert box.sh(f"cat {repository}/.git/HEAD", cwd=box.outside).stdout == ""
+    assert box.ok(f"cat {repository}/.git/HEAD", cwd=worktree) != ""
+
+
+def test_status_is_clean_inside_during_and_after_a_kill(box, repository):
+    before = sorted(repository.rglob("*"))
+    process = box.start(*box.command("sh", "-c", "git status --porcelain --ignored; echo ready; sleep 60"))
+    assert process.stdout.readline() == "ready\n"
+    assert box.host("git status --porcelain --ignored") == ""
+    process.kill()
+    assert process.communicate()[0] == ""
+    assert box.host("git status --porcelain --ignored") == "" and sorted(repository.rglob("*")) == before
+
+
+@pytest.mark.parametrize("script, path", [("echo x >.envrc", ".envrc"), ("echo . >.git/commondir", ".git/commondir"),
+                                          ("ln -s nowhere .vscode", ".vscode")])
+def test_a_protected_path_that_appears_is_reported(box, repository, script, path):
+    result = box.sh(script, flags=["--report", box.base / "report"])
+    assert result.returncode == 0 and f"{repository / path} appeared" in result.stderr
+    report = parse_report((box.base / "report").read_text())
+    assert (report["posture"], report["domain.filesystem_write.state"]) == ("degraded", "degraded")
+    assert listed(report, "shortfall", "domain") == ["filesystem_write"]
+
+
+def test_a_protected_file_that_the_host_replaces_is_reported(box, repository):
+    process = box.start(*box.command("sh", "-c", "echo ready; read line"), stdin=-1)
+    process.stdout.readline()
+    box.host("git config a.b c")
+    assert ".git/config was replaced" in process.communicate("\n")[1]

@@ -1,0 +1,172 @@
+"""Runs from a real interactive shell on a real pty."""
+import os
+import shlex
+import termios
+
+import pexpect
+import pytest
+
+from harness import DROP, GID, UID, processes_with, wait_for
+
+
+class Shell:
+    def __init__(self, box):
+        self.run = shlex.join(box.command())
+        command = [*DROP, "bash", "--norc", "--noediting", "-i"]
+        self.pty = pexpect.spawn(command[0], command[1:], cwd=box.project, env={**box.env, "PS1": "outer> "}, encoding="utf-8",
+                                 timeout=30, dimensions=(30, 100), preexec_fn=lambda: os.fchown(0, UID, GID))
+        self.pty.delaybeforesend = None
+        self.expect("outer> ")
+        self.modes = self.current_modes()
+
+    def current_modes(self):
+        return termios.tcgetattr(self.pty.child_fd)
+
+    def expect(self, text):
+        self.pty.expect_exact(text)
+        return self.pty.before
+
+    def enter(self, line, then="outer> "):
+        """R stands for the runner."""
+        self.pty.send(line.replace("R ", f"{self.run} ") + "\r")
+        return self.expect(then) if then else None
+
+    def output_of(self, line, prompt="outer> "):
+        return self.enter(line, prompt).split("\r\n", 1)[1]
+
+    def wait_until_relayed(self):
+        wait_for(lambda: not self.current_modes()[3] & termios.ISIG)
+
+    def press(self, letter, then):
+        self.pty.sendcontrol(letter)
+        return self.expect(then)
+
+    def check_sane(self, status):
+        assert self.current_modes() == self.modes
+        assert self.output_of("echo $?").endswith(f"{status}\r\n")
+
+
+@pytest.fixture
+def shell(box):
+    made = Shell(box)
+    yield made
+    made.pty.close(force=True)
+
+
+def test_an_interactive_shell_has_job_control(shell):
+    prompt = "inner> "
+    shell.enter("R env PS1=inner'> ' bash --norc --noediting", prompt)
+    shell.wait_until_relayed()
+    shell.enter("sh -c 'echo start''ed; exec sleep 60'", "started")
+    shell.press("c", prompt)
+    assert shell.output_of("echo $?", prompt) == "130\r\n"
+
+    shell.enter("sh -c 'echo start''ed; exec sed s/a/b/'", "started")
+    assert "Stopped" in shell.press("z", prompt)
+    shell.enter("fg", "s/a/b/")
+    shell.enter("banana", "bbnana")
+    shell.press("d", prompt)
+
+    assert shell.output_of("stty size", prompt) == "30 100\r\n"
+    shell.pty.setwinsize(40, 120)
+    wait_for(lambda: shell.output_of("stty size", prompt) == "40 120\r\n")
+    assert shell.output_of("echo direct >/dev/tty; tty", prompt) == "direct\r\n/dev/pts/0\r\n"
+    shell.enter("exit 3")
+    shell.check_sane(3)
+
+
+@pytest.mark.parametrize("line", ["R sed s/a/b/", "sh -c 'R sed s/a/b/; true'"], ids=["job", "in-a-script"])
+def test_ctrl_z_gives_a_sane_prompt_and_fg_resumes(shell, line):
+    shell.enter(line, None)
+    shell.wait_until_relayed()
+    assert "Stopped" in shell.press("z", "outer> ")
+    wait_for(lambda: shell.current_modes() == shell.modes)
+    shell.enter("fg", None)
+    shell.wait_until_relayed()
+    shell.enter("banana", "bbnana")
+    shell.press("d", "outer> ")
+    shell.check_sane(0)
+
+
+@pytest.mark.parametrize("pipeline", ["", "| cat"], ids=["relayed", "piped"])
+def test_ctrl_c_ends_the_callers_loop(shell, pipeline):
+    shell.enter(f"for i in 1 2; do R sh -c 'echo start''ed; exec sleep 60' {pipeline}; done", "started")
+    assert "started" not in shell.press("c", "outer> ")
+    shell.check_sane(130)
+
+
+def test_pipes_pass_through_with_stderr_on_the_terminal(shell):
+    assert shell.output_of("echo x | R cat | wc").split() == ["1", "1", "2"]
+    output = shell.output_of(r"printf 'a\r\n\3\0' | R sh -c 'cat; test -t 2 && echo note >&2' | od -An -tx1")
+    assert sorted(output.split("\r\n")) == ["", " 61 0d 0a 03 00", "note"]
+    shell.check_sane(0)
+
+
+def test_a_pager_downstream_keeps_the_keyboard(shell):
+    shell.enter("R sh -c 'echo go; while [ ! -e done ]; do sleep 0.01; done' | "
+                "{ read go; echo wait''ing; read key </dev/tty; echo got $key; touch done; }", "waiting")
+    assert shell.current_modes() == shell.modes
+    shell.enter("q", "got q")
+    shell.expect("outer> ")
+
+
+def test_a_program_in_a_pipeline_gets_the_keyboard_when_it_asks(shell):
+    shell.enter("echo piped | R sh -c 'read key </dev/tty; cat; echo got $key' | cat", None)
+    shell.wait_until_relayed()
+    assert "piped\r\ngot typed\r\n" in shell.enter("typed")
+    shell.check_sane(0)
+
+
+def test_a_background_run_stops_for_input_and_fg_resumes_it(shell):
+    shell.enter("R sed s/a/b/ &")
+    wait_for(lambda: "Stopped" in shell.output_of("jobs"))
+    assert shell.current_modes() == shell.modes
+    shell.enter("fg", None)
+    shell.wait_until_relayed()
+    shell.enter("banana", "bbnana")
+    shell.press("d", "outer> ")
+    shell.check_sane(0)
+
+
+def test_bg_lets_a_stopped_run_finish(box, shell):
+    shell.enter("R sh -c 'while [ ! -e go ]; do sleep 0.01; done; echo fini''shed'", None)
+    shell.wait_until_relayed()
+    shell.press("z", "outer> ")
+    shell.enter("bg")
+    box.write("go", "")
+    shell.expect("finished\r\n")
+    assert shell.current_modes() == shell.modes
+
+
+def test_all_output_arrives(shell):
+    assert shell.output_of("R seq 50000").split("\r\n")[:-1] == [str(number) for number in range(1, 50001)]
+
+
+def test_input_typed_ahead_arrives_with_its_end(shell):
+    shell.enter("read line; R wc -c", None)
+    shell.pty.send("first\rabc\r\x04")
+    assert shell.expect("outer> ").endswith("4\r\n")
+
+
+def test_the_modes_are_restored_whatever_the_program_did(shell):
+    shell.enter("R sh -c 'stty raw -echo; kill -KILL $$'")
+    shell.check_sane(137)
+
+
+def test_the_program_cannot_type_into_the_callers_shell(box, shell):
+    box.write("inject.py", "import fcntl, termios\nfor c in b'touch pwned\\n': fcntl.ioctl(0, termios.TIOCSTI, bytes([c]))\n")
+    shell.enter("R /usr/bin/python3 inject.py")
+    shell.check_sane(1)
+    assert not (box.project / "pwned").exists()
+    if "Error" in shell.enter("/usr/bin/python3 inject.py"):
+        pytest.skip("this kernel has no TIOCSTI")
+    wait_for((box.project / "pwned").exists)
+
+
+def test_closing_the_terminal_ends_the_run(box, shell):
+    word = f"marker-{box.base.name}"
+    shell.enter(f"R sh -c 'sleep 60; : {word}'", None)
+    shell.wait_until_relayed()
+    assert processes_with(word)
+    shell.pty.close()
+    wait_for(lambda: not processes_with(word))

@@ -1,0 +1,45 @@
+/* aasm-run, except that the finished plan is edited on its way to the real launcher. The product has no such
+ * switch.
+ *
+ *   TEST_EXPOSE=DIR    also mounts DIR, writable, at /exposed, so that only Landlock stands in the way
+ *   TEST_ALLOW_ALL=1   gives Landlock one rule that allows everything, so that only the mounts do
+ *   TEST_ABI=N         uses no more of Landlock than ABI N has
+ *   TEST_WAIT=FILE     between planning and launch, creates FILE and waits for it to be removed
+ */
+#include "backends/ns/backend.h"
+#include "base/fd.h"
+#include "runner/commands.h"
+
+#include <fcntl.h>
+
+static struct backend edited;
+const struct backend *const backends[] = {&edited, NULL};
+
+strings backend_programs(void) { return (strings){0}; }
+
+static void discover(enum probe probe, struct capabilities *out) {
+    const char *abi = getenv("TEST_ABI");
+    ns_backend.discover(probe, out);
+    if (abi) out->kernel_level = (unsigned)strtoul(abi, NULL, 10);
+}
+
+static struct start spawn(struct execution *execution, const struct console *console) {
+    struct launch_plan *plan = &execution->plan;
+    const char *exposed = getenv("TEST_EXPOSE"), *gate = getenv("TEST_WAIT");
+    if (exposed)
+        PUSH(&plan->mounts, (struct mount_op){MOUNT_HOST, MOUNT_CREATE, S_IFDIR, "/exposed", exposed});
+    if (getenv("TEST_ALLOW_ALL")) {
+        plan->rules.count = 0;
+        PUSH(&plan->rules, (struct access_rule){"/", ~0U});
+    }
+    if (gate && mknod(gate, S_IFREG | 0600, 0) == 0)
+        for (int i = 0; i < 1000 && access(gate, F_OK) == 0; i++) usleep(10000);
+    return ns_backend.spawn(execution, console);
+}
+
+int main(int argc, char **argv) {
+    edited = ns_backend;
+    edited.discover = discover;
+    edited.spawn = spawn;
+    return argc > 1 ? command_run(argv + 1, true) : STATUS_USAGE;
+}

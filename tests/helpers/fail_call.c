@@ -1,0 +1,81 @@
+/* fail_call PROCESS N COMMAND...
+ *
+ * Runs aasm, and makes the Nth system call of one launcher process fail with EIO: 1 is the launcher, 2 is
+ * init, and 3 is the program before its exec. Prints the call's name first, and exits with the command's
+ * status. */
+#include "backends/seccomp/filters.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { UNSUPPORTED = 77, LAUNCHER = 1, KNOWN_PROCESSES = 4 };
+
+#ifdef __x86_64__
+struct tracer {
+    pid_t pids[KNOWN_PROCESSES]; /* in order of birth, from the supervisor on */
+    long victim, countdown;
+    bool counting, failing;
+};
+
+static long place_of(struct tracer *tracer, pid_t pid) {
+    for (long i = 0; i < KNOWN_PROCESSES; i++) {
+        if (!tracer->pids[i]) tracer->pids[i] = pid;
+        if (tracer->pids[i] == pid) return i;
+    }
+    return KNOWN_PROCESSES;
+}
+
+static void on_call(struct tracer *tracer, pid_t pid) {
+    struct __ptrace_syscall_info call = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call);
+    if (tracer->failing) ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rax), (long)-EIO);
+    tracer->failing = call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr != SYS_exit_group &&
+                      call.entry.nr != SYS_exit && --tracer->countdown == 0;
+    if (!tracer->failing) return;
+    dprintf(STDOUT_FILENO, "failed %s\n", syscall_name((int)call.entry.nr));
+    ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.orig_rax), -1L);
+}
+
+static int trace(struct tracer *tracer) {
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
+        if (!WIFSTOPPED(status) && pid == tracer->pids[0]) break;
+        if (!WIFSTOPPED(status)) continue;
+        bool victim = place_of(tracer, pid) == tracer->victim;
+        long signal = WSTOPSIG(status);
+        /* The launcher's code starts at its exec, and the program's own code at the next. */
+        if (victim && status >> 16 == PTRACE_EVENT_EXEC) tracer->counting = tracer->victim == LAUNCHER;
+        if (victim && tracer->counting && signal == (SIGTRAP | 0x80)) on_call(tracer, pid);
+        bool stepping = victim && tracer->counting && (tracer->countdown > 0 || tracer->failing);
+        ptrace(stepping ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
+               (signal & 0x7f) == SIGTRAP || signal == SIGSTOP ? 0 : signal);
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 4) return STATUS_USAGE;
+    struct tracer tracer = {.victim = strtol(argv[1], NULL, 10), .countdown = strtol(argv[2], NULL, 10)};
+    tracer.counting = tracer.victim != LAUNCHER;
+    pid_t child = tracer.pids[0] = fork();
+    if (child == 0) {
+        if (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0) execv(argv[3], argv + 3);
+        _exit(STATUS_NOT_FOUND);
+    }
+    waitpid(child, NULL, 0);
+    ptrace(PTRACE_SETOPTIONS, child, 0,
+           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+               PTRACE_O_TRACEEXEC);
+    ptrace(PTRACE_CONT, child, 0, 0);
+    return trace(&tracer);
+}
+#else
+int main(void) { return UNSUPPORTED; }
+#endif
