@@ -20,9 +20,9 @@ struct key {
     const char *name;
     key_reader *read;
     int target; /* a list_id or a setting_id */
+    bool required;
     const struct key *members;
     const char *const *choices;
-    bool required;
 };
 
 void reader_error(struct reader *reader, const struct node *node, const char *format, ...) PRINTF(3);

@@ -18,7 +18,8 @@ static bool reap(const struct launch *launch) {
     struct signalfd_siginfo signal;
     if (read(launch->children, &signal, sizeof signal) < 0) return false;
     int status = 0;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL));) {
+        if (child < 0) return false;
         if (child != launch->program) continue;
         if (!tell(launch, WIFSTOPPED(status) ? MESSAGE_STOPPED : MESSAGE_EXITED, status, -1) ||
             !WIFSTOPPED(status))

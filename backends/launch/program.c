@@ -47,6 +47,8 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
 bool restore_process(struct launch *launch, struct error *err) {
     sigset_t none;
     sigemptyset(&none);
+    /* If the exec fails and the policy denies exit as well, a fault is the only way left to end. */
+    if (signal(SIGSEGV, SIG_DFL) == SIG_ERR) return error_set(err, errno, "SIGSEGV");
     if (setrlimit(RLIMIT_NOFILE, &launch->open_files) < 0) return error_set(err, errno, "descriptor limit");
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 || error_set(err, errno, "signal mask");
 }

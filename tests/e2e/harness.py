@@ -11,7 +11,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 SECRET = "dummy-secret-5f3a"
 REFUSED = 125
-TIMEOUT = 120
+TIMEOUT = 60
 BACKENDS = ["aasm-ns"]
 DOMAINS = ["filesystem_read", "filesystem_write", "network_egress", "name_resolution", "syscall", "process_creation",
            "ipc", "credential", "resource", "workspace_transaction"]

@@ -40,7 +40,8 @@ def test_not_found_and_not_executable(box):
     hidden = box.run(tool)
     assert hidden.returncode == 127 and f"--read {tool}" in hidden.stderr
     assert box.run(tool, flags=["--read", tool]).returncode == 0
-    assert box.run("no-such-program", flags=["--policy", box.policy("syscalls: {allow: [read]}")]).returncode == 127
+    flags = ["--policy", box.policy("syscalls: {allow: [read]}")]
+    assert box.run("no-such-program", flags=flags).returncode == 127
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "WINCH"])

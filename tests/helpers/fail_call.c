@@ -32,12 +32,16 @@ static long place_of(struct tracer *tracer, pid_t pid) {
     return KNOWN_PROCESSES;
 }
 
+static bool can_fail(uint64_t call) {
+    return call != SYS_exit && call != SYS_exit_group && call != SYS_umask;
+}
+
 static void on_call(struct tracer *tracer, pid_t pid) {
     struct __ptrace_syscall_info call = {0};
     ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call);
     if (tracer->failing) ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rax), (long)-EIO);
-    tracer->failing = call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr != SYS_exit_group &&
-                      call.entry.nr != SYS_exit && --tracer->countdown == 0;
+    tracer->failing =
+        call.op == PTRACE_SYSCALL_INFO_ENTRY && can_fail(call.entry.nr) && --tracer->countdown == 0;
     if (!tracer->failing) return;
     dprintf(STDOUT_FILENO, "failed %s\n", syscall_name((int)call.entry.nr));
     ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.orig_rax), -1L);
