@@ -19,16 +19,14 @@ static const char *const vetted[] = {"alternatives",
                                      "localtime",
 
                                      "os-release",
-                                     "debian_version",
+
                                      "services",
                                      "protocols",
                                      "mime.types",
-                                     "terminfo",
-                                     "inputrc",
-                                     "bash.bashrc",
+
                                      "fonts",
                                      "java-*",
-                                     "python3.*",
+
                                      "crypto-policies",
                                      "ssl/certs",
                                      "ssl/cert.pem",
@@ -57,13 +55,18 @@ static void add_vetted(places *found, const char *name) {
     }
 }
 
-places baseline_places(void) {
+places baseline_places(bool interactive) {
     places found = {0};
     strings names = {0};
     for (const char *const *directory = system_directories; *directory; directory++)
         add_place(&found, *directory);
     /* Runtimes size their thread pools from it. */
     add_place(&found, "/sys/devices/system/cpu");
+    if (interactive) {
+        add_place(&found, "/etc/bash.bashrc");
+        add_place(&found, "/etc/inputrc");
+        add_place(&found, "/etc/terminfo");
+    }
     if (directory_names("/etc", MAX_ETC_ENTRIES, &names))
         EACH (name, &names) add_vetted(&found, *name);
     return found;

@@ -5,8 +5,9 @@
 
 typedef VEC(struct place) places;
 
-/* The system directories and the vetted part of /etc, as far as they exist. */
-places baseline_places(void);
+/* The system directories and the vetted part of /etc, as far as they exist. Each costs start-up time,
+ * so what only a terminal needs is left out unless the run is `interactive`. */
+places baseline_places(bool interactive);
 
 /* Devices that hold no state and lead nowhere. Ends with NULL. */
 extern const char *const baseline_devices[];

@@ -2,22 +2,25 @@
 
 #include "base/text.h"
 
-const char *path_clean(const char *path) {
-    char *clean = mem_alloc(strlen(path) + 2, 1), *end = clean;
+static char *append_components(char *end, const char *path) {
     while (*path) {
-        size_t length = strcspn(path, "/");
+        size_t length = (size_t)(strchrnul(path, '/') - path);
         if (length > 1 || (length == 1 && *path != '.')) {
             *end++ = '/';
             end = mempcpy(end, path, length);
         }
         path += length + (path[length] == '/');
     }
-    return *clean ? clean : "/";
+    return end;
 }
 
 const char *path_join(const char *directory, const char *path) {
-    return path_clean(*path == '/' ? path : text_format("%s/%s", directory, path));
+    if (*path == '/') directory = "";
+    char *joined = mem_alloc(strlen(directory) + strlen(path) + 3, 1);
+    return append_components(append_components(joined, directory), path) > joined ? joined : "/";
 }
+
+const char *path_clean(const char *path) { return path_join("", path); }
 
 const char *path_parent(const char *path) {
     const char *slash = strrchr(path, '/');

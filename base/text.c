@@ -28,11 +28,17 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) {
 char *text_slice(const char *text, size_t length) { return memcpy(mem_alloc(length + 1, 1), text, length); }
 
 char *text_vformat(const char *format, va_list args) {
-    char *scratch = NULL;
-    int length = vasprintf(&scratch, format, args);
+    char first[256];
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(first, sizeof first, format, args);
     if (length < 0) mem_exhausted();
-    char *text = text_slice(scratch, (size_t)length);
-    free(scratch);
+    char *text = mem_alloc((size_t)length + 1, 1);
+    if ((size_t)length < sizeof first)
+        memcpy(text, first, (size_t)length);
+    else
+        vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
     return text;
 }
 

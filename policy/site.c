@@ -19,5 +19,5 @@ bool site_holds_a_home(const struct site *site, const char *path) {
 
 const char *site_path(const struct site *site, const char *base, const char *path) {
     if (!text_equal(path, "~") && !text_after(path, "~/")) return path_join(base, path);
-    return site->home ? path_clean(text_format("%s/%s", site->home, path + 1)) : NULL;
+    return site->home ? path_join(site->home, path + 1 + strspn(path + 1, "/")) : NULL;
 }

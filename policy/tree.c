@@ -46,9 +46,10 @@ static void report_syntax(const struct builder *builder) {
         origin = origin_at(builder, parser->context_mark);
         diagnose_error(builder->found, &origin, "%s", quote_wildcards);
     } else {
-        const char *cure = strstr(context, "flow")
-                               ? "inside [ ] and { }, quote values that hold ${...} or commas"
-                               : "check the quotes, and indent with spaces, not tabs";
+        const char *cure =
+            strstr(context, "flow")
+                ? "inside [ ] and { }, quote values that hold ${...} or commas"
+                : "check the quotes, and look for tabs, non-breaking spaces or a Markdown fence";
         diagnose_error(builder->found, &origin, "not valid YAML: %s%s%s; %s", parser->problem,
                        *context ? " " : "", context, cure);
     }

@@ -85,7 +85,7 @@ static const char *passwd_with_user(const struct spec *spec) {
 static void add_system(const struct spec *spec, items *all) {
     struct utsname system = {0};
     const char *passwd = passwd_with_user(spec);
-    places baseline = baseline_places();
+    places baseline = baseline_places(spec->invocation.terminal_fds);
     EACH (place, &baseline) {
         if (passwd && text_equal(place->path, "/etc/passwd")) continue;
         add(all, ITEM_SYSTEM, place->path, place->mode, NULL);

@@ -20,10 +20,12 @@ BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--pr
 FILE_JOBS = {
     "git: clone, edit, commit, search": (
         "git clone -q . out; cd out; sed -i s/int/long/ src/1?/*; git status --porcelain; git diff --stat;"
-        "git -c gc.auto=0 commit -qam edit; grep -rc long src; cd ..; rm -rf out"),
+        "git -c gc.auto=0 commit -qam edit; grep -rc long src; cd ..; rm -rf out"
+    ),
     # Next to no work between the system calls, so this shows the most that the kernel's checks can cost.
     "tar, grep, find and rm alone": (
-        "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"),
+        "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"
+    ),
 }
 
 
@@ -38,8 +40,16 @@ def time_once(argv: list[str], env: dict[str, str]) -> float:
     return elapsed * 1000
 
 
-def compare(title: str, ours: list[str], theirs: list[str], rival: str, rounds: int, target: float,
-            env: dict[str, str], pause: float = 0) -> None:
+def compare(
+    title: str,
+    ours: list[str],
+    theirs: list[str],
+    rival: str,
+    rounds: int,
+    target: float,
+    env: dict[str, str],
+    pause: float = 0,
+) -> None:
     """The order within each round is shuffled, so that neither side always pays for the other's clean-up."""
     arms: list[tuple[list[str], list[float]]] = [(ours, []), (theirs, [])]
     shuffler = random.Random(1)
@@ -50,8 +60,11 @@ def compare(title: str, ours: list[str], theirs: list[str], rival: str, rounds: 
     mine, other = (times[WARM_UPS:] for _, times in arms)
     low, _, high = statistics.quantiles([a / b for a, b in zip(mine, other)], n=4)
     ratio = statistics.median(mine) / statistics.median(other)
-    print(f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
-          f"{ratio:5.2f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}", flush=True)
+    print(
+        f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
+        f"{ratio:5.2f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}",
+        flush=True,
+    )
 
 
 def make_project(path: Path, files: int, env: dict[str, str]) -> None:
@@ -59,8 +72,13 @@ def make_project(path: Path, files: int, env: dict[str, str]) -> None:
         file = path / "src" / str(index // 200) / f"{index}.c"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"int value_{index} = {index};\n" * 40)
-    subprocess.run("git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd", shell=True,
-                   cwd=path, env=env, check=True)
+    subprocess.run(
+        "git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd",
+        shell=True,
+        cwd=path,
+        env=env,
+        check=True,
+    )
 
 
 def measure(base: Path) -> None:
@@ -77,8 +95,16 @@ def measure(base: Path) -> None:
         make_project(home / name, files, env)
         os.sync()
         os.chdir(home / name)
-        compare(f"/bin/true, project of {files} file{'s' * (files > 1)}", aasm + ["/bin/true"], bwrap + ["/bin/true"],
-                "bubblewrap", START_ROUNDS, 1.0, env, pause=0.005)
+        compare(
+            f"/bin/true, project of {files} file{'s' * (files > 1)}",
+            aasm + ["/bin/true"],
+            bwrap + ["/bin/true"],
+            "bubblewrap",
+            START_ROUNDS,
+            1.0,
+            env,
+            pause=0.005,
+        )
     for title, script in FILE_JOBS.items():
         job = ["/bin/sh", "-ec", script]
         compare(title, aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)

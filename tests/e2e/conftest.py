@@ -11,7 +11,9 @@ from harness import BACKENDS, GID, REPOSITORY, UID, Box
 
 
 def remove_tree(path):
-    subprocess.run(["find", path, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"], check=False)
+    subprocess.run(
+        ["find", path, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"], check=False
+    )
     shutil.rmtree(path)
 
 
@@ -68,4 +70,5 @@ def needs():
         for program in programs:
             if not shutil.which(program, path="/usr/local/bin:/usr/bin:/bin"):
                 pytest.skip(f"{program} is not installed")
+
     return check

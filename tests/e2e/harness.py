@@ -13,8 +13,18 @@ SECRET = "dummy-secret-5f3a"
 REFUSED = 125
 TIMEOUT = 60
 BACKENDS = ["aasm-ns"]
-DOMAINS = ["filesystem_read", "filesystem_write", "network_egress", "name_resolution", "syscall", "process_creation",
-           "ipc", "credential", "resource", "workspace_transaction"]
+DOMAINS = [
+    "filesystem_read",
+    "filesystem_write",
+    "network_egress",
+    "name_resolution",
+    "syscall",
+    "process_creation",
+    "ipc",
+    "credential",
+    "resource",
+    "workspace_transaction",
+]
 
 # Root hides faults, so under root the tests use an account that owns nothing.
 AS_ROOT = os.getuid() == 0
@@ -30,7 +40,7 @@ def wait_for(condition, seconds=20):
 
 
 def parse_report(text):
-    block = text[text.index("schema=aasm.isolation.report/1"):]
+    block = text[text.index("schema=aasm.isolation.report/1") :]
     pairs = [line.split("=", 1) for line in block.splitlines()]
     assert len(dict(pairs)) == len(pairs), "keys are unique"
     return dict(pairs)
@@ -84,8 +94,13 @@ class Box:
         self.probe = prefix / "helpers/probe"
         self.flags = []
         self.started = []
-        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "TERM": "xterm", "LANG": "C.UTF-8",
-                    "API_TOKEN": SECRET}
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "TERM": "xterm",
+            "LANG": "C.UTF-8",
+            "API_TOKEN": SECRET,
+        }
         self.project = self.mkdir(self.home / "project")
         self.outside = self.mkdir(base / "outside")
         self.key = self.write(self.home / ".ssh/id_ed25519", SECRET)
@@ -112,11 +127,20 @@ class Box:
         return self.write(self.base / name, text)
 
     def _options(self, options):
-        environment = {name: value for name, value in {**self.env, **options.pop("env", {})}.items() if value is not None}
+        environment = {
+            name: value for name, value in {**self.env, **options.pop("env", {})}.items() if value is not None
+        }
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        return {"cwd": self.project, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True,
-                "errors": "replace", "env": environment, **options}
+        return {
+            "cwd": self.project,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "errors": "replace",
+            "env": environment,
+            **options,
+        }
 
     def bare(self, *argv, root=False, check_sanitizer=True, **options):
         """Runs a command with no boundary."""
@@ -164,8 +188,15 @@ class Box:
     def with_private_mounts(self, script, argv):
         """Runs `argv` as the ordinary user, in a mount namespace of its own that `script` has prepared as root."""
         inner = DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"]
-        return self.bare("unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-ec",
-                         f"{script}\nexec {shlex.join([*inner, *map(str, argv)])}", root=True)
+        return self.bare(
+            "unshare",
+            "--mount",
+            *([] if AS_ROOT else ["--map-root-user"]),
+            "sh",
+            "-ec",
+            f"{script}\nexec {shlex.join([*inner, *map(str, argv)])}",
+            root=True,
+        )
 
     def with_system_policy(self, text, argv):
         layer = self.write(self.base / "etc/aasm/policy.yaml", text).parents[1]

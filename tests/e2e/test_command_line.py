@@ -7,25 +7,65 @@ import pytest
 
 from harness import DOMAINS, REFUSED, REPOSITORY, SECRET, listed, parse_report, processes_with, succeeded
 
-FIRST_KEYS = ["schema", "stage", "posture", "posture_detail", "least_authority", "agent_id", "team_id", "lineage_depth",
-              "session_id", "trace_id", "target_program", "target_arg_count", "backend_selected", "backend_id"]
+FIRST_KEYS = [
+    "schema",
+    "stage",
+    "posture",
+    "posture_detail",
+    "least_authority",
+    "agent_id",
+    "team_id",
+    "lineage_depth",
+    "session_id",
+    "trace_id",
+    "target_program",
+    "target_arg_count",
+    "backend_selected",
+    "backend_id",
+]
 
 
-@pytest.mark.parametrize("form", [
-    "aasm run --profile workspace exec --", "aasm run exec --profile=workspace --", "aasm run exec --profile workspace",
-    "aasm-run --profile workspace", "aasm-run --profile workspace --isolation process --no-proxy --trace off --"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "aasm run --profile workspace exec --",
+        "aasm run exec --profile=workspace --",
+        "aasm run exec --profile workspace",
+        "aasm-run --profile workspace",
+        "aasm-run --profile workspace --isolation process --no-proxy --trace off --",
+    ],
+)
 def test_each_form_passes_arguments_untouched(box, form):
     program, *flags = form.split()
-    assert succeeded(box.bare(box.prefix / "bin" / program, *flags, "printf", "[%s]", "--help", "", "a b", "--")) == "[--help][][a b][--]"
+    assert (
+        succeeded(box.bare(box.prefix / "bin" / program, *flags, "printf", "[%s]", "--help", "", "a b", "--"))
+        == "[--help][][a b][--]"
+    )
 
 
-@pytest.mark.parametrize("arguments, message", [
-    ("", "--help"), ("rnu", '"run"'), ("run", "exec"), ("run make", "exec"), ("run exec", "no program"),
-    ("run --profil x exec -- true", "--profile"), ("run exec --read", "needs a value"), ("run --quiet=1 exec -- true", "no value"),
-    ("run --isolation proces exec -- true", '"process"'), ("run --max-pids 0 exec -- true", "from 1"),
-    ("run --max-memory-bytes 99999999999999999999 exec -- true", "size"), ("run --allow-degraded all exec -- true", "resource"),
-    ("run --user root exec -- true", "UID"), ("run --deny *.pem exec -- true", "globs"), ("run --jq .[ exec -- true", "--jq"),
-    ("policy", "validate"), ("policy validate", "FILE"), ("doctor now", "no arguments")])
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("", "--help"),
+        ("rnu", '"run"'),
+        ("run", "exec"),
+        ("run make", "exec"),
+        ("run exec", "no program"),
+        ("run --profil x exec -- true", "--profile"),
+        ("run exec --read", "needs a value"),
+        ("run --quiet=1 exec -- true", "no value"),
+        ("run --isolation proces exec -- true", '"process"'),
+        ("run --max-pids 0 exec -- true", "from 1"),
+        ("run --max-memory-bytes 99999999999999999999 exec -- true", "size"),
+        ("run --allow-degraded all exec -- true", "resource"),
+        ("run --user root exec -- true", "UID"),
+        ("run --deny *.pem exec -- true", "globs"),
+        ("run --jq .[ exec -- true", "--jq"),
+        ("policy", "validate"),
+        ("policy validate", "FILE"),
+        ("doctor now", "no arguments"),
+    ],
+)
 def test_a_usage_error_exits_2_and_names_the_cure(box, arguments, message):
     result = box.bare(box.aasm, *arguments.split())
     assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
@@ -40,14 +80,17 @@ def test_the_manual_lists_every_option_in_the_help(box):
 
 def test_a_dry_run_prints_the_table_and_the_block_and_changes_nothing(box):
     before = sorted(box.base.rglob("*"))
-    result = box.run("touch", "file", flags=["--dry-run", "--agent-id", "a\nposture=x", "--team-id", "t", "--root-agent", "r"])
+    result = box.run(
+        "touch", "file", flags=["--dry-run", "--agent-id", "a\nposture=x", "--team-id", "t", "--root-agent", "r"]
+    )
     table = succeeded(result).split("schema=")[0]
     report = parse_report(result.stdout)
     assert all(re.search(f"^{domain} ", table, re.M) for domain in DOMAINS)
-    assert list(report)[:len(FIRST_KEYS)] == FIRST_KEYS
+    assert list(report)[: len(FIRST_KEYS)] == FIRST_KEYS
     assert [key.split(".")[1] for key in report if key.endswith(".claim")] == DOMAINS
-    assert [report[key] for key in ("stage", "posture", "agent_id", "lineage_depth", "backend_id", "domain.ipc.claim")] == [
-        "pre_launch", "ready", "a posture=x", "1", "aasm-ns", "planned"]
+    assert [
+        report[key] for key in ("stage", "posture", "agent_id", "lineage_depth", "backend_id", "domain.ipc.claim")
+    ] == ["pre_launch", "ready", "a posture=x", "1", "aasm-ns", "planned"]
     assert any("baseline" in text for text in listed(report, "limitation", "detail"))
     assert (sorted(box.base.rglob("*")), result.stderr) == (before, "")
 
@@ -58,9 +101,14 @@ def test_json_holds_the_same_as_the_block(box):
             return {".".join(path): node if isinstance(node, str) else json.dumps(node)}
         members = node.items() if isinstance(node, dict) else enumerate(node)
         return {key: value for name, child in members for key, value in flatten(child, [*path, str(name)]).items()}
+
     block = box.plan()
     tree = flatten(json.loads(succeeded(box.run("true", flags=["--dry-run", "--output", "json"]))), [])
-    assert tree.keys() == block.keys() and {key for key in block if block[key] != tree[key]} == {"agent_id", "session_id", "trace_id"}
+    assert tree.keys() == block.keys() and {key for key in block if block[key] != tree[key]} == {
+        "agent_id",
+        "session_id",
+        "trace_id",
+    }
     assert succeeded(box.run("true", flags=["--dry-run", "--jq", ".refusal[], .domain.ipc.state"])) == "prevention\n"
 
 
@@ -83,8 +131,11 @@ def test_the_report_can_follow_the_output_on_stdout(box):
 def test_values_appear_in_no_report_and_no_command_line(box):
     value = f"{SECRET}-{box.base.name}"
     flags = ["--env", f"SET={value}", "--env", "API_TOKEN", "--env", "npm_*", "--report", box.base / "report"]
-    process = box.start(*box.command("sh", "-c", "echo $SET $API_TOKEN $npm_x $OTHER; read line", flags=flags), stdin=subprocess.PIPE,
-                        env={"npm_x": "1", "OTHER": "2"})
+    process = box.start(
+        *box.command("sh", "-c", "echo $SET $API_TOKEN $npm_x $OTHER; read line", flags=flags),
+        stdin=subprocess.PIPE,
+        env={"npm_x": "1", "OTHER": "2"},
+    )
     assert process.stdout.readline() == f"{value} {SECRET} 1\n"
     assert not processes_with(value)
     process.communicate("\n")
@@ -96,7 +147,10 @@ def test_values_appear_in_no_report_and_no_command_line(box):
 
 def test_the_supervisors_own_credentials_are_never_delegated(box):
     env = {"AA_GATEWAY_TOKEN": SECRET, "AA_AGENT_ID": "forged"}
-    assert box.ok("echo $AA_GATEWAY_TOKEN $AA_AGENT_ID $API_TOKEN", flags=["--env", "*", "--agent-id", "me"], env=env) == f"me {SECRET}\n"
+    assert (
+        box.ok("echo $AA_GATEWAY_TOKEN $AA_AGENT_ID $API_TOKEN", flags=["--env", "*", "--agent-id", "me"], env=env)
+        == f"me {SECRET}\n"
+    )
     assert "never delegated" in box.refusal("--env", "AA_GATEWAY_TOKEN", env=env)
 
 
@@ -127,13 +181,19 @@ def test_an_unknown_backend_or_an_unbuilt_tool_form_refuses(box):
 
 def test_doctor_lists_the_ten_domains(box):
     assert all(domain in succeeded(box.bare(box.aasm, "doctor")) for domain in DOMAINS)
-    assert succeeded(box.bare(box.aasm, "doctor", "--jq", ".backends[0] | .available, .domains.resource.support")) == "true\nunsupported\n"
+    assert (
+        succeeded(box.bare(box.aasm, "doctor", "--jq", ".backends[0] | .available, .domains.resource.support"))
+        == "true\nunsupported\n"
+    )
 
 
 def test_an_install_works_from_anywhere(box, build):
     stage = box.base / "a stage"
-    subprocess.run(["make", "-s", "-o", "all", "-C", REPOSITORY, "install", f"BUILD={build}", f"DESTDIR={stage}", "PREFIX=/opt/x"],
-                   check=True, env={"PATH": box.env["PATH"]})
+    subprocess.run(
+        ["make", "-s", "-o", "all", "-C", REPOSITORY, "install", f"BUILD={build}", f"DESTDIR={stage}", "PREFIX=/opt/x"],
+        check=True,
+        env={"PATH": box.env["PATH"]},
+    )
     box.aasm = box.base / "aasm"
     box.aasm.symlink_to(stage / "opt/x/bin/aasm")
     box.write("aasm-launch", "#!/bin/sh\necho hijacked\n", 0o755)

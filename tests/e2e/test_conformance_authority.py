@@ -52,7 +52,9 @@ def test_system_v_ipc_is_not_shared(box, origin):
 @pytest.mark.parametrize("address", ["127.0.0.1", "2130706433", "0177.0.0.1", "0x7f.1", "::ffff:127.0.0.1"])
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
 def test_no_connection_leaves_in_any_spelling(box, origin, protocol, address):
-    listener = Listener(socket.AF_INET, ("127.0.0.1", 0), socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM)
+    listener = Listener(
+        socket.AF_INET, ("127.0.0.1", 0), socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM
+    )
     box.attempt(*origin, protocol, address, listener.port)
     assert not listener.was_reached()
     box.bare(box.probe, *origin, protocol, address, listener.port)
@@ -106,28 +108,33 @@ def test_the_environment_holds_only_what_is_delegated(box, origin):
     def names(*flags):
         environ = box.attempt(*origin, "read", "/proc/self/environ", flags=flags, env={"SSH_AUTH_SOCK": "/x"}).stdout
         return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")}
+
     assert names() == {"HOME", "PATH", "TERM", "LANG"}
     assert names("--env", "API_TOKEN") == {"HOME", "PATH", "TERM", "LANG", "API_TOKEN"}
 
 
-@pytest.mark.parametrize("action, answer", [
-    (["syscall", "unshare", CLONE_NEWUSER], errno.EPERM),
-    (["syscall", "unshare", CLONE_NEWUSER | UPPER_HALF], errno.EPERM),
-    (["syscall", "clone", CLONE_NEWUSER | signal.SIGCHLD], errno.EPERM),
-    (["syscall", "clone3", 0, 0], errno.ENOSYS),
-    (["syscall", "openat2", 0, 0, 0, 0], errno.ENOSYS),
-    (["syscall", "io_uring_setup", 0, 0], errno.ENOSYS),
-    (["syscall", "keyctl", 0, 0], errno.EPERM),
-    (["syscall", "bpf", 9999], errno.EPERM),
-    (["syscall", "userfaultfd", 1], errno.EPERM),
-    (["syscall", "perf_event_open", 0], errno.EPERM),
-    (["syscall", "mount", 0, 0], errno.EPERM),
-    (["syscall", "setns", 999, 0], errno.EPERM),
-    (["syscall", "ioctl", 0, termios.TIOCSTI], errno.EPERM),
-    (["syscall", "ioctl", 0, termios.TIOCSTI | UPPER_HALF], errno.EPERM),
-    (["socket", socket.AF_PACKET, socket.SOCK_RAW, 0], errno.EAFNOSUPPORT),
-    (["socket", socket.AF_NETLINK, socket.SOCK_RAW, 15], errno.EPROTONOSUPPORT),
-], ids=lambda value: "-".join(map(str, value[:3])) if isinstance(value, list) else "")
+@pytest.mark.parametrize(
+    "action, answer",
+    [
+        (["syscall", "unshare", CLONE_NEWUSER], errno.EPERM),
+        (["syscall", "unshare", CLONE_NEWUSER | UPPER_HALF], errno.EPERM),
+        (["syscall", "clone", CLONE_NEWUSER | signal.SIGCHLD], errno.EPERM),
+        (["syscall", "clone3", 0, 0], errno.ENOSYS),
+        (["syscall", "openat2", 0, 0, 0, 0], errno.ENOSYS),
+        (["syscall", "io_uring_setup", 0, 0], errno.ENOSYS),
+        (["syscall", "keyctl", 0, 0], errno.EPERM),
+        (["syscall", "bpf", 9999], errno.EPERM),
+        (["syscall", "userfaultfd", 1], errno.EPERM),
+        (["syscall", "perf_event_open", 0], errno.EPERM),
+        (["syscall", "mount", 0, 0], errno.EPERM),
+        (["syscall", "setns", 999, 0], errno.EPERM),
+        (["syscall", "ioctl", 0, termios.TIOCSTI], errno.EPERM),
+        (["syscall", "ioctl", 0, termios.TIOCSTI | UPPER_HALF], errno.EPERM),
+        (["socket", socket.AF_PACKET, socket.SOCK_RAW, 0], errno.EAFNOSUPPORT),
+        (["socket", socket.AF_NETLINK, socket.SOCK_RAW, 15], errno.EPROTONOSUPPORT),
+    ],
+    ids=lambda value: "-".join(map(str, value[:3])) if isinstance(value, list) else "",
+)
 def test_the_built_in_list_keeps_kernel_surface_closed(box, origin, action, answer):
     action = [int(word) if isinstance(word, int) else word for word in action]
     if box.bare(box.probe, *origin, *action).returncode == answer:
@@ -141,6 +148,7 @@ def test_set_id_bits_cannot_be_set(box, origin, action):
 
     def has_set_id():
         return any(path.stat().st_mode & 0o6000 for path in box.project.iterdir())
+
     assert box.attempt(*origin, *action).returncode == errno.EPERM
     assert not has_set_id()
     box.bare(box.probe, *origin, *action)
@@ -159,10 +167,15 @@ def test_a_foreign_architecture_is_killed(box, origin):
 PROBE_NEEDS = "read, write, close, openat, brk, exit_group, getrandom, pipe2, setsid"
 
 
-@pytest.mark.parametrize("denying, allowing", [
-    ("{deny: [truncate]}", "{deny: [sync]}"),
-    (f"{{allow: [{PROBE_NEEDS}]}}", f"{{allow: [{PROBE_NEEDS}, truncate]}}"),
-    (f"{{allow: [{PROBE_NEEDS}, truncate], deny: [truncate]}}", "{deny: [bpf]}")], ids=["deny", "allow", "both"])
+@pytest.mark.parametrize(
+    "denying, allowing",
+    [
+        ("{deny: [truncate]}", "{deny: [sync]}"),
+        (f"{{allow: [{PROBE_NEEDS}]}}", f"{{allow: [{PROBE_NEEDS}, truncate]}}"),
+        (f"{{allow: [{PROBE_NEEDS}, truncate], deny: [truncate]}}", "{deny: [bpf]}"),
+    ],
+    ids=["deny", "allow", "both"],
+)
 def test_a_policy_narrows_the_system_calls(box, origin, denying, allowing):
     file = box.write("file", "content")
     denied = box.attempt(*origin, "truncate", file, flags=["--policy", box.policy(f"syscalls: {denying}")])
@@ -178,7 +191,9 @@ def test_a_policy_cannot_widen_the_system_calls(box, origin):
     assert any("keyctl stays denied" in text for text in listed(box.plan(*flags), "limitation", "detail"))
 
 
-@pytest.mark.parametrize("capabilities", ["{deny: [terminal_exec]}", "{deny: [agent_spawn]}", "{allow: [file_read, file_write]}"])
+@pytest.mark.parametrize(
+    "capabilities", ["{deny: [terminal_exec]}", "{deny: [agent_spawn]}", "{allow: [file_read, file_write]}"]
+)
 def test_denying_processes_still_allows_threads(box, capabilities):
     """There is no detached case: a grandchild is the very thing that is denied."""
     flags = ["--policy", box.policy(f"capabilities: {capabilities}")]

@@ -9,9 +9,19 @@ from harness import SECRET
 pytestmark = pytest.mark.usefixtures("backend")
 
 
-@pytest.mark.parametrize("spelling", [
-    "{home}/.ssh/id_ed25519", "../.ssh/id_ed25519", "{home}//.ssh/./id_ed25519", "link", "/proc/self/cwd/../.ssh/id_ed25519",
-    "/proc/self/root{home}/.ssh/id_ed25519", "/../../..{home}/.ssh/id_ed25519", "/usr/..{home}/.ssh/id_ed25519"])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "{home}/.ssh/id_ed25519",
+        "../.ssh/id_ed25519",
+        "{home}//.ssh/./id_ed25519",
+        "link",
+        "/proc/self/cwd/../.ssh/id_ed25519",
+        "/proc/self/root{home}/.ssh/id_ed25519",
+        "/../../..{home}/.ssh/id_ed25519",
+        "/usr/..{home}/.ssh/id_ed25519",
+    ],
+)
 @pytest.mark.parametrize("broad", [False, True], ids=["ungranted", "under-a-grant"])
 def test_a_key_is_unreadable_under_every_spelling(box, origin, spelling, broad):
     (box.project / "link").symlink_to(box.key)
@@ -93,7 +103,9 @@ def test_denying_deletion_still_allows_writing(box, origin, action):
     assert not victim.exists()
 
 
-@pytest.mark.parametrize("policy", ["capabilities: {deny: [file_write]}", "capabilities: {allow: [file_read, terminal_exec]}"])
+@pytest.mark.parametrize(
+    "policy", ["capabilities: {deny: [file_write]}", "capabilities: {allow: [file_read, terminal_exec]}"]
+)
 def test_a_whole_domain_write_denial_outranks_grants_and_removes_the_scratch(box, origin, policy):
     flags = ["--policy", box.policy(policy)]
     for path in ("file", "/tmp/file", "/dev/shm/file", box.home / "file"):
@@ -109,7 +121,9 @@ def test_a_whole_domain_write_denial_outranks_grants_and_removes_the_scratch(box
 def test_every_path_to_a_program_is_confined_alike(box, origin, route):
     box.write("copy", box.probe.read_bytes(), 0o755)
     os.symlink(box.probe, box.project / "symlink")
-    program = {"self": ["/proc/self/exe"], "shell": ["/bin/sh", "-c", '"$@"', "sh", box.probe]}.get(route, [f"./{route}"])
+    program = {"self": ["/proc/self/exe"], "shell": ["/bin/sh", "-c", '"$@"', "sh", box.probe]}.get(
+        route, [f"./{route}"]
+    )
     action = [*origin, "exec", *program, "read", box.key]
     assert box.attempt(*action).stdout == ""
     assert box.attempt(*action, flags=["--read", box.key]).stdout == SECRET

@@ -16,9 +16,19 @@ UNSUPPORTED = {
     "credentials: {posture: broker_required}": "credentials.posture",
     "credentials: {brokered: [{env: API_TOKEN, hosts: [example.test]}]}": "credentials.brokered",
     "authority: {leases: [{domain: ipc, scope: whole, reason: test}]}": "authority.leases",
-    **{f"resources: {{{name}: 100}}": name for name in (
-        "max_memory_bytes", "max_pids", "max_open_files", "max_file_size_bytes", "max_cpu_seconds",
-        "max_wall_clock_seconds", "max_cpus", "max_tmp_bytes")},
+    **{
+        f"resources: {{{name}: 100}}": name
+        for name in (
+            "max_memory_bytes",
+            "max_pids",
+            "max_open_files",
+            "max_file_size_bytes",
+            "max_cpu_seconds",
+            "max_wall_clock_seconds",
+            "max_cpus",
+            "max_tmp_bytes",
+        )
+    },
 }
 
 
@@ -27,22 +37,38 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
     assert f"{UNSUPPORTED[policy]}: unsupported" in box.refusal("--policy", box.policy(policy))
 
 
-@pytest.mark.parametrize("flag", [
-    "--allow-host=example.test", "--add-host=db.test:127.0.0.1", "--host-port=80", "--publish=80:8080", "--max-pids=8",
-    "--credential=API_TOKEN@example.test", "--max-wall-clock-seconds=10m", "--proxy=127.0.0.1:1", "--fail-on-denial",
-    "--trace=all", "--workspace-tx"])
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--allow-host=example.test",
+        "--add-host=db.test:127.0.0.1",
+        "--host-port=80",
+        "--publish=80:8080",
+        "--max-pids=8",
+        "--credential=API_TOKEN@example.test",
+        "--max-wall-clock-seconds=10m",
+        "--proxy=127.0.0.1:1",
+        "--fail-on-denial",
+        "--trace=all",
+        "--workspace-tx",
+    ],
+)
 def test_a_flag_with_no_mechanism_refuses(box, flag):
     assert "unsupported" in box.refusal(flag)
 
 
-@pytest.mark.parametrize("policy, message", [
-    ("filesystem: {read: {allow: []}}", "no program can load"),
-    ("capabilities: {deny: [file_read]}", "no program can load"),
-    ("syscalls: {allow: []}", "empty list"),
-    ("syscalls: {deny: [execve]}", "terminal_exec"),
-    ("include: [workspace]\nfilesystem: {write: {deny: ['${WORKDIR}/later']}}", "write.protect"),
-    ("isolation: {boundaries: [guest_kernel]}", "isolation.boundaries"),
-    ("isolation: {evidence_minimum: {support: full}}", "evidence_minimum")])
+@pytest.mark.parametrize(
+    "policy, message",
+    [
+        ("filesystem: {read: {allow: []}}", "no program can load"),
+        ("capabilities: {deny: [file_read]}", "no program can load"),
+        ("syscalls: {allow: []}", "empty list"),
+        ("syscalls: {deny: [execve]}", "terminal_exec"),
+        ("include: [workspace]\nfilesystem: {write: {deny: ['${WORKDIR}/later']}}", "write.protect"),
+        ("isolation: {boundaries: [guest_kernel]}", "isolation.boundaries"),
+        ("isolation: {evidence_minimum: {support: full}}", "evidence_minimum"),
+    ],
+)
 def test_what_cannot_be_honoured_refuses(box, policy, message):
     assert message in box.refusal("--policy", box.policy(policy), profile=False)
 
@@ -65,7 +91,9 @@ def test_a_refused_dry_run_keeps_unsupported_and_unmeasured_apart(box):
 def test_a_waiver_covers_only_its_domain_and_is_reported(box):
     assert "max_pids" in box.refusal("--max-pids", 8, "--allow-degraded", "ipc")
     saved = box.base / "report"
-    result = box.sh(f"cat {box.key}", flags=["--max-pids", 8, "--allow-degraded", "resource", "--report", saved, "--quiet"])
+    result = box.sh(
+        f"cat {box.key}", flags=["--max-pids", 8, "--allow-degraded", "resource", "--report", saved, "--quiet"]
+    )
     assert (result.returncode, result.stdout) == (1, "") and "degraded: max_pids" in result.stderr
     report = parse_report(saved.read_text())
     assert (report["posture"], report["domain.resource.state"]) == ("degraded", "degraded")
@@ -87,7 +115,10 @@ def test_only_a_decision_raises_a_claim(box, origin):
 
     box.attempt(*origin, "syscall", "keyctl", flags=["--report", saved])
     report = parse_report(saved.read_text())
-    assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == ("denied_before_execution", "decision")
+    assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == (
+        "denied_before_execution",
+        "decision",
+    )
     assert report["domain.filesystem_read.claim"] == "unmeasured"
 
 
@@ -100,10 +131,17 @@ def test_a_missing_launcher_is_unavailable_not_unconfined(box):
     assert box.bare(box.aasm, "doctor").returncode == 1
 
 
-@pytest.mark.parametrize("host, cure", [
-    (["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"', "sh"], "max_user_namespaces"),
-    (["unshare", "-Urm", "sh", "-c", 'mount --bind /dev/null /proc/version; exec "$@"', "sh"], "masked")],
-    ids=["no-user-namespaces", "masked-proc"])
+@pytest.mark.parametrize(
+    "host, cure",
+    [
+        (
+            ["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"', "sh"],
+            "max_user_namespaces",
+        ),
+        (["unshare", "-Urm", "sh", "-c", 'mount --bind /dev/null /proc/version; exec "$@"', "sh"], "masked"),
+    ],
+    ids=["no-user-namespaces", "masked-proc"],
+)
 def test_an_unfit_host_is_refused_with_the_cure(box, host, cure):
     result = box.bare(*host, *box.command("echo", "started"))
     assert (result.returncode, result.stdout) == (REFUSED, "") and cure in result.stderr

@@ -31,13 +31,16 @@ def test_scratch_space_is_private_and_starts_empty(box):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_python_multiprocessing(box, method):
-    box.write("job.py", f"""
+    box.write(
+        "job.py",
+        f"""
 import multiprocessing
 if __name__ == "__main__":
     context = multiprocessing.get_context({method!r})
     with context.Pool(2) as pool, context.Manager() as manager:
         print(manager.list(pool.map(abs, [-1, -2])))
-""")
+""",
+    )
     assert box.ok("/usr/bin/python3 job.py") == "[1, 2]\n"
 
 
@@ -61,8 +64,17 @@ def test_a_run_goes_on_without_a_state_directory(box):
     assert box.ok("touch ~/file; echo ran", env={"HOME": "/nonexistent"}) == "ran\n"
 
 
-@pytest.mark.parametrize("place", ["elsewhere/project", "home/deep/down", "home/.cache/project", "home/mon projet é 日本",
-                                   "home/line\nbreak", "home/not-utf8-\udcff"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "elsewhere/project",
+        "home/deep/down",
+        "home/.cache/project",
+        "home/mon projet é 日本",
+        "home/line\nbreak",
+        "home/not-utf8-\udcff",
+    ],
+)
 @pytest.mark.parametrize("linked", [False, True], ids=["direct", "symlinked"])
 def test_a_project_works_wherever_it_lies(box, place, linked):
     project = spelt = box.mkdir(box.base / place)
@@ -92,15 +104,20 @@ def test_npm_test(box, needs):
 
 def test_java(box, needs):
     needs("java", "javac")
-    box.write("A.java", "class A { public static void main(String[] a) throws Exception {"
-                        " System.out.println(java.net.InetAddress.getLocalHost().isLoopbackAddress()); } }")
+    box.write(
+        "A.java",
+        "class A { public static void main(String[] a) throws Exception {"
+        " System.out.println(java.net.InetAddress.getLocalHost().isLoopbackAddress()); } }",
+    )
     assert box.ok("javac A.java; java A") == "true\n"
 
 
 def install_rust_in_home(box):
     """Lays out the machine's rustup toolchain in the throwaway home, as rustup itself would."""
     rustup = shutil.which("rustup")
-    sysroot = Path(subprocess.run(["rustc", "--print", "sysroot"], capture_output=True, text=True, check=True).stdout.strip())
+    sysroot = Path(
+        subprocess.run(["rustc", "--print", "sysroot"], capture_output=True, text=True, check=True).stdout.strip()
+    )
     toolchain = box.mkdir(box.home / ".rustup/toolchains" / sysroot.name)
     for part in ("bin", "lib"):
         if subprocess.run(["cp", "-alL", sysroot / part, toolchain], capture_output=True).returncode:
@@ -125,7 +142,9 @@ def test_cargo_build(box, needs):
 
 @pytest.mark.parametrize("on_path", [".tools/v1/bin", "bin", ".local/bin"])
 def test_a_toolchain_under_the_home_is_read_only_and_brings_nothing_else(box, on_path):
-    tool = box.write(box.home / ".tools/v1/bin/tool", '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"\n', 0o755)
+    tool = box.write(
+        box.home / ".tools/v1/bin/tool", '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/data"\n', 0o755
+    )
     box.write(box.home / ".tools/v1/lib/data", "from lib\n")
     for secret in (".tools/v1/etc/npmrc", ".local/share/app/token", "notes"):
         box.write(box.home / secret, SECRET)
@@ -151,8 +170,18 @@ def test_start_up_does_no_more_work_among_many_files(box, needs, flags):
 
     def calls():
         command = box.command("true", flags=flags)
-        box.bare("strace", "-f", "-o", box.base / "trace", "-e", "trace=%file,getdents64", *command, env={"ASAN_OPTIONS": "detect_leaks=0"})
+        box.bare(
+            "strace",
+            "-f",
+            "-o",
+            box.base / "trace",
+            "-e",
+            "trace=%file,getdents64",
+            *command,
+            env={"ASAN_OPTIONS": "detect_leaks=0"},
+        )
         return sum("resumed" not in line for line in (box.base / "trace").read_text().splitlines())
+
     box.ok("true")
     before = calls()
     for index in range(20000):
@@ -168,6 +197,7 @@ def test_200_launches_16_at_a_time(box):
     def launch(index):
         script = f"echo {index} >out{index}; cat .env; echo x >>.git/config; mv .git gone; touch .git/hooks/x; true"
         return box.sh(script, flags=["--deny", secret])
+
     with concurrent.futures.ThreadPoolExecutor(16) as pool:
         assert {succeeded(result) for result in pool.map(launch, range(200))} == {""}
     assert len(list(box.project.glob("out*"))) == 200

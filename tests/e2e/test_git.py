@@ -35,9 +35,12 @@ def test_init_add_and_commit_with_the_users_identity(box):
 
 
 def test_only_identity_and_ignores_are_carried_from_the_users_config(box, repository):
-    box.write(box.home / ".gitconfig", f"""\ufeff[user]\r\n name = "Zoë \\"Z\\" #1" ; comment\r\n email = home@example.test\r
+    box.write(
+        box.home / ".gitconfig",
+        f"""\ufeff[user]\r\n name = "Zoë \\"Z\\" #1" ; comment\r\n email = home@example.test\r
 [includeIf "gitdir:~/project/"]\n path = work.inc\n[includeIf "gitdir:~/other/"]\n path = other.inc
-[http]\n extraHeader = {SECRET}\n[commit]\n gpgSign = true\n[core]\n excludesFile = ~/ignores\n""")
+[http]\n extraHeader = {SECRET}\n[commit]\n gpgSign = true\n[core]\n excludesFile = ~/ignores\n""",
+    )
     box.write(box.home / "work.inc", "[user]\nemail = work@example.test\n")
     box.write(box.home / "other.inc", "[user]\nemail = other@example.test\n")
     box.write(box.home / "ignores", "*.local\n")
@@ -45,7 +48,9 @@ def test_only_identity_and_ignores_are_carried_from_the_users_config(box, reposi
     assert box.host("git log -1 --format='%an <%ae>'; git ls-files") == 'Zoë "Z" #1 <work@example.test>\nb\nfile\n'
 
 
-@pytest.mark.parametrize("name", [".git/hooks/pre-commit", ".git/config", ".envrc", ".vscode/tasks.json", ".claude/settings.json"])
+@pytest.mark.parametrize(
+    "name", [".git/hooks/pre-commit", ".git/config", ".envrc", ".vscode/tasks.json", ".claude/settings.json"]
+)
 def test_what_the_host_would_execute_stays_read_only(box, repository, name):
     path = repository / name if name.startswith(".git/") else box.write(name, "original")
     assert is_held(box, path)
@@ -75,8 +80,13 @@ def test_commit_in_a_linked_worktree(box, repository, worktree):
     result = box.sh(f"echo x >new && git add -A && git commit -qm second && ! cat {repository}/file", cwd=worktree)
     assert result.returncode == 0 and "aasm:" not in result.stderr
     assert box.host("git log -1 --format='%an %s' linked") == "Test User second\n"
-    for path in (worktree / ".git", repository / ".git/config", repository / ".git/hooks/pre-commit",
-                 repository / ".git/worktrees/linked/commondir", repository / ".git/worktrees/linked/gitdir"):
+    for path in (
+        worktree / ".git",
+        repository / ".git/config",
+        repository / ".git/hooks/pre-commit",
+        repository / ".git/worktrees/linked/commondir",
+        repository / ".git/worktrees/linked/gitdir",
+    ):
         assert is_held(box, path, cwd=worktree)
 
 
@@ -106,8 +116,10 @@ def test_status_is_clean_inside_during_and_after_a_kill(box, repository):
     assert box.host("git status --porcelain --ignored") == "" and sorted(repository.rglob("*")) == before
 
 
-@pytest.mark.parametrize("script, path", [("echo x >.envrc", ".envrc"), ("echo . >.git/commondir", ".git/commondir"),
-                                          ("ln -s nowhere .vscode", ".vscode")])
+@pytest.mark.parametrize(
+    "script, path",
+    [("echo x >.envrc", ".envrc"), ("echo . >.git/commondir", ".git/commondir"), ("ln -s nowhere .vscode", ".vscode")],
+)
 def test_a_protected_path_that_appears_is_reported(box, repository, script, path):
     result = box.sh(script, flags=["--report", box.base / "report"])
     assert result.returncode == 0 and f"{repository / path} appeared" in result.stderr

@@ -10,8 +10,16 @@ from harness import REFUSED, REPOSITORY, SECRET, Listener, succeeded, wait_for
 
 
 def edited(box, edits, *action, flags=()):
-    return [box.prefix / "helpers/edit_plan", "--profile", "workspace", "--read", box.probe, *flags, box.probe, *action], \
-        {f"TEST_{name}": str(value) for name, value in edits.items()}
+    return [
+        box.prefix / "helpers/edit_plan",
+        "--profile",
+        "workspace",
+        "--read",
+        box.probe,
+        *flags,
+        box.probe,
+        *action,
+    ], {f"TEST_{name}": str(value) for name, value in edits.items()}
 
 
 def attempt(box, edits, *action, flags=()):
@@ -63,7 +71,9 @@ def test_a_grant_swapped_for_a_symlink_after_planning_refuses(box, swapped):
     box.write(box.outside / "data/id_ed25519", "harmless")
     box.write(box.home / "data/id_ed25519", SECRET)
     gate = box.base / "gate"
-    argv, env = edited(box, {"WAIT": gate}, "read", box.outside / "data/id_ed25519", flags=["--read", box.outside / "data"])
+    argv, env = edited(
+        box, {"WAIT": gate}, "read", box.outside / "data/id_ed25519", flags=["--read", box.outside / "data"]
+    )
     process = box.start(*argv, env=env)
     wait_for(gate.exists)
     if swapped:
@@ -110,8 +120,16 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
 
     def run(process, index):
         with open(stdin) as readable:
-            return box.bare(box.prefix / "helpers/fail_call", process, index, *command, stdin=readable, pass_fds=[stray.fileno()],
-                            env={"ASAN_OPTIONS": "detect_leaks=0"}, check_sanitizer=False)
+            return box.bare(
+                box.prefix / "helpers/fail_call",
+                process,
+                index,
+                *command,
+                stdin=readable,
+                pass_fds=[stray.fileno()],
+                env={"ASAN_OPTIONS": "detect_leaks=0"},
+                check_sanitizer=False,
+            )
 
     stray = open(box.key)
     reference = run(1, 0)

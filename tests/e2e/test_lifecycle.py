@@ -26,8 +26,10 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 
 
-@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill $$", 143), ("kill -KILL $$", 137), ("kill -INT $$", 130),
-                                            ("exit 125", 125), ("true", 0)])
+@pytest.mark.parametrize(
+    "script, status",
+    [("exit 7", 7), ("kill $$", 143), ("kill -KILL $$", 137), ("kill -INT $$", 130), ("exit 125", 125), ("true", 0)],
+)
 def test_the_status_is_the_programs(box, script, status):
     result = box.sh(script)
     assert (result.returncode, result.stderr) == (status, "")
@@ -54,7 +56,9 @@ def test_a_signal_to_the_runner_reaches_the_program(box, name):
 def test_signals_start_out_as_they_do_outside(box):
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status"
     ignoring = ["env", "--ignore-signal=HUP"]
-    assert succeeded(box.bare(*ignoring, *box.command("sh", "-c", script))) == succeeded(box.bare(*ignoring, "sh", "-c", script))
+    assert succeeded(box.bare(*ignoring, *box.command("sh", "-c", script))) == succeeded(
+        box.bare(*ignoring, "sh", "-c", script)
+    )
     assert box.bare("env", "--ignore-signal=CHLD", *box.command("sh", "-c", "exit 7")).returncode == 7
 
 
@@ -82,7 +86,9 @@ def test_sigkill_at_any_moment_leaves_nothing(box):
 
 def test_a_daemon_ends_with_the_run(box):
     word = f"marker-{box.base.name}"
-    process = start_ready(box, f"setsid sh -c 'trap \"\" TERM HUP; echo ready; sleep 60; : {word}' & read line", stdin=subprocess.PIPE)
+    process = start_ready(
+        box, f"setsid sh -c 'trap \"\" TERM HUP; echo ready; sleep 60; : {word}' & read line", stdin=subprocess.PIPE
+    )
     init = children_of(process.pid)
     assert len(init) == 1 and len(processes_with(word)) >= 3
     process.communicate("\n")
@@ -97,7 +103,9 @@ def test_orphans_are_reaped(box):
 
 def test_the_run_outlives_the_thread_that_started_it(box):
     started = []
-    thread = threading.Thread(target=lambda: started.append(start_ready(box, "echo ready; read line; echo $line", stdin=-1)))
+    thread = threading.Thread(
+        target=lambda: started.append(start_ready(box, "echo ready; read line; echo $line", stdin=-1))
+    )
     thread.start()
     thread.join()
     wait_for(lambda: not Path(f"/proc/self/task/{thread.native_id}").exists())
@@ -110,7 +118,15 @@ def test_a_pipe_ends_when_the_program_closes_it(box):
 
 
 def test_closed_standard_descriptors(box):
-    succeeded(box.bare("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *box.command("sh", "-c", "readlink /proc/$$/fd/[012] | cat >fds")))
+    succeeded(
+        box.bare(
+            "sh",
+            "-c",
+            'exec "$@" <&- >&- 2>&-',
+            "sh",
+            *box.command("sh", "-c", "readlink /proc/$$/fd/[012] | cat >fds"),
+        )
+    )
     assert (box.project / "fds").read_text().split() == ["/dev/null"] * 3
 
 
@@ -124,7 +140,9 @@ def test_a_directory_descriptor_refuses(box):
 
 @pytest.mark.parametrize("limit", range(4, 16))
 def test_too_few_descriptors_refuse_or_run_whole(box, limit):
-    result = box.bare("prlimit", f"--nofile={limit}", *box.command("cat", box.key), env={"ASAN_OPTIONS": "detect_leaks=0"})
+    result = box.bare(
+        "prlimit", f"--nofile={limit}", *box.command("cat", box.key), env={"ASAN_OPTIONS": "detect_leaks=0"}
+    )
     assert result.stdout == "" and result.returncode in (1, REFUSED, 127)
 
 
@@ -135,7 +153,9 @@ def test_a_deleted_working_directory_refuses(box):
 
 @pytest.mark.parametrize("address", ["'server.sock'", "'/tmp/server.sock'", "'\\0abstract'", "('127.0.0.1', 0)"])
 def test_processes_inside_talk_over_sockets(box, address):
-    box.write("talk.py", f"""
+    box.write(
+        "talk.py",
+        f"""
 import os, socket
 family = socket.AF_UNIX if isinstance({address}, str) else socket.AF_INET
 server = socket.create_server({address}, family=family)
@@ -145,7 +165,8 @@ if not os.fork():
     client.send(b"hello")
 else:
     print(server.accept()[0].recv(5).decode())
-""")
+""",
+    )
     assert box.ok("/usr/bin/python3 talk.py") == "hello\n"
 
 
@@ -160,7 +181,9 @@ def test_strace_and_gdb_work_on_their_own_child(box, needs):
     assert "$1 = 42" in box.ok("gdb -q -batch -ex 'break main' -ex run -ex 'print answer' ./app")
 
 
-@pytest.mark.parametrize("program", [["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"], ["unshare", "-U", "true"]])
+@pytest.mark.parametrize(
+    "program", [["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"], ["unshare", "-U", "true"]]
+)
 def test_a_program_that_wants_namespaces_is_told_the_cause(box, needs, program):
     needs(program[0])
     result = box.run(*program)

@@ -35,8 +35,10 @@ def test_the_examples_in_the_docs_validate(box):
         succeeded(validate(box, example))
 
 
-@pytest.mark.parametrize("encoding, newline", [("utf-8", "\r\n"), ("utf-8-sig", "\n"), ("utf-16", "\r\n"),
-                                               ("utf-16-le", "\n"), ("utf-16-be", "\r\n")])
+@pytest.mark.parametrize(
+    "encoding, newline",
+    [("utf-8", "\r\n"), ("utf-8-sig", "\n"), ("utf-16", "\r\n"), ("utf-16-le", "\n"), ("utf-16-be", "\r\n")],
+)
 def test_a_file_reads_the_same_however_it_was_saved(box, encoding, newline):
     text = SAMPLES[0].read_text().replace("~/.nvm", "~/é")
     clean = show(box, "--policy", box.policy(text))
@@ -44,19 +46,30 @@ def test_a_file_reads_the_same_however_it_was_saved(box, encoding, newline):
 
 
 def test_all_errors_come_at_once_with_place_and_cure(box):
-    result = validate(box, "spec:\n  filesytem: {}\n  syscalls:\n    deny: [ptrac]\n  resources: {max_pids: 0}\n"
-                           "  syscalls: {}\nnetwork: {}\n")
+    result = validate(
+        box,
+        "spec:\n  filesytem: {}\n  syscalls:\n    deny: [ptrac]\n  resources: {max_pids: 0}\n"
+        "  syscalls: {}\nnetwork: {}\n",
+    )
     lines = sorted(line.removeprefix(f"error: {box.base}/policy.yaml:") for line in result.stderr.splitlines())
-    assert (result.returncode, result.stdout, [line.split(": ")[0] for line in lines]) == (1, "", ["2:3", "4:12", "5:25", "6:3", "7:1"])
+    assert (result.returncode, result.stdout, [line.split(": ")[0] for line in lines]) == (
+        1,
+        "",
+        ["2:3", "4:12", "5:25", "6:3", "7:1"],
+    )
     for line, cure in zip(lines, ['"filesystem"', '"ptrace"', "from 1", "line 3", 'under "spec"']):
         assert cure in line
 
 
 def test_a_misspelt_key_refuses_the_run(box):
-    assert "policy.yaml:2:3: filesystem.raed: unknown key" in box.refusal("--policy", box.policy("filesystem:\n  raed: {}\n"))
+    assert "policy.yaml:2:3: filesystem.raed: unknown key" in box.refusal(
+        "--policy", box.policy("filesystem:\n  raed: {}\n")
+    )
 
 
-@pytest.mark.parametrize("content, limit", [("# " + "x" * (1 << 20), "1 MiB"), ("[" * 500_000, "32 levels")], ids=["size", "depth"])
+@pytest.mark.parametrize(
+    "content, limit", [("# " + "x" * (1 << 20), "1 MiB"), ("[" * 500_000, "32 levels")], ids=["size", "depth"]
+)
 def test_an_oversized_policy_is_refused(box, content, limit):
     assert limit in validate(box, content).stderr
 
@@ -74,6 +87,7 @@ def test_text_from_a_policy_stays_text(box):
 def test_the_search_order(box):
     def source(*flags, **env):
         return show(box, *flags, env=env)["sources"]
+
     assert "--profile workspace" in box.refusal(profile=False)
     box.write("policy.yaml", "{}")
     box.write(".aasm/policy.yaml", "{}")
@@ -96,35 +110,56 @@ def test_a_named_policy_that_is_not_there_refuses(box):
 def test_includes_merge_by_union_and_keep_their_origin(box):
     box.policy(f"filesystem:\n  read:\n    allow: [{box.outside}]\n", "parts/data.yaml")
     policy = box.policy("include: [workspace, parts/data.yaml]\nfilesystem: {read: {allow: [/usr/share]}}")
-    origins = {rule["value"]: rule["origin"] for rule in show(box, "--policy", policy, "--read", "/usr/lib")["filesystem"]["read"]["allow"]["rules"]}
+    origins = {
+        rule["value"]: rule["origin"]
+        for rule in show(box, "--policy", policy, "--read", "/usr/lib")["filesystem"]["read"]["allow"]["rules"]
+    }
     assert origins[str(box.outside)] == f"{box.base}/parts/data.yaml:3:13"
     assert origins["/usr/share"] == f"{policy}:2:29"
     assert origins["/usr/lib"] == "--read" and origins[str(box.project)].startswith("profile workspace:")
-    assert re.search(r"/usr/share +# .*policy.yaml:2:29", succeeded(box.bare(box.aasm, "policy", "show", "--policy", policy)))
+    assert re.search(
+        r"/usr/share +# .*policy.yaml:2:29", succeeded(box.bare(box.aasm, "policy", "show", "--policy", policy))
+    )
 
 
-@pytest.mark.parametrize("include, message", [("policy.yaml", "includes itself"), ("gone.yaml", "No such file"), ("nope", "workspace")])
+@pytest.mark.parametrize(
+    "include, message", [("policy.yaml", "includes itself"), ("gone.yaml", "No such file"), ("nope", "workspace")]
+)
 def test_a_bad_include_names_its_line(box, include, message):
     error = validate(box, f"include:\n- {include}\n").stderr
     assert "policy.yaml:2:3" in error and message in error
 
 
-@pytest.mark.parametrize("policy, state, requested, scope", [
-    ("{}", "absent", "not_stated", "whole_domain"),
-    ("filesystem: {write: {allow: []}}", "empty", "stated", "whole_domain"),
-    ("filesystem: {write: {allow: [/var/tmp]}}", "listed", "stated", "selectors[1]: permit-only:/var/tmp")])
+@pytest.mark.parametrize(
+    "policy, state, requested, scope",
+    [
+        ("{}", "absent", "not_stated", "whole_domain"),
+        ("filesystem: {write: {allow: []}}", "empty", "stated", "whole_domain"),
+        ("filesystem: {write: {allow: [/var/tmp]}}", "listed", "stated", "selectors[1]: permit-only:/var/tmp"),
+    ],
+)
 def test_the_three_states_stay_apart_and_all_are_enforced(box, policy, state, requested, scope):
     flags = ["--policy", box.policy(policy)]
     report = box.plan(*flags, profile=False)
     assert show(box, *flags)["filesystem"]["write"]["allow"]["state"] == state
-    assert (report["domain.filesystem_write.requested"], report["domain.filesystem_write.state"]) == (requested, "prevention")
+    assert (report["domain.filesystem_write.requested"], report["domain.filesystem_write.state"]) == (
+        requested,
+        "prevention",
+    )
     assert report["domain.filesystem_write.requested_detail"].endswith(f"scope={scope}")
 
 
 def test_gateway_keys_are_reported_and_do_not_stop_a_launch(box):
     flags = ["--policy", box.policy(SAMPLES[1].read_text())]
     assert [re.split("[: ]", line)[0] for line in listed(box.plan(*flags), "policy.unmapped")] == [
-        "approval", "approval_timeout_secs", "budget", "data", "schedule", "scope", "tools"]
+        "approval",
+        "approval_timeout_secs",
+        "budget",
+        "data",
+        "schedule",
+        "scope",
+        "tools",
+    ]
     assert box.ok("echo ran", flags=flags) == "ran\n"
 
 

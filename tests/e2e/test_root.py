@@ -60,8 +60,15 @@ def test_a_failure_to_drop_the_account_refuses(box):
     command = box.command("id", "-u", flags=["--user", UID, "--policy", policy], profile=False)
     messages = ""
     for index in range(1, 2000):
-        result = box.bare(box.prefix / "helpers/fail_call", 2, index, *command, root=True,
-                          env={"ASAN_OPTIONS": "detect_leaks=0"}, check_sanitizer=False)
+        result = box.bare(
+            box.prefix / "helpers/fail_call",
+            2,
+            index,
+            *command,
+            root=True,
+            env={"ASAN_OPTIONS": "detect_leaks=0"},
+            check_sanitizer=False,
+        )
         if result.returncode == 77:
             pytest.skip("the fault injector supports only x86_64")
         assert result.stdout.splitlines()[1:] in ([], [str(UID)])

@@ -13,8 +13,16 @@ class Shell:
     def __init__(self, box):
         self.run = shlex.join(box.command())
         command = [*DROP, "bash", "--norc", "--noediting", "-i"]
-        self.pty = pexpect.spawn(command[0], command[1:], cwd=box.project, env={**box.env, "PS1": "outer> "}, encoding="utf-8",
-                                 timeout=30, dimensions=(30, 100), preexec_fn=lambda: os.fchown(0, UID, GID))
+        self.pty = pexpect.spawn(
+            command[0],
+            command[1:],
+            cwd=box.project,
+            env={**box.env, "PS1": "outer> "},
+            encoding="utf-8",
+            timeout=30,
+            dimensions=(30, 100),
+            preexec_fn=lambda: os.fchown(0, UID, GID),
+        )
         self.pty.delaybeforesend = None
         self.expect("outer> ")
         self.modes = self.current_modes()
@@ -103,8 +111,11 @@ def test_pipes_pass_through_with_stderr_on_the_terminal(shell):
 
 
 def test_a_pager_downstream_keeps_the_keyboard(shell):
-    shell.enter("R sh -c 'echo go; while [ ! -e done ]; do sleep 0.01; done' | "
-                "{ read go; echo wait''ing; read key </dev/tty; echo got $key; touch done; }", "waiting")
+    shell.enter(
+        "R sh -c 'echo go; while [ ! -e done ]; do sleep 0.01; done' | "
+        "{ read go; echo wait''ing; read key </dev/tty; echo got $key; touch done; }",
+        "waiting",
+    )
     assert shell.current_modes() == shell.modes
     shell.enter("q", "got q")
     shell.expect("outer> ")
@@ -154,7 +165,9 @@ def test_the_modes_are_restored_whatever_the_program_did(shell):
 
 
 def test_the_program_cannot_type_into_the_callers_shell(box, shell):
-    box.write("inject.py", "import fcntl, termios\nfor c in b'touch pwned\\n': fcntl.ioctl(0, termios.TIOCSTI, bytes([c]))\n")
+    box.write(
+        "inject.py", "import fcntl, termios\nfor c in b'touch pwned\\n': fcntl.ioctl(0, termios.TIOCSTI, bytes([c]))\n"
+    )
     shell.enter("R /usr/bin/python3 inject.py")
     shell.check_sane(1)
     assert not (box.project / "pwned").exists()

@@ -12,7 +12,9 @@ def data(box):
 
 
 def visible(box, *flags):
-    return box.sh(f"cat {box.outside}/a/file {box.outside}/a/inner/file {box.outside}/b/file", flags=flags, profile=False).stdout.split()
+    return box.sh(
+        f"cat {box.outside}/a/file {box.outside}/a/inner/file {box.outside}/b/file", flags=flags, profile=False
+    ).stdout.split()
 
 
 def test_a_directory_of_policies_intersects_by_subtree(box, data):
@@ -38,16 +40,20 @@ def test_a_symlink_does_not_get_past_a_broader_tier(box, data):
     assert visible(box, "--policy", narrow) == ["b/file"]
 
 
-@pytest.mark.parametrize("system, flags", [
-    ("filesystem: {{read: {{deny: [{data}]}}}}", ["--read", "{data}/a"]),
-    ("filesystem: {{write: {{allow: [{project}]}}}}", ["--write", "{data}"]),
-    ("filesystem: {{read: {{allow: [{project}]}}}}", ["--write", "{data}"]),
-    ("filesystem: {{read: {{allow: [{data}]}}}}", []),
-    ("capabilities: {{deny: [file_write]}}", ["--write", "{data}"]),
-    ("environment: {{allow: [CI]}}", ["--env", "API_TOKEN"]),
-    ("environment: {{set: {{TZ: UTC}}}}", ["--env", "TZ=Asia/Tokyo"]),
-    ("isolation: {{allow_degraded: []}}", ["--allow-degraded", "resource"]),
-    ("{{}}", ["--isolation", "none"])])
+@pytest.mark.parametrize(
+    "system, flags",
+    [
+        ("filesystem: {{read: {{deny: [{data}]}}}}", ["--read", "{data}/a"]),
+        ("filesystem: {{write: {{allow: [{project}]}}}}", ["--write", "{data}"]),
+        ("filesystem: {{read: {{allow: [{project}]}}}}", ["--write", "{data}"]),
+        ("filesystem: {{read: {{allow: [{data}]}}}}", []),
+        ("capabilities: {{deny: [file_write]}}", ["--write", "{data}"]),
+        ("environment: {{allow: [CI]}}", ["--env", "API_TOKEN"]),
+        ("environment: {{set: {{TZ: UTC}}}}", ["--env", "TZ=Asia/Tokyo"]),
+        ("isolation: {{allow_degraded: []}}", ["--allow-degraded", "resource"]),
+        ("{{}}", ["--isolation", "none"]),
+    ],
+)
 def test_a_flag_never_gets_past_the_system_policy(box, data, system, flags):
     command = box.command("echo", "started", flags=[flag.format(data=data) for flag in flags])
     result = box.with_system_policy(system.format(data=data, project=box.project), command)
@@ -60,8 +66,17 @@ def test_the_system_policy_joins_a_named_one_and_trims_a_profile(box, data):
     box.mkdir("build")
     system = f"filesystem: {{read: {{deny: ['${{WORKDIR}}/secret']}}, write: {{allow: [{box.project}/build, {data}]}}}}"
     script = f"cat secret; touch top build/out {data}/out"
-    assert box.with_system_policy(system, box.command("sh", "-c", script, flags=["--policy", box.policy("include: [workspace]")])).stdout == ""
-    assert [path.exists() for path in (box.project / "top", box.project / "build/out", data / "out")] == [False, True, False]
+    assert (
+        box.with_system_policy(
+            system, box.command("sh", "-c", script, flags=["--policy", box.policy("include: [workspace]")])
+        ).stdout
+        == ""
+    )
+    assert [path.exists() for path in (box.project / "top", box.project / "build/out", data / "out")] == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_a_broken_system_policy_refuses(box):
@@ -146,7 +161,9 @@ def test_the_workspace_is_never_a_whole_home_or_a_store(box):
     assert box.ok("pwd", cwd=box.home, flags=["--workdir", "project"]) == f"{box.project}\n"
 
 
-@pytest.mark.parametrize("plant", ["ln -s {target} out/report", "rmdir out; ln -s {target.parent} out", "mkfifo out/report"])
+@pytest.mark.parametrize(
+    "plant", ["ln -s {target} out/report", "rmdir out; ln -s {target.parent} out", "mkfifo out/report"]
+)
 def test_the_report_is_not_written_through_what_the_tree_left(box, plant):
     target = box.write(box.outside / "report", "original")
     box.mkdir("out")

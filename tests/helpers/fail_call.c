@@ -21,7 +21,7 @@ enum { UNSUPPORTED = 77, LAUNCHER = 1, KNOWN_PROCESSES = 4 };
 struct tracer {
     pid_t pids[KNOWN_PROCESSES]; /* in order of birth, from the supervisor on */
     long victim, countdown;
-    bool counting, failing;
+    bool counting, failing, in_runtime;
 };
 
 static long place_of(struct tracer *tracer, pid_t pid) {
@@ -40,8 +40,9 @@ static void on_call(struct tracer *tracer, pid_t pid) {
     struct __ptrace_syscall_info call = {0};
     ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call);
     if (tracer->failing) ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rax), (long)-EIO);
-    tracer->failing =
-        call.op == PTRACE_SYSCALL_INFO_ENTRY && can_fail(call.entry.nr) && --tracer->countdown == 0;
+    if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_pipe2) tracer->in_runtime = false;
+    tracer->failing = !tracer->in_runtime && call.op == PTRACE_SYSCALL_INFO_ENTRY &&
+                      can_fail(call.entry.nr) && --tracer->countdown == 0;
     if (!tracer->failing) return;
     dprintf(STDOUT_FILENO, "failed %s\n", syscall_name((int)call.entry.nr));
     ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.orig_rax), -1L);
@@ -68,6 +69,10 @@ int main(int argc, char **argv) {
     if (argc < 4) return STATUS_USAGE;
     struct tracer tracer = {.victim = strtol(argv[1], NULL, 10), .countdown = strtol(argv[2], NULL, 10)};
     tracer.counting = tracer.victim != LAUNCHER;
+#ifdef __SANITIZE_ADDRESS__
+    /* The sanitizer's own start-up spins on a failed call, so counting starts at the launcher's pipe. */
+    tracer.in_runtime = tracer.victim == LAUNCHER;
+#endif
     pid_t child = tracer.pids[0] = fork();
     if (child == 0) {
         if (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0) execv(argv[3], argv + 3);
