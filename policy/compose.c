@@ -68,8 +68,8 @@ static void demote_system_grants(const documents *tiers) {
             narrowed |=
                 (*tier)->origin.author != BY_SYSTEM && (*tier)->lists[grants[i]].state != STATE_ABSENT;
     EACH (tier, tiers)
-        for (size_t i = 0; i < COUNT(grants) && narrowed && (*tier)->origin.author == BY_SYSTEM; i++)
-            EACH (rule, &(*tier)->lists[grants[i]].rules) rule->implicit = true;
+        for (size_t i = 0; i < COUNT(grants) && narrowed; i++)
+            EACH (rule, &(*tier)->lists[grants[i]].rules) rule->implicit |= rule->origin.author == BY_SYSTEM;
 }
 
 static void guard(struct document *guards, enum list_id id, const char *path, const char *what) {
@@ -90,8 +90,7 @@ static struct document *standing_guards(const struct composer *composer, const s
     guard(guards, LIST_PROTECT, site_path(site, "/", "~/.aasm"), "policies");
     guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
     EACH (file, &composer->loader.used)
-        if (!path_within(*file, "/dev") && !path_within(*file, "/proc"))
-            guard(guards, LIST_PROTECT, *file, "policies");
+        if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
     EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
     EACH (pointer, &git->pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
     EACH (tier, &composer->tiers)
@@ -189,7 +188,7 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     struct document *guards = standing_guards(&composer, &out->git);
     PUSH(&composer.tiers, guards);
     const struct document *draft = cascade(&composer.tiers);
-    resolve_check_links(&composer.tiers, &draft->lists[LIST_WRITE].rules, found);
+    resolve_check_links(site, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);
     demote_system_grants(&composer.tiers);
     cascade_check_pins(&composer.tiers, found);
     out->effective = cascade(&composer.tiers);

@@ -31,6 +31,7 @@ struct survey {
 
 struct settings {
     git_entries entries;
+    const char *unreadable;
     strings files; /* every file that git might read, whether or not its condition holds now */
 };
 
@@ -52,6 +53,8 @@ static void read_settings(const struct survey *survey, const char *file, bool ap
     if (!file || out->files.count == MAX_CONFIG_FILES) return;
     PUSH(&out->files, file);
     const char *text = file_text(file, MAX_GIT_FILE_BYTES);
+    if (!text && (errno == EACCES || errno == EFBIG))
+        out->unreadable = text_format("%s: %s", file, strerror(errno));
     git_entries entries = git_config_parse(text ? text : "");
     EACH (entry, &entries) {
         const char *condition = git_config_subsection(entry->key, "includeif", "path");
@@ -117,19 +120,33 @@ static void guard_worktrees(struct survey *survey, const char *common) {
     }
 }
 
+/* A hook is often a link to a script in the project. */
+static void guard_hooks(struct survey *survey, const char *directory) {
+    strings names = {0};
+    char first = 0;
+    PUSH(&survey->found.control, directory);
+    if (!directory_names(directory, MAX_GIT_DIRECTORIES, &names)) return;
+    EACH (name, &names)
+        if (!text_ends_with(*name, ".sample") && readlink(path_join(directory, *name), &first, 1) == 1)
+            PUSH(&survey->found.control, path_join(directory, *name));
+}
+
 static void guard_hooks_path(struct survey *survey, const git_entries *entries, const char *worktree) {
     const char *hooks = git_config_get(entries, "core.hookspath");
     hooks = hooks && *hooks ? site_path(survey->site, worktree, hooks) : NULL;
-    if (hooks && !path_within(worktree, hooks) && !path_within(hooks, "/dev"))
-        PUSH(&survey->found.control, hooks);
+    if (hooks && !path_within(worktree, hooks) && !path_within(hooks, "/dev")) guard_hooks(survey, hooks);
 }
 
 static void guard_repository(struct survey *survey, const char *common, const char *worktree,
                              unsigned depth) {
     struct settings settings = {0};
     read_settings(survey, path_join(common, "config"), true, &settings);
+    guard_hooks_path(survey, &settings.entries, worktree);
+    read_settings(survey, path_join(depth || !survey->git_dir ? common : survey->git_dir, "config.worktree"),
+                  true, &settings);
+    if (settings.unreadable) survey->found.unreadable = settings.unreadable;
     EACH (file, &settings.files) PUSH(&survey->found.control, *file);
-    PUSH(&survey->found.control, path_join(common, "hooks"));
+    guard_hooks(survey, path_join(common, "hooks"));
     PUSH(&survey->found.control, path_join(common, "config.worktree"));
     PUSH(&survey->found.pointers, path_join(common, "commondir"));
     guard_hooks_path(survey, &settings.entries, worktree);
@@ -190,6 +207,7 @@ static void inspect_user(struct survey *survey) {
     struct place place = place_resolve(ignore);
     EACH (link, &place.links)
         if (path_within(link->path, site->workdir.path)) return;
+    survey->found.ignore_path = place.path;
     survey->found.ignore = file_text(place.path, MAX_GIT_FILE_BYTES);
 }
 

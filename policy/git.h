@@ -9,6 +9,8 @@ struct git_repository {
     strings control;     /* hooks and configuration, which git on the host would act on */
     const char *config;  /* the user's identity as a gitconfig, or NULL */
     const char *ignore;  /* the user's global ignore patterns, or NULL */
+    const char *ignore_path;
+    const char *unreadable; /* a config file that could not be read, and why; `control` is incomplete then */
 };
 
 struct git_repository git_inspect(const struct site *site);

@@ -6,6 +6,7 @@
 #include "policy/tree.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #define PROFILE(name, text) name,
 static const char *const profile_names[] = {
@@ -68,12 +69,26 @@ void load_profile(struct loader *loader, const char *name, const struct origin *
     document_merge(into, profile);
 }
 
+static void note_used(struct loader *loader, const char *path) {
+    PUSH(&loader->used, path_join(loader->cwd, path));
+}
+
+/* By its real name too, since it may have been opened through /dev/fd. */
+static void note_file(struct loader *loader, const char *path, int fd) {
+    char real[PATH_MAX] = "";
+    note_used(loader, path);
+    if (readlink(text_format("/proc/self/fd/%d", fd), real, sizeof real - 1) > 0 && access(real, F_OK) == 0)
+        note_used(loader, real);
+}
+
 /* NULL, or why the file cannot be used. A pipe is fine when the operator names it, but not as an include. */
-static const char *read_policy(const char *path, struct chain *chain, struct buffer *content) {
+static const char *read_policy(struct loader *loader, const char *path, struct chain *chain,
+                               struct buffer *content) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (chain->outer ? O_NONBLOCK : 0));
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) return strerror(errno);
     if (chain->outer && !S_ISREG(status.st_mode)) return "an include must be a regular file";
+    if (S_ISREG(status.st_mode)) note_file(loader, path, fd);
     chain->device = status.st_dev;
     chain->inode = status.st_ino;
     for (const struct chain *above = chain->outer; above; above = above->outer)
@@ -84,10 +99,6 @@ static const char *read_policy(const char *path, struct chain *chain, struct buf
                           : strerror(errno);
 }
 
-static void note_used(struct loader *loader, const char *path) {
-    PUSH(&loader->used, path_join(loader->cwd, path));
-}
-
 static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
                                   const struct chain *outer) {
     struct chain chain = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
@@ -95,15 +106,15 @@ static struct document *load_file(struct loader *loader, struct origin source, c
     const char *problem = NULL;
     if (chain.depth > MAX_INCLUDE_DEPTH)
         problem = text_format("includes nest at most %d deep", MAX_INCLUDE_DEPTH);
-    else if (loader->used.count >= MAX_POLICY_FILES)
+    else if (++loader->files > MAX_POLICY_FILES)
         problem = text_format("a run reads at most %d policy files", MAX_POLICY_FILES);
     else
-        problem = read_policy(source.source, &chain, &content);
+        problem = read_policy(loader, source.source, &chain, &content);
     if (problem) {
         diagnose_error(loader->found, asker, "cannot read the policy %s: %s", source.source, problem);
         return NULL;
     }
-    note_used(loader, source.source);
+
     struct document *document = schema_parse(buffer_text(&content), content.length, source, loader->found);
     load_includes(loader, document, &chain);
     return document;

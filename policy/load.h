@@ -8,6 +8,7 @@ enum { MAX_INCLUDE_DEPTH = 8, MAX_POLICY_FILES = 256 };
 struct loader {
     const char *home, *cwd; /* `home` may be NULL */
     struct diagnostics *found;
+    size_t files;
     strings used; /* the absolute path of every file and directory that was read */
 };
 

@@ -130,7 +130,7 @@ static void lower_home(const struct policy *policy, const struct site *site, con
     if (settings[SETTING_CACHE].value && !files->unwritable) files->cache = cache;
     if (!settings[SETTING_GIT_IDENTITY].value) return;
     if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
-    if (policy->git.ignore)
+    if (policy->git.ignore && spec_access(files, policy->git.ignore_path) != ACCESS_DENIED)
         PUSH(&files->home_files, (struct home_file){".config/git/ignore", policy->git.ignore});
 }
 

@@ -37,7 +37,11 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
     strings paths = {0};
     switch (variable) {
     case VARIABLE_GIT_DIRS: return resolver->git->directories;
-    case VARIABLE_GIT_CONTROL: return resolver->git->control;
+    case VARIABLE_GIT_CONTROL:
+        if (resolver->git->unreadable)
+            diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s; make it readable",
+                           resolver->git->unreadable);
+        return resolver->git->control;
     case VARIABLE_TOOLCHAINS:
         if (!expansion->has_toolchains)
             expansion->toolchains = toolchains_find(resolver->site, &expansion->writable);
@@ -91,31 +95,46 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
         }
 }
 
-static const struct link *escaping_link(const struct rule *rule, enum list_id id, const rules *writable) {
-    EACH (link, &rule->place->links) {
+/* A link on the way to `place` that a run could have planted, and that leads out of its grant; or NULL. */
+static const struct link *escaping_link(const struct place *place, bool for_writing, const rules *writable) {
+    EACH (link, &place->links) {
         const struct rule *holder = rules_holding(writable, link->path);
         /* A write grant that holds its own link lets this run point the next one anywhere. */
-        if (holder && (!path_within(rule->text, holder->text) ||
-                       (id == LIST_WRITE && path_within(link->path, rule->text))))
+        if (holder && (!path_within(place->path, holder->text) ||
+                       (for_writing && path_within(link->path, place->path))))
             return link;
     }
     return NULL;
 }
 
-void resolve_check_links(const documents *all, const rules *writable, struct diagnostics *found) {
+static void report_link(struct diagnostics *found, const struct origin *origin, const struct link *link,
+                        const char *target) {
+    diagnose_error(found, origin,
+                   "%s is a symlink in a writable grant, and leads out of it; if you mean %s, name that",
+                   link->path, target);
+}
+
+static rules unplanted(const rules *grants, bool for_writing, const rules *writable,
+                       struct diagnostics *found) {
+    rules kept = {0};
+    EACH (rule, grants) {
+        const struct link *escape = escaping_link(rule->place, for_writing, writable);
+        if (escape && !rule->implicit) report_link(found, &rule->origin, escape, rule->text);
+        /* Even inside its grant, such a link could have been pointed at a credential store. */
+        EACH (link, &rule->place->links) rule->implicit |= rules_holding(writable, link->path) != NULL;
+        if (!escape) PUSH(&kept, *rule);
+    }
+    return kept;
+}
+
+void resolve_check_links(const struct site *site, const documents *all, const rules *writable,
+                         struct diagnostics *found) {
     static const enum list_id grants[] = {LIST_READ, LIST_WRITE, LIST_SOCKETS};
+    const struct link *escape = site->workdir_named ? escaping_link(&site->workdir, true, writable) : NULL;
+    if (escape) report_link(found, &(struct origin){.source = "--workdir"}, escape, site->workdir.path);
     EACH (document, all)
         for (size_t i = 0; i < COUNT(grants); i++) {
-            rules kept = {0};
-            EACH (rule, &(*document)->lists[grants[i]].rules) {
-                const struct link *link = escaping_link(rule, grants[i], writable);
-                if (link && !rule->implicit)
-                    diagnose_error(found, &rule->origin,
-                                   "%s is a symlink in a writable grant, and leads out of it; if you mean "
-                                   "%s, grant that",
-                                   link->path, rule->text);
-                if (!link) PUSH(&kept, *rule);
-            }
-            (*document)->lists[grants[i]].rules = kept;
+            rules *list = &(*document)->lists[grants[i]].rules;
+            *list = unplanted(list, grants[i] == LIST_WRITE, writable, found);
         }
 }

@@ -16,4 +16,5 @@ void resolve_documents(const struct resolver *resolver, const documents *all);
 /* Adds a rule that denies or protects an absolute path. */
 void resolve_restriction(rules *out, const char *path, struct origin origin);
 /* Refuses each named grant that a symlink leads out of `writable`, and drops each implicit one. */
-void resolve_check_links(const documents *all, const rules *writable, struct diagnostics *found);
+void resolve_check_links(const struct site *site, const documents *all, const rules *writable,
+                         struct diagnostics *found);

@@ -8,8 +8,9 @@ struct site {
     const char *real_home;
     const char *cwd; /* of the command, for relative paths in flags */
     struct place workdir;
-    const char *state; /* NULL if there is no home to hold it */
-    strings programs;  /* aasm's own executables */
+    bool workdir_named; /* by --workdir, so its symlinks were followed by us and not by the shell */
+    const char *state;  /* NULL if there is no home to hold it */
+    strings programs;   /* aasm's own executables */
     char *const *environment;
 };
 

@@ -92,7 +92,9 @@ static void offer_prefix(struct search *search, const char *prefix) {
         for (size_t i = 0; i < COUNT(layouts) && !wanted; i++)
             wanted = strings_contain(&names, layouts[i].marker) &&
                      fnmatch(layouts[i].parts, *name, FNM_EXTMATCH) == 0;
-        if (wanted) offer(search, path_join(prefix, *name));
+        /* A part that links out of its prefix may have been planted by a run in some other project. */
+        const char *part = path_join(prefix, *name);
+        if (wanted && path_within(place_resolve(part).path, prefix)) offer(search, part);
     }
 }
 
@@ -126,13 +128,23 @@ static void offer_linked_programs(struct search *search, const char *directory) 
     }
 }
 
+/* Whether a link in what could be a project sends a PATH entry to a directory of another kind. */
+static bool is_redirected(const struct search *search, const char *entry) {
+    struct place place = place_resolve(entry);
+    if (is_bin(place.path) || text_equal(path_name(place.path), path_name(path_clean(entry)))) return false;
+    EACH (link, &place.links)
+        if (!is_shared(search, path_parent(link->path))) return true;
+    return false;
+}
+
 strings toolchains_find(const struct site *site, const rules *writable) {
     struct search search = {.site = site, .writable = writable};
     const char *variable = site_getenv(site, "PATH"), *rustup = site_getenv(site, "RUSTUP_HOME");
     strings entries = text_split(variable ? variable : "", ':');
     EACH (entry, &entries) {
         if (**entry != '/' || (path_is_system(*entry) && !path_has_dotdot(*entry))) continue;
-        const char *directory = offer_directory(&search, path_clean(*entry));
+        const char *directory =
+            is_redirected(&search, *entry) ? NULL : offer_directory(&search, path_clean(*entry));
         if (directory) offer_linked_programs(&search, directory);
     }
     if (rustup && *rustup == '/') offer(&search, path_clean(rustup));

@@ -65,6 +65,7 @@ bool context_settle_workdir(struct site *site, const char *asked, struct error *
                *logical = site_getenv(site, "PWD");
     if (!path) return error_set(err, 0, "--workdir %s needs a home directory; set HOME", asked);
     site->workdir = place_resolve(path);
+    site->workdir_named = asked;
     if (!S_ISDIR(site->workdir.mode))
         return error_set(err, site->workdir.mode ? ENOTDIR : site->workdir.errnum, "the working directory %s",
                          path);

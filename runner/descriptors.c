@@ -1,8 +1,10 @@
 #include "runner/descriptors.h"
 
 #include "base/fd.h"
+#include "policy/rules.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 static bool survey_one(const struct invocation *invocation, int fd, strings *delegated, struct error *err) {
     struct stat status;
@@ -31,6 +33,29 @@ bool descriptors_survey(const struct invocation *invocation, strings *delegated,
     EACH (fd, &invocation->kept_fds)
         if (!survey_one(invocation, *fd, delegated, err)) return false;
     strings_sort_unique(delegated);
+    return true;
+}
+
+static bool check_reach(const struct file_spec *files, int fd, struct error *err) {
+    char path[PATH_MAX] = "";
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_nlink ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return true;
+    if (readlink(text_format("/proc/self/fd/%d", fd), path, sizeof path - 1) < 0)
+        return error_set(err, errno, "examine descriptor %d", fd);
+    return !rules_holding(&files->write, path) || spec_access(files, path) == ACCESS_WRITE ||
+           error_set(err, 0,
+                     "descriptor %d is %s, which is denied or protected, but could be reopened for writing; "
+                     "pipe it in instead",
+                     fd, path);
+}
+
+bool descriptors_check_reach(const struct spec *spec, struct error *err) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (!check_reach(&spec->files, fd, err)) return false;
+    EACH (fd, &spec->invocation.kept_fds)
+        if (!check_reach(&spec->files, *fd, err)) return false;
     return true;
 }
 

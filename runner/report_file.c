@@ -13,9 +13,11 @@ static bool locate(const struct report_file *file, struct place *out, struct err
         *out = place_resolve(file->path);
     EACH (link, &out->links) {
         const struct rule *grant = rules_holding(&file->files->write, link->path);
-        if (grant && !path_within(out->path, grant->text))
+        if (grant &&
+            (!path_within(out->path, grant->text) || spec_access(file->files, out->path) != ACCESS_WRITE))
             return error_set(
-                err, 0, "--report %s: %s is a symlink that leads out of a writable grant; name the real path",
+                err, 0,
+                "--report %s: %s is a symlink that leads out of what the run may write; name the real path",
                 file->path, link->path);
     }
     return true;

@@ -78,7 +78,8 @@ static bool build_spec(struct run *run) {
     }
     run->report.sources = run->policy.sources;
     prepare_cache(run, has_state);
-    return true;
+    struct error err;
+    return descriptors_check_reach(&run->spec, &err) || refuse(run, REASON_SETUP, err.text);
 }
 
 static bool open_report(struct run *run) {

@@ -81,6 +81,11 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
         if (!rule->place->mode && rule->origin.author != BY_AASM && rules_holding(&files->read, rule->text))
             capabilities_limit(out, DOMAIN_READ,
                                text_format("absent, so only checked after the run: %s", rule->text));
+    EACH (rule, &files->frozen)
+        if (!rules_holding(&files->write, rule->text))
+            notes_add(&out->limitations, DOMAIN_WRITE,
+                      "write.deny holds the host's %s, and not a private file of that name in the scratch",
+                      rule->text);
     EACH (rule, &files->read)
         if (path_within(rule->text, "/proc") || path_within("/dev", rule->text) ||
             path_within(rule->text, "/dev/pts"))

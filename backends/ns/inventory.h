@@ -8,6 +8,7 @@
 enum item_kind {
     ITEM_DEVICE, /* of the baseline */
     ITEM_SOCKET,
+    ITEM_FREEZE, /* before a read grant of the same path, which would leave it nothing to hold */
     ITEM_GRANT,
     ITEM_SYSTEM, /* read-only, from the baseline */
     ITEM_COVER,  /* an empty directory, even where a broader grant would show the host's */
@@ -21,7 +22,6 @@ enum item_kind {
     ITEM_WORKDIR,
     ITEM_HIDE,
     ITEM_STORE,
-    ITEM_FREEZE,
     ITEM_PIN, /* a symlink on the way to something hidden or frozen */
     ITEM_KERNEL_HIDE,
     ITEM_KERNEL_FREEZE,

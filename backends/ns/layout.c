@@ -64,6 +64,13 @@ static void allow(const struct layout *layout, const struct item *item, uint32_t
          (struct access_rule){item->path, S_ISDIR(item->mode) ? rights : rights & RIGHTS_OF_FILES});
 }
 
+/* Keeps `path` and the directories above it, up to the writable grant, from being renamed or removed. */
+static void pin(const struct layout *layout, const char *path) {
+    struct layer *grant = layout->top;
+    if (grant->backing != BACKING_GRANT || !grant->writable) return;
+    for (; strlen(path) > strlen(grant->op.path); path = path_parent(path)) PUSH(&grant->pins, path);
+}
+
 /* A device can be written through a read-only mount, which keeps its owner from changing the host's node. */
 static void lay_device(struct layout *layout, const struct item *item, bool writable, bool may_touch) {
     lay(layout, op_for(MOUNT_HOST, item, MOUNT_DEVICES | (may_touch ? 0 : MOUNT_READ_ONLY)), BACKING_GRANT,
@@ -84,6 +91,7 @@ static void lay_grant(struct layout *layout, const struct item *item) {
     }
     writable &= item->nature == NATURE_FILES;
     if (shows_host(top) && top->writable == writable) return;
+    pin(layout, path_parent(item->path));
     lay(layout, op_for(MOUNT_HOST, item, 0), BACKING_GRANT, writable);
     allow(layout, item, writable ? layout->write_rights : RIGHTS_READ);
 }
@@ -153,13 +161,6 @@ static void lay_kernel(struct layout *layout, const struct item *item) {
     lay(layout, op_for(proc ? MOUNT_PROC : MOUNT_DEVPTS, item, 0), BACKING_KERNEL, writable);
     /* Debuggers write /proc/PID/mem, and threads name themselves through /proc. */
     allow(layout, item, RIGHT_READ_DIR | RIGHTS_DEVICE);
-}
-
-/* Keeps `path` and the directories above it, up to the writable grant, from being renamed or removed. */
-static void pin(const struct layout *layout, const char *path) {
-    struct layer *grant = layout->top;
-    if (grant->backing != BACKING_GRANT || !grant->writable) return;
-    for (; strlen(path) > strlen(grant->op.path); path = path_parent(path)) PUSH(&grant->pins, path);
 }
 
 static void watch(const struct layout *layout, const struct item *item) {

@@ -133,3 +133,26 @@ def test_a_protected_file_that_the_host_replaces_is_reported(box, repository):
     process.stdout.readline()
     box.host("git config a.b c")
     assert ".git/config was replaced" in process.communicate("\n")[1]
+
+
+def test_the_script_behind_a_linked_hook_is_protected(box, repository):
+    script = box.write("scripts/pre-push", "#!/bin/sh\n", 0o755)
+    box.host("ln -s ../../scripts/pre-push .git/hooks/pre-push")
+    assert is_held(box, script)
+
+
+def test_a_hooks_path_from_the_worktree_config_is_protected(box, repository):
+    hook = box.write("hooks/pre-commit", "", 0o755)
+    box.host("git config extensions.worktreeConfig true; git config --worktree core.hooksPath hooks")
+    assert is_held(box, hook)
+
+
+def test_a_repository_that_a_run_locked_refuses_the_next(box, repository):
+    box.ok("chmod 0 .git")
+    assert "which hooks to protect" in box.refusal()
+
+
+def test_a_denied_ignore_file_is_not_carried_in(box):
+    box.host(f"git config --global core.excludesFile {box.write(box.outside / 'ignores', SECRET)}")
+    assert box.sh("cat ~/.config/git/ignore", flags=["--deny", box.outside]).stdout == ""
+    assert box.ok("cat ~/.config/git/ignore") == SECRET

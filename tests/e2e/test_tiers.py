@@ -177,3 +177,56 @@ def test_a_proc_mounted_inside_a_grant_is_hidden(box):
     mount = "mount --rbind /proc chroot/proc"
     assert box.with_private_mounts(mount, box.command("cat", "chroot/proc/1/cmdline")).stdout == ""
     assert box.with_private_mounts(mount, ["cat", "chroot/proc/1/cmdline"]).stdout != ""
+
+
+@pytest.mark.parametrize("key", ["deny", "protect"])
+def test_a_read_grant_of_a_frozen_path_does_not_unpin_it(box, key):
+    file = box.write("conf/prod/file", "original")
+    flags = ["--read", file.parent, "--policy", box.policy(f"filesystem: {{write: {{{key}: [{file.parent}]}}}}")]
+    script = "mv conf old && mkdir -p conf/prod && echo changed >conf/prod/file"
+    box.sh(script, flags=flags)
+    assert file.read_text() == "original"
+    box.ok(script)
+    assert file.read_text() == "changed\n"
+
+
+def test_a_planted_symlink_does_not_name_a_store(box):
+    (box.home / "notes").symlink_to(".ssh")
+    assert box.sh(f"cat {box.key}", flags=["--write", box.home, "--read", box.home / "notes"]).stdout == ""
+    assert box.ok(f"cat {box.key}", flags=["--write", box.home, "--read", box.key.parent]) == SECRET
+
+
+def test_a_planted_symlink_does_not_move_the_workspace(box):
+    (box.project / "sub").symlink_to(box.outside)
+    assert "--workdir" in box.refusal("--write", ".", "--workdir", "sub")
+    assert box.ok("pwd", flags=["--workdir", "sub"]) == f"{box.outside}\n"
+
+
+@pytest.mark.parametrize("planted", ["lib", "bin"])
+def test_a_link_planted_in_another_projects_toolchain_grants_nothing(box, planted):
+    secret = box.write(box.outside / "secret", SECRET)
+    box.mkdir(box.home / "other/.venv" / ("bin" if planted == "lib" else ""))
+    (box.home / "other/.venv" / planted).symlink_to(box.outside)
+    assert box.sh(f"cat {secret}", env={"PATH": f"{box.home}/other/.venv/bin:/usr/bin:/bin"}).stdout == ""
+    assert box.ok(f"cat {secret}", env={"PATH": f"{box.outside}:/usr/bin:/bin"}) == SECRET
+
+
+def test_a_policy_read_through_a_descriptor_is_protected(box):
+    policy = box.write("aasm.yaml", "{}")
+    command = box.command("sh", "-c", "echo x >>aasm.yaml", flags=["--policy", "/dev/fd/3"])
+    assert box.bare("sh", "-c", 'exec "$@" 3<aasm.yaml', "sh", *command).returncode == 2
+    assert policy.read_text() == "{}"
+    assert succeeded(box.bare("sh", "-c", 'echo {} | "$@" 3<&0', "sh", *command)) == ""
+
+
+def test_a_descriptor_of_a_protected_file_refuses(box):
+    with open(box.write(".envrc", "")) as protected, open(box.write("plain", "text")) as plain:
+        assert "pipe it in" in box.refusal(stdin=protected)
+        assert box.ok("cat", stdin=plain) == "text"
+
+
+def test_the_report_is_not_redirected_onto_a_protected_file(box):
+    protected = box.write(".vscode/report", "original")
+    box.mkdir("out")
+    assert "symlink" in box.sh("rmdir out; ln -s .vscode out", flags=["--report", "out/report"]).stderr
+    assert protected.read_text() == "original"
