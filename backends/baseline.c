@@ -39,6 +39,9 @@ static const char *const vetted[] = {"alternatives",
                                      "maven/logging",
                                      NULL};
 
+static const char *const for_terminals[] = {"/etc/bash.bashrc",    "/etc/inputrc", "/etc/terminfo",
+                                            "/etc/manpath.config", "/etc/groff",   "/etc/vim"};
+
 static void add_place(places *found, const char *path) {
     struct place place = place_resolve(path);
     if (place.mode) PUSH(found, place);
@@ -62,11 +65,7 @@ places baseline_places(bool interactive) {
         add_place(&found, *directory);
     /* Runtimes size their thread pools from it. */
     add_place(&found, "/sys/devices/system/cpu");
-    if (interactive) {
-        add_place(&found, "/etc/bash.bashrc");
-        add_place(&found, "/etc/inputrc");
-        add_place(&found, "/etc/terminfo");
-    }
+    for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_place(&found, for_terminals[i]);
     if (directory_names("/etc", MAX_ETC_ENTRIES, &names))
         EACH (name, &names) add_vetted(&found, *name);
     return found;

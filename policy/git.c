@@ -116,6 +116,9 @@ static void guard_worktrees(struct survey *survey, const char *common) {
         PUSH(&survey->found.pointers, path_join(directory, "commondir"));
         PUSH(&survey->found.pointers, path_join(directory, "gitdir"));
         PUSH(&survey->found.control, path_join(directory, "config.worktree"));
+        /* Git takes a worktree that it cannot see for a deleted one, and would prune its index and HEAD. */
+        if (!pointer || !path_within(pointer, survey->site->workdir.path))
+            PUSH(&survey->found.control, directory);
         if (pointer && text_equal(path_name(pointer), ".git")) PUSH(&survey->found.pointers, pointer);
     }
 }

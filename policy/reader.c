@@ -51,6 +51,7 @@ static void report_unknown(struct reader *reader, const struct key *table, const
     PUSH(&names, NULL);
     if (text_equal(name, "rules"))
         advice = "it is from an older schema; write filesystem, network and tools sections";
+    if (text_after(name, "profile")) advice = "name a profile with \"include\"";
     if (!advice) advice = text_format("did you mean \"%s\"?", words_nearest(names.items, name));
     diagnose_error(reader->found, &member->key->origin, "%s: unknown key; %s", node_path(member), advice);
 }

@@ -30,13 +30,26 @@ static const char *advice_for(const struct spec *spec, const struct start *start
     if (access == ACCESS_UNGRANTED && !(spec->files.baseline && path_is_system(outside.path)))
         return text_format("; it is not granted, which --read %s would change", outside.path);
     return start->result == START_NOT_FOUND
-               ? "; it is granted, but its interpreter or loader is missing inside: grant that with --read"
+               ? "; its #! interpreter or its loader does not exist, or needs a --read grant"
                : "";
 }
 
 void hint_not_executed(const struct spec *spec, const struct start *start) {
     say("error: cannot run %s: %s%s", spec->invocation.argv.items[0], strerror(start->error.errnum),
         advice_for(spec, start));
+}
+
+void hint_waivers(const struct plan *plan) {
+    strings flags = {0};
+    EACH (planned, &plan->controls) {
+        enum control control = planned->requirement->control;
+        if (planned->outcome != OUTCOME_REFUSED) continue;
+        if (control == CONTROL_LEASES || planned->reason == REASON_EVIDENCE_MINIMUM) return;
+        PUSH(&flags, text_format("--allow-degraded %s", domain_tokens[control_info[control].domain]));
+    }
+    strings_sort_unique(&flags);
+    if (flags.count)
+        say("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
 void hint_refusals(const struct evidence *evidence) {

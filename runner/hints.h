@@ -5,5 +5,7 @@
 
 /* Says why the program could not be executed, and the flag that would help. */
 void hint_not_executed(const struct spec *spec, const struct start *start);
+/* Says which flags would let a refused plan run, if any would. */
+void hint_waivers(const struct plan *plan);
 /* Says what the boundary is known to have refused. */
 void hint_refusals(const struct evidence *evidence);

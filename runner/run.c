@@ -166,6 +166,7 @@ static bool publish(struct run *run) {
 static int finish_refused(struct run *run) {
     end_execution(run);
     say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
+    if (!run->options->quiet) hint_waivers(&run->report.plan);
     publish(run);
     return STATUS_REFUSED;
 }

@@ -44,7 +44,7 @@ int command_run(char **arguments, bool direct) {
         if (*arguments && words_find(tools, *arguments) >= 0)
             PUSH(&options.unsupported, text_format("the tool form \"aasm run %s\"", *arguments));
         else if (!*arguments || !text_equal(*arguments++, "exec"))
-            return misuse("the target is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
+            return misuse("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
         else if (!options_parse(&options, FOR_RUN, &arguments))
             return STATUS_USAGE;
     }

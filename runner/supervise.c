@@ -115,7 +115,10 @@ static void follow(struct supervisor *supervisor) {
             supervisor->end.relayed = terminal->holding && terminal->last_signal_key == SIGINT;
             return;
         }
+        bool unclaimed = terminal_has_unclaimed_line(terminal, sources + 1);
         terminal_relay(terminal, sources + 1);
+        terminal->wanted |= unclaimed;
+        if (unclaimed) resume(supervisor);
         if (sources[0].revents) forward_signals(supervisor);
         if (event.change == TREE_STOPPED) on_stop(supervisor, WSTOPSIG(event.status));
     }

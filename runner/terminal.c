@@ -8,6 +8,8 @@
 enum { SOURCE_KEYBOARD, SOURCE_TREE };
 /* More than a pty can buffer, so that a job which keeps printing cannot prolong a drain. */
 enum { MAX_DRAIN_READS = 64 };
+/* How long other programs have to read a typed line before it is taken to be meant for ours. */
+enum { CLAIM_MILLISECONDS = 50 };
 
 unsigned terminal_find(void) {
     unsigned fds = 0, first = 0;
@@ -143,8 +145,24 @@ void terminal_resize(const struct terminal *terminal) {
         ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
+/* A pager in the same pipeline would have turned line editing off. */
+static bool may_be_typed_for_us(const struct terminal *terminal) {
+    struct termios modes;
+    return !terminal->holding && terminal->master >= 0 && terminal->input == STDIN_FILENO &&
+           in_foreground(terminal) && tcgetattr(terminal->input, &modes) == 0 && modes.c_lflag & ICANON;
+}
+
+bool terminal_has_unclaimed_line(const struct terminal *terminal,
+                                 const struct pollfd sources[TERMINAL_SOURCES]) {
+    struct pollfd keyboard = {terminal->input, POLLIN, 0};
+    if (terminal->holding || !sources[SOURCE_KEYBOARD].revents) return false;
+    poll(NULL, 0, CLAIM_MILLISECONDS);
+    return may_be_typed_for_us(terminal) && poll(&keyboard, 1, 0) == 1;
+}
+
 void terminal_sources(const struct terminal *terminal, struct pollfd sources[TERMINAL_SOURCES]) {
-    bool listening = terminal->holding && terminal->key_count < sizeof terminal->keys;
+    bool listening =
+        terminal->holding ? terminal->key_count < sizeof terminal->keys : may_be_typed_for_us(terminal);
     sources[SOURCE_KEYBOARD] = (struct pollfd){listening ? terminal->input : -1, POLLIN, 0};
     sources[SOURCE_TREE] =
         (struct pollfd){terminal->master, (short)(POLLIN | (terminal->key_count ? POLLOUT : 0)), 0};

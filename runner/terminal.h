@@ -35,4 +35,7 @@ void terminal_release(struct terminal *terminal);
 void terminal_resize(const struct terminal *terminal);
 
 void terminal_sources(const struct terminal *terminal, struct pollfd sources[TERMINAL_SOURCES]);
+/* Whether a line was typed that nobody else reads. A program that only polls never stops to ask for it. */
+bool terminal_has_unclaimed_line(const struct terminal *terminal,
+                                 const struct pollfd sources[TERMINAL_SOURCES]);
 void terminal_relay(struct terminal *terminal, const struct pollfd sources[TERMINAL_SOURCES]);

@@ -39,6 +39,10 @@ bool open_session(struct launch *launch, struct error *err) {
 /* With init in another group of the same session, this one is not orphaned, and so Ctrl-Z can stop it. */
 bool join_process_group(struct launch *launch, struct error *err) {
     if (setpgid(0, 0) < 0) return error_set(err, errno, "setpgid");
-    if (launch->terminal < 0 || !launch->plan.foreground) return true;
+    if (launch->terminal < 0) return true;
+    /* Stopping is how a background program asks for the keyboard, and a shell ignores these inside $(...). */
+    if (signal(SIGTTIN, SIG_DFL) == SIG_ERR || signal(SIGTTOU, SIG_DFL) == SIG_ERR)
+        return error_set(err, errno, "job control signals");
+    if (!launch->plan.foreground) return true;
     return tcsetpgrp(launch->terminal, getpgrp()) == 0 || error_set(err, errno, "take the terminal");
 }

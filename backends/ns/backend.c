@@ -44,7 +44,7 @@ static void discover(enum probe probe, struct capabilities *out) {
     ns_probe(probe, out);
     if (out->unavailable) return;
     for (enum control control = 0; control < CONTROL_COUNT; control++)
-        capabilities_withhold(out, control, "unsupported in this release; remove it to run");
+        capabilities_withhold(out, control, "unsupported in this release");
     for (size_t i = 0; i < COUNT(offered); i++) capabilities_enforce(out, offered[i]);
     limit_by_abi(out);
 }
@@ -105,7 +105,8 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
                            "the mounts limit access");
     if (files->cache)
         capabilities_limit(out, DOMAIN_WRITE,
-                           "~/.cache is the sandbox's own, and persists for this working directory");
+                           "unless a grant covers it, ~/.cache is the sandbox's own, and persists for this "
+                           "working directory");
 }
 
 static void narrow(const struct spec *spec, struct capabilities *capabilities) {

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,6 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness import BACKENDS, GID, REPOSITORY, UID, Box
+
+
+def pytest_configure():
+    """A background job or nohup starts with signals ignored, and every process under test would inherit that."""
+    for name in ("INT", "QUIT", "HUP", "TSTP", "TTIN", "TTOU"):
+        signal.signal(getattr(signal, f"SIG{name}"), signal.default_int_handler if name == "INT" else signal.SIG_DFL)
 
 
 def remove_tree(path):

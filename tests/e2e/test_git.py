@@ -156,3 +156,9 @@ def test_a_denied_ignore_file_is_not_carried_in(box):
     box.host(f"git config --global core.excludesFile {box.write(box.outside / 'ignores', SECRET)}")
     assert box.sh("cat ~/.config/git/ignore", flags=["--deny", box.outside]).stdout == ""
     assert box.ok("cat ~/.config/git/ignore") == SECRET
+
+
+def test_a_worktree_that_is_out_of_sight_is_not_pruned(box, repository, worktree):
+    box.sh("git worktree prune")
+    assert is_held(box, repository / ".git/worktrees/linked/HEAD")
+    assert box.host("git status --porcelain", cwd=worktree) == ""

@@ -183,3 +183,18 @@ def test_closing_the_terminal_ends_the_run(box, shell):
     assert processes_with(word)
     shell.pty.close()
     wait_for(lambda: not processes_with(word))
+
+
+def test_a_command_substitution_can_read_the_terminal(shell):
+    shell.enter("x=$(R head -1); echo got $x", None)
+    shell.wait_until_relayed()
+    shell.enter("typed", "got typed")
+
+
+def test_a_program_that_only_polls_gets_a_line_that_nobody_else_reads(box, shell):
+    box.write(
+        "poll.py", "import select\nprint('polling', flush=True)\nselect.select([0], [], [])\nprint('got', input())\n"
+    )
+    shell.enter("R /usr/bin/python3 poll.py | cat", "polling")
+    assert "got typed\r\n" in shell.enter("typed")
+    shell.check_sane(0)
