@@ -62,7 +62,7 @@ def compare(
     ratio = statistics.median(mine) / statistics.median(other)
     print(
         f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
-        f"{ratio:5.2f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}",
+        f"{ratio:5.3f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}",
         flush=True,
     )
 
