@@ -9,8 +9,10 @@ JOBS ?= $(shell nproc)
 STATIC ?= -static-pie
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
+# Before version 16, clang rejects this one.
+ZERO_LOCALS := $(shell $(CC) -ftrivial-auto-var-init=zero -E -x c /dev/null >/dev/null 2>&1 && echo -ftrivial-auto-var-init=zero)
 HARDENING := -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
-	-fstack-clash-protection -ftrivial-auto-var-init=zero -fvisibility=hidden -fPIE
+	-fstack-clash-protection $(ZERO_LOCALS) -fvisibility=hidden -fPIE
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen $(CPPFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(SANITIZE) -ffunction-sections $(CFLAGS)
 PIE = -pie

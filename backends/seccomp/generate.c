@@ -89,9 +89,9 @@ static void guard_sockets(scmp_filter_ctx filter) {
     for (unsigned family = 0; family < AF_NETLINK; family++)
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
             add(filter, no_family, "socket", 1, &EQUALS(0, family));
-    add(filter, no_family, "socket", 1, &SCMP_CMP(0, SCMP_CMP_GT, AF_NETLINK));
-    add(filter, no_family, "socketpair", 1, &SCMP_CMP(0, SCMP_CMP_NE, AF_UNIX));
-    struct scmp_arg_cmp other_netlink[] = {EQUALS(0, AF_NETLINK), SCMP_CMP(2, SCMP_CMP_NE, NETLINK_ROUTE)};
+    add(filter, no_family, "socket", 1, &SCMP_CMP(0, SCMP_CMP_GT, AF_NETLINK, 0));
+    add(filter, no_family, "socketpair", 1, &SCMP_CMP(0, SCMP_CMP_NE, AF_UNIX, 0));
+    struct scmp_arg_cmp other_netlink[] = {EQUALS(0, AF_NETLINK), SCMP_CMP(2, SCMP_CMP_NE, NETLINK_ROUTE, 0)};
     add(filter, no_protocol, "socket", COUNT(other_netlink), other_netlink);
 }
 

@@ -65,9 +65,9 @@ def test_git_directories_cannot_be_renamed_away(box, repository, name):
 
 
 def test_hooks_and_config_that_live_elsewhere_are_protected(box, repository):
-    hook, shared = box.write("tools/hooks/pre-commit", "", 0o755), box.write("shared.gitconfig", "")
-    box.host("git config core.hooksPath tools/hooks; git config include.path ../shared.gitconfig")
-    assert is_held(box, hook) and is_held(box, shared)
+    hook, included = box.write("tools/hooks/pre-commit", "", 0o755), box.write("team.gitconfig", "")
+    box.host("git config core.hooksPath tools/hooks; git config include.path ../team.gitconfig")
+    assert is_held(box, hook) and is_held(box, included)
 
 
 def test_a_symlinked_hooks_directory_is_pinned(box, repository):

@@ -22,6 +22,12 @@ def children_of(pid):
     return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
+def init_of(process):
+    """The launcher is the runner's child too, until it is reaped just after the start."""
+    wait_for(lambda: len(children_of(process.pid)) == 1)
+    return children_of(process.pid)[0]
+
+
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 
@@ -64,7 +70,7 @@ def test_signals_start_out_as_they_do_outside(box):
 
 def test_stop_and_continue_with_no_terminal(box):
     process = start_ready(box, "echo ready; read line; echo $line", stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
-    program = children_of(children_of(process.pid)[0])[0]
+    program = children_of(init_of(process))[0]
     process.send_signal(signal.SIGTSTP)
     wait_for(lambda: state_of(process.pid) == state_of(program) == "T")
     process.send_signal(signal.SIGCONT)
@@ -89,10 +95,10 @@ def test_a_daemon_ends_with_the_run(box):
     process = start_ready(
         box, f"setsid sh -c 'trap \"\" TERM HUP; echo ready; sleep 60; : {word}' & read line", stdin=subprocess.PIPE
     )
-    init = children_of(process.pid)
-    assert len(init) == 1 and len(processes_with(word)) >= 3
+    init = init_of(process)
+    assert len(processes_with(word)) >= 3
     process.communicate("\n")
-    assert process.returncode == 0 and not processes_with(word) and not Path("/proc", init[0]).exists()
+    assert process.returncode == 0 and not processes_with(word) and not Path("/proc", init).exists()
 
 
 def test_orphans_are_reaped(box):
