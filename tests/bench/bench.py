@@ -17,16 +17,10 @@ WARM_UPS = 3
 FILES = 20_000
 
 BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-FILE_JOBS = {
-    "git: clone, edit, commit, search": (
-        "git clone -q . out; cd out; sed -i s/int/long/ src/1?/*; git status --porcelain; git diff --stat;"
-        "git -c gc.auto=0 commit -qam edit; grep -rc long src; cd ..; rm -rf out"
-    ),
-    # Next to no work between the system calls, so this shows the most that the kernel's checks can cost.
-    "tar, grep, find and rm alone": (
-        "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"
-    ),
-}
+GIT_JOB = """git clone -q . out; cd out; git ls-files -z | head -zn 2000 | xargs -0 sed -i s/int/long/
+             git status --porcelain; git diff --stat; git -c gc.auto=0 commit -qam edit; grep -rc long src
+             cd ..; rm -rf out"""
+COPY_JOB = "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"
 
 
 def time_once(argv: list[str], env: dict[str, str]) -> float:
@@ -67,18 +61,21 @@ def compare(
     )
 
 
-def make_project(path: Path, files: int, env: dict[str, str]) -> None:
+def write_tiny_files(path: Path, files: int) -> None:
     for index in range(files):
         file = path / "src" / str(index // 200) / f"{index}.c"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"int value_{index} = {index};\n" * 40)
-    subprocess.run(
-        "git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd",
-        shell=True,
-        cwd=path,
-        env=env,
-        check=True,
-    )
+
+
+def enter_project(path: Path, env: dict[str, str]) -> str:
+    """Commits what is there, and describes it."""
+    os.chdir(path)
+    script = "git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd"
+    subprocess.run(script, shell=True, env=env, check=True)
+    os.sync()
+    sizes = [file.stat().st_size for file in (path / "src").rglob("*") if file.is_file()]
+    return f"{len(sizes)} x {statistics.mean(sizes) / 1024:.1f} KiB"
 
 
 def measure(base: Path) -> None:
@@ -91,23 +88,19 @@ def measure(base: Path) -> None:
     version = subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip()
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, {version}")
     print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  {'quartiles'}  target")
-    for name, files in (("small", 1), ("large", FILES)):
-        make_project(home / name, files, env)
-        os.sync()
-        os.chdir(home / name)
-        compare(
-            f"/bin/true, project of {files} file{'s' * (files > 1)}",
-            aasm + ["/bin/true"],
-            bwrap + ["/bin/true"],
-            "bubblewrap",
-            START_ROUNDS,
-            1.0,
-            env,
-            pause=0.005,
-        )
-    for title, script in FILE_JOBS.items():
-        job = ["/bin/sh", "-ec", script]
-        compare(title, aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
+    write_tiny_files(home / "one", 1)
+    write_tiny_files(home / "tiny", FILES)
+    # Real source files. Links are left out, since they lead out of the copy.
+    shutil.copytree("/usr/include", home / "headers/src", symlinks=True)
+    subprocess.run(["find", home / "headers", "-type", "l", "-delete"], check=True)
+    for name in ("one", "tiny", "headers"):
+        files = enter_project(home / name, env)
+        if name != "headers":
+            true = ["/bin/true"]
+            compare(f"/bin/true, {files}", aasm + true, bwrap + true, "bubblewrap", START_ROUNDS, 1.0, env, pause=0.005)
+        for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)) if name != "one" else ():
+            job = ["/bin/sh", "-ec", script]
+            compare(f"{title}, {files}", aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
 
 
 def main() -> None:
