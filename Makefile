@@ -13,24 +13,27 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-proto
 ZERO_LOCALS := $(shell $(CC) -ftrivial-auto-var-init=zero -E -x c /dev/null >/dev/null 2>&1 && echo -ftrivial-auto-var-init=zero)
 HARDENING := -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
 	-fstack-clash-protection $(ZERO_LOCALS) -fvisibility=hidden -fPIE
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen $(CPPFLAGS)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen -isystem /usr/include/libnl3 $(CPPFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(SANITIZE) -ffunction-sections $(CFLAGS)
 PIE = -pie
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(PIE) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 LIBS := -lyaml -ljson-c -lseccomp -lmd
+PROXY_LIBS := -levent_core -lcares -lhttp_parser
+# Libraries refer to name service functions in code that we never call. Those cannot be linked statically.
+unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-MAINS := runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
-LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,error.c fd.c mem.c number.c path.c text.c)
+MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
+LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
-	base/*.c policy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
+	base/*.c policy/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run libexec/aasm/aasm-launch libexec/aasm/aasm-jq
+PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-jq)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy backends runner tests -name '*.[ch]')
+C_FILES := $(shell find base policy netns backends runner tests -name '*.[ch]')
 SCRIPTS := .ci/run $(wildcard scripts/*)
 
 .PHONY: all deps demo install uninstall test test-unit test-e2e test-sanitized test-programs lint format bench clean
@@ -79,15 +82,23 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ljq
 
-$(addprefix $(BUILD)/,bin/aasm bin/aasm-run libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
-# libcap-ng refers to two name service functions, in code that we never call. They cannot be linked statically.
+$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcap-ng $(if $(STATIC),$(foreach name,getpwuid initgroups,-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
+	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid initgroups)
+
+$(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $(call unreachable,getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r)
+
+# libmnl has no static archive.
+$(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(wildcard netns/setup/*.c)) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(if $(STATIC),-Xlinker -Bstatic) -lnl-route-3 -lnl-3 -Wl,-Bdynamic -lmnl
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+	$(LINK) -o $@ $^ $(LIBS) $(PROXY_LIBS) -lcmocka
 
 $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(CORE)
 	@mkdir -p $(@D)

@@ -1,6 +1,7 @@
 #include "backends/capabilities.h"
 
 const char *const timing_tokens[] = {TIMINGS(AS_TOKEN)};
+const char *const way_out_tokens[] = {WAYS(AS_TOKEN)};
 
 void capabilities_enforce(struct capabilities *capabilities, enum control control) {
     capabilities->controls[control] = (struct capability){

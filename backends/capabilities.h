@@ -30,6 +30,13 @@ struct capability {
     VEC(struct prerequisite) prerequisites;
 };
 
+/* How the tree reaches the network. */
+#define WAYS(X)                                                                                              \
+    X(WAY_CLOSED, "closed")                                                                                  \
+    X(WAY_TRANSPARENT, "transparent") X(WAY_VARIABLES, "proxy_variables") X(WAY_SHARED, "shared")
+enum way_out { WAYS(AS_ENUM) };
+extern const char *const way_out_tokens[];
+
 struct fact {
     const char *name, *value;
 };
@@ -38,9 +45,10 @@ struct capabilities {
     const char *unavailable; /* the cause and the cure, or NULL */
     enum boundary boundary;
     struct capability controls[CONTROL_COUNT];
-    notes limitations;      /* why support is partial */
-    VEC(struct fact) facts; /* what was found out about the host */
-    unsigned kernel_level;  /* the backend's own record of what it probed, for when it prepares */
+    notes limitations;           /* why support is partial */
+    VEC(struct fact) facts;      /* what was found out about the host */
+    enum way_out way_out;        /* for the spec that it was narrowed to */
+    unsigned kernel_level, gaps; /* the backend's own record of what it probed, for when it prepares */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole tree. */

@@ -82,3 +82,9 @@ struct assessment assess(const struct spec *spec, const struct plan *plan, const
     if (experimental && assessment.state > HELD_UNMEASURED) assessment.claim = CLAIM_EXPERIMENTAL;
     return assessment;
 }
+
+bool evidence_has_decision(const struct evidence *evidence) {
+    EACH (record, &evidence->records)
+        if (record->kind == EVIDENCE_DECISION) return true;
+    return false;
+}

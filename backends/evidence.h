@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/negotiate.h"
+#include "netns/event.h"
 
 enum evidence_kind {
     EVIDENCE_CONFIGURED,
@@ -44,11 +45,13 @@ struct record {
     enum domain domain;
     enum claim claim;
     const char *detail;
+    const struct egress_event *event; /* if it came from the proxy */
 };
 
 struct evidence {
     VEC(struct record) records;
     notes shortfalls; /* found after the run: a control did not hold as planned */
+    struct egress_log egress;
 };
 
 struct assessment {
@@ -61,3 +64,5 @@ struct assessment {
 /* `evidence` is NULL before launch. `experimental` is true of a backend that has not passed conformance. */
 struct assessment assess(const struct spec *spec, const struct plan *plan, const struct evidence *evidence,
                          bool experimental, enum domain domain);
+/* Whether anything is known to have been refused. */
+bool evidence_has_decision(const struct evidence *evidence);

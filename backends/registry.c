@@ -7,5 +7,7 @@ const struct backend *const backends[] = {&ns_backend, NULL};
 strings backend_programs(void) {
     strings programs = {0};
     PUSH(&programs, launcher_path());
+    PUSH(&programs, gateway_proxy_path());
+    PUSH(&programs, gateway_setup_path());
     return programs;
 }

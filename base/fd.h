@@ -22,6 +22,8 @@ static inline int fd_take(int *fd) {
 
 #define SCOPED_FD __attribute__((cleanup(fd_drop))) int
 
+/* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that nothing of ours lands there. */
+MUST_USE bool fd_fill_standard(void);
 /* An O_PATH descriptor, or -1. Follows no symlink: one in last place is opened as itself. */
 int fd_open_exact(int directory, const char *path);
 /* These leave the cause in errno; more than `limit` bytes is EFBIG. */

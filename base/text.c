@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <stdint.h>
 #include <stdio.h>
 
 enum { COMPARED_LENGTH = 48 };
@@ -109,6 +108,12 @@ const char *text_after(const char *text, const char *prefix) {
 bool text_ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text), tail = strlen(suffix);
     return length >= tail && text_equal(text + length - tail, suffix);
+}
+
+uint32_t text_hash(const char *text) {
+    uint32_t hash = 0x811c9dc5;
+    for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 0x01000193;
+    return hash;
 }
 
 static int compare_strings(const void *a, const void *b) {

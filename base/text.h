@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,6 +36,9 @@ static inline bool text_equal(const char *a, const char *b) { return strcmp(a, b
 /* What follows `prefix`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* FNV-1a. */
+uint32_t text_hash(const char *text);
 
 void strings_sort_unique(strings *list);
 bool strings_contain(const strings *list, const char *text);

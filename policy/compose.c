@@ -46,6 +46,8 @@ static void add_command_line(struct composer *composer, const struct policy_requ
     EACH (tier, &composer->tiers) {
         PUSH(&out->sources, (*tier)->origin.source);
         out->has_system_tier |= (*tier)->origin.author == BY_SYSTEM;
+        if ((*tier)->origin.author == BY_SYSTEM || tier + 1 < composer->tiers.items + composer->tiers.count)
+            PUSH(&out->mandated, *tier);
     }
     EACH (profile, &request->profiles) PUSH(&out->sources, text_format("profile %s", *profile));
     if (states_anything(composer->flags)) PUSH(&out->sources, "flags");
@@ -109,6 +111,13 @@ static const struct origin *forbidder(const documents *tiers, enum list_id id, c
         if (origin) return origin;
     }
     return NULL;
+}
+
+const struct origin *policy_forbids_host(const struct policy *policy, const char *host) {
+    struct host_pattern pattern;
+    const struct origin *voided = document_restricts(policy->effective, "network_outbound");
+    if (voided || host_pattern_parse(host, &pattern)) return voided;
+    return forbidder(&policy->mandated, LIST_HOSTS, &(struct rule){.text = host, .host = &pattern});
 }
 
 static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {
@@ -194,4 +203,19 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     out->effective = cascade(&composer.tiers);
     if (!found->error_count) check_command_line(&composer, out->effective);
     return !found->error_count;
+}
+
+const struct document *policy_compose_pathless(const strings *files, const struct site *site,
+                                               struct diagnostics *found) {
+    struct loader loader = {.home = site->home, .cwd = site->cwd, .found = found};
+    documents tiers = {0};
+    load_system(&loader, &tiers);
+    EACH (file, files) load_path(&loader, *file, BY_OPERATOR, &tiers);
+    EACH (tier, &tiers)
+        for (enum list_id id = 0; id < LIST_COUNT; id++) {
+            if (list_info[id].entry == ENTRY_PATH) (*tier)->lists[id] = (struct list){0};
+            rules_normalise(&(*tier)->lists[id].rules);
+        }
+    cascade_check_pins(&tiers, found);
+    return found->error_count ? NULL : cascade(&tiers);
 }

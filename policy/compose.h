@@ -14,10 +14,17 @@ struct policy {
     struct document *effective;
     strings sources; /* of the tiers, broadest first */
     bool has_system_tier;
-    rules stores; /* credential stores */
+    documents mandated; /* the tiers that no flag adds to */
+    rules stores;       /* credential stores */
     struct git_repository git;
 };
 
+/* The origin of whatever would refuse `--allow-host HOST`, or NULL. */
+const struct origin *policy_forbids_host(const struct policy *policy, const char *host);
 /* False if `found` gained errors. */
 MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
                              struct policy *out, struct diagnostics *found);
+/* The cascade of the system policy and `files`, with no path resolved, for a reader that has no use for
+ * paths. NULL if `found` gained errors. */
+const struct document *policy_compose_pathless(const strings *files, const struct site *site,
+                                               struct diagnostics *found);

@@ -49,6 +49,8 @@ static void inherit(const struct document *effective, const char *entry, struct 
     bool safe = words_find(safe_names, variable.text) >= 0;
     bool granted = rules_covering(&effective->lists[LIST_ENV].rules, ENTRY_VARIABLE, &variable) &&
                    !is_supervisor_credential(variable.text) && !is_brokered(effective, variable.text);
+    /* They may hold a password, and would send clients to a proxy that the tree cannot reach. */
+    if (spec->network.mode == NETWORK_PROXIED && chains_is_variable(variable.text)) granted = false;
     if (safe || granted) PUSH(&spec->environment, entry);
     if (!safe) PUSH(granted ? &spec->delegated : &spec->removed, variable.text);
 }

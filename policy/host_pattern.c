@@ -2,14 +2,9 @@
 
 #include "base/number.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 
-enum { MAX_NAME = 253, MAX_LABEL = 63, ADDRESS_BITS = 128, MAPPED_BITS = 96 };
-
-static const uint8_t mapped_prefix[12] = {[10] = 0xff, [11] = 0xff};
-
-static bool bit_at(const uint8_t *address, unsigned bit) { return address[bit / 8] >> (7 - bit % 8) & 1; }
+enum { MAX_LABEL = 63 };
 
 /* Cuts the port and any brackets off `*host`. A bare IPv6 address has several colons and no port. */
 static const char *split_port(char **host, uint16_t *out) {
@@ -30,21 +25,18 @@ static const char *split_port(char **host, uint16_t *out) {
     return NULL;
 }
 
-/* The address's own width in bits, or 0 if `text` is not an address. */
-static unsigned parse_address(const char *text, uint8_t address[16]) {
-    if (inet_pton(AF_INET6, text, address) == 1) return ADDRESS_BITS;
-    memcpy(address, mapped_prefix, sizeof mapped_prefix);
-    return inet_pton(AF_INET, text, address + sizeof mapped_prefix) == 1 ? ADDRESS_BITS - MAPPED_BITS : 0;
-}
-
 static const char *parse_prefix(const char *text, unsigned width, struct host_pattern *out) {
     uint64_t bits = width;
     if (text && !number_parse(text, width, &bits))
-        return text_format("the prefix must be from 0 to %u", width);
+        return width == ADDRESS_BITS ? "the prefix must be from 0 to 128" : "the prefix must be from 0 to 32";
     out->kind = HOST_RANGE;
     out->prefix = ADDRESS_BITS - width + (unsigned)bits;
     for (unsigned bit = out->prefix; bit < ADDRESS_BITS; bit++)
-        if (bit_at(out->address, bit)) return "a range must start at its first address, as in 10.20.0.0/16";
+        if (address_bit(&out->address, bit))
+            return "a range must start at its first address, as in 10.20.0.0/16";
+    /* A range of everything names nothing in particular. */
+    bool everything = out->prefix == (address_is_v4(&out->address) ? MAPPED_BITS : 0);
+    out->reach = out->prefix == ADDRESS_BITS ? REACH_EXACT : everything ? REACH_PUBLIC : REACH_PRIVATE;
     return NULL;
 }
 
@@ -54,7 +46,7 @@ static const char *parse_name(char *name, struct host_pattern *out) {
         name += 2;
     }
     if (text_ends_with(name, ".")) name[strlen(name) - 1] = '\0';
-    if (strlen(name) > MAX_NAME) return "a host name has at most 253 characters";
+    if (strlen(name) > MAX_HOST_NAME) return "a host name has at most 253 characters";
     if (strchr(name, '*')) return "a wildcard can only come first, as in *.example.com";
     const char *label = name;
     for (char *at = name;; at++) {
@@ -76,10 +68,9 @@ static const char *parse_name(char *name, struct host_pattern *out) {
     return NULL;
 }
 
-const char *host_pattern_parse(const char *text, struct host_pattern *out) {
+const char *host_pattern_parse_in_place(char *host, struct host_pattern *out) {
     *out = (struct host_pattern){0};
-    if (strstr(text, "://")) return "give the host alone, with no scheme or path, as in example.com:443";
-    char *host = text_trim(text);
+    if (strstr(host, "://")) return "give the host alone, with no scheme or path, as in example.com:443";
     const char *problem = split_port(&host, &out->port);
     if (problem) return problem;
     if (text_equal(host, "*")) {
@@ -88,17 +79,19 @@ const char *host_pattern_parse(const char *text, struct host_pattern *out) {
     }
     char *slash = strchr(host, '/');
     if (slash) *slash = '\0';
-    unsigned width = parse_address(host, out->address);
+    unsigned width = address_parse(host, &out->address);
     if (width) return parse_prefix(slash ? slash + 1 : NULL, width, out);
     return slash ? "give the host alone, with no path" : parse_name(host, out);
 }
 
+const char *host_pattern_parse(const char *text, struct host_pattern *out) {
+    return host_pattern_parse_in_place(text_trim(text), out);
+}
+
 static const char *range_text(const struct host_pattern *range) {
     char address[INET6_ADDRSTRLEN];
-    bool v4 =
-        range->prefix >= MAPPED_BITS && memcmp(range->address, mapped_prefix, sizeof mapped_prefix) == 0;
-    inet_ntop(v4 ? AF_INET : AF_INET6, range->address + (v4 ? sizeof mapped_prefix : 0), address,
-              sizeof address);
+    bool v4 = address_is_v4(&range->address);
+    address_text(&range->address, address);
     const char *bits =
         range->prefix < ADDRESS_BITS ? text_format("/%u", range->prefix - (v4 ? MAPPED_BITS : 0)) : "";
     return text_format(!v4 && range->port ? "[%s%s]" : "%s%s", address, bits);
@@ -129,10 +122,8 @@ static bool covers_host(const struct host_pattern *outer, const struct host_patt
                                (inner->kind == HOST_SUBDOMAINS && text_equal(inner->name, outer->name)));
     case HOST_RANGE: break;
     }
-    if (inner->kind != HOST_RANGE || inner->prefix < outer->prefix) return false;
-    for (unsigned bit = 0; bit < outer->prefix; bit++)
-        if (bit_at(outer->address, bit) != bit_at(inner->address, bit)) return false;
-    return true;
+    return inner->kind == HOST_RANGE && inner->prefix >= outer->prefix &&
+           address_within(&inner->address, &outer->address, outer->prefix);
 }
 
 bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner) {
@@ -148,5 +139,6 @@ bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *
     else
         return false;
     out->port = a->port ? a->port : b->port;
+    out->reach = a->reach < b->reach ? a->reach : b->reach;
     return true;
 }

@@ -19,22 +19,22 @@ static const char *const profile_texts[] = {
 };
 
 /* The files that are being included, innermost first. */
-struct chain {
-    const struct chain *outer;
+struct nesting {
+    const struct nesting *outer;
     unsigned depth;
     dev_t device;
     ino_t inode;
 };
 
 static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
-                                  const struct chain *outer);
+                                  const struct nesting *outer);
 
 static bool is_yaml(const char *name) {
     return text_ends_with(name, ".yaml") || text_ends_with(name, ".yml");
 }
 
 static void include_file(struct loader *loader, struct document *into, const struct rule *include,
-                         const struct chain *chain) {
+                         const struct nesting *chain) {
     const char *path = include->text, *including = into->origin.source;
     if (text_after(path, "~/") && loader->home)
         path = path_join(loader->home, path + 2);
@@ -45,7 +45,7 @@ static void include_file(struct loader *loader, struct document *into, const str
     if (included) document_merge(into, included);
 }
 
-static void load_includes(struct loader *loader, struct document *document, const struct chain *chain) {
+static void load_includes(struct loader *loader, struct document *document, const struct nesting *chain) {
     EACH (include, &document->includes) {
         if (strchr(include->text, '/') || is_yaml(include->text))
             include_file(loader, document, include, chain);
@@ -82,7 +82,7 @@ static void note_file(struct loader *loader, const char *path, int fd) {
 }
 
 /* NULL, or why the file cannot be used. A pipe is fine when the operator names it, but not as an include. */
-static const char *read_policy(struct loader *loader, const char *path, struct chain *chain,
+static const char *read_policy(struct loader *loader, const char *path, struct nesting *chain,
                                struct buffer *content) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (chain->outer ? O_NONBLOCK : 0));
     struct stat status;
@@ -91,7 +91,7 @@ static const char *read_policy(struct loader *loader, const char *path, struct c
     if (S_ISREG(status.st_mode)) note_file(loader, path, fd);
     chain->device = status.st_dev;
     chain->inode = status.st_ino;
-    for (const struct chain *above = chain->outer; above; above = above->outer)
+    for (const struct nesting *above = chain->outer; above; above = above->outer)
         if (above->device == chain->device && above->inode == chain->inode)
             return "it includes itself; remove one include from the cycle";
     if (fd_read_all(fd, MAX_POLICY_BYTES, content)) return NULL;
@@ -100,8 +100,8 @@ static const char *read_policy(struct loader *loader, const char *path, struct c
 }
 
 static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
-                                  const struct chain *outer) {
-    struct chain chain = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
+                                  const struct nesting *outer) {
+    struct nesting chain = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
     struct buffer content = {0};
     const char *problem = NULL;
     if (chain.depth > MAX_INCLUDE_DEPTH)

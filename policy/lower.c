@@ -2,65 +2,9 @@
 
 #include "base/path.h"
 #include "policy/environment.h"
+#include "policy/lower_network.h"
 #include "policy/rules.h"
 #include "policy/toolchains.h"
-
-struct lowering {
-    const struct document *effective;
-    struct spec *spec;
-};
-
-static const rules *rules_of(const struct lowering *lowering, enum list_id id) {
-    return &lowering->effective->lists[id].rules;
-}
-
-static enum list_state state_of(const struct lowering *lowering, enum list_id id) {
-    return lowering->effective->lists[id].state;
-}
-
-static bool restricts(const struct lowering *lowering, const char *capability) {
-    return document_restricts(lowering->effective, capability);
-}
-
-static struct requirement *require(const struct lowering *lowering, enum control control, bool stated) {
-    struct spec *spec = lowering->spec;
-    enum domain domain = control_info[control].domain;
-    bool waived = rules_find(rules_of(lowering, LIST_DEGRADED), domain_tokens[domain]);
-    if (stated) spec->requested[domain] = REQUEST_STATED;
-    PUSH(&spec->requirements, (struct requirement){.control = control,
-                                                   .posture = waived ? POSTURE_DEGRADE : POSTURE_REQUIRED,
-                                                   .descendants = DESCENDANTS_TREE});
-    return &spec->requirements.items[spec->requirements.count - 1];
-}
-
-/* A path that another in the list holds adds nothing to the scope. */
-static void select_rules(struct requirement *requirement, const char *verb, const rules *list) {
-    const char *holder = NULL;
-    requirement->scope = SCOPE_SELECTORS;
-    EACH (rule, list) {
-        if (holder && path_within(rule->text, holder)) continue;
-        if (rule->place) holder = rule->text;
-        PUSH(&requirement->selectors, text_format("%s:%s", verb, rule->text));
-    }
-}
-
-/* NULL if there are no rules. aasm's own guards do not make a domain one that the policy stated. */
-static struct requirement *require_rules(const struct lowering *lowering, enum control control,
-                                         const char *verb, const rules *list) {
-    bool stated = false;
-    if (!list->count) return NULL;
-    EACH (rule, list) stated |= rule->origin.author != BY_AASM;
-    struct requirement *requirement = require(lowering, control, stated);
-    select_rules(requirement, verb, list);
-    return requirement;
-}
-
-/* Absent and empty both close the domain, and a closed domain is a control like any other. */
-static void require_scope(const struct lowering *lowering, enum control control, enum list_state state,
-                          const rules *list) {
-    struct requirement *requirement = require(lowering, control, state != STATE_ABSENT);
-    if (state == STATE_LISTED || list->count) select_rules(requirement, "permit-only", list);
-}
 
 static rules existing(const struct lowering *lowering, enum list_id id, enum domain domain) {
     rules kept = {0};
@@ -134,45 +78,6 @@ static void lower_home(const struct policy *policy, const struct site *site, con
         PUSH(&files->home_files, (struct home_file){".config/git/ignore", policy->git.ignore});
 }
 
-static void require_limit(const struct lowering *lowering, enum control control, enum setting_id id) {
-    const struct setting *setting = &lowering->effective->settings[id];
-    if (!setting->stated) return;
-    struct requirement *requirement = require(lowering, control, true);
-    requirement->scope = SCOPE_LIMIT;
-    PUSH(&requirement->selectors,
-         text_format("%s=%s", key_name(setting_info[id].key), setting_text(id, setting->value)));
-    /* Time is spent before anything can object to it. */
-    if (setting_info[id].unit == UNIT_SECONDS) requirement->intent = INTENT_OBSERVE;
-}
-
-static void require_broker(const struct lowering *lowering, enum control control, enum setting_id id) {
-    const struct setting *posture = &lowering->effective->settings[id];
-    if (posture->stated && posture->value == BROKER_REQUIRED) require(lowering, control, true);
-}
-
-static void lower_network(const struct lowering *lowering) {
-    bool outbound = !restricts(lowering, "network_outbound");
-    bool stated = !outbound || state_of(lowering, LIST_HOSTS) != STATE_ABSENT;
-    const rules *hosts = rules_of(lowering, LIST_HOSTS);
-    if (outbound && hosts->count) {
-        require_rules(lowering, CONTROL_HOSTS, "permit-only", hosts);
-        require_rules(lowering, CONTROL_NAMES, "permit-only", hosts);
-    } else {
-        require(lowering, CONTROL_NO_NETWORK, stated);
-        require(lowering, CONTROL_NO_NAMES, stated);
-    }
-    if (outbound) {
-        require_rules(lowering, CONTROL_HOSTS_DENY, "deny", rules_of(lowering, LIST_HOSTS_DENY));
-        require_rules(lowering, CONTROL_PINS, "pin", rules_of(lowering, LIST_PINS));
-        require_rules(lowering, CONTROL_HOST_PORTS, "host-port", rules_of(lowering, LIST_HOST_PORTS));
-    }
-    if (!restricts(lowering, "network_inbound"))
-        require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
-    require_broker(lowering, CONTROL_EGRESS_BROKER, SETTING_EGRESS_BROKER);
-    for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
-        require_limit(lowering, CONTROL_EGRESS_CEILING, id);
-}
-
 static void lower_syscalls(const struct lowering *lowering) {
     const rules *allowed = rules_of(lowering, LIST_SYSCALLS),
                 *denied = rules_of(lowering, LIST_SYSCALLS_DENY);
@@ -222,7 +127,7 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, site, cache, &out->files);
-    lower_network(&lowering);
+    lower_network(&lowering, site, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);
     for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)

@@ -13,6 +13,7 @@ static int compare_meaning(const struct rule *a, const struct rule *b) {
 static int compare_rules(const void *left, const void *right) {
     const struct rule *a = left, *b = right;
     int order = compare_meaning(a, b);
+    if (!order && a->host) order = (int)b->host->reach - (int)a->host->reach;
     if (!order) order = (int)a->implicit - (int)b->implicit;
     if (!order) order = (int)a->origin.author - (int)b->origin.author;
     if (!order) order = compare_optional(a->origin.source, b->origin.source);

@@ -1,7 +1,7 @@
 /* The execution spec: what is to run and what it requires, in terms that name no mechanism. */
 #pragma once
 
-#include "policy/document.h"
+#include "policy/network.h"
 
 #include <sys/types.h>
 
@@ -127,6 +127,7 @@ struct invocation {
     const char *enforcement_mode; /* passed on to the program; NULL for the default */
     VEC(int) kept_fds;
     unsigned terminal_fds; /* bit N: descriptor N gets a terminal of the tree's own */
+    bool no_proxy, fail_on_denial;
 };
 
 struct spec {
@@ -135,6 +136,7 @@ struct spec {
     strings environment;        /* NAME=VALUE */
     strings removed, delegated; /* names */
     struct file_spec files;
+    struct network_spec network;
     strings syscalls_allowed, syscalls_denied;
 
     VEC(struct requirement) requirements;

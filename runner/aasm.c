@@ -1,6 +1,6 @@
+#include "base/fd.h"
 #include "base/version.h"
 #include "runner/commands.h"
-#include "runner/context.h"
 #include "runner/say.h"
 
 static const char usage[] =
@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
     static const char *const commands[] = {"run", "policy", "doctor", NULL};
     static const char *const help[] = {"--help", "-h", "help", NULL}, *const unbuilt[] = {"receipt",
                                                                                           "explain", NULL};
-    if (!context_fill_standard_fds()) return STATUS_REFUSED;
+    if (!fd_fill_standard()) return STATUS_REFUSED;
     if (argc < 2) {
         say("error: a command is missing; aasm --help lists them");
         return STATUS_USAGE;

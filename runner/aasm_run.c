@@ -1,10 +1,10 @@
+#include "base/fd.h"
 #include "base/version.h"
 #include "runner/commands.h"
-#include "runner/context.h"
 #include "runner/say.h"
 
 int main(int argc, char **argv) {
-    if (argc < 1 || !context_fill_standard_fds()) return STATUS_REFUSED;
+    if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc == 2 && text_equal(argv[1], "--version")) return print_text("aasm-run " AASM_VERSION "\n");
     return command_run(argv + 1, true);
 }

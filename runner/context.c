@@ -6,17 +6,10 @@
 #include "base/path.h"
 #include "runner/query.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/random.h>
-
-bool context_fill_standard_fds(void) {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) return false;
-    return true;
-}
 
 /* From the file alone: name service modules are slow to load, and out of reach of a static build. */
 static const struct passwd *find_user(uid_t uid) {

@@ -5,9 +5,6 @@
 #include "policy/site.h"
 #include "policy/spec.h"
 
-/* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that nothing of ours lands there. */
-MUST_USE bool context_fill_standard_fds(void);
-
 /* Without its working directory. `cwd` is "" if that has been deleted. */
 struct site context_site(void);
 /* `asked` is the --workdir value, or NULL. */

@@ -14,7 +14,7 @@ static const char usage[] =
 
 struct coverage {
     const char *level;
-    strings missing, limitations;
+    strings missing, reasons, limitations;
 };
 
 static struct coverage coverage_of(const struct capabilities *capabilities, enum domain domain) {
@@ -25,6 +25,8 @@ static struct coverage coverage_of(const struct capabilities *capabilities, enum
         if (control_info[control].domain != domain) continue;
         bool offered = capability->reported && capability->support != SUPPORT_NONE;
         if (!offered) PUSH(&coverage.missing, control_info[control].name);
+        if (!offered && capability->reason && !strings_contain(&coverage.reasons, capability->reason))
+            PUSH(&coverage.reasons, capability->reason);
         any |= offered;
         partial |= !offered || capability->support == SUPPORT_PARTIAL;
     }
@@ -51,8 +53,10 @@ static void add_text(struct buffer *out, const struct backend *backend,
         struct coverage coverage = coverage_of(capabilities, domain);
         buffer_printf(out, "  %-22s %s\n", domain_tokens[domain], coverage.level);
         if (coverage.missing.count)
-            buffer_printf(out, "%25snot in this release: %s\n", "", strings_join(&coverage.missing, ", "));
-        EACH (limitation, &coverage.limitations) buffer_printf(out, "%25s%s\n", "", *limitation);
+            buffer_printf(out, "%25s%s: %s\n", "", strings_join(&coverage.missing, ", "),
+                          text_printable(strings_join(&coverage.reasons, "; ")));
+        EACH (limitation, &coverage.limitations)
+            buffer_printf(out, "%25s%s\n", "", text_printable(*limitation));
     }
 }
 
@@ -70,6 +74,7 @@ static struct json_object *as_json(const struct backend *backend, const struct c
         struct json_object *entry = json_set(domains, domain_tokens[domain], json_object_new_object());
         json_set(entry, "support", json_text(coverage.level));
         json_set(entry, "unsupported", json_texts(&coverage.missing));
+        json_set(entry, "reasons", json_texts(&coverage.reasons));
         json_set(entry, "limitations", json_texts(&coverage.limitations));
     }
     return object;

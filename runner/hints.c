@@ -52,9 +52,41 @@ void hint_waivers(const struct plan *plan) {
         say("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
-void hint_refusals(const struct evidence *evidence) {
-    size_t count = 0;
-    EACH (record, &evidence->records)
-        if (record->kind == EVIDENCE_DECISION && count++ < MAX_HINTS) say("%s", record->detail);
-    if (count > MAX_HINTS) say("and %zu more; --report FILE lists them all", count - MAX_HINTS);
+static const char *with_cure(const struct policy *policy, const struct record *record) {
+    const char *grant = record->event ? egress_event_grant(record->event) : NULL;
+    if (!grant) return record->detail;
+    const struct origin *origin = policy_forbids_host(policy, grant);
+    if (origin)
+        return text_format("%s, and %s does not let a flag add it", record->detail, origin_text(origin));
+    return text_format(*grant == '[' ? "%s; to allow it: --allow-host '%s'"
+                                     : "%s; to allow it: --allow-host %s",
+                       record->detail, grant);
+}
+
+/* Programs probe for system calls and for servers, and get by without them, so those matter only to one that
+ * failed. */
+static bool is_worth_saying(const struct record *record, enum evidence_kind kind, bool failed) {
+    if (record->kind != kind) return false;
+    if (kind == EVIDENCE_DECISION) return failed || record->event;
+    return failed && record->event && record->event->ruling == RULING_FAILED;
+}
+
+void hint_evidence(const struct policy *policy, const struct evidence *evidence, bool failed) {
+    static const enum evidence_kind kinds[] = {EVIDENCE_DECISION, EVIDENCE_EXERCISED};
+    uintmax_t count = 0;
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        EACH (record, &evidence->records)
+            if (is_worth_saying(record, kinds[i], failed) && count++ < MAX_HINTS)
+                say("%s", with_cure(policy, record));
+    uintmax_t unlisted = evidence->egress.totals.unlisted_refusals;
+    if (count > MAX_HINTS)
+        say("and %ju more; --report FILE lists %s", count - MAX_HINTS + unlisted,
+            unlisted ? "the first of them" : "them all");
+}
+
+void hint_network(const struct spec *spec, const struct capabilities *capabilities) {
+    if (capabilities->way_out == WAY_VARIABLES)
+        say("on this host, only clients that honour HTTPS_PROXY have a network; \"aasm doctor\" says why");
+    EACH (gap, &spec->gaps)
+        if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) say("%s", gap->text);
 }

@@ -177,6 +177,33 @@ static void put_notes(struct section top, const char *key, const notes *list) {
     }
 }
 
+static void put_network(struct section section, const struct report *report) {
+    static const struct egress_log none;
+    const struct egress_log *log = report->evidence ? &report->evidence->egress : &none;
+    const struct candidate *chosen = report->selection.chosen;
+    bool unconfined = report->plan.posture == LAUNCH_NO_BOUNDARY;
+    put(section, "mode",
+        way_out_tokens[unconfined ? WAY_SHARED
+                       : chosen   ? chosen->capabilities.way_out
+                                  : WAY_CLOSED]);
+    put_count(section, "connections", log->totals.connections);
+    put_count(section, "bytes_sent", log->totals.bytes_sent);
+    put_count(section, "bytes_received", log->totals.bytes_received);
+    put_count(section, "unlisted_refusals", log->totals.unlisted_refusals);
+    put_count(section, "unlisted_others", log->totals.unlisted_others);
+    put_count(section, "event_count", log->events.count);
+    for (size_t i = 0; i < log->events.count; i++) {
+        const struct egress_event *event = &log->events.items[i];
+        struct section entry = element(section, "event", i);
+        put(entry, "subject", subject_tokens[event->subject]);
+        put(entry, "destination", event->destination);
+        put(entry, "verdict", egress_event_verdict(event));
+        put(entry, "rule", ruling_tokens[event->ruling]);
+        put(entry, "detail", event->detail);
+        put_count(entry, "times", event->count);
+    }
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -191,6 +218,7 @@ static void put_additions(struct section top, const struct report *report) {
               report->selection.chosen ? &report->selection.chosen->capabilities.limitations : &none);
     put_notes(top, "shortfall", report->evidence ? &report->evidence->shortfalls : &none);
     put_notes(top, "decision", &decisions);
+    put_network(within(top, "network"), report);
 }
 
 report_entries report_list(const struct report *report) {

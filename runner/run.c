@@ -18,7 +18,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { MAX_SAID_REASONS = 8 };
+enum { MAX_SAID_REASONS = 8, MAX_ATTEMPTS = 4 };
 
 struct run {
     struct options *options;
@@ -176,23 +176,31 @@ static int finish(struct run *run, const struct run_end *end, size_t reasons_sai
     run->report.candidate->backend->evidence(run->execution, evidence);
     run->report.evidence = evidence;
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
-    if (end->status && !run->options->quiet) hint_refusals(evidence);
+    bool denied = run->spec.invocation.fail_on_denial && !end->status && end->start.result == START_RUNNING &&
+                  evidence_has_decision(evidence);
+    if (!run->options->quiet) hint_evidence(&run->policy, evidence, end->status || denied);
+    if (!run->options->quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
     say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     publish(run);
-    return supervise_exit_status(end);
+    return denied ? STATUS_DENIALS : supervise_exit_status(end);
 }
 
 static int launch(struct run *run) {
-    for (;;) {
+    for (int attempt = 1;; attempt++) {
         const struct backend *backend = run->report.candidate->backend;
         size_t reasons_said = report_reasons(&run->report).count;
         say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
+        if (run->spec.network.mode == NETWORK_SHARED)
+            say("warning: --no-proxy: the program shares the host's network");
         struct run_end end = supervise(backend, run->execution, &run->spec.invocation);
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */
         struct selection again = select_backend(candidates(run->options), &run->spec, PROBE_THOROUGH);
-        bool same = again.chosen && again.chosen->backend == backend;
+        bool same = attempt == MAX_ATTEMPTS ||
+                    (again.chosen && again.chosen->backend == backend &&
+                     again.chosen->capabilities.way_out == run->report.candidate->capabilities.way_out);
+        if (!same) end_execution(run);
         if (same ? !refuse(run, REASON_SETUP, end.start.error.text) : !adopt(run, again))
             return finish_refused(run);
     }

@@ -10,6 +10,8 @@ const char *unconfined_objection(const struct policy *policy, const struct spec 
         return text_format("--isolation none: the system policy %s applies to every run",
                            policy->sources.items[0]);
     if (spec->invocation.account.switched) return "--isolation none cannot honour --user; drop one of them";
+    if (spec->invocation.fail_on_denial)
+        return "--isolation none refuses nothing, so --fail-on-denial would always pass; drop one of them";
     if (spec->boundaries != ~0U || spec->minimum_failure.stated || spec->minimum_support.stated)
         return "--isolation none cannot meet the policy's isolation section; drop one of them";
     EACH (requirement, &spec->requirements) {

@@ -11,6 +11,7 @@
 struct launch {
     struct launch_plan plan;
     int channel; /* to the supervisor */
+    bool shares_network;
 
     int release;  /* the launcher writes here once init's ids are mapped, and init reads */
     int terminal; /* init's own descriptor of the tree's terminal, or -1 */
@@ -27,7 +28,7 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
 /* start.c */
 step_function read_plan, close_strays, create_namespaces, hand_over_init, release_init, await_identity_map,
-    raise_loopback;
+    raise_loopback, await_network;
 /* identity.c */
 step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, tie_to_supervisor;
 /* root.c */

@@ -1,4 +1,4 @@
-/* aasm-launch CHANNEL_FD
+/* aasm-launch CHANNEL_FD [--share-network]
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
@@ -22,7 +22,6 @@ struct step {
 };
 
 static const struct step first_steps[] = {
-
     {"create namespaces", create_namespaces},
     {0},
 };
@@ -45,6 +44,8 @@ static const struct step init_steps[] = {
     {"enter the root", enter_root},
     {"open a session", open_session},
     {"build the Landlock ruleset", build_ruleset},
+    /* Before init gives up anything, which would keep aasm-netns from joining its namespaces. */
+    {"wait for the network", await_network},
     {"drop the account", drop_account},
     {"drop capabilities", drop_capabilities},
     {"forbid new privileges", forbid_new_privileges},
@@ -114,12 +115,13 @@ static bool start_program(struct launch *launch, struct message *outcome) {
 
 int main(int argc, char **argv) {
     uint64_t channel = 0;
-    if (argc != 2 || !number_parse(argv[1], INT_MAX, &channel)) {
+    bool shares_network = argc == 3 && text_equal(argv[2], SHARE_NETWORK_ARGUMENT);
+    if (argc != 2 + shares_network || !number_parse(argv[1], INT_MAX, &channel)) {
         fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
         return STATUS_USAGE;
     }
     static struct launch launch;
-    launch = (struct launch){.channel = (int)channel, .terminal = -1};
+    launch = (struct launch){.channel = (int)channel, .shares_network = shares_network, .terminal = -1};
     struct message failure = {.kind = MESSAGE_REFUSED};
     if (!run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
     if (launch.init) {

@@ -2,17 +2,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
-
-#include <stdint.h>
-
-enum { MAX_PLAN_BYTES = 32 << 20 };
-
-struct bytes {
-    const void *data;
-    size_t length;
-};
+#include "base/codec.h"
 
 /* Paths hold no symlink, and the launcher follows none. The first operation mounts `/`. */
 enum mount_kind {
@@ -51,6 +41,7 @@ struct launch_plan {
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
     uint32_t landlock_abi;
     uint32_t terminal_fds, foreground;
+    uint32_t networked; /* the program waits until the supervisor says that its network is up */
     struct bytes terminal_modes, terminal_size;
     VEC(struct mount_op) mounts;
     VEC(struct access_rule) rules;

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#define SHARE_NETWORK_ARGUMENT "--share-network"
+
 enum message_kind {
     /* To the supervisor. The first three carry a descriptor. */
     MESSAGE_TREE,     /* a pidfd of the tree's init, which is the supervisor's child */
@@ -22,6 +24,7 @@ enum message_kind {
     MESSAGE_SIGNAL_GROUP,
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
+    MESSAGE_NETWORK_UP,
 };
 
 struct message {

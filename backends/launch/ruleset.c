@@ -1,21 +1,13 @@
 /* The plan's access rules as a Landlock domain. */
-#include "backends/launch/landlock.h"
 #include "backends/launch/launch.h"
+#include "base/landlock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* A right that is left unhandled stays allowed, so every one that the ABI knows is handled. */
-static uint64_t handled_rights(uint32_t abi) {
-    uint64_t rights = (RIGHT_REFER << 1) - 1;
-    if (abi >= ABI_TRUNCATE) rights |= RIGHT_TRUNCATE;
-    if (abi >= ABI_IOCTL_DEV) rights |= RIGHT_IOCTL_DEV;
-    if (abi >= ABI_RESOLVE_UNIX) rights |= RIGHT_RESOLVE_UNIX;
-    return rights;
-}
-
 static bool allow(const struct launch *launch, int fd, uint64_t rights) {
-    struct landlock_path_rule rule = {rights & handled_rights(launch->plan.landlock_abi), fd};
+    struct landlock_path_rule rule = {rights & landlock_handle_all(launch->plan.landlock_abi).handled_files,
+                                      fd};
     return !rule.rights || syscall(SYS_landlock_add_rule, launch->ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
 }
 
@@ -34,10 +26,7 @@ static bool allow_reopening(const struct launch *launch, int fd) {
 
 bool build_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
-    struct landlock_ruleset ruleset = {
-        .handled_files = handled_rights(plan->landlock_abi),
-        .scoped = plan->landlock_abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
-    };
+    struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
     if (launch->ruleset < 0) return error_set(err, errno, "create it");
     EACH (rule, &plan->rules) {

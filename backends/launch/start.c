@@ -5,27 +5,17 @@
 #include <linux/sched.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 bool read_plan(struct launch *launch, struct error *err) {
-    const int needed = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
     struct message message;
-    struct stat status;
+    struct bytes encoded;
     SCOPED_FD fd = -1;
     if (fd_receive(launch->channel, &message, sizeof message, &fd) != sizeof message ||
         message.kind != MESSAGE_PLAN)
         return error_set(err, 0, "none came");
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals < 0 || (seals & needed) != needed) return error_set(err, 0, "it is not sealed");
-    if (fstat(fd, &status) < 0) return error_set(err, errno, "measure it");
-    if (status.st_size > MAX_PLAN_BYTES) return error_set(err, 0, "it is larger than 32 MiB");
-    struct bytes encoded = {.length = (size_t)status.st_size};
-    encoded.data = mmap(NULL, encoded.length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-    if (encoded.data == MAP_FAILED) return error_set(err, errno, "map it");
-    return plan_decode(encoded, &launch->plan, err);
+    return bytes_unseal(fd, &encoded, err) && plan_decode(encoded, &launch->plan, err);
 }
 
 /* The lowest descriptor from `first` up that has to stay open, or ~0. */
@@ -62,8 +52,8 @@ bool create_namespaces(struct launch *launch, struct error *err) {
     if (pipe2(release, O_CLOEXEC) < 0) return error_set(err, errno, "pipe");
     /* CLONE_PARENT makes init the supervisor's child, so that no launcher has to stay behind. */
     struct clone_args request = {
-        .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
-                 CLONE_NEWCGROUP | CLONE_PIDFD | CLONE_PARENT,
+        .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
+                 (launch->shares_network ? 0 : CLONE_NEWNET) | CLONE_PIDFD | CLONE_PARENT,
         .pidfd = (uintptr_t)&launch->init_pidfd,
     };
     launch->init = (pid_t)syscall(SYS_clone3, &request, sizeof request);
@@ -89,8 +79,16 @@ bool await_identity_map(struct launch *launch, struct error *err) {
 }
 
 bool raise_loopback(struct launch *launch, struct error *err) {
-    (void)launch;
+    if (launch->shares_network) return true;
     SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     return (any >= 0 && ioctl(any, SIOCSIFFLAGS, &request) == 0) || error_set(err, errno, "lo");
+}
+
+bool await_network(struct launch *launch, struct error *err) {
+    struct message message;
+    return !launch->plan.networked ||
+           (read(launch->channel, &message, sizeof message) == sizeof message &&
+            message.kind == MESSAGE_NETWORK_UP) ||
+           error_set(err, 0, "it did not come up");
 }

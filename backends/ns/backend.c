@@ -1,9 +1,11 @@
 #include "backends/ns/backend.h"
 
-#include "backends/launch/landlock.h"
+#include "backends/egress.h"
 #include "backends/ns/layout.h"
+#include "backends/ns/network.h"
 #include "backends/ns/probe.h"
 #include "backends/seccomp/filters.h"
+#include "base/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
 #include "policy/rules.h"
@@ -17,6 +19,9 @@ static const enum control offered[] = {
     CONTROL_NO_DELETION,
     CONTROL_NO_NETWORK,
     CONTROL_NO_NAMES,
+    /* With no proxy the network is closed, which meets these too. */
+    CONTROL_HOSTS_DENY,
+    CONTROL_EGRESS_CEILING,
     CONTROL_SYSCALLS_BUILT_IN,
     CONTROL_SYSCALLS_ALLOW,
     CONTROL_SYSCALLS_DENY,
@@ -46,6 +51,7 @@ static void discover(enum probe probe, struct capabilities *out) {
     for (enum control control = 0; control < CONTROL_COUNT; control++)
         capabilities_withhold(out, control, "unsupported in this release");
     for (size_t i = 0; i < COUNT(offered); i++) capabilities_enforce(out, offered[i]);
+    ns_probe_network(probe, out);
     limit_by_abi(out);
 }
 
@@ -112,6 +118,7 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
 static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
     filters_narrow(spec, capabilities);
+    ns_network_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the program stays uid 0: it has no capabilities, but owns root's files in its "
@@ -121,8 +128,24 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
 static struct execution *begin(bool live) {
     struct execution *execution = NEW(struct execution);
     execution->live = live;
-    if (live) launched_begin(&execution->tree);
+    if (live) launched_begin(&execution->tree, false);
     return execution;
+}
+
+static bool prepare_network(struct execution *execution, const struct spec *spec, enum way_out way,
+                            struct error *err) {
+    execution->plan.networked = way == WAY_TRANSPARENT || way == WAY_VARIABLES;
+    execution->network = (struct launch_network){&spec->network, way == WAY_TRANSPARENT};
+    if (way == WAY_VARIABLES) ns_network_announce(&execution->plan.environment);
+    /* The launcher that was started early has made a network namespace already. */
+    if (way == WAY_SHARED && execution->live) {
+        launched_end(&execution->tree);
+        launched_begin(&execution->tree, true);
+    }
+    return execution->plan.networked || spec->network.mode != NETWORK_PROXIED ||
+           !spec->invocation.fail_on_denial ||
+           error_set(err, 0,
+                     "--fail-on-denial needs the proxy, which cannot start; \"aasm doctor\" says why");
 }
 
 static bool prepare(struct execution *execution, const struct spec *spec,
@@ -146,8 +169,7 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     if (!inventory_take(spec, &inventory, err) || !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
     layout_plan(spec, &inventory, launch, &execution->watched);
-
-    return true;
+    return prepare_network(execution, spec, capabilities->way_out, err);
 }
 
 static struct start spawn(struct execution *execution, const struct console *console) {
@@ -157,7 +179,7 @@ static struct start spawn(struct execution *execution, const struct console *con
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
-    struct start start = launched_start(&execution->tree, plan);
+    struct start start = launched_start(&execution->tree, plan, &execution->network);
     execution->installed = start.result != START_SETUP_FAILED;
     return start;
 }
@@ -180,8 +202,9 @@ static void evidence(struct execution *execution, struct evidence *out) {
         const struct control_info *control = &control_info[planned->requirement->control];
         if (planned->outcome == OUTCOME_ENFORCED)
             PUSH(&out->records,
-                 (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name});
+                 (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name, NULL});
     }
+    egress_evidence(&execution->tree.gateway.log, out);
     listener_evidence(&execution->tree.listener, out);
     watches_check(&execution->watched, out);
 }

@@ -1,6 +1,7 @@
 #include "backends/ns/inventory.h"
 
 #include "backends/baseline.h"
+#include "backends/ns/network.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/environment.h"
@@ -9,7 +10,6 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/utsname.h>
 
 enum { MAX_PASSWD_BYTES = 16 << 20 };
 
@@ -83,19 +83,17 @@ static const char *passwd_with_user(const struct spec *spec) {
 }
 
 static void add_system(const struct spec *spec, items *all) {
-    struct utsname system = {0};
-    const char *passwd = passwd_with_user(spec);
+    const char *passwd = passwd_with_user(spec), *resolver = ns_network_resolver(spec);
     places baseline = baseline_places(spec->invocation.terminal_fds);
     EACH (place, &baseline) {
         if (passwd && text_equal(place->path, "/etc/passwd")) continue;
         add(all, ITEM_SYSTEM, place->path, place->mode, NULL);
         add_links(all, place);
     }
-    uname(&system);
     add(all, ITEM_DIRECTORY, "/etc", S_IFDIR, NULL);
     if (passwd) add(all, ITEM_FILE, "/etc/passwd", S_IFREG, passwd);
-    add(all, ITEM_FILE, "/etc/hosts", S_IFREG,
-        text_format("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", system.nodename));
+    add(all, ITEM_FILE, "/etc/hosts", S_IFREG, ns_network_hosts(spec));
+    if (resolver) add(all, ITEM_FILE, "/etc/resolv.conf", S_IFREG, resolver);
     add(all, ITEM_FILE, "/etc/nsswitch.conf", S_IFREG, "passwd: files\ngroup: files\nhosts: files dns\n");
     add(all, ITEM_LINK, "/etc/mtab", S_IFLNK, "/proc/self/mounts");
 }

@@ -1,6 +1,6 @@
 #include "backends/ns/layout.h"
 
-#include "backends/launch/landlock.h"
+#include "base/landlock.h"
 #include "base/path.h"
 #include "policy/environment.h"
 #include "policy/rules.h"

@@ -1,9 +1,10 @@
 #include "backends/ns/probe.h"
 
-#include "backends/launch/landlock.h"
 #include "backends/launch_client.h"
+#include "backends/ns/network.h"
 #include "backends/seccomp/filters.h"
 #include "base/fd.h"
+#include "base/landlock.h"
 
 static bool setting_is(const char *name, const char *value) {
     const char *text = file_text(text_format("/proc/sys/%s", name), 64);
@@ -33,15 +34,17 @@ static const char *cure_for(const struct error *err) {
 }
 
 /* Every step of a real launch, with no program at the end. */
-static bool rehearse(unsigned abi, struct error *err) {
-    struct launch_plan plan = {
-        .landlock_abi = abi, .built_in_filter = filters_built_in(false), .workdir = "/"};
+static bool rehearse(unsigned abi, const struct launch_network *network, struct error *err) {
+    struct launch_plan plan = {.landlock_abi = abi,
+                               .networked = network != NULL,
+                               .built_in_filter = filters_built_in(false),
+                               .workdir = "/"};
     PUSH(&plan.mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL});
     PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL});
     PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL});
     struct launched tree;
-    launched_begin(&tree);
-    struct start start = launched_start(&tree, &plan);
+    launched_begin(&tree, false);
+    struct start start = launched_start(&tree, &plan, network);
     *err = start.error;
     if (start.result != START_RUNNING) return false;
     while (launched_wait(&tree, NULL, 0).change != TREE_ENDED) continue;
@@ -63,6 +66,22 @@ void ns_probe(enum probe probe, struct capabilities *out) {
     else if (access(launcher_path(), X_OK) < 0)
         out->unavailable = text_format("cannot run %s: %s; install aasm whole, with make install",
                                        launcher_path(), strerror(errno));
-    else if (probe == PROBE_THOROUGH && !rehearse(out->kernel_level, &err))
+    else if (probe == PROBE_THOROUGH && !rehearse(out->kernel_level, NULL, &err))
         out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
+}
+
+/* A live launch takes the best for granted. If that fails, the thorough probe finds what does work. */
+void ns_probe_network(enum probe probe, struct capabilities *out) {
+    static const struct network_spec nothing_allowed = {.mode = NETWORK_PROXIED};
+    struct error transparent = {0}, plain = {0};
+    bool best = probe == PROBE_QUICK ||
+                rehearse(out->kernel_level, &(struct launch_network){&nothing_allowed, true}, &transparent);
+    bool works =
+        best || rehearse(out->kernel_level, &(struct launch_network){&nothing_allowed, false}, &plain);
+    const char *cure = plain.errnum == ENOENT ? "; install aasm whole, with make install" : "";
+    ns_network_offer(out, works ? NULL : text_format("the proxy cannot start (%s)%s", plain.text, cure));
+    if (works && !best) ns_network_fall_back(out, transparent.text);
+    PUSH(&out->facts, (struct fact){"network", way_out_tokens[best    ? WAY_TRANSPARENT
+                                                              : works ? WAY_VARIABLES
+                                                                      : WAY_CLOSED]});
 }

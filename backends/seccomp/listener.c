@@ -48,6 +48,6 @@ void listener_evidence(const struct listener *listener, struct evidence *out) {
     EACH (call, &listener->refused) {
         const char *times = call->count > 1 ? text_format(" %lu times", call->count) : "";
         const char *detail = text_format("refused %s%s: %s", syscall_name(call->number), times, call->cause);
-        PUSH(&out->records, (struct record){EVIDENCE_DECISION, call->domain, CLAIM_DENIED, detail});
+        PUSH(&out->records, (struct record){EVIDENCE_DECISION, call->domain, CLAIM_DENIED, detail, NULL});
     }
 }

@@ -52,3 +52,13 @@ struct __attribute__((packed)) landlock_path_rule {
 static inline int landlock_abi(void) {
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_QUERY_VERSION);
 }
+
+/* A right that is left unhandled stays allowed, so every one on files that the ABI knows is handled. */
+static inline struct landlock_ruleset landlock_handle_all(uint32_t abi) {
+    uint64_t rights = (RIGHT_REFER << 1) - 1;
+    if (abi >= ABI_TRUNCATE) rights |= RIGHT_TRUNCATE;
+    if (abi >= ABI_IOCTL_DEV) rights |= RIGHT_IOCTL_DEV;
+    if (abi >= ABI_RESOLVE_UNIX) rights |= RIGHT_RESOLVE_UNIX;
+    return (struct landlock_ruleset){rights, 0,
+                                     abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0};
+}

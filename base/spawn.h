@@ -1,0 +1,13 @@
+/* Starts one of our own programs, with no environment. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* The child inherits our descriptors. `*pid` is set whenever there is a child to reap, even on failure. */
+MUST_USE bool spawn_program(const char *path, const char *const *argv, pid_t *pid, struct error *err);
+/* The child gets `first` and `second` as descriptors 0 and 1, stderr, and no other. It has a session of its
+ * own, out of reach of the terminal's signals, and dies with us. */
+MUST_USE bool spawn_service(const char *path, const char *const *argv, int first, int second, pid_t *pid,
+                            struct error *err);

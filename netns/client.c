@@ -1,0 +1,131 @@
+#include "netns/client.h"
+
+#include "base/fd.h"
+#include "base/install.h"
+#include "base/spawn.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+
+enum { START_SECONDS = 60, FINISH_SECONDS = DRAIN_SECONDS + 2 };
+
+const char *gateway_proxy_path(void) { return install_path("bin/aa-proxy"); }
+const char *gateway_setup_path(void) { return install_path("libexec/aasm/aasm-netns"); }
+
+static bool make_channel(int *one, int *other, struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    *one = ends[0];
+    *other = ends[1];
+    return true;
+}
+
+bool gateway_begin(struct gateway *gateway, const struct network_spec *network, struct error *err) {
+    static const char *const argv[] = {"aa-proxy", SUPERVISED_ARGUMENT, NULL};
+    const struct notice notice = {.kind = NOTICE_SETTINGS};
+    SCOPED_FD to_supervisor = -1;
+    SCOPED_FD to_setup = -1;
+    *gateway = GATEWAY_NONE;
+    if (!make_channel(&gateway->channel, &to_supervisor, err) ||
+        !make_channel(&gateway->to_proxy, &to_setup, err))
+        return false;
+    SCOPED_FD settings = bytes_seal(settings_encode(network));
+    if (settings < 0 || !fd_send(gateway->channel, &notice, sizeof notice, settings))
+        return error_set(err, errno, "hand the proxy its settings");
+    return spawn_service(gateway_proxy_path(), argv, to_supervisor, to_setup, &gateway->proxy, err);
+}
+
+static bool await_channel(const struct gateway *gateway, int seconds) {
+    struct pollfd channel = {gateway->channel, POLLIN, 0};
+    return TEMP_FAILURE_RETRY(poll(&channel, 1, seconds * 1000)) > 0;
+}
+
+/* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
+static bool receive(const struct gateway *gateway, struct notice *notice) {
+    ssize_t got = recv(gateway->channel, notice, sizeof *notice, 0);
+    if (got < 0 && errno == ECONNRESET) got = recv(gateway->channel, notice, sizeof *notice, 0);
+    return got == sizeof *notice;
+}
+
+static bool start_setup(struct gateway *gateway, const struct network_spec *network, int tree,
+                        bool transparent, struct error *err) {
+    SCOPED_FD to_proxy = fd_take(&gateway->to_proxy);
+    strings argv = {0};
+    PUSH(&argv, "aasm-netns");
+    if (transparent) PUSH(&argv, ARGUMENT_TRANSPARENT);
+    if (network_names_ipv6(network)) PUSH(&argv, ARGUMENT_IPV6);
+    if (network->published.count) PUSH(&argv, ARGUMENT_STAY);
+    EACH (port, &network->host_ports) PUSH(&argv, text_format("%u", *port));
+    PUSH(&argv, NULL);
+    return spawn_service(gateway_setup_path(), argv.items, to_proxy, tree, &gateway->setup, err);
+}
+
+bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree, bool transparent,
+                    struct error *err) {
+    struct notice notice;
+    if (!start_setup(gateway, network, tree, transparent, err)) return false;
+    if (!await_channel(gateway, START_SECONDS))
+        return error_set(err, 0, "aa-proxy was not ready within %d s", START_SECONDS);
+    if (!receive(gateway, &notice)) return error_set(err, 0, "aa-proxy ended before it was ready");
+    gateway->ready = notice.kind == NOTICE_READY;
+    return gateway->ready || error_set(err, 0, "%.*s", (int)sizeof notice.error.text, notice.error.text);
+}
+
+/* The proxy handles the tree's bytes, so what it says is checked too. */
+static void keep_event(struct egress_log *log, uint32_t place, struct egress_event event) {
+    if (event.subject >= SUBJECT_COUNT || event.ruling >= RULING_COUNT) return;
+    event.destination[sizeof event.destination - 1] = event.detail[sizeof event.detail - 1] = '\0';
+    if (place < log->events.count)
+        log->events.items[place] = event;
+    else if (log->events.count < MAX_EGRESS_EVENTS)
+        PUSH(&log->events, event);
+}
+
+static int kill_and_reap(pid_t *pid) {
+    int status = 0;
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0) TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
+    *pid = 0;
+    return status;
+}
+
+static void part_with_proxy(struct gateway *gateway, bool answered) {
+    fd_drop(&gateway->channel);
+    int status = kill_and_reap(&gateway->proxy);
+    if (!gateway->ready || gateway->finished) return;
+    gateway->log.breakdown = !answered ? "stopped answering"
+                             : WIFSIGNALED(status)
+                                 ? text_format("died of signal %d", WTERMSIG(status))
+                                 : text_format("exited with status %d", WEXITSTATUS(status));
+}
+
+void gateway_hear(struct gateway *gateway) {
+    struct notice notice;
+    bool heard = receive(gateway, &notice);
+    if (heard && notice.kind == NOTICE_EVENT) keep_event(&gateway->log, notice.value, notice.event);
+    if (heard && notice.kind == NOTICE_TOTALS) gateway->log.totals = notice.totals;
+    gateway->finished = heard && notice.kind == NOTICE_FINISHED;
+    if (!heard || gateway->finished) part_with_proxy(gateway, true);
+}
+
+static time_t seconds_now(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+void gateway_end(struct gateway *gateway) {
+    const struct notice finish = {.kind = NOTICE_FINISH};
+    time_t deadline = seconds_now() + FINISH_SECONDS;
+    fd_drop(&gateway->to_proxy);
+    if (gateway->ready && gateway->channel >= 0) {
+        send(gateway->channel, &finish, sizeof finish, MSG_NOSIGNAL | MSG_DONTWAIT);
+        for (time_t left; gateway->channel >= 0 && (left = deadline - seconds_now()) > 0;)
+            if (await_channel(gateway, (int)left)) gateway_hear(gateway);
+    }
+    if (gateway->channel >= 0) part_with_proxy(gateway, false);
+    kill_and_reap(&gateway->setup);
+}

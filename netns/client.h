@@ -1,0 +1,30 @@
+/* The supervisor's side of a run's network: starts aa-proxy and aasm-netns, and keeps the proxy's events. */
+#pragma once
+
+#include "netns/protocol.h"
+
+#include <sys/types.h>
+
+struct gateway {
+    pid_t proxy, setup;
+    int channel;  /* to the proxy; -1 once it has ended */
+    int to_proxy; /* for aasm-netns, until it is started */
+    bool ready, finished;
+    struct egress_log log;
+};
+
+#define GATEWAY_NONE ((struct gateway){.channel = -1, .to_proxy = -1})
+
+const char *gateway_proxy_path(void);
+const char *gateway_setup_path(void);
+
+/* Starts the proxy. gateway_end has to follow, whatever the result. */
+MUST_USE bool gateway_begin(struct gateway *gateway, const struct network_spec *network, struct error *err);
+/* Gives the process `tree`, a pidfd, its way to the proxy, and returns once the proxy is serving it. Unless
+ * it is `transparent`, that is only a port on its loopback. */
+MUST_USE bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree,
+                             bool transparent, struct error *err);
+/* For when `channel` is readable. */
+void gateway_hear(struct gateway *gateway);
+/* Lets the proxy deliver what the tree sent, takes its last events, and leaves no process. */
+void gateway_end(struct gateway *gateway);

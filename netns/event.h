@@ -1,0 +1,38 @@
+/* One of the proxy's decisions, and how often it was made. */
+#pragma once
+
+#include "policy/egress.h"
+
+/* Distinct events. Refusals have a half to themselves, so that allowed traffic cannot push them out. */
+enum { MAX_EGRESS_EVENTS = 2048 };
+
+#define SUBJECTS(X)                                                                                          \
+    X(SUBJECT_NAME, "name") X(SUBJECT_CONNECTION, "connection") X(SUBJECT_PUBLISHED, "published")
+enum subject { SUBJECTS(AS_ENUM) SUBJECT_COUNT };
+extern const char *const subject_tokens[];
+
+/* Its texts are printable ASCII, with no quote or backslash. */
+struct egress_event {
+    uint32_t subject, ruling;
+    char destination[ENDPOINT_TEXT_SIZE]; /* empty if the client never named one */
+    char detail[ENDPOINT_TEXT_SIZE]; /* the address that was refused, the name that was claimed, or why */
+    uint64_t count;
+};
+
+struct egress_totals {
+    uint64_t connections, bytes_sent, bytes_received;
+    uint64_t unlisted_refusals, unlisted_others; /* decisions that found the list of events full */
+};
+
+struct egress_log {
+    VEC(struct egress_event) events; /* in the order in which each first happened */
+    struct egress_totals totals;
+    const char *breakdown; /* how the proxy ended, if that was before its work was done */
+};
+
+/* "refused", "failed" or "allowed". */
+const char *egress_event_verdict(const struct egress_event *event);
+/* A line for people. */
+const char *egress_event_text(const struct egress_event *event);
+/* The value of --allow-host that would have allowed it, or NULL if none would. */
+const char *egress_event_grant(const struct egress_event *event);

@@ -1,0 +1,18 @@
+/* The addresses of a run's private network. */
+#pragma once
+
+#define GATEWAY_V4 "198.18.0.1"
+#define TREE_V4 "198.18.0.2"
+#define GATEWAY_V6 "fd61:6173:6d00::1"
+#define TREE_V6 "fd61:6173:6d00::2"
+
+enum {
+    DNS_PORT = 53,
+    /* For clients that are told to use a proxy: on the gateway, or where there is none, on the tree's
+       loopback. */
+    PROXY_PORT = 8899,
+};
+
+/* Names get the rest of 198.18.0.0/15. */
+#define FIRST_SYNTHETIC 0xc6120100U
+#define SYNTHETIC_COUNT 0x1fe00U

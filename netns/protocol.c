@@ -1,0 +1,54 @@
+#include "netns/protocol.h"
+
+/* "an", and a revision that tells a proxy from another build. */
+enum { SETTINGS_MAGIC = 0x616e0001 };
+
+#define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))
+
+static void code_pattern(struct codec *codec, struct host_pattern *pattern) {
+    CODE_PLAIN(codec, &pattern->kind);
+    code_text(codec, &pattern->name);
+    CODE_PLAIN(codec, &pattern->address);
+    CODE_PLAIN(codec, &pattern->prefix);
+    CODE_PLAIN(codec, &pattern->port);
+    CODE_PLAIN(codec, &pattern->reach);
+    codec->damaged |= pattern->kind > HOST_ANY || pattern->prefix > ADDRESS_BITS;
+}
+
+static void code_pin(struct codec *codec, struct pin *pin) {
+    code_text(codec, &pin->name);
+    CODE_PLAIN(codec, &pin->address);
+}
+
+static void code_chain(struct codec *codec, struct chain *chain) {
+    CODE_PLAIN(codec, &chain->proxy);
+    code_text(codec, &chain->authorization);
+    codec->damaged |= chain->proxy.name[MAX_HOST_NAME] != '\0';
+}
+
+static void code_settings(struct codec *codec, struct network_spec *network) {
+    code_revision(codec, SETTINGS_MAGIC);
+    CODE_EACH(codec, &network->allowed, code_pattern);
+    CODE_EACH(codec, &network->denied, code_pattern);
+    CODE_EACH(codec, &network->pins, code_pin);
+    CODE_EACH(codec, &network->host_ports, code_number);
+    CODE_EACH(codec, &network->published, CODE_PLAIN);
+    CODE_PLAIN(codec, &network->ceilings);
+    code_chain(codec, &network->chains.secure);
+    code_chain(codec, &network->chains.plain);
+    CODE_EACH(codec, &network->chains.exempt, code_pattern);
+}
+
+struct bytes settings_encode(const struct network_spec *network) {
+    struct buffer output = {0};
+    struct network_spec copy = *network;
+    code_settings(&(struct codec){.output = &output}, &copy);
+    return (struct bytes){output.data, output.length};
+}
+
+bool settings_decode(struct bytes encoded, struct network_spec *out, struct error *err) {
+    struct codec codec = {.input = encoded};
+    *out = (struct network_spec){.mode = NETWORK_PROXIED};
+    code_settings(&codec, out);
+    return codec_finish(&codec, err);
+}

@@ -1,0 +1,8 @@
+/* The two ways in which aa-proxy runs. Each returns the exit status. */
+#pragma once
+
+#include "netns/proxy/proxy.h"
+
+/* For one run: descriptor 0 leads to the supervisor, and 1 to aasm-netns. */
+int run_supervised(struct proxy *proxy);
+int run_standalone(struct proxy *proxy, char **arguments);

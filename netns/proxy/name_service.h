@@ -1,0 +1,9 @@
+/* Answers the tree's DNS queries from the policy alone. No query is ever passed on. */
+#pragma once
+
+#include "netns/proxy/proxy.h"
+
+/* For when the UDP socket `fd` is readable. */
+void name_service_datagrams(struct proxy *proxy, int fd);
+/* Takes a TCP connection. */
+void name_service_stream(struct proxy *proxy, int fd);

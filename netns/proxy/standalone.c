@@ -1,0 +1,154 @@
+/* The proxy as a service of its own, for clients that are told to use it. */
+#include "base/fd.h"
+#include "base/number.h"
+#include "base/version.h"
+#include "netns/plan.h"
+#include "netns/proxy/confine.h"
+#include "netns/proxy/doorways.h"
+#include "netns/proxy/modes.h"
+#include "netns/sockets.h"
+#include "policy/compose.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+
+static const char usage[] =
+    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT]\n"
+    "\n"
+    "Serves CONNECT and plain HTTP proxy requests under a policy's network rules, until SIGTERM or SIGINT.\n"
+    "Each decision is a line of JSON on stdout. \"aasm run\" starts a proxy of its own, and needs none of "
+    "this.\n"
+    "\n"
+    "  --policy FILE|DIR       the policy; repeats form a cascade, which the system policy joins\n"
+    "  --listen [ADDR:]PORT    where to listen (default 127.0.0.1:8899); port 0 is any free one\n"
+    "  --version               print the version\n"
+    "  --help                  print this help\n";
+
+struct arguments {
+    strings policies;
+    struct endpoint listen;
+    const char *print; /* instead of serving */
+};
+
+static void say(const char *label, const char *text) {
+    fprintf(stderr, "aa-proxy: %s%s\n", label, text_printable(text));
+}
+
+static bool parse_listen(const char *text, struct endpoint *out) {
+    const char *colon = strrchr(text, ':');
+    uint64_t port = 0;
+    if (!number_parse(colon ? colon + 1 : text, UINT16_MAX, &port)) return false;
+    *out = (struct endpoint){.address = socket_loopback(AF_INET)};
+    bool local = !colon || text_after(text, "localhost:") == colon + 1;
+    if (!local && (!endpoint_parse(text, (size_t)(colon - text), 0, out) || *out->name || out->port))
+        return false;
+    out->port = (uint16_t)port;
+    return true;
+}
+
+static const char *parse_arguments(char **words, struct arguments *out) {
+    while (*words && !out->print) {
+        const char *word = *words++, *equals = strchrnul(word, '='),
+                   *name = text_slice(word, (size_t)(equals - word));
+        bool policy = text_equal(name, "--policy");
+        if (text_equal(word, "--help") || text_equal(word, "-h")) out->print = usage;
+        if (text_equal(word, "--version")) out->print = "aa-proxy " AASM_VERSION "\n";
+        if (out->print) break;
+        if (!policy && !text_equal(name, "--listen"))
+            return text_format("unknown argument %s; --help lists them all", name);
+        const char *value = *equals ? equals + 1 : *words ? *words++ : "";
+        if (!*value) return text_format("%s needs a value", name);
+        if (policy) PUSH(&out->policies, value);
+        if (!policy && !parse_listen(value, &out->listen))
+            return text_format("--listen %s: write an address and a port, as in 127.0.0.1:8899 or [::1]:8899",
+                               value);
+    }
+    return out->print || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
+}
+
+static bool load(const strings *files, struct network_spec *out) {
+    struct site site = {.environment = environ, .cwd = "/"};
+    struct diagnostics found = {0};
+    struct error err;
+    site.home = site_getenv(&site, "HOME");
+    const struct document *effective = policy_compose_pathless(files, &site, &found);
+    if (effective) *out = network_of(effective);
+    if (effective && effective->lists[LIST_BROKERED].rules.count)
+        diagnose_error(&found, &effective->lists[LIST_BROKERED].origin,
+                       "credentials.brokered is unsupported in this release");
+    if (effective && effective->lists[LIST_LEASES].rules.count)
+        diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
+                       "authority.leases is unsupported in this release");
+    if (!chains_read(&site, &out->chains, &err)) diagnose_error(&found, NULL, "%s", err.text);
+    EACH (error, &found.errors) say("error: ", *error);
+    if (found.error_count) return false;
+    if (out->published.count) say("warning: ", "network.publish has no effect without \"aasm run\"");
+    if (!out->allowed.count && !out->host_ports.count) say("warning: ", "the policy allows no destination");
+    return true;
+}
+
+/* A reader that falls behind must not stop the network, so a line that would have to wait is counted instead.
+ */
+static void record(const struct egress_event *event) {
+    static uintmax_t lost;
+    char line[1024];
+    struct timespec now = {0};
+    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    int length = snprintf(line, sizeof line,
+                          "{\"ts_ms\":%jd,\"subject\":\"%s\",\"destination\":\"%s\",\"verdict\":\"%s\","
+                          "\"rule\":\"%s\",\"detail\":\"%s\",\"lost_before\":%ju}\n",
+                          (intmax_t)now.tv_sec * 1000 + now.tv_nsec / 1000000, subject_tokens[event->subject],
+                          event->destination, egress_event_verdict(event), ruling_tokens[event->ruling],
+                          event->detail, lost);
+    bool written = ppoll(&output, 1, &(struct timespec){0}, NULL) == 1 &&
+                   fd_write_all(STDOUT_FILENO, line, (size_t)length);
+    lost = written ? 0 : lost + 1;
+}
+
+static _Noreturn void on_signal(int signal) {
+    (void)signal;
+    _exit(0);
+}
+
+static bool start(struct proxy *proxy, struct endpoint *listen, struct error *err) {
+    char text[ENDPOINT_TEXT_SIZE];
+    union socket_address bound = {0};
+    if (!proxy_prepare(proxy, err)) return false;
+    int fd = socket_serve(SOCK_STREAM, &listen->address, listen->port, false);
+    if (fd < 0 || getsockname(fd, &bound.any, &(socklen_t){sizeof bound}) < 0)
+        return error_set(err, 0, "listen on %s: %s; choose another with --listen",
+                         endpoint_text(listen, text), strerror(errno));
+    *listen = socket_endpoint_of(&bound);
+    signal(SIGTERM, on_signal);
+    signal(SIGINT, on_signal);
+    return doorways_add(proxy, DOOR_EXPLICIT, fd, 0, err) && confine_self(err);
+}
+
+int run_standalone(struct proxy *proxy, char **words) {
+    struct arguments arguments = {.listen = {.address = socket_loopback(AF_INET), .port = PROXY_PORT}};
+    char text[ENDPOINT_TEXT_SIZE];
+    struct error err;
+    if (!fd_fill_standard()) return STATUS_INVALID;
+    const char *problem = parse_arguments(words, &arguments);
+    if (problem) {
+        say("error: ", problem);
+        return STATUS_USAGE;
+    }
+    if (arguments.print)
+        return fd_write_all(STDOUT_FILENO, arguments.print, strlen(arguments.print)) ? 0 : STATUS_INVALID;
+    proxy->record = record;
+    if (!load(&arguments.policies, &proxy->network)) return STATUS_INVALID;
+    if (!start(proxy, &arguments.listen, &err)) {
+        say("error: ", err.text);
+        return STATUS_INVALID;
+    }
+    if (!address_is_loopback(&arguments.listen.address))
+        say("warning: ",
+            "clients are not authenticated, so whoever can reach this address can use the proxy");
+    say("listening on ", endpoint_text(&arguments.listen, text));
+    event_base_dispatch(proxy->loop);
+    return STATUS_INVALID;
+}

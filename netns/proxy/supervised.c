@@ -1,0 +1,113 @@
+/* The proxy of one run. */
+#include "base/fd.h"
+#include "netns/proxy/confine.h"
+#include "netns/proxy/connection.h"
+#include "netns/proxy/doorways.h"
+#include "netns/proxy/modes.h"
+#include "netns/proxy/tally.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+enum { SUPERVISOR = STDIN_FILENO, SETUP = STDOUT_FILENO };
+enum { REPORT_MILLISECONDS = 100, LAST_DIAL_MILLISECONDS = 1000 };
+
+static struct {
+    struct proxy *proxy;
+    struct tally tally;
+    struct event report, orders, drain;
+    bool dials_abandoned;
+} run;
+
+static bool tell(const struct notice *notice, int flags) {
+    return TEMP_FAILURE_RETRY(send(SUPERVISOR, notice, sizeof *notice, flags)) == sizeof *notice;
+}
+
+static bool report(int flags) {
+    struct tally *tally = &run.tally;
+    for (uint32_t i = 0; i < tally->count; i++) {
+        if (tally->changed[i] && !tell(&(struct notice){NOTICE_EVENT, i, .event = tally->events[i]}, flags))
+            return false;
+        tally->changed[i] = false;
+    }
+    return tell(&(struct notice){NOTICE_TOTALS, .totals = run.proxy->usage.totals}, flags);
+}
+
+/* A supervisor that is stopped must not hold up the network. It hears the rest when it goes on. */
+static void on_report(evutil_socket_t none, short what, void *unused) {
+    (void)none, (void)what, (void)unused;
+    if (!report(MSG_DONTWAIT)) timer_start(&run.report, REPORT_MILLISECONDS);
+}
+
+/* A new refusal goes at once, so that it outlives the proxy. The rest can wait, and spare the supervisor. */
+static void record(const struct egress_event *event) {
+    if (tally_add(&run.tally, event, &run.proxy->usage.totals) && ruling_refuses(event->ruling))
+        on_report(-1, 0, NULL);
+    else if (!event_pending(&run.report, EV_TIMEOUT, NULL))
+        timer_start(&run.report, REPORT_MILLISECONDS);
+}
+
+static void on_drain_deadline(evutil_socket_t none, short what, void *unused) {
+    (void)none, (void)what, (void)unused;
+    connections_abandon(run.proxy, run.dials_abandoned);
+    if (run.dials_abandoned) event_base_loopbreak(run.proxy->loop);
+    run.dials_abandoned = true;
+    timer_start(&run.drain, DRAIN_SECONDS * 1000 - LAST_DIAL_MILLISECONDS);
+}
+
+static void on_order(evutil_socket_t fd, short what, void *unused) {
+    struct notice order;
+    (void)what, (void)unused;
+    if (recv(fd, &order, sizeof order, 0) != sizeof order) _exit(STATUS_REFUSED);
+    doorways_close(run.proxy);
+    connections_drain(run.proxy);
+    if (!run.proxy->connection_count) event_base_loopbreak(run.proxy->loop);
+    timer_start(&run.drain, LAST_DIAL_MILLISECONDS);
+}
+
+static bool read_settings(struct proxy *proxy, struct error *err) {
+    struct notice notice;
+    struct bytes encoded;
+    SCOPED_FD fd = -1;
+    if (fd_receive(SUPERVISOR, &notice, sizeof notice, &fd) != sizeof notice ||
+        notice.kind != NOTICE_SETTINGS)
+        return error_set(err, 0, "no settings came");
+    return (bytes_unseal(fd, &encoded, err) && settings_decode(encoded, &proxy->network, err)) ||
+           error_wrap(err, "read the settings");
+}
+
+static bool take_doors(struct proxy *proxy, struct error *err) {
+    for (;;) {
+        struct notice notice;
+        int fd = -1;
+        ssize_t got = fd_receive(SETUP, &notice, sizeof notice, &fd);
+        if (got != sizeof notice)
+            return error_set(err, got < 0 ? errno : 0, "aasm-netns ended before the network was up");
+        if (notice.kind == NOTICE_READY) return true;
+        if (notice.kind != NOTICE_DOOR) return error_set(err, 0, "aasm-netns: %.900s", notice.error.text);
+        if (!doorways_add(proxy, notice.value, fd, 0, err)) return false;
+    }
+}
+
+static bool start(struct proxy *proxy, struct error *err) {
+    if (!read_settings(proxy, err) || !proxy_prepare(proxy, err) || !doorways_publish(proxy, err) ||
+        !confine_self(err))
+        return error_wrap(err, "aa-proxy");
+    event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
+    event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
+    event_assign(&run.orders, proxy->loop, SUPERVISOR, EV_READ, on_order, NULL);
+    if (event_add(&run.orders, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
+    return take_doors(proxy, err);
+}
+
+int run_supervised(struct proxy *proxy) {
+    struct notice outcome = {.kind = NOTICE_FAILED};
+    run.proxy = proxy;
+    proxy->record = record;
+    proxy->socket_source = SETUP;
+    if (start(proxy, &outcome.error)) outcome.kind = NOTICE_READY;
+    if (!tell(&outcome, MSG_NOSIGNAL) && errno == ENOTSOCK)
+        fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
+    if (outcome.kind != NOTICE_READY || event_base_dispatch(proxy->loop) < 0) return STATUS_REFUSED;
+    return report(0) && tell(&(struct notice){.kind = NOTICE_FINISHED}, 0) ? 0 : STATUS_REFUSED;
+}

@@ -1,0 +1,62 @@
+/* aasm-netns [transparent] [ipv6] [stay] [HOST_PORT...]
+ *
+ * Joins the tree whose pidfd is descriptor 1 to a gateway namespace that leads nowhere, and sends the sockets
+ * that it opens in both to the proxy on descriptor 0. It acts only inside the tree's user namespace, and so
+ * cannot change the host's network. Those sockets are all that keeps the gateway in being.
+ */
+#include "base/number.h"
+#include "netns/setup/setup.h"
+
+#include <stdio.h>
+
+static const struct step {
+    const char *name;
+    setup_step *run;
+    bool needs_gateway;
+} steps[] = {
+    {"join the tree's namespaces", join_tree, false},
+    {"open netlink in the tree", open_tree_netlink, false},
+    {"listen in the tree", open_tree_doors, false},
+    {"create the gateway namespace", create_gateway, true},
+    {"create the veth", create_link, true},
+    {"redirect TCP with nftables", redirect_tcp, true},
+    {"listen in the gateway", open_gateway_doors, true},
+    {"wait for the veth", await_link, true},
+};
+
+static bool read_arguments(char **arguments, struct setup *setup) {
+    for (uint64_t port = 0; *arguments; arguments++) {
+        if (text_equal(*arguments, ARGUMENT_TRANSPARENT))
+            setup->transparent = true;
+        else if (text_equal(*arguments, ARGUMENT_IPV6))
+            setup->ipv6 = true;
+        else if (text_equal(*arguments, ARGUMENT_STAY))
+            setup->stay = true;
+        else if (number_parse(*arguments, UINT16_MAX, &port))
+            PUSH(&setup->host_ports, (uint16_t)port);
+        else
+            return false;
+    }
+    return true;
+}
+
+static bool run_steps(struct setup *setup, struct error *err) {
+    for (const struct step *step = steps; step < steps + COUNT(steps); step++)
+        if ((setup->transparent || !step->needs_gateway) && !step->run(setup, err))
+            return error_wrap(err, step->name);
+    return true;
+}
+
+int main(int argc, char **argv) {
+    static struct setup setup;
+    struct notice outcome = {.kind = NOTICE_FAILED};
+    if (argc > 0 && read_arguments(argv + 1, &setup)) {
+        if (run_steps(&setup, &outcome.error)) outcome.kind = NOTICE_READY;
+        if (fd_send(PROXY_CHANNEL, &outcome, sizeof outcome, -1))
+            _exit(outcome.kind == NOTICE_READY && stay_for_sockets(&setup, &outcome.error) ? 0
+                                                                                           : STATUS_REFUSED);
+        if (errno == EPIPE || errno == ECONNRESET) _exit(STATUS_REFUSED);
+    }
+    fputs("aasm-netns is started by \"aasm run\", and has no use by itself\n", stderr);
+    _exit(STATUS_USAGE);
+}

@@ -1,0 +1,39 @@
+/* Moving between the tree's network and the gateway's. */
+#include "netns/setup/setup.h"
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+bool join_tree(struct setup *setup, struct error *err) {
+    if (setns(TREE_PIDFD, CLONE_NEWUSER | CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    setup->tree_namespace = any < 0 ? -1 : ioctl(any, SIOCGSKNS);
+    return setup->tree_namespace >= 0 || error_set(err, errno, "open the network namespace");
+}
+
+bool create_gateway(struct setup *setup, struct error *err) {
+    (void)setup;
+    if (unshare(CLONE_NEWNET) < 0) return error_set(err, errno, "unshare");
+    /* The kernel refuses UDP with an ICMP error, of which it would send only a few a second. This setting is
+     * the new namespace's own. Where it is read-only, the other datagrams go unanswered. */
+    SCOPED_FD limited = open("/proc/sys/net/ipv4/icmp_ratemask", O_WRONLY | O_CLOEXEC);
+    bool lifted = limited >= 0 && fd_write_all(limited, "0", 1);
+    (void)lifted;
+    return true;
+}
+
+/* A published port has to be dialled from inside the tree's network, where only we can make a socket. The
+ * proxy asks with an address family, and gets a socket or an errno. */
+bool stay_for_sockets(struct setup *setup, struct error *err) {
+    if (!setup->stay) return true;
+    if (setns(setup->tree_namespace, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    for (int family = 0; read(PROXY_CHANNEL, &family, sizeof family) == sizeof family;) {
+        SCOPED_FD fd = socket(family == AF_INET ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        int failure = fd < 0 ? errno : 0;
+        if (!fd_send(PROXY_CHANNEL, &failure, sizeof failure, fd)) break;
+    }
+    return true;
+}

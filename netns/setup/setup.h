@@ -1,0 +1,28 @@
+/* The state that the steps of aasm-netns share. main.c has their order. */
+#pragma once
+
+#include "base/fd.h"
+#include "netns/plan.h"
+#include "netns/protocol.h"
+
+enum { PROXY_CHANNEL = STDIN_FILENO, TREE_PIDFD = STDOUT_FILENO };
+
+struct nl_sock;
+
+struct setup {
+    bool transparent, ipv6, stay;
+    VEC(uint16_t) host_ports;
+    int tree_namespace;
+    struct nl_sock *tree, *gateway; /* each stays in the namespace that it was opened in */
+};
+
+typedef MUST_USE bool setup_step(struct setup *setup, struct error *err);
+
+/* namespaces.c */
+setup_step join_tree, create_gateway, stay_for_sockets;
+/* links.c */
+setup_step open_tree_netlink, create_link, await_link;
+/* redirect.c */
+setup_step redirect_tcp;
+/* doors.c */
+setup_step open_tree_doors, open_gateway_doors;

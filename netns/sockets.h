@@ -1,0 +1,28 @@
+/* Sockets by `struct address`. All are non-blocking and close on exec. */
+#pragma once
+
+#include "policy/endpoint.h"
+
+#include <sys/socket.h>
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+socklen_t socket_address_of(const struct address *address, uint16_t port, union socket_address *out);
+struct endpoint socket_endpoint_of(const union socket_address *address);
+struct address socket_loopback(int family);
+static inline int socket_family(const struct address *address) {
+    return address_is_v4(address) ? AF_INET : AF_INET6;
+}
+
+/* Relayed bytes are not held back, and a peer that has vanished is noticed. Accepted sockets inherit it. */
+void socket_tune(int fd);
+/* Bound, and listening unless `type` is SOCK_DGRAM; or -1. A transparent one accepts for any address. */
+int socket_serve(int type, const struct address *address, uint16_t port, bool transparent);
+/* Whether a failure to bind to IPv6's loopback only says that there is none. */
+bool socket_lacks_ipv6(int errnum);
+/* Closes it so that its peer sees a failure instead of an end. */
+void socket_reset(int fd);

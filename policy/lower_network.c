@@ -1,0 +1,105 @@
+#include "policy/lower_network.h"
+
+#include "policy/egress.h"
+
+static void require_denials(const struct lowering *lowering) {
+    if (!restricts(lowering, "network_outbound"))
+        require_rules(lowering, CONTROL_HOSTS_DENY, "deny", rules_of(lowering, LIST_HOSTS_DENY));
+    for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
+        require_limit(lowering, CONTROL_EGRESS_CEILING, id);
+}
+
+static void require_grants(const struct lowering *lowering) {
+    const struct network_spec *network = &lowering->spec->network;
+    bool stated = restricts(lowering, "network_outbound") || state_of(lowering, LIST_HOSTS) != STATE_ABSENT;
+    if (network->allowed.count) {
+        require_rules(lowering, CONTROL_HOSTS, "permit-only", rules_of(lowering, LIST_HOSTS));
+        require_rules(lowering, CONTROL_NAMES, "permit-only", rules_of(lowering, LIST_HOSTS));
+        require_rules(lowering, CONTROL_PINS, "pin", rules_of(lowering, LIST_PINS));
+    } else {
+        require(lowering, CONTROL_NO_NETWORK, stated);
+        require(lowering, CONTROL_NO_NAMES, stated);
+    }
+    if (network->host_ports.count)
+        require_rules(lowering, CONTROL_HOST_PORTS, "host-port", rules_of(lowering, LIST_HOST_PORTS));
+    if (network->published.count)
+        require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
+}
+
+static void check_ports(const struct network_spec *network, struct diagnostics *found) {
+    EACH (port, &network->published) {
+        if (network_has_host_port(network, port->inside))
+            diagnose_error(found, NULL,
+                           "port %u is both a host port and published, and inside it can be only one; drop "
+                           "the other",
+                           port->inside);
+        /* The list is sorted. */
+        if (port > network->published.items && port[-1].outside == port->outside)
+            diagnose_error(found, NULL, "the host's port %u is published twice; write HOSTPORT:PORT for one",
+                           port->outside);
+    }
+}
+
+static void note_idle_pins(struct spec *spec) {
+    EACH (pin, &spec->network.pins) {
+        struct endpoint name;
+        if (endpoint_parse(pin->name, strlen(pin->name), 0, &name) &&
+            egress_rule_on_name(&spec->network, &name) != RULING_ALLOWED)
+            notes_add(&spec->gaps, DOMAIN_NAMES, "%s is pinned, but not allowed", pin->name);
+    }
+}
+
+/* The host's network comes whole, so whatever would narrow it is a contradiction. */
+static void share(const struct lowering *lowering, struct diagnostics *found) {
+    struct spec *spec = lowering->spec;
+    const char *narrowing = spec->network.denied.count               ? "network.denylist"
+                            : spec->network.pins.count               ? "network.hosts"
+                            : restricts(lowering, "network_inbound") ? "the denial of network_inbound"
+                                                                     : NULL;
+    for (enum ceiling ceiling = 0; ceiling < CEILING_COUNT; ceiling++)
+        if (spec->network.ceilings[ceiling]) narrowing = "network.ceilings";
+    if (narrowing)
+        diagnose_error(found, NULL,
+                       "--no-proxy with an allowlist of \"*\" shares the host's network, where %s cannot "
+                       "hold; drop --no-proxy",
+                       narrowing);
+    if (spec->network.published.count)
+        notes_add(&spec->gaps, DOMAIN_EGRESS, "network.publish: the tree's ports are the host's already");
+    spec->network = (struct network_spec){.mode = NETWORK_SHARED};
+    spec->requested[DOMAIN_EGRESS] = spec->requested[DOMAIN_NAMES] = REQUEST_STATED;
+}
+
+static void go_without_proxy(const struct lowering *lowering, bool broker_required,
+                             struct diagnostics *found) {
+    struct spec *spec = lowering->spec;
+    if (broker_required)
+        diagnose_error(found, &lowering->effective->settings[SETTING_EGRESS_BROKER].origin,
+                       "egress.posture is broker_required; drop --no-proxy");
+    if (network_allows_everything(&spec->network)) {
+        share(lowering, found);
+        return;
+    }
+    if (network_grants_anything(&spec->network))
+        notes_add(&spec->gaps, DOMAIN_EGRESS, "--no-proxy leaves no network, whatever is granted");
+    spec->network = (struct network_spec){.mode = NETWORK_CLOSED};
+}
+
+void lower_network(const struct lowering *lowering, const struct site *site, struct diagnostics *found) {
+    struct spec *spec = lowering->spec;
+    struct network_spec *network = &spec->network;
+    struct error err;
+    bool broker_required = require_broker(lowering, CONTROL_EGRESS_BROKER, SETTING_EGRESS_BROKER);
+    *network = network_of(lowering->effective);
+    /* Only a proxy sees what it refuses, so --fail-on-denial gets one even if nothing is allowed. */
+    if (spec->invocation.no_proxy)
+        go_without_proxy(lowering, broker_required, found);
+    else if (network_grants_anything(network) || broker_required || spec->invocation.fail_on_denial)
+        network->mode = NETWORK_PROXIED;
+    if (network->mode == NETWORK_SHARED) return;
+    if (network->allowed.count && !chains_read(site, &network->chains, &err))
+        diagnose_error(found, NULL, "%s", err.text);
+    check_ports(network, found);
+    note_idle_pins(spec);
+    require_grants(lowering);
+    require_denials(lowering);
+}

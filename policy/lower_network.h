@@ -1,0 +1,6 @@
+#pragma once
+
+#include "policy/lowering.h"
+
+/* Settles the network's mode and rules, and adds their requirements. */
+void lower_network(const struct lowering *lowering, const struct site *site, struct diagnostics *found);

@@ -1,0 +1,42 @@
+/* The network part of a spec: where the tree may go, and by which road. */
+#pragma once
+
+#include "policy/chain.h"
+#include "policy/document.h"
+
+enum network_mode {
+    NETWORK_CLOSED,
+    NETWORK_PROXIED,
+    NETWORK_SHARED, /* the host's own, unconfined */
+};
+
+/* In the order of their settings. */
+enum ceiling { CEILING_CONCURRENT, CEILING_TOTAL, CEILING_BYTES, CEILING_RATE, CEILING_COUNT };
+
+struct pin {
+    const char *name;
+    struct address address;
+};
+
+struct published {
+    uint16_t outside, inside;
+};
+
+struct network_spec {
+    enum network_mode mode;
+    host_patterns allowed, denied;
+    VEC(struct pin) pins;
+    VEC(uint32_t) host_ports;
+    VEC(struct published) published;
+    uint64_t ceilings[CEILING_COUNT]; /* 0 is none */
+    struct chains chains;
+};
+
+/* The grants, less what a capability denial voids. Leaves the mode and the chains to the caller. */
+struct network_spec network_of(const struct document *effective);
+bool network_grants_anything(const struct network_spec *network);
+bool network_has_host_port(const struct network_spec *network, uint16_t port);
+/* Whether the allowlist holds `*`, on every port. */
+bool network_allows_everything(const struct network_spec *network);
+/* Whether it names an IPv6 address or range, which the tree then needs a route to. */
+bool network_names_ipv6(const struct network_spec *network);
