@@ -148,8 +148,12 @@ lint: $(GENERATED)
 format:
 	clang-format -i $(C_FILES)
 
-bench: all
-	$(PYTHON) tests/bench/bench.py $(BUILD)
+$(BUILD)/bench/load: $(BUILD)/obj/tests/bench/load.o
+	@mkdir -p $(@D)
+	$(LINK) -pthread -o $@ $^
+
+bench: all $(BUILD)/bench/load
+	$(PYTHON) -B tests/bench/bench.py $(BUILD) $(BENCH)
 
 clean:
 	rm -rf $(BUILD)

@@ -17,17 +17,14 @@ static const char *const vetted[] = {"alternatives",
                                      "passwd",
                                      "group",
                                      "localtime",
-
                                      "os-release",
-
                                      "services",
                                      "protocols",
                                      "mime.types",
-
                                      "fonts",
                                      "java-*",
-
                                      "crypto-policies",
+                                     "ssh/ssh_known_hosts",
                                      "ssl/certs",
                                      "ssl/cert.pem",
                                      "ssl/openssl.cnf",

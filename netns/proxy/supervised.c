@@ -106,8 +106,9 @@ int run_supervised(struct proxy *proxy) {
     proxy->record = record;
     proxy->socket_source = SETUP;
     if (start(proxy, &outcome.error)) outcome.kind = NOTICE_READY;
-    if (!tell(&outcome, MSG_NOSIGNAL) && errno == ENOTSOCK)
+    bool told = tell(&outcome, MSG_NOSIGNAL);
+    if (!told && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
-    if (outcome.kind != NOTICE_READY || event_base_dispatch(proxy->loop) < 0) return STATUS_REFUSED;
+    if (!told || outcome.kind != NOTICE_READY || event_base_dispatch(proxy->loop) < 0) return STATUS_REFUSED;
     return report(0) && tell(&(struct notice){.kind = NOTICE_FINISHED}, 0) ? 0 : STATUS_REFUSED;
 }

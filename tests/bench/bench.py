@@ -1,4 +1,4 @@
-"""Times aasm against bubblewrap and against no sandbox, interleaved, as a user who is not root."""
+"""bench.py BUILD [start] [jobs] [tunnels]: measures aasm against its peers, interleaved, as a user who is not root."""
 import os
 import platform
 import random
@@ -10,9 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import tunnels
+
 NOBODY = 65534
 START_ROUNDS = 400
-JOB_ROUNDS = 21
+JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 21))
 WARM_UPS = 3
 FILES = 20_000
 
@@ -68,52 +70,73 @@ def write_tiny_files(path: Path, files: int) -> None:
         file.write_text(f"int value_{index} = {index};\n" * 40)
 
 
-def enter_project(path: Path, env: dict[str, str]) -> str:
-    """Commits what is there, and describes it."""
-    os.chdir(path)
+def create_project(path: Path, env: dict[str, str]) -> None:
+    if path.name == "headers":
+        # Real source files. Links are left out, since they lead out of the copy.
+        shutil.copytree("/usr/include", path / "src", symlinks=True)
+        subprocess.run(["find", path, "-type", "l", "-delete"], check=True)
+    else:
+        write_tiny_files(path, FILES if path.name == "tiny" else 1)
     script = "git init -q && git add -A && git -c gc.auto=0 commit -qm first && git repack -qd"
-    subprocess.run(script, shell=True, env=env, check=True)
+    subprocess.run(script, shell=True, env=env, cwd=path, check=True)
     os.sync()
+
+
+def enter_project(path: Path, env: dict[str, str]) -> str:
+    """Returns a description of it."""
+    if not path.exists():
+        create_project(path, env)
+    os.chdir(path)
     sizes = [file.stat().st_size for file in (path / "src").rglob("*") if file.is_file()]
     return f"{len(sizes)} x {statistics.mean(sizes) / 1024:.1f} KiB"
 
 
-def measure(base: Path) -> None:
+def measure_start(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    bwrap = [shutil.which("bwrap") or sys.exit("bubblewrap is missing; run make deps bench"), *BWRAP[1:], "/bin/true"]
+    print(subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip())
+    for name, flags, target in (("one", [], 1.0), ("tiny", [], 1.0), ("one", ["--allow-host", "a.test"], 1.5)):
+        files = enter_project(base / "home" / name, env)
+        title = "/bin/true, with egress" if flags else f"/bin/true, {files}"
+        compare(title, [*aasm, *flags, "--", "/bin/true"], bwrap, "bubblewrap", START_ROUNDS, target, env, pause=0.005)
+
+
+def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    for name in ("headers", "tiny"):
+        files = enter_project(base / "home" / name, env)
+        for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)):
+            job = ["/bin/sh", "-ec", script]
+            compare(f"{title}, {files}", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.05, env)
+
+
+def measure(base: Path, parts: list[str]) -> None:
     home = base / "home"
     home.mkdir()
+    os.chdir(home)
     env = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
     (home / ".gitconfig").write_text("[user]\n\tname = Bench\n\temail = bench@example.test\n")
-    aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec", "--"]
-    bwrap = [shutil.which("bwrap") or sys.exit("bubblewrap is missing; run make deps bench")] + BWRAP[1:]
-    version = subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip()
-    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, {version}")
-    print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  {'quartiles'}  target")
-    write_tiny_files(home / "one", 1)
-    write_tiny_files(home / "tiny", FILES)
-    # Real source files. Links are left out, since they lead out of the copy.
-    shutil.copytree("/usr/include", home / "headers/src", symlinks=True)
-    subprocess.run(["find", home / "headers", "-type", "l", "-delete"], check=True)
-    for name in ("one", "tiny", "headers"):
-        files = enter_project(home / name, env)
-        if name != "headers":
-            true = ["/bin/true"]
-            compare(f"/bin/true, {files}", aasm + true, bwrap + true, "bubblewrap", START_ROUNDS, 1.0, env, pause=0.005)
-        for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)) if name != "one" else ():
-            job = ["/bin/sh", "-ec", script]
-            compare(f"{title}, {files}", aasm + job, job, "bare", JOB_ROUNDS, 1.05, env)
+    aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
+    if "start" in parts or "jobs" in parts:
+        print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
+    if "start" in parts:
+        measure_start(base, aasm, env)
+    if "jobs" in parts:
+        measure_jobs(base, aasm, env)
+    if "tunnels" in parts:
+        tunnels.measure(base, env)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory:
         base = Path(directory)
-        for part in ("bin", "libexec"):
+        for part in ("bin", "libexec", "bench"):
             shutil.copytree(Path(sys.argv[1]) / part, base / part)
         if os.getuid() == 0:
             subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", directory], check=True)
             os.setgroups([])
             os.setgid(NOBODY)
             os.setuid(NOBODY)
-        measure(base)
+        measure(base, sys.argv[2:] or ["start", "jobs", "tunnels"])
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import BACKENDS, GID, REPOSITORY, UID, Box
+from lab import Lab
 
 
 def pytest_configure():
@@ -53,6 +54,31 @@ def box(prefix):
     remove_tree(base)
 
 
+@pytest.fixture(scope="session")
+def shared_lab():
+    made = Lab()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def lab(shared_lab, box):
+    """Moves every run of `box` to a host whose only neighbour is the tests' own."""
+    shared_lab.reset()
+    box.enter = shared_lab.enter
+    return shared_lab
+
+
+@pytest.fixture
+def certificate(box):
+    """For svc.test, and its own issuer. The key follows it in the file."""
+    box.host(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=svc.test "
+        "-addext subjectAltName=DNS:svc.test -keyout key.pem -out cert.pem 2>&1; cat key.pem >>cert.pem"
+    )
+    return box.project / "cert.pem"
+
+
 @pytest.fixture(params=BACKENDS)
 def backend(request, box):
     """Pins every run of `box` to one backend."""
@@ -75,7 +101,7 @@ def landlock_abi(box):
 def needs():
     def check(*programs):
         for program in programs:
-            if not shutil.which(program, path="/usr/local/bin:/usr/bin:/bin"):
+            if not shutil.which(program, path="/usr/local/bin:/usr/bin:/bin:/usr/sbin"):
                 pytest.skip(f"{program} is not installed")
 
     return check

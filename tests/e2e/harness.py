@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 
@@ -25,6 +26,33 @@ DOMAINS = [
     "resource",
     "workspace_transaction",
 ]
+
+PRELUDE = """
+import errno, os, signal, socket, ssl, struct, sys, time
+
+def dial(host, port):
+    return socket.create_connection((host, int(port)), timeout=20)
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+
+def exchange(host, port, *pieces):
+    "What came back, or the kind of failure."
+    try:
+        with dial(host, port) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for piece in pieces:
+                connection.sendall(piece)
+                time.sleep(0.002 * (len(pieces) > 1))
+            connection.shutdown(socket.SHUT_WR)
+            return read_all(connection).decode("latin-1")
+    except socket.gaierror:
+        return "no such name"
+    except TimeoutError:
+        return "timed out"
+    except OSError:
+        return "refused"
+"""
 
 # Root hides faults, so under root the tests use an account that owns nothing.
 AS_ROOT = os.getuid() == 0
@@ -48,6 +76,28 @@ def parse_report(text):
 
 def listed(report, key, field=None):
     return [report[f"{key}.{i}" + (f".{field}" if field else "")] for i in range(int(report[f"{key}_count"]))]
+
+
+def events(report):
+    """The proxy's events, as (destination, rule)."""
+    return list(zip(listed(report, "network.event", "destination"), listed(report, "network.event", "rule")))
+
+
+def child_named(parent, name):
+    """The id of a running child, or None."""
+    for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            if f"({name}) Z" not in (status := Path(f"/proc/{child}/stat").read_text()) and f"({name})" in status:
+                return int(child)
+    return None
+
+
+def status_of(pid):
+    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
+
+
+def cpu_ticks(pid):
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
 
 
 def processes_with(word):
@@ -93,6 +143,7 @@ class Box:
         self.aasm = prefix / "bin/aasm"
         self.probe = prefix / "helpers/probe"
         self.flags = []
+        self.enter = None  # a command that leads into other namespaces, as the ordinary user
         self.started = []
         self.env = {
             "HOME": str(self.home),
@@ -142,14 +193,20 @@ class Box:
             **options,
         }
 
+    def _as_user(self):
+        """Entering a mount namespace loses the working directory."""
+        return [*self.enter, "sh", "-c", 'cd "$0" && exec "$@"', str(self.project)] if self.enter else DROP
+
     def bare(self, *argv, root=False, check_sanitizer=True, **options):
         """Runs a command with no boundary."""
-        result = subprocess.run([*([] if root else DROP), *map(str, argv)], timeout=TIMEOUT, **self._options(options))
+        result = subprocess.run(
+            [*([] if root else self._as_user()), *map(str, argv)], timeout=TIMEOUT, **self._options(options)
+        )
         assert not (check_sanitizer and re.search("Sanitizer|runtime error:", result.stderr or "")), result.stderr
         return result
 
     def start(self, *argv, **options):
-        self.started.append(subprocess.Popen([*DROP, *map(str, argv)], **self._options(options)))
+        self.started.append(subprocess.Popen([*self._as_user(), *map(str, argv)], **self._options(options)))
         return self.started[-1]
 
     def host(self, script, **options):
@@ -169,6 +226,19 @@ class Box:
     def ok(self, script, **options):
         """Runs a shell script inside, and returns its output. It has to succeed."""
         return succeeded(self.run("sh", "-ec", script, **options))
+
+    @staticmethod
+    def python_command(script):
+        return ["/usr/bin/python3", "-c", PRELUDE + textwrap.dedent(script)]
+
+    def python(self, script, *arguments, **options):
+        return self.run(*self.python_command(script), *arguments, **options)
+
+    def reported(self, *argv, flags=(), **options):
+        """Runs a command inside, and returns its result and the report."""
+        saved = self.base / "report"
+        result = self.run(*argv, flags=[*flags, "--report", saved], **options)
+        return result, parse_report(saved.read_text())
 
     def attempt(self, *action, flags=(), **options):
         """Runs the probe inside. The exit status is 0, or the errno of its attempt."""

@@ -6,13 +6,6 @@ from harness import DOMAINS, REFUSED, listed, parse_report
 pytestmark = pytest.mark.usefixtures("backend")
 
 UNSUPPORTED = {
-    "network: {allowlist: [example.test]}": "network.allowlist",
-    "network: {denylist: [example.test]}": "network.denylist",
-    "network: {hosts: {db.test: 127.0.0.1}}": "network.hosts",
-    "network: {host_ports: [6379]}": "network.host_ports",
-    "network: {publish: [3000]}": "network.publish",
-    "network: {ceilings: {max_egress_bytes: 1G}}": "network.ceilings",
-    "egress: {posture: broker_required}": "egress.posture",
     "credentials: {posture: broker_required}": "credentials.posture",
     "credentials: {brokered: [{env: API_TOKEN, hosts: [example.test]}]}": "credentials.brokered",
     "authority: {leases: [{domain: ipc, scope: whole, reason: test}]}": "authority.leases",
@@ -40,15 +33,10 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
 @pytest.mark.parametrize(
     "flag",
     [
-        "--allow-host=example.test",
-        "--add-host=db.test:127.0.0.1",
-        "--host-port=80",
-        "--publish=80:8080",
         "--max-pids=8",
         "--credential=API_TOKEN@example.test",
         "--max-wall-clock-seconds=10m",
         "--proxy=127.0.0.1:1",
-        "--fail-on-denial",
         "--trace=all",
         "--workspace-tx",
     ],

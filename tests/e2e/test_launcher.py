@@ -151,5 +151,6 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
                 if not failed:
                     break
     steps = re.findall(r'\{"([^"]+)", \w+\}', (REPOSITORY / "backends/launch/main.c").read_text())
-    # That step makes no call without --user, which the tests for root cover.
-    assert len(steps) > 20 and [step for step in steps if f"{step}: " not in messages] == ["drop the account"]
+    # These make no call without a network or --user, which have tests of their own.
+    assert len(steps) > 20
+    assert [step for step in steps if f"{step}: " not in messages] == ["wait for the network", "drop the account"]

@@ -2,8 +2,9 @@
  *
  * Runs aasm, and makes the Nth system call of one launcher process fail with EIO: 1 is the launcher, 2 is
  * init, and 3 is the program before its exec. Prints the call's name first, and exits with the command's
- * status. */
+ * status. PROCESS can also be aasm-netns or aa-proxy, of which the first to start is meant. */
 #include "backends/seccomp/filters.h"
+#include "base/fd.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -21,6 +22,9 @@ enum { UNSUPPORTED = 77, LAUNCHER = 1, KNOWN_PROCESSES = 4 };
 struct tracer {
     pid_t pids[KNOWN_PROCESSES]; /* in order of birth, from the supervisor on */
     long victim, countdown;
+    const char *name; /* of the victim, if it has no number */
+    pid_t named;
+    uint64_t first_own_call;
     bool counting, failing, in_runtime;
 };
 
@@ -32,6 +36,13 @@ static long place_of(struct tracer *tracer, pid_t pid) {
     return KNOWN_PROCESSES;
 }
 
+static bool is_named(struct tracer *tracer, pid_t pid, int status) {
+    const char *name =
+        status >> 16 == PTRACE_EVENT_EXEC ? file_text(text_format("/proc/%d/comm", pid), 64) : NULL;
+    if (!tracer->named && name && text_equal(text_trim(name), tracer->name)) tracer->named = pid;
+    return pid == tracer->named;
+}
+
 static bool can_fail(uint64_t call) {
     return call != SYS_exit && call != SYS_exit_group && call != SYS_umask;
 }
@@ -40,7 +51,8 @@ static void on_call(struct tracer *tracer, pid_t pid) {
     struct __ptrace_syscall_info call = {0};
     ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call);
     if (tracer->failing) ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.rax), (long)-EIO);
-    if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_pipe2) tracer->in_runtime = false;
+    if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == tracer->first_own_call)
+        tracer->in_runtime = false;
     tracer->failing = !tracer->in_runtime && call.op == PTRACE_SYSCALL_INFO_ENTRY &&
                       can_fail(call.entry.nr) && --tracer->countdown == 0;
     if (!tracer->failing) return;
@@ -53,10 +65,11 @@ static int trace(struct tracer *tracer) {
     for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
         if (!WIFSTOPPED(status) && pid == tracer->pids[0]) break;
         if (!WIFSTOPPED(status)) continue;
-        bool victim = place_of(tracer, pid) == tracer->victim;
+        bool victim = tracer->name ? is_named(tracer, pid, status) : place_of(tracer, pid) == tracer->victim;
         long signal = WSTOPSIG(status);
         /* The launcher's code starts at its exec, and the program's own code at the next. */
-        if (victim && status >> 16 == PTRACE_EVENT_EXEC) tracer->counting = tracer->victim == LAUNCHER;
+        if (victim && status >> 16 == PTRACE_EVENT_EXEC)
+            tracer->counting = tracer->victim == LAUNCHER || tracer->name;
         if (victim && tracer->counting && signal == (SIGTRAP | 0x80)) on_call(tracer, pid);
         bool stepping = victim && tracer->counting && (tracer->countdown > 0 || tracer->failing);
         ptrace(stepping ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0,
@@ -69,9 +82,13 @@ int main(int argc, char **argv) {
     if (argc < 4) return STATUS_USAGE;
     struct tracer tracer = {.victim = strtol(argv[1], NULL, 10), .countdown = strtol(argv[2], NULL, 10)};
     tracer.counting = tracer.victim != LAUNCHER;
+    tracer.name = tracer.victim ? NULL : argv[1];
+    tracer.first_own_call = !tracer.name                          ? SYS_pipe2
+                            : text_equal(tracer.name, "aa-proxy") ? SYS_recvmsg
+                                                                  : SYS_setns;
 #ifdef __SANITIZE_ADDRESS__
-    /* The sanitizer's own start-up spins on a failed call, so counting starts at the launcher's pipe. */
-    tracer.in_runtime = tracer.victim == LAUNCHER;
+    /* The sanitizer's own start-up spins on a failed call, so counting starts at our own first. */
+    tracer.in_runtime = tracer.victim == LAUNCHER || tracer.name;
 #endif
     pid_t child = tracer.pids[0] = fork();
     if (child == 0) {

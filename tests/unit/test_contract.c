@@ -119,8 +119,8 @@ static enum claim claim_after(enum intent intent, enum timing timing, enum evide
     struct evidence evidence = {0};
     capabilities->controls[CONTROL_PIDS].timing = timing;
     struct plan plan = negotiate(spec, capabilities);
-    PUSH(&evidence.records, (struct record){kind, DOMAIN_RESOURCE, claim, ""});
-    PUSH(&evidence.records, (struct record){EVIDENCE_DECISION, DOMAIN_IPC, CLAIM_DENIED, ""});
+    PUSH(&evidence.records, (struct record){kind, DOMAIN_RESOURCE, claim, "", NULL});
+    PUSH(&evidence.records, (struct record){EVIDENCE_DECISION, DOMAIN_IPC, CLAIM_DENIED, "", NULL});
     assert_int_equal(assess(spec, &plan, &evidence, false, DOMAIN_IPC).claim, CLAIM_UNMEASURED);
     return assess(spec, &plan, &evidence, false, DOMAIN_RESOURCE).claim;
 }

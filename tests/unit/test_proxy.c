@@ -1,0 +1,194 @@
+/* The proxy's parsers and tables. */
+#include "netns/plan.h"
+#include "netns/proxy/ceilings.h"
+#include "netns/proxy/dns.h"
+#include "netns/proxy/inspect.h"
+#include "netns/proxy/names.h"
+#include "tests/unit/support.h"
+
+#define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})
+#define HEAD "POST / HTTP/1.1\r\nHost: a.test\r\n"
+#define CHUNKED HEAD "Transfer-Encoding: chunked\r\n\r\n"
+#define NAME_EXTENSION                                                                                       \
+    "\0\0\0\x0b\0\x09\0\0\x06"                                                                               \
+    "A.test"
+#define HELLO_START                                                                                          \
+    "\x03\x03"                                                                                               \
+    "0123456789abcdef0123456789abcdef"                                                                       \
+    "\0\0\x02\x13\x01\x01\0"
+
+/* Shows `input` a few bytes at a time, each time in a buffer that ends where they do. Returns the names that
+ * were found, with "!" for malformed input. */
+static const char *names_in(struct bytes input, size_t largest_step) {
+    struct inspector inspector = {0};
+    struct buffer names = {0};
+    for (size_t done = 0, shown = 0; done < input.length;) {
+        struct finding found;
+        if (shown < done) shown = done;
+        inspect(&inspector, memcpy(mem_alloc(shown - done, 1), (const char *)input.data + done, shown - done),
+                shown - done, &found);
+        if (found.kind == FOUND_MALFORMED) return text_format("%s!", buffer_text(&names));
+        if (found.kind == FOUND_HELLO) buffer_printf(&names, "%s,", found.hello.name.name);
+        if (found.kind == FOUND_REQUEST) buffer_printf(&names, "%s,", found.request.host.name);
+        if (found.kind != FOUND_TOO_LITTLE && found.kind != FOUND_UNDECIDED) {
+            done += found.length < input.length ? found.length : input.length;
+            continue;
+        }
+        if (shown == input.length) break;
+        shown += 1 + random_below(largest_step);
+        if (shown > input.length) shown = input.length;
+    }
+    return buffer_text(&names);
+}
+
+static const struct {
+    struct bytes input;
+    const char *names;
+} streams[] = {
+#define STREAM(literal, names)                                                                               \
+    { {literal, sizeof(literal) - 1}, names }
+    STREAM("SSH-2.0-OpenSSH_9.2 Debian\r\nGET / HTTP/1.1\r\nHost: b.test\r\n\r\n", ""),
+    STREAM("GET key\r\n", ""),
+    STREAM("\0\0\0\x08\x04\xd2\x16\x2f", ""),
+    STREAM("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", ""),
+    STREAM("GET / HTTP/1.0\r\n\r\n", ","),
+    STREAM("\r\n" HEAD "\r\n\r\nQUERY /\xc3\xa9 HTTP/1.1\r\nhOST:\tB.test:1 \r\n\r\n", "a.test,b.test,"),
+    STREAM(HEAD "Content-Length: 3\r\n\r\nabc" HEAD "\r\n", "a.test,a.test,"),
+    STREAM(CHUNKED "A;x\r\n0123456789\r\n0\r\nT: v\r\n\r\n" HEAD "\r\n", "a.test,a.test,"),
+    STREAM(HEAD "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x80mask", "a.test,"),
+    STREAM(HEAD "\r\n\x81\x80mask\r\n\r\n", "a.test,!"),
+    STREAM("GET / HTTP/1.1\r\n\r\n", "!"),
+    STREAM("GET http://b.test/\r\n\r\n", "!"),
+    STREAM(" GET / HTTP/1.1\r\nHost: b.test\r\n\r\n", "!"),
+    STREAM("GET\t/\tHTTP/1.1\r\nHost: b.test\r\n\r\n", "!"),
+    STREAM("GET  / HTTP/1.1\r\nHost: b.test\r\n\r\n", "!"),
+    STREAM("GET / http/1.1\r\nHost: b.test\r\n\r\n", "!"),
+    STREAM("GET / HTTP/1.9\r\nHost: b.test\r\n\r\n", "!"),
+    STREAM(HEAD "Host: b.test\r\n\r\n", "!"),
+    STREAM(HEAD " folded\r\n\r\n", "!"),
+    STREAM(HEAD "A: b\rHost: b.test\r\n\r\n", "!"),
+    STREAM(HEAD "A: \0\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length : 1\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length: +1\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length: 1 2\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length:\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length: 18446744073709551615\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length: 1\r\nContent-Length: 1\r\n\r\n", "!"),
+    STREAM(HEAD "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", "!"),
+    STREAM(HEAD "Transfer-Encoding: chunked, identity\r\n\r\n", "!"),
+    STREAM("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n", "!"),
+    STREAM(CHUNKED "1\na\r\n", "a.test,!"),
+    STREAM(CHUNKED "1\r\nab: c\r\n", "a.test,!"),
+    STREAM(CHUNKED "0x1\r\n", "a.test,!"),
+    STREAM(CHUNKED "10000000000000001\r\n", "a.test,!"),
+    STREAM(CHUNKED "0\r\nHost: b.test\r\n\r\n", "a.test,!"),
+    STREAM("\x16\x03\x01\0\x2d\x01\0\0\x29" HELLO_START, ","),
+    STREAM("\x16\x03\x01\0\x3e\x01\0\0\x3a" HELLO_START "\0\x0f" NAME_EXTENSION "anything", "a.test,"),
+    STREAM("\x16\x03\x01\0\x02\x01\0\x16\x03\x01\0\x3c\0\x3a" HELLO_START "\0\x0f" NAME_EXTENSION, "a.test,"),
+    STREAM("\x16\x03\x01\0\x4d\x01\0\0\x49" HELLO_START "\0\x1e" NAME_EXTENSION NAME_EXTENSION, "!"),
+    STREAM("\x16\x03\x01\0\x3e\x01\0\0\x3a" HELLO_START "\0\x10" NAME_EXTENSION, "!"),
+    STREAM("\x16\x03\x01\0\x3e\x01\0\0\x29" HELLO_START "\0\x0f" NAME_EXTENSION, "!"),
+    STREAM("\x16\x03\x01\0\0\x16\x03\x01\0\x2d\x01\0\0\x29" HELLO_START, "!"),
+    STREAM("\x15\x03\x01\0\x02\x01\x5a", "!"),
+};
+
+static void a_stream_names_the_same_hosts_however_it_is_cut(void **state) {
+    (void)state;
+    random_seed(1);
+    for (size_t i = 0; i < COUNT(streams); i++)
+        for (size_t step = 1; step < 4000; step *= 3) {
+            const char *names = names_in(streams[i].input, step);
+            if (!text_equal(names, streams[i].names)) fail_msg("stream %zu gave \"%s\"", i, names);
+        }
+}
+
+static struct bytes mutated(struct bytes input) {
+    size_t length = random_below(4) ? input.length : 1 + random_below(input.length);
+    uint8_t *copy = memcpy(mem_alloc(length, 1), input.data, length);
+    for (size_t left = 1 + random_below(3); left; left--)
+        copy[random_below(length)] =
+            random_below(2) ? (uint8_t)random_below(256) : (uint8_t) "\r\n :\0"[random_below(5)];
+    return (struct bytes){copy, length};
+}
+
+static void so_does_a_damaged_one(void **state) {
+    (void)state;
+    random_seed(2);
+    for (int round = 0; round < 20000; round++, mem_release()) {
+        struct bytes input = mutated(streams[random_below(COUNT(streams))].input);
+        assert_string_equal(names_in(input, 3), names_in(input, 1 << 20));
+    }
+}
+
+#define QUERY "\x12\x34\x01\0\0\x01\0\0\0\0\0\0"
+
+static void dns_queries_are_read_and_answered(void **state) {
+    static const char reply[] = "\x12\x34\x85\x80\0\x01\0\x01\0\0\0\0\x01"
+                                "A\x04test\0\0\x01\0\x01"
+                                "\xc0\x0c\0\x01\0\x01\0\0\0\x3c\0\x04\x01\x02\x03\x04";
+    const struct bytes query = BYTES(QUERY "\x01"
+                                           "A\x04test\0\0\x01\0\x01"
+                                           "and more"),
+                       dotted = BYTES(QUERY "\x06"
+                                            "a.test\0\0\x01\0\x01"),
+                       looping = BYTES(QUERY "\xc0\x0c\0\x01\0\x01");
+    const struct address address = address_of_v4("\x01\x02\x03\x04");
+    uint8_t message[MAX_DNS_BYTES];
+    struct dns_question question;
+    (void)state;
+    assert_int_equal(dns_parse(memcpy(message, query.data, query.length), query.length, &question), DNS_OK);
+    assert_string_equal(question.name.name, "a.test");
+    assert_int_equal(dns_reply(message, &question, DNS_OK, &address), sizeof reply - 1);
+    assert_memory_equal(message, reply, sizeof reply - 1);
+    assert_int_equal(dns_parse(message, sizeof reply - 1, &question), DNS_IGNORE);
+    assert_int_equal(dns_parse(looping.data, looping.length, &question), DNS_FORMAT_ERROR);
+    assert_int_equal(dns_parse(dotted.data, dotted.length, &question), DNS_OK);
+    assert_false(question.is_host_name);
+    random_seed(3);
+    for (int round = 0; round < 20000; round++, mem_release()) {
+        struct bytes input = mutated(query);
+        if (dns_parse(input.data, input.length, &question) != DNS_IGNORE)
+            assert_in_range(question.end, 12, input.length);
+    }
+}
+
+static void an_old_address_never_leads_to_a_recent_name(void **state) {
+    static struct names names;
+    struct address first, again, latest;
+    (void)state;
+    assert_true(names_address(&names, "first", &first) && names_address(&names, "first", &again));
+    assert_memory_equal(&first, &again, sizeof first);
+    for (unsigned i = 1; i < SYNTHETIC_COUNT * 2; i++, mem_release()) {
+        const char *name = text_format("%u", i);
+        assert_true(names_address(&names, name, &latest) && names_is_synthetic(&latest));
+        assert_string_equal(names_find(&names, &latest), name);
+        if (i < MAX_NAMES * 7) assert_int_equal(names_find(&names, &first) != NULL, i < MAX_NAMES);
+    }
+}
+
+static void no_second_sees_more_connections_than_the_ceiling(void **state) {
+    enum { RATE = 7 };
+    const uint64_t ceilings[CEILING_COUNT] = {[CEILING_RATE] = RATE};
+    VEC(uint64_t) admitted = {0};
+    struct usage usage = {0};
+    (void)state;
+    random_seed(4);
+    for (uint64_t now = 5000; now < 1000000; now += random_below(random_below(50) ? 100 : 5000)) {
+        uint64_t since = admitted.count < RATE ? UINT64_MAX : now - admitted.items[admitted.count - RATE];
+        bool allowed = ceilings_admit(&usage, ceilings, now) == RULING_ALLOWED;
+        assert_true(allowed ? since >= 1000 : since < 1000 + RATE_SLICE_MILLISECONDS);
+        if (allowed) PUSH(&admitted, now);
+    }
+    assert_true(admitted.count > 1000);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stream_names_the_same_hosts_however_it_is_cut),
+        cmocka_unit_test(so_does_a_damaged_one),
+        cmocka_unit_test(dns_queries_are_read_and_answered),
+        cmocka_unit_test(an_old_address_never_leads_to_a_recent_name),
+        cmocka_unit_test(no_second_sees_more_connections_than_the_ceiling),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
