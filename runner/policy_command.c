@@ -33,6 +33,8 @@ static const char starter[] =
     "    write:\n"
     "      allow: []    # more to write\n"
     "      protect: []  # read-only within a write grant\n"
+    "  network:\n"
+    "    allowlist: []  # hosts to reach, such as github.com or \"*.example.com:443\"\n"
     "  environment:\n"
     "    allow: [CI]  # variables to pass in; a name can end in *\n";
 
