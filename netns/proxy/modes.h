@@ -5,4 +5,4 @@
 
 /* For one run: descriptor 0 leads to the supervisor, and 1 to aasm-netns. */
 int run_supervised(struct proxy *proxy);
-int run_standalone(struct proxy *proxy, char **arguments);
+int run_standalone(struct proxy *proxy, char **words);

@@ -15,7 +15,9 @@ import time
 from harness import AS_ROOT, DROP, GID, UID, wait_for
 
 # These count as public, though nobody has them.
-OWN, FAR, FAR_OTHER, FAR_V6, SILENT_V6 = "192.88.99.1", "192.88.99.2", "192.88.99.3", "3fff::2", "3fff:1::1"
+OWN, FAR, FAR_OTHER, FAR_V6 = "192.88.99.1", "192.88.99.2", "192.88.99.3", "3fff::2"
+# The far host has these too. It has no route to answer the first by, and there is none to the second.
+SILENT_V6, UNROUTED_V6 = "3fff:1::1", "3fff:2::1"
 PRIVATE = "10.20.0.7"
 NAME_SERVER = "127.0.0.53"
 
@@ -23,10 +25,11 @@ SET_UP = f"""
 PATH=$PATH:/usr/sbin:/sbin
 ip link set lo up; ip link add near type veth peer name far netns $0; ip link set near up
 ip addr add {OWN}/24 dev near; ip addr add 10.20.0.1/16 dev near; ip addr add 3fff::1/64 dev near nodad
-ip route add {SILENT_V6} via {FAR_V6}
+ip addr add 3fff:1::9/128 dev near nodad; ip route add {SILENT_V6} via {FAR_V6}
 nsenter --net=$0 sh -ec 'ip link set lo up; ip link set far up; ip addr add {FAR}/24 dev far
     ip addr add {FAR_OTHER}/24 dev far; ip addr add {PRIVATE}/16 dev far; ip addr add {FAR_V6}/64 dev far nodad
-    ip route add blackhole {SILENT_V6}; ip ntable change name ndisc_cache dev far retrans 20'
+    ip addr add {SILENT_V6}/128 dev far nodad; ip addr add {UNROUTED_V6}/128 dev far nodad
+    ip ntable change name ndisc_cache dev far retrans 20'
 ip ntable change name ndisc_cache dev near retrans 20
 mount -t overlay -o ro,lowerdir=$1:/etc none /etc; mount -t tmpfs none /dev/shm
 """

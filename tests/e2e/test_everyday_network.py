@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from harness import REFUSED, child_named, cpu_ticks, processes_with, succeeded, wait_for
-from lab import FAR, FAR_V6, OWN, SILENT_V6, read_all, sink, web
+from lab import FAR, FAR_V6, OWN, SILENT_V6, UNROUTED_V6, read_all, sink, web
 
 PINNED = ["--add-host", "svc.test:127.0.0.1", "--allow-host", "svc.test"]
 ALLOWED = ["--allow-host", "svc.test"]
@@ -160,7 +160,7 @@ def test_names_resolve_when_the_hosts_resolver_settings_are_granted(box, lab, gr
     assert int(box.ok(f"curl -fsS svc.test:{server.port}", flags=[*ALLOWED, "--read", grant])) == server.port
 
 
-@pytest.mark.parametrize("first", [FAR_V6, SILENT_V6, "3fff:2::1"], ids=["refuses", "silent", "no-route"])
+@pytest.mark.parametrize("first", [FAR_V6, SILENT_V6, UNROUTED_V6], ids=["refuses", "silent", "no-route"])
 def test_a_dead_ipv6_address_falls_back_to_ipv4(box, lab, first):
     server = lab.serve(web)
     lab.records["svc.test"] = [first, FAR]

@@ -1,0 +1,71 @@
+"""boot.py BUILD [GUEST...]: runs tests in QEMU, on real cgroup v2 and on older kernels.
+
+GUEST_JOB in the environment is a shell script to run there instead.
+"""
+import concurrent.futures
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import kernels
+
+SOURCE = Path(__file__).resolve().parents[2]
+SECONDS = 900
+PYTEST = "PYTHONPATH=tests/e2e /usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
+ON_EACH_KERNEL = f"{PYTEST} tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py"
+GUESTS = {
+    "6.1": ("6.1", ON_EACH_KERNEL),
+    "6.12": ("6.12", ON_EACH_KERNEL),
+    "systemd": ("6.1", f"{PYTEST} tests/guest/test_systemd.py"),
+}
+
+
+def share(tag: str, path: Path, writable: bool = False) -> list[str]:
+    options = f"local,path={str(path).replace(',', ',,')},mount_tag={tag},security_model=none,multidevs=remap"
+    return ["-virtfs", options + ("" if writable else ",readonly=on")]
+
+
+def boot(name: str, build: Path) -> bool:
+    series, script = GUESTS[name]
+    kernel, started = kernels.fetch(series), time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="aasm-guest-") as directory:
+        job = Path(directory)
+        (job / "job").write_text(os.environ.get("GUEST_JOB", script))
+        if name == "systemd":
+            (job / "systemd").touch()
+        command = [
+            *"qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 1 -m 2048 -nodefaults -display none -nic none".split(),
+            *["-no-reboot", "-serial", f"file:{job / 'console'}", "-kernel", str(kernel / "vmlinux")],
+            *["-initrd", str(kernels.make_initramfs(kernel, job))],
+            *["-append", "console=ttyS0 quiet mitigations=off cryptomgr.notests panic=-1"],
+            *share("root", Path("/")),
+            *share("source", SOURCE),
+            *share("build", build),
+            *share("modules", (kernel / "lib/modules").resolve()),
+            *share("job", job, writable=True),
+        ]
+        subprocess.run(["timeout", "--foreground", str(SECONDS), *command], stdin=subprocess.DEVNULL, check=False)
+        output, status, console = (
+            (job / part).read_text(errors="replace") if (job / part).exists() else ""
+            for part in ("output", "status", "console")
+        )
+    unfinished = "" if status else f"The guest did not finish. Its console:\n{console[-5000:]}"
+    print(f"Guest {name}, {time.monotonic() - started:.0f} s:\n{output}{unfinished}", flush=True)
+    return status == "0\n"
+
+
+def main() -> None:
+    build, names = Path(sys.argv[1]).resolve(), sys.argv[2:] or list(GUESTS)
+    if not set(names) <= set(GUESTS):
+        sys.exit(f"the guests are: {', '.join(GUESTS)}")
+    for name in names:
+        kernels.fetch(GUESTS[name][0])
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        sys.exit(not all(list(pool.map(lambda name: boot(name, build), names))))
+
+
+if __name__ == "__main__":
+    main()
