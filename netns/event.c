@@ -3,7 +3,7 @@
 const char *const subject_tokens[] = {SUBJECTS(AS_TOKEN)};
 
 const char *egress_event_verdict(const struct egress_event *event) {
-    return ruling_refuses(event->ruling) ? "refused" : event->ruling == RULING_FAILED ? "failed" : "allowed";
+    return ruling_refuses(event->ruling) ? "refused" : event->ruling == RULING_ALLOWED ? "allowed" : "failed";
 }
 
 static const char *cause_of(const struct egress_event *event) {
@@ -23,6 +23,7 @@ static const char *cause_of(const struct egress_event *event) {
     case RULING_MALFORMED:
     case RULING_CAPACITY:
     case RULING_FAILED:
+    case RULING_CUT_OFF:
     case RULING_ALLOWED:
     case RULING_COUNT: break;
     }
@@ -37,8 +38,11 @@ const char *egress_event_text(const struct egress_event *event) {
     /* One lookup is several queries, so their number would mislead. */
     const char *times = event->count > 1 && !name ? text_format(" %ju times", (uintmax_t)event->count) : "";
     if (event->ruling == RULING_ALLOWED) return text_format("allowed %s%s", what, times);
-    return text_format("%s %s%s: %s", event->ruling == RULING_FAILED ? "could not reach" : "refused", what,
-                       times, cause_of(event));
+    return text_format("%s %s%s: %s",
+                       event->ruling == RULING_FAILED    ? "could not reach"
+                       : event->ruling == RULING_CUT_OFF ? "could not deliver to"
+                                                         : "refused",
+                       what, times, cause_of(event));
 }
 
 const char *egress_event_grant(const struct egress_event *event) {

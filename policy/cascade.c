@@ -99,19 +99,18 @@ static const struct origin *denies(const struct document *document, enum list_id
 }
 
 /* A tier that allows `*` has not allowed a private address, so a flag may not either. */
-static bool reaches(const rules *allowed, const struct host_pattern *range) {
-    enum reach needed = address_needs(&range->address);
-    if (needed > range->reach) needed = range->reach;
+static bool reaches(const rules *allowed, const struct host_pattern *host) {
+    enum reach needed = host_pattern_needs(host);
+    if (needed > host->reach) needed = host->reach;
     EACH (rule, allowed)
-        if (rule->host->reach >= needed && host_pattern_covers(rule->host, range)) return true;
+        if (rule->host->reach >= needed && host_pattern_covers(rule->host, host)) return true;
     return false;
 }
 
 static const struct origin *omits(const struct document *document, enum list_id id, const struct rule *rule) {
     const struct list *list = &document->lists[id];
     if (list->state == STATE_ABSENT) return NULL;
-    if (id == LIST_HOSTS && rule->host->kind == HOST_RANGE)
-        return reaches(&list->rules, rule->host) ? NULL : &list->origin;
+    if (id == LIST_HOSTS) return reaches(&list->rules, rule->host) ? NULL : &list->origin;
     if (rules_covering(&list->rules, list_info[id].entry, rule)) return NULL;
     bool writable = id == LIST_READ && list->state == STATE_LISTED &&
                     rules_holding(&document->lists[LIST_WRITE].rules, rule->text);

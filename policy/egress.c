@@ -2,10 +2,6 @@
 
 const char *const ruling_tokens[] = {RULINGS(AS_TOKEN)};
 
-/* A chained proxy resolves names out of the address guard's sight, so these need naming as well. */
-static const char *const metadata_names[] = {"metadata",      "metadata.google.internal",   "metadata.goog",
-                                             "instance-data", "instance-data.ec2.internal", NULL};
-
 enum ruling egress_rule_on_name(const struct network_spec *network, const struct endpoint *name) {
     struct endpoint to = *name;
     enum ruling ruling = RULING_UNLISTED;
@@ -30,19 +26,22 @@ bool egress_is_host_port(const struct network_spec *network, const struct endpoi
     return localhost && network_has_host_port(network, to->port);
 }
 
-static bool names_exactly(const struct network_spec *network, const struct endpoint *to) {
+/* The most that any entry which covers it reaches. */
+static enum reach listed_reach(const struct network_spec *network, const struct endpoint *to) {
     struct host_pattern wanted = endpoint_pattern(to);
+    enum reach reach = REACH_PUBLIC;
     EACH (pattern, &network->allowed)
-        if (pattern->kind == HOST_NAME && host_pattern_covers(pattern, &wanted)) return true;
-    return false;
+        if (pattern->reach > reach && host_pattern_covers(pattern, &wanted)) reach = pattern->reach;
+    return reach;
 }
 
 enum ruling egress_rule_on_destination(const struct network_spec *network, const struct endpoint *to) {
     if (endpoint_find(&network->denied, to)) return RULING_DENYLIST;
     if (egress_is_host_port(network, to)) return RULING_ALLOWED;
     if (!endpoint_find(&network->allowed, to)) return RULING_UNLISTED;
-    return words_find(metadata_names, to->name) < 0 || names_exactly(network, to) ? RULING_ALLOWED
-                                                                                  : RULING_GUARDED;
+    struct host_pattern wanted = endpoint_pattern(to);
+    enum reach needed = *to->name ? host_pattern_needs(&wanted) : REACH_PUBLIC;
+    return needed == REACH_PUBLIC || listed_reach(network, to) >= needed ? RULING_ALLOWED : RULING_GUARDED;
 }
 
 const struct address *egress_pin(const struct network_spec *network, const char *name) {
@@ -56,11 +55,8 @@ static enum reach granted_reach(const struct network_spec *network, const struct
     const struct address *pin = egress_pin(network, to->name);
     bool pinned = pin && address_within(pin, &at->address, ADDRESS_BITS);
     bool forwarded = egress_is_host_port(network, to) && egress_is_host_port(network, at);
-    enum reach reach = pinned || forwarded ? REACH_PRIVATE : REACH_PUBLIC;
-    struct host_pattern wanted = endpoint_pattern(at);
-    EACH (pattern, &network->allowed)
-        if (pattern->reach > reach && host_pattern_covers(pattern, &wanted)) reach = pattern->reach;
-    return reach;
+    enum reach listed = listed_reach(network, at);
+    return (pinned || forwarded) && listed < REACH_PRIVATE ? REACH_PRIVATE : listed;
 }
 
 enum ruling egress_rule_on_address(const struct network_spec *network, const struct endpoint *to,

@@ -16,8 +16,7 @@
     X(RULING_BYTES, "max_egress_bytes")                                                                      \
     X(RULING_RATE, "max_connections_per_second")                                                             \
     X(RULING_CAPACITY, "proxy_capacity")                                                                     \
-    X(RULING_FAILED, "unreachable")                                                                          \
-    X(RULING_ALLOWED, "allowed")
+    X(RULING_FAILED, "unreachable") X(RULING_CUT_OFF, "undelivered") X(RULING_ALLOWED, "allowed")
 enum ruling { RULINGS(AS_ENUM) RULING_COUNT };
 extern const char *const ruling_tokens[];
 

@@ -42,6 +42,12 @@ static bool is_brokered(const struct document *effective, const char *name) {
     return false;
 }
 
+/* Beside ours, another proxy would only mislead clients. With no network, its password is of no honest use.
+ */
+static bool may_pass_proxy(enum network_mode mode, const char *value) {
+    return mode == NETWORK_SHARED || (mode == NETWORK_CLOSED && !strchr(value, '@'));
+}
+
 static void inherit(const struct document *effective, const char *entry, struct spec *spec) {
     size_t length = strcspn(entry, "=");
     struct rule variable = {.text = text_slice(entry, length)};
@@ -49,8 +55,7 @@ static void inherit(const struct document *effective, const char *entry, struct 
     bool safe = words_find(safe_names, variable.text) >= 0;
     bool granted = rules_covering(&effective->lists[LIST_ENV].rules, ENTRY_VARIABLE, &variable) &&
                    !is_supervisor_credential(variable.text) && !is_brokered(effective, variable.text);
-    /* They may hold a password, and would send clients to a proxy that the tree cannot reach. */
-    if (spec->network.mode == NETWORK_PROXIED && chains_is_variable(variable.text)) granted = false;
+    if (chains_is_variable(variable.text)) granted &= may_pass_proxy(spec->network.mode, entry + length);
     if (safe || granted) PUSH(&spec->environment, entry);
     if (!safe) PUSH(granted ? &spec->delegated : &spec->removed, variable.text);
 }

@@ -47,7 +47,11 @@ static const char *parse_name(char *name, struct host_pattern *out) {
     }
     if (text_ends_with(name, ".")) name[strlen(name) - 1] = '\0';
     if (strlen(name) > MAX_HOST_NAME) return "a host name has at most 253 characters";
-    if (strchr(name, '*')) return "a wildcard can only come first, as in *.example.com";
+    if (strchr(name, ',')) return "give one host at a time";
+    if (strchr(name, '@')) return "give the host alone, with no user";
+    if (strchr(name, '*'))
+        return isdigit((unsigned char)*name) ? "write a range of addresses as in 10.20.0.0/16"
+                                             : "a wildcard can only come first, as in *.example.com";
     const char *label = name;
     for (char *at = name;; at++) {
         if (*at && *at != '.') {
@@ -65,6 +69,7 @@ static const char *parse_name(char *name, struct host_pattern *out) {
     if (!label[strspn(label, "0123456789")] || text_after(label, "0x"))
         return "write an address as four decimal numbers with no leading zeros";
     out->name = name;
+    out->reach = out->kind == HOST_NAME ? REACH_EXACT : REACH_PUBLIC;
     return NULL;
 }
 
@@ -123,6 +128,7 @@ static bool covers_host(const struct host_pattern *outer, const struct host_patt
     case HOST_RANGE: break;
     }
     return inner->kind == HOST_RANGE && inner->prefix >= outer->prefix &&
+           address_is_v4(&inner->address) == address_is_v4(&outer->address) &&
            address_within(&inner->address, &outer->address, outer->prefix);
 }
 
@@ -141,4 +147,13 @@ bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *
     out->port = a->port ? a->port : b->port;
     out->reach = a->reach < b->reach ? a->reach : b->reach;
     return true;
+}
+
+enum reach host_pattern_needs(const struct host_pattern *pattern) {
+    /* A chained proxy resolves names out of the address guard's sight, so these are guarded by name. */
+    static const char *const metadata[] = {"metadata",      "metadata.google.internal",   "metadata.goog",
+                                           "instance-data", "instance-data.ec2.internal", NULL};
+    if (pattern->kind == HOST_RANGE) return address_needs(&pattern->address);
+    return pattern->kind == HOST_NAME && words_find(metadata, pattern->name) >= 0 ? REACH_EXACT
+                                                                                  : REACH_PUBLIC;
 }

@@ -69,6 +69,20 @@ void load_profile(struct loader *loader, const char *name, const struct origin *
     document_merge(into, profile);
 }
 
+const char *load_profile_for_host(const char *host) {
+    struct host_pattern wanted, both;
+    struct diagnostics found = {0};
+    if (host_pattern_parse(host, &wanted)) return NULL;
+    for (const char *const *name = profile_names; *name; name++) {
+        struct document profile = {0};
+        load_profile(&(struct loader){.found = &found}, *name, NULL, &profile);
+        if (profile.lists[LIST_READ].state != STATE_ABSENT) continue;
+        EACH (rule, &profile.lists[LIST_HOSTS].rules)
+            if (host_pattern_meet(rule->host, &wanted, &both)) return *name;
+    }
+    return NULL;
+}
+
 static void note_used(struct loader *loader, const char *path) {
     PUSH(&loader->used, path_join(loader->cwd, path));
 }

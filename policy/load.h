@@ -20,3 +20,5 @@ void load_system(struct loader *loader, documents *out);
 void load_default(struct loader *loader, const char *from_environment, documents *out);
 /* Merges a built-in profile into `into`. `asker` is blamed for an unknown name. */
 void load_profile(struct loader *loader, const char *name, const struct origin *asker, struct document *into);
+/* A built-in profile that grants nothing but hosts, this one among them; or NULL. */
+const char *load_profile_for_host(const char *host);

@@ -44,8 +44,25 @@ static void note_idle_pins(struct spec *spec) {
     EACH (pin, &spec->network.pins) {
         struct endpoint name;
         if (endpoint_parse(pin->name, strlen(pin->name), 0, &name) &&
-            egress_rule_on_name(&spec->network, &name) != RULING_ALLOWED)
-            notes_add(&spec->gaps, DOMAIN_NAMES, "%s is pinned, but not allowed", pin->name);
+            egress_rule_on_name(&spec->network, &name) == RULING_UNLISTED)
+            notes_add(&spec->gaps, DOMAIN_NAMES, "%s is pinned, but not allowed; add --allow-host %s",
+                      pin->name, pin->name);
+    }
+}
+
+/* An entry for a loopback address does have a use beside names: it lets them resolve there. */
+static void note_loopback(struct spec *spec) {
+    bool has_names = false;
+    EACH (pattern, &spec->network.allowed) has_names |= pattern->kind != HOST_RANGE;
+    EACH (pattern, &spec->network.allowed) {
+        bool local = pattern->kind == HOST_RANGE
+                         ? address_is_loopback(&pattern->address) && !has_names
+                         : pattern->kind == HOST_NAME && (text_equal(pattern->name, "localhost") ||
+                                                          text_ends_with(pattern->name, ".localhost"));
+        if (local && !network_has_host_port(&spec->network, pattern->port))
+            notes_add(&spec->gaps, DOMAIN_EGRESS,
+                      "inside, %s is the tree's own loopback; for the host's, use --host-port %s",
+                      host_pattern_text(pattern), pattern->port ? text_format("%u", pattern->port) : "PORT");
     }
 }
 
@@ -100,6 +117,7 @@ void lower_network(const struct lowering *lowering, const struct site *site, str
         diagnose_error(found, NULL, "%s", err.text);
     check_ports(network, found);
     note_idle_pins(spec);
+    note_loopback(spec);
     require_grants(lowering);
     require_denials(lowering);
 }

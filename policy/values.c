@@ -15,6 +15,9 @@ static const char *const syscall_names[] = {
 const char *value_parse_choice(const char *const *choices, const char *text, int *out) {
     *out = words_find(choices, text);
     if (*out >= 0) return NULL;
+    /* Between two opposites, the nearer spelling may well be the wrong one. */
+    if (choices[1] && !choices[2])
+        return text_format("unknown value \"%.80s\"; write %s or %s", text, choices[0], choices[1]);
     return text_format("unknown value \"%.80s\"; did you mean \"%s\"? (one of %s)", text,
                        words_nearest(choices, text), words_join(choices));
 }

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/environment.h"
+#include "policy/load.h"
 #include "policy/toolchains.h"
 #include "runner/say.h"
 
@@ -58,9 +59,9 @@ static const char *with_cure(const struct policy *policy, const struct record *r
     const struct origin *origin = policy_forbids_host(policy, grant);
     if (origin)
         return text_format("%s, and %s does not let a flag add it", record->detail, origin_text(origin));
-    return text_format(*grant == '[' ? "%s; to allow it: --allow-host '%s'"
-                                     : "%s; to allow it: --allow-host %s",
-                       record->detail, grant);
+    const char *profile = load_profile_for_host(grant), *quote = *grant == '[' ? "'" : "";
+    return text_format("%s; to allow it: --allow-host %s%s%s%s%s", record->detail, quote, grant, quote,
+                       profile ? ", or --profile " : "", profile ? profile : "");
 }
 
 /* Programs probe for system calls and for servers, and get by without them, so those matter only to one that
@@ -68,7 +69,8 @@ static const char *with_cure(const struct policy *policy, const struct record *r
 static bool is_worth_saying(const struct record *record, enum evidence_kind kind, bool failed) {
     if (record->kind != kind) return false;
     if (kind == EVIDENCE_DECISION) return failed || record->event;
-    return failed && record->event && record->event->ruling == RULING_FAILED;
+    return record->event &&
+           (record->event->ruling == RULING_CUT_OFF || (failed && record->event->ruling == RULING_FAILED));
 }
 
 void hint_evidence(const struct policy *policy, const struct evidence *evidence, bool failed) {

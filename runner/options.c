@@ -188,7 +188,7 @@ static const struct option table[] = {
     {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
     {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
     {"--fail-on-denial", NULL, "exit 123, not 0, if a connection, name or system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
-    {"--quiet", NULL, "leave out hints; refusals and degradation are still said", FOR_RUN, set_true, AT(quiet)},
+    {"--quiet", NULL, "leave out hints and denials; a refused or degraded launch is still said", FOR_RUN, set_true, AT(quiet)},
     {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},
     {.help = "Identity (asserted, never verified)"},
     {"--agent-id", "ID", "the agent (default: a new UUID)", FOR_RUN, set_text, AT(invocation.identity.agent_id)},

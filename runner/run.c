@@ -177,8 +177,10 @@ static int finish(struct run *run, const struct run_end *end, size_t reasons_sai
     run->report.evidence = evidence;
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
     bool denied = run->spec.invocation.fail_on_denial && !end->status && end->start.result == START_RUNNING &&
-                  evidence_has_decision(evidence);
+                  (evidence_has_decision(evidence) || evidence->egress.breakdown);
     if (!run->options->quiet) hint_evidence(&run->policy, evidence, end->status || denied);
+    if (run->options->quiet && denied)
+        say("--fail-on-denial: something was refused; without --quiet, it is named");
     if (!run->options->quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
     say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     publish(run);

@@ -27,10 +27,14 @@ static void on_edge(evutil_socket_t fd, short what, void *argument) {
     int failure = 0;
     side->readable |= (what & EV_READ) != 0;
     side->writable |= (what & EV_WRITE) != 0;
-    /* After its end nothing reads this socket, and so nothing else would learn that its peer is gone. */
-    if (from->state == FLOW_ENDED && !flow_is_over(to) &&
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) == 0 && failure)
+    /* Nothing reads a socket after its end, or while its bytes have nowhere to go. So nothing else would
+     * learn that its peer is gone. */
+    bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
+    if (unread && to->state <= FLOW_ENDED &&
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) == 0 && failure) {
+        side->reset |= failure != EPIPE;
         to->state = FLOW_SINK_FAILED;
+    }
     advance(connection);
 }
 
@@ -204,6 +208,7 @@ static void settle(struct connection *connection) {
                       (back->state == FLOW_SINK_FAILED && !flow_is_over(out));
     if (out->state == FLOW_OVER_LIMIT) connection_note(connection, RULING_BYTES, NULL);
     if (failed && !connection->broken) timer_start(&connection->timer, FLUSH_MILLISECONDS);
+    if (!failed && connection->turning) timer_start(&connection->timer, INPUT_MILLISECONDS);
     connection->broken = failed;
     if ((failed && !delivering) || (connection->proxy->draining && flow_is_over(out) && !connection->turning))
         flush(connection);
@@ -245,7 +250,8 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
     } else {
-        if (connection->held.length && !connection->broken)
+        /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
+        if (connection->held.length && !connection->broken && !connection->turning)
             connection_note(connection, RULING_MALFORMED, slow);
         end(connection, connection->phase == PHASE_RELAYING);
     }
@@ -274,6 +280,12 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
         timer_start(&connection->timer, INPUT_MILLISECONDS);
 }
 
+/* Whether a connection that is being dialled holds anything of the tree's for the server. */
+static bool has_news(const struct connection *connection) {
+    char byte = 0;
+    return connection->held.length || recv(connection->inner.fd, &byte, 1, MSG_PEEK) == 1;
+}
+
 void connections_drain(struct proxy *proxy) {
     proxy->draining = true;
     for (struct connection *next = LIST_FIRST(&proxy->connections); next;) {
@@ -288,9 +300,12 @@ void connections_abandon(struct proxy *proxy, bool all) {
         struct connection *connection = next;
         next = LIST_NEXT(connection, link);
         if (connection->phase == PHASE_DIALLING) {
-            refuse(connection, RULING_FAILED, "the run ended before it answered");
+            connection_note(connection, has_news(connection) ? RULING_CUT_OFF : RULING_FAILED,
+                            "the run ended before it answered");
+            end(connection, true);
         } else if (all && connection->phase == PHASE_RELAYING) {
-            connection_note(connection, RULING_FAILED, "the run ended before it had taken all that was sent");
+            connection_note(connection, RULING_CUT_OFF,
+                            "the run ended before it had taken all that was sent");
             end(connection, true);
         }
     }

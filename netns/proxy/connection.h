@@ -40,6 +40,7 @@ struct connection {
     struct inspector inspector;
     struct store held; /* read from the tree, and not yet cleared */
     size_t sent_early; /* of `held` */
+    bool expecting;    /* `held` is the start of something that cannot pass until it is whole */
     bool to_proxy;     /* `outer` is the chained proxy itself */
 };
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 /* The head start is RFC 8305's. */
-enum { DIAL_MILLISECONDS = 30000, HEAD_START_MILLISECONDS = 250, MAX_ATTEMPTS = 4 };
+enum { DIAL_MILLISECONDS = 30000, HEAD_START_MILLISECONDS = 250 };
 
 struct attempt {
     int fd;
@@ -28,7 +28,7 @@ struct dial {
     struct addresses addresses;
     size_t tried;
     int failure;
-    struct attempt attempts[MAX_ATTEMPTS];
+    struct attempt attempts[MAX_ADDRESSES];
     struct event step, deadline;
     struct tunnel_reply reply;
 };
@@ -39,7 +39,7 @@ static void abandon(struct attempt *attempt) {
 }
 
 void dial_cancel(struct dial *dial) {
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++) abandon(&dial->attempts[i]);
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) abandon(&dial->attempts[i]);
     resolver_cancel(&dial->lookup);
     event_del(&dial->step);
     event_del(&dial->deadline);
@@ -54,9 +54,11 @@ static void finish(struct dial *dial, struct dialled result) {
 }
 
 static void give_up(struct dial *dial, const char *problem) {
-    char detail[ENDPOINT_TEXT_SIZE];
-    snprintf(detail, sizeof detail, "%s%s", dial->chain ? "the chained proxy: " : "", problem);
-    finish(dial, (struct dialled){RULING_FAILED, detail, -1, false});
+    char via[ENDPOINT_TEXT_SIZE], detail[2 * ENDPOINT_TEXT_SIZE];
+    if (dial->chain)
+        snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->chain->proxy, via),
+                 problem);
+    finish(dial, (struct dialled){RULING_FAILED, dial->chain ? detail : problem, -1, false});
 }
 
 static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
@@ -65,7 +67,7 @@ static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
 }
 
 static struct attempt *attempt_on(struct dial *dial, int fd) {
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++)
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
         if (dial->attempts[i].fd == fd) return &dial->attempts[i];
     return NULL;
 }
@@ -94,7 +96,7 @@ static void take_winner(struct dial *dial, struct attempt *winner) {
         return;
     }
     event_del(&dial->step);
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++)
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
         if (&dial->attempts[i] != winner) abandon(&dial->attempts[i]);
     if (tunnel_request_send(winner->fd, &dial->to, dial->chain->authorization))
         watch(dial, winner, EV_READ | EV_PERSIST, on_reply);
@@ -132,12 +134,11 @@ static void on_connected(evutil_socket_t fd, short what, void *argument) {
 }
 
 static bool start_attempt(struct dial *dial, const struct address *address) {
-    struct attempt *attempt = &dial->attempts[dial->tried++ % MAX_ATTEMPTS];
+    struct attempt *attempt = &dial->attempts[dial->tried++];
     union socket_address where;
     socklen_t size =
         socket_address_of(address, dial->chain ? dial->chain->proxy.port : dial->to.port, &where);
     int family = socket_family(address);
-    abandon(attempt);
     SCOPED_FD fd = dial->road == ROAD_INWARD ? socket_in_tree(dial->proxy, family)
                                              : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &where.any, size) < 0 && errno != EINPROGRESS)) {
@@ -153,7 +154,7 @@ static void try_next(struct dial *dial) {
     while (dial->tried < dial->addresses.count && !start_attempt(dial, &dial->addresses.items[dial->tried]))
         continue;
     bool waiting = false;
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++) waiting |= dial->attempts[i].fd >= 0;
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) waiting |= dial->attempts[i].fd >= 0;
     if (!waiting)
         give_up(dial, strerror(dial->failure));
     else if (dial->tried < dial->addresses.count)
@@ -248,7 +249,7 @@ struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum roa
     struct dial *dial = malloc(sizeof *dial);
     if (!dial) return NULL;
     *dial = (struct dial){.proxy = proxy, .done = done, .owner = owner, .road = road, .to = *to};
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++) dial->attempts[i].fd = -1;
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) dial->attempts[i].fd = -1;
     event_assign(&dial->step, proxy->loop, -1, 0, on_step, dial);
     event_assign(&dial->deadline, proxy->loop, -1, 0, on_deadline, dial);
     timer_start(&dial->deadline, DIAL_MILLISECONDS);

@@ -11,8 +11,13 @@ size_t inspect_empty_lines(const char *data, size_t length) {
     return count;
 }
 
+/* All that some server splits a request line at. */
+static bool is_gap(char byte) {
+    return isspace((unsigned char)byte) || (byte && strchr("\x1c\x1d\x1e\x1f\x85\xa0", byte));
+}
+
 static const char *skip_spaces(const char *at, const char *end) {
-    while (at < end && isspace((unsigned char)*at)) at++;
+    while (at < end && is_gap(*at)) at++;
     return at;
 }
 
@@ -25,7 +30,7 @@ static enum stage stage_of_first_line(const char *data, size_t length) {
     const char *newline = memchr(data, '\n', length), *end = newline ? newline : data + length;
     const char *method = skip_spaces(data, end), *at = method;
     while (at < end && http_is_token(*at)) at++;
-    if (at < end && !isspace((unsigned char)*at)) return STAGE_OPAQUE;
+    if (at < end && !is_gap(*at)) return STAGE_OPAQUE;
     const char *target = skip_spaces(at, end);
     bool url = starts_with(target, end, "http://");
     if (!newline && length < MAX_HEAD_BYTES) return STAGE_UNKNOWN;
@@ -33,8 +38,19 @@ static enum stage stage_of_first_line(const char *data, size_t length) {
     /* HTTP/2 compresses its authority out of sight. */
     if (starts_with(data, end, "PRI * HTTP/2.0\r")) return STAGE_OPAQUE;
     for (at = target; at < end; at++)
-        if (isspace((unsigned char)*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;
-    return url && starts_with(method, end, "GET") ? STAGE_HEAD : STAGE_OPAQUE;
+        if (is_gap(*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;
+    /* HTTP/0.9 has no version. */
+    bool get = end - method > 3 && memcmp(method, "GET", 3) == 0 && is_gap(method[3]);
+    return get && (url || starts_with(target, end, "/")) ? STAGE_HEAD : STAGE_OPAQUE;
+}
+
+/* Some servers ignore a record's version, so a ClientHello is also known by its own type and version. */
+static enum stage stage_of_record(const char *data, size_t length) {
+    enum { MESSAGE_TYPE_AT = 5, MESSAGE_VERSION_AT = 9, CLIENT_HELLO = 1 };
+    if (data[1] == TLS_MAJOR) return STAGE_HELLO;
+    if (length <= MESSAGE_VERSION_AT) return STAGE_UNKNOWN;
+    return data[MESSAGE_TYPE_AT] == CLIENT_HELLO && data[MESSAGE_VERSION_AT] == TLS_MAJOR ? STAGE_HELLO
+                                                                                          : STAGE_OPAQUE;
 }
 
 static void found(struct finding *out, enum finding_kind kind, uint64_t length, const char *problem) {
@@ -92,7 +108,7 @@ void inspect(struct inspector *inspector, const char *data, size_t length, struc
     if (*stage == STAGE_UNKNOWN) {
         bool record = *data == TLS_HANDSHAKE || *data == TLS_ALERT;
         if (record && length < 2) return;
-        *stage = record && data[1] == TLS_MAJOR ? STAGE_HELLO : stage_of_first_line(data, length);
+        *stage = record ? stage_of_record(data, length) : stage_of_first_line(data, length);
     }
     switch (*stage) {
     case STAGE_UNKNOWN: found(out, FOUND_UNDECIDED, length, NULL); break;

@@ -25,7 +25,8 @@ struct inspector {
 
 enum finding_kind {
     FOUND_TOO_LITTLE,
-    /* The bytes may be sent, as no server could act on them as HTTP yet. They have to be shown again. */
+    /* The bytes may be sent, as no server could act on them as HTTP or TLS yet. They have to be shown again.
+     */
     FOUND_UNDECIDED,
     FOUND_OTHER,
     FOUND_HELLO,

@@ -19,13 +19,15 @@ bool tunnel_request_send(int fd, const struct endpoint *to, const char *authoriz
 }
 
 static const char *judge(const struct tunnel_reply *reply) {
-    static char problem[64];
+    static char problem[80];
     const char *status = reply->start + STATUS_AT;
     if (!text_after(reply->start, "HTTP/1.") || strspn(status, "0123456789") != 3)
         return "it does not speak HTTP";
     if (*status == '2') return NULL;
     snprintf(problem, sizeof problem, "it answered %s%s", status,
-             text_equal(status, "407") ? "; check the password in $HTTPS_PROXY" : "");
+             text_equal(status, "407") || text_equal(status, "401")
+                 ? "; its URL needs the right user and password"
+                 : "");
     return problem;
 }
 

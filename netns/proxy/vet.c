@@ -126,12 +126,8 @@ static enum flow_state pass_request(struct connection *connection, const struct 
 static enum flow_state vet_held(struct connection *connection) {
     struct finding found;
     inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
-    /* Half a head has a deadline, which more bytes do not put off. */
-    if (found.kind != FOUND_TOO_LITTLE || !connection->held.length) {
-        if (!connection->broken) event_del(&connection->timer);
-    } else if (!event_pending(&connection->timer, EV_TIMEOUT, NULL)) {
-        timer_start(&connection->timer, INPUT_MILLISECONDS);
-    }
+    connection->expecting = found.kind == FOUND_TOO_LITTLE && connection->held.length;
+    if (!connection->expecting && !connection->broken) event_del(&connection->timer);
     switch (found.kind) {
     case FOUND_TOO_LITTLE: return FLOW_WAITING;
     case FOUND_UNDECIDED: return pass_early(connection);
@@ -157,6 +153,11 @@ enum flow_state vet_pump(struct connection *connection) {
         if (state == FLOW_REFUSED) return state;
         if (out->queued.length || out->credit || connection->turning) continue;
         state = read_more(connection);
+        /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
+         * one that is late. */
+        if (state == FLOW_WAITING && connection->expecting &&
+            !event_pending(&connection->timer, EV_TIMEOUT, NULL))
+            timer_start(&connection->timer, INPUT_MILLISECONDS);
         if (state != FLOW_SPENT) return state;
         reads++;
     }

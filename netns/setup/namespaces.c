@@ -7,8 +7,17 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+/* Of the network namespace that we are in. These are comforts, so a read-only /proc/sys is no failure. */
+static void zero_setting(const char *path) {
+    SCOPED_FD setting = open(path, O_WRONLY | O_CLOEXEC);
+    bool written = setting >= 0 && fd_write_all(setting, "0", 1);
+    (void)written;
+}
+
 bool join_tree(struct setup *setup, struct error *err) {
     if (setns(TREE_PIDFD, CLONE_NEWUSER | CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    /* So that any port can be published, though the tree has no capabilities. */
+    zero_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start");
     SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     setup->tree_namespace = any < 0 ? -1 : ioctl(any, SIOCGSKNS);
     return setup->tree_namespace >= 0 || error_set(err, errno, "open the network namespace");
@@ -17,11 +26,8 @@ bool join_tree(struct setup *setup, struct error *err) {
 bool create_gateway(struct setup *setup, struct error *err) {
     (void)setup;
     if (unshare(CLONE_NEWNET) < 0) return error_set(err, errno, "unshare");
-    /* The kernel refuses UDP with an ICMP error, of which it would send only a few a second. This setting is
-     * the new namespace's own. Where it is read-only, the other datagrams go unanswered. */
-    SCOPED_FD limited = open("/proc/sys/net/ipv4/icmp_ratemask", O_WRONLY | O_CLOEXEC);
-    bool lifted = limited >= 0 && fd_write_all(limited, "0", 1);
-    (void)lifted;
+    /* The kernel refuses UDP with an ICMP error, of which it would send only a few a second. */
+    zero_setting("/proc/sys/net/ipv4/icmp_ratemask");
     return true;
 }
 

@@ -284,5 +284,6 @@ def test_a_registry_profile_allows_its_hosts_on_their_port(box, lab, profile, ho
     server = lab.serve(port=443)
     lab.records[host] = [FAR]
     assert say(box, host, 443, ["--profile", profile]) == ("hello", "")
+    assert f", or --profile {profile}\n" in say(box, host, 443, allow("svc.test"))[1]
     assert say(box, "svc.test", 443, ["--profile", profile])[0] == "no such name"
     assert "--allow-host" in say(box, host, 8443, ["--profile", profile])[1] and server.connections == 1

@@ -167,6 +167,27 @@ def test_a_dead_ipv6_address_falls_back_to_ipv4(box, lab, first):
     assert int(box.ok(f"curl -fsSm 10 svc.test:{server.port}", flags=ALLOWED)) == server.port
 
 
+def test_a_slow_address_is_not_given_up_for_others_that_fail(box, lab):
+    with lab.socket(FAR) as listener:
+        # With its queue full, the server drops the first SYN, and the second comes after a second.
+        listener.listen(0)
+        port = listener.getsockname()[1]
+        lab.records["svc.test"] = [FAR, *[UNROUTED_V6] * 6]
+        script = f"""
+            first = dial("svc.test", {port})
+            time.sleep(0.2)
+            print(flush=True)
+            print(exchange("svc.test", {port}))"""
+        process = box.start(*box.command(*box.python_command(script), flags=ALLOWED))
+        process.stdout.readline()
+        time.sleep(0.5)
+        listener.settimeout(10)
+        for _ in range(2):
+            with listener.accept()[0] as connection:
+                connection.send(b"reached")
+        assert process.communicate()[0] == "reached\n"
+
+
 def test_a_host_that_has_only_ipv6_is_reached(box, lab):
     server = lab.serve(web, FAR_V6)
     lab.records["svc.test"] = [FAR_V6]
@@ -193,8 +214,8 @@ def test_the_summary_is_short_and_can_be_silenced(box, lab):
 def test_a_published_server_answers_on_the_hosts_loopback_alone(box, lab, inside):
     port = lab.free_port()
     box.write("index.html", "inside")
-    server = ["/usr/bin/python3", "-um", "http.server", "-b", inside, 3000]
-    process = box.start(*box.command(*server, flags=["--publish", f"{port}:3000"]))
+    server = ["/usr/bin/python3", "-um", "http.server", "-b", inside, 80]
+    process = box.start(*box.command(*server, flags=["--publish", f"{port}:80"]))
     assert process.stdout.readline().startswith("Serving")
     for address in ("127.0.0.1", "::1"):
         with lab.connect(port, address) as connection:
@@ -202,11 +223,11 @@ def test_a_published_server_answers_on_the_hosts_loopback_alone(box, lab, inside
             assert read_all(connection).endswith(b"inside")
     with pytest.raises(ConnectionRefusedError):
         lab.connect(port, OWN)
-    assert f"--publish {port % 10000 + 10000}:3000" in box.refusal("--publish", f"{port}:3000")
+    assert f"--publish {port % 10000 + 10000}:80" in box.refusal("--publish", f"{port}:80")
     process.terminate()
     process.wait()
     assert not lab.is_listening(port)
-    assert box.run("true", flags=["--publish", f"{port}:3000"]).returncode == 0
+    assert box.run("true", flags=["--publish", f"{port}:80"]).returncode == 0
 
 
 def test_only_the_host_port_that_is_given_answers(box, lab):
@@ -217,6 +238,11 @@ def test_only_the_host_port_that_is_given_answers(box, lab):
     assert succeeded(box.python(script, flags=["--host-port", given.port])) == "hello refused\n" * 3
     assert (given.connections, other.connections) == (3, 0)
     assert "both a host port and published" in box.refusal("--host-port", 3000, "--publish", 3000)
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
+def test_allowing_loopback_points_to_host_port(box, lab, host):
+    assert "use --host-port 8080" in box.run("curl", f"{host}:8080", flags=["--allow-host", f"{host}:8080"]).stderr
 
 
 def test_the_trees_own_servers_work_beside_the_proxy(box, lab):

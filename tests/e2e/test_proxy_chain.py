@@ -37,7 +37,13 @@ def test_allowed_hosts_go_through_it_and_denied_names_never_reach_it(box, lab, t
     wrong = box.run(
         "curl", "-si", f"svc.test:{server.port}", flags=ALLOWED, env={"https_proxy": f"a:b@localhost:{port}"}
     )
-    assert wrong.stdout == "" and "the chained proxy: it answered 40" in wrong.stderr and server.connections == 1
+    assert wrong.stdout == "" and "the right user and password" in wrong.stderr and server.connections == 1
+
+
+def test_the_password_stays_out_of_a_tree_with_no_network(box):
+    env = {"HTTPS_PROXY": f"http://u:{SECRET}@proxy.test:1", "NO_PROXY": "a.test"}
+    output = box.ok("env", flags=["--env=HTTPS_PROXY", "--env=NO_PROXY"], env=env)
+    assert SECRET not in output and "NO_PROXY=a.test" in output
 
 
 def test_squid_which_allows_connect_only_to_443(box, lab, needs):
@@ -49,7 +55,10 @@ def test_squid_which_allows_connect_only_to_443(box, lab, needs):
     lab.daemon(box, port, "/usr/sbin/squid", "-N", "-f", box.write(box.base / "squid.conf", config))
     env = {"HTTPS_PROXY": f"http://127.0.0.1:{port}"}
     result = box.sh("curl -s svc.test/a svc.test/b svc.test:443 svc.test:22", flags=ALLOWED, env=env)
-    assert result.stdout.split() == ["80", "80", "443"] and "the chained proxy: it answered 403" in result.stderr
+    assert (
+        result.stdout.split() == ["80", "80", "443"]
+        and f"the proxy at 127.0.0.1:{port}: it answered 403" in result.stderr
+    )
     assert plain.received.count(b"squid.test") == 2 and b"squid.test" not in secure.received
 
 

@@ -1,6 +1,7 @@
 """What the proxy makes of the bytes that a client sends: the names in them, and input that is bad."""
 import ssl
 import textwrap
+import time
 
 import pytest
 
@@ -148,6 +149,37 @@ def test_slow_input_is_cut_off_and_an_idle_tunnel_is_not(box, lab):
         print(len(slow), idle.recv(10).decode())"""
     output, refusals = run(box, script)
     assert (output, set(refusals), victim.settled()) == ("meanwhile\n0 alive\n", {"malformed_input"}, b"")
+
+
+def test_a_stalled_server_is_not_the_clients_fault_and_does_not_keep_a_dead_one(box, lab):
+    def stall(connection, server):
+        time.sleep(11)
+        sink(connection, server)
+
+    uploads, abandoned, lingering, other = lab.serve(stall), lab.serve(stall), lab.serve(stall), lab.serve(echo)
+    policy = box.policy("network: {allowlist: [svc.test], ceilings: {max_concurrent_connections: 8}}")
+    script = f"""
+        import concurrent.futures
+        head = b"POST / HTTP/1.1\\r\\nHost: svc.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n"
+        body = (b"40;%s\\r\\n%s\\r\\n" % (b"x" * 900, bytes(64))) * 20000
+        pool = concurrent.futures.ThreadPoolExecutor(8)
+        results = [pool.submit(exchange, "svc.test", {uploads.port}, head + body) for _ in range(6)]
+        turning = dial("198.18.0.1", 8899)
+        turning.sendall(b"GET http://svc.test:{lingering.port}/ HTTP/1.0\\r\\n\\r\\nGET http://svc.test:1/ HTTP/1.0\\r\\n\\r\\n")
+        doomed = dial("svc.test", {abandoned.port})
+        doomed.settimeout(1)
+        try:
+            doomed.sendall(bytes(100 << 20))
+        except TimeoutError:
+            doomed.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)), doomed.close()
+        time.sleep(6)
+        print(exchange("svc.test", {other.port}, b"room"), *(len(result.result()) for result in results))
+        try:
+            turning.recv(1)
+        except ConnectionResetError:
+            print("given up")"""
+    output, refusals = run(box, script, ["--policy", policy])
+    assert (output, refusals) == ("room 0 0 0 0 0 0\ngiven up\n", [])
 
 
 def test_garbage_sent_to_dns_and_to_the_proxy_port_harms_nothing(box, lab):

@@ -166,6 +166,15 @@ def test_when_the_proxy_dies_the_tree_has_no_network_and_the_report_says_so(box,
     assert ("other.test", "egress_allowlist") in events(report)
 
 
+def test_fail_on_denial_does_not_pass_a_run_that_it_could_not_watch(box, lab):
+    for kill, status in ((False, 0), (True, 123)):
+        process, proxy = paused(box, "print(flush=True), input()", "--fail-on-denial")
+        if kill:
+            os.kill(proxy, signal.SIGKILL)
+        process.communicate("\n")
+        assert process.returncode == status
+
+
 def test_a_stopped_supervisor_does_not_stop_the_network_or_lose_events(box, lab):
     script = """
         print(flush=True), input()

@@ -12,7 +12,9 @@ ENV = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
 
 
 def output(*argv: object, **options: object) -> str:
-    return subprocess.run(list(map(str, argv)), check=True, stdout=subprocess.PIPE, text=True, env=ENV, **options).stdout
+    return subprocess.run(
+        list(map(str, argv)), check=True, stdout=subprocess.PIPE, text=True, env=ENV, **options
+    ).stdout
 
 
 def newest_package(series: str) -> str:

@@ -67,6 +67,10 @@ static void the_guard_wants_each_kind_of_address_named_as_plainly_as_it_must(voi
         {"allowlist: ['*'], hosts: {a.test: 169.254.169.254}", "a.test", "169.254.169.254", RULING_GUARDED},
         {"allowlist: [169.254.169.254]", "169.254.169.254", "169.254.169.254", RULING_ALLOWED},
         {"allowlist: ['*']", "metadata.google.internal", "1.1.1.1", RULING_GUARDED},
+        {"allowlist: [metadata.google.internal]", "metadata.google.internal", "1.1.1.1", RULING_ALLOWED},
+        {"allowlist: ['::/1']", "127.0.0.1", "127.0.0.1", RULING_UNLISTED},
+        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "1.1.1.1", RULING_ALLOWED},
+        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "2606:4700::1", RULING_DENYLIST},
         {"allowlist: [0.0.0.0]", "0.0.0.0", "0.0.0.0", RULING_GUARDED},
         {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "1.1.1.1", RULING_DENYLIST},
         {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "64:ff9b::1.1.1.1", RULING_DENYLIST},
@@ -103,8 +107,8 @@ static void a_name_resolves_if_some_port_is_open(void **state) {
 
 static const char *random_entries(size_t most) {
     static const char *const hosts[] = {
-        "*",          "*.test",      "a.test",   "0.0.0.0/0",      "0.0.0.0/1",
-        "10.0.0.0/8", "10.1.0.0/16", "10.1.0.1", "169.254.0.0/16", "169.254.169.254"};
+        "*",           "*.test",   "a.test",         "0.0.0.0/0",       "0.0.0.0/1",    "10.0.0.0/8",
+        "10.1.0.0/16", "10.1.0.1", "169.254.0.0/16", "169.254.169.254", "metadata.goog"};
     strings entries = {0};
     for (size_t left = random_below(most + 1); left; left--)
         PUSH(&entries,
@@ -124,8 +128,9 @@ static void a_cascade_reaches_no_address_that_one_of_its_tiers_would_not(void **
             PUSH(&tiers, parse_valid(text_format("network: {allowlist: [%s], denylist: [%s]}",
                                                  random_entries(5), random_entries(1))));
         struct network_spec together = network_of(cascade(&tiers));
-        for (size_t i = 0; i < COUNT(addresses) * 2; i++) {
-            const char *address = addresses[i / 2], *to = i % 2 ? "a.test" : address;
+        for (size_t i = 0; i < COUNT(addresses) * 3; i++) {
+            const char *address = addresses[i / 3],
+                       *to = (const char *[]){address, "a.test", "metadata.goog"}[i % 3];
             bool by_each = true, by_all = rule(&together, to, address, false) == RULING_ALLOWED;
             EACH (tier, &tiers) {
                 struct network_spec alone = network_of(*tier);
