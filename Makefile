@@ -26,17 +26,17 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
 LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
-	base/*.c policy/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
+	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-jq)
+PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-systemd aasm-jq)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy netns backends runner tests -name '*.[ch]')
-SCRIPTS := .ci/run $(wildcard scripts/*)
+C_FILES := $(shell find base policy cgroup netns backends runner tests -name '*.[ch]')
+SCRIPTS := .ci/run tests/guest/init tests/guest/start $(wildcard scripts/*)
 
-.PHONY: all deps demo install uninstall test test-unit test-e2e test-sanitized test-programs lint format bench clean
+.PHONY: all deps demo install uninstall test test-unit test-e2e test-guest test-sanitized test-programs lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -91,6 +91,10 @@ $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $(call unreachable,getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r)
 
+$(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lsystemd
+
 # libmnl has no static archive.
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(wildcard netns/setup/*.c)) $(CORE)
 	@mkdir -p $(@D)
@@ -104,8 +108,8 @@ $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
-# The probe runs inside the boundary, where a sanitizer's runtime cannot work.
-$(BUILD)/helpers/probe: tests/helpers/probe.c | $(FIRST)
+# These run inside the boundary, where a sanitizer's runtime cannot work.
+$(addprefix $(BUILD)/helpers/,probe hog): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
 
@@ -133,6 +137,9 @@ test-unit: $(UNIT_TESTS)
 
 test-e2e: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/e2e $(PYTEST_ARGS)
+
+test-guest: all $(HELPERS)
+	$(PYTHON) -B tests/guest/boot.py $(BUILD) $(GUESTS)
 
 test-sanitized: | $(FIRST)
 	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" \

@@ -27,6 +27,7 @@ enum tree_change { TREE_UNCHANGED, TREE_STOPPED, TREE_ENDED };
 struct tree_event {
     enum tree_change change;
     int status; /* as from waitpid */
+    bool timed_out;
 };
 
 enum tree_order {
@@ -49,7 +50,8 @@ struct backend {
     bool conformant; /* it has passed the conformance suite */
     enum boundary boundary;
 
-    void (*discover)(enum probe probe, struct capabilities *out);
+    /* Tries only what `spec` has a use for, or everything if that is NULL. */
+    void (*discover)(enum probe probe, const struct spec *spec, struct capabilities *out);
     /* Takes back what cannot be had for this spec, and adds the limitations that it brings. Pure. */
     void (*narrow)(const struct spec *spec, struct capabilities *capabilities);
     /* For a live run, may start set-up that no policy affects, so that it overlaps with reading the policy.

@@ -15,6 +15,14 @@ void capabilities_enforce(struct capabilities *capabilities, enum control contro
     };
 }
 
+void capabilities_observe(struct capabilities *capabilities, enum control control) {
+    struct capability *capability = &capabilities->controls[control];
+    capabilities_enforce(capabilities, control);
+    capability->mediation = MEDIATION_OBSERVE;
+    capability->timing = TIMING_POST;
+    capability->synchrony = SYNCHRONY_BEST_EFFORT;
+}
+
 void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason) {
     capabilities->controls[control] =
         (struct capability){.reported = true, .support = SUPPORT_NONE, .reason = reason};

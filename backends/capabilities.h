@@ -1,6 +1,7 @@
 /* What a backend can do on this host. It is a statement of ability, and never evidence about a run. */
 #pragma once
 
+#include "cgroup/site.h"
 #include "policy/spec.h"
 
 /* Zeroed memory can do nothing. */
@@ -45,14 +46,17 @@ struct capabilities {
     const char *unavailable; /* the cause and the cure, or NULL */
     enum boundary boundary;
     struct capability controls[CONTROL_COUNT];
-    notes limitations;           /* why support is partial */
-    VEC(struct fact) facts;      /* what was found out about the host */
-    enum way_out way_out;        /* for the spec that it was narrowed to */
-    unsigned kernel_level, gaps; /* the backend's own record of what it probed, for when it prepares */
+    notes limitations;                /* why support is partial */
+    VEC(struct fact) facts;           /* what was found out about the host */
+    const struct cgroup_site *cgroup; /* NULL if none was sought */
+    enum way_out way_out;             /* for the spec that it was narrowed to */
+    unsigned kernel_level, gaps;      /* the backend's own record of what it probed, for when it prepares */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole tree. */
 void capabilities_enforce(struct capabilities *capabilities, enum control control);
+/* Offers one that acts only once its ceiling has been passed. */
+void capabilities_observe(struct capabilities *capabilities, enum control control);
 void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason);
 /* Records a limitation, which makes what is offered in its domain partial. */
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);

@@ -48,10 +48,28 @@ struct record {
     const struct egress_event *event; /* if it came from the proxy */
 };
 
+struct reached {
+    enum control control;
+    const char *detail;
+};
+
+struct figure {
+    const char *name;
+    uint64_t value;
+};
+
+struct resource_evidence {
+    VEC(struct reached) reached;
+    const char *ended_by; /* a ceiling's name, or NULL */
+    const char *doubt;    /* what may have ended the run, though nothing shows it */
+    VEC(struct figure) figures;
+};
+
 struct evidence {
     VEC(struct record) records;
     notes shortfalls; /* found after the run: a control did not hold as planned */
     struct egress_log egress;
+    struct resource_evidence resources;
 };
 
 struct assessment {

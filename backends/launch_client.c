@@ -13,24 +13,37 @@
 
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
-static bool spawn_launcher(struct launched *tree, bool share_network, struct error *err) {
+bool launcher_suits(const struct surroundings *around) {
+    return !around->share_network && !around->ceilings.site;
+}
+
+static bool spawn_launcher(struct launched *tree, const struct surroundings *around, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
-    const char *const argv[] = {"aasm-launch", text_format("%d", theirs),
-                                share_network ? SHARE_NETWORK_ARGUMENT : NULL, NULL};
+    strings argv = {0};
+    PUSH(&argv, "aasm-launch");
+    PUSH(&argv, text_format("%d", theirs));
+    if (around->share_network) PUSH(&argv, SHARE_NETWORK_ARGUMENT);
+    if (around->ceilings.site) PUSH(&argv, IN_GROUP_ARGUMENT);
+    PUSH(&argv, NULL);
     if (fcntl(theirs, F_SETFD, 0) < 0) return error_set(err, errno, "pass on a socket");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
-    if (!spawn_program(launcher_path(), argv, &tree->launcher, err)) return false;
+    if (!spawn_program(launcher_path(), argv.items, &tree->launcher, err)) return false;
     tree->channel = fd_take(&ours);
     return true;
 }
 
-void launched_begin(struct launched *tree, bool share_network) {
-    *tree = (struct launched){.channel = -1, .init = -1, .listener.fd = -1, .gateway = GATEWAY_NONE};
-    if (!spawn_launcher(tree, share_network, &tree->failure)) tree->channel = -1;
+void launched_begin(struct launched *tree, const struct surroundings *around) {
+    *tree = (struct launched){.channel = -1,
+                              .init = -1,
+                              .listener.fd = -1,
+                              .gateway = GATEWAY_NONE,
+                              .group = GROUP_NONE,
+                              .watchdog = WATCHDOG_NONE};
+    if (!spawn_launcher(tree, around, &tree->failure)) tree->channel = -1;
 }
 
 /* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
@@ -61,27 +74,60 @@ static void prefer_failure_of_init(struct launched *tree, int *terminal, struct 
         if (message.kind == MESSAGE_REFUSED) *err = message.error;
 }
 
-static bool connect_network(struct launched *tree, const struct launch_network *network, int *terminal,
-                            struct error *err) {
-    const struct message up = {.kind = MESSAGE_NETWORK_UP};
-    if (!gateway_attach(&tree->gateway, network->spec, tree->init, network->transparent, err)) {
-        prefer_failure_of_init(tree, terminal, err);
-        return false;
-    }
-    /* If init is gone, its reason is the next message. */
-    send(tree->channel, &up, sizeof up, MSG_NOSIGNAL);
+static bool await_init(struct launched *tree, int *terminal, struct message *message) {
+    while (tree->init < 0)
+        if (!hear_setup(tree, terminal, message) || ends_setup(message)) return false;
     return true;
 }
 
-/* Takes in descriptors until the message that ends the set-up. */
-static bool await_outcome(struct launched *tree, const struct launch_network *network, int *terminal,
-                          struct message *message) {
-    if (network && !gateway_begin(&tree->gateway, network->spec, &message->error)) return false;
+/* A launcher that has gone already has left its reason behind, as the next message. */
+static bool hand_over(const struct launched *tree, enum message_kind kind, int fd) {
+    const struct message message = {.kind = kind};
+    return fd_send(tree->channel, &message, sizeof message, fd) || errno == EPIPE || errno == ECONNRESET;
+}
+
+/* Before the plan is sent, so that the program cannot start without them. */
+static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilings, int *terminal,
+                            struct message *message) {
+    struct error *err = &message->error;
+    if (ceilings->site) {
+        if (!group_create(ceilings->site, &ceilings->group, tree->launcher, &tree->group, err)) return false;
+        if (!hand_over(tree, MESSAGE_GROUP, tree->group.fd))
+            return error_set(err, errno, "hand over the cgroup");
+    }
+    return (!ceilings->time.wall_seconds && !ceilings->time.cpu_seconds) ||
+           (await_init(tree, terminal, message) &&
+            watchdog_start(&tree->watchdog, &ceilings->time,
+                           (struct watched_tree){tree->channel, tree->init, &tree->group}, err));
+}
+
+static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
+    SCOPED_FD sealed = bytes_seal(plan_encode(plan));
+    return (sealed >= 0 && hand_over(tree, MESSAGE_PLAN, sealed)) ||
+           error_set(err, errno, "hand over the plan");
+}
+
+static bool connect_network(struct launched *tree, const struct surroundings *around, int *terminal,
+                            struct message *message) {
+    struct error *err = &message->error;
+    if (!gateway_begin(&tree->gateway, around->network, err) || !await_init(tree, terminal, message))
+        return false;
+    if (gateway_attach(&tree->gateway, around->network, tree->init, around->transparent, err))
+        return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
+    prefer_failure_of_init(tree, terminal, err);
+    return false;
+}
+
+/* Leaves in `message` the one that ends the set-up. */
+static bool set_up(struct launched *tree, const struct launch_plan *plan, const struct surroundings *around,
+                   int *terminal, struct message *message) {
+    message->error = tree->failure;
+    if (tree->channel < 0 || !impose_ceilings(tree, &around->ceilings, terminal, message) ||
+        !send_plan(tree, plan, &message->error) ||
+        (plan->networked && !connect_network(tree, around, terminal, message)))
+        return false;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
-        if (network && message->kind == MESSAGE_TREE &&
-            !connect_network(tree, network, terminal, &message->error))
-            return false;
     } while (!ends_setup(message));
     return true;
 }
@@ -89,6 +135,11 @@ static bool await_outcome(struct launched *tree, const struct launch_network *ne
 static void reap_launcher(struct launched *tree) {
     if (tree->launcher) TEMP_FAILURE_RETRY(waitpid(tree->launcher, NULL, 0));
     tree->launcher = 0;
+}
+
+static bool kill_tree(const struct launched *tree) {
+    group_kill(&tree->group);
+    return tree->init >= 0 && syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0) == 0;
 }
 
 void launched_end(struct launched *tree) {
@@ -99,43 +150,47 @@ void launched_end(struct launched *tree) {
     if (tree->init < 0 && tree->channel >= 0 && shutdown(tree->channel, SHUT_WR) == 0)
         while (hear_setup(tree, &terminal, &unused)) continue;
     reap_launcher(tree);
+    tree->after.overrun = watchdog_end(&tree->watchdog, tree->after.overrun);
     /* Init cannot be reaped until every other process in its namespace is gone. */
-    if (tree->init >= 0 && syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0) == 0)
-        TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)tree->init, &ended, WEXITED | __WALL));
+    if (kill_tree(tree))
+        TEMP_FAILURE_RETRY(
+            syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
+    if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
+    group_remove(&tree->group);
     fd_drop(&tree->init);
     fd_drop(&tree->channel);
     fd_drop(&tree->listener.fd);
     gateway_end(&tree->gateway);
 }
 
-static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
-    struct message message = {.kind = MESSAGE_PLAN};
-    *err = tree->failure;
-    if (tree->channel < 0) return false;
-    SCOPED_FD sealed = bytes_seal(plan_encode(plan));
-    /* A launcher that has gone already has left its reason behind. */
-    return (sealed >= 0 && (fd_send(tree->channel, &message, sizeof message, sealed) || errno == EPIPE ||
-                            errno == ECONNRESET)) ||
-           error_set(err, errno, "hand over the plan");
-}
-
 struct start launched_start(struct launched *tree, const struct launch_plan *plan,
-                            const struct launch_network *network) {
+                            const struct surroundings *around) {
     struct start start = {.result = START_SETUP_FAILED, .terminal = -1};
     struct message outcome;
-    if (!send_plan(tree, plan, &outcome.error) ||
-        !await_outcome(tree, plan->networked ? network : NULL, &start.terminal, &outcome))
-        outcome.kind = MESSAGE_REFUSED;
-    reap_launcher(tree);
+    if (!set_up(tree, plan, around, &start.terminal, &outcome)) outcome.kind = MESSAGE_REFUSED;
     start.error = outcome.error;
     if (outcome.kind == MESSAGE_STARTED) start.result = START_RUNNING;
     if (outcome.kind == MESSAGE_EXEC_FAILED)
         start.result = outcome.error.errnum == ENOENT ? START_NOT_FOUND : START_NOT_EXECUTABLE;
-    if (start.result != START_RUNNING) {
-        launched_end(tree);
-        fd_drop(&start.terminal);
+    if (start.result == START_RUNNING) {
+        reap_launcher(tree);
+        return start;
+    }
+    launched_end(tree);
+    fd_drop(&start.terminal);
+    uint64_t exhaustions = tree->after.usage.memory_exhaustions;
+    if (exhaustions && exhaustions != GROUP_UNMEASURED) {
+        start.result = START_SETUP_FAILED;
+        start.error =
+            (struct error){.text = "max_memory_bytes was reached before the program started; raise it"};
     }
     return start;
+}
+
+static struct tree_event conclude(struct launched *tree, int status) {
+    launched_end(tree);
+    tree->after.status = status;
+    return (struct tree_event){TREE_ENDED, status, tree->after.overrun == OVERRUN_WALL_CLOCK};
 }
 
 static struct tree_event hear_init(struct launched *tree) {
@@ -143,28 +198,31 @@ static struct tree_event hear_init(struct launched *tree) {
     SCOPED_FD none = -1;
     ssize_t got = receive(tree, &message, &none);
     if (got == sizeof message && message.kind == MESSAGE_STOPPED)
-        return (struct tree_event){TREE_STOPPED, message.value};
-    launched_end(tree);
+        return (struct tree_event){TREE_STOPPED, message.value, false};
     /* If init died without a word, the kernel killed the program along with it. */
-    return (struct tree_event){TREE_ENDED, got == sizeof message ? message.value : W_EXITCODE(0, SIGKILL)};
+    return conclude(tree, got == sizeof message ? message.value : W_EXITCODE(0, SIGKILL));
 }
 
 struct tree_event launched_wait(struct launched *tree, struct pollfd *others, size_t count) {
-    enum { CHANNEL, LISTENER, PROXY, OWN };
-    struct pollfd sources[OWN + MAX_WAIT_OTHERS] = {
-        {tree->channel, POLLIN, 0}, {tree->listener.fd, POLLIN, 0}, {tree->gateway.channel, POLLIN, 0}};
+    enum { CHANNEL, LISTENER, PROXY, WATCHDOG, OWN };
+    struct pollfd sources[OWN + MAX_WAIT_OTHERS] = {{tree->channel, POLLIN, 0},
+                                                    {tree->listener.fd, POLLIN, 0},
+                                                    {tree->gateway.channel, POLLIN, 0},
+                                                    {tree->watchdog.verdict, 0, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
-    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) {
-        launched_end(tree);
-        return (struct tree_event){TREE_ENDED, W_EXITCODE(0, SIGKILL)};
-    }
+    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, W_EXITCODE(0, SIGKILL));
     for (size_t i = 0; i < count; i++) others[i].revents = sources[OWN + i].revents;
     if (sources[LISTENER].revents & POLLIN)
         listener_answer(&tree->listener);
     else if (sources[LISTENER].revents)
         fd_drop(&tree->listener.fd);
     if (sources[PROXY].revents) gateway_hear(&tree->gateway);
-    return sources[CHANNEL].revents ? hear_init(tree) : (struct tree_event){TREE_UNCHANGED, 0};
+    /* Whether it has done its work or was killed, the tree does not go on without it. */
+    if (sources[WATCHDOG].revents) {
+        tree->after.overrun = watchdog_end(&tree->watchdog, OVERRUN_UNWATCHED);
+        kill_tree(tree);
+    }
+    return sources[CHANNEL].revents ? hear_init(tree) : (struct tree_event){TREE_UNCHANGED, 0, false};
 }
 
 void launched_order(const struct launched *tree, enum tree_order order, int signal) {

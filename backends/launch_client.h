@@ -2,30 +2,36 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/launch/plan.h"
+#include "backends/ceilings.h"
 #include "backends/seccomp/listener.h"
 #include "netns/client.h"
+
+/* What the supervisor keeps outside the tree for it. Zeroed is nothing. */
+struct surroundings {
+    const struct network_spec *network; /* for a plan that is `networked` */
+    bool transparent, share_network;
+    struct ceilings ceilings;
+};
 
 struct launched {
     pid_t launcher;    /* until it is reaped */
     int channel, init; /* `init` is a pidfd */
     struct listener listener;
     struct gateway gateway;
+    struct group group;
+    struct watchdog watchdog;
     struct error failure; /* why there is no channel */
-};
-
-/* What a plan that is `networked` waits for. */
-struct launch_network {
-    const struct network_spec *spec;
-    bool transparent;
+    struct aftermath after;
 };
 
 const char *launcher_path(void);
+/* Whether a launcher that was begun with no surroundings will do for these. */
+bool launcher_suits(const struct surroundings *around);
 /* Starts a launcher, which makes namespaces and then waits for a plan. A failure shows in launched_start. */
-void launched_begin(struct launched *tree, bool share_network);
+void launched_begin(struct launched *tree, const struct surroundings *around);
 struct start launched_start(struct launched *tree, const struct launch_plan *plan,
-                            const struct launch_network *network);
+                            const struct surroundings *around);
 struct tree_event launched_wait(struct launched *tree, struct pollfd *others, size_t count);
 void launched_order(const struct launched *tree, enum tree_order order, int signal);
-/* Kills and reaps whatever is left. */
+/* Kills, reaps and removes whatever is left. */
 void launched_end(struct launched *tree);

@@ -120,3 +120,10 @@ bool plan_enforces(const struct plan *plan, enum control control) {
         if (planned->requirement->control == control) return planned->outcome == OUTCOME_ENFORCED;
     return false;
 }
+
+uint64_t plan_limit(const struct plan *plan, enum control control) {
+    EACH (planned, &plan->controls)
+        if (planned->requirement->control == control && planned->outcome >= OUTCOME_OBSERVED)
+            return planned->requirement->limit;
+    return 0;
+}

@@ -57,3 +57,5 @@ struct plan negotiate(const struct spec *spec, const struct capabilities *capabi
 void plan_apply_floor(struct plan *plan, const struct spec *spec, const struct capabilities *capabilities);
 void plan_refuse(struct plan *plan, enum domain domain, enum reason reason, const char *detail);
 bool plan_enforces(const struct plan *plan, enum control control);
+/* The value of a ceiling that the plan applies, or 0. */
+uint64_t plan_limit(const struct plan *plan, enum control control);

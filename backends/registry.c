@@ -9,5 +9,6 @@ strings backend_programs(void) {
     PUSH(&programs, launcher_path());
     PUSH(&programs, gateway_proxy_path());
     PUSH(&programs, gateway_setup_path());
+    PUSH(&programs, systemd_helper_path());
     return programs;
 }

@@ -7,7 +7,7 @@ static struct candidate *evaluate(const struct backend *backend, const struct sp
     struct capabilities *capabilities = &candidate->capabilities;
     candidate->backend = backend;
     capabilities->boundary = backend->boundary;
-    backend->discover(probe, capabilities);
+    backend->discover(probe, spec, capabilities);
     if (!capabilities->unavailable) backend->narrow(spec, capabilities);
     candidate->plan = negotiate(spec, capabilities);
     plan_apply_floor(&candidate->plan, spec, capabilities);

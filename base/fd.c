@@ -18,6 +18,16 @@ bool fd_fill_standard(void) {
     return true;
 }
 
+bool fd_close_others(int first, const int *needed, size_t count) {
+    for (unsigned from = (unsigned)first, next = 0; next != ~0U; from = next + 1) {
+        next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)needed[i] >= from && (unsigned)needed[i] < next) next = (unsigned)needed[i];
+        if (next > from && close_range(from, next - 1, 0) < 0) return false;
+    }
+    return true;
+}
+
 int fd_open_exact(int directory, const char *path) {
     struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);

@@ -24,6 +24,8 @@ static inline int fd_take(int *fd) {
 
 /* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that nothing of ours lands there. */
 MUST_USE bool fd_fill_standard(void);
+/* Closes every descriptor from `first` up that is not `needed`. */
+MUST_USE bool fd_close_others(int first, const int *needed, size_t count);
 /* An O_PATH descriptor, or -1. Follows no symlink: one in last place is opened as itself. */
 int fd_open_exact(int directory, const char *path);
 /* These leave the cause in errno; more than `limit` bytes is EFBIG. */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct spawning {
@@ -48,4 +49,11 @@ bool spawn_service(const char *path, const char *const *argv, int first, int sec
                    struct error *err) {
     const int fds[] = {first, second};
     return spawn(&(struct spawning){.path = path, .argv = argv, .fds = fds, .parent = getpid()}, pid, err);
+}
+
+int spawn_end(pid_t *pid) {
+    int status = 0;
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0) TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
+    *pid = 0;
+    return status;
 }

@@ -11,3 +11,5 @@ MUST_USE bool spawn_program(const char *path, const char *const *argv, pid_t *pi
  * own, out of reach of the terminal's signals, and dies with us. */
 MUST_USE bool spawn_service(const char *path, const char *const *argv, int first, int second, pid_t *pid,
                             struct error *err);
+/* Kills and reaps a child, if `*pid` is one, and returns its wait status. */
+int spawn_end(pid_t *pid);

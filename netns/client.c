@@ -5,7 +5,6 @@
 #include "base/spawn.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -85,16 +84,9 @@ static void keep_event(struct egress_log *log, uint32_t place, struct egress_eve
         PUSH(&log->events, event);
 }
 
-static int kill_and_reap(pid_t *pid) {
-    int status = 0;
-    if (*pid > 0 && kill(*pid, SIGKILL) == 0) TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
-    *pid = 0;
-    return status;
-}
-
 static void part_with_proxy(struct gateway *gateway, bool answered) {
     fd_drop(&gateway->channel);
-    int status = kill_and_reap(&gateway->proxy);
+    int status = spawn_end(&gateway->proxy);
     if (!gateway->ready || gateway->finished) return;
     gateway->log.breakdown = !answered ? "stopped answering"
                              : WIFSIGNALED(status)
@@ -127,5 +119,5 @@ void gateway_end(struct gateway *gateway) {
             if (await_channel(gateway, (int)left)) gateway_hear(gateway);
     }
     if (gateway->channel >= 0) part_with_proxy(gateway, false);
-    kill_and_reap(&gateway->setup);
+    spawn_end(&gateway->setup);
 }

@@ -47,6 +47,7 @@ void require_limit(const struct lowering *lowering, enum control control, enum s
     if (!setting->stated) return;
     struct requirement *requirement = require(lowering, control, true);
     requirement->scope = SCOPE_LIMIT;
+    requirement->limit = setting->value;
     PUSH(&requirement->selectors,
          text_format("%s=%s", key_name(setting_info[id].key), setting_text(id, setting->value)));
     /* Time is spent before anything can object to it. */

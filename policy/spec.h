@@ -78,6 +78,7 @@ struct requirement {
     enum descendants descendants;
     enum scope scope;
     strings selectors; /* `permit-only:/a`, `deny:/a/b`, or `max_pids=8` */
+    uint64_t limit;    /* in its setting's unit */
 };
 
 struct note {

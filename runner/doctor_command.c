@@ -36,6 +36,17 @@ static struct coverage coverage_of(const struct capabilities *capabilities, enum
     return coverage;
 }
 
+static const char *withheld_for(const struct capabilities *capabilities, enum domain domain,
+                                const char *reason) {
+    strings names = {0};
+    for (enum control control = 0; control < CONTROL_COUNT; control++) {
+        const char *why = capabilities->controls[control].reason;
+        if (control_info[control].domain == domain && why && text_equal(why, reason))
+            PUSH(&names, control_info[control].name);
+    }
+    return strings_join(&names, ", ");
+}
+
 static void add_text(struct buffer *out, const struct backend *backend,
                      const struct capabilities *capabilities) {
     buffer_printf(out, "\n%s: %s\n", backend->id,
@@ -52,9 +63,9 @@ static void add_text(struct buffer *out, const struct backend *backend,
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         struct coverage coverage = coverage_of(capabilities, domain);
         buffer_printf(out, "  %-22s %s\n", domain_tokens[domain], coverage.level);
-        if (coverage.missing.count)
-            buffer_printf(out, "%25s%s: %s\n", "", strings_join(&coverage.missing, ", "),
-                          text_printable(strings_join(&coverage.reasons, "; ")));
+        EACH (reason, &coverage.reasons)
+            buffer_printf(out, "%25s%s: %s\n", "", withheld_for(capabilities, domain, *reason),
+                          text_printable(*reason));
         EACH (limitation, &coverage.limitations)
             buffer_printf(out, "%25s%s\n", "", text_printable(*limitation));
     }
@@ -99,7 +110,7 @@ int command_doctor(char **arguments) {
     struct json_object *list = json_set(root, "backends", json_object_new_array());
     for (const struct backend *const *backend = backends; *backend; backend++) {
         struct capabilities *capabilities = NEW(struct capabilities);
-        (*backend)->discover(PROBE_THOROUGH, capabilities);
+        (*backend)->discover(PROBE_THOROUGH, NULL, capabilities);
         usable |= !capabilities->unavailable;
         add_text(&text, *backend, capabilities);
         json_append(list, as_json(*backend, capabilities));

@@ -92,3 +92,13 @@ void hint_network(const struct spec *spec, const struct capabilities *capabiliti
     EACH (gap, &spec->gaps)
         if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) say("%s", gap->text);
 }
+
+void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet) {
+    EACH (reached, &resources->reached) {
+        const char *name = control_info[reached->control].name;
+        /* Waiting is all that a CPU rate does, and programs try again after a refused fork. */
+        bool matters = reached->control != CONTROL_CPUS && (failed || reached->control != CONTROL_PIDS);
+        if (name == resources->ended_by || (matters && !quiet)) say("%s", reached->detail);
+    }
+    if (resources->doubt && !quiet) say("%s", resources->doubt);
+}

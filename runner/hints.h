@@ -12,3 +12,5 @@ void hint_waivers(const struct plan *plan);
 void hint_evidence(const struct policy *policy, const struct evidence *evidence, bool failed);
 /* Says where the network fell short of what the policy seems to grant. */
 void hint_network(const struct spec *spec, const struct capabilities *capabilities);
+/* Says which ceilings were reached. Even a quiet run is told of the one that ended it. */
+void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet);

@@ -1,5 +1,7 @@
 #include "runner/report.h"
 
+#include "backends/ceilings.h"
+
 enum launch_posture report_posture(const struct report *report) {
     bool fell_short = report->evidence && report->evidence->shortfalls.count;
     return report->plan.posture == LAUNCH_READY && fell_short ? LAUNCH_DEGRADED : report->plan.posture;
@@ -204,6 +206,22 @@ static void put_network(struct section section, const struct report *report) {
     }
 }
 
+static void put_resources(struct section section, const struct report *report) {
+    static const struct resource_evidence none;
+    const struct resource_evidence *found = report->evidence ? &report->evidence->resources : &none;
+    const struct cgroup_site *site =
+        report->selection.chosen ? report->selection.chosen->capabilities.cgroup : NULL;
+    put(section, "cgroup",
+        cgroup_source_tokens[ceilings_use_cgroup(&report->plan, site) ? site->source : CGROUP_NONE]);
+    put(section, "ended_by", found->ended_by);
+    put_count(section, "reached_count", found->reached.count);
+    for (size_t i = 0; i < found->reached.count; i++) {
+        put(element(section, "reached", i), "ceiling", control_info[found->reached.items[i].control].name);
+        put(element(section, "reached", i), "detail", found->reached.items[i].detail);
+    }
+    EACH (figure, &found->figures) put_count(section, figure->name, figure->value);
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -219,6 +237,7 @@ static void put_additions(struct section top, const struct report *report) {
     put_notes(top, "shortfall", report->evidence ? &report->evidence->shortfalls : &none);
     put_notes(top, "decision", &decisions);
     put_network(within(top, "network"), report);
+    put_resources(within(top, "resource"), report);
 }
 
 report_entries report_list(const struct report *report) {

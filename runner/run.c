@@ -176,9 +176,11 @@ static int finish(struct run *run, const struct run_end *end, size_t reasons_sai
     run->report.candidate->backend->evidence(run->execution, evidence);
     run->report.evidence = evidence;
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
-    bool denied = run->spec.invocation.fail_on_denial && !end->status && end->start.result == START_RUNNING &&
+    bool denied = run->spec.invocation.fail_on_denial && !end->status && !end->timed_out &&
+                  end->start.result == START_RUNNING &&
                   (evidence_has_decision(evidence) || evidence->egress.breakdown);
     if (!run->options->quiet) hint_evidence(&run->policy, evidence, end->status || denied);
+    hint_ceilings(&evidence->resources, end->status, run->options->quiet);
     if (run->options->quiet && denied)
         say("--fail-on-denial: something was refused; without --quiet, it is named");
     if (!run->options->quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
@@ -201,7 +203,7 @@ static int launch(struct run *run) {
         struct selection again = select_backend(candidates(run->options), &run->spec, PROBE_THOROUGH);
         bool same = attempt == MAX_ATTEMPTS ||
                     (again.chosen && again.chosen->backend == backend &&
-                     again.chosen->capabilities.way_out == run->report.candidate->capabilities.way_out);
+                     again.chosen->capabilities.gaps == run->report.candidate->capabilities.gaps);
         if (!same) end_execution(run);
         if (same ? !refuse(run, REASON_SETUP, end.start.error.text) : !adopt(run, again))
             return finish_refused(run);

@@ -14,8 +14,8 @@ static const char usage[] =
 
 static const char statuses[] =
     "\nOptions that take a list can be repeated.\n"
-    "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 125 refused;\n"
-    "126 not executable; 127 not found; 2 usage error.\n";
+    "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 124 out of time;\n"
+    "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
 
 static const char *const tools[] = {"claude", "claude-code", "codex", "windsurf", "windsurf-cascade", NULL};
 

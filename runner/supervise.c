@@ -112,6 +112,7 @@ static void follow(struct supervisor *supervisor) {
         struct tree_event event = supervisor->backend->wait(supervisor->execution, sources, COUNT(sources));
         if (event.change == TREE_ENDED) {
             supervisor->end.status = event.status;
+            supervisor->end.timed_out = event.timed_out;
             supervisor->end.relayed = terminal->holding && terminal->last_signal_key == SIGINT;
             return;
         }
@@ -152,6 +153,7 @@ int supervise_exit_status(const struct run_end *end) {
     case START_NOT_FOUND: return STATUS_NOT_FOUND;
     case START_RUNNING: break;
     }
+    if (end->timed_out) return STATUS_TIMED_OUT;
     if (WIFEXITED(end->status)) return WEXITSTATUS(end->status);
     /* A shell abandons a loop or a script only if its child really died of the interrupt. */
     if (WTERMSIG(end->status) == SIGINT && (end->interrupted || end->relayed) && getsid(0) != getpid())

@@ -6,6 +6,7 @@
 struct run_end {
     struct start start;
     int status;       /* as from waitpid, if the program started */
+    bool timed_out;   /* the wall-clock ceiling ended it */
     bool interrupted; /* Ctrl-C was pressed */
     bool relayed;     /* the key went to the tree alone, and so the caller's other processes missed it */
 };

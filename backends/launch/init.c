@@ -32,6 +32,11 @@ static bool reap(const struct launch *launch) {
 static bool obey(const struct launch *launch) {
     struct message order;
     if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
+    if (order.kind == MESSAGE_END_TREE) {
+        kill(-1, order.value);
+        kill(-1, SIGCONT);
+        return true;
+    }
     pid_t group = getpgid(launch->program);
     /* To kill(2), -1 is every process instead of init's own group, which the program is free to join. */
     pid_t everyone = group > 1 ? -group : launch->program;

@@ -11,7 +11,8 @@
 struct launch {
     struct launch_plan plan;
     int channel; /* to the supervisor */
-    bool shares_network;
+    bool shares_network, in_group;
+    int group; /* the cgroup in which init is born */
 
     int release;  /* the launcher writes here once init's ids are mapped, and init reads */
     int terminal; /* init's own descriptor of the tree's terminal, or -1 */
@@ -27,18 +28,19 @@ struct launch {
 typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
 /* start.c */
-step_function read_plan, close_strays, create_namespaces, hand_over_init, release_init, await_identity_map,
-    raise_loopback, await_network;
+step_function receive_group, read_plan, close_strays, create_namespaces, hand_over_init, release_init,
+    await_identity_map, raise_loopback, await_network;
 /* identity.c */
 step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, tie_to_supervisor;
 /* root.c */
-step_function mount_store, build_root, enter_root;
+step_function mount_store, limit_store, build_root, enter_root;
 /* session.c */
 step_function open_session, join_process_group;
 /* ruleset.c */
 step_function build_ruleset, apply_ruleset;
 /* program.c */
-step_function enter_workdir, seal_descriptors, load_built_in_filter, restore_process, load_policy_filter;
+step_function enter_workdir, seal_descriptors, load_built_in_filter, restore_process, set_limits,
+    load_policy_filter;
 /* init.c */
 step_function watch_children;
 _Noreturn void serve_as_init(struct launch *launch);

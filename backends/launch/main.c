@@ -1,4 +1,4 @@
-/* aasm-launch CHANNEL_FD [--share-network]
+/* aasm-launch CHANNEL_FD [--share-network] [--in-group]
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
@@ -22,6 +22,7 @@ struct step {
 };
 
 static const struct step first_steps[] = {
+    {"receive the cgroup", receive_group},
     {"create namespaces", create_namespaces},
     {0},
 };
@@ -40,6 +41,7 @@ static const struct step init_steps[] = {
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
     {"read the plan", read_plan},
     {"close stray descriptors", close_strays},
+    {"limit private storage", limit_store},
     {"build the root", build_root},
     {"enter the root", enter_root},
     {"open a session", open_session},
@@ -62,6 +64,8 @@ static const struct step program_steps[] = {
     {"seal descriptors", seal_descriptors},
     {"load the built-in filter", load_built_in_filter},
     {"restore limits and signals", restore_process},
+    /* In the program and not in init, which has to keep working at any ceiling. */
+    {"set resource limits", set_limits},
     /* Last, because it may deny any call but execve. */
     {"load the policy's filter", load_policy_filter},
     {0},
@@ -113,15 +117,27 @@ static bool start_program(struct launch *launch, struct message *outcome) {
     return outcome->kind == MESSAGE_STARTED;
 }
 
-int main(int argc, char **argv) {
+static bool read_arguments(char **words, struct launch *launch) {
     uint64_t channel = 0;
-    bool shares_network = argc == 3 && text_equal(argv[2], SHARE_NETWORK_ARGUMENT);
-    if (argc != 2 + shares_network || !number_parse(argv[1], INT_MAX, &channel)) {
+    if (!number_parse(*words, INT_MAX, &channel)) return false;
+    launch->channel = (int)channel;
+    while (*++words) {
+        if (text_equal(*words, SHARE_NETWORK_ARGUMENT))
+            launch->shares_network = true;
+        else if (text_equal(*words, IN_GROUP_ARGUMENT))
+            launch->in_group = true;
+        else
+            return false;
+    }
+    return true;
+}
+
+int main(int argc, char **argv) {
+    static struct launch launch = {.terminal = -1};
+    if (argc < 2 || !read_arguments(argv + 1, &launch)) {
         fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
         return STATUS_USAGE;
     }
-    static struct launch launch;
-    launch = (struct launch){.channel = (int)channel, .shares_network = shares_network, .terminal = -1};
     struct message failure = {.kind = MESSAGE_REFUSED};
     if (!run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
     if (launch.init) {

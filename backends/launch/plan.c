@@ -1,7 +1,7 @@
 #include "backends/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { PLAN_MAGIC = 0x61610002 };
+enum { PLAN_MAGIC = 0x61610003 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -15,6 +15,11 @@ static void code_mount(struct codec *codec, struct mount_op *op) {
 static void code_rule(struct codec *codec, struct access_rule *rule) {
     code_text(codec, &rule->path);
     code_number(codec, &rule->rights);
+}
+
+static void code_limit(struct codec *codec, struct process_limit *limit) {
+    code_number(codec, &limit->resource);
+    code_plain(codec, &limit->value, sizeof limit->value);
 }
 
 static void code_plan(struct codec *codec, struct launch_plan *plan) {
@@ -31,6 +36,8 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     CODE_EACH(codec, &plan->mounts, code_mount);
     CODE_EACH(codec, &plan->rules, code_rule);
     CODE_EACH(codec, &plan->kept_fds, code_number);
+    CODE_EACH(codec, &plan->limits, code_limit);
+    code_plain(codec, &plan->scratch_bytes, sizeof plan->scratch_bytes);
     code_bytes(codec, &plan->built_in_filter);
     code_bytes(codec, &plan->policy_filter);
     code_text(codec, &plan->workdir);

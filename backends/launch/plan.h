@@ -10,8 +10,9 @@ enum mount_kind {
     MOUNT_PRIVATE, /* a new, empty directory */
     MOUNT_PROC,
     MOUNT_DEVPTS,
-    MOUNT_AGAIN, /* what is already at `path`, over itself */
-    MOUNT_HIDE,  /* something empty and unreadable, over what is at `path` */
+    MOUNT_CGROUP, /* the tree's own group, read-only */
+    MOUNT_AGAIN,  /* what is already at `path`, over itself */
+    MOUNT_HIDE,   /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,
     MAKE_FILE,    /* holding `source` */
     MAKE_SYMLINK, /* to `source` */
@@ -36,6 +37,11 @@ struct access_rule {
     uint32_t rights;
 };
 
+struct process_limit {
+    uint32_t resource; /* an RLIMIT_ number */
+    uint64_t value;
+};
+
 struct launch_plan {
     uint32_t uid, gid;
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
@@ -46,6 +52,8 @@ struct launch_plan {
     VEC(struct mount_op) mounts;
     VEC(struct access_rule) rules;
     VEC(uint32_t) kept_fds;
+    VEC(struct process_limit) limits;
+    uint64_t scratch_bytes; /* 0 leaves the kernel's limit, which is half of memory */
     struct bytes built_in_filter, policy_filter;
     const char *workdir;
     strings argv; /* empty for a rehearsal, which takes every step but the last */

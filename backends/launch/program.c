@@ -53,6 +53,19 @@ bool restore_process(struct launch *launch, struct error *err) {
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 || error_set(err, errno, "signal mask");
 }
 
+/* Soft equals hard, or the program could raise it again. A hard limit that is lower already stays. */
+bool set_limits(struct launch *launch, struct error *err) {
+    EACH (limit, &launch->plan.limits) {
+        struct rlimit now;
+        if (getrlimit(limit->resource, &now) < 0)
+            return error_set(err, errno, "read limit %u", limit->resource);
+        rlim_t value = limit->value < now.rlim_max ? limit->value : now.rlim_max;
+        if (setrlimit(limit->resource, &(struct rlimit){value, value}) < 0)
+            return error_set(err, errno, "set limit %u", limit->resource);
+    }
+    return true;
+}
+
 bool load_policy_filter(struct launch *launch, struct error *err) {
     if (!launch->plan.policy_filter.length) return true;
     struct sock_fprog program = program_of(launch->plan.policy_filter);

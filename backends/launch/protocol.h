@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define SHARE_NETWORK_ARGUMENT "--share-network"
+#define IN_GROUP_ARGUMENT "--in-group"
 
 enum message_kind {
     /* To the supervisor. The first three carry a descriptor. */
@@ -25,6 +26,10 @@ enum message_kind {
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
     MESSAGE_NETWORK_UP,
+    MESSAGE_END_TREE, /* the signal goes to every process, and those that are stopped go on */
+
+    /* To the launcher, with the descriptor of a cgroup. */
+    MESSAGE_GROUP,
 };
 
 struct message {

@@ -109,6 +109,9 @@ static int make_tree(struct builder *builder, const struct mount_op *op, struct 
     case MOUNT_PRIVATE: return copy_new_node(builder, op->mode, 0);
     case MOUNT_PROC: return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | frozen);
     case MOUNT_DEVPTS: return new_filesystem("devpts", "ptmxmode", "0666", MOUNT_ATTR_NOEXEC);
+    case MOUNT_CGROUP:
+        return new_filesystem("cgroup2", NULL, NULL,
+                              MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
     case MOUNT_AGAIN: return copy_tree(target, op->flags);
     case MOUNT_HIDE:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
@@ -167,6 +170,21 @@ bool mount_store(struct launch *launch, struct error *err) {
     int store = launch->store = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
     return (store >= 0 && move_mount(store, "", AT_FDCWD, store_mount_point, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
             mkdirat(store, "root", 0700) == 0) ||
+           error_set(err, errno, "tmpfs");
+}
+
+/* An empty file takes about a kibibyte of the kernel's memory, which the size does not count. */
+bool limit_store(struct launch *launch, struct error *err) {
+    const struct launch_plan *plan = &launch->plan;
+    if (!plan->scratch_bytes) return true;
+    uintmax_t pages = plan->scratch_bytes / (uintmax_t)getpagesize(),
+              files = plan->scratch_bytes / 1024 + plan->mounts.count * 4;
+    SCOPED_FD context = fspick(launch->store, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    return (context >= 0 &&
+            fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages ? pages : 1), 0) ==
+                0 &&
+            fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", text_format("%ju", files), 0) == 0 &&
+            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0) ||
            error_set(err, errno, "tmpfs");
 }
 

@@ -18,29 +18,26 @@ bool read_plan(struct launch *launch, struct error *err) {
     return bytes_unseal(fd, &encoded, err) && plan_decode(encoded, &launch->plan, err);
 }
 
-/* The lowest descriptor from `first` up that has to stay open, or ~0. */
-static unsigned next_needed(const struct launch *launch, unsigned first) {
-    const unsigned own[] = {(unsigned)launch->channel, (unsigned)launch->store};
-    unsigned next = ~0U;
-    for (size_t i = 0; i < COUNT(own); i++)
-        if (own[i] >= first && own[i] < next) next = own[i];
-    EACH (fd, &launch->plan.kept_fds)
-        if (*fd >= first && *fd < next) next = *fd;
-    return next;
-}
-
 bool close_strays(struct launch *launch, struct error *err) {
-    for (unsigned first = STDERR_FILENO + 1; first;) {
-        unsigned needed = next_needed(launch, first);
-        if (needed > first && close_range(first, needed - 1, 0) < 0)
-            return error_set(err, errno, "close_range");
-        first = needed + 1;
-    }
+    VEC(int) needed = {0};
+    PUSH(&needed, launch->channel);
+    PUSH(&needed, launch->store);
+    EACH (fd, &launch->plan.kept_fds) PUSH(&needed, (int)*fd);
+    if (!fd_close_others(STDERR_FILENO + 1, needed.items, needed.count))
+        return error_set(err, errno, "close_range");
     /* Building the root can hold many descriptors at once. */
     if (getrlimit(RLIMIT_NOFILE, &launch->open_files) < 0)
         return error_set(err, errno, "read the descriptor limit");
     struct rlimit raised = {launch->open_files.rlim_max, launch->open_files.rlim_max};
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 || error_set(err, errno, "raise the descriptor limit");
+}
+
+bool receive_group(struct launch *launch, struct error *err) {
+    struct message message;
+    return !launch->in_group ||
+           (fd_receive(launch->channel, &message, sizeof message, &launch->group) == sizeof message &&
+            message.kind == MESSAGE_GROUP && launch->group >= 0) ||
+           error_set(err, 0, "none came");
 }
 
 /* Returns in two processes. In init, `launch->init` is 0. */
@@ -53,9 +50,12 @@ bool create_namespaces(struct launch *launch, struct error *err) {
     /* CLONE_PARENT makes init the supervisor's child, so that no launcher has to stay behind. */
     struct clone_args request = {
         .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
-                 (launch->shares_network ? 0 : CLONE_NEWNET) | CLONE_PIDFD | CLONE_PARENT,
+                 CLONE_PIDFD | CLONE_PARENT,
         .pidfd = (uintptr_t)&launch->init_pidfd,
+        .cgroup = (uint64_t)launch->group,
     };
+    if (!launch->shares_network) request.flags |= CLONE_NEWNET;
+    if (launch->in_group) request.flags |= CLONE_INTO_CGROUP;
     launch->init = (pid_t)syscall(SYS_clone3, &request, sizeof request);
     if (launch->init < 0) return error_set(err, errno, "clone3");
     launch->release = release[launch->init ? 1 : 0];

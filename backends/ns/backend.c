@@ -45,13 +45,15 @@ static void limit_by_abi(struct capabilities *out) {
                            "before Landlock ABI 9, a Unix socket inside a file grant is reachable");
 }
 
-static void discover(enum probe probe, struct capabilities *out) {
+static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
     ns_probe(probe, out);
     if (out->unavailable) return;
     for (enum control control = 0; control < CONTROL_COUNT; control++)
         capabilities_withhold(out, control, "unsupported in this release");
     for (size_t i = 0; i < COUNT(offered); i++) capabilities_enforce(out, offered[i]);
-    ns_probe_network(probe, out);
+    if (!spec || spec->network.mode == NETWORK_PROXIED) ns_probe_network(probe, out);
+    ns_probe_cgroup(probe, spec, out);
+    ceilings_offer(spec, out);
     limit_by_abi(out);
 }
 
@@ -119,6 +121,7 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
     filters_narrow(spec, capabilities);
     ns_network_narrow(spec, capabilities);
+    ceilings_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the program stays uid 0: it has no capabilities, but owns root's files in its "
@@ -128,20 +131,16 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
 static struct execution *begin(bool live) {
     struct execution *execution = NEW(struct execution);
     execution->live = live;
-    if (live) launched_begin(&execution->tree, false);
+    if (live) launched_begin(&execution->tree, &execution->around);
     return execution;
 }
 
 static bool prepare_network(struct execution *execution, const struct spec *spec, enum way_out way,
                             struct error *err) {
     execution->plan.networked = way == WAY_TRANSPARENT || way == WAY_VARIABLES;
-    execution->network = (struct launch_network){&spec->network, way == WAY_TRANSPARENT};
+    execution->around = (struct surroundings){
+        .network = &spec->network, .transparent = way == WAY_TRANSPARENT, .share_network = way == WAY_SHARED};
     if (way == WAY_VARIABLES) ns_network_announce(&execution->plan.environment);
-    /* The launcher that was started early has made a network namespace already. */
-    if (way == WAY_SHARED && execution->live) {
-        launched_end(&execution->tree);
-        launched_begin(&execution->tree, true);
-    }
     return execution->plan.networked || spec->network.mode != NETWORK_PROXIED ||
            !spec->invocation.fail_on_denial ||
            error_set(err, 0,
@@ -165,11 +164,19 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     };
     EACH (entry, &spec->environment) PUSH(&launch->environment, *entry);
     EACH (fd, &invocation->kept_fds) PUSH(&launch->kept_fds, (uint32_t)*fd);
+    if (!prepare_network(execution, spec, capabilities->way_out, err)) return false;
+    execution->around.ceilings = ceilings_apply(plan, capabilities, launch);
+    /* The launcher that was started early has made its namespaces already, in our own cgroup. */
+    if (execution->live && !launcher_suits(&execution->around)) {
+        launched_end(&execution->tree);
+        launched_begin(&execution->tree, &execution->around);
+    }
     items inventory = {0};
-    if (!inventory_take(spec, &inventory, err) || !filters_compile(spec, plan, &launch->policy_filter, err))
+    if (!inventory_take(spec, execution->around.ceilings.site, &inventory, err) ||
+        !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
     layout_plan(spec, &inventory, launch, &execution->watched);
-    return prepare_network(execution, spec, capabilities->way_out, err);
+    return true;
 }
 
 static struct start spawn(struct execution *execution, const struct console *console) {
@@ -179,7 +186,7 @@ static struct start spawn(struct execution *execution, const struct console *con
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
-    struct start start = launched_start(&execution->tree, plan, &execution->network);
+    struct start start = launched_start(&execution->tree, plan, &execution->around);
     execution->installed = start.result != START_SETUP_FAILED;
     return start;
 }
@@ -200,10 +207,11 @@ static void evidence(struct execution *execution, struct evidence *out) {
     if (!execution->installed) return;
     EACH (planned, &execution->negotiated->controls) {
         const struct control_info *control = &control_info[planned->requirement->control];
-        if (planned->outcome == OUTCOME_ENFORCED)
+        if (planned->outcome >= OUTCOME_OBSERVED)
             PUSH(&out->records,
                  (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name, NULL});
     }
+    ceilings_evidence(&execution->around.ceilings, &execution->plan, &execution->tree.after, out);
     egress_evidence(&execution->tree.gateway.log, out);
     listener_evidence(&execution->tree.listener, out);
     watches_check(&execution->watched, out);

@@ -7,7 +7,7 @@
 struct execution {
     const struct plan *negotiated;
     struct launch_plan plan;
-    struct launch_network network;
+    struct surroundings around;
     struct launched tree;
     watches watched;
     bool live, installed;

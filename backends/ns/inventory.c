@@ -153,7 +153,7 @@ static int compare_items(const void *left, const void *right) {
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-bool inventory_take(const struct spec *spec, items *out, struct error *err) {
+bool inventory_take(const struct spec *spec, bool in_group, items *out, struct error *err) {
     const struct file_spec *files = &spec->files;
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
@@ -169,6 +169,8 @@ bool inventory_take(const struct spec *spec, items *out, struct error *err) {
     if (spec->invocation.terminal_fds) add(out, ITEM_DEVPTS, "/dev/pts", S_IFDIR, NULL);
     if ((files->baseline || everything || grants_part_of_proc(files)) && !add_proc(spec, out, err))
         return false;
+    /* Runtimes size their heaps and thread pools from it. */
+    if (in_group && files->baseline) add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     add(out, ITEM_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->hidden, ITEM_HIDE, out);

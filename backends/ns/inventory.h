@@ -14,6 +14,7 @@ enum item_kind {
     ITEM_COVER,  /* an empty directory, even where a broader grant would show the host's */
     ITEM_PROC,
     ITEM_DEVPTS,
+    ITEM_CGROUP,
     ITEM_SCRATCH,
     ITEM_CACHE,
     ITEM_FILE, /* generated */
@@ -39,4 +40,4 @@ struct item {
 typedef VEC(struct item) items;
 
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
-MUST_USE bool inventory_take(const struct spec *spec, items *out, struct error *err);
+MUST_USE bool inventory_take(const struct spec *spec, bool in_group, items *out, struct error *err);

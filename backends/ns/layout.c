@@ -163,6 +163,13 @@ static void lay_kernel(struct layout *layout, const struct item *item) {
     allow(layout, item, RIGHT_READ_DIR | RIGHTS_DEVICE);
 }
 
+static void lay_cgroup(struct layout *layout, const struct item *item) {
+    bool over_host = shows_host(layout->top);
+    if (spec_access(&layout->spec->files, item->path) == ACCESS_DENIED) return;
+    lay(layout, op_for(MOUNT_CGROUP, item, over_host ? MOUNT_IF_PRESENT : 0), BACKING_KERNEL, false);
+    if (!over_host) allow(layout, item, RIGHTS_READ);
+}
+
 static void watch(const struct layout *layout, const struct item *item) {
     bool frozen = item->kind == ITEM_FREEZE;
     if (layout->top->backing != BACKING_GRANT) return;
@@ -199,6 +206,7 @@ static void lay_item(struct layout *layout, const struct item *item) {
     case ITEM_COVER: lay_cover(layout, item); break;
     case ITEM_PROC:
     case ITEM_DEVPTS: lay_kernel(layout, item); break;
+    case ITEM_CGROUP: lay_cgroup(layout, item); break;
     case ITEM_CACHE:
         if (spec_access(&layout->spec->files, item->path) != ACCESS_DENIED) lay_cache(layout, item);
         break;

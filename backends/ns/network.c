@@ -1,5 +1,6 @@
 #include "backends/ns/network.h"
 
+#include "backends/ns/probe.h"
 #include "base/fd.h"
 #include "base/landlock.h"
 #include "netns/plan.h"

@@ -4,9 +4,6 @@
 #include "backends/evidence.h"
 #include "base/error.h"
 
-/* What a probe found missing, as bits of `capabilities.gaps`. */
-enum { GAP_TRANSPARENT = 1 << 0, GAP_PROXY = 1 << 1 };
-
 /* Offers the controls that need a proxy, or if `problem` is set withholds them. */
 void ns_network_offer(struct capabilities *capabilities, const char *problem);
 /* Records that clients have to be told of the proxy, and why. */

@@ -34,17 +34,17 @@ static const char *cure_for(const struct error *err) {
 }
 
 /* Every step of a real launch, with no program at the end. */
-static bool rehearse(unsigned abi, const struct launch_network *network, struct error *err) {
+static bool rehearse(unsigned abi, const struct surroundings *around, struct error *err) {
     struct launch_plan plan = {.landlock_abi = abi,
-                               .networked = network != NULL,
+                               .networked = around->network != NULL,
                                .built_in_filter = filters_built_in(false),
                                .workdir = "/"};
     PUSH(&plan.mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL});
     PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL});
     PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL});
     struct launched tree;
-    launched_begin(&tree, false);
-    struct start start = launched_start(&tree, &plan, network);
+    launched_begin(&tree, around);
+    struct start start = launched_start(&tree, &plan, around);
     *err = start.error;
     if (start.result != START_RUNNING) return false;
     while (launched_wait(&tree, NULL, 0).change != TREE_ENDED) continue;
@@ -66,7 +66,7 @@ void ns_probe(enum probe probe, struct capabilities *out) {
     else if (access(launcher_path(), X_OK) < 0)
         out->unavailable = text_format("cannot run %s: %s; install aasm whole, with make install",
                                        launcher_path(), strerror(errno));
-    else if (probe == PROBE_THOROUGH && !rehearse(out->kernel_level, NULL, &err))
+    else if (probe == PROBE_THOROUGH && !rehearse(out->kernel_level, &(struct surroundings){0}, &err))
         out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
 }
 
@@ -74,14 +74,45 @@ void ns_probe(enum probe probe, struct capabilities *out) {
 void ns_probe_network(enum probe probe, struct capabilities *out) {
     static const struct network_spec nothing_allowed = {.mode = NETWORK_PROXIED};
     struct error transparent = {0}, plain = {0};
-    bool best = probe == PROBE_QUICK ||
-                rehearse(out->kernel_level, &(struct launch_network){&nothing_allowed, true}, &transparent);
+    bool best =
+        probe == PROBE_QUICK ||
+        rehearse(out->kernel_level, &(struct surroundings){.network = &nothing_allowed, .transparent = true},
+                 &transparent);
     bool works =
-        best || rehearse(out->kernel_level, &(struct launch_network){&nothing_allowed, false}, &plain);
+        best || rehearse(out->kernel_level, &(struct surroundings){.network = &nothing_allowed}, &plain);
     const char *cure = plain.errnum == ENOENT ? "; install aasm whole, with make install" : "";
     ns_network_offer(out, works ? NULL : text_format("the proxy cannot start (%s)%s", plain.text, cure));
     if (works && !best) ns_network_fall_back(out, transparent.text);
     PUSH(&out->facts, (struct fact){"network", way_out_tokens[best    ? WAY_TRANSPARENT
                                                               : works ? WAY_VARIABLES
                                                                       : WAY_CLOSED]});
+}
+
+/* The limits are too high to be reached: it is setting them that is tried. */
+static bool rehearse_in_group(unsigned abi, const struct cgroup_site *site, unsigned wanted,
+                              struct error *err) {
+    unsigned tried = site->controllers & wanted;
+    const struct group_limits limits = {tried & controller_bit(CONTROLLER_MEMORY) ? INT64_MAX : 0,
+                                        tried & controller_bit(CONTROLLER_PIDS) ? INT64_MAX : 0,
+                                        tried & controller_bit(CONTROLLER_CPU) ? INT64_MAX : 0};
+    return rehearse(abi, &(struct surroundings){.ceilings = {.site = site, .group = limits}}, err);
+}
+
+void ns_probe_cgroup(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    const char *named = getenv("AASM_CGROUP_ROOT");
+    struct error err;
+    unsigned wanted = 0;
+    if (!ceilings_want_cgroup(spec, &wanted)) return;
+    struct cgroup_site *site = NEW(struct cgroup_site);
+    *site = cgroup_site_find(named && *named ? named : NULL, wanted);
+    out->cgroup = site;
+    if (site->source && probe == PROBE_THOROUGH &&
+        !rehearse_in_group(out->kernel_level, site, wanted, &err)) {
+        *site = (struct cgroup_site){
+            .problem =
+                text_format("making one failed (%s); name another subtree in AASM_CGROUP_ROOT", err.text),
+            .misnamed = site->source == CGROUP_NAMED};
+        out->gaps |= GAP_CGROUP;
+    }
+    PUSH(&out->facts, (struct fact){"cgroup", site->path ? site->path : cgroup_source_tokens[site->source]});
 }

@@ -13,6 +13,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 SECRET = "dummy-secret-5f3a"
 REFUSED = 125
 TIMEOUT = 60
+HOG_OVERHEAD = 4  # init, and the three generations of the helper
 BACKENDS = ["aasm-ns"]
 DOMAINS = [
     "filesystem_read",
@@ -28,7 +29,7 @@ DOMAINS = [
 ]
 
 PRELUDE = """
-import errno, os, signal, socket, ssl, struct, sys, time
+import errno, os, signal, socket, struct, sys, time
 
 def dial(host, port):
     return socket.create_connection((host, int(port)), timeout=20)
@@ -229,7 +230,7 @@ class Box:
 
     @staticmethod
     def python_command(script):
-        return ["/usr/bin/python3", "-c", PRELUDE + textwrap.dedent(script)]
+        return ["/usr/bin/python3", "-Sc", PRELUDE + textwrap.dedent(script)]
 
     def python(self, script, *arguments, **options):
         return self.run(*self.python_command(script), *arguments, **options)
@@ -239,6 +240,13 @@ class Box:
         saved = self.base / "report"
         result = self.run(*argv, flags=[*flags, "--report", saved], **options)
         return result, parse_report(saved.read_text())
+
+    def hog(self, *what, flags=()):
+        """Uses up a resource from a grandchild. Returns what that got, the report, and stderr."""
+        hog = self.prefix / "helpers/hog"
+        result, report = self.reported(hog, *what, flags=["--read", hog, *flags])
+        assert result.returncode != REFUSED, result.stderr
+        return result.stdout.strip(), report, result.stderr
 
     def attempt(self, *action, flags=(), **options):
         """Runs the probe inside. The exit status is 0, or the errno of its attempt."""

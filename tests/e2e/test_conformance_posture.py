@@ -9,19 +9,6 @@ UNSUPPORTED = {
     "credentials: {posture: broker_required}": "credentials.posture",
     "credentials: {brokered: [{env: API_TOKEN, hosts: [example.test]}]}": "credentials.brokered",
     "authority: {leases: [{domain: ipc, scope: whole, reason: test}]}": "authority.leases",
-    **{
-        f"resources: {{{name}: 100}}": name
-        for name in (
-            "max_memory_bytes",
-            "max_pids",
-            "max_open_files",
-            "max_file_size_bytes",
-            "max_cpu_seconds",
-            "max_wall_clock_seconds",
-            "max_cpus",
-            "max_tmp_bytes",
-        )
-    },
 }
 
 
@@ -33,9 +20,7 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
 @pytest.mark.parametrize(
     "flag",
     [
-        "--max-pids=8",
         "--credential=API_TOKEN@example.test",
-        "--max-wall-clock-seconds=10m",
         "--proxy=127.0.0.1:1",
         "--trace=all",
         "--workspace-tx",
@@ -66,8 +51,8 @@ def test_a_floor_that_is_met_runs(box):
     assert box.ok("echo ran", flags=["--policy", box.policy(f"isolation: {floor}")]) == "ran\n"
 
 
-def test_a_refused_dry_run_keeps_unsupported_and_unmeasured_apart(box):
-    result = box.run("true", flags=["--dry-run", "--max-pids", 8, "--max-memory-bytes", "1G"])
+def test_a_refused_dry_run_keeps_unsupported_and_unmeasured_apart(box, no_cgroup):
+    result = box.run("true", flags=["--dry-run", "--max-cpus", 8, "--max-memory-bytes", "1G"])
     report = parse_report(result.stdout)
     assert (result.returncode, report["posture"], report["backend_selected"]) == (REFUSED, "refused", "false")
     assert (report["domain.resource.state"], report["domain.resource.claim"]) == ("unsupported", "unsupported")
@@ -76,13 +61,13 @@ def test_a_refused_dry_run_keeps_unsupported_and_unmeasured_apart(box):
     assert report["backend_selection.considered.0.verdict"] == "rejected_requirements_unmet"
 
 
-def test_a_waiver_covers_only_its_domain_and_is_reported(box):
-    assert "max_pids" in box.refusal("--max-pids", 8, "--allow-degraded", "ipc")
+def test_a_waiver_covers_only_its_domain_and_is_reported(box, no_cgroup):
+    assert "max_cpus" in box.refusal("--max-cpus", 8, "--allow-degraded", "ipc")
     saved = box.base / "report"
     result = box.sh(
-        f"cat {box.key}", flags=["--max-pids", 8, "--allow-degraded", "resource", "--report", saved, "--quiet"]
+        f"cat {box.key}", flags=["--max-cpus", 8, "--allow-degraded", "resource", "--report", saved, "--quiet"]
     )
-    assert (result.returncode, result.stdout) == (1, "") and "degraded: max_pids" in result.stderr
+    assert (result.returncode, result.stdout) == (1, "") and "degraded: max_cpus" in result.stderr
     report = parse_report(saved.read_text())
     assert (report["posture"], report["domain.resource.state"]) == ("degraded", "degraded")
     assert "planned=prevent_before_effect, achieved=nothing" in report["domain.resource.state_detail"]

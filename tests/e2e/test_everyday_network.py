@@ -115,6 +115,8 @@ def test_a_websocket(box, lab):
         asyncio.run(main())"""
     lab.daemon(box, port, "/usr/bin/python3", "-c", server)
     client = f"""
+        import site
+        site.main()
         import asyncio, websockets
         async def main():
             async with websockets.connect("ws://svc.test:{port}") as peer:

@@ -107,7 +107,7 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
 # Everything that a missed step would change. A run either refuses, or prints exactly this.
 DESCRIBE = """
 grep -E '^(Uid|Gid|Cap|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
-cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; umask
+cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; umask; stat -fc "%b %c" /tmp
 stat -c %u /proc/1/fd; { echo >/proc/self/fd/0; } 2>&1; truncate -s0 .git/config 2>&1; sync 2>&1; mv .git x 2>&1
 grep -c 127.0.0.1 /proc/net/fib_trie; echo described
 """
@@ -115,7 +115,8 @@ grep -c 127.0.0.1 /proc/net/fib_trie; echo described
 
 def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
     box.host("git init -q")
-    command = box.command("sh", "-c", DESCRIBE, flags=["--policy", box.policy("syscalls: {deny: [sync]}")])
+    policy = box.policy("syscalls: {deny: [sync]}\nresources: {max_tmp_bytes: 1M, max_file_size_bytes: 1M}")
+    command = box.command("sh", "-c", DESCRIBE, flags=["--policy", policy])
     stdin = box.write(box.outside / "stdin", "")
 
     def run(process, index):
@@ -151,6 +152,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
                 if not failed:
                     break
     steps = re.findall(r'\{"([^"]+)", \w+\}', (REPOSITORY / "backends/launch/main.c").read_text())
-    # These make no call without a network or --user, which have tests of their own.
+    # These make no call without a cgroup, a network or --user, which have tests of their own.
     assert len(steps) > 20
-    assert [step for step in steps if f"{step}: " not in messages] == ["wait for the network", "drop the account"]
+    unfailed = [step for step in steps if f"{step}: " not in messages]
+    assert unfailed == ["receive the cgroup", "wait for the network", "drop the account"]

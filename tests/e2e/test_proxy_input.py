@@ -11,6 +11,8 @@ from lab import FAR, echo, sink, web
 ALLOWED = ["--allow-host", "svc.test"]
 
 HELLO = """
+import ssl
+
 def hello(name, record=None):
     incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -14,7 +14,7 @@ import kernels
 
 SOURCE = Path(__file__).resolve().parents[2]
 SECONDS = 900
-PYTEST = "PYTHONPATH=tests/e2e /usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
+PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short --durations=8 -p no:cacheprovider"
 ON_EACH_KERNEL = f"{PYTEST} tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py"
 GUESTS = {
     "6.1": ("6.1", ON_EACH_KERNEL),

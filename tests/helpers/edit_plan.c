@@ -17,9 +17,9 @@ const struct backend *const backends[] = {&edited, NULL};
 
 strings backend_programs(void) { return (strings){0}; }
 
-static void discover(enum probe probe, struct capabilities *out) {
+static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
     const char *abi = getenv("TEST_ABI");
-    ns_backend.discover(probe, out);
+    ns_backend.discover(probe, spec, out);
     if (abi) out->kernel_level = (unsigned)strtoul(abi, NULL, 10);
 }
 

@@ -143,13 +143,15 @@ static void claims_never_exceed_the_evidence(void **state) {
 
 static unsigned probes;
 
-static void discover_able(enum probe probe, struct capabilities *out) {
+static void discover_able(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    (void)spec;
     (void)probe;
     probes++;
     capabilities_enforce(out, CONTROL_PIDS);
 }
 
-static void discover_absent(enum probe probe, struct capabilities *out) {
+static void discover_absent(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    (void)spec;
     (void)probe;
     out->unavailable = "absent";
 }

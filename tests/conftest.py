@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BACKENDS, GID, REPOSITORY, UID, Box
+from harness import AS_ROOT, BACKENDS, DROP, GID, REPOSITORY, UID, Box
 from lab import Lab
 
 
@@ -67,6 +67,14 @@ def lab(shared_lab, box):
     shared_lab.reset()
     box.enter = shared_lab.enter
     return shared_lab
+
+
+@pytest.fixture
+def no_cgroup(box):
+    """Runs `box` in a mount namespace of its own, in which no cgroup file system is in sight."""
+    cover = ["sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"', "sh"]
+    box.enter_as_root = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), *cover]
+    box.enter = [*box.enter_as_root, *(DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"])]
 
 
 @pytest.fixture

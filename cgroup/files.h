@@ -1,0 +1,24 @@
+/* A group's interface files. Nothing here allocates, so it can be called for as long as a run lasts. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CONTROLLERS(X) X(CONTROLLER_MEMORY, "memory") X(CONTROLLER_PIDS, "pids") X(CONTROLLER_CPU, "cpu")
+enum controller { CONTROLLERS(AS_ENUM) CONTROLLER_COUNT };
+extern const char *const controller_tokens[];
+
+/* Sets of controllers are bits. */
+static inline unsigned controller_bit(enum controller controller) { return 1U << controller; }
+
+enum { GROUP_FILE_BYTES = 4096 };
+
+/* These leave the cause in errno. Reading stops at the size of `out`. */
+MUST_USE bool group_file_read(int group, const char *name, char out[GROUP_FILE_BYTES]);
+MUST_USE bool group_file_write(int group, const char *name, const char *text);
+/* The number after `key` in a file of such pairs, or with no key the file's only number. */
+MUST_USE bool group_file_number(int group, const char *name, const char *key, uint64_t *out);
+/* Those that the file lists; none if it cannot be read. */
+unsigned group_file_controllers(int group, const char *name);

@@ -1,0 +1,124 @@
+#include "cgroup/group.h"
+
+#include "base/fd.h"
+#include "cgroup/subtree.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+/* The kernel's own bounds. A ceiling above one cannot be reached. */
+enum {
+    MOST_PIDS = 1 << 22,
+    MOST_MILLI_CPUS = 100000000,
+    LEAST_QUOTA = 1000,
+    USUAL_PERIOD = 100000,
+    LONGEST_PERIOD = 1000000
+};
+
+static uintmax_t at_most(uint64_t value, uint64_t limit) { return value < limit ? value : limit; }
+
+static bool set(const struct group *group, const char *name, const char *value, struct error *err) {
+    return group_file_write(group->fd, name, value) || error_set(err, errno, "set %s", name);
+}
+
+/* With no swap to go to, memory.max bounds the two together. */
+static bool limit_memory(const struct group *group, uint64_t bytes, struct error *err) {
+    struct sysinfo system;
+    if (!set(group, "memory.max", text_format("%ju", (uintmax_t)bytes), err)) return false;
+    if (set(group, "memory.swap.max", "0", err)) return true;
+    if (err->errnum != ENOENT) return false;
+    return (sysinfo(&system) == 0 && !system.totalswap) ||
+           error_set(err, 0,
+                     "this kernel does not account for swap; boot it with swapaccount=1, or turn swap off");
+}
+
+static bool limit_cpu(const struct group *group, uint64_t milli_cpus, struct error *err) {
+    uintmax_t milli = at_most(milli_cpus, MOST_MILLI_CPUS);
+    uintmax_t period = milli * USUAL_PERIOD / 1000 < LEAST_QUOTA ? LONGEST_PERIOD : USUAL_PERIOD;
+    return set(group, "cpu.max", text_format("%ju %ju", milli * period / 1000, period), err);
+}
+
+static bool apply(const struct group *group, const struct group_limits *limits, struct error *err) {
+    return (!limits->memory_bytes || limit_memory(group, limits->memory_bytes, err)) &&
+           (!limits->pids ||
+            set(group, "pids.max", text_format("%ju", at_most(limits->pids, MOST_PIDS)), err)) &&
+           (!limits->milli_cpus || limit_cpu(group, limits->milli_cpus, err));
+}
+
+/* Memory and PIDs are also wanted for their peaks, but are not worth moving any process for. */
+static unsigned controllers_for(const struct cgroup_site *site, const struct group_limits *limits) {
+    const unsigned counting = controller_bit(CONTROLLER_MEMORY) | controller_bit(CONTROLLER_PIDS);
+    unsigned needed = (limits->memory_bytes ? controller_bit(CONTROLLER_MEMORY) : 0) |
+                      (limits->pids ? controller_bit(CONTROLLER_PIDS) : 0) |
+                      (limits->milli_cpus ? controller_bit(CONTROLLER_CPU) : 0);
+    return needed || site->source != CGROUP_OWN ? needed | (counting & site->controllers) : 0;
+}
+
+static bool make(struct group *group, unsigned controllers, struct error *err) {
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
+    const char *name = text_format(SUBTREE_RUN_PREFIX "%016jx", (uintmax_t)random);
+    if (mkdirat(group->subtree, name, 0755) < 0) return error_set(err, errno, "create a group");
+    group->name = name;
+    group->fd = openat(group->subtree, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (group->fd < 0 || flock(group->fd, LOCK_EX | LOCK_NB) < 0)
+        return error_set(err, errno, "lock the group");
+    subtree_tidy(group->subtree);
+    return subtree_enable(group->subtree, controllers, err);
+}
+
+bool group_create(const struct cgroup_site *site, const struct group_limits *limits, pid_t parent,
+                  struct group *out, struct error *err) {
+    const char *path = site->path;
+    *out = GROUP_NONE;
+    if (!path && !systemd_start_scope(parent, &out->keeper, err)) return false;
+    if (!path) path = hierarchy_group_of(&site->hierarchy, out->keeper.pid);
+    /* Were this any other group, it would not be ours to change. */
+    if (!site->path && (!path || !strstr(path, "/aasm-") || !text_ends_with(path, ".scope")))
+        return error_set(err, 0, "systemd's scope is not beneath %s", site->hierarchy.mount_point);
+    out->subtree = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (out->subtree < 0) return error_set(err, errno, "open %s", path);
+    if (!subtree_lock(out->subtree, err)) return error_wrap(err, path);
+    bool made = make(out, controllers_for(site, limits), err);
+    subtree_unlock(out->subtree);
+    return (made && apply(out, limits, err)) || error_wrap(err, path);
+}
+
+static uint64_t figure(const struct group *group, const char *file, const char *key) {
+    uint64_t value = 0;
+    return group_file_number(group->fd, file, key, &value) ? value : GROUP_UNMEASURED;
+}
+
+struct group_usage group_usage(const struct group *group) {
+    return (struct group_usage){
+        .cpu_microseconds = figure(group, "cpu.stat", "usage_usec"),
+        .peak_memory_bytes = figure(group, "memory.peak", NULL),
+        .peak_pids = figure(group, "pids.peak", NULL),
+        .memory_exhaustions = figure(group, "memory.events", "oom"),
+        .memory_kills = figure(group, "memory.events", "oom_kill"),
+        .refused_forks = figure(group, "pids.events", "max"),
+        .throttlings = figure(group, "cpu.stat", "nr_throttled"),
+    };
+}
+
+/* Dying takes processor time too, so the limit on that is lifted once none can run its own code again. */
+void group_kill(const struct group *group) {
+    bool hastened = group->fd >= 0 && group_file_write(group->fd, "cgroup.kill", "1") &&
+                    group_file_write(group->fd, "cpu.max", "max");
+    (void)hastened;
+}
+
+void group_remove(struct group *group) {
+    struct error err;
+    if (group->name) subtree_remove(group->subtree, group->name);
+    fd_drop(&group->fd);
+    /* systemd removes a scope whole. */
+    if (group->subtree >= 0 && !group->keeper.pid && subtree_lock(group->subtree, &err))
+        subtree_tidy(group->subtree);
+    fd_drop(&group->subtree);
+    systemd_release(&group->keeper);
+    *group = GROUP_NONE;
+}

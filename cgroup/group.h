@@ -1,0 +1,35 @@
+/* The group of one run. */
+#pragma once
+
+#include "cgroup/site.h"
+#include "cgroup/systemd.h"
+
+/* 0 is none. */
+struct group_limits {
+    uint64_t memory_bytes, pids, milli_cpus;
+};
+
+struct group {
+    int subtree, fd;
+    const char *name;
+    struct keeper keeper;
+};
+
+#define GROUP_NONE ((struct group){.subtree = -1, .fd = -1})
+
+/* A figure that the kernel does not keep here is GROUP_UNMEASURED. */
+struct group_usage {
+    uint64_t cpu_microseconds, peak_memory_bytes, peak_pids;
+    uint64_t memory_exhaustions, memory_kills, refused_forks, throttlings;
+};
+
+#define GROUP_UNMEASURED UINT64_MAX
+
+/* `parent` is the process that will start the group's first. group_remove has to follow, whatever the result.
+ */
+MUST_USE bool group_create(const struct cgroup_site *site, const struct group_limits *limits, pid_t parent,
+                           struct group *out, struct error *err);
+/* Allocates nothing. */
+struct group_usage group_usage(const struct group *group);
+void group_kill(const struct group *group);
+void group_remove(struct group *group);
