@@ -52,7 +52,7 @@ bool create_namespaces(struct launch *launch, struct error *err) {
         .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                  CLONE_PIDFD | CLONE_PARENT,
         .pidfd = (uintptr_t)&launch->init_pidfd,
-        .cgroup = (uint64_t)launch->group,
+        .cgroup = (unsigned)launch->group,
     };
     if (!launch->shares_network) request.flags |= CLONE_NEWNET;
     if (launch->in_group) request.flags |= CLONE_INTO_CGROUP;

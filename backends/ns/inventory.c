@@ -141,9 +141,9 @@ static void add_restrictions(const rules *list, enum item_kind kind, items *all)
     }
 }
 
-static bool grants_part_of_proc(const struct file_spec *files) {
+static bool grants_part_of(const struct file_spec *files, const char *directory) {
     EACH (rule, &files->read)
-        if (path_within(rule->text, "/proc")) return true;
+        if (path_within(rule->text, directory)) return true;
     return false;
 }
 
@@ -167,10 +167,11 @@ bool inventory_take(const struct spec *spec, bool in_group, items *out, struct e
     if (everything && S_ISDIR(place_resolve_parent("/run").mode)) add(out, ITEM_COVER, "/run", S_IFDIR, NULL);
     if (files->baseline || everything || rules_find(&files->read, "/dev")) add_dev(spec, out);
     if (spec->invocation.terminal_fds) add(out, ITEM_DEVPTS, "/dev/pts", S_IFDIR, NULL);
-    if ((files->baseline || everything || grants_part_of_proc(files)) && !add_proc(spec, out, err))
+    if ((files->baseline || everything || grants_part_of(files, "/proc")) && !add_proc(spec, out, err))
         return false;
-    /* Runtimes size their heaps and thread pools from it. */
-    if (in_group && files->baseline) add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
+    /* Runtimes size their heaps and thread pools from it. A grant that names the host's groups gets those. */
+    if (in_group && files->baseline && !grants_part_of(files, "/sys/fs/cgroup"))
+        add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     add(out, ITEM_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->hidden, ITEM_HIDE, out);

@@ -14,7 +14,9 @@ import kernels
 
 SOURCE = Path(__file__).resolve().parents[2]
 SECONDS = 900
-PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short --durations=8 -p no:cacheprovider"
+# With fixed addresses, QEMU translates each program once and not at every start.
+KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
+PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
 ON_EACH_KERNEL = f"{PYTEST} tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py"
 GUESTS = {
     "6.1": ("6.1", ON_EACH_KERNEL),
@@ -40,7 +42,7 @@ def boot(name: str, build: Path) -> bool:
             *"qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 1 -m 2048 -nodefaults -display none -nic none".split(),
             *["-no-reboot", "-serial", f"file:{job / 'console'}", "-kernel", str(kernel / "vmlinux")],
             *["-initrd", str(kernels.make_initramfs(kernel, job))],
-            *["-append", "console=ttyS0 quiet mitigations=off cryptomgr.notests panic=-1"],
+            *["-append", KERNEL_OPTIONS],
             *share("root", Path("/")),
             *share("source", SOURCE),
             *share("build", build),
