@@ -26,14 +26,14 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
 LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
-	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c))
+	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-systemd aasm-jq)
+PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-systemd aasm-jq libaasm-shim.so)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy cgroup netns backends runner tests -name '*.[ch]')
+C_FILES := $(shell find base policy cgroup netns shim backends runner tests -name '*.[ch]')
 SCRIPTS := .ci/run tests/guest/init tests/guest/start $(wildcard scripts/*)
 
 .PHONY: all deps demo install uninstall test test-unit test-e2e test-guest test-sanitized test-programs lint format bench clean
@@ -94,6 +94,13 @@ $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lsystemd
+
+# Loaded into every program of the tree, whichever C library that has, so it links to none. Each further segment
+# would add to the time of every exec.
+$(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) Makefile | $(FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
+		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc
 
 # libmnl has no static archive.
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(wildcard netns/setup/*.c)) $(CORE)

@@ -65,8 +65,11 @@ static void offer_pids_without_controller(const struct spec *spec, struct capabi
 static void offer_cpu_seconds(struct capabilities *capabilities) {
     const struct cgroup_site *site = capabilities->cgroup;
     capabilities_observe(capabilities, CONTROL_CPU_SECONDS);
-    if (site->misnamed) capabilities_withhold(capabilities, CONTROL_CPU_SECONDS, site->problem);
-    if (site->misnamed || site->source) return;
+    /* The limit on each process is weaker, so it does not stand in for a cgroup that was expected to work. */
+    if (site->misnamed || site->failed)
+        capabilities_withhold(capabilities, CONTROL_CPU_SECONDS,
+                              text_format("it needs a cgroup, but %s", site->problem));
+    if (site->misnamed || site->failed || site->source) return;
     capabilities->controls[CONTROL_CPU_SECONDS].support = SUPPORT_PARTIAL;
     notes_add(
         &capabilities->limitations, DOMAIN_RESOURCE,
@@ -89,13 +92,13 @@ void ceilings_offer(const struct spec *spec, struct capabilities *capabilities) 
     if (is_asked(spec, CONTROL_PIDS) && !has_controller(site, CONTROLLER_PIDS))
         offer_pids_without_controller(spec, capabilities);
     if (is_asked(spec, CONTROL_CPU_SECONDS)) offer_cpu_seconds(capabilities);
-    if (site->source == CGROUP_SYSTEMD)
-        notes_add(
-            &capabilities->limitations, DOMAIN_RESOURCE,
-            "the tree gets a systemd scope of its own, outside any limits of the unit that started aasm");
+    if (site->source == CGROUP_SYSTEMD || site->source == CGROUP_NAMED)
+        notes_add(&capabilities->limitations, DOMAIN_RESOURCE,
+                  "the tree may leave aasm's own cgroup; of the limits there, only memory.max, pids.max and "
+                  "cpu.max go with it");
 }
 
-void ceilings_narrow(const struct spec *spec, struct capabilities *capabilities) {
+bool ceilings_check(const struct spec *spec, struct error *err) {
     static const struct {
         enum control control;
         uint64_t least;
@@ -108,8 +111,9 @@ void ceilings_narrow(const struct spec *spec, struct capabilities *capabilities)
     for (size_t i = 0; i < COUNT(floors); i++) {
         const struct requirement *asked = spec_requirement(spec, floors[i].control);
         if (asked && asked->limit < floors[i].least)
-            capabilities_withhold(capabilities, floors[i].control, floors[i].why);
+            return error_set(err, 0, "%s: %s", control_info[floors[i].control].name, floors[i].why);
     }
+    return true;
 }
 
 bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_site *site) {

@@ -11,8 +11,8 @@
 bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers);
 /* `spec` may be NULL, and `capabilities->cgroup` is set if a cgroup is wanted. */
 void ceilings_offer(const struct spec *spec, struct capabilities *capabilities);
-/* Takes back the values that no program could start under. */
-void ceilings_narrow(const struct spec *spec, struct capabilities *capabilities);
+/* Refuses the values that no program could start under. Those are mistakes, which no waiver should hide. */
+MUST_USE bool ceilings_check(const struct spec *spec, struct error *err);
 
 /* `site` may be NULL. */
 bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_site *site);

@@ -27,6 +27,9 @@ static void weigh_group(const struct group_limits *limits, const struct group_us
                 counted(usage->memory_kills)
                     ? text_format("the kernel killed %s", plural(usage->memory_kills, "process", "processes"))
                     : "the kernel refused an allocation");
+    else if (counted(usage->memory_kills))
+        out->resources.doubt =
+            "the kernel killed a process for want of memory, under a limit that is not the run's own";
     /* Before Linux 6.11, a fork that an outer group refused is counted here too. */
     if (limits->pids && counted(usage->refused_forks) && counted(usage->peak_pids) &&
         usage->peak_pids >= limits->pids)
@@ -38,10 +41,22 @@ static void weigh_group(const struct group_limits *limits, const struct group_us
                 text_format("the tree was made to wait %s", plural(usage->throttlings, "time", "times")));
 }
 
-static bool has_rlimit(const struct launch_plan *launch, uint32_t resource) {
+/* 0 if there is none, or if the caller's own limit was lower and so is the one that held. */
+static uint64_t rlimit_of(const struct launch_plan *launch, uint32_t resource) {
+    struct rlimit inherited;
     EACH (limit, &launch->limits)
-        if (limit->resource == resource) return true;
-    return false;
+        if (limit->resource == resource && getrlimit(resource, &inherited) == 0 &&
+            inherited.rlim_cur >= limit->value)
+            return limit->value;
+    return 0;
+}
+
+static uint64_t milliseconds(struct timeval time) {
+    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_usec / 1000;
+}
+
+static uint64_t waited_milliseconds(const struct aftermath *after) {
+    return milliseconds(after->reaped.ru_utime) + milliseconds(after->reaped.ru_stime);
 }
 
 static void weigh_end(const struct launch_plan *launch, const struct aftermath *after, struct evidence *out) {
@@ -53,34 +68,38 @@ static void weigh_end(const struct launch_plan *launch, const struct aftermath *
     else if (after->overrun == OVERRUN_UNWATCHED)
         notes_add(&out->shortfalls, DOMAIN_RESOURCE,
                   "the process that kept the time ceilings died, so the tree was killed");
-    else if (signal == SIGXFSZ && has_rlimit(launch, RLIMIT_FSIZE))
+    else if (signal == SIGXFSZ && rlimit_of(launch, RLIMIT_FSIZE))
         reached(out, CONTROL_FILE_SIZE, true, "the program died of SIGXFSZ");
-    else if (signal == SIGKILL && has_rlimit(launch, RLIMIT_CPU))
+    else if (signal == SIGKILL && rlimit_of(launch, RLIMIT_CPU))
         out->resources.doubt = "the program died of SIGKILL. That is how max_cpu_seconds ends a process "
                                "here, but the kernel does not say who sent it";
+    else if (rlimit_of(launch, RLIMIT_CPU) &&
+             waited_milliseconds(after) / 1000 > rlimit_of(launch, RLIMIT_CPU))
+        out->resources.doubt =
+            "the tree used more than max_cpu_seconds; with no cgroup, that holds each process alone";
 }
 
 static void measure(struct evidence *out, const char *name, uint64_t value) {
     if (value != GROUP_UNMEASURED) PUSH(&out->resources.figures, (struct figure){name, value});
 }
 
-static uint64_t milliseconds(struct timeval time) {
-    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_usec / 1000;
-}
-
 void ceilings_evidence(const struct ceilings *ceilings, const struct launch_plan *launch,
                        const struct aftermath *after, struct evidence *out) {
     const struct group_usage *usage = &after->usage;
     if (ceilings->site) {
-        weigh_group(&ceilings->group, usage, out);
+        /* A limit that was carried over and is the lower one is not the policy's ceiling. */
+        const struct group_limits *asked = &ceilings->group, held = cgroup_site_limits(ceilings->site, asked);
+        const struct group_limits ours = {asked->memory_bytes == held.memory_bytes ? held.memory_bytes : 0,
+                                          asked->pids == held.pids ? held.pids : 0,
+                                          asked->milli_cpus == held.milli_cpus ? held.milli_cpus : 0};
+        weigh_group(&ours, usage, out);
         if (usage->cpu_microseconds != GROUP_UNMEASURED)
             measure(out, "cpu_milliseconds", usage->cpu_microseconds / 1000);
         measure(out, "peak_memory_bytes", usage->peak_memory_bytes);
         measure(out, "peak_pids", usage->peak_pids);
     }
     if (after->reaped.ru_maxrss) {
-        measure(out, "waited_cpu_milliseconds",
-                milliseconds(after->reaped.ru_utime) + milliseconds(after->reaped.ru_stime));
+        measure(out, "waited_cpu_milliseconds", waited_milliseconds(after));
         measure(out, "largest_process_bytes", (uint64_t)after->reaped.ru_maxrss * 1024);
     }
     weigh_end(launch, after, out);

@@ -1,8 +1,9 @@
 #include "backends/evidence.h"
 
-const char *const claim_tokens[] = {CLAIMS(AS_TOKEN)};
-const char *const basis_tokens[] = {BASES(AS_TOKEN)};
-const char *const control_state_tokens[] = {CONTROL_STATES(AS_TOKEN)};
+const char *const claim_tokens[] = {CLAIMS(AS_TOKEN) NULL};
+const char *const evidence_kind_tokens[] = {EVIDENCE_KINDS(AS_TOKEN)};
+const char *const basis_tokens[] = {BASES(AS_TOKEN) NULL};
+const char *const control_state_tokens[] = {CONTROL_STATES(AS_TOKEN) NULL};
 
 static struct assessment unmeasured(const char *reason) {
     return (struct assessment){.state = HELD_UNMEASURED, .detail = reason};

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "backends/negotiate.h"
+#include "backends/trace.h"
 #include "netns/event.h"
 
-enum evidence_kind {
-    EVIDENCE_CONFIGURED,
-    EVIDENCE_INSTALLED,
-    EVIDENCE_EXERCISED,
-    EVIDENCE_DECISION,
-    EVIDENCE_VERIFIED
-};
+#define EVIDENCE_KINDS(X)                                                                                    \
+    X(EVIDENCE_CONFIGURED, "configured")                                                                     \
+    X(EVIDENCE_INSTALLED, "installed")                                                                       \
+    X(EVIDENCE_EXERCISED, "exercised") X(EVIDENCE_DECISION, "decision")                                      \
+        X(EVIDENCE_VERIFIED, "independent_verification")
+enum evidence_kind { EVIDENCE_KINDS(AS_ENUM) };
+extern const char *const evidence_kind_tokens[];
 
 /* From CLAIM_OBSERVED on, the terms assert coverage, and rise in rank. */
 #define CLAIMS(X)                                                                                            \
@@ -69,6 +70,7 @@ struct evidence {
     VEC(struct record) records;
     notes shortfalls; /* found after the run: a control did not hold as planned */
     struct egress_log egress;
+    struct trace trace;
     struct resource_evidence resources;
 };
 

@@ -1,6 +1,7 @@
 #include "backends/launch_client.h"
 
 #include "backends/launch/protocol.h"
+#include "backends/verify.h"
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/spawn.h"
@@ -39,6 +40,8 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
 void launched_begin(struct launched *tree, const struct surroundings *around) {
     *tree = (struct launched){.channel = -1,
                               .init = -1,
+                              .held = -1,
+                              .board = -1,
                               .listener.fd = -1,
                               .gateway = GATEWAY_NONE,
                               .group = GROUP_NONE,
@@ -62,10 +65,12 @@ static bool hear_setup(struct launched *tree, int *terminal, struct message *mes
     if (message->kind == MESSAGE_TREE) tree->init = fd;
     if (message->kind == MESSAGE_TERMINAL) *terminal = fd;
     if (message->kind == MESSAGE_LISTENER) tree->listener.fd = fd;
+    if (message->kind == MESSAGE_BOARD) tree->board = fd;
+    if (message->kind == MESSAGE_HELD) tree->held = fd;
     return true;
 }
 
-static bool ends_setup(const struct message *message) { return message->kind > MESSAGE_LISTENER; }
+static bool ends_setup(const struct message *message) { return message->kind > MESSAGE_HELD; }
 
 /* If init failed first, that is why the network did, and is the better reason to give. */
 static void prefer_failure_of_init(struct launched *tree, int *terminal, struct error *err) {
@@ -118,6 +123,14 @@ static bool connect_network(struct launched *tree, const struct surroundings *ar
     return false;
 }
 
+static bool release(struct launched *tree, const struct outside *ours, const struct launch_plan *plan,
+                    bool shares_network, struct error *err) {
+    SCOPED_FD program = fd_take(&tree->held);
+    if (!verify_program(program, ours, plan, shares_network, err))
+        return error_wrap(err, "check the program's process from outside");
+    return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
+}
+
 /* Leaves in `message` the one that ends the set-up. */
 static bool set_up(struct launched *tree, const struct launch_plan *plan, const struct surroundings *around,
                    int *terminal, struct message *message) {
@@ -126,8 +139,13 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
         !send_plan(tree, plan, &message->error) ||
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
+    struct outside ours;
+    if (!verify_prepare(&ours, &message->error)) return false;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
+        if (message->kind == MESSAGE_HELD &&
+            !release(tree, &ours, plan, around->share_network, &message->error))
+            return false;
     } while (!ends_setup(message));
     return true;
 }
@@ -157,6 +175,9 @@ void launched_end(struct launched *tree) {
             syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
     if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
     group_remove(&tree->group);
+    if (tree->board >= 0) tree->trace = trace_read(tree->board);
+    fd_drop(&tree->board);
+    fd_drop(&tree->held);
     fd_drop(&tree->init);
     fd_drop(&tree->channel);
     fd_drop(&tree->listener.fd);
@@ -179,11 +200,13 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
     launched_end(tree);
     fd_drop(&start.terminal);
     uint64_t exhaustions = tree->after.usage.memory_exhaustions;
-    if (exhaustions && exhaustions != GROUP_UNMEASURED) {
+    const char *ceiling = exhaustions && exhaustions != GROUP_UNMEASURED ? "max_memory_bytes"
+                          : tree->after.overrun == OVERRUN_WALL_CLOCK    ? "max_wall_clock_seconds"
+                          : tree->after.overrun == OVERRUN_CPU           ? "max_cpu_seconds"
+                                                                         : NULL;
+    if (ceiling &&
+        !error_set(&start.error, 0, "%s was reached before the program started; raise it", ceiling))
         start.result = START_SETUP_FAILED;
-        start.error =
-            (struct error){.text = "max_memory_bytes was reached before the program started; raise it"};
-    }
     return start;
 }
 

@@ -16,6 +16,8 @@ struct surroundings {
 struct launched {
     pid_t launcher;    /* until it is reaped */
     int channel, init; /* `init` is a pidfd */
+    int held, board;
+    struct trace trace;
     struct listener listener;
     struct gateway gateway;
     struct group group;

@@ -10,5 +10,6 @@ strings backend_programs(void) {
     PUSH(&programs, gateway_proxy_path());
     PUSH(&programs, gateway_setup_path());
     PUSH(&programs, systemd_helper_path());
+    PUSH(&programs, trace_shim_path());
     return programs;
 }

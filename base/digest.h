@@ -1,4 +1,7 @@
 #pragma once
 
+#include <stddef.h>
+
 /* SHA-256, as 64 lower-case hex digits. */
 const char *digest_hex(const char *text);
+const char *digest_hex_of(const void *data, size_t length);

@@ -31,3 +31,15 @@ const char *json_finish(struct json_object *root) {
     json_object_put(root);
     return text;
 }
+
+static struct json_object *kept;
+
+struct json_object *json_keep(struct json_object *value) {
+    if (!kept) kept = json_object_new_array();
+    return json_append(kept, value);
+}
+
+void json_release_kept(void) {
+    json_object_put(kept);
+    kept = NULL;
+}

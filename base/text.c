@@ -89,7 +89,10 @@ static size_t printable_length(const unsigned char *at) {
 
 const char *text_printable(const char *text) {
     struct buffer out = {0};
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+    const unsigned char *at = (const unsigned char *)text;
+    while (*at >= ' ' && *at <= '~') at++;
+    if (!*at) return text_slice(text, (size_t)((const char *)at - text));
+    for (at = (const unsigned char *)text; *at;) {
         size_t length = printable_length(at);
         if (length)
             buffer_add(&out, at, length);
@@ -98,6 +101,17 @@ const char *text_printable(const char *text) {
         at += length ? length : 1;
     }
     return buffer_text(&out);
+}
+
+const char *text_quoted(const char *text, const char *quote) {
+    struct buffer out = {0};
+    for (; *text; text++) buffer_add(&out, *text == '\'' ? quote : text, *text == '\'' ? strlen(quote) : 1);
+    return text_format("'%s'", buffer_text(&out));
+}
+
+const char *text_for_shell(const char *text) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:+@";
+    return text[strspn(text, plain)] ? text_quoted(text, "'\\''") : text;
 }
 
 const char *text_after(const char *text, const char *prefix) {

@@ -32,6 +32,11 @@ strings text_split(const char *text, char separator);
 /* Safe on a terminal and valid UTF-8: controls, direction overrides and stray bytes become \xNN. */
 const char *text_printable(const char *text);
 
+/* In single quotes, with each inside written as `quote`. */
+const char *text_quoted(const char *text, const char *quote);
+/* Quoted only if it has to be. */
+const char *text_for_shell(const char *text);
+
 static inline bool text_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 /* What follows `prefix`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);

@@ -25,9 +25,8 @@ static bool set(const struct group *group, const char *name, const char *value, 
 }
 
 /* With no swap to go to, memory.max bounds the two together. */
-static bool limit_memory(const struct group *group, uint64_t bytes, struct error *err) {
+static bool forbid_swap(const struct group *group, struct error *err) {
     struct sysinfo system;
-    if (!set(group, "memory.max", text_format("%ju", (uintmax_t)bytes), err)) return false;
     if (set(group, "memory.swap.max", "0", err)) return true;
     if (err->errnum != ENOENT) return false;
     return (sysinfo(&system) == 0 && !system.totalswap) ||
@@ -42,7 +41,8 @@ static bool limit_cpu(const struct group *group, uint64_t milli_cpus, struct err
 }
 
 static bool apply(const struct group *group, const struct group_limits *limits, struct error *err) {
-    return (!limits->memory_bytes || limit_memory(group, limits->memory_bytes, err)) &&
+    return (!limits->memory_bytes ||
+            set(group, "memory.max", text_format("%ju", (uintmax_t)limits->memory_bytes), err)) &&
            (!limits->pids ||
             set(group, "pids.max", text_format("%ju", at_most(limits->pids, MOST_PIDS)), err)) &&
            (!limits->milli_cpus || limit_cpu(group, limits->milli_cpus, err));
@@ -82,9 +82,11 @@ bool group_create(const struct cgroup_site *site, const struct group_limits *lim
     out->subtree = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (out->subtree < 0) return error_set(err, errno, "open %s", path);
     if (!subtree_lock(out->subtree, err)) return error_wrap(err, path);
-    bool made = make(out, controllers_for(site, limits), err);
+    const struct group_limits all = cgroup_site_limits(site, limits);
+    bool made = make(out, controllers_for(site, &all), err);
     subtree_unlock(out->subtree);
-    return (made && apply(out, limits, err)) || error_wrap(err, path);
+    return (made && apply(out, &all, err) && (!limits->memory_bytes || forbid_swap(out, err))) ||
+           error_wrap(err, path);
 }
 
 static uint64_t figure(const struct group *group, const char *file, const char *key) {

@@ -4,11 +4,6 @@
 #include "cgroup/site.h"
 #include "cgroup/systemd.h"
 
-/* 0 is none. */
-struct group_limits {
-    uint64_t memory_bytes, pids, milli_cpus;
-};
-
 struct group {
     int subtree, fd;
     const char *name;

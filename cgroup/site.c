@@ -13,7 +13,8 @@ const char *const cgroup_source_tokens[] = {CGROUP_SOURCES(AS_TOKEN)};
 
 static const char delegate_one[] = "have a subtree delegated to you, and name it in AASM_CGROUP_ROOT";
 
-const char *cgroup_unit_path(const char *path) {
+/* The part of a group's path that is the nearest systemd unit's, or NULL. */
+static const char *unit_path(const char *path) {
     static const char *const kinds[] = {".service", ".scope", ".slice", ".socket", ".mount", ".swap"};
     for (; path[1]; path = path_parent(path))
         for (size_t i = 0; i < COUNT(kinds); i++)
@@ -31,7 +32,7 @@ static bool is_marked_delegated(const char *unit) {
 /* Being able to write to it proves nothing: root can write to every group, and a user to all their manager's.
  */
 static bool is_systemds(const struct hierarchy *hierarchy, const char *path) {
-    const char *unit = cgroup_unit_path(path);
+    const char *unit = unit_path(path);
     if (!unit) return text_equal(path, hierarchy->mount_point) && systemd_is_running();
     /* That one is delegated to the user's manager. */
     if (text_after(path_name(unit), "user@")) return text_equal(unit, path);
@@ -105,6 +106,39 @@ static struct cgroup_site systemd_site(struct cgroup_site site) {
     return (struct cgroup_site){CGROUP_SYSTEMD, site.hierarchy, NULL, .controllers = controllers_in(manager)};
 }
 
+static void lower(uint64_t *limit, uint64_t value) {
+    if (value && (!*limit || value < *limit)) *limit = value;
+}
+
+/* Of our own group and those above it, as far as they do not hold the site too. */
+static struct group_limits limits_left_behind(const struct cgroup_site *site, const char *own) {
+    struct group_limits limits = {0};
+    for (; path_within(own, site->hierarchy.mount_point) && own[1] &&
+           !(site->path && path_within(site->path, own));
+         own = path_parent(own)) {
+        SCOPED_FD group = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        char text[GROUP_FILE_BYTES], *period = NULL;
+        uint64_t value = 0;
+        if (group_file_number(group, "memory.max", NULL, &value)) lower(&limits.memory_bytes, value);
+        if (group_file_number(group, "pids.max", NULL, &value)) lower(&limits.pids, value);
+        value = group_file_read(group, "cpu.max", text) ? strtoull(text, &period, 10) : 0;
+        uint64_t length = value ? strtoull(period, NULL, 10) : 0;
+        if (length) lower(&limits.milli_cpus, value * 1000 / length);
+    }
+    if (!(site->controllers & controller_bit(CONTROLLER_MEMORY))) limits.memory_bytes = 0;
+    if (!(site->controllers & controller_bit(CONTROLLER_PIDS))) limits.pids = 0;
+    if (!(site->controllers & controller_bit(CONTROLLER_CPU))) limits.milli_cpus = 0;
+    return limits;
+}
+
+struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked) {
+    struct group_limits limits = site->carried;
+    lower(&limits.memory_bytes, asked->memory_bytes);
+    lower(&limits.pids, asked->pids);
+    lower(&limits.milli_cpus, asked->milli_cpus);
+    return limits;
+}
+
 static const char *why_lacking(const struct cgroup_site *site, unsigned wanted) {
     if (wanted & ~controllers_in(site->hierarchy.mount_point))
         return text_format("cgroup v2 at %s lacks its controller; if cgroup v1 holds that, boot with "
@@ -132,6 +166,7 @@ struct cgroup_site cgroup_site_find(const char *named, unsigned wanted) {
         struct cgroup_site scope = systemd_site(site);
         if (!site.source || !(wanted & ~scope.controllers)) site = scope;
     }
+    if (site.source) site.carried = limits_left_behind(&site, own);
     if (!site.misnamed && wanted & ~site.controllers)
         site.problem = why_lacking(&site, wanted & ~site.controllers);
     return site;

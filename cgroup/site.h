@@ -9,17 +9,24 @@
 enum cgroup_source { CGROUP_SOURCES(AS_ENUM) };
 extern const char *const cgroup_source_tokens[];
 
+/* 0 is none. */
+struct group_limits {
+    uint64_t memory_bytes, pids, milli_cpus;
+};
+
 struct cgroup_site {
     enum cgroup_source source;
     struct hierarchy hierarchy;
     const char *path; /* NULL if systemd has yet to make it */
     unsigned controllers;
-    const char *problem; /* why there is none, or why it lacks a controller; with the cure */
-    bool misnamed;       /* the one that was named cannot be used, and nothing else may stand in for it */
+    struct group_limits carried; /* those on aasm itself, which the tree would leave behind by moving there */
+    const char *problem;         /* why there is none, or why it lacks a controller; with the cure */
+    bool misnamed; /* the one that was named cannot be used, and nothing else may stand in for it */
+    bool failed;   /* one was found, but did not work */
 };
 
 /* `named` may be NULL. Takes the first that has every controller that is `wanted`, or else the first of all.
  */
 struct cgroup_site cgroup_site_find(const char *named, unsigned wanted);
-/* The part of a group's path that is the nearest systemd unit's, or NULL. Pure. */
-const char *cgroup_unit_path(const char *path);
+/* The stricter of what is asked and what is carried. */
+struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked);

@@ -84,6 +84,15 @@ static bool sweep(int subtree, const char *name) {
     return group >= 0 && flock(group, LOCK_EX | LOCK_NB) == 0 && subtree_remove(subtree, name);
 }
 
+/* Somebody else has come to rely on the controllers. */
+static bool has_limit(int subtree, const char *name) {
+    uint64_t limit = 0;
+    for (const char *const *controller = controller_tokens; *controller; controller++)
+        if (group_file_number(subtree, text_format("%s/%s.max", name, *controller), NULL, &limit))
+            return true;
+    return false;
+}
+
 /* A group that held processes had no controllers to give, so all that it has now are ours. */
 static bool restore(int subtree) {
     return change_controllers(subtree, group_file_controllers(subtree, "cgroup.subtree_control"), '-') &&
@@ -95,6 +104,6 @@ void subtree_tidy(int subtree) {
     strings names = {0};
     bool in_use = !directory_names(text_format("/proc/self/fd/%d", subtree), MAX_ENTRIES, &names);
     EACH (name, &names)
-        if (text_after(*name, SUBTREE_RUN_PREFIX) && !sweep(subtree, *name)) in_use = true;
+        in_use |= text_after(*name, SUBTREE_RUN_PREFIX) ? !sweep(subtree, *name) : has_limit(subtree, *name);
     if (!in_use && strings_contain(&names, SUBTREE_LEAF)) restore(subtree);
 }

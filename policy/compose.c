@@ -113,11 +113,17 @@ static const struct origin *forbidder(const documents *tiers, enum list_id id, c
     return NULL;
 }
 
-const struct origin *policy_forbids_host(const struct policy *policy, const char *host) {
+const struct origin *policy_forbids(const struct policy *policy, enum list_id id, const char *grant) {
     struct host_pattern pattern;
-    const struct origin *voided = document_restricts(policy->effective, "network_outbound");
-    if (voided || host_pattern_parse(host, &pattern)) return voided;
-    return forbidder(&policy->mandated, LIST_HOSTS, &(struct rule){.text = host, .host = &pattern});
+    struct rule rule = {.text = grant};
+    if (id == LIST_HOSTS && host_pattern_parse(grant, &pattern)) return NULL;
+    if (id == LIST_HOSTS) rule.host = &pattern;
+    /* A flag adds to the grants of the last tier, and to nothing else. */
+    struct document last = *policy->effective;
+    last.lists[id].state = last.lists[LIST_READ].state = STATE_ABSENT;
+    const struct origin *origin =
+        cascade_forbids(memcpy(NEW(struct document), &last, sizeof last), id, &rule);
+    return origin ? origin : forbidder(&policy->mandated, id, &rule);
 }
 
 static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {

@@ -19,8 +19,8 @@ struct policy {
     struct git_repository git;
 };
 
-/* The origin of whatever would refuse `--allow-host HOST`, or NULL. */
-const struct origin *policy_forbids_host(const struct policy *policy, const char *host);
+/* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */
+const struct origin *policy_forbids(const struct policy *policy, enum list_id id, const char *grant);
 /* False if `found` gained errors. */
 MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
                              struct policy *out, struct diagnostics *found);

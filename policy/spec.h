@@ -120,6 +120,9 @@ struct account {
     bool switched; /* --user: the supervisor's identity and groups are dropped */
 };
 
+/* In the order of the choices of --trace. */
+enum trace_level { TRACE_OFF, TRACE_DENIALS, TRACE_ALL };
+
 /* The parts of a spec that come from the caller instead of the policy. */
 struct invocation {
     strings argv;
@@ -129,6 +132,7 @@ struct invocation {
     VEC(int) kept_fds;
     unsigned terminal_fds; /* bit N: descriptor N gets a terminal of the tree's own */
     bool no_proxy, fail_on_denial;
+    enum trace_level trace;
 };
 
 struct spec {

@@ -150,10 +150,10 @@ const char *value_parse_setting(enum setting_id id, const char *text, uint64_t *
                                "a size above zero, such as 4096, 512M or 2GiB");
     case UNIT_SECONDS:
         return unless_positive(number_parse_duration(text, out), out, text,
-                               "a time above zero, such as 90s, 10m or 1h30m");
+                               "a time above zero in whole seconds, such as 90s, 10m or 1h30m");
     case UNIT_MILLI:
         return unless_positive(number_parse_milli(text, out), out, text,
-                               "a number above zero, such as 2 or 0.5");
+                               "a number above zero with up to three decimals, such as 2 or 0.5");
     case UNIT_CHOICE: break;
     }
     int index = 0;

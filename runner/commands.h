@@ -7,3 +7,5 @@
 int command_run(char **arguments, bool direct);
 int command_policy(char **arguments);
 int command_doctor(char **arguments);
+int command_receipt(char **arguments);
+int command_explain(char **arguments);

@@ -2,13 +2,12 @@
 
 #include "base/path.h"
 #include "policy/environment.h"
-#include "policy/load.h"
 #include "policy/toolchains.h"
 #include "runner/say.h"
 
 #include <errno.h>
 
-enum { MAX_HINTS = 5 };
+enum { MAX_HINTS = 5, MAX_SIGHTINGS = 3 };
 
 /* Where the program is on the host; its mode is 0 if it is nowhere. */
 static struct place find_outside(const struct spec *spec) {
@@ -53,37 +52,48 @@ void hint_waivers(const struct plan *plan) {
         say("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
-static const char *with_cure(const struct policy *policy, const struct record *record) {
-    const char *grant = record->event ? egress_event_grant(record->event) : NULL;
-    if (!grant) return record->detail;
-    const struct origin *origin = policy_forbids_host(policy, grant);
-    if (origin)
-        return text_format("%s, and %s does not let a flag add it", record->detail, origin_text(origin));
-    const char *profile = load_profile_for_host(grant), *quote = *grant == '[' ? "'" : "";
-    return text_format("%s; to allow it: --allow-host %s%s%s%s%s", record->detail, quote, grant, quote,
-                       profile ? ", or --profile " : "", profile ? profile : "");
-}
-
-/* Programs probe for system calls and for servers, and get by without them, so those matter only to one that
+/* The proxy's refusals are always said, since the program may not have. The rest matter only to one that
  * failed. */
-static bool is_worth_saying(const struct record *record, enum evidence_kind kind, bool failed) {
-    if (record->kind != kind) return false;
-    if (kind == EVIDENCE_DECISION) return failed || record->event;
-    return record->event &&
-           (record->event->ruling == RULING_CUT_OFF || (failed && record->event->ruling == RULING_FAILED));
+static bool is_worth_saying(const struct event *event, const char *type, bool failed) {
+    return text_equal(event->type, type) &&
+           (text_equal(event->source, "proxy") || text_equal(event->source, "seccomp")) &&
+           (failed || !event->probe);
 }
 
-void hint_evidence(const struct policy *policy, const struct evidence *evidence, bool failed) {
-    static const enum evidence_kind kinds[] = {EVIDENCE_DECISION, EVIDENCE_EXERCISED};
+/* Most programs look for settings in these, and do without. */
+static bool is_routine(const struct event *event) {
+    static const char *const places[] = {"/etc", "/sys", "/run", "/var"};
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (event->probe && path_within(event->target, places[i])) return true;
+    return false;
+}
+
+/* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */
+static uintmax_t say_sightings(const events *all) {
+    strings said = {0};
+    uintmax_t left_out = 0;
+    for (int probes = 0; probes < 2; probes++)
+        for (size_t i = all->count; i--;) {
+            const struct event *event = &all->items[i];
+            if (!text_equal(event->type, "denial") || !text_equal(event->source, "shim") ||
+                event->probe != probes || is_routine(event) || strings_contain(&said, event->target))
+                continue;
+            left_out += said.count == MAX_SIGHTINGS;
+            if (said.count == MAX_SIGHTINGS) continue;
+            PUSH(&said, event->target);
+            say("%s", event_text(event));
+        }
+    return left_out;
+}
+
+void hint_events(const events *all, const char *run_id, bool failed) {
+    static const char *const types[] = {"denial", "failure"};
     uintmax_t count = 0;
-    for (size_t i = 0; i < COUNT(kinds); i++)
-        EACH (record, &evidence->records)
-            if (is_worth_saying(record, kinds[i], failed) && count++ < MAX_HINTS)
-                say("%s", with_cure(policy, record));
-    uintmax_t unlisted = evidence->egress.totals.unlisted_refusals;
-    if (count > MAX_HINTS)
-        say("and %ju more; --report FILE lists %s", count - MAX_HINTS + unlisted,
-            unlisted ? "the first of them" : "them all");
+    for (size_t i = 0; i < COUNT(types); i++)
+        EACH (event, all)
+            if (is_worth_saying(event, types[i], failed) && count++ < MAX_HINTS) say("%s", event_text(event));
+    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? say_sightings(all) : 0);
+    if (left_out) say("and %ju more; to see them: aasm explain %.8s", left_out, run_id);
 }
 
 void hint_network(const struct spec *spec, const struct capabilities *capabilities) {

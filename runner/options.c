@@ -92,6 +92,14 @@ static const char *set_ceiling(struct options *options, const struct option *opt
     return problem;
 }
 
+static const char *set_amount(struct options *options, const struct option *option, char *value) {
+    struct amount *amount = field(options, option);
+    amount->given = true;
+    if (text_equal(option->argument, "TIME"))
+        return number_parse_duration(value, &amount->value) ? NULL : "give a time, such as 12h or 30d";
+    return number_parse(value, UINT32_MAX, &amount->value) ? NULL : "give a whole number";
+}
+
 static const char *keep_fd(struct options *options, const struct option *option, char *value) {
     uint64_t fd = 0;
     (void)option;
@@ -147,12 +155,6 @@ static const char *unsupported(struct options *options, const struct option *opt
     return NULL;
 }
 
-static const char *set_trace(struct options *options, const struct option *option, char *value) {
-    int index = 0;
-    const char *problem = choose(option, value, &index);
-    return problem || index == 0 ? problem : unsupported(options, option, value);
-}
-
 #define AT(member) offsetof(struct options, member)
 #define POLICY (FOR_RUN | FOR_SHOW)
 
@@ -190,12 +192,19 @@ static const struct option table[] = {
     {"--isolation", "auto|process|none", "the kind of boundary (default auto)", FOR_RUN, set_choice, AT(isolation)},
     {"--isolation-backend", "ID", "use this backend, or refuse", FOR_RUN, set_text, AT(backend)},
     {"--allow-degraded", "DOMAIN", "run even if this domain cannot be enforced", POLICY, add_entry, LIST_DEGRADED},
+    {.help = "Receipts"},
+    {"--limit", "N", "list: how many (default 20)", FOR_LIST, set_amount, AT(limit)},
+    {"--path", "FILE", "inspect: read this receipt", FOR_INSPECT, set_text, AT(path)},
+    {"--require", "FILTER", "verify: also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
+    {"--older-than", "TIME", "prune: remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
+    {"--keep", "N", "prune: keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
     {.help = "Output"},
     {"--dry-run", NULL, "print the plan, and start nothing", FOR_RUN, set_true, AT(dry_run)},
     {"--report", "FILE", "save the report after the run", FOR_RUN, set_text, AT(report)},
     {"--output", "text|kv|json", "the report's format", FOR_RUN, set_choice, AT(output)},
     {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
     {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
+    {"--trace", "off|denials|all", "what the shim records for aasm explain (default denials)", FOR_RUN, set_choice, AT(invocation.trace)},
     {"--fail-on-denial", NULL, "exit 123, not 0, if a connection, name or system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
     {"--quiet", NULL, "leave out hints and denials; a refused or degraded launch is still said", FOR_RUN, set_true, AT(quiet)},
     {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},
@@ -210,7 +219,6 @@ static const struct option table[] = {
     {.help = "Unsupported in this release (these refuse the launch)"},
     {"--proxy", "ADDR:PORT", "use a standalone proxy", FOR_RUN, unsupported, 0},
     {"--credential", "NAME@HOST[:PORT]", "broker a secret", POLICY, add_entry, LIST_BROKERED},
-    {"--trace", "off|denials|all", "observe file access; only off is accepted", FOR_RUN, set_trace, 0},
     {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
 };
 /* clang-format on */
@@ -222,7 +230,7 @@ static bool applies(const struct option *option, unsigned audience) {
 struct options options_defaults(void) {
     return (struct options){
         .site = context_site(),
-        .invocation.account = context_account(),
+        .invocation = {.account = context_account(), .trace = TRACE_DENIALS},
         .isolation = ISOLATION_DEFAULT,
         .output = OUTPUT_DEFAULT,
     };
@@ -256,6 +264,16 @@ bool options_parse(struct options *options, unsigned audience, char ***at) {
             say("error: %s: %s", option->name, problem);
             return false;
         }
+    }
+    return true;
+}
+
+bool options_parse_among_words(struct options *options, unsigned audience, char **arguments, strings *words) {
+    while (*arguments) {
+        if (!options_parse(options, audience, &arguments)) return false;
+        if (*arguments && text_equal(*arguments, "--"))
+            while (*++arguments) PUSH(words, *arguments);
+        if (*arguments) PUSH(words, *arguments++);
     }
     return true;
 }

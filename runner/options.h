@@ -5,10 +5,24 @@
 #include "policy/spec.h"
 
 /* The commands that an option applies to. */
-enum audience { FOR_RUN = 1 << 0, FOR_SHOW = 1 << 1, FOR_DATA = 1 << 2, FOR_ALL = 1 << 3 };
+enum audience {
+    FOR_RUN = 1 << 0,
+    FOR_SHOW = 1 << 1,
+    FOR_DATA = 1 << 2,
+    FOR_ALL = 1 << 3,
+    FOR_LIST = 1 << 4,
+    FOR_INSPECT = 1 << 5,
+    FOR_VERIFY = 1 << 6,
+    FOR_PRUNE = 1 << 7
+};
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
 enum isolation { ISOLATION_DEFAULT = -1, ISOLATION_AUTO, ISOLATION_PROCESS, ISOLATION_NONE };
+
+struct amount {
+    bool given;
+    uint64_t value;
+};
 
 struct options {
     struct site site; /* its working directory is settled after parsing */
@@ -17,6 +31,9 @@ struct options {
     const char *workdir, *backend, *report, *jq;
     enum isolation isolation;
     enum output output;
+    const char *path;
+    strings requirements;
+    struct amount limit, keep, older_than;
     bool dry_run, quiet, help;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
@@ -25,4 +42,7 @@ struct options options_defaults(void);
 /* Reads options from `*at` up to the first word or `--`, which it leaves there. Says what is wrong on
  * failure. The value of each `--env NAME=VALUE` is wiped from the process's command line. */
 MUST_USE bool options_parse(struct options *options, unsigned audience, char ***at);
+/* For a command whose options and words can come in any order. */
+MUST_USE bool options_parse_among_words(struct options *options, unsigned audience, char **arguments,
+                                        strings *words);
 const char *options_help(unsigned audience);

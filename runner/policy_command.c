@@ -98,12 +98,7 @@ int command_policy(char **arguments) {
     strings words = {0};
     int verb = *arguments ? words_find(verbs, *arguments) : -1;
     unsigned audience = verb == VALIDATE ? FOR_DATA : verb == INIT ? 0 : FOR_SHOW | FOR_DATA;
-    for (arguments += verb >= 0; *arguments;) {
-        if (!options_parse(&options, audience, &arguments)) return STATUS_USAGE;
-        if (*arguments && text_equal(*arguments, "--"))
-            while (*++arguments) PUSH(&words, *arguments);
-        if (*arguments) PUSH(&words, *arguments++);
-    }
+    if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
     if (verb == VALIDATE && words.count) return validate(&options, &words);
     EACH (word, &words) PUSH(&options.policy.files, *word);

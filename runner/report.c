@@ -212,7 +212,7 @@ static void put_resources(struct section section, const struct report *report) {
     const struct cgroup_site *site =
         report->selection.chosen ? report->selection.chosen->capabilities.cgroup : NULL;
     put(section, "cgroup",
-        cgroup_source_tokens[ceilings_use_cgroup(&report->plan, site) ? site->source : CGROUP_NONE]);
+        cgroup_source_tokens[site && ceilings_use_cgroup(&report->plan, site) ? site->source : CGROUP_NONE]);
     put(section, "ended_by", found->ended_by);
     put_count(section, "reached_count", found->reached.count);
     for (size_t i = 0; i < found->reached.count; i++) {
@@ -220,6 +220,14 @@ static void put_resources(struct section section, const struct report *report) {
         put(element(section, "reached", i), "detail", found->reached.items[i].detail);
     }
     EACH (figure, &found->figures) put_count(section, figure->name, figure->value);
+}
+
+static void put_trace(struct section section, const struct trace *trace) {
+    put_count(section, "processes", trace->processes);
+    put_count(section, "dropped",
+              trace->dropped[SECTION_FAILURES] + trace->dropped[SECTION_MISSES] +
+                  trace->dropped[SECTION_SUCCESSES]);
+    put(section, "unseen", trace->blind);
 }
 
 /* These follow the keys that Agent Assembly defines, which keep their order. */
@@ -238,6 +246,8 @@ static void put_additions(struct section top, const struct report *report) {
     put_notes(top, "decision", &decisions);
     put_network(within(top, "network"), report);
     put_resources(within(top, "resource"), report);
+    if (report->evidence) put_trace(within(top, "trace"), &report->evidence->trace);
+    put(top, "receipt", report->receipt);
 }
 
 report_entries report_list(const struct report *report) {

@@ -18,6 +18,7 @@ struct report {
     const struct candidate *candidate; /* whose plan it is, or NULL */
     const char *selection_mode;
     const struct evidence *evidence; /* NULL before launch */
+    const char *receipt;             /* its path, once it is stored */
     strings sources, descriptors, ambient;
 };
 

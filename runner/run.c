@@ -8,6 +8,7 @@
 #include "runner/descriptors.h"
 #include "runner/hints.h"
 #include "runner/query.h"
+#include "runner/receipts/issue.h"
 #include "runner/render.h"
 #include "runner/report_file.h"
 #include "runner/say.h"
@@ -26,7 +27,8 @@ struct run {
     struct spec spec;
     struct report report;
     struct report_file file;
-    bool has_file;
+    bool has_file, has_state;
+    time_t started;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
 };
@@ -55,11 +57,11 @@ static bool check_request(struct run *run) {
     return !run->report.plan.refusals.count;
 }
 
-static void prepare_cache(struct run *run, bool has_state) {
+static void prepare_cache(struct run *run) {
     struct file_spec *files = &run->spec.files;
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
     if (!files->cache || run->options->dry_run) return;
-    if (has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
+    if (run->has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
     notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", err.text);
     files->cache = NULL;
 }
@@ -68,7 +70,7 @@ static bool build_spec(struct run *run) {
     struct options *options = run->options;
     struct diagnostics found = {0};
     /* First, because it has to exist in order to be hidden. */
-    bool has_state = !options->dry_run && state_prepare(&options->site);
+    run->has_state = !options->dry_run && state_prepare(&options->site);
     const char *cache = state_cache_path(&options->site, &options->invocation.account);
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     if (!policy_compose(&options->policy, &options->site, &run->policy, &found) ||
@@ -77,7 +79,7 @@ static bool build_spec(struct run *run) {
         return false;
     }
     run->report.sources = run->policy.sources;
-    prepare_cache(run, has_state);
+    prepare_cache(run);
     struct error err;
     return descriptors_check_reach(&run->spec, &err) || refuse(run, REASON_SETUP, err.text);
 }
@@ -171,19 +173,34 @@ static int finish_refused(struct run *run) {
     return STATUS_REFUSED;
 }
 
+static void give_hints(const struct run *run, const struct run_end *end, const events *all, bool denied) {
+    bool quiet = run->options->quiet;
+    if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
+    if (!quiet) hint_events(all, run->spec.invocation.identity.session_id, end->status || denied);
+    hint_ceilings(&run->report.evidence->resources, end->status, quiet);
+    if (quiet && denied) say("--fail-on-denial: something was refused; aasm explain names it");
+    if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
+}
+
+static void leave_receipt(struct run *run, const struct run_end *end, const events *all) {
+    struct account_of_run account = {&run->report, &run->policy, end, all, .started = run->started};
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
+    if (run->has_state) run->report.receipt = receipt_issue(&run->options->site, &account, &err);
+    if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
+}
+
 static int finish(struct run *run, const struct run_end *end, size_t reasons_said) {
+    const struct inquiry inquiry = {&run->spec, &run->policy, &run->options->site};
     struct evidence *evidence = NEW(struct evidence);
     run->report.candidate->backend->evidence(run->execution, evidence);
     run->report.evidence = evidence;
-    if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
+    events all = events_collect(&inquiry, &run->report, end, evidence);
     bool denied = run->spec.invocation.fail_on_denial && !end->status && !end->timed_out &&
                   end->start.result == START_RUNNING &&
                   (evidence_has_decision(evidence) || evidence->egress.breakdown);
-    if (!run->options->quiet) hint_evidence(&run->policy, evidence, end->status || denied);
-    hint_ceilings(&evidence->resources, end->status, run->options->quiet);
-    if (run->options->quiet && denied)
-        say("--fail-on-denial: something was refused; without --quiet, it is named");
-    if (!run->options->quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
+    /* First, since saying anything can block on a terminal or a pipe. */
+    leave_receipt(run, end, &all);
+    give_hints(run, end, &all, denied);
     say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     publish(run);
     return denied ? STATUS_DENIALS : supervise_exit_status(end);
@@ -196,6 +213,7 @@ static int launch(struct run *run) {
         say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
         if (run->spec.network.mode == NETWORK_SHARED)
             say("warning: --no-proxy: the program shares the host's network");
+        run->started = time(NULL);
         struct run_end end = supervise(backend, run->execution, &run->spec.invocation);
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this

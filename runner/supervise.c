@@ -75,6 +75,8 @@ static bool forward_signals(struct supervisor *supervisor) {
         else
             order(supervisor, whole_job ? ORDER_SIGNAL_GROUP : ORDER_SIGNAL_PROGRAM, signal);
         continued |= signal == SIGCONT;
+        supervisor->end.asked_to_end |=
+            signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
         supervisor->stop_asked |= signal == SIGTSTP;
         supervisor->end.interrupted |= signal == SIGINT && whole_job;
     }

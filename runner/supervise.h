@@ -5,10 +5,11 @@
 
 struct run_end {
     struct start start;
-    int status;       /* as from waitpid, if the program started */
-    bool timed_out;   /* the wall-clock ceiling ended it */
-    bool interrupted; /* Ctrl-C was pressed */
-    bool relayed;     /* the key went to the tree alone, and so the caller's other processes missed it */
+    int status;        /* as from waitpid, if the program started */
+    bool timed_out;    /* the wall-clock ceiling ended it */
+    bool asked_to_end; /* a signal that means that was passed on */
+    bool interrupted;  /* Ctrl-C was pressed */
+    bool relayed;      /* the key went to the tree alone, and so the caller's other processes missed it */
 };
 
 struct run_end supervise(const struct backend *backend, struct execution *execution,

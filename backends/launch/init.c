@@ -13,26 +13,33 @@ bool watch_children(struct launch *launch, struct error *err) {
     return launch->children >= 0 || error_set(err, errno, "signalfd");
 }
 
-/* False once the program has ended. */
-static bool reap(const struct launch *launch) {
+/* False once the program has ended. A tree that was told to end has until the last of it has, or it is
+ * killed. */
+static bool reap(struct launch *launch) {
     struct signalfd_siginfo signal;
     if (read(launch->children, &signal, sizeof signal) < 0) return false;
     int status = 0;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL));) {
-        if (child < 0) return false;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (child != launch->program) continue;
-        if (!tell(launch, WIFSTOPPED(status) ? MESSAGE_STOPPED : MESSAGE_EXITED, status, -1) ||
-            !WIFSTOPPED(status))
-            return false;
+        if (WIFSTOPPED(status) && !tell(launch, MESSAGE_STOPPED, status, -1)) return false;
+        if (WIFSTOPPED(status)) continue;
+        launch->status = status;
+        if (!launch->ending) break;
     }
-    return true;
+    if (!child) return true;
+    /* If this is lost, the supervisor sees the channel close, and reports a kill. */
+    bool told = (child > 0 || errno == ECHILD) && tell(launch, MESSAGE_EXITED, launch->status, -1);
+    (void)told;
+    return false;
 }
 
 /* False once the supervisor is gone. */
-static bool obey(const struct launch *launch) {
+static bool obey(struct launch *launch) {
     struct message order;
     if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
     if (order.kind == MESSAGE_END_TREE) {
+        launch->ending = true;
         kill(-1, order.value);
         kill(-1, SIGCONT);
         return true;

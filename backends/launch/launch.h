@@ -22,6 +22,8 @@ struct launch {
     int children; /* a signalfd for SIGCHLD */
     pid_t init, program;
     int init_pidfd;
+    int status;               /* the program's, once it has ended */
+    bool ending;              /* the whole tree has been told to end */
     struct rlimit open_files; /* the caller's, which the program gets back */
 };
 
@@ -31,7 +33,8 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 step_function receive_group, read_plan, close_strays, create_namespaces, hand_over_init, release_init,
     await_identity_map, raise_loopback, await_network;
 /* identity.c */
-step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, tie_to_supervisor;
+step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, shield_init,
+    tie_to_supervisor;
 /* root.c */
 step_function mount_store, limit_store, build_root, enter_root;
 /* session.c */
@@ -39,7 +42,7 @@ step_function open_session, join_process_group;
 /* ruleset.c */
 step_function build_ruleset, apply_ruleset;
 /* program.c */
-step_function enter_workdir, seal_descriptors, load_built_in_filter, restore_process, set_limits,
+step_function enter_workdir, seal_descriptors, load_built_in_filter, await_check, restore_process, set_limits,
     load_policy_filter;
 /* init.c */
 step_function watch_children;

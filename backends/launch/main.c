@@ -63,6 +63,9 @@ static const struct step program_steps[] = {
     {"apply Landlock", apply_ruleset},
     {"seal descriptors", seal_descriptors},
     {"load the built-in filter", load_built_in_filter},
+    {"wait for the supervisor's check", await_check},
+    /* After the check, which could not read the namespaces of a process that is not dumpable. */
+    {"shield init", shield_init},
     {"restore limits and signals", restore_process},
     /* In the program and not in init, which has to keep working at any ceiling. */
     {"set resource limits", set_limits},

@@ -1,7 +1,7 @@
 #include "backends/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { PLAN_MAGIC = 0x61610003 };
+enum { PLAN_MAGIC = 0x61610004 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -38,6 +38,8 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     CODE_EACH(codec, &plan->kept_fds, code_number);
     CODE_EACH(codec, &plan->limits, code_limit);
     code_plain(codec, &plan->scratch_bytes, sizeof plan->scratch_bytes);
+    code_number(codec, &plan->board_bytes);
+    code_bytes(codec, &plan->board_head);
     code_bytes(codec, &plan->built_in_filter);
     code_bytes(codec, &plan->policy_filter);
     code_text(codec, &plan->workdir);

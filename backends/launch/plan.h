@@ -11,6 +11,7 @@ enum mount_kind {
     MOUNT_PROC,
     MOUNT_DEVPTS,
     MOUNT_CGROUP, /* the tree's own group, read-only */
+    MOUNT_BOARD,  /* a new file for the shim, in a file system of its own so that it never finds one full */
     MOUNT_AGAIN,  /* what is already at `path`, over itself */
     MOUNT_HIDE,   /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,
@@ -54,6 +55,8 @@ struct launch_plan {
     VEC(uint32_t) kept_fds;
     VEC(struct process_limit) limits;
     uint64_t scratch_bytes; /* 0 leaves the kernel's limit, which is half of memory */
+    uint32_t board_bytes;
+    struct bytes board_head;
     struct bytes built_in_filter, policy_filter;
     const char *workdir;
     strings argv; /* empty for a rehearsal, which takes every step but the last */

@@ -44,6 +44,15 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
     return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
 }
 
+bool await_check(struct launch *launch, struct error *err) {
+    struct message answer;
+    SCOPED_FD self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    if (self < 0 || !tell(launch, MESSAGE_HELD, 0, self)) return error_set(err, errno, "send a pidfd");
+    return (read(launch->channel, &answer, sizeof answer) == sizeof answer &&
+            answer.kind == MESSAGE_RELEASE) ||
+           error_set(err, 0, "it did not pass");
+}
+
 bool restore_process(struct launch *launch, struct error *err) {
     sigset_t none;
     sigemptyset(&none);
@@ -53,13 +62,15 @@ bool restore_process(struct launch *launch, struct error *err) {
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 || error_set(err, errno, "signal mask");
 }
 
-/* Soft equals hard, or the program could raise it again. A hard limit that is lower already stays. */
+/* Soft equals hard, or the program could raise it again. A limit that is lower already stays. */
 bool set_limits(struct launch *launch, struct error *err) {
     EACH (limit, &launch->plan.limits) {
         struct rlimit now;
         if (getrlimit(limit->resource, &now) < 0)
             return error_set(err, errno, "read limit %u", limit->resource);
-        rlim_t value = limit->value < now.rlim_max ? limit->value : now.rlim_max;
+        /* The soft limit on descriptors is a default that programs are expected to raise. */
+        rlim_t before = limit->resource == RLIMIT_NOFILE ? now.rlim_max : now.rlim_cur;
+        rlim_t value = limit->value < before ? limit->value : before;
         if (setrlimit(limit->resource, &(struct rlimit){value, value}) < 0)
             return error_set(err, errno, "set limit %u", limit->resource);
     }

@@ -9,10 +9,12 @@
 #define IN_GROUP_ARGUMENT "--in-group"
 
 enum message_kind {
-    /* To the supervisor. The first three carry a descriptor. */
+    /* To the supervisor. The first five carry a descriptor. */
     MESSAGE_TREE,     /* a pidfd of the tree's init, which is the supervisor's child */
     MESSAGE_TERMINAL, /* the master side of the tree's terminal */
     MESSAGE_LISTENER, /* of the built-in filter */
+    MESSAGE_BOARD,    /* the shim's */
+    MESSAGE_HELD,     /* a pidfd of the program's process, which waits to be checked */
     MESSAGE_STARTED,
     MESSAGE_REFUSED,     /* a step failed */
     MESSAGE_EXEC_FAILED, /* every step held, but the program could not be executed */
@@ -26,6 +28,7 @@ enum message_kind {
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
     MESSAGE_NETWORK_UP,
+    MESSAGE_RELEASE,
     MESSAGE_END_TREE, /* the signal goes to every process, and those that are stopped go on */
 
     /* To the launcher, with the descriptor of a cgroup. */

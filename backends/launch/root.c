@@ -101,6 +101,22 @@ static int copy_from_host(struct builder *builder, const struct mount_op *op) {
     return (status.st_mode & S_IFMT) == (op->mode & S_IFMT) ? fd_take(&tree) : -1;
 }
 
+/* Before Linux 6.15 a mount has to be attached before a part of it can be copied. */
+static int make_board(const struct builder *builder) {
+    const struct launch *launch = builder->launch;
+    const struct bytes *head = &launch->plan.board_head;
+    SCOPED_FD system = new_filesystem("tmpfs", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    struct entry entry = {system, "board"};
+    if (system < 0 || mkdirat(launch->store, "board", 0700) < 0 ||
+        move_mount(system, "", launch->store, "board", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return -1;
+    SCOPED_FD file = openat(system, entry.name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool made = file >= 0 && fd_write_all(file, head->data, head->length) &&
+                ftruncate(file, launch->plan.board_bytes) == 0 && give_to_user(builder, entry) &&
+                tell(launch, MESSAGE_BOARD, 0, file);
+    return made ? copy_tree(entry, 0) : -1;
+}
+
 static int make_tree(struct builder *builder, const struct mount_op *op, struct entry target) {
     unsigned frozen = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
     struct stat status;
@@ -112,6 +128,7 @@ static int make_tree(struct builder *builder, const struct mount_op *op, struct 
     case MOUNT_CGROUP:
         return new_filesystem("cgroup2", NULL, NULL,
                               MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
+    case MOUNT_BOARD: return make_board(builder);
     case MOUNT_AGAIN: return copy_tree(target, op->flags);
     case MOUNT_HIDE:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;

@@ -5,6 +5,7 @@
 #include "backends/ns/network.h"
 #include "backends/ns/probe.h"
 #include "backends/seccomp/filters.h"
+#include "backends/verify.h"
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
@@ -121,7 +122,6 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
     filters_narrow(spec, capabilities);
     ns_network_narrow(spec, capabilities);
-    ceilings_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the program stays uid 0: it has no capabilities, but owns root's files in its "
@@ -164,15 +164,23 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     };
     EACH (entry, &spec->environment) PUSH(&launch->environment, *entry);
     EACH (fd, &invocation->kept_fds) PUSH(&launch->kept_fds, (uint32_t)*fd);
-    if (!prepare_network(execution, spec, capabilities->way_out, err)) return false;
+    if (!ceilings_check(spec, err) || !prepare_network(execution, spec, capabilities->way_out, err))
+        return false;
     execution->around.ceilings = ceilings_apply(plan, capabilities, launch);
     /* The launcher that was started early has made its namespaces already, in our own cgroup. */
     if (execution->live && !launcher_suits(&execution->around)) {
         launched_end(&execution->tree);
         launched_begin(&execution->tree, &execution->around);
     }
+    execution->untraced = trace_obstacle(spec);
+    if (!execution->untraced) {
+        launch->board_bytes = sizeof(struct board);
+        launch->board_head = trace_board_head(spec);
+        trace_preload(&launch->environment);
+    }
+    const struct extras extras = {.cgroup = execution->around.ceilings.site, .shim = !execution->untraced};
     items inventory = {0};
-    if (!inventory_take(spec, execution->around.ceilings.site, &inventory, err) ||
+    if (!inventory_take(spec, extras, &inventory, err) ||
         !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
     layout_plan(spec, &inventory, launch, &execution->watched);
@@ -212,6 +220,8 @@ static void evidence(struct execution *execution, struct evidence *out) {
                  (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name, NULL});
     }
     ceilings_evidence(&execution->around.ceilings, &execution->plan, &execution->tree.after, out);
+    verify_evidence(execution->negotiated, out);
+    out->trace = execution->untraced ? (struct trace){.blind = execution->untraced} : execution->tree.trace;
     egress_evidence(&execution->tree.gateway.log, out);
     listener_evidence(&execution->tree.listener, out);
     watches_check(&execution->watched, out);

@@ -10,6 +10,7 @@ struct execution {
     struct surroundings around;
     struct launched tree;
     watches watched;
+    const char *untraced; /* why there is no shim, or NULL */
     bool live, installed;
 };
 

@@ -2,6 +2,7 @@
 
 #include "backends/baseline.h"
 #include "backends/ns/network.h"
+#include "backends/trace.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/environment.h"
@@ -112,6 +113,12 @@ static void add_scratch(const struct file_spec *files, items *all) {
     if (files->cache) add(all, ITEM_CACHE, cache, place_resolve_parent(cache).mode, files->cache);
 }
 
+static void add_shim(items *all) {
+    add(all, ITEM_SHIM, TRACE_SHIM_INSIDE, S_IFREG, place_resolve(trace_shim_path()).path);
+    add(all, ITEM_BOARD, SHIM_BOARD_PATH, S_IFREG, NULL);
+    add(all, ITEM_DETOUR, TRACE_DETOUR, S_IFDIR | 0755, NULL);
+}
+
 static bool is_always_ours(const char *path) {
     return path_within(path, "/proc") || path_within(path, "/dev/pts") || text_equal(path, "/dev");
 }
@@ -153,7 +160,7 @@ static int compare_items(const void *left, const void *right) {
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-bool inventory_take(const struct spec *spec, bool in_group, items *out, struct error *err) {
+bool inventory_take(const struct spec *spec, struct extras extras, items *out, struct error *err) {
     const struct file_spec *files = &spec->files;
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
@@ -170,8 +177,9 @@ bool inventory_take(const struct spec *spec, bool in_group, items *out, struct e
     if ((files->baseline || everything || grants_part_of(files, "/proc")) && !add_proc(spec, out, err))
         return false;
     /* Runtimes size their heaps and thread pools from it. A grant that names the host's groups gets those. */
-    if (in_group && files->baseline && !grants_part_of(files, "/sys/fs/cgroup"))
+    if (extras.cgroup && files->baseline && !grants_part_of(files, "/sys/fs/cgroup"))
         add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
+    if (extras.shim) add_shim(out);
     add(out, ITEM_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->hidden, ITEM_HIDE, out);

@@ -15,6 +15,9 @@ enum item_kind {
     ITEM_PROC,
     ITEM_DEVPTS,
     ITEM_CGROUP,
+    ITEM_SHIM,
+    ITEM_BOARD,
+    ITEM_DETOUR,
     ITEM_SCRATCH,
     ITEM_CACHE,
     ITEM_FILE, /* generated */
@@ -39,5 +42,10 @@ struct item {
 };
 typedef VEC(struct item) items;
 
+/* What the tree is given that its policy does not speak of. */
+struct extras {
+    bool cgroup, shim;
+};
+
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
-MUST_USE bool inventory_take(const struct spec *spec, bool in_group, items *out, struct error *err);
+MUST_USE bool inventory_take(const struct spec *spec, struct extras extras, items *out, struct error *err);

@@ -170,6 +170,14 @@ static void lay_cgroup(struct layout *layout, const struct item *item) {
     if (!over_host) allow(layout, item, RIGHTS_READ);
 }
 
+/* They lie in /dev, which is ours whatever is granted. */
+static void lay_shim(struct layout *layout, const struct item *item) {
+    bool board = item->kind == ITEM_BOARD;
+    enum mount_kind kind = board ? MOUNT_BOARD : item->kind == ITEM_SHIM ? MOUNT_HOST : MAKE_DIRECTORY;
+    lay(layout, (struct mount_op){kind, 0, item->mode, item->path, item->source}, BACKING_LEAF, board);
+    if (item->kind != ITEM_DETOUR) allow(layout, item, RIGHT_READ_FILE | (board ? RIGHT_WRITE_FILE : 0));
+}
+
 static void watch(const struct layout *layout, const struct item *item) {
     bool frozen = item->kind == ITEM_FREEZE;
     if (layout->top->backing != BACKING_GRANT) return;
@@ -207,6 +215,9 @@ static void lay_item(struct layout *layout, const struct item *item) {
     case ITEM_PROC:
     case ITEM_DEVPTS: lay_kernel(layout, item); break;
     case ITEM_CGROUP: lay_cgroup(layout, item); break;
+    case ITEM_SHIM:
+    case ITEM_BOARD:
+    case ITEM_DETOUR: lay_shim(layout, item); break;
     case ITEM_CACHE:
         if (spec_access(&layout->spec->files, item->path) != ACCESS_DENIED) lay_cache(layout, item);
         break;

@@ -111,7 +111,8 @@ void ns_probe_cgroup(enum probe probe, const struct spec *spec, struct capabilit
         *site = (struct cgroup_site){
             .problem =
                 text_format("making one failed (%s); name another subtree in AASM_CGROUP_ROOT", err.text),
-            .misnamed = site->source == CGROUP_NAMED};
+            .misnamed = site->source == CGROUP_NAMED,
+            .failed = true};
         out->gaps |= GAP_CGROUP;
     }
     PUSH(&out->facts, (struct fact){"cgroup", site->path ? site->path : cgroup_source_tokens[site->source]});

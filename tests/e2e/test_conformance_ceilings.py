@@ -78,6 +78,18 @@ def test_a_limit_that_is_lower_already_stays(box):
     assert succeeded(box.bare("prlimit", "--nofile=200:300", *command)) == "300\n"
 
 
+def test_the_callers_own_file_size_limit_stays_and_is_not_taken_for_the_ceiling(box):
+    command = box.command("dd", "if=/dev/zero", "of=file", "bs=1M", "count=20", flags=["--max-file-size-bytes=1G"])
+    result = box.bare("prlimit", "--fsize=100000:", *command)
+    assert ((box.project / "file").stat().st_size, result.stderr) == (100000, "")
+
+
+def test_a_child_has_the_grace_even_if_the_program_ends_at_once(box):
+    box.write("job", "trap 'sleep 0.3; echo cleaned; exit' TERM; sleep 60 & wait")
+    result = box.sh("sh job; echo done", flags=["--max-wall-clock-seconds", 2])
+    assert (result.returncode, result.stdout) == (124, "cleaned\n")
+
+
 def test_the_wall_clock_asks_every_process_to_end_and_then_kills(box):
     script = """
         setsid sh -c 'trap "echo grandchild >>told; exit" TERM; while :; do sleep 0.1; done' &
@@ -146,7 +158,7 @@ def test_a_flag_can_lower_a_ceiling_and_never_raise_it(box):
 
 @pytest.mark.parametrize("flag", ["--max-pids=1", "--max-tmp-bytes=512", "--max-memory-bytes=512"])
 def test_a_ceiling_that_nothing_could_start_under_refuses(box, flag):
-    assert "give at least" in box.refusal(flag)
+    assert "give at least" in box.refusal(flag, "--allow-degraded", "resource")
 
 
 def test_the_largest_ceilings_are_no_ceilings(box):

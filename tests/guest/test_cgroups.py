@@ -186,6 +186,13 @@ def test_the_next_run_sweeps_up_after_a_killed_one_and_spares_a_live_one(box, su
     assert live.returncode == 0 and state_of(subtree) == ([], "", "domain")
 
 
+def test_a_limit_that_another_set_meanwhile_is_kept(box, subtree):
+    run = waiting(box, *MEMORY)
+    (make_group(subtree / "theirs") / "memory.max").write_text("4096000")
+    run.communicate("\n")
+    assert (subtree / "theirs/memory.max").read_text() == "4096000\n"
+
+
 def test_no_cgroup_is_touched_unless_a_ceiling_needs_one(box, subtree):
     def calls(*flags):
         return box.bare("strace", "-fe", "trace=file", *box.command("true", flags=flags)).stderr
@@ -227,6 +234,7 @@ def test_a_group_that_is_not_delegated_is_refused_with_the_cure(box, subtree):
 def test_a_subtree_in_which_no_group_can_be_made_refuses_or_falls_back(box, subtree):
     (subtree / "cgroup.max.descendants").write_text("0")
     assert "making one failed" in box.refusal(*MEMORY) and box.plan(*MEMORY)["posture"] == "refused"
+    assert "making one failed" in box.refusal("--max-cpu-seconds", 5)
     output, report, _ = box.hog("processes", 30, flags=["--max-pids", 10])
     assert (output, report["resource.cgroup"]) == (str(10 - HOG_OVERHEAD), "none")
 
@@ -243,6 +251,7 @@ def test_the_root_of_a_containers_cgroup_namespace(box, subtree):
 def test_the_largest_and_smallest_values(box, subtree):
     flags = [f"--max-memory-bytes={2**63 - 1}", f"--max-pids={2**32 - 1}", "--max-cpus=9000000000"]
     assert box.ok("echo ran", flags=flags) == "ran\n"
+    assert "max_wall_clock_seconds was reached" in box.refusal("--max-cpus=0.001", "--max-wall-clock-seconds=1")
     process = box.start(*box.command("sleep", "60", flags=["--max-cpus=0.001"]))
     wait_for(lambda: [file.read_text() for file in subtree.glob("aasm-run-*/cpu.max")] == ["1000 1000000\n"])
     process.kill()

@@ -75,6 +75,13 @@ def test_a_scope_that_the_user_owns_is_used_only_if_it_is_delegated(box, user):
         assert (output, report["resource.cgroup"]) == ("signal 9", source)
 
 
+def test_a_ceiling_does_not_lift_the_limits_of_the_callers_unit(box, user):
+    box.enter = [*user, *USER_SCOPE, "-p", "MemoryMax=40M"]
+    output, report, summary = box.hog("memory", 100, flags=["--max-cpu-seconds", 100])
+    assert (output, report["resource.reached_count"]) == ("signal 9", "0") and "not the run's own" in summary
+    assert box.hog("memory", 16, flags=["--max-cpu-seconds", 100])[0] == "16"
+
+
 def test_a_managed_group_is_not_taken_over_even_if_it_is_named(box, user):
     manager = ROOT / f"user.slice/user-{UID}.slice/user@{UID}.service"
     for group in (manager, manager / "app.slice"):

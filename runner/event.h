@@ -1,0 +1,19 @@
+/* One record of a run's event log. docs/schemas has its form. */
+#pragma once
+
+#include "policy/document.h"
+
+#define EVENTS_SCHEMA "aasm.execution.events/1"
+
+/* Any text but the first two may be NULL. */
+struct event {
+    const char *type, *source;
+    enum domain domain;
+    const char *action, *target, *cause, *detail;
+    const char *rule;        /* where the policy says so */
+    const char *key, *grant; /* the policy's list and the entry that would allow it */
+    const char *flag;        /* the same, for a shell */
+    uint64_t count;
+    bool probe; /* programs often make this call without needing it to succeed */
+};
+typedef VEC(struct event) events;

@@ -1,0 +1,14 @@
+/* Everything that is known of a run, as events. */
+#pragma once
+
+#include "runner/causes.h"
+#include "runner/report.h"
+#include "runner/supervise.h"
+
+/* What the shim's records explain is also added to `evidence`, as observed. */
+events events_collect(const struct inquiry *inquiry, const struct report *report, const struct run_end *end,
+                      struct evidence *evidence);
+/* A line for people, with the cure. */
+const char *event_text(const struct event *event);
+/* What was tried, such as "read /etc/motd". */
+const char *event_subject(const struct event *event);

@@ -1,0 +1,14 @@
+/* json/sorted-keys/compact/integers-only, the form in which a receipt is sealed. */
+#pragma once
+
+#include "base/json.h"
+
+#define CANONICAL_FORM "json/sorted-keys/compact/integers-only"
+
+void canonical_add_string(struct buffer *out, const char *text, size_t length);
+/* False if it holds a number that is not an integer. */
+MUST_USE bool canonical_add(struct buffer *out, struct json_object *value);
+/* `sha256:` and the hex digest. */
+const char *canonical_digest_of_bytes(const char *data, size_t length);
+/* NULL if it has no canonical form. */
+const char *canonical_digest(struct json_object *value);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "runner/receipts/audit.h"
+
+/* A receipt for people. `events` is NULL if the log is not to be had. */
+const char *inspect_text(const struct audit *audit, struct json_object *events);
+/* Three lines, for the seal, the rules and the log. */
+const char *inspect_verdicts(const struct audit *audit);

@@ -1,0 +1,130 @@
+#include "runner/receipts/store.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#define DRAFT_SUFFIX ".draft"
+
+enum { ABANDONED_SECONDS = 3600 };
+
+const char *store_directory(const struct site *site) {
+    return site->state ? path_join(site->state, "execution-receipts") : NULL;
+}
+
+const char *store_path(const struct site *site, const struct stored *run, const char *suffix) {
+    return text_format("%s/%s%s", store_directory(site), run->stem, suffix);
+}
+
+/* A file system's own clock is too coarse to tell which of two runs ended last. */
+static bool write_file(const char *path, const char *text, size_t length, const struct timespec *written) {
+    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd >= 0 && fd_write_all(fd, text, length) &&
+           (!written || futimens(fd, (struct timespec[]){*written, *written}) == 0) &&
+           close(fd_take(&fd)) == 0;
+}
+
+/* The log needs no draft of its own, as nothing looks at one that has no receipt. */
+bool store_write(const struct site *site, const struct stored *run, const struct buffer *log,
+                 const char *receipt, struct error *err) {
+    const char *log_path = store_path(site, run, EVENT_LOG_SUFFIX),
+               *draft = store_path(site, run, DRAFT_SUFFIX);
+    bool logged = write_file(log_path, log->data, log->length, NULL);
+    if (!logged && errno == ENOENT && (mkdir(store_directory(site), 0700) == 0 || errno == EEXIST))
+        logged = write_file(log_path, log->data, log->length, NULL);
+    if (logged && write_file(draft, receipt, strlen(receipt), &run->written) &&
+        rename(draft, store_path(site, run, RECEIPT_SUFFIX)) == 0)
+        return true;
+    int failure = errno;
+    unlink(draft);
+    unlink(log_path);
+    return error_set(err, failure, "write to %s", store_directory(site));
+}
+
+static bool parse_name(const char *name, const char *suffix, const char *prefix, struct stored *out) {
+    char *dash = NULL;
+    if (!isdigit((unsigned char)*name) || !text_ends_with(name, suffix)) return false;
+    time_t recorded = strtoll(name, &dash, 10);
+    if (*dash != '-' || !text_after(dash + 1, prefix)) return false;
+    const char *stem = text_slice(name, strlen(name) - strlen(suffix));
+    *out = (struct stored){stem, stem + (dash + 1 - name), recorded, {0}};
+    return true;
+}
+
+static bool scan(const struct site *site, const char *suffix, const char *prefix, stored_runs *out,
+                 struct error *err) {
+    if (!site->state) return error_set(err, 0, "there is no state directory; set HOME or AASM_STATE_DIR");
+    DIR *directory = opendir(store_directory(site));
+    if (!directory) return errno == ENOENT || error_set(err, errno, "list %s", store_directory(site));
+    struct stored run;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (parse_name(entry->d_name, suffix, prefix, &run)) PUSH(out, run);
+    closedir(directory);
+    return true;
+}
+
+static int compare_newest_first(const void *left, const void *right) {
+    const struct stored *a = left, *b = right;
+    if (a->recorded != b->recorded) return a->recorded < b->recorded ? 1 : -1;
+    if (a->written.tv_sec != b->written.tv_sec) return a->written.tv_sec < b->written.tv_sec ? 1 : -1;
+    if (a->written.tv_nsec != b->written.tv_nsec) return a->written.tv_nsec < b->written.tv_nsec ? 1 : -1;
+    return strcmp(b->run_id, a->run_id);
+}
+
+bool store_list(const struct site *site, const char *prefix, size_t limit, stored_runs *out,
+                struct error *err) {
+    if (!scan(site, RECEIPT_SUFFIX, prefix, out, err)) return false;
+    SORT(out, compare_newest_first);
+    while (out->count > limit &&
+           (!limit || out->items[out->count - 1].recorded < out->items[limit - 1].recorded))
+        out->count--;
+    for (size_t i = 0; i < out->count; i++) {
+        struct stored *run = &out->items[i];
+        struct stat status;
+        bool tied = (i && run[-1].recorded == run->recorded) ||
+                    (i + 1 < out->count && run[1].recorded == run->recorded);
+        if (tied && stat(store_path(site, run, RECEIPT_SUFFIX), &status) == 0) run->written = status.st_mtim;
+    }
+    SORT(out, compare_newest_first);
+    if (out->count > limit) out->count = limit;
+    return true;
+}
+
+bool store_find(const struct site *site, const char *prefix, struct stored *out, struct error *err) {
+    stored_runs runs = {0};
+    if (!store_list(site, prefix ? prefix : "", 2, &runs, err)) return false;
+    if (!runs.count && prefix)
+        return error_set(err, 0, "no run's id starts with %s; \"aasm receipt list\" lists them", prefix);
+    if (!runs.count)
+        return error_set(err, 0, "%s has no receipt yet; each confined run leaves one",
+                         store_directory(site));
+    if (runs.count > 1 && prefix)
+        return error_set(err, 0, "several runs' ids start with %s; give more of it", prefix);
+    *out = runs.items[0];
+    return true;
+}
+
+bool store_remove(const struct site *site, const struct stored *run, struct error *err) {
+    const char *const paths[] = {store_path(site, run, RECEIPT_SUFFIX),
+                                 store_path(site, run, EVENT_LOG_SUFFIX)};
+    for (size_t i = 0; i < COUNT(paths); i++)
+        if (unlink(paths[i]) < 0 && errno != ENOENT) return error_set(err, errno, "remove %s", paths[i]);
+    return true;
+}
+
+void store_sweep(const struct site *site) {
+    stored_runs logs = {0};
+    struct error err;
+    if (!scan(site, EVENT_LOG_SUFFIX, "", &logs, &err)) return;
+    EACH (log, &logs) {
+        if (log->recorded > time(NULL) - ABANDONED_SECONDS ||
+            access(store_path(site, log, RECEIPT_SUFFIX), F_OK) == 0 || errno != ENOENT)
+            continue;
+        unlink(store_path(site, log, DRAFT_SUFFIX));
+        unlink(store_path(site, log, EVENT_LOG_SUFFIX));
+    }
+}

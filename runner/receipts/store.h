@@ -1,0 +1,33 @@
+/* STATE/execution-receipts, where each run has a receipt and an event log under one stem: RECORDED_AT-RUN_ID.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "policy/site.h"
+
+#include <time.h>
+
+#define RECEIPT_SUFFIX ".execution-receipt.json"
+#define EVENT_LOG_SUFFIX ".events.jsonl"
+
+struct stored {
+    const char *stem, *run_id;
+    time_t recorded;
+    struct timespec written; /* tells apart the runs of one second */
+};
+typedef VEC(struct stored) stored_runs;
+
+/* NULL if there is no state directory. */
+const char *store_directory(const struct site *site);
+const char *store_path(const struct site *site, const struct stored *run, const char *suffix);
+/* Leaves both files, or neither. */
+MUST_USE bool store_write(const struct site *site, const struct stored *run, const struct buffer *log,
+                          const char *receipt, struct error *err);
+/* The newest `limit` whose ids start with `prefix`, newest first. It opens no receipt. */
+MUST_USE bool store_list(const struct site *site, const char *prefix, size_t limit, stored_runs *out,
+                         struct error *err);
+/* The one run whose id starts with `prefix`, or if that is NULL the latest. */
+MUST_USE bool store_find(const struct site *site, const char *prefix, struct stored *out, struct error *err);
+MUST_USE bool store_remove(const struct site *site, const struct stored *run, struct error *err);
+/* Removes what a supervisor that was killed while writing has left. */
+void store_sweep(const struct site *site);

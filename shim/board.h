@@ -1,0 +1,65 @@
+/* The board: a file that every process of the tree maps, and on which the shim posts what it sees. The
+ * supervisor reads it when the tree has ended. The tree can write anything there, so neither side trusts it.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdint.h>
+
+#define SHIM_DIRECTORY "/dev/aasm"
+#define SHIM_BOARD_PATH SHIM_DIRECTORY "/board"
+
+#define ACTIONS(X)                                                                                           \
+    X(ACTION_LOOK, "look")                                                                                   \
+    X(ACTION_READ, "read")                                                                                   \
+    X(ACTION_WRITE, "write")                                                                                 \
+    X(ACTION_CREATE, "create")                                                                               \
+    X(ACTION_REMOVE, "remove") X(ACTION_RENAME, "rename") X(ACTION_EXEC, "exec")                             \
+        X(ACTION_CONNECT, "connect") X(ACTION_CONNECT_UNIX, "connect_unix") X(ACTION_RESOLVE, "resolve")
+enum action { ACTIONS(AS_ENUM) ACTION_COUNT };
+
+/* Each has room of its own, so that a flood in one cannot push anything out of another. */
+enum board_section {
+    SECTION_FAILURES,
+    SECTION_MISSES, /* what was not found in a directory that the tree sees whole: mostly searches */
+    SECTION_SUCCESSES,
+    SECTION_COUNT,
+};
+
+enum { SECTION_BYTES = 2 << 20, SECTION_SLOTS = 1 << 15, WHOLE_BYTES = 4000, POST_ALIGNMENT = 8 };
+
+/* Each miss is looked at on the host afterwards, which takes time. */
+static inline uint32_t section_room(enum board_section section) {
+    return section == SECTION_SUCCESSES  ? SECTION_BYTES
+           : section == SECTION_FAILURES ? SECTION_BYTES / 4
+                                         : SECTION_BYTES / 16;
+}
+
+/* The supervisor writes it at the start of the file. */
+struct board_head {
+    uint32_t wants_successes;
+    uint32_t processes; /* that have loaded the shim */
+    uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];
+    char whole[WHOLE_BYTES]; /* the directories that the tree sees whole, each ended by a NUL */
+};
+
+struct post {
+    uint32_t count;
+    uint16_t length;
+    uint8_t action, errnum;
+    /* An absolute path, a program's or a host's name, or for ACTION_CONNECT a socket address. */
+    char text[];
+};
+
+static inline uint32_t post_size(uint32_t length) {
+    return ((uint32_t)sizeof(struct post) + length + POST_ALIGNMENT - 1) / POST_ALIGNMENT * POST_ALIGNMENT;
+}
+
+struct board {
+    struct board_head head;
+    struct {
+        uint32_t slots[SECTION_SLOTS]; /* a hash table of offsets plus one */
+        _Alignas(POST_ALIGNMENT) char posts[SECTION_BYTES];
+    } sections[SECTION_COUNT];
+};

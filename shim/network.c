@@ -1,0 +1,40 @@
+/* The calls that name a peer. */
+#include "shim/shim.h"
+
+#include <netdb.h>
+#include <sys/un.h>
+
+enum { MAX_NAME = 256 };
+
+static void note_connect(const struct sockaddr *peer, socklen_t size, int errnum) {
+    /* The outcome of these comes later, out of our sight. */
+    if (errnum == EINPROGRESS) errnum = 0;
+    bool was_read =
+        !errnum || errnum == ENOENT || errnum == EACCES || errnum == ENETUNREACH || errnum == ECONNREFUSED;
+    if (!was_read || size <= sizeof peer->sa_family) return;
+    if (peer->sa_family == AF_INET && size >= sizeof(struct sockaddr_in))
+        note_bytes(ACTION_CONNECT, peer, offsetof(struct sockaddr_in, sin_zero), errnum);
+    if (peer->sa_family == AF_INET6 && size >= offsetof(struct sockaddr_in6, sin6_scope_id))
+        note_bytes(ACTION_CONNECT, peer, offsetof(struct sockaddr_in6, sin6_scope_id), errnum);
+    if (peer->sa_family != AF_UNIX || size > sizeof(struct sockaddr_un)) return;
+    /* The path need not end in a NUL. */
+    const char *given = ((const struct sockaddr_un *)peer)->sun_path;
+    char path[sizeof(struct sockaddr_un)];
+    size_t length = 0;
+    for (; length < size - sizeof peer->sa_family && given[length]; length++) path[length] = given[length];
+    path[length] = '\0';
+    note_path(ACTION_CONNECT_UNIX, AT_FDCWD, path, errnum);
+}
+
+HOOK(int, -1, connect, (int fd, const struct sockaddr *peer, socklen_t size), (fd, peer, size),
+     note_connect(peer, size, errnum))
+
+EXPORTED(int, getaddrinfo,
+         (const char *name, const char *service, const struct addrinfo *hints, void *found)) {
+    __typeof__(&hook_getaddrinfo) next = NEXT(getaddrinfo);
+    int result = next ? next(name, service, hints, found) : EAI_FAIL;
+    bool unresolved = result == EAI_AGAIN || result == EAI_NONAME;
+    if (name && (!result || unresolved) && !(hints && hints->ai_flags & AI_NUMERICHOST))
+        note_bytes(ACTION_RESOLVE, name, length_of(name, MAX_NAME), result ? ENETUNREACH : 0);
+    return result;
+}

@@ -1,0 +1,167 @@
+/* Posts to the board. Many processes and signal handlers do so at once, and any may die half way. */
+#include "shim/shim.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* The directory is held on the stack, which in a signal handler may be small. */
+enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095 };
+
+static struct board *board;
+static bool quiet;
+
+/* Leaves errno alone, and cannot be cancelled. */
+static long raw_call(long number, long a, long b, long c, long d, long e) {
+#if defined(__x86_64__)
+    register long fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long call __asm__("x8") = number, first __asm__("x0") = a, second __asm__("x1") = b,
+                       third __asm__("x2") = c, fourth __asm__("x3") = d, fifth __asm__("x4") = e,
+                       sixth __asm__("x5") = 0;
+    __asm__ volatile("svc 0"
+                     : "+r"(first)
+                     : "r"(call), "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "memory");
+    return first;
+#else
+#error "the shim needs this architecture's system call convention"
+#endif
+}
+
+static uint32_t add(uint32_t *counter, uint32_t amount) {
+    return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+}
+
+/* Now, before the program can run out of descriptors or filter its own calls. */
+__attribute__((constructor)) static void map_board(void) {
+    long fd = raw_call(SYS_openat, AT_FDCWD, (long)SHIM_BOARD_PATH, O_RDWR | O_CLOEXEC, 0, 0);
+    if (fd < 0) return;
+    long address = raw_call(SYS_mmap, 0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    raw_call(SYS_close, fd, 0, 0, 0, 0);
+    if (address < 0 && address >= -MAX_ERRNO) return;
+    board = (struct board *)address; /* NOLINT(performance-no-int-to-ptr) */
+    add(&board->head.processes, 1);
+}
+
+void note_quietly(void) { quiet = true; }
+
+/* A text in two parts, which spares copying them together. */
+struct text {
+    const char *start, *rest;
+    uint32_t start_length, length;
+};
+
+static char byte_at(const struct text *text, uint32_t index) {
+    return (char)(index < text->start_length ? text->start[index] : text->rest[index - text->start_length]);
+}
+
+static bool is_seen_whole(const struct text *text) {
+    const char *list = board->head.whole;
+    for (uint32_t at = 0; at < WHOLE_BYTES && list[at];) {
+        uint32_t length = (uint32_t)length_of(list + at, WHOLE_BYTES - at), same = 0;
+        while (same < length && same < text->length && list[at + same] == byte_at(text, same)) same++;
+        if (same == length && same < text->length && byte_at(text, same) == '/') return true;
+        at += length + 1;
+    }
+    return false;
+}
+
+static bool matches(const struct post *post, struct post head, const struct text *text) {
+    if (post->length != head.length || post->action != head.action || post->errnum != head.errnum)
+        return false;
+    for (uint32_t i = 0; i < text->length; i++)
+        if (post->text[i] != byte_at(text, i)) return false;
+    return true;
+}
+
+static uint32_t *create(enum board_section section, uint32_t *slot, struct post head,
+                        const struct text *text) {
+    uint32_t *used = &board->head.used[section], size = post_size(text->length),
+             limit = section_room(section) - size;
+    uint32_t offset = __atomic_load_n(used, __ATOMIC_RELAXED) <= limit ? add(used, size) : UINT32_MAX;
+    if (offset > limit || offset % POST_ALIGNMENT) return NULL;
+    struct post *post = (struct post *)(board->sections[section].posts + offset);
+    /* The length first, so that a reader can step over a post that was never finished. */
+    *post = head;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    for (uint32_t i = 0; i < text->length; i++) post->text[i] = byte_at(text, i);
+    /* If another gets there first, the supervisor merges the two. */
+    __atomic_store_n(slot, offset + 1, __ATOMIC_RELEASE);
+    return &post->count;
+}
+
+static uint32_t *find_or_create(enum board_section section, struct post head, const struct text *text) {
+    uint32_t hash = head.action, limit = section_room(section) - post_size(text->length);
+    uint32_t slots = section_room(section) / (SECTION_BYTES / SECTION_SLOTS);
+    for (uint32_t i = 0; i < text->length; i++) hash = (hash ^ (unsigned char)byte_at(text, i)) * 0x01000193;
+    for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
+        uint32_t *slot = &board->sections[section].slots[((hash ^ hash >> 16) + probe) % slots];
+        uint32_t held = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+        if (!held) return create(section, slot, head, text);
+        if (held - 1 > limit || (held - 1) % POST_ALIGNMENT) continue;
+        struct post *post = (struct post *)(board->sections[section].posts + held - 1);
+        if (matches(post, head, text)) return &post->count;
+    }
+    return NULL;
+}
+
+/* `text` is NULL if it could not be had. */
+static uint32_t *post(enum action action, int errnum, const struct text *text) {
+    enum board_section section = !errnum                                           ? SECTION_SUCCESSES
+                                 : errnum == ENOENT && text && is_seen_whole(text) ? SECTION_MISSES
+                                                                                   : SECTION_FAILURES;
+    uint32_t *count =
+        text ? find_or_create(
+                   section, (struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
+             : NULL;
+    add(count ? count : &board->head.dropped[section], 1);
+    return count;
+}
+
+/* Only the errors by which the boundary refuses. After any other, the arguments may not even be readable. */
+static bool is_wanted(enum action action, int errnum) {
+    if (!board) return false;
+    if (!errnum) return action != ACTION_LOOK && board->head.wants_successes;
+    return errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
+           errnum == ENETUNREACH || errnum == ECONNREFUSED;
+}
+
+uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum) {
+    if (!bytes || !is_wanted(action, errnum)) return NULL;
+    return post(action, errnum, length < MAX_PATH ? &(struct text){NULL, bytes, 0, (uint32_t)length} : NULL);
+}
+
+/* With a slash at its end, and no NUL. Returns the length, or 0. */
+static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
+    char link[] = "/proc/self/fd/0123456789", *end = link + sizeof "/proc/self/fd/";
+    for (int rest = directory; rest > 9; rest /= 10) end++;
+    *end = '\0';
+    for (int rest = directory; rest >= 0 && end[-1] != '/'; rest /= 10) *--end = (char)('0' + rest % 10);
+    *out = '\0';
+    long length = directory == AT_FDCWD
+                      ? raw_call(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0) - 1
+                      : raw_call(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
+    if (length <= 0 || length >= MAX_DIRECTORY || *out != '/') return 0;
+    out[length] = '/';
+    return (uint32_t)length + 1;
+}
+
+__attribute__((noinline)) static uint32_t *post_relative(enum action action, int directory, const char *path,
+                                                         uint32_t length, int errnum) {
+    char start[MAX_DIRECTORY];
+    uint32_t start_length = quiet ? 0 : name_directory(directory, start);
+    return post(action, errnum,
+                start_length ? &(struct text){start, path, start_length, start_length + length} : NULL);
+}
+
+uint32_t *note_path(enum action action, int directory, const char *path, int errnum) {
+    if (!path || !is_wanted(action, errnum) || !*path) return NULL;
+    uint32_t length = (uint32_t)length_of(path, MAX_PATH);
+    return *path == '/' ? note_bytes(action, path, length, errnum)
+                        : post_relative(action, directory, path, length, errnum);
+}

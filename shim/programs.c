@@ -1,0 +1,82 @@
+/* The calls that start a program, or that confine this one further. */
+#include "shim/shim.h"
+
+#include <linux/prctl.h>
+#include <stdarg.h>
+
+/* A name with no slash is looked for on PATH, and is posted as it is. */
+static uint32_t *note_exec(const char *program, bool searched, int errnum) {
+    size_t length = 0;
+    if (!program || !searched) return note_path(ACTION_EXEC, AT_FDCWD, program, errnum);
+    while (program[length] && program[length] != '/') length++;
+    return program[length] ? note_path(ACTION_EXEC, AT_FDCWD, program, errnum)
+                           : note_bytes(ACTION_EXEC, program, length, errnum);
+}
+
+typedef int exec_function(const char *program, char *const *argv, char *const *environment);
+
+/* Success does not return, so it is posted first, and taken back on failure. */
+static int execute(exec_function *next, bool searched, const char *program, char *const *argv,
+                   char *const *environment) {
+    uint32_t *hopeful = note_exec(program, searched, 0);
+    if (!next) errno = ENOSYS;
+    int result = next ? next(program, argv, environment) : -1;
+    if (hopeful) __atomic_fetch_sub(hopeful, 1, __ATOMIC_RELAXED);
+    note_exec(program, searched, errno);
+    return result;
+}
+
+#define EXEC(name, searched)                                                                                 \
+    EXPORTED(int, name, (const char *program, char *const *argv, char *const *environment)) {                \
+        return execute(NEXT(name), searched, program, argv, environment);                                    \
+    }
+EXEC(execve, false)
+EXEC(execv, false)
+EXEC(execvp, true)
+EXEC(execvpe, true)
+
+enum listing { LISTING_PLAIN, LISTING_SEARCHED, LISTING_WITH_ENVIRONMENT };
+
+/* A list of arguments cannot be passed on, so it becomes an array, as it would in libc. */
+static int execute_list(enum listing listing, const char *program, const char *first, va_list rest) {
+    size_t count = 1;
+    va_list again;
+    va_copy(again, rest);
+    for (const char *word = first; word; word = va_arg(again, const char *)) count++;
+    va_end(again);
+    char **argv = __builtin_alloca(count * sizeof *argv);
+    argv[0] = (char *)first;
+    for (size_t i = 1; i < count; i++) argv[i] = va_arg(rest, char *);
+    if (listing == LISTING_WITH_ENVIRONMENT)
+        return execute(NEXT(execve), false, program, argv, va_arg(rest, char *const *));
+    return execute(listing == LISTING_SEARCHED ? NEXT(execvp) : NEXT(execv), listing == LISTING_SEARCHED,
+                   program, argv, NULL);
+}
+
+#define EXEC_LIST(name, listing)                                                                             \
+    EXPORTED(int, name, (const char *program, const char *first, ...)) {                                     \
+        va_list rest;                                                                                        \
+        va_start(rest, first);                                                                               \
+        int result = execute_list(listing, program, first, rest);                                            \
+        va_end(rest);                                                                                        \
+        return result;                                                                                       \
+    }
+EXEC_LIST(execl, LISTING_PLAIN)
+EXEC_LIST(execlp, LISTING_SEARCHED)
+EXEC_LIST(execle, LISTING_WITH_ENVIRONMENT)
+
+#define SPAWN(name, searched)                                                                                \
+    EXPORTED(int, name,                                                                                      \
+             (void *pid, const char *program, const void *actions, const void *attributes, void *argv,       \
+              void *environment)) {                                                                          \
+        __typeof__(&hook_##name) next = NEXT(name);                                                          \
+        int errnum = next ? next(pid, program, actions, attributes, argv, environment) : ENOSYS;             \
+        note_exec(program, searched, errnum);                                                                \
+        return errnum;                                                                                       \
+    }
+SPAWN(posix_spawn, false)
+SPAWN(posix_spawnp, true)
+
+/* One of these comes before a program's own seccomp filter, which might kill it for a call of ours. */
+HOOK(int, -1, prctl, (int option, long b, long c, long d, long e), (option, b, c, d, e),
+     if (!errnum && (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)) note_quietly())

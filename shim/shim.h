@@ -1,0 +1,47 @@
+/* libaasm-shim.so observes, and no control depends on it. It is a guest in other programs: it links to no C
+ * library, takes no lock, allocates nothing, keeps no descriptor, and changes neither a result nor errno. */
+#pragma once
+
+#include "shim/board.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The definition that ours stands in front of, or NULL. */
+void *next_function(void **cache, const char *name);
+
+/* `errnum` is 0 for a success. Returns the post's counter, or NULL if there is no post. */
+uint32_t *note_path(enum action action, int directory, const char *path, int errnum);
+uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum);
+/* From here on the shim makes no system call of its own. */
+void note_quietly(void);
+
+static inline size_t length_of(const char *text, size_t limit) {
+    size_t length = 0;
+    while (length < limit && text[length]) length++;
+    return length;
+}
+
+/* Hooks have names of their own in C, so that libc's headers cannot redirect or redeclare them. */
+#define EXPORTED(type, name, parameters)                                                                     \
+    __attribute__((visibility("default"))) type hook_##name parameters __asm__(#name);                       \
+    type hook_##name parameters
+
+#define NEXT(name)                                                                                           \
+    ({                                                                                                       \
+        static void *cache;                                                                                  \
+        (__typeof__(&hook_##name))next_function(&cache, #name);                                              \
+    })
+
+/* For a function that returns `failure` and sets errno. `note` can use `errnum`. */
+#define HOOK(type, failure, name, parameters, arguments, note)                                               \
+    EXPORTED(type, name, parameters) {                                                                       \
+        __typeof__(&hook_##name) next = NEXT(name);                                                          \
+        if (!next) errno = ENOSYS;                                                                           \
+        type result = next ? next arguments : (failure);                                                     \
+        int errnum = result == (failure) ? errno : 0;                                                        \
+        note;                                                                                                \
+        return result;                                                                                       \
+    }
