@@ -44,6 +44,12 @@ struct console {
     bool foreground; /* whether the program starts out owning the tree's terminal */
 };
 
+/* Work of the caller's that can be done while the boundary is being built. `run` may be NULL. */
+struct chore {
+    void (*run)(void *argument);
+    void *argument;
+};
+
 struct backend {
     const char *id, *version, *source, *license;
     bool modified;
@@ -61,8 +67,9 @@ struct backend {
     bool (*prepare)(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err);
     /* Returns once the program has been executed, or nothing of the attempt is left. */
-    struct start (*spawn)(struct execution *execution, const struct console *console);
-    /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED, no process is left. */
+    struct start (*spawn)(struct execution *execution, const struct console *console, struct chore chore);
+    /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
+     * left, and `terminate` has to follow. */
     struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);
     void (*order)(struct execution *execution, enum tree_order order, int signal);
     /* Ends whatever is left, at any stage. */

@@ -8,8 +8,8 @@
 #define EVIDENCE_KINDS(X)                                                                                    \
     X(EVIDENCE_CONFIGURED, "configured")                                                                     \
     X(EVIDENCE_INSTALLED, "installed")                                                                       \
-    X(EVIDENCE_EXERCISED, "exercised") X(EVIDENCE_DECISION, "decision")                                      \
-        X(EVIDENCE_VERIFIED, "independent_verification")
+    X(EVIDENCE_EXERCISED, "exercised")                                                                       \
+    X(EVIDENCE_DECISION, "decision") X(EVIDENCE_VERIFIED, "independent_verification")
 enum evidence_kind { EVIDENCE_KINDS(AS_ENUM) };
 extern const char *const evidence_kind_tokens[];
 

@@ -140,6 +140,7 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
     struct outside ours;
+    if (around->chore.run) around->chore.run(around->chore.argument);
     if (!verify_prepare(&ours, &message->error)) return false;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
@@ -160,6 +161,13 @@ static bool kill_tree(const struct launched *tree) {
     return tree->init >= 0 && syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0) == 0;
 }
 
+/* Once nothing of the program is left to add to them. */
+static void take_records(struct launched *tree) {
+    if (tree->board >= 0) tree->trace = trace_read(tree->board);
+    fd_drop(&tree->board);
+    gateway_end(&tree->gateway);
+}
+
 void launched_end(struct launched *tree) {
     struct message unused;
     SCOPED_FD terminal = -1;
@@ -175,13 +183,11 @@ void launched_end(struct launched *tree) {
             syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
     if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
     group_remove(&tree->group);
-    if (tree->board >= 0) tree->trace = trace_read(tree->board);
-    fd_drop(&tree->board);
     fd_drop(&tree->held);
     fd_drop(&tree->init);
     fd_drop(&tree->channel);
     fd_drop(&tree->listener.fd);
-    gateway_end(&tree->gateway);
+    take_records(tree);
 }
 
 struct start launched_start(struct launched *tree, const struct launch_plan *plan,
@@ -210,10 +216,17 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
     return start;
 }
 
-static struct tree_event conclude(struct launched *tree, int status) {
-    launched_end(tree);
-    tree->after.status = status;
-    return (struct tree_event){TREE_ENDED, status, tree->after.overrun == OVERRUN_WALL_CLOCK};
+/* `last` is NULL if init died without a word, and so the kernel killed the program along with it. */
+static struct tree_event conclude(struct launched *tree, const struct message *last) {
+    /* Init takes a while to unmount everything, which need not hold up the receipt. */
+    if (last && last->alone && tree->group.fd < 0 && !tree->watchdog.pid) {
+        tree->after.reaped = last->reaped;
+        take_records(tree);
+    } else {
+        launched_end(tree);
+    }
+    tree->after.status = last ? last->value : W_EXITCODE(0, SIGKILL);
+    return (struct tree_event){TREE_ENDED, tree->after.status, tree->after.overrun == OVERRUN_WALL_CLOCK};
 }
 
 static struct tree_event hear_init(struct launched *tree) {
@@ -222,8 +235,7 @@ static struct tree_event hear_init(struct launched *tree) {
     ssize_t got = receive(tree, &message, &none);
     if (got == sizeof message && message.kind == MESSAGE_STOPPED)
         return (struct tree_event){TREE_STOPPED, message.value, false};
-    /* If init died without a word, the kernel killed the program along with it. */
-    return conclude(tree, got == sizeof message ? message.value : W_EXITCODE(0, SIGKILL));
+    return conclude(tree, got == sizeof message ? &message : NULL);
 }
 
 struct tree_event launched_wait(struct launched *tree, struct pollfd *others, size_t count) {
@@ -233,7 +245,7 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
                                                     {tree->gateway.channel, POLLIN, 0},
                                                     {tree->watchdog.verdict, 0, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
-    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, W_EXITCODE(0, SIGKILL));
+    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, NULL);
     for (size_t i = 0; i < count; i++) others[i].revents = sources[OWN + i].revents;
     if (sources[LISTENER].revents & POLLIN)
         listener_answer(&tree->listener);

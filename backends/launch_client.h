@@ -11,6 +11,7 @@ struct surroundings {
     const struct network_spec *network; /* for a plan that is `networked` */
     bool transparent, share_network;
     struct ceilings ceilings;
+    struct chore chore;
 };
 
 struct launched {

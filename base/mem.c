@@ -2,10 +2,15 @@
 
 #include "base/macros.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum { HEAP_SLACK = 1 << 20 };
 
 /* One allocation each, so that a sanitizer sees the end of every object. */
 struct block {
@@ -30,6 +35,15 @@ void *mem_alloc(size_t count, size_t size) {
     block->next = blocks;
     blocks = block;
     return block->data;
+}
+
+void mem_prefault(size_t bytes) {
+    uintptr_t page = (uintptr_t)getpagesize();
+    mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+    char *room = malloc(bytes);
+    if (room) madvise(room - (uintptr_t)room % page, bytes, MADV_POPULATE_WRITE);
+    free(room);
 }
 
 void mem_release(void) {

@@ -6,6 +6,9 @@
 /* Zeroed. When memory runs out the process exits as refused, which also ends any tree that it supervises. */
 void *mem_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 _Noreturn void mem_exhausted(void);
+/* Has the kernel map the next `bytes` of the heap in one go, which is several times faster than a fault for
+ * each page. */
+void mem_prefault(size_t bytes);
 /* Frees everything, for callers that run many commands in one process. */
 void mem_release(void);
 /* Returns `items`, or a larger copy if it has no room for another element. */

@@ -10,15 +10,17 @@ static void add_plain(events *all, const char *type, enum domain domain, const c
     PUSH(all, (struct event){type, "supervisor", domain, .target = target, .detail = detail});
 }
 
-static void add_plan(events *all, const struct report *report) {
+events events_of_plan(const struct report *report) {
+    events all = {0};
     EACH (planned, &report->plan.controls) {
         const struct requirement *requirement = planned->requirement;
         const struct control_info *control = &control_info[requirement->control];
-        add_plain(all, planned->reason ? "shortfall" : "control", control->domain, control->name,
+        add_plain(&all, planned->reason ? "shortfall" : "control", control->domain, control->name,
                   planned->reason ? planned->detail : strings_join(&requirement->selectors, ", "));
     }
     EACH (note, &report->candidate->capabilities.limitations)
-        add_plain(all, "limitation", note->domain, NULL, note->text);
+        add_plain(&all, "limitation", note->domain, NULL, note->text);
+    return all;
 }
 
 static void add_egress(events *all, const struct inquiry *inquiry, const struct record *record) {
@@ -134,7 +136,6 @@ static void add_failed_start(events *all, const struct inquiry *inquiry, const s
 events events_collect(const struct inquiry *inquiry, const struct report *report, const struct run_end *end,
                       struct evidence *evidence) {
     events all = {0};
-    add_plan(&all, report);
     add_records(&all, inquiry, evidence);
     if (end->start.result != START_RUNNING) add_failed_start(&all, inquiry, &end->start);
     evidence->trace.dropped[SECTION_FAILURES] += add_sightings(&all, inquiry, evidence);

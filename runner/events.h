@@ -5,7 +5,9 @@
 #include "runner/report.h"
 #include "runner/supervise.h"
 
-/* What the shim's records explain is also added to `evidence`, as observed. */
+/* Those that are known before the program starts. */
+events events_of_plan(const struct report *report);
+/* The rest. What the shim's records explain is also added to `evidence`, as observed. */
 events events_collect(const struct inquiry *inquiry, const struct report *report, const struct run_end *end,
                       struct evidence *evidence);
 /* A line for people, with the cure. */

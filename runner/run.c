@@ -19,7 +19,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { MAX_SAID_REASONS = 8, MAX_ATTEMPTS = 4 };
+enum { MAX_SAID_REASONS = 8, MAX_ATTEMPTS = 4, PLANNING_BYTES = 256 << 10 };
 
 struct run {
     struct options *options;
@@ -28,7 +28,7 @@ struct run {
     struct report report;
     struct report_file file;
     bool has_file, has_state;
-    time_t started;
+    struct account_of_run receipt;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
 };
@@ -183,9 +183,9 @@ static void give_hints(const struct run *run, const struct run_end *end, const e
 }
 
 static void leave_receipt(struct run *run, const struct run_end *end, const events *all) {
-    struct account_of_run account = {&run->report, &run->policy, end, all, .started = run->started};
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (run->has_state) run->report.receipt = receipt_issue(&run->options->site, &account, &err);
+    if (run->has_state) run->report.receipt = receipt_issue(&run->receipt, end, all, &err);
+    end_execution(run);
     if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
 }
 
@@ -213,8 +213,10 @@ static int launch(struct run *run) {
         say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
         if (run->spec.network.mode == NETWORK_SHARED)
             say("warning: --no-proxy: the program shares the host's network");
-        run->started = time(NULL);
-        struct run_end end = supervise(backend, run->execution, &run->spec.invocation);
+        run->receipt =
+            (struct account_of_run){&run->options->site, &run->report, &run->policy, .started = time(NULL)};
+        struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
+                                       (struct chore){receipt_begin, &run->receipt});
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */
@@ -247,6 +249,7 @@ int run(struct options *options) {
     signal(SIGCHLD, SIG_DFL);
     bool viable = check_request(run);
     if (viable && options->isolation != ISOLATION_NONE) begin_execution(run, candidates(options)[0]);
+    mem_prefault(PLANNING_BYTES);
     viable = viable && build_spec(run);
     if (!open_report(run) || !viable) return finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);

@@ -128,7 +128,7 @@ static void follow(struct supervisor *supervisor) {
 }
 
 struct run_end supervise(const struct backend *backend, struct execution *execution,
-                         const struct invocation *invocation) {
+                         const struct invocation *invocation, struct chore chore) {
     SCOPED_FD signals = catch_signals();
     struct supervisor supervisor = {.backend = backend, .execution = execution, .signals = signals};
     struct console console = {0};
@@ -138,7 +138,7 @@ struct run_end supervise(const struct backend *backend, struct execution *execut
         return supervisor.end;
     }
     terminal_open(&supervisor.terminal, invocation->terminal_fds, &console);
-    *start = backend->spawn(execution, &console);
+    *start = backend->spawn(execution, &console, chore);
     if (start->result != START_RUNNING) return supervisor.end;
     descriptors_release(invocation);
     supervisor.terminal.master = start->terminal;

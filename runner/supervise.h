@@ -13,6 +13,6 @@ struct run_end {
 };
 
 struct run_end supervise(const struct backend *backend, struct execution *execution,
-                         const struct invocation *invocation);
+                         const struct invocation *invocation, struct chore chore);
 /* The supervisor's own exit status. After Ctrl-C it may die of SIGINT instead, as shells expect. */
 int supervise_exit_status(const struct run_end *end);

@@ -28,8 +28,12 @@ static bool reap(struct launch *launch) {
         if (!launch->ending) break;
     }
     if (!child) return true;
+    if (child < 0 && errno != ECHILD) return false;
+    struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
+    last.alone = waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD &&
+                 getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
-    bool told = (child > 0 || errno == ECHILD) && tell(launch, MESSAGE_EXITED, launch->status, -1);
+    bool told = fd_send(launch->channel, &last, sizeof last, -1);
     (void)told;
     return false;
 }

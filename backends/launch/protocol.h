@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <sys/resource.h>
 
 #define SHARE_NETWORK_ARGUMENT "--share-network"
 #define IN_GROUP_ARGUMENT "--in-group"
@@ -39,4 +40,7 @@ struct message {
     uint32_t kind;
     int32_t value;
     struct error error;
+    /* With MESSAGE_EXITED, if init is all that is left of the tree. */
+    bool alone;
+    struct rusage reaped;
 };

@@ -187,7 +187,8 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     return true;
 }
 
-static struct start spawn(struct execution *execution, const struct console *console) {
+static struct start spawn(struct execution *execution, const struct console *console, struct chore chore) {
+    execution->around.chore = chore;
     struct launch_plan *plan = &execution->plan;
     if (plan->terminal_fds) {
         plan->foreground = console->foreground;

@@ -48,6 +48,7 @@ static bool rehearse(unsigned abi, const struct surroundings *around, struct err
     *err = start.error;
     if (start.result != START_RUNNING) return false;
     while (launched_wait(&tree, NULL, 0).change != TREE_ENDED) continue;
+    launched_end(&tree);
     return true;
 }
 

@@ -31,8 +31,14 @@ static json *tagged(const char *kind, const char *key, json *value) {
     return object;
 }
 
-/* From a fixed vocabulary. */
-static json *token(const char *text) { return text ? tagged("token", "value", json_text(text)) : NULL; }
+/* From a fixed vocabulary. Most come many times, and json-c's objects are large, so each is made once. */
+static json *token(const char *text) {
+    static json *made;
+    if (!text) return NULL;
+    if (!made) made = json_object_new_object();
+    json *known = json_object_object_get(made, text);
+    return json_object_get(known ? known : json_set(made, text, tagged("token", "value", json_text(text))));
+}
 
 static json *screened(const struct account_of_run *run, const char *text) {
     if (!text) return NULL;
@@ -67,7 +73,6 @@ static void set_identity(const struct account_of_run *run, json *body) {
     strings lineage = lineage_of(identity);
     json_set(body, "run_id", json_text(identity->session_id));
     json_set(body, "trace_id", json_text(identity->trace_id));
-    json_set(body, "recorded_at_unix_secs", number(run->ended));
     json *asserted = new_object(body, "asserted_identity"), *producer = new_object(body, "producer");
     json_set(asserted, "agent_id", screened(run, identity->agent_id));
     json_set(asserted, "team_id", screened(run, identity->team_id));
@@ -296,34 +301,38 @@ static void set_withheld(json *body, json *conditions) {
     json_set(body, "withheld_fields", json_texts(&fields));
 }
 
-static json *build_body(const struct account_of_run *run, const struct buffer *log) {
+void build_body_ahead(struct account_of_run *run) {
     const struct report *report = run->report;
-    json *body = json_object_new_object(), *conditions = json_object_new_array();
+    json *body = run->body = json_object_new_object();
     set_identity(run, body);
     set_policy(run, new_object(body, "policy"));
     set_spec(run, new_object(body, "spec"));
     set_backend(run, new_object(body, "backend"));
     set_host(run, new_array(body, "host"));
     json_set(body, "runtime_image", NULL);
-    add_condition(conditions, DOMAIN_COUNT, "fact_unavailable", "runtime_image");
     new_array(body, "leases");
-    json *domains = new_array(body, "domains"), *credentials = new_object(body, "credentials");
-    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
-        add_domain(run, domain, domains, conditions);
+    json *credentials = new_object(body, "credentials");
     set_screened_list(run, credentials, "removed", &report->spec->removed);
     set_screened_list(run, credentials, "delegated", &report->spec->delegated);
     set_screened_list(run, credentials, "ambient_unremoved", &report->ambient);
     json_set(body, "workspace", NULL);
     json_set(body, "host_capability", NULL);
+}
+
+static json *finish_body(const struct account_of_run *run) {
+    json *body = run->body, *domains = new_array(body, "domains"), *conditions = new_array(body, "degraded");
+    json_set(body, "recorded_at_unix_secs", number(run->ended));
+    add_condition(conditions, DOMAIN_COUNT, "fact_unavailable", "runtime_image");
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        add_domain(run, domain, domains, conditions);
     set_execution(run, new_object(body, "execution"));
-    json_set(body, "degraded", conditions);
     set_withheld(body, conditions);
-    set_references(report->evidence, log, new_array(body, "evidence_refs"));
+    set_references(run->report->evidence, &run->log, new_array(body, "evidence_refs"));
     return body;
 }
 
-json *build_receipt(const struct account_of_run *run, const struct buffer *log) {
-    json *receipt = json_object_new_object(), *body = build_body(run, log);
+json *build_receipt(const struct account_of_run *run) {
+    json *receipt = json_object_new_object(), *body = finish_body(run);
     json_set(receipt, "schema", json_text(RECEIPT_SCHEMA));
     json *seal = json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_text(canonical_digest(body))));
     json_set(seal, "sealed_by", token("aasm"));

@@ -7,15 +7,22 @@
 #include <time.h>
 
 struct account_of_run {
+    const struct site *site;
     const struct report *report;
     const struct policy *policy;
-    const struct run_end *end;
-    const events *events;
+    time_t started;
+
+    /* As far as they are known before the program starts. */
     struct screen screen;
-    time_t started, ended;
+    struct buffer log;
+    struct json_object *body;
+
+    const struct run_end *end;
+    time_t ended;
 };
 
-/* JSON lines. */
-struct buffer build_event_log(const struct account_of_run *run);
-/* Sealed, and bound to the log. */
-struct json_object *build_receipt(const struct account_of_run *run, const struct buffer *log);
+/* Adds JSON lines to the log. */
+void build_event_log(struct account_of_run *run, const events *more);
+void build_body_ahead(struct account_of_run *run);
+/* Sealed, and bound to the log. It takes over the body. */
+struct json_object *build_receipt(const struct account_of_run *run);

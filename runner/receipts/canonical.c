@@ -31,33 +31,46 @@ static int compare_members(const void *a, const void *b) {
     return strcmp(((const struct member *)a)->key, ((const struct member *)b)->key);
 }
 
-static bool add_object(struct buffer *out, struct json_object *object) {
+/* `depth` is negative for the canonical form, which has no white space. */
+static bool add_value(struct buffer *out, struct json_object *value, int depth);
+
+static void break_line(struct buffer *out, int depth) {
+    if (depth >= 0) add(out, "\n");
+    for (int i = 0; i < depth; i++) add(out, "  ");
+}
+
+static bool add_members(struct buffer *out, const struct member *members, size_t count, const char *brackets,
+                        int depth) {
+    int inner = depth < 0 ? depth : depth + 1;
+    buffer_add(out, brackets, 1);
+    for (size_t i = 0; i < count; i++) {
+        if (i) add(out, ",");
+        break_line(out, inner);
+        if (members[i].key) canonical_add_string(out, members[i].key, strlen(members[i].key));
+        if (members[i].key) add(out, depth < 0 ? ":" : ": ");
+        if (!add_value(out, members[i].value, inner)) return false;
+    }
+    if (count) break_line(out, depth);
+    add(out, brackets + 1);
+    return true;
+}
+
+static bool add_object(struct buffer *out, struct json_object *object, int depth) {
     size_t count = 0;
     struct member *members = mem_alloc((size_t)json_object_object_length(object), sizeof *members);
     json_object_object_foreach(object, key, value) members[count++] = (struct member){key, value};
     qsort(members, count, sizeof *members, compare_members);
-    add(out, "{");
-    for (size_t i = 0; i < count; i++) {
-        if (i) add(out, ",");
-        canonical_add_string(out, members[i].key, strlen(members[i].key));
-        add(out, ":");
-        if (!canonical_add(out, members[i].value)) return false;
-    }
-    add(out, "}");
-    return true;
+    return add_members(out, members, count, "{}", depth);
 }
 
-static bool add_array(struct buffer *out, struct json_object *array) {
-    add(out, "[");
-    for (size_t i = 0; i < json_object_array_length(array); i++) {
-        if (i) add(out, ",");
-        if (!canonical_add(out, json_object_array_get_idx(array, i))) return false;
-    }
-    add(out, "]");
-    return true;
+static bool add_array(struct buffer *out, struct json_object *array, int depth) {
+    size_t count = json_object_array_length(array);
+    struct member *members = mem_alloc(count, sizeof *members);
+    for (size_t i = 0; i < count; i++) members[i].value = json_object_array_get_idx(array, i);
+    return add_members(out, members, count, "[]", depth);
 }
 
-bool canonical_add(struct buffer *out, struct json_object *value) {
+static bool add_value(struct buffer *out, struct json_object *value, int depth) {
     switch (json_object_get_type(value)) {
     case json_type_null: add(out, "null"); break;
     case json_type_boolean: add(out, json_object_get_boolean(value) ? "true" : "false"); break;
@@ -69,8 +82,8 @@ bool canonical_add(struct buffer *out, struct json_object *value) {
     case json_type_string:
         canonical_add_string(out, json_object_get_string(value), (size_t)json_object_get_string_len(value));
         break;
-    case json_type_object: return add_object(out, value);
-    case json_type_array: return add_array(out, value);
+    case json_type_object: return add_object(out, value, depth);
+    case json_type_array: return add_array(out, value, depth);
     case json_type_double: return false;
     }
     return true;
@@ -82,5 +95,12 @@ const char *canonical_digest_of_bytes(const char *data, size_t length) {
 
 const char *canonical_digest(struct json_object *value) {
     struct buffer text = {0};
-    return canonical_add(&text, value) ? canonical_digest_of_bytes(text.data, text.length) : NULL;
+    return add_value(&text, value, -1) ? canonical_digest_of_bytes(text.data, text.length) : NULL;
+}
+
+const char *canonical_indented(struct json_object *value) {
+    struct buffer text = {0};
+    if (!add_value(&text, value, 0)) return NULL;
+    add(&text, "\n");
+    return text.data;
 }

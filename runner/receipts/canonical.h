@@ -6,9 +6,8 @@
 #define CANONICAL_FORM "json/sorted-keys/compact/integers-only"
 
 void canonical_add_string(struct buffer *out, const char *text, size_t length);
-/* False if it holds a number that is not an integer. */
-MUST_USE bool canonical_add(struct buffer *out, struct json_object *value);
 /* `sha256:` and the hex digest. */
 const char *canonical_digest_of_bytes(const char *data, size_t length);
-/* NULL if it has no canonical form. */
+/* These two return NULL if it holds a number that is not an integer. */
 const char *canonical_digest(struct json_object *value);
+const char *canonical_indented(struct json_object *value);

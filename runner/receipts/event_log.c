@@ -32,10 +32,9 @@ static void add_event(struct buffer *out, const struct event *event, const struc
     buffer_printf(out, "%s}\n", withheld ? ",\"withheld\":true" : "");
 }
 
-struct buffer build_event_log(const struct account_of_run *run) {
-    struct buffer out = {0};
-    buffer_printf(&out, "{\"schema\":\"" EVENTS_SCHEMA "\",\"run_id\":\"%s\"}\n",
-                  run->report->spec->invocation.identity.session_id);
-    EACH (event, run->events) add_event(&out, event, &run->screen);
-    return out;
+void build_event_log(struct account_of_run *run, const events *more) {
+    if (!run->log.length)
+        buffer_printf(&run->log, "{\"schema\":\"" EVENTS_SCHEMA "\",\"run_id\":\"%s\"}\n",
+                      run->report->spec->invocation.identity.session_id);
+    EACH (event, more) add_event(&run->log, event, &run->screen);
 }

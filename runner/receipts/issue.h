@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "runner/receipts/build.h"
 
-/* Makes, checks and stores the receipt and the event log of a run that has just ended. Returns the receipt's
- * path, or NULL. `run->ended` and `run->screen` are set here. */
-const char *receipt_issue(const struct site *site, struct account_of_run *run, struct error *err);
+/* A chore, for a struct account_of_run that has its first four members: does what need not wait for the run's
+ * end. */
+void receipt_begin(void *account);
+/* Finishes, checks and stores the receipt and the event log. Returns the receipt's path, or NULL. */
+const char *receipt_issue(struct account_of_run *run, const struct run_end *end, const events *all,
+                          struct error *err);
