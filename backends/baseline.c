@@ -4,16 +4,17 @@
 #include "base/path.h"
 #include "policy/toolchains.h"
 
-enum { MAX_ETC_ENTRIES = 8192 };
+enum { MAX_RUNTIMES = 256 };
 
 const char *const baseline_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                         "/dev/urandom", "/dev/tty",  NULL};
 
 /* Left out on purpose: whatever may hold a token or a key, such as gitconfig, npmrc, pip.conf, environment,
- * profile.d and ssl/private. A name that ends in * is a prefix. */
+ * profile.d and ssl/private. */
 static const char *const vetted[] = {"alternatives",
                                      "ld.so.cache",
-                                     "ld-musl-*",
+                                     "ld-musl-x86_64.path",
+                                     "ld-musl-aarch64.path",
                                      "passwd",
                                      "group",
                                      "localtime",
@@ -22,7 +23,7 @@ static const char *const vetted[] = {"alternatives",
                                      "protocols",
                                      "mime.types",
                                      "fonts",
-                                     "java-*",
+                                     "java-openjdk",
                                      "crypto-policies",
                                      "ssh/ssh_known_hosts",
                                      "ssl/certs",
@@ -44,26 +45,26 @@ static void add_place(places *found, const char *path) {
     if (place.mode) PUSH(found, place);
 }
 
-static void add_vetted(places *found, const char *name) {
-    for (const char *const *entry = vetted; *entry; entry++) {
-        size_t length = strcspn(*entry, "*/");
-        if (strncmp(name, *entry, length) != 0) continue;
-        if ((*entry)[length] == '*')
-            add_place(found, path_join("/etc", name));
-        else if (!name[length])
-            add_place(found, path_join("/etc", *entry));
+/* Debian keeps a runtime's settings in /etc, under the name of its directory less the architecture. */
+static void add_java_settings(places *found) {
+    strings names = {0}, settings = {0};
+    if (!directory_names("/usr/lib/jvm", MAX_RUNTIMES, &names)) return;
+    EACH (name, &names) {
+        const char *maker = text_after(*name, "java-") ? strstr(*name, "-openjdk") : NULL;
+        if (maker) PUSH(&settings, text_format("/etc/%.*s-openjdk", (int)(maker - *name), *name));
     }
+    strings_sort_unique(&settings);
+    EACH (path, &settings) add_place(found, *path);
 }
 
 places baseline_places(bool interactive) {
     places found = {0};
-    strings names = {0};
     for (const char *const *directory = system_directories; *directory; directory++)
         add_place(&found, *directory);
     /* Runtimes size their thread pools from it. */
     add_place(&found, "/sys/devices/system/cpu");
     for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_place(&found, for_terminals[i]);
-    if (directory_names("/etc", MAX_ETC_ENTRIES, &names))
-        EACH (name, &names) add_vetted(&found, *name);
+    for (const char *const *name = vetted; *name; name++) add_place(&found, path_join("/etc", *name));
+    add_java_settings(&found);
     return found;
 }

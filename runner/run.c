@@ -216,7 +216,7 @@ static int launch(struct run *run) {
         run->receipt =
             (struct account_of_run){&run->options->site, &run->report, &run->policy, .started = time(NULL)};
         struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
-                                       (struct chore){receipt_begin, &run->receipt});
+                                       (struct chore){run->has_state ? receipt_begin : NULL, &run->receipt});
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */

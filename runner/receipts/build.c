@@ -294,7 +294,8 @@ static void set_references(const struct evidence *evidence, const struct buffer 
 
 static void set_withheld(json *body, json *conditions) {
     strings fields = {0};
-    for (const struct withholdable *place = withholdable; place->path; place++)
+    bool any = rules_withholds(body, "");
+    for (const struct withholdable *place = withholdable; any && place->path; place++)
         if (!strings_contain(&fields, place->field) && rules_withholds(body, place->path))
             PUSH(&fields, place->field);
     EACH (field, &fields) add_condition(conditions, DOMAIN_COUNT, "field_withheld", *field);

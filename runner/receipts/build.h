@@ -3,6 +3,7 @@
 
 #include "runner/events.h"
 #include "runner/receipts/screen.h"
+#include "runner/receipts/store.h"
 
 #include <time.h>
 
@@ -14,6 +15,7 @@ struct account_of_run {
 
     /* As far as they are known before the program starts. */
     struct screen screen;
+    struct drafts drafts;
     struct buffer log;
     struct json_object *body;
 

@@ -4,6 +4,8 @@
 
 #include <json-c/json.h>
 
+enum { FEW = 12, USUAL_BYTES = 16 << 10 };
+
 static void add(struct buffer *out, const char *text) { buffer_add(out, text, strlen(text)); }
 
 void canonical_add_string(struct buffer *out, const char *text, size_t length) {
@@ -35,8 +37,8 @@ static int compare_members(const void *a, const void *b) {
 static bool add_value(struct buffer *out, struct json_object *value, int depth);
 
 static void break_line(struct buffer *out, int depth) {
-    if (depth >= 0) add(out, "\n");
-    for (int i = 0; i < depth; i++) add(out, "  ");
+    static const char indent[] = "\n                ";
+    if (depth >= 0) buffer_add(out, indent, strnlen(indent, 1 + 2 * (size_t)depth));
 }
 
 static bool add_members(struct buffer *out, const struct member *members, size_t count, const char *brackets,
@@ -57,7 +59,10 @@ static bool add_members(struct buffer *out, const struct member *members, size_t
 
 static bool add_object(struct buffer *out, struct json_object *object, int depth) {
     size_t count = 0;
-    struct member *members = mem_alloc((size_t)json_object_object_length(object), sizeof *members);
+    struct member few[FEW],
+        *members = json_object_object_length(object) <= FEW
+                       ? few
+                       : mem_alloc((size_t)json_object_object_length(object), sizeof *members);
     json_object_object_foreach(object, key, value) members[count++] = (struct member){key, value};
     qsort(members, count, sizeof *members, compare_members);
     return add_members(out, members, count, "{}", depth);
@@ -99,7 +104,7 @@ const char *canonical_digest(struct json_object *value) {
 }
 
 const char *canonical_indented(struct json_object *value) {
-    struct buffer text = {0};
+    struct buffer text = {mem_alloc(USUAL_BYTES, 1), 0, USUAL_BYTES};
     if (!add_value(&text, value, 0)) return NULL;
     add(&text, "\n");
     return text.data;

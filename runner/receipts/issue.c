@@ -7,7 +7,7 @@
 #include <signal.h>
 
 /* About what finishing a receipt allocates. */
-enum { REST_BYTES = 160 << 10 };
+enum { REST_BYTES = 96 << 10 };
 
 void receipt_begin(void *account) {
     struct account_of_run *run = account;
@@ -15,6 +15,7 @@ void receipt_begin(void *account) {
     run->screen = screen_for(run->report->spec, run->policy, run->site->environment);
     build_event_log(run, &planned);
     build_body_ahead(run);
+    run->drafts = store_begin(run->site);
     mem_prefault(REST_BYTES);
 }
 
@@ -35,6 +36,6 @@ const char *receipt_issue(struct account_of_run *run, const struct run_end *end,
     signal(SIGXFSZ, SIG_IGN);
     bool stored = defects.count ? error_set(err, 0, "it would break its own rules, which is a bug: %s",
                                             defects.items[0])
-                                : store_write(site, &place, &run->log, text, err);
+                                : store_write(site, &place, run->drafts, run->log.data, text, err);
     return stored ? store_path(site, &place, RECEIPT_SUFFIX) : NULL;
 }

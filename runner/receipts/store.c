@@ -20,24 +20,41 @@ const char *store_path(const struct site *site, const struct stored *run, const 
     return text_format("%s/%s%s", store_directory(site), run->stem, suffix);
 }
 
-/* A file system's own clock is too coarse to tell which of two runs ended last. */
-static bool write_file(const char *path, const char *text, size_t length, const struct timespec *written) {
-    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && fd_write_all(fd, text, length) &&
-           (!written || futimens(fd, (struct timespec[]){*written, *written}) == 0) &&
-           close(fd_take(&fd)) == 0;
+static int open_nameless(const struct site *site) {
+    return open(store_directory(site), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 }
 
-/* The log needs no draft of its own, as nothing looks at one that has no receipt. */
-bool store_write(const struct site *site, const struct stored *run, const struct buffer *log,
+struct drafts store_begin(const struct site *site) {
+    int log = open_nameless(site);
+    if (log < 0 && errno == ENOENT && mkdir(store_directory(site), 0700) == 0) log = open_nameless(site);
+    return (struct drafts){log, open_nameless(site)};
+}
+
+/* A file system's own clock is too coarse to tell which of two runs ended last. */
+static bool fill(int fd, const char *text, size_t length, const struct timespec *written) {
+    return fd >= 0 && fd_write_all(fd, text, length) &&
+           (!written || futimens(fd, (struct timespec[]){*written, *written}) == 0);
+}
+
+/* `path` appears whole, or not at all. Some file systems have no nameless files, and report errors only on
+ * close. */
+static bool publish(int nameless, const char *draft, const char *path, const char *text,
+                    const struct timespec *written) {
+    if (nameless >= 0)
+        return fill(nameless, text, strlen(text), written) &&
+               linkat(AT_FDCWD, text_format("/proc/self/fd/%d", nameless), AT_FDCWD, path,
+                      AT_SYMLINK_FOLLOW) == 0;
+    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fill(fd, text, strlen(text), written) && close(fd_take(&fd)) == 0 && rename(draft, path) == 0;
+}
+
+bool store_write(const struct site *site, const struct stored *run, struct drafts drafts, const char *log,
                  const char *receipt, struct error *err) {
     const char *log_path = store_path(site, run, EVENT_LOG_SUFFIX),
                *draft = store_path(site, run, DRAFT_SUFFIX);
-    bool logged = write_file(log_path, log->data, log->length, NULL);
-    if (!logged && errno == ENOENT && (mkdir(store_directory(site), 0700) == 0 || errno == EEXIST))
-        logged = write_file(log_path, log->data, log->length, NULL);
-    if (logged && write_file(draft, receipt, strlen(receipt), &run->written) &&
-        rename(draft, store_path(site, run, RECEIPT_SUFFIX)) == 0)
+    if (drafts.log < 0) mkdir(store_directory(site), 0700);
+    if (publish(drafts.log, draft, log_path, log, NULL) &&
+        publish(drafts.receipt, draft, store_path(site, run, RECEIPT_SUFFIX), receipt, &run->written))
         return true;
     int failure = errno;
     unlink(draft);
@@ -117,14 +134,14 @@ bool store_remove(const struct site *site, const struct stored *run, struct erro
 }
 
 void store_sweep(const struct site *site) {
-    stored_runs logs = {0};
-    struct error err;
-    if (!scan(site, EVENT_LOG_SUFFIX, "", &logs, &err)) return;
-    EACH (log, &logs) {
-        if (log->recorded > time(NULL) - ABANDONED_SECONDS ||
-            access(store_path(site, log, RECEIPT_SUFFIX), F_OK) == 0 || errno != ENOENT)
-            continue;
-        unlink(store_path(site, log, DRAFT_SUFFIX));
-        unlink(store_path(site, log, EVENT_LOG_SUFFIX));
+    static const char *const suffixes[] = {EVENT_LOG_SUFFIX, DRAFT_SUFFIX};
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        stored_runs runs = {0};
+        struct error err;
+        if (!scan(site, suffixes[i], "", &runs, &err)) return;
+        EACH (run, &runs)
+            if (run->recorded < time(NULL) - ABANDONED_SECONDS &&
+                access(store_path(site, run, RECEIPT_SUFFIX), F_OK) < 0 && errno == ENOENT)
+                unlink(store_path(site, run, suffixes[i]));
     }
 }

@@ -20,9 +20,16 @@ typedef VEC(struct stored) stored_runs;
 /* NULL if there is no state directory. */
 const char *store_directory(const struct site *site);
 const char *store_path(const struct site *site, const struct stored *run, const char *suffix);
+
+/* Files with no name yet, of which nothing is left if we are killed. Either may be -1. */
+struct drafts {
+    int log, receipt;
+};
+
+struct drafts store_begin(const struct site *site);
 /* Leaves both files, or neither. */
-MUST_USE bool store_write(const struct site *site, const struct stored *run, const struct buffer *log,
-                          const char *receipt, struct error *err);
+MUST_USE bool store_write(const struct site *site, const struct stored *run, struct drafts drafts,
+                          const char *log, const char *receipt, struct error *err);
 /* The newest `limit` whose ids start with `prefix`, newest first. It opens no receipt. */
 MUST_USE bool store_list(const struct site *site, const char *prefix, size_t limit, stored_runs *out,
                          struct error *err);
