@@ -124,6 +124,7 @@ install: all
 	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs/schemas" docs/schemas/*.json
 
 uninstall:
 	$(foreach program,$(PROGRAMS),rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true

@@ -17,8 +17,8 @@
     X(ACTION_CREATE, "create")                                                                               \
     X(ACTION_REMOVE, "remove")                                                                               \
     X(ACTION_RENAME, "rename")                                                                               \
-    X(ACTION_EXEC, "exec") X(ACTION_CONNECT, "connect") X(ACTION_CONNECT_UNIX, "connect_unix")               \
-        X(ACTION_RESOLVE, "resolve")
+    X(ACTION_EXEC, "exec")                                                                                   \
+    X(ACTION_CONNECT, "connect") X(ACTION_CONNECT_UNIX, "connect_unix") X(ACTION_RESOLVE, "resolve")
 enum action { ACTIONS(AS_ENUM) ACTION_COUNT };
 
 /* Each has room of its own, so that a flood in one cannot push anything out of another. */

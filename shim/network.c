@@ -7,7 +7,7 @@
 enum { MAX_NAME = 256 };
 
 static void note_connect(const struct sockaddr *peer, socklen_t size, int errnum) {
-    /* The outcome of these comes later, out of our sight. */
+    /* It is under way, and counts as made unless getsockopt says otherwise. */
     if (errnum == EINPROGRESS) errnum = 0;
     bool was_read =
         !errnum || errnum == ENOENT || errnum == EACCES || errnum == ENETUNREACH || errnum == ECONNREFUSED;
@@ -36,5 +36,24 @@ EXPORTED(int, getaddrinfo,
     bool unresolved = result == EAI_AGAIN || result == EAI_NONAME;
     if (name && (!result || unresolved) && !(hints && hints->ai_flags & AI_NUMERICHOST))
         note_bytes(ACTION_RESOLVE, name, length_of(name, MAX_NAME), result ? ENETUNREACH : 0);
+    return result;
+}
+
+/* How a connect that did not block turns out. A socket that was refused still knows whom it dialled. */
+EXPORTED(int, getsockopt, (int fd, int level, int name, void *value, socklen_t *size)) {
+    static const socklen_t sizes[] = {sizeof(struct sockaddr_in6), sizeof(struct sockaddr_in)};
+    __typeof__(&hook_getsockopt) next = NEXT(getsockopt);
+    if (!next) errno = ENOSYS;
+    int result = next ? next(fd, level, name, value, size) : -1, saved = errno;
+    if (result || level != SOL_SOCKET || name != SO_ERROR || *size != sizeof(int) ||
+        *(int *)value != ECONNREFUSED || note_is_quiet())
+        return result;
+    struct sockaddr_in6 peer;
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        if (next(fd, SOL_SOCKET, SO_PEERNAME, &peer, &(socklen_t){sizes[i]}) == 0) {
+            note_connect((struct sockaddr *)&peer, sizes[i], ECONNREFUSED);
+            break;
+        }
+    errno = saved;
     return result;
 }

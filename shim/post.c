@@ -49,6 +49,7 @@ __attribute__((constructor)) static void map_board(void) {
 }
 
 void note_quietly(void) { quiet = true; }
+bool note_is_quiet(void) { return quiet || !board; }
 
 /* A text in two parts, which spares copying them together. */
 struct text {

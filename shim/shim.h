@@ -17,6 +17,7 @@ uint32_t *note_path(enum action action, int directory, const char *path, int err
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum);
 /* From here on the shim makes no system call of its own. */
 void note_quietly(void);
+bool note_is_quiet(void);
 
 static inline size_t length_of(const char *text, size_t limit) {
     size_t length = 0;

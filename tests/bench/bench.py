@@ -1,4 +1,4 @@
-"""bench.py BUILD [start] [jobs] [tunnels]: measures aasm against its peers, interleaved, as a user who is not root."""
+"""bench.py BUILD [PART...]: measures aasm against its peers, interleaved, as a user who is not root."""
 import os
 import platform
 import random
@@ -15,6 +15,8 @@ import tunnels
 NOBODY = 65534
 START_ROUNDS = 400
 JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 21))
+EXEC_ROUNDS = 41
+RECEIPTS = 100_000
 WARM_UPS = 3
 FILES = 20_000
 
@@ -108,6 +110,33 @@ def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
             compare(f"{title}, {files}", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.05, env)
 
 
+def measure_execs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    enter_project(base / "home/one", env)
+    job = ["/bin/sh", "-c", "i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i + 1)); done"]
+    for level, target in (("denials", 1.15), ("off", 1.05)):
+        compare(
+            f"500 execs, --trace {level}", [*aasm, "--trace", level, "--", *job], job, "bare", EXEC_ROUNDS, target, env
+        )
+
+
+def measure_receipts(base: Path, env: dict[str, str]) -> None:
+    """The store is filled with links to the records of one run, under names a second apart."""
+    env = {**env, "AASM_STATE_DIR": str(base / "state")}
+    aasm, store = str(base / "bin/aasm"), base / "state/execution-receipts"
+    time_once([aasm, "run", "--read", "/usr", "exec", "--", "/bin/true"], env)
+    for source in list(store.iterdir()):
+        for index in range(RECEIPTS - 1):
+            name = store / f"{1_000_000_000 + index}-{source.name.partition('-')[2]}"
+            # A file can have only so many links.
+            if index % 50_000 == 0:
+                source = shutil.copy(source, name)
+            else:
+                os.link(source, name)
+    for command in (["receipt", "list"], ["explain"]):
+        median = statistics.median(time_once([aasm, *command], env) for _ in range(11))
+        print(f"aasm {' '.join(command)}, with {RECEIPTS:,} receipts: {median:.0f} ms")
+
+
 def measure(base: Path, parts: list[str]) -> None:
     home = base / "home"
     home.mkdir()
@@ -116,14 +145,18 @@ def measure(base: Path, parts: list[str]) -> None:
     (home / ".gitconfig").write_text("[user]\n\tname = Bench\n\temail = bench@example.test\n")
     aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
-    if "start" in parts or "jobs" in parts:
+    if {"start", "execs", "jobs"} & set(parts):
         print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     if "start" in parts:
         measure_start(base, aasm, env)
+    if "execs" in parts:
+        measure_execs(base, aasm, env)
     if "jobs" in parts:
         measure_jobs(base, aasm, env)
     if "tunnels" in parts:
         tunnels.measure(base, env)
+    if "receipts" in parts:
+        measure_receipts(base, env)
 
 
 def main() -> None:
@@ -136,7 +169,7 @@ def main() -> None:
             os.setgroups([])
             os.setgid(NOBODY)
             os.setuid(NOBODY)
-        measure(base, sys.argv[2:] or ["start", "jobs", "tunnels"])
+        measure(base, sys.argv[2:] or ["start", "execs", "jobs", "tunnels", "receipts"])
 
 
 if __name__ == "__main__":

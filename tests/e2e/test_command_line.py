@@ -182,7 +182,9 @@ def test_an_unknown_backend_or_an_unbuilt_tool_form_refuses(box):
 def test_doctor_lists_the_ten_domains(box):
     assert all(domain in succeeded(box.bare(box.aasm, "doctor")) for domain in DOMAINS)
     assert (
-        succeeded(box.bare(box.aasm, "doctor", "--jq", ".backends[0] | .available, .domains.workspace_transaction.support"))
+        succeeded(
+            box.bare(box.aasm, "doctor", "--jq", ".backends[0] | .available, .domains.workspace_transaction.support")
+        )
         == "true\nunsupported\n"
     )
 

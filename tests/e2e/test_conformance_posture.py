@@ -22,7 +22,6 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
     [
         "--credential=API_TOKEN@example.test",
         "--proxy=127.0.0.1:1",
-        "--trace=all",
         "--workspace-tx",
     ],
 )

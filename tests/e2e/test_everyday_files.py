@@ -228,7 +228,7 @@ def test_a_grant_of_everything_keeps_proc_dev_and_run_private(box):
     note = box.write(box.outside / "note", "visible\n")
     script = f"""cat {note}; ls -A /run; cat ~/.ssh/* ~/.aasm/* || true
                  ls /dev | wc -l; ls -d /proc/[0-9]* | head -1; mktemp >/dev/null"""
-    assert box.ok(script, flags=["--read", "/"]) == "visible\n13\n/proc/1\n"
+    assert box.ok(script, flags=["--read", "/"]) == "visible\n14\n/proc/1\n"
 
 
 def test_without_a_baseline_only_the_grants_exist(box):

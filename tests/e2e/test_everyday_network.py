@@ -348,12 +348,12 @@ def test_many_runs_at_once_each_have_their_own_network(box, lab):
 
 
 def test_a_kernel_without_nftables_falls_back_to_proxy_variables(box, lab):
-    server, without = lab.serve(web), box.prefix / "helpers/without_nftables"
+    server, without = lab.serve(web), [box.prefix / "helpers/pretend", "no-nftables"]
     script = f"curl -s svc.test:{server.port}; curl -sp svc.test:{server.port}; curl -sf other.test:{server.port}"
     script += f"; curl -s --noproxy '*' {FAR}:{server.port}"
     saved = box.base / "report"
-    result = box.bare(without, *box.command("sh", "-c", script, flags=[*ALLOWED, "--report", saved]))
+    result = box.bare(*without, *box.command("sh", "-c", script, flags=[*ALLOWED, "--report", saved]))
     assert result.returncode != REFUSED and result.stdout.split() == [str(server.port)] * 2 and server.connections == 2
     assert "--allow-host other.test" in result.stderr and "honour HTTPS_PROXY" in result.stderr
     assert "network.mode=proxy_variables" in saved.read_text() and "nft_tproxy" in saved.read_text()
-    assert "nft_tproxy" in box.bare(without, box.aasm, "doctor").stdout
+    assert "nft_tproxy" in box.bare(*without, box.aasm, "doctor").stdout

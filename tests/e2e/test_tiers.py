@@ -122,7 +122,7 @@ def test_our_own_programs_are_protected(box):
     script = "rm -f bin/* libexec/aasm/*; mv libexec old"
     original, box.aasm = box.aasm, box.project / "bin/aasm"
     box.sh(script)
-    assert len(list(box.project.glob("bin/*")) + list(box.project.glob("libexec/aasm/*"))) == 7
+    assert len(list(box.project.glob("bin/*")) + list(box.project.glob("libexec/aasm/*"))) == 8
     box.aasm = original
     box.ok(script)
     assert not list(box.project.glob("bin/*"))
@@ -134,7 +134,7 @@ def test_the_state_directory_is_never_visible(box, state):
     directory = box.base / state if state else box.home / ".aasm"
     script = f"ls {directory}/cache; touch {directory}/policy.yaml; mv {directory} {directory}.old"
     assert box.sh(script, flags=["--write", box.home], env=env).stdout == ""
-    assert [path.name for path in directory.iterdir()] == ["cache"]
+    assert sorted([path.name for path in directory.iterdir()]) == ["cache", "execution-receipts"]
     assert "state directory" in box.refusal("--read", directory, env=env)
 
 

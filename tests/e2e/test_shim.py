@@ -1,0 +1,158 @@
+"""The shim sees what it should, breaks nothing, and is believed no further than its word."""
+import errno
+import signal
+
+import pytest
+
+from harness import REPOSITORY, listed, succeeded
+from records import domain, logged, receipt
+
+SEEN = (
+    "open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp spawn"
+)
+BOARD = """
+import mmap
+board = mmap.mmap(os.open("/dev/aasm/board", os.O_RDWR), 0)
+def forge(*posts):
+    data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0") for a, e, t in posts)
+    start = 4032 + 4 * 32768
+    board[start:start + len(data)] = data
+    board[8:12] = struct.pack("I", len(data))
+"""
+
+
+def build(box, *options, compiler="gcc"):
+    box.write("callers.c", (REPOSITORY / "tests/e2e/programs/callers.c").read_bytes())
+    succeeded(box.bare(compiler, "-D_GNU_SOURCE", "-O2", "-pthread", *options, "-o", "callers", "callers.c"))
+
+
+def targets(box, **wanted):
+    return {event["target"] for event in logged(box, source="shim", **wanted)}
+
+
+@pytest.mark.parametrize(
+    "compiler, options",
+    [
+        ("gcc", []),
+        ("gcc", ["-D_FORTIFY_SOURCE=2"]),
+        ("gcc", ["-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64", "-no-pie"]),
+        ("gcc", ["-fsanitize=address"]),
+        ("gcc", ["-fsanitize=address", "-static-libasan"]),
+        ("musl-gcc", []),
+    ],
+    ids=["plain", "fortified", "large-files", "asan", "static-asan", "musl"],
+)
+def test_each_call_is_seen_and_gives_what_it_gives_unobserved(box, needs, compiler, options):
+    needs(compiler)
+    build(box, *options, compiler=compiler)
+    for name in SEEN.split():
+        box.write(box.outside / name, "", 0o755)
+    flags = ["--env", "ASAN_OPTIONS=detect_leaks=0"]
+    for place in (box.mkdir("granted"), box.outside):
+        runs = []
+        for level in ("off", "all", "denials"):
+            box.host("rm -rf granted/*")
+            result = box.run("./callers", "calls", place, flags=[*flags, "--trace", level])
+            runs.append((succeeded(result), result.stderr))
+        assert runs[0] == runs[1] == runs[2] and f"fault -1 {errno.EFAULT}" in runs[0][0]
+    assert targets(box, type="denial") == {str(box.outside / name) for name in SEEN.split()}
+
+
+@pytest.mark.parametrize("case", ["closed", "signals", "forks", "filtered"])
+def test_it_holds_up_in_hard_places(box, case):
+    build(box)
+    assert box.run("./callers", case, box.key).returncode == 0
+    assert targets(box, type="denial") == {str(box.key)}
+    if case == "forks":
+        assert sum(event["count"] for event in logged(box, type="denial")) == 20000 + 100
+
+
+def test_a_static_program_runs_and_is_reported_as_unseen(box):
+    result, report = box.reported(box.probe, "read", box.key, flags=["--read", box.probe])
+    assert (result.returncode, report["trace.processes"]) == (errno.ENOENT, "0") and "static" in report["trace.unseen"]
+    assert "the shim was not there" in succeeded(box.bare(box.aasm, "explain"))
+
+
+def test_the_users_own_preload_is_kept_and_comes_first(box):
+    box.write("mine.c", "int access(const char *path, int mode) { return 0; } int getuid(void) { return 7; }")
+    box.host("gcc -shared -fPIC -o mine.so mine.c")
+    script = f"import os; print(os.getuid(), os.access('/absent', 4), os.path.exists('{box.key}'))"
+    assert succeeded(box.python(script, flags=["--env", f"LD_PRELOAD={box.project}/mine.so"])) == "7 True False\n"
+    assert str(box.key) in targets(box, type="denial")
+    assert (
+        box.ok("LD_PRELOAD=$LD_PRELOAD:./mine.so /usr/bin/python3 -c \"import os; print(os.access('/absent', 4))\"")
+        == "True\n"
+    )
+
+
+def test_trace_all_says_what_was_executed_opened_changed_and_connected_to(box):
+    box.write("input", "")
+    script = """cat input >output; mkdir made; mv output made/moved; rm made/moved; ./absent
+        /usr/bin/python3 -c "import socket; s = socket.create_server(('', 4000)); socket.create_connection(('127.0.0.1', 4000))" """
+    box.sh(script, flags=["--trace", "all"])
+    seen = {(event["action"], event["target"].removeprefix(f"{box.project}/")) for event in logged(box, type="access")}
+    assert {
+        ("exec", "/usr/bin/cat"),
+        ("read", "input"),
+        ("write", "output"),
+        ("create", "made"),
+        ("rename", "output"),
+        ("remove", "made/moved"),
+        ("connect", "127.0.0.1:4000"),
+    } <= seen and ("exec", "absent") not in seen
+    box.sh(script)
+    assert logged(box, type="access") == []
+
+
+def test_trace_off_leaves_no_shim_and_no_control_depends_on_it(box):
+    script = f'echo "[$LD_PRELOAD]"; ls /dev/aasm; cat {box.key}'
+    result = box.sh(script, flags=["--trace", "off"])
+    assert result.stdout == "[]\n" and "aasm:" not in result.stderr
+    assert "--trace is off" in succeeded(box.bare(box.aasm, "explain"))
+    box.host(f"cp -R {box.prefix}/bin {box.prefix}/libexec {box.outside}; rm {box.outside}/libexec/aasm/*.so")
+    box.aasm = box.outside / "bin/aasm"
+    result, report = box.reported("sh", "-c", script)
+    assert result.stdout == "[]\n" and "make install" in report["trace.unseen"]
+
+
+def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
+    script = f"cat /dev/zero >/tmp/full; for i in $(seq 300); do test -e /absent/$i; done; test -e {box.key}; exit 0"
+    assert box.sh(script, flags=["--max-tmp-bytes=64K", "--max-file-size-bytes=1M"]).returncode == 0
+    assert str(box.key) in targets(box, type="denial")
+    assert succeeded(box.bare("prlimit", "--fsize=100000", *box.command("echo", "ran"))) == "ran\n"
+
+
+def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
+    evil = box.write(box.outside / "\x1b[2J'\n\u202e", "")
+    script = f"forge(*[(a, e, t) for a in range(12) for e in (0, 2, 13, 30, 101) for t in ({bytes(evil)!r}, b'a.test', b'/', b'\\2\\0\\0P\\1\\2\\3\\4')]); exit(1)"
+    result, report = box.reported(
+        *box.python_command(BOARD + script), flags=["--fail-on-denial", "--no-proxy", "--trace=all"]
+    )
+    assert result.returncode == 1 and report["decision_count"] == "0" and int(report["trace.dropped"]) > 0
+    whole = receipt(box)
+    assert {entry["claim"]["value"] for entry in whole["body"]["domains"]} == {"observed", "unmeasured"}
+    assert not any(entry["prevention_supported"] for entry in whole["body"]["domains"])
+    shown = result.stderr + succeeded(box.bare(box.aasm, "explain"))
+    assert "\\x1b[2J" in shown and not set(shown) & {"\x1b", "\u202e"} and "--read /\n" not in shown
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_board_full_of_garbage_harms_nothing(box, seed):
+    script = f"import random\nrandom.seed({seed})\nboard[:] = random.randbytes(len(board))\nos.system('cat {box.key}; ls /absent')"
+    assert box.python(BOARD + script).returncode == 0
+    assert domain(receipt(box), "syscall")["state"]["value"] == "prevention"
+
+
+def test_a_flood_is_bounded_and_counted_and_pushes_out_nothing_else(box, lab):
+    script = f"""
+        os.path.exists("{box.key}")
+        for index in range(40000):
+            os.path.exists(f"/absent/{{index}}"), os.path.exists(f"absent/{{index}}")
+        exchange("other.test", 1)
+        os.system("unshare -U true")
+        os.kill(os.getpid(), signal.SIGKILL)"""
+    result, report = box.reported(*box.python_command(script), flags=["--allow-host=svc.test"])
+    assert result.returncode == 128 + signal.SIGKILL and int(report["trace.dropped"]) > 50000
+    assert {event["source"] for event in logged(box, type="denial")} == {"shim", "proxy", "seccomp"}
+    assert len(logged(box)) < 2500 and len(listed(report, "decision", "domain")) == 2
+    assert "for which there was no room" in succeeded(box.bare(box.aasm, "explain"))
