@@ -110,7 +110,7 @@ def test_the_environment_holds_only_what_is_delegated(box, origin):
         return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")}
 
     assert names() == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD"}
-    assert names("--env", "API_TOKEN") == {"HOME", "PATH", "TERM", "LANG", "API_TOKEN"}
+    assert names("--env", "API_TOKEN") == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD", "API_TOKEN"}
 
 
 @pytest.mark.parametrize(
