@@ -72,7 +72,7 @@ static bool hear_setup(struct launched *tree, int *terminal, struct message *mes
 
 static bool ends_setup(const struct message *message) { return message->kind > MESSAGE_HELD; }
 
-/* If init failed first, that is why the network did, and is the better reason to give. */
+/* If init failed first, that is why the next step did, and is the better reason to give. */
 static void prefer_failure_of_init(struct launched *tree, int *terminal, struct error *err) {
     struct message message;
     while (poll(&(struct pollfd){tree->channel, POLLIN, 0}, 1, 0) > 0 && hear_setup(tree, terminal, &message))
@@ -124,10 +124,13 @@ static bool connect_network(struct launched *tree, const struct surroundings *ar
 }
 
 static bool release(struct launched *tree, const struct outside *ours, const struct launch_plan *plan,
-                    bool shares_network, struct error *err) {
+                    bool shares_network, int *terminal, struct error *err) {
     SCOPED_FD program = fd_take(&tree->held);
-    if (!verify_program(program, ours, plan, shares_network, err))
-        return error_wrap(err, "check the program's process from outside");
+    if (!verify_program(program, ours, plan, shares_network, err)) {
+        bool passed = error_wrap(err, "check the program's process from outside");
+        prefer_failure_of_init(tree, terminal, err);
+        return passed;
+    }
     return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
 }
 
@@ -145,7 +148,7 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
     do {
         if (!hear_setup(tree, terminal, message)) return false;
         if (message->kind == MESSAGE_HELD &&
-            !release(tree, &ours, plan, around->share_network, &message->error))
+            !release(tree, &ours, plan, around->share_network, terminal, &message->error))
             return false;
     } while (!ends_setup(message));
     return true;

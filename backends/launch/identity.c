@@ -81,7 +81,7 @@ bool forbid_new_privileges(struct launch *launch, struct error *err) {
 }
 
 /* Init stays outside Landlock and seccomp, so the tree must not be able to trace it or use its descriptors.
- * The setting belongs to the memory that the program's process shares with init until it is executed. */
+ */
 bool shield_init(struct launch *launch, struct error *err) {
     (void)launch;
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || error_set(err, errno, "become non-dumpable");

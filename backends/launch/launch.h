@@ -19,7 +19,9 @@ struct launch {
     int store;    /* the tmpfs behind every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
-    int children; /* a signalfd for SIGCHLD */
+    int link;                /* between init and the program's process */
+    struct message *outcome; /* of the program's steps, in memory that those two share */
+    int children;            /* a signalfd for SIGCHLD */
     pid_t init, program;
     int init_pidfd;
     int status;               /* the program's, once it has ended */
@@ -38,12 +40,12 @@ step_function map_identity, drop_account, drop_capabilities, forbid_new_privileg
 /* root.c */
 step_function mount_store, limit_store, build_root, enter_root;
 /* session.c */
-step_function open_session, join_process_group;
+step_function open_session, open_terminal, join_process_group;
 /* ruleset.c */
-step_function build_ruleset, apply_ruleset;
+step_function create_ruleset, fill_ruleset, apply_ruleset;
 /* program.c */
-step_function enter_workdir, seal_descriptors, load_built_in_filter, await_check, restore_process, set_limits,
-    load_policy_filter;
+step_function enter_workdir, seal_descriptors, load_built_in_filter, ask_for_check, await_check, await_init,
+    restore_process, set_limits, load_policy_filter;
 /* init.c */
 step_function watch_children;
 _Noreturn void serve_as_init(struct launch *launch);

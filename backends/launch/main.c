@@ -4,17 +4,15 @@
  *
  *   launcher   creates init in new namespaces, maps its ids, hands it to the supervisor, and exits
  *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
- *   program    takes on Landlock and seccomp, and executes the program
+ *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  */
 #include "backends/launch/launch.h"
 #include "base/number.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
-
-enum { CHILD_STACK_BYTES = 256 << 10 };
+#include <sys/socket.h>
 
 struct step {
     const char *name;
@@ -34,6 +32,8 @@ static const struct step launcher_steps[] = {
     {0},
 };
 
+static step_function fork_early, fork_late;
+
 static const struct step init_steps[] = {
     {"raise the loopback interface", raise_loopback},
     {"wait for the id map", await_identity_map},
@@ -41,31 +41,43 @@ static const struct step init_steps[] = {
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
     {"read the plan", read_plan},
     {"close stray descriptors", close_strays},
+    {"open a session", open_session},
+    {"create the Landlock ruleset", create_ruleset},
+    /* The kernel is slow to compile a filter, so the program's process sees to that while the root is built.
+     */
+    {"fork the program's process", fork_early},
     {"limit private storage", limit_store},
     {"build the root", build_root},
     {"enter the root", enter_root},
-    {"open a session", open_session},
-    {"build the Landlock ruleset", build_ruleset},
+    {"open a terminal", open_terminal},
+    /* A controlling terminal is only passed on by fork. */
+    {"fork the program's process", fork_late},
+    {"fill the Landlock ruleset", fill_ruleset},
     /* Before init gives up anything, which would keep aasm-netns from joining its namespaces. */
     {"wait for the network", await_network},
     {"drop the account", drop_account},
     {"drop capabilities", drop_capabilities},
     {"forbid new privileges", forbid_new_privileges},
+    {"shield init", shield_init},
     /* After the account and the capabilities, since changing either would undo it. */
     {"tie init to the supervisor", tie_to_supervisor},
     {"watch for children", watch_children},
+    {"wait for the supervisor's check", await_check},
     {0},
 };
 
 static const struct step program_steps[] = {
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_capabilities},
+    {"forbid new privileges", forbid_new_privileges},
+    {"load the built-in filter", load_built_in_filter},
+    {"ask for the supervisor's check", ask_for_check},
+    /* Until every step of init's has held. Init's pivot has moved this process into the new root too. */
+    {"wait for init", await_init},
     {"join a process group", join_process_group},
     {"enter the working directory", enter_workdir},
     {"apply Landlock", apply_ruleset},
     {"seal descriptors", seal_descriptors},
-    {"load the built-in filter", load_built_in_filter},
-    {"wait for the supervisor's check", await_check},
-    /* After the check, which could not read the namespaces of a process that is not dumpable. */
-    {"shield init", shield_init},
     {"restore limits and signals", restore_process},
     /* In the program and not in init, which has to keep working at any ceiling. */
     {"set resource limits", set_limits},
@@ -87,37 +99,53 @@ static _Noreturn void refuse(const struct launch *launch, const struct message *
     _exit(STATUS_REFUSED);
 }
 
-struct attempt {
-    struct launch *launch;
-    struct message *outcome;
-};
-
-/* Reports through init's memory, since the policy's filter may leave it no call to do it with. */
-static int become_program(void *argument) {
-    const struct attempt *attempt = argument;
-    const strings *argv = &attempt->launch->plan.argv;
-    if (!run_steps(program_steps, attempt->launch, &attempt->outcome->error)) return STATUS_REFUSED;
-    attempt->outcome->kind = MESSAGE_STARTED;
-    if (!argv->count) return 0;
+/* Reports through memory that it shares with init, since the policy's filter may leave it no call to do it
+ * with. */
+static _Noreturn void become_program(struct launch *launch) {
+    const strings *argv = &launch->plan.argv;
+    if (!run_steps(program_steps, launch, &launch->outcome->error)) _exit(STATUS_REFUSED);
+    launch->outcome->kind = MESSAGE_STARTED;
+    if (!argv->count) _exit(0);
+    environ = (char **)launch->plan.environment.items;
     execvp(argv->items[0], (char *const *)argv->items);
-    attempt->outcome->error.errnum = errno;
-    attempt->outcome->kind = MESSAGE_EXEC_FAILED;
-    return STATUS_REFUSED;
+    launch->outcome->error.errnum = errno;
+    launch->outcome->kind = MESSAGE_EXEC_FAILED;
+    _exit(STATUS_REFUSED);
 }
 
-/* The child borrows init's memory, and init waits, until the program has been executed or the child has died.
- */
-static bool start_program(struct launch *launch, struct message *outcome) {
-    /* execvp copies the arguments onto the stack in order to run a script that has no #! line. */
-    size_t size = CHILD_STACK_BYTES + launch->plan.argv.count * 2 * sizeof(char *);
-    char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED) return error_set(&outcome->error, errno, "start the program: map a stack");
+/* Returns only in init. */
+static bool fork_program(struct launch *launch, struct error *err) {
+    int ends[2];
+    struct message *outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (outcome == MAP_FAILED) return error_set(err, errno, "map shared memory");
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
     *outcome = (struct message){.kind = MESSAGE_REFUSED, .error.text = "start the program: it was killed"};
-    environ = (char **)launch->plan.environment.items;
-    launch->program = clone(become_program, stack + size, CLONE_VM | CLONE_VFORK | SIGCHLD,
-                            &(struct attempt){launch, outcome});
-    if (launch->program < 0) return error_set(&outcome->error, errno, "start the program: clone");
-    return outcome->kind == MESSAGE_STARTED;
+    launch->outcome = outcome;
+    launch->program = _Fork();
+    if (launch->program < 0) return error_set(err, errno, "fork");
+    launch->link = ends[launch->program ? 0 : 1];
+    bool closed = close(ends[launch->program ? 1 : 0]) == 0;
+    if (!launch->program) become_program(launch);
+    return closed || error_set(err, errno, "close");
+}
+
+static bool fork_early(struct launch *launch, struct error *err) {
+    return launch->plan.terminal_fds || fork_program(launch, err);
+}
+static bool fork_late(struct launch *launch, struct error *err) {
+    return launch->program || fork_program(launch, err);
+}
+
+/* The link closes when the program is executed, or when its process dies. */
+static bool start_program(const struct launch *launch, struct message *failure) {
+    char byte = 0;
+    if ((send(launch->link, &byte, 1, MSG_NOSIGNAL) < 0 && errno != EPIPE) ||
+        (read(launch->link, &byte, 1) < 0 && errno != ECONNRESET))
+        return error_set(&failure->error, errno, "start the program");
+    *failure = *launch->outcome;
+    return failure->kind == MESSAGE_STARTED;
 }
 
 static bool read_arguments(char **words, struct launch *launch) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/syscall.h>
 
 bool enter_workdir(struct launch *launch, struct error *err) {
@@ -44,13 +45,25 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
     return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
 }
 
-bool await_check(struct launch *launch, struct error *err) {
-    struct message answer;
+bool ask_for_check(struct launch *launch, struct error *err) {
     SCOPED_FD self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (self < 0 || !tell(launch, MESSAGE_HELD, 0, self)) return error_set(err, errno, "send a pidfd");
-    return (read(launch->channel, &answer, sizeof answer) == sizeof answer &&
+    return (self >= 0 && tell(launch, MESSAGE_HELD, 0, self)) || error_set(err, errno, "send a pidfd");
+}
+
+/* In init. If the program's process has failed, no answer will come, and its reason is given instead. */
+bool await_check(struct launch *launch, struct error *err) {
+    struct pollfd sources[] = {{launch->link, POLLIN, 0}, {launch->channel, POLLIN, 0}};
+    struct message answer;
+    if (poll(sources, COUNT(sources), -1) < 0) return error_set(err, errno, "poll");
+    return sources[0].revents ||
+           (read(launch->channel, &answer, sizeof answer) == sizeof answer &&
             answer.kind == MESSAGE_RELEASE) ||
            error_set(err, 0, "it did not pass");
+}
+
+bool await_init(struct launch *launch, struct error *err) {
+    char byte = 0;
+    return read(launch->link, &byte, 1) == 1 || error_set(err, 0, "it gave up");
 }
 
 bool restore_process(struct launch *launch, struct error *err) {

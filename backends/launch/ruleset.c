@@ -24,11 +24,15 @@ static bool allow_reopening(const struct launch *launch, int fd) {
     return allow(launch, fd, rights) || errno == EBADFD;
 }
 
-bool build_ruleset(struct launch *launch, struct error *err) {
+bool create_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
-    if (launch->ruleset < 0) return error_set(err, errno, "create it");
+    return launch->ruleset >= 0 || error_set(err, errno, "create it");
+}
+
+bool fill_ruleset(struct launch *launch, struct error *err) {
+    const struct launch_plan *plan = &launch->plan;
     EACH (rule, &plan->rules) {
         SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule->path);
         if (fd < 0 || !allow(launch, fd, rule->rights)) return error_set(err, errno, "%s", rule->path);

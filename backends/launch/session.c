@@ -18,8 +18,9 @@ static bool copy_appearance(const struct launch_plan *plan, int terminal) {
     return tcsetattr(terminal, TCSANOW, &modes) == 0 && ioctl(terminal, TIOCSWINSZ, &size) == 0;
 }
 
-static bool open_terminal(struct launch *launch, struct error *err) {
+bool open_terminal(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
+    if (!plan->terminal_fds) return true;
     SCOPED_FD master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -32,8 +33,8 @@ static bool open_terminal(struct launch *launch, struct error *err) {
 }
 
 bool open_session(struct launch *launch, struct error *err) {
-    if (setsid() < 0) return error_set(err, errno, "setsid");
-    return !launch->plan.terminal_fds || open_terminal(launch, err);
+    (void)launch;
+    return setsid() >= 0 || error_set(err, errno, "setsid");
 }
 
 /* With init in another group of the same session, this one is not orphaned, and so Ctrl-Z can stop it. */

@@ -152,7 +152,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
                 if not failed:
                     break
     steps = re.findall(r'\{"([^"]+)", \w+\}', (REPOSITORY / "backends/launch/main.c").read_text())
-    # These make no call without a cgroup, a network or --user, which have tests of their own.
+    # These make no call without a cgroup, a terminal, a network or --user, which have tests of their own.
     assert len(steps) > 20
     unfailed = [step for step in steps if f"{step}: " not in messages]
-    assert unfailed == ["receive the cgroup", "wait for the network", "drop the account"]
+    assert set(unfailed) == {"receive the cgroup", "open a terminal", "wait for the network", "drop the account"}
