@@ -1,7 +1,7 @@
 #include "backends/evidence.h"
 
 const char *const claim_tokens[] = {CLAIMS(AS_TOKEN) NULL};
-const char *const evidence_kind_tokens[] = {EVIDENCE_KINDS(AS_TOKEN)};
+const char *const evidence_kind_tokens[] = {EVIDENCE_KINDS(AS_TOKEN) NULL};
 const char *const basis_tokens[] = {BASES(AS_TOKEN) NULL};
 const char *const control_state_tokens[] = {CONTROL_STATES(AS_TOKEN) NULL};
 

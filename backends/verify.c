@@ -49,7 +49,7 @@ static const char *status_mismatch(const char *status, const struct outside *our
 
 bool verify_program(int program, const struct outside *ours, const struct launch_plan *plan,
                     bool shares_network, struct error *err) {
-    ino_t theirs[NAMESPACE_COUNT];
+    ino_t theirs[NAMESPACE_COUNT] = {0};
     const char *about = file_text(text_format("/proc/self/fdinfo/%d", program), MAX_STATUS_BYTES);
     const char *process = text_format("/proc/%ju", (uintmax_t)field(about ? about : "", "\nPid:", 10));
     const char *status = file_text(text_format("%s/status", process), MAX_STATUS_BYTES);

@@ -2,8 +2,16 @@
 
 #include "base/path.h"
 
+#include <time.h>
+
 /* Of the shim's. The other sources have bounds of their own, so nothing of theirs is ever pushed out. */
-enum { MAX_DENIALS = 2000, MAX_ABSENT = 200 };
+enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
+
+static int64_t milliseconds_now(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static void add_plain(events *all, const char *type, enum domain domain, const char *target,
                       const char *detail) {
@@ -73,11 +81,17 @@ static void observe(struct evidence *evidence, unsigned *domains, enum domain do
     *domains |= 1U << domain;
 }
 
-/* Returns how many denials found no room. */
+/* Returns how many failures found no room, or no time. */
 static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct evidence *evidence) {
-    uint64_t denials = 0, absent = 0;
+    uint64_t denials = 0, absent = 0, unexamined = 0;
+    int64_t deadline = milliseconds_now() + EXAMINING_MILLISECONDS;
     unsigned domains = 0;
     EACH (sighting, &evidence->trace.sightings) {
+        /* The tree chose these paths, and symlinks can make each take long to follow. */
+        if (sighting->errnum && milliseconds_now() > deadline) {
+            unexamined++;
+            continue;
+        }
         struct event event = {"access",
                               "shim",
                               causes_domain(sighting->action),
@@ -92,7 +106,7 @@ static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct
         if (!is_absent) observe(evidence, &domains, event.domain);
         PUSH(all, event);
     }
-    return denials > MAX_DENIALS ? denials - MAX_DENIALS : 0;
+    return unexamined + (denials > MAX_DENIALS ? denials - MAX_DENIALS : 0);
 }
 
 static void add_lost(events *all, const char *source, uint64_t count, const char *what) {

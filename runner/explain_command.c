@@ -52,7 +52,7 @@ static const char *line_for(const struct group *group, struct json_object *event
     uintmax_t count = json_object_get_uint64(document_at(event, "count"));
     if (document_at(event, "withheld")) return "(withheld, since it looks like a credential)";
     if (document_is(event, "type", "lost"))
-        return text_format("%ju %s, for which there was no room", count, detail ? detail : "events");
+        return text_format("%ju %s, for which there was no room or time", count, detail ? detail : "events");
     const char *line = detail ? detail : "";
     if (document_at(event, "action") && !document_is(event, "source", "proxy") && target) {
         const char *subject =
@@ -118,10 +118,11 @@ static int explain(const struct options *options, const struct audit *audit, str
     }
     const char *lines = policy_lines(document_at(json, "not_granted"));
     json_set(json, "policy_lines", json_object_new_string(lines));
-    buffer_printf(&text, "Run %s: %s %s.%s\n", audit_text(audit, "run_id"), audit_text(audit, "spec.program"),
-                  audit_outcome(audit),
-                  denied ? " Programs probe for files, so not every denial matters."
-                         : " No denial was observed.");
+    buffer_printf(
+        &text, "Run %s, which ended at %s: %s %s.\n%s\n", audit_text(audit, "run_id"),
+        audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
+        audit_text(audit, "spec.program"), audit_outcome(audit),
+        denied ? "Programs probe for files, so not every denial matters." : "No denial was observed.");
     for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
         add_group(&text, group, document_at(json, group->name));
         if (!text_equal(group->name, "not_granted") || !*lines) continue;

@@ -62,10 +62,10 @@ static bool is_worth_saying(const struct event *event, const char *type, bool fa
 
 /* Most programs look for settings in these, and do without. */
 static bool is_routine(const struct event *event) {
-    static const char *const places[] = {"/etc", "/sys", "/run", "/var"};
+    static const char *const places[] = {"/etc", "/run", "/var"};
     for (size_t i = 0; i < COUNT(places); i++)
         if (event->probe && path_within(event->target, places[i])) return true;
-    return false;
+    return path_within(event->target, "/sys") || text_equal(event->target, "/etc/resolv.conf");
 }
 
 /* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */

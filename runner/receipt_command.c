@@ -157,6 +157,7 @@ static int verify(const struct options *options, const char *word) {
         json_object_put(json);
         return complain(text_format("--require%s", err.text + strlen("--jq")), STATUS_USAGE);
     }
+    json_set(json, "passed", json_object_new_boolean(passes));
     int status = print_either(options, json, buffer_text(&text));
     return status || passes ? status : STATUS_INVALID;
 }
@@ -202,7 +203,7 @@ int command_receipt(char **arguments) {
     if (verb < 0)
         return complain("write aasm receipt list, inspect, verify or prune; --help describes them",
                         STATUS_USAGE);
-    if (words.count > actions[verb].most_words)
+    if (words.count > (options.path ? 0 : actions[verb].most_words))
         return complain(text_format("aasm receipt %s does not take %s; --help shows its form", verbs[verb],
                                     words.items[words.count - 1]),
                         STATUS_USAGE);

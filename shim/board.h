@@ -41,7 +41,8 @@ static inline uint32_t section_room(enum board_section section) {
 /* The supervisor writes it at the start of the file. */
 struct board_head {
     uint32_t wants_successes;
-    uint32_t processes; /* that have loaded the shim */
+    uint32_t processes;     /* that have loaded the shim */
+    uint32_t usual_filters; /* 0 until a program has set about adding a seccomp filter of its own */
     uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];
     char whole[WHOLE_BYTES]; /* the directories that the tree sees whole, each ended by a NUL */
 };

@@ -5,12 +5,6 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-static enum action action_of_flags(int flags) {
-    return flags & O_PATH                                                   ? ACTION_LOOK
-           : (flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC) ? ACTION_WRITE
-                                                                            : ACTION_READ;
-}
-
 static enum action action_of_mode(const char *mode) {
     return *mode == 'r' && mode[1] != '+' && (!mode[1] || mode[2] != '+') ? ACTION_READ : ACTION_WRITE;
 }
@@ -32,6 +26,9 @@ OPEN_AT(openat) OPEN_AT(openat64) OPEN_AT(__openat_2) OPEN_AT(__openat64_2)
 
 #define STREAM(name) HOOK(void *, NULL, name, (const char *path, const char *mode, void *stream), (path, mode, stream), HERE(action_of_mode(mode)))
 STREAM(fopen) STREAM(fopen64) STREAM(freopen) STREAM(freopen64)
+HOOK(void *, NULL, realpath, (const char *path, char *out), (path, out), HERE(ACTION_LOOK))
+HOOK(void *, NULL, __realpath_chk, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
+HOOK(ssize_t, -1, readlink, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
 HOOK(void *, NULL, opendir, (const char *path), (path), HERE(ACTION_READ))
 
 /* No argument of these is wider than a long, so passing on more than there are does no harm. */

@@ -37,6 +37,24 @@ static uint32_t add(uint32_t *counter, uint32_t amount) {
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
 
+/* By the calls that the loader has just made, which any filter must therefore allow. 0 if it cannot tell. */
+static uint32_t count_filters(void) {
+    static const char key[] = "\nSeccomp_filters:\t";
+    char chunk[256];
+    uint32_t count = 0, matched = 0;
+    long fd = raw_call(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    for (long got; fd >= 0 && (got = raw_call(SYS_read, fd, (long)chunk, sizeof chunk, 0, 0)) > 0;)
+        for (const volatile char *at = chunk; at < chunk + got; at++) {
+            char byte = *at; /* NOLINT(clang-analyzer-core.uninitialized.Assign): the kernel wrote it */
+            if (!key[matched] && byte >= '0' && byte <= '9')
+                count = count * 10 + (uint32_t)(byte - '0');
+            else
+                matched = byte == key[matched] ? matched + 1 : byte == *key;
+        }
+    if (fd >= 0) raw_call(SYS_close, fd, 0, 0, 0, 0);
+    return count;
+}
+
 /* Now, before the program can run out of descriptors or filter its own calls. */
 __attribute__((constructor)) static void map_board(void) {
     long fd = raw_call(SYS_openat, AT_FDCWD, (long)SHIM_BOARD_PATH, O_RDWR | O_CLOEXEC, 0, 0);
@@ -46,9 +64,23 @@ __attribute__((constructor)) static void map_board(void) {
     if (address < 0 && address >= -MAX_ERRNO) return;
     board = (struct board *)address; /* NOLINT(performance-no-int-to-ptr) */
     add(&board->head.processes, 1);
+    /* A filter outlives exec. */
+    uint32_t usual = __atomic_load_n(&board->head.usual_filters, __ATOMIC_RELAXED);
+    quiet = usual && count_filters() != usual;
 }
 
-void note_quietly(void) { quiet = true; }
+void note_quietly(void) {
+    if (board && !quiet && !board->head.usual_filters)
+        __atomic_store_n(&board->head.usual_filters, count_filters(), __ATOMIC_RELAXED);
+    quiet = true;
+}
+
+bool note_can_foretell(const char *path) {
+    char byte = 0;
+    return board && board->head.wants_successes && !quiet &&
+           raw_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
+}
+
 bool note_is_quiet(void) { return quiet || !board; }
 
 /* A text in two parts, which spares copying them together. */

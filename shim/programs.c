@@ -1,8 +1,10 @@
-/* The calls that start a program, or that confine this one further. */
+/* The calls that start a program, that confine this one further, or that could be any. */
 #include "shim/shim.h"
 
 #include <linux/prctl.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 
 /* A name with no slash is looked for on PATH, and is posted as it is. */
 static uint32_t *note_exec(const char *program, bool searched, int errnum) {
@@ -18,7 +20,7 @@ typedef int exec_function(const char *program, char *const *argv, char *const *e
 /* Success does not return, so it is posted first, and taken back on failure. */
 static int execute(exec_function *next, bool searched, const char *program, char *const *argv,
                    char *const *environment) {
-    uint32_t *hopeful = note_exec(program, searched, 0);
+    uint32_t *hopeful = note_can_foretell(program) ? note_exec(program, searched, 0) : NULL;
     if (!next) errno = ENOSYS;
     int result = next ? next(program, argv, environment) : -1;
     if (hopeful) __atomic_fetch_sub(hopeful, 1, __ATOMIC_RELAXED);
@@ -77,6 +79,24 @@ EXEC_LIST(execle, LISTING_WITH_ENVIRONMENT)
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
 
-/* One of these comes before a program's own seccomp filter, which might kill it for a call of ours. */
-HOOK(int, -1, prctl, (int option, long b, long c, long d, long e), (option, b, c, d, e),
-     if (!errnum && (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)) note_quietly())
+/* A program's own seccomp filter might kill it for a call of ours. With no filter to load, it is only
+ * probing. */
+EXPORTED(int, prctl, (int option, long b, long c, long d, long e)) {
+    __typeof__(&hook_prctl) next = NEXT(prctl);
+    if (option == PR_SET_NO_NEW_PRIVS || (option == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c)))
+        note_quietly();
+    if (!next) errno = ENOSYS;
+    return next ? next(option, b, c, d, e) : -1;
+}
+
+/* Node looks at files this way, and libseccomp loads its filters. */
+EXPORTED(long, syscall, (long number, long a, const char *b, long c, long d, long e, long f)) {
+    __typeof__(&hook_syscall) next = NEXT(syscall);
+    if (!next) errno = ENOSYS;
+    if (!next) return -1;
+    if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_FILTER && c) note_quietly();
+    if (number != SYS_statx && number != SYS_openat) return next(number, a, b, c, d, e, f);
+    long result = next(number, a, b, c, d, e, f);
+    note_path(number == SYS_statx ? ACTION_LOOK : action_of_flags((int)c), (int)a, b, result < 0 ? errno : 0);
+    return result;
+}

@@ -15,7 +15,9 @@ void *next_function(void **cache, const char *name);
 /* `errnum` is 0 for a success. Returns the post's counter, or NULL if there is no post. */
 uint32_t *note_path(enum action action, int directory, const char *path, int errnum);
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum);
-/* From here on the shim makes no system call of its own. */
+/* Whether a success is wanted, and `path` can be read before the kernel has had its say. */
+bool note_can_foretell(const char *path);
+/* For just before a program filters its own calls. From then on the shim makes none of its own. */
 void note_quietly(void);
 bool note_is_quiet(void);
 
@@ -23,6 +25,12 @@ static inline size_t length_of(const char *text, size_t limit) {
     size_t length = 0;
     while (length < limit && text[length]) length++;
     return length;
+}
+
+static inline enum action action_of_flags(int flags) {
+    return flags & O_PATH                                                   ? ACTION_LOOK
+           : (flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC) ? ACTION_WRITE
+                                                                            : ACTION_READ;
 }
 
 /* Hooks have names of their own in C, so that libc's headers cannot redirect or redeclare them. */

@@ -144,7 +144,7 @@ static bool start_program(const struct launch *launch, struct message *failure) 
     if ((send(launch->link, &byte, 1, MSG_NOSIGNAL) < 0 && errno != EPIPE) ||
         (read(launch->link, &byte, 1) < 0 && errno != ECONNRESET))
         return error_set(&failure->error, errno, "start the program");
-    *failure = *launch->outcome;
+    if (launch->outcome) *failure = *launch->outcome;
     return failure->kind == MESSAGE_STARTED;
 }
 

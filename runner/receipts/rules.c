@@ -58,6 +58,17 @@ static bool has_condition(struct json_object *body, const char *domain) {
     return false;
 }
 
+/* The kinds of evidence that the receipt refers to for a domain, as bits. */
+static unsigned kinds_referred_to(struct json_object *body, const char *domain) {
+    struct json_object *references = document_at(body, "evidence_refs");
+    unsigned kinds = 0;
+    EACH_JSON (reference, references) {
+        int kind = words_find(evidence_kind_tokens, token_at(reference, "kind"));
+        if (kind >= 0 && document_is(reference, "domain", domain)) kinds |= 1U << kind;
+    }
+    return kinds;
+}
+
 static void check_domain(struct json_object *body, struct json_object *entry, strings *defects) {
     const char *domain = token_at(entry, "domain"), *claim = token_at(entry, "claim");
     int basis = words_find(basis_tokens, token_at(entry, "evidence_basis")),
@@ -66,13 +77,14 @@ static void check_domain(struct json_object *body, struct json_object *entry, st
          prevents = text_equal(claim, claim_tokens[CLAIM_DENIED]);
     struct json_object *flag = document_at(entry, "prevention_supported");
     bool supported = json_object_get_boolean(flag);
+    unsigned kinds = covers ? kinds_referred_to(body, domain) : 0;
     if (basis < 0 || state < 0 || (!covers && words_find(claim_tokens, claim) < 0) ||
         !json_object_is_type(flag, json_type_boolean))
         DEFECT(defects, "token: %.40s has an unknown claim, state, evidence_basis or prevention_supported",
                domain);
-    if (covers && basis < BASIS_RUNTIME)
+    if (covers && (basis < BASIS_RUNTIME || !(kinds >> EVIDENCE_EXERCISED)))
         DEFECT(defects, "R1: %.40s claims %s with no evidence from the run", domain, claim);
-    if (prevents && (basis != BASIS_DECISION || !supported))
+    if (prevents && (basis != BASIS_DECISION || !supported || !(kinds >> EVIDENCE_DECISION & 1)))
         DEFECT(defects, "R2: %.40s claims prevention with no decision to support it", domain);
     if (supported && basis != BASIS_DECISION)
         DEFECT(defects, "R2b: %.40s has prevention_supported with no decision", domain);

@@ -1,8 +1,12 @@
 #include "runner/receipts/screen.h"
 
-#include <ctype.h>
+#include "base/path.h"
+#include "policy/rules.h"
 
-enum { SHORTEST_SECRET = 8, SHORTEST_TOKEN = 12 };
+#include <ctype.h>
+#include <unistd.h>
+
+enum { SHORTEST_SECRET = 8, SHORTEST_TOKEN = 12, LONGEST_WORD = 14 };
 
 static bool names_a_secret(const char *name, size_t length) {
     static const char *const fragments[] = {"TOKEN", "KEY", "SECRET", "PASS", "CRED", "AUTH"};
@@ -12,20 +16,36 @@ static bool names_a_secret(const char *name, size_t length) {
     return false;
 }
 
-/* A path, or a part of the project's, would withhold nearly everything and hide nothing. */
+/* A file's name, or a part of the project's, would withhold nearly everything and hide nothing. */
 static void remember(struct screen *screen, const struct spec *spec, const char *value) {
-    if (strlen(value) >= SHORTEST_SECRET && *value != '/' && !strstr(spec->workdir.path, value))
-        PUSH(&screen->secrets, value);
+    if (strlen(value) < SHORTEST_SECRET || (*value == '/' && access(value, F_OK) == 0) ||
+        strstr(spec->workdir.path, value))
+        return;
+    PUSH(&screen->secrets, value);
+    /* As it would be inside a path. */
+    if (strchr(value, '/') && strlen(path_clean(value)) >= SHORTEST_SECRET)
+        PUSH(&screen->secrets, path_clean(value));
+}
+
+/* Under a name that gives no hint, a plain word such as "production" is taken for a setting. */
+static bool could_be_secret(const char *value) {
+    return strpbrk(value, "0123456789") || strlen(value) >= LONGEST_WORD;
 }
 
 struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment) {
     struct screen screen = {0};
     for (; environment && *environment; environment++) {
         const char *equals = strchr(*environment, '=');
-        if (equals && names_a_secret(*environment, (size_t)(equals - *environment)))
+        if (!equals) continue;
+        const char *name = text_slice(*environment, (size_t)(equals - *environment));
+        const struct rule *named = rules_find(&policy->effective->lists[LIST_ENV].rules, name);
+        if (names_a_secret(name, strlen(name)) ||
+            (named && named->origin.author != BY_PROFILE && could_be_secret(equals + 1)))
             remember(&screen, spec, equals + 1);
     }
-    EACH (rule, &policy->effective->lists[LIST_ENV_SET].rules) remember(&screen, spec, rule->value);
+    EACH (rule, &policy->effective->lists[LIST_ENV_SET].rules)
+        if (names_a_secret(rule->text, strlen(rule->text)) || could_be_secret(rule->value))
+            remember(&screen, spec, rule->value);
     return screen;
 }
 

@@ -9,7 +9,8 @@ struct screen {
     strings secrets;
 };
 
-/* Knows the values of the variables whose names say that they are secret, and of those that the policy sets.
+/* Knows the values of the variables whose names say that they are secret, and of those that the policy names
+ * or sets.
  */
 struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment);
 bool screen_matches(const struct screen *screen, const char *text);

@@ -113,6 +113,16 @@ def test_no_secret_is_stored(box, lab):
     assert "looks like a credential" in succeeded(box.bare(box.aasm, "explain"))
 
 
+@pytest.mark.parametrize(
+    "name, value, withheld",
+    [("A_SECRET", "/Zq8dummy//AAAAdummy", True), ("DB_PW", "dummy1234", True), ("NODE_ENV", "production", False)],
+)
+def test_which_values_the_screen_knows(box, name, value, withheld):
+    for flag in (name, f"{name}={value}"):
+        box.sh(f"cat /absent/${name}", flags=["--env", flag], env={name: value} if flag == name else {})
+        assert (value.rpartition("/")[2] not in log_of(latest(box)).read_text()) == withheld
+
+
 def change(whole, name, **fields):
     domain(whole, name).update(
         {key: token(value) if isinstance(value, str) else value for key, value in fields.items()}
@@ -123,6 +133,10 @@ BREAKS = {
     "R0": lambda whole: whole["body"]["domains"].pop(),
     "R0 twice": lambda whole: change(whole, "ipc", domain="credential"),
     "R1": lambda whole: change(whole, "credential", claim="observed"),
+    "R1 references": lambda whole: change(whole, "credential", claim="observed", evidence_basis="decision"),
+    "R2 references": lambda whole: change(
+        whole, "ipc", claim="denied_before_execution", evidence_basis="decision", prevention_supported=True
+    ),
     "R2": lambda whole: change(whole, "ipc", claim="denied_before_execution"),
     "R2 flag": lambda whole: change(whole, "syscall", prevention_supported=False),
     "R2b": lambda whole: change(whole, "ipc", prevention_supported=True),

@@ -1,23 +1,22 @@
 """The shim sees what it should, breaks nothing, and is believed no further than its word."""
 import errno
 import signal
+import textwrap
 
 import pytest
 
 from harness import REPOSITORY, listed, succeeded
 from records import domain, logged, receipt
 
-SEEN = (
-    "open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp spawn"
-)
+SEEN = "open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp spawn realpath syscall"
 BOARD = """
 import mmap
 board = mmap.mmap(os.open("/dev/aasm/board", os.O_RDWR), 0)
 def forge(*posts):
     data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0") for a, e, t in posts)
-    start = 4032 + 4 * 32768
+    start = 4040 + 4 * 32768
     board[start:start + len(data)] = data
-    board[8:12] = struct.pack("I", len(data))
+    board[12:16] = struct.pack("I", len(data))
 """
 
 
@@ -58,7 +57,7 @@ def test_each_call_is_seen_and_gives_what_it_gives_unobserved(box, needs, compil
     assert targets(box, type="denial") == {str(box.outside / name) for name in SEEN.split()}
 
 
-@pytest.mark.parametrize("case", ["closed", "signals", "forks", "filtered"])
+@pytest.mark.parametrize("case", ["closed", "signals", "forks", "filtered", "inherited"])
 def test_it_holds_up_in_hard_places(box, case):
     build(box)
     assert box.run("./callers", case, box.key).returncode == 0
@@ -141,6 +140,22 @@ def test_a_board_full_of_garbage_harms_nothing(box, seed):
     script = f"import random\nrandom.seed({seed})\nboard[:] = random.randbytes(len(board))\nos.system('cat {box.key}; ls /absent')"
     assert box.python(BOARD + script).returncode == 0
     assert domain(receipt(box), "syscall")["state"]["value"] == "prevention"
+
+
+def test_paths_that_are_slow_to_follow_cannot_hold_the_supervisor(box):
+    script = """
+        os.mkdir("d")
+        for index in range(30):
+            os.symlink("d/../" * 700 + f"l{index + 1}", f"l{index}")
+        forge(*[(1, 2, f"{os.getcwd()}/l0/{index}".encode()) for index in range(5000)])"""
+    assert int(box.reported(*box.python_command(BOARD + textwrap.dedent(script)))[1]["trace.dropped"]) > 1000
+
+
+def test_node_is_seen_though_it_makes_some_calls_by_number(box, needs):
+    needs("node")
+    module = box.write(box.outside / "module.js", "")
+    assert f"--read {module}" in box.run("node", module).stderr
+    assert "aasm:" not in box.run("node", "-e", "process.exit(1)").stderr
 
 
 def test_a_flood_is_bounded_and_counted_and_pushes_out_nothing_else(box, lab):

@@ -6,6 +6,7 @@
  *   signals   from a signal handler that interrupts the same calls, on a small stack
  *   forks     from the children of a process whose threads are doing the same
  *   filtered  under its own filter, which kills it for any call that it does not make itself
+ *   inherited in a program that it executes under such a filter
  */
 #include <dirent.h>
 #include <errno.h>
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -61,7 +63,11 @@ static int calls(void) {
     TRY("execle", execle(path, "x", "y", (char *)NULL, environ));
     TRY("execlp", execlp(path, "x", (char *)NULL));
     TRY("spawn", -posix_spawn(&child, path, NULL, NULL, argv, environ));
-    TRY("fault", access((const char *)(uintptr_t)flags + 1, R_OK)); /* NOLINT(performance-no-int-to-ptr) */
+    TRY("realpath", realpath(path, NULL) ? 0 : -1);
+    TRY("syscall", syscall(SYS_openat, AT_FDCWD, path, O_RDONLY));
+    const char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    TRY("fault", access(unreadable, R_OK));
+    TRY("fault", execv(unreadable, argv));
     return 0;
 }
 
@@ -108,30 +114,42 @@ static int forks(void) {
 }
 
 /* Classic BPF, spelt out because not every C library has the kernel's headers. */
+struct step {
+    uint16_t code;
+    uint8_t if_so, if_not;
+    uint32_t value;
+};
+
+struct filter {
+    unsigned short length;
+    struct step *code;
+};
+
 static int filtered(void) {
-    struct {
-        uint16_t code;
-        uint8_t if_so, if_not;
-        uint32_t value;
-    } code[] = {{0x20, 0, 0, 0},
-                {0x15, 2, 0, SYS_openat},
-                {0x15, 1, 0, SYS_exit_group},
-                {0x06, 0, 0, 0x80000000},
-                {0x06, 0, 0, 0x7fff0000}};
-    struct {
-        unsigned short length;
-        void *code;
-    } program = {sizeof code / sizeof *code, code};
+    struct step code[] = {{0x20, 0, 0, 0},
+                          {0x15, 2, 0, SYS_openat},
+                          {0x15, 1, 0, SYS_exit_group},
+                          {0x06, 0, 0, 0x80000000},
+                          {0x06, 0, 0, 0x7fff0000}};
+    struct filter program = {sizeof code / sizeof *code, code};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_seccomp, 1, 0, &program) < 0) return 2;
     _exit(openat(AT_FDCWD, "relative", O_RDONLY) >= 0 || openat(AT_FDCWD, base, O_RDONLY) >= 0);
+}
+
+/* A filter outlives exec, so the next program must not be killed for a call of the shim's either. */
+static int inherited(void) {
+    struct step code[] = {
+        {0x20, 0, 0, 0}, {0x15, 0, 1, SYS_getcwd}, {0x06, 0, 0, 0x80000000}, {0x06, 0, 0, 0x7fff0000}};
+    if (syscall(SYS_seccomp, 1, 0, &(struct filter){sizeof code / sizeof *code, code}) < 0) return 2;
+    return execl("/usr/bin/test", "test", "!", "-e", "relative", "-a", "!", "-e", base, (char *)NULL);
 }
 
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         int (*run)(void);
-    } cases[] = {
-        {"calls", calls}, {"closed", closed}, {"signals", signals}, {"forks", forks}, {"filtered", filtered}};
+    } cases[] = {{"calls", calls}, {"closed", closed},     {"signals", signals},
+                 {"forks", forks}, {"filtered", filtered}, {"inherited", inherited}};
     for (size_t i = 0; argc == 3 && i < sizeof cases / sizeof *cases; i++) {
         base = argv[2];
         if (strcmp(cases[i].name, argv[1]) == 0) return cases[i].run();
