@@ -48,24 +48,26 @@ struct bytes trace_board_head(const struct spec *spec) {
 
 /* AddressSanitizer aborts a program unless the path of its first library holds "libasan.so". The option that
  * turns that off would not last, as programs and their tests set their own options. */
-void trace_preload(strings *environment) {
+void trace_preload(strings *environment, enum trace_level level) {
     static const char ours[] = TRACE_DETOUR "/../libaasm-shim.so";
     const char *theirs = environment_get(environment, "LD_PRELOAD");
     environment_set(environment, "LD_PRELOAD", theirs && *theirs ? text_format("%s:%s", theirs, ours) : ours);
+    environment_set(environment, SHIM_VARIABLE,
+                    text_format("%c", level == TRACE_ALL ? MAP_AT_ONCE : MAP_FIRST_AT_ONCE));
 }
 
 /* NULL if it is not what the shim would have posted. */
-static const char *target_of(struct post post, const char *text) {
+static const char *target_of(const struct post *post, const char *text) {
     union socket_address address = {0};
     char name[ENDPOINT_TEXT_SIZE];
-    if (post.action >= ACTION_COUNT || !post.length) return NULL;
-    if (post.action != ACTION_CONNECT) {
-        bool bare_name =
-            post.action == ACTION_RESOLVE || (post.action == ACTION_EXEC && !memchr(text, '/', post.length));
-        if (memchr(text, '\0', post.length) || (!bare_name && *text != '/')) return NULL;
-        return bare_name ? text_slice(text, post.length) : path_clean(text_slice(text, post.length));
+    if (post->action >= ACTION_COUNT || !post->length) return NULL;
+    if (post->action != ACTION_CONNECT) {
+        bool bare_name = post->action == ACTION_RESOLVE ||
+                         (post->action == ACTION_EXEC && !memchr(text, '/', post->length));
+        if (memchr(text, '\0', post->length) || (!bare_name && *text != '/')) return NULL;
+        return bare_name ? text_slice(text, post->length) : path_clean(text_slice(text, post->length));
     }
-    memcpy(&address, text, post.length < sizeof address ? post.length : sizeof address);
+    memcpy(&address, text, post->length < sizeof address ? post->length : sizeof address);
     if (address.any.sa_family != AF_INET && address.any.sa_family != AF_INET6) return NULL;
     struct endpoint peer = socket_endpoint_of(&address);
     return text_format("%s", endpoint_text(&peer, name));
@@ -82,7 +84,7 @@ static void read_section(int board, enum board_section section, uint32_t used, s
         struct post post;
         memcpy(&post, posts + at, sizeof post);
         bool fits = post.length <= (size_t)got - at - sizeof post;
-        const char *target = fits && post.count ? target_of(post, posts + at + sizeof post) : NULL;
+        const char *target = fits && post.count ? target_of(&post, posts + at + sizeof post) : NULL;
         if (target)
             PUSH(&out->sightings,
                  (struct sighting){post.action, post.errnum, target, post.count, out->sightings.count});

@@ -27,7 +27,7 @@ const char *trace_shim_path(void);
 const char *trace_obstacle(const struct spec *spec);
 /* What the board starts with. */
 struct bytes trace_board_head(const struct spec *spec);
-void trace_preload(strings *environment);
+void trace_preload(strings *environment, enum trace_level level);
 /* The tree sees the shim here. The other path has to be a directory, for the sake of trace_preload. */
 #define TRACE_SHIM_INSIDE SHIM_DIRECTORY "/libaasm-shim.so"
 #define TRACE_DETOUR SHIM_DIRECTORY "/not-libasan.so"

@@ -10,6 +10,10 @@
 #define SHIM_DIRECTORY "/dev/aasm"
 #define SHIM_BOARD_PATH SHIM_DIRECTORY "/board"
 
+/* Says when a process maps the board. Without it, that is at once. */
+#define SHIM_VARIABLE "AA_SHIM"
+enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
+
 #define ACTIONS(X)                                                                                           \
     X(ACTION_LOOK, "look")                                                                                   \
     X(ACTION_READ, "read")                                                                                   \
@@ -41,7 +45,7 @@ static inline uint32_t section_room(enum board_section section) {
 /* The supervisor writes it at the start of the file. */
 struct board_head {
     uint32_t wants_successes;
-    uint32_t processes;     /* that have loaded the shim */
+    uint32_t processes;     /* that have mapped it */
     uint32_t usual_filters; /* 0 until a program has set about adding a seccomp filter of its own */
     uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];
     char whole[WHOLE_BYTES]; /* the directories that the tree sees whole, each ended by a NUL */

@@ -3,12 +3,13 @@
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 /* The directory is held on the stack, which in a signal handler may be small. */
 enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095 };
 
 static struct board *board;
-static bool quiet;
+static bool put_off, quiet;
 
 /* Leaves errno alone, and cannot be cancelled. */
 static long raw_call(long number, long a, long b, long c, long d, long e) {
@@ -55,21 +56,48 @@ static uint32_t count_filters(void) {
     return count;
 }
 
-/* Now, before the program can run out of descriptors or filter its own calls. */
-__attribute__((constructor)) static void map_board(void) {
+/* Leaves `board` NULL if that cannot be done now. */
+static void map_board(void) {
     long fd = raw_call(SYS_openat, AT_FDCWD, (long)SHIM_BOARD_PATH, O_RDWR | O_CLOEXEC, 0, 0);
+    put_off = fd == -EMFILE && put_off;
     if (fd < 0) return;
     long address = raw_call(SYS_mmap, 0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
     raw_call(SYS_close, fd, 0, 0, 0, 0);
     if (address < 0 && address >= -MAX_ERRNO) return;
-    board = (struct board *)address; /* NOLINT(performance-no-int-to-ptr) */
-    add(&board->head.processes, 1);
+    struct board *mapped = (struct board *)address; /* NOLINT(performance-no-int-to-ptr) */
+    add(&mapped->head.processes, 1);
     /* A filter outlives exec. */
-    uint32_t usual = __atomic_load_n(&board->head.usual_filters, __ATOMIC_RELAXED);
+    uint32_t usual = __atomic_load_n(&mapped->head.usual_filters, __ATOMIC_RELAXED);
     quiet = usual && count_filters() != usual;
+    board = mapped;
+}
+
+static char *find_variable(const char *name) {
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t same = 0;
+        while (name[same] && (*entry)[same] == name[same]) same++;
+        if (!name[same]) return *entry + same;
+    }
+    return NULL;
+}
+
+/* Mapping the board is a third of what the shim adds to an exec, and many programs never fail a call. So only
+ * the first does it at once, to show that the shim is there. */
+__attribute__((constructor)) static void start(void) {
+    char *when = find_variable(SHIM_VARIABLE "=");
+    put_off = when && *when == MAP_ON_FAILURE;
+    if (when && *when == MAP_FIRST_AT_ONCE) *when = MAP_ON_FAILURE;
+    if (!put_off) map_board();
+}
+
+void note_last_chance(void) {
+    if (!put_off) return;
+    map_board();
+    put_off = false;
 }
 
 void note_quietly(void) {
+    note_last_chance();
     if (board && !quiet && !board->head.usual_filters)
         __atomic_store_n(&board->head.usual_filters, count_filters(), __ATOMIC_RELAXED);
     quiet = true;
@@ -81,7 +109,10 @@ bool note_can_foretell(const char *path) {
            raw_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
 }
 
-bool note_is_quiet(void) { return quiet || !board; }
+bool note_is_quiet(void) {
+    if (put_off) map_board();
+    return quiet || !board;
+}
 
 /* A text in two parts, which spares copying them together. */
 struct text {
@@ -104,15 +135,15 @@ static bool is_seen_whole(const struct text *text) {
     return false;
 }
 
-static bool matches(const struct post *post, struct post head, const struct text *text) {
-    if (post->length != head.length || post->action != head.action || post->errnum != head.errnum)
+static bool matches(const struct post *post, const struct post *head, const struct text *text) {
+    if (post->length != head->length || post->action != head->action || post->errnum != head->errnum)
         return false;
     for (uint32_t i = 0; i < text->length; i++)
         if (post->text[i] != byte_at(text, i)) return false;
     return true;
 }
 
-static uint32_t *create(enum board_section section, uint32_t *slot, struct post head,
+static uint32_t *create(enum board_section section, uint32_t *slot, const struct post *head,
                         const struct text *text) {
     uint32_t *used = &board->head.used[section], size = post_size(text->length),
              limit = section_room(section) - size;
@@ -120,7 +151,7 @@ static uint32_t *create(enum board_section section, uint32_t *slot, struct post 
     if (offset > limit || offset % POST_ALIGNMENT) return NULL;
     struct post *post = (struct post *)(board->sections[section].posts + offset);
     /* The length first, so that a reader can step over a post that was never finished. */
-    *post = head;
+    *post = *head;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     for (uint32_t i = 0; i < text->length; i++) post->text[i] = byte_at(text, i);
     /* If another gets there first, the supervisor merges the two. */
@@ -128,8 +159,9 @@ static uint32_t *create(enum board_section section, uint32_t *slot, struct post 
     return &post->count;
 }
 
-static uint32_t *find_or_create(enum board_section section, struct post head, const struct text *text) {
-    uint32_t hash = head.action, limit = section_room(section) - post_size(text->length);
+static uint32_t *find_or_create(enum board_section section, const struct post *head,
+                                const struct text *text) {
+    uint32_t hash = head->action, limit = section_room(section) - post_size(text->length);
     uint32_t slots = section_room(section) / (SECTION_BYTES / SECTION_SLOTS);
     for (uint32_t i = 0; i < text->length; i++) hash = (hash ^ (unsigned char)byte_at(text, i)) * 0x01000193;
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
@@ -150,7 +182,7 @@ static uint32_t *post(enum action action, int errnum, const struct text *text) {
                                                                                    : SECTION_FAILURES;
     uint32_t *count =
         text ? find_or_create(
-                   section, (struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
+                   section, &(struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
              : NULL;
     add(count ? count : &board->head.dropped[section], 1);
     return count;
@@ -158,10 +190,11 @@ static uint32_t *post(enum action action, int errnum, const struct text *text) {
 
 /* Only the errors by which the boundary refuses. After any other, the arguments may not even be readable. */
 static bool is_wanted(enum action action, int errnum) {
-    if (!board) return false;
-    if (!errnum) return action != ACTION_LOOK && board->head.wants_successes;
-    return errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
-           errnum == ENETUNREACH || errnum == ECONNREFUSED;
+    if (!errnum) return board && action != ACTION_LOOK && board->head.wants_successes;
+    bool refusal = errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
+                   errnum == ENETUNREACH || errnum == ECONNREFUSED;
+    if (refusal && put_off) map_board();
+    return refusal && board;
 }
 
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum) {

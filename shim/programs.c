@@ -1,4 +1,4 @@
-/* The calls that start a program, that confine this one further, or that could be any. */
+/* The calls that start a program or a thread, that confine this one further, or that could be any. */
 #include "shim/shim.h"
 
 #include <linux/prctl.h>
@@ -78,6 +78,13 @@ EXEC_LIST(execle, LISTING_WITH_ENVIRONMENT)
     }
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
+
+/* Beside other threads, a descriptor of ours could take a number that one of them counts on. */
+EXPORTED(int, pthread_create, (void *thread, const void *attributes, void *(*run)(void *), void *argument)) {
+    __typeof__(&hook_pthread_create) next = NEXT(pthread_create);
+    note_last_chance();
+    return next ? next(thread, attributes, run, argument) : ENOSYS;
+}
 
 /* A program's own seccomp filter might kill it for a call of ours. With no filter to load, it is only
  * probing. */

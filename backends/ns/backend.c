@@ -176,7 +176,7 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     if (!execution->untraced) {
         launch->board_bytes = sizeof(struct board);
         launch->board_head = trace_board_head(spec);
-        trace_preload(&launch->environment);
+        trace_preload(&launch->environment, invocation->trace);
     }
     const struct extras extras = {.cgroup = execution->around.ceilings.site, .shim = !execution->untraced};
     items inventory = {0};

@@ -103,7 +103,8 @@ def measure(base: Path, env: dict[str, str]) -> None:
     print(f"\n{'median':<20} {'MiB/s':>8} {'x direct':>9} {'range':>12} {'new/s':>8} {'range':>12}")
     for name in names:
         spread = [f"{min(samples[name, kind]):.0f}-{max(samples[name, kind]):.0f}" for kind in ("bulk", "rate")]
-        line = f"{name:<20} {bulk[name]:8.0f} {bulk[name] / bulk['direct']:9.2f} {spread[0]:>12} {rate[name]:8.0f} {spread[1]:>12}"
+        line = f"{name:<20} {bulk[name]:8.0f} {bulk[name] / bulk['direct']:9.2f} {spread[0]:>12}"
+        line += f" {rate[name]:8.0f} {spread[1]:>12}"
         if name in OURS:
             line += f"  0.5x direct: {verdict(bulk[name] >= bulk['direct'] / 2)}"
             line += "".join(

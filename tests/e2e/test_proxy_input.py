@@ -167,7 +167,8 @@ def test_a_stalled_server_is_not_the_clients_fault_and_does_not_keep_a_dead_one(
         pool = concurrent.futures.ThreadPoolExecutor(8)
         results = [pool.submit(exchange, "svc.test", {uploads.port}, head + body) for _ in range(6)]
         turning = dial("198.18.0.1", 8899)
-        turning.sendall(b"GET http://svc.test:{lingering.port}/ HTTP/1.0\\r\\n\\r\\nGET http://svc.test:1/ HTTP/1.0\\r\\n\\r\\n")
+        turning.sendall(b"GET http://svc.test:{lingering.port}/ HTTP/1.0\\r\\n\\r\\n"
+                        b"GET http://svc.test:1/ HTTP/1.0\\r\\n\\r\\n")
         doomed = dial("svc.test", {abandoned.port})
         doomed.settimeout(1)
         try:

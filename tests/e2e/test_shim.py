@@ -8,12 +8,14 @@ import pytest
 from harness import REPOSITORY, listed, succeeded
 from records import domain, logged, receipt
 
-SEEN = "open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp spawn realpath syscall"
+SEEN = """open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp
+    spawn realpath syscall"""
 BOARD = """
 import mmap
 board = mmap.mmap(os.open("/dev/aasm/board", os.O_RDWR), 0)
 def forge(*posts):
-    data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0") for a, e, t in posts)
+    data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0")
+                    for a, e, t in posts)
     start = 4040 + 4 * 32768
     board[start:start + len(data)] = data
     board[12:16] = struct.pack("I", len(data))
@@ -87,7 +89,8 @@ def test_the_users_own_preload_is_kept_and_comes_first(box):
 def test_trace_all_says_what_was_executed_opened_changed_and_connected_to(box):
     box.write("input", "")
     script = """cat input >output; mkdir made; mv output made/moved; rm made/moved; ./absent
-        /usr/bin/python3 -c "import socket; s = socket.create_server(('', 4000)); socket.create_connection(('127.0.0.1', 4000))" """
+        /usr/bin/python3 -c "import socket; s = socket.create_server(('', 4000))
+socket.create_connection(('127.0.0.1', 4000))" """
     box.sh(script, flags=["--trace", "all"])
     seen = {(event["action"], event["target"].removeprefix(f"{box.project}/")) for event in logged(box, type="access")}
     assert {
@@ -123,7 +126,8 @@ def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
 
 def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
     evil = box.write(box.outside / "\x1b[2J'\n\u202e", "")
-    script = f"forge(*[(a, e, t) for a in range(12) for e in (0, 2, 13, 30, 101) for t in ({bytes(evil)!r}, b'a.test', b'/', b'\\2\\0\\0P\\1\\2\\3\\4')]); exit(1)"
+    targets = (bytes(evil), b"a.test", b"/", b"\2\0\0P\1\2\3\4")
+    script = f"forge(*[(a, e, t) for a in range(12) for e in (0, 2, 13, 30, 101) for t in {targets}]); exit(1)"
     result, report = box.reported(
         *box.python_command(BOARD + script), flags=["--fail-on-denial", "--no-proxy", "--trace=all"]
     )
@@ -137,7 +141,8 @@ def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_board_full_of_garbage_harms_nothing(box, seed):
-    script = f"import random\nrandom.seed({seed})\nboard[:] = random.randbytes(len(board))\nos.system('cat {box.key}; ls /absent')"
+    script = f"import random\nrandom.seed({seed})\nboard[:] = random.randbytes(len(board))\n"
+    script += f"os.system('cat {box.key}; ls /absent')"
     assert box.python(BOARD + script).returncode == 0
     assert domain(receipt(box), "syscall")["state"]["value"] == "prevention"
 
@@ -171,3 +176,28 @@ def test_a_flood_is_bounded_and_counted_and_pushes_out_nothing_else(box, lab):
     assert {event["source"] for event in logged(box, type="denial")} == {"shim", "proxy", "seccomp"}
     assert len(logged(box)) < 2500 and len(listed(report, "decision", "domain")) == 2
     assert "for which there was no room" in succeeded(box.bare(box.aasm, "explain"))
+
+
+def test_a_later_process_maps_the_board_only_once_it_has_a_use_for_it(box):
+    box.write(
+        "late.c",
+        """#include <pthread.h>
+        #include <stdio.h>
+        #include <string.h>
+        #include <unistd.h>
+        static void *idle(void *unused) { return unused; }
+        int main(int count, char **words) {
+            pthread_t thread;
+            char line[500];
+            int mapped = 0;
+            if (count > 1 && *words[1] == '/') mapped = access(words[1], R_OK) + 1;
+            if (count > 1 && *words[1] == 't') mapped = pthread_create(&thread, NULL, idle, NULL);
+            for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);)
+                mapped += strstr(line, "/dev/aasm/board") != NULL;
+            printf("%d", mapped);
+        }""",
+    )
+    box.host("gcc -o late late.c")
+    assert box.ok(f"./late; ./late thread; ./late {box.outside}") == "011"
+    assert str(box.outside) in targets(box, type="denial")
+    assert box.ok("./late; true", flags=["--trace", "all"]) == "1"
