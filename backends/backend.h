@@ -44,7 +44,7 @@ struct console {
     bool foreground; /* whether the program starts out owning the tree's terminal */
 };
 
-/* Work of the caller's that can be done while the boundary is being built. `run` may be NULL. */
+/* Work of the caller's that can be done while the boundary is being finished. `run` may be NULL. */
 struct chore {
     void (*run)(void *argument);
     void *argument;

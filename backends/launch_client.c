@@ -42,6 +42,7 @@ void launched_begin(struct launched *tree, const struct surroundings *around) {
                               .init = -1,
                               .held = -1,
                               .board = -1,
+                              .network = -1,
                               .listener.fd = -1,
                               .gateway = GATEWAY_NONE,
                               .group = GROUP_NONE,
@@ -63,6 +64,7 @@ static bool hear_setup(struct launched *tree, int *terminal, struct message *mes
         return error_set(&message->error, got < 0 ? errno : 0,
                          "the launcher ended before it reported a start");
     if (message->kind == MESSAGE_TREE) tree->init = fd;
+    if (message->kind == MESSAGE_NETWORK) tree->network = fd;
     if (message->kind == MESSAGE_TERMINAL) *terminal = fd;
     if (message->kind == MESSAGE_LISTENER) tree->listener.fd = fd;
     if (message->kind == MESSAGE_BOARD) tree->board = fd;
@@ -79,8 +81,9 @@ static void prefer_failure_of_init(struct launched *tree, int *terminal, struct 
         if (message.kind == MESSAGE_REFUSED) *err = message.error;
 }
 
-static bool await_init(struct launched *tree, int *terminal, struct message *message) {
-    while (tree->init < 0)
+static bool await_descriptor(struct launched *tree, const int *wanted, int *terminal,
+                             struct message *message) {
+    while (*wanted < 0)
         if (!hear_setup(tree, terminal, message) || ends_setup(message)) return false;
     return true;
 }
@@ -101,7 +104,7 @@ static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilin
             return error_set(err, errno, "hand over the cgroup");
     }
     return (!ceilings->time.wall_seconds && !ceilings->time.cpu_seconds) ||
-           (await_init(tree, terminal, message) &&
+           (await_descriptor(tree, &tree->init, terminal, message) &&
             watchdog_start(&tree->watchdog, &ceilings->time,
                            (struct watched_tree){tree->channel, tree->init, &tree->group}, err));
 }
@@ -115,9 +118,10 @@ static bool send_plan(const struct launched *tree, const struct launch_plan *pla
 static bool connect_network(struct launched *tree, const struct surroundings *around, int *terminal,
                             struct message *message) {
     struct error *err = &message->error;
-    if (!gateway_begin(&tree->gateway, around->network, err) || !await_init(tree, terminal, message))
+    if (!gateway_begin(&tree->gateway, around->network, err) ||
+        !await_descriptor(tree, &tree->network, terminal, message))
         return false;
-    if (gateway_attach(&tree->gateway, around->network, tree->init, around->transparent, err))
+    if (gateway_attach(&tree->gateway, around->network, tree->network, around->transparent, err))
         return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
     prefer_failure_of_init(tree, terminal, err);
     return false;
@@ -143,13 +147,13 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
     struct outside ours;
-    if (around->chore.run) around->chore.run(around->chore.argument);
     if (!verify_prepare(&ours, &message->error)) return false;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
-        if (message->kind == MESSAGE_HELD &&
-            !release(tree, &ours, plan, around->share_network, terminal, &message->error))
-            return false;
+        if (message->kind != MESSAGE_HELD) continue;
+        if (!release(tree, &ours, plan, around->share_network, terminal, &message->error)) return false;
+        /* Until now, init and the program's process have had a use for a core each. */
+        if (around->chore.run) around->chore.run(around->chore.argument);
     } while (!ends_setup(message));
     return true;
 }
@@ -187,6 +191,7 @@ void launched_end(struct launched *tree) {
     if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
     group_remove(&tree->group);
     fd_drop(&tree->held);
+    fd_drop(&tree->network);
     fd_drop(&tree->init);
     fd_drop(&tree->channel);
     fd_drop(&tree->listener.fd);

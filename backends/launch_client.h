@@ -17,7 +17,7 @@ struct surroundings {
 struct launched {
     pid_t launcher;    /* until it is reaped */
     int channel, init; /* `init` is a pidfd */
-    int held, board;
+    int held, board, network;
     struct trace trace;
     struct listener listener;
     struct gateway gateway;

@@ -20,7 +20,7 @@ const char *gateway_setup_path(void);
 
 /* Starts the proxy. gateway_end has to follow, whatever the result. */
 MUST_USE bool gateway_begin(struct gateway *gateway, const struct network_spec *network, struct error *err);
-/* Gives the process `tree`, a pidfd, its way to the proxy, and returns once the proxy is serving it. Unless
+/* Gives the network namespace `tree` its way to the proxy, and returns once the proxy is serving it. Unless
  * it is `transparent`, that is only a port on its loopback. */
 MUST_USE bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree,
                              bool transparent, struct error *err);

@@ -75,6 +75,12 @@ bool drop_capabilities(struct launch *launch, struct error *err) {
     return hold_only(false, err);
 }
 
+/* Init never executes anything, so its bounding set plays no part. */
+bool drop_init_capabilities(struct launch *launch, struct error *err) {
+    (void)launch;
+    return hold_only(false, err);
+}
+
 bool forbid_new_privileges(struct launch *launch, struct error *err) {
     (void)launch;
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 || error_set(err, errno, "set no_new_privs");

@@ -64,6 +64,7 @@ void serve_as_init(struct launch *launch) {
     EACH (fd, &launch->plan.kept_fds) close((int)*fd);
     close(launch->ruleset);
     close(launch->link);
+    close(launch->release);
     struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
     bool serving = tell(launch, MESSAGE_STARTED, 0, -1);
     while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)

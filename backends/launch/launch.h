@@ -14,7 +14,7 @@ struct launch {
     bool shares_network, in_group;
     int group; /* the cgroup in which init is born */
 
-    int release;  /* the launcher writes here once init's ids are mapped, and init reads */
+    int release;  /* from the launcher to init: that its ids are mapped, and then its network */
     int terminal; /* init's own descriptor of the tree's terminal, or -1 */
     int store;    /* the tmpfs behind every private directory */
     int root;     /* of the new root, until it is entered */
@@ -33,10 +33,12 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
 /* start.c */
 step_function receive_group, read_plan, close_strays, create_namespaces, hand_over_init, release_init,
-    await_identity_map, raise_loopback, await_network;
+    await_identity_map;
+/* network.c */
+step_function create_network, join_network, await_network;
 /* identity.c */
-step_function map_identity, drop_account, drop_capabilities, forbid_new_privileges, shield_init,
-    tie_to_supervisor;
+step_function map_identity, drop_account, drop_capabilities, drop_init_capabilities, forbid_new_privileges,
+    shield_init, tie_to_supervisor;
 /* root.c */
 step_function mount_store, limit_store, build_root, enter_root;
 /* session.c */

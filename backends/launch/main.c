@@ -2,9 +2,9 @@
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
- *   launcher   creates init in new namespaces, maps its ids, hands it to the supervisor, and exits
- *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
- *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *   launcher   creates init in new namespaces, maps its ids, hands it to the supervisor, makes its network,
+ * and exits init       PID 1: builds the root, gives up every privilege, starts the program, and then only
+ * reaps program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  */
 #include "backends/launch/launch.h"
 #include "base/number.h"
@@ -29,13 +29,13 @@ static const struct step launcher_steps[] = {
     {"hand over init", hand_over_init},
     {"map user and group ids", map_identity},
     {"release init", release_init},
+    {"create the network namespace", create_network},
     {0},
 };
 
 static step_function fork_early, fork_late;
 
 static const struct step init_steps[] = {
-    {"raise the loopback interface", raise_loopback},
     {"wait for the id map", await_identity_map},
     {"mount private storage", mount_store},
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
@@ -53,10 +53,10 @@ static const struct step init_steps[] = {
     /* A controlling terminal is only passed on by fork. */
     {"fork the program's process", fork_late},
     {"fill the Landlock ruleset", fill_ruleset},
-    /* Before init gives up anything, which would keep aasm-netns from joining its namespaces. */
+    {"join the network namespace", join_network},
     {"wait for the network", await_network},
     {"drop the account", drop_account},
-    {"drop capabilities", drop_capabilities},
+    {"drop capabilities", drop_init_capabilities},
     {"forbid new privileges", forbid_new_privileges},
     {"shield init", shield_init},
     /* After the account and the capabilities, since changing either would undo it. */
@@ -67,6 +67,7 @@ static const struct step init_steps[] = {
 };
 
 static const struct step program_steps[] = {
+    {"join the network namespace", join_network},
     {"drop the account", drop_account},
     {"drop capabilities", drop_capabilities},
     {"forbid new privileges", forbid_new_privileges},

@@ -1,7 +1,7 @@
 #include "backends/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { PLAN_MAGIC = 0x61610004 };
+enum { PLAN_MAGIC = 0x61610005 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);

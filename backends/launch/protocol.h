@@ -10,8 +10,9 @@
 #define IN_GROUP_ARGUMENT "--in-group"
 
 enum message_kind {
-    /* To the supervisor. The first five carry a descriptor. */
+    /* To the supervisor. The first six carry a descriptor. */
     MESSAGE_TREE,     /* a pidfd of the tree's init, which is the supervisor's child */
+    MESSAGE_NETWORK,  /* its network namespace */
     MESSAGE_TERMINAL, /* the master side of the tree's terminal */
     MESSAGE_LISTENER, /* of the built-in filter */
     MESSAGE_BOARD,    /* the shim's */

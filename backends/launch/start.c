@@ -3,8 +3,6 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -22,6 +20,7 @@ bool close_strays(struct launch *launch, struct error *err) {
     VEC(int) needed = {0};
     PUSH(&needed, launch->channel);
     PUSH(&needed, launch->store);
+    PUSH(&needed, launch->release);
     EACH (fd, &launch->plan.kept_fds) PUSH(&needed, (int)*fd);
     if (!fd_close_others(STDERR_FILENO + 1, needed.items, needed.count))
         return error_set(err, errno, "close_range");
@@ -46,7 +45,8 @@ bool create_namespaces(struct launch *launch, struct error *err) {
     int release[2];
     sigfillset(&all);
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0) return error_set(err, errno, "block signals");
-    if (pipe2(release, O_CLOEXEC) < 0) return error_set(err, errno, "pipe");
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, release) < 0)
+        return error_set(err, errno, "socketpair");
     /* CLONE_PARENT makes init the supervisor's child, so that no launcher has to stay behind. */
     struct clone_args request = {
         .flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
@@ -54,7 +54,6 @@ bool create_namespaces(struct launch *launch, struct error *err) {
         .pidfd = (uintptr_t)&launch->init_pidfd,
         .cgroup = (unsigned)launch->group,
     };
-    if (!launch->shares_network) request.flags |= CLONE_NEWNET;
     if (launch->in_group) request.flags |= CLONE_INTO_CGROUP;
     launch->init = (pid_t)syscall(SYS_clone3, &request, sizeof request);
     if (launch->init < 0) return error_set(err, errno, "clone3");
@@ -73,22 +72,6 @@ bool release_init(struct launch *launch, struct error *err) {
 }
 
 bool await_identity_map(struct launch *launch, struct error *err) {
-    SCOPED_FD release = launch->release;
     char byte = 0;
-    return read(release, &byte, 1) == 1 || error_set(err, 0, "the launcher gave up");
-}
-
-bool raise_loopback(struct launch *launch, struct error *err) {
-    if (launch->shares_network) return true;
-    SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    return (any >= 0 && ioctl(any, SIOCSIFFLAGS, &request) == 0) || error_set(err, errno, "lo");
-}
-
-bool await_network(struct launch *launch, struct error *err) {
-    struct message message;
-    return !launch->plan.networked ||
-           (read(launch->channel, &message, sizeof message) == sizeof message &&
-            message.kind == MESSAGE_NETWORK_UP) ||
-           error_set(err, 0, "it did not come up");
+    return read(launch->release, &byte, 1) == 1 || error_set(err, 0, "the launcher gave up");
 }

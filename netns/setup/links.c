@@ -54,7 +54,7 @@ static bool add_pair(const struct setup *setup, struct error *err) {
     describe(ours, "tree", GATEWAY_INDEX);
     rtnl_link_set_flags(ours, IFF_UP);
     describe(theirs, "eth0", TREE_INDEX);
-    rtnl_link_set_ns_fd(theirs, setup->tree_namespace);
+    rtnl_link_set_ns_fd(theirs, TREE_NETWORK);
     return check(rtnl_link_add(setup->gateway, ours, NLM_F_CREATE | NLM_F_EXCL), "add the pair", err);
 }
 

@@ -1,8 +1,8 @@
 /* aasm-netns [transparent] [ipv6] [stay] [HOST_PORT...]
  *
- * Joins the tree whose pidfd is descriptor 1 to a gateway namespace that leads nowhere, and sends the sockets
- * that it opens in both to the proxy on descriptor 0. It acts only inside the tree's user namespace, and so
- * cannot change the host's network. Those sockets are all that keeps the gateway in being.
+ * Joins the network namespace on descriptor 1 to a gateway namespace that leads nowhere, and sends the
+ * sockets that it opens in both to the proxy on descriptor 0. It acts only inside the tree's user namespace,
+ * and so cannot change the host's network. Those sockets are all that keeps the gateway in being.
  */
 #include "base/number.h"
 #include "netns/setup/setup.h"

@@ -2,7 +2,7 @@
 #include "netns/setup/setup.h"
 
 #include <fcntl.h>
-#include <linux/sockios.h>
+#include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -15,12 +15,13 @@ static void zero_setting(const char *path) {
 }
 
 bool join_tree(struct setup *setup, struct error *err) {
-    if (setns(TREE_PIDFD, CLONE_NEWUSER | CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    SCOPED_FD owner = ioctl(TREE_NETWORK, NS_GET_USERNS);
+    (void)setup;
+    if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(TREE_NETWORK, CLONE_NEWNET) < 0)
+        return error_set(err, errno, "setns");
     /* So that any port can be published, though the tree has no capabilities. */
     zero_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start");
-    SCOPED_FD any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    setup->tree_namespace = any < 0 ? -1 : ioctl(any, SIOCGSKNS);
-    return setup->tree_namespace >= 0 || error_set(err, errno, "open the network namespace");
+    return true;
 }
 
 bool create_gateway(struct setup *setup, struct error *err) {
@@ -35,7 +36,7 @@ bool create_gateway(struct setup *setup, struct error *err) {
  * proxy asks with an address family, and gets a socket or an errno. */
 bool stay_for_sockets(struct setup *setup, struct error *err) {
     if (!setup->stay) return true;
-    if (setns(setup->tree_namespace, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    if (setns(TREE_NETWORK, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
     for (int family = 0; read(PROXY_CHANNEL, &family, sizeof family) == sizeof family;) {
         SCOPED_FD fd = socket(family == AF_INET ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, 0);
         int failure = fd < 0 ? errno : 0;

@@ -5,14 +5,13 @@
 #include "netns/plan.h"
 #include "netns/protocol.h"
 
-enum { PROXY_CHANNEL = STDIN_FILENO, TREE_PIDFD = STDOUT_FILENO };
+enum { PROXY_CHANNEL = STDIN_FILENO, TREE_NETWORK = STDOUT_FILENO };
 
 struct nl_sock;
 
 struct setup {
     bool transparent, ipv6, stay;
     VEC(uint16_t) host_ports;
-    int tree_namespace;
     struct nl_sock *tree, *gateway; /* each stays in the namespace that it was opened in */
 };
 

@@ -96,8 +96,8 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         launcher = subprocess.Popen([sys.argv[1], str(theirs.fileno())], pass_fds=[theirs.fileno()])
         theirs.close()
-        size = len(ours.recv(4096))
-        socket.send_fds(ours, [struct.pack("I", 10).ljust(size, b"\\0")], [os.memfd_create("plan")])
+        size, _ = len(ours.recv(4096)), ours.recv(4096)
+        socket.send_fds(ours, [struct.pack("I", 11).ljust(size, b"\\0")], [os.memfd_create("plan")])
         print(ours.recv(4096)[12:].split(b"\\0")[0].decode())
         os.wait(), os.wait()"""
     output = succeeded(box.bare("/usr/bin/python3", "-c", script, box.prefix / "libexec/aasm/aasm-launch"))

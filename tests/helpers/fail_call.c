@@ -83,9 +83,9 @@ int main(int argc, char **argv) {
     struct tracer tracer = {.victim = strtol(argv[1], NULL, 10), .countdown = strtol(argv[2], NULL, 10)};
     tracer.counting = tracer.victim != LAUNCHER;
     tracer.name = tracer.victim ? NULL : argv[1];
-    tracer.first_own_call = !tracer.name                          ? SYS_pipe2
+    tracer.first_own_call = !tracer.name                          ? SYS_socketpair
                             : text_equal(tracer.name, "aa-proxy") ? SYS_recvmsg
-                                                                  : SYS_setns;
+                                                                  : SYS_ioctl;
 #ifdef __SANITIZE_ADDRESS__
     /* The sanitizer's own start-up spins on a failed call, so counting starts at our own first. */
     tracer.in_runtime = tracer.victim == LAUNCHER || tracer.name;
