@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 # Loading shared libraries would add a fifth to each start. Set this empty to link dynamically all the same.
-STATIC ?= -static-pie
+STATIC ?= -static-pie -Wl,-z,pack-relative-relocs
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
 # Before version 16, clang rejects this one.
@@ -154,8 +154,8 @@ test-sanitized: | $(FIRST)
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 lint: $(GENERATED)
-	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS)
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	scripts/check-layers

@@ -4,16 +4,11 @@
 
 enum { COMPARED_LENGTH = 48 };
 
-void buffer_add(struct buffer *buffer, const void *data, size_t length) {
-    if (!buffer->data || buffer->capacity - buffer->length <= length) {
-        buffer->capacity = (buffer->length + length) * 2 + 32;
-        char *grown = mem_alloc(buffer->capacity, 1);
-        if (buffer->data) memcpy(grown, buffer->data, buffer->length);
-        buffer->data = grown;
-    }
-    if (length) memcpy(buffer->data + buffer->length, data, length);
-    buffer->length += length;
-    buffer->data[buffer->length] = '\0';
+void buffer_grow(struct buffer *buffer, size_t more) {
+    buffer->capacity = (buffer->length + more) * 2 + 32;
+    char *grown = mem_alloc(buffer->capacity, 1);
+    if (buffer->data) memcpy(grown, buffer->data, buffer->length);
+    buffer->data = grown;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) {

@@ -17,7 +17,16 @@ struct buffer {
     size_t length, capacity;
 };
 
-void buffer_add(struct buffer *buffer, const void *data, size_t length);
+void buffer_grow(struct buffer *buffer, size_t more);
+
+/* Inline, since a receipt is written a few bytes at a time. */
+static inline void buffer_add(struct buffer *buffer, const void *data, size_t length) {
+    if (!buffer->data || buffer->capacity - buffer->length <= length) buffer_grow(buffer, length);
+    if (length) memcpy(buffer->data + buffer->length, data, length);
+    buffer->length += length;
+    buffer->data[buffer->length] = '\0';
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2);
 static inline const char *buffer_text(const struct buffer *buffer) {
     return buffer->data ? buffer->data : "";

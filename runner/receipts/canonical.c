@@ -6,7 +6,7 @@
 
 enum { FEW = 12, USUAL_BYTES = 16 << 10 };
 
-static void add(struct buffer *out, const char *text) { buffer_add(out, text, strlen(text)); }
+static inline void add(struct buffer *out, const char *text) { buffer_add(out, text, strlen(text)); }
 
 void canonical_add_string(struct buffer *out, const char *text, size_t length) {
     static const char plain[] = "\"\\\b\f\n\r\t", escaped[] = "\"\\bfnrt";
@@ -63,8 +63,12 @@ static bool add_object(struct buffer *out, struct json_object *object, int depth
         *members = json_object_object_length(object) <= FEW
                        ? few
                        : mem_alloc((size_t)json_object_object_length(object), sizeof *members);
-    json_object_object_foreach(object, key, value) members[count++] = (struct member){key, value};
-    qsort(members, count, sizeof *members, compare_members);
+    bool sorted = true;
+    json_object_object_foreach(object, key, value) {
+        sorted &= !count || strcmp(members[count - 1].key, key) < 0;
+        members[count++] = (struct member){key, value};
+    }
+    if (!sorted) qsort(members, count, sizeof *members, compare_members);
     return add_members(out, members, count, "{}", depth);
 }
 
@@ -99,7 +103,9 @@ const char *canonical_digest_of_bytes(const char *data, size_t length) {
 }
 
 const char *canonical_digest(struct json_object *value) {
-    struct buffer text = {0};
+    /* Its pages are touched only once, however many digests are made. */
+    static char usual[USUAL_BYTES];
+    struct buffer text = {usual, 0, sizeof usual};
     return add_value(&text, value, -1) ? canonical_digest_of_bytes(text.data, text.length) : NULL;
 }
 
