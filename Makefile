@@ -5,6 +5,8 @@ CFLAGS ?= -O2 -g
 # The system's interpreter, which is the one that `make deps` installs pytest for.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+# Tests spend part of their time waiting.
+WORKERS ?= 3
 # Loading shared libraries would add a fifth to each start. Set this empty to link dynamically all the same.
 STATIC ?= -static-pie -Wl,-z,pack-relative-relocs
 
@@ -30,13 +32,13 @@ CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aasm-systemd aasm-jq libaasm-shim.so)
+PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
 C_FILES := $(shell find base policy cgroup netns shim backends runner tests -name '*.[ch]')
 SCRIPTS := .ci/run tests/guest/init tests/guest/start $(wildcard scripts/*)
 
-.PHONY: all deps demo install uninstall test test-unit test-e2e test-guest test-sanitized test-programs lint format bench clean
+.PHONY: all deps demo install uninstall test test-unit test-e2e test-agents test-guest test-sanitized test-programs lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -91,6 +93,11 @@ $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $(call unreachable,getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r)
 
+# Linked dynamically, so that it gets the system's updates of OpenSSL.
+$(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto
+
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lsystemd
@@ -144,7 +151,10 @@ test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
 test-e2e: all $(HELPERS)
-	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/e2e $(PYTEST_ARGS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
+
+test-agents: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)
 
 test-guest: all $(HELPERS)
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) $(GUESTS)

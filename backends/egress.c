@@ -6,7 +6,9 @@ void egress_evidence(const struct egress_log *log, struct evidence *out) {
         bool refusal = ruling_refuses(event->ruling);
         PUSH(&out->records,
              (struct record){refusal ? EVIDENCE_DECISION : EVIDENCE_EXERCISED,
-                             event->subject == SUBJECT_NAME ? DOMAIN_NAMES : DOMAIN_EGRESS,
+                             event->subject == SUBJECT_NAME         ? DOMAIN_NAMES
+                             : event->subject == SUBJECT_CREDENTIAL ? DOMAIN_CREDENTIAL
+                                                                    : DOMAIN_EGRESS,
                              refusal ? CLAIM_DENIED : CLAIM_OBSERVED, egress_event_text(event), event});
     }
     if (log->breakdown)

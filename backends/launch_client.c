@@ -115,16 +115,31 @@ static bool send_plan(const struct launched *tree, const struct launch_plan *pla
            error_set(err, errno, "hand over the plan");
 }
 
+/* The plan holds the certificate of the run's authority, so here the proxy has to come first. */
+static bool complete_trust(struct launched *tree, const struct surroundings *around, struct error *err) {
+    const char *authority = NULL;
+    if (!gateway_begin(&tree->gateway, around->network, err) ||
+        !gateway_authority(&tree->gateway, &authority, err))
+        return false;
+    trust_complete(around->trust, authority);
+    return true;
+}
+
 static bool connect_network(struct launched *tree, const struct surroundings *around, int *terminal,
                             struct message *message) {
     struct error *err = &message->error;
-    if (!gateway_begin(&tree->gateway, around->network, err) ||
+    if ((!around->trust && !gateway_begin(&tree->gateway, around->network, err)) ||
         !await_descriptor(tree, &tree->network, terminal, message))
         return false;
     if (gateway_attach(&tree->gateway, around->network, tree->network, around->transparent, err))
         return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
     prefer_failure_of_init(tree, terminal, err);
     return false;
+}
+
+static void reap_launcher(struct launched *tree) {
+    if (tree->launcher) TEMP_FAILURE_RETRY(waitpid(tree->launcher, NULL, 0));
+    tree->launcher = 0;
 }
 
 static bool release(struct launched *tree, const struct outside *ours, const struct launch_plan *plan,
@@ -135,6 +150,8 @@ static bool release(struct launched *tree, const struct outside *ours, const str
         prefer_failure_of_init(tree, terminal, err);
         return passed;
     }
+    /* Until then it would count against RLIMIT_NPROC in the tree's user namespace. */
+    reap_launcher(tree);
     return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
 }
 
@@ -143,6 +160,7 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
                    int *terminal, struct message *message) {
     message->error = tree->failure;
     if (tree->channel < 0 || !impose_ceilings(tree, &around->ceilings, terminal, message) ||
+        (around->trust && !complete_trust(tree, around, &message->error)) ||
         !send_plan(tree, plan, &message->error) ||
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
@@ -156,11 +174,6 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
         if (around->chore.run) around->chore.run(around->chore.argument);
     } while (!ends_setup(message));
     return true;
-}
-
-static void reap_launcher(struct launched *tree) {
-    if (tree->launcher) TEMP_FAILURE_RETRY(waitpid(tree->launcher, NULL, 0));
-    tree->launcher = 0;
 }
 
 static bool kill_tree(const struct launched *tree) {
@@ -207,10 +220,7 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
     if (outcome.kind == MESSAGE_STARTED) start.result = START_RUNNING;
     if (outcome.kind == MESSAGE_EXEC_FAILED)
         start.result = outcome.error.errnum == ENOENT ? START_NOT_FOUND : START_NOT_EXECUTABLE;
-    if (start.result == START_RUNNING) {
-        reap_launcher(tree);
-        return start;
-    }
+    if (start.result == START_RUNNING) return start;
     launched_end(tree);
     fd_drop(&start.terminal);
     uint64_t exhaustions = tree->after.usage.memory_exhaustions;

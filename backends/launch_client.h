@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/brokering.h"
 #include "backends/ceilings.h"
 #include "backends/seccomp/listener.h"
 #include "netns/client.h"
@@ -9,6 +10,7 @@
 /* What the supervisor keeps outside the tree for it. Zeroed is nothing. */
 struct surroundings {
     const struct network_spec *network; /* for a plan that is `networked` */
+    struct trust *trust;                /* if that has bindings */
     bool transparent, share_network;
     struct ceilings ceilings;
     struct chore chore;

@@ -7,7 +7,8 @@ const struct backend *const backends[] = {&ns_backend, NULL};
 strings backend_programs(void) {
     strings programs = {0};
     PUSH(&programs, launcher_path());
-    PUSH(&programs, gateway_proxy_path());
+    PUSH(&programs, gateway_proxy_path(false));
+    PUSH(&programs, gateway_proxy_path(true));
     PUSH(&programs, gateway_setup_path());
     PUSH(&programs, systemd_helper_path());
     PUSH(&programs, trace_shim_path());

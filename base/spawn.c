@@ -16,7 +16,10 @@ struct spawning {
     int failure;
 };
 
-static bool become_service(const struct spawning *spawning) {
+/* These never return, so a sanitizer's marks would stay on the stack for the next child. */
+#define UNSANITIZED __attribute__((no_sanitize("address")))
+
+UNSANITIZED static bool become_service(const struct spawning *spawning) {
     sigset_t none;
     sigemptyset(&none);
     return setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == spawning->parent &&
@@ -24,7 +27,7 @@ static bool become_service(const struct spawning *spawning) {
            close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
-static int become(void *argument) {
+UNSANITIZED static int become(void *argument) {
     struct spawning *spawning = argument;
     if (!spawning->fds || become_service(spawning))
         execve(spawning->path, (char *const *)spawning->argv, (char *[]){NULL});

@@ -190,3 +190,14 @@ const char *words_nearest(const char *const *words, const char *text) {
     }
     return nearest;
 }
+
+const char *text_of_ascii_file(const struct buffer *content) {
+    const char *data = buffer_text(content), *plain = text_after(data, "\xef\xbb\xbf");
+    bool big_endian = text_after(data, "\xfe\xff");
+    if (!big_endian && !text_after(data, "\xff\xfe"))
+        return strlen(data) < content->length ? NULL : plain ? plain : data;
+    char *narrow = mem_alloc(content->length / 2, 1);
+    for (size_t at = 2; at + 1 < content->length; at += 2)
+        narrow[at / 2 - 1] = (char)(data[at + !big_endian] ? '\x7f' : data[at + big_endian]);
+    return strlen(narrow) + 1 < content->length / 2 ? NULL : narrow;
+}

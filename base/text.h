@@ -36,6 +36,9 @@ char *text_slice(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF(1);
 char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 char *text_trim(const char *text);
+/* The ASCII in a file that an editor may have saved with a byte order mark, or as UTF-16. NULL if it holds a
+ * NUL. */
+const char *text_of_ascii_file(const struct buffer *content);
 /* Empty fields are dropped. */
 strings text_split(const char *text, char separator);
 /* Safe on a terminal and valid UTF-8: controls, direction overrides and stray bytes become \xNN. */

@@ -11,7 +11,9 @@
 
 enum { START_SECONDS = 60, FINISH_SECONDS = DRAIN_SECONDS + 2 };
 
-const char *gateway_proxy_path(void) { return install_path("bin/aa-proxy"); }
+const char *gateway_proxy_path(bool with_tls) {
+    return install_path(with_tls ? "libexec/aasm/aa-proxy-tls" : "bin/aa-proxy");
+}
 const char *gateway_setup_path(void) { return install_path("libexec/aasm/aasm-netns"); }
 
 static bool make_channel(int *one, int *other, struct error *err) {
@@ -35,7 +37,8 @@ bool gateway_begin(struct gateway *gateway, const struct network_spec *network, 
     SCOPED_FD settings = bytes_seal(settings_encode(network));
     if (settings < 0 || !fd_send(gateway->channel, &notice, sizeof notice, settings))
         return error_set(err, errno, "hand the proxy its settings");
-    return spawn_service(gateway_proxy_path(), argv, to_supervisor, to_setup, &gateway->proxy, err);
+    return spawn_service(gateway_proxy_path(network->bindings.count), argv, to_supervisor, to_setup,
+                         &gateway->proxy, err);
 }
 
 static bool await_channel(const struct gateway *gateway, int seconds) {
@@ -44,10 +47,27 @@ static bool await_channel(const struct gateway *gateway, int seconds) {
 }
 
 /* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
-static bool receive(const struct gateway *gateway, struct notice *notice) {
-    ssize_t got = recv(gateway->channel, notice, sizeof *notice, 0);
-    if (got < 0 && errno == ECONNRESET) got = recv(gateway->channel, notice, sizeof *notice, 0);
+static bool receive(const struct gateway *gateway, struct notice *notice, int *fd) {
+    ssize_t got = fd_receive(gateway->channel, notice, sizeof *notice, fd);
+    if (got < 0 && errno == ECONNRESET) got = fd_receive(gateway->channel, notice, sizeof *notice, fd);
     return got == sizeof *notice;
+}
+
+static bool await_notice(const struct gateway *gateway, enum notice_kind kind, int *fd, struct error *err) {
+    struct notice notice;
+    if (!await_channel(gateway, START_SECONDS))
+        return error_set(err, 0, "aa-proxy was not ready within %d s", START_SECONDS);
+    if (!receive(gateway, &notice, fd)) return error_set(err, 0, "aa-proxy ended before it was ready");
+    return notice.kind == kind || error_set(err, 0, "%.*s", (int)sizeof notice.error.text, notice.error.text);
+}
+
+bool gateway_authority(struct gateway *gateway, const char **out, struct error *err) {
+    SCOPED_FD sealed = -1;
+    struct bytes pem;
+    if (!await_notice(gateway, NOTICE_AUTHORITY, &sealed, err)) return false;
+    if (!bytes_unseal(sealed, &pem, err)) return error_wrap(err, "read the run's authority");
+    *out = text_slice(pem.data, pem.length);
+    return true;
 }
 
 static bool start_setup(struct gateway *gateway, const struct network_spec *network, int tree,
@@ -65,13 +85,10 @@ static bool start_setup(struct gateway *gateway, const struct network_spec *netw
 
 bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree, bool transparent,
                     struct error *err) {
-    struct notice notice;
-    if (!start_setup(gateway, network, tree, transparent, err)) return false;
-    if (!await_channel(gateway, START_SECONDS))
-        return error_set(err, 0, "aa-proxy was not ready within %d s", START_SECONDS);
-    if (!receive(gateway, &notice)) return error_set(err, 0, "aa-proxy ended before it was ready");
-    gateway->ready = notice.kind == NOTICE_READY;
-    return gateway->ready || error_set(err, 0, "%.*s", (int)sizeof notice.error.text, notice.error.text);
+    SCOPED_FD none = -1;
+    gateway->ready = start_setup(gateway, network, tree, transparent, err) &&
+                     await_notice(gateway, NOTICE_READY, &none, err);
+    return gateway->ready;
 }
 
 /* The proxy handles the tree's bytes, so what it says is checked too. */
@@ -96,7 +113,8 @@ static void part_with_proxy(struct gateway *gateway, bool answered) {
 
 void gateway_hear(struct gateway *gateway) {
     struct notice notice;
-    bool heard = receive(gateway, &notice);
+    SCOPED_FD none = -1;
+    bool heard = receive(gateway, &notice, &none);
     if (heard && notice.kind == NOTICE_EVENT) keep_event(&gateway->log, notice.value, notice.event);
     if (heard && notice.kind == NOTICE_TOTALS) gateway->log.totals = notice.totals;
     gateway->finished = heard && notice.kind == NOTICE_FINISHED;

@@ -15,11 +15,13 @@ struct gateway {
 
 #define GATEWAY_NONE ((struct gateway){.channel = -1, .to_proxy = -1})
 
-const char *gateway_proxy_path(void);
+const char *gateway_proxy_path(bool with_tls);
 const char *gateway_setup_path(void);
 
 /* Starts the proxy. gateway_end has to follow, whatever the result. */
 MUST_USE bool gateway_begin(struct gateway *gateway, const struct network_spec *network, struct error *err);
+/* For a network with bindings: waits for the certificate of the run's authority, as PEM. */
+MUST_USE bool gateway_authority(struct gateway *gateway, const char **out, struct error *err);
 /* Gives the network namespace `tree` its way to the proxy, and returns once the proxy is serving it. Unless
  * it is `transparent`, that is only a port on its loopback. */
 MUST_USE bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree,

@@ -16,6 +16,9 @@ static const char *cause_of(const struct egress_event *event) {
                            *detail ? detail : "it");
     case RULING_TLS_NAME: return text_format("the TLS server name was %s", detail);
     case RULING_HTTP_HOST: return text_format("the HTTP request was for %s", detail);
+    case RULING_UNTRUSTED:
+        return text_format("its certificate cannot be verified (%s); name its authority in SSL_CERT_FILE",
+                           detail);
     case RULING_CONCURRENT:
     case RULING_TOTAL:
     case RULING_BYTES:
@@ -37,6 +40,8 @@ const char *egress_event_text(const struct egress_event *event) {
     if (event->subject == SUBJECT_PUBLISHED) what = text_format("%s inside", what);
     /* One lookup is several queries, so their number would mislead. */
     const char *times = event->count > 1 && !name ? text_format(" %ju times", (uintmax_t)event->count) : "";
+    if (event->subject == SUBJECT_CREDENTIAL)
+        return text_format("sent %s to %s%s", event->detail, what, times);
     if (event->ruling == RULING_ALLOWED) return text_format("allowed %s%s", what, times);
     return text_format("%s %s%s: %s",
                        event->ruling == RULING_FAILED    ? "could not reach"

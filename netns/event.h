@@ -7,7 +7,11 @@
 enum { MAX_EGRESS_EVENTS = 2048 };
 
 #define SUBJECTS(X)                                                                                          \
-    X(SUBJECT_NAME, "name") X(SUBJECT_CONNECTION, "connection") X(SUBJECT_PUBLISHED, "published")
+    X(SUBJECT_NAME, "name")                                                                                  \
+    X(SUBJECT_CONNECTION, "connection")                                                                      \
+    X(SUBJECT_PUBLISHED, "published")                                                                        \
+    X(SUBJECT_CREDENTIAL, "credentia"                                                                        \
+                          "l")
 enum subject { SUBJECTS(AS_ENUM) SUBJECT_COUNT };
 extern const char *const subject_tokens[];
 
@@ -15,7 +19,8 @@ extern const char *const subject_tokens[];
 struct egress_event {
     uint32_t subject, ruling;
     char destination[ENDPOINT_TEXT_SIZE]; /* empty if the client never named one */
-    char detail[ENDPOINT_TEXT_SIZE]; /* the address that was refused, the name that was claimed, or why */
+    char detail[ENDPOINT_TEXT_SIZE]; /* the address that was refused, the name that was claimed, why, or which
+                                        secret */
     uint64_t count;
 };
 

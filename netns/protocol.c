@@ -1,7 +1,7 @@
 #include "netns/protocol.h"
 
 /* "an", and a revision that tells a proxy from another build. */
-enum { SETTINGS_MAGIC = 0x616e0001 };
+enum { SETTINGS_MAGIC = 0x616e0002 };
 
 #define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))
 
@@ -26,6 +26,14 @@ static void code_chain(struct codec *codec, struct chain *chain) {
     codec->damaged |= chain->proxy.name[MAX_HOST_NAME] != '\0';
 }
 
+static void code_binding(struct codec *codec, struct binding *binding) {
+    code_text(codec, &binding->name);
+    code_text(codec, &binding->placeholder);
+    code_text(codec, &binding->secret);
+    code_text(codec, &binding->header);
+    code_pattern(codec, &binding->host);
+}
+
 static void code_settings(struct codec *codec, struct network_spec *network) {
     code_revision(codec, SETTINGS_MAGIC);
     CODE_EACH(codec, &network->allowed, code_pattern);
@@ -37,6 +45,8 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     code_chain(codec, &network->chains.secure);
     code_chain(codec, &network->chains.plain);
     CODE_EACH(codec, &network->chains.exempt, code_pattern);
+    CODE_EACH(codec, &network->bindings, code_binding);
+    CODE_EACH(codec, &network->roots, code_text);
 }
 
 struct bytes settings_encode(const struct network_spec *network) {

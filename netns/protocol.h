@@ -24,8 +24,9 @@ enum door {
 };
 
 enum notice_kind {
-    NOTICE_SETTINGS, /* with a sealed memfd */
-    NOTICE_DOOR,     /* with a socket; `value` is its enum door */
+    NOTICE_SETTINGS,  /* with a sealed memfd */
+    NOTICE_AUTHORITY, /* with a sealed memfd, which holds its certificate */
+    NOTICE_DOOR,      /* with a socket; `value` is its enum door */
     NOTICE_READY,
     NOTICE_FAILED,
     NOTICE_EVENT, /* `value` is its place in the list, which a later notice may fill again */

@@ -151,3 +151,24 @@ void cascade_extend(const documents *tiers, const struct document *additions) {
     document_merge(last, additions);
     for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&last->lists[id].rules);
 }
+
+static void drop_assignments(struct document *profile, const struct document *other) {
+    rules kept = {0}, *own = &profile->lists[LIST_ENV_SET].rules;
+    EACH (rule, own)
+        if (!rules_find(&other->lists[LIST_ENV_SET].rules, rule->text) &&
+            !rules_find(&other->lists[LIST_ENV].rules, rule->text))
+            PUSH(&kept, *rule);
+    *own = kept;
+}
+
+void cascade_keep_unstated(struct document *profile, const documents *tiers, const struct document *flags) {
+    drop_assignments(profile, flags);
+    EACH (tier, tiers) {
+        drop_assignments(profile, *tier);
+        for (enum list_id id = 0; id < LIST_COUNT; id++)
+            if (list_info[id].merge == MERGE_INTERSECT && (*tier)->lists[id].state != STATE_ABSENT)
+                profile->lists[id] = (struct list){0};
+        for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+            if ((*tier)->settings[id].stated) profile->settings[id] = (struct setting){0};
+    }
+}

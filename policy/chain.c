@@ -1,5 +1,7 @@
 #include "policy/chain.h"
 
+#include "base/base64.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -20,18 +22,11 @@ static struct buffer percent_decoded(const char *text, size_t length) {
 }
 
 static const char *basic_authorization(const char *user_info, size_t length) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    struct buffer plain = percent_decoded(user_info, length), out = {0};
+    struct buffer plain = percent_decoded(user_info, length);
     if (!memchr(user_info, ':', length)) buffer_add(&plain, ":", 1);
-    buffer_printf(&out, "Basic ");
-    for (size_t at = 0; at < plain.length; at += 3) {
-        size_t count = plain.length - at < 3 ? plain.length - at : 3;
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++) bits |= (uint32_t)(uint8_t)plain.data[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            buffer_add(&out, i <= count ? &digits[bits >> (18 - 6 * i) & 63] : "=", 1);
-    }
-    return out.data;
+    char *encoded = mem_alloc(BASE64_SIZE(plain.length), 1);
+    base64_encode(plain.data, plain.length, encoded);
+    return text_format("Basic %s", encoded);
 }
 
 static const char *parse_url(const char *url, struct chain *out) {

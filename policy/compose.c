@@ -7,6 +7,8 @@
 #include "policy/rules.h"
 #include "policy/stores.h"
 
+#include <limits.h>
+
 #include <errno.h>
 
 struct composer {
@@ -25,6 +27,16 @@ static bool states_anything(const struct document *document) {
     return false;
 }
 
+/* In the operator's last document and in what adds to it, a binding also allows its host. */
+static void allow_bound_hosts(const struct document *from, struct document *into) {
+    EACH (rule, &from->lists[LIST_BROKERED].rules) {
+        document_close_network(into, rule->origin);
+        document_add(
+            into, LIST_HOSTS,
+            (struct rule){.text = host_pattern_text(rule->host), .host = rule->host, .origin = rule->origin});
+    }
+}
+
 static void load_all(struct composer *composer, const struct policy_request *request) {
     struct loader *loader = &composer->loader;
     load_system(loader, &composer->tiers);
@@ -33,7 +45,36 @@ static void load_all(struct composer *composer, const struct policy_request *req
         load_default(loader, site_getenv(composer->site, "AA_POLICY"), &composer->tiers);
     struct origin asker = {.author = BY_FLAG, .source = "--profile"};
     EACH (profile, &request->profiles) load_profile(loader, *profile, &asker, composer->profiles);
+    allow_bound_hosts(composer->profiles, composer->profiles);
     document_merge(composer->flags, &request->flags);
+}
+
+/* NULL if there is none. */
+static struct document *operators_last(const documents *tiers) {
+    struct document *last = tiers->count ? tiers->items[tiers->count - 1] : NULL;
+    return last && last->origin.author == BY_OPERATOR ? last : NULL;
+}
+
+static void add_tool(struct composer *composer, const char *name, struct policy *out) {
+    struct document *profile = NEW(struct document), *last = operators_last(&composer->tiers);
+    load_profile(&composer->loader, name, NULL, profile);
+    if (composer->found->error_count) return;
+    if (!profile->tool) {
+        diagnose_error(
+            composer->found, NULL,
+            "the profile %s has no tool_form, and so names no program; write: aasm run --profile %s exec -- "
+            "PROGRAM",
+            name, name);
+        return;
+    }
+    allow_bound_hosts(profile, profile);
+    documents stated = {0};
+    EACH (tier, &composer->tiers)
+        if ((*tier)->origin.author == BY_OPERATOR) PUSH(&stated, *tier);
+    cascade_keep_unstated(profile, &stated, composer->flags);
+    document_merge(last ? last : composer->profiles, profile);
+    out->tool = profile->tool;
+    out->program = tool_find(out->tool, composer->site);
 }
 
 /* Profiles and flags add to the operator's last document, or form it. */
@@ -49,11 +90,12 @@ static void add_command_line(struct composer *composer, const struct policy_requ
         if ((*tier)->origin.author == BY_SYSTEM || tier + 1 < composer->tiers.items + composer->tiers.count)
             PUSH(&out->mandated, *tier);
     }
+    if (request->tool) PUSH(&out->sources, text_format("profile %s", request->tool));
     EACH (profile, &request->profiles) PUSH(&out->sources, text_format("profile %s", *profile));
     if (states_anything(composer->flags)) PUSH(&out->sources, "flags");
     documents *tiers = &composer->tiers;
     if (!states_anything(additions)) return;
-    if (tiers->count && tiers->items[tiers->count - 1]->origin.author == BY_OPERATOR) {
+    if (operators_last(tiers)) {
         cascade_extend(tiers, additions);
         return;
     }
@@ -82,6 +124,24 @@ static void guard(struct document *guards, enum list_id id, const char *path, co
     resolve_restriction(&guards->lists[id].rules, path, origin);
 }
 
+/* By its real name, since it may be given as /dev/fd/N. A pipe has none. */
+static void guard_secret(struct document *guards, const char *path) {
+    char real[PATH_MAX];
+    if (path && realpath(path, real))
+        guard(guards, LIST_READ_DENY, text_format("%s", real), "a brokered secret");
+}
+
+/* The tree must not read a secret at its source, nor choose whom the next run trusts with it. */
+static void guard_secrets(const struct composer *composer, struct document *guards) {
+    EACH (tier, &composer->tiers) {
+        EACH (rule, &(*tier)->lists[LIST_SECRET_FILES].rules) guard_secret(guards, rule->text);
+        EACH (rule, &(*tier)->lists[LIST_BROKERED].rules) {
+            guard_secret(guards, secrets_named_file(composer->site, rule->variable));
+            guard(guards, LIST_PROTECT, secrets_roots_file(composer->site), "$SSL_CERT_FILE");
+        }
+    }
+}
+
 /* One run must not widen the next. */
 static struct document *standing_guards(const struct composer *composer, const struct git_repository *git) {
     const struct site *site = composer->site;
@@ -94,6 +154,7 @@ static struct document *standing_guards(const struct composer *composer, const s
     EACH (file, &composer->loader.used)
         if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
     EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
+    guard_secrets(composer, guards);
     EACH (pointer, &git->pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
     EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
@@ -188,11 +249,16 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     if (found->error_count) return false;
 
     *out = (struct policy){.git = git_inspect(site), .stores = find_stores(site)};
+    if (operators_last(&composer.tiers))
+        allow_bound_hosts(operators_last(&composer.tiers), composer.profiles);
+    allow_bound_hosts(composer.flags, composer.flags);
+    if (request->tool) add_tool(&composer, request->tool, out);
+    if (found->error_count) return false;
     documents written = {0};
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(&(struct resolver){site, &out->git, found}, &written);
+    resolve_documents(&(struct resolver){site, &out->git, found, out->program}, &written);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(

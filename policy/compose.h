@@ -3,9 +3,12 @@
 
 #include "policy/document.h"
 #include "policy/git.h"
+#include "policy/secrets.h"
+#include "policy/tool.h"
 
 struct policy_request {
     strings files, profiles;
+    const char *tool;      /* the profile of a tool form, or NULL */
     struct document flags; /* its paths are absolute */
     bool may_be_absent;    /* having no document at all is not an error */
 };
@@ -17,6 +20,9 @@ struct policy {
     documents mandated; /* the tiers that no flag adds to */
     rules stores;       /* credential stores */
     struct git_repository git;
+    const struct tool *tool; /* NULL unless one was asked for */
+    const char *program;     /* the tool's; NULL if it is missing */
+    struct secrets secrets;  /* empty until they are fetched */
 };
 
 /* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */

@@ -37,6 +37,7 @@ void document_merge(struct document *into, const struct document *from) {
         EACH (rule, &list->rules) document_add(into, id, *rule);
     }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) document_tighten(into, id, &from->settings[id]);
+    if (!into->tool) into->tool = from->tool;
 }
 
 const struct origin *document_restricts(const struct document *document, const char *capability) {

@@ -40,6 +40,7 @@ enum merge { MERGE_INTERSECT, MERGE_UNITE };
     X(LIST_ENV, "environment.allow", ENTRY_VARIABLE, MERGE_INTERSECT)                                        \
     X(LIST_ENV_SET, "environment.set", ENTRY_ASSIGNMENT, MERGE_UNITE)                                        \
     X(LIST_BROKERED, "credentials.brokered", ENTRY_CREDENTIAL, MERGE_INTERSECT)                              \
+    X(LIST_SECRET_FILES, "credentials.files", ENTRY_PATH, MERGE_UNITE)                                       \
     X(LIST_SYSCALLS, "syscalls.allow", ENTRY_SYSCALL, MERGE_INTERSECT)                                       \
     X(LIST_SYSCALLS_DENY, "syscalls.deny", ENTRY_SYSCALL, MERGE_UNITE)                                       \
     X(LIST_CAPABILITIES, "capabilities.allow", ENTRY_CAPABILITY, MERGE_INTERSECT)                            \
@@ -88,12 +89,14 @@ extern const struct setting_info {
 } setting_info[SETTING_COUNT];
 
 struct rule {
-    const char *text;     /* canonical; a path is as written until it is resolved, and real afterwards */
-    const char *value;    /* a pin's address, a variable's value or a credential's header */
+    const char *text; /* canonical; a path is as written until it is resolved, and real afterwards */
+    const char
+        *value; /* a pin's address, a variable's value, a credential's header, or whose secret a file holds */
     const char *variable; /* of a credential */
     const struct host_pattern *host;
     const struct place *place;
     bool implicit; /* aasm worked the path out, so it does not count as naming a credential store */
+    bool optional; /* a credential that a run can do without */
     struct origin origin;
 };
 typedef VEC(struct rule) rules;
@@ -118,6 +121,7 @@ struct document {
     struct list lists[LIST_COUNT];
     struct setting settings[SETTING_COUNT];
     rules includes;
+    struct tool *tool; /* its own, or else the first that it includes; may be NULL */
 };
 typedef VEC(struct document *) documents;
 

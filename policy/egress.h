@@ -10,6 +10,7 @@
     X(RULING_GUARDED, "ssrf_blocked_address")                                                                \
     X(RULING_TLS_NAME, "tls_name_mismatch")                                                                  \
     X(RULING_HTTP_HOST, "http_host_mismatch")                                                                \
+    X(RULING_UNTRUSTED, "untrusted_certificate")                                                             \
     X(RULING_MALFORMED, "malformed_input")                                                                   \
     X(RULING_CONCURRENT, "max_concurrent_connections")                                                       \
     X(RULING_TOTAL, "max_connections_total")                                                                 \

@@ -83,6 +83,10 @@ void environment_lower(const struct policy *policy, const struct site *site, str
             diagnose_error(found, &rule->origin,
                            "%s is a credential of the supervisor, and is never delegated; remove it",
                            rule->text);
+    EACH (rule, &effective->lists[LIST_BROKERED].rules)
+        if (words_find(safe_names, rule->variable) >= 0)
+            diagnose_error(found, &rule->origin,
+                           "%s is no secret, and always reaches the program; name another", rule->variable);
     EACH (rule, &effective->lists[LIST_ENV_SET].rules) {
         if (is_brokered(effective, rule->text))
             diagnose_error(found, &rule->origin, "%s is brokered, so it cannot be set as well; remove one",

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/schema.h"
+#include "policy/tool.h"
 #include "policy/tree.h"
 
 #include <fcntl.h>
@@ -29,6 +30,9 @@ struct nesting {
 static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
                                   const struct nesting *outer);
 
+static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
+                            struct document *into, const struct nesting *chain);
+
 static bool is_yaml(const char *name) {
     return text_ends_with(name, ".yaml") || text_ends_with(name, ".yml");
 }
@@ -50,23 +54,53 @@ static void load_includes(struct loader *loader, struct document *document, cons
         if (strchr(include->text, '/') || is_yaml(include->text))
             include_file(loader, document, include, chain);
         else
-            load_profile(loader, include->text, &include->origin, document);
+            include_profile(loader, include->text, &include->origin, document, chain);
     }
+}
+
+/* A dangling link counts as present, so that it refuses instead of being passed over. */
+static bool is_present(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+/* What the system policy includes is never a user's to choose. */
+static const char *find_profile(const char *home, const char *name, bool for_system) {
+    const char *system = text_format("/etc/aasm/profiles/%s.yaml", name),
+               *own = home && !for_system ? text_format("%s/.aasm/profiles/%s.yaml", home, name) : NULL;
+    if (strchr(name, '/')) return NULL;
+    return is_present(system) ? system : own && is_present(own) ? own : NULL;
+}
+
+bool load_has_profile(const char *home, const char *name) {
+    return words_find(profile_names, name) >= 0 || find_profile(home, name, false);
+}
+
+static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
+                            struct document *into, const struct nesting *chain) {
+    int index = words_find(profile_names, name);
+    bool for_system = into->origin.author == BY_SYSTEM;
+    const char *path = index < 0 ? find_profile(loader->home, name, for_system) : NULL;
+    struct document *profile = NULL;
+    if (path) {
+        profile = load_file(loader, (struct origin){for_system ? BY_SYSTEM : BY_PROFILE, .source = path},
+                            asker, chain);
+    } else if (index >= 0) {
+        struct origin source = {.author = BY_PROFILE, .source = text_format("profile %s", name)};
+        profile = schema_parse(profile_texts[index], strlen(profile_texts[index]), source, loader->found);
+        load_includes(loader, profile, NULL);
+    } else {
+        diagnose_error(loader->found, asker,
+                       "unknown profile \"%.80s\"; the built-in ones are: %s; others go in %s/profiles", name,
+                       words_join(profile_names), for_system ? "/etc/aasm" : "~/.aasm");
+    }
+    if (profile && profile->tool && !profile->tool->name) profile->tool->name = name;
+    if (profile) document_merge(into, profile);
 }
 
 void load_profile(struct loader *loader, const char *name, const struct origin *asker,
                   struct document *into) {
-    int index = words_find(profile_names, name);
-    if (index < 0) {
-        diagnose_error(loader->found, asker, "unknown profile \"%.80s\"; the built-in ones are: %s", name,
-                       words_join(profile_names));
-        return;
-    }
-    struct origin source = {.author = BY_PROFILE, .source = text_format("profile %s", name)};
-    struct document *profile =
-        schema_parse(profile_texts[index], strlen(profile_texts[index]), source, loader->found);
-    load_includes(loader, profile, NULL);
-    document_merge(into, profile);
+    include_profile(loader, name, asker, into, NULL);
 }
 
 const char *load_profile_for_host(const char *host) {
@@ -166,12 +200,6 @@ void load_path(struct loader *loader, const char *path, enum author author, docu
         load_directory(loader, path, author, out);
     else
         load_tier(loader, path, author, out);
-}
-
-/* A dangling link counts as present, so that it refuses instead of being passed over. */
-static bool is_present(const char *path) {
-    struct stat status;
-    return lstat(path, &status) == 0;
 }
 
 void load_system(struct loader *loader, documents *out) {

@@ -18,7 +18,9 @@ void load_path(struct loader *loader, const char *path, enum author author, docu
 void load_system(struct loader *loader, documents *out);
 /* The first of $AA_POLICY, ~/.aasm/policy.yaml and ~/.aasm/policies/. */
 void load_default(struct loader *loader, const char *from_environment, documents *out);
-/* Merges a built-in profile into `into`. `asker` is blamed for an unknown name. */
+/* A profile is built in, or else NAME.yaml in /etc/aasm/profiles or ~/.aasm/profiles. */
+bool load_has_profile(const char *home, const char *name);
+/* Merges a profile into `into`. `asker` is blamed for an unknown name. */
 void load_profile(struct loader *loader, const char *name, const struct origin *asker, struct document *into);
 /* A built-in profile that grants nothing but hosts, this one among them; or NULL. */
 const char *load_profile_for_host(const char *host);

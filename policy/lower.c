@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/environment.h"
+#include "policy/lower_credentials.h"
 #include "policy/lower_network.h"
 #include "policy/rules.h"
 #include "policy/toolchains.h"
@@ -62,7 +63,7 @@ static void lower_files(const struct lowering *lowering) {
     }
 }
 
-static void lower_home(const struct policy *policy, const struct site *site, const char *cache,
+static void lower_home(const struct policy *policy, const struct site *site, struct keeping keeping,
                        struct file_spec *files) {
     const struct setting *settings = policy->effective->settings;
     /* Service accounts have homes such as / or /usr/sbin, which a private home must not cover. */
@@ -71,7 +72,11 @@ static void lower_home(const struct policy *policy, const struct site *site, con
         real && real[1] && !path_is_system(real) && !path_within(real, "/dev") && !path_within(real, "/proc");
     files->home = usable ? site->home : "/home/aasm";
     files->stores = policy->stores;
-    if (settings[SETTING_CACHE].value && !files->unwritable) files->cache = cache;
+    files->tool = policy->tool;
+    if (settings[SETTING_CACHE].value && !files->unwritable) {
+        files->cache = keeping.cache;
+        if (files->tool && files->tool->state.count) files->tool_state = keeping.tool_state;
+    }
     if (!settings[SETTING_GIT_IDENTITY].value) return;
     if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
     if (policy->git.ignore && spec_access(files, policy->git.ignore_path) != ACCESS_DENIED)
@@ -100,8 +105,6 @@ static void lower_authority(const struct lowering *lowering) {
     spec->files.sockets = existing(lowering, LIST_SOCKETS, DOMAIN_IPC);
     require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
     require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
-    require_rules(lowering, CONTROL_BROKERED, "broker", rules_of(lowering, LIST_BROKERED));
-    require_broker(lowering, CONTROL_CREDENTIAL_BROKER, SETTING_CREDENTIAL_BROKER);
     /* Leases change what every other rule means, so no waiver covers them. */
     struct requirement *leases =
         require_rules(lowering, CONTROL_LEASES, "lease", rules_of(lowering, LIST_LEASES));
@@ -122,11 +125,11 @@ _Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING
                "one control for each ceiling");
 
 bool policy_lower(const struct policy *policy, const struct site *site, const struct invocation *invocation,
-                  const char *cache, struct spec *out, struct diagnostics *found) {
+                  struct keeping keeping, struct spec *out, struct diagnostics *found) {
     *out = (struct spec){.invocation = *invocation, .workdir = site->workdir};
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
-    lower_home(policy, site, cache, &out->files);
+    lower_home(policy, site, keeping, &out->files);
     lower_network(&lowering, site, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);
@@ -136,6 +139,7 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, site, out, found);
+    lower_credentials(&lowering, policy, found);
     if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,
                        "the working directory %s is denied, or is a credential store; run elsewhere, or name "

@@ -3,8 +3,12 @@
 #include "policy/compose.h"
 #include "policy/spec.h"
 
-/* Lowers a policy to requirements over the ten domains. Pure. `cache` is where a cache would be kept, or
- * NULL. False if `found` gained errors. */
+/* Where things would be kept between runs. Either may be NULL. */
+struct keeping {
+    const char *cache, *tool_state;
+};
+
+/* Lowers a policy to requirements over the ten domains. Pure.  False if `found` gained errors. */
 MUST_USE bool policy_lower(const struct policy *policy, const struct site *site,
-                           const struct invocation *invocation, const char *cache, struct spec *out,
+                           const struct invocation *invocation, struct keeping keeping, struct spec *out,
                            struct diagnostics *found);

@@ -53,3 +53,14 @@ bool network_names_ipv6(const struct network_spec *network) {
         if (pattern->kind == HOST_RANGE && !address_is_v4(&pattern->address)) return true;
     return false;
 }
+
+bool network_binds(const struct binding *binding, const struct endpoint *to) {
+    struct host_pattern wanted = endpoint_pattern(to);
+    return host_pattern_covers(&binding->host, &wanted);
+}
+
+bool network_is_bound(const struct network_spec *network, const struct endpoint *to) {
+    EACH (binding, &network->bindings)
+        if (network_binds(binding, to)) return true;
+    return false;
+}

@@ -22,6 +22,13 @@ struct published {
     uint16_t outside, inside;
 };
 
+/* In requests to `host`, the secret takes the place of the placeholder. */
+struct binding {
+    const char *name, *placeholder, *secret;
+    const char *header; /* one that may carry it, beside the usual ones; or "" */
+    struct host_pattern host;
+};
+
 struct network_spec {
     enum network_mode mode;
     host_patterns allowed, denied;
@@ -30,12 +37,16 @@ struct network_spec {
     VEC(struct published) published;
     uint64_t ceilings[CEILING_COUNT]; /* 0 is none */
     struct chains chains;
+    VEC(struct binding) bindings;
+    strings roots; /* PEM blocks, against which a bound host is verified */
 };
 
 /* The grants, less what a capability denial voids. Leaves the mode and the chains to the caller. */
 struct network_spec network_of(const struct document *effective);
 bool network_grants_anything(const struct network_spec *network);
 bool network_has_host_port(const struct network_spec *network, uint16_t port);
+bool network_binds(const struct binding *binding, const struct endpoint *to);
+bool network_is_bound(const struct network_spec *network, const struct endpoint *to);
 /* Whether the allowlist holds `*`, on every port. */
 bool network_allows_everything(const struct network_spec *network);
 /* Whether it names an IPv6 address or range, which the tree then needs a route to. */

@@ -47,6 +47,8 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
             expansion->toolchains = toolchains_find(resolver->site, &expansion->writable);
         expansion->has_toolchains = true;
         return expansion->toolchains;
+    case VARIABLE_TOOL:
+        return resolver->tool ? toolchains_of(resolver->tool, resolver->site, &expansion->writable) : paths;
     case VARIABLE_TILDE:
     case VARIABLE_HOME: base = resolver->site->home; break;
     case VARIABLE_WORKDIR: base = resolver->site->workdir.path; break;

@@ -9,6 +9,7 @@ struct resolver {
     const struct site *site;
     const struct git_repository *git;
     struct diagnostics *found;
+    const char *tool; /* the program of a tool form, or NULL */
 };
 
 /* Expands and resolves every path in the documents, and normalises every list. */

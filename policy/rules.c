@@ -15,6 +15,7 @@ static int compare_rules(const void *left, const void *right) {
     int order = compare_meaning(a, b);
     if (!order && a->host) order = (int)b->host->reach - (int)a->host->reach;
     if (!order) order = (int)a->implicit - (int)b->implicit;
+    if (!order) order = (int)a->optional - (int)b->optional;
     if (!order) order = (int)a->origin.author - (int)b->origin.author;
     if (!order) order = compare_optional(a->origin.source, b->origin.source);
     return order ? order : (int)a->origin.line - (int)b->origin.line;
@@ -98,6 +99,7 @@ static void add_common_hosts(rules *common, const struct rule *rule, const rules
         if (!same_binding(rule, other) || !host_pattern_meet(rule->host, other->host, &both)) continue;
         struct rule met = host_pattern_covers(rule->host, other->host) ? *other : *rule;
         met.host = memcpy(NEW(struct host_pattern), &both, sizeof both);
+        met.optional = rule->optional && other->optional;
         met.text = host_pattern_text(&both);
         if (met.variable) met.text = text_format("%s@%s", met.variable, met.text);
         PUSH(common, met);

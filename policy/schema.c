@@ -1,6 +1,7 @@
 #include "policy/schema.h"
 
 #include "policy/gateway.h"
+#include "policy/tool.h"
 
 #include <ctype.h>
 
@@ -51,19 +52,29 @@ static const char *header_of(struct reader *reader, const struct node *node) {
     return header;
 }
 
+static void read_binding(struct reader *reader, const struct node *entry, const char *name,
+                         const struct node *hosts) {
+    const struct node *file = node_member(entry, "file"), *optional = node_member(entry, "optional");
+    const char *header = header_of(reader, node_member(entry, "header"));
+    const rules *bindings = &reader->document->lists[LIST_BROKERED].rules;
+    size_t first = bindings->count;
+    if (!hosts->children.count) reader_error(reader, hosts, "name at least one host");
+    EACH (host, &hosts->children)
+        if ((*host)->kind == NODE_SCALAR)
+            reader_add(reader, LIST_BROKERED, *host, text_format("%s@%s", name, (*host)->text), header);
+    for (size_t i = first; i < bindings->count; i++)
+        bindings->items[i].optional = optional && optional->text && tolower(*optional->text) == 't';
+    if (file && file->text) reader_add(reader, LIST_SECRET_FILES, file, file->text, name);
+}
+
 static void read_brokered(struct reader *reader, const struct key *key, const struct node *node) {
     if (!reader_expect(reader, node, NODE_LIST)) return;
     document_state(reader->document, LIST_BROKERED, node->key->origin);
     EACH (entry, &node->children) {
         reader_members(reader, key->members, *entry);
         const struct node *name = node_member(*entry, "env"), *hosts = node_member(*entry, "hosts");
-        const char *header = header_of(reader, node_member(*entry, "header"));
-        if (!name || !name->text || !hosts || hosts->kind != NODE_LIST) continue;
-        if (!hosts->children.count) reader_error(reader, hosts, "name at least one host");
-        EACH (host, &hosts->children)
-            if ((*host)->kind == NODE_SCALAR)
-                reader_add(reader, LIST_BROKERED, *host, text_format("%s@%s", name->text, (*host)->text),
-                           header);
+        if (name && name->text && hosts && hosts->kind == NODE_LIST)
+            read_binding(reader, *entry, text_trim(name->text), hosts);
     }
 }
 
@@ -129,7 +140,10 @@ static const struct key body_keys[] = {
         {"brokered", read_brokered, .members = KEYS(
             {"env", read_text, .required = true},
             {"hosts", read_texts, .required = true},
-            TEXT("header"))})},
+            TEXT("header"),
+            TEXT("file"),
+            {"optional", .read = read_bool})})},
+    {"tool_form", read_tool_form, .members = tool_form_keys},
     MAP("resources",
         SETTING("max_memory_bytes", SETTING_MEMORY),
         SETTING("max_pids", SETTING_PIDS),

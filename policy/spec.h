@@ -2,6 +2,8 @@
 #pragma once
 
 #include "policy/network.h"
+#include "policy/secrets.h"
+#include "policy/tool.h"
 
 #include <sys/types.h>
 
@@ -88,10 +90,6 @@ struct note {
 typedef VEC(struct note) notes;
 void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(3);
 
-struct home_file {
-    const char *name, *content;
-};
-
 /* Every list is normalised, and every grant existed when the policy was resolved. */
 struct file_spec {
     rules read, write, sockets;
@@ -101,6 +99,8 @@ struct file_spec {
     const char *home;            /* as the program sees it */
     const char *cache;           /* a host directory to show as ~/.cache, or NULL */
     VEC(struct home_file) home_files;
+    const struct tool *tool;
+    const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
 };
 
 enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };
@@ -140,6 +140,9 @@ struct spec {
     struct place workdir;
     strings environment;        /* NAME=VALUE */
     strings removed, delegated; /* names */
+    strings
+        brokered; /* those that get a placeholder if the plan enforces that. They may be among the removed */
+    const struct secrets *secrets;
     struct file_spec files;
     struct network_spec network;
     strings syscalls_allowed, syscalls_denied;

@@ -151,3 +151,16 @@ strings toolchains_find(const struct site *site, const rules *writable) {
     strings_sort_unique(&search.found);
     return search.found;
 }
+
+strings toolchains_of(const char *program, const struct site *site, const rules *writable) {
+    static const char packages[] = "/node_modules/";
+    struct search search = {.site = site, .writable = writable};
+    const struct place *place = offer(&search, program);
+    /* Package managers put a package's dependencies beside it. */
+    const char *inside = place ? strstr(place->path, packages) : NULL;
+    if (inside)
+        offer(&search, text_slice(place->path, (size_t)(inside - place->path) + strlen(packages) - 1));
+    else if (place && is_bin(path_parent(place->path)))
+        offer_directory(&search, path_parent(place->path));
+    return search.found;
+}

@@ -7,6 +7,8 @@
 /* Directories within `writable`, a normalised list, are passed over: a run could have planted anything there.
  */
 strings toolchains_find(const struct site *site, const rules *writable);
+/* The same for one program, wherever it is. */
+strings toolchains_of(const char *program, const struct site *site, const rules *writable);
 /* Whether a real path lies in the directories that every baseline provides. */
 bool path_is_system(const char *path);
 

@@ -9,6 +9,7 @@
     X(VARIABLE_HOME, "${HOME}")                                                                              \
     X(VARIABLE_WORKDIR, "${WORKDIR}")                                                                        \
     X(VARIABLE_TOOLCHAINS, "${TOOLCHAINS}")                                                                  \
+    X(VARIABLE_TOOL, "${TOOL}")                                                                              \
     X(VARIABLE_GIT_DIRS, "${GIT_DIRS}")                                                                      \
     X(VARIABLE_GIT_CONTROL, "${GIT_CONTROL}")
 enum variable { VARIABLE_NONE = -1, VARIABLES(AS_ENUM) };

@@ -7,6 +7,7 @@ static const char usage[] =
     "aasm runs a program and all that it starts inside a boundary that the kernel enforces.\n"
     "\n"
     "Usage: aasm run [OPTIONS] exec -- PROGRAM [ARG...]   run a program, confined\n"
+    "       aasm run [OPTIONS] claude|codex [ARG...]      run an agent, which never gets its API key\n"
     "       aasm explain [RUN_ID]                         what a run was denied, and what would allow it\n"
     "       aasm receipt list | inspect | verify | prune  what runs enforced\n"
     "       aasm policy validate FILE | show | init       check, explain or start a policy\n"

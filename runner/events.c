@@ -36,9 +36,10 @@ static void add_egress(events *all, const struct inquiry *inquiry, const struct 
     const char *type = ruling_refuses(from->ruling)     ? "denial"
                        : from->ruling == RULING_ALLOWED ? "access"
                                                         : "failure";
-    const char *action = from->subject == SUBJECT_NAME        ? "resolve"
-                         : from->subject == SUBJECT_PUBLISHED ? "accept"
-                                                              : "connect";
+    const char *action = from->subject == SUBJECT_NAME         ? "resolve"
+                         : from->subject == SUBJECT_PUBLISHED  ? "accept"
+                         : from->subject == SUBJECT_CREDENTIAL ? "broker"
+                                                               : "connect";
     const char *grant = egress_event_grant(from);
     struct event event = {type,
                           "proxy",

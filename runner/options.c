@@ -162,7 +162,7 @@ static const char *unsupported(struct options *options, const struct option *opt
 static const struct option table[] = {
     {.help = "Policy"},
     {"--policy", "FILE|DIR", "read the policy from here, not from $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
-    {"--profile", "NAME", "add a built-in profile: workspace, npm, pypi, crates or github", POLICY, add_text, AT(policy.profiles)},
+    {"--profile", "NAME", "add a profile: workspace, npm, pypi, crates, github, or your own", POLICY, add_text, AT(policy.profiles)},
     {.help = "Files"},
     {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
     {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
@@ -177,6 +177,7 @@ static const struct option table[] = {
     {"--no-proxy", NULL, "no network; or with an allowlist of '*', the host's own", FOR_RUN, set_true, AT(invocation.no_proxy)},
     {.help = "Authority"},
     {"--env", "NAME[=VALUE]", "pass or set an environment variable", POLICY, add_variable, 0},
+    {"--credential", "NAME@HOST[:PORT]", "allow HOST, and send it the secret in $NAME, which stays outside", POLICY, add_entry, LIST_BROKERED},
     {"--keep-fd", "N", "leave a descriptor open", FOR_RUN, keep_fd, 0},
     {"--user", "UID[:GID]", "run as another user (root only)", FOR_RUN, set_user, 0},
     {.help = "Ceilings (sizes as 512M or 2G, times as 90s or 10m)"},
@@ -218,7 +219,6 @@ static const struct option table[] = {
     {"--observe", NULL, "the same as --enforcement-mode observe", FOR_RUN, set_mode, 0},
     {.help = "Unsupported in this release (these refuse the launch)"},
     {"--proxy", "ADDR:PORT", "use a standalone proxy", FOR_RUN, unsupported, 0},
-    {"--credential", "NAME@HOST[:PORT]", "broker a secret", POLICY, add_entry, LIST_BROKERED},
     {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
 };
 /* clang-format on */

@@ -20,6 +20,11 @@ strings report_reasons(const struct report *report) {
     return reasons;
 }
 
+strings report_brokered(const struct report *report) {
+    bool brokers = report->plan.posture != LAUNCH_REFUSED && plan_enforces(&report->plan, CONTROL_BROKERED);
+    return brokers ? report->spec->brokered : (strings){0};
+}
+
 struct assessment report_domain(const struct report *report, enum domain domain) {
     bool experimental = report->candidate && !report->candidate->backend->conformant;
     return assess(report->spec, &report->plan, report->evidence, experimental, domain);
@@ -157,7 +162,10 @@ static void put_refusals(struct section top, const struct plan *plan) {
 static void put_authority(struct section top, const struct report *report) {
     struct section credential = within(top, "credential"), descriptors = within(top, "descriptors");
     bool confined = report->selection.chosen && report->plan.posture != LAUNCH_REFUSED;
-    put_list(credential, "removed", &report->spec->removed);
+    strings brokered = report_brokered(report), removed = {0};
+    EACH (name, &report->spec->removed)
+        if (!strings_contain(&brokered, *name)) PUSH(&removed, *name);
+    put_list(credential, "removed", &removed);
     put_list(credential, "delegated", &report->spec->delegated);
     put_list(credential, "ambient_unremoved", &report->ambient);
     size_t contradictions = 0;
@@ -239,6 +247,8 @@ static void put_additions(struct section top, const struct report *report) {
             if (record->kind == EVIDENCE_DECISION)
                 notes_add(&decisions, record->domain, "%s", record->detail);
     put_list(within(top, "policy"), "source", &report->sources);
+    strings brokered = report_brokered(report);
+    put_list(within(top, "credential"), "brokered", &brokered);
     put_list(within(top, "descriptors"), "delegated", &report->descriptors);
     put_notes(top, "limitation",
               report->selection.chosen ? &report->selection.chosen->capabilities.limitations : &none);

@@ -27,7 +27,7 @@ struct run {
     struct spec spec;
     struct report report;
     struct report_file file;
-    bool has_file, has_state;
+    bool has_file, has_state, tool_missing;
     struct account_of_run receipt;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
@@ -66,20 +66,62 @@ static void prepare_cache(struct run *run) {
     files->cache = NULL;
 }
 
+/* With no state of its own, the tool starts afresh in the private home. */
+static void prepare_tool_state(struct run *run) {
+    struct file_spec *files = &run->spec.files;
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
+    if (!files->tool || !files->tool->state.count) return;
+    if (files->tool_state && (run->options->dry_run ||
+                              (run->has_state && state_create_for_tool(files->tool_state, files->tool,
+                                                                       &run->spec.invocation.account, &err))))
+        return;
+    const char *gap =
+        text_format("%s's state does not persist: %s", files->tool->name,
+                    files->tool_state || !run->options->site.state
+                        ? err.text
+                        : "the policy keeps no cache; filesystem.cache has to be \"workspace\" in every "
+                          "document that limits writing");
+    notes_add(&run->spec.gaps, DOMAIN_WRITE, "%s", gap);
+    if (!run->options->quiet && run->options->isolation != ISOLATION_NONE) say("warning: %s", gap);
+    files->tool_state = NULL;
+    EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
+}
+
+/* The tool's program and its profile's arguments take the place of its name. */
+static bool name_tool(struct run *run) {
+    const struct tool *tool = run->policy.tool;
+    strings *argv = &run->options->invocation.argv, whole = {0};
+    run->tool_missing = !run->policy.program;
+    if (run->tool_missing) return refuse(run, REASON_SETUP, tool_missing(tool, &run->options->site));
+    if (tool->untested && !run->options->quiet)
+        say("warning: the profile %s is untested: it has not been run against the real program", tool->name);
+    PUSH(&whole, run->policy.program);
+    EACH (word, &tool->arguments)
+        if (!word->secret || secrets_find(&run->policy.secrets, word->secret)) PUSH(&whole, word->text);
+    for (size_t i = 1; i < argv->count; i++) PUSH(&whole, argv->items[i]);
+    *argv = whole;
+    return true;
+}
+
 static bool build_spec(struct run *run) {
     struct options *options = run->options;
+    struct policy *policy = &run->policy;
     struct diagnostics found = {0};
     /* First, because it has to exist in order to be hidden. */
     run->has_state = !options->dry_run && state_prepare(&options->site);
-    const char *cache = state_cache_path(&options->site, &options->invocation.account);
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
-    if (!policy_compose(&options->policy, &options->site, &run->policy, &found) ||
-        !policy_lower(&run->policy, &options->site, &options->invocation, cache, &run->spec, &found)) {
+    bool lowered = policy_compose(&options->policy, &options->site, policy, &found);
+    if (lowered) secrets_fetch(policy->effective, &options->site, &policy->secrets, &found);
+    if (lowered && policy->tool && !name_tool(run)) return false;
+    if (!lowered || !policy_lower(policy, &options->site, &options->invocation,
+                                  state_paths(&options->site, &options->invocation.account, policy->tool),
+                                  &run->spec, &found)) {
         EACH (error, &found.errors) refuse(run, REASON_POLICY, *error);
         return false;
     }
-    run->report.sources = run->policy.sources;
+    run->report.sources = policy->sources;
     prepare_cache(run);
+    prepare_tool_state(run);
     struct error err;
     return descriptors_check_reach(&run->spec, &err) || refuse(run, REASON_SETUP, err.text);
 }
@@ -170,7 +212,7 @@ static int finish_refused(struct run *run) {
     say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     if (!run->options->quiet) hint_waivers(&run->report.plan);
     publish(run);
-    return STATUS_REFUSED;
+    return run->tool_missing && !run->options->dry_run ? STATUS_NOT_FOUND : STATUS_REFUSED;
 }
 
 static void give_hints(const struct run *run, const struct run_end *end, const events *all, bool denied) {

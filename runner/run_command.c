@@ -1,5 +1,6 @@
 /* The grammar of `aasm run` and `aasm-run`. */
 #include "backends/backend.h"
+#include "policy/load.h"
 #include "runner/commands.h"
 #include "runner/query.h"
 #include "runner/run.h"
@@ -7,6 +8,7 @@
 
 static const char usage[] =
     "Usage: aasm run [OPTIONS] exec [OPTIONS] -- PROGRAM [ARG...]\n"
+    "       aasm run [OPTIONS] claude|codex|windsurf [ARG...]\n"
     "       aasm-run [OPTIONS] [--] PROGRAM [ARG...]\n"
     "\n"
     "Runs PROGRAM and all that it starts inside a boundary. What is not granted is closed.\n"
@@ -16,8 +18,6 @@ static const char statuses[] =
     "\nOptions that take a list can be repeated.\n"
     "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 124 out of time;\n"
     "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
-
-static const char *const tools[] = {"claude", "claude-code", "codex", "windsurf", "windsurf-cascade", NULL};
 
 static int misuse(const char *problem) {
     say("error: %s", problem);
@@ -35,25 +35,39 @@ static const char *check_backend(const struct options *options) {
                        options->backend, strings_join(&ids, ", "));
 }
 
+/* NULL, or what is wrong. */
+static const char *read_tool(struct options *options, const char *name) {
+    /* Agent Assembly's other names. */
+    if (text_equal(name, "claude-code")) name = "claude";
+    if (text_equal(name, "windsurf-cascade")) name = "windsurf";
+    options->policy.tool = name;
+    PUSH(&options->invocation.argv, name);
+    return load_has_profile(options->site.home, name)
+               ? NULL
+               : text_format("\"exec\" is missing, and %s is not claude, codex, windsurf or a tool in "
+                             "~/.aasm/profiles; "
+                             "write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]",
+                             name);
+}
+
 int command_run(char **arguments, bool direct) {
     struct options options = options_defaults();
     struct error err;
-    const char *unused = NULL;
+    const char *unused = NULL, *problem = NULL;
     if (!options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
     if (!direct && !options.help) {
-        if (*arguments && words_find(tools, *arguments) >= 0)
-            PUSH(&options.unsupported, text_format("the tool form \"aasm run %s\"", *arguments));
-        else if (!*arguments || !text_equal(*arguments++, "exec"))
+        const char *form = *arguments ? *arguments++ : "--";
+        if (text_equal(form, "--"))
             return misuse("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
-        else if (!options_parse(&options, FOR_RUN, &arguments))
-            return STATUS_USAGE;
+        if (!text_equal(form, "exec") && (problem = read_tool(&options, form))) return misuse(problem);
+        if (!options.policy.tool && !options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
     }
     if (options.help) return print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses));
     if (*arguments && text_equal(*arguments, "--")) arguments++;
-    if (!*arguments) return misuse("no program was given; put it after --");
     for (; *arguments; arguments++) PUSH(&options.invocation.argv, *arguments);
-    const char *problem = check_backend(&options);
-    if (problem) {
+    if (!options.invocation.argv.count) return misuse("no program was given; put it after --");
+
+    if ((problem = check_backend(&options))) {
         say("error: refusing to launch: %s", problem);
         return STATUS_REFUSED;
     }

@@ -5,6 +5,9 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+
+#include <fcntl.h>
 
 static bool make_directories(const char *path) {
     if (mkdir(path, 0700) == 0 || errno == EEXIST) return true;
@@ -24,14 +27,54 @@ bool state_prepare(const struct site *site) {
     return (status.st_mode & ALLPERMS) == 0700 || chmod(site->state, 0700) == 0;
 }
 
-const char *state_cache_path(const struct site *site, const struct account *account) {
-    if (!site->state) return NULL;
-    const char *key = digest_hex(text_format("%u:%s", account->uid, site->workdir.path));
-    return text_format("%s/cache/%.32s", place_resolve(site->state).path, key);
+struct keeping state_paths(const struct site *site, const struct account *account, const struct tool *tool) {
+    if (!site->state) return (struct keeping){0};
+    const char *state = place_resolve(site->state).path,
+               *key = digest_hex(text_format("%u:%s", account->uid, site->workdir.path)),
+               *owner = account->switched ? text_format("/as-%u", account->uid) : "";
+    return (struct keeping){text_format("%s/cache/%.32s", state, key),
+                            tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL};
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {
     if (!make_directories(path) || (account->switched && lchown(path, account->uid, account->gid) < 0))
         return error_set(err, errno, "create %s", path);
+    return true;
+}
+
+static bool hand_over(int directory, const char *name, const struct account *account) {
+    return !account->switched ||
+           fchownat(directory, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* It appears whole, since another run may be starting. What the tool has made of an earlier one stays. */
+static bool plant(int state, const char *name, const char *content, const struct account *account) {
+    const char *path = text_format("/%s", name), *draft = text_format(".seed-%d", getpid());
+    SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
+    if (directory < 0 || faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return directory >= 0;
+    SCOPED_FD file = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool planted = file >= 0 && fd_write_all(file, content, strlen(content)) &&
+                   hand_over(directory, draft, account) &&
+                   renameat(directory, draft, directory, path_name(path)) == 0;
+    int failure = errno;
+    if (!planted) unlinkat(directory, draft, 0);
+    errno = failure;
+    return planted;
+}
+
+/* Earlier trees have written here, so no link is followed. */
+bool state_create_for_tool(const char *path, const struct tool *tool, const struct account *account,
+                           struct error *err) {
+    if (!state_create_cache(path, account, err)) return false;
+    SCOPED_FD state = fd_open_exact(AT_FDCWD, path);
+    EACH (directory, &tool->state) {
+        const char *name = tool_state_name(tool, *directory);
+        if (mkdirat(state, name, 0700) == 0 ? !hand_over(state, name, account) : errno != EEXIST)
+            return error_set(err, errno, "create %s/%s", path, name);
+    }
+    EACH (seed, &tool->seeds)
+        if (!plant(state, tool_state_name(tool, seed->name), seed->content, account))
+            return error_set(err, errno, "create %s/%s", path, tool_state_name(tool, seed->name));
     return true;
 }

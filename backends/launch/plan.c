@@ -9,6 +9,8 @@ static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->mode);
     code_text(codec, &op->path);
     code_text(codec, &op->source);
+    if (op->kind == MOUNT_FILE && !op->content) op->content = NEW(struct bytes);
+    if (op->kind == MOUNT_FILE) code_bytes(codec, op->content);
     codec->damaged = codec->damaged || op->kind >= MOUNT_KIND_COUNT || *op->path != '/';
 }
 

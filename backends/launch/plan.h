@@ -12,6 +12,7 @@ enum mount_kind {
     MOUNT_DEVPTS,
     MOUNT_CGROUP, /* the tree's own group, read-only */
     MOUNT_BOARD,  /* a new file for the shim, in a file system of its own so that it never finds one full */
+    MOUNT_FILE,   /* a new file that holds `content`, and takes nothing from the scratch's limit */
     MOUNT_AGAIN,  /* what is already at `path`, over itself */
     MOUNT_HIDE,   /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,
@@ -30,6 +31,7 @@ enum mount_flag {
 struct mount_op {
     uint32_t kind, flags, mode;
     const char *path, *source;
+    struct bytes *content; /* it may be filled in until the plan is encoded */
 };
 
 /* Landlock rights beneath a path of the new root. */

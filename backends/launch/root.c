@@ -71,6 +71,13 @@ static int copy_new_node(struct builder *builder, mode_t mode, uint32_t flags) {
     return make_node(builder, node, mode) ? copy_tree(node, flags) : -1;
 }
 
+static int copy_new_file(struct builder *builder, const struct bytes *content) {
+    struct entry node = {builder->launch->store, text_format("%u", builder->made++)};
+    SCOPED_FD file = openat(node.directory, node.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    return file >= 0 && fd_write_all(file, content->data, content->length) ? copy_tree(node, MOUNT_READ_ONLY)
+                                                                           : -1;
+}
+
 /* `root` is the new root, or AT_FDCWD for the host's. */
 static int open_directory(const struct builder *builder, int root, const char *path, bool create) {
     int fd = fd_open_exact(root, root == AT_FDCWD ? path : path[1] ? path + 1 : ".");
@@ -129,6 +136,7 @@ static int make_tree(struct builder *builder, const struct mount_op *op, struct 
         return new_filesystem("cgroup2", NULL, NULL,
                               MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
     case MOUNT_BOARD: return make_board(builder);
+    case MOUNT_FILE: return copy_new_file(builder, op->content);
     case MOUNT_AGAIN: return copy_tree(target, op->flags);
     case MOUNT_HIDE:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
@@ -196,6 +204,9 @@ bool limit_store(struct launch *launch, struct error *err) {
     if (!plan->scratch_bytes) return true;
     uintmax_t pages = plan->scratch_bytes / (uintmax_t)getpagesize(),
               files = plan->scratch_bytes / 1024 + plan->mounts.count * 4;
+    EACH (op, &plan->mounts)
+        if (op->kind == MOUNT_FILE)
+            pages += (op->content->length + (size_t)getpagesize() - 1) / (size_t)getpagesize();
     SCOPED_FD context = fspick(launch->store, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
     return (context >= 0 &&
             fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages ? pages : 1), 0) ==

@@ -9,6 +9,7 @@
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "policy/environment.h"
 #include "policy/rules.h"
 
 static const enum control offered[] = {
@@ -52,7 +53,7 @@ static void discover(enum probe probe, const struct spec *spec, struct capabilit
     for (enum control control = 0; control < CONTROL_COUNT; control++)
         capabilities_withhold(out, control, "unsupported in this release");
     for (size_t i = 0; i < COUNT(offered); i++) capabilities_enforce(out, offered[i]);
-    if (!spec || spec->network.mode == NETWORK_PROXIED) ns_probe_network(probe, out);
+    if (!spec || spec->network.mode == NETWORK_PROXIED) ns_probe_network(probe, spec, out);
     ns_probe_cgroup(probe, spec, out);
     ceilings_offer(spec, out);
     limit_by_abi(out);
@@ -122,6 +123,7 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
     filters_narrow(spec, capabilities);
     ns_network_narrow(spec, capabilities);
+    brokering_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the program stays uid 0: it has no capabilities, but owns root's files in its "
@@ -138,13 +140,36 @@ static struct execution *begin(bool live) {
 static bool prepare_network(struct execution *execution, const struct spec *spec, enum way_out way,
                             struct error *err) {
     execution->plan.networked = way == WAY_TRANSPARENT || way == WAY_VARIABLES;
-    execution->around = (struct surroundings){
-        .network = &spec->network, .transparent = way == WAY_TRANSPARENT, .share_network = way == WAY_SHARED};
+    struct network_spec *network = memcpy(NEW(struct network_spec), &spec->network, sizeof *network);
+    if (!plan_enforces(execution->negotiated, CONTROL_BROKERED)) network->bindings.count = 0;
+    execution->around = (struct surroundings){.network = network,
+                                              .trust = network->bindings.count ? trust_gather(spec) : NULL,
+                                              .transparent = way == WAY_TRANSPARENT,
+                                              .share_network = way == WAY_SHARED};
     if (way == WAY_VARIABLES) ns_network_announce(&execution->plan.environment);
     return execution->plan.networked || spec->network.mode != NETWORK_PROXIED ||
            !spec->invocation.fail_on_denial ||
            error_set(err, 0,
                      "--fail-on-denial needs the proxy, which cannot start; \"aasm doctor\" says why");
+}
+
+static bool mounts_file_at(const struct launch_plan *launch, const char *path) {
+    EACH (op, &launch->mounts)
+        if (path && op->kind == MOUNT_FILE && text_equal(op->path, path)) return true;
+    return false;
+}
+
+/* Where the layout has put what is ours. */
+static void announce(struct execution *execution, const struct spec *spec) {
+    struct launch_plan *launch = &execution->plan;
+    const struct trust *trust = execution->around.trust;
+    const struct tool *tool = spec->files.tool;
+    if (trust)
+        brokering_announce(spec, TRUST_DIRECTORY, mounts_file_at(launch, trust->java_store),
+                           &launch->environment);
+    if (spec->files.tool_state && tool->state_env)
+        environment_set(&launch->environment, tool->state_env,
+                        path_join(STATE_DIRECTORY, tool_state_name(tool, tool->state.items[0])));
 }
 
 static bool prepare(struct execution *execution, const struct spec *spec,
@@ -178,12 +203,15 @@ static bool prepare(struct execution *execution, const struct spec *spec,
         launch->board_head = trace_board_head(spec);
         trace_preload(&launch->environment, invocation->trace);
     }
-    const struct extras extras = {.cgroup = execution->around.ceilings.site, .shim = !execution->untraced};
+    const struct extras extras = {.cgroup = execution->around.ceilings.site,
+                                  .shim = !execution->untraced,
+                                  .trust = execution->around.trust};
     items inventory = {0};
     if (!inventory_take(spec, extras, &inventory, err) ||
         !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
     layout_plan(spec, &inventory, launch, &execution->watched);
+    announce(execution, spec);
     return true;
 }
 

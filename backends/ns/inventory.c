@@ -119,6 +119,19 @@ static void add_shim(items *all) {
     add(all, ITEM_DETOUR, TRACE_DETOUR, S_IFDIR | 0755, NULL);
 }
 
+static void add_trust_file(items *all, enum item_kind kind, const char *path, struct bytes *content) {
+    if (path) PUSH(all, (struct item){.kind = kind, .path = path, .mode = S_IFREG, .content = content});
+}
+
+/* Over the host's files too, for clients that heed no variable. */
+static void add_trust(const struct spec *spec, struct trust *trust, items *all) {
+    for (enum trust_file file = 0; file < TRUST_FILE_COUNT; file++)
+        add_trust_file(all, ITEM_TRUST, path_join(TRUST_DIRECTORY, trust_file_names[file]),
+                       &trust->files[file]);
+    add_trust_file(all, ITEM_TRUST_OVER, spec->secrets->system_bundle, &trust->files[TRUST_BUNDLE]);
+    add_trust_file(all, ITEM_TRUST_OVER, trust->java_store, &trust->files[TRUST_JAVA]);
+}
+
 static bool is_always_ours(const char *path) {
     return path_within(path, "/proc") || path_within(path, "/dev/pts") || text_equal(path, "/dev");
 }
@@ -154,6 +167,16 @@ static bool grants_part_of(const struct file_spec *files, const char *directory)
     return false;
 }
 
+/* The tool may be installed in one of these directories, which then cannot be a link. */
+static void add_tool_state(const struct file_spec *files, items *all) {
+    const char *home = place_resolve(files->home).path;
+    add(all, ITEM_STATE, STATE_DIRECTORY, S_IFDIR, files->tool_state);
+    EACH (directory, &files->tool->state)
+        if (files->baseline && !grants_part_of(files, path_join(home, *directory)))
+            add(all, ITEM_STATE_LINK, path_join(home, *directory), S_IFLNK,
+                path_join(STATE_DIRECTORY, tool_state_name(files->tool, *directory)));
+}
+
 static int compare_items(const void *left, const void *right) {
     const struct item *a = left, *b = right;
     int order = path_compare(a->path, b->path);
@@ -180,6 +203,8 @@ bool inventory_take(const struct spec *spec, struct extras extras, items *out, s
     if (extras.cgroup && files->baseline && !grants_part_of(files, "/sys/fs/cgroup"))
         add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     if (extras.shim) add_shim(out);
+    if (extras.trust) add_trust(spec, extras.trust, out);
+    if (files->tool_state) add_tool_state(files, out);
     add(out, ITEM_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->hidden, ITEM_HIDE, out);

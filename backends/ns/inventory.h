@@ -1,8 +1,10 @@
 /* Everything that has a say in what the tree's root holds, in the order in which it is laid down. */
 #pragma once
 
+#include "backends/brokering.h"
 #include "backends/ns/kernel_mounts.h"
 #include "policy/spec.h"
+#include "shim/board.h"
 
 /* At one path, an earlier kind comes first. */
 enum item_kind {
@@ -15,12 +17,16 @@ enum item_kind {
     ITEM_PROC,
     ITEM_DEVPTS,
     ITEM_CGROUP,
+    ITEM_STATE,      /* a tool's */
+    ITEM_TRUST,      /* in our own directory */
+    ITEM_TRUST_OVER, /* over a file of the host's */
     ITEM_SHIM,
     ITEM_BOARD,
     ITEM_DETOUR,
     ITEM_SCRATCH,
     ITEM_CACHE,
     ITEM_FILE, /* generated */
+    ITEM_STATE_LINK,
     ITEM_LINK,
     ITEM_DIRECTORY,
     ITEM_WORKDIR,
@@ -37,6 +43,7 @@ struct item {
     mode_t mode;
     const char *source;       /* a link's target, a file's content, or the cache on the host */
     const struct rule *rule;  /* of a restriction */
+    struct bytes *content;    /* of a trust file */
     enum mount_nature nature; /* of a grant */
     bool owned;               /* a device that the program's user could chmod on the host */
 };
@@ -45,7 +52,11 @@ typedef VEC(struct item) items;
 /* What the tree is given that its policy does not speak of. */
 struct extras {
     bool cgroup, shim;
+    struct trust *trust; /* or NULL */
 };
+
+#define TRUST_DIRECTORY SHIM_DIRECTORY "/trust"
+#define STATE_DIRECTORY SHIM_DIRECTORY "/state"
 
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
 MUST_USE bool inventory_take(const struct spec *spec, struct extras extras, items *out, struct error *err);

@@ -44,7 +44,8 @@ static void lay(struct layout *layout, struct mount_op op, enum backing backing,
     struct layer *below = layout->top, *layer = NEW(struct layer);
     /* A part of a credential store was named, so its mask has to become a directory that holds only that. */
     if (below->backing == BACKING_MASK && !text_equal(below->op.path, op.path)) {
-        below->op = (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0555, below->op.path, NULL};
+        below->op =
+            (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0555, below->op.path, NULL, NULL};
         below->backing = BACKING_OURS;
     }
     if (below->backing == BACKING_OURS || below->backing == BACKING_CACHE) op.flags |= MOUNT_CREATE;
@@ -55,8 +56,8 @@ static void lay(struct layout *layout, struct mount_op op, enum backing backing,
 }
 
 static struct mount_op op_for(enum mount_kind kind, const struct item *item, uint32_t flags) {
-    return (struct mount_op){kind, flags, item->mode, item->path,
-                             kind == MOUNT_HOST ? item->path : item->source};
+    return (struct mount_op){
+        kind, flags, item->mode, item->path, kind == MOUNT_HOST ? item->path : item->source, NULL};
 }
 
 static void allow(const struct layout *layout, const struct item *item, uint32_t rights) {
@@ -116,14 +117,15 @@ static void lay_cache(struct layout *layout, const struct item *item) {
     if ((top->backing != BACKING_OURS && !covers_read_only_home) ||
         spec_forbids_writing(&layout->spec->files, item->path))
         return;
-    lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, item->path, item->source}, BACKING_CACHE, true);
+    lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, item->path, item->source, NULL}, BACKING_CACHE,
+        true);
     PUSH(&layout->plan->rules, (struct access_rule){item->path, layout->write_rights});
 }
 
 /* Whatever is ours appears only where no grant shows the host and no rule denies the path. */
 static void lay_ours(struct layout *layout, const struct item *item) {
     const struct layer *top = layout->top;
-    const struct mount_op directory = {MAKE_DIRECTORY, 0, S_IFDIR | 0755, item->path, NULL};
+    const struct mount_op directory = {MAKE_DIRECTORY, 0, S_IFDIR | 0755, item->path, NULL, NULL};
     if (top->backing != BACKING_OURS || spec_access(&layout->spec->files, item->path) == ACCESS_DENIED)
         return;
     if (item->kind == ITEM_SYSTEM) {
@@ -138,7 +140,7 @@ static void lay_ours(struct layout *layout, const struct item *item) {
     } else if (top->writable) {
         /* Otherwise output written to a working directory that is not granted would vanish without an error.
          */
-        lay(layout, (struct mount_op){MOUNT_PRIVATE, 0, S_IFDIR | 0755, item->path, NULL}, BACKING_OURS,
+        lay(layout, (struct mount_op){MOUNT_PRIVATE, 0, S_IFDIR | 0755, item->path, NULL, NULL}, BACKING_OURS,
             false);
     } else {
         lay(layout, directory, BACKING_OURS, false);
@@ -150,7 +152,7 @@ static void lay_cover(struct layout *layout, const struct item *item) {
     bool root = !item->path[1];
     if (is_at(layout->top, item)) return;
     enum mount_kind kind = !root && layout->top->backing == BACKING_OURS ? MAKE_DIRECTORY : MOUNT_PRIVATE;
-    lay(layout, (struct mount_op){kind, 0, S_IFDIR | 0755, item->path, NULL}, BACKING_OURS, false);
+    lay(layout, (struct mount_op){kind, 0, S_IFDIR | 0755, item->path, NULL, NULL}, BACKING_OURS, false);
     if (root) allow(layout, item, RIGHT_READ_DIR);
 }
 
@@ -174,8 +176,28 @@ static void lay_cgroup(struct layout *layout, const struct item *item) {
 static void lay_shim(struct layout *layout, const struct item *item) {
     bool board = item->kind == ITEM_BOARD;
     enum mount_kind kind = board ? MOUNT_BOARD : item->kind == ITEM_SHIM ? MOUNT_HOST : MAKE_DIRECTORY;
-    lay(layout, (struct mount_op){kind, 0, item->mode, item->path, item->source}, BACKING_LEAF, board);
+    lay(layout, (struct mount_op){kind, 0, item->mode, item->path, item->source, NULL}, BACKING_LEAF, board);
     if (item->kind != ITEM_DETOUR) allow(layout, item, RIGHT_READ_FILE | (board ? RIGHT_WRITE_FILE : 0));
+}
+
+static void lay_trust(struct layout *layout, const struct item *item) {
+    bool over = item->kind == ITEM_TRUST_OVER;
+    if (over && (!shows_host(layout->top) || spec_access(&layout->spec->files, item->path) == ACCESS_DENIED))
+        return;
+    lay(layout, (struct mount_op){MOUNT_FILE, 0, S_IFREG, item->path, NULL, item->content}, BACKING_LEAF,
+        false);
+    allow(layout, item, RIGHT_READ_FILE);
+}
+
+static void lay_state(struct layout *layout, const struct item *item) {
+    if (item->kind == ITEM_STATE) {
+        lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, item->path, item->source, NULL}, BACKING_CACHE,
+            true);
+        allow(layout, item, layout->write_rights);
+    } else if (layout->top->backing == BACKING_OURS && !is_at(layout->top, item)) {
+        /* Even where the host has a credential store, of which this shows nothing. */
+        lay(layout, op_for(MAKE_SYMLINK, item, 0), BACKING_LEAF, false);
+    }
 }
 
 static void watch(const struct layout *layout, const struct item *item) {
@@ -215,6 +237,10 @@ static void lay_item(struct layout *layout, const struct item *item) {
     case ITEM_PROC:
     case ITEM_DEVPTS: lay_kernel(layout, item); break;
     case ITEM_CGROUP: lay_cgroup(layout, item); break;
+    case ITEM_TRUST:
+    case ITEM_TRUST_OVER: lay_trust(layout, item); break;
+    case ITEM_STATE:
+    case ITEM_STATE_LINK: lay_state(layout, item); break;
     case ITEM_SHIM:
     case ITEM_BOARD:
     case ITEM_DETOUR: lay_shim(layout, item); break;

@@ -39,9 +39,9 @@ static bool rehearse(unsigned abi, const struct surroundings *around, struct err
                                .networked = around->network != NULL,
                                .built_in_filter = filters_built_in(false),
                                .workdir = "/"};
-    PUSH(&plan.mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL});
-    PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL});
-    PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL, NULL});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL, NULL});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL, NULL});
     struct launched tree;
     launched_begin(&tree, around);
     struct start start = launched_start(&tree, &plan, around);
@@ -71,8 +71,24 @@ void ns_probe(enum probe probe, struct capabilities *out) {
         out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
 }
 
+static const char *proxy_problem(const struct error *err) {
+    return text_format("the proxy cannot start (%s)%s", err->text,
+                       err->errnum == ENOENT ? "; install aasm whole, with make install" : "");
+}
+
+static void probe_broker(enum probe probe, struct capabilities *out) {
+    struct network_spec bound = {.mode = NETWORK_PROXIED};
+    struct error err = {0};
+    PUSH(&bound.bindings, (struct binding){.host.name = "rehearsal.invalid"});
+    bool works = probe == PROBE_QUICK ||
+                 rehearse(out->kernel_level,
+                          &(struct surroundings){.network = &bound, .trust = NEW(struct trust)}, &err);
+    brokering_offer(out, works ? NULL : proxy_problem(&err));
+    if (!works) out->gaps |= GAP_BROKER;
+}
+
 /* A live launch takes the best for granted. If that fails, the thorough probe finds what does work. */
-void ns_probe_network(enum probe probe, struct capabilities *out) {
+void ns_probe_network(enum probe probe, const struct spec *spec, struct capabilities *out) {
     static const struct network_spec nothing_allowed = {.mode = NETWORK_PROXIED};
     struct error transparent = {0}, plain = {0};
     bool best =
@@ -81,8 +97,8 @@ void ns_probe_network(enum probe probe, struct capabilities *out) {
                  &transparent);
     bool works =
         best || rehearse(out->kernel_level, &(struct surroundings){.network = &nothing_allowed}, &plain);
-    const char *cure = plain.errnum == ENOENT ? "; install aasm whole, with make install" : "";
-    ns_network_offer(out, works ? NULL : text_format("the proxy cannot start (%s)%s", plain.text, cure));
+    ns_network_offer(out, works ? NULL : proxy_problem(&plain));
+    if (!spec || spec->network.bindings.count) probe_broker(probe, out);
     if (works && !best) ns_network_fall_back(out, transparent.text);
     PUSH(&out->facts, (struct fact){"network", way_out_tokens[best    ? WAY_TRANSPARENT
                                                               : works ? WAY_VARIABLES

@@ -1,6 +1,7 @@
 #include "netns/proxy/connection.h"
 
 #include "base/fd.h"
+#include "netns/proxy/broker.h"
 #include "netns/proxy/vet.h"
 #include "netns/sockets.h"
 
@@ -9,6 +10,7 @@
 
 /* A client that closes one connection and opens the next can outrun the news of the close. */
 enum { QUEUE_MILLISECONDS = 100 };
+enum { HANDSHAKE_MILLISECONDS = 30000 };
 enum { FLUSH_MILLISECONDS = 5000, FLUSH_STEP_MILLISECONDS = 10 };
 
 static void advance(struct connection *connection);
@@ -25,8 +27,9 @@ static void on_edge(evutil_socket_t fd, short what, void *argument) {
     struct flow *from = inner ? &connection->out : &connection->back,
                 *to = inner ? &connection->back : &connection->out;
     int failure = 0;
-    side->readable |= (what & EV_READ) != 0;
-    side->writable |= (what & EV_WRITE) != 0;
+    /* TLS may have to write in order to read, or the other way round. */
+    side->readable |= (what & EV_READ) || side->cipher;
+    side->writable |= (what & EV_WRITE) || side->cipher;
     /* Nothing reads a socket after its end, or while its bytes have nowhere to go. So nothing else would
      * learn that its peer is gone. */
     bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
@@ -60,6 +63,7 @@ static void uncount(struct connection *connection) {
 static void end(struct connection *connection, bool broken) {
     struct proxy *proxy = connection->proxy;
     if (connection->dial) dial_cancel(connection->dial);
+    broker_end(connection);
     close_side(&connection->inner, broken);
     close_side(&connection->outer, broken);
     flow_release(&connection->out);
@@ -220,6 +224,29 @@ static void settle(struct connection *connection) {
         yield(connection);
 }
 
+static void shake_hands(struct connection *connection) {
+    enum handshake result = broker_shake(connection);
+    if (result == HANDSHAKE_WAITING) return;
+    if (result != HANDSHAKE_DONE) {
+        end(connection, true);
+        return;
+    }
+    event_del(&connection->timer);
+    connection->phase = PHASE_RELAYING;
+    connection->inner.readable = connection->outer.readable = true;
+    advance(connection);
+}
+
+static void intercept(struct connection *connection) {
+    if (!broker_begin(connection)) {
+        connection_note(connection, RULING_CAPACITY, "the proxy is out of memory");
+        end(connection, true);
+        return;
+    }
+    timer_start(&connection->timer, HANDSHAKE_MILLISECONDS);
+    shake_hands(connection);
+}
+
 static void relay(struct connection *connection) {
     struct flow *out = &connection->out, *back = &connection->back;
     if (!flow_is_over(out) && (out->state = vet_pump(connection)) == FLOW_ENDED) {
@@ -231,12 +258,23 @@ static void relay(struct connection *connection) {
     if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
         !(connection->turning && flow_is_over(out)))
         shutdown(connection->inner.fd, SHUT_WR);
-    settle(connection);
+    if (connection->parked && out->state == FLOW_WAITING &&
+        (flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE))
+        out->state = FLOW_BUSY;
+    if (connection->phase == PHASE_SHAKING && !flow_is_over(back) && !back->queued.length && !back->bulk &&
+        !back->piped)
+        intercept(connection);
+    else if (connection->phase == PHASE_SHAKING)
+        end(connection, true);
+    else
+        settle(connection);
 }
 
 static void advance(struct connection *connection) {
     if (connection->phase == PHASE_REQUEST)
         read_request(connection);
+    else if (connection->phase == PHASE_SHAKING)
+        shake_hands(connection);
     else if (connection->phase == PHASE_RELAYING)
         relay(connection);
 }
@@ -249,6 +287,9 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
         set_out(connection);
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
+    } else if (connection->phase == PHASE_SHAKING) {
+        connection_note(connection, RULING_FAILED, "its TLS handshakes were not complete after 30 s");
+        end(connection, true);
     } else {
         /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
         if (connection->held.length && !connection->broken && !connection->turning)
@@ -302,6 +343,8 @@ void connections_abandon(struct proxy *proxy, bool all) {
         if (connection->phase == PHASE_DIALLING) {
             connection_note(connection, has_news(connection) ? RULING_CUT_OFF : RULING_FAILED,
                             "the run ended before it answered");
+            end(connection, true);
+        } else if (connection->phase == PHASE_SHAKING) {
             end(connection, true);
         } else if (all && connection->phase == PHASE_RELAYING) {
             connection_note(connection, RULING_CUT_OFF,

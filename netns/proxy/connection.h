@@ -18,6 +18,7 @@ enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
     PHASE_QUEUED,  /* for a place under the ceiling */
     PHASE_DIALLING,
+    PHASE_SHAKING, /* TLS is being ended on both sides */
     PHASE_RELAYING,
     PHASE_FLUSHING, /* nothing more is read, and what was written is on its way */
 };
@@ -41,6 +42,8 @@ struct connection {
     struct store held; /* read from the tree, and not yet cleared */
     size_t sent_early; /* of `held` */
     bool expecting;    /* `held` is the start of something that cannot pass until it is whole */
+    bool fresh;        /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
+    bool parked;       /* `held` waits for the end of a reply */
     bool to_proxy;     /* `outer` is the chained proxy itself */
 };
 

@@ -50,6 +50,16 @@ static void spend(struct flow *flow, size_t length) {
     if (flow->credit != UNLIMITED) flow->credit -= length;
 }
 
+/* `flags` is 0, MSG_PEEK or MSG_TRUNC. */
+static ssize_t receive(const struct side *side, size_t length, int flags) {
+    return side->cipher ? side->ciphers->receive(side->cipher, scratch, length, flags == MSG_PEEK)
+                        : recv(side->fd, scratch, length, flags);
+}
+
+static ssize_t transmit(const struct side *side, const void *data, size_t length) {
+    return side->cipher ? side->ciphers->send(side->cipher, data, length) : send(side->fd, data, length, 0);
+}
+
 static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
     if (wrote > 0) {
         *flow->meter.sent += (size_t)wrote;
@@ -63,6 +73,8 @@ static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
 
 static enum flow_state after_no_read(struct flow *flow, ssize_t got) {
     flow->from->readable = false;
+    if (got == 0 && flow->to->cipher && !flow->to->ciphers->pass_end(flow->to->cipher, flow->from->cipher))
+        return FLOW_WAITING;
     if (got == 0) return flow->from->reset ? FLOW_SOURCE_FAILED : FLOW_ENDED;
     return errno == EAGAIN ? FLOW_WAITING : FLOW_SOURCE_FAILED;
 }
@@ -72,7 +84,7 @@ static enum flow_state send_pending(struct flow *flow) {
     if (!length) return FLOW_OVER_LIMIT;
     ssize_t wrote = flow->piped
                         ? splice(flow->pipe->ends[0], NULL, flow->to->fd, NULL, length, SPLICE_F_NONBLOCK)
-                        : send(flow->to->fd, flow->queued.data, length, 0);
+                        : transmit(flow->to, flow->queued.data, length);
     enum flow_state state = after_write(flow, wrote);
     if (wrote <= 0) return state;
     if (!flow->piped)
@@ -84,16 +96,17 @@ static enum flow_state send_pending(struct flow *flow) {
 
 /* Only what was sent is taken from the source, so a slow receiver costs no memory here. */
 static enum flow_state copy(struct flow *flow) {
-    ssize_t got = recv(flow->from->fd, scratch, at_most(sizeof scratch, flow->credit), MSG_PEEK);
+    ssize_t got = receive(flow->from, at_most(sizeof scratch, flow->credit), MSG_PEEK);
     if (got <= 0) return after_no_read(flow, got);
     size_t length = sendable(flow, (size_t)got);
     if (!length) return FLOW_OVER_LIMIT;
-    ssize_t wrote = send(flow->to->fd, scratch, length, 0);
+    ssize_t wrote = transmit(flow->to, scratch, length);
     enum flow_state state = after_write(flow, wrote);
     if (wrote <= 0) return state;
     spend(flow, (size_t)wrote);
-    flow->bulk = wrote == sizeof scratch;
-    return recv(flow->from->fd, scratch, (size_t)wrote, MSG_TRUNC) == wrote ? state : FLOW_SOURCE_FAILED;
+    if (flow->replies) http_replies_follow(flow->replies, scratch, (size_t)wrote);
+    flow->bulk = wrote == sizeof scratch && !flow->to->cipher;
+    return receive(flow->from, (size_t)wrote, MSG_TRUNC) == wrote ? state : FLOW_SOURCE_FAILED;
 }
 
 static enum flow_state take(struct flow *flow) {
@@ -123,7 +136,7 @@ enum flow_state flow_pump(struct flow *flow) {
 
 enum flow_state flow_read(struct flow *flow, struct store *held) {
     if (!flow->from->readable) return FLOW_WAITING;
-    ssize_t got = recv(flow->from->fd, scratch, sizeof scratch, 0);
+    ssize_t got = receive(flow->from, sizeof scratch, 0);
     if (got <= 0) return after_no_read(flow, got);
     return store_add(held, scratch, (size_t)got) ? FLOW_SPENT : FLOW_REFUSED;
 }

@@ -1,7 +1,8 @@
 /* Moves bytes one way between two sockets. An idle flow holds no buffer and no pipe. */
 #pragma once
 
-#include "netns/proxy/store.h"
+#include "netns/proxy/cipher.h"
+#include "netns/proxy/http.h"
 
 #include <event2/event_struct.h>
 #include <stdint.h>
@@ -13,6 +14,8 @@ struct side {
     bool readable, writable;
     bool reset; /* a write took the error, so a read would see a clean end */
     struct event event;
+    const struct ciphers *ciphers;
+    struct cipher *cipher; /* NULL unless TLS ends here */
 };
 
 /* What a group of flows has sent, and may. */
@@ -43,6 +46,7 @@ struct flow {
     struct pipe *pipe;
     size_t piped;
     bool bulk;
+    struct http_replies *replies; /* told of all that passes; may be NULL */
 };
 
 static inline bool flow_is_over(const struct flow *flow) { return flow->state >= FLOW_ENDED; }

@@ -13,7 +13,7 @@ bool http_is_token(char byte) {
     return isalnum((unsigned char)byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
 }
 
-static bool is(struct bytes text, const char *word) {
+bool http_is(struct bytes text, const char *word) {
     return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
 }
 
@@ -51,16 +51,17 @@ static const char *read_fields(struct http_request *out) {
     for (struct bytes rest = out->fields; rest.length;) {
         if (!take_field(&rest, &field)) return malformed;
         if (++count > MAX_HEADERS) return "its HTTP request has more than 200 headers";
-        bool coded = is(field.name, "transfer-encoding");
-        framings += coded || is(field.name, "content-length");
-        if (framings > 1 || (coded && (!is(field.value, "chunked") || !is(out->version, "HTTP/1.1"))))
+        bool coded = http_is(field.name, "transfer-encoding");
+        framings += coded || http_is(field.name, "content-length");
+        if (framings > 1 ||
+            (coded && (!http_is(field.value, "chunked") || !http_is(out->version, "HTTP/1.1"))))
             return "the length of its HTTP request is ambiguous";
-        if (!is(field.name, "host")) continue;
+        if (!http_is(field.name, "host")) continue;
         if (out->has_host || !endpoint_parse(field.value.data, field.value.length, 0, &out->host))
             return "its HTTP request does not have one valid Host header";
         out->has_host = true;
     }
-    if (!out->has_host && !out->has_target && is(out->version, "HTTP/1.1"))
+    if (!out->has_host && !out->has_target && http_is(out->version, "HTTP/1.1"))
         return "its HTTP request has no Host header";
     return NULL;
 }
@@ -68,7 +69,7 @@ static const char *read_fields(struct http_request *out) {
 static const char *read_target(const char *at, const char *end, struct http_request *out) {
     static const char scheme[] = "http://";
     out->path = span(at, end);
-    out->has_target = out->connect || (*at != '/' && !is(out->path, "*"));
+    out->has_target = out->connect || (*at != '/' && !http_is(out->path, "*"));
     if (out->connect)
         return endpoint_parse(at, out->path.length, 0, &out->target) && out->target.port
                    ? NULL
@@ -91,8 +92,8 @@ static const char *read_request_line(const char *start, const char *end, struct 
     if (at == start || !gap || gap == target || memchr(start, '\t', (size_t)(end - start))) return malformed;
     out->method = span(start, at);
     out->version = span(gap + 1, end);
-    out->connect = is(out->method, "CONNECT");
-    if (!is(out->version, "HTTP/1.1") && !is(out->version, "HTTP/1.0")) return malformed;
+    out->connect = http_is(out->method, "CONNECT");
+    if (!http_is(out->version, "HTTP/1.1") && !http_is(out->version, "HTTP/1.0")) return malformed;
     return read_target(target, gap, out);
 }
 
@@ -139,10 +140,10 @@ static bool add(struct store *out, struct bytes text) { return store_add(out, te
 static bool add_text(struct store *out, const char *text) { return store_add(out, text, strlen(text)); }
 
 bool http_forward_request(const struct http_request *request, const struct endpoint *to, bool absolute,
-                          struct store *out) {
+                          http_value_writer *write_value, void *argument, struct store *out) {
     char text[ENDPOINT_TEXT_SIZE];
     const char *authority = endpoint_text(to, text), *path = request->path.data;
-    bool whole_server = is(request->path, "*");
+    bool whole_server = http_is(request->path, "*");
     bool added =
         add(out, request->method) && add_text(out, " ") &&
         (!absolute || (add_text(out, "http://") && add_text(out, authority))) &&
@@ -152,9 +153,12 @@ bool http_forward_request(const struct http_request *request, const struct endpo
         (request->has_host || (add_text(out, "Host: ") && add_text(out, authority) && add_text(out, "\r\n")));
     struct field field;
     for (struct bytes rest = request->fields; added && take_field(&rest, &field);)
-        if (!is(field.name, "proxy-authorization") && !is(field.name, "proxy-connection") &&
-            !(absolute && is(field.name, "upgrade")))
-            added = add(out, field.line);
+        if (!http_is(field.name, "proxy-authorization") && !http_is(field.name, "proxy-connection") &&
+            !(absolute && http_is(field.name, "upgrade")))
+            added = !write_value
+                        ? add(out, field.line)
+                        : add(out, field.name) && add_text(out, ": ") &&
+                              write_value(argument, field.name, field.value, out) && add_text(out, "\r\n");
     return added && add_text(out, "\r\n");
 }
 
@@ -181,7 +185,57 @@ const char *http_parse_trailer(const char *data, size_t length, size_t *line) {
     const char *problem = find_body_line(data, length, line);
     struct field field;
     if (problem || *line <= 2) return problem;
-    return take_field(&(struct bytes){data, *line}, &field) && !is(field.name, "host")
+    return take_field(&(struct bytes){data, *line}, &field) && !http_is(field.name, "host")
                ? NULL
                : "its chunked body is malformed";
 }
+
+enum { SWITCHING_PROTOCOLS = 101, FIRST_FINAL_STATUS = 200, NO_CONTENT = 204, NOT_MODIFIED = 304 };
+
+struct http_replies {
+    http_parser parser;
+    enum reply_state state;
+    bool to_head, to_upgrade;
+};
+
+struct http_replies *http_replies_create(void) {
+    struct http_replies *replies = calloc(1, sizeof *replies);
+    if (replies) replies->parser.data = replies;
+    return replies;
+}
+
+void http_replies_expect(struct http_replies *replies, const struct http_request *request) {
+    http_parser_init(&replies->parser, HTTP_RESPONSE);
+    replies->state = REPLY_DUE;
+    replies->to_head =
+        request->method.length == strlen("HEAD") && memcmp(request->method.data, "HEAD", 4) == 0;
+    replies->to_upgrade = request->upgrade;
+}
+
+/* 1 says that no body follows, whatever the headers say. */
+static int note_reply_head(http_parser *parser) {
+    const struct http_replies *replies = parser->data;
+    unsigned status = parser->status_code;
+    return replies->to_head || status < FIRST_FINAL_STATUS || status == NO_CONTENT || status == NOT_MODIFIED;
+}
+
+static int note_reply_end(http_parser *parser) {
+    struct http_replies *replies = parser->data;
+    if (parser->status_code == SWITCHING_PROTOCOLS)
+        replies->state = replies->to_upgrade ? REPLY_SWITCHED : REPLY_GARBLED;
+    else if (parser->status_code >= FIRST_FINAL_STATUS)
+        replies->state = REPLY_COMPLETE;
+    if (replies->state != REPLY_DUE) http_parser_pause(parser, 1);
+    return 0;
+}
+
+void http_replies_follow(struct http_replies *replies, const char *data, size_t length) {
+    const http_parser_settings settings = {.on_headers_complete = note_reply_head,
+                                           .on_message_complete = note_reply_end};
+    size_t used =
+        replies->state == REPLY_DUE ? http_parser_execute(&replies->parser, &settings, data, length) : 0;
+    /* A reply to no request shows that the server has seen one that we have not. */
+    if (used < length && replies->state != REPLY_SWITCHED) replies->state = REPLY_GARBLED;
+}
+
+enum reply_state http_replies_state(const struct http_replies *replies) { return replies->state; }

@@ -24,6 +24,9 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (proxy->network.bindings.count && !proxy->ciphers) return error_set(err, 0, "this program has no TLS");
+    if (proxy->network.bindings.count && !proxy->ciphers->prepare(&proxy->network, &proxy->authority, err))
+        return false;
     proxy->loop = create_loop();
     if (!proxy->loop) return error_set(err, errno, "create the event loop");
     proxy->routes = routes_open();

@@ -3,6 +3,7 @@
 
 #include "netns/protocol.h"
 #include "netns/proxy/ceilings.h"
+#include "netns/proxy/cipher.h"
 #include "netns/proxy/names.h"
 
 #include <event2/event.h>
@@ -15,6 +16,8 @@ enum { INPUT_MILLISECONDS = 10000 };
 
 struct proxy {
     struct network_spec network;
+    const struct ciphers *ciphers; /* NULL in the program that has no TLS */
+    const char *authority;         /* its certificate, if there are bindings */
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);

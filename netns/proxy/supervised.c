@@ -76,6 +76,14 @@ static bool read_settings(struct proxy *proxy, struct error *err) {
            error_wrap(err, "read the settings");
 }
 
+static bool send_authority(const struct proxy *proxy, struct error *err) {
+    const struct notice notice = {.kind = NOTICE_AUTHORITY};
+    if (!proxy->authority) return true;
+    SCOPED_FD sealed = bytes_seal((struct bytes){proxy->authority, strlen(proxy->authority)});
+    return (sealed >= 0 && fd_send(SUPERVISOR, &notice, sizeof notice, sealed)) ||
+           error_set(err, errno, "send the run's authority");
+}
+
 static bool take_doors(struct proxy *proxy, struct error *err) {
     for (;;) {
         struct notice notice;
@@ -90,8 +98,8 @@ static bool take_doors(struct proxy *proxy, struct error *err) {
 }
 
 static bool start(struct proxy *proxy, struct error *err) {
-    if (!read_settings(proxy, err) || !proxy_prepare(proxy, err) || !doorways_publish(proxy, err) ||
-        !confine_self(err))
+    if (!read_settings(proxy, err) || !proxy_prepare(proxy, err) || !send_authority(proxy, err) ||
+        !doorways_publish(proxy, err) || !confine_self(err))
         return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);

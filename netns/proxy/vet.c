@@ -1,5 +1,7 @@
 #include "netns/proxy/vet.h"
 
+#include "netns/proxy/broker.h"
+
 enum { READS_PER_TURN = 16 };
 
 static enum flow_state refuse(struct connection *connection, enum ruling ruling, const char *detail) {
@@ -77,7 +79,9 @@ void vet_begin(struct connection *connection) {
     const struct network_spec *network = &connection->proxy->network;
     bool rewritten = connection->to_proxy || connection->role == ROLE_PLAIN_HTTP;
     bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
-    bool any_name_will_do = local || (!*connection->to.name && !network->denied.count);
+    bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
+    bool any_name_will_do = !bound && (local || (!*connection->to.name && !network->denied.count));
+    connection->fresh = bound;
     connection->inspector = (struct inspector){
         .stage = rewritten          ? STAGE_HEAD
                  : any_name_will_do ? STAGE_OPAQUE
@@ -93,6 +97,7 @@ static enum flow_state pass(struct connection *connection, uint64_t length) {
     if (here > early && !store_add(&connection->out.queued, held->data + early, here - early))
         return out_of_room(connection);
     connection->sent_early = early > here ? early - here : 0;
+    connection->fresh = false;
     connection->out.credit = length == UNLIMITED ? UNLIMITED : length - here;
     store_consume(held, here);
     return FLOW_SPENT;
@@ -102,6 +107,7 @@ static enum flow_state pass_early(struct connection *connection) {
     const struct store *held = &connection->held;
     size_t early = connection->sent_early;
     connection->sent_early = held->length;
+    connection->fresh = false;
     return store_add(&connection->out.queued, held->data + early, held->length - early)
                ? FLOW_WAITING
                : out_of_room(connection);
@@ -114,17 +120,30 @@ static enum flow_state pass_request(struct connection *connection, const struct 
         plain && request->has_target && !connection->sent_early &&
         (request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to));
     if (connection->turning) return FLOW_ENDED;
+    if (connection->inner.cipher) return broker_forward(connection, request);
     if (rule_on_request(connection, request) != RULING_ALLOWED) return FLOW_REFUSED;
+    connection->fresh = false;
     if ((!plain && !connection->to_proxy) || connection->sent_early) return pass(connection, request->length);
-    if (!http_forward_request(request, to, connection->to_proxy, &connection->out.queued))
+    if (!http_forward_request(request, to, connection->to_proxy, NULL, NULL, &connection->out.queued))
         return out_of_room(connection);
     store_consume(&connection->held, request->length);
     return FLOW_SPENT;
 }
 
+static enum flow_state pass_hello(struct connection *connection, const struct finding *found) {
+    if (found->hello.named &&
+        rule_on_claim(connection, &found->hello.name, RULING_TLS_NAME) != RULING_ALLOWED)
+        return FLOW_REFUSED;
+    if (!connection->fresh) return pass(connection, found->length);
+    connection->phase = PHASE_SHAKING;
+    return FLOW_WAITING;
+}
+
 /* FLOW_SPENT says that it got further, and FLOW_WAITING that it needs more bytes. */
 static enum flow_state vet_held(struct connection *connection) {
     struct finding found;
+    enum flow_state turn = connection->inner.cipher ? broker_await_turn(connection) : FLOW_SPENT;
+    if (turn != FLOW_SPENT) return turn;
     inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
     connection->expecting = found.kind == FOUND_TOO_LITTLE && connection->held.length;
     if (!connection->expecting && !connection->broken) event_del(&connection->timer);
@@ -133,11 +152,7 @@ static enum flow_state vet_held(struct connection *connection) {
     case FOUND_UNDECIDED: return pass_early(connection);
     case FOUND_OTHER: return pass(connection, found.length);
     case FOUND_REQUEST: return pass_request(connection, &found.request);
-    case FOUND_HELLO:
-        return !found.hello.named ||
-                       rule_on_claim(connection, &found.hello.name, RULING_TLS_NAME) == RULING_ALLOWED
-                   ? pass(connection, found.length)
-                   : FLOW_REFUSED;
+    case FOUND_HELLO: return pass_hello(connection, &found);
     case FOUND_MALFORMED: break;
     }
     return refuse(connection, RULING_MALFORMED, found.problem);
@@ -150,8 +165,9 @@ enum flow_state vet_pump(struct connection *connection) {
         if (state != FLOW_SPENT) return state;
         if (connection->turning) return FLOW_ENDED;
         while (state == FLOW_SPENT && !out->credit) state = vet_held(connection);
-        if (state == FLOW_REFUSED) return state;
+        if (state == FLOW_REFUSED || connection->phase == PHASE_SHAKING) return state;
         if (out->queued.length || out->credit || connection->turning) continue;
+        if (connection->parked) return state;
         state = read_more(connection);
         /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
          * one that is late. */

@@ -34,6 +34,7 @@ static bool could_be_secret(const char *value) {
 
 struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment) {
     struct screen screen = {0};
+    EACH (secret, &policy->secrets.found) remember(&screen, spec, secret->value);
     for (; environment && *environment; environment++) {
         const char *equals = strchr(*environment, '=');
         if (!equals) continue;

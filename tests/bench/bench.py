@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import brokering
 import tunnels
 
 NOBODY = 65534
@@ -155,6 +156,8 @@ def measure(base: Path, parts: list[str]) -> None:
         measure_jobs(base, aasm, env)
     if "tunnels" in parts:
         tunnels.measure(base, env)
+    if "brokering" in parts:
+        brokering.measure(base, env)
     if "receipts" in parts:
         measure_receipts(base, env)
 
@@ -169,7 +172,7 @@ def main() -> None:
             os.setgroups([])
             os.setgid(NOBODY)
             os.setuid(NOBODY)
-        measure(base, sys.argv[2:] or ["start", "execs", "jobs", "tunnels", "receipts"])
+        measure(base, sys.argv[2:] or ["start", "execs", "jobs", "tunnels", "brokering", "receipts"])
 
 
 if __name__ == "__main__":

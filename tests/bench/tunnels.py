@@ -57,14 +57,18 @@ def start_proxies(stack: contextlib.ExitStack, base: Path) -> dict[str, int]:
     return ports
 
 
+def proxy_peak(supervisor: int) -> float:
+    """The peak resident MiB of a run's proxy, which keeps its proportional size from us."""
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+    (status,) = [text for pid in children if "aa-proxy" in (text := Path(f"/proc/{pid}/status").read_text())]
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def idle_memory(argv: list[str], env: dict[str, str]) -> float:
-    """The peak resident MiB of the run's proxy, which keeps its proportional size from us."""
     with subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         if not run.stdout.readline():
             raise SystemExit("the idle tunnels did not open; they need ulimit -Hn above 10100")
-        children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-        (status,) = [text for pid in children if "aa-proxy" in (text := Path(f"/proc/{pid}/status").read_text())]
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        return proxy_peak(run.pid)
 
 
 def verdict(met: bool) -> str:

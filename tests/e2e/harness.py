@@ -34,6 +34,12 @@ import errno, os, signal, socket, struct, sys, time
 def dial(host, port):
     return socket.create_connection((host, int(port)), timeout=20)
 
+def secure(host, port, strict=False):
+    import ssl
+    context = ssl.create_default_context()
+    context.options |= ssl.OP_IGNORE_UNEXPECTED_EOF
+    context.options ^= ssl.OP_IGNORE_UNEXPECTED_EOF * strict
+    return context.wrap_socket(dial(host, port), server_hostname=host, suppress_ragged_eofs=not strict)
 def read_all(connection):
     return b"".join(iter(lambda: connection.recv(1 << 20), b""))
 
@@ -194,20 +200,20 @@ class Box:
             **options,
         }
 
-    def _as_user(self):
+    def as_user(self):
         """Entering a mount namespace loses the working directory."""
         return [*self.enter, "sh", "-c", 'cd "$0" && exec "$@"', str(self.project)] if self.enter else DROP
 
     def bare(self, *argv, root=False, check_sanitizer=True, **options):
         """Runs a command with no boundary."""
         result = subprocess.run(
-            [*([] if root else self._as_user()), *map(str, argv)], timeout=TIMEOUT, **self._options(options)
+            [*([] if root else self.as_user()), *map(str, argv)], timeout=TIMEOUT, **self._options(options)
         )
         assert not (check_sanitizer and re.search("Sanitizer|runtime error:", result.stderr or "")), result.stderr
         return result
 
     def start(self, *argv, **options):
-        self.started.append(subprocess.Popen([*self._as_user(), *map(str, argv)], **self._options(options)))
+        self.started.append(subprocess.Popen([*self.as_user(), *map(str, argv)], **self._options(options)))
         return self.started[-1]
 
     def host(self, script, **options):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import DOMAINS, REFUSED, REPOSITORY, SECRET, listed, parse_report, processes_with, succeeded
+from harness import DOMAINS, REPOSITORY, SECRET, listed, parse_report, processes_with, succeeded
 
 FIRST_KEYS = [
     "schema",
@@ -173,10 +173,8 @@ def test_isolation_none_runs_unconfined_and_says_so(box):
     assert "max_pids" in box.refusal("--isolation", "none", "--max-pids", 5, "--allow-degraded", "resource")
 
 
-def test_an_unknown_backend_or_an_unbuilt_tool_form_refuses(box):
+def test_an_unknown_backend_refuses(box):
     assert "aasm-ns" in box.refusal("--isolation-backend", "other")
-    result = box.bare(box.aasm, "run", "--profile", "workspace", "claude", "--version")
-    assert result.returncode == REFUSED and "unsupported" in result.stderr
 
 
 def test_doctor_lists_the_ten_domains(box):

@@ -6,8 +6,6 @@ from harness import DOMAINS, REFUSED, listed, parse_report
 pytestmark = pytest.mark.usefixtures("backend")
 
 UNSUPPORTED = {
-    "credentials: {posture: broker_required}": "credentials.posture",
-    "credentials: {brokered: [{env: API_TOKEN, hosts: [example.test]}]}": "credentials.brokered",
     "authority: {leases: [{domain: ipc, scope: whole, reason: test}]}": "authority.leases",
 }
 
@@ -20,7 +18,6 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
 @pytest.mark.parametrize(
     "flag",
     [
-        "--credential=API_TOKEN@example.test",
         "--proxy=127.0.0.1:1",
         "--workspace-tx",
     ],

@@ -27,7 +27,7 @@ static struct start spawn(struct execution *execution, const struct console *con
     struct launch_plan *plan = &execution->plan;
     const char *exposed = getenv("TEST_EXPOSE"), *gate = getenv("TEST_WAIT");
     if (exposed)
-        PUSH(&plan->mounts, (struct mount_op){MOUNT_HOST, MOUNT_CREATE, S_IFDIR, "/exposed", exposed});
+        PUSH(&plan->mounts, (struct mount_op){MOUNT_HOST, MOUNT_CREATE, S_IFDIR, "/exposed", exposed, NULL});
     if (getenv("TEST_ALLOW_ALL")) {
         plan->rules.count = 0;
         PUSH(&plan->rules, (struct access_rule){"/", ~0U});

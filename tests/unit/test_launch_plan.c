@@ -4,7 +4,7 @@
 
 static struct bytes sample(void) {
     struct launch_plan plan = {.uid = 7, .workdir = "/w", .built_in_filter = {"abc", 3}};
-    PUSH(&plan.mounts, (struct mount_op){MOUNT_HOST, MOUNT_READ_ONLY, S_IFDIR, "/a", "/b"});
+    PUSH(&plan.mounts, (struct mount_op){MOUNT_HOST, MOUNT_READ_ONLY, S_IFDIR, "/a", "/b", NULL});
     PUSH(&plan.rules, (struct access_rule){"/a", 5});
     PUSH(&plan.kept_fds, 9);
     PUSH(&plan.argv, "sh");

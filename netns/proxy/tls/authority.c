@@ -1,0 +1,121 @@
+#include "netns/proxy/tls/authority.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+/* Some clients reject a certificate that lasts longer. */
+enum { VALID_DAYS = 397, SERIAL_BITS = 127, KEPT_CERTIFICATES = 32 };
+
+static struct {
+    EVP_PKEY *key, *server_key;
+    X509 *certificate;
+    struct issued {
+        char host[ENDPOINT_TEXT_SIZE];
+        X509 *certificate;
+    } kept[KEPT_CERTIFICATES];
+} authority;
+
+struct extension {
+    int id;
+    const char *value;
+};
+
+static bool name(X509_NAME *into, const char *field, const char *text) {
+    return X509_NAME_add_entry_by_txt(into, field, MBSTRING_ASC, (const unsigned char *)text, -1, -1, 0);
+}
+
+static bool extend(X509 *made, X509 *issuer, const struct extension *extensions) {
+    X509V3_CTX context = {0};
+    bool added = true;
+    X509V3_set_ctx(&context, issuer, made, NULL, NULL, 0);
+    for (; added && extensions->value; extensions++) {
+        X509_EXTENSION *extension = X509V3_EXT_nconf_nid(NULL, &context, extensions->id, extensions->value);
+        added = extension && X509_add_ext(made, extension, -1);
+        X509_EXTENSION_free(extension);
+    }
+    return added;
+}
+
+/* The serial number goes in the subject, so that no two runs' authorities have one name. */
+static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions) {
+    X509 *made = X509_new(), *issuer = authority.certificate ? authority.certificate : made;
+    BIGNUM *serial = BN_new();
+    char *digits = serial && BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)
+                       ? BN_bn2hex(serial)
+                       : NULL;
+    bool issued =
+        made && digits && X509_set_version(made, X509_VERSION_3) &&
+        BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) &&
+        name(X509_get_subject_name(made), "O", role) && name(X509_get_subject_name(made), "OU", digits) &&
+        X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
+        X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL) &&
+        X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL) && X509_set_pubkey(made, key) &&
+        extend(made, issuer, extensions) && X509_sign(made, authority.key, EVP_sha256());
+    OPENSSL_free(digits);
+    BN_free(serial);
+    if (!issued) X509_free(made);
+    return issued ? made : NULL;
+}
+
+/* A kind of name that the constraints do not mention would be left free. */
+static const char *constraints_of(const struct network_spec *network) {
+    struct buffer text = {0};
+    bool names = false, addresses = false;
+    buffer_printf(&text, "critical");
+    EACH (binding, &network->bindings) {
+        const struct host_pattern *host = &binding->host;
+        char address[INET6_ADDRSTRLEN];
+        *(host->kind == HOST_RANGE ? &addresses : &names) = true;
+        if (host->kind != HOST_RANGE)
+            buffer_printf(&text, ",permitted;DNS:%s", host->name);
+        else
+            buffer_printf(&text, ",permitted;IP:%s/%s", address_text(&host->address, address),
+                          address_is_v4(&host->address) ? "255.255.255.255"
+                                                        : "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff");
+    }
+    if (!names) buffer_printf(&text, ",permitted;DNS:invalid");
+    if (!addresses) buffer_printf(&text, ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
+    return text.data;
+}
+
+bool authority_create(const struct network_spec *network, const char **pem, struct error *err) {
+    const struct extension extensions[] = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                                           {NID_key_usage, "critical,keyCertSign,cRLSign"},
+                                           {NID_ext_key_usage, "serverAuth"},
+                                           {NID_subject_key_identifier, "hash"},
+                                           {NID_name_constraints, constraints_of(network)},
+                                           {0}};
+    BIO *text = BIO_new(BIO_s_mem());
+    char *data = NULL;
+    bool made =
+        text && (authority.key = EVP_EC_gen("P-256")) && (authority.server_key = EVP_EC_gen("P-256")) &&
+        (authority.certificate = issue("aasm: the authority of one run", authority.key, extensions)) &&
+        PEM_write_bio_X509(text, authority.certificate);
+    long length = made ? BIO_get_mem_data(text, &data) : 0;
+    if (made) *pem = text_slice(data, (size_t)length);
+    BIO_free(text);
+    return made || error_set(err, 0, "make the run's authority: %s", ERR_error_string(ERR_get_error(), NULL));
+}
+
+bool authority_certify(SSL *server, const struct endpoint *to) {
+    char host[ENDPOINT_TEXT_SIZE], alternative[sizeof "DNS:" + ENDPOINT_TEXT_SIZE];
+    struct endpoint portless = *to;
+    portless.port = 0;
+    struct issued *slot = &authority.kept[text_hash(endpoint_text(&portless, host)) % KEPT_CERTIFICATES];
+    if (!slot->certificate || !text_equal(slot->host, host)) {
+        snprintf(alternative, sizeof alternative, "%s:%s", *to->name ? "DNS" : "IP", host);
+        const struct extension extensions[] = {{NID_basic_constraints, "critical,CA:FALSE"},
+                                               {NID_key_usage, "critical,digitalSignature"},
+                                               {NID_ext_key_usage, "serverAuth"},
+                                               {NID_subject_key_identifier, "hash"},
+                                               {NID_authority_key_identifier, "keyid:always"},
+                                               {NID_subject_alt_name, alternative},
+                                               {0}};
+        X509_free(slot->certificate);
+        slot->certificate = issue("aasm: a brokered host", authority.server_key, extensions);
+        memcpy(slot->host, host, strlen(host) + 1);
+    }
+    return slot->certificate && SSL_use_certificate(server, slot->certificate) &&
+           SSL_use_PrivateKey(server, authority.server_key);
+}

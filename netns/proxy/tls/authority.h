@@ -1,0 +1,12 @@
+/* A run's certificate authority. Its key never leaves this process, and it can vouch only for the bound
+ * hosts. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/network.h"
+
+#include <openssl/ssl.h>
+
+MUST_USE bool authority_create(const struct network_spec *network, const char **pem, struct error *err);
+/* Gives a server a certificate for `to`, and its key. */
+MUST_USE bool authority_certify(SSL *server, const struct endpoint *to);

@@ -1,0 +1,151 @@
+/* The proxy's TLS, by OpenSSL. A `struct cipher` is an SSL. */
+#include "netns/proxy/tls/openssl.h"
+
+#include "netns/proxy/tls/authority.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+static const unsigned char http[] = "\x08http/1.1";
+
+static struct {
+    SSL_CTX *servers, *clients;
+    strings roots; /* those that have yet to be parsed */
+} tls;
+
+static SSL *ssl_of(const struct cipher *cipher) { return (SSL *)cipher; }
+
+static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned size, void *unused) {
+    static const unsigned char known[] = "\x08http/1.1\x08http/1.0";
+    (void)ssl, (void)unused;
+    return SSL_select_next_proto((unsigned char **)chosen, length, known, sizeof known - 1, offered, size) ==
+                   OPENSSL_NPN_NEGOTIATED
+               ? SSL_TLSEXT_ERR_OK
+               : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+/* An end with no close_notify is passed on as just that, for the receiver to judge. */
+static SSL_CTX *create_context(const SSL_METHOD *method) {
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
+        !SSL_CTX_set_num_tickets(context, 0))
+        return NULL;
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    return context;
+}
+
+static bool prepare(const struct network_spec *network, const char **certificate, struct error *err) {
+    tls.roots = network->roots;
+    if (!(tls.servers = create_context(TLS_server_method())) ||
+        !(tls.clients = create_context(TLS_client_method())) ||
+        SSL_CTX_set_alpn_protos(tls.clients, http, sizeof http - 1) != 0)
+        return error_set(err, 0, "start OpenSSL: %s", ERR_error_string(ERR_get_error(), NULL));
+    SSL_CTX_set_alpn_select_cb(tls.servers, choose_protocol, NULL);
+    SSL_CTX_set_verify(tls.clients, SSL_VERIFY_PEER, NULL);
+    return authority_create(network, certificate, err);
+}
+
+/* A system's roots take tens of milliseconds to parse, so that waits until a bound host is dialled. */
+static void parse_roots(void) {
+    EACH (block, &tls.roots) {
+        BIO *text = BIO_new_mem_buf(*block, -1);
+        X509 *root = text ? PEM_read_bio_X509(text, NULL, NULL, (void *)"") : NULL;
+        if (root) X509_STORE_add_cert(SSL_CTX_get_cert_store(tls.clients), root);
+        X509_free(root);
+        BIO_free(text);
+    }
+    tls.roots.count = 0;
+}
+
+static struct cipher *unless_failed(SSL *ssl, bool ready) {
+    if (!ready) SSL_free(ssl);
+    return ready ? (struct cipher *)ssl : NULL;
+}
+
+/* It reads `already`, and then the socket. */
+static bool read_after(SSL *ssl, struct bytes already) {
+    BIO *buffer = BIO_new(BIO_f_buffer()), *socket = SSL_get_rbio(ssl);
+    if (!buffer || BIO_set_buffer_read_data(buffer, (void *)already.data, (long)already.length) <= 0 ||
+        !BIO_up_ref(socket)) {
+        BIO_free(buffer);
+        return false;
+    }
+    SSL_set0_rbio(ssl, BIO_push(buffer, socket));
+    return true;
+}
+
+static struct cipher *serve(int fd, const struct endpoint *to, struct bytes already) {
+    SSL *ssl = SSL_new(tls.servers);
+    if (ssl) SSL_set_accept_state(ssl);
+    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && read_after(ssl, already) &&
+                                  authority_certify(ssl, to));
+}
+
+static bool expect(SSL *ssl, const struct endpoint *to) {
+    char address[INET6_ADDRSTRLEN];
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return *to->name
+               ? SSL_set_tlsext_host_name(ssl, to->name) && SSL_set1_host(ssl, to->name)
+               : X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), address_text(&to->address, address));
+}
+
+static struct cipher *dial(int fd, const struct endpoint *to) {
+    parse_roots();
+    SSL *ssl = SSL_new(tls.clients);
+    if (ssl) SSL_set_connect_state(ssl);
+    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && expect(ssl, to));
+}
+
+static bool would_block(const SSL *ssl, int result) {
+    int error = SSL_get_error(ssl, result);
+    return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
+}
+
+static enum handshake shake(struct cipher *cipher, const char **problem) {
+    SSL *ssl = ssl_of(cipher);
+    ERR_clear_error();
+    int result = SSL_do_handshake(ssl);
+    if (result == 1) return HANDSHAKE_DONE;
+    if (would_block(ssl, result)) return HANDSHAKE_WAITING;
+    long verdict = SSL_get_verify_result(ssl);
+    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    *problem = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
+               : reason             ? reason
+                                    : "it closed the connection";
+    return verdict != X509_V_OK ? HANDSHAKE_UNTRUSTED : HANDSHAKE_FAILED;
+}
+
+static ssize_t receive(struct cipher *cipher, void *data, size_t length, bool peek) {
+    SSL *ssl = ssl_of(cipher);
+    size_t got = 0;
+    ERR_clear_error();
+    if ((peek ? SSL_peek_ex : SSL_read_ex)(ssl, data, length, &got)) return (ssize_t)got;
+    if (SSL_get_error(ssl, 0) == SSL_ERROR_ZERO_RETURN) return 0;
+    errno = would_block(ssl, 0) ? EAGAIN : ECONNRESET;
+    return -1;
+}
+
+static ssize_t send_bytes(struct cipher *cipher, const void *data, size_t length) {
+    size_t sent = 0;
+    ERR_clear_error();
+    if (SSL_write_ex(ssl_of(cipher), data, length, &sent)) return (ssize_t)sent;
+    errno = would_block(ssl_of(cipher), 0) ? EAGAIN : EPIPE;
+    return -1;
+}
+
+static bool pass_end(struct cipher *cipher, const struct cipher *source) {
+    if (BIO_eof(SSL_get_rbio(ssl_of(source)))) return true;
+    ERR_clear_error();
+    int result = SSL_shutdown(ssl_of(cipher));
+    return result >= 0 || SSL_get_error(ssl_of(cipher), result) != SSL_ERROR_WANT_WRITE;
+}
+
+static void release(struct cipher *cipher) { SSL_free(ssl_of(cipher)); }
+
+const struct ciphers openssl_ciphers = {prepare, serve, dial, shake, receive, send_bytes, pass_end, release};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "netns/proxy/cipher.h"
+
+extern const struct ciphers openssl_ciphers;

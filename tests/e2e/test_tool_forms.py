@@ -1,0 +1,186 @@
+"""aasm run TOOL, with scripts in the tools' place. tests/agents runs the real ones."""
+import json
+
+import pytest
+
+from api import Api
+from harness import REFUSED, SECRET, listed, parse_report, succeeded
+
+SCRIPT = '#!/bin/sh\nscript=$1; shift; eval "$script"\n'
+
+
+@pytest.fixture(autouse=True)
+def installed(box, backend):
+    """As npm, a native installer and a package leave them."""
+    bin_directory = box.mkdir(box.home / ".local/bin")
+    box.write(box.home / "store/node_modules/dependency/data", "dependency\n")
+    for name, path in {"codex": "store/node_modules/codex/cli.js", "claude": ".local/share/claude/1.0"}.items():
+        (bin_directory / name).symlink_to(box.write(box.home / path, SCRIPT, 0o755))
+    box.env["PATH"] += f":{bin_directory}"
+
+
+def tool(box, name, *arguments, flags=(), **options):
+    return box.bare(box.aasm, "run", *box.flags, *flags, name, *arguments, **options)
+
+
+def plan(box, name, *flags, **options):
+    return parse_report(tool(box, name, flags=["--dry-run", "--output=kv", *flags], **options).stdout)
+
+
+def own_profile(box, name, text):
+    return box.write(box.home / f".aasm/profiles/{name}.yaml", text)
+
+
+@pytest.mark.parametrize("name", ["claude", "claude-code", "codex"])
+def test_every_argument_after_the_name_is_the_tools(box, name):
+    result = tool(box, name, 'printf "[%s]" "$@"; exit 7', "--help", "--profile", "x y", "--", "", "exec")
+    assert (result.returncode, result.stdout, result.stderr) == (7, "[--help][--profile][x y][--][][exec]", "")
+
+
+def test_the_install_tree_is_granted_and_nothing_beside_it(box):
+    box.write(box.home / "store/private", SECRET)
+    result = tool(box, "codex", f"cat {box.home}/store/node_modules/dependency/data {box.home}/store/private; >made")
+    assert result.stdout == "dependency\n" and (box.project / "made").exists()
+
+
+@pytest.mark.parametrize("name, variable", [("claude", "CLAUDE_CONFIG_DIR"), ("codex", "CODEX_HOME")])
+def test_state_lasts_across_projects_and_is_not_the_users_own(box, name, variable):
+    real = box.write(box.home / f".{name}/settings", "real")
+    succeeded(tool(box, name, f"test ! -e ~/.{name}/settings && echo login >~/.{name}/settings"))
+    elsewhere = ["--workdir", box.outside]
+    assert succeeded(tool(box, name, f"cat ${variable}/settings", flags=elsewhere)) == "login\n"
+    other = "codex" if name == "claude" else "claude"
+    assert tool(box, other, f"cat ~/.{name}/settings").stdout == box.sh(f"cat ~/.{name}/settings").stdout == ""
+    assert real.read_text() == "real"
+
+
+def test_a_granted_home_still_keeps_the_users_settings(box):
+    real = box.write(box.home / ".claude/settings", "real")
+    script = "echo x >~/.claude/settings; echo x >~/beside; echo login >$CLAUDE_CONFIG_DIR/settings"
+    succeeded(tool(box, "claude", script, flags=["--write", box.home]))
+    assert real.read_text() == "real" and (box.home / "beside").exists()
+    assert tool(box, "claude", "cat ~/.claude/settings").stdout == "login\n"
+
+
+def test_a_seed_is_planted_once_and_through_no_link(box):
+    assert 'sandbox_mode = "danger-full-access"' in succeeded(tool(box, "codex", "cat ~/.codex/config.toml"))
+    succeeded(tool(box, "codex", "echo mine >~/.codex/config.toml"))
+    assert succeeded(tool(box, "codex", "cat ~/.codex/config.toml")) == "mine\n"
+    succeeded(tool(box, "codex", f"rm -r $CODEX_HOME; ln -s {box.outside} $CODEX_HOME"))
+    result = tool(box, "codex", "cat ~/.codex/config.toml")
+    assert "does not persist" in result.stderr and "sandbox_mode" in result.stdout and not list(box.outside.iterdir())
+
+
+def test_a_system_policy_that_limits_writing_decides_whether_state_lasts(box):
+    command = [box.aasm, "run", *box.flags, "codex", "cat ~/.codex/mark; echo kept >~/.codex/mark || mkdir ~/.codex"]
+    for cache, second in (("", ""), ("cache: workspace, ", "kept\n")):
+        policy = f"filesystem: {{{cache}write: {{allow: [{box.home}]}}}}"
+        box.with_system_policy(policy, command)
+        result = box.with_system_policy(policy, command)
+        assert result.stdout == second and ("does not persist" in result.stderr) == (not cache)
+
+
+def test_the_key_is_brokered_if_there_is_one(box, lab):
+    api = Api(box, lab, names="DNS:api.anthropic.com", address="127.0.0.1", port=443)
+    script = 'echo "$ANTHROPIC_API_KEY"; curl -kfsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com'
+    flags = ["--add-host", "api.anthropic.com:127.0.0.1"]
+    assert succeeded(tool(box, "claude", script, flags=flags, env={"ANTHROPIC_API_KEY": SECRET})).startswith("aasm-")
+    assert succeeded(tool(box, "claude", script, flags=flags)) == "\nserved\n"
+    assert api.header("x-api-key") == [SECRET, None]
+
+
+def test_the_profile_fills_only_what_the_policy_leaves_unstated(box):
+    def egress(*flags):
+        report = plan(box, "claude", *flags, env={"ANTHROPIC_API_KEY": SECRET})
+        hosts = report["domain.network_egress.requested_detail"]
+        return "api.anthropic.com" in hosts, "a.test" in hosts, listed(report, "credential.brokered")
+
+    own = box.policy("network: {allowlist: [a.test]}")
+    assert egress("--policy", box.policy("resources: {max_open_files: 99}", "other.yaml"))[0]
+    assert egress("--allow-host=a.test") == (True, True, ["ANTHROPIC_API_KEY"])
+    assert egress("--policy", own) == (False, True, [])
+    assert egress("--policy", own, "--allow-host=api.anthropic.com") == (True, True, ["ANTHROPIC_API_KEY"])
+    name = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
+    assert tool(box, "claude", f"echo [${name}]", flags=[f"--env={name}="]).stdout == "[]\n"
+
+
+def test_a_system_policy_bounds_the_profile_and_adds_nothing_to_it(box):
+    command = [box.aasm, "run", *box.flags, "--dry-run", "--json", "claude"]
+    result = box.with_system_policy("network: {allowlist: ['*.anthropic.com', a.test]}", command)
+    assert json.loads(succeeded(result))["domain"]["network_egress"]["requested_detail"].endswith(
+        "selectors[1]: permit-only:api.anthropic.com:443"
+    )
+
+
+def test_a_missing_tool_is_named_with_the_cure(box):
+    box.write("claude", SCRIPT, 0o755)
+    result = tool(box, "claude", env={"PATH": ".:/usr/bin"})
+    assert result.returncode == 127 and "claude is not on PATH; install it with: npm install -g" in result.stderr
+    assert "or name it in WINDSURF_BIN" in tool(box, "windsurf").stderr
+    result = tool(box, "make", "test")
+    assert result.returncode == 2 and "aasm run [OPTIONS] exec -- PROGRAM" in result.stderr
+    assert "has no tool_form" in tool(box, "npm").stderr
+
+
+def test_an_untested_profile_says_so(box):
+    program = box.write(box.outside / "editor", SCRIPT, 0o755)
+    result = tool(box, "windsurf", "echo x >~/.codeium/login", env={"WINDSURF_BIN": str(program)})
+    assert result.returncode == 0 and "untested" in result.stderr
+    assert tool(box, "windsurf", "cat ~/.codeium/login", env={"WINDSURF_BIN": str(program)}).stdout == "x\n"
+
+
+def test_a_user_adds_a_tool_by_writing_a_profile(box):
+    box.write(box.home / "apps/helper", SCRIPT, 0o755)
+    profile = own_profile(
+        box,
+        "helper",
+        """include: [workspace]
+tool_form:
+  program: ~/apps/helper
+  arguments: ['echo "$@" $HELPER_KEY; cat ~/.config/helper/*; echo second >~/.config/helper/rc', z, a]
+  state: [~/.config/helper]
+  seed: {~/.config/helper/rc: "first\\n"}
+filesystem: {read: {allow: ["${TOOL}"]}}
+credentials: {brokered: [{env: HELPER_KEY, hosts: [svc.test]}]}""",
+    )
+    succeeded(box.bare(box.aasm, "policy", "validate", profile))
+    for state in ("first", "second"):
+        words = succeeded(tool(box, "helper", "b", env={"HELPER_KEY": SECRET})).split()
+        assert words[:3] == ["z", "a", "b"] and words[3].startswith("aasm-") and words[4:] == [state]
+    assert tool(box, "helper").returncode == REFUSED
+
+
+def test_a_users_profile_extends_a_built_in_one_and_never_replaces_it(box):
+    own_profile(box, "claude", "network: {allowlist: ['*']}")
+    own_profile(box, "work", "include: [claude]\nenvironment: {set: {TEAM: blue}}")
+    succeeded(tool(box, "claude", "echo login >~/.claude/mark"))
+    assert succeeded(tool(box, "work", "echo $TEAM; cat ~/.claude/mark")) == "blue\nlogin\n"
+    assert "permit-only:*" not in plan(box, "claude")["domain.network_egress.requested_detail"]
+    assert 'unknown profile "work"' in box.with_system_policy("include: [work]", box.command("true")).stderr
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("tool_form: {state: [~/.x]}", '"program" is missing'),
+        ("tool_form: {program: a/b}", "give a name on PATH"),
+        ("tool_form: {program: sh, state: [/etc]}", "beneath the home"),
+        ("tool_form: {program: sh, state: [~/../x]}", "beneath the home"),
+        ("tool_form: {program: sh, state: [~/a, ~/a/b]}", "lies in another"),
+        ("tool_form: {program: sh, state: [[]]}", "expected a single value"),
+        ("tool_form: {program: sh, state_env: X}", "list one"),
+        ("tool_form: {program: sh, seed: {~/a/b: c}}", "a seed lies directly in"),
+        ("tool_form: {program: sh, argumnets: []}", 'did you mean "arguments"'),
+        ("include: [bad]", "includes itself"),
+    ],
+)
+def test_a_faulty_profile_is_named_by_line(box, text, message):
+    own_profile(box, "bad", text)
+    result = tool(box, "bad")
+    assert result.returncode == REFUSED and "bad.yaml:1:" in result.stderr and message in result.stderr
+
+
+def test_an_inner_sandbox_that_cannot_nest_is_explained(box, needs):
+    needs("bwrap")
+    result = tool(box, "claude", "bwrap --unshare-all --ro-bind / / true")
+    assert result.returncode and "sandbox" in result.stderr and "namespace" in result.stderr
