@@ -7,9 +7,8 @@
 #include "policy/rules.h"
 #include "policy/stores.h"
 
-#include <limits.h>
-
 #include <errno.h>
+#include <limits.h>
 
 struct composer {
     const struct site *site;
@@ -55,6 +54,11 @@ static struct document *operators_last(const documents *tiers) {
     return last && last->origin.author == BY_OPERATOR ? last : NULL;
 }
 
+static void note_secret_names(const struct document *document, struct policy *out) {
+    EACH (rule, &document->lists[LIST_BROKERED].rules) PUSH(&out->secret_names, rule->variable);
+    strings_sort_unique(&out->secret_names);
+}
+
 static void add_tool(struct composer *composer, const char *name, struct policy *out) {
     struct document *profile = NEW(struct document), *last = operators_last(&composer->tiers);
     load_profile(&composer->loader, name, NULL, profile);
@@ -68,6 +72,7 @@ static void add_tool(struct composer *composer, const char *name, struct policy 
         return;
     }
     allow_bound_hosts(profile, profile);
+    note_secret_names(profile, out);
     documents stated = {0};
     EACH (tier, &composer->tiers)
         if ((*tier)->origin.author == BY_OPERATOR) PUSH(&stated, *tier);
@@ -103,7 +108,8 @@ static void add_command_line(struct composer *composer, const struct policy_requ
     PUSH(tiers, additions);
 }
 
-/* A system policy that lets users reach a credential store has not asked for it on their behalf. */
+/* A system policy that lets users reach a credential store, or broker a secret, has not asked for it on their
+ * behalf. */
 static void demote_system_grants(const documents *tiers) {
     static const enum list_id grants[] = {LIST_READ, LIST_WRITE};
     bool narrowed = false;
@@ -114,6 +120,8 @@ static void demote_system_grants(const documents *tiers) {
     EACH (tier, tiers)
         for (size_t i = 0; i < COUNT(grants) && narrowed; i++)
             EACH (rule, &(*tier)->lists[grants[i]].rules) rule->implicit |= rule->origin.author == BY_SYSTEM;
+    EACH (tier, tiers)
+        EACH (rule, &(*tier)->lists[LIST_BROKERED].rules) rule->optional |= rule->origin.author == BY_SYSTEM;
 }
 
 static void guard(struct document *guards, enum list_id id, const char *path, const char *what) {
@@ -132,18 +140,15 @@ static void guard_secret(struct document *guards, const char *path) {
 }
 
 /* The tree must not read a secret at its source, nor choose whom the next run trusts with it. */
-static void guard_secrets(const struct composer *composer, struct document *guards) {
-    EACH (tier, &composer->tiers) {
+static void guard_secrets(const struct composer *composer, const strings *names, struct document *guards) {
+    EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_SECRET_FILES].rules) guard_secret(guards, rule->text);
-        EACH (rule, &(*tier)->lists[LIST_BROKERED].rules) {
-            guard_secret(guards, secrets_named_file(composer->site, rule->variable));
-            guard(guards, LIST_PROTECT, secrets_roots_file(composer->site), "$SSL_CERT_FILE");
-        }
-    }
+    EACH (name, names) guard_secret(guards, secrets_named_file(composer->site, *name));
+    if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->site), "$SSL_CERT_FILE");
 }
 
 /* One run must not widen the next. */
-static struct document *standing_guards(const struct composer *composer, const struct git_repository *git) {
+static struct document *standing_guards(const struct composer *composer, const struct policy *policy) {
     const struct site *site = composer->site;
     struct document *guards = NEW(struct document);
     guards->origin = (struct origin){.author = BY_AASM, .source = "aasm"};
@@ -154,8 +159,12 @@ static struct document *standing_guards(const struct composer *composer, const s
     EACH (file, &composer->loader.used)
         if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
     EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
-    guard_secrets(composer, guards);
-    EACH (pointer, &git->pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
+    guard_secrets(composer, &policy->secret_names, guards);
+    const char *tool_home =
+        policy->tool && policy->tool->state_env ? site_getenv(site, policy->tool->state_env) : NULL;
+    if (tool_home)
+        guard(guards, LIST_PROTECT, site_path(site, site->cwd, tool_home), "the tool's own settings");
+    EACH (pointer, &policy->git.pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
     EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
             const char *dot_git = path_join(rule->text, ".git");
@@ -266,7 +275,8 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
             "no policy was found; in a project, start with --profile workspace, or pass --policy FILE");
     if (found->error_count) return false;
 
-    struct document *guards = standing_guards(&composer, &out->git);
+    EACH (tier, &composer.tiers) note_secret_names(*tier, out);
+    struct document *guards = standing_guards(&composer, out);
     PUSH(&composer.tiers, guards);
     const struct document *draft = cascade(&composer.tiers);
     resolve_check_links(site, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);

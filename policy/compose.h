@@ -22,6 +22,7 @@ struct policy {
     struct git_repository git;
     const struct tool *tool; /* NULL unless one was asked for */
     const char *program;     /* the tool's; NULL if it is missing */
+    strings secret_names;    /* what any document would broker, even if another has struck that out */
     struct secrets secrets;  /* empty until they are fetched */
 };
 

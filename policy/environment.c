@@ -48,13 +48,22 @@ static bool may_pass_proxy(enum network_mode mode, const char *value) {
     return mode == NETWORK_SHARED || (mode == NETWORK_CLOSED && !strchr(value, '@'));
 }
 
-static void inherit(const struct document *effective, const char *entry, struct spec *spec) {
+/* A pattern does not cover what was meant to be brokered. */
+static bool is_granted(const struct policy *policy, const struct rule *variable) {
+    const rules *grants = &policy->effective->lists[LIST_ENV].rules;
+    if (is_supervisor_credential(variable->text) || is_brokered(policy->effective, variable->text))
+        return false;
+    return strings_contain(&policy->secret_names, variable->text)
+               ? rules_find(grants, variable->text)
+               : rules_covering(grants, ENTRY_VARIABLE, variable);
+}
+
+static void inherit(const struct policy *policy, const char *entry, struct spec *spec) {
     size_t length = strcspn(entry, "=");
     struct rule variable = {.text = text_slice(entry, length)};
     if (!entry[length] || find_entry(&spec->environment, variable.text)) return;
     bool safe = words_find(safe_names, variable.text) >= 0;
-    bool granted = rules_covering(&effective->lists[LIST_ENV].rules, ENTRY_VARIABLE, &variable) &&
-                   !is_supervisor_credential(variable.text) && !is_brokered(effective, variable.text);
+    bool granted = is_granted(policy, &variable);
     if (chains_is_variable(variable.text)) granted &= may_pass_proxy(spec->network.mode, entry + length);
     if (safe || granted) PUSH(&spec->environment, entry);
     if (!safe) PUSH(granted ? &spec->delegated : &spec->removed, variable.text);
@@ -73,6 +82,17 @@ static void set_identity(const struct policy *policy, struct spec *spec) {
     };
     for (size_t i = 0; i < COUNT(pairs); i++)
         if (pairs[i][1]) environment_set(&spec->environment, pairs[i][0], pairs[i][1]);
+}
+
+/* Without it the tool would send its prompts, and a key that is meant for a gateway, to its maker. */
+static void check_endpoints(const struct tool *tool, const struct site *site, const struct spec *spec,
+                            struct diagnostics *found) {
+    EACH (name, &tool->endpoint_env)
+        if (site_getenv(site, *name) && !find_entry(&spec->environment, *name))
+            diagnose_error(found, NULL,
+                           "$%s is set but not passed in, so %s would go to its usual host instead; unset "
+                           "it, or add --env %s and --credential NAME@HOST for that host's key",
+                           *name, tool->name, *name);
 }
 
 void environment_lower(const struct policy *policy, const struct site *site, struct spec *spec,
@@ -97,9 +117,10 @@ void environment_lower(const struct policy *policy, const struct site *site, str
     if (!find_entry(&spec->environment, "HOME"))
         environment_set(&spec->environment, "HOME", spec->files.home);
     set_identity(policy, spec);
-    for (char *const *entry = site->environment; entry && *entry; entry++) inherit(effective, *entry, spec);
+    for (char *const *entry = site->environment; entry && *entry; entry++) inherit(policy, *entry, spec);
     if (!find_entry(&spec->environment, "PATH"))
         environment_set(&spec->environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
+    if (policy->tool) check_endpoints(policy->tool, site, spec, found);
     strings_sort_unique(&spec->removed);
     strings_sort_unique(&spec->delegated);
 }

@@ -121,6 +121,16 @@ static void lower_selection(const struct lowering *lowering) {
     spec->minimum_support = lowering->effective->settings[SETTING_MIN_SUPPORT];
 }
 
+/* The tool's program and its profile's arguments take the place of its name. */
+static void name_tool(const struct policy *policy, struct spec *spec) {
+    strings *argv = &spec->invocation.argv, whole = {0};
+    PUSH(&whole, policy->program);
+    EACH (word, &policy->tool->arguments)
+        if (!word->secret || strings_contain(&spec->brokered, word->secret)) PUSH(&whole, word->text);
+    for (size_t i = 1; i < argv->count; i++) PUSH(&whole, argv->items[i]);
+    *argv = whole;
+}
+
 _Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING_MEMORY,
                "one control for each ceiling");
 
@@ -140,6 +150,7 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, site, out, found);
     lower_credentials(&lowering, policy, found);
+    if (policy->program && invocation->argv.count) name_tool(policy, out);
     if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,
                        "the working directory %s is denied, or is a credential store; run elsewhere, or name "

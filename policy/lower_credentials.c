@@ -33,9 +33,8 @@ static const char *obstacle_to(const struct spec *spec, const struct rule *rule,
     if (spec->invocation.no_proxy) return "only the proxy can broker it; drop --no-proxy";
     return is_reachable(&spec->network, rule->host)
                ? NULL
-               : text_format(
-                     "the network rules do not allow %s; add --allow-host %s, or see aasm policy show", host,
-                     text_for_shell(host));
+               : text_format("the network rules do not allow %s; add --allow-host %s", host,
+                             text_for_shell(host));
 }
 
 static void forbid_copies(const struct spec *spec, const struct secret *secret, struct diagnostics *found) {
@@ -74,6 +73,7 @@ void lower_credentials(const struct lowering *lowering, const struct policy *pol
             PUSH(&bound, *rule);
         } else if (rule->optional) {
             notes_add(&spec->gaps, DOMAIN_CREDENTIAL, "%s is not brokered: %s", rule->text, obstacle);
+            if (secret) PUSH(&spec->warnings, spec->gaps.items[spec->gaps.count - 1].text);
         } else if (secret || !failed) {
             diagnose_error(found, &rule->origin, "cannot broker %s: %s", rule->text, obstacle);
         }

@@ -7,8 +7,12 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+
+/* Long enough for a password manager to ask its question. */
+enum { PIPE_SECONDS = 60 };
 
 const char *secrets_named_file(const struct site *site, const char *name) {
     const char *path = site_getenv(site, text_format("%s_FILE", name));
@@ -36,8 +40,11 @@ static const char *read_file(const struct document *effective, const struct plac
     struct stat file, input;
     if (has_planted_link(effective, place))
         return "a symlink in a writable grant leads there; name the file itself";
-    SCOPED_FD fd = open(place->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &file) < 0 || !fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
+    SCOPED_FD fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, PIPE_SECONDS * 1000) == 0)
+        return "nothing was written to it within 60 s; start its writer first";
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || fstat(fd, &file) < 0 ||
+        !fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
         return errno == EFBIG ? "it is too large to be one secret; name another file" : strerror(errno);
     if (S_ISREG(file.st_mode) && fstat(STDIN_FILENO, &input) == 0 && input.st_dev == file.st_dev &&
         input.st_ino == file.st_ino)

@@ -151,7 +151,8 @@ struct spec {
     enum request requested[DOMAIN_COUNT];
     unsigned boundaries; /* bit N: enum boundary N is acceptable */
     struct setting minimum_failure, minimum_support;
-    notes gaps; /* what the policy says that has no effect */
+    notes gaps;       /* what the policy says that has no effect */
+    strings warnings; /* those of the gaps that the user would not expect */
     strings unmapped;
 };
 

@@ -31,6 +31,7 @@ const struct key tool_form_keys[] = {
     {"install", .read = read_text},
     {"state", .read = read_texts},
     {"state_env", .read = read_variable_name},
+    {"endpoint_env", .read = read_texts},
     {"seed", .read = read_text_map},
     {"arguments_with_secret", .read = read_secret_arguments},
     {"untested", .read = read_bool},
@@ -86,7 +87,8 @@ void read_tool_form(struct reader *reader, const struct key *key, const struct n
     size_t errors = reader->found->error_count;
     if (!reader_members(reader, key->members, node) || reader->found->error_count > errors) return;
     const struct node *arguments = node_member(node, "arguments"),
-                      *others = node_member(node, "arguments_with_secret");
+                      *others = node_member(node, "arguments_with_secret"),
+                      *endpoints = node_member(node, "endpoint_env");
     const char *untested = text_at(node, "untested");
     struct tool *tool = reader->document->tool = NEW(struct tool);
     *tool = (struct tool){.program = text_at(node, "program"),
@@ -94,12 +96,15 @@ void read_tool_form(struct reader *reader, const struct key *key, const struct n
                           .install = text_at(node, "install"),
                           .state_env = text_at(node, "state_env"),
                           .untested = untested && strchr("tT", *untested)};
-    if (strchr(tool->program, '/') && *tool->program != '/' && !text_after(tool->program, "~/"))
+    if (tool->program && strchr(tool->program, '/') && *tool->program != '/' &&
+        !text_after(tool->program, "~/"))
         reader_error(reader, node_member(node, "program"),
                      "give a name on PATH, or a path that starts with / or ~/");
     if (arguments) add_arguments(tool, arguments, NULL);
     if (others)
         EACH (list, &others->children) add_arguments(tool, *list, (*list)->key->text);
+    if (endpoints)
+        EACH (name, &endpoints->children) PUSH(&tool->endpoint_env, (*name)->text);
     read_state(reader, node, tool);
 }
 

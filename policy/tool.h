@@ -19,6 +19,7 @@ struct tool {
     const char *program, *program_env, *install, *state_env;
     VEC(struct tool_argument) arguments;
     strings state;
+    strings endpoint_env; /* variables that send the tool to another host than its usual one */
     VEC(struct home_file) seeds;
     bool untested;
 };

@@ -87,19 +87,12 @@ static void prepare_tool_state(struct run *run) {
     EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
 }
 
-/* The tool's program and its profile's arguments take the place of its name. */
-static bool name_tool(struct run *run) {
+static bool find_tool(struct run *run) {
     const struct tool *tool = run->policy.tool;
-    strings *argv = &run->options->invocation.argv, whole = {0};
     run->tool_missing = !run->policy.program;
     if (run->tool_missing) return refuse(run, REASON_SETUP, tool_missing(tool, &run->options->site));
     if (tool->untested && !run->options->quiet)
         say("warning: the profile %s is untested: it has not been run against the real program", tool->name);
-    PUSH(&whole, run->policy.program);
-    EACH (word, &tool->arguments)
-        if (!word->secret || secrets_find(&run->policy.secrets, word->secret)) PUSH(&whole, word->text);
-    for (size_t i = 1; i < argv->count; i++) PUSH(&whole, argv->items[i]);
-    *argv = whole;
     return true;
 }
 
@@ -112,7 +105,7 @@ static bool build_spec(struct run *run) {
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->site, policy, &found);
     if (lowered) secrets_fetch(policy->effective, &options->site, &policy->secrets, &found);
-    if (lowered && policy->tool && !name_tool(run)) return false;
+    if (lowered && policy->tool && !find_tool(run)) return false;
     if (!lowered || !policy_lower(policy, &options->site, &options->invocation,
                                   state_paths(&options->site, &options->invocation.account, policy->tool),
                                   &run->spec, &found)) {
@@ -120,6 +113,8 @@ static bool build_spec(struct run *run) {
         return false;
     }
     run->report.sources = policy->sources;
+    if (!options->quiet)
+        EACH (warning, &run->spec.warnings) say("warning: %s", *warning);
     prepare_cache(run);
     prepare_tool_state(run);
     struct error err;

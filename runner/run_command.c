@@ -63,7 +63,7 @@ int command_run(char **arguments, bool direct) {
         if (!options.policy.tool && !options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
     }
     if (options.help) return print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses));
-    if (*arguments && text_equal(*arguments, "--")) arguments++;
+    if (!options.policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;
     for (; *arguments; arguments++) PUSH(&options.invocation.argv, *arguments);
     if (!options.invocation.argv.count) return misuse("no program was given; put it after --");
 

@@ -258,7 +258,7 @@ static void relay(struct connection *connection) {
     if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
         !(connection->turning && flow_is_over(out)))
         shutdown(connection->inner.fd, SHUT_WR);
-    if (connection->parked && out->state == FLOW_WAITING &&
+    if (connection->parked && out->state == FLOW_WAITING && !out->queued.length &&
         (flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE))
         out->state = FLOW_BUSY;
     if (connection->phase == PHASE_SHAKING && !flow_is_over(back) && !back->queued.length && !back->bulk &&

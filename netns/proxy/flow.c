@@ -72,9 +72,11 @@ static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
 }
 
 static enum flow_state after_no_read(struct flow *flow, ssize_t got) {
-    flow->from->readable = false;
-    if (got == 0 && flow->to->cipher && !flow->to->ciphers->pass_end(flow->to->cipher, flow->from->cipher))
+    if (got == 0 && flow->to->cipher && !flow->to->ciphers->pass_end(flow->to->cipher, flow->from->cipher)) {
+        flow->to->writable = false;
         return FLOW_WAITING;
+    }
+    flow->from->readable = false;
     if (got == 0) return flow->from->reset ? FLOW_SOURCE_FAILED : FLOW_ENDED;
     return errno == EAGAIN ? FLOW_WAITING : FLOW_SOURCE_FAILED;
 }

@@ -10,6 +10,7 @@ spec:
     install: npm install -g @anthropic-ai/claude-code
     state: [~/.claude]
     state_env: CLAUDE_CONFIG_DIR
+    endpoint_env: [ANTHROPIC_BASE_URL, CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX]
   filesystem:
     read:
       allow: ["${TOOL}"]

@@ -10,6 +10,7 @@ spec:
     install: npm install -g @openai/codex
     state: [~/.codex]
     state_env: CODEX_HOME
+    endpoint_env: [OPENAI_BASE_URL]
     # Its built-in provider does not look in this variable.
     arguments_with_secret:
       OPENAI_API_KEY:

@@ -1,4 +1,5 @@
 """Mocks of the two makers' APIs. Each has its agent run COMMANDS, one a turn, and then stop."""
+
 import json
 
 from api import Handler

@@ -1,4 +1,5 @@
 """The makers' own agents, against mocks on the loopback of a network with no route out."""
+
 import os
 import shutil
 import subprocess

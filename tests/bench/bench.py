@@ -1,4 +1,5 @@
 """bench.py BUILD [PART...]: measures aasm against its peers, interleaved, as a user who is not root."""
+
 import os
 import platform
 import random

@@ -1,4 +1,5 @@
 """What brokering adds to a request, and to the proxy's memory."""
+
 import random
 import socket
 import ssl

@@ -1,4 +1,5 @@
 """https_client.py ADDRESS PORT KEY MEBIBYTES: the client of brokering.py."""
+
 import socket
 import ssl
 import statistics

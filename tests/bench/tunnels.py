@@ -1,4 +1,5 @@
 """Measures aa-proxy beside squid, tinyproxy and no proxy, interleaved, on loopback."""
+
 import contextlib
 import random
 import resource

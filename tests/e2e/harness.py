@@ -1,4 +1,5 @@
 """A throwaway home and project, and ways to run things in them as a user who is not root."""
+
 import contextlib
 import os
 import re

@@ -1,4 +1,5 @@
 """Two hosts of the tests' own, in network namespaces with no route out: one runs aasm, and one is far away."""
+
 import contextlib
 import json
 import os

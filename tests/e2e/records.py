@@ -1,4 +1,5 @@
 """Reads a run's receipt and event log with none of aasm's code."""
+
 import hashlib
 import json
 

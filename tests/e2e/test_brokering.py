@@ -1,4 +1,5 @@
 """Real clients use a brokered secret with no set-up, and mistakes in asking for one are named."""
+
 import base64
 import hashlib
 import os
@@ -271,8 +272,11 @@ def test_the_secret_in_an_argument_or_behind_a_planted_link_refuses(box):
 
 def test_a_run_cannot_change_whom_the_next_one_trusts(box, api):
     roots = box.write("roots.pem", (api.pki / "ca.pem").read_text())
-    assert box.sh("echo >>roots.pem", flags=BOUND, env={"SSL_CERT_FILE": str(roots)}).returncode
-    box.ok("echo >>roots.pem", flags=BOUND)
+    before, script = roots.read_text(), "echo started; echo planted >>roots.pem"
+    assert box.sh(script, flags=BOUND, env={"SSL_CERT_FILE": str(roots)}).stdout == "started\n"
+    assert roots.read_text() == before
+    box.ok(script, flags=BOUND)
+    assert roots.read_text() == before + "planted\n"
 
 
 def test_a_binding_never_gets_past_a_broader_tier(box):

@@ -1,4 +1,5 @@
 """The commands' grammar, and what they print."""
+
 import json
 import re
 import subprocess

@@ -1,4 +1,5 @@
 """Conformance: processes, the network, sockets, descriptors, credentials and system calls."""
+
 import errno
 import os
 import platform

@@ -1,4 +1,5 @@
 """Conformance: the ceilings that hold with no cgroup. tests/guest has those that need one."""
+
 import os
 import signal
 import subprocess

@@ -1,4 +1,5 @@
 """Conformance: a brokered secret reaches its host, and nothing else."""
+
 import base64
 import os
 import subprocess
@@ -20,6 +21,12 @@ class Echo(Handler):
         self.switch()
         self.server.tunnelled = self.rfile.read1(1000)
         self.wfile.write(self.server.tunnelled)
+
+    def on_twice(self):
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" * 2)
+
+    def on_garbage(self):
+        self.wfile.write(b"this is no reply\r\n\r\n")
 
 
 @pytest.fixture
@@ -132,6 +139,12 @@ def test_after_an_upgrade_nothing_is_swapped_unless_the_server_declined(box, api
     talk(box, api, request("/", extra=upgrade) + request())
     assert api.header() == [SECRET] * 3
     assert talk(box, api, request("/", extra=upgrade) + request(host="other.test"))[1] == ["http_host_mismatch"]
+
+
+@pytest.mark.parametrize("path", ["/twice", "/garbage", "/raw"])
+def test_no_request_follows_a_reply_whose_end_cannot_be_told(box, api, path):
+    _, rules = talk(box, api, request(path, extra="") + request())
+    assert len(rules) == 1 and api.header() == [SECRET] and not getattr(api, "tunnelled", b"")
 
 
 def test_a_request_inside_a_body_is_not_swapped(box, api):

@@ -1,4 +1,5 @@
 """Conformance: forbidden reads and writes, and other paths to a program. Each is judged by its effect."""
+
 import errno
 import os
 

@@ -1,4 +1,5 @@
 """Conformance: nothing leaves the tree but through the proxy, and only for what the policy allows."""
+
 import errno
 import socket
 

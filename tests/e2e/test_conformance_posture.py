@@ -1,4 +1,5 @@
 """Conformance: refusals, waivers, and reports that claim no more than the evidence shows."""
+
 import pytest
 
 from harness import DOMAINS, REFUSED, listed, parse_report

@@ -1,4 +1,5 @@
 """Everyday work with files, toolchains and scratch space."""
+
 import concurrent.futures
 import os
 import shutil

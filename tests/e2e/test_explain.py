@@ -1,4 +1,5 @@
 """aasm explain, and the lines after a run that failed."""
+
 import json
 import shlex
 import socket

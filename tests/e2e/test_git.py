@@ -1,4 +1,5 @@
 """Git works inside, and leaves the host nothing new to execute."""
+
 import os
 
 import pytest

@@ -1,4 +1,5 @@
 """The launcher fails closed, and the mounts and Landlock each hold without the other."""
+
 import concurrent.futures
 import errno
 import re

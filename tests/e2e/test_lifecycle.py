@@ -1,4 +1,5 @@
 """Exit statuses, signals, and what is left when a run ends."""
+
 import errno
 import os
 import signal

@@ -1,4 +1,5 @@
 """Finding, reading and explaining policies."""
+
 import json
 import re
 

@@ -1,4 +1,5 @@
 """Behind a corporate proxy, and aa-proxy as a service of its own."""
+
 import base64
 import json
 

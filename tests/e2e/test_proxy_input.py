@@ -1,4 +1,5 @@
 """What the proxy makes of the bytes that a client sends: the names in them, and input that is bad."""
+
 import ssl
 import textwrap
 import time

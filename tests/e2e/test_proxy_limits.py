@@ -1,4 +1,5 @@
 """The network's ceilings, the proxy's own bounds, and what happens when it fails."""
+
 import concurrent.futures
 import os
 import re

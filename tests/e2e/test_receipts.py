@@ -1,4 +1,5 @@
 """Receipts: what they hold, how they are stored, and what verifying them catches."""
+
 import json
 import os
 import signal

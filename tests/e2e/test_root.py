@@ -1,4 +1,5 @@
 """What changes when the caller is root."""
+
 import os
 import stat
 

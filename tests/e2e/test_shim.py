@@ -1,4 +1,5 @@
 """The shim sees what it should, breaks nothing, and is believed no further than its word."""
+
 import errno
 import signal
 import textwrap

@@ -1,4 +1,5 @@
 """Runs from a real interactive shell on a real pty."""
+
 import os
 import shlex
 import termios

@@ -1,4 +1,5 @@
 """Broader tiers bind flags, and one run cannot widen the next."""
+
 import pytest
 
 from harness import REFUSED, SECRET, succeeded

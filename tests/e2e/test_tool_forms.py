@@ -1,4 +1,5 @@
 """aasm run TOOL, with scripts in the tools' place. tests/agents runs the real ones."""
+
 import json
 
 import pytest
@@ -102,6 +103,43 @@ def test_the_profile_fills_only_what_the_policy_leaves_unstated(box):
     assert egress("--policy", own, "--allow-host=api.anthropic.com") == (True, True, ["ANTHROPIC_API_KEY"])
     name = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
     assert tool(box, "claude", f"echo [${name}]", flags=[f"--env={name}="]).stdout == "[]\n"
+
+
+def test_a_leading_double_dash_is_the_tools_too(box):
+    own_profile(box, "say", "include: [workspace]\ntool_form: {program: echo}")
+    assert tool(box, "say", "--", "-x").stdout == "-- -x\n"
+
+
+def test_a_gateways_key_never_goes_to_the_usual_host_unasked(box):
+    env = {"ANTHROPIC_BASE_URL": "https://gateway.test", "ANTHROPIC_AUTH_TOKEN": SECRET}
+    result = tool(box, "claude", "echo started", env=env)
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "--env ANTHROPIC_BASE_URL" in result.stderr
+    flags = ["--env=ANTHROPIC_BASE_URL", "--credential=ANTHROPIC_AUTH_TOKEN@gateway.test"]
+    assert succeeded(tool(box, "claude", "echo $ANTHROPIC_BASE_URL", flags=flags, env=env)) == "https://gateway.test\n"
+
+
+def test_a_key_that_a_policy_leaves_unbrokered_stays_out_unless_it_is_named(box):
+    policy = ["--policy", box.policy("credentials: {brokered: []}")]
+    env = {"ANTHROPIC_API_KEY": SECRET, "ANTHROPIC_AUTH_TOKEN_FILE": str(box.write("token", SECRET))}
+    assert SECRET not in tool(box, "claude", "env; cat token", flags=[*policy, "--env=ANTHROPIC_*"], env=env).stdout
+    assert SECRET in tool(box, "claude", "env", flags=[*policy, "--env=ANTHROPIC_API_KEY"], env=env).stdout
+
+
+def test_a_key_that_cannot_be_bound_is_named_and_brings_no_arguments(box):
+    own_profile(
+        box, "say", "include: [codex]\ntool_form: {program: echo, arguments_with_secret: {OPENAI_API_KEY: [a]}}"
+    )
+    env, elsewhere = {"OPENAI_API_KEY": SECRET}, ["--policy", box.policy("network: {allowlist: [a.test]}")]
+    result = tool(box, "say", "b", flags=elsewhere, env=env)
+    assert result.stdout == "b\n" and "warning: OPENAI_API_KEY@api.openai.com:443 is not brokered" in result.stderr
+    assert tool(box, "say", "b", env=env).stdout == "a b\n"
+
+
+def test_a_system_policy_that_permits_a_secret_does_not_demand_it(box):
+    policy = "credentials: {brokered: [{env: ABSENT, hosts: [a.test]}]}"
+    assert succeeded(box.with_system_policy(policy, box.command("echo", "ran"))) == "ran\n"
+    asked = box.command("echo", "ran", flags=["--credential=ABSENT@a.test"])
+    assert "ABSENT is not set" in box.with_system_policy(policy, asked).stderr
 
 
 def test_a_system_policy_bounds_the_profile_and_adds_nothing_to_it(box):

@@ -2,6 +2,7 @@
 
 GUEST_JOB in the environment is a shell script to run there instead.
 """
+
 import concurrent.futures
 import os
 import subprocess

@@ -1,4 +1,5 @@
 """Debian's kernels, unpacked into a cache and never installed, each with an initramfs."""
+
 import os
 import re
 import shutil

@@ -1,4 +1,5 @@
 """Ceilings on real cgroup v2. These change the machine's cgroups and swap, so they run only in a guest."""
+
 import errno
 import os
 import subprocess

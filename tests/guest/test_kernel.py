@@ -1,4 +1,5 @@
 """Each kernel's report has exactly the limits that its Landlock ABI implies."""
+
 import os
 import re
 

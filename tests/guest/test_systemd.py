@@ -1,4 +1,5 @@
 """With systemd as PID 1, and a user who has logged in and prepared nothing."""
+
 import os
 import shlex
 import subprocess
