@@ -26,9 +26,9 @@ unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinke
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
-LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c error.c fd.c mem.c number.c path.c text.c)
+LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c descendants.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
-	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c))
+	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)

@@ -15,6 +15,31 @@ void capabilities_enforce(struct capabilities *capabilities, enum control contro
     };
 }
 
+void capabilities_offer_closed(struct capabilities *capabilities) {
+    static const enum control offered[] = {
+        CONTROL_READ_SCOPE,
+        CONTROL_READ_DENY,
+        CONTROL_WRITE_SCOPE,
+        CONTROL_WRITE_DENY,
+        CONTROL_WRITE_PROTECT,
+        CONTROL_NO_DELETION,
+        CONTROL_NO_NETWORK,
+        CONTROL_NO_NAMES,
+        /* With no proxy the network is closed, which meets these too. */
+        CONTROL_HOSTS_DENY,
+        CONTROL_EGRESS_CEILING,
+        CONTROL_SYSCALLS_BUILT_IN,
+        CONTROL_SYSCALLS_ALLOW,
+        CONTROL_SYSCALLS_DENY,
+        CONTROL_NO_PROCESSES,
+        CONTROL_IPC,
+        CONTROL_ENVIRONMENT,
+    };
+    for (enum control control = 0; control < CONTROL_COUNT; control++)
+        capabilities_withhold(capabilities, control, "unsupported in this release");
+    for (size_t i = 0; i < COUNT(offered); i++) capabilities_enforce(capabilities, offered[i]);
+}
+
 void capabilities_observe(struct capabilities *capabilities, enum control control) {
     struct capability *capability = &capabilities->controls[control];
     capabilities_enforce(capabilities, control);

@@ -34,7 +34,9 @@ struct capability {
 /* How the tree reaches the network. */
 #define WAYS(X)                                                                                              \
     X(WAY_CLOSED, "closed")                                                                                  \
-    X(WAY_TRANSPARENT, "transparent") X(WAY_VARIABLES, "proxy_variables") X(WAY_SHARED, "shared")
+    X(WAY_TRANSPARENT, "transparent")                                                                        \
+    X(WAY_VARIABLES, "proxy_variables")                                                                      \
+    X(WAY_SHARED, "shared") X(WAY_MEDIATED, "mediated") X(WAY_DELEGATED, "delegated")
 enum way_out { WAYS(AS_ENUM) };
 extern const char *const way_out_tokens[];
 
@@ -49,12 +51,15 @@ struct capabilities {
     notes limitations;                /* why support is partial */
     VEC(struct fact) facts;           /* what was found out about the host */
     const struct cgroup_site *cgroup; /* NULL if none was sought */
+    const char *scratch_parent;       /* for a backend with no mounts */
     enum way_out way_out;             /* for the spec that it was narrowed to */
     unsigned kernel_level, gaps;      /* the backend's own record of what it probed, for when it prepares */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole tree. */
 void capabilities_enforce(struct capabilities *capabilities, enum control control);
+/* Offers what needs no proxy and no ceiling, and withholds the rest. */
+void capabilities_offer_closed(struct capabilities *capabilities);
 /* Offers one that acts only once its ceiling has been passed. */
 void capabilities_observe(struct capabilities *capabilities, enum control control);
 void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason);

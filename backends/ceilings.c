@@ -76,11 +76,15 @@ static void offer_cpu_seconds(struct capabilities *capabilities) {
         "with no cgroup, max_cpu_seconds is RLIMIT_CPU: it holds each process alone, and not their sum");
 }
 
-void ceilings_offer(const struct spec *spec, struct capabilities *capabilities) {
+void ceilings_offer(const struct spec *spec, bool in_place, struct capabilities *capabilities) {
     const struct cgroup_site *site = capabilities->cgroup;
     capabilities_enforce(capabilities, CONTROL_OPEN_FILES);
     capabilities_enforce(capabilities, CONTROL_FILE_SIZE);
     capabilities_enforce(capabilities, CONTROL_TMP_BYTES);
+    if (in_place)
+        capabilities_withhold(capabilities, CONTROL_TMP_BYTES,
+                              "with no mount namespace the scratch is a plain directory; point TMPDIR at a "
+                              "file system of that size instead");
     capabilities_observe(capabilities, CONTROL_WALL_CLOCK);
     if (!site) return;
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
@@ -89,7 +93,7 @@ void ceilings_offer(const struct spec *spec, struct capabilities *capabilities) 
             capabilities_withhold(capabilities, controls_of[controller],
                                   text_format("it needs a cgroup, but %s", site->problem));
     }
-    if (is_asked(spec, CONTROL_PIDS) && !has_controller(site, CONTROLLER_PIDS))
+    if (!in_place && is_asked(spec, CONTROL_PIDS) && !has_controller(site, CONTROLLER_PIDS))
         offer_pids_without_controller(spec, capabilities);
     if (is_asked(spec, CONTROL_CPU_SECONDS)) offer_cpu_seconds(capabilities);
     if (site->source == CGROUP_SYSTEMD || site->source == CGROUP_NAMED)

@@ -10,7 +10,7 @@
 /* The controllers that a spec would like. Returns false if none of its ceilings has a use for a cgroup. */
 bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers);
 /* `spec` may be NULL, and `capabilities->cgroup` is set if a cgroup is wanted. */
-void ceilings_offer(const struct spec *spec, struct capabilities *capabilities);
+void ceilings_offer(const struct spec *spec, bool in_place, struct capabilities *capabilities);
 /* Refuses the values that no program could start under. Those are mistakes, which no waiver should hide. */
 MUST_USE bool ceilings_check(const struct spec *spec, struct error *err);
 

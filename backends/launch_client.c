@@ -2,12 +2,14 @@
 
 #include "backends/launch/protocol.h"
 #include "backends/verify.h"
+#include "base/descendants.h"
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/spawn.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -15,7 +17,7 @@
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
 bool launcher_suits(const struct surroundings *around) {
-    return !around->share_network && !around->ceilings.site;
+    return (around->in_place || !around->share_network) && !around->ceilings.site;
 }
 
 static bool spawn_launcher(struct launched *tree, const struct surroundings *around, struct error *err) {
@@ -29,8 +31,12 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     PUSH(&argv, text_format("%d", theirs));
     if (around->share_network) PUSH(&argv, SHARE_NETWORK_ARGUMENT);
     if (around->ceilings.site) PUSH(&argv, IN_GROUP_ARGUMENT);
+    if (around->in_place) PUSH(&argv, IN_PLACE_ARGUMENT);
     PUSH(&argv, NULL);
     if (fcntl(theirs, F_SETFD, 0) < 0) return error_set(err, errno, "pass on a socket");
+    /* Should init be killed, what it leaves comes to us. */
+    if (around->in_place && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
+        return error_set(err, errno, "become a subreaper");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
     if (!spawn_program(launcher_path(), argv.items, &tree->launcher, err)) return false;
     tree->channel = fd_take(&ours);
@@ -38,7 +44,9 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
 }
 
 void launched_begin(struct launched *tree, const struct surroundings *around) {
-    *tree = (struct launched){.channel = -1,
+    *tree = (struct launched){.in_place = around->in_place,
+                              .own_filters = UINT64_MAX,
+                              .channel = -1,
                               .init = -1,
                               .held = -1,
                               .board = -1,
@@ -94,6 +102,10 @@ static bool hand_over(const struct launched *tree, enum message_kind kind, int f
     return fd_send(tree->channel, &message, sizeof message, fd) || errno == EPIPE || errno == ECONNRESET;
 }
 
+static struct watched_tree watched(const struct launched *tree) {
+    return (struct watched_tree){tree->channel, tree->init, &tree->group, tree->in_place};
+}
+
 /* Before the plan is sent, so that the program cannot start without them. */
 static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilings, int *terminal,
                             struct message *message) {
@@ -105,8 +117,7 @@ static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilin
     }
     return (!ceilings->time.wall_seconds && !ceilings->time.cpu_seconds) ||
            (await_descriptor(tree, &tree->init, terminal, message) &&
-            watchdog_start(&tree->watchdog, &ceilings->time,
-                           (struct watched_tree){tree->channel, tree->init, &tree->group}, err));
+            watchdog_start(&tree->watchdog, &ceilings->time, watched(tree), err));
 }
 
 static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
@@ -128,9 +139,9 @@ static bool complete_trust(struct launched *tree, const struct surroundings *aro
 static bool connect_network(struct launched *tree, const struct surroundings *around, int *terminal,
                             struct message *message) {
     struct error *err = &message->error;
-    if ((!around->trust && !gateway_begin(&tree->gateway, around->network, err)) ||
-        !await_descriptor(tree, &tree->network, terminal, message))
-        return false;
+    if (!around->trust && !gateway_begin(&tree->gateway, around->network, err)) return false;
+    if (tree->in_place) return gateway_open_hatch(&tree->gateway, err);
+    if (!await_descriptor(tree, &tree->network, terminal, message)) return false;
     if (gateway_attach(&tree->gateway, around->network, tree->network, around->transparent, err))
         return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
     prefer_failure_of_init(tree, terminal, err);
@@ -151,7 +162,7 @@ static bool release(struct launched *tree, const struct outside *ours, const str
         return passed;
     }
     /* Until then it would count against RLIMIT_NPROC in the tree's user namespace. */
-    reap_launcher(tree);
+    if (!tree->in_place) reap_launcher(tree);
     return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
 }
 
@@ -160,12 +171,14 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
                    int *terminal, struct message *message) {
     message->error = tree->failure;
     if (tree->channel < 0 || !impose_ceilings(tree, &around->ceilings, terminal, message) ||
-        (around->trust && !complete_trust(tree, around, &message->error)) ||
+        (plan->networked && around->trust && !complete_trust(tree, around, &message->error)) ||
+        (around->furnishing.run && !around->furnishing.run(around->furnishing.argument, &message->error)) ||
         !send_plan(tree, plan, &message->error) ||
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
     struct outside ours;
-    if (!verify_prepare(&ours, &message->error)) return false;
+    if (!verify_prepare(&ours, tree->in_place, &message->error)) return false;
+    tree->own_filters = ours.filters;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
         if (message->kind != MESSAGE_HELD) continue;
@@ -176,9 +189,23 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
     return true;
 }
 
-static bool kill_tree(const struct launched *tree) {
-    group_kill(&tree->group);
-    return tree->init >= 0 && syscall(SYS_pidfd_send_signal, tree->init, SIGKILL, NULL, 0) == 0;
+/* We may have other children, such as those of a shell that executed us. They have no filter that we lack. */
+static bool is_of_tree(pid_t pid, void *argument) {
+    const struct launched *tree = argument;
+    long filters = process_figure(pid, "status", "Seccomp_filters:", 10);
+    return pid != tree->gateway.proxy && filters > 0 && (uint64_t)filters > tree->own_filters;
+}
+
+/* In namespaces, init cannot be reaped until every other process there is gone. */
+static void reap_init(struct launched *tree) {
+    siginfo_t ended = {0};
+    if (watched_kill(watched(tree)))
+        TEMP_FAILURE_RETRY(
+            syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
+    if (!tree->in_place) return;
+    if (ended.si_pid) tree->launcher = 0;
+    if (ended.si_pid && ended.si_code != CLD_EXITED) descendants_end(is_of_tree, tree);
+    reap_launcher(tree);
 }
 
 /* Once nothing of the program is left to add to them. */
@@ -191,16 +218,12 @@ static void take_records(struct launched *tree) {
 void launched_end(struct launched *tree) {
     struct message unused;
     SCOPED_FD terminal = -1;
-    siginfo_t ended;
     /* An init that is still waiting for a plan gives up, and its pidfd is among the messages. */
     if (tree->init < 0 && tree->channel >= 0 && shutdown(tree->channel, SHUT_WR) == 0)
         while (hear_setup(tree, &terminal, &unused)) continue;
-    reap_launcher(tree);
+    if (!tree->in_place) reap_launcher(tree);
     tree->after.overrun = watchdog_end(&tree->watchdog, tree->after.overrun);
-    /* Init cannot be reaped until every other process in its namespace is gone. */
-    if (kill_tree(tree))
-        TEMP_FAILURE_RETRY(
-            syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
+    reap_init(tree);
     if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
     group_remove(&tree->group);
     fd_drop(&tree->held);
@@ -234,7 +257,7 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
     return start;
 }
 
-/* `last` is NULL if init died without a word, and so the kernel killed the program along with it. */
+/* `last` is NULL if init ended without a word, and so the program was killed. */
 static struct tree_event conclude(struct launched *tree, const struct message *last) {
     /* Init takes a while to unmount everything, which need not hold up the receipt. */
     if (last && last->alone && tree->group.fd < 0 && !tree->watchdog.pid) {
@@ -273,7 +296,7 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
     /* Whether it has done its work or was killed, the tree does not go on without it. */
     if (sources[WATCHDOG].revents) {
         tree->after.overrun = watchdog_end(&tree->watchdog, OVERRUN_UNWATCHED);
-        kill_tree(tree);
+        watched_kill(watched(tree));
     }
     return sources[CHANNEL].revents ? hear_init(tree) : (struct tree_event){TREE_UNCHANGED, 0, false};
 }

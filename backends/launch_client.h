@@ -7,19 +7,29 @@
 #include "backends/seccomp/listener.h"
 #include "netns/client.h"
 
+/* Creates what the plan refers to, just before that is sent. `run` may be NULL. */
+struct furnishing {
+    bool (*run)(void *argument, struct error *err);
+    void *argument;
+};
+
 /* What the supervisor keeps outside the tree for it. Zeroed is nothing. */
 struct surroundings {
     const struct network_spec *network; /* for a plan that is `networked` */
     struct trust *trust;                /* if that has bindings */
     bool transparent, share_network;
+    bool in_place; /* the tree has no namespaces */
     struct ceilings ceilings;
+    struct furnishing furnishing;
     struct chore chore;
 };
 
 struct launched {
+    bool in_place;
     pid_t launcher;    /* until it is reaped */
     int channel, init; /* `init` is a pidfd */
     int held, board, network;
+    uint64_t own_filters; /* how many seccomp filters we have ourselves */
     struct trace trace;
     struct listener listener;
     struct gateway gateway;
@@ -32,7 +42,8 @@ struct launched {
 const char *launcher_path(void);
 /* Whether a launcher that was begun with no surroundings will do for these. */
 bool launcher_suits(const struct surroundings *around);
-/* Starts a launcher, which makes namespaces and then waits for a plan. A failure shows in launched_start. */
+/* Starts a launcher, which gets as far as it can and then waits for a plan. A failure shows in
+ * launched_start. */
 void launched_begin(struct launched *tree, const struct surroundings *around);
 struct start launched_start(struct launched *tree, const struct launch_plan *plan,
                             const struct surroundings *around);

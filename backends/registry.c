@@ -1,8 +1,9 @@
 #include "backends/backend.h"
 #include "backends/launch_client.h"
+#include "backends/native/backend.h"
 #include "backends/ns/backend.h"
 
-const struct backend *const backends[] = {&ns_backend, NULL};
+const struct backend *const backends[] = {&ns_backend, &native_backend, NULL};
 
 strings backend_programs(void) {
     strings programs = {0};

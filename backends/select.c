@@ -17,10 +17,11 @@ static struct candidate *evaluate(const struct backend *backend, const struct sp
 }
 
 struct selection select_backend(const struct backend *const *order, const struct spec *spec,
-                                enum probe probe) {
+                                size_t thorough) {
     struct selection selection = {0};
     for (; *order && !selection.chosen; order++) {
-        struct candidate *candidate = evaluate(*order, spec, probe);
+        struct candidate *candidate =
+            evaluate(*order, spec, selection.considered.count < thorough ? PROBE_THOROUGH : PROBE_QUICK);
         PUSH(&selection.considered, candidate);
         if (candidate->verdict == VERDICT_SELECTED) selection.chosen = candidate;
     }

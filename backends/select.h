@@ -21,8 +21,8 @@ struct selection {
     struct candidate *chosen; /* NULL if none can plan */
 };
 
-/* Walks a NULL-ended list, and probes no backend after the first that can plan. */
-struct selection select_backend(const struct backend *const *order, const struct spec *spec,
-                                enum probe probe);
+/* Walks a NULL-ended list, and probes no backend after the first that can plan. The first `thorough` of them
+ * get the thorough probe. */
+struct selection select_backend(const struct backend *const *order, const struct spec *spec, size_t thorough);
 /* The candidate whose plan a report should show: the chosen one, or else the first that was available. */
 struct candidate *selection_shown(const struct selection *selection);

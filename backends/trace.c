@@ -48,12 +48,11 @@ struct bytes trace_board_head(const struct spec *spec) {
 
 /* AddressSanitizer aborts a program unless the path of its first library holds "libasan.so". The option that
  * turns that off would not last, as programs and their tests set their own options. */
-void trace_preload(strings *environment, enum trace_level level) {
-    static const char ours[] = TRACE_DETOUR "/../libaasm-shim.so";
+void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *board) {
     const char *theirs = environment_get(environment, "LD_PRELOAD");
-    environment_set(environment, "LD_PRELOAD", theirs && *theirs ? text_format("%s:%s", theirs, ours) : ours);
+    environment_set(environment, "LD_PRELOAD", theirs && *theirs ? text_format("%s:%s", theirs, shim) : shim);
     environment_set(environment, SHIM_VARIABLE,
-                    text_format("%c", level == TRACE_ALL ? MAP_AT_ONCE : MAP_FIRST_AT_ONCE));
+                    text_format("%c%s", level == TRACE_ALL ? MAP_AT_ONCE : MAP_FIRST_AT_ONCE, board));
 }
 
 /* NULL if it is not what the shim would have posted. */

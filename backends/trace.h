@@ -27,8 +27,10 @@ const char *trace_shim_path(void);
 const char *trace_obstacle(const struct spec *spec);
 /* What the board starts with. */
 struct bytes trace_board_head(const struct spec *spec);
-void trace_preload(strings *environment, enum trace_level level);
-/* The tree sees the shim here. The other path has to be a directory, for the sake of trace_preload. */
+/* `shim` has to hold "libasan.so". `board` is "" for the usual place. */
+void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *board);
+/* In namespaces, the tree sees the shim here. The other path has to be a directory, for the sake of
+ * trace_preload. */
 #define TRACE_SHIM_INSIDE SHIM_DIRECTORY "/libaasm-shim.so"
 #define TRACE_DETOUR SHIM_DIRECTORY "/not-libasan.so"
 

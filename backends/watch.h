@@ -6,6 +6,7 @@
 struct watch {
     enum domain domain;
     const struct place *before;
+    struct timespec since; /* for a path that nothing held: when the run began. Otherwise zero */
 };
 typedef VEC(struct watch) watches;
 

@@ -45,6 +45,13 @@ static enum overrun await_overrun(const struct time_limits *limits, const struct
     }
 }
 
+bool watched_kill(struct watched_tree tree) {
+    group_kill(tree.group);
+    bool told = tree.in_place && tree.channel >= 0 && shutdown(tree.channel, SHUT_WR) == 0;
+    return tree.init >= 0 &&
+           syscall(SYS_pidfd_send_signal, tree.init, told ? SIGCONT : SIGKILL, NULL, 0) == 0;
+}
+
 static _Noreturn void watch(const struct time_limits *limits, struct watched_tree tree, int verdict,
                             pid_t supervisor) {
     const struct message terminate = {.kind = MESSAGE_END_TREE, .value = SIGTERM};
@@ -59,8 +66,7 @@ static _Noreturn void watch(const struct time_limits *limits, struct watched_tre
     if (write(verdict, &overrun, 1) == 1 && overrun == OVERRUN_WALL_CLOCK &&
         send(tree.channel, &terminate, sizeof terminate, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
         nap((uint64_t)GRACE_SECONDS * MILLION);
-    group_kill(tree.group);
-    syscall(SYS_pidfd_send_signal, tree.init, SIGKILL, NULL, 0);
+    watched_kill(tree);
     _exit(0);
 }
 

@@ -24,7 +24,11 @@ struct watchdog {
 struct watched_tree {
     int channel, init; /* `init` is a pidfd */
     const struct group *group;
+    bool in_place; /* with no namespace, it is init that has to kill the rest */
 };
+
+/* Returns whether there is an init to wait for. */
+bool watched_kill(struct watched_tree tree);
 
 MUST_USE bool watchdog_start(struct watchdog *watchdog, const struct time_limits *limits,
                              struct watched_tree tree, struct error *err);

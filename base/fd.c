@@ -28,9 +28,22 @@ bool fd_close_others(int first, const int *needed, size_t count) {
     return true;
 }
 
+static int open_by_steps(int directory, const char *path) {
+    strings names = text_split(path, '/');
+    int fd = openat(directory, *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < names.count && fd >= 0; i++) {
+        SCOPED_FD parent = fd;
+        fd = openat(parent, names.items[i],
+                    O_PATH | O_NOFOLLOW | O_CLOEXEC | (i + 1 < names.count ? O_DIRECTORY : 0));
+    }
+    return fd;
+}
+
+/* An outer sandbox, such as aasm itself, may hide openat2. */
 int fd_open_exact(int directory, const char *path) {
     struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    return fd < 0 && errno == ENOSYS ? open_by_steps(directory, path) : fd;
 }
 
 bool fd_read_all(int fd, size_t limit, struct buffer *out) {

@@ -34,9 +34,17 @@ enum landlock_right {
 };
 
 /* The ABI version that brought each feature. */
-enum { ABI_REFER = 2, ABI_TRUNCATE = 3, ABI_IOCTL_DEV = 5, ABI_SCOPES = 6, ABI_RESOLVE_UNIX = 9 };
+enum {
+    ABI_REFER = 2,
+    ABI_TRUNCATE = 3,
+    ABI_TCP = 4,
+    ABI_IOCTL_DEV = 5,
+    ABI_SCOPES = 6,
+    ABI_RESOLVE_UNIX = 9
+};
 
 enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 };
+enum { NETWORK_RIGHT_CONNECT_TCP = 1 << 1 };
 enum { LANDLOCK_QUERY_VERSION = 1, LANDLOCK_PATH_RULE = 1 };
 
 struct landlock_ruleset {

@@ -7,11 +7,8 @@
 
 static const char begin[] = "-----BEGIN CERTIFICATE-----", end[] = "-----END CERTIFICATE-----";
 
-bool pem_read(const char *path, strings *out) {
-    SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct buffer content = {0};
-    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content)) return false;
-    for (const char *at = text_of_ascii_file(&content); at && (at = strstr(at, begin));) {
+void pem_find(const char *text, strings *out) {
+    for (const char *at = text; at && (at = strstr(at, begin));) {
         const char *body = at + strlen(begin);
         at = strchrnul(body, '-');
         if (!text_after(at, end)) continue;
@@ -20,6 +17,13 @@ bool pem_read(const char *path, strings *out) {
         buffer_add(&block, "\n", 1);
         PUSH(out, block.data);
     }
+}
+
+bool pem_read(const char *path, strings *out) {
+    SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct buffer content = {0};
+    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content)) return false;
+    pem_find(text_of_ascii_file(&content), out);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/install.h"
 #include "base/spawn.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -91,6 +92,20 @@ bool gateway_attach(struct gateway *gateway, const struct network_spec *network,
     return gateway->ready;
 }
 
+bool gateway_open_hatch(struct gateway *gateway, struct error *err) {
+    const struct notice door = {.kind = NOTICE_DOOR, .value = DOOR_HATCH}, last = {.kind = NOTICE_READY};
+    SCOPED_FD to_proxy = fd_take(&gateway->to_proxy);
+    SCOPED_FD theirs = -1;
+    SCOPED_FD none = -1;
+    if (!make_channel(&gateway->hatch, &theirs, err)) return false;
+    /* A proxy that has gone already has left its reason behind. */
+    if ((fcntl(theirs, F_SETFL, O_NONBLOCK) < 0 || !fd_send(to_proxy, &door, sizeof door, theirs) ||
+         !fd_send(to_proxy, &last, sizeof last, -1)) &&
+        errno != EPIPE && errno != ECONNRESET)
+        return error_set(err, errno, "hand the proxy its hatch");
+    return gateway->ready = await_notice(gateway, NOTICE_READY, &none, err);
+}
+
 /* The proxy handles the tree's bytes, so what it says is checked too. */
 static void keep_event(struct egress_log *log, uint32_t place, struct egress_event event) {
     if (event.subject >= SUBJECT_COUNT || event.ruling >= RULING_COUNT) return;
@@ -137,5 +152,6 @@ void gateway_end(struct gateway *gateway) {
             if (await_channel(gateway, (int)left)) gateway_hear(gateway);
     }
     if (gateway->channel >= 0) part_with_proxy(gateway, false);
+    fd_drop(&gateway->hatch);
     spawn_end(&gateway->setup);
 }

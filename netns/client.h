@@ -9,11 +9,12 @@ struct gateway {
     pid_t proxy, setup;
     int channel;  /* to the proxy; -1 once it has ended */
     int to_proxy; /* for aasm-netns, until it is started */
+    int hatch;    /* to the proxy, for a tree with no network namespace; or -1 */
     bool ready, finished;
     struct egress_log log;
 };
 
-#define GATEWAY_NONE ((struct gateway){.channel = -1, .to_proxy = -1})
+#define GATEWAY_NONE ((struct gateway){.channel = -1, .to_proxy = -1, .hatch = -1})
 
 const char *gateway_proxy_path(bool with_tls);
 const char *gateway_setup_path(void);
@@ -26,6 +27,8 @@ MUST_USE bool gateway_authority(struct gateway *gateway, const char **out, struc
  * it is `transparent`, that is only a port on its loopback. */
 MUST_USE bool gateway_attach(struct gateway *gateway, const struct network_spec *network, int tree,
                              bool transparent, struct error *err);
+/* Instead of that: returns once the proxy is ready for the connections that are passed through `hatch`. */
+MUST_USE bool gateway_open_hatch(struct gateway *gateway, struct error *err);
 /* For when `channel` is readable. */
 void gateway_hear(struct gateway *gateway);
 /* Lets the proxy deliver what the tree sent, takes its last events, and leaves no process. */

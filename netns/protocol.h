@@ -2,6 +2,8 @@
  *
  *   supervisor -- settings, finish --> aa-proxy <-- sockets, or a failure -- aasm-netns
  *              <-- ready, events --
+ *
+ * For a tree with no network namespace, the supervisor takes the place of aasm-netns.
  */
 #pragma once
 
@@ -21,6 +23,7 @@ enum door {
     DOOR_EXPLICIT, /* CONNECT and plain HTTP */
     DOOR_HOST_PORT,
     DOOR_PUBLISHED,
+    DOOR_HATCH, /* each datagram is an accepted socket, with the `struct endpoint` that the tree dialled */
 };
 
 enum notice_kind {

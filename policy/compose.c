@@ -295,7 +295,10 @@ const struct document *policy_compose_pathless(const strings *files, const struc
     EACH (file, files) load_path(&loader, *file, BY_OPERATOR, &tiers);
     EACH (tier, &tiers)
         for (enum list_id id = 0; id < LIST_COUNT; id++) {
-            if (list_info[id].entry == ENTRY_PATH) (*tier)->lists[id] = (struct list){0};
+            if (id == LIST_SECRET_FILES)
+                resolve_list_alone(site, *tier, id, found);
+            else if (list_info[id].entry == ENTRY_PATH)
+                (*tier)->lists[id] = (struct list){0};
             rules_normalise(&(*tier)->lists[id].rules);
         }
     cascade_check_pins(&tiers, found);

@@ -31,7 +31,7 @@ const struct origin *policy_forbids(const struct policy *policy, enum list_id id
 /* False if `found` gained errors. */
 MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
                              struct policy *out, struct diagnostics *found);
-/* The cascade of the system policy and `files`, with no path resolved, for a reader that has no use for
- * paths. NULL if `found` gained errors. */
+/* The cascade of the system policy and `files`, with no paths but those of secrets, for a reader that grants
+ * no files. NULL if `found` gained errors. */
 const struct document *policy_compose_pathless(const strings *files, const struct site *site,
                                                struct diagnostics *found);

@@ -140,7 +140,7 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, site, keeping, &out->files);
-    lower_network(&lowering, site, found);
+    lower_network(&lowering, policy, site, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);
     for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)
@@ -149,7 +149,7 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, site, out, found);
-    lower_credentials(&lowering, policy, found);
+    lower_credentials(&lowering, &policy->secrets, found);
     if (policy->program && invocation->argv.count) name_tool(policy, out);
     if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,

@@ -28,6 +28,10 @@ static const char *obstacle_to(const struct spec *spec, const struct rule *rule,
     if (is_too_wide(rule->host)) return "that would offer the secret to anyone; name its host, or *.DOMAIN";
     if (rule->value && words_find(framing, rule->value) >= 0)
         return "that header carries no credential; name one such as x-goog-api-key";
+    if (spec->network.mode == NETWORK_DELEGATED)
+        return secret ? NULL
+                      : text_format("the proxy of --proxy does not broker %s; add it to that one's policy",
+                                    name);
     if (!secret)
         return text_format("%s is not set; export it, or name a file that holds it in %s_FILE", name, name);
     if (spec->invocation.no_proxy) return "only the proxy can broker it; drop --no-proxy";
@@ -59,10 +63,10 @@ static void add_binding(struct spec *spec, const struct rule *rule, const struct
     if (!strings_contain(&spec->brokered, secret->name)) PUSH(&spec->brokered, secret->name);
 }
 
-void lower_credentials(const struct lowering *lowering, const struct policy *policy,
+void lower_credentials(const struct lowering *lowering, const struct secrets *secrets,
                        struct diagnostics *found) {
     struct spec *spec = lowering->spec;
-    const struct secrets *secrets = spec->secrets = &policy->secrets;
+    spec->secrets = secrets;
     rules bound = {0};
     bool failed = found->error_count;
     EACH (rule, rules_of(lowering, LIST_BROKERED)) {

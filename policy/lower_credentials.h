@@ -4,5 +4,5 @@
 #include "policy/lowering.h"
 
 /* Binds each secret to its hosts. After the network and the environment. */
-void lower_credentials(const struct lowering *lowering, const struct policy *policy,
+void lower_credentials(const struct lowering *lowering, const struct secrets *secrets,
                        struct diagnostics *found);

@@ -101,12 +101,46 @@ static void go_without_proxy(const struct lowering *lowering, bool broker_requir
     spec->network = (struct network_spec){.mode = NETWORK_CLOSED};
 }
 
-void lower_network(const struct lowering *lowering, const struct site *site, struct diagnostics *found) {
+/* Nothing shows that the other proxy holds the same rules, so it cannot stand in for a tier that no flag gets
+ * past. */
+static void delegate(const struct lowering *lowering, const struct policy *policy,
+                     struct diagnostics *found) {
+    struct spec *spec = lowering->spec;
+    const struct origin *mandate = document_restricts(lowering->effective, "network_outbound");
+    char text[ENDPOINT_TEXT_SIZE];
+    rules only = {0};
+    EACH (tier, &policy->mandated)
+        if ((*tier)->lists[LIST_HOSTS].state != STATE_ABSENT) mandate = &(*tier)->lists[LIST_HOSTS].origin;
+    if (mandate)
+        diagnose_error(
+            found, NULL,
+            "--proxy is forbidden by %s, whose network rules it would leave to another; drop --proxy",
+            origin_text(mandate));
+    if (spec->invocation.no_proxy || spec->invocation.fail_on_denial)
+        diagnose_error(found, NULL, "%s; drop one of them",
+                       spec->invocation.no_proxy
+                           ? "--proxy and --no-proxy contradict each other"
+                           : "--fail-on-denial cannot see what the proxy of --proxy refuses");
+    spec->network.mode = NETWORK_DELEGATED;
+    spec->requested[DOMAIN_NAMES] = REQUEST_STATED;
+    PUSH(&only, (struct rule){.text = text_format("%s", endpoint_text(&spec->invocation.proxy, text)),
+                              .origin.author = BY_FLAG});
+    require_rules(lowering, CONTROL_OTHER_PROXY, "permit-only", &only);
+    if (spec->network.published.count)
+        require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
+}
+
+void lower_network(const struct lowering *lowering, const struct policy *policy, const struct site *site,
+                   struct diagnostics *found) {
     struct spec *spec = lowering->spec;
     struct network_spec *network = &spec->network;
     struct error err;
     bool broker_required = require_broker(lowering, CONTROL_EGRESS_BROKER, SETTING_EGRESS_BROKER);
     *network = network_of(lowering->effective);
+    if (spec->invocation.proxy.port) {
+        delegate(lowering, policy, found);
+        return;
+    }
     /* Only a proxy sees what it refuses, so --fail-on-denial gets one even if nothing is allowed. */
     if (spec->invocation.no_proxy)
         go_without_proxy(lowering, broker_required, found);

@@ -7,7 +7,8 @@
 enum network_mode {
     NETWORK_CLOSED,
     NETWORK_PROXIED,
-    NETWORK_SHARED, /* the host's own, unconfined */
+    NETWORK_SHARED,    /* the host's own, unconfined */
+    NETWORK_DELEGATED, /* only a standalone proxy, whose rules are its own affair */
 };
 
 /* In the order of their settings. */

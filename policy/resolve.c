@@ -81,6 +81,12 @@ static void resolve_list(struct expansion *expansion, struct document *document,
     document->lists[id].rules = resolved;
 }
 
+void resolve_list_alone(const struct site *site, struct document *document, enum list_id id,
+                        struct diagnostics *found) {
+    const struct resolver resolver = {site, NEW(struct git_repository), found, NULL};
+    resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
+}
+
 void resolve_documents(const struct resolver *resolver, const documents *all) {
     struct expansion expansion = {.resolver = resolver};
     EACH (document, all) {

@@ -14,6 +14,9 @@ struct resolver {
 
 /* Expands and resolves every path in the documents, and normalises every list. */
 void resolve_documents(const struct resolver *resolver, const documents *all);
+/* One list, where there is no project or tool for a variable to stand for. */
+void resolve_list_alone(const struct site *site, struct document *document, enum list_id id,
+                        struct diagnostics *found);
 /* Adds a rule that denies or protects an absolute path. */
 void resolve_restriction(rules *out, const char *path, struct origin origin);
 /* Refuses each named grant that a symlink leads out of `writable`, and drops each implicit one. */

@@ -102,7 +102,7 @@ static const char *mint_placeholder(struct diagnostics *found) {
     return text_format("aasm-%016jx%016jx-brokered-placeholder", (uintmax_t)random[0], (uintmax_t)random[1]);
 }
 
-static void fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found) {
+void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found) {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                           "/etc/ssl/cert.pem"};
@@ -133,5 +133,5 @@ void secrets_fetch(const struct document *effective, const struct site *site, st
         const char *value = fetch_value(effective, site, binding, found);
         if (value) PUSH(&out->found, (struct secret){binding->variable, value, mint_placeholder(found)});
     }
-    if (out->found.count) fetch_roots(site, out, found);
+    if (out->found.count) secrets_fetch_roots(site, out, found);
 }

@@ -15,6 +15,7 @@ struct secrets {
     /* PEM blocks. A bound host is verified against the operator's if there are any, and else the system's. */
     strings system_roots, operator_roots;
     const char *system_bundle; /* the real path of the system's, or NULL */
+    const char *authority; /* the certificate of a standalone proxy that holds the secrets instead; or NULL */
 };
 
 /* The file that $NAME_FILE names, as an absolute path; or NULL. */
@@ -26,4 +27,6 @@ const char *secrets_roots_file(const struct site *site);
  */
 void secrets_fetch(const struct document *effective, const struct site *site, struct secrets *out,
                    struct diagnostics *found);
+/* The part of that which a run needs even if another proxy holds the secrets. */
+void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found);
 const struct secret *secrets_find(const struct secrets *secrets, const char *name);

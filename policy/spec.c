@@ -26,6 +26,12 @@ static bool is_granted(const rules *grants, const char *path, const struct rule 
     return grant && !grant->implicit && path_within(grant->text, store->text);
 }
 
+bool spec_grants_part_of(const struct file_spec *files, const char *directory) {
+    EACH (rule, &files->read)
+        if (path_within(rule->text, directory)) return true;
+    return false;
+}
+
 bool spec_forbids_writing(const struct file_spec *files, const char *path) {
     return rules_holding(&files->frozen, path) || rules_holding(&files->protected, path);
 }

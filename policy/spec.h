@@ -22,6 +22,7 @@
     X(CONTROL_PUBLISH, "network.publish", DOMAIN_EGRESS)                                                     \
     X(CONTROL_EGRESS_BROKER, "egress.posture", DOMAIN_EGRESS)                                                \
     X(CONTROL_EGRESS_CEILING, "network.ceilings", DOMAIN_EGRESS)                                             \
+    X(CONTROL_OTHER_PROXY, "--proxy", DOMAIN_EGRESS)                                                         \
     X(CONTROL_NO_NAMES, "name resolution", DOMAIN_NAMES)                                                     \
     X(CONTROL_NAMES, "name resolution for network.allowlist", DOMAIN_NAMES)                                  \
     X(CONTROL_PINS, "network.hosts", DOMAIN_NAMES)                                                           \
@@ -106,6 +107,7 @@ struct file_spec {
 enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };
 /* What the policy says of a real path, the baseline aside. */
 enum access spec_access(const struct file_spec *files, const char *path);
+bool spec_grants_part_of(const struct file_spec *files, const char *directory);
 /* Whether write.deny or write.protect holds a real path. */
 bool spec_forbids_writing(const struct file_spec *files, const char *path);
 
@@ -131,6 +133,7 @@ struct invocation {
     const char *enforcement_mode; /* passed on to the program; NULL for the default */
     VEC(int) kept_fds;
     unsigned terminal_fds; /* bit N: descriptor N gets a terminal of the tree's own */
+    struct endpoint proxy; /* a standalone one; its port is 0 if there is none */
     bool no_proxy, fail_on_denial;
     enum trace_level trace;
 };

@@ -55,7 +55,7 @@ static bool explain_hidden(const struct file_spec *files, const char *path, stru
 
 /* What the tree has of its own there has nothing to do with the host's. */
 static bool is_the_trees_own(const char *path) {
-    return path_within(path, "/proc") || path_within(path, SHIM_DIRECTORY);
+    return text_after(path, "/proc/") || path_within(path, SHIM_DIRECTORY);
 }
 
 static bool explain_read(const struct inquiry *inquiry, const struct place *place, int errnum,
@@ -142,8 +142,12 @@ static bool explain_peer(const struct inquiry *inquiry, const struct sighting *f
         if (failure->errnum != ECONNREFUSED || !host_listens_on(to.port)) return false;
         causes_offer(inquiry, LIST_HOST_PORTS, text_format("%u", to.port), event);
         return because(event, "not_granted",
-                       "the host listens on that port, but the tree has a loopback of its own", NULL);
+                       "the host listens on that port, but the tree reaches only its own servers", NULL);
     }
+    if (mode == NETWORK_DELEGATED)
+        return failure->errnum == ENETUNREACH &&
+               because(event, "not_granted",
+                       "with --proxy, only clients that honour HTTPS_PROXY have a network", NULL);
     if (failure->errnum != ENETUNREACH || (mode == NETWORK_PROXIED && *to.name)) return false;
     if (!inquiry->spec->invocation.no_proxy) causes_offer(inquiry, LIST_HOSTS, failure->target, event);
     return because(event, "not_granted",

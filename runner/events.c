@@ -117,6 +117,7 @@ static void add_lost(events *all, const char *source, uint64_t count, const char
 static void add_unseen(events *all, const struct report *report, const struct evidence *evidence) {
     const struct trace *trace = &evidence->trace;
     const struct spec *spec = report->spec;
+    enum way_out way = report->candidate->capabilities.way_out;
     add_plain(
         all, "unseen", DOMAIN_COUNT, NULL,
         trace->blind
@@ -124,7 +125,7 @@ static void add_unseen(events *all, const struct report *report, const struct ev
             : "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
               "shim's records are self-reported, and the tree can forge or silence them");
     add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
-              report->candidate->capabilities.way_out == WAY_TRANSPARENT
+              way == WAY_TRANSPARENT || way == WAY_MEDIATED
                   ? "UDP and ICMP, which the kernel refuses"
                   : "connections that neither the shim nor a proxy saw");
     if (spec->syscalls_allowed.count || spec->syscalls_denied.count)

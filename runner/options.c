@@ -120,6 +120,16 @@ static const char *set_user(struct options *options, const struct option *option
     return NULL;
 }
 
+static const char *set_proxy(struct options *options, const struct option *option, char *value) {
+    struct endpoint *proxy = &options->invocation.proxy;
+    const char *port = text_after(value, "localhost:"),
+               *text = port ? text_format("127.0.0.1:%s", port) : value;
+    (void)option;
+    return endpoint_parse(text, strlen(text), 0, proxy) && !*proxy->name && proxy->port
+               ? NULL
+               : "give an address and a port, as in 127.0.0.1:8899";
+}
+
 /* The choices are the ones that the help shows, and the field is an enum in the same order. */
 static const char *choose(const struct option *option, const char *value, int *out) {
     strings choices = text_split(option->argument, '|');
@@ -174,6 +184,7 @@ static const struct option table[] = {
     {"--add-host", "NAME:ADDRESS", "pin an allowed name to an address", POLICY, add_network, LIST_PINS},
     {"--host-port", "PORT", "reach a service on the host's loopback, as localhost", POLICY, add_network, LIST_HOST_PORTS},
     {"--publish", "[HOSTPORT:]PORT", "serve a port of the tree on the host's loopback", POLICY, add_network, LIST_PUBLISH},
+    {"--proxy", "ADDR:PORT", "reach only this standalone aa-proxy, and leave the rules to it", FOR_RUN, set_proxy, 0},
     {"--no-proxy", NULL, "no network; or with an allowlist of '*', the host's own", FOR_RUN, set_true, AT(invocation.no_proxy)},
     {.help = "Authority"},
     {"--env", "NAME[=VALUE]", "pass or set an environment variable", POLICY, add_variable, 0},
@@ -218,7 +229,6 @@ static const struct option table[] = {
     {"--enforcement-mode", "enforce|observe|disabled", "sets AA_ENFORCEMENT_MODE", FOR_RUN, set_mode, 0},
     {"--observe", NULL, "the same as --enforcement-mode observe", FOR_RUN, set_mode, 0},
     {.help = "Unsupported in this release (these refuse the launch)"},
-    {"--proxy", "ADDR:PORT", "use a standalone proxy", FOR_RUN, unsupported, 0},
     {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
 };
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "netns/roster.h"
 #include "policy/lower.h"
 #include "policy/rules.h"
 #include "runner/context.h"
@@ -19,7 +20,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { MAX_SAID_REASONS = 8, MAX_ATTEMPTS = 4, PLANNING_BYTES = 256 << 10 };
+enum { MAX_SAID_REASONS = 8, MAX_ATTEMPTS = 8, PLANNING_BYTES = 256 << 10 };
 
 struct run {
     struct options *options;
@@ -96,6 +97,17 @@ static bool find_tool(struct run *run) {
     return true;
 }
 
+static void fetch_secrets(struct run *run, struct diagnostics *found) {
+    struct policy *policy = &run->policy;
+    const struct options *options = run->options;
+    if (!options->invocation.proxy.port) {
+        secrets_fetch(policy->effective, &options->site, &policy->secrets, found);
+    } else if (policy->effective->lists[LIST_BROKERED].rules.count) {
+        roster_fetch(&options->invocation.proxy, &policy->secrets, found);
+        secrets_fetch_roots(&options->site, &policy->secrets, found);
+    }
+}
+
 static bool build_spec(struct run *run) {
     struct options *options = run->options;
     struct policy *policy = &run->policy;
@@ -104,7 +116,7 @@ static bool build_spec(struct run *run) {
     run->has_state = !options->dry_run && state_prepare(&options->site);
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->site, policy, &found);
-    if (lowered) secrets_fetch(policy->effective, &options->site, &policy->secrets, &found);
+    if (lowered) fetch_secrets(run, &found);
     if (lowered && policy->tool && !find_tool(run)) return false;
     if (!lowered || !policy_lower(policy, &options->site, &options->invocation,
                                   state_paths(&options->site, &options->invocation.account, policy->tool),
@@ -257,7 +269,8 @@ static int launch(struct run *run) {
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */
-        struct selection again = select_backend(candidates(run->options), &run->spec, PROBE_THOROUGH);
+        struct selection again =
+            select_backend(candidates(run->options), &run->spec, run->report.selection.considered.count);
         bool same = attempt == MAX_ATTEMPTS ||
                     (again.chosen && again.chosen->backend == backend &&
                      again.chosen->capabilities.gaps == run->report.candidate->capabilities.gaps);
@@ -290,8 +303,7 @@ int run(struct options *options) {
     viable = viable && build_spec(run);
     if (!open_report(run) || !viable) return finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
-    if (!adopt(run, select_backend(candidates(options), &run->spec,
-                                   options->dry_run ? PROBE_THOROUGH : PROBE_QUICK)))
+    if (!adopt(run, select_backend(candidates(options), &run->spec, options->dry_run ? SIZE_MAX : 0)))
         return finish_refused(run);
     if (!options->dry_run) return launch(run);
     return publish(run) ? 0 : STATUS_REFUSED;

@@ -10,8 +10,10 @@
 #define SHIM_DIRECTORY "/dev/aasm"
 #define SHIM_BOARD_PATH SHIM_DIRECTORY "/board"
 
-/* Says when a process maps the board. Without it, that is at once. */
+/* Says when a process maps the board, and then where it is if not in the usual place. Without it, that is at
+ * once. */
 #define SHIM_VARIABLE "AA_SHIM"
+enum { MAX_BOARD_PATH = 128 };
 enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
 
 #define ACTIONS(X)                                                                                           \

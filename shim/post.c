@@ -10,6 +10,8 @@ enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095 
 
 static struct board *board;
 static bool put_off, quiet;
+/* A copy, since programs overwrite their environment to set their title. */
+static char board_path[MAX_BOARD_PATH];
 
 /* Leaves errno alone, and cannot be cancelled. */
 static long raw_call(long number, long a, long b, long c, long d, long e) {
@@ -58,7 +60,8 @@ static uint32_t count_filters(void) {
 
 /* Leaves `board` NULL if that cannot be done now. */
 static void map_board(void) {
-    long fd = raw_call(SYS_openat, AT_FDCWD, (long)SHIM_BOARD_PATH, O_RDWR | O_CLOEXEC, 0, 0);
+    long fd = raw_call(SYS_openat, AT_FDCWD, (long)(*board_path ? board_path : SHIM_BOARD_PATH),
+                       O_RDWR | O_CLOEXEC, 0, 0);
     put_off = fd == -EMFILE && put_off;
     if (fd < 0) return;
     long address = raw_call(SYS_mmap, 0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
@@ -87,6 +90,8 @@ __attribute__((constructor)) static void start(void) {
     char *when = find_variable(SHIM_VARIABLE "=");
     put_off = when && *when == MAP_ON_FAILURE;
     if (when && *when == MAP_FIRST_AT_ONCE) *when = MAP_ON_FAILURE;
+    for (size_t i = 0; when && *when && when[i + 1] && i + 1 < sizeof board_path; i++)
+        board_path[i] = when[i + 1];
     if (!put_off) map_board();
 }
 

@@ -66,7 +66,10 @@ static bool hold_only(bool setpcap, struct error *err) {
  * one. The kernel is asked where the bounding set ends: libcap-ng skips that set in silence when it cannot
  * change it. */
 bool drop_capabilities(struct launch *launch, struct error *err) {
-    (void)launch;
+    /* With no user namespace, few can change that set. no_new_privs keeps them from gaining by it. */
+    if (launch->in_place && capng_get_caps_process() < 0) return error_set(err, errno, "capget");
+    if (launch->in_place && !capng_have_capability(CAPNG_PERMITTED, CAP_SETPCAP))
+        return hold_only(false, err);
     if (!hold_only(true, err)) return false;
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;

@@ -1,4 +1,4 @@
-/* PID 1 while the program runs. When it exits, for any reason, the kernel kills the rest of the tree. */
+/* Init while the program runs. Nothing of the tree outlives it. */
 #include "backends/launch/launch.h"
 
 #include <poll.h>
@@ -25,10 +25,12 @@ static bool reap(struct launch *launch) {
         if (WIFSTOPPED(status) && !tell(launch, MESSAGE_STOPPED, status, -1)) return false;
         if (WIFSTOPPED(status)) continue;
         launch->status = status;
+        launch->program = 0;
         if (!launch->ending) break;
     }
     if (!child) return true;
     if (child < 0 && errno != ECHILD) return false;
+    if (child > 0) end_tree(launch);
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
     last.alone = waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD &&
                  getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
@@ -44,17 +46,18 @@ static bool obey(struct launch *launch) {
     if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
     if (order.kind == MESSAGE_END_TREE) {
         launch->ending = true;
-        kill(-1, order.value);
-        kill(-1, SIGCONT);
+        signal_tree(launch, order.value);
+        signal_tree(launch, SIGCONT);
         return true;
     }
     pid_t group = getpgid(launch->program);
-    /* To kill(2), -1 is every process instead of init's own group, which the program is free to join. */
-    pid_t everyone = group > 1 ? -group : launch->program;
+    /* The program is free to join init's own group, which to kill(2) may be -1, and so every process. */
+    pid_t everyone = group > 1 && group != getpgrp() ? -group : launch->program;
     if (order.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);
     if (order.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
         tcsetpgrp(launch->terminal, getpgrp());
-    kill(order.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : everyone, order.value);
+    /* Once it is reaped, its id may be another's. */
+    if (launch->program) kill(order.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : everyone, order.value);
     return true;
 }
 
@@ -69,5 +72,6 @@ void serve_as_init(struct launch *launch) {
     bool serving = tell(launch, MESSAGE_STARTED, 0, -1);
     while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)
         serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || obey(launch));
+    end_tree(launch);
     _exit(0);
 }

@@ -1,10 +1,12 @@
-/* aasm-launch CHANNEL_FD [--share-network] [--in-group]
+/* aasm-launch CHANNEL_FD [--share-network] [--in-group] [--in-place]
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
- *   launcher   creates init in new namespaces, maps its ids, hands it to the supervisor, makes its network,
- * and exits init       PID 1: builds the root, gives up every privilege, starts the program, and then only
- * reaps program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *   launcher   creates init in new namespaces, maps its ids, makes its network, and exits
+ *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
+ *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *
+ * With --in-place there are no namespaces, and the launcher is init itself.
  */
 #include "backends/launch/launch.h"
 #include "base/number.h"
@@ -20,6 +22,7 @@ struct step {
 };
 
 static const struct step first_steps[] = {
+    {"block signals", block_signals},
     {"receive the cgroup", receive_group},
     {"create namespaces", create_namespaces},
     {0},
@@ -66,6 +69,30 @@ static const struct step init_steps[] = {
     {0},
 };
 
+/* No parent-death signal here: when the supervisor's channel closes, init has the tree to end. */
+static const struct step in_place_steps[] = {
+    {"block signals", block_signals},
+    {"become init", become_init},
+    {"hand over init", hand_over_init},
+    {"receive the cgroup", receive_group},
+    {"join the cgroup", join_group},
+    {"open a session", open_session},
+    {"adopt orphans", adopt_orphans},
+    {"read the plan", read_plan},
+    {"close stray descriptors", close_strays},
+    {"create the Landlock ruleset", create_ruleset},
+    {"open a terminal", open_terminal},
+    {"fork the program's process", fork_late},
+    {"fill the Landlock ruleset", fill_ruleset},
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_init_capabilities},
+    {"forbid new privileges", forbid_new_privileges},
+    {"shield init", shield_init},
+    {"watch for children", watch_children},
+    {"wait for the supervisor's check", await_check},
+    {0},
+};
+
 static const struct step program_steps[] = {
     {"join the network namespace", join_network},
     {"drop the account", drop_account},
@@ -97,6 +124,7 @@ static _Noreturn void refuse(const struct launch *launch, const struct message *
     /* If this is lost, the supervisor sees the channel close before the start, which refuses as well. */
     bool told = fd_send(launch->channel, message, sizeof *message, -1);
     (void)told;
+    end_tree(launch);
     _exit(STATUS_REFUSED);
 }
 
@@ -158,6 +186,8 @@ static bool read_arguments(char **words, struct launch *launch) {
             launch->shares_network = true;
         else if (text_equal(*words, IN_GROUP_ARGUMENT))
             launch->in_group = true;
+        else if (text_equal(*words, IN_PLACE_ARGUMENT))
+            launch->in_place = launch->shares_network = true;
         else
             return false;
     }
@@ -165,18 +195,19 @@ static bool read_arguments(char **words, struct launch *launch) {
 }
 
 int main(int argc, char **argv) {
-    static struct launch launch = {.terminal = -1};
+    static struct launch launch = {.terminal = -1, .store = -1, .release = -1};
     if (argc < 2 || !read_arguments(argv + 1, &launch)) {
         fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
         return STATUS_USAGE;
     }
     struct message failure = {.kind = MESSAGE_REFUSED};
-    if (!run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
+    if (!launch.in_place && !run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
     if (launch.init) {
         if (!run_steps(launcher_steps, &launch, &failure.error)) refuse(&launch, &failure);
         _exit(0);
     }
-    if (!run_steps(init_steps, &launch, &failure.error) || !start_program(&launch, &failure))
+    if (!run_steps(launch.in_place ? in_place_steps : init_steps, &launch, &failure.error) ||
+        !start_program(&launch, &failure))
         refuse(&launch, &failure);
     serve_as_init(&launch);
 }

@@ -1,7 +1,7 @@
 #include "backends/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { PLAN_MAGIC = 0x61610005 };
+enum { PLAN_MAGIC = 0x61610006 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -33,6 +33,9 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_number(codec, &plan->terminal_fds);
     code_number(codec, &plan->foreground);
     code_number(codec, &plan->networked);
+    code_number(codec, &plan->mediated);
+    code_number(codec, &plan->denies_tcp);
+    code_number(codec, &plan->own_proc_rights);
     code_bytes(codec, &plan->terminal_modes);
     code_bytes(codec, &plan->terminal_size);
     CODE_EACH(codec, &plan->mounts, code_mount);

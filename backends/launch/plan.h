@@ -34,11 +34,14 @@ struct mount_op {
     struct bytes *content; /* it may be filled in until the plan is encoded */
 };
 
-/* Landlock rights beneath a path of the new root. */
+/* Landlock rights beneath a path, as the program sees it. */
 struct access_rule {
     const char *path;
     uint32_t rights;
 };
+
+/* Among the rights: the rule is left out if its path is not there. */
+#define RULE_IF_PRESENT (1U << 31)
 
 struct process_limit {
     uint32_t resource; /* an RLIMIT_ number */
@@ -50,7 +53,10 @@ struct launch_plan {
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
     uint32_t landlock_abi;
     uint32_t terminal_fds, foreground;
-    uint32_t networked; /* the program waits until the supervisor says that its network is up */
+    uint32_t networked;       /* the program waits until the supervisor says that its network is up */
+    uint32_t mediated;        /* the built-in filter is of no use without its listener */
+    uint32_t denies_tcp;      /* Landlock does, where it can */
+    uint32_t own_proc_rights; /* on the program's own directory of the host's /proc */
     struct bytes terminal_modes, terminal_size;
     VEC(struct mount_op) mounts;
     VEC(struct access_rule) rules;

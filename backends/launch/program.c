@@ -33,10 +33,12 @@ static int load(const struct sock_fprog *program, unsigned flags) {
 
 bool load_built_in_filter(struct launch *launch, struct error *err) {
     struct sock_fprog program = program_of(launch->plan.built_in_filter);
-    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    /* A signal must not restart a call that the supervisor is already carrying out. */
+    unsigned patient = launch->plan.mediated ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | patient);
     if (listener >= 0)
         return tell(launch, MESSAGE_LISTENER, 0, listener) || error_set(err, errno, "send the listener");
-    if (errno != EBUSY) return error_set(err, errno, "seccomp");
+    if (errno != EBUSY || launch->plan.mediated) return error_set(err, errno, "seccomp");
     /* An outer sandbox holds the one listener that a tree can have. The kernel gives the same answer itself.
      */
     for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++)

@@ -8,6 +8,7 @@
 
 #define SHARE_NETWORK_ARGUMENT "--share-network"
 #define IN_GROUP_ARGUMENT "--in-group"
+#define IN_PLACE_ARGUMENT "--in-place"
 
 enum message_kind {
     /* To the supervisor. The first six carry a descriptor. */

@@ -27,16 +27,29 @@ static bool allow_reopening(const struct launch *launch, int fd) {
 bool create_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
+    if (plan->denies_tcp && plan->landlock_abi >= ABI_TCP)
+        ruleset.handled_network = NETWORK_RIGHT_CONNECT_TCP;
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
     return launch->ruleset >= 0 || error_set(err, errno, "create it");
 }
 
+static bool add_rule(const struct launch *launch, struct access_rule rule, struct error *err) {
+    SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule.path);
+    if (fd < 0 && rule.rights & RULE_IF_PRESENT && (errno == ENOENT || errno == EACCES)) return true;
+    if (fd < 0 || !allow(launch, fd, rule.rights)) return error_set(err, errno, "%s", rule.path);
+    /* Once nothing holds an entry of /proc, the kernel may make it anew, as a file that no rule knows. */
+    if (text_after(rule.path, "/proc/")) fd_take(&fd);
+    return true;
+}
+
 bool fill_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
-    EACH (rule, &plan->rules) {
-        SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule->path);
-        if (fd < 0 || !allow(launch, fd, rule->rights)) return error_set(err, errno, "%s", rule->path);
-    }
+    EACH (rule, &plan->rules)
+        if (!add_rule(launch, *rule, err)) return false;
+    if (plan->own_proc_rights &&
+        !add_rule(launch,
+                  (struct access_rule){text_format("/proc/%d", launch->program), plan->own_proc_rights}, err))
+        return false;
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (!allow_reopening(launch, fd)) return error_set(err, errno, "descriptor %d", fd);
     EACH (fd, &plan->kept_fds)

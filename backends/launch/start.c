@@ -39,12 +39,16 @@ bool receive_group(struct launch *launch, struct error *err) {
            error_set(err, 0, "none came");
 }
 
+bool block_signals(struct launch *launch, struct error *err) {
+    sigset_t all;
+    (void)launch;
+    sigfillset(&all);
+    return sigprocmask(SIG_SETMASK, &all, NULL) == 0 || error_set(err, errno, "sigprocmask");
+}
+
 /* Returns in two processes. In init, `launch->init` is 0. */
 bool create_namespaces(struct launch *launch, struct error *err) {
-    sigset_t all;
     int release[2];
-    sigfillset(&all);
-    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0) return error_set(err, errno, "block signals");
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, release) < 0)
         return error_set(err, errno, "socketpair");
     /* CLONE_PARENT makes init the supervisor's child, so that no launcher has to stay behind. */

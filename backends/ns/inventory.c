@@ -161,18 +161,12 @@ static void add_restrictions(const rules *list, enum item_kind kind, items *all)
     }
 }
 
-static bool grants_part_of(const struct file_spec *files, const char *directory) {
-    EACH (rule, &files->read)
-        if (path_within(rule->text, directory)) return true;
-    return false;
-}
-
 /* The tool may be installed in one of these directories, which then cannot be a link. */
 static void add_tool_state(const struct file_spec *files, items *all) {
     const char *home = place_resolve(files->home).path;
     add(all, ITEM_STATE, STATE_DIRECTORY, S_IFDIR, files->tool_state);
     EACH (directory, &files->tool->state)
-        if (files->baseline && !grants_part_of(files, path_join(home, *directory)))
+        if (files->baseline && !spec_grants_part_of(files, path_join(home, *directory)))
             add(all, ITEM_STATE_LINK, path_join(home, *directory), S_IFLNK,
                 path_join(STATE_DIRECTORY, tool_state_name(files->tool, *directory)));
 }
@@ -197,10 +191,10 @@ bool inventory_take(const struct spec *spec, struct extras extras, items *out, s
     if (everything && S_ISDIR(place_resolve_parent("/run").mode)) add(out, ITEM_COVER, "/run", S_IFDIR, NULL);
     if (files->baseline || everything || rules_find(&files->read, "/dev")) add_dev(spec, out);
     if (spec->invocation.terminal_fds) add(out, ITEM_DEVPTS, "/dev/pts", S_IFDIR, NULL);
-    if ((files->baseline || everything || grants_part_of(files, "/proc")) && !add_proc(spec, out, err))
+    if ((files->baseline || everything || spec_grants_part_of(files, "/proc")) && !add_proc(spec, out, err))
         return false;
     /* Runtimes size their heaps and thread pools from it. A grant that names the host's groups gets those. */
-    if (extras.cgroup && files->baseline && !grants_part_of(files, "/sys/fs/cgroup"))
+    if (extras.cgroup && files->baseline && !spec_grants_part_of(files, "/sys/fs/cgroup"))
         add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     if (extras.shim) add_shim(out);
     if (extras.trust) add_trust(spec, extras.trust, out);

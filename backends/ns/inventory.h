@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/brokering.h"
-#include "backends/ns/kernel_mounts.h"
+#include "backends/kernel_mounts.h"
 #include "policy/spec.h"
 #include "shim/board.h"
 

@@ -208,7 +208,8 @@ static void watch(const struct layout *layout, const struct item *item) {
         if (!layout->top->writable) return;
         frozen = true;
     }
-    PUSH(layout->watched, (struct watch){frozen ? DOMAIN_WRITE : DOMAIN_READ, item->rule->place});
+    PUSH(layout->watched,
+         (struct watch){.domain = frozen ? DOMAIN_WRITE : DOMAIN_READ, .before = item->rule->place});
 }
 
 static void lay_restriction(struct layout *layout, const struct item *item) {

@@ -23,6 +23,10 @@ static struct refused_call classify(const struct seccomp_data *call) {
         refused.cause = "the policy denies new processes (capability terminal_exec or agent_spawn)";
     } else if (words_find(mode_setters, name) >= 0) {
         refused.cause = "set-user-id and set-group-id bits cannot be set inside aasm";
+    } else if (text_after(name, "shm") || text_after(name, "sem") || text_after(name, "msg") ||
+               text_after(name, "mq_")) {
+        refused.domain = DOMAIN_IPC;
+        refused.cause = "with no IPC namespace, System V IPC and message queues would be the host's";
     } else if (text_equal(name, "ioctl")) {
         refused.cause = "faking terminal input and changing the line discipline are never allowed";
     }
@@ -33,6 +37,7 @@ void listener_answer(struct listener *listener) {
     struct seccomp_notif request = {0};
     /* It fails if the caller has died or been interrupted, and then there is nothing to answer. */
     if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) return;
+    if (listener->mediate && listener->mediate(listener->mediator, listener->fd, &request)) return;
     ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND,
           &(struct seccomp_notif_resp){.id = request.id, .error = -EPERM});
     struct refused_call refused = classify(&request.data);

@@ -139,8 +139,9 @@ static bool start_attempt(struct dial *dial, const struct address *address) {
     socklen_t size =
         socket_address_of(address, dial->chain ? dial->chain->proxy.port : dial->to.port, &where);
     int family = socket_family(address);
-    SCOPED_FD fd = dial->road == ROAD_INWARD ? socket_in_tree(dial->proxy, family)
-                                             : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    SCOPED_FD fd = dial->road == ROAD_INWARD && dial->proxy->socket_source >= 0
+                       ? socket_in_tree(dial->proxy, family)
+                       : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &where.any, size) < 0 && errno != EINPROGRESS)) {
         note_failure(dial, errno);
         return false;

@@ -58,6 +58,11 @@ static void let_in(const struct doorway *doorway, int fd) {
         open_transparent(doorway->proxy, fd, socket_endpoint_of(&dialled));
 }
 
+static void note_no_descriptors(const struct proxy *proxy) {
+    proxy_note(proxy, SUBJECT_CONNECTION, RULING_CAPACITY, NULL,
+               "the proxy is out of descriptors; raise ulimit -Hn");
+}
+
 /* Left in the queue, the connection would hang its client and wake the loop for ever. Returns whether to go
  * on accepting. */
 static bool shed(struct doorway *doorway, int listener) {
@@ -65,8 +70,7 @@ static bool shed(struct doorway *doorway, int listener) {
     fd_drop(&proxy->spare);
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC), failure = errno;
     if (fd >= 0) {
-        proxy_note(proxy, SUBJECT_CONNECTION, RULING_CAPACITY, NULL,
-                   "the proxy is out of descriptors; raise ulimit -Hn");
+        note_no_descriptors(proxy);
         socket_reset(fd);
     } else if (failure != EAGAIN) {
         event_del(&doorway->event);
@@ -76,10 +80,30 @@ static bool shed(struct doorway *doorway, int listener) {
     return fd >= 0;
 }
 
+/* False once there is nothing more to take. */
+static bool take_from_hatch(struct doorway *doorway, int hatch) {
+    struct endpoint to;
+    int fd = -1;
+    ssize_t got = fd_receive(hatch, &to, sizeof to, &fd);
+    if (!got) event_del(&doorway->event);
+    if (got < 0 && errno == EMFILE) note_no_descriptors(doorway->proxy);
+    if (got != sizeof to) return got < 0 && errno == EMFILE;
+    *to.name = '\0';
+    if (egress_is_host_port(&doorway->proxy->network, &to))
+        connection_open(doorway->proxy, fd, ROLE_HOST_PORT, &(struct endpoint){"localhost", .port = to.port});
+    else
+        open_transparent(doorway->proxy, fd, to);
+    return true;
+}
+
 static void serve(struct doorway *doorway, int limit) {
     int listener = event_get_fd(&doorway->event);
     if (doorway->door == DOOR_DNS) {
         name_service_datagrams(doorway->proxy, listener);
+        return;
+    }
+    if (doorway->door == DOOR_HATCH) {
+        while (limit-- && take_from_hatch(doorway, listener)) continue;
         return;
     }
     for (int i = 0; i < limit; i++) {
@@ -103,6 +127,7 @@ static void on_doorway(evutil_socket_t fd, short what, void *argument) {
 bool doorways_add(struct proxy *proxy, enum door door, int fd, uint16_t inside, struct error *err) {
     struct doorway *doorway = NEW(struct doorway);
     *doorway = (struct doorway){.proxy = proxy, .door = door, .inside = inside};
+    if (door == DOOR_HATCH) proxy->socket_source = -1;
     SLIST_INSERT_HEAD(&proxy->doorways, doorway, link);
     event_assign(&doorway->event, proxy->loop, fd, EV_READ | EV_PERSIST, on_doorway, doorway);
     event_assign(&doorway->pause, proxy->loop, -1, 0, on_doorway, doorway);

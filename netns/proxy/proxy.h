@@ -18,11 +18,12 @@ struct proxy {
     struct network_spec network;
     const struct ciphers *ciphers; /* NULL in the program that has no TLS */
     const char *authority;         /* its certificate, if there are bindings */
+    const char *roster;            /* a standalone proxy's reply to ROSTER_PATH, or NULL */
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);
     int routes;        /* a netlink socket, for telling the host's own addresses */
-    int socket_source; /* aasm-netns, which makes sockets in the tree's network */
+    int socket_source; /* aasm-netns, which makes sockets in the tree's network; -1 if that is ours */
     int spare;         /* a descriptor to give up when there are no others */
     SLIST_HEAD(, doorway) doorways;
     LIST_HEAD(, connection) connections;

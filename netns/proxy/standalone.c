@@ -2,13 +2,17 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/version.h"
+#include "netns/client.h"
 #include "netns/plan.h"
 #include "netns/proxy/confine.h"
 #include "netns/proxy/doorways.h"
 #include "netns/proxy/modes.h"
+#include "netns/roster.h"
 #include "netns/sockets.h"
 #include "policy/compose.h"
+#include "policy/lower_credentials.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,7 +21,8 @@
 static const char usage[] =
     "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT]\n"
     "\n"
-    "Serves CONNECT and plain HTTP proxy requests under a policy's network rules, until SIGTERM or SIGINT.\n"
+    "Serves CONNECT and plain HTTP proxy requests under a policy's network and credential rules, until "
+    "SIGTERM or SIGINT.\n"
     "Each decision is a line of JSON on stdout. \"aasm run\" starts a proxy of its own, and needs none of "
     "this.\n"
     "\n"
@@ -68,16 +73,41 @@ static const char *parse_arguments(char **words, struct arguments *out) {
     return out->print || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
 }
 
-static bool load(const strings *files, struct network_spec *out) {
-    struct site site = {.environment = environ, .cwd = "/"};
+/* Before a secret is read, since one in a pipe can be read only once. Returns only if that fails. */
+static void take_on_tls(char **words, struct diagnostics *found) {
+    strings argv = {0};
+    PUSH(&argv, "aa-proxy");
+    while (*words) PUSH(&argv, *words++);
+    PUSH(&argv, NULL);
+    execv(gateway_proxy_path(true), (char *const *)argv.items);
+    diagnose_error(found, NULL, "credentials.brokered needs %s: %s; install aasm whole, with make install",
+                   gateway_proxy_path(true), strerror(errno));
+}
+
+static void bind_secrets(const struct document *effective, const struct site *site,
+                         struct network_spec *network, struct diagnostics *found) {
+    struct secrets *secrets = NEW(struct secrets);
+    struct spec spec = {.network = *network};
+    secrets_fetch(effective, site, secrets, found);
+    lower_credentials(&(struct lowering){effective, &spec}, secrets, found);
+    EACH (gap, &spec.gaps) say("warning: ", gap->text);
+    *network = spec.network;
+}
+
+static bool load(struct proxy *proxy, const strings *files, char **words) {
+    char cwd[PATH_MAX];
+    struct site site = {.environment = environ,
+                        .cwd = getcwd(cwd, sizeof cwd) ? text_format("%s", cwd) : "/"};
+    struct network_spec *out = &proxy->network;
     struct diagnostics found = {0};
     struct error err;
     site.home = site_getenv(&site, "HOME");
+    site.workdir.path = site.cwd;
     const struct document *effective = policy_compose_pathless(files, &site, &found);
+    bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
-    if (effective && effective->lists[LIST_BROKERED].rules.count)
-        diagnose_error(&found, &effective->lists[LIST_BROKERED].origin,
-                       "credentials.brokered is unsupported in this release");
+    if (brokers && !proxy->ciphers) take_on_tls(words, &found);
+    if (brokers && proxy->ciphers) bind_secrets(effective, &site, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
                        "authority.leases is unsupported in this release");
@@ -117,6 +147,9 @@ static bool start(struct proxy *proxy, struct endpoint *listen, struct error *er
     char text[ENDPOINT_TEXT_SIZE];
     union socket_address bound = {0};
     if (!proxy_prepare(proxy, err)) return false;
+    proxy->roster = roster_reply(&proxy->network, proxy->authority);
+    if (strlen(proxy->roster) > MAX_ROSTER_BYTES)
+        return error_set(err, 0, "the policy brokers too much for one proxy; split it");
     int fd = socket_serve(SOCK_STREAM, &listen->address, listen->port, false);
     if (fd < 0 || getsockname(fd, &bound.any, &(socklen_t){sizeof bound}) < 0)
         return error_set(err, 0, "listen on %s: %s; choose another with --listen",
@@ -140,14 +173,14 @@ int run_standalone(struct proxy *proxy, char **words) {
     if (arguments.print)
         return fd_write_all(STDOUT_FILENO, arguments.print, strlen(arguments.print)) ? 0 : STATUS_INVALID;
     proxy->record = record;
-    if (!load(&arguments.policies, &proxy->network)) return STATUS_INVALID;
+    if (!load(proxy, &arguments.policies, words)) return STATUS_INVALID;
     if (!start(proxy, &arguments.listen, &err)) {
         say("error: ", err.text);
         return STATUS_INVALID;
     }
     if (!address_is_loopback(&arguments.listen.address))
-        say("warning: ",
-            "clients are not authenticated, so whoever can reach this address can use the proxy");
+        say("warning: ", "clients are not authenticated, so whoever can reach this address can use the "
+                         "proxy, and its secrets");
     say("listening on ", endpoint_text(&arguments.listen, text));
     event_base_dispatch(proxy->loop);
     return STATUS_INVALID;

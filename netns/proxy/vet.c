@@ -1,6 +1,9 @@
 #include "netns/proxy/vet.h"
 
 #include "netns/proxy/broker.h"
+#include "netns/roster.h"
+
+#include <sys/socket.h>
 
 enum { READS_PER_TURN = 16 };
 
@@ -39,6 +42,10 @@ static enum ruling rule_on_request(struct connection *connection, const struct h
 
 static enum flow_state accept_request(struct connection *connection, const struct http_request *request,
                                       enum ruling *refusal) {
+    const char *roster = connection->proxy->roster;
+    if (!request->has_target && roster && http_is(request->method, "GET") &&
+        http_is(request->path, ROSTER_PATH))
+        return send(connection->inner.fd, roster, strlen(roster), 0) < 0 ? FLOW_SINK_FAILED : FLOW_ENDED;
     if (!request->has_target)
         return refuse(connection, *refusal = RULING_MALFORMED,
                       "a request to a proxy needs CONNECT, or an absolute URL");

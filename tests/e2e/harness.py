@@ -15,7 +15,7 @@ SECRET = "dummy-secret-5f3a"
 REFUSED = 125
 TIMEOUT = 60
 HOG_OVERHEAD = 4  # init, and the three generations of the helper
-BACKENDS = ["aasm-ns"]
+BACKENDS = ["aasm-ns", "aasm-native"]
 DOMAINS = [
     "filesystem_read",
     "filesystem_write",

@@ -188,7 +188,7 @@ def test_a_log_that_nobody_reads_does_not_stop_the_proxy(lab, standalone):
         (["--listen", "example.test:1"], "network: {}", 2, "127.0.0.1:8899"),
         (["--frobnicate"], None, 2, "--help"),
         ([], "network: {alowlist: []}", 1, "policy.yaml:1:11"),
-        ([], "credentials: {brokered: [{env: A, hosts: [a.test]}]}", 1, "unsupported"),
+        ([], "credentials: {brokered: [{env: A, hosts: [a.test]}]}", 1, "A is not set"),
         (["--listen", "127.0.0.1:TAKEN"], "network: {}", 1, "Address already in use"),
     ],
 )

@@ -171,14 +171,14 @@ static void selection_is_lazy_and_names_every_candidate(void **state) {
                                 fit = {.discover = discover_able, .narrow = narrow_nothing};
     const struct spec *spec = spec_with(INTENT_PREVENT, POSTURE_REQUIRED);
     struct selection selection =
-        select_backend((const struct backend *[]){&absent, &narrowed, &fit, &fit, NULL}, spec, PROBE_QUICK);
+        select_backend((const struct backend *[]){&absent, &narrowed, &fit, &fit, NULL}, spec, 0);
     (void)state;
     assert_int_equal(probes, 2);
     assert_int_equal(selection.considered.count, 3);
     assert_int_equal(selection.considered.items[0]->verdict, VERDICT_UNAVAILABLE);
     assert_int_equal(selection.considered.items[1]->verdict, VERDICT_UNMET);
     assert_ptr_equal(selection.chosen->backend, &fit);
-    selection = select_backend((const struct backend *[]){&absent, &narrowed, NULL}, spec, PROBE_QUICK);
+    selection = select_backend((const struct backend *[]){&absent, &narrowed, NULL}, spec, 0);
     assert_null(selection.chosen);
     assert_ptr_equal(selection_shown(&selection)->backend, &narrowed);
 }

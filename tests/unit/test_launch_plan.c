@@ -1,4 +1,4 @@
-#include "backends/ns/kernel_mounts.h"
+#include "backends/kernel_mounts.h"
 #include "backends/seccomp/filters.h"
 #include "tests/unit/support.h"
 

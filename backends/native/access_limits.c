@@ -1,0 +1,80 @@
+#include "backends/native/access.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+bool access_discover(struct capabilities *out) {
+    out->scratch_parent = scratch_find_parent();
+    if (out->scratch_parent) PUSH(&out->facts, (struct fact){"scratch", out->scratch_parent});
+    if (!out->scratch_parent)
+        out->unavailable = "there is nowhere to put the tree's home; point TMPDIR at a writable directory "
+                           "with a short, plain path";
+    return out->scratch_parent;
+}
+
+void access_limit(struct capabilities *capabilities) {
+    capabilities_limit(capabilities, DOMAIN_READ,
+                       "outside the grants, a file's existence, size and other metadata can be read");
+    capabilities_limit(capabilities, DOMAIN_WRITE,
+                       "outside the grants, the metadata of the user's own files can be changed: modes, "
+                       "times and attributes");
+    if (capabilities->kernel_level < ABI_TRUNCATE)
+        capabilities_limit(capabilities, DOMAIN_WRITE,
+                           "before Landlock ABI 3, truncation is not stopped: the tree can empty any file "
+                           "that the user may write");
+    if (capabilities->kernel_level < ABI_IOCTL_DEV)
+        capabilities_limit(capabilities, DOMAIN_WRITE,
+                           "before Landlock ABI 5, ioctls on a device that can be opened are not limited");
+}
+
+/* A grant of / is no request to see other processes. Landlock cannot hide a part of /proc from the whole. */
+bool access_shows_processes(const struct file_spec *files) {
+    EACH (rule, &files->hidden)
+        if (path_within(rule->text, "/proc")) return false;
+    return rules_find(&files->read, "/proc");
+}
+
+static bool hides_within_a_grant(const struct file_spec *files, const rules *list) {
+    EACH (rule, list)
+        if (rule->place->mode && rules_holding(&files->read, rule->text) &&
+            spec_access(files, rule->text) == ACCESS_DENIED)
+            return true;
+    return false;
+}
+
+void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    const struct file_spec *files = &spec->files;
+    notes *limitations = &capabilities->limitations;
+    if (access_shows_processes(files))
+        capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
+                           "the grant of /proc shows other processes' command lines, though not their "
+                           "environment or memory");
+    else
+        notes_add(
+            limitations, DOMAIN_READ,
+            "only the program's first process can read its /proc/self; --read /proc lets the others too");
+    if (hides_within_a_grant(files, &files->hidden) || hides_within_a_grant(files, &files->stores))
+        notes_add(limitations, DOMAIN_READ,
+                  "the names in a hidden directory inside a grant can be listed, and what is created beside "
+                  "it during the run cannot be read");
+    if (rules_holding(&files->write, capabilities->scratch_parent))
+        notes_add(limitations, DOMAIN_WRITE,
+                  "a writable grant holds %s, and so the homes of this user's other runs",
+                  capabilities->scratch_parent);
+    EACH (rule, &files->write)
+        if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
+            notes_add(limitations, DOMAIN_WRITE,
+                      "the kernel's own file systems stay read-only under the grant of %s", rule->text);
+    if (!files->baseline) return;
+    notes_add(
+        limitations, DOMAIN_READ,
+        "the baseline adds system directories, a vetted part of /etc and of /proc, and harmless devices");
+    if (!files->unwritable)
+        notes_add(limitations, DOMAIN_WRITE,
+                  "HOME and TMPDIR are the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
+                  "grant");
+    if (files->cache)
+        notes_add(limitations, DOMAIN_WRITE,
+                  "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "
+                  "working directory");
+}

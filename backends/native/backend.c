@@ -1,0 +1,147 @@
+#include "backends/native/backend.h"
+
+#include "backends/egress.h"
+#include "backends/native/access.h"
+#include "backends/native/filter.h"
+#include "backends/native/lodging.h"
+#include "backends/native/mediator.h"
+#include "backends/native/probe.h"
+#include "backends/native/unheld.h"
+#include "backends/rehearsal.h"
+#include "backends/seccomp/filters.h"
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "base/version.h"
+#include "netns/plan.h"
+#include "policy/environment.h"
+#include "policy/rules.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+struct native {
+    struct execution execution; /* first, so that each can be had from the other */
+    struct lodging lodging;
+    struct mediator mediator;
+};
+
+static struct native *native_of(struct execution *execution) { return (struct native *)execution; }
+
+static struct execution *begin(bool live) {
+    struct native *native = NEW(struct native);
+    native->lodging = (struct lodging){&native->execution, .scratch.fd = -1};
+    native->mediator.sockets.relay = (struct relay){.listener = -1, .hatch = -1};
+    execution_begin(&native->execution, live, true);
+    return &native->execution;
+}
+
+static void plan_sockets(struct native *native, const struct spec *spec, enum way_out way) {
+    const struct file_spec *files = &spec->files;
+    struct sockets *sockets = &native->mediator.sockets;
+    strings *environment = &native->execution.plan.environment;
+    char text[ENDPOINT_TEXT_SIZE];
+    sockets->landlock_holds_unix = native->execution.plan.landlock_abi >= ABI_RESOLVE_UNIX;
+    sockets->network = native->execution.around.network;
+    sockets->unix_roots = rules_texts(&files->sockets);
+    sockets->unix_holes = rules_texts(&files->hidden);
+    PUSH(&sockets->unix_roots, native->lodging.scratch.path);
+    EACH (rule, &files->write) PUSH(&sockets->unix_roots, rule->text);
+    if (way == WAY_DELEGATED) {
+        sockets->standalone = spec->invocation.proxy;
+        egress_announce(environment, endpoint_text(&spec->invocation.proxy, text));
+    }
+    if (way != WAY_MEDIATED) return;
+    egress_announce(environment, text_format(GATEWAY_V4 ":%d", PROXY_PORT));
+    /* With no search list, resolvers would make one from the host's name. */
+    environment_set(environment, "LOCALDOMAIN", ".");
+    environment_set(environment, "RES_OPTIONS", "use-vc");
+}
+
+static bool prepare(struct execution *execution, const struct spec *spec,
+                    const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
+    struct native *native = native_of(execution);
+    struct launch_plan *launch = &execution->plan;
+    enum way_out way = capabilities->way_out;
+    execution_plan(execution, spec, capabilities, plan);
+    launch->mediated = !(capabilities->gaps & GAP_LISTENER);
+    launch->denies_tcp = way != WAY_SHARED;
+    launch->built_in_filter =
+        native_filter(launch->built_in_filter,
+                      (struct filter_needs){launch->landlock_abi, launch->mediated, way == WAY_SHARED});
+    native->lodging.spec = spec;
+    native->mediator.account = spec->invocation.account;
+    if (!execution_plan_proxy(execution, spec, way == WAY_MEDIATED, err) ||
+        !execution_plan_ceilings(execution, spec, capabilities, err) ||
+        !scratch_name(capabilities->scratch_parent, &spec->invocation.account, &native->lodging.scratch,
+                      err) ||
+        !access_plan(spec, &native->lodging.scratch, launch, err) ||
+        !filters_compile(spec, plan, &launch->policy_filter, err))
+        return false;
+    if (execution->around.trust && spec->secrets->authority)
+        trust_complete(execution->around.trust, spec->secrets->authority);
+    lodging_plan(&native->lodging);
+    plan_sockets(native, spec, way);
+    execution->watched = unheld_watches(&spec->files);
+    return true;
+}
+
+static bool open_relay(struct relay *relay, struct error *err) {
+    const struct address loopback = socket_loopback(AF_INET);
+    union socket_address address;
+    socklen_t size = socket_address_of(&loopback, 0, &address);
+    relay->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (relay->listener < 0 || bind(relay->listener, &address.any, size) < 0 ||
+        listen(relay->listener, SOMAXCONN) < 0 || getsockname(relay->listener, &address.any, &size) < 0)
+        return error_set(err, errno, "listen on loopback, for the way to the proxy");
+    relay->port = socket_endpoint_of(&address).port;
+    return true;
+}
+
+static bool furnish(void *argument, struct error *err) {
+    struct native *native = argument;
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
+    return lodging_furnish(&native->lodging, err) &&
+           (!native->execution.plan.networked || open_relay(&native->mediator.sockets.relay, err));
+}
+
+static struct start spawn(struct execution *execution, const struct console *console, struct chore chore) {
+    struct native *native = native_of(execution);
+    struct launched *tree = &execution->tree;
+    native->mediator.init = tree->launcher;
+    tree->listener.mediate = mediate;
+    tree->listener.mediator = &native->mediator;
+    execution->around.furnishing = (struct furnishing){furnish, native};
+    struct start start = execution_spawn(execution, console, chore);
+    /* A copy, since an errand may outlast the gateway. Without one, no connection gets through. */
+    if (tree->gateway.hatch >= 0)
+        native->mediator.sockets.relay.hatch = fcntl(tree->gateway.hatch, F_DUPFD_CLOEXEC, 0);
+    return start;
+}
+
+static void terminate(struct execution *execution) {
+    execution_terminate(execution);
+    scratch_remove(&native_of(execution)->lodging.scratch);
+}
+
+static void evidence(struct execution *execution, struct evidence *out) {
+    execution_evidence(execution, out);
+    lodging_translate(&native_of(execution)->lodging, &out->trace);
+}
+
+const struct backend native_backend = {
+    .id = "aasm-native",
+    .version = AASM_VERSION,
+    .source = "built-in",
+    .license = "Apache-2.0",
+    .conformant = true,
+    .boundary = BOUNDARY_SHARED_KERNEL,
+    .discover = native_discover,
+    .narrow = native_narrow,
+    .begin = begin,
+    .prepare = prepare,
+    .spawn = spawn,
+    .wait = execution_wait,
+    .order = execution_order,
+    .terminate = terminate,
+    .evidence = evidence,
+};

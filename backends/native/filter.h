@@ -1,0 +1,13 @@
+/* What a tree with no namespaces must be kept from, beyond the built-in list. */
+#pragma once
+
+#include "base/codec.h"
+
+struct filter_needs {
+    unsigned landlock_abi;
+    bool mediated;       /* the supervisor will have a listener */
+    bool shares_network; /* IP sockets are left alone */
+};
+
+/* `built_in`, with further rules for what it allows. */
+struct bytes native_filter(struct bytes built_in, struct filter_needs needs);

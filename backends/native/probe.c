@@ -1,0 +1,128 @@
+#include "backends/native/probe.h"
+
+#include "backends/egress.h"
+#include "backends/narrow.h"
+#include "backends/native/access.h"
+#include "backends/native/unheld.h"
+#include "backends/rehearsal.h"
+#include "base/landlock.h"
+
+#include <errno.h>
+
+static const char *cure_for(const struct error *err) {
+    return strstr(err->text, "/proc")
+               ? "it has to read /proc; inside another run, give that one --read /proc"
+               : "the backend needs Linux 5.19 or later, and to be allowed Landlock and seccomp";
+}
+
+static void limit_ipc(struct capabilities *out) {
+    unsigned abi = out->kernel_level;
+    bool mediated = !(out->gaps & GAP_LISTENER);
+    capabilities_limit(out, DOMAIN_IPC,
+                       "with no PID namespace, the ids of other processes are visible; and a tree that is "
+                       "left when both aasm and its init are killed runs on, still confined");
+    if (abi < ABI_RESOLVE_UNIX)
+        capabilities_limit(
+            out, DOMAIN_IPC,
+            mediated ? "before Landlock ABI 9, a Unix socket inside a file grant is reachable if that is "
+                       "writable, and Unix datagram sockets cannot be made"
+                     : "before Landlock ABI 9, with no seccomp listener, no socket can be connected");
+    if (abi < ABI_SCOPES && !mediated)
+        capabilities_withhold(out, CONTROL_IPC,
+                              "before Landlock ABI 6, only a seccomp listener can keep signals to the tree, "
+                              "and there is none to be had");
+}
+
+static void probe_network(const struct rehearsal *rehearsal, const struct spec *spec, const char *problem,
+                          struct capabilities *out) {
+    capabilities_enforce(out, CONTROL_OTHER_PROXY);
+    if (problem) {
+        egress_offer(out, problem);
+        brokering_offer(out, problem);
+        capabilities_withhold(out, CONTROL_OTHER_PROXY, problem);
+    } else if (spec && spec->network.mode == NETWORK_DELEGATED) {
+        egress_offer(out, NULL);
+        brokering_offer(out, NULL);
+    } else if (!spec || spec->network.mode == NETWORK_PROXIED) {
+        rehearse_proxy(rehearsal, spec, false, out);
+    }
+    if (!spec || spec->network.mode == NETWORK_PROXIED)
+        PUSH(&out->facts,
+             (struct fact){
+                 "network",
+                 way_out_tokens[out->gaps & (GAP_LISTENER | GAP_PROXY) ? WAY_CLOSED : WAY_MEDIATED]});
+    if (spec && spec->network.mode == NETWORK_SHARED) return;
+    capabilities_limit(
+        out, DOMAIN_EGRESS,
+        problem ? "with no seccomp listener there is no TCP at all, not even to the tree's own servers"
+                : "the tree's servers share the ports of the host's loopback, and any process there can "
+                  "reach them; there is no UDP");
+}
+
+void native_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    struct rehearsal rehearsal = {.probe = probe, .in_place = true};
+    struct error best = {0}, plain = {0};
+    if (!rehearsal_begin(&rehearsal, out) || !access_discover(out)) return;
+    rehearsal.plan.denies_tcp = rehearsal.plan.mediated = true;
+    if (!rehearse(&rehearsal, (struct surroundings){0}, &best)) {
+        rehearsal.plan.mediated = false;
+        out->gaps |= GAP_LISTENER;
+        if (!rehearse(&rehearsal, (struct surroundings){0}, &plain)) {
+            out->unavailable = text_format("%s (%s)", cure_for(&plain), plain.text);
+            return;
+        }
+    }
+    capabilities_offer_closed(out);
+    const char *problem = !(out->gaps & GAP_LISTENER) ? NULL
+                          : best.errnum == EBUSY
+                              ? "it needs the seccomp listener, which an outer sandbox holds; leave the "
+                                "network to that one, with --no-proxy --allow-host '*'"
+                              : text_format("the supervisor cannot connect the tree's sockets (%s); "
+                                            "kernel.yama.ptrace_scope has to be 0 or 1",
+                                            best.text);
+    probe_network(&rehearsal, spec, problem, out);
+    rehearse_ceilings(&rehearsal, spec, out);
+    access_limit(out);
+    limit_ipc(out);
+}
+
+static void narrow_network(const struct spec *spec, struct capabilities *capabilities) {
+    const struct network_spec *network = &spec->network;
+    bool mediated = !(capabilities->gaps & GAP_LISTENER), old = capabilities->kernel_level < ABI_RESOLVE_UNIX;
+    if (network->mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
+    if (network->mode == NETWORK_PROXIED && mediated && !(capabilities->gaps & GAP_PROXY))
+        capabilities->way_out = WAY_MEDIATED;
+    if (network->mode == NETWORK_DELEGATED && mediated) capabilities->way_out = WAY_DELEGATED;
+    if (old && network->mode == NETWORK_SHARED)
+        capabilities_withhold(
+            capabilities, CONTROL_IPC,
+            "before Landlock ABI 9, sharing the host's network shares its Unix sockets too; drop --no-proxy");
+    else if (old && !mediated && spec->files.sockets.count)
+        capabilities_withhold(capabilities, CONTROL_IPC,
+                              "before Landlock ABI 9, a socket can be granted only with the seccomp "
+                              "listener, and there is none to be had");
+    if (capabilities->way_out == WAY_MEDIATED)
+        notes_add(&capabilities->limitations, DOMAIN_NAMES,
+                  "names resolve only over TCP, as glibc's and Go's resolvers can; other clients have to "
+                  "honour HTTPS_PROXY");
+    egress_narrow(spec, capabilities);
+    if (capabilities->way_out != WAY_DELEGATED) return;
+    capabilities_limit(capabilities, DOMAIN_EGRESS,
+                       "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing else, "
+                       "but that proxy's rules and decisions are not seen here");
+    if (network->bindings.count)
+        capabilities_limit(
+            capabilities, DOMAIN_CREDENTIAL,
+            "the proxy of --proxy holds the secrets, and its own policy says which hosts get them");
+    EACH (port, &network->published)
+        if (port->inside != port->outside)
+            capabilities_withhold(capabilities, CONTROL_PUBLISH,
+                                  "with --proxy, a port can be published only under its own number");
+}
+
+void native_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    narrow_alike(spec, capabilities);
+    unheld_narrow(&spec->files, capabilities);
+    access_narrow(spec, capabilities);
+    narrow_network(spec, capabilities);
+}

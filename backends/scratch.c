@@ -1,0 +1,123 @@
+#include "backends/scratch.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/remove.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/random.h>
+
+/* The paths of Unix sockets and of the shim's board have to fit beneath it. */
+enum { MAX_BASE_LENGTH = 64, MAX_RUNS = 65536 };
+
+static bool is_ours(const struct stat *status) {
+    return S_ISDIR(status->st_mode) && status->st_uid == geteuid() &&
+           !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+const char *scratch_find_parent(void) {
+    const char *const bases[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT(bases); i++) {
+        struct place base = bases[i] && *bases[i] == '/' ? place_resolve(bases[i]) : (struct place){0};
+        struct stat status;
+        /* LD_PRELOAD has no way to quote these. */
+        if (!S_ISDIR(base.mode) || strlen(base.path) > MAX_BASE_LENGTH || strpbrk(base.path, " :$")) continue;
+        const char *parent = path_join(base.path, text_format("aasm-%u", geteuid()));
+        if (lstat(parent, &status) == 0 ? is_ours(&status) && access(parent, W_OK) == 0
+                                        : access(base.path, W_OK) == 0)
+            return parent;
+    }
+    return NULL;
+}
+
+bool scratch_name(const char *parent, const struct account *account, struct scratch *out, struct error *err) {
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
+    const char *path = text_format("%s/%012jx", parent, (uintmax_t)(random >> 16));
+    *out = (struct scratch){parent, path, path_join(path, "home"), path_join(path, "tmp"), *account, -1};
+    return true;
+}
+
+static int open_directory(int parent, const char *name) {
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Not while another run is between making its directory and locking it. */
+static void sweep(int parent, const char *path) {
+    strings names = {0};
+    if (flock(parent, LOCK_EX | LOCK_NB) < 0) return;
+    bool listed = directory_names(path, MAX_RUNS, &names);
+    flock(parent, LOCK_UN);
+    EACH (name, &names) {
+        SCOPED_FD run = listed ? open_directory(parent, *name) : -1;
+        if (run >= 0 && flock(run, LOCK_EX | LOCK_NB) == 0) remove_tree(parent, *name);
+    }
+}
+
+static bool hand_over(const struct scratch *scratch, const char *name) {
+    const struct account *account = &scratch->account;
+    return !account->switched ||
+           fchownat(scratch->fd, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool add_directory(const struct scratch *scratch, const char *name) {
+    return mkdirat(scratch->fd, name, 0700) == 0 && hand_over(scratch, name);
+}
+
+/* Another user's program has to pass through both, and can list neither. */
+bool scratch_create(struct scratch *scratch, struct error *err) {
+    struct stat status;
+    if (mkdir(scratch->parent, 0711) < 0 && errno != EEXIST)
+        return error_set(err, errno, "create %s", scratch->parent);
+    SCOPED_FD parent = open_directory(AT_FDCWD, scratch->parent);
+    if (parent < 0 || fstat(parent, &status) < 0) return error_set(err, errno, "open %s", scratch->parent);
+    if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", scratch->parent);
+    sweep(parent, scratch->parent);
+    /* A tree that can read the parent can lock it, so that is not waited for. */
+    flock(parent, LOCK_SH | LOCK_NB);
+    const char *name = path_name(scratch->path);
+    return (mkdirat(parent, name, 0700) == 0 && (scratch->fd = open_directory(parent, name)) >= 0 &&
+            flock(scratch->fd, LOCK_EX | LOCK_NB) == 0 &&
+            (!scratch->account.switched || (fchmod(parent, 0711) == 0 && fchmod(scratch->fd, 0711) == 0)) &&
+            add_directory(scratch, "home") && add_directory(scratch, "tmp")) ||
+           error_set(err, errno, "create %s", scratch->path);
+}
+
+/* The name within the scratch; or NULL, with EEXIST if a link or a file is in the way. */
+static const char *make_way(const struct scratch *scratch, const char *path) {
+    const char *name = path + strlen(scratch->path) + 1;
+    for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
+        const char *directory = text_slice(name, (size_t)(slash - name));
+        struct stat status;
+        if (fstatat(scratch->fd, directory, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+            if (!add_directory(scratch, directory)) return NULL;
+        } else if (!S_ISDIR(status.st_mode)) {
+            errno = EEXIST;
+            return NULL;
+        }
+    }
+    return name;
+}
+
+bool scratch_add_file(const struct scratch *scratch, const char *path, struct bytes content,
+                      struct error *err) {
+    const char *name = make_way(scratch, path);
+    SCOPED_FD file = name ? openat(scratch->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    return (file < 0 ? errno == EEXIST
+                     : fd_write_all(file, content.data, content.length) && hand_over(scratch, name)) ||
+           error_set(err, errno, "create %s", path);
+}
+
+bool scratch_add_link(const struct scratch *scratch, const char *path, const char *target,
+                      struct error *err) {
+    const char *name = make_way(scratch, path);
+    return (name && symlinkat(target, scratch->fd, name) == 0) || errno == EEXIST ||
+           error_set(err, errno, "create %s", path);
+}
+
+void scratch_remove(struct scratch *scratch) {
+    SCOPED_FD parent = scratch->fd >= 0 ? openat(scratch->fd, "..", O_PATH | O_CLOEXEC) : -1;
+    if (parent >= 0) remove_tree(parent, path_name(scratch->path));
+    fd_drop(&scratch->fd);
+}

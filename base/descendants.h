@@ -1,0 +1,19 @@
+/* A process tree that has no PID namespace, as /proc shows it. Nothing here allocates. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef void process_visitor(pid_t pid, void *argument);
+
+/* The children of its main thread, to which orphans go. False if they cannot be listed. */
+bool descendants_each_child(pid_t parent, process_visitor *visit, void *argument);
+/* Children before their parents, to a depth of 64. One that is born or orphaned meanwhile can be missed. */
+void descendants_each(pid_t root, process_visitor *visit, void *argument);
+/* Whether a process or thread lies beneath `root`. */
+bool descendants_include(pid_t root, pid_t pid);
+/* For a subreaper: kills and reaps its children until none is left, and so all that is beneath it. `chosen`
+ * picks among the children, or is NULL. */
+void descendants_end(bool (*chosen)(pid_t pid, void *argument), void *argument);
+/* A number in a small file of /proc, after the first line that starts with `key`; or -1. */
+long process_figure(pid_t pid, const char *file, const char *key, int base);
