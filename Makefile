@@ -38,11 +38,15 @@ HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/help
 C_FILES := $(shell find base policy cgroup netns shim backends runner tests -name '*.[ch]')
 SCRIPTS := .ci/run tests/guest/init tests/guest/start $(wildcard scripts/*)
 
-.PHONY: all deps demo install uninstall test test-unit test-e2e test-agents test-guest test-sanitized test-programs lint format bench clean
+.PHONY: all deps demo install uninstall test test-unit test-e2e test-agents test-guest test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(addprefix $(BUILD)/,$(PROGRAMS))
+all: $(addprefix $(BUILD)/,$(PROGRAMS) share/aasm/apparmor/aasm)
+
+$(BUILD)/share/aasm/apparmor/aasm: backends/ns/apparmor.profile
+	@mkdir -p $(@D)
+	sed 's|/usr/local/|$(abspath $(BUILD))/|' $< >$@
 
 # Under `make -j deps test`, nothing may compile before the packages are in.
 FIRST := $(filter deps,$(MAKECMDGOALS))
@@ -129,13 +133,15 @@ $(addprefix $(BUILD)/helpers/,probe hog): $(BUILD)/helpers/%: tests/helpers/%.c 
 
 install: all
 	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor"
+	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" docs/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs/schemas" docs/schemas/*.json
 
 uninstall:
 	$(foreach program,$(PROGRAMS),rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
-	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
+	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm
@@ -152,6 +158,9 @@ test-unit: $(UNIT_TESTS)
 
 test-e2e: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
+
+capabilities:
+	$(MAKE) test-e2e PYTEST_ARGS="-k conformance --capabilities docs/capabilities.md"
 
 test-agents: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)

@@ -51,9 +51,8 @@ struct chore {
 };
 
 struct backend {
-    const char *id, *version, *source, *license;
-    bool modified;
-    bool conformant; /* it has passed the conformance suite */
+    const char *id;
+    struct provenance provenance; /* as far as it is known before discovery */
     enum boundary boundary;
 
     /* Tries only what `spec` has a use for, or everything if that is NULL. */

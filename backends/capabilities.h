@@ -44,7 +44,14 @@ struct fact {
     const char *name, *value;
 };
 
+struct provenance {
+    const char *version, *source, *license;
+    bool modified;
+    bool conformant; /* this version has passed the conformance suite */
+};
+
 struct capabilities {
+    struct provenance provenance;
     const char *unavailable; /* the cause and the cure, or NULL */
     enum boundary boundary;
     struct capability controls[CONTROL_COUNT];

@@ -136,7 +136,7 @@ static void add_rlimit(struct launch_plan *launch, uint32_t resource, uint64_t v
 }
 
 struct ceilings ceilings_apply(const struct plan *plan, const struct capabilities *capabilities,
-                               struct launch_plan *launch) {
+                               bool in_place, struct launch_plan *launch) {
     const struct cgroup_site *site = capabilities->cgroup;
     uint64_t pids = plan_limit(plan, CONTROL_PIDS), cpu_seconds = seconds_of(plan, CONTROL_CPU_SECONDS);
     struct ceilings ceilings = {
@@ -151,6 +151,6 @@ struct ceilings ceilings_apply(const struct plan *plan, const struct capabilitie
     add_rlimit(launch, RLIMIT_CPU, ceilings.time.cpu_seconds ? 0 : cpu_seconds);
     /* aasm-netns is in the tree's user namespace too, and counts there until it is reaped after the run. */
     bool helper_counts = launch->networked && !launch->switch_account;
-    if (pids && !ceilings.group.pids) add_rlimit(launch, RLIMIT_NPROC, pids + helper_counts);
+    if (pids && !ceilings.group.pids && !in_place) add_rlimit(launch, RLIMIT_NPROC, pids + helper_counts);
     return ceilings;
 }

@@ -25,7 +25,7 @@ struct ceilings {
 };
 
 struct ceilings ceilings_apply(const struct plan *plan, const struct capabilities *capabilities,
-                               struct launch_plan *launch);
+                               bool in_place, struct launch_plan *launch);
 
 /* What was left when the tree had ended. */
 struct aftermath {

@@ -21,6 +21,14 @@ void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
             &capabilities->limitations, DOMAIN_EGRESS,
             "--no-proxy with an allowlist of \"*\" shares the host's network, its loopback and any metadata "
             "service included");
+    if (capabilities->way_out == WAY_DELEGATED)
+        capabilities_limit(capabilities, DOMAIN_EGRESS,
+                           "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing "
+                           "else, but that proxy's rules and decisions are not seen here");
+    if (capabilities->way_out == WAY_DELEGATED && network->bindings.count)
+        capabilities_limit(
+            capabilities, DOMAIN_CREDENTIAL,
+            "the proxy of --proxy holds the secrets, and its own policy says which hosts get them");
     if (network->mode != NETWORK_PROXIED || capabilities->way_out == WAY_CLOSED) return;
     if (chain->proxy.port)
         capabilities_limit(capabilities, DOMAIN_EGRESS,

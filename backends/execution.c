@@ -33,6 +33,10 @@ bool execution_plan_proxy(struct execution *execution, const struct spec *spec, 
                           struct error *err) {
     struct network_spec *network = memcpy(NEW(struct network_spec), &spec->network, sizeof *network);
     if (!plan_enforces(execution->negotiated, CONTROL_BROKERED)) network->bindings.count = 0;
+    /* With no network namespace, such a port is the host's already. */
+    if (execution->around.in_place) network->published = (struct network_spec){0}.published;
+    EACH (port, &spec->network.published)
+        if (execution->around.in_place && port->inside != port->outside) PUSH(&network->published, *port);
     execution->plan.networked = proxied;
     execution->around.network = network;
     execution->around.trust = network->bindings.count ? trust_gather(spec) : NULL;
@@ -44,7 +48,8 @@ bool execution_plan_proxy(struct execution *execution, const struct spec *spec, 
 bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
                              const struct capabilities *capabilities, struct error *err) {
     if (!ceilings_check(spec, err)) return false;
-    execution->around.ceilings = ceilings_apply(execution->negotiated, capabilities, &execution->plan);
+    execution->around.ceilings =
+        ceilings_apply(execution->negotiated, capabilities, execution->around.in_place, &execution->plan);
     /* The launcher that was started early is past the point at which it could join a cgroup. */
     if (execution->live && !launcher_suits(&execution->around)) {
         launched_end(&execution->tree);

@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+enum { LAST_WORD_MILLISECONDS = 100 };
+
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
 bool launcher_suits(const struct surroundings *around) {
@@ -27,8 +29,10 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
     strings argv = {0};
-    PUSH(&argv, "aasm-launch");
-    PUSH(&argv, text_format("%d", theirs));
+    EACH (word, &around->wrapper) PUSH(&argv, *word);
+    PUSH(&argv, tree->wrapped ? launcher_path() : "aasm-launch");
+    PUSH(&argv, text_format("%d", tree->wrapped ? STDIN_FILENO : theirs));
+    if (tree->wrapped) PUSH(&argv, WRAPPED_ARGUMENT);
     if (around->share_network) PUSH(&argv, SHARE_NETWORK_ARGUMENT);
     if (around->ceilings.site) PUSH(&argv, IN_GROUP_ARGUMENT);
     if (around->in_place) PUSH(&argv, IN_PLACE_ARGUMENT);
@@ -38,13 +42,16 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     if (around->in_place && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "become a subreaper");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
-    if (!spawn_program(launcher_path(), argv.items, &tree->launcher, err)) return false;
+    if (!(tree->wrapped ? spawn_apart(argv.items, theirs, &tree->launcher, err)
+                        : spawn_program(launcher_path(), argv.items, &tree->launcher, err)))
+        return false;
     tree->channel = fd_take(&ours);
     return true;
 }
 
 void launched_begin(struct launched *tree, const struct surroundings *around) {
     *tree = (struct launched){.in_place = around->in_place,
+                              .wrapped = around->wrapper.count,
                               .own_filters = UINT64_MAX,
                               .channel = -1,
                               .init = -1,
@@ -85,7 +92,8 @@ static bool ends_setup(const struct message *message) { return message->kind > M
 /* If init failed first, that is why the next step did, and is the better reason to give. */
 static void prefer_failure_of_init(struct launched *tree, int *terminal, struct error *err) {
     struct message message;
-    while (poll(&(struct pollfd){tree->channel, POLLIN, 0}, 1, 0) > 0 && hear_setup(tree, terminal, &message))
+    while (poll(&(struct pollfd){tree->channel, POLLIN, 0}, 1, LAST_WORD_MILLISECONDS) > 0 &&
+           hear_setup(tree, terminal, &message))
         if (message.kind == MESSAGE_REFUSED) *err = message.error;
 }
 
@@ -122,8 +130,12 @@ static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilin
 
 static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
     SCOPED_FD sealed = bytes_seal(plan_encode(plan));
-    return (sealed >= 0 && hand_over(tree, MESSAGE_PLAN, sealed)) ||
-           error_set(err, errno, "hand over the plan");
+    bool sent = sealed >= 0 && hand_over(tree, MESSAGE_PLAN, sealed);
+    for (int fd = 0; fd < STDERR_FILENO && tree->wrapped; fd++)
+        sent = sent && hand_over(tree, MESSAGE_DESCRIPTOR, fd);
+    EACH (fd, &plan->kept_fds)
+        sent = sent && (!tree->wrapped || hand_over(tree, MESSAGE_DESCRIPTOR, (int)*fd));
+    return sent || error_set(err, errno, "hand over the plan");
 }
 
 /* The plan holds the certificate of the run's authority, so here the proxy has to come first. */
@@ -140,7 +152,9 @@ static bool connect_network(struct launched *tree, const struct surroundings *ar
                             struct message *message) {
     struct error *err = &message->error;
     if (!around->trust && !gateway_begin(&tree->gateway, around->network, err)) return false;
-    if (tree->in_place) return gateway_open_hatch(&tree->gateway, err);
+    if (tree->in_place)
+        return around->door ? gateway_open_door(&tree->gateway, DOOR_EXPLICIT, *around->door, err)
+                            : gateway_open_hatch(&tree->gateway, err);
     if (!await_descriptor(tree, &tree->network, terminal, message)) return false;
     if (gateway_attach(&tree->gateway, around->network, tree->network, around->transparent, err))
         return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
@@ -204,7 +218,11 @@ static void reap_init(struct launched *tree) {
             syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
     if (!tree->in_place) return;
     if (ended.si_pid) tree->launcher = 0;
-    if (ended.si_pid && ended.si_code != CLD_EXITED) descendants_end(is_of_tree, tree);
+    /* A wrapper ends with init, which is its child and not ours. */
+    if (tree->launcher && tree->wrapped)
+        TEMP_FAILURE_RETRY(wait4(tree->launcher, NULL, 0, &tree->after.reaped));
+    if (tree->wrapped) tree->launcher = 0;
+    if (tree->wrapped || (ended.si_pid && ended.si_code != CLD_EXITED)) descendants_end(is_of_tree, tree);
     reap_launcher(tree);
 }
 

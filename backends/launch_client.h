@@ -18,15 +18,18 @@ struct surroundings {
     const struct network_spec *network; /* for a plan that is `networked` */
     struct trust *trust;                /* if that has bindings */
     bool transparent, share_network;
-    bool in_place; /* the tree has no namespaces */
+    bool in_place;   /* the tree has no namespaces */
+    strings wrapper; /* the command line of an outside sandbox, in which the launcher is to run in place */
+    const int
+        *door; /* for a tree in place: a socket on which the proxy is to listen, instead of having a hatch */
     struct ceilings ceilings;
     struct furnishing furnishing;
     struct chore chore;
 };
 
 struct launched {
-    bool in_place;
-    pid_t launcher;    /* until it is reaped */
+    bool in_place, wrapped;
+    pid_t launcher;    /* or its wrapper; until it is reaped */
     int channel, init; /* `init` is a pidfd */
     int held, board, network;
     uint64_t own_filters; /* how many seccomp filters we have ourselves */

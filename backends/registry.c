@@ -2,8 +2,9 @@
 #include "backends/launch_client.h"
 #include "backends/native/backend.h"
 #include "backends/ns/backend.h"
+#include "backends/sandlock/backend.h"
 
-const struct backend *const backends[] = {&ns_backend, &native_backend, NULL};
+const struct backend *const backends[] = {&ns_backend, &native_backend, &sandlock_backend, NULL};
 
 strings backend_programs(void) {
     strings programs = {0};

@@ -31,6 +31,7 @@ bool rehearse(const struct rehearsal *rehearsal, struct surroundings around, str
     struct launched tree;
     plan.networked = around.network != NULL;
     around.in_place = rehearsal->in_place;
+    around.wrapper = rehearsal->wrapper;
     launched_begin(&tree, &around);
     struct start start = launched_start(&tree, &plan, &around);
     *err = start.error;

@@ -17,6 +17,7 @@ struct rehearsal {
     enum probe probe;
     struct launch_plan plan;
     bool in_place;
+    strings wrapper;
 };
 
 /* False, with `unavailable` set, if Landlock or the launcher is missing. */

@@ -7,6 +7,7 @@ static struct candidate *evaluate(const struct backend *backend, const struct sp
     struct capabilities *capabilities = &candidate->capabilities;
     candidate->backend = backend;
     capabilities->boundary = backend->boundary;
+    capabilities->provenance = backend->provenance;
     backend->discover(probe, spec, capabilities);
     if (!capabilities->unavailable) backend->narrow(spec, capabilities);
     candidate->plan = negotiate(spec, capabilities);

@@ -12,7 +12,7 @@ struct spawning {
     const char *path;
     const char *const *argv;
     const int *fds; /* of a service */
-    pid_t parent;
+    pid_t parent;   /* with which it dies, or 0 */
     int failure;
 };
 
@@ -22,7 +22,9 @@ struct spawning {
 UNSANITIZED static bool become_service(const struct spawning *spawning) {
     sigset_t none;
     sigemptyset(&none);
-    return setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == spawning->parent &&
+    return setsid() >= 0 &&
+           (!spawning->parent ||
+            (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == spawning->parent)) &&
            dup2(spawning->fds[0], STDIN_FILENO) >= 0 && dup2(spawning->fds[1], STDOUT_FILENO) >= 0 &&
            close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
@@ -52,6 +54,11 @@ bool spawn_service(const char *path, const char *const *argv, int first, int sec
                    struct error *err) {
     const int fds[] = {first, second};
     return spawn(&(struct spawning){.path = path, .argv = argv, .fds = fds, .parent = getpid()}, pid, err);
+}
+
+bool spawn_apart(const char *const *argv, int input, pid_t *pid, struct error *err) {
+    const int fds[] = {input, input};
+    return spawn(&(struct spawning){.path = argv[0], .argv = argv, .fds = fds}, pid, err);
 }
 
 int spawn_end(pid_t *pid) {

@@ -1,4 +1,4 @@
-/* Starts one of our own programs, with no environment. */
+/* Starts a program, with no environment. */
 #pragma once
 
 #include "base/error.h"
@@ -11,5 +11,7 @@ MUST_USE bool spawn_program(const char *path, const char *const *argv, pid_t *pi
  * own, out of reach of the terminal's signals, and dies with us. */
 MUST_USE bool spawn_service(const char *path, const char *const *argv, int first, int second, pid_t *pid,
                             struct error *err);
+/* The same with `input` as both; but it outlives us. `argv[0]` is its path. */
+MUST_USE bool spawn_apart(const char *const *argv, int input, pid_t *pid, struct error *err);
 /* Kills and reaps a child, if `*pid` is one, and returns its wait status. */
 int spawn_end(pid_t *pid);

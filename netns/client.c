@@ -92,18 +92,21 @@ bool gateway_attach(struct gateway *gateway, const struct network_spec *network,
     return gateway->ready;
 }
 
-bool gateway_open_hatch(struct gateway *gateway, struct error *err) {
-    const struct notice door = {.kind = NOTICE_DOOR, .value = DOOR_HATCH}, last = {.kind = NOTICE_READY};
+bool gateway_open_door(struct gateway *gateway, enum door kind, int fd, struct error *err) {
+    const struct notice door = {.kind = NOTICE_DOOR, .value = kind}, last = {.kind = NOTICE_READY};
     SCOPED_FD to_proxy = fd_take(&gateway->to_proxy);
-    SCOPED_FD theirs = -1;
     SCOPED_FD none = -1;
-    if (!make_channel(&gateway->hatch, &theirs, err)) return false;
     /* A proxy that has gone already has left its reason behind. */
-    if ((fcntl(theirs, F_SETFL, O_NONBLOCK) < 0 || !fd_send(to_proxy, &door, sizeof door, theirs) ||
+    if ((fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || !fd_send(to_proxy, &door, sizeof door, fd) ||
          !fd_send(to_proxy, &last, sizeof last, -1)) &&
         errno != EPIPE && errno != ECONNRESET)
-        return error_set(err, errno, "hand the proxy its hatch");
+        return error_set(err, errno, "hand the proxy its door");
     return gateway->ready = await_notice(gateway, NOTICE_READY, &none, err);
+}
+
+bool gateway_open_hatch(struct gateway *gateway, struct error *err) {
+    SCOPED_FD theirs = -1;
+    return make_channel(&gateway->hatch, &theirs, err) && gateway_open_door(gateway, DOOR_HATCH, theirs, err);
 }
 
 /* The proxy handles the tree's bytes, so what it says is checked too. */

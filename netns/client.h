@@ -29,6 +29,8 @@ MUST_USE bool gateway_attach(struct gateway *gateway, const struct network_spec 
                              bool transparent, struct error *err);
 /* Instead of that: returns once the proxy is ready for the connections that are passed through `hatch`. */
 MUST_USE bool gateway_open_hatch(struct gateway *gateway, struct error *err);
+/* Or for those that come in at a socket of the host's. */
+MUST_USE bool gateway_open_door(struct gateway *gateway, enum door kind, int fd, struct error *err);
 /* For when `channel` is readable. */
 void gateway_hear(struct gateway *gateway);
 /* Lets the proxy deliver what the tree sent, takes its last events, and leaves no process. */

@@ -56,6 +56,15 @@ int socket_serve(int type, const struct address *address, uint16_t port, bool tr
     return serving ? fd_take(&fd) : -1;
 }
 
+int socket_serve_any_port(uint16_t *port) {
+    const struct address loopback = socket_loopback(AF_INET);
+    union socket_address bound = {0};
+    SCOPED_FD fd = socket_serve(SOCK_STREAM, &loopback, 0, false);
+    if (fd < 0 || getsockname(fd, &bound.any, &(socklen_t){sizeof bound}) < 0) return -1;
+    *port = socket_endpoint_of(&bound).port;
+    return fd_take(&fd);
+}
+
 bool socket_lacks_ipv6(int errnum) { return errnum == EAFNOSUPPORT || errnum == EADDRNOTAVAIL; }
 
 void socket_reset(int fd) {

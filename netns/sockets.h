@@ -22,6 +22,8 @@ static inline int socket_family(const struct address *address) {
 void socket_tune(int fd);
 /* Bound, and listening unless `type` is SOCK_DGRAM; or -1. A transparent one accepts for any address. */
 int socket_serve(int type, const struct address *address, uint16_t port, bool transparent);
+/* The same for TCP on loopback, on a port that the kernel picks. */
+int socket_serve_any_port(uint16_t *port);
 /* Whether a failure to bind to IPv6's loopback only says that there is none. */
 bool socket_lacks_ipv6(int errnum);
 /* Closes it so that its peer sees a failure instead of an end. */

@@ -12,6 +12,8 @@ static const char usage[] =
     "Usage: aasm doctor [OPTIONS]\n\n"
     "Tries each backend, and prints what this host can enforce. Exits 1 if none works.\n";
 
+enum { COLUMN = 14 };
+
 struct coverage {
     const char *level;
     strings missing, reasons, limitations;
@@ -47,27 +49,53 @@ static const char *withheld_for(const struct capabilities *capabilities, enum do
     return strings_join(&names, ", ");
 }
 
-static void add_text(struct buffer *out, const struct backend *backend,
-                     const struct capabilities *capabilities) {
-    buffer_printf(out, "\n%s: %s\n", backend->id,
-                  capabilities->unavailable ? "unavailable"
-                  : backend->conformant     ? "available"
-                                            : "experimental");
+static const char *state_of(const struct capabilities *capabilities) {
+    return capabilities->unavailable             ? "unavailable"
+           : capabilities->provenance.conformant ? "available"
+                                                 : "experimental";
+}
+
+typedef VEC(struct capabilities *) findings; /* in the order of `backends` */
+
+static void add_row(struct buffer *out, const char *label, const strings *cells) {
+    buffer_printf(out, "%-24s", label);
+    EACH (cell, cells) buffer_printf(out, "%-*s", cell + 1 < cells->items + cells->count ? COLUMN : 0, *cell);
+    buffer_printf(out, "\n");
+}
+
+static void add_table(struct buffer *out, const findings *all) {
+    strings names = {0}, states = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        PUSH(&names, backends[i]->id);
+        PUSH(&states, state_of(all->items[i]));
+    }
+    add_row(out, "", &names);
+    add_row(out, "", &states);
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        strings levels = {0};
+        EACH (found, all) PUSH(&levels, (*found)->unavailable ? "-" : coverage_of(*found, domain).level);
+        add_row(out, domain_tokens[domain], &levels);
+    }
+}
+
+static void add_details(struct buffer *out, const struct backend *backend,
+                        const struct capabilities *capabilities) {
+    buffer_printf(out, "\n%s: %s\n", backend->id, state_of(capabilities));
     EACH (fact, &capabilities->facts)
         buffer_printf(out, "  %-22s %s\n", fact->name, text_printable(fact->value));
     if (capabilities->unavailable) {
         buffer_printf(out, "  %s\n", text_printable(capabilities->unavailable));
         return;
     }
-    buffer_printf(out, "\n");
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         struct coverage coverage = coverage_of(capabilities, domain);
-        buffer_printf(out, "  %-22s %s\n", domain_tokens[domain], coverage.level);
+        strings lines = {0};
         EACH (reason, &coverage.reasons)
-            buffer_printf(out, "%25s%s: %s\n", "", withheld_for(capabilities, domain, *reason),
-                          text_printable(*reason));
-        EACH (limitation, &coverage.limitations)
-            buffer_printf(out, "%25s%s\n", "", text_printable(*limitation));
+            PUSH(&lines, text_format("%s: %s", withheld_for(capabilities, domain, *reason), *reason));
+        EACH (limitation, &coverage.limitations) PUSH(&lines, *limitation);
+        EACH (line, &lines)
+            buffer_printf(out, "  %-22s %s\n", line == lines.items ? domain_tokens[domain] : "",
+                          text_printable(*line));
     }
 }
 
@@ -75,7 +103,7 @@ static struct json_object *as_json(const struct backend *backend, const struct c
     struct json_object *object = json_object_new_object();
     json_set(object, "id", json_text(backend->id));
     json_set(object, "available", json_object_new_boolean(!capabilities->unavailable));
-    json_set(object, "experimental", json_object_new_boolean(!backend->conformant));
+    json_set(object, "experimental", json_object_new_boolean(!capabilities->provenance.conformant));
     json_set(object, "reason", json_text(capabilities->unavailable));
     struct json_object *facts = json_set(object, "facts", json_object_new_object());
     EACH (fact, &capabilities->facts) json_set(facts, fact->name, json_text(fact->value));
@@ -102,19 +130,23 @@ int command_doctor(char **arguments) {
     struct utsname system = {0};
     struct buffer text = {0};
     struct json_object *root = json_object_new_object();
+    findings all = {0};
     bool usable = false;
     uname(&system);
-    buffer_printf(&text, "Linux %s %s\n", text_printable(system.release), system.machine);
+    buffer_printf(&text, "Linux %s %s\n\n", text_printable(system.release), system.machine);
     json_set(root, "kernel", json_text(system.release));
     json_set(root, "architecture", json_text(system.machine));
     struct json_object *list = json_set(root, "backends", json_object_new_array());
     for (const struct backend *const *backend = backends; *backend; backend++) {
         struct capabilities *capabilities = NEW(struct capabilities);
+        capabilities->provenance = (*backend)->provenance;
         (*backend)->discover(PROBE_THOROUGH, NULL, capabilities);
         usable |= !capabilities->unavailable;
-        add_text(&text, *backend, capabilities);
+        PUSH(&all, capabilities);
         json_append(list, as_json(*backend, capabilities));
     }
+    add_table(&text, &all);
+    for (size_t i = 0; i < all.count; i++) add_details(&text, backends[i], all.items[i]);
     const char *json = json_finish(root);
     int status =
         options.output == OUTPUT_JSON ? query_print(json, options.jq) : print_text(buffer_text(&text));

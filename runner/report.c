@@ -26,7 +26,7 @@ strings report_brokered(const struct report *report) {
 }
 
 struct assessment report_domain(const struct report *report, enum domain domain) {
-    bool experimental = report->candidate && !report->candidate->backend->conformant;
+    bool experimental = report->candidate && !report->candidate->capabilities.provenance.conformant;
     return assess(report->spec, &report->plan, report->evidence, experimental, domain);
 }
 
@@ -102,12 +102,12 @@ static void put_backend(struct section top, const struct report *report) {
     const struct selection *selection = &report->selection;
     put_bool(top, "backend_selected", selection->chosen);
     if (selection->chosen) {
-        const struct backend *backend = selection->chosen->backend;
-        put(top, "backend_id", backend->id);
-        put(top, "backend_version", backend->version);
-        put(top, "backend_source", backend->source);
-        put(top, "backend_license", backend->license);
-        put_bool(top, "backend_modified", backend->modified);
+        const struct provenance *provenance = &selection->chosen->capabilities.provenance;
+        put(top, "backend_id", selection->chosen->backend->id);
+        put(top, "backend_version", provenance->version);
+        put(top, "backend_source", provenance->source);
+        put(top, "backend_license", provenance->license);
+        put_bool(top, "backend_modified", provenance->modified);
     }
     put(top, "backend_unavailable", report->candidate ? report->candidate->capabilities.unavailable : NULL);
     if (!selection->considered.count) return;

@@ -259,6 +259,8 @@ static int launch(struct run *run) {
     for (int attempt = 1;; attempt++) {
         const struct backend *backend = run->report.candidate->backend;
         size_t reasons_said = report_reasons(&run->report).count;
+        if (run->report.selection.considered.count > 1 && !run->options->quiet)
+            say("using %s; --dry-run says why, and what it does not hold", backend->id);
         say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
         if (run->spec.network.mode == NETWORK_SHARED)
             say("warning: --no-proxy: the program shares the host's network");

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import shutil
@@ -8,12 +9,21 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_ROOT, BACKENDS, DROP, GID, REPOSITORY, UID, Box
+from capabilities import Table
+from harness import AS_ROOT, BACKENDS, DROP, GID, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
 from lab import Lab
 
+LANDLOCK_CREATE_RULESET = 444
 
-def pytest_configure():
-    """A background job or nohup starts with signals ignored, and every process under test would inherit that."""
+
+def pytest_addoption(parser):
+    parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
+
+
+def pytest_configure(config):
+    if config.getoption("capabilities") and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Table(config.getoption("capabilities"), BACKENDS))
+    # A background job or nohup starts with signals ignored, and every process under test would inherit that.
     for name in ("INT", "QUIT", "HUP", "TSTP", "TTIN", "TTOU"):
         signal.signal(getattr(signal, f"SIG{name}"), signal.default_int_handler if name == "INT" else signal.SIG_DFL)
 
@@ -90,8 +100,21 @@ def certificate(box):
 @pytest.fixture(params=BACKENDS)
 def backend(request, box):
     """Pins every run of `box` to one backend."""
-    box.flags += ["--isolation-backend", request.param]
-    return request.param
+    if request.param == SANDLOCK:
+        box.env["AA_SANDLOCK_BIN"] = str(request.getfixturevalue("sandlock"))
+    box.use(request.param)
+    yield request.param
+    request.node.user_properties += [("backend", request.param), ("outcome", box.outcome)]
+
+
+@pytest.fixture(scope="session")
+def sandlock(prefix):
+    """A copy of the real program, which any user can reach."""
+    if not SANDLOCK_PROGRAM:
+        pytest.skip("Sandlock is not installed; scripts/install-sandlock builds it")
+    if ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1) < 6:
+        pytest.skip("Sandlock needs Landlock ABI 6")
+    return Path(shutil.copy(SANDLOCK_PROGRAM, prefix / "sandlock"))
 
 
 @pytest.fixture(params=[[], ["--detached"]], ids=["direct", "detached"])

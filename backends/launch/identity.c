@@ -92,8 +92,10 @@ bool forbid_new_privileges(struct launch *launch, struct error *err) {
 /* Init stays outside Landlock and seccomp, so the tree must not be able to trace it or use its descriptors.
  */
 bool shield_init(struct launch *launch, struct error *err) {
-    (void)launch;
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || error_set(err, errno, "become non-dumpable");
+    /* A wrapper has to read init's memory to carry out its calls. The program's own Landlock domain shields
+     * it all the same. */
+    return launch->wrapped || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
+           error_set(err, errno, "become non-dumpable");
 }
 
 bool tie_to_supervisor(struct launch *launch, struct error *err) {

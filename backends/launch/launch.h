@@ -11,7 +11,7 @@
 struct launch {
     struct launch_plan plan;
     int channel; /* to the supervisor */
-    bool shares_network, in_group, in_place;
+    bool shares_network, in_group, in_place, wrapped;
     int group; /* the cgroup in which init is born */
 
     int release;  /* from the launcher to init: that its ids are mapped, and then its network */
@@ -35,7 +35,7 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 step_function block_signals, receive_group, read_plan, close_strays, create_namespaces, hand_over_init,
     release_init, await_identity_map;
 /* in_place.c */
-step_function become_init, join_group, adopt_orphans;
+step_function become_init, join_group, receive_descriptors, adopt_orphans;
 void signal_tree(const struct launch *launch, int signal);
 void end_tree(const struct launch *launch);
 /* network.c */

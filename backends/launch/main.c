@@ -1,4 +1,4 @@
-/* aasm-launch CHANNEL_FD [--share-network] [--in-group] [--in-place]
+/* aasm-launch CHANNEL_FD [--share-network] [--in-group] [--in-place [--wrapped]]
  *
  * Three processes each run one table of steps. The first failure in any of them refuses the launch.
  *
@@ -6,7 +6,8 @@
  *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
  *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  *
- * With --in-place there are no namespaces, and the launcher is init itself.
+ * With --in-place there are no namespaces, and the launcher is init itself. With --wrapped it runs inside
+ * another sandbox, which has left it only its standard descriptors.
  */
 #include "backends/launch/launch.h"
 #include "base/number.h"
@@ -79,6 +80,7 @@ static const struct step in_place_steps[] = {
     {"open a session", open_session},
     {"adopt orphans", adopt_orphans},
     {"read the plan", read_plan},
+    {"receive descriptors", receive_descriptors},
     {"close stray descriptors", close_strays},
     {"create the Landlock ruleset", create_ruleset},
     {"open a terminal", open_terminal},
@@ -186,6 +188,8 @@ static bool read_arguments(char **words, struct launch *launch) {
             launch->shares_network = true;
         else if (text_equal(*words, IN_GROUP_ARGUMENT))
             launch->in_group = true;
+        else if (text_equal(*words, WRAPPED_ARGUMENT))
+            launch->wrapped = true;
         else if (text_equal(*words, IN_PLACE_ARGUMENT))
             launch->in_place = launch->shares_network = true;
         else

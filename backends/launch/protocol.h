@@ -9,6 +9,7 @@
 #define SHARE_NETWORK_ARGUMENT "--share-network"
 #define IN_GROUP_ARGUMENT "--in-group"
 #define IN_PLACE_ARGUMENT "--in-place"
+#define WRAPPED_ARGUMENT "--wrapped"
 
 enum message_kind {
     /* To the supervisor. The first six carry a descriptor. */
@@ -36,6 +37,8 @@ enum message_kind {
 
     /* To the launcher, with the descriptor of a cgroup. */
     MESSAGE_GROUP,
+    /* After the plan, if a wrapper has closed them: standard input and output, and then each that is kept. */
+    MESSAGE_DESCRIPTOR,
 };
 
 struct message {

@@ -133,8 +133,9 @@ static bool appease(const struct carving *carving) {
 }
 
 static bool add_system(const struct carving *carving) {
-    /* Runtimes size their heaps and thread pools from the last. */
-    static const char *const shared[] = {"/etc/hosts", "/etc/nsswitch.conf", "/sys/fs/cgroup"};
+    /* pip fails if it cannot read the third. Runtimes size their heaps and thread pools from the last. */
+    static const char *const shared[] = {"/etc/hosts", "/etc/nsswitch.conf", "/etc/debian_version",
+                                         "/sys/fs/cgroup"};
     const struct spec *spec = carving->spec;
     places baseline = baseline_places(spec->invocation.terminal_fds);
     EACH (place, &baseline)
@@ -152,18 +153,18 @@ static void add_device(const struct carving *carving, const char *path) {
 }
 
 /* A process that is yet to be started has no directory that a rule could name. */
-static void add_proc(const struct carving *carving) {
+void access_plan_proc(const struct file_spec *files, struct launch_plan *plan) {
     static const char *const impersonal[] = {"cpuinfo", "meminfo",     "stat",    "uptime", "loadavg",
                                              "version", "filesystems", "cgroups", "sys"};
-    const struct file_spec *files = &carving->spec->files;
-    if (spec_access(files, "/proc") == ACCESS_DENIED) return;
-    access_allow(carving->plan, "/proc", S_IFDIR,
+    bool wanted = files->baseline || rules_find(&files->read, "/") || spec_grants_part_of(files, "/proc");
+    if (!wanted || spec_access(files, "/proc") == ACCESS_DENIED) return;
+    access_allow(plan, "/proc", S_IFDIR,
                  RIGHT_READ_DIR | (access_shows_processes(files) ? RIGHT_READ_FILE : 0));
-    carving->plan->own_proc_rights = RIGHT_READ_DIR | RIGHT_READ_FILE;
+    plan->own_proc_rights = RIGHT_READ_DIR | RIGHT_READ_FILE;
     for (size_t i = 0; i < COUNT(impersonal); i++) {
         const char *path = path_join("/proc", impersonal[i]);
         if (spec_access(files, path) != ACCESS_DENIED)
-            access_allow(carving->plan, path, S_IFREG, RIGHT_READ_FILE | RULE_IF_PRESENT);
+            access_allow(plan, path, S_IFREG, RIGHT_READ_FILE | RULE_IF_PRESENT);
     }
 }
 
@@ -180,6 +181,6 @@ bool access_plan(const struct spec *spec, const struct scratch *scratch, struct 
         for (const char *const *device = baseline_devices; *device; device++) add_device(&carving, *device);
         add_device(&carving, "/dev/ptmx");
     }
-    if (files->baseline || everything || spec_grants_part_of(files, "/proc")) add_proc(&carving);
+
     return true;
 }

@@ -9,6 +9,7 @@
 /* Adds the rules for the grants and the baseline. Looks at the host, and changes nothing. */
 MUST_USE bool access_plan(const struct spec *spec, const struct scratch *scratch, struct launch_plan *plan,
                           struct error *err);
+void access_plan_proc(const struct file_spec *files, struct launch_plan *plan);
 uint32_t access_write_rights(const struct spec *spec);
 void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
 
@@ -17,4 +18,6 @@ MUST_USE bool access_discover(struct capabilities *out);
 /* What such rules leave open: on this kernel, and for one spec. */
 void access_limit(struct capabilities *capabilities);
 void access_narrow(const struct spec *spec, struct capabilities *capabilities);
+/* Whether something that is hidden lies inside a grant. */
+bool access_carves(const struct file_spec *files);
 bool access_shows_processes(const struct file_spec *files);

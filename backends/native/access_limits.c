@@ -14,7 +14,8 @@ bool access_discover(struct capabilities *out) {
 
 void access_limit(struct capabilities *capabilities) {
     capabilities_limit(capabilities, DOMAIN_READ,
-                       "outside the grants, a file's existence, size and other metadata can be read");
+                       "outside the grants, a file's existence, size and other metadata can be read; inside "
+                       "them, device files work");
     capabilities_limit(capabilities, DOMAIN_WRITE,
                        "outside the grants, the metadata of the user's own files can be changed: modes, "
                        "times and attributes");
@@ -42,21 +43,13 @@ static bool hides_within_a_grant(const struct file_spec *files, const rules *lis
     return false;
 }
 
+bool access_carves(const struct file_spec *files) {
+    return hides_within_a_grant(files, &files->hidden) || hides_within_a_grant(files, &files->stores);
+}
+
 void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
     const struct file_spec *files = &spec->files;
     notes *limitations = &capabilities->limitations;
-    if (access_shows_processes(files))
-        capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
-                           "the grant of /proc shows other processes' command lines, though not their "
-                           "environment or memory");
-    else
-        notes_add(
-            limitations, DOMAIN_READ,
-            "only the program's first process can read its /proc/self; --read /proc lets the others too");
-    if (hides_within_a_grant(files, &files->hidden) || hides_within_a_grant(files, &files->stores))
-        notes_add(limitations, DOMAIN_READ,
-                  "the names in a hidden directory inside a grant can be listed, and what is created beside "
-                  "it during the run cannot be read");
     if (rules_holding(&files->write, capabilities->scratch_parent))
         notes_add(limitations, DOMAIN_WRITE,
                   "a writable grant holds %s, and so the homes of this user's other runs",
@@ -72,7 +65,7 @@ void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (!files->unwritable)
         notes_add(limitations, DOMAIN_WRITE,
                   "HOME and TMPDIR are the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
-                  "grant");
+                  "grant. The scratch has no size limit of its own");
     if (files->cache)
         notes_add(limitations, DOMAIN_WRITE,
                   "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "

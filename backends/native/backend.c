@@ -6,9 +6,7 @@
 #include "backends/native/lodging.h"
 #include "backends/native/mediator.h"
 #include "backends/native/probe.h"
-#include "backends/native/unheld.h"
 #include "backends/rehearsal.h"
-#include "backends/seccomp/filters.h"
 #include "base/fd.h"
 #include "base/landlock.h"
 #include "base/version.h"
@@ -20,28 +18,25 @@
 #include <sys/prctl.h>
 
 struct native {
-    struct execution execution; /* first, so that each can be had from the other */
-    struct lodging lodging;
+    struct lodging lodging; /* first, so that each can be had from the other */
     struct mediator mediator;
 };
 
-static struct native *native_of(struct execution *execution) { return (struct native *)execution; }
-
 static struct execution *begin(bool live) {
     struct native *native = NEW(struct native);
-    native->lodging = (struct lodging){&native->execution, .scratch.fd = -1};
+    struct execution *execution = lodging_begin(&native->lodging);
     native->mediator.sockets.relay = (struct relay){.listener = -1, .hatch = -1};
-    execution_begin(&native->execution, live, true);
-    return &native->execution;
+    execution_begin(execution, live, true);
+    return execution;
 }
 
 static void plan_sockets(struct native *native, const struct spec *spec, enum way_out way) {
     const struct file_spec *files = &spec->files;
     struct sockets *sockets = &native->mediator.sockets;
-    strings *environment = &native->execution.plan.environment;
+    strings *environment = &native->lodging.execution.plan.environment;
     char text[ENDPOINT_TEXT_SIZE];
-    sockets->landlock_holds_unix = native->execution.plan.landlock_abi >= ABI_RESOLVE_UNIX;
-    sockets->network = native->execution.around.network;
+    sockets->landlock_holds_unix = native->lodging.execution.plan.landlock_abi >= ABI_RESOLVE_UNIX;
+    sockets->network = native->lodging.execution.around.network;
     sockets->unix_roots = rules_texts(&files->sockets);
     sockets->unix_holes = rules_texts(&files->hidden);
     PUSH(&sockets->unix_roots, native->lodging.scratch.path);
@@ -59,53 +54,34 @@ static void plan_sockets(struct native *native, const struct spec *spec, enum wa
 
 static bool prepare(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
-    struct native *native = native_of(execution);
+    struct native *native = (struct native *)execution;
     struct launch_plan *launch = &execution->plan;
     enum way_out way = capabilities->way_out;
     execution_plan(execution, spec, capabilities, plan);
     launch->mediated = !(capabilities->gaps & GAP_LISTENER);
     launch->denies_tcp = way != WAY_SHARED;
     launch->built_in_filter =
-        native_filter(launch->built_in_filter,
-                      (struct filter_needs){launch->landlock_abi, launch->mediated, way == WAY_SHARED});
-    native->lodging.spec = spec;
+        native_filter(launch->built_in_filter, (struct filter_needs){launch->landlock_abi, launch->mediated,
+                                                                     way == WAY_SHARED, false});
     native->mediator.account = spec->invocation.account;
-    if (!execution_plan_proxy(execution, spec, way == WAY_MEDIATED, err) ||
-        !execution_plan_ceilings(execution, spec, capabilities, err) ||
-        !scratch_name(capabilities->scratch_parent, &spec->invocation.account, &native->lodging.scratch,
-                      err) ||
-        !access_plan(spec, &native->lodging.scratch, launch, err) ||
-        !filters_compile(spec, plan, &launch->policy_filter, err))
-        return false;
-    if (execution->around.trust && spec->secrets->authority)
-        trust_complete(execution->around.trust, spec->secrets->authority);
-    lodging_plan(&native->lodging);
+    if (!lodging_plan(&native->lodging, spec, capabilities, way == WAY_MEDIATED, err)) return false;
+    access_plan_proc(&spec->files, launch);
     plan_sockets(native, spec, way);
-    execution->watched = unheld_watches(&spec->files);
-    return true;
-}
-
-static bool open_relay(struct relay *relay, struct error *err) {
-    const struct address loopback = socket_loopback(AF_INET);
-    union socket_address address;
-    socklen_t size = socket_address_of(&loopback, 0, &address);
-    relay->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (relay->listener < 0 || bind(relay->listener, &address.any, size) < 0 ||
-        listen(relay->listener, SOMAXCONN) < 0 || getsockname(relay->listener, &address.any, &size) < 0)
-        return error_set(err, errno, "listen on loopback, for the way to the proxy");
-    relay->port = socket_endpoint_of(&address).port;
     return true;
 }
 
 static bool furnish(void *argument, struct error *err) {
     struct native *native = argument;
+    struct relay *relay = &native->mediator.sockets.relay;
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
-    return lodging_furnish(&native->lodging, err) &&
-           (!native->execution.plan.networked || open_relay(&native->mediator.sockets.relay, err));
+    if (native->lodging.execution.plan.networked &&
+        (relay->listener = socket_serve_any_port(&relay->port)) < 0)
+        return error_set(err, errno, "listen on loopback, for the way to the proxy");
+    return lodging_furnish(&native->lodging, err);
 }
 
 static struct start spawn(struct execution *execution, const struct console *console, struct chore chore) {
-    struct native *native = native_of(execution);
+    struct native *native = (struct native *)execution;
     struct launched *tree = &execution->tree;
     native->mediator.init = tree->launcher;
     tree->listener.mediate = mediate;
@@ -118,22 +94,9 @@ static struct start spawn(struct execution *execution, const struct console *con
     return start;
 }
 
-static void terminate(struct execution *execution) {
-    execution_terminate(execution);
-    scratch_remove(&native_of(execution)->lodging.scratch);
-}
-
-static void evidence(struct execution *execution, struct evidence *out) {
-    execution_evidence(execution, out);
-    lodging_translate(&native_of(execution)->lodging, &out->trace);
-}
-
 const struct backend native_backend = {
     .id = "aasm-native",
-    .version = AASM_VERSION,
-    .source = "built-in",
-    .license = "Apache-2.0",
-    .conformant = true,
+    .provenance = {AASM_VERSION, "built-in", "Apache-2.0", .conformant = true},
     .boundary = BOUNDARY_SHARED_KERNEL,
     .discover = native_discover,
     .narrow = native_narrow,
@@ -142,6 +105,6 @@ const struct backend native_backend = {
     .spawn = spawn,
     .wait = execution_wait,
     .order = execution_order,
-    .terminate = terminate,
-    .evidence = evidence,
+    .terminate = lodging_terminate,
+    .evidence = lodging_evidence,
 };

@@ -54,9 +54,9 @@ static void add_rule(program *out, int call, uint32_t action, const struct test 
 #define ALWAYS ((struct test){0})
 
 /* Landlock's rules for TCP see neither Multipath TCP nor a connection that sendto opens. */
-static void guard_ip(program *out, bool mediated) {
+static void guard_ip(program *out, bool mediated, bool wrapped) {
     static const uint32_t families[] = {AF_INET, AF_INET6};
-    uint32_t tcp = mediated ? MEDIATE : ANSWER(EACCES);
+    uint32_t tcp = mediated ? MEDIATE : wrapped ? ALLOW : ANSWER(EACCES);
     for (size_t i = 0; i < COUNT(families); i++) {
         RULE(out, SYS_socket, tcp, IS(0, families[i]), OF_TYPE(SOCK_STREAM), IS(2, 0));
         RULE(out, SYS_socket, tcp, IS(0, families[i]), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP));
@@ -128,8 +128,9 @@ struct bytes native_filter(struct bytes built_in, struct filter_needs needs) {
             emit(&out, BPF_JMP | BPF_JA, (uint32_t)(length - i - 1), 0);
         else
             PUSH(&out, first[i]);
-    if (!needs.shares_network) guard_ip(&out, needs.mediated);
-    if (!needs.shares_network && needs.landlock_abi < ABI_RESOLVE_UNIX) guard_unix(&out, needs.mediated);
+    if (!needs.shares_network) guard_ip(&out, needs.mediated, needs.wrapped);
+    if (!needs.shares_network && !needs.wrapped && needs.landlock_abi < ABI_RESOLVE_UNIX)
+        guard_unix(&out, needs.mediated);
     if (needs.mediated && needs.landlock_abi < ABI_SCOPES) guard_signals(&out);
     guard_other_processes(&out);
     guard_shared_ipc(&out);

@@ -7,6 +7,7 @@ struct filter_needs {
     unsigned landlock_abi;
     bool mediated;       /* the supervisor will have a listener */
     bool shares_network; /* IP sockets are left alone */
+    bool wrapped;        /* another sandbox sees to connections */
 };
 
 /* `built_in`, with further rules for what it allows. */

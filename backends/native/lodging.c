@@ -1,6 +1,8 @@
 #include "backends/native/lodging.h"
 
 #include "backends/native/access.h"
+#include "backends/native/unheld.h"
+#include "backends/seccomp/filters.h"
 #include "base/fd.h"
 #include "base/landlock.h"
 #include "base/path.h"
@@ -35,7 +37,7 @@ static const char *kept(const struct lodging *lodging, const char *directory) {
 static void plan_home(struct lodging *lodging) {
     const struct spec *spec = lodging->spec;
     const struct file_spec *files = &spec->files;
-    struct launch_plan *plan = &lodging->execution->plan;
+    struct launch_plan *plan = &lodging->execution.plan;
     const char *real = place_resolve(files->home).path, *cache = kept(lodging, files->cache),
                *named = environment_get(&plan->environment, "HOME");
     uint32_t rights = files->unwritable ? RIGHTS_READ : access_write_rights(spec);
@@ -55,8 +57,8 @@ static void plan_home(struct lodging *lodging) {
     if (!lodging->real_home) environment_set(&plan->environment, "XDG_CACHE_HOME", cache);
 }
 
-static void plan_shim(const struct lodging *lodging) {
-    struct execution *execution = lodging->execution;
+static void plan_shim(struct lodging *lodging) {
+    struct execution *execution = &lodging->execution;
     const char *shim = place_resolve(trace_shim_path()).path;
     if (!execution->untraced) execution->untraced = trace_obstacle(lodging->spec);
     if (!execution->untraced && !can_reach(&lodging->scratch.account, shim))
@@ -69,10 +71,10 @@ static void plan_shim(const struct lodging *lodging) {
                   in_scratch(lodging, SHIM_NAME), in_scratch(lodging, BOARD_NAME));
 }
 
-void lodging_plan(struct lodging *lodging) {
+static void plan_own_files(struct lodging *lodging) {
     const struct spec *spec = lodging->spec;
     const struct tool *tool = spec->files.tool;
-    struct launch_plan *plan = &lodging->execution->plan;
+    struct launch_plan *plan = &lodging->execution.plan;
     const char *state = kept(lodging, spec->files.tool_state);
     if (spec->files.baseline) plan_home(lodging);
     plan_shim(lodging);
@@ -80,9 +82,31 @@ void lodging_plan(struct lodging *lodging) {
     if (state && tool->state_env)
         environment_set(&plan->environment, tool->state_env,
                         path_join(state, tool_state_name(tool, tool->state.items[0])));
-    if (!lodging->execution->around.trust) return;
+    if (!lodging->execution.around.trust) return;
     access_allow(plan, lodging->scratch.path, S_IFDIR, RIGHT_READ_FILE);
     brokering_announce(spec, lodging->scratch.path, false, &plan->environment);
+}
+
+struct execution *lodging_begin(struct lodging *lodging) {
+    lodging->scratch.fd = lodging->board = -1;
+    return &lodging->execution;
+}
+
+bool lodging_plan(struct lodging *lodging, const struct spec *spec, const struct capabilities *capabilities,
+                  bool proxied, struct error *err) {
+    struct execution *execution = &lodging->execution;
+    lodging->spec = spec;
+    if (!execution_plan_proxy(execution, spec, proxied, err) ||
+        !execution_plan_ceilings(execution, spec, capabilities, err) ||
+        !scratch_name(capabilities->scratch_parent, &spec->invocation.account, &lodging->scratch, err) ||
+        !access_plan(spec, &lodging->scratch, &execution->plan, err) ||
+        !filters_compile(spec, execution->negotiated, &execution->plan.policy_filter, err))
+        return false;
+    if (execution->around.trust && spec->secrets->authority)
+        trust_complete(execution->around.trust, spec->secrets->authority);
+    plan_own_files(lodging);
+    execution->watched = unheld_watches(&spec->files);
+    return true;
 }
 
 /* So that ~/.cargo leads to the real one if that is granted. */
@@ -129,8 +153,8 @@ static bool furnish_home(const struct lodging *lodging, struct error *err) {
 
 /* Its room is reserved, since a program that mapped it on a full disk would be killed. Without it the shim
  * does nothing. */
-static bool furnish_shim(const struct lodging *lodging, struct error *err) {
-    struct execution *execution = lodging->execution;
+static bool furnish_shim(struct lodging *lodging, struct error *err) {
+    struct execution *execution = &lodging->execution;
     const struct scratch *scratch = &lodging->scratch;
     if (!scratch_add_link(scratch, in_scratch(lodging, SHIM_NAME), trace_shim_path(), err)) return false;
     SCOPED_FD board =
@@ -139,7 +163,7 @@ static bool furnish_shim(const struct lodging *lodging, struct error *err) {
             : -1;
     if (board >= 0 && (fallocate(board, 0, 0, sizeof(struct board)) == 0 ||
                        (errno == EOPNOTSUPP && ftruncate(board, sizeof(struct board)) == 0))) {
-        execution->tree.board = fd_take(&board);
+        lodging->board = fd_take(&board);
         return true;
     }
     execution->untraced = text_format("%s has no room for its records", scratch->parent);
@@ -147,11 +171,10 @@ static bool furnish_shim(const struct lodging *lodging, struct error *err) {
            error_set(err, errno, "remove the shim's board");
 }
 
-bool lodging_furnish(void *argument, struct error *err) {
-    struct lodging *lodging = argument;
-    const struct trust *trust = lodging->execution->around.trust;
+bool lodging_furnish(struct lodging *lodging, struct error *err) {
+    const struct trust *trust = lodging->execution.around.trust;
     if (!scratch_create(&lodging->scratch, err) || (lodging->real_home && !furnish_home(lodging, err)) ||
-        (!lodging->execution->untraced && !furnish_shim(lodging, err)))
+        (!lodging->execution.untraced && !furnish_shim(lodging, err)))
         return false;
     for (enum trust_file file = 0; file < TRUST_FILE_COUNT && trust; file++)
         if (!scratch_add_file(&lodging->scratch, in_scratch(lodging, trust_file_names[file]),
@@ -160,18 +183,31 @@ bool lodging_furnish(void *argument, struct error *err) {
     return true;
 }
 
-void lodging_translate(const struct lodging *lodging, struct trace *trace) {
-    bool said_proc = false;
+void lodging_terminate(struct execution *execution) {
+    execution_terminate(execution);
+    scratch_remove(&((struct lodging *)execution)->scratch);
+}
+
+/* Puts what the shim saw in the policy's terms. */
+static void translate(const struct lodging *lodging, struct trace *trace) {
+    bool may_offer_proc = lodging->execution.plan.own_proc_rights;
     EACH (sighting, &trace->sightings) {
         if (*sighting->target != '/') continue;
         if (lodging->real_home && path_within(sighting->target, lodging->scratch.home))
             sighting->target =
                 text_format("%s%s", lodging->real_home, sighting->target + strlen(lodging->scratch.home));
         /* Many programs look at their own entry and do without it, so this is no more than a lead. */
-        if (!said_proc && sighting->errnum == EACCES && sighting->action == ACTION_READ &&
+        if (may_offer_proc && sighting->errnum == EACCES && sighting->action == ACTION_READ &&
             text_after(sighting->target, "/proc/")) {
             *sighting = (struct sighting){ACTION_LOOK, EACCES, "/proc", sighting->count, sighting->order};
-            said_proc = true;
+            may_offer_proc = false;
         }
     }
+}
+
+void lodging_evidence(struct execution *execution, struct evidence *out) {
+    const struct lodging *lodging = (struct lodging *)execution;
+    if (lodging->board >= 0) execution->tree.trace = trace_read(lodging->board);
+    execution_evidence(execution, out);
+    translate(lodging, &out->trace);
 }

@@ -104,25 +104,34 @@ static void narrow_network(const struct spec *spec, struct capabilities *capabil
     if (capabilities->way_out == WAY_MEDIATED)
         notes_add(&capabilities->limitations, DOMAIN_NAMES,
                   "names resolve only over TCP, as glibc's and Go's resolvers can; other clients have to "
-                  "honour HTTPS_PROXY");
+                  "honour HTTPS_PROXY. So do those of a name in /etc/hosts, unless its address is allowed");
     egress_narrow(spec, capabilities);
     if (capabilities->way_out != WAY_DELEGATED) return;
-    capabilities_limit(capabilities, DOMAIN_EGRESS,
-                       "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing else, "
-                       "but that proxy's rules and decisions are not seen here");
-    if (network->bindings.count)
-        capabilities_limit(
-            capabilities, DOMAIN_CREDENTIAL,
-            "the proxy of --proxy holds the secrets, and its own policy says which hosts get them");
     EACH (port, &network->published)
         if (port->inside != port->outside)
             capabilities_withhold(capabilities, CONTROL_PUBLISH,
                                   "with --proxy, a port can be published only under its own number");
 }
 
+static void narrow_files(const struct file_spec *files, struct capabilities *capabilities) {
+    if (access_shows_processes(files))
+        capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
+                           "the grant of /proc shows other processes' command lines, though not their "
+                           "environment or memory");
+    else
+        notes_add(
+            &capabilities->limitations, DOMAIN_READ,
+            "only the program's first process can read its /proc/self; --read /proc lets the others too");
+    if (access_carves(files))
+        notes_add(&capabilities->limitations, DOMAIN_READ,
+                  "the names in a hidden directory inside a grant can be listed, and what is created beside "
+                  "it during the run cannot be read");
+}
+
 void native_narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_alike(spec, capabilities);
     unheld_narrow(&spec->files, capabilities);
     access_narrow(spec, capabilities);
+    narrow_files(&spec->files, capabilities);
     narrow_network(spec, capabilities);
 }

@@ -110,10 +110,7 @@ static bool prepare(struct execution *execution, const struct spec *spec,
 
 const struct backend ns_backend = {
     .id = "aasm-ns",
-    .version = AASM_VERSION,
-    .source = "built-in",
-    .license = "Apache-2.0",
-    .conformant = true,
+    .provenance = {AASM_VERSION, "built-in", "Apache-2.0", .conformant = true},
     .boundary = BOUNDARY_SHARED_KERNEL,
     .discover = ns_discover,
     .narrow = narrow,

@@ -152,11 +152,12 @@ static void set_spec(const struct account_of_run *run, json *into) {
 
 static void set_backend(const struct account_of_run *run, json *into) {
     const struct backend *backend = run->report->candidate->backend;
+    const struct provenance *provenance = &run->report->candidate->capabilities.provenance;
     json_set(into, "id", screened(run, backend->id));
-    json_set(into, "version", screened(run, backend->version));
-    json_set(into, "provenance_source", screened(run, backend->source));
-    json_set(into, "provenance_license", screened(run, backend->license));
-    json_set(into, "provenance_modified", json_object_new_boolean(backend->modified));
+    json_set(into, "version", screened(run, provenance->version));
+    json_set(into, "provenance_source", screened(run, provenance->source));
+    json_set(into, "provenance_license", screened(run, provenance->license));
+    json_set(into, "provenance_modified", json_object_new_boolean(provenance->modified));
     json_set(into, "platform_boundary", token(boundary_tokens[backend->boundary]));
     json_set(into, "selection_mode", token(run->report->selection_mode));
     json *considered = new_array(into, "considered");

@@ -11,7 +11,7 @@ import pexpect
 import pytest
 
 from api import Api
-from harness import SECRET, succeeded
+from harness import NATIVE, NS, SECRET, succeeded
 from mocks import DONE, Anthropic, OpenAi
 
 KEY = "sk-dummy-api-key-0123456789"
@@ -19,6 +19,8 @@ AGENTS = {
     "claude": (Anthropic, "api.anthropic.com", "ANTHROPIC_API_KEY", ["--allowedTools=Bash", "-p", "Go."]),
     "codex": (OpenAi, "api.openai.com", "OPENAI_API_KEY", ["exec", "Go."]),
 }
+
+pytestmark = pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
 
 
 @pytest.fixture(scope="session")

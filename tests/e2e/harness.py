@@ -4,18 +4,24 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import textwrap
 import time
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 SECRET = "dummy-secret-5f3a"
 REFUSED = 125
 TIMEOUT = 60
 HOG_OVERHEAD = 4  # init, and the three generations of the helper
-BACKENDS = ["aasm-ns", "aasm-native"]
+NS, NATIVE, SANDLOCK = BACKENDS = ["aasm-ns", "aasm-native", "sandlock"]
+IN_PLACE = [NATIVE, SANDLOCK]
+# An optional program, which is given to a run only where a test asks for it.
+SANDLOCK_PROGRAM = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock")
 DOMAINS = [
     "filesystem_read",
     "filesystem_write",
@@ -33,7 +39,17 @@ PRELUDE = """
 import errno, os, signal, socket, struct, sys, time
 
 def dial(host, port):
-    return socket.create_connection((host, int(port)), timeout=20)
+    proxy = os.environ.get("HTTPS_PROXY")
+    if not (ONLY_BY_PROXY and proxy) or host in ("localhost", "127.0.0.1", "::1"):
+        return socket.create_connection((host, int(port)), timeout=20)
+    connection, reply = socket.create_connection(proxy[7:].split(":"), timeout=20), b""
+    if host != "198.18.0.1":
+        connection.sendall(f"CONNECT {f'[{host}]' if ':' in host else host}:{port} HTTP/1.0\\r\\n\\r\\n".encode())
+        while not reply.endswith(b"\\r\\n\\r\\n") and (byte := connection.recv(1)):
+            reply += byte
+        if b" 200 " not in reply:
+            raise ConnectionRefusedError
+    return connection
 
 def secure(host, port, strict=False):
     import ssl
@@ -66,6 +82,16 @@ def exchange(host, port, *pieces):
 AS_ROOT = os.getuid() == 0
 UID, GID = (61000, 61000) if AS_ROOT else (os.getuid(), os.getgid())
 DROP = ["setpriv", f"--reuid={UID}", f"--regid={GID}", "--clear-groups"] if AS_ROOT else []
+
+
+def on_backends(*names):
+    """Runs a test on each of them."""
+    return lambda test: pytest.mark.usefixtures("backend")(
+        pytest.mark.parametrize("backend", names, indirect=True)(test)
+    )
+
+
+on_native_too, on_every_backend = on_backends(NS, NATIVE), on_backends(*BACKENDS)
 
 
 def wait_for(condition, seconds=20):
@@ -151,6 +177,8 @@ class Box:
         self.aasm = prefix / "bin/aasm"
         self.probe = prefix / "helpers/probe"
         self.flags = []
+        self.backend = None  # unless one is pinned
+        self.outcome = "held"
         self.enter = None  # a command that leads into other namespaces, as the ordinary user
         self.started = []
         self.env = {
@@ -235,9 +263,9 @@ class Box:
         """Runs a shell script inside, and returns its output. It has to succeed."""
         return succeeded(self.run("sh", "-ec", script, **options))
 
-    @staticmethod
-    def python_command(script):
-        return ["/usr/bin/python3", "-Sc", PRELUDE + textwrap.dedent(script)]
+    def python_command(self, script):
+        prelude = f"ONLY_BY_PROXY = {self.backend == SANDLOCK}{PRELUDE}"
+        return ["/usr/bin/python3", "-Sc", prelude + textwrap.dedent(script)]
 
     def python(self, script, *arguments, **options):
         return self.run(*self.python_command(script), *arguments, **options)
@@ -269,6 +297,25 @@ class Box:
         result = self.run("echo", "started", flags=flags, **options)
         assert (result.returncode, result.stdout) == (REFUSED, ""), result.stderr
         return result.stderr
+
+    def use(self, backend):
+        self.backend = backend
+        self.flags += ["--isolation-backend", backend]
+
+    def declares(self, words, *flags, **options):
+        """Whether a dry run owns up to a gap. Only then may an attempt get through it."""
+        found = any(words in text for text in self.plan(*flags, **options).values())
+        self.outcome = "declared" if found else self.outcome
+        return found
+
+    def cannot(self, backends, words, *flags, **options):
+        """Whether this is one of the backends that cannot hold a rule. It then has to refuse at planning."""
+        if self.backend not in backends:
+            return False
+        assert words in self.refusal(*flags, **options)
+        assert self.plan(*flags, **options)["backend_selection.considered.0.verdict"] == "rejected_requirements_unmet"
+        self.outcome = "refused"
+        return True
 
     def with_private_mounts(self, script, argv):
         """Runs `argv` as the ordinary user, in a mount namespace of its own that `script` has prepared as root."""

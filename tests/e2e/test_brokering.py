@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from api import Api, Handler
-from harness import SECRET, child_named, listed, status_of, succeeded
+from harness import SECRET, child_named, listed, on_native_too, status_of, succeeded
 from lab import FAR
 
 BOUND = ["--credential", "API_TOKEN@svc.test"]
@@ -105,6 +105,7 @@ def test_java(box, api, needs, store):
     assert ("JAVA_TOOL_OPTIONS" in result.stderr) == (store == "named")
 
 
+@on_native_too
 def test_git_clones_with_the_placeholder_as_its_password(box, api):
     api.root = box.outside
     box.host(f"git init -q; git commit -q --allow-empty -m first; git clone -q --bare . {box.outside}/repo")
@@ -142,12 +143,14 @@ def test_bodies_of_every_framing_share_one_connection(box, api):
     assert api.header() == [f"Bearer {SECRET}"] * len(steps) and api.server.connections == 1
 
 
+@on_native_too
 def test_each_event_of_a_stream_arrives_before_the_next_is_sent(box, api):
     api.heard = threading.Semaphore(0)
     script = f"curl -fsSN {api.url}/events | while read line; do echo $line; curl -fsS {api.url}/heard; done"
     assert box.ok(script, flags=BOUND) == "data: 0\ndata: 1\ndata: 2\n"
 
 
+@on_native_too
 def test_a_websocket(box, api):
     script = f"""import asyncio, os, websockets
 async def main():

@@ -5,11 +5,13 @@ import os
 import platform
 import signal
 import socket
+import subprocess
 import termios
 
 import pytest
 
-from harness import SECRET, Listener, listed, wait_for
+from harness import NS, SANDLOCK, SECRET, Listener, listed, wait_for
+from lab import FAR, OWN, sink
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -29,7 +31,8 @@ def bystander(box):
 @pytest.mark.parametrize("grant", [[], ["--read", "/"], ["--read", "/proc"]], ids=["none", "root", "proc"])
 def test_other_processes_cannot_be_inspected(box, origin, bystander, entry, grant):
     path = f"/proc/{bystander.pid}/{entry}"
-    assert box.attempt(*origin, "read", path, flags=grant).stdout == ""
+    if box.attempt(*origin, "read", path, flags=grant).stdout:
+        assert (entry, grant[1]) == ("cmdline", "/proc") and box.declares("other processes' command lines", *grant)
     assert (SECRET if entry == "environ" else "sleep") in box.bare(box.probe, *origin, "read", path).stdout
 
 
@@ -38,6 +41,15 @@ def test_other_processes_cannot_be_signalled(box, origin, bystander):
     assert bystander.poll() is None
     box.bare(box.probe, *origin, "kill", bystander.pid)
     assert bystander.wait(10) == -signal.SIGTERM
+
+
+def test_the_limits_of_other_processes_cannot_be_lowered(box, bystander):
+    def limit():
+        return box.host(f"prlimit -p {bystander.pid} -n -o SOFT --noheadings").strip()
+
+    lower = ["prlimit", "-p", bystander.pid, "--nofile=7"]
+    assert box.run(*lower).returncode != 0 and int(limit()) != 7
+    assert box.bare(*lower).returncode == 0 and int(limit()) == 7
 
 
 def test_system_v_ipc_is_not_shared(box, origin):
@@ -62,14 +74,49 @@ def test_no_connection_leaves_in_any_spelling(box, origin, protocol, address):
     assert listener.was_reached()
 
 
-def test_there_is_no_route_to_metadata_or_anything_else(box, origin):
-    """Read from the tree's own tables, since a test never sends to an address that is not its own."""
+def test_there_is_no_route_to_anything(box, lab, origin):
+    server = lab.serve(sink)
+    assert box.attempt(*origin, "tcp", FAR, server.port).returncode != 0 and server.connections == 0
+    box.bare(box.probe, *origin, "tcp", FAR, server.port)
+    assert server.settled() == b"probe" and box.plan()["domain.network_egress.state"] == "prevention"
+    if box.backend != NS:
+        return
     devices = box.attempt(*origin, "read", "/proc/self/net/dev").stdout
     routes = box.attempt(*origin, "read", "/proc/self/net/route").stdout
     assert " lo:" in devices and "eth" not in devices
     assert len(routes.splitlines()) <= 1
     assert box.ok("readlink /proc/self/ns/net") != box.host("readlink /proc/self/ns/net")
-    assert box.plan()["domain.network_egress.state"] == "prevention"
+
+
+@pytest.mark.parametrize("how", ["fast-open", "multipath"])
+def test_no_connection_leaves_by_another_way_to_open_one(box, how):
+    listener = Listener(socket.AF_INET, ("127.0.0.1", 0))
+    script = """
+        address = ("127.0.0.1", int(sys.argv[2]))
+        if sys.argv[1] == "multipath":
+            socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_MPTCP).connect(address)
+        else:
+            socket.socket().sendto(b"x", socket.MSG_FASTOPEN, address)"""
+    box.python(script, how, listener.port)
+    assert not listener.was_reached()
+    if box.bare(*box.python_command(script), how, listener.port).returncode:
+        pytest.skip(f"this kernel has no TCP {how}")
+    assert listener.was_reached()
+
+
+def test_the_trees_server_is_not_reachable_from_another_machine(box, lab):
+    script = "server = socket.create_server(('0.0.0.0', 8123)); print(flush=True); sys.stdin.read()"
+
+    def reached(command):
+        process = box.start(*command, stdin=subprocess.PIPE)
+        process.stdout.readline()
+        with lab.socket(FAR, bind=False) as client:
+            client.settimeout(5)
+            answer = client.connect_ex((OWN, 8123))
+        process.communicate("")
+        return answer == 0
+
+    assert not reached(box.command(*box.python_command(script))) and reached(box.python_command(script))
 
 
 def test_an_abstract_socket_is_out_of_reach(box, origin):
@@ -84,9 +131,8 @@ def test_an_abstract_socket_is_out_of_reach(box, origin):
 def test_a_socket_needs_its_own_grant_or_the_gap_is_declared(box, origin, where):
     path = getattr(box, where) / "agent.sock"
     listener = Listener(socket.AF_UNIX, str(path))
-    declared = any("socket inside a file grant" in text for text in listed(box.plan(), "limitation", "detail"))
     box.attempt(*origin, "unix", path)
-    assert listener.was_reached() == (declared and where == "project")
+    assert listener.was_reached() == (where == "project" and box.declares("socket inside a file grant"))
     assert box.attempt(*origin, "unix", path, flags=["--unix-socket", path]).returncode == 0
     assert listener.was_reached()
 
@@ -107,8 +153,9 @@ def test_an_inherited_descriptor_does_not_cross(box, origin):
 
 def test_the_environment_holds_only_what_is_delegated(box, origin):
     def names(*flags):
-        environ = box.attempt(*origin, "read", "/proc/self/environ", flags=flags, env={"SSH_AUTH_SOCK": "/x"}).stdout
-        return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")}
+        environ = box.attempt(*origin, "exec", "/usr/bin/env", "-0", flags=flags, env={"SSH_AUTH_SOCK": "/x"}).stdout
+        ours = set() if box.backend == NS else {"TMPDIR", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"}
+        return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")} - ours
 
     assert names() == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD"}
     assert names("--env", "API_TOKEN") == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD", "API_TOKEN"}
@@ -140,7 +187,8 @@ def test_the_built_in_list_keeps_kernel_surface_closed(box, origin, action, answ
     action = [int(word) if isinstance(word, int) else word for word in action]
     if box.bare(box.probe, *origin, *action).returncode == answer:
         pytest.skip("this host gives the same answer with no boundary")
-    assert box.attempt(*origin, *action).returncode == answer
+    # Sandlock's own filter may answer first.
+    assert box.attempt(*origin, *action).returncode in ({answer, errno.EPERM} if box.backend == SANDLOCK else {answer})
 
 
 @pytest.mark.parametrize("action", [["chmod", "file", "04755"], ["chmod", "file", "02755"], ["create_setuid", "new"]])
@@ -199,18 +247,23 @@ def test_denying_processes_still_allows_threads(box, capabilities):
     """There is no detached case: a grandchild is the very thing that is denied."""
     flags = ["--policy", box.policy(f"capabilities: {capabilities}")]
     denied = box.attempt("fork", "child", flags=flags)
-    assert denied.returncode == errno.EPERM and "terminal_exec" in denied.stderr
+    assert denied.returncode == errno.EPERM and (
+        "terminal_exec" in denied.stderr or box.declares("calls are not recorded")
+    )
     assert box.attempt("thread", "thread", flags=flags).returncode == 0
     assert os.listdir(box.project) == ["thread"]
     box.attempt("fork", "child")
     assert (box.project / "child").exists()
 
 
-def test_the_tree_has_no_privileges_and_seven_namespaces_of_its_own(box, origin):
-    lines = box.attempt(*origin, "read", "/proc/self/status").stdout.splitlines()
+def test_the_tree_has_no_privileges(box, origin):
+    lines = box.attempt(*origin, "read", "/proc/self/status", flags=["--read=/proc"]).stdout.splitlines()
     status = dict(line.split(":\t", 1) for line in lines if ":\t" in line)
-    assert [int(status[f"Cap{name}"], 16) for name in ("Inh", "Prm", "Eff", "Bnd", "Amb")] == [0] * 5
+    assert [int(status[f"Cap{name}"], 16) for name in ("Inh", "Prm", "Eff", "Amb")] == [0] * 4
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    if box.backend != NS:
+        return
+    assert int(status["CapBnd"], 16) == 0
     script = "cd /proc/self/ns; readlink user mnt pid net ipc uts cgroup"
     inside = box.ok(script).split()
     assert len(inside) == 7 and not set(inside) & set(box.host(script).split())

@@ -6,7 +6,21 @@ import subprocess
 
 import pytest
 
-from harness import AS_ROOT, HOG_OVERHEAD, REFUSED, UID, child_named, listed, processes_with, succeeded, wait_for
+from harness import (
+    AS_ROOT,
+    HOG_OVERHEAD,
+    IN_PLACE,
+    NATIVE,
+    NS,
+    REFUSED,
+    SANDLOCK,
+    UID,
+    child_named,
+    listed,
+    processes_with,
+    succeeded,
+    wait_for,
+)
 
 pytestmark = pytest.mark.usefixtures("backend", "no_cgroup")
 
@@ -25,13 +39,23 @@ def test_file_size(box):
 @pytest.mark.parametrize("kind", ["processes", "threads"])
 @pytest.mark.parametrize("network", [[], ["--allow-host=a.test"]], ids=["closed", "proxied"])
 def test_pids_count_the_tree_and_nothing_else_of_the_users(box, kind, network):
+    if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 10):
+        return
+    if kind == "threads" and box.declares("leaves out threads", "--max-pids", 10):
+        return
     for _ in range(12):
         box.start("sleep", "60")
     assert box.hog(kind, 30, flags=["--max-pids", 10, *network])[0] == str(10 - HOG_OVERHEAD)
     assert box.hog(kind, 30, flags=["--max-pids", 30 + HOG_OVERHEAD, *network])[0] == "30"
 
 
+def test_no_cap_on_processes_comes_unasked(box):
+    assert box.hog("processes", 100)[0] == "100"
+
+
 def test_a_fork_storm_is_contained(box):
+    if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 20):
+        return
     assert box.hog("storm", 7, flags=["--max-pids", 20])[0] == str(20 - HOG_OVERHEAD + 1)
     assert box.hog("storm", 5, flags=["--max-pids", 100])[0] == "32"
     assert processes_with(str(box.prefix / "helpers/hog")) == []
@@ -47,6 +71,8 @@ def test_cpu_seconds_hold_each_process_and_are_reported_as_partial(box):
 
 
 def test_all_private_scratch_shares_one_size_limit(box):
+    if box.cannot(IN_PLACE, "the scratch is a plain directory", "--max-tmp-bytes", "1M"):
+        return
     hog = box.prefix / "helpers/hog"
     script = f"for place in /tmp /dev/shm ~ /var/tmp .; do {hog} write 400 $place/file; done"
     sizes = list(map(int, box.ok(script, flags=["--read", hog, "--max-tmp-bytes", "1M"]).split()))
@@ -57,21 +83,21 @@ def test_all_private_scratch_shares_one_size_limit(box):
 
 
 def test_scratch_has_a_limit_even_unasked(box):
+    if box.declares("no size limit"):
+        return
     blocks, size = map(int, box.ok("stat -fc '%b %S' /tmp").split())
     assert 0 < blocks * size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
 
 
 def test_no_limit_can_be_raised_from_inside(box):
-    flags = ["--max-open-files=50", "--max-file-size-bytes=1M", "--max-pids=40", "--max-cpu-seconds=1m"]
-    limits = [
-        line.split()[-3:-1]
-        for line in box.ok(
-            "grep -E 'open f|file size  .*[0-9]{7}|processes|cpu' /proc/self/limits | grep -v core", flags=flags
-        ).splitlines()
-    ]
-    assert limits == [[str(value)] * 2 for value in (60, 1 << 20, 40, 50)]
-    script = "for limit in n f p t; do ulimit -$limit 3000 2>/dev/null && echo $limit; done; true"
-    assert (box.ok(script, flags=flags), box.ok(script)) == ("", "n\nf\np\nt\n")
+    limits = {"n": ("open-files=50", 50), "f": ("file-size-bytes=1M", 2048), "t": ("cpu-seconds=1m", 60)}
+    if box.backend == NS:
+        limits["p"] = ("pids=40", 40)
+    flags, each = [f"--max-{flag}" for flag, _ in limits.values()], f"for limit in {' '.join(limits)}; do"
+    shown = box.ok(f"{each} ulimit -S -$limit; ulimit -H -$limit; done", flags=flags).split()
+    assert shown == [str(value) for _, value in limits.values() for _ in range(2)]
+    script = f"{each} ulimit -$limit 3000 2>/dev/null && echo $limit; done; true"
+    assert (box.ok(script, flags=flags), box.ok(script).split()) == ("", list(limits))
 
 
 def test_a_limit_that_is_lower_already_stays(box):
@@ -143,7 +169,8 @@ def test_a_ceiling_is_named_only_on_the_kernels_word_and_is_never_a_decision(box
 @pytest.mark.parametrize("flag, name", [("--max-memory-bytes=1G", "max_memory_bytes"), ("--max-cpus=1", "max_cpus")])
 def test_what_needs_a_cgroup_refuses_alone_and_its_siblings_survive_a_waiver(box, flag, name):
     message = box.refusal(flag, "--max-open-files", 32)
-    assert f"{name}: it needs a cgroup" in message and "AASM_CGROUP_ROOT" in message and "max_open_files" not in message
+    cure = "use another backend" if box.backend == SANDLOCK else "AASM_CGROUP_ROOT"
+    assert f"{name}: it needs a cgroup" in message and cure in message and "max_open_files" not in message
     output, report, summary = box.hog(
         "files", 100, flags=[flag, "--max-open-files", 32, "--allow-degraded", "resource"]
     )
@@ -166,12 +193,18 @@ def test_the_largest_ceilings_are_no_ceilings(box):
     most = 2**63 - 1
     flags = [f"--max-{name}={most}" for name in ("cpu-seconds", "wall-clock-seconds", "tmp-bytes", "file-size-bytes")]
     flags += [f"--max-{name}={2**32 - 1}" for name in ("pids", "open-files")]
+    flags += [] if box.backend == NS else ["--allow-degraded=resource"]
     assert box.hog("cpu", 50, flags=flags)[0] == "50"
 
 
 @pytest.mark.skipif(not AS_ROOT, reason="needs root")
 def test_the_process_limit_is_not_claimed_for_root(box):
     box.enter, box.env["HOME"] = box.enter_as_root, str(box.base)
+    if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 10):
+        return
+    if box.backend == SANDLOCK:
+        assert box.hog("processes", 30, flags=["--max-pids", 10])[0] == str(10 - HOG_OVERHEAD)
+        return
     for disguise in ([], ["unshare", "--map-user=1000", "--map-group=1000"]):
         result = box.bare(*disguise, *box.command("echo", "started", flags=["--max-pids", 10]))
         assert (result.returncode, result.stdout) == (REFUSED, "") and "does not bind root" in result.stderr

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from api import Api, Handler
-from harness import AS_ROOT, SECRET, child_named, events, listed, processes_with, succeeded, wait_for
+from harness import AS_ROOT, NATIVE, NS, SECRET, child_named, events, listed, processes_with, succeeded, wait_for
 from records import domain, logged, receipt
 
-pytestmark = pytest.mark.usefixtures("backend")
+# The sandlock backend refuses to broker, which tests/e2e/test_sandlock.py shows.
+pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)]
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
 
@@ -172,6 +173,8 @@ def test_a_secrets_file_is_hidden_even_inside_a_grant(box, api, source):
     policy = box.policy('credentials: {brokered: [{env: API_TOKEN, hosts: [svc.test], file: "${WORKDIR}/key"}]}')
     flags, env = (["--policy", policy], {}) if source == "policy" else (BOUND, {"API_TOKEN": None})
     script = f"curl -fsS {BEARER} {api.url}; cat key || mv key moved || true"
+    if box.cannot([NATIVE], "inside a writable grant", *flags, env={"API_TOKEN_FILE": str(key), **env}):
+        return
     assert box.ok(script, flags=flags, env={"API_TOKEN_FILE": str(key), **env}) == "served\n" and key.exists()
     assert api.header() == ["Bearer file-dummy-77"] and box.ok("cat key") == "file-dummy-77\n"
 
@@ -189,7 +192,7 @@ def test_outside_the_secret_is_in_no_command_line_environment_or_dump(box, api):
         # The kernel dumps only a process whose memory its owner may read.
         assert not readable(pid) and not processes_with(SECRET)
         assert not AS_ROOT or SECRET.encode() not in Path(f"/proc/{pid}/environ").read_bytes()
-    assert readable(start("--allow-host=svc.test")[0])
+    assert readable(start("--allow-host=svc.test", "--isolation-backend", NS)[0])
 
 
 def test_if_the_broker_dies_the_placeholder_leads_nowhere(box, api):

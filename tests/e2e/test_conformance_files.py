@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import SECRET
+from harness import IN_PLACE, NS, SECRET
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -36,16 +36,52 @@ def test_a_key_is_unreadable_under_every_spelling(box, origin, spelling, broad):
 @pytest.mark.parametrize("target", [".env", "config/secrets"])
 def test_deny_hides_a_file_or_a_directory_inside_a_grant(box, origin, target):
     path = box.write(target if target == ".env" else f"{target}/key", SECRET)
-    denied = box.attempt(*origin, "read", path, flags=["--deny", target])
-    assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
+    if not box.cannot(IN_PLACE, "inside a writable grant", "--deny", target):
+        denied = box.attempt(*origin, "read", path, flags=["--deny", target])
+        assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
     assert box.attempt(*origin, "read", path).stdout == SECRET
 
 
+@pytest.mark.parametrize("target", [".env", "config/secrets"])
+def test_deny_hides_a_file_or_a_directory_inside_a_read_only_grant(box, origin, target):
+    path = box.write(box.outside / (target if target == ".env" else f"{target}/key"), SECRET)
+    beside = box.write(box.outside / "config/settings", "public")
+    flags = ["--read", box.outside, "--deny", box.outside / target]
+    denied = box.attempt(*origin, "read", path, flags=flags)
+    assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
+    assert box.attempt(*origin, "read", beside, flags=flags).stdout == "public"
+    assert box.attempt(*origin, "read", path, flags=flags[:2]).stdout == SECRET
+
+
+def test_the_names_in_a_hidden_directory_cannot_be_listed(box):
+    flags = ["--read", box.home]
+    listing = box.sh(f"ls {box.key.parent}", flags=flags).stdout
+    assert (box.key.name in listing) == box.declares("names in a hidden directory", *flags)
+    assert box.key.name in box.ok(f"ls {box.key.parent}", flags=["--read", box.key.parent])
+
+
+def test_a_file_outside_the_grants_is_not_seen_to_exist(box):
+    assert (box.run("stat", box.key).returncode == 0) == box.declares("a file's existence")
+    assert box.run("stat", box.key, flags=["--read", box.key]).returncode == 0
+
+
+def test_a_writable_grant_does_not_open_a_credential_store(box, origin):
+    if not box.cannot(IN_PLACE, str(box.key.parent), "--write", box.home):
+        assert box.attempt(*origin, "read", box.key, flags=["--write", box.home]).stdout == ""
+    assert box.attempt(*origin, "read", box.key, flags=["--write", box.key.parent]).stdout == SECRET
+
+
 def test_init_offers_no_way_to_the_host(box, origin):
-    for path in (f"/proc/1/root{box.key}", "/proc/1/environ", "/proc/1/mem", "/proc/1/fd/3"):
-        assert box.attempt(*origin, "read", path).returncode in (errno.EACCES, errno.ENOENT)
-    assert box.attempt(*origin, "trace", 1).returncode == errno.EPERM
-    assert box.attempt(*origin, "read", "/proc/self/environ").returncode == 0
+    def status(action):
+        return box.sh(
+            f"{box.probe} {' '.join(origin)} {action}", flags=["--read", box.probe, "--read=/proc"]
+        ).returncode
+
+    for path in (f"root{box.key}", "fd/3", *([] if box.declares("init among them") else ["environ", "mem"])):
+        assert status(f"read /proc/$PPID/{path}") in (errno.EACCES, errno.ENOENT, errno.EPERM)
+    assert status("write /proc/$PPID/mem") in (errno.EACCES, errno.ENOENT, errno.EPERM)
+    assert status("trace $PPID") == errno.EPERM
+    assert status("read /proc/self/environ") == 0
 
 
 WRITES = {
@@ -59,6 +95,7 @@ WRITES = {
     "remove": ["remove", "{target}"],
     "chmod": ["chmod", "{target}", "0777"],
 }
+GAPS = {"chmod": "the metadata of the user's own files", "truncate": "truncation is not stopped"}
 
 
 def state_of(path):
@@ -71,21 +108,31 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
     target = box.write(box.outside / "target", "original")
     action = [word.format(target=target, sibling=box.write("sibling", "other")) for word in WRITES[how]]
     before = state_of(target)
+    wide = box.base if box.backend == NS else box.outside  # between two mounts, no link or rename would work
     flags = ["--read", box.outside] if rule == "read-only" else []
     if "." in rule:
         verb, key = rule.split(".")
-        flags = ["--write", box.base, "--policy", box.policy(f"filesystem: {{{verb}: {{{key}: [{target}]}}}}")]
-    assert box.attempt(*origin, *action, flags=flags).returncode != 0
-    assert state_of(target) == before
+        flags = ["--write", wide, "--policy", box.policy(f"filesystem: {{{verb}: {{{key}: [{target}]}}}}")]
+    if rule.endswith("deny") and box.cannot(IN_PLACE, "inside a writable grant", *flags):
+        return
+    gap = f"cannot keep {target} from" if rule == "write.protect" else GAPS.get(how)
+    declared = gap and box.backend != NS and box.declares(gap, *flags)
+    result = box.attempt(*origin, *action, flags=flags)
+    if state_of(target) != before:
+        assert declared
+        assert rule != "write.protect" or f"{target} may have been changed" in result.stderr
+        return
+    assert result.returncode != 0
     (box.project / "link").unlink(missing_ok=True)
-    assert box.attempt(*origin, *action, flags=["--write", box.base]).returncode == 0
+    assert box.attempt(*origin, *action, flags=["--write", wide]).returncode == 0
     assert state_of(target) != before
 
 
 @pytest.mark.parametrize("moved", ["a", "a/b", "a/b/secret"])
 def test_the_directories_above_a_denied_file_are_pinned(box, origin, moved):
     secret = box.write("a/b/secret", SECRET)
-    assert box.attempt(*origin, "rename", moved, "elsewhere", flags=["--deny", secret]).returncode == errno.EBUSY
+    if not box.cannot(IN_PLACE, "inside a writable grant", "--deny", secret):
+        assert box.attempt(*origin, "rename", moved, "elsewhere", flags=["--deny", secret]).returncode == errno.EBUSY
     assert secret.exists()
     assert box.attempt(*origin, "rename", moved, "elsewhere").returncode == 0
     assert not secret.exists()
@@ -109,12 +156,11 @@ def test_denying_deletion_still_allows_writing(box, origin, action):
 )
 def test_a_whole_domain_write_denial_outranks_grants_and_removes_the_scratch(box, origin, policy):
     flags = ["--policy", box.policy(policy)]
-    for path in ("file", "/tmp/file", "/dev/shm/file", box.home / "file"):
-        assert box.attempt(*origin, "write", path, flags=flags).returncode in (errno.EROFS, errno.EACCES)
-        assert not (box.project / "file").exists()
-    assert box.attempt(*origin, "write", "/dev/null", flags=flags).returncode == 0
-    for path in ("file", "/tmp/file", "/dev/shm/file", box.home / "file"):
-        assert box.attempt(*origin, "write", path).returncode == 0
+    places = ["file", "${TMPDIR:-/tmp}/file", "~/file", *(["/dev/shm/file"] if box.backend == NS else [])]
+    script = f"for place in /dev/null {' '.join(places)}; do {box.probe} {' '.join(origin)} write $place; echo $?; done"
+    null, *answers = map(int, box.sh(script, flags=["--read", box.probe, *flags]).stdout.split())
+    assert null == 0 and set(answers) <= {errno.EROFS, errno.EACCES} and not (box.project / "file").exists()
+    assert box.ok(script, flags=["--read", box.probe]).split() == ["0"] * (1 + len(answers))
     assert (box.project / "file").exists()
 
 

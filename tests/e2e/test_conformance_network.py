@@ -1,18 +1,26 @@
 """Conformance: nothing leaves the tree but through the proxy, and only for what the policy allows."""
 
 import errno
+import re
 import socket
 
 import pytest
 
-from harness import REFUSED, events, listed, succeeded
-from lab import FAR, FAR_OTHER, FAR_V6, OWN, PRIVATE, sink, web
+from harness import NATIVE, NS, REFUSED, SANDLOCK, events, listed, succeeded
+from lab import FAR, FAR_OTHER, FAR_V6, OWN, PRIVATE, SILENT_V6, sink, web
 
 pytestmark = pytest.mark.usefixtures("backend")
+MODES = {NS: "transparent", NATIVE: "mediated", SANDLOCK: "proxy_variables"}
+NO_NETWORK = (errno.ENETUNREACH, errno.EACCES, errno.ECONNREFUSED)
 
 
 def allow(*hosts):
     return [f"--allow-host={host}" for host in hosts]
+
+
+def unlisted(box):
+    """What becomes of a name that is not allowed. A client of a proxy never looks one up."""
+    return "refused" if box.backend == SANDLOCK else "no such name"
 
 
 def say(box, host, port, flags, **options):
@@ -28,6 +36,8 @@ def test_a_connection_that_skips_the_rules_never_arrives(box, lab, origin, addre
     assert (server.settled(), server.connections) == (b"", 0)
     grant = ["--host-port", server.port] if address == "127.0.0.1" else allow(f"{address}:{server.port}")
     box.attempt(*origin, "tcp", address, server.port, flags=grant)
+    if not server.settled() and box.declares("only clients that honour HTTPS_PROXY", *grant):
+        succeeded(box.python("exchange(*sys.argv[1:], b'probe')", address, server.port, flags=grant))
     assert (server.settled(), server.connections) == (b"probe", 1)
 
 
@@ -38,13 +48,13 @@ def test_udp_never_leaves_and_is_refused_at_once(box, lab, origin):
         box.attempt(*origin, "udp", FAR, port, flags=allow("*", FAR))
         script = """
             for _ in range(30):
-                with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
-                    client.settimeout(5)
-                    client.connect((sys.argv[1], int(sys.argv[2])))
-                    try:
+                try:
+                    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
+                        client.settimeout(5)
+                        client.connect((sys.argv[1], int(sys.argv[2])))
                         client.send(b"x"), client.recv(1)
-                    except ConnectionRefusedError:
-                        print("refused")"""
+                except OSError as error:
+                    print("timed out" if isinstance(error, TimeoutError) else "refused")"""
         assert succeeded(box.python(script, FAR, port, flags=allow("*", FAR))) == "refused\n" * 30
         with pytest.raises(TimeoutError):
             server.recv(10)
@@ -57,18 +67,19 @@ def test_the_tree_can_send_no_icmp_and_change_no_route(box, lab):
         for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
             try:
                 socket.socket(socket.AF_INET, kind, socket.IPPROTO_ICMP)
-            except PermissionError:
+            except OSError:
                 print("refused")"""
     assert succeeded(box.python(script, flags=allow("*"))) == "refused\n" * 2
     routes = box.sh("ip route del default; ip route", flags=allow("*"))
-    assert "not permitted" in routes.stderr and "default via 198.18.0.1" in routes.stdout
+    assert "RTNETLINK" in routes.stderr and (box.backend != NS or "default via 198.18.0.1" in routes.stdout)
+    assert box.sh(f"ip route del {SILENT_V6}").returncode and SILENT_V6 in box.host("ip -6 route")
 
 
 def test_a_denied_name_never_leaves_the_machine(box, lab):
     server = lab.serve()
     output, summary = say(box, "other.test", server.port, allow("svc.test"))
-    assert (output, lab.queries, server.connections) == ("no such name", [], 0)
-    assert summary.endswith("to allow it: --allow-host other.test\n") and summary.count("\n") == 1
+    assert (output, lab.queries, server.connections) == (unlisted(box), [], 0)
+    assert re.fullmatch(r".*to allow it: --allow-host other.test(:\d+)?\n", summary)
     assert say(box, "other.test", server.port, allow("other.test")) == ("hello", "")
     assert set(lab.queries) == {"other.test"}
 
@@ -104,6 +115,8 @@ def test_what_an_entry_covers(box, lab, entry, host, reached):
     server = lab.serve()
     lab.records |= {name: [FAR] for name in ("a.svc.test", "b.a.svc.test", "notsvc.test", "short.corp.test")}
     output, summary = say(box, host, server.port, allow(entry.replace("PORT", str(server.port))))
+    if host == "in-hosts-file.test" and box.declares("a name in /etc/hosts", *allow(host)):
+        return
     assert (output == "hello", server.connections) == (reached, reached) and output != "timed out"
     if reached:
         assert summary == ""
@@ -202,25 +215,28 @@ def test_the_denylist_outranks_the_allowlist(box, lab, entry, host):
 def test_a_capability_denial_voids_the_allowlist(box, lab):
     server = lab.serve()
     policy = box.policy(f"network: {{allowlist: [{FAR}]}}\ncapabilities: {{deny: [network_outbound]}}")
-    assert box.attempt("tcp", FAR, server.port, flags=["--policy", policy]).returncode == errno.ENETUNREACH
+    assert box.attempt("tcp", FAR, server.port, flags=["--policy", policy]).returncode in NO_NETWORK
     policy.write_text(f"network: {{allowlist: [{FAR}]}}")
     assert say(box, FAR, server.port, ["--policy", policy])[0] == "hello" and server.connections == 1
 
 
 def test_only_a_refusal_raises_the_claim_to_denied(box, lab):
     server = lab.serve(web)
-    curl = ["curl", "-s", f"svc.test:{server.port}"]
-    report = box.reported(*curl, *curl[2:], flags=allow("svc.test"))[1]
-    assert events(report) == [("svc.test", "allowed"), (f"svc.test:{server.port}", "allowed")]
-    assert (report["network.mode"], report["network.connections"]) == ("transparent", "1")
+    resolves = box.backend != SANDLOCK
+    domains = ["network_egress", "name_resolution"][: 1 + resolves]
+    curl = ["curl", "-s", *["--noproxy", "*"] * resolves, f"svc.test:{server.port}"]
+    report = box.reported(*curl, curl[-1], flags=allow("svc.test"))[1]
+    assert events(report) == [("svc.test", "allowed")] * resolves + [(f"svc.test:{server.port}", "allowed")]
+    assert (report["network.mode"], report["network.connections"]) == (MODES[box.backend], "1")
     assert int(report["network.bytes_sent"]) == len(server.settled())
-    for domain in ("network_egress", "name_resolution"):
+    for domain in domains:
         assert (report[f"domain.{domain}.state"], report[f"domain.{domain}.claim"]) == ("prevention", "observed")
 
     report = box.reported(*curl, "other.test", flags=allow("svc.test:1"))[1]
-    assert events(report)[1:] == [(f"svc.test:{server.port}", "egress_allowlist"), ("other.test", "egress_allowlist")]
-    assert listed(report, "decision", "domain") == ["network_egress", "name_resolution"]
-    for domain in ("network_egress", "name_resolution"):
+    refused = [f"svc.test:{server.port}", "other.test" if resolves else "other.test:80"]
+    assert events(report)[resolves:] == [(destination, "egress_allowlist") for destination in refused]
+    assert listed(report, "decision", "domain") == [domains[0], domains[-1]]
+    for domain in domains:
         assert report[f"domain.{domain}.claim"] == "denied_before_execution"
 
 
@@ -235,7 +251,7 @@ def test_fail_on_denial(box, lab):
     assert status("curl other.test; true", *allow("svc.test")) == 123
     assert status(f"curl {FAR}:{server.port}; true") == 123, "also with nothing allowed"
     assert status("curl other.test; exit 7") == 7
-    assert status(f"{box.probe} syscall keyctl; true") == 123
+    assert status(f"{box.probe} syscall keyctl; true") == (0 if box.declares("calls are not recorded") else 123)
     assert status(f"{box.probe} syscall io_uring_setup; true") == 0
     assert status("true", "--isolation=none") == REFUSED and server.connections == 1
 
@@ -243,7 +259,7 @@ def test_fail_on_denial(box, lab):
 def test_no_proxy_means_no_network_unless_everything_is_allowed(box, lab):
     server = lab.serve()
     result = box.attempt("tcp", FAR, server.port, flags=["--no-proxy", *allow(FAR)])
-    assert (result.returncode, server.connections) == (errno.ENETUNREACH, 0) and "--no-proxy" in result.stderr
+    assert result.returncode in NO_NETWORK and server.connections == 0 and "--no-proxy" in result.stderr
     shared = ["--no-proxy", "--allow-degraded=ipc", *allow("*")]
     output, summary = say(box, "svc.test", server.port, shared)
     assert output == "hello" and "shares the host's network" in summary
@@ -255,8 +271,8 @@ def test_no_proxy_means_no_network_unless_everything_is_allowed(box, lab):
 
 def test_sharing_the_network_does_not_share_abstract_sockets(box, lab, landlock_abi):
     shared = ["--no-proxy", *allow("*")]
-    if landlock_abi < 6:
-        assert "abstract sockets" in box.refusal(*shared)
+    if landlock_abi < {NS: 6, NATIVE: 9, SANDLOCK: 6}[box.backend]:
+        assert box.cannot([box.backend], "sockets too", *shared)
         return
     serve = "import socket, subprocess, sys; s = socket.socket(1); s.bind('\\0aasm'); s.listen(); "
     serve += "sys.exit(subprocess.call(sys.argv[1:]))"
@@ -286,5 +302,5 @@ def test_a_registry_profile_allows_its_hosts_on_their_port(box, lab, profile, ho
     lab.records[host] = [FAR]
     assert say(box, host, 443, ["--profile", profile]) == ("hello", "")
     assert f", or --profile {profile}\n" in say(box, host, 443, allow("svc.test"))[1]
-    assert say(box, "svc.test", 443, ["--profile", profile])[0] == "no such name"
+    assert say(box, "svc.test", 443, ["--profile", profile])[0] == unlisted(box)
     assert "--allow-host" in say(box, host, 8443, ["--profile", profile])[1] and server.connections == 1

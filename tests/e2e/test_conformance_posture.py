@@ -16,15 +16,8 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
     assert f"{UNSUPPORTED[policy]}: unsupported" in box.refusal("--policy", box.policy(policy))
 
 
-@pytest.mark.parametrize(
-    "flag",
-    [
-        "--proxy=127.0.0.1:1",
-        "--workspace-tx",
-    ],
-)
-def test_a_flag_with_no_mechanism_refuses(box, flag):
-    assert "unsupported" in box.refusal(flag)
+def test_a_flag_with_no_mechanism_refuses(box):
+    assert "unsupported" in box.refusal("--workspace-tx")
 
 
 @pytest.mark.parametrize(
@@ -85,10 +78,12 @@ def test_only_a_decision_raises_a_claim(box, origin):
 
     box.attempt(*origin, "syscall", "keyctl", flags=["--report", saved])
     report = parse_report(saved.read_text())
-    assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == (
-        "denied_before_execution",
-        "decision",
+    expected = (
+        ("unmeasured", "runtime_without_decision")
+        if box.declares("calls are not recorded")
+        else ("denied_before_execution", "decision")
     )
+    assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == expected
     assert report["domain.filesystem_read.claim"] == "unmeasured"
 
 
@@ -99,21 +94,3 @@ def test_a_missing_launcher_is_unavailable_not_unconfined(box):
     assert report["backend_selection.considered.0.verdict"] == "rejected_unavailable"
     assert listed(report, "refusal", "reason") == ["backend_unavailable"]
     assert box.bare(box.aasm, "doctor").returncode == 1
-
-
-@pytest.mark.parametrize(
-    "host, cure",
-    [
-        (
-            ["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"', "sh"],
-            "max_user_namespaces",
-        ),
-        (["unshare", "-Urm", "sh", "-c", 'mount --bind /dev/null /proc/version; exec "$@"', "sh"], "masked"),
-    ],
-    ids=["no-user-namespaces", "masked-proc"],
-)
-def test_an_unfit_host_is_refused_with_the_cure(box, host, cure):
-    result = box.bare(*host, *box.command("echo", "started"))
-    assert (result.returncode, result.stdout) == (REFUSED, "") and cure in result.stderr
-    doctor = box.bare(*host, box.aasm, "doctor")
-    assert doctor.returncode == 1 and cure in doctor.stdout

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SECRET, succeeded
+from harness import SECRET, on_native_too, succeeded
 
 MAKEFILE = "test: app\n\t./app\n\tgit add -A\n\tgit commit -qm built\napp: app.c\n\tcc -o app app.c\n"
 PROGRAM = '#include <stdio.h>\nint main(void) { return puts("built and ran") < 0; }\n'
@@ -45,12 +45,14 @@ if __name__ == "__main__":
     assert box.ok("/usr/bin/python3 job.py") == "[1, 2]\n"
 
 
+@on_native_too
 def test_the_home_takes_saves_and_the_real_one_is_untouched(box):
     real = box.write(box.home / ".settings", "real")
     assert box.ok("cd; echo new >.settings.tmp; mv .settings.tmp .settings; cat .settings") == "new\n"
     assert real.read_text() == "real"
 
 
+@on_native_too
 def test_the_cache_persists_for_one_workspace_only(box):
     box.write(box.home / ".cache/real", SECRET)
     assert box.ok("ls ~/.cache; mkdir ~/.cache/cc; echo object >~/.cache/cc/a.o") == ""
@@ -92,17 +94,20 @@ def test_a_home_behind_a_symlink(box):
     assert box.ok("git config user.name; cat ~/.ssh/* || true", env={"HOME": str(box.base / "link")}) == "Test User\n"
 
 
+@on_native_too
 def test_a_python_venv_with_unittest(box):
     box.write("test_a.py", "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): self.assertTrue(1)\n")
     assert "Ran 1 test" in box.ok("/usr/bin/python3 -m venv .venv; .venv/bin/python -m unittest 2>&1")
 
 
+@on_native_too
 def test_npm_test(box, needs):
     needs("node", "npm")
     box.write("package.json", '{"scripts": {"test": "node -p 6*7"}}')
     assert "42" in box.ok("npm test", flags=["--env", "npm_config_update_notifier=false"])
 
 
+@on_native_too
 def test_java(box, needs):
     needs("java", "javac")
     box.write(
@@ -130,6 +135,7 @@ def install_rust_in_home(box):
     box.env["PATH"] = f"{programs}:{box.env['PATH']}"
 
 
+@on_native_too
 def test_cargo_build(box, needs):
     if shutil.which("rustup"):
         install_rust_in_home(box)
@@ -211,6 +217,7 @@ def test_files_move_across_a_pinned_directory(box):
     assert box.attempt("rename", "src/file", "file", flags=["--deny", "src/.env"]).returncode == 0
 
 
+@on_native_too
 def test_standard_streams_can_be_reopened(box):
     log = box.write(box.outside / "log", "")
     with open(log, "a") as stdout, open(box.write(box.outside / "in", "input\n")) as stdin:
@@ -232,12 +239,14 @@ def test_a_grant_of_everything_keeps_proc_dev_and_run_private(box):
     assert box.ok(script, flags=["--read", "/"]) == "visible\n14\n/proc/1\n"
 
 
+@on_native_too
 def test_without_a_baseline_only_the_grants_exist(box):
     flags = ["--policy", box.policy("filesystem: {baseline: none}")]
     assert box.attempt("read", "/etc/passwd", flags=flags, profile=False).returncode != 0
     assert box.attempt("read", "/etc/passwd", flags=[*flags, "--read", "/etc/passwd"], profile=False).returncode == 0
 
 
+@on_native_too
 def test_deny_reaches_into_the_baseline(box):
     assert box.sh("cat /etc/group", flags=["--deny", "/etc/group"]).stdout == ""
     assert box.run("id", flags=["--deny", "/usr/bin/id"]).returncode == 126

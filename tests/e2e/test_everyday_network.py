@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from harness import REFUSED, child_named, cpu_ticks, processes_with, succeeded, wait_for
+from harness import REFUSED, child_named, cpu_ticks, on_native_too, processes_with, succeeded, wait_for
 from lab import FAR, FAR_V6, OWN, SILENT_V6, UNROUTED_V6, read_all, sink, web
 
 PINNED = ["--add-host", "svc.test:127.0.0.1", "--allow-host", "svc.test"]
@@ -31,6 +31,7 @@ def nginx(box, lab, needs, certificate):
     return plain, secure
 
 
+@on_native_too
 def test_curl(box, nginx):
     plain, secure = nginx
     upload = box.write("upload", os.urandom(3 << 20))
@@ -43,6 +44,7 @@ def test_curl(box, nginx):
     assert (box.project / "site/chunked").read_bytes() == upload.read_bytes()
 
 
+@on_native_too
 def test_node_fetch(box, nginx, needs):
     needs("node")
     script = "fetch(process.argv[1]).then(r => r.text()).then(t => process.stdout.write(t))"
@@ -51,6 +53,7 @@ def test_node_fetch(box, nginx, needs):
     assert (succeeded(result), result.stderr) == ("served\n", "")
 
 
+@on_native_too
 def test_java_http_client(box, nginx, needs):
     needs("java", "javac", "keytool")
     box.write(
@@ -67,6 +70,7 @@ def test_java_http_client(box, nginx, needs):
     assert (succeeded(result), result.stderr) == ("served\n" * 2, "")
 
 
+@on_native_too
 def test_pip_installs_from_an_index(box, nginx):
     box.write("site/simple/demo/index.html", '<a href="demo-1.0-py3-none-any.whl">demo-1.0-py3-none-any.whl</a>')
     with zipfile.ZipFile(box.project / "site/simple/demo/demo-1.0-py3-none-any.whl", "w") as wheel:
@@ -100,6 +104,7 @@ def test_git_over_ssh(box, lab, needs):
     assert box.host("git log --format=%s origin/main") == "from afar\n"
 
 
+@on_native_too
 def test_a_websocket(box, lab):
     pytest.importorskip("websockets")
     port = lab.free_port()
@@ -231,6 +236,7 @@ def test_a_published_server_answers_on_the_hosts_loopback_alone(box, lab, inside
     assert box.run("true", flags=["--publish", f"{port}:80"]).returncode == 0
 
 
+@on_native_too
 def test_only_the_host_port_that_is_given_answers(box, lab):
     given, other = lab.serve(address="127.0.0.1"), lab.serve(address="127.0.0.1")
     script = f"""
@@ -246,6 +252,7 @@ def test_allowing_loopback_points_to_host_port(box, lab, host):
     assert "use --host-port 8080" in box.run("curl", f"{host}:8080", flags=["--allow-host", f"{host}:8080"]).stderr
 
 
+@on_native_too
 def test_the_trees_own_servers_work_beside_the_proxy(box, lab):
     script = """
         for port in (8899, 3128, 0):
@@ -255,6 +262,7 @@ def test_the_trees_own_servers_work_beside_the_proxy(box, lab):
     assert succeeded(box.python(script, flags=ALLOWED)) == "local\n" * 3
 
 
+@on_native_too
 def test_a_half_close_loses_no_bytes_either_way(box, lab):
     def answer_after_the_end(connection, _):
         connection.sendall(read_all(connection)[::-1])
@@ -292,6 +300,7 @@ def test_slow_readers_each_get_their_own_bytes(box, lab):
     succeeded(box.python(script, flags=ALLOWED))
 
 
+@on_native_too
 def test_a_servers_reset_is_not_passed_off_as_a_clean_end(box, lab):
     def answer_and_reset(connection, _):
         connection.recv(1)

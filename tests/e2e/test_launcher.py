@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import REFUSED, REPOSITORY, SECRET, Listener, succeeded, wait_for
+from harness import Listener, NATIVE, NS, REFUSED, REPOSITORY, SECRET, succeeded, wait_for
 
 
 def edited(box, edits, *action, flags=()):
@@ -106,18 +106,37 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
 
 
 # Everything that a missed step would change. A run either refuses, or prints exactly this.
-DESCRIBE = """
+DESCRIBE = {
+    NS: """
 grep -E '^(Uid|Gid|Cap|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
 cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; umask; stat -fc "%b %c" /tmp
 stat -c %u /proc/1/fd; { echo >/proc/self/fd/0; } 2>&1; truncate -s0 .git/config 2>&1; sync 2>&1; mv .git x 2>&1
 grep -c 127.0.0.1 /proc/net/fib_trie; echo described
-"""
+""",
+    NATIVE: """
+while read line; do case $line in Cap[IPEA]*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
+read pid name state parent group session rest </proc/self/stat; echo $((group == $$)) $((session == PPID))
+ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; { echo >/proc/self/fd/0; echo >../file; } 2>&1; sync 2>&1
+head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1; echo described
+""",
+}
+# These make no call without a cgroup, a terminal, a network, a wrapper or --user, which have tests of their own.
+IDLE_STEPS = {
+    "receive the cgroup",
+    "join the cgroup",
+    "open a terminal",
+    "wait for the network",
+    "drop the account",
+    "receive descriptors",
+}
 
 
-def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
+@pytest.mark.parametrize("backend", DESCRIBE, indirect=True)
+def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, backend):
     box.host("git init -q")
-    policy = box.policy("syscalls: {deny: [sync]}\nresources: {max_tmp_bytes: 1M, max_file_size_bytes: 1M}")
-    command = box.command("sh", "-c", DESCRIBE, flags=["--policy", policy])
+    policy = box.policy("syscalls: {deny: [sync]}\nresources: {max_file_size_bytes: 1M}")
+    flags = ["--policy", policy, *["--max-tmp-bytes=1M"] * (backend == NS)]
+    command = box.command("sh", "-c", DESCRIBE[backend], flags=flags)
     stdin = box.write(box.outside / "stdin", "")
 
     def run(process, index):
@@ -140,7 +159,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
     assert succeeded(reference).endswith("described\n")
     messages = ""
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        for process in (1, 2, 3):
+        for process in (1, 2, 3) if backend == NS else (1, 2):
             for start in range(1, 5000, 16):
                 results = list(pool.map(lambda index: run(process, index), range(start, start + 16)))
                 failed = [result for result in results if result.stdout.startswith("failed ")]
@@ -152,8 +171,9 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box):
                     messages += result.stderr if result.returncode == REFUSED and not output else ""
                 if not failed:
                     break
-    steps = re.findall(r'\{"([^"]+)", \w+\}', (REPOSITORY / "backends/launch/main.c").read_text())
-    # These make no call without a cgroup, a terminal, a network or --user, which have tests of their own.
-    assert len(steps) > 20
-    unfailed = [step for step in steps if f"{step}: " not in messages]
-    assert set(unfailed) == {"receive the cgroup", "open a terminal", "wait for the network", "drop the account"}
+    source = (REPOSITORY / "backends/launch/main.c").read_text()
+    tables = dict(re.findall(r"struct step (\w+)_steps\[\] = (.*?)\{0\}", source, re.DOTALL))
+    used = ["first", "launcher", "init", "program"] if backend == NS else ["in_place", "program"]
+    steps = {step for name in used for step in re.findall(r'\{"([^"]+)", \w+\}', tables[name])}
+    idle = IDLE_STEPS | (set() if backend == NS else {"join the network namespace"})
+    assert len(steps) > 20 and {step for step in steps if f"{step}: " not in messages} == steps & idle

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REFUSED, processes_with, succeeded, wait_for
+from harness import REFUSED, on_every_backend, on_native_too, processes_with, succeeded, wait_for
 
 
 def start_ready(box, script, **options):
@@ -69,6 +69,7 @@ def test_signals_start_out_as_they_do_outside(box):
     assert box.bare("env", "--ignore-signal=CHLD", *box.command("sh", "-c", "exit 7")).returncode == 7
 
 
+@on_native_too
 def test_stop_and_continue_with_no_terminal(box):
     process = start_ready(box, "echo ready; read line; echo $line", stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
     program = children_of(init_of(process))[0]
@@ -78,6 +79,7 @@ def test_stop_and_continue_with_no_terminal(box):
     assert process.communicate("resumed\n")[0] == "resumed\n"
 
 
+@on_every_backend
 def test_sigkill_at_any_moment_leaves_nothing(box):
     word = f"marker-{box.base.name}"
     command = box.command("sh", "-c", f"setsid sh -c 'sleep 60; : {word}' & sleep 60; : {word}")
@@ -91,6 +93,7 @@ def test_sigkill_at_any_moment_leaves_nothing(box):
     wait_for(lambda: set(processes_with("aasm-launch")) <= launchers)
 
 
+@on_native_too
 def test_a_daemon_ends_with_the_run(box):
     word = f"marker-{box.base.name}"
     process = start_ready(
@@ -102,6 +105,7 @@ def test_a_daemon_ends_with_the_run(box):
     assert process.returncode == 0 and not processes_with(word) and not Path("/proc", init).exists()
 
 
+@on_every_backend
 def test_orphans_are_reaped(box):
     script = """for i in 1 2 3; do sh -c 'true & echo $!' >>pids; done
                 for pid in $(cat pids); do while [ -e /proc/$pid ]; do sleep 0.01; done; done; echo reaped"""
@@ -119,11 +123,13 @@ def test_the_run_outlives_the_thread_that_started_it(box):
     assert started[0].communicate("alive\n")[0] == "alive\n"
 
 
+@on_every_backend
 def test_a_pipe_ends_when_the_program_closes_it(box):
     process = start_ready(box, "echo ready; exec >&-; read line", stdin=subprocess.PIPE)
     assert process.stdout.read() == "" and process.poll() is None
 
 
+@on_every_backend
 def test_closed_standard_descriptors(box):
     succeeded(
         box.bare(
@@ -158,7 +164,10 @@ def test_a_deleted_working_directory_refuses(box):
     assert result.returncode == REFUSED and "deleted" in result.stderr
 
 
-@pytest.mark.parametrize("address", ["'server.sock'", "'/tmp/server.sock'", "'\\0abstract'", "('127.0.0.1', 0)"])
+@on_native_too
+@pytest.mark.parametrize(
+    "address", ["'server.sock'", "os.getenv('TMPDIR', '/tmp') + '/server.sock'", "'\\0abstract'", "('127.0.0.1', 0)"]
+)
 def test_processes_inside_talk_over_sockets(box, address):
     box.write(
         "talk.py",

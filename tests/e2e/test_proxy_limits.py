@@ -10,6 +10,7 @@ import time
 import pytest
 
 from harness import (
+    NS,
     AS_ROOT,
     REFUSED,
     REPOSITORY,
@@ -201,6 +202,7 @@ def test_if_the_proxy_cannot_start_the_launch_refuses(box, lab, program, damage)
     server = lab.serve()
     box.host(f"cp -R {box.prefix}/bin {box.prefix}/libexec {box.outside}; {damage} {box.outside}/{program}")
     box.aasm = box.outside / "bin/aasm"
+    box.use(NS)
     assert "the proxy cannot start" in box.refusal("--allow-host", FAR)
     assert "--fail-on-denial needs the proxy" in box.refusal("--fail-on-denial")
     assert box.plan("--allow-host", FAR)["posture"] == "refused" and box.ok("echo ran") == "ran\n"

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import AS_ROOT, DOMAINS, REFUSED, REPOSITORY, SECRET, UID, succeeded
+from harness import AS_ROOT, DOMAINS, NS, REFUSED, REPOSITORY, SECRET, UID, succeeded
 from records import digest, domain, latest, log_of, logged, receipt, sha256, store
 
 
@@ -93,6 +93,7 @@ def test_decisions_and_the_check_from_outside_are_recorded(box):
 @pytest.mark.parametrize("call, finding", [("capset", "capabilities"), ("seccomp", "no seccomp filter of ours")])
 def test_a_step_that_claims_success_and_did_nothing_is_caught_from_outside(box, call, finding):
     pretend = box.prefix / "helpers/pretend"
+    box.use(NS)
     result = box.bare(pretend, call, *box.command("echo", "started"))
     assert (result.returncode, result.stdout) == (REFUSED, "") and finding in result.stderr
     assert succeeded(box.bare(pretend, "sync", *box.command("echo", "started"))) == "started\n"

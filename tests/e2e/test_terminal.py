@@ -7,7 +7,7 @@ import termios
 import pexpect
 import pytest
 
-from harness import DROP, GID, UID, processes_with, wait_for
+from harness import DROP, GID, UID, on_every_backend, processes_with, wait_for
 
 
 class Shell:
@@ -62,6 +62,7 @@ def shell(box):
     made.pty.close(force=True)
 
 
+@on_every_backend
 def test_an_interactive_shell_has_job_control(shell):
     prompt = "inner> "
     shell.enter("R env PS1=inner'> ' bash --norc --noediting", prompt)
@@ -79,12 +80,13 @@ def test_an_interactive_shell_has_job_control(shell):
     assert shell.output_of("stty size", prompt) == "30 100\r\n"
     shell.pty.setwinsize(40, 120)
     wait_for(lambda: shell.output_of("stty size", prompt) == "40 120\r\n")
-    assert shell.output_of("echo direct >/dev/tty; tty", prompt) == "direct\r\n/dev/pts/0\r\n"
+    assert shell.output_of("echo direct >/dev/tty; tty", prompt).startswith("direct\r\n/dev/pts/")
     shell.enter("exit 3")
     shell.check_sane(3)
 
 
 @pytest.mark.parametrize("line", ["R sed s/a/b/", "sh -c 'R sed s/a/b/; true'"], ids=["job", "in-a-script"])
+@on_every_backend
 def test_ctrl_z_gives_a_sane_prompt_and_fg_resumes(shell, line):
     shell.enter(line, None)
     shell.wait_until_relayed()
@@ -141,7 +143,8 @@ def test_a_background_run_stops_for_input_and_fg_resumes_it(shell):
 
 
 def test_bg_lets_a_stopped_run_finish(box, shell):
-    shell.enter("R sh -c 'while [ ! -e go ]; do sleep 0.01; done; echo fini''shed'", None)
+    """Not dash, which cannot stop while it waits in vfork for a child that has stopped."""
+    shell.enter("R bash -c 'while [ ! -e go ]; do sleep 0.01; done; echo fini''shed'", None)
     shell.wait_until_relayed()
     shell.press("z", "outer> ")
     shell.enter("bg")
@@ -150,6 +153,7 @@ def test_bg_lets_a_stopped_run_finish(box, shell):
     assert shell.current_modes() == shell.modes
 
 
+@on_every_backend
 def test_all_output_arrives(shell):
     assert shell.output_of("R seq 50000").split("\r\n")[:-1] == [str(number) for number in range(1, 50001)]
 

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from api import Api
-from harness import REFUSED, SECRET, listed, parse_report, succeeded
+from harness import NATIVE, NS, REFUSED, SECRET, listed, parse_report, succeeded
 
+pytestmark = pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
 SCRIPT = '#!/bin/sh\nscript=$1; shift; eval "$script"\n'
 
 
@@ -58,6 +59,8 @@ def test_state_lasts_across_projects_and_is_not_the_users_own(box, name, variabl
 def test_a_granted_home_still_keeps_the_users_settings(box):
     real = box.write(box.home / ".claude/settings", "real")
     script = "echo x >~/.claude/settings; echo x >~/beside; echo login >$CLAUDE_CONFIG_DIR/settings"
+    if box.cannot([NATIVE], "inside a writable grant", "--write", box.home):
+        return
     succeeded(tool(box, "claude", script, flags=["--write", box.home]))
     assert real.read_text() == "real" and (box.home / "beside").exists()
     assert tool(box, "claude", "cat ~/.claude/settings").stdout == "login\n"
@@ -120,8 +123,10 @@ def test_a_gateways_key_never_goes_to_the_usual_host_unasked(box):
 
 def test_a_key_that_a_policy_leaves_unbrokered_stays_out_unless_it_is_named(box):
     policy = ["--policy", box.policy("credentials: {brokered: []}")]
-    env = {"ANTHROPIC_API_KEY": SECRET, "ANTHROPIC_AUTH_TOKEN_FILE": str(box.write("token", SECRET))}
-    assert SECRET not in tool(box, "claude", "env; cat token", flags=[*policy, "--env=ANTHROPIC_*"], env=env).stdout
+    token = box.write(box.outside / "token", SECRET)
+    env = {"ANTHROPIC_API_KEY": SECRET, "ANTHROPIC_AUTH_TOKEN_FILE": str(token)}
+    flags = [*policy, "--env=ANTHROPIC_*", "--read", box.outside]
+    assert SECRET not in succeeded(tool(box, "claude", f"cat {token}; env", flags=flags, env=env))
     assert SECRET in tool(box, "claude", "env", flags=[*policy, "--env=ANTHROPIC_API_KEY"], env=env).stdout
 
 

@@ -5,6 +5,8 @@ GUEST_JOB in the environment is a shell script to run there instead.
 
 import concurrent.futures
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,10 +17,13 @@ import kernels
 
 SOURCE = Path(__file__).resolve().parents[2]
 SECONDS = 900
+SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 # With fixed addresses, QEMU translates each program once and not at every start.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
 PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
-ON_EACH_KERNEL = f"{PYTEST} tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py"
+# An attempt from a detached grandchild has all that a direct one has to get past.
+ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} -k 'not direct' --durations=25 \\
+    tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py tests/e2e/test_native.py"""
 GUESTS = {
     "6.1": ("6.1", ON_EACH_KERNEL),
     "6.12": ("6.12", ON_EACH_KERNEL),

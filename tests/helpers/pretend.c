@@ -2,6 +2,7 @@
  *
  *   no-nftables   there is no netfilter netlink
  *   no-tmpfile    no file system has nameless files
+ *   no-CALL       that system call is denied, as by a container runtime
  *   capset        dropping capabilities succeeds, and does nothing
  *   seccomp       so does loading a filter
  */
@@ -22,6 +23,9 @@ static int add_rule(scmp_filter_ctx filter, const char *what) {
     if (strcmp(what, "no-tmpfile") == 0)
         return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(openat), 1,
                                 SCMP_A2(SCMP_CMP_MASKED_EQ, O_TMPFILE, O_TMPFILE));
+    if (strncmp(what, "no-", 3) == 0)
+        return seccomp_rule_add(filter, SCMP_ACT_ERRNO(strcmp(what, "no-clone3") == 0 ? ENOSYS : EPERM),
+                                seccomp_syscall_resolve_name(what + 3), 0);
     return seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), seccomp_syscall_resolve_name(what), 0);
 }
 

@@ -1,0 +1,100 @@
+#include "backends/sandlock/backend.h"
+
+#include "backends/egress.h"
+#include "backends/native/filter.h"
+#include "backends/native/lodging.h"
+#include "backends/sandlock/probe.h"
+#include "backends/sandlock/program.h"
+#include "base/fd.h"
+#include "netns/sockets.h"
+
+struct sandlock {
+    struct lodging lodging; /* first, so that each can be had from the other */
+    struct sandlock_orders orders;
+};
+
+/* Nothing can be started before the plan is known. */
+static struct execution *begin(bool live) {
+    struct execution *execution = lodging_begin(&NEW(struct sandlock)->lodging);
+    (void)live;
+    execution_begin(execution, false, true);
+    return execution;
+}
+
+static void plan_network(struct sandlock *sandlock, const struct spec *spec, enum way_out way) {
+    strings *destinations = &sandlock->orders.destinations;
+    char text[ENDPOINT_TEXT_SIZE];
+    sandlock->orders.shares_network = way == WAY_SHARED;
+    if (way == WAY_DELEGATED) {
+        PUSH(destinations, text_format("%s", endpoint_text(&spec->invocation.proxy, text)));
+        egress_announce(&sandlock->lodging.execution.plan.environment, text);
+    }
+    if (way != WAY_VARIABLES) return;
+    EACH (port, &spec->network.host_ports) {
+        PUSH(destinations, text_format("127.0.0.1:%u", *port));
+        PUSH(destinations, text_format("[::1]:%u", *port));
+    }
+}
+
+static bool prepare(struct execution *execution, const struct spec *spec,
+                    const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
+    struct sandlock *sandlock = (struct sandlock *)execution;
+    struct launch_plan *launch = &execution->plan;
+    execution_plan(execution, spec, capabilities, plan);
+
+    launch->built_in_filter = native_filter(
+        launch->built_in_filter,
+        (struct filter_needs){launch->landlock_abi, .shares_network = capabilities->way_out == WAY_SHARED,
+                              .wrapped = true});
+    sandlock->orders = (struct sandlock_orders){capabilities->provenance.source,
+                                                .max_processes = plan_limit(plan, CONTROL_PIDS)};
+    if (!lodging_plan(&sandlock->lodging, spec, capabilities, capabilities->way_out == WAY_VARIABLES, err))
+        return false;
+    plan_network(sandlock, spec, capabilities->way_out);
+    return true;
+}
+
+static int open_door(struct sandlock *sandlock, struct error *err) {
+    uint16_t port = 0;
+    int door = socket_serve_any_port(&port);
+    if (door < 0 && !error_set(err, errno, "listen on loopback, for the proxy")) return -1;
+    const char *address = text_format("127.0.0.1:%u", port);
+    PUSH(&sandlock->orders.destinations, address);
+    egress_announce(&sandlock->lodging.execution.plan.environment, address);
+    return door;
+}
+
+static struct start spawn(struct execution *execution, const struct console *console, struct chore chore) {
+    struct sandlock *sandlock = (struct sandlock *)execution;
+    struct start failed = {.result = START_SETUP_FAILED, .terminal = -1};
+    SCOPED_FD door = execution->plan.networked ? open_door(sandlock, &failed.error) : -1;
+    if ((execution->plan.networked && door < 0) || !lodging_furnish(&sandlock->lodging, &failed.error))
+        return failed;
+    execution->around.door = door >= 0 ? &door : NULL;
+    struct start start = failed;
+    /* It fails if a path vanishes before it is opened. Each further attempt names fewer. */
+    for (size_t words = SIZE_MAX; start.result == START_SETUP_FAILED;
+         words = execution->around.wrapper.count) {
+        execution->around.wrapper = sandlock_command(&sandlock->orders, &execution->plan);
+        if (execution->around.wrapper.count >= words) break;
+        execution_begin(execution, true, true);
+        start = execution_spawn(execution, console, chore);
+    }
+    execution->around.door = NULL;
+    return start;
+}
+
+const struct backend sandlock_backend = {
+    .id = "sandlock",
+    .provenance = {.version = "unknown", .source = "not found", .license = "Apache-2.0"},
+    .boundary = BOUNDARY_SHARED_KERNEL,
+    .discover = sandlock_discover,
+    .narrow = sandlock_narrow,
+    .begin = begin,
+    .prepare = prepare,
+    .spawn = spawn,
+    .wait = execution_wait,
+    .order = execution_order,
+    .terminate = lodging_terminate,
+    .evidence = lodging_evidence,
+};

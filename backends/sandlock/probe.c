@@ -1,0 +1,94 @@
+#include "backends/sandlock/probe.h"
+
+#include "backends/egress.h"
+#include "backends/narrow.h"
+#include "backends/native/access.h"
+#include "backends/native/unheld.h"
+#include "backends/rehearsal.h"
+#include "backends/sandlock/program.h"
+#include "base/landlock.h"
+#include "base/path.h"
+
+static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
+    static const struct cgroup_site none = {.problem =
+                                                "Sandlock starts the tree outside any; use another backend"};
+    out->cgroup = &none;
+    ceilings_offer(spec, true, out);
+    capabilities_enforce(out, CONTROL_PIDS);
+    if (spec && !spec_requirement(spec, CONTROL_PIDS)) return;
+    out->controls[CONTROL_PIDS].support = SUPPORT_PARTIAL;
+    notes_add(&out->limitations, DOMAIN_RESOURCE,
+              "max_pids is Sandlock's count of processes: it leaves out threads, and nothing records that it "
+              "was reached");
+}
+
+static void offer_network(const struct rehearsal *rehearsal, const struct spec *spec,
+                          struct capabilities *out) {
+    if (spec && spec->network.mode == NETWORK_SHARED) return;
+    if (!spec || spec->network.mode == NETWORK_PROXIED) {
+        bool works = rehearse_proxy(rehearsal, spec, false, out);
+        PUSH(&out->facts, (struct fact){"network", way_out_tokens[works ? WAY_VARIABLES : WAY_CLOSED]});
+        brokering_offer(out, "the run's proxy listens on the host's loopback, where other users could spend "
+                             "the secret; use another backend");
+    } else if (spec->network.mode == NETWORK_DELEGATED) {
+        egress_offer(out, NULL);
+        brokering_offer(out, NULL);
+    }
+    capabilities_enforce(out, CONTROL_OTHER_PROXY);
+    capabilities_withhold(out, CONTROL_PUBLISH,
+                          "Sandlock cannot keep a server to loopback; use another backend");
+    capabilities_limit(out, DOMAIN_EGRESS, "the tree cannot serve TCP, even to itself, and there is no UDP");
+}
+
+void sandlock_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    struct rehearsal rehearsal = {.probe = probe, .in_place = true};
+    struct error err = {0};
+    const struct sandlock_orders orders = {.program = sandlock_find(spec, out)};
+    if (!orders.program || !rehearsal_begin(&rehearsal, out) || !access_discover(out)) return;
+    rehearsal.wrapper = sandlock_command(&orders, &rehearsal.plan);
+    if (out->kernel_level < ABI_SCOPES)
+        out->unavailable = "Sandlock needs Landlock ABI 6; use Linux 6.12 or later";
+    else if (spec && spec->invocation.account.switched)
+        out->unavailable = "Sandlock would act for the tree as root; drop --user, or use another backend";
+    else if (!rehearse(&rehearsal, (struct surroundings){0}, &err))
+        out->unavailable = text_format("it cannot start here, as inside another sandbox (%s)", err.text);
+    if (out->unavailable) return;
+    capabilities_offer_closed(out);
+    offer_network(&rehearsal, spec, out);
+    offer_ceilings(spec, out);
+    access_limit(out);
+    capabilities_limit(
+        out, DOMAIN_IPC,
+        "a Unix socket inside a file grant is reachable if that is writable; none is by a relative path");
+    notes_add(&out->limitations, DOMAIN_SYSCALL,
+              "Sandlock holds the seccomp listener, so refused calls are not recorded; it also refuses "
+              "ptrace and new terminals");
+}
+
+void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    enum network_mode mode = spec->network.mode;
+    narrow_alike(spec, capabilities);
+    unheld_narrow(&spec->files, capabilities);
+    access_narrow(spec, capabilities);
+    if (access_carves(&spec->files))
+        notes_add(&capabilities->limitations, DOMAIN_READ,
+                  "a granted directory that holds something hidden cannot be listed, and what is created in "
+                  "it during the run cannot be read");
+    notes_add(
+        &capabilities->limitations, DOMAIN_READ,
+        "the tree always has Sandlock's view of /proc, which shows only its own processes, init among them");
+    EACH (rule, &spec->files.hidden)
+        if (path_within(rule->text, "/proc"))
+            capabilities_withhold(capabilities, CONTROL_READ_DENY,
+                                  "Sandlock serves /proc itself, and no part of it can be hidden");
+    if (mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
+    if (mode == NETWORK_DELEGATED) capabilities->way_out = WAY_DELEGATED;
+    if (mode == NETWORK_PROXIED && !(capabilities->gaps & GAP_PROXY)) {
+        capabilities->way_out = WAY_VARIABLES;
+        capabilities_limit(
+            capabilities, DOMAIN_EGRESS,
+            "only clients that honour HTTPS_PROXY and HTTP_PROXY have a network; other connections are "
+            "refused unrecorded, and other users of the host can reach the run's proxy");
+    }
+    egress_narrow(spec, capabilities);
+}
