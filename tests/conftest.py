@@ -18,6 +18,16 @@ LANDLOCK_CREATE_RULESET = 444
 
 def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
+    parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_left_out(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        origin = "origin" in given and ("detached" if given["origin"] else "direct")
+        return {origin, given.get("backend")} & set(config.getoption("without"))
+
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 def pytest_configure(config):

@@ -104,6 +104,21 @@ def measure_start(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         compare(title, [*aasm, *flags, "--", "/bin/true"], bwrap, "bubblewrap", START_ROUNDS, target, env, pause=0.005)
 
 
+def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    """Sandlock gets the least that starts a program in the project."""
+    native, sandlock = [*aasm, "--isolation-backend", "aasm-native", "--"], base / "bin/sandlock"
+    job = ["/bin/sh", "-ec", GIT_JOB]
+    if sandlock.exists():
+        enter_project(base / "home/one", env)
+        peer = [str(sandlock), "run", "-r", "/usr", "-r", "/etc", "-r", env["HOME"], "-w", "/dev/null", "-w", ".", "--"]
+        print(subprocess.run([sandlock, "--version"], capture_output=True, text=True, check=True).stdout.strip())
+        compare("native, /bin/true", [*native, "/bin/true"], [*peer, "/bin/true"], "Sandlock", START_ROUNDS, 1, env, 0.005)
+    files = enter_project(base / "home/headers", env)
+    compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
+    if sandlock.exists():
+        compare("native, git job", [*native, *job], [*peer, *job], "Sandlock", 5, 1, env)
+
+
 def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     for name in ("headers", "tiny"):
         files = enter_project(base / "home" / name, env)
@@ -147,10 +162,12 @@ def measure(base: Path, parts: list[str]) -> None:
     (home / ".gitconfig").write_text("[user]\n\tname = Bench\n\temail = bench@example.test\n")
     aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
-    if {"start", "execs", "jobs"} & set(parts):
+    if {"start", "native", "execs", "jobs"} & set(parts):
         print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     if "start" in parts:
         measure_start(base, aasm, env)
+    if "native" in parts:
+        measure_native(base, aasm, env)
     if "execs" in parts:
         measure_execs(base, aasm, env)
     if "jobs" in parts:
@@ -168,12 +185,14 @@ def main() -> None:
         base = Path(directory)
         for part in ("bin", "libexec", "bench"):
             shutil.copytree(Path(sys.argv[1]) / part, base / part)
+        if sandlock := os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock"):
+            shutil.copy(sandlock, base / "bin/sandlock")
         if os.getuid() == 0:
             subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", directory], check=True)
             os.setgroups([])
             os.setgid(NOBODY)
             os.setuid(NOBODY)
-        measure(base, sys.argv[2:] or ["start", "execs", "jobs", "tunnels", "brokering", "receipts"])
+        measure(base, sys.argv[2:] or ["start", "native", "execs", "jobs", "tunnels", "brokering", "receipts"])
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
 PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
 # An attempt from a detached grandchild has all that a direct one has to get past.
-ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} -k 'not direct' --durations=25 \\
+ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct --durations=25 \\
     tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py tests/e2e/test_native.py"""
 GUESTS = {
     "6.1": ("6.1", ON_EACH_KERNEL),
