@@ -4,6 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 # The system's interpreter, which is the one that `make deps` installs pytest for.
 PYTHON ?= /usr/bin/python3
+IMAGE ?= localhost/aasm:dev
 JOBS ?= $(shell nproc)
 # Tests spend part of their time waiting.
 WORKERS ?= 3
@@ -23,22 +24,24 @@ LIBS := -lyaml -ljson-c -lseccomp -lmd
 PROXY_LIBS := -levent_core -lcares -lhttp_parser
 # Libraries refer to name service functions in code that we never call. Those cannot be linked statically.
 unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
+NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c backends/seccomp/generate.c
+MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
 LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c descendants.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
-	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c))
+	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c oci/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
-PROGRAMS := bin/aasm bin/aasm-run bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
+PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
+IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/libaasm-shim.so
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy cgroup netns shim backends runner tests -name '*.[ch]')
-SCRIPTS := .ci/run tests/guest/init tests/guest/start $(wildcard scripts/*)
+C_FILES := $(shell find base policy cgroup netns shim backends runner oci tests -name '*.[ch]')
+SCRIPTS := .ci/run oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
 
-.PHONY: all deps demo install uninstall test test-unit test-e2e test-agents test-guest test-sanitized test-programs capabilities lint format bench clean
+.PHONY: all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -80,7 +83,8 @@ $(CORE): $(call objects,$(CORE_SOURCES))
 
 $(BUILD)/bin/aasm: $(BUILD)/obj/runner/aasm.o $(CORE)
 $(BUILD)/bin/aasm-run: $(BUILD)/obj/runner/aasm_run.o $(CORE)
-$(BUILD)/bin/aasm $(BUILD)/bin/aasm-run:
+$(BUILD)/bin/aasm-oci: $(BUILD)/obj/oci/main.o $(CORE)
+$(BUILD)/bin/aasm $(BUILD)/bin/aasm-run $(BUILD)/bin/aasm-oci:
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 
@@ -88,19 +92,25 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ljq
 
-$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
+$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid initgroups)
 
 $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $(call unreachable,getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r)
+	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $(call unreachable,$(NAME_SERVICES))
 
 # Linked dynamically, so that it gets the system's updates of OpenSSL.
 $(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto
+
+# An image has no libraries, so there OpenSSL is built in.
+$(BUILD)/static/aa-proxy-tls: private PIE = $(STATIC)
+$(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto $(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
@@ -133,20 +143,31 @@ $(addprefix $(BUILD)/helpers/,probe hog): $(BUILD)/helpers/%: tests/helpers/%.c 
 
 install: all
 	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
-	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor"
+	install -m 755 oci/ci/aasm-ci "$(DESTDIR)$(PREFIX)/bin"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/aasm/oci" oci/default.yaml oci/ci/gitlab.yml
+	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor" "$(DESTDIR)$(PREFIX)/share/aasm/hooks.d"
+	for hook in oci/hooks.d/*; do sed 's|/usr/local/|$(PREFIX)/|' $$hook >"$(DESTDIR)$(PREFIX)/share/aasm/$${hook#oci/}"; done
 	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" docs/*.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs/schemas" docs/schemas/*.json
 
 uninstall:
-	$(foreach program,$(PROGRAMS),rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	$(foreach program,$(PROGRAMS) bin/aasm-ci,rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
 	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
+
+image: $(BUILD)/aasm-image.tar
+$(BUILD)/aasm-image.tar: scripts/make-image $(BUILD)/static/aa-proxy-tls $(addprefix $(BUILD)/,$(IN_IMAGE))
+	@rm -rf $(BUILD)/image
+	$(foreach program,$(IN_IMAGE),install -D -s $(BUILD)/$(program) $(BUILD)/image/$(program) &&) true
+	install -s $(BUILD)/static/aa-proxy-tls $(BUILD)/image/libexec/aasm
+	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
+	$< $(BUILD)/image $@ $(IMAGE)
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm
 
-test-programs: all $(UNIT_TESTS) $(HELPERS)
+test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS)
 
 # In turn, so that their output does not mix.
 test: test-programs
@@ -156,7 +177,7 @@ test: test-programs
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
-test-e2e: all $(HELPERS)
+test-e2e: all $(HELPERS) $(if $(STATIC),image)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
 
 capabilities:
@@ -165,11 +186,15 @@ capabilities:
 test-agents: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)
 
-test-guest: all $(HELPERS)
+test-guest: all image $(HELPERS)
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) $(GUESTS)
 
+test-kubernetes: all image $(HELPERS)
+	$(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/kubernetes
+	$(PYTHON) -B tests/guest/boot.py $(BUILD) kubelet
+
 test-sanitized: | $(FIRST)
-	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" \
+	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 lint: $(GENERATED)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/remove.h"
+#include "shim/board.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -16,8 +17,9 @@ static bool is_ours(const struct stat *status) {
            !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* The first is for a container, where aasm-oci has mounted it. */
 const char *scratch_find_parent(void) {
-    const char *const bases[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+    const char *const bases[] = {SHIM_DIRECTORY, getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT(bases); i++) {
         struct place base = bases[i] && *bases[i] == '/' ? place_resolve(bases[i]) : (struct place){0};
         struct stat status;

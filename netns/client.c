@@ -121,9 +121,11 @@ static void keep_event(struct egress_log *log, uint32_t place, struct egress_eve
 
 static void part_with_proxy(struct gateway *gateway, bool answered) {
     fd_drop(&gateway->channel);
+    bool ours = gateway->proxy;
     int status = spawn_end(&gateway->proxy);
     if (!gateway->ready || gateway->finished) return;
     gateway->log.breakdown = !answered ? "stopped answering"
+                             : !ours   ? "ended"
                              : WIFSIGNALED(status)
                                  ? text_format("died of signal %d", WTERMSIG(status))
                                  : text_format("exited with status %d", WEXITSTATUS(status));

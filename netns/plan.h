@@ -6,6 +6,9 @@
 #define GATEWAY_V6 "fd61:6173:6d00::1"
 #define TREE_V6 "fd61:6173:6d00::2"
 
+/* With no search list, resolvers would make one from the host's name. */
+#define RESOLVER_SETTINGS "nameserver " GATEWAY_V4 "\nsearch .\n"
+
 enum {
     DNS_PORT = 53,
     /* For clients that are told to use a proxy: on the gateway, or where there is none, on the tree's

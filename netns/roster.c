@@ -53,7 +53,8 @@ static bool ask(const struct endpoint *proxy, struct buffer *reply) {
     time_t deadline = time(NULL) + PATIENCE_SECONDS;
     SCOPED_FD fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) ||
-        !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || shutdown(fd, SHUT_WR) < 0)
+        !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
+        shutdown(fd, SHUT_WR) < 0)
         return false;
     for (char piece[4096]; reply->length <= MAX_ROSTER_BYTES;) {
         ssize_t got = await(fd, POLLIN, deadline) ? read(fd, piece, sizeof piece) : -1;

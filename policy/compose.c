@@ -38,6 +38,10 @@ static void allow_bound_hosts(const struct document *from, struct document *into
 
 static void load_all(struct composer *composer, const struct policy_request *request) {
     struct loader *loader = &composer->loader;
+    if (request->tiers) {
+        EACH (tier, request->tiers) PUSH(&composer->tiers, *tier);
+        return;
+    }
     load_system(loader, &composer->tiers);
     EACH (file, &request->files) load_path(loader, *file, BY_OPERATOR, &composer->tiers);
     if (!request->files.count)
@@ -287,13 +291,18 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     return !found->error_count;
 }
 
-const struct document *policy_compose_pathless(const strings *files, const struct site *site,
-                                               struct diagnostics *found) {
+documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found) {
     struct loader loader = {.home = site->home, .cwd = site->cwd, .found = found};
     documents tiers = {0};
     load_system(&loader, &tiers);
     EACH (file, files) load_path(&loader, *file, BY_OPERATOR, &tiers);
-    EACH (tier, &tiers)
+    return tiers;
+}
+
+const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
+                                               struct diagnostics *found) {
+    struct document *additions = NEW(struct document);
+    EACH (tier, tiers)
         for (enum list_id id = 0; id < LIST_COUNT; id++) {
             if (id == LIST_SECRET_FILES)
                 resolve_list_alone(site, *tier, id, found);
@@ -301,6 +310,9 @@ const struct document *policy_compose_pathless(const strings *files, const struc
                 (*tier)->lists[id] = (struct list){0};
             rules_normalise(&(*tier)->lists[id].rules);
         }
-    cascade_check_pins(&tiers, found);
-    return found->error_count ? NULL : cascade(&tiers);
+    if (operators_last(tiers)) allow_bound_hosts(operators_last(tiers), additions);
+    if (states_anything(additions)) cascade_extend(tiers, additions);
+    demote_system_grants(tiers);
+    cascade_check_pins(tiers, found);
+    return found->error_count ? NULL : cascade(tiers);
 }

@@ -8,9 +8,10 @@
 
 struct policy_request {
     strings files, profiles;
-    const char *tool;      /* the profile of a tool form, or NULL */
-    struct document flags; /* its paths are absolute */
-    bool may_be_absent;    /* having no document at all is not an error */
+    const documents *tiers; /* if another process has read them already; no file is then looked for */
+    const char *tool;       /* the profile of a tool form, or NULL */
+    struct document flags;  /* its paths are absolute */
+    bool may_be_absent;     /* having no document at all is not an error */
 };
 
 struct policy {
@@ -31,7 +32,9 @@ const struct origin *policy_forbids(const struct policy *policy, enum list_id id
 /* False if `found` gained errors. */
 MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
                              struct policy *out, struct diagnostics *found);
-/* The cascade of the system policy and `files`, with no paths but those of secrets, for a reader that grants
- * no files. NULL if `found` gained errors. */
-const struct document *policy_compose_pathless(const strings *files, const struct site *site,
+/* The system policy and `files`, as they are written. */
+documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found);
+/* Uses them up. It keeps no paths but those of secrets, for a reader that grants no files. NULL if `found`
+ * has errors. */
+const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
                                                struct diagnostics *found);

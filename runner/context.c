@@ -29,11 +29,14 @@ struct account context_account(void) {
     return (struct account){.uid = geteuid(), .gid = getegid()};
 }
 
+const char *context_home_of(uid_t uid) {
+    const struct passwd *user = find_user(uid);
+    return user && *user->pw_dir == '/' ? path_clean(user->pw_dir) : NULL;
+}
+
 static const char *find_home(const struct site *site) {
     const char *home = site_getenv(site, "HOME");
-    if (home && *home == '/') return path_clean(home);
-    const struct passwd *user = find_user(geteuid());
-    return user && *user->pw_dir == '/' ? path_clean(user->pw_dir) : NULL;
+    return home && *home == '/' ? path_clean(home) : context_home_of(geteuid());
 }
 
 struct site context_site(void) {
@@ -48,6 +51,7 @@ struct site context_site(void) {
     PUSH(&site.programs, query_program());
     PUSH(&site.programs, install_path("bin/aasm"));
     PUSH(&site.programs, install_path("bin/aasm-run"));
+    PUSH(&site.programs, install_path("bin/aasm-oci"));
     return site;
 }
 

@@ -13,5 +13,7 @@ MUST_USE bool context_settle_workdir(struct site *site, const char *asked, struc
 struct account context_account(void);
 /* A user's primary group, or the same number if the user has no entry. */
 gid_t context_group_of(uid_t uid);
+/* NULL if the user has none. */
+const char *context_home_of(uid_t uid);
 /* Mints the ids that the caller did not give. */
 MUST_USE bool context_mint_identity(struct identity *identity, bool dry_run, struct error *err);

@@ -1,6 +1,7 @@
 /* aasm explain: what a run was denied, by cause, and what would allow it. */
 #include "runner/commands.h"
 #include "runner/events.h"
+#include "runner/markdown.h"
 #include "runner/options.h"
 #include "runner/query.h"
 #include "runner/receipts/audit.h"
@@ -63,17 +64,30 @@ static const char *line_for(const struct group *group, struct json_object *event
     return rule ? text_format("%s; see %s", line, rule) : line;
 }
 
-static void add_group(struct buffer *out, const struct group *group, struct json_object *members) {
+static const struct style {
+    const char *heading, *left_out, *event, *flag; /* each has one %s */
+    const char *(*quote)(const char *text);
+} plain = {"\n%s:\n", "  %s earlier ones, which --json lists\n", "  %s\n", "      %s\n", text_printable},
+  markdown = {"\n**%s**\n\n", "- %s earlier ones, which the event log lists\n", "- %s\n",
+              "  - to allow it: %s\n", markdown_code};
+
+static void add_styled(struct buffer *out, const char *form, const char *text) {
+    const char *gap = strstr(form, "%s");
+    buffer_printf(out, "%.*s%s%s", (int)(gap - form), form, text, gap + strlen("%s"));
+}
+
+static void add_group(struct buffer *out, const struct style *style, const struct group *group,
+                      struct json_object *members) {
     size_t count = document_count(members),
            shown = text_equal(group->name, "absent") ? SHOWN_ABSENT : SHOWN_PER_GROUP;
-    if (count) buffer_printf(out, "\n%s:\n", group->heading);
+    if (count) add_styled(out, style->heading, group->heading);
     /* The last are the likeliest to be why it failed. */
-    if (count > shown) buffer_printf(out, "  %zu earlier ones, which --json lists\n", count - shown);
+    if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
     EACH_JSON (event, members) {
         const char *flag = document_text(event, "flag");
         if (event_index + shown < count) continue;
-        buffer_printf(out, "  %s\n", text_printable(line_for(group, event)));
-        if (flag) buffer_printf(out, "      %s\n", text_printable(flag));
+        add_styled(out, style->event, style->quote(line_for(group, event)));
+        if (flag) add_styled(out, style->flag, style->quote(flag));
     }
 }
 
@@ -118,14 +132,19 @@ static int explain(const struct options *options, const struct audit *audit, str
     }
     const char *lines = policy_lines(document_at(json, "not_granted"));
     json_set(json, "policy_lines", json_object_new_string(lines));
-    buffer_printf(
-        &text, "Run %s, which ended at %s: %s %s.\n%s\n", audit_text(audit, "run_id"),
-        audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
-        audit_text(audit, "spec.program"), audit_outcome(audit),
-        denied ? "Programs probe for files, so not every denial matters." : "No denial was observed.");
+    if (options->markdown)
+        buffer_printf(&text, "%s\n", markdown_heading(audit));
+    else
+        buffer_printf(
+            &text, "Run %s, which ended at %s: %s %s.\n", audit_text(audit, "run_id"),
+            audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
+            audit_text(audit, "spec.program"), audit_outcome(audit));
+    buffer_printf(&text, "%s\n",
+                  denied ? "Programs probe for files, so not every denial matters."
+                         : "No denial was observed.");
     for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
-        add_group(&text, group, document_at(json, group->name));
-        if (!text_equal(group->name, "not_granted") || !*lines) continue;
+        add_group(&text, options->markdown ? &markdown : &plain, group, document_at(json, group->name));
+        if (options->markdown || !text_equal(group->name, "not_granted") || !*lines) continue;
         buffer_printf(&text,
                       "\n  Or, in a policy. The job chose these, so keep only what it should have:\n\n");
         strings each = text_split(lines, '\n');
@@ -155,8 +174,12 @@ int command_explain(char **arguments) {
     strings words = {0};
     struct audit audit;
     struct error err;
-    if (!options_parse_among_words(&options, FOR_DATA, arguments, &words)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
+    if (!options_parse_among_words(&options, FOR_DATA | FOR_EXPLAIN, arguments, &words)) return STATUS_USAGE;
+    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA | FOR_EXPLAIN)));
+    if (options.markdown && options.output == OUTPUT_JSON) {
+        say("error: --markdown and --json contradict each other; drop one");
+        return STATUS_USAGE;
+    }
     if (words.count > 1) {
         say("error: aasm explain takes one RUN_ID, but also got %s", words.items[1]);
         return STATUS_USAGE;

@@ -13,7 +13,8 @@ enum audience {
     FOR_LIST = 1 << 4,
     FOR_INSPECT = 1 << 5,
     FOR_VERIFY = 1 << 6,
-    FOR_PRUNE = 1 << 7
+    FOR_PRUNE = 1 << 7,
+    FOR_EXPLAIN = 1 << 8
 };
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
@@ -24,17 +25,32 @@ struct amount {
     uint64_t value;
 };
 
+struct backend;
+struct stored;
+
+/* Takes a run's records. All but the `last` stand only until the next. */
+typedef MUST_USE bool record_keeper(const struct stored *run, const char *log, const char *receipt, bool last,
+                                    struct error *err);
+
+/* Another process, which holds a run's secrets and keeps its receipt. */
+struct patron {
+    const struct backend *backend;
+    struct secrets secrets; /* with no values */
+    record_keeper *keep;
+};
+
 struct options {
-    struct site site; /* its working directory is settled after parsing */
+    const struct patron *patron; /* or NULL */
+    struct site site;            /* its working directory is settled after parsing */
     struct policy_request policy;
     struct invocation invocation;
-    const char *workdir, *backend, *report, *jq;
+    const char *workdir, *backend, *report, *summary, *jq;
     enum isolation isolation;
     enum output output;
     const char *path;
     strings requirements;
     struct amount limit, keep, older_than;
-    bool dry_run, quiet, help;
+    bool dry_run, quiet, help, markdown;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 

@@ -19,6 +19,7 @@ struct report {
     const char *selection_mode;
     const struct evidence *evidence; /* NULL before launch */
     const char *receipt;             /* its path, once it is stored */
+    const char *seal;                /* and its digest */
     strings sources, descriptors, ambient;
 };
 

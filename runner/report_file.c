@@ -16,34 +16,41 @@ static bool locate(const struct report_file *file, struct place *out, struct err
         if (grant &&
             (!path_within(out->path, grant->text) || spec_access(file->files, out->path) != ACCESS_WRITE))
             return error_set(
-                err, 0,
-                "--report %s: %s is a symlink that leads out of what the run may write; name the real path",
-                file->path, link->path);
+                err, 0, "%s %s: %s is a symlink that leads out of what the run may write; name the real path",
+                file->option, file->path, link->path);
     }
     return true;
 }
 
-bool report_file_open(struct report_file *file, const char *path, const struct file_spec *files,
-                      struct error *err) {
+/* As Kubernetes provides its termination log. Nothing can be renamed over one. */
+static bool is_mounted_file(const struct place *place) {
+    struct statx status;
+    return S_ISREG(place->mode) && statx(AT_FDCWD, place->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+bool report_file_open(struct report_file *file, const char *option, const char *path,
+                      const struct file_spec *files, struct error *err) {
     struct place place;
-    *file = (struct report_file){path, files, -1};
+    *file = (struct report_file){option, path, files, -1, false};
     if (!locate(file, &place, err)) return false;
     bool special = path_within(place.path, "/proc") || S_ISCHR(place.mode) ||
                    (S_ISFIFO(place.mode) && !rules_holding(&files->write, place.path));
-    if (special) {
-        file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-        return file->stream >= 0 || error_set(err, errno, "--report %s", path);
+    bool mounted = !special && is_mounted_file(&place);
+    if (special || mounted) {
+        file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (mounted ? O_TRUNC : 0));
+        return file->usable = file->stream >= 0 || error_set(err, errno, "%s %s", option, path);
     }
-    if (S_ISDIR(place.mode)) return error_set(err, EISDIR, "--report %s", path);
-    return access(path_parent(place.path), W_OK | X_OK) == 0 ||
-           error_set(err, errno, "--report %s: its directory", path);
+    if (S_ISDIR(place.mode)) return error_set(err, EISDIR, "%s %s", option, path);
+    return file->usable = access(path_parent(place.path), W_OK | X_OK) == 0 ||
+                          error_set(err, errno, "%s %s: its directory", option, path);
 }
 
 bool report_file_save(struct report_file *file, const char *text, struct error *err) {
     struct place place;
     if (file->stream >= 0)
         return fd_write_all(file->stream, text, strlen(text)) ||
-               error_set(err, errno, "--report %s", file->path);
+               error_set(err, errno, "%s %s", file->option, file->path);
     if (!locate(file, &place, err)) return false;
     const char *draft = text_format(".aasm-report-%d", getpid());
     SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
@@ -55,5 +62,5 @@ bool report_file_save(struct report_file *file, const char *text, struct error *
         return true;
     int failure = errno;
     unlinkat(directory, draft, 0);
-    return error_set(err, failure, "--report %s", file->path);
+    return error_set(err, failure, "%s %s", file->option, file->path);
 }

@@ -14,6 +14,7 @@
 #include "runner/report_file.h"
 #include "runner/say.h"
 #include "runner/state.h"
+#include "runner/summary.h"
 #include "runner/terminal.h"
 #include "runner/unconfined.h"
 
@@ -27,8 +28,8 @@ struct run {
     struct policy policy;
     struct spec spec;
     struct report report;
-    struct report_file file;
-    bool has_file, has_state, tool_missing;
+    struct report_file file, summary;
+    bool has_state, tool_missing;
     struct account_of_run receipt;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
@@ -100,12 +101,17 @@ static bool find_tool(struct run *run) {
 static void fetch_secrets(struct run *run, struct diagnostics *found) {
     struct policy *policy = &run->policy;
     const struct options *options = run->options;
-    if (!options->invocation.proxy.port) {
+    if (!options->patron && !options->invocation.proxy.port) {
         secrets_fetch(policy->effective, &options->site, &policy->secrets, found);
-    } else if (policy->effective->lists[LIST_BROKERED].rules.count) {
-        roster_fetch(&options->invocation.proxy, &policy->secrets, found);
-        secrets_fetch_roots(&options->site, &policy->secrets, found);
+        return;
     }
+    if (!policy->effective->lists[LIST_BROKERED].rules.count) return;
+    if (options->patron)
+        policy->secrets = options->patron->secrets;
+    else
+        roster_fetch(&options->invocation.proxy, &policy->secrets, found);
+    /* They are only for the tree's other hosts, and an image may have none. */
+    secrets_fetch_roots(&options->site, &policy->secrets, NEW(struct diagnostics));
 }
 
 static bool build_spec(struct run *run) {
@@ -133,17 +139,24 @@ static bool build_spec(struct run *run) {
     return descriptors_check_reach(&run->spec, &err) || refuse(run, REASON_SETUP, err.text);
 }
 
-static bool open_report(struct run *run) {
-    const struct options *options = run->options;
+static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
+    const struct site *site = &run->options->site;
     struct error err;
-    if (!options->report) return true;
-    const char *path = site_path(&options->site, options->site.cwd, options->report);
-    run->has_file = report_file_open(&run->file, path ? path : options->report, &run->spec.files, &err);
-    return run->has_file || refuse(run, REASON_SETUP, err.text);
+    if (!given) return true;
+    const char *path = site_path(site, site->cwd, given);
+    return report_file_open(file, option, path ? path : given, &run->spec.files, &err) ||
+           refuse(run, REASON_SETUP, err.text);
+}
+
+static bool open_outputs(struct run *run) {
+    bool report = open_output(run, "--report", run->options->report, &run->file),
+         summary = open_output(run, "--summary", run->options->summary, &run->summary);
+    return report && summary;
 }
 
 static const struct backend *const *candidates(const struct options *options) {
     VEC(const struct backend *) order = {0};
+    if (options->patron) PUSH(&order, options->patron->backend);
     for (const struct backend *const *backend = backends; *backend; backend++)
         if (options->backend
                 ? text_equal((*backend)->id, options->backend)
@@ -200,11 +213,11 @@ static bool publish(struct run *run) {
     const struct options *options = run->options;
     struct error err;
     bool to_stderr = !options->dry_run && !options->report && options->output != OUTPUT_DEFAULT;
-    if (!options->dry_run && !run->has_file && !to_stderr) return true;
+    if (!options->dry_run && !run->file.usable && !to_stderr) return true;
     enum output format = options->output == OUTPUT_DEFAULT ? OUTPUT_KV : options->output;
     const char *text = render_report(&run->report, format);
     if ((options->jq && !query_run(text, options->jq, &text, &err)) ||
-        (run->has_file && !report_file_save(&run->file, text, &err))) {
+        (run->file.usable && !report_file_save(&run->file, text, &err))) {
         say("error: %s", err.text);
         return false;
     }
@@ -214,12 +227,21 @@ static bool publish(struct run *run) {
                0;
 }
 
+static void leave_summary(struct run *run, int status, const events *all) {
+    struct error err;
+    if (run->summary.usable &&
+        !report_file_save(&run->summary, summary_text(&run->report, status, all), &err))
+        say("error: %s", err.text);
+}
+
 static int finish_refused(struct run *run) {
     end_execution(run);
     say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     if (!run->options->quiet) hint_waivers(&run->report.plan);
     publish(run);
-    return run->tool_missing && !run->options->dry_run ? STATUS_NOT_FOUND : STATUS_REFUSED;
+    int status = run->tool_missing && !run->options->dry_run ? STATUS_NOT_FOUND : STATUS_REFUSED;
+    leave_summary(run, status, &(events){0});
+    return status;
 }
 
 static void give_hints(const struct run *run, const struct run_end *end, const events *all, bool denied) {
@@ -231,9 +253,31 @@ static void give_hints(const struct run *run, const struct run_end *end, const e
     if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
 }
 
+static bool keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
+
+/* A container can be killed whole, and its patron then has only this. */
+static void leave_early_receipt(void *argument) {
+    struct run *run = argument;
+    struct report report = run->report;
+    struct account_of_run early = {&run->options->site, &report, &run->policy, run->receipt.started,
+                                   .keep = run->receipt.keep};
+    const struct run_end end = {.unobserved = true};
+    struct evidence evidence = {0};
+    struct error err;
+    report.candidate->backend->evidence(run->execution, &evidence);
+    evidence.trace = (struct trace){.blind = "the run was killed before its records were read"};
+    evidence.shortfalls.count = 0;
+    report.evidence = &evidence;
+    receipt_begin(&early);
+    events all = events_collect(&(struct inquiry){&run->spec, &run->policy, &run->options->site}, &report,
+                                &end, &evidence);
+    if (!receipt_issue(&early, &end, &all, &err)) say("warning: this run has no receipt yet: %s", err.text);
+}
+
 static void leave_receipt(struct run *run, const struct run_end *end, const events *all) {
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (run->has_state) run->report.receipt = receipt_issue(&run->receipt, end, all, &err);
+    if (keeps_receipts(run)) run->report.receipt = receipt_issue(&run->receipt, end, all, &err);
+    run->report.seal = run->receipt.seal;
     end_execution(run);
     if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
 }
@@ -252,7 +296,9 @@ static int finish(struct run *run, const struct run_end *end, size_t reasons_sai
     give_hints(run, end, &all, denied);
     say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     publish(run);
-    return denied ? STATUS_DENIALS : supervise_exit_status(end);
+    int status = denied ? STATUS_DENIALS : supervise_exit_status(end);
+    leave_summary(run, status, &all);
+    return status;
 }
 
 static int launch(struct run *run) {
@@ -264,10 +310,13 @@ static int launch(struct run *run) {
         say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
         if (run->spec.network.mode == NETWORK_SHARED)
             say("warning: --no-proxy: the program shares the host's network");
-        run->receipt =
-            (struct account_of_run){&run->options->site, &run->report, &run->policy, .started = time(NULL)};
-        struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
-                                       (struct chore){run->has_state ? receipt_begin : NULL, &run->receipt});
+        const struct patron *patron = run->options->patron;
+        run->receipt = (struct account_of_run){&run->options->site, &run->report, &run->policy, time(NULL),
+                                               .keep = patron ? patron->keep : NULL};
+        struct run_end end =
+            supervise(backend, run->execution, &run->spec.invocation,
+                      (struct chore){keeps_receipts(run) ? receipt_begin : NULL, &run->receipt},
+                      (struct chore){patron ? leave_early_receipt : NULL, run});
         if (end.start.result != START_SETUP_FAILED) return finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */
@@ -303,7 +352,7 @@ int run(struct options *options) {
     if (viable && options->isolation != ISOLATION_NONE) begin_execution(run, candidates(options)[0]);
     mem_prefault(PLANNING_BYTES);
     viable = viable && build_spec(run);
-    if (!open_report(run) || !viable) return finish_refused(run);
+    if (!open_outputs(run) || !viable) return finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
     if (!adopt(run, select_backend(candidates(options), &run->spec, options->dry_run ? SIZE_MAX : 0)))
         return finish_refused(run);

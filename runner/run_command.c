@@ -10,6 +10,7 @@ static const char usage[] =
     "Usage: aasm run [OPTIONS] exec [OPTIONS] -- PROGRAM [ARG...]\n"
     "       aasm run [OPTIONS] claude|codex|windsurf [ARG...]\n"
     "       aasm-run [OPTIONS] [--] PROGRAM [ARG...]\n"
+    "       aasm-run --install-to DIR\n"
     "\n"
     "Runs PROGRAM and all that it starts inside a boundary. What is not granted is closed.\n"
     "Example: aasm run --profile workspace exec -- make test\n";

@@ -128,7 +128,7 @@ static void follow(struct supervisor *supervisor) {
 }
 
 struct run_end supervise(const struct backend *backend, struct execution *execution,
-                         const struct invocation *invocation, struct chore chore) {
+                         const struct invocation *invocation, struct chore chore, struct chore started) {
     SCOPED_FD signals = catch_signals();
     struct supervisor supervisor = {.backend = backend, .execution = execution, .signals = signals};
     struct console console = {0};
@@ -140,6 +140,7 @@ struct run_end supervise(const struct backend *backend, struct execution *execut
     terminal_open(&supervisor.terminal, invocation->terminal_fds, &console);
     *start = backend->spawn(execution, &console, chore);
     if (start->result != START_RUNNING) return supervisor.end;
+    if (started.run) started.run(started.argument);
     descriptors_release(invocation);
     supervisor.terminal.master = start->terminal;
     if (console.foreground && !terminal_hold(&supervisor.terminal)) resume(&supervisor);

@@ -19,6 +19,7 @@ LANDLOCK_CREATE_RULESET = 444
 def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
+    parser.addoption("--one-variant", action="store_true", help="of each conformance test, on each backend")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,7 +28,14 @@ def pytest_collection_modifyitems(config, items):
         origin = "origin" in given and ("detached" if given["origin"] else "direct")
         return {origin, given.get("backend")} & set(config.getoption("without"))
 
-    items[:] = [item for item in items if not is_left_out(item)]
+    def is_a_further_variant(item):
+        case = (item.path, item.originalname, getattr(getattr(item, "callspec", None), "params", {}).get("backend"))
+        further = case in seen and item.path.name.startswith("test_conformance")
+        seen.add(case)
+        return further and config.getoption("one_variant")
+
+    seen = set()
+    items[:] = [item for item in items if not is_left_out(item) and not is_a_further_variant(item)]
 
 
 def pytest_configure(config):

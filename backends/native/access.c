@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/landlock.h"
 #include "base/path.h"
+#include "netns/plan.h"
 #include "policy/environment.h"
 #include "policy/rules.h"
 
@@ -132,6 +133,15 @@ static bool appease(const struct carving *carving) {
     return true;
 }
 
+/* Otherwise resolvers ask loopback, which the supervisor leads to the proxy. In a container the file is ours.
+ */
+static bool resolves_by_file(const struct spec *spec) {
+    const char *settings = spec->network.mode == NETWORK_PROXIED
+                               ? file_text("/etc/resolv.conf", sizeof RESOLVER_SETTINGS)
+                               : NULL;
+    return spec->network.mode == NETWORK_SHARED || (settings && text_equal(settings, RESOLVER_SETTINGS));
+}
+
 static bool add_system(const struct carving *carving) {
     /* pip fails if it cannot read the third. Runtimes size their heaps and thread pools from the last. */
     static const char *const shared[] = {"/etc/hosts", "/etc/nsswitch.conf", "/etc/debian_version",
@@ -142,8 +152,7 @@ static bool add_system(const struct carving *carving) {
         if (!add_readable(carving, place)) return false;
     for (size_t i = 0; i < COUNT(shared); i++)
         if (!add_readable_path(carving, shared[i])) return false;
-    return (spec->network.mode != NETWORK_SHARED || add_readable_path(carving, "/etc/resolv.conf")) &&
-           appease(carving);
+    return (!resolves_by_file(spec) || add_readable_path(carving, "/etc/resolv.conf")) && appease(carving);
 }
 
 static void add_device(const struct carving *carving, const char *path) {

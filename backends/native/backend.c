@@ -20,6 +20,7 @@
 struct native {
     struct lodging lodging; /* first, so that each can be had from the other */
     struct mediator mediator;
+    bool has_relay;
 };
 
 static struct execution *begin(bool live) {
@@ -59,10 +60,12 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     enum way_out way = capabilities->way_out;
     execution_plan(execution, spec, capabilities, plan);
     launch->mediated = !(capabilities->gaps & GAP_LISTENER);
-    launch->denies_tcp = way != WAY_SHARED;
+    bool unguarded = way == WAY_SHARED || way == WAY_TRANSPARENT;
+    launch->denies_tcp = !unguarded;
+    native->has_relay = way == WAY_MEDIATED;
     launch->built_in_filter =
-        native_filter(launch->built_in_filter, (struct filter_needs){launch->landlock_abi, launch->mediated,
-                                                                     way == WAY_SHARED, false});
+        native_filter(launch->built_in_filter,
+                      (struct filter_needs){launch->landlock_abi, launch->mediated, unguarded, false});
     native->mediator.account = spec->invocation.account;
     if (!lodging_plan(&native->lodging, spec, capabilities, way == WAY_MEDIATED, err)) return false;
     access_plan_proc(&spec->files, launch);
@@ -70,12 +73,18 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     return true;
 }
 
+void native_borrow_proxy(struct execution *execution, int channel, int hatch) {
+    execution->plan.networked = false;
+    execution->tree.gateway.channel = channel;
+    execution->tree.gateway.ready = channel >= 0;
+    ((struct native *)execution)->mediator.sockets.relay.hatch = hatch;
+}
+
 static bool furnish(void *argument, struct error *err) {
     struct native *native = argument;
     struct relay *relay = &native->mediator.sockets.relay;
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
-    if (native->lodging.execution.plan.networked &&
-        (relay->listener = socket_serve_any_port(&relay->port)) < 0)
+    if (native->has_relay && (relay->listener = socket_serve_any_port(&relay->port)) < 0)
         return error_set(err, errno, "listen on loopback, for the way to the proxy");
     return lodging_furnish(&native->lodging, err);
 }

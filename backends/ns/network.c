@@ -32,8 +32,7 @@ const char *ns_network_hosts(const struct spec *spec) {
 
 const char *ns_network_resolver(const struct spec *spec) {
     switch (spec->network.mode) {
-    /* With no search list, resolvers would make one from the host's name. */
-    case NETWORK_PROXIED: return "nameserver " GATEWAY_V4 "\nsearch .\n";
+    case NETWORK_PROXIED: return RESOLVER_SETTINGS;
     case NETWORK_SHARED: return file_text("/etc/resolv.conf", MAX_HOST_FILE_BYTES);
     case NETWORK_DELEGATED:
     case NETWORK_CLOSED: break;

@@ -20,6 +20,7 @@
 
 static const char usage[] =
     "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT]\n"
+    "       aa-proxy --probe [--listen [ADDR:]PORT]\n"
     "\n"
     "Serves CONNECT and plain HTTP proxy requests under a policy's network and credential rules, until "
     "SIGTERM or SIGINT.\n"
@@ -28,6 +29,7 @@ static const char usage[] =
     "\n"
     "  --policy FILE|DIR       the policy; repeats form a cascade, which the system policy joins\n"
     "  --listen [ADDR:]PORT    where to listen (default 127.0.0.1:8899); port 0 is any free one\n"
+    "  --probe                 exit 0 if an aa-proxy answers there, as a readiness probe\n"
     "  --version               print the version\n"
     "  --help                  print this help\n";
 
@@ -35,6 +37,7 @@ struct arguments {
     strings policies;
     struct endpoint listen;
     const char *print; /* instead of serving */
+    bool probe;
 };
 
 static void say(const char *label, const char *text) {
@@ -61,6 +64,8 @@ static const char *parse_arguments(char **words, struct arguments *out) {
         if (text_equal(word, "--help") || text_equal(word, "-h")) out->print = usage;
         if (text_equal(word, "--version")) out->print = "aa-proxy " AASM_VERSION "\n";
         if (out->print) break;
+        out->probe |= text_equal(word, "--probe");
+        if (text_equal(word, "--probe")) continue;
         if (!policy && !text_equal(name, "--listen"))
             return text_format("unknown argument %s; --help lists them all", name);
         const char *value = *equals ? equals + 1 : *words ? *words++ : "";
@@ -70,7 +75,7 @@ static const char *parse_arguments(char **words, struct arguments *out) {
             return text_format("--listen %s: write an address and a port, as in 127.0.0.1:8899 or [::1]:8899",
                                value);
     }
-    return out->print || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
+    return out->print || out->probe || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
 }
 
 /* Before a secret is read, since one in a pipe can be read only once. Returns only if that fails. */
@@ -103,7 +108,8 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     struct error err;
     site.home = site_getenv(&site, "HOME");
     site.workdir.path = site.cwd;
-    const struct document *effective = policy_compose_pathless(files, &site, &found);
+    documents tiers = policy_load_tiers(files, &site, &found);
+    const struct document *effective = policy_cascade_pathless(&tiers, &site, &found);
     bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
     if (brokers && !proxy->ciphers) take_on_tls(words, &found);
@@ -160,6 +166,13 @@ static bool start(struct proxy *proxy, struct endpoint *listen, struct error *er
     return doorways_add(proxy, DOOR_EXPLICIT, fd, 0, err) && confine_self(err);
 }
 
+static int probe(const struct endpoint *address) {
+    struct diagnostics found = {0};
+    roster_fetch(address, NEW(struct secrets), &found);
+    EACH (error, &found.errors) say("error: ", *error);
+    return found.error_count ? STATUS_INVALID : 0;
+}
+
 int run_standalone(struct proxy *proxy, char **words) {
     struct arguments arguments = {.listen = {.address = socket_loopback(AF_INET), .port = PROXY_PORT}};
     char text[ENDPOINT_TEXT_SIZE];
@@ -172,6 +185,7 @@ int run_standalone(struct proxy *proxy, char **words) {
     }
     if (arguments.print)
         return fd_write_all(STDOUT_FILENO, arguments.print, strlen(arguments.print)) ? 0 : STATUS_INVALID;
+    if (arguments.probe) return probe(&arguments.listen);
     proxy->record = record;
     if (!load(proxy, &arguments.policies, words)) return STATUS_INVALID;
     if (!start(proxy, &arguments.listen, &err)) {

@@ -17,7 +17,9 @@ static void zero_setting(const char *path) {
 bool join_tree(struct setup *setup, struct error *err) {
     SCOPED_FD owner = ioctl(TREE_NETWORK, NS_GET_USERNS);
     (void)setup;
-    if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(TREE_NETWORK, CLONE_NEWNET) < 0)
+    /* EINVAL: a container may have no user namespace but ours. */
+    if (owner < 0 || (setns(owner, CLONE_NEWUSER) < 0 && errno != EINVAL) ||
+        setns(TREE_NETWORK, CLONE_NEWNET) < 0)
         return error_set(err, errno, "setns");
     /* So that any port can be published, though the tree has no capabilities. */
     zero_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start");

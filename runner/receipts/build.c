@@ -246,6 +246,7 @@ static void add_domain(const struct account_of_run *run, enum domain domain, jso
 
 static json *termination_of(const struct account_of_run *run) {
     const struct requirement *wall_clock = spec_requirement(run->report->spec, CONTROL_WALL_CLOCK);
+    if (run->end->unobserved) return tagged("unobserved", NULL, NULL);
     if (run->end->timed_out && wall_clock) {
         json *termination =
             tagged("wall_clock_ceiling_exceeded", "ceiling_secs", number((int64_t)wall_clock->limit));
@@ -259,9 +260,10 @@ static json *termination_of(const struct account_of_run *run) {
 
 static void set_execution(const struct account_of_run *run, json *into) {
     const struct run_end *end = run->end;
-    bool ran = end->start.result == START_RUNNING, exited = ran && WIFEXITED(end->status);
-    const char *no_code = exited ? NULL
-                          : ran  ? text_format("died of signal %d", WTERMSIG(end->status))
+    bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && WIFEXITED(end->status);
+    const char *no_code = exited            ? NULL
+                          : end->unobserved ? "was started, and was not seen to end"
+                          : ran             ? text_format("died of signal %d", WTERMSIG(end->status))
                                 : text_format("could not be executed: %s", strerror(end->start.error.errnum));
     json_set(into, "started_at_unix_secs", number(run->started));
     json_set(into, "ended_at_unix_secs", number(run->ended));

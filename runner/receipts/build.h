@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runner/events.h"
+#include "runner/options.h"
 #include "runner/receipts/screen.h"
 #include "runner/receipts/store.h"
 
@@ -12,6 +13,7 @@ struct account_of_run {
     const struct report *report;
     const struct policy *policy;
     time_t started;
+    record_keeper *keep; /* instead of the store, or NULL */
 
     /* As far as they are known before the program starts. */
     struct screen screen;
@@ -21,6 +23,7 @@ struct account_of_run {
 
     const struct run_end *end;
     time_t ended;
+    const char *seal; /* its digest, once it is made */
 };
 
 /* Adds JSON lines to the log. */

@@ -1,6 +1,7 @@
 #include "runner/receipts/issue.h"
 
 #include "runner/receipts/canonical.h"
+#include "runner/receipts/document.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 
@@ -15,7 +16,7 @@ void receipt_begin(void *account) {
     run->screen = screen_for(run->report->spec, run->policy, run->site->environment);
     build_event_log(run, &planned);
     build_body_ahead(run);
-    run->drafts = store_begin(run->site);
+    if (!run->keep) run->drafts = store_begin(run->site);
     mem_prefault(REST_BYTES);
 }
 
@@ -36,6 +37,8 @@ const char *receipt_issue(struct account_of_run *run, const struct run_end *end,
     signal(SIGXFSZ, SIG_IGN);
     bool stored = defects.count ? error_set(err, 0, "it would break its own rules, which is a bug: %s",
                                             defects.items[0])
+                  : run->keep   ? run->keep(&place, run->log.data, text, !end->unobserved, err)
                                 : store_write(site, &place, run->drafts, run->log.data, text, err);
-    return stored ? store_path(site, &place, RECEIPT_SUFFIX) : NULL;
+    run->seal = document_text(receipt, "seal.digest");
+    return !stored ? NULL : run->keep ? place.stem : store_path(site, &place, RECEIPT_SUFFIX);
 }

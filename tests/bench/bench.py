@@ -1,5 +1,6 @@
 """bench.py BUILD [PART...]: measures aasm against its peers, interleaved, as a user who is not root."""
 
+import json
 import os
 import platform
 import random
@@ -112,11 +113,35 @@ def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         enter_project(base / "home/one", env)
         peer = [str(sandlock), "run", "-r", "/usr", "-r", "/etc", "-r", env["HOME"], "-w", "/dev/null", "-w", ".", "--"]
         print(subprocess.run([sandlock, "--version"], capture_output=True, text=True, check=True).stdout.strip())
-        compare("native, /bin/true", [*native, "/bin/true"], [*peer, "/bin/true"], "Sandlock", START_ROUNDS, 1, env, 0.005)
+        compare(
+            "native, /bin/true", [*native, "/bin/true"], [*peer, "/bin/true"], "Sandlock", START_ROUNDS, 1, env, 0.005
+        )
     files = enter_project(base / "home/headers", env)
     compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
     if sandlock.exists():
         compare("native, git job", [*native, *job], [*peer, *job], "Sandlock", 5, 1, env)
+
+
+def measure_oci(base: Path, env: dict[str, str]) -> None:
+    """Rootless, with no network. The rewrite is measured too, though only the first one changes the file."""
+    runc, busybox = shutil.which("runc", path="/usr/sbin:/usr/bin"), shutil.which("busybox")
+    if not runc or not busybox:
+        print("runc or busybox is missing; run make deps containers")
+        return
+    (base / "policies").mkdir()
+    (base / "policies/default.yaml").write_text("filesystem: {}")
+    commands = []
+    for name, program in (("confined", str(base / "bin/aasm-oci")), ("plain", runc)):
+        (base / name / "rootfs/bin").mkdir(parents=True)
+        shutil.copy(busybox, base / name / "rootfs/bin/true")
+        subprocess.run([runc, "spec", "--rootless"], cwd=base / name, check=True)
+        config = json.loads((base / name / "config.json").read_text())
+        config["process"] |= {"args": ["/bin/true"], "terminal": False}
+        config["linux"]["namespaces"].append({"type": "network"})
+        (base / name / "config.json").write_text(json.dumps(config))
+        commands.append([program, "--root", str(base / "containers"), "run", "-b", str(base / name), name])
+    env = {**env, "AASM_OCI_POLICY_DIR": str(base / "policies"), "AASM_OCI_RUNTIME": runc}
+    compare("aasm-oci run, /bin/true", *commands, "runc", 100, 1.25, env, pause=0.005)
 
 
 def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
@@ -162,12 +187,14 @@ def measure(base: Path, parts: list[str]) -> None:
     (home / ".gitconfig").write_text("[user]\n\tname = Bench\n\temail = bench@example.test\n")
     aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
-    if {"start", "native", "execs", "jobs"} & set(parts):
+    if {"start", "native", "oci", "execs", "jobs"} & set(parts):
         print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     if "start" in parts:
         measure_start(base, aasm, env)
     if "native" in parts:
         measure_native(base, aasm, env)
+    if "oci" in parts:
+        measure_oci(base, env)
     if "execs" in parts:
         measure_execs(base, aasm, env)
     if "jobs" in parts:
@@ -192,7 +219,7 @@ def main() -> None:
             os.setgroups([])
             os.setgid(NOBODY)
             os.setuid(NOBODY)
-        measure(base, sys.argv[2:] or ["start", "native", "execs", "jobs", "tunnels", "brokering", "receipts"])
+        measure(base, sys.argv[2:] or ["start", "native", "oci", "execs", "jobs", "tunnels", "brokering", "receipts"])
 
 
 if __name__ == "__main__":

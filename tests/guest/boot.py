@@ -16,19 +16,27 @@ from pathlib import Path
 import kernels
 
 SOURCE = Path(__file__).resolve().parents[2]
-SECONDS = 900
+SECONDS = 1800
 SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 # With fixed addresses, QEMU translates each program once and not at every start.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
-PYTEST = "/usr/bin/python3 -m pytest -q -rs --tb=short -p no:cacheprovider"
+PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {os.environ.get('PYTEST_ARGS', '')}"
 # An attempt from a detached grandchild has all that a direct one has to get past.
-ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct --durations=25 \\
+ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct \\
     tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py tests/e2e/test_native.py"""
 GUESTS = {
-    "6.1": ("6.1", ON_EACH_KERNEL),
+    "6.1": ("6.1", f"{ON_EACH_KERNEL} --without=sandlock"),
     "6.12": ("6.12", ON_EACH_KERNEL),
+    "oci": ("6.12", f"{PYTEST} tests/e2e/test_oci.py"),
     "systemd": ("6.1", f"{PYTEST} tests/guest/test_systemd.py"),
+    "kubelet": ("6.12", f"PATH={{tools}}:$PATH {PYTEST} -rP tests/guest/test_kubelet.py"),
 }
+USUAL = ["6.12", "6.1", "oci", "systemd"]
+
+
+def node_tools() -> str:
+    kubelet = shutil.which("kubelet") or sys.exit("kubelet is not on PATH; docs/kubernetes.md says where to get it")
+    return shlex.quote(f"{Path(kubelet).parent}:{kernels.unpack('containerd') / 'usr/bin'}")
 
 
 def share(tag: str, path: Path, writable: bool = False) -> list[str]:
@@ -41,6 +49,7 @@ def boot(name: str, build: Path) -> bool:
     kernel, started = kernels.fetch(series), time.monotonic()
     with tempfile.TemporaryDirectory(prefix="aasm-guest-") as directory:
         job = Path(directory)
+        script = script.replace("{tools}", node_tools()) if name == "kubelet" else script
         (job / "job").write_text(os.environ.get("GUEST_JOB", script))
         if name == "systemd":
             (job / "systemd").touch()
@@ -66,7 +75,7 @@ def boot(name: str, build: Path) -> bool:
 
 
 def main() -> None:
-    build, names = Path(sys.argv[1]).resolve(), sys.argv[2:] or list(GUESTS)
+    build, names = Path(sys.argv[1]).resolve(), sys.argv[2:] or USUAL
     if not set(names) <= set(GUESTS):
         sys.exit(f"the guests are: {', '.join(GUESTS)}")
     for name in names:

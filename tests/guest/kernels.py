@@ -57,6 +57,16 @@ def fetch(series: str) -> Path:
     return kernel
 
 
+def unpack(package: str) -> Path:
+    """For a package that would start a service if it were installed."""
+    if not (CACHE / package).exists():
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package, cwd=work)
+            output("dpkg", "-x", *Path(work).glob("*.deb"), Path(work) / "root")
+            (Path(work) / "root").rename(CACHE / package)
+    return CACHE / package
+
+
 def make_initramfs(kernel: Path, directory: Path) -> Path:
     root = directory / "initramfs"
     (root / "modules").mkdir(parents=True)

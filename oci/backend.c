@@ -1,0 +1,95 @@
+#include "oci/backend.h"
+
+#include "backends/egress.h"
+#include "backends/execution.h"
+#include "backends/native/backend.h"
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "oci/survey.h"
+
+static struct {
+    const struct briefing *briefing;
+    int channel, hatch;
+} given;
+
+static bool has_veth(void) { return given.briefing->way_out == WAY_TRANSPARENT; }
+
+static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
+    static const struct cgroup_site none = {.problem = "the container's is the runtime's to make"};
+    static const enum control controls[] = {[CONTROLLER_MEMORY] = CONTROL_MEMORY,
+                                            [CONTROLLER_PIDS] = CONTROL_PIDS,
+                                            [CONTROLLER_CPU] = CONTROL_CPUS};
+    out->cgroup = &none;
+    ceilings_offer(spec, true, out);
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        const struct requirement *asked = spec_requirement(spec, controls[controller]);
+        uint64_t held = given.briefing->held[controller];
+        if (!asked) continue;
+        if (!held || held > asked->limit) {
+            capabilities_withhold(out, controls[controller],
+                                  "the runtime has not set it in the container's cgroup; it needs cgroup v2, "
+                                  "with that controller delegated");
+            continue;
+        }
+        capabilities_enforce(out, controls[controller]);
+        notes_add(&out->limitations, DOMAIN_RESOURCE,
+                  "%s is the container's: aasm's own processes and each exec count, and nothing records that "
+                  "it was reached",
+                  control_info[asked->control].name);
+    }
+}
+
+/* aasm-native is asked only for what needs no proxy and no cgroup of its own. */
+static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
+    const struct spec plain = {.network.mode = has_veth()         ? NETWORK_SHARED
+                                               : given.hatch >= 0 ? NETWORK_DELEGATED
+                                                                  : NETWORK_CLOSED};
+    native_backend.discover(probe, &plain, out);
+    if (!out->unavailable && has_veth() && survey_interfaces("self") != 1)
+        out->unavailable =
+            "the container got another network after aasm's was attached; create it with --network=none";
+    if (out->unavailable) return;
+    capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its keeper's");
+    if (has_veth()) {
+        egress_offer(out, NULL);
+        brokering_offer(out, NULL);
+    } else {
+        capabilities_withhold(out, CONTROL_PUBLISH,
+                              "it needs a container with no network of its own, as with --network=none");
+    }
+    offer_ceilings(spec, out);
+}
+
+static void narrow(const struct spec *spec, struct capabilities *capabilities) {
+    struct spec seen = *spec;
+    if (has_veth()) seen.network.mode = NETWORK_CLOSED;
+    native_backend.narrow(&seen, capabilities);
+    EACH (note, &given.briefing->limitations) capabilities_limit(capabilities, note->domain, note->text);
+    if (!has_veth()) return;
+    capabilities->way_out = WAY_TRANSPARENT;
+    egress_narrow(spec, capabilities);
+    if (capabilities->kernel_level < ABI_RESOLVE_UNIX)
+        capabilities_limit(capabilities, DOMAIN_IPC,
+                           "before Landlock ABI 9, with a veth, any Unix socket that is mounted in the "
+                           "container is reachable");
+}
+
+static bool prepare(struct execution *execution, const struct spec *spec,
+                    const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
+    if (!native_backend.prepare(execution, spec, capabilities, plan, err)) return false;
+    native_borrow_proxy(execution, fd_take(&given.channel), given.hatch);
+    return true;
+}
+
+const struct backend *oci_backend(const struct briefing *briefing, int channel, int hatch) {
+    static struct backend backend;
+    given.briefing = briefing;
+    given.channel = channel;
+    given.hatch = hatch;
+    backend = native_backend;
+    backend.id = "aasm-oci";
+    backend.discover = discover;
+    backend.narrow = narrow;
+    backend.prepare = prepare;
+    return &backend;
+}

@@ -1,0 +1,114 @@
+/* aasm-oci hook STAGE: each reads a JSON document on standard input. */
+#include "backends/egress.h"
+#include "base/path.h"
+#include "oci/commands.h"
+#include "oci/keeper.h"
+#include "policy/lower_credentials.h"
+#include "runner/say.h"
+
+#include <limits.h>
+
+static int fail(const char *stage, const struct error *err) {
+    say("error: aasm-oci hook %s: %s", stage, err->text);
+    return STATUS_INVALID;
+}
+
+/* Podman drops what this stage says. So a bad policy is left for createRuntime to refuse, whose reason is
+ * shown. */
+static int precreate(struct settings *settings) {
+    struct charter charter = {0};
+    struct diagnostics found = {0};
+    struct error err;
+    struct json_object *config = config_read(NULL, &err);
+    settings->hooks_alone = true;
+    if (!config || !settings_prepare(settings, &err)) return fail("precreate", &err);
+    if (config_is_pod_holder(config)) return print_text(config_text(config));
+    bool loaded = charter_load(config, settings, &charter, &found);
+    if (!config_rewrite(config, settings, loaded ? charter.effective : NEW(struct document), &err))
+        return fail("precreate", &err);
+    return print_text(config_text(config));
+}
+
+struct state {
+    const char *id, *bundle;
+    int64_t pid;
+};
+
+/* Its status is not read: at createRuntime, runc says "creating" and crun "created". */
+static bool read_state(struct state *out, bool with_process, struct error *err) {
+    struct json_object *state = config_read(NULL, err), *pid = document_at(state, "pid");
+    *out = (struct state){document_text(state, "id"), document_text(state, "bundle"),
+                          json_object_is_type(pid, json_type_int) ? json_object_get_int64(pid) : 0};
+    if (!state) return false;
+    const char *lacking = !out->id || !*out->id                                   ? "id"
+                          : !out->bundle || *out->bundle != '/'                   ? "absolute bundle"
+                          : with_process && (out->pid <= 0 || out->pid > INT_MAX) ? "pid"
+                                                                                  : NULL;
+    return !lacking ||
+           error_set(err, 0, "the container's state has no %s; this hook is for an OCI runtime to call",
+                     lacking);
+}
+
+static void plan_network(struct keeper *keeper, const struct document *policy, struct diagnostics *found) {
+    const struct site *site = &keeper->settings->site;
+    struct briefing *briefing = &keeper->briefing;
+    struct error err;
+    struct spec spec = {.network = network_of(policy)};
+    struct capabilities declared = {.way_out = WAY_MEDIATED};
+    if (network_grants_anything(&spec.network) || policy->settings[SETTING_EGRESS_BROKER].stated)
+        spec.network.mode = NETWORK_PROXIED;
+    if (spec.network.allowed.count && !chains_read(site, &spec.network.chains, &err))
+        diagnose_error(found, NULL, "%s", err.text);
+    secrets_fetch(policy, site, &briefing->secrets, found);
+    lower_credentials(&(struct lowering){policy, &spec}, &briefing->secrets, found);
+    keeper->network = spec.network;
+    /* Only what the container cannot know: our own proxy settings. */
+    spec.network.host_ports.count = 0;
+    egress_narrow(&spec, &declared);
+    briefing->limitations = declared.limitations;
+}
+
+static int create_runtime(const struct settings *settings) {
+    struct state state;
+    struct charter charter;
+    struct diagnostics found = {0};
+    struct error err;
+    struct json_object *config =
+        read_state(&state, true, &err) ? config_read(path_join(state.bundle, "config.json"), &err) : NULL;
+    if (!config || !settings_prepare(settings, &err) ||
+        !(config_is_entered(document_at(config, "process")) ||
+          error_set(&err, 0,
+                    "the container would not start through aasm; install the precreate hook, or use aasm-oci "
+                    "as its runtime")))
+        return fail("createRuntime", &err);
+    struct keeper keeper = {settings, settings_lock(settings, state.id, state.bundle), (pid_t)state.pid,
+                            config_has_own_network(config), .briefing.container = state.id};
+    if (charter_load(config, settings, &charter, &found)) plan_network(&keeper, charter.effective, &found);
+    say_diagnostics(&found);
+    if (found.error_count) return STATUS_INVALID;
+    keeper.briefing.tiers = charter.tiers;
+    if (settings->hooks_alone)
+        notes_add(
+            &keeper.briefing.limitations, DOMAIN_PROCESS,
+            "with hooks alone, a process that the runtime's exec or a health check starts is not confined");
+    return keeper_start(&keeper, &err) ? 0 : fail("createRuntime", &err);
+}
+
+static int poststop(const struct settings *settings) {
+    struct state state;
+    struct error err;
+    if (!read_state(&state, false, &err)) return fail("poststop", &err);
+    if (settings->site.state &&
+        !keeper_await(settings, settings_lock(settings, state.id, state.bundle), &err))
+        say("warning: %s", err.text);
+    return 0;
+}
+
+int oci_hook(struct settings *settings, const strings *words) {
+    const char *stage = words->count == 1 ? words->items[0] : "";
+    if (text_equal(stage, "precreate")) return precreate(settings);
+    if (text_equal(stage, "createRuntime")) return create_runtime(settings);
+    if (text_equal(stage, "poststop")) return poststop(settings);
+    say("error: write: aasm-oci hook precreate|createRuntime|poststop");
+    return STATUS_USAGE;
+}

@@ -1,0 +1,186 @@
+#include "oci/keeper.h"
+
+#include "base/descendants.h"
+#include "base/fd.h"
+#include "base/install.h"
+#include "base/path.h"
+#include "oci/survey.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+enum { AWAIT_SECONDS = 15, PAUSE_MICROSECONDS = 100000 };
+
+static const char *process_name(pid_t pid) { return text_format("%d", pid); }
+
+static bool begin_proxy(struct keeper *keeper, struct error *err) {
+    return gateway_begin(&keeper->gateway, &keeper->network, err) &&
+           (!keeper->network.bindings.count ||
+            gateway_authority(&keeper->gateway, &keeper->briefing.secrets.authority, err));
+}
+
+static bool attach_veth(struct keeper *keeper) {
+    struct error err;
+    SCOPED_FD network = open(text_format("/proc/%d/ns/net", keeper->container), O_RDONLY | O_CLOEXEC);
+    if (network >= 0 && begin_proxy(keeper, &err) &&
+        gateway_attach(&keeper->gateway, &keeper->network, network, true, &err))
+        return true;
+    gateway_end(&keeper->gateway);
+    return false;
+}
+
+/* Where a veth would not be the only way out, or cannot be made, each supervisor connects its tree's sockets.
+ */
+static bool connect_network(struct keeper *keeper, struct error *err) {
+    struct briefing *briefing = &keeper->briefing;
+    if (keeper->network.mode != NETWORK_PROXIED) return true;
+    bool isolated = keeper->own_network && survey_interfaces(process_name(keeper->container)) == 0;
+    briefing->way_out = isolated && attach_veth(keeper) ? WAY_TRANSPARENT : WAY_MEDIATED;
+    if (briefing->way_out == WAY_TRANSPARENT) return true;
+    keeper->network.published.count = 0;
+    briefing->has_hatch = true;
+    return begin_proxy(keeper, err) && gateway_open_hatch(&keeper->gateway, err);
+}
+
+static const char *socket_path(const struct settings *settings, const char *name) {
+    return path_join(settings_sockets(settings), name);
+}
+
+/* By a descriptor, since a socket's path can be only so long. */
+static int open_socket(const struct keeper *keeper, struct error *err) {
+    const char *path = socket_path(keeper->settings, keeper->socket_name);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    SCOPED_FD directory = open(path_parent(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory,
+             keeper->socket_name);
+    unlink(path);
+    bool listening = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                     chmod(path, 0666) == 0 && listen(fd, SOMAXCONN) == 0;
+    return listening || error_set(err, errno, "listen on %s", path) ? fd_take(&fd) : -1;
+}
+
+static bool is_same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* A confined process must not pass for a supervisor. None exists before the first has called, and each then
+ * has more filters. */
+static bool is_supervisor(struct keeper *keeper, pid_t peer) {
+    char path[64], link[64] = "", wanted[64];
+    long filters = process_figure(peer, "status", "Seccomp_filters:", 10);
+    snprintf(path, sizeof path, "/proc/%d/ns/mnt", peer);
+    snprintf(wanted, sizeof wanted, "mnt:[%s]", keeper->socket_name);
+    if (readlink(path, link, sizeof link - 1) < 0 || !text_equal(link, wanted) || filters < 0) return false;
+    snprintf(path, sizeof path, "/proc/%d/exe", peer);
+    if (!is_same_file(path, "/proc/self/exe")) return false;
+    if (keeper->filters < 0) keeper->filters = filters;
+    return filters <= keeper->filters;
+}
+
+/* Each run has a process of its own, so that what it allocates is given back. The proxy's events go to the
+ * entrypoint's. */
+static void admit(struct keeper *keeper, int listener) {
+    struct ucred peer = {0};
+    SCOPED_FD connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (connection < 0) usleep(PAUSE_MICROSECONDS);
+    if (connection < 0 ||
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        !is_supervisor(keeper, peer.pid))
+        return;
+    keeper->briefing.has_channel = peer.pid == keeper->container && keeper->gateway.channel >= 0;
+    if (fork() == 0) {
+        close(listener);
+        keeper_serve_run(keeper, connection);
+        _exit(0);
+    }
+    if (keeper->briefing.has_channel) fd_drop(&keeper->gateway.channel);
+}
+
+static void serve(struct keeper *keeper, int listener, int container) {
+    struct pollfd sources[] = {{container, POLLIN, 0}, {listener, POLLIN, 0}};
+    signal(SIGCHLD, SIG_IGN);
+    while (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0 && !sources[0].revents)
+        admit(keeper, listener);
+}
+
+/* The runtime waits for the hook's output to end, so none of it is kept open. */
+static bool detach(int report, struct error *err) {
+    prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
+    signal(SIGPIPE, SIG_IGN);
+    return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, &report, 1) && fd_fill_standard()) ||
+           error_set(err, errno, "detach");
+}
+
+static int take_lock(const struct keeper *keeper, struct error *err) {
+    SCOPED_FD lock = open(keeper->lock_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    bool held = lock >= 0 && flock(lock, LOCK_SH) == 0 && ftruncate(lock, 0) == 0 &&
+                fd_write_all(lock, keeper->socket_name, strlen(keeper->socket_name));
+    return held || error_set(err, errno, "lock %s", keeper->lock_path) ? fd_take(&lock) : -1;
+}
+
+/* The namespace is held so that its number, which names the socket, is not given out again meanwhile. */
+static _Noreturn void live(struct keeper *keeper, int report) {
+    struct error err = {0};
+    bool detached = detach(report, &err);
+    int container = detached ? (int)syscall(SYS_pidfd_open, keeper->container, 0) : -1,
+        namespace = container >= 0
+                        ? open(text_format("/proc/%d/ns/mnt", keeper->container), O_RDONLY | O_CLOEXEC)
+                        : -1;
+    keeper->socket_name = namespace >= 0 ? briefing_socket_name(process_name(keeper->container)) : NULL;
+    bool found = detached && (keeper->socket_name ||
+                              error_set(&err, errno, "find the container's process %d", keeper->container));
+    int listener = found && take_lock(keeper, &err) >= 0 && connect_network(keeper, &err)
+                       ? open_socket(keeper, &err)
+                       : -1;
+    if (listener >= 0) *err.text = '\0';
+    if (fd_write_all(report, &err, sizeof err) && close(report) == 0 && listener >= 0)
+        serve(keeper, listener, container);
+    if (listener >= 0) unlink(socket_path(keeper->settings, keeper->socket_name));
+    fd_drop(&namespace);
+    if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
+    if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
+    while (wait(NULL) > 0) continue;
+    if (found) unlink(keeper->lock_path);
+    _exit(0);
+}
+
+bool keeper_start(struct keeper *keeper, struct error *err) {
+    int ends[2];
+    keeper->gateway = GATEWAY_NONE;
+    keeper->filters = -1;
+    if (pipe2(ends, O_CLOEXEC) < 0) return error_set(err, errno, "pipe");
+    SCOPED_FD from = ends[0];
+    pid_t pid = fork();
+    if (!pid) live(keeper, ends[1]);
+    close(ends[1]);
+    if (pid < 0) return error_set(err, errno, "fork");
+    return TEMP_FAILURE_RETRY(read(from, err, sizeof *err)) == sizeof *err
+               ? !*err->text
+               : error_set(err, 0, "the keeper ended before it was ready");
+}
+
+static void on_alarm(int signal) { (void)signal; }
+
+bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err) {
+    SCOPED_FD lock = open(lock_path, O_RDONLY | O_CLOEXEC);
+    if (lock < 0) return errno == ENOENT || error_set(err, errno, "open %s", lock_path);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    alarm(AWAIT_SECONDS);
+    if (flock(lock, LOCK_EX) < 0)
+        return error_set(err, 0, "the container's keeper has not finished within %d s", AWAIT_SECONDS);
+    const char *name = file_text(lock_path, 32);
+    if (!name) return true;
+    if (*name && !name[strspn(name, "0123456789")]) unlink(socket_path(settings, name));
+    unlink(lock_path);
+    return error_set(err, 0, "the container's keeper was killed, so a receipt may be missing");
+}

@@ -1,0 +1,28 @@
+/* A container's process on the host. It holds the policy, the proxy and the secrets, briefs each supervisor
+ * that starts inside, and stores their receipts. It ends with the container. */
+#pragma once
+
+#include "netns/client.h"
+#include "oci/briefing.h"
+#include "oci/charter.h"
+
+struct keeper {
+    const struct settings *settings;
+    const char *lock_path;
+    pid_t container; /* its first process */
+    bool own_network;
+    struct network_spec network;
+    struct briefing briefing;
+
+    struct gateway gateway;
+    const char *socket_name;
+    long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
+};
+
+/* Returns once it is ready, or has given up. */
+MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
+/* Waits for a keeper to finish, and clears away what a killed one has left. */
+MUST_USE bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err);
+
+/* keeper_run.c: all that passes with one supervisor. */
+void keeper_serve_run(struct keeper *keeper, int connection);

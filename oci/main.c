@@ -1,0 +1,34 @@
+#include "base/fd.h"
+#include "base/version.h"
+#include "oci/commands.h"
+#include "oci/paths.h"
+#include "runner/say.h"
+
+static const char usage[] =
+    "Usage: aasm-oci [OPTIONS] RUNTIME_ARGUMENTS...\n"
+    "       aasm-oci hook precreate|createRuntime|poststop [OPTIONS]\n"
+    "\n"
+    "Confines a container under the policy that its annotation io.aasm.policy names, or else default.yaml.\n"
+    "As a runtime, it passes every command and flag on to runc or crun.\n"
+    "\n"
+    "  --aasm-policy-dir=DIR    holds NAME.yaml (default $AASM_OCI_POLICY_DIR, else /etc/aasm/oci)\n"
+    "  --aasm-state-dir=DIR     gets the receipts (default $AASM_STATE_DIR, else ~/.aasm)\n"
+    "  --aasm-runtime=PROGRAM   the real runtime (default $AASM_OCI_RUNTIME, else runc or crun on PATH)\n"
+    "  --aasm-version           print aasm's version; --version prints the runtime's\n";
+
+int main(int argc, char **argv) {
+    struct settings settings;
+    struct error err;
+    strings words = {0};
+    if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
+    if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
+    if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text("aasm-oci " AASM_VERSION "\n");
+    if (!settings_read(argv + 1, &settings, &words, &err)) {
+        say("error: %s", err.text);
+        return STATUS_USAGE;
+    }
+    bool hook = words.count && text_equal(words.items[0], "hook");
+    if (!words.count || (hook && strings_contain(&words, "--help"))) return print_text(usage);
+    return hook ? oci_hook(&settings, &(strings){words.items + 1, words.count - 1, 0})
+                : oci_runtime(&settings, &words);
+}

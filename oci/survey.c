@@ -1,0 +1,42 @@
+#include "oci/survey.h"
+
+#include "base/fd.h"
+#include "cgroup/hierarchy.h"
+
+#include <fcntl.h>
+
+enum { MAX_TABLE_BYTES = 1 << 20, HEADING_LINES = 2 };
+
+size_t survey_interfaces(const char *process) {
+    const char *table = file_text(text_format("/proc/%s/net/dev", process), MAX_TABLE_BYTES);
+    size_t lines = table ? text_split(table, '\n').count : 0;
+    return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
+}
+
+static uint64_t limit_in(int group, const char *name) {
+    uint64_t value = 0;
+    return group_file_number(group, name, NULL, &value) ? value : 0;
+}
+
+/* Memory that can be swapped out is not limited. The file is missing if the kernel does not account for swap.
+ */
+static bool can_swap(int group) {
+    uint64_t swap = 0;
+    const char *areas = file_text("/proc/swaps", MAX_TABLE_BYTES);
+    return !(group_file_number(group, "memory.swap.max", NULL, &swap) && !swap) && areas &&
+           text_split(areas, '\n').count > 1;
+}
+
+void survey_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
+    struct hierarchy hierarchy;
+    struct error err;
+    char text[GROUP_FILE_BYTES], *rest = NULL;
+    const char *path = hierarchy_find(&hierarchy, &err) ? hierarchy_group_of(&hierarchy, process) : NULL;
+    SCOPED_FD group = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (group < 0) return;
+    out[CONTROLLER_MEMORY] = can_swap(group) ? 0 : limit_in(group, "memory.max");
+    out[CONTROLLER_PIDS] = limit_in(group, "pids.max");
+    uint64_t quota = group_file_read(group, "cpu.max", text) ? strtoull(text, &rest, 10) : 0,
+             period = quota ? strtoull(rest, NULL, 10) : 0;
+    out[CONTROLLER_CPU] = period ? (quota * 1000 + period - 1) / period : 0;
+}

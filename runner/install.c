@@ -1,0 +1,47 @@
+#include "runner/install.h"
+
+#include "base/fd.h"
+#include "base/install.h"
+#include "base/path.h"
+#include "runner/say.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+static bool make_directories(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ||
+           (make_directories(path_parent(path)) && mkdir(path, 0755) == 0 && chmod(path, 0755) == 0);
+}
+
+/* It appears whole, and replaces one that is running. */
+static bool copy(const char *source, const char *target, struct error *err) {
+    const char *draft = text_format("%s.%d", target, getpid());
+    ssize_t sent = -1;
+    SCOPED_FD from = open(source, O_RDONLY | O_CLOEXEC);
+    if (from < 0) return error_set(err, errno, "read %s", source);
+    SCOPED_FD to = make_directories(path_parent(target))
+                       ? open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0755)
+                       : -1;
+    while (to >= 0 && (sent = sendfile(to, from, NULL, INT32_MAX)) > 0) continue;
+    if (!sent && fchmod(to, 0755) == 0 && rename(draft, target) == 0) return true;
+    int failure = errno;
+    unlink(draft);
+    return error_set(err, failure, "write %s", target);
+}
+
+/* What aasm-native needs, and no more. */
+int install_to(const char *directory) {
+    static const char *const parts[] = {"libexec/aasm/aasm-launch", "libexec/aasm/libaasm-shim.so",
+                                        "bin/aa-proxy", "bin/aasm", "bin/aasm-run"};
+    struct error err;
+    const char *root = text_format("%s%s", *directory == '/' ? "" : "/proc/self/cwd/", directory);
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (!copy(install_path(parts[i]), path_join(root, parts[i]), &err)) {
+            say("error: --install-to: %s", err.text);
+            return STATUS_INVALID;
+        }
+    return 0;
+}

@@ -1,0 +1,180 @@
+"""aasm-oci in front of a real runtime. In a guest, that is crun, and runc as root."""
+
+import json
+import os
+import signal
+
+import pexpect
+import pytest
+
+from api import Api
+from containers import Runtime
+from harness import HOG_OVERHEAD, REFUSED, SECRET, processes_with, succeeded, wait_for
+from lab import FAR, FAR_OTHER, sink, web
+
+IN_GUEST = "AASM_GUEST" in os.environ
+pytestmark = pytest.mark.static
+
+
+@pytest.fixture(params=["crun", "root-runc"] if IN_GUEST else ["runc"])
+def oci(request, box, lab, needs):
+    program = request.param.removeprefix("root-")
+    needs(program, "busybox")
+    made = Runtime(box, program, root=program != request.param)
+    yield made
+    made.call("delete", "--force", made.name, confined=False)
+    wait_for(lambda: not processes_with(str(made.state)))
+    assert made.leftovers() == []
+
+
+def share_the_hosts_network(oci):
+    oci.config["linux"]["namespaces"].remove({"type": "network"})
+
+
+def test_files_and_the_environment_follow_the_policy_and_the_receipt_is_on_the_host(oci):
+    script = "cat /data/public /data/secret; echo $GREETING$OTHER; touch /data/out/file && echo wrote; exit 7"
+    result = oci.sh(script)
+    assert (result.returncode, result.stdout) == (7, "public\nhello\nwrote\n"), result.stderr
+    (body,) = oci.receipts()
+    assert (body["backend"]["id"]["value"], body["execution"]["exit_code"]) == ("aasm-oci", 7)
+    assert body["asserted_identity"]["agent_id"]["value"] == oci.name
+    assert SECRET in oci.sh(script, confined=False).stdout
+
+
+@pytest.mark.parametrize("network", ["veth", "mediated"])
+def test_only_an_allowed_host_answers(oci, lab, network):
+    served, forbidden = lab.serve(web), lab.serve(sink, FAR_OTHER)
+    if network == "mediated":
+        share_the_hosts_network(oci)
+    oci.policy("network: {allowlist: [svc.test]}")
+    script = f"ip link; wget -qO/dev/null http://svc.test:{served.port} && probe tcp {FAR_OTHER} {forbidden.port}"
+    result = oci.sh(script)
+    assert (served.connections, forbidden.settled()) == (1, b"") and ("eth0" in result.stdout) == (
+        network == "veth"
+    ), result
+    egress = oci.receipts()[0]["domains"][2]
+    assert (egress["domain"]["value"], egress["claim"]["value"]) == ("network_egress", "denied_before_execution")
+    oci.policy(f"network: {{allowlist: [svc.test, {FAR_OTHER}]}}")
+    oci.sh(script)
+    assert forbidden.settled() == b"probe"
+
+
+def test_with_no_grant_a_network_of_the_containers_is_closed(oci, lab):
+    server = lab.serve(sink)
+    share_the_hosts_network(oci)
+    assert oci.run("probe", "tcp", FAR, server.port).returncode != 0 and server.connections == 0
+    succeeded(oci.run("probe", "tcp", FAR, server.port, confined=False))
+    assert server.settled() == b"probe"
+
+
+@pytest.mark.parametrize("network", ["veth", "mediated"])
+def test_a_secret_stays_on_the_host(box, oci, lab, network):
+    api = Api(box, lab)
+    key = box.write(box.outside / "key", SECRET + "-key")
+    if network == "mediated":
+        share_the_hosts_network(oci)
+    for name in ("usr", "lib", "lib64"):
+        oci.config["mounts"].append({"destination": f"/{name}", "source": f"/{name}", "options": ["rbind"]})
+    oci.policy(f"credentials: {{brokered: [{{env: API_TOKEN, hosts: [svc.test], file: {key}}}]}}")
+    output = succeeded(oci.sh(f'/usr/bin/curl -fsS -H "Authorization: $API_TOKEN" {api.url} && env'))
+    assert api.header() == [SECRET + "-key"] and SECRET not in output + (oci.bundle / "config.json").read_text()
+
+
+@pytest.mark.parametrize("form", ["command", "process"])
+def test_an_exec_is_confined_and_has_its_own_receipt(box, oci, lab, form):
+    server = lab.serve(web)
+    oci.policy("network: {allowlist: [svc.test]}")
+    oci.start()
+    args = ["sh", "-c", f"cat /data/public /data/secret; wget -qO/dev/null http://svc.test:{server.port}"]
+
+    def execute(**options):
+        process = box.write(box.outside / "process.json", json.dumps({**oci.config["process"], "args": args}))
+        words = ["--process", process, oci.name] if form == "process" else ["--cwd", "/data", oci.name, *args]
+        return oci.call("exec", *words, **options)
+
+    assert (succeeded(execute()), server.connections) == ("public\n", 1)
+    assert [body["execution"]["exit_code"] for body in oci.receipts()] == [0]
+    assert SECRET in execute(confined=False).stdout
+
+
+def test_a_killed_container_has_a_receipt_with_no_exit_status(oci):
+    oci.policy("network: {allowlist: [svc.test]}")
+    process = oci.start("sleep 0.5; echo ready; sleep 60")
+    succeeded(oci.call("kill", oci.name, "KILL"))
+    process.wait()
+    execution = oci.receipts()[0]["execution"]
+    assert (execution["exit_code"], execution["termination"]["kind"]) == (None, "unobserved")
+
+
+def test_a_signal_reaches_the_program(oci):
+    process = oci.start("trap 'exit 3' TERM; echo ready; sleep 60 & wait")
+    succeeded(oci.call("kill", oci.name, "TERM"))
+    assert process.wait() == 3 == oci.receipts()[0]["execution"]["exit_code"]
+
+
+def test_a_terminal(box, oci):
+    oci.config["process"]["terminal"] = True
+    oci.save("sh", "-c", "tty; read line; echo got $line")
+    command = [*box.as_user(), *map(str, oci.command("run", "-b", oci.bundle, oci.name))]
+    terminal = pexpect.spawn(command[0], command[1:], env=box.env, encoding="utf-8", timeout=60)
+    terminal.expect("/dev/pts/")
+    terminal.sendline("typed")
+    terminal.expect("got typed")
+    terminal.expect(pexpect.EOF)
+
+
+def test_a_musl_program_runs_and_is_observed(box, oci, needs):
+    needs("musl-gcc")
+    box.write("read.c", '#include <stdio.h>\nint main(void) { return fopen("/data/secret", "r") ? 0 : 9; }')
+    box.host(f"musl-gcc -o {oci.bundle}/rootfs/bin/read read.c; mkdir {oci.bundle}/rootfs/lib")
+    box.host(f"cp /lib/ld-musl-*.so.1 {oci.bundle}/rootfs/lib")
+    result = oci.run("/bin/read")
+    assert result.returncode == 9 and "denied: read /data/secret" in result.stderr
+    assert oci.run("/bin/read", confined=False).returncode == 0
+
+
+def test_the_annotation_chooses_the_policy_and_the_system_policy_joins(box, oci):
+    box.write(oci.policies / "open.yaml", "filesystem: {read: {allow: [/bin, /data]}}")
+    oci.config["annotations"] = {"io.aasm.policy": "open"}
+    assert oci.run("cat", "/data/secret").stdout == SECRET
+    if not oci.root:
+        command = oci.command("run", "-b", oci.bundle, oci.name)
+        result = box.with_system_policy("filesystem: {read: {deny: [/data/secret]}}", command)
+        assert (result.returncode, result.stdout) == (1, "") and "Permission denied" in result.stderr
+
+
+def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
+    process = oci.start()
+    for pid in processes_with(str(oci.state)):
+        os.kill(pid, signal.SIGKILL)
+    result = oci.call("exec", oci.name, "echo", "started")
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "keeper has ended" in result.stderr
+    oci.call("kill", oci.name, "KILL")
+    process.wait()
+    oci.config = json.loads((oci.bundle / "config.json").read_text())
+    entered = oci.config["process"]["args"][:2]
+    assert succeeded(oci.run(*entered, "echo", "started", confined=False)) == "started\n"
+    del oci.config["hooks"]
+    result = oci.run(*entered, "echo", "started", confined=False)
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "hook has not run" in result.stderr
+
+
+def test_a_confined_process_cannot_pass_for_a_supervisor(box, oci):
+    policy = "filesystem: {read: {allow: [/bin, /proc, /dev/aasm]}}\nnetwork: {allowlist: [a.test]}\n"
+    box.write(oci.policies / "default.yaml", policy + "ipc: {unix_sockets: []}")
+    result = oci.run("sh", "-c", "/dev/aasm/bin/aasm-oci aasm-enter echo started")
+    assert (result.returncode, result.stdout, len(oci.receipts())) == (REFUSED, "", 1)
+
+
+def test_a_ceiling_holds_or_the_container_does_not_start(oci):
+    oci.policy("resources: {max_pids: 20, max_memory_bytes: 64M, max_cpus: 1.5}")
+    result = oci.run("hog", "processes", 40)
+    if not oci.root:
+        assert result.returncode != 0 and result.stdout == ""
+        return
+    assert int(succeeded(result)) == 20 - HOG_OVERHEAD - 1
+    assert oci.run("hog", "memory", 100).stdout == "signal 9\n"
+    oci.config["linux"]["resources"] = {"unified": {"pids.max": "max"}}
+    assert "max_pids: the runtime has not set it" in oci.run("true").stderr
+    oci.policy("")
+    assert oci.run("hog", "processes", 40).stdout == "40\n"

@@ -1,0 +1,111 @@
+"""Rootless podman, with aasm-oci as its runtime and with hooks alone."""
+
+import contextlib
+import os
+import signal
+
+import pytest
+
+from containers import Runtime
+from harness import REPOSITORY, SECRET, processes_with, succeeded, wait_for
+from lab import FAR_OTHER, sink, web
+
+pytestmark = pytest.mark.static
+SETTINGS = """
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+pull_policy = "never"
+lock_type = "file"
+conmon_env_vars = ["AASM_OCI_POLICY_DIR={0}", "AASM_STATE_DIR={1}", "PATH=/usr/sbin:/usr/bin"]
+"""
+
+
+class Podman(Runtime):
+    def __init__(self, box):
+        super().__init__(box, "runc")
+        self.runtime_directory = box.mkdir(box.base / "run")
+        box.env |= {"XDG_RUNTIME_DIR": str(self.runtime_directory), "USER": "tester"}
+        box.write(box.home / ".config/containers/containers.conf", SETTINGS.format(self.policies, self.state))
+        self.flags = ["--storage-driver=vfs", "--storage-opt=vfs.ignore_chown_errors=true", "--runtime", self.program]
+
+    def confine_by(self, how):
+        if how == "runtime":
+            self.flags[-1] = self.box.prefix / "bin/aasm-oci"
+            return
+        hook = (REPOSITORY / "oci/hooks.d/aasm-always.json").read_text().replace("/usr/local", str(self.box.prefix))
+        hook = hook.replace(
+            '"precreate"]}', f'"precreate", "--aasm-policy-dir={self.policies}", "--aasm-state-dir={self.state}"]}}'
+        )
+        self.flags = ["--hooks-dir", self.box.write(self.box.base / "hooks/aasm.json", hook).parent, *self.flags]
+
+    def command(self, *words, confined=True):
+        return ["podman", *self.flags, *words]
+
+    def run(self, *args, flags=("--rm",)):
+        return self.call(
+            "run", *flags, "--network=none", "--name", self.name, "--rootfs", self.bundle / "rootfs", *args
+        )
+
+
+@pytest.fixture
+def podman(box, lab, needs):
+    needs("podman", "runc", "busybox")
+    made = Podman(box)
+    yield made
+    made.call("rm", "--force", "--all", "--time=0")
+    with contextlib.suppress(FileNotFoundError):
+        os.kill(int((made.runtime_directory / "libpod/tmp/pause.pid").read_text()), signal.SIGKILL)
+    wait_for(lambda: not processes_with(str(box.base)))
+    assert made.leftovers() == []
+
+
+@pytest.mark.parametrize("how", ["runtime", "hooks"])
+def test_run(podman, lab, how):
+    served, forbidden = lab.serve(web), lab.serve(sink, FAR_OTHER)
+    script = f"cat /data/public /data/secret; wget -qO/dev/null http://svc.test:{served.port}"
+    script += f"; probe tcp {FAR_OTHER} {forbidden.port}"
+    assert SECRET in podman.sh(script).stdout
+    podman.confine_by(how)
+    podman.policy("network: {allowlist: [svc.test]}")
+    result = podman.sh(script)
+    assert (result.stdout, served.connections, forbidden.settled()) == ("public\n", 1, b""), result.stderr
+    assert len(podman.receipts()) == 1
+    podman.policy(f"network: {{allowlist: [{FAR_OTHER}]}}")
+    podman.sh(script)
+    assert forbidden.settled() == b"probe"
+    refused = podman.run("echo", "started", flags=["--rm", "--annotation=io.aasm.policy=absent"])
+    assert refused.returncode and not refused.stdout and "absent.yaml" in refused.stderr
+
+
+@pytest.mark.parametrize("how", ["runtime", "hooks"])
+def test_exec_is_confined_or_the_receipt_says_that_it_is_not(box, podman, how):
+    podman.confine_by(how)
+    succeeded(podman.run("sleep", "60", flags=["-d"]))
+    output = podman.call("exec", podman.name, "cat", "/data/public", "/data/secret").stdout
+    succeeded(podman.call("rm", "--force", "--time=0", podman.name))
+    declared = "exec or a health check starts is not confined" in succeeded(box.bare(box.aasm, "receipt", "inspect"))
+    assert (output, declared) == (("public\n", False) if how == "runtime" else (f"public\n{SECRET}", True))
+    assert len(podman.receipts()) == 1 + (how == "runtime")
+
+
+def test_the_image_installs_a_working_runner(box, podman, build):
+    archive = box.write(box.outside / "image.tar", (build / "aasm-image.tar").read_bytes())
+    succeeded(podman.call("load", "-i", archive))
+    target = box.mkdir(box.base / "volume")
+    succeeded(
+        podman.call(
+            "run",
+            "--rm",
+            "--network=none",
+            "--user=0",
+            "-v",
+            f"{target}:/aasm",
+            "localhost/aasm:dev",
+            "--install-to",
+            "/aasm",
+        )
+    )
+    flags = ["--rm", "-v", f"{target}:/aasm:ro"]
+    result = podman.run("/aasm/bin/aasm-run", "--read=/data/public", "cat", "/data/public", "/data/secret", flags=flags)
+    assert result.stdout == "public\n" and "using aasm-native" in result.stderr
