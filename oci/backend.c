@@ -5,7 +5,6 @@
 #include "backends/native/backend.h"
 #include "base/fd.h"
 #include "base/landlock.h"
-#include "oci/survey.h"
 
 static struct {
     const struct briefing *briefing;
@@ -45,9 +44,7 @@ static void discover(enum probe probe, const struct spec *spec, struct capabilit
                                                : given.hatch >= 0 ? NETWORK_DELEGATED
                                                                   : NETWORK_CLOSED};
     native_backend.discover(probe, &plain, out);
-    if (!out->unavailable && has_veth() && survey_interfaces("self") != 1)
-        out->unavailable =
-            "the container got another network after aasm's was attached; create it with --network=none";
+    if (*given.briefing->problem) out->unavailable = given.briefing->problem;
     if (out->unavailable) return;
     capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its keeper's");
     if (has_veth()) {

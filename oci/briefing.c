@@ -4,14 +4,6 @@
 
 enum { BRIEFING_MAGIC = 0x616f0001 };
 
-const char *briefing_socket_name(const char *process) {
-    char link[64] = "";
-    const char *inode = readlink(text_format("/proc/%s/ns/mnt", process), link, sizeof link - 1) > 0
-                            ? text_after(link, "mnt:[")
-                            : NULL;
-    return inode ? text_slice(inode, strcspn(inode, "]")) : NULL;
-}
-
 bool briefing_pass(int socket, int fd) { return fd >= 0 && fd_send(socket, "", 1, fd); }
 
 int briefing_take(int socket) {
@@ -36,6 +28,7 @@ static void code_briefing(struct codec *codec, void *value) {
     code_text(codec, &briefing->container);
     code_bytes(codec, &briefing->tiers);
     code_number(codec, &briefing->way_out);
+    code_text(codec, &briefing->problem);
     code_number(codec, &briefing->has_channel);
     code_number(codec, &briefing->has_hatch);
     CODE_EACH(codec, &briefing->secrets.found, code_secret);

@@ -12,6 +12,7 @@ struct briefing {
     const char *container;
     struct bytes tiers;
     uint32_t way_out;
+    const char *problem;             /* why the policy's network cannot be had, or "" */
     uint32_t has_channel, has_hatch; /* to the proxy */
     struct secrets secrets;          /* with no values */
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
@@ -24,10 +25,6 @@ struct run_record {
     struct timespec written;
     uint32_t last; /* it is answered with a byte, once it is stored */
 };
-
-/* A socket's name in the directory of keepers, by the mount namespace that a process of the container has.
- * NULL on failure. */
-const char *briefing_socket_name(const char *process);
 
 MUST_USE bool briefing_send(int socket, struct briefing *briefing);
 MUST_USE bool briefing_receive(int socket, struct briefing *out, struct error *err);

@@ -3,24 +3,18 @@
 #include "oci/backend.h"
 #include "oci/charter.h"
 #include "oci/commands.h"
+#include "oci/doorbell.h"
 #include "oci/paths.h"
 #include "runner/receipts/store.h"
 #include "runner/run.h"
 #include "runner/say.h"
 
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
 static int keeper = -1;
 
 static bool call_keeper(struct briefing *briefing, struct error *err) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *name = briefing_socket_name("self");
-    if (!name) return error_set(err, errno, "the container needs /proc mounted");
-    snprintf(address.sun_path, sizeof address.sun_path, INSIDE_SOCKETS "/%s", name);
-    keeper = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (keeper < 0 || connect(keeper, (struct sockaddr *)&address, sizeof address) < 0)
+    const char *name = doorbell_name("self");
+    if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
+    if ((keeper = doorbell_ring(INSIDE_SOCKETS, name)) < 0)
         return error_set(
             err, errno,
             "aasm's createRuntime hook has not run, or its keeper has ended; create the container again");

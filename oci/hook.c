@@ -1,12 +1,15 @@
 /* aasm-oci hook STAGE: each reads a JSON document on standard input. */
 #include "backends/egress.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "oci/commands.h"
 #include "oci/keeper.h"
 #include "policy/lower_credentials.h"
 #include "runner/say.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/syscall.h>
 
 static int fail(const char *stage, const struct error *err) {
     say("error: aasm-oci hook %s: %s", stage, err->text);
@@ -62,13 +65,30 @@ static void plan_network(struct keeper *keeper, const struct document *policy, s
     secrets_fetch(policy, site, &briefing->secrets, found);
     lower_credentials(&(struct lowering){policy, &spec}, &briefing->secrets, found);
     keeper->network = spec.network;
+    if (!keeper->own_network) keeper->network.published.count = 0;
     /* Only what the container cannot know: our own proxy settings. */
     spec.network.host_ports.count = 0;
     egress_narrow(&spec, &declared);
     briefing->limitations = declared.limitations;
 }
 
+/* crun sends a hook's output to /dev/null, where a reason would be lost. */
+static void speak_through_the_runtime(void) {
+    struct stat ours, null;
+    if (fstat(STDERR_FILENO, &ours) < 0 || stat("/dev/null", &null) < 0 || !S_ISCHR(ours.st_mode) ||
+        ours.st_rdev != null.st_rdev)
+        return;
+    SCOPED_FD runtime = (int)syscall(SYS_pidfd_open, getppid(), 0);
+    SCOPED_FD theirs = (int)syscall(SYS_pidfd_getfd, runtime, STDERR_FILENO, 0);
+    /* Yama may forbid that, and not this. */
+    if (theirs < 0)
+        theirs = open(text_format("/proc/%d/fd/2", getppid()),
+                      O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (theirs >= 0) dup2(theirs, STDERR_FILENO);
+}
+
 static int create_runtime(const struct settings *settings) {
+    speak_through_the_runtime();
     struct state state;
     struct charter charter;
     struct diagnostics found = {0};

@@ -2,8 +2,8 @@
 
 #include "base/descendants.h"
 #include "base/fd.h"
-#include "base/install.h"
-#include "base/path.h"
+#include "oci/doorbell.h"
+#include "oci/paths.h"
 #include "oci/survey.h"
 
 #include <fcntl.h>
@@ -14,7 +14,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 enum { AWAIT_SECONDS = 15, PAUSE_MICROSECONDS = 100000 };
@@ -30,42 +29,23 @@ static bool begin_proxy(struct keeper *keeper, struct error *err) {
 static bool attach_veth(struct keeper *keeper) {
     struct error err;
     SCOPED_FD network = open(text_format("/proc/%d/ns/net", keeper->container), O_RDONLY | O_CLOEXEC);
-    if (network >= 0 && begin_proxy(keeper, &err) &&
-        gateway_attach(&keeper->gateway, &keeper->network, network, true, &err))
-        return true;
+    if (network >= 0 && gateway_attach(&keeper->gateway, &keeper->network, network, true, &err)) return true;
     gateway_end(&keeper->gateway);
     return false;
 }
 
-/* Where a veth would not be the only way out, or cannot be made, each supervisor connects its tree's sockets.
- */
-static bool connect_network(struct keeper *keeper, struct error *err) {
+/* Only once the container has started, since an engine may give it a network after createRuntime. Where a
+ * veth would not be the only way out, or cannot be made, each supervisor connects its tree's sockets. */
+static void connect_network(struct keeper *keeper) {
     struct briefing *briefing = &keeper->briefing;
-    if (keeper->network.mode != NETWORK_PROXIED) return true;
+    struct error err;
+    if (keeper->network.mode != NETWORK_PROXIED) return;
     bool isolated = keeper->own_network && survey_interfaces(process_name(keeper->container)) == 0;
     briefing->way_out = isolated && attach_veth(keeper) ? WAY_TRANSPARENT : WAY_MEDIATED;
-    if (briefing->way_out == WAY_TRANSPARENT) return true;
-    keeper->network.published.count = 0;
-    briefing->has_hatch = true;
-    return begin_proxy(keeper, err) && gateway_open_hatch(&keeper->gateway, err);
-}
-
-static const char *socket_path(const struct settings *settings, const char *name) {
-    return path_join(settings_sockets(settings), name);
-}
-
-/* By a descriptor, since a socket's path can be only so long. */
-static int open_socket(const struct keeper *keeper, struct error *err) {
-    const char *path = socket_path(keeper->settings, keeper->socket_name);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    SCOPED_FD directory = open(path_parent(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    SCOPED_FD fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory,
-             keeper->socket_name);
-    unlink(path);
-    bool listening = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                     chmod(path, 0666) == 0 && listen(fd, SOMAXCONN) == 0;
-    return listening || error_set(err, errno, "listen on %s", path) ? fd_take(&fd) : -1;
+    if (briefing->way_out == WAY_TRANSPARENT) return;
+    briefing->has_hatch =
+        (!isolated || begin_proxy(keeper, &err)) && gateway_open_hatch(&keeper->gateway, &err);
+    if (!briefing->has_hatch) briefing->problem = text_format("the proxy cannot start (%s)", err.text);
 }
 
 static bool is_same_file(const char *one, const char *other) {
@@ -76,13 +56,14 @@ static bool is_same_file(const char *one, const char *other) {
 /* A confined process must not pass for a supervisor. None exists before the first has called, and each then
  * has more filters. */
 static bool is_supervisor(struct keeper *keeper, pid_t peer) {
-    char path[64], link[64] = "", wanted[64];
+    char path[64], ours[64];
     long filters = process_figure(peer, "status", "Seccomp_filters:", 10);
     snprintf(path, sizeof path, "/proc/%d/ns/mnt", peer);
-    snprintf(wanted, sizeof wanted, "mnt:[%s]", keeper->socket_name);
-    if (readlink(path, link, sizeof link - 1) < 0 || !text_equal(link, wanted) || filters < 0) return false;
+    snprintf(ours, sizeof ours, "/proc/%d/ns/mnt", keeper->container);
+    if (filters < 0 || !is_same_file(path, ours)) return false;
     snprintf(path, sizeof path, "/proc/%d/exe", peer);
     if (!is_same_file(path, "/proc/self/exe")) return false;
+    if (keeper->filters < 0) connect_network(keeper);
     if (keeper->filters < 0) keeper->filters = filters;
     return filters <= keeper->filters;
 }
@@ -128,25 +109,24 @@ static int take_lock(const struct keeper *keeper, struct error *err) {
     return held || error_set(err, errno, "lock %s", keeper->lock_path) ? fd_take(&lock) : -1;
 }
 
-/* The namespace is held so that its number, which names the socket, is not given out again meanwhile. */
 static _Noreturn void live(struct keeper *keeper, int report) {
     struct error err = {0};
     bool detached = detach(report, &err);
-    int container = detached ? (int)syscall(SYS_pidfd_open, keeper->container, 0) : -1,
-        namespace = container >= 0
-                        ? open(text_format("/proc/%d/ns/mnt", keeper->container), O_RDONLY | O_CLOEXEC)
-                        : -1;
-    keeper->socket_name = namespace >= 0 ? briefing_socket_name(process_name(keeper->container)) : NULL;
-    bool found = detached && (keeper->socket_name ||
-                              error_set(&err, errno, "find the container's process %d", keeper->container));
-    int listener = found && take_lock(keeper, &err) >= 0 && connect_network(keeper, &err)
-                       ? open_socket(keeper, &err)
-                       : -1;
+    int container = detached ? (int)syscall(SYS_pidfd_open, keeper->container, 0) : -1;
+    keeper->socket_name = container >= 0 ? doorbell_name(process_name(keeper->container)) : NULL;
+    bool found =
+        detached &&
+        (keeper->socket_name ||
+         error_set(&err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
+                   keeper->container));
+    bool ready = found && take_lock(keeper, &err) >= 0 &&
+                 (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
+    int listener = ready ? doorbell_open(keeper->settings, keeper->socket_name, &err) : -1;
     if (listener >= 0) *err.text = '\0';
     if (fd_write_all(report, &err, sizeof err) && close(report) == 0 && listener >= 0)
         serve(keeper, listener, container);
-    if (listener >= 0) unlink(socket_path(keeper->settings, keeper->socket_name));
-    fd_drop(&namespace);
+    fd_drop(&listener);
+    if (ready) doorbell_remove(keeper->settings, keeper->socket_name);
     if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
     if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
     while (wait(NULL) > 0) continue;
@@ -180,7 +160,7 @@ bool keeper_await(const struct settings *settings, const char *lock_path, struct
         return error_set(err, 0, "the container's keeper has not finished within %d s", AWAIT_SECONDS);
     const char *name = file_text(lock_path, 32);
     if (!name) return true;
-    if (*name && !name[strspn(name, "0123456789")]) unlink(socket_path(settings, name));
+    if (*name && !name[strspn(name, "0123456789:")]) doorbell_remove(settings, name);
     unlink(lock_path);
     return error_set(err, 0, "the container's keeper was killed, so a receipt may be missing");
 }

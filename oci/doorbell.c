@@ -1,0 +1,61 @@
+#include "oci/doorbell.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "oci/paths.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+enum { MAX_MOUNTS_BYTES = 64 << 20, DEVICE_FIELD = 2, MOUNT_POINT_FIELD = 4 };
+
+/* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
+ * root is still beneath the host's. */
+const char *doorbell_name(const char *process) {
+    const char *table = file_text(text_format("/proc/%s/mountinfo", process), MAX_MOUNTS_BYTES), *name = NULL;
+    strings lines = text_split(table ? table : "", '\n');
+    EACH (line, &lines) {
+        strings fields = strstr(*line, INSIDE_DIRECTORY " ") ? text_split(*line, ' ') : (strings){0};
+        if (fields.count > MOUNT_POINT_FIELD &&
+            text_ends_with(fields.items[MOUNT_POINT_FIELD], INSIDE_DIRECTORY))
+            name = fields.items[DEVICE_FIELD];
+    }
+    return name;
+}
+
+/* By a descriptor, since a socket's path can be only so long. */
+static int reach(const char *directory, const char *name, bool serve) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    SCOPED_FD parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD fd = parent >= 0 ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", parent, name);
+    bool reached = fd >= 0 && (serve ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                                           fchmodat(parent, name, 0666, 0) == 0 && listen(fd, SOMAXCONN) == 0
+                                     : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return reached ? fd_take(&fd) : -1;
+}
+
+static int take_turn(const struct settings *settings) {
+    SCOPED_FD state = open(settings->site.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return state >= 0 && flock(state, LOCK_EX) == 0 ? fd_take(&state) : -1;
+}
+
+int doorbell_open(const struct settings *settings, const char *name, struct error *err) {
+    const char *path = path_join(settings_sockets(settings), name);
+    SCOPED_FD turn = take_turn(settings);
+    int fd = turn >= 0 && (unlink(path) == 0 || errno == ENOENT)
+                 ? reach(settings_sockets(settings), name, true)
+                 : -1;
+    return fd >= 0 || error_set(err, errno, "listen on %s", path) ? fd : -1;
+}
+
+int doorbell_ring(const char *directory, const char *name) { return reach(directory, name, false); }
+
+void doorbell_remove(const struct settings *settings, const char *name) {
+    SCOPED_FD turn = take_turn(settings);
+    SCOPED_FD answer = turn >= 0 ? doorbell_ring(settings_sockets(settings), name) : -1;
+    if (turn >= 0 && answer < 0 && errno == ECONNREFUSED) unlink(path_join(settings_sockets(settings), name));
+}
