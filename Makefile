@@ -4,12 +4,15 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 # The system's interpreter, which is the one that `make deps` installs pytest for.
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 600
 IMAGE ?= localhost/aasm:dev
 JOBS ?= $(shell nproc)
 # Tests spend part of their time waiting.
 WORKERS ?= 3
 # Loading shared libraries would add a fifth to each start. Set this empty to link dynamically all the same.
 STATIC ?= -static-pie -Wl,-z,pack-relative-relocs
+VERSION := $(shell sed -n 's/.*AASM_VERSION "\(.*\)"/\1/p' base/version.h)
+REVISION ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || echo unknown)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
 # Before version 16, clang rejects this one.
@@ -33,15 +36,16 @@ CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
 	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c oci/*.c))
 CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
-GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc)
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc)
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
 IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/libaasm-shim.so
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
 C_FILES := $(shell find base policy cgroup netns shim backends runner oci tests -name '*.[ch]')
-SCRIPTS := .ci/run oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
+SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
 
-.PHONY: all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
+.PHONY: always deb dist fuzz stress all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -60,22 +64,29 @@ $(BUILD)/obj/%.o: %.c Makefile | $(FIRST)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(call objects,policy/load.c policy/values.c backends/seccomp/filters.c): $(GENERATED)
+$(call objects,policy/load.c policy/values.c backends/seccomp/filters.c): $(filter-out %/revision.inc,$(GENERATED))
+$(call objects,base/version.c): $(BUILD)/gen/revision.inc
 
+# It runs during the build. For another architecture, EMULATOR runs it.
 $(GENERATOR): $(call objects,backends/seccomp/generate.c base/mem.c base/text.c)
 	$(LINK) -o $@ $^ -lseccomp
 
 $(BUILD)/gen/filters.inc: $(GENERATOR)
 	@mkdir -p $(@D)
-	$< filters >$@
+	$(EMULATOR) $< filters >$@
 
 $(BUILD)/gen/syscall_%.inc: $(GENERATOR)
 	@mkdir -p $(@D)
-	$< $* >$@
+	$(EMULATOR) $< $* >$@
 
 $(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.yaml)
 	@mkdir -p $(@D)
 	$^ >$@
+
+# Touched only when it changes.
+$(BUILD)/gen/revision.inc: always
+	@mkdir -p $(@D)
+	@[ "$$(cat $@ 2>/dev/null)" = '"$(REVISION)"' ] || echo '"$(REVISION)"' >$@
 
 $(CORE): $(call objects,$(CORE_SOURCES))
 	@rm -f $@
@@ -92,7 +103,7 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ljq
 
-$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch): private PIE = $(or $(STATIC),-pie)
+$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid initgroups)
@@ -123,14 +134,18 @@ $(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) Makefile | $(FIRS
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
 		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc
 
-# libmnl has no static archive.
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(wildcard netns/setup/*.c)) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(if $(STATIC),-Xlinker -Bstatic) -lnl-route-3 -lnl-3 -Wl,-Bdynamic -lmnl
+	$(LINK) -o $@ $^ -lnl-route-3 -lnl-3 $(call unreachable,getaddrinfo getprotobyname getprotobynumber dlopen)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) $(PROXY_LIBS) -lcmocka
+
+# With no fuzzer, each target only replays the files that it is given.
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/common/input.c $(if $(FUZZER),,tests/fuzz/common/replay.c)) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) $(FUZZER) -o $@ $^ $(LIBS) $(PROXY_LIBS)
 
 $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(CORE)
 	@mkdir -p $(@D)
@@ -148,12 +163,18 @@ install: all
 	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor" "$(DESTDIR)$(PREFIX)/share/aasm/hooks.d"
 	for hook in oci/hooks.d/*; do sed 's|/usr/local/|$(PREFIX)/|' $$hook >"$(DESTDIR)$(PREFIX)/share/aasm/$${hook#oci/}"; done
 	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md LICENSE
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" packaging/man/*.1
+	install -D -m 644 packaging/completions/aasm.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm"
+	ln -sf aasm "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm-run"
+	install -D -m 644 packaging/completions/aasm.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_aasm"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md SECURITY.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs" $(wildcard docs/*.md docs/*.svg)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm/docs/schemas" docs/schemas/*.json
 
 uninstall:
 	$(foreach program,$(PROGRAMS) bin/aasm-ci,rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	cd "$(DESTDIR)$(PREFIX)/share" && rm -f $(patsubst packaging/man/%,man/man1/%,$(wildcard packaging/man/*.1)) \
+		bash-completion/completions/aasm bash-completion/completions/aasm-run zsh/site-functions/_aasm
 	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
 
 image: $(BUILD)/aasm-image.tar
@@ -164,18 +185,34 @@ $(BUILD)/aasm-image.tar: scripts/make-image $(BUILD)/static/aa-proxy-tls $(addpr
 	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
 	$< $(BUILD)/image $@ $(IMAGE)
 
+deb: all
+	@rm -rf $(BUILD)/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/deb/usr/share/doc/aasm
+	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+
+DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+dist: all $(BUILD)/static/aa-proxy-tls
+	@rm -rf $(BUILD)/dist
+	$(MAKE) install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
+	install $(BUILD)/static/aa-proxy-tls $(BUILD)/dist/usr/local/libexec/aasm
+	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm openssl
+	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
+	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local
+
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm
 
-test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS)
+test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 
 # In turn, so that their output does not mix.
 test: test-programs
 	@$(MAKE) -s test-unit
 	@$(MAKE) -s test-e2e
 
-test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+test-unit: $(UNIT_TESTS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+	@set -e; for test in $(UNIT_TESTS); do $$test; done
+	@set -e; for target in $(FUZZ_TARGETS); do $(BUILD)/fuzz/$$target tests/fuzz/corpus/$$target/*; done
 
 test-e2e: all $(HELPERS) $(if $(STATIC),image)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
@@ -196,6 +233,20 @@ test-kubernetes: all image $(HELPERS)
 test-sanitized: | $(FIRST)
 	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
+
+stress: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/stress $(PYTEST_ARGS)
+
+fuzz: | $(FIRST)
+	$(MAKE) $(addprefix fuzz-,$(FUZZ_TARGETS)) BUILD=$(BUILD)/fuzzing CC=clang STATIC= CFLAGS="-O1 -g" FUZZER=-fsanitize=fuzzer \
+		SANITIZE="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+
+# What fails is left in the target's corpus, where `make test` replays it.
+fuzz-%: $(BUILD)/fuzz/%
+	@mkdir -p $(BUILD)/found/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -max_len=70000 -print_final_stats=1 -artifact_prefix=tests/fuzz/corpus/$*/ \
+		$(BUILD)/found/$* tests/fuzz/corpus/$* 2>$(BUILD)/$*.log || { tail -n 40 $(BUILD)/$*.log; exit 1; }
+	@echo "$*: $$(grep ^Done $(BUILD)/$*.log)"
 
 lint: $(GENERATED)
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -1,3 +1,8 @@
 #pragma once
 
 #define AASM_VERSION "0.1.0"
+
+/* The commit that it was built from, or "unknown". */
+extern const char version_revision[];
+/* What --version prints. */
+const char *version_line(const char *program);

@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
     strings words = {0};
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
-    if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text("aasm-oci " AASM_VERSION "\n");
+    if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
     if (!settings_read(argv + 1, &settings, &words, &err)) {
         say("error: %s", err.text);
         return STATUS_USAGE;

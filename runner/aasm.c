@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
     if (text_equal(command, "receipt")) return command_receipt(argv + 2);
     if (text_equal(command, "policy")) return command_policy(argv + 2);
     if (text_equal(command, "doctor")) return command_doctor(argv + 2);
-    if (text_equal(command, "--version")) return print_text("aasm " AASM_VERSION "\n");
+    if (text_equal(command, "--version")) return print_text(version_line("aasm"));
     if (words_find(help, command) >= 0) return print_text(usage);
     if (*command == '-')
         say("error: %s comes after a command, as in: aasm run %s ...", command, command);

@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv) {
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
-    if (argc == 2 && text_equal(argv[1], "--version")) return print_text("aasm-run " AASM_VERSION "\n");
+    if (argc == 2 && text_equal(argv[1], "--version")) return print_text(version_line("aasm-run"));
     if (argc == 3 && text_equal(argv[1], "--install-to")) return install_to(argv[2]);
     if (argc == 2 && text_after(argv[1], "--install-to=")) return install_to(strchr(argv[1], '=') + 1);
     return command_run(argv + 1, true);

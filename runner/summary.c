@@ -20,6 +20,7 @@ const char *summary_text(const struct report *report, int status, const events *
     add_line(&out, &left_out, "posture", launch_posture_tokens[report_posture(report)]);
     add_line(&out, &left_out, "status", text_format("%d", status));
     add_line(&out, &left_out, "backend", chosen ? chosen->backend->id : "none");
+    if (chosen) add_line(&out, &left_out, "network", way_out_tokens[chosen->capabilities.way_out]);
     if (report->receipt) {
         add_line(&out, &left_out, "run", report->spec->invocation.identity.session_id);
         add_line(&out, &left_out, "seal", report->seal);

@@ -62,7 +62,7 @@ static const char *parse_arguments(char **words, struct arguments *out) {
                    *name = text_slice(word, (size_t)(equals - word));
         bool policy = text_equal(name, "--policy");
         if (text_equal(word, "--help") || text_equal(word, "-h")) out->print = usage;
-        if (text_equal(word, "--version")) out->print = "aa-proxy " AASM_VERSION "\n";
+        if (text_equal(word, "--version")) out->print = version_line("aa-proxy");
         if (out->print) break;
         out->probe |= text_equal(word, "--probe");
         if (text_equal(word, "--probe")) continue;

@@ -80,7 +80,9 @@ static void set_identity(const struct account_of_run *run, json *body) {
     json_set(asserted, "depth", number((int64_t)lineage.count));
     json_set(producer, "component", token("aasm"));
     json_set(producer, "release", tagged("value", "value", json_text(AASM_VERSION)));
-    json_set(producer, "source_revision", NULL);
+    json_set(producer, "source_revision",
+             text_equal(version_revision, "unknown") ? NULL
+                                                     : tagged("value", "value", json_text(version_revision)));
 }
 
 /* A line for each rule and setting of the effective policy, with no variable's value. */

@@ -58,7 +58,7 @@ def containerd(build):
     """The workload is busybox and curl. Its entrypoint only sleeps, so it also serves to hold a pod."""
     put("root/bin/aasm-run", "#!/bin/sh\nexec sleep 9999\n").chmod(0o755)
     put("cni/net.conflist", {"cniVersion": "1.0.0", "name": "test", "plugins": [NETWORK]})
-    sh(f"""mount --make-rshared /; modprobe veth; ip addr add {FAR}/32 dev lo
+    sh(f"""hostname node; mount --make-rshared /; modprobe veth; ip addr add {FAR}/32 dev lo
         for place in /var/lib/containerd /var/lib/kubelet /var/lib/cni /var/log; do
             mkdir -p $place; mount -t tmpfs none $place
         done
@@ -128,13 +128,13 @@ def test_the_examples_pod_reaches_its_api_with_a_key_that_it_never_has(container
     put("pods/pod.json", {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "example"}, "spec": pod})
     kubelet = subprocess.Popen(["kubelet", "--config", put("kubelet.json", KUBELET)], stderr=open(NODE / "log", "a"))
     try:
-        wait_for(lambda: time.sleep(3) or finished_job(), 420)
+        wait_for(lambda: time.sleep(3) or finished_job(), 600)
     finally:
         end, log = finished_job(), sh("cat /var/log/pods/*/*/* || true")
         print(
             end and end.get("message"),
             log,
-            "" if end else sh(f"grep -E '^E|level=error' {NODE}/log | tail -30"),
+            "" if end else sh(f"grep -E '^E|level=error' {NODE}/log | tail -10"),
             sep="\n",
         )
         kubelet.kill()

@@ -1,0 +1,18 @@
+/* What is read of the host: git's config, PEM files, the mount table and a Java key store. */
+#include "backends/kernel_mounts.h"
+#include "backends/keystore.h"
+#include "base/pem.h"
+#include "policy/git_config.h"
+#include "tests/fuzz/common/input.h"
+
+void fuzz(struct bytes input) {
+    const char *text = text_slice(input.data, input.length);
+    git_entries entries = git_config_parse(text);
+    strings blocks = {0};
+    EACH (entry, &entries)
+        REQUIRE(git_config_get(&entries, entry->key) || !entry->value || entries.count > 1);
+    host_mounts mounts = host_mounts_parse(text);
+    host_mounts_nature(&mounts, "/proc/1");
+    pem_find(text, &blocks);
+    REQUIRE(keystore_is_one(keystore_extend(keystore_is_one(input) ? input : (struct bytes){0}, &blocks)));
+}
