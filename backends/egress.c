@@ -12,6 +12,7 @@ void egress_offer(struct capabilities *capabilities, const char *problem) {
 }
 
 void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_EGRESS_CEILING};
     const struct network_spec *network = &spec->network;
     const struct chain *chain =
         network->chains.secure.proxy.port ? &network->chains.secure : &network->chains.plain;
@@ -25,6 +26,10 @@ void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
         capabilities_limit(capabilities, DOMAIN_EGRESS,
                            "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing "
                            "else, but that proxy's rules and decisions are not seen here");
+    for (size_t i = 0; i < COUNT(unseen) && capabilities->way_out == WAY_DELEGATED; i++)
+        capabilities_withhold(
+            capabilities, unseen[i],
+            "nothing shows that the proxy of --proxy holds it; put it in that one's policy alone");
     if (capabilities->way_out == WAY_DELEGATED && network->bindings.count)
         capabilities_limit(
             capabilities, DOMAIN_CREDENTIAL,

@@ -39,7 +39,9 @@ host_mounts host_mounts_parse(const char *mountinfo) {
 
 bool host_mounts_read(host_mounts *out, struct error *err) {
     const char *text = file_text("/proc/self/mountinfo", MAX_MOUNTINFO_BYTES);
-    if (!text) return error_set(err, errno, "read /proc/self/mountinfo");
+    if (!text)
+        return error_set(err, errno, "%sread /proc/self/mountinfo",
+                         errno == EACCES ? "inside another run, give that one --read /proc: " : "");
     *out = host_mounts_parse(text);
     return true;
 }

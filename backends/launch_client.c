@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { LAST_WORD_MILLISECONDS = 100 };
+enum { LAST_WORD_MILLISECONDS = 100, IDLE_MILLISECONDS = 250 };
 
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
@@ -304,7 +304,10 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
                                                     {tree->gateway.channel, POLLIN, 0},
                                                     {tree->watchdog.verdict, 0, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
-    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, NULL);
+    int ready = (int)TEMP_FAILURE_RETRY(poll(sources, OWN + count, tree->has_idled ? -1 : IDLE_MILLISECONDS));
+    if (ready < 0) return conclude(tree, NULL);
+    if (!ready) mem_shed();
+    tree->has_idled |= !ready;
     for (size_t i = 0; i < count; i++) others[i].revents = sources[OWN + i].revents;
     if (sources[LISTENER].revents & POLLIN)
         listener_answer(&tree->listener);

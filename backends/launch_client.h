@@ -28,7 +28,7 @@ struct surroundings {
 };
 
 struct launched {
-    bool in_place, wrapped;
+    bool in_place, wrapped, has_idled;
     pid_t launcher;    /* or its wrapper; until it is reaped */
     int channel, init; /* `init` is a pidfd */
     int held, board, network;

@@ -2,12 +2,14 @@
 
 #include "base/macros.h"
 
+#include <link.h>
 #include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { HEAP_SLACK = 1 << 20 };
@@ -44,6 +46,24 @@ void mem_prefault(size_t bytes) {
     char *room = malloc(bytes);
     if (room) madvise(room - (uintptr_t)room % page, bytes, MADV_POPULATE_WRITE);
     free(room);
+}
+
+static int shed_segments(struct dl_phdr_info *program, size_t size, void *unused) {
+    uintptr_t page = (uintptr_t)getpagesize();
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *segment = program->dlpi_phdr; segment < program->dlpi_phdr + program->dlpi_phnum;
+         segment++) {
+        uintptr_t start = (program->dlpi_addr + segment->p_vaddr + page - 1) / page * page,
+                  end = (program->dlpi_addr + segment->p_vaddr + segment->p_filesz) / page * page;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+            syscall(SYS_madvise, start, end - start, MADV_DONTNEED);
+    }
+    return 1; /* The program itself comes first. */
+}
+
+void mem_shed(void) {
+    malloc_trim(0);
+    dl_iterate_phdr(shed_segments, NULL);
 }
 
 void mem_release(void) {

@@ -9,6 +9,9 @@ _Noreturn void mem_exhausted(void);
 /* Has the kernel map the next `bytes` of the heap in one go, which is several times faster than a fault for
  * each page. */
 void mem_prefault(size_t bytes);
+/* For a process that is going to be idle: gives back its spare heap, and unmaps the code that it has run so
+ * far. That comes back from the page cache as it is needed. */
+void mem_shed(void);
 /* Frees everything, for callers that run many commands in one process. */
 void mem_release(void);
 /* Returns `items`, or a larger copy if it has no room for another element. */

@@ -70,7 +70,6 @@ void roster_fetch(const struct endpoint *proxy, struct secrets *out, struct diag
     struct buffer reply = {0};
     const char *problem = ask(proxy, &reply) ? roster_parse(buffer_text(&reply), out) : strerror(errno);
     if (problem)
-        diagnose_error(found, NULL,
-                       "cannot learn what the proxy at %s brokers: %s; start aa-proxy there first",
+        diagnose_error(found, NULL, "no aa-proxy answers at %s: %s; start aa-proxy there first",
                        endpoint_text(proxy, text), problem);
 }

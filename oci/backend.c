@@ -5,6 +5,8 @@
 #include "backends/native/backend.h"
 #include "base/fd.h"
 #include "base/landlock.h"
+#include "base/path.h"
+#include "policy/toolchains.h"
 
 static struct {
     const struct briefing *briefing;
@@ -57,10 +59,35 @@ static void discover(enum probe probe, const struct spec *spec, struct capabilit
     offer_ceilings(spec, out);
 }
 
+static bool is_named_plainly(const rules *grants, const char *path) {
+    EACH (grant, grants)
+        if (!grant->place->links.count && path_within(path, grant->text)) return true;
+    return false;
+}
+
+/* The image is not trusted, and a policy's paths are resolved in it. */
+static void check_links(const struct file_spec *files, struct capabilities *capabilities) {
+    EACH (grant, &files->read) {
+        if (grant->implicit || is_named_plainly(&files->read, grant->text) || path_is_system(grant->text))
+            continue;
+        capabilities_limit(capabilities, DOMAIN_READ,
+                           text_format("the image's symlink %s leads a grant to %s",
+                                       grant->place->links.items[0].path, grant->text));
+    }
+    EACH (grant, &files->write)
+        if (!is_named_plainly(&files->write, grant->text))
+            capabilities_withhold(
+                capabilities, CONTROL_WRITE_SCOPE,
+                text_format(
+                    "the image's symlink %s leads a grant to %s; if that is meant, grant that instead",
+                    grant->place->links.items[0].path, grant->text));
+}
+
 static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     struct spec seen = *spec;
     if (has_veth()) seen.network.mode = NETWORK_CLOSED;
     native_backend.narrow(&seen, capabilities);
+    check_links(&spec->files, capabilities);
     EACH (note, &given.briefing->limitations) capabilities_limit(capabilities, note->domain, note->text);
     if (!has_veth()) return;
     capabilities->way_out = WAY_TRANSPARENT;

@@ -35,6 +35,8 @@ static void code_briefing(struct codec *codec, void *value) {
     code_text(codec, &briefing->secrets.authority);
     code_plain(codec, briefing->held, sizeof briefing->held);
     CODE_EACH(codec, &briefing->limitations, code_note);
+    CODE_EACH(codec, &briefing->hidden, code_text);
+    CODE_EACH(codec, &briefing->protected, code_text);
 }
 
 static void code_record(struct codec *codec, void *value) {

@@ -18,6 +18,8 @@ struct briefing {
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
                                         it is not */
     notes limitations;
+    strings hidden,
+        protected; /* where the container's mounts show the host's secrets, and aasm's own files */
 };
 
 struct run_record {

@@ -14,13 +14,14 @@ const char *config_text(struct json_object *config);
 /* Leaves the old file or the new one, whole. */
 MUST_USE bool config_write(const char *path, struct json_object *config, struct error *err);
 
-/* The container that holds a pod's namespaces, and runs nothing of the pod's. */
+/* By its own word, the container that holds a pod's namespaces, and runs nothing of the pod's. */
 bool config_is_pod_holder(struct json_object *config);
 /* The file of the policy that its annotation names; NULL on failure. */
 const char *config_policy_path(struct json_object *config, const struct settings *settings,
                                struct error *err);
 /* Whether it gets a new network namespace. */
 bool config_has_own_network(struct json_object *config);
+bool config_is_our_mount(struct json_object *mount);
 bool config_is_entered(struct json_object *process);
 
 /* Each changes nothing the second time. */

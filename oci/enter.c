@@ -1,13 +1,20 @@
 /* The first program of a container, or of an exec: a supervisor whose policy and receipt are the keeper's. */
 #include "base/fd.h"
+#include "base/number.h"
 #include "oci/backend.h"
 #include "oci/charter.h"
 #include "oci/commands.h"
 #include "oci/doorbell.h"
 #include "oci/paths.h"
+#include "runner/context.h"
 #include "runner/receipts/store.h"
 #include "runner/run.h"
 #include "runner/say.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+enum { MAX_DESCRIPTORS = 4096 };
 
 static int keeper = -1;
 
@@ -38,6 +45,26 @@ static void forget_proxies(void) {
         if (chains_is_variable(*name)) unsetenv(*name);
 }
 
+/* A runtime leaves open only those that it was asked to pass on. */
+static void keep_descriptors(struct invocation *invocation) {
+    strings names = {0};
+    uint64_t fd = 0;
+    if (!directory_names("/proc/self/fd", MAX_DESCRIPTORS, &names)) return;
+    EACH (name, &names)
+        if (number_parse(*name, INT_MAX, &fd) && fd > STDERR_FILENO && fcntl((int)fd, F_GETFD) == 0)
+            PUSH(&invocation->kept_fds, (int)fd);
+}
+
+/* The image chooses HOME, so it alone does not say where the keys are. */
+static void settle_site(const struct briefing *briefing, struct site *site) {
+    const char *own = context_home_of(geteuid());
+    site->state = NULL;
+    site->hidden = briefing->hidden;
+    EACH (path, &briefing->protected) PUSH(&site->programs, *path);
+    PUSH(&site->other_homes, "/root");
+    if (own) PUSH(&site->other_homes, own);
+}
+
 int oci_enter(char **command) {
     struct briefing briefing = {0};
     struct error err;
@@ -56,7 +83,8 @@ int oci_enter(char **command) {
     options.patron = &patron;
     options.backend = patron.backend->id;
     options.policy.tiers = &tiers;
-    options.site.state = NULL;
+    settle_site(&briefing, &options.site);
+    keep_descriptors(&options.invocation);
     options.invocation.identity.agent_id = briefing.container;
     for (; *command; command++) PUSH(&options.invocation.argv, *command);
     return run(&options);

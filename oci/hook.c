@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "oci/commands.h"
+#include "oci/exposure.h"
 #include "oci/keeper.h"
 #include "policy/lower_credentials.h"
 #include "runner/say.h"
@@ -25,7 +26,7 @@ static int precreate(struct settings *settings) {
     struct json_object *config = config_read(NULL, &err);
     settings->hooks_alone = true;
     if (!config || !settings_prepare(settings, &err)) return fail("precreate", &err);
-    if (config_is_pod_holder(config)) return print_text(config_text(config));
+
     bool loaded = charter_load(config, settings, &charter, &found);
     if (!config_rewrite(config, settings, loaded ? charter.effective : NEW(struct document), &err))
         return fail("precreate", &err);
@@ -72,6 +73,22 @@ static void plan_network(struct keeper *keeper, const struct document *policy, s
     briefing->limitations = declared.limitations;
 }
 
+/* A container must not read a secret at its source, nor change the receipts or the next container's policy.
+ */
+static void find_exposed(struct json_object *config, const char *bundle, const struct settings *settings,
+                         const struct document *policy, struct briefing *out) {
+    EACH (file, &policy->lists[LIST_SECRET_FILES].rules)
+        exposure_find(config, bundle, file->text, &out->hidden);
+    EACH (binding, &policy->lists[LIST_BROKERED].rules) {
+        const char *named = secrets_named_file(&settings->site, binding->variable);
+        if (named) exposure_find(config, bundle, named, &out->hidden);
+    }
+    exposure_find(config, bundle, settings->site.state, &out->hidden);
+    exposure_find(config, bundle, settings->policies, &out->protected);
+    exposure_find(config, bundle, "/etc/aasm", &out->protected);
+    EACH (program, &settings->site.programs) exposure_find(config, bundle, *program, &out->protected);
+}
+
 /* crun sends a hook's output to /dev/null, where a reason would be lost. */
 static void speak_through_the_runtime(void) {
     struct stat ours, null;
@@ -107,6 +124,7 @@ static int create_runtime(const struct settings *settings) {
     say_diagnostics(&found);
     if (found.error_count) return STATUS_INVALID;
     keeper.briefing.tiers = charter.tiers;
+    find_exposed(config, state.bundle, settings, charter.effective, &keeper.briefing);
     if (settings->hooks_alone)
         notes_add(
             &keeper.briefing.limitations, DOMAIN_PROCESS,

@@ -66,7 +66,7 @@ static void remove_if(json *array, bool (*is_ours)(json *entry)) {
         if (is_ours(json_object_array_get_idx(array, i))) json_object_array_del_idx(array, i, 1);
 }
 
-static bool is_our_mount(json *mount) {
+bool config_is_our_mount(json *mount) {
     const char *destination = document_text(mount, "destination"), *source = document_text(mount, "source");
     return (destination && path_within(path_join("/", destination), INSIDE_DIRECTORY)) ||
            (source && text_ends_with(source, "/keepers/resolv.conf"));
@@ -85,7 +85,7 @@ static void add_mount(json *mounts, const char *destination, const char *source)
 static bool add_mounts(json *config, const struct settings *settings, bool networked, struct error *err) {
     json *mounts = member(config, "mounts", json_type_array, err);
     if (!mounts) return false;
-    remove_if(mounts, is_our_mount);
+    remove_if(mounts, config_is_our_mount);
     add_mount(mounts, INSIDE_DIRECTORY, NULL);
     add_mount(mounts, INSIDE_PROGRAM, install_executable());
     add_mount(mounts, INSIDE_HELPERS, install_path("libexec/aasm"));

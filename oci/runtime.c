@@ -59,7 +59,7 @@ static const char *const starters[] = {"create", "run", "exec", NULL};
 struct line {
     strings *words;
     size_t at;
-    const char *log, *log_format, *bundle, *config, *process;
+    const char *root, *log, *log_format, *bundle, *config, *process;
     const char *unknown; /* an option */
     bool help;
 };
@@ -67,11 +67,9 @@ struct line {
 static void keep_value(struct line *line, const char *name, const char *value) {
     const struct {
         const char *name, *letter, **place;
-    } kept[] = {{"log", "", &line->log},
-                {"log-format", "", &line->log_format},
-                {"bundle", "b", &line->bundle},
-                {"config", "f", &line->config},
-                {"process", "p", &line->process}};
+    } kept[] = {
+        {"root", "", &line->root},      {"log", "", &line->log},        {"log-format", "", &line->log_format},
+        {"bundle", "b", &line->bundle}, {"config", "f", &line->config}, {"process", "p", &line->process}};
     for (size_t i = 0; i < COUNT(kept); i++)
         if (text_equal(name, kept[i].name) || (*name && text_equal(name, kept[i].letter)))
             *kept[i].place = value;
@@ -84,7 +82,9 @@ static void read_options(struct line *line, const char *const *valued) {
         const char *word = words->items[line->at++], *start = word + strspn(word, "-"),
                    *equals = strchrnul(start, '='), *name = text_slice(start, (size_t)(equals - start));
         if (text_equal(word, "--")) return;
-        line->help |= text_equal(name, "help") || text_equal(name, "h");
+        /* With a value, it may mean the opposite, and a later one may take back an earlier. */
+        if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
+        if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
         if (words_find(valued, name) >= 0)
             keep_value(line, name,
                        *equals                   ? equals + 1
@@ -102,7 +102,10 @@ static bool rewrite_bundle(const struct settings *settings, struct line *line, s
         path_join(path_join(settings->site.cwd, line->bundle ? line->bundle : "."), "config.json");
     if (line->config) return error_set(err, 0, "--config is not supported; name the file config.json");
     struct json_object *config = config_read(path, err);
-    if (!config || config_is_pod_holder(config)) return config;
+    /* Anyone can write that annotation, except in the containers that containerd keeps for Kubernetes. */
+    if (!config ||
+        (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
+        return config;
     if (!settings_prepare(settings, err)) return false;
     return !charter_load(config, settings, &charter, found) ||
            ((config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) &&
@@ -142,6 +145,8 @@ static bool rewrite(const struct settings *settings, struct line *line, struct d
     read_options(line, global_valued);
     const char *command = line->at < line->words->count ? line->words->items[line->at++] : "";
     bool exec = text_equal(command, "exec"), starts = words_find(starters, command) >= 0;
+    if (text_equal(command, "restore"))
+        return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
     for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;

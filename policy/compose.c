@@ -162,6 +162,7 @@ static struct document *standing_guards(const struct composer *composer, const s
     guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
     EACH (file, &composer->loader.used)
         if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
+    EACH (path, &site->hidden) guard(guards, LIST_READ_DENY, *path, "the host's receipts and secrets");
     EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
     guard_secrets(composer, &policy->secret_names, guards);
     const char *tool_home =
@@ -238,12 +239,13 @@ static void check_command_line(const struct composer *composer, const struct doc
 }
 
 static rules find_stores(const struct site *site) {
+    const struct origin origin = {.author = BY_AASM, .source = "credential store"};
     rules stores = {0};
     for (const char *const *store = credential_stores; *store; store++) {
         const char *path = site_path(site, "/", *store);
-        if (path)
-            resolve_restriction(&stores, path,
-                                (struct origin){.author = BY_AASM, .source = "credential store"});
+        if (path) resolve_restriction(&stores, path, origin);
+        EACH (home, &site->other_homes)
+            if (text_after(*store, "~/")) resolve_restriction(&stores, path_join(*home, *store + 2), origin);
     }
     rules_normalise(&stores);
     return stores;

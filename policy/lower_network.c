@@ -101,6 +101,14 @@ static void go_without_proxy(const struct lowering *lowering, bool broker_requir
     spec->network = (struct network_spec){.mode = NETWORK_CLOSED};
 }
 
+/* The origin of such a rule, or NULL. */
+static const struct origin *limits_egress(const struct document *tier) {
+    for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
+        if (tier->settings[id].stated) return &tier->settings[id].origin;
+    if (tier->lists[LIST_HOSTS_DENY].rules.count) return &tier->lists[LIST_HOSTS_DENY].origin;
+    return tier->lists[LIST_HOSTS].state != STATE_ABSENT ? &tier->lists[LIST_HOSTS].origin : NULL;
+}
+
 /* Nothing shows that the other proxy holds the same rules, so it cannot stand in for a tier that no flag gets
  * past. */
 static void delegate(const struct lowering *lowering, const struct policy *policy,
@@ -110,7 +118,7 @@ static void delegate(const struct lowering *lowering, const struct policy *polic
     char text[ENDPOINT_TEXT_SIZE];
     rules only = {0};
     EACH (tier, &policy->mandated)
-        if ((*tier)->lists[LIST_HOSTS].state != STATE_ABSENT) mandate = &(*tier)->lists[LIST_HOSTS].origin;
+        if (limits_egress(*tier)) mandate = limits_egress(*tier);
     if (mandate)
         diagnose_error(
             found, NULL,
@@ -126,6 +134,11 @@ static void delegate(const struct lowering *lowering, const struct policy *polic
     PUSH(&only, (struct rule){.text = text_format("%s", endpoint_text(&spec->invocation.proxy, text)),
                               .origin.author = BY_FLAG});
     require_rules(lowering, CONTROL_OTHER_PROXY, "permit-only", &only);
+    require_denials(lowering);
+    if (spec->network.allowed.count || spec->network.host_ports.count)
+        notes_add(&spec->gaps, DOMAIN_EGRESS,
+                  "with --proxy, the hosts, pins and host ports are those of that proxy's policy, and not of "
+                  "this one");
     if (spec->network.published.count)
         require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
 }

@@ -106,13 +106,34 @@ static void add_common_hosts(rules *common, const struct rule *rule, const rules
     }
 }
 
+static bool is_one_name(const struct rule *rule) { return rule->host && rule->host->kind == HOST_NAME; }
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(((const struct rule *)left)->host->name, ((const struct rule *)right)->host->name);
+}
+
+/* The part of a list, sorted by name, that has the name of `rule`. */
+static rules with_same_name(const rules *names, const struct rule *rule) {
+    struct rule *first =
+        names->count ? bsearch(rule, names->items, names->count, sizeof *rule, compare_names) : NULL;
+    size_t count = 0;
+    while (first && first > names->items && compare_names(first - 1, rule) == 0) first--;
+    while (first && first + count < names->items + names->count && compare_names(first + count, rule) == 0)
+        count++;
+    return (rules){first, count, 0};
+}
+
+/* Long lists are mostly of single names, and each of those can meet only its own, or a pattern. */
 rules rules_intersect(const rules *a, const rules *b, enum entry_kind kind) {
-    rules common = {0};
+    rules common = {0}, names = {0}, patterns = {0};
+    EACH (rule, b)
+        if (rule->host) PUSH(is_one_name(rule) ? &names : &patterns, *rule);
+    SORT(&names, compare_names);
     EACH (rule, a) {
-        if (rule->host)
-            add_common_hosts(&common, rule, b);
-        else if (rules_covering(b, kind, rule))
-            PUSH(&common, *rule);
+        const rules alike = is_one_name(rule) ? with_same_name(&names, rule) : names;
+        if (rule->host) add_common_hosts(&common, rule, &alike);
+        if (rule->host) add_common_hosts(&common, rule, &patterns);
+        if (!rule->host && rules_covering(b, kind, rule)) PUSH(&common, *rule);
     }
     EACH (rule, b)
         if (!rule->host && rules_covering(a, kind, rule)) PUSH(&common, *rule);

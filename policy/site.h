@@ -8,9 +8,11 @@ struct site {
     const char *real_home;
     const char *cwd; /* of the command, for relative paths in flags */
     struct place workdir;
-    bool workdir_named; /* by --workdir, so its symlinks were followed by us and not by the shell */
-    const char *state;  /* NULL if there is no home to hold it */
-    strings programs;   /* aasm's own executables */
+    bool workdir_named;  /* by --workdir, so its symlinks were followed by us and not by the shell */
+    const char *state;   /* NULL if there is no home to hold it */
+    strings programs;    /* aasm's own executables */
+    strings hidden;      /* what a mount shows here of another host's state and secrets */
+    strings other_homes; /* whose credential stores are hidden too */
     char *const *environment;
 };
 

@@ -1,13 +1,11 @@
 #include "base/fd.h"
 #include "base/version.h"
 #include "runner/commands.h"
-#include "runner/install.h"
 #include "runner/say.h"
 
 int main(int argc, char **argv) {
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc == 2 && text_equal(argv[1], "--version")) return print_text(version_line("aasm-run"));
-    if (argc == 3 && text_equal(argv[1], "--install-to")) return install_to(argv[2]);
-    if (argc == 2 && text_after(argv[1], "--install-to=")) return install_to(strchr(argv[1], '=') + 1);
+    if (argc > 1 && text_after(argv[1], "--install-to")) return command_install(argv + 1);
     return command_run(argv + 1, true);
 }

@@ -73,6 +73,11 @@ static bool explain_read(const struct inquiry *inquiry, const struct place *plac
     if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, event);
     if (!event->probe && access(place->path, R_OK) < 0 && access(place->path, X_OK) < 0) return false;
     causes_offer(inquiry, LIST_READ, place->path, event);
+    if (text_equal(place->path, "/proc") && errnum == EACCES)
+        return because(
+            event, "not_granted",
+            "on this backend only the first process can read /proc/self, which Node, ps and others need",
+            NULL);
     return because(event, "not_granted", "it exists on the host, and is not granted", NULL);
 }
 

@@ -9,3 +9,4 @@ int command_policy(char **arguments);
 int command_doctor(char **arguments);
 int command_receipt(char **arguments);
 int command_explain(char **arguments);
+int command_install(char **arguments);

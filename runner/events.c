@@ -121,7 +121,7 @@ static void add_unseen(events *all, const struct report *report, const struct ev
     add_plain(
         all, "unseen", DOMAIN_COUNT, NULL,
         trace->blind
-            ? text_format("any file access, since the shim was not there: %s", trace->blind)
+            ? text_format("any file access, since the shim has no records: %s", trace->blind)
             : "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
               "shim's records are self-reported, and the tree can forge or silence them");
     add_plain(all, "unseen", DOMAIN_EGRESS, NULL,

@@ -136,7 +136,8 @@ static int explain(const struct options *options, const struct audit *audit, str
         buffer_printf(&text, "%s\n", markdown_heading(audit));
     else
         buffer_printf(
-            &text, "Run %s, which ended at %s: %s %s.\n", audit_text(audit, "run_id"),
+            &text, "Run %s, which %s at %s: %s %s.\n", audit_text(audit, "run_id"),
+            audit_saw_the_end(audit) ? "ended" : "started",
             audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
             audit_text(audit, "spec.program"), audit_outcome(audit));
     buffer_printf(&text, "%s\n",

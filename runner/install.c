@@ -1,8 +1,8 @@
-#include "runner/install.h"
-
-#include "base/fd.h"
+/* aasm-run --install-to DIR: the whole job of a pod's init container. */
 #include "base/install.h"
+#include "base/fd.h"
 #include "base/path.h"
+#include "runner/commands.h"
 #include "runner/say.h"
 
 #include <fcntl.h>
@@ -33,7 +33,7 @@ static bool copy(const char *source, const char *target, struct error *err) {
 }
 
 /* What aasm-native needs, and no more. */
-int install_to(const char *directory) {
+static int install_to(const char *directory) {
     static const char *const parts[] = {"libexec/aasm/aasm-launch", "libexec/aasm/libaasm-shim.so",
                                         "bin/aa-proxy", "bin/aasm", "bin/aasm-run"};
     struct error err;
@@ -44,4 +44,12 @@ int install_to(const char *directory) {
             return STATUS_INVALID;
         }
     return 0;
+}
+
+int command_install(char **arguments) {
+    const char *directory =
+        text_equal(*arguments, "--install-to") ? *++arguments : text_after(*arguments, "--install-to=");
+    if (directory && *directory && *directory != '-' && !arguments[1]) return install_to(directory);
+    say("error: write: aasm-run --install-to DIR");
+    return STATUS_USAGE;
 }

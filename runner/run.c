@@ -33,6 +33,8 @@ struct run {
     struct account_of_run receipt;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
+    const struct backend *announced;
+    const char *degradation; /* as it was announced */
 };
 
 /* Always false. */
@@ -105,13 +107,13 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
         secrets_fetch(policy->effective, &options->site, &policy->secrets, found);
         return;
     }
-    if (!policy->effective->lists[LIST_BROKERED].rules.count) return;
     if (options->patron)
         policy->secrets = options->patron->secrets;
     else
         roster_fetch(&options->invocation.proxy, &policy->secrets, found);
     /* They are only for the tree's other hosts, and an image may have none. */
-    secrets_fetch_roots(&options->site, &policy->secrets, NEW(struct diagnostics));
+    if (policy->secrets.found.count)
+        secrets_fetch_roots(&options->site, &policy->secrets, NEW(struct diagnostics));
 }
 
 static bool build_spec(struct run *run) {
@@ -265,7 +267,7 @@ static void leave_early_receipt(void *argument) {
     struct evidence evidence = {0};
     struct error err;
     report.candidate->backend->evidence(run->execution, &evidence);
-    evidence.trace = (struct trace){.blind = "the run was killed before its records were read"};
+    evidence.trace = (struct trace){.blind = "the run was killed before its records could be read"};
     evidence.shortfalls.count = 0;
     report.evidence = &evidence;
     receipt_begin(&early);
@@ -301,15 +303,26 @@ static int finish(struct run *run, const struct run_end *end, size_t reasons_sai
     return status;
 }
 
+/* Before the program starts. A further attempt repeats only what has changed. */
+static void announce(struct run *run) {
+    const struct backend *backend = run->report.candidate->backend;
+    strings reasons = report_reasons(&run->report);
+    const char *degradation = strings_join(&reasons, "\n");
+    if (run->report.selection.considered.count > 1 && backend != run->announced && !run->options->quiet)
+        say("using %s; --dry-run says why, and what it does not hold", backend->id);
+    if (!run->announced || !text_equal(degradation, run->degradation))
+        say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
+    if (!run->announced && run->spec.network.mode == NETWORK_SHARED)
+        say("warning: --no-proxy: the program shares the host's network");
+    run->announced = backend;
+    run->degradation = degradation;
+}
+
 static int launch(struct run *run) {
     for (int attempt = 1;; attempt++) {
         const struct backend *backend = run->report.candidate->backend;
         size_t reasons_said = report_reasons(&run->report).count;
-        if (run->report.selection.considered.count > 1 && !run->options->quiet)
-            say("using %s; --dry-run says why, and what it does not hold", backend->id);
-        say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
-        if (run->spec.network.mode == NETWORK_SHARED)
-            say("warning: --no-proxy: the program shares the host's network");
+        announce(run);
         const struct patron *patron = run->options->patron;
         run->receipt = (struct account_of_run){&run->options->site, &run->report, &run->policy, time(NULL),
                                                .keep = patron ? patron->keep : NULL};

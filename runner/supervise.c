@@ -19,8 +19,8 @@ struct supervisor {
 
 /* An ignored signal stays ignored, in the program too, as under nohup. */
 static int catch_signals(void) {
-    static const int caught[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                 SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+    static const int caught[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1, SIGUSR2,
+                                 SIGALRM, SIGTSTP, SIGCONT, SIGWINCH, SIGPWR};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(caught); i++) {
@@ -28,6 +28,8 @@ static int catch_signals(void) {
         if (sigaction(caught[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&set, caught[i]);
     }
+    /* An image may name one as its stop signal. */
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++) sigaddset(&set, signal);
     sigset_t blocked = set;
     sigaddset(&blocked, SIGPIPE);
     return sigprocmask(SIG_BLOCK, &blocked, NULL) < 0 ? -1 : signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);

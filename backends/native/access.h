@@ -20,4 +20,6 @@ void access_limit(struct capabilities *capabilities);
 void access_narrow(const struct spec *spec, struct capabilities *capabilities);
 /* Whether something that is hidden lies inside a grant. */
 bool access_carves(const struct file_spec *files);
+/* Whether the tree has the real home, and not one in the scratch. */
+bool access_keeps_home(const struct file_spec *files);
 bool access_shows_processes(const struct file_spec *files);

@@ -43,6 +43,11 @@ static bool hides_within_a_grant(const struct file_spec *files, const rules *lis
     return false;
 }
 
+bool access_keeps_home(const struct file_spec *files) {
+    const struct place home = place_resolve(files->home);
+    return home.mode && spec_access(files, home.path) >= ACCESS_READ;
+}
+
 bool access_carves(const struct file_spec *files) {
     return hides_within_a_grant(files, &files->hidden) || hides_within_a_grant(files, &files->stores);
 }
@@ -64,8 +69,10 @@ void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
         "the baseline adds system directories, a vetted part of /etc and of /proc, and harmless devices");
     if (!files->unwritable)
         notes_add(limitations, DOMAIN_WRITE,
-                  "HOME and TMPDIR are the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
-                  "grant. The scratch has no size limit of its own");
+                  "%s the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
+                  "grant. The scratch has no size limit of its own",
+                  access_keeps_home(files) ? "HOME is the granted one, and TMPDIR is"
+                                           : "HOME and TMPDIR are");
     if (files->cache)
         notes_add(limitations, DOMAIN_WRITE,
                   "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "

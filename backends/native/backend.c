@@ -16,6 +16,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 struct native {
     struct lodging lodging; /* first, so that each can be had from the other */
@@ -65,7 +66,9 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     native->has_relay = way == WAY_MEDIATED;
     launch->built_in_filter =
         native_filter(launch->built_in_filter,
-                      (struct filter_needs){launch->landlock_abi, launch->mediated, unguarded, false});
+                      (struct filter_needs){
+                          launch->landlock_abi, launch->mediated, .shares_network = unguarded,
+                          .untied = way == WAY_DELEGATED && !endpoint_is_loopback(&spec->invocation.proxy)});
     native->mediator.account = spec->invocation.account;
     if (!lodging_plan(&native->lodging, spec, capabilities, way == WAY_MEDIATED, err)) return false;
     access_plan_proc(&spec->files, launch);
@@ -97,6 +100,10 @@ static struct start spawn(struct execution *execution, const struct console *con
     tree->listener.mediator = &native->mediator;
     execution->around.furnishing = (struct furnishing){furnish, native};
     struct start start = execution_spawn(execution, console, chore);
+    /* For the copies of the tree's sockets. Only now, so that no launcher inherits it. */
+    struct rlimit files;
+    if (start.result == START_RUNNING && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* A copy, since an errand may outlast the gateway. Without one, no connection gets through. */
     if (tree->gateway.hatch >= 0)
         native->mediator.sockets.relay.hatch = fcntl(tree->gateway.hatch, F_DUPFD_CLOEXEC, 0);

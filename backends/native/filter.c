@@ -54,9 +54,9 @@ static void add_rule(program *out, int call, uint32_t action, const struct test 
 #define ALWAYS ((struct test){0})
 
 /* Landlock's rules for TCP see neither Multipath TCP nor a connection that sendto opens. */
-static void guard_ip(program *out, bool mediated, bool wrapped) {
+static void guard_ip(program *out, bool mediated, bool untied) {
     static const uint32_t families[] = {AF_INET, AF_INET6};
-    uint32_t tcp = mediated ? MEDIATE : wrapped ? ALLOW : ANSWER(EACCES);
+    uint32_t tcp = mediated ? MEDIATE : untied ? ALLOW : ANSWER(EACCES);
     for (size_t i = 0; i < COUNT(families); i++) {
         RULE(out, SYS_socket, tcp, IS(0, families[i]), OF_TYPE(SOCK_STREAM), IS(2, 0));
         RULE(out, SYS_socket, tcp, IS(0, families[i]), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP));
@@ -65,6 +65,9 @@ static void guard_ip(program *out, bool mediated, bool wrapped) {
     RULE(out, SYS_sendto, ANSWER(EOPNOTSUPP), HAS(3, MSG_FASTOPEN));
     RULE(out, SYS_sendmsg, ANSWER(EOPNOTSUPP), HAS(2, MSG_FASTOPEN));
     RULE(out, SYS_sendmmsg, ANSWER(EOPNOTSUPP), HAS(3, MSG_FASTOPEN));
+    /* On a socket that was never bound, it takes a port on every interface, which no rule of Landlock's sees.
+     */
+    if (untied) RULE(out, SYS_listen, ANSWER(EACCES), ALWAYS);
     if (!mediated) return;
     RULE(out, SYS_connect, MEDIATE, ALWAYS);
     RULE(out, SYS_bind, MEDIATE, ALWAYS);
@@ -128,7 +131,7 @@ struct bytes native_filter(struct bytes built_in, struct filter_needs needs) {
             emit(&out, BPF_JMP | BPF_JA, (uint32_t)(length - i - 1), 0);
         else
             PUSH(&out, first[i]);
-    if (!needs.shares_network) guard_ip(&out, needs.mediated, needs.wrapped);
+    if (!needs.shares_network) guard_ip(&out, needs.mediated, needs.untied);
     if (!needs.shares_network && !needs.wrapped && needs.landlock_abi < ABI_RESOLVE_UNIX)
         guard_unix(&out, needs.mediated);
     if (needs.mediated && needs.landlock_abi < ABI_SCOPES) guard_signals(&out);

@@ -8,6 +8,7 @@ struct filter_needs {
     bool mediated;       /* the supervisor will have a listener */
     bool shares_network; /* IP sockets are left alone */
     bool wrapped;        /* another sandbox sees to connections */
+    bool untied;         /* the tree can have a TCP socket that is not tied to loopback */
 };
 
 /* `built_in`, with further rules for what it allows. */

@@ -49,7 +49,7 @@ static void plan_home(struct lodging *lodging) {
                     place_resolve(path_join("/", environment_get(&plan->environment, "TMPDIR"))).path) !=
             ACCESS_WRITE)
         environment_set(&plan->environment, "TMPDIR", lodging->scratch.tmp);
-    if (spec_access(files, real) < ACCESS_READ) lodging->real_home = real;
+    if (!access_keeps_home(files)) lodging->real_home = real;
     if (lodging->real_home && named && text_equal(named, files->home))
         environment_set(&plan->environment, "HOME", lodging->scratch.home);
     if (!cache || of_cache == ACCESS_DENIED || of_cache == ACCESS_WRITE) return;

@@ -10,6 +10,8 @@
 #include <errno.h>
 
 static const char *cure_for(const struct error *err) {
+    if (strstr(err->text, "non-dumpable"))
+        return "an outer sandbox, such as Sandlock, forbids it to shield its init";
     return strstr(err->text, "/proc")
                ? "it has to read /proc; inside another run, give that one --read /proc"
                : "the backend needs Linux 5.19 or later, and to be allowed Landlock and seccomp";
@@ -84,6 +86,10 @@ void native_discover(enum probe probe, const struct spec *spec, struct capabilit
     rehearse_ceilings(&rehearsal, spec, out);
     access_limit(out);
     limit_ipc(out);
+    if (!problem)
+        notes_add(&out->limitations, DOMAIN_SYSCALL,
+                  "PR_SET_DUMPABLE 0 succeeds and does nothing; and a socket that is bound before it "
+                  "connects is replaced, losing its address, its options and any epoll registration");
 }
 
 static void narrow_network(const struct spec *spec, struct capabilities *capabilities) {
@@ -107,6 +113,12 @@ static void narrow_network(const struct spec *spec, struct capabilities *capabil
                   "honour HTTPS_PROXY. So do those of a name in /etc/hosts, unless its address is allowed");
     egress_narrow(spec, capabilities);
     if (capabilities->way_out != WAY_DELEGATED) return;
+    if (!endpoint_is_loopback(&spec->invocation.proxy)) {
+        notes_add(&capabilities->limitations, DOMAIN_EGRESS,
+                  "with a proxy that is not on loopback, the tree cannot listen on any socket");
+        capabilities_withhold(capabilities, CONTROL_PUBLISH,
+                              "it needs the proxy of --proxy to be on loopback");
+    }
     EACH (port, &network->published)
         if (port->inside != port->outside)
             capabilities_withhold(capabilities, CONTROL_PUBLISH,

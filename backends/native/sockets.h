@@ -6,7 +6,7 @@
 #include "backends/native/servers.h"
 #include "policy/network.h"
 
-enum { MAX_HELD_SOCKETS = 256 };
+enum { MAX_HELD_SOCKETS = 4096 };
 
 struct sockets {
     bool landlock_holds_unix;

@@ -45,7 +45,7 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     launch->built_in_filter = native_filter(
         launch->built_in_filter,
         (struct filter_needs){launch->landlock_abi, .shares_network = capabilities->way_out == WAY_SHARED,
-                              .wrapped = true});
+                              .wrapped = true, .untied = capabilities->way_out != WAY_CLOSED});
     sandlock->orders = (struct sandlock_orders){capabilities->provenance.source,
                                                 .max_processes = plan_limit(plan, CONTROL_PIDS)};
     if (!lodging_plan(&sandlock->lodging, spec, capabilities, capabilities->way_out == WAY_VARIABLES, err))

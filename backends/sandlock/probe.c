@@ -37,7 +37,9 @@ static void offer_network(const struct rehearsal *rehearsal, const struct spec *
     capabilities_enforce(out, CONTROL_OTHER_PROXY);
     capabilities_withhold(out, CONTROL_PUBLISH,
                           "Sandlock cannot keep a server to loopback; use another backend");
-    capabilities_limit(out, DOMAIN_EGRESS, "the tree cannot serve TCP, even to itself, and there is no UDP");
+    capabilities_limit(out, DOMAIN_EGRESS,
+                       "the tree cannot serve TCP, even to itself, and there is no UDP. With a network it "
+                       "cannot listen on a Unix socket either");
 }
 
 void sandlock_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
@@ -57,12 +59,14 @@ void sandlock_discover(enum probe probe, const struct spec *spec, struct capabil
     offer_network(&rehearsal, spec, out);
     offer_ceilings(spec, out);
     access_limit(out);
+    capabilities_limit(out, DOMAIN_IPC,
+                       "a tree that is left when both aasm and its init are killed runs on, still confined");
     capabilities_limit(
         out, DOMAIN_IPC,
         "a Unix socket inside a file grant is reachable if that is writable; none is by a relative path");
     notes_add(&out->limitations, DOMAIN_SYSCALL,
               "Sandlock holds the seccomp listener, so refused calls are not recorded; it also refuses "
-              "ptrace and new terminals");
+              "ptrace, new terminals and PR_SET_DUMPABLE");
 }
 
 void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities) {
@@ -81,6 +85,10 @@ void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities)
         if (path_within(rule->text, "/proc"))
             capabilities_withhold(capabilities, CONTROL_READ_DENY,
                                   "Sandlock serves /proc itself, and no part of it can be hidden");
+    if (spec->invocation.fail_on_denial)
+        capabilities_withhold(capabilities, CONTROL_SYSCALLS_BUILT_IN,
+                              "--fail-on-denial cannot see the calls and connections that Sandlock refuses; "
+                              "drop it, or use another backend");
     if (mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
     if (mode == NETWORK_DELEGATED) capabilities->way_out = WAY_DELEGATED;
     if (mode == NETWORK_PROXIED && !(capabilities->gaps & GAP_PROXY)) {

@@ -56,6 +56,7 @@ static const char *read_fields(struct http_request *out) {
         if (framings > 1 ||
             (coded && (!http_is(field.value, "chunked") || !http_is(out->version, "HTTP/1.1"))))
             return "the length of its HTTP request is ambiguous";
+        out->chunked |= coded;
         if (!http_is(field.name, "host")) continue;
         if (out->has_host || !endpoint_parse(field.value.data, field.value.length, 0, &out->host))
             return "its HTTP request does not have one valid Host header";
@@ -99,7 +100,8 @@ static const char *read_request_line(const char *start, const char *end, struct 
 
 static int note_framing(http_parser *parser) {
     struct http_request *out = parser->data;
-    out->chunked = parser->flags & F_CHUNKED;
+    /* It misses "chunked" before a tab, which a server would not. */
+    if (out->chunked != (bool)(parser->flags & F_CHUNKED)) return -1;
     out->body = parser->flags & F_CONTENTLENGTH ? parser->content_length : 0;
     out->upgrade = parser->upgrade;
     return 1; /* The body is not the parser's to follow. */

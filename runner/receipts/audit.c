@@ -103,6 +103,10 @@ const char *audit_text(const struct audit *audit, const char *path_in_body) {
     return text ? text_printable(text) : document_is(value, "kind", "withheld") ? "(withheld)" : "-";
 }
 
+bool audit_saw_the_end(const struct audit *audit) {
+    return !document_is(audit->receipt, "body.execution.termination.kind", "unobserved");
+}
+
 const char *audit_outcome(const struct audit *audit) {
     struct json_object *execution = document_at(audit->receipt, "body.execution"),
                        *code = document_at(execution, "exit_code");

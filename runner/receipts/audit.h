@@ -20,6 +20,7 @@ struct json_object *audit_events(const struct audit *audit, struct error *err);
 
 /* For people. Each takes any content. */
 const char *audit_text(const struct audit *audit, const char *path_in_body);
+bool audit_saw_the_end(const struct audit *audit);
 const char *audit_outcome(const struct audit *audit);
 const char *audit_posture(const struct audit *audit);
 const char *audit_time(time_t seconds);

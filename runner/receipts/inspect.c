@@ -71,7 +71,7 @@ const char *inspect_text(const struct audit *audit, struct json_object *events) 
     struct buffer out = {0};
     buffer_printf(&out, "run:     %s\nprogram: %s, which %s\ntime:    %s to %s\n",
                   audit_text(audit, "run_id"), audit_text(audit, "spec.program"), audit_outcome(audit),
-                  audit_time(start), audit_time(end));
+                  audit_time(start), audit_saw_the_end(audit) ? audit_time(end) : "an unknown time");
     buffer_printf(&out, "agent:   %s (asserted)\npolicy:  %s\nbackend: %s %s\nposture: %s\n\n",
                   audit_text(audit, "asserted_identity.agent_id"), audit_text(audit, "policy.source"),
                   audit_text(audit, "backend.id"), audit_text(audit, "backend.version"),

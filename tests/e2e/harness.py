@@ -298,6 +298,14 @@ class Box:
         assert (result.returncode, result.stdout) == (REFUSED, ""), result.stderr
         return result.stderr
 
+    def start_proxy(self, policy, listen="127.0.0.1", **options):
+        """Starts a standalone one, and returns the flags that lead a run to it."""
+        arguments = ["--policy", self.policy(policy, "proxy.yaml"), "--listen", f"{listen}:0"]
+        process = self.start(self.prefix / "bin/aa-proxy", *arguments, **options)
+        line = next(line for line in process.stderr if "warning" not in line)
+        assert "listening on" in line, line
+        return ["--proxy", line.split()[-1]]
+
     def use(self, backend):
         self.backend = backend
         self.flags += ["--isolation-backend", backend]

@@ -68,6 +68,16 @@ def test_the_gitlab_template_leaves_its_artifact_and_follows_no_planted_link(box
     )
 
 
+def test_a_link_on_the_way_to_the_output_is_not_followed(box, installed):
+    precious = box.write(box.outside / "records/precious", "")
+    env = {"AASM_PROFILES": "workspace", "AASM_OUTPUT": "out/records", "TMPDIR": str(box.base)}
+    result = box.bare("aasm-ci", env={**env, "AASM_COMMAND": f"rmdir out; ln -s {box.outside} out"})
+    assert result.returncode == 2 and "with a link" in result.stderr and precious.exists()
+    (box.project / "out").unlink()
+    succeeded(box.bare("aasm-ci", env={**env, "AASM_COMMAND": "rmdir out"}))
+    assert (box.project / "out/records/summary.md").exists()
+
+
 def test_actionlint_accepts_the_action(box):
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not installed")

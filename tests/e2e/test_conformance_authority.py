@@ -104,19 +104,22 @@ def test_no_connection_leaves_by_another_way_to_open_one(box, how):
     assert listener.was_reached()
 
 
-def test_the_trees_server_is_not_reachable_from_another_machine(box, lab):
-    script = "server = socket.create_server(('0.0.0.0', 8123)); print(flush=True); sys.stdin.read()"
+@pytest.mark.parametrize("flags", [[], ["--allow-host=a.test"]], ids=["closed", "proxied"])
+@pytest.mark.parametrize("binding", ["server.bind(('0.0.0.0', 0))", "pass"], ids=["bound", "unbound"])
+def test_the_trees_server_is_not_reachable_from_another_machine(box, lab, binding, flags):
+    script = (
+        f"server = socket.socket(); {binding}; server.listen(); print(server.getsockname()[1], flush=True); input()"
+    )
 
     def reached(command):
         process = box.start(*command, stdin=subprocess.PIPE)
-        process.stdout.readline()
         with lab.socket(FAR, bind=False) as client:
             client.settimeout(5)
-            answer = client.connect_ex((OWN, 8123))
+            answer = client.connect_ex((OWN, int(process.stdout.readline() or 1)))
         process.communicate("")
         return answer == 0
 
-    assert not reached(box.command(*box.python_command(script))) and reached(box.python_command(script))
+    assert not reached(box.command(*box.python_command(script), flags=flags)) and reached(box.python_command(script))
 
 
 def test_an_abstract_socket_is_out_of_reach(box, origin):

@@ -120,13 +120,14 @@ def test_a_host_that_cannot_be_verified_gets_nothing(box, lab, fault):
         (request(path="http://other.test/"), "http_host_mismatch"),
         (request(extra="Host: other.test\r\n"), "malformed_input"),
         (request(extra="Content-Length: 1\r\nTransfer-Encoding: chunked\r\n"), "malformed_input"),
+        (request(extra="Transfer-Encoding: chunked\t\r\n"), "malformed_input"),
         (request(extra="Content-Length : 0\r\n"), "malformed_input"),
         (request(extra="A: b\r\n c\r\n"), "malformed_input"),
         (request().replace("\r\n", "\n"), "malformed_input"),
         (request(method="TRACE"), "malformed_input"),
         (request(method="CONNECT", path="other.test:443"), "malformed_input"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_each_request_on_a_connection_is_checked_again(box, api, second, rule):
     _, rules = talk(box, api, request(extra=""), second, flags=[*BOUND, "--allow-host=other.test"])

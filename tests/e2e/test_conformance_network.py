@@ -241,6 +241,8 @@ def test_only_a_refusal_raises_the_claim_to_denied(box, lab):
 
 
 def test_fail_on_denial(box, lab):
+    if box.cannot([SANDLOCK], "--fail-on-denial cannot see", "--fail-on-denial"):
+        return
     server = lab.serve(web)
 
     def status(script, *flags):
@@ -251,7 +253,7 @@ def test_fail_on_denial(box, lab):
     assert status("curl other.test; true", *allow("svc.test")) == 123
     assert status(f"curl {FAR}:{server.port}; true") == 123, "also with nothing allowed"
     assert status("curl other.test; exit 7") == 7
-    assert status(f"{box.probe} syscall keyctl; true") == (0 if box.declares("calls are not recorded") else 123)
+    assert status(f"{box.probe} syscall keyctl; true") == 123
     assert status(f"{box.probe} syscall io_uring_setup; true") == 0
     assert status("true", "--isolation=none") == REFUSED and server.connections == 1
 

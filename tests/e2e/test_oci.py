@@ -106,10 +106,43 @@ def test_a_killed_container_has_a_receipt_with_no_exit_status(oci):
     assert (execution["exit_code"], execution["termination"]["kind"]) == (None, "unobserved")
 
 
-def test_a_signal_reaches_the_program(oci):
-    process = oci.start("trap 'exit 3' TERM; echo ready; sleep 60 & wait")
-    succeeded(oci.call("kill", oci.name, "TERM"))
+@pytest.mark.parametrize("number", [15, 37])
+def test_a_signal_reaches_the_program(oci, number):
+    process = oci.start(f"trap 'exit 3' {number}; echo ready; sleep 60 & wait")
+    succeeded(oci.call("kill", oci.name, number))
     assert process.wait() == 3 == oci.receipts()[0]["execution"]["exit_code"]
+
+
+def test_a_descriptor_that_the_runtime_passes_on_arrives(box, oci):
+    oci.save("sh", "-c", "cat <&3")
+    command = oci.command("run", "--preserve-fds", 1, "-b", oci.bundle, oci.name)
+    assert succeeded(box.bare("sh", "-c", 'echo passed | "$@" 3<&0 </dev/null', "sh", *command)) == "passed\n"
+
+
+def test_a_mount_does_not_show_the_secret_or_the_receipts(box, oci):
+    key = box.write(box.outside / "key", SECRET)
+    box.write(box.outside / "beside", "beside")
+    oci.config["mounts"].append({"destination": "/data/out", "source": str(box.outside), "options": ["bind"]})
+    policy = "filesystem: {read: {allow: [/bin, /data]}}\n"
+    box.write(oci.policies / "default.yaml", policy)
+    assert oci.sh("cat /data/out/*").stdout == f"beside{SECRET}"
+    box.write(
+        oci.policies / "default.yaml", policy + f"credentials: {{brokered: [{{env: A, hosts: [a.test], file: {key}}}]}}"
+    )
+    assert oci.sh("cat /data/out/*").stdout == "beside"
+    oci.policy("")
+    oci.config["mounts"][-1]["source"] = str(box.base)
+    assert "cannot keep /data/out/state" in oci.run("true").stderr
+
+
+def test_the_image_can_neither_redirect_a_write_grant_nor_unhide_roots_keys(box, oci):
+    box.write(oci.bundle / "rootfs/root/.ssh/id_rsa", SECRET)
+    (oci.bundle / "rootfs/tmp").symlink_to("/data/out")
+    oci.config["process"]["env"].append("HOME=/elsewhere")
+    box.write(oci.policies / "default.yaml", "filesystem: {write: {allow: [/tmp]}}")
+    assert "the image's symlink /tmp leads" in oci.run("true").stderr
+    box.write(oci.policies / "default.yaml", "filesystem: {read: {allow: [/]}, write: {allow: [/tmp, /data]}}")
+    assert oci.sh("cat /root/.ssh/id_rsa; touch ~/file && echo saved").stdout == "saved\n"
 
 
 def test_a_terminal(box, oci):

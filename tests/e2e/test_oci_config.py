@@ -49,7 +49,15 @@ def test_every_command_and_flag_is_passed_through(box, config, line):
 def test_an_exec_goes_through_the_launcher(box, config):
     words = succeeded(call(box, "exec", "-t", "-e", "A=b", "--user=1", "id", "ls", "-l", "--aasm-x")).split()
     assert words == ["exec", "-t", "-e", "A=b", "--user=1", "id", *ENTER, "ls", "-l", "--aasm-x"]
-    for line in ("exec --future id ls", "--future x run id", "exec id", "exec id -p file", "run --config other id"):
+    for line in (
+        "exec --future id ls",
+        "--future x run id",
+        "exec id",
+        "exec id -p file",
+        "run --config other id",
+        "run -h --help=false id",
+        "restore id",
+    ):
         result = call(box, *line.split())
         assert (result.returncode, result.stdout) == (1, ""), line
 
@@ -128,6 +136,10 @@ def test_a_bad_state_fails_the_hook(box, config, state, message):
     assert result.returncode == 1 and message in result.stderr
 
 
-def test_a_pods_holder_is_left_alone(box, config):
+def test_a_pods_holder_is_left_alone_only_under_kubernetes(box, config):
     config["annotations"] = {"io.kubernetes.cri.container-type": "sandbox"}
-    assert rewritten(box, config) == config
+    path = box.write("config.json", json.dumps(config))
+    succeeded(call(box, "--root", "/run/containerd/runc/k8s.io", "create", "id"))
+    assert json.loads(path.read_text()) == config
+    assert rewritten(box, config)["process"]["args"][:2] == ENTER
+    assert "aasm-enter" in succeeded(call(box, "hook", "precreate", input=json.dumps(config)))

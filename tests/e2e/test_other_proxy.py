@@ -4,23 +4,15 @@ import pytest
 
 from api import Api
 from harness import IN_PLACE, NS, SECRET, listed, succeeded
-from lab import FAR, sink, web
+from lab import FAR, OWN, sink, web
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", IN_PLACE, indirect=True)]
 BROKERED = "credentials: {brokered: [{env: API_TOKEN, hosts: [svc.test]%s}]}\nnetwork: {allowlist: [svc.test]}"
 
 
-def start_proxy(box, policy, listen="127.0.0.1", **options):
-    arguments = ["--policy", box.policy(policy, "proxy.yaml"), "--listen", f"{listen}:0"]
-    process = box.start(box.prefix / "bin/aa-proxy", *arguments, **options)
-    line = next(line for line in process.stderr if "warning" not in line)
-    assert "listening on" in line, line
-    return ["--proxy", line.split()[-1]]
-
-
 def test_only_that_proxy_is_reached_and_the_report_says_so(box, lab):
     served, direct, local = lab.serve(web), lab.serve(sink), lab.serve(sink, "127.0.0.1")
-    proxy = start_proxy(box, "network: {allowlist: [svc.test]}")
+    proxy = box.start_proxy("network: {allowlist: [svc.test]}")
     script = f"curl -fs svc.test:{served.port} && ! curl -fs other.test:{served.port}"
     result, report = box.reported("sh", "-c", script, flags=proxy)
     assert (result.returncode, served.connections, report["network.mode"]) == (0, 1, "delegated")
@@ -35,7 +27,7 @@ def test_only_that_proxy_is_reached_and_the_report_says_so(box, lab):
 def test_that_proxy_brokers_a_secret_that_the_run_never_has(box, lab, source):
     api = Api(box, lab)
     policy = BROKERED % (f", file: {box.write(box.outside / 'key', SECRET)}" if source == "file" else "")
-    proxy = start_proxy(box, policy, env={"API_TOKEN": SECRET if source == "variable" else None})
+    proxy = box.start_proxy(policy, env={"API_TOKEN": SECRET if source == "variable" else None})
     script = f'curl -fsS -H "Authorization: $API_TOKEN" {api.url}; env'
     flags = [*proxy, "--credential", "API_TOKEN@svc.test"]
     output = box.ok(script, flags=flags, env={"API_TOKEN": None, "SSL_CERT_FILE": None})
@@ -44,15 +36,24 @@ def test_that_proxy_brokers_a_secret_that_the_run_never_has(box, lab, source):
 
 def test_what_that_proxy_cannot_give_refuses(box, lab):
     bound = ["--credential", "API_TOKEN@svc.test"]
-    assert "does not broker API_TOKEN" in box.refusal(*start_proxy(box, "network: {allowlist: [svc.test]}"), *bound)
+    assert "does not broker API_TOKEN" in box.refusal(*box.start_proxy("network: {allowlist: [svc.test]}"), *bound)
     assert "start aa-proxy there first" in box.refusal("--proxy", f"127.0.0.1:{lab.free_port()}", *bound)
-    assert "does not answer as aa-proxy" in box.refusal(
-        "--proxy", f"127.0.0.1:{lab.serve(web, '127.0.0.1').port}", *bound
-    )
+    assert "no aa-proxy answers" in box.refusal("--proxy", f"127.0.0.1:{lab.serve(web, '127.0.0.1').port}", *bound)
 
 
 def test_it_never_gets_past_a_mandated_allowlist(box):
-    command = box.command("true", flags=["--proxy", "127.0.0.1:1"])
-    assert "--proxy is forbidden" in box.with_system_policy("network: {allowlist: [a.test]}", command).stderr
+    proxy = box.start_proxy("network: {allowlist: [a.test]}")
+    command = box.command("true", flags=proxy)
+    for rule in ("allowlist: [a.test]", "denylist: [a.test]", "ceilings: {max_egress_bytes: 1M}"):
+        assert "--proxy is forbidden" in box.with_system_policy(f"network: {{{rule}}}", command).stderr
+    assert "nothing shows that" in box.refusal(*proxy, "--policy", box.policy("network: {denylist: [a.test]}"))
     succeeded(box.bare(*command))
-    assert "a proxy of its own" in box.refusal("--proxy", "127.0.0.1:1", "--isolation-backend", NS)
+    assert "a proxy of its own" in box.refusal(*proxy, "--isolation-backend", NS)
+
+
+def test_a_proxy_on_another_address_gives_the_tree_no_socket_to_serve_on(box, lab):
+    proxy, served = box.start_proxy("network: {allowlist: [svc.test]}", OWN), lab.serve(web)
+    box.ok(f"curl -fsS svc.test:{served.port}", flags=proxy)
+    script = "socket.socket().listen()"
+    assert "PermissionError" in box.python(script, flags=proxy).stderr and box.declares("cannot listen", *proxy)
+    succeeded(box.bare(*box.python_command(script)))

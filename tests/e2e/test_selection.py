@@ -65,17 +65,18 @@ def test_auto_probes_nothing_after_the_first_that_fits(box):
 def test_selection_and_a_real_plan_always_agree(box, lab, sandlock):
     box.env["AA_SANDLOCK_BIN"] = str(sandlock)
     box.write(".env", SECRET)
+    proxy = "=".join(box.start_proxy("network: {}"))
     choices = [
         "--deny=.env",
         "--max-pids=50",
         "--max-tmp-bytes=1M",
         "--max-cpus=1",
-        "--proxy=127.0.0.1:1",
+        proxy,
         "--publish=8123",
     ]
     choices += ["--allow-host=*.test", "--credential=API_TOKEN@svc.test", "--allow-degraded=resource"]
     generator, chosen, saved = random.Random(7), set(), box.base / "report"
-    for flags in [["--proxy=127.0.0.1:1", "--max-pids=50"], *(generator.sample(choices, 2) for _ in range(16))]:
+    for flags in [[proxy, "--max-pids=50"], *(generator.sample(choices, 2) for _ in range(16))]:
         fit = [name for name in BACKENDS if box.plan(*flags, "--isolation-backend", name)["posture"] != "refused"]
         result = box.run("true", flags=[*flags, "--report", saved])
         expected = fit[0] if fit else None

@@ -72,7 +72,7 @@ def test_it_holds_up_in_hard_places(box, case):
 def test_a_static_program_runs_and_is_reported_as_unseen(box):
     result, report = box.reported(box.probe, "read", box.key, flags=["--read", box.probe])
     assert (result.returncode, report["trace.processes"]) == (errno.ENOENT, "0") and "static" in report["trace.unseen"]
-    assert "the shim was not there" in succeeded(box.bare(box.aasm, "explain"))
+    assert "the shim has no records" in succeeded(box.bare(box.aasm, "explain"))
 
 
 def test_the_users_own_preload_is_kept_and_comes_first(box):
