@@ -119,7 +119,7 @@ static _Noreturn void live(struct keeper *keeper, int report) {
         (keeper->socket_name ||
          error_set(&err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
                    keeper->container));
-    bool ready = found && take_lock(keeper, &err) >= 0 &&
+    bool ready = found && keeper->socket_name && take_lock(keeper, &err) >= 0 &&
                  (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
     int listener = ready ? doorbell_open(keeper->settings, keeper->socket_name, &err) : -1;
     if (listener >= 0) *err.text = '\0';
