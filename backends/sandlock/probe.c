@@ -8,6 +8,7 @@
 #include "backends/sandlock/program.h"
 #include "base/landlock.h"
 #include "base/path.h"
+#include "policy/toolchains.h"
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     static const struct cgroup_site none = {.problem =
@@ -47,7 +48,11 @@ void sandlock_discover(enum probe probe, const struct spec *spec, struct capabil
     struct error err = {0};
     const struct sandlock_orders orders = {.program = sandlock_find(spec, out)};
     if (!orders.program || !rehearsal_begin(&rehearsal, out) || !access_discover(out)) return;
-    rehearsal.wrapper = sandlock_command(&orders, &rehearsal.plan);
+    /* The launcher may be linked dynamically. */
+    struct launch_plan libraries = {0};
+    for (const char *const *directory = system_directories; *directory; directory++)
+        access_allow(&libraries, *directory, S_IFDIR, RIGHTS_READ);
+    rehearsal.wrapper = sandlock_command(&orders, &libraries);
     if (out->kernel_level < ABI_SCOPES)
         out->unavailable = "Sandlock needs Landlock ABI 6; use Linux 6.12 or later";
     else if (spec && spec->invocation.account.switched)

@@ -309,7 +309,7 @@ static void set_withheld(json *body, json *conditions) {
 
 void build_body_ahead(struct account_of_run *run) {
     const struct report *report = run->report;
-    json *body = run->body = json_object_new_object();
+    json *body = run->body = json_keep(json_object_new_object());
     set_identity(run, body);
     set_policy(run, new_object(body, "policy"));
     set_spec(run, new_object(body, "spec"));
@@ -344,6 +344,6 @@ json *build_receipt(const struct account_of_run *run) {
     json_set(seal, "sealed_by", token("aasm"));
     json_set(seal, "sealed_at_unix_secs", number(run->ended));
     json_set(seal, "canonical_form", token(CANONICAL_FORM));
-    json_set(receipt, "body", body);
+    json_set(receipt, "body", json_object_get(body));
     return receipt;
 }

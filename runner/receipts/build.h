@@ -29,5 +29,5 @@ struct account_of_run {
 /* Adds JSON lines to the log. */
 void build_event_log(struct account_of_run *run, const events *more);
 void build_body_ahead(struct account_of_run *run);
-/* Sealed, and bound to the log. It takes over the body. */
+/* Sealed, and bound to the log. */
 struct json_object *build_receipt(const struct account_of_run *run);

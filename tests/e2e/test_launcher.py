@@ -131,6 +131,7 @@ IDLE_STEPS = {
 }
 
 
+@pytest.mark.static
 @pytest.mark.parametrize("backend", DESCRIBE, indirect=True)
 def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, backend):
     box.host("git init -q")
@@ -148,8 +149,6 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
                 *command,
                 stdin=readable,
                 pass_fds=[stray.fileno()],
-                env={"ASAN_OPTIONS": "detect_leaks=0"},
-                check_sanitizer=False,
             )
 
     stray = open(box.key)

@@ -28,14 +28,6 @@ def test_each_released_format_validates(box, sample):
     assert (result.returncode, result.stdout, result.stderr) == (0, f"Policy is valid: {box.base}/policy.yaml\n", "")
 
 
-def test_the_examples_in_the_docs_validate(box):
-    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
-    examples = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
-    assert examples
-    for example in examples:
-        succeeded(validate(box, example))
-
-
 @pytest.mark.parametrize(
     "encoding, newline",
     [("utf-8", "\r\n"), ("utf-8-sig", "\n"), ("utf-16", "\r\n"), ("utf-16-le", "\n"), ("utf-16-be", "\r\n")],

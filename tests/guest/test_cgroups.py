@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DROP, GID, HOG_OVERHEAD, UID, listed, processes_with, succeeded, wait_for
+from harness import DROP, GID, HOG_OVERHEAD, NATIVE, UID, listed, processes_with, succeeded, wait_for
 
 pytestmark = pytest.mark.skipif("AASM_GUEST" not in os.environ, reason="runs under make test-guest")
 
@@ -64,6 +64,18 @@ def test_memory(box, subtree):
     output, report, summary = box.hog("memory", 16, flags=MEMORY)
     assert (output, summary, report["domain.resource.claim"]) == ("16", "", "unmeasured")
     assert 16 << 20 < int(report["resource.peak_memory_bytes"]) < 32 << 20
+    assert state_of(subtree) == ([], "", "domain")
+
+
+def test_the_ceilings_hold_with_no_namespaces_too(box, subtree):
+    box.use(NATIVE)
+    assert [box.hog("memory", size, flags=MEMORY)[0] for size in (100, 16)] == ["signal 9", "16"]
+    assert [box.hog("processes", 30, flags=["--max-pids", most])[0] for most in (10, 50)] == [
+        str(10 - HOG_OVERHEAD),
+        "30",
+    ]
+    script = f"echo $$ >'{subtree}/aasm-others/cgroup.procs'; cat /proc/$$/cgroup"
+    assert "/aasm-run-" in box.sh(script, flags=[*MEMORY, "--write", subtree, "--read=/proc"]).stdout
     assert state_of(subtree) == ([], "", "domain")
 
 
