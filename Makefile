@@ -187,14 +187,14 @@ $(BUILD)/aasm-image.tar: scripts/make-image $(BUILD)/static/aa-proxy-tls $(addpr
 
 deb: all
 	@rm -rf $(BUILD)/deb
-	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	$(MAKE) -o all install PREFIX=/usr DESTDIR=$(BUILD)/deb
 	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/deb/usr/share/doc/aasm
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 dist: all $(BUILD)/static/aa-proxy-tls
 	@rm -rf $(BUILD)/dist
-	$(MAKE) install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
+	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
 	install $(BUILD)/static/aa-proxy-tls $(BUILD)/dist/usr/local/libexec/aasm
 	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm openssl
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
