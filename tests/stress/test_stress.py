@@ -107,8 +107,8 @@ def test_a_limit_that_is_too_low_gives_a_message(box, backend, limit, values):
 @pytest.mark.parametrize(
     "trouble, status, message",
     [
-        ("mount -t tmpfs -o size=4k,uid=$U none $S; head -c4096 /dev/zero >$S/full", 7, "No space left"),
-        ("mount -t tmpfs -o ro,uid=$U none $S", 7, "has no receipt"),
+        ("mount -t tmpfs -o size=4k,mode=700,uid=$U none $S; head -c4096 /dev/zero >$S/full", 7, "No space left"),
+        ("mount -t tmpfs -o ro,mode=700,uid=$U none $S", 7, "has no receipt"),
         ("mkdir gone; cd gone; rmdir ../gone", REFUSED, "has been deleted"),
         ("exec <&- >&-", 7, ""),
     ],
