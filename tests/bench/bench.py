@@ -79,8 +79,6 @@ def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         )
     files = enter_project(base / "home/headers", env)
     compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
-    if sandlock.exists():
-        compare("native, git job", [*native, *job], [*peer, *job], "Sandlock", 5, 1, env)
 
 
 def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
