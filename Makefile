@@ -31,7 +31,7 @@ NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r gets
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
-LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c descendants.c error.c fd.c mem.c number.c path.c text.c)
+LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c cpus.c descendants.c error.c fd.c mem.c number.c path.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
 	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c oci/*.c))
 CORE := $(BUILD)/obj/core.a
@@ -129,7 +129,7 @@ $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 
 # Loaded into every program of the tree, whichever C library that has, so it links to none. Each further segment
 # would add to the time of every exec.
-$(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) Makefile | $(FIRST)
+$(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) base/raw_call.h Makefile | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
 		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc

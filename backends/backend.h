@@ -73,6 +73,7 @@ struct backend {
     void (*order)(struct execution *execution, enum tree_order order, int signal);
     /* Ends whatever is left, at any stage. */
     void (*terminate)(struct execution *execution);
+    /* To the chore of `spawn`, it gives what will hold if the program starts. */
     void (*evidence)(struct execution *execution, struct evidence *out);
 };
 

@@ -66,6 +66,8 @@ struct start execution_spawn(struct execution *execution, const struct console *
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
+    /* The chore may ask what a start will have installed. */
+    execution->installed = true;
     struct start start = launched_start(&execution->tree, plan, &execution->around);
     execution->installed = start.result != START_SETUP_FAILED;
     return start;

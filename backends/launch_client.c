@@ -42,8 +42,9 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     if (around->in_place && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "become a subreaper");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
-    if (!(tree->wrapped ? spawn_apart(argv.items, theirs, &tree->launcher, err)
-                        : spawn_program(launcher_path(), argv.items, &tree->launcher, err)))
+    if (!(tree->wrapped
+              ? spawn_apart(argv.items, theirs, &tree->launcher, err)
+              : spawn_program(launcher_path(), argv.items, &tree->launcher, &tree->exec_failure, err)))
         return false;
     tree->channel = fd_take(&ours);
     return true;
@@ -75,6 +76,8 @@ static ssize_t receive(const struct launched *tree, struct message *message, int
 static bool hear_setup(struct launched *tree, int *terminal, struct message *message) {
     int fd = -1;
     ssize_t got = receive(tree, message, &fd);
+    if (got != sizeof *message && tree->exec_failure && *tree->exec_failure)
+        return error_set(&message->error, *tree->exec_failure, "start %s", launcher_path());
     if (got != sizeof *message)
         return error_set(&message->error, got < 0 ? errno : 0,
                          "the launcher ended before it reported a start");
@@ -180,14 +183,18 @@ static bool release(struct launched *tree, const struct outside *ours, const str
     return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
 }
 
+static bool furnish(struct furnishing furnishing, struct error *err) {
+    return !furnishing.run || furnishing.run(furnishing.argument, err);
+}
+
 /* Leaves in `message` the one that ends the set-up. */
 static bool set_up(struct launched *tree, const struct launch_plan *plan, const struct surroundings *around,
                    int *terminal, struct message *message) {
     message->error = tree->failure;
     if (tree->channel < 0 || !impose_ceilings(tree, &around->ceilings, terminal, message) ||
         (plan->networked && around->trust && !complete_trust(tree, around, &message->error)) ||
-        (around->furnishing.run && !around->furnishing.run(around->furnishing.argument, &message->error)) ||
-        !send_plan(tree, plan, &message->error) ||
+        !furnish(around->before_plan, &message->error) || !send_plan(tree, plan, &message->error) ||
+        !furnish(around->after_plan, &message->error) ||
         (plan->networked && !connect_network(tree, around, terminal, message)))
         return false;
     struct outside ours;

@@ -7,7 +7,7 @@
 #include "backends/seccomp/listener.h"
 #include "netns/client.h"
 
-/* Creates what the plan refers to, just before that is sent. `run` may be NULL. */
+/* Creates what the plan refers to, before the program is released. `run` may be NULL. */
 struct furnishing {
     bool (*run)(void *argument, struct error *err);
     void *argument;
@@ -23,7 +23,7 @@ struct surroundings {
     const int
         *door; /* for a tree in place: a socket on which the proxy is to listen, instead of having a hatch */
     struct ceilings ceilings;
-    struct furnishing furnishing;
+    struct furnishing before_plan, after_plan; /* is sent */
     struct chore chore;
 };
 
@@ -38,7 +38,8 @@ struct launched {
     struct gateway gateway;
     struct group group;
     struct watchdog watchdog;
-    struct error failure; /* why there is no channel */
+    struct error failure;    /* why there is no channel */
+    const int *exec_failure; /* why the launcher never ran, or NULL */
     struct aftermath after;
 };
 

@@ -7,6 +7,7 @@
 #include "policy/toolchains.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -46,6 +47,27 @@ struct bytes trace_board_head(const struct spec *spec) {
     return (struct bytes){head, offsetof(struct board_head, whole) + used};
 }
 
+static off_t start_of(enum board_section section, size_t first_offset) {
+    return (off_t)(first_offset + section * sizeof((struct board *)0)->sections[0]);
+}
+
+static bool reserve(int board, off_t start, size_t length) {
+    return fallocate(board, 0, start, (off_t)length) == 0 || errno == EOPNOTSUPP;
+}
+
+bool trace_reserve(int board, enum trace_level level) {
+    bool reserved =
+        ftruncate(board, sizeof(struct board)) == 0 && reserve(board, 0, sizeof(struct board_head));
+    for (enum board_section section = 0; section < SECTION_COUNT; section++)
+        if (section != SECTION_SUCCESSES || level == TRACE_ALL)
+            reserved = reserved &&
+                       reserve(board, start_of(section, offsetof(struct board, sections[0].slots)),
+                               section_slots(section) * sizeof(uint32_t)) &&
+                       reserve(board, start_of(section, offsetof(struct board, sections[0].posts)),
+                               section_room(section));
+    return reserved;
+}
+
 /* AddressSanitizer aborts a program unless the path of its first library holds "libasan.so". The option that
  * turns that off would not last, as programs and their tests set their own options. */
 void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *board) {
@@ -75,8 +97,7 @@ static const char *target_of(const struct post *post, const char *text) {
 static void read_section(int board, enum board_section section, uint32_t used, struct trace *out) {
     size_t size = used < section_room(section) ? used : section_room(section);
     char *posts = mem_alloc(size, 1);
-    off_t start =
-        (off_t)(offsetof(struct board, sections[0].posts) + section * sizeof((struct board *)0)->sections[0]);
+    off_t start = start_of(section, offsetof(struct board, sections[0].posts));
     ssize_t got = size ? pread(board, posts, size, start) : 0;
     out->dropped[section] += got != (ssize_t)size;
     for (size_t at = 0; got > 0 && at + sizeof(struct post) <= (size_t)got;) {

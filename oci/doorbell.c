@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 
 enum { MAX_MOUNTS_BYTES = 64 << 20, DEVICE_FIELD = 2, MOUNT_POINT_FIELD = 4 };
@@ -24,6 +25,13 @@ const char *doorbell_name(const char *process) {
             name = fields.items[DEVICE_FIELD];
     }
     return name;
+}
+
+const char *doorbell_own_name(void) {
+    struct stat status;
+    return lstat(INSIDE_DIRECTORY, &status) == 0
+               ? text_format("%u:%u", major(status.st_dev), minor(status.st_dev))
+               : NULL;
 }
 
 /* By a descriptor, since a socket's path can be only so long. */

@@ -18,15 +18,19 @@ enum { MAX_DESCRIPTORS = 4096 };
 
 static int keeper = -1;
 
-static bool call_keeper(struct briefing *briefing, struct error *err) {
-    const char *name = doorbell_name("self");
+static bool call_keeper(struct error *err) {
+    const char *name = access("/proc/self", F_OK) == 0 ? doorbell_own_name() : NULL;
     if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
-    if ((keeper = doorbell_ring(INSIDE_SOCKETS, name)) < 0)
-        return error_set(
-            err, errno,
-            "aasm's createRuntime hook has not run, or its keeper has ended; create the container again");
-    return briefing_receive(keeper, briefing, err) ||
-           error_wrap(err, "ask the container's keeper for the policy");
+    return (keeper = doorbell_ring(INSIDE_SOCKETS, name)) >= 0 ||
+           error_set(
+               err, errno,
+               "aasm's createRuntime hook has not run, or its keeper has ended; create the container again");
+}
+
+static bool hear_keeper(struct briefing *briefing, documents *tiers, struct error *err) {
+    return (briefing_receive(keeper, briefing, err) ||
+            error_wrap(err, "ask the container's keeper for the policy")) &&
+           charter_decode(briefing->tiers, tiers, err);
 }
 
 static bool keep_receipt(const struct stored *run, const char *log, const char *receipt, bool last,
@@ -56,20 +60,24 @@ static void keep_descriptors(struct invocation *invocation) {
 }
 
 /* The image chooses HOME, so it alone does not say where the keys are. */
-static void settle_site(const struct briefing *briefing, struct site *site) {
-    const char *own = context_home_of(geteuid());
-    site->state = NULL;
-    site->hidden = briefing->hidden;
-    EACH (path, &briefing->protected) PUSH(&site->programs, *path);
-    PUSH(&site->other_homes, "/root");
-    if (own) PUSH(&site->other_homes, own);
+static void find_homes(struct site *site) {
+    const char *const homes[] = {"/root", context_home_of(geteuid())};
+    for (size_t i = 0; i < COUNT(homes); i++)
+        if (homes[i] && !(site->home && text_equal(homes[i], site->home))) PUSH(&site->other_homes, homes[i]);
+    strings_sort_unique(&site->other_homes);
 }
 
 int oci_enter(char **command) {
     struct briefing briefing = {0};
     struct error err;
     documents tiers = {0};
-    bool briefed = call_keeper(&briefing, &err) && charter_decode(briefing.tiers, &tiers, &err);
+    bool called = call_keeper(&err);
+    /* While the keeper works out its answer. */
+    forget_proxies();
+    struct options options = options_defaults();
+    find_homes(&options.site);
+    keep_descriptors(&options.invocation);
+    bool briefed = called && hear_keeper(&briefing, &tiers, &err);
     int channel = briefed && briefing.has_channel ? briefing_take(keeper) : -1,
         hatch = briefed && briefing.has_hatch ? briefing_take(keeper) : -1;
     if (!briefed || (((briefing.has_channel && channel < 0) || (briefing.has_hatch && hatch < 0)) &&
@@ -77,14 +85,13 @@ int oci_enter(char **command) {
         say("error: refusing to launch: %s", err.text);
         return STATUS_REFUSED;
     }
-    forget_proxies();
-    struct options options = options_defaults();
     const struct patron patron = {oci_backend(&briefing, channel, hatch), briefing.secrets, keep_receipt};
     options.patron = &patron;
     options.backend = patron.backend->id;
     options.policy.tiers = &tiers;
-    settle_site(&briefing, &options.site);
-    keep_descriptors(&options.invocation);
+    options.site.state = NULL;
+    options.site.hidden = briefing.hidden;
+    EACH (path, &briefing.protected) PUSH(&options.site.programs, *path);
     options.invocation.identity.agent_id = briefing.container;
     for (; *command; command++) PUSH(&options.invocation.argv, *command);
     return run(&options);

@@ -2,14 +2,6 @@
 
 #include "base/path.h"
 
-static void check_mount(const char *source, const char *destination, const char *path, strings *out) {
-    const char *real = place_resolve(source).path;
-    if (path_within(real, path))
-        PUSH(out, destination);
-    else if (path_within(path, real))
-        PUSH(out, path_clean(text_format("%s/%s", destination, path + strlen(real))));
-}
-
 static bool is_bind(struct json_object *mount) {
     struct json_object *options = document_at(mount, "options");
     EACH_JSON (option, options)
@@ -17,14 +9,27 @@ static bool is_bind(struct json_object *mount) {
     return document_is(mount, "type", "bind");
 }
 
-void exposure_find(struct json_object *config, const char *bundle, const char *path, strings *out) {
+windows exposure_windows(struct json_object *config, const char *bundle) {
     struct json_object *mounts = document_at(config, "mounts");
-    const char *real = place_resolve(path).path, *root = document_text(config, "root.path");
-    if (root) check_mount(path_join(bundle, root), "/", real, out);
+    const char *root = document_text(config, "root.path");
+    windows all = {0};
+    if (root) PUSH(&all, (struct window){place_resolve(path_join(bundle, root)).path, "/"});
     EACH_JSON (mount, mounts) {
         const char *source = document_text(mount, "source"),
                    *destination = document_text(mount, "destination");
         if (source && destination && is_bind(mount) && !config_is_our_mount(mount))
-            check_mount(path_join(bundle, source), path_join("/", destination), real, out);
+            PUSH(&all,
+                 (struct window){place_resolve(path_join(bundle, source)).path, path_join("/", destination)});
+    }
+    return all;
+}
+
+void exposure_find(const windows *all, const char *path, strings *out) {
+    const char *real = place_resolve(path).path;
+    EACH (window, all) {
+        if (path_within(window->source, real))
+            PUSH(out, window->destination);
+        else if (path_within(real, window->source))
+            PUSH(out, path_clean(text_format("%s/%s", window->destination, real + strlen(window->source))));
     }
 }

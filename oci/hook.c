@@ -77,16 +77,16 @@ static void plan_network(struct keeper *keeper, const struct document *policy, s
  */
 static void find_exposed(struct json_object *config, const char *bundle, const struct settings *settings,
                          const struct document *policy, struct briefing *out) {
-    EACH (file, &policy->lists[LIST_SECRET_FILES].rules)
-        exposure_find(config, bundle, file->text, &out->hidden);
+    const windows shown = exposure_windows(config, bundle);
+    EACH (file, &policy->lists[LIST_SECRET_FILES].rules) exposure_find(&shown, file->text, &out->hidden);
     EACH (binding, &policy->lists[LIST_BROKERED].rules) {
         const char *named = secrets_named_file(&settings->site, binding->variable);
-        if (named) exposure_find(config, bundle, named, &out->hidden);
+        if (named) exposure_find(&shown, named, &out->hidden);
     }
-    exposure_find(config, bundle, settings->site.state, &out->hidden);
-    exposure_find(config, bundle, settings->policies, &out->protected);
-    exposure_find(config, bundle, "/etc/aasm", &out->protected);
-    EACH (program, &settings->site.programs) exposure_find(config, bundle, *program, &out->protected);
+    exposure_find(&shown, settings->site.state, &out->hidden);
+    exposure_find(&shown, settings->policies, &out->protected);
+    exposure_find(&shown, "/etc/aasm", &out->protected);
+    EACH (program, &settings->site.programs) exposure_find(&shown, *program, &out->protected);
 }
 
 /* crun sends a hook's output to /dev/null, where a reason would be lost. */
@@ -123,6 +123,9 @@ static int create_runtime(const struct settings *settings) {
     if (charter_load(config, settings, &charter, &found)) plan_network(&keeper, charter.effective, &found);
     say_diagnostics(&found);
     if (found.error_count) return STATUS_INVALID;
+    const struct setting *stated = charter.effective->settings;
+    keeper.has_ceilings =
+        stated[SETTING_MEMORY].stated || stated[SETTING_PIDS].stated || stated[SETTING_CPUS].stated;
     keeper.briefing.tiers = charter.tiers;
     find_exposed(config, state.bundle, settings, charter.effective, &keeper.briefing);
     if (settings->hooks_alone)

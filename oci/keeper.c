@@ -68,8 +68,8 @@ static bool is_supervisor(struct keeper *keeper, pid_t peer) {
     return filters <= keeper->filters;
 }
 
-/* Each run has a process of its own, so that what it allocates is given back. The proxy's events go to the
- * entrypoint's. */
+/* Each run has a process of its own, so that what it allocates is given back. There is one entrypoint, which
+ * need not wait for that. */
 static void admit(struct keeper *keeper, int listener) {
     struct ucred peer = {0};
     SCOPED_FD connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
@@ -78,13 +78,12 @@ static void admit(struct keeper *keeper, int listener) {
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
         !is_supervisor(keeper, peer.pid))
         return;
-    keeper->briefing.has_channel = peer.pid == keeper->container && keeper->gateway.channel >= 0;
-    if (fork() == 0) {
-        close(listener);
-        keeper_serve_run(keeper, connection);
-        _exit(0);
-    }
-    if (keeper->briefing.has_channel) fd_drop(&keeper->gateway.channel);
+    bool entrypoint = peer.pid == keeper->container;
+    if ((entrypoint && !keeper_brief(keeper, connection, true)) || fork()) return;
+    close(listener);
+    fd_drop(&keeper->gateway.channel);
+    if (entrypoint || keeper_brief(keeper, connection, false)) keeper_take_records(keeper, connection);
+    _exit(0);
 }
 
 static void serve(struct keeper *keeper, int listener, int container) {

@@ -10,7 +10,7 @@ struct keeper {
     const struct settings *settings;
     const char *lock_path;
     pid_t container; /* its first process */
-    bool own_network;
+    bool own_network, has_ceilings;
     struct network_spec network;
     struct briefing briefing;
 
@@ -25,4 +25,6 @@ MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
 MUST_USE bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err);
 
 /* keeper_run.c: all that passes with one supervisor. */
-void keeper_serve_run(struct keeper *keeper, int connection);
+/* The proxy's events go to the entrypoint's. */
+MUST_USE bool keeper_brief(struct keeper *keeper, int connection, bool entrypoint);
+void keeper_take_records(struct keeper *keeper, int connection);

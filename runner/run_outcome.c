@@ -66,30 +66,46 @@ static void give_hints(const struct run *run, const struct run_end *end, const e
     if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
 }
 
-bool run_keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
+static bool keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
 
-void run_leave_early_receipt(void *argument) {
-    struct run *run = argument;
+/* As it will stand once the program has started. */
+static struct sealed seal_early(const struct run *run) {
     struct report report = run->report;
-    struct account_of_run early = {&run->options->site, &report, &run->policy, run->receipt.started,
-                                   .keep = run->receipt.keep};
+    struct account_of_run early = run->receipt;
     const struct run_end end = {.unobserved = true};
     struct evidence evidence = {0};
-    struct error err;
     report.candidate->backend->evidence(run->execution, &evidence);
     evidence.trace = (struct trace){.blind = "the run was killed before its records could be read"};
     evidence.shortfalls.count = 0;
     report.evidence = &evidence;
-    receipt_begin(&early);
+    early.report = &report;
+    early.log = (struct buffer){0};
+    buffer_add(&early.log, run->receipt.log.data, run->receipt.log.length);
     events all = events_collect(&(struct inquiry){&run->spec, &run->policy, &run->options->site}, &report,
                                 &end, &evidence);
-    if (!receipt_issue(&early, &end, &all, &err)) say("warning: this run has no receipt yet: %s", err.text);
+    return receipt_seal(&early, &end, &all);
+}
+
+void run_begin_receipt(void *argument) {
+    struct run *run = argument;
+    if (keeps_receipts(run)) receipt_begin(&run->receipt);
+    if (run->options->patron) run->early = seal_early(run);
+}
+
+void run_leave_early_receipt(void *argument) {
+    const struct run *run = argument;
+    struct error err;
+    if (run->options->patron && !receipt_store(&run->receipt, &run->early, &err))
+        say("warning: this run has no receipt yet: %s", err.text);
 }
 
 static void leave_receipt(struct run *run, const struct run_end *end, const events *all) {
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (run_keeps_receipts(run)) run->report.receipt = receipt_issue(&run->receipt, end, all, &err);
-    run->report.seal = run->receipt.seal;
+    if (keeps_receipts(run)) {
+        const struct sealed sealed = receipt_seal(&run->receipt, end, all);
+        run->report.receipt = receipt_store(&run->receipt, &sealed, &err);
+        run->report.seal = sealed.digest;
+    }
     run_end_execution(run);
     if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
 }

@@ -12,6 +12,7 @@ struct run {
     struct report_file file, summary;
     bool has_state, tool_missing;
     struct account_of_run receipt;
+    struct sealed early;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
     const struct backend *announced;
@@ -29,8 +30,9 @@ void run_say_reasons(const struct report *report, const char *label, size_t from
 /* Before the program starts. A further attempt repeats only what has changed. */
 void run_announce(struct run *run);
 bool run_publish(struct run *run);
-bool run_keeps_receipts(const struct run *run);
-/* A chore. A container can be killed whole, and its patron then has only this. */
+/* Chores, for when the program is released and when it has started. A container can be killed whole, and its
+ * patron then has only the early receipt. */
+void run_begin_receipt(void *argument);
 void run_leave_early_receipt(void *argument);
 void run_end_execution(struct run *run);
 /* These return the exit status. */

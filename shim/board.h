@@ -44,6 +44,10 @@ static inline uint32_t section_room(enum board_section section) {
                                          : SECTION_BYTES / 16;
 }
 
+static inline uint32_t section_slots(enum board_section section) {
+    return section_room(section) / (SECTION_BYTES / SECTION_SLOTS);
+}
+
 /* The supervisor writes it at the start of the file. */
 struct board_head {
     uint32_t wants_successes;

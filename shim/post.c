@@ -1,4 +1,5 @@
 /* Posts to the board. Many processes and signal handlers do so at once, and any may die half way. */
+#include "base/raw_call.h"
 #include "shim/shim.h"
 
 #include <sys/mman.h>
@@ -12,29 +13,6 @@ static struct board *board;
 static bool put_off, quiet;
 /* A copy, since programs overwrite their environment to set their title. */
 static char board_path[MAX_BOARD_PATH];
-
-/* Leaves errno alone, and cannot be cancelled. */
-static long raw_call(long number, long a, long b, long c, long d, long e) {
-#if defined(__x86_64__)
-    register long fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = 0;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
-                     : "rcx", "r11", "memory");
-    return number;
-#elif defined(__aarch64__)
-    register long call __asm__("x8") = number, first __asm__("x0") = a, second __asm__("x1") = b,
-                       third __asm__("x2") = c, fourth __asm__("x3") = d, fifth __asm__("x4") = e,
-                       sixth __asm__("x5") = 0;
-    __asm__ volatile("svc 0"
-                     : "+r"(first)
-                     : "r"(call), "r"(second), "r"(third), "r"(fourth), "r"(fifth), "r"(sixth)
-                     : "memory");
-    return first;
-#else
-#error "the shim needs this architecture's system call convention"
-#endif
-}
 
 static uint32_t add(uint32_t *counter, uint32_t amount) {
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
@@ -167,7 +145,7 @@ static uint32_t *create(enum board_section section, uint32_t *slot, const struct
 static uint32_t *find_or_create(enum board_section section, const struct post *head,
                                 const struct text *text) {
     uint32_t hash = head->action, limit = section_room(section) - post_size(text->length);
-    uint32_t slots = section_room(section) / (SECTION_BYTES / SECTION_SLOTS);
+    uint32_t slots = section_slots(section);
     for (uint32_t i = 0; i < text->length; i++) hash = (hash ^ (unsigned char)byte_at(text, i)) * 0x01000193;
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
         uint32_t *slot = &board->sections[section].slots[((hash ^ hash >> 16) + probe) % slots];

@@ -10,6 +10,7 @@
  * another sandbox, which has left it only its standard descriptors.
  */
 #include "backends/launch/launch.h"
+#include "base/cpus.h"
 #include "base/number.h"
 
 #include <limits.h>
@@ -42,10 +43,10 @@ static step_function fork_early, fork_late;
 static const struct step init_steps[] = {
     {"wait for the id map", await_identity_map},
     {"mount private storage", mount_store},
+    {"open a session", open_session},
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
     {"read the plan", read_plan},
     {"close stray descriptors", close_strays},
-    {"open a session", open_session},
     {"create the Landlock ruleset", create_ruleset},
     /* The kernel is slow to compile a filter, so the program's process sees to that while the root is built.
      */
@@ -159,7 +160,7 @@ static bool fork_program(struct launch *launch, struct error *err) {
     launch->link = ends[launch->program ? 0 : 1];
     bool closed = close(ends[launch->program ? 1 : 0]) == 0;
     if (!launch->program) become_program(launch);
-    return closed || error_set(err, errno, "close");
+    return closed ? cpus_set_apart(launch->program, err) : error_set(err, errno, "close");
 }
 
 static bool fork_early(struct launch *launch, struct error *err) {

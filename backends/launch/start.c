@@ -1,5 +1,6 @@
 /* An init in namespaces of its own, and the sealed plan that it is to carry out. */
 #include "backends/launch/launch.h"
+#include "base/cpus.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -72,7 +73,8 @@ bool hand_over_init(struct launch *launch, struct error *err) {
 }
 
 bool release_init(struct launch *launch, struct error *err) {
-    return fd_write_all(launch->release, "", 1) || error_set(err, errno, "write");
+    return cpus_set_apart(launch->init, err) &&
+           (fd_write_all(launch->release, "", 1) || error_set(err, errno, "write"));
 }
 
 bool await_identity_map(struct launch *launch, struct error *err) {

@@ -98,7 +98,7 @@ static struct start spawn(struct execution *execution, const struct console *con
     native->mediator.init = tree->launcher;
     tree->listener.mediate = mediate;
     tree->listener.mediator = &native->mediator;
-    execution->around.furnishing = (struct furnishing){furnish, native};
+    execution->around.before_plan = (struct furnishing){furnish, native};
     struct start start = execution_spawn(execution, console, chore);
     /* For the copies of the tree's sockets. Only now, so that no launcher inherits it. */
     struct rlimit files;

@@ -34,19 +34,25 @@ static void emit(program *out, uint16_t code, uint32_t value, size_t skip_if_not
     PUSH(out, (struct sock_filter){code, 0, (uint8_t)skip_if_not, value});
 }
 
-/* The first rule that matches decides. `tests` ends at one with no mask. */
-static void add_rule(program *out, int call, uint32_t action, const struct test tests[MAX_TESTS + 1]) {
-    size_t count = 0;
-    while (tests[count].mask) count++;
+static void load_call(program *out) {
     emit(out, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0);
-    emit(out, BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 3 * count + 1);
-    for (const struct test *test = tests; count--; test++) {
+}
+
+/* The first rule that matches decides. `tests` ends at one with no mask. The call's number is loaded before
+ * and after. */
+static void add_rule(program *out, int call, uint32_t action, const struct test tests[MAX_TESTS + 1]) {
+    size_t rest = 1;
+    for (const struct test *test = tests; test->mask; test++) rest += test->mask == ~0U ? 2 : 3;
+    emit(out, BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, rest + (tests->mask != 0));
+    for (const struct test *test = tests; test->mask; test++) {
+        rest -= test->mask == ~0U ? 2 : 3;
         emit(out, BPF_LD | BPF_W | BPF_ABS,
              (uint32_t)(offsetof(struct seccomp_data, args) + test->argument * sizeof(uint64_t)), 0);
-        emit(out, BPF_ALU | BPF_AND | BPF_K, test->mask, 0);
-        emit(out, BPF_JMP | BPF_JEQ | BPF_K, test->value, 3 * count + 1);
+        if (test->mask != ~0U) emit(out, BPF_ALU | BPF_AND | BPF_K, test->mask, 0);
+        emit(out, BPF_JMP | BPF_JEQ | BPF_K, test->value, rest);
     }
     emit(out, BPF_RET | BPF_K, action, 0);
+    if (tests->mask) load_call(out);
 }
 
 #define RULE(out, call, action, ...)                                                                         \
@@ -131,6 +137,7 @@ struct bytes native_filter(struct bytes built_in, struct filter_needs needs) {
             emit(&out, BPF_JMP | BPF_JA, (uint32_t)(length - i - 1), 0);
         else
             PUSH(&out, first[i]);
+    load_call(&out);
     if (!needs.shares_network) guard_ip(&out, needs.mediated, needs.untied);
     if (!needs.shares_network && !needs.wrapped && needs.landlock_abi < ABI_RESOLVE_UNIX)
         guard_unix(&out, needs.mediated);

@@ -151,24 +151,27 @@ static bool furnish_home(const struct lodging *lodging, struct error *err) {
     return true;
 }
 
-/* Its room is reserved, since a program that mapped it on a full disk would be killed. Without it the shim
- * does nothing. */
+/* The shim then does nothing. */
+static bool give_up_board(struct lodging *lodging, struct error *err) {
+    fd_drop(&lodging->board);
+    lodging->execution.untraced = text_format("%s has no room for its records", lodging->scratch.parent);
+    return unlinkat(lodging->scratch.fd, BOARD_NAME, 0) == 0 || errno == ENOENT ||
+           error_set(err, errno, "remove the shim's board");
+}
+
+static bool reserve_board(void *argument, struct error *err) {
+    struct lodging *lodging = argument;
+    return lodging->board < 0 || trace_reserve(lodging->board, lodging->spec->invocation.trace) ||
+           give_up_board(lodging, err);
+}
+
 static bool furnish_shim(struct lodging *lodging, struct error *err) {
-    struct execution *execution = &lodging->execution;
     const struct scratch *scratch = &lodging->scratch;
     if (!scratch_add_link(scratch, in_scratch(lodging, SHIM_NAME), trace_shim_path(), err)) return false;
-    SCOPED_FD board =
-        scratch_add_file(scratch, in_scratch(lodging, BOARD_NAME), trace_board_head(lodging->spec), err)
-            ? openat(scratch->fd, BOARD_NAME, O_RDWR | O_CLOEXEC)
-            : -1;
-    if (board >= 0 && (fallocate(board, 0, 0, sizeof(struct board)) == 0 ||
-                       (errno == EOPNOTSUPP && ftruncate(board, sizeof(struct board)) == 0))) {
-        lodging->board = fd_take(&board);
-        return true;
-    }
-    execution->untraced = text_format("%s has no room for its records", scratch->parent);
-    return unlinkat(scratch->fd, BOARD_NAME, 0) == 0 || errno == ENOENT ||
-           error_set(err, errno, "remove the shim's board");
+    if (scratch_add_file(scratch, in_scratch(lodging, BOARD_NAME), trace_board_head(lodging->spec), err))
+        lodging->board = openat(scratch->fd, BOARD_NAME, O_RDWR | O_CLOEXEC);
+    lodging->execution.around.after_plan = (struct furnishing){reserve_board, lodging};
+    return lodging->board >= 0 || give_up_board(lodging, err);
 }
 
 bool lodging_furnish(struct lodging *lodging, struct error *err) {

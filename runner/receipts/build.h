@@ -23,7 +23,6 @@ struct account_of_run {
 
     const struct run_end *end;
     time_t ended;
-    const char *seal; /* its digest, once it is made */
 };
 
 /* Adds JSON lines to the log. */

@@ -51,7 +51,9 @@ static bool fail_at(const struct buffer *text, size_t offset, const char *proble
 }
 
 static const char *check_key(const char *quoted, struct json_object *seen) {
-    struct json_object *key = json_tokener_parse(quoted);
+    struct json_object *key = strchr(quoted, '\\')
+                                  ? json_tokener_parse(quoted)
+                                  : json_object_new_string_len(quoted + 1, (int)strlen(quoted) - 2);
     const char *name = key ? json_object_get_string(key) : "", *problem = NULL;
     if (!key || strlen(name) != (size_t)json_object_get_string_len(key))
         problem = "a key holds a NUL";

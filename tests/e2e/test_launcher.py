@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import errno
+import os
 import re
 import socket
 
@@ -105,16 +106,36 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
     assert output == "read the plan: it is not sealed\n"
 
 
+@pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
+@pytest.mark.parametrize("count", [1, 2, None])
+def test_the_program_has_the_callers_cpus(box, backend, count):
+    cpus = sorted(os.sched_getaffinity(0))[:count]
+    command = box.python_command("print(sorted(os.sched_getaffinity(0)))")
+    for _ in range(10):
+        result = box.bare("taskset", "-c", ",".join(map(str, cpus)), *box.command(*command))
+        assert succeeded(result) == f"{cpus}\n"
+
+
+def test_a_launcher_that_cannot_be_executed_refuses_with_the_reason(box):
+    prefix = box.outside / "install"
+    box.host(f"mkdir {prefix}; cp -r {box.prefix}/bin {box.prefix}/libexec {prefix}")
+    command = [prefix / "bin/aasm", *box.command("echo", "ran")[1:]]
+    assert succeeded(box.bare(*command)) == "ran\n"
+    (prefix / "libexec/aasm/aasm-launch").write_text("no program")
+    result = box.bare(*command)
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "aasm-launch: Exec format error" in result.stderr
+
+
 # Everything that a missed step would change. A run either refuses, or prints exactly this.
 DESCRIBE = {
     NS: """
-grep -E '^(Uid|Gid|Cap|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
+grep -E '^(Uid|Gid|Cap|Cpus|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
 cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; umask; stat -fc "%b %c" /tmp
 stat -c %u /proc/1/fd; { echo >/proc/self/fd/0; } 2>&1; truncate -s0 .git/config 2>&1; sync 2>&1; mv .git x 2>&1
 grep -c 127.0.0.1 /proc/net/fib_trie; echo described
 """,
     NATIVE: """
-while read line; do case $line in Cap[IPEA]*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
+while read line; do case $line in Cap[IPEA]*|Cpus*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
 read pid name state parent group session rest </proc/self/stat; echo $((group == $$)) $((session == PPID))
 ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; { echo >/proc/self/fd/0; echo >../file; } 2>&1; sync 2>&1
 head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1; echo described
