@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/mounts.h"
 
 enum mount_nature { NATURE_FILES, NATURE_CONTROLS, NATURE_PROCESSES };
 
@@ -13,6 +13,8 @@ struct host_mount {
 typedef VEC(struct host_mount) host_mounts;
 
 MUST_USE bool host_mounts_read(host_mounts *out, struct error *err);
-host_mounts host_mounts_parse(const char *mountinfo);
+/* Does the slow part of the next read, for a caller that has to wait anyway. */
+void host_mounts_read_ahead(void);
+host_mounts host_mounts_of(const mount_table *table);
 /* Of the mount that holds a real path. */
 enum mount_nature host_mounts_nature(const host_mounts *mounts, const char *path);

@@ -1,6 +1,7 @@
 #include "oci/doorbell.h"
 
 #include "base/fd.h"
+#include "base/mounts.h"
 #include "base/path.h"
 #include "oci/paths.h"
 
@@ -11,19 +12,14 @@
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 
-enum { MAX_MOUNTS_BYTES = 64 << 20, DEVICE_FIELD = 2, MOUNT_POINT_FIELD = 4 };
-
 /* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
  * root is still beneath the host's. */
 const char *doorbell_name(const char *process) {
-    const char *table = file_text(text_format("/proc/%s/mountinfo", process), MAX_MOUNTS_BYTES), *name = NULL;
-    strings lines = text_split(table ? table : "", '\n');
-    EACH (line, &lines) {
-        strings fields = strstr(*line, INSIDE_DIRECTORY " ") ? text_split(*line, ' ') : (strings){0};
-        if (fields.count > MOUNT_POINT_FIELD &&
-            text_ends_with(fields.items[MOUNT_POINT_FIELD], INSIDE_DIRECTORY))
-            name = fields.items[DEVICE_FIELD];
-    }
+    mount_table table = {0};
+    const char *name = NULL;
+    if (!mounts_read(process, &table)) return NULL;
+    EACH (entry, &table)
+        if (text_ends_with(entry->point, INSIDE_DIRECTORY)) name = entry->device;
     return name;
 }
 

@@ -1,4 +1,5 @@
 /* The first program of a container, or of an exec: a supervisor whose policy and receipt are the keeper's. */
+#include "backends/kernel_mounts.h"
 #include "base/fd.h"
 #include "base/number.h"
 #include "oci/backend.h"
@@ -33,13 +34,17 @@ static bool hear_keeper(struct briefing *briefing, documents *tiers, struct erro
            charter_decode(briefing->tiers, tiers, err);
 }
 
+static bool not_stored(struct error *err) {
+    return error_set(err, 0, "the container's keeper did not store it");
+}
+
 static bool keep_receipt(const struct stored *run, const char *log, const char *receipt, bool last,
                          struct error *err) {
-    char stored = 0;
-    return (record_send(keeper, &(struct run_record){run->run_id, log, receipt, run->written, last}) &&
-            (!last || read(keeper, &stored, 1) == 1)) ||
-           error_set(err, 0, "the container's keeper did not store it");
+    return record_send(keeper, &(struct run_record){run->run_id, log, receipt, run->written, last}) ||
+           not_stored(err);
 }
+
+static bool confirm_receipt(struct error *err) { return read(keeper, &(char){0}, 1) == 1 || not_stored(err); }
 
 /* The runtime has copied these from the host or the image, and they lead nowhere. */
 static void forget_proxies(void) {
@@ -77,6 +82,7 @@ int oci_enter(char **command) {
     struct options options = options_defaults();
     find_homes(&options.site);
     keep_descriptors(&options.invocation);
+    host_mounts_read_ahead();
     bool briefed = called && hear_keeper(&briefing, &tiers, &err);
     int channel = briefed && briefing.has_channel ? briefing_take(keeper) : -1,
         hatch = briefed && briefing.has_hatch ? briefing_take(keeper) : -1;
@@ -85,7 +91,8 @@ int oci_enter(char **command) {
         say("error: refusing to launch: %s", err.text);
         return STATUS_REFUSED;
     }
-    const struct patron patron = {oci_backend(&briefing, channel, hatch), briefing.secrets, keep_receipt};
+    const struct patron patron = {oci_backend(&briefing, channel, hatch), briefing.secrets, keep_receipt,
+                                  confirm_receipt};
     options.patron = &patron;
     options.backend = patron.backend->id;
     options.policy.tiers = &tiers;

@@ -93,14 +93,6 @@ static void serve(struct keeper *keeper, int listener, int container) {
         admit(keeper, listener);
 }
 
-/* The runtime waits for the hook's output to end, so none of it is kept open. */
-static bool detach(int report, struct error *err) {
-    prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
-    signal(SIGPIPE, SIG_IGN);
-    return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, &report, 1) && fd_fill_standard()) ||
-           error_set(err, errno, "detach");
-}
-
 static int take_lock(const struct keeper *keeper, struct error *err) {
     SCOPED_FD lock = open(keeper->lock_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     bool held = lock >= 0 && flock(lock, LOCK_SH) == 0 && ftruncate(lock, 0) == 0 &&
@@ -108,44 +100,79 @@ static int take_lock(const struct keeper *keeper, struct error *err) {
     return held || error_set(err, errno, "lock %s", keeper->lock_path) ? fd_take(&lock) : -1;
 }
 
-static _Noreturn void live(struct keeper *keeper, int report) {
+/* What the hook opens, and the keeper takes over. `report` is for why the proxy did not start. */
+struct station {
+    int container, lock, listener, report;
+};
+
+static bool open_station(struct keeper *keeper, struct station *out, struct error *err) {
+    out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
+    keeper->socket_name = out->container >= 0 ? doorbell_name(process_name(keeper->container)) : NULL;
+    if (!keeper->socket_name)
+        return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
+                         keeper->container);
+    return (out->lock = take_lock(keeper, err)) >= 0 &&
+           (out->listener = doorbell_open(keeper->settings, keeper->socket_name, err)) >= 0;
+}
+
+static void close_doorbell(const struct keeper *keeper, struct station *station) {
+    if (station->listener < 0) return;
+    fd_drop(&station->listener);
+    doorbell_remove(keeper->settings, keeper->socket_name);
+}
+
+/* The runtime waits for the hook's output to end, so none of it is kept open. */
+static bool detach(const struct station *station, struct error *err) {
+    const int needed[] = {station->container, station->lock, station->listener, station->report};
+    prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
+    signal(SIGPIPE, SIG_IGN);
+    return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, needed, COUNT(needed)) &&
+            fd_fill_standard()) ||
+           error_set(err, errno, "detach");
+}
+
+static _Noreturn void live(struct keeper *keeper, struct station *station) {
     struct error err = {0};
-    bool detached = detach(report, &err);
-    int container = detached ? (int)syscall(SYS_pidfd_open, keeper->container, 0) : -1;
-    keeper->socket_name = container >= 0 ? doorbell_name(process_name(keeper->container)) : NULL;
-    bool found =
-        detached &&
-        (keeper->socket_name ||
-         error_set(&err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
-                   keeper->container));
-    bool ready = found && keeper->socket_name && take_lock(keeper, &err) >= 0 &&
-                 (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
-    int listener = ready ? doorbell_open(keeper->settings, keeper->socket_name, &err) : -1;
-    if (listener >= 0) *err.text = '\0';
-    if (fd_write_all(report, &err, sizeof err) && close(report) == 0 && listener >= 0)
-        serve(keeper, listener, container);
-    fd_drop(&listener);
-    if (ready) doorbell_remove(keeper->settings, keeper->socket_name);
+    bool ready =
+        detach(station, &err) && (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
+    if (ready) *err.text = '\0';
+    bool reported = station->report < 0 || fd_write_all(station->report, &err, sizeof err);
+    fd_drop(&station->report);
+    if (ready && reported) serve(keeper, station->listener, station->container);
+    close_doorbell(keeper, station);
     if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
     if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
     while (wait(NULL) > 0) continue;
-    if (found) unlink(keeper->lock_path);
+    unlink(keeper->lock_path);
     _exit(0);
 }
 
+/* Only a proxy has to be waited for. */
+static bool fork_keeper(struct keeper *keeper, struct station *station, int *report, struct error *err) {
+    int ends[2] = {-1, -1};
+    if (keeper->network.mode == NETWORK_PROXIED && pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(err, errno, "pipe");
+    *report = ends[0];
+    SCOPED_FD theirs = station->report = ends[1];
+    pid_t pid = fork();
+    if (!pid) live(keeper, station);
+    return pid > 0 || error_set(err, errno, "fork");
+}
+
 bool keeper_start(struct keeper *keeper, struct error *err) {
-    int ends[2];
+    struct station station = {-1, -1, -1, -1};
+    SCOPED_FD report = -1;
     keeper->gateway = GATEWAY_NONE;
     keeper->filters = -1;
-    if (pipe2(ends, O_CLOEXEC) < 0) return error_set(err, errno, "pipe");
-    SCOPED_FD from = ends[0];
-    pid_t pid = fork();
-    if (!pid) live(keeper, ends[1]);
-    close(ends[1]);
-    if (pid < 0) return error_set(err, errno, "fork");
-    return TEMP_FAILURE_RETRY(read(from, err, sizeof *err)) == sizeof *err
-               ? !*err->text
-               : error_set(err, 0, "the keeper ended before it was ready");
+    if (!open_station(keeper, &station, err) || !fork_keeper(keeper, &station, &report, err)) {
+        close_doorbell(keeper, &station);
+        if (station.lock >= 0) unlink(keeper->lock_path);
+        return false;
+    }
+    fd_drop(&station.listener);
+    return report < 0 || (TEMP_FAILURE_RETRY(read(report, err, sizeof *err)) == sizeof *err
+                              ? !*err->text
+                              : error_set(err, 0, "the keeper ended before it was ready"));
 }
 
 static void on_alarm(int signal) { (void)signal; }

@@ -37,6 +37,7 @@ struct patron {
     const struct backend *backend;
     struct secrets secrets; /* with no values */
     record_keeper *keep;
+    MUST_USE bool (*confirm)(struct error *err); /* waits until the last is stored */
 };
 
 struct options {

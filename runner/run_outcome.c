@@ -107,6 +107,8 @@ static void leave_receipt(struct run *run, const struct run_end *end, const even
         run->report.seal = sealed.digest;
     }
     run_end_execution(run);
+    if (run->report.receipt && run->options->patron && !run->options->patron->confirm(&err))
+        run->report.receipt = NULL;
     if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
 }
 

@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 enum { MAX_MAP_BYTES = 16384 };
 
@@ -29,15 +30,21 @@ static bool map_every_id(const struct launch *launch, const char *name, struct e
     return write_setting(launch, name, buffer_text(&map), err);
 }
 
-static bool may_map_others(void) {
-    return capng_get_caps_process() == 0 && capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID) &&
-           capng_have_capability(CAPNG_EFFECTIVE, CAP_SETGID);
+/* The first 32. libcap-ng would read /proc twice for them. */
+static bool read_permitted(uint32_t *out, struct error *err) {
+    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &self, sets) < 0) return error_set(err, errno, "capget");
+    *out = sets[0].permitted;
+    return true;
 }
 
 bool map_identity(struct launch *launch, struct error *err) {
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    if (uid == 0 && may_map_others())
+    uint32_t held = 0;
+    if (uid == 0 && !read_permitted(&held, err)) return false;
+    if (held & CAP_TO_MASK(CAP_SETUID) && held & CAP_TO_MASK(CAP_SETGID))
         return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
     return write_setting(launch, "setgroups", "deny", err) &&
            write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err) &&
@@ -67,9 +74,9 @@ static bool hold_only(bool setpcap, struct error *err) {
  * change it. */
 bool drop_capabilities(struct launch *launch, struct error *err) {
     /* With no user namespace, few can change that set. no_new_privs keeps them from gaining by it. */
-    if (launch->in_place && capng_get_caps_process() < 0) return error_set(err, errno, "capget");
-    if (launch->in_place && !capng_have_capability(CAPNG_PERMITTED, CAP_SETPCAP))
-        return hold_only(false, err);
+    uint32_t held = 0;
+    if (launch->in_place && !read_permitted(&held, err)) return false;
+    if (launch->in_place && !(held & CAP_TO_MASK(CAP_SETPCAP))) return hold_only(false, err);
     if (!hold_only(true, err)) return false;
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;

@@ -77,7 +77,11 @@ void signal_tree(const struct launch *launch, int signal) {
     while (found.count) kill(found.items[--found.count], signal);
 }
 
+bool has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
+}
+
 /* In a PID namespace the kernel does it, once init has exited. */
 void end_tree(const struct launch *launch) {
-    if (launch->in_place) descendants_end(NULL, NULL);
+    if (launch->in_place && has_children()) descendants_end(NULL, NULL);
 }

@@ -32,8 +32,7 @@ static bool reap(struct launch *launch) {
     if (child < 0 && errno != ECHILD) return false;
     if (child > 0) end_tree(launch);
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
-    last.alone = waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD &&
-                 getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
+    last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
     bool told = fd_send(launch->channel, &last, sizeof last, -1);
     (void)told;

@@ -37,6 +37,7 @@ step_function block_signals, receive_group, read_plan, close_strays, create_name
 /* in_place.c */
 step_function become_init, join_group, receive_descriptors, adopt_orphans;
 void signal_tree(const struct launch *launch, int signal);
+bool has_children(void);
 void end_tree(const struct launch *launch);
 /* network.c */
 step_function create_network, join_network, await_network;

@@ -189,6 +189,7 @@ bool lodging_furnish(struct lodging *lodging, struct error *err) {
 void lodging_terminate(struct execution *execution) {
     execution_terminate(execution);
     scratch_remove(&((struct lodging *)execution)->scratch);
+    fd_drop(&((struct lodging *)execution)->board);
 }
 
 /* Puts what the shim saw in the policy's terms. */

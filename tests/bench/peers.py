@@ -8,7 +8,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from timing import compare, sample
+from timing import Timer, compare, sample, time_once, time_to_output
 
 BWRAP = "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split()
 ROUNDS = 40
@@ -22,30 +22,44 @@ def sandlock(base: Path, env: dict[str, str]) -> list[str]:
     return [str(base / "bin/sandlock"), "run", *f"-r /usr -r /etc -r {env['HOME']} -w /dev/null -w . --".split()]
 
 
-def container(base: Path, name: str, runtime: str) -> list[str]:
+def container(base: Path, name: str, runtime: str, program: str = "true") -> list[str]:
     """Rootless, with no network."""
     bundle = base / name
     if not bundle.exists():
         (bundle / "rootfs/bin").mkdir(parents=True)
-        shutil.copy("/bin/busybox", bundle / "rootfs/bin/true")
+        shutil.copy("/bin/busybox", bundle / "rootfs/bin" / program)
         subprocess.run([find("runc") or "runc", "spec", "--rootless"], cwd=bundle, check=True)
         config = json.loads((bundle / "config.json").read_text())
-        config["process"] |= {"args": ["/bin/true"], "terminal": False}
+        config["process"] |= {"args": [f"/bin/{program}"], "terminal": False}
         config["linux"]["namespaces"].append({"type": "network"})
         (bundle / "config.json").write_text(json.dumps(config))
+        shutil.copy(bundle / "config.json", bundle / "original.json")
     return [runtime, "--root", str(base / "containers"), "run", "-b", str(bundle), name]
 
 
+def afresh(timer: Timer) -> Timer:
+    """Each container gets a config that has not been rewritten yet, as it does from an engine."""
+
+    def timed(argv: list[str], env: dict[str, str]) -> float:
+        bundle = Path(argv[argv.index("-b") + 1])
+        (bundle / "config.json").unlink()
+        shutil.copy(bundle / "original.json", bundle / "config.json")
+        return timer(argv, env)
+
+    return timed
+
+
 def measure_oci(base: Path, env: dict[str, str]) -> None:
-    """The rewrite is measured too, though only the first one changes the file."""
     if not (runc := find("runc")):
         print("runc is not installed, and is left out")
         return
     (base / "policies").mkdir()
     (base / "policies/default.yaml").write_text("filesystem: {}")
     env = {**env, "AASM_OCI_POLICY_DIR": str(base / "policies"), "AASM_OCI_RUNTIME": runc}
-    ours, theirs = container(base, "confined", str(base / "bin/aasm-oci")), container(base, "plain", runc)
-    compare("aasm-oci run, /bin/true", ours, theirs, "runc", 200, 1.25, env, pause=0.005)
+    for title, program, timer in (("to first output", "echo", time_to_output), ("to exit", "true", time_once)):
+        ours = container(base, f"confined-{program}", str(base / "bin/aasm-oci"), program)
+        theirs = container(base, f"plain-{program}", runc, program)
+        compare(f"aasm-oci run, {title}", ours, theirs, "runc", 400, 1.25, env, 0.005, afresh(timer))
 
 
 def chart(medians: dict[str, float]) -> str:

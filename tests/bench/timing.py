@@ -6,14 +6,16 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 
 WARM_UPS = 3
+QUIET = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
+Timer = Callable[[list[str], dict[str, str]], float]
 
 
 def time_once(argv: list[str], env: dict[str, str]) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
     started = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=QUIET), 0)
     elapsed = time.perf_counter() - started
     if status:
         subprocess.run(argv, env=env, stdout=subprocess.DEVNULL, check=False)
@@ -21,14 +23,31 @@ def time_once(argv: list[str], env: dict[str, str]) -> float:
     return elapsed * 1000
 
 
-def sample(commands: list[list[str]], rounds: int, env: dict[str, str], pause: float = 0) -> list[list[float]]:
+def time_to_output(argv: list[str], env: dict[str, str]) -> float:
+    """Until the command has printed its first byte."""
+    ours, theirs = os.pipe()
+    actions = [*QUIET, (os.POSIX_SPAWN_DUP2, theirs, 1)]
+    started = time.perf_counter()
+    pid = os.posix_spawn(argv[0], argv, env, file_actions=actions)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as output:
+        printed = output.read(1)
+        elapsed = time.perf_counter() - started
+        if os.waitpid(pid, 0)[1] or not printed:
+            sys.exit(f"failed: {' '.join(argv)}")
+    return elapsed * 1000
+
+
+def sample(
+    commands: list[list[str]], rounds: int, env: dict[str, str], pause: float = 0, timer: Timer = time_once
+) -> list[list[float]]:
     """The order within each round is shuffled, so that none always pays for another's clean-up."""
     times: list[list[float]] = [[] for _ in commands]
     shuffler = random.Random(1)
     for _ in range(WARM_UPS + rounds):
         for index in shuffler.sample(range(len(commands)), len(commands)):
             time.sleep(pause)
-            times[index].append(time_once(commands[index], env))
+            times[index].append(timer(commands[index], env))
     return [each[WARM_UPS:] for each in times]
 
 
@@ -41,8 +60,9 @@ def compare(
     target: float,
     env: dict[str, str],
     pause: float = 0,
+    timer: Timer = time_once,
 ) -> None:
-    mine, other = sample([ours, theirs], rounds, env, pause)
+    mine, other = sample([ours, theirs], rounds, env, pause, timer)
     low, _, high = statistics.quantiles([a / b for a, b in zip(mine, other)], n=4)
     ratio = statistics.median(mine) / statistics.median(other)
     print(

@@ -49,9 +49,10 @@ static void start_up_adds_none_of_the_fifteen_names_that_agent_assembly_lists(vo
 }
 
 static void the_mount_table_is_read_with_its_escapes(void **state) {
-    host_mounts mounts = host_mounts_parse("1 0 8:1 / / rw shared:1 - ext4 /dev/a rw\n"
+    const mount_table table = mounts_parse("1 0 8:1 / / rw shared:1 - ext4 /dev/a rw\n"
                                            "2 1 0:4 / /my\\040jail/proc rw - proc proc rw\n"
                                            "3 1 0:5 / /sys rw - sysfs sysfs rw\nnonsense\n");
+    host_mounts mounts = host_mounts_of(&table);
     (void)state;
     assert_int_equal(host_mounts_nature(&mounts, "/my jail/proc/1"), NATURE_PROCESSES);
     assert_int_equal(host_mounts_nature(&mounts, "/sys/kernel"), NATURE_CONTROLS);
