@@ -121,7 +121,8 @@ static bool is_seen_whole(const struct text *text) {
 static bool matches(const struct post *post, const struct post *head, const struct text *text) {
     if (post->length != head->length || post->action != head->action || post->errnum != head->errnum)
         return false;
-    for (uint32_t i = 0; i < text->length; i++)
+    /* From the end, where paths differ. */
+    for (uint32_t i = text->length; i--;)
         if (post->text[i] != byte_at(text, i)) return false;
     return true;
 }
