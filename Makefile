@@ -1,4 +1,4 @@
-# Builds into $(BUILD), laid out as an install is. The README lists the targets.
+# Builds into $(BUILD), laid out as an install is. docs/architecture.md lists the targets.
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g

@@ -57,7 +57,8 @@ struct backend {
 
     /* Tries only what `spec` has a use for, or everything if that is NULL. */
     void (*discover)(enum probe probe, const struct spec *spec, struct capabilities *out);
-    /* Takes back what cannot be had for this spec, and adds the limitations that it brings. Pure. */
+    /* Takes back what cannot be had for this spec, and adds the limitations that it brings. It changes
+     * nothing on the host. */
     void (*narrow)(const struct spec *spec, struct capabilities *capabilities);
     /* For a live run, may start set-up that no policy affects, so that it overlaps with reading the policy.
      */

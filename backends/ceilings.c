@@ -11,13 +11,13 @@ enum { LEAST_MEMORY = 1 << 20, LEAST_SCRATCH = 64 << 10, LEAST_PIDS = 2 };
 /* In nanoseconds, as the kernel counts, anything longer could overflow. It is 136 years. */
 #define LONGEST_SECONDS UINT32_MAX
 
-static const enum control controls_of[] = {
+const enum control controller_controls[] = {
     [CONTROLLER_MEMORY] = CONTROL_MEMORY, [CONTROLLER_PIDS] = CONTROL_PIDS, [CONTROLLER_CPU] = CONTROL_CPUS};
 
 bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers) {
     *controllers = 0;
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        if (!spec || spec_requirement(spec, controls_of[controller]))
+        if (!spec || spec_requirement(spec, controller_controls[controller]))
             *controllers |= controller_bit(controller);
     return *controllers || spec_requirement(spec, CONTROL_CPU_SECONDS);
 }
@@ -88,9 +88,10 @@ void ceilings_offer(const struct spec *spec, bool in_place, struct capabilities 
     capabilities_observe(capabilities, CONTROL_WALL_CLOCK);
     if (!site) return;
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        if (has_controller(site, controller)) capabilities_enforce(capabilities, controls_of[controller]);
-        if (!has_controller(site, controller) && is_asked(spec, controls_of[controller]))
-            capabilities_withhold(capabilities, controls_of[controller],
+        if (has_controller(site, controller))
+            capabilities_enforce(capabilities, controller_controls[controller]);
+        if (!has_controller(site, controller) && is_asked(spec, controller_controls[controller]))
+            capabilities_withhold(capabilities, controller_controls[controller],
                                   text_format("it needs a cgroup, but %s", site->problem));
     }
     if (!in_place && is_asked(spec, CONTROL_PIDS) && !has_controller(site, CONTROLLER_PIDS))
@@ -122,7 +123,8 @@ bool ceilings_check(const struct spec *spec, struct error *err) {
 
 bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_site *site) {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        if (has_controller(site, controller) && plan_limit(plan, controls_of[controller])) return true;
+        if (has_controller(site, controller) && plan_limit(plan, controller_controls[controller]))
+            return true;
     return site && site->source && plan_limit(plan, CONTROL_CPU_SECONDS);
 }
 

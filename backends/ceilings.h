@@ -7,6 +7,9 @@
 
 #include <sys/resource.h>
 
+/* The ceiling that each holds. */
+extern const enum control controller_controls[CONTROLLER_COUNT];
+
 /* The controllers that a spec would like. Returns false if none of its ceilings has a use for a cgroup. */
 bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers);
 /* `spec` may be NULL, and `capabilities->cgroup` is set if a cgroup is wanted. */

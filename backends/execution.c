@@ -67,8 +67,9 @@ struct start execution_spawn(struct execution *execution, const struct console *
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
     /* The chore may ask what a start will have installed. */
-    execution->installed = true;
+    execution->installed = execution->starting = true;
     struct start start = launched_start(&execution->tree, plan, &execution->around);
+    execution->starting = false;
     execution->installed = start.result != START_SETUP_FAILED;
     return start;
 }
@@ -98,5 +99,5 @@ void execution_evidence(struct execution *execution, struct evidence *out) {
     out->trace = execution->untraced ? (struct trace){.blind = execution->untraced} : execution->tree.trace;
     egress_evidence(&execution->tree.gateway.log, out);
     listener_evidence(&execution->tree.listener, out);
-    watches_check(&execution->watched, out);
+    if (!execution->starting) watches_check(&execution->watched, out);
 }

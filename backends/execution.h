@@ -12,6 +12,7 @@ struct execution {
     watches watched;
     const char *untraced; /* why there is no shim, or NULL */
     bool live, installed;
+    bool starting; /* so the program has left no mark yet */
 };
 
 void execution_begin(struct execution *execution, bool live, bool in_place);

@@ -66,16 +66,10 @@ void launched_begin(struct launched *tree, const struct surroundings *around) {
     if (!spawn_launcher(tree, around, &tree->failure)) tree->channel = -1;
 }
 
-/* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
-static ssize_t receive(const struct launched *tree, struct message *message, int *fd) {
-    ssize_t got = fd_receive(tree->channel, message, sizeof *message, fd);
-    return got < 0 && errno == ECONNRESET ? fd_receive(tree->channel, message, sizeof *message, fd) : got;
-}
-
 /* False, with the reason in `message`, if none came. */
 static bool hear_setup(struct launched *tree, int *terminal, struct message *message) {
     int fd = -1;
-    ssize_t got = receive(tree, message, &fd);
+    ssize_t got = fd_receive(tree->channel, message, sizeof *message, &fd);
     if (got != sizeof *message && tree->exec_failure && *tree->exec_failure)
         return error_set(&message->error, *tree->exec_failure, "start %s", launcher_path());
     if (got != sizeof *message)
@@ -298,7 +292,7 @@ static struct tree_event conclude(struct launched *tree, const struct message *l
 static struct tree_event hear_init(struct launched *tree) {
     struct message message;
     SCOPED_FD none = -1;
-    ssize_t got = receive(tree, &message, &none);
+    ssize_t got = fd_receive(tree->channel, &message, sizeof message, &none);
     if (got == sizeof message && message.kind == MESSAGE_STOPPED)
         return (struct tree_event){TREE_STOPPED, message.value, false};
     return conclude(tree, got == sizeof message ? &message : NULL);

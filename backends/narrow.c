@@ -37,6 +37,10 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
         if (!rule->place->mode && rule->origin.author != BY_AASM && rules_holding(&files->read, rule->text))
             capabilities_limit(out, DOMAIN_READ,
                                text_format("absent, so only checked after the run: %s", rule->text));
+    EACH (rule, &files->write)
+        if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
+            notes_add(&out->limitations, DOMAIN_WRITE,
+                      "the kernel's own file systems stay read-only under the grant of %s", rule->text);
 }
 
 void narrow_alike(const struct spec *spec, struct capabilities *capabilities) {

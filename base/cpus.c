@@ -16,13 +16,14 @@ static bool give_back(pid_t child, const cpu_set_t *before) {
 }
 
 bool cpus_set_apart(pid_t child, struct error *err) {
-    cpu_set_t ours;
+    cpu_set_t before;
     int here = sched_getcpu();
     /* An outer sandbox may punish these calls, or record them as the program's. */
-    if (here < 0 || prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != 0 || sched_getaffinity(0, sizeof ours, &ours) < 0)
+    if (here < 0 || prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != 0 ||
+        sched_getaffinity(child, sizeof before, &before) < 0)
         return true;
-    cpu_set_t others = ours;
+    cpu_set_t others = before;
     CPU_CLR((size_t)here, &others);
-    return sched_setaffinity(child, sizeof others, &others) < 0 || give_back(child, &ours) ||
+    return sched_setaffinity(child, sizeof others, &others) < 0 || give_back(child, &before) ||
            error_set(err, errno, "give a process its CPUs back");
 }

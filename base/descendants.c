@@ -52,14 +52,23 @@ void descendants_each(pid_t root, process_visitor *visit, void *argument) {
     walk_beneath(root, &(struct walk){visit, argument, 0});
 }
 
-/* The kernel escapes a newline in a process's name, so no line can be forged. */
+/* The kernel escapes a newline in a process's name, so no line can be forged. The list of its groups can be
+ * very long. */
 long process_figure(pid_t pid, const char *file, const char *key, int base) {
-    char path[PATH_BYTES], text[8192] = "\n", wanted[32];
+    char path[PATH_BYTES], chunk[4096], value[32] = "";
+    size_t column = 0, length = strlen(key);
+    bool matches = true;
     snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    snprintf(wanted, sizeof wanted, "\n%s", key);
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    const char *line = fd >= 0 && read(fd, text + 1, sizeof text - 2) > 0 ? strstr(text, wanted) : NULL;
-    return line ? strtol(line + strlen(wanted), NULL, base) : -1;
+    for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof chunk)) > 0;)
+        for (const char *at = chunk; at < chunk + got; at++) {
+            if (matches && column >= length && (*at == '\n' || column - length == sizeof value - 1))
+                return strtol(value, NULL, base);
+            if (matches && column >= length) value[column - length] = *at;
+            matches = *at == '\n' || (matches && (column >= length || *at == key[column]));
+            column = *at == '\n' ? 0 : column + 1;
+        }
+    return -1;
 }
 
 bool descendants_include(pid_t root, pid_t pid) {

@@ -15,5 +15,5 @@ bool descendants_include(pid_t root, pid_t pid);
 /* For a subreaper: kills and reaps its children until none is left, and so all that is beneath it. `chosen`
  * picks among the children, or is NULL. */
 void descendants_end(bool (*chosen)(pid_t pid, void *argument), void *argument);
-/* A number in a small file of /proc, after the first line that starts with `key`; or -1. */
+/* A number in a file of /proc, after the first line that starts with `key`; or -1. */
 long process_figure(pid_t pid, const char *file, const char *key, int base);

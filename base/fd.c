@@ -1,5 +1,7 @@
 #include "base/fd.h"
 
+#include "base/path.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -89,6 +91,8 @@ ssize_t fd_receive(int socket, void *data, size_t length, int *fd) {
     struct msghdr message = {
         .msg_iov = &payload, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof *fd)};
     ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    /* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
+    if (got < 0 && errno == ECONNRESET) got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
     *fd = -1;
     if (got > 0 && message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, rights.room + CMSG_LEN(0), sizeof *fd);
@@ -126,4 +130,11 @@ bool directory_names(const char *path, size_t limit, strings *out) {
     strings_sort_unique(out);
     errno = failure;
     return !failure;
+}
+
+bool directories_make(const char *path, mode_t mode) {
+    bool made =
+        mkdir(path, mode) == 0 ||
+        (errno == ENOENT && path[1] && directories_make(path_parent(path), mode) && mkdir(path, mode) == 0);
+    return made ? chmod(path, mode) == 0 : errno == EEXIST;
 }

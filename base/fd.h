@@ -41,3 +41,5 @@ ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
 const char *file_text(const char *path, size_t limit);
 /* The sorted names in a directory. More than `limit` is EFBIG. */
 MUST_USE bool directory_names(const char *path, size_t limit, strings *out);
+/* As mkdir -p. Those that it makes get `mode`, whatever the umask. */
+MUST_USE bool directories_make(const char *path, mode_t mode);

@@ -25,7 +25,7 @@ struct spawning {
     int failure;
 };
 
-/* These never return, so a sanitizer's marks would stay on the stack for the next child. */
+/* Unless they fail, these never return, so a sanitizer's marks would stay on the stack for the next child. */
 #define UNSANITIZED __attribute__((no_sanitize("address")))
 
 UNSANITIZED static bool become_service(const struct spawning *spawning) {

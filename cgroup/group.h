@@ -7,7 +7,7 @@
 struct group {
     int subtree, fd;
     const char *name;
-    struct keeper keeper;
+    struct scope_keeper keeper;
 };
 
 #define GROUP_NONE ((struct group){.subtree = -1, .fd = -1})

@@ -16,7 +16,7 @@ bool systemd_has_manager(void) {
 }
 
 /* The answer is an error, which is empty for a yes. */
-static bool ask(bool user_manager, const char *question, const char *about, struct keeper *keeper,
+static bool ask(bool user_manager, const char *question, const char *about, struct scope_keeper *keeper,
                 struct error *err) {
     const char *const argv[] = {"aasm-systemd", user_manager ? SYSTEMD_USER : SYSTEMD_SYSTEM, question, about,
                                 NULL};
@@ -33,16 +33,16 @@ static bool ask(bool user_manager, const char *question, const char *about, stru
 }
 
 bool systemd_delegates(const char *unit, bool user_manager) {
-    struct keeper asker = {0};
+    struct scope_keeper asker = {0};
     struct error err;
     bool delegates = ask(user_manager, SYSTEMD_ASK_DELEGATED, unit, &asker, &err);
     systemd_release(&asker);
     return delegates;
 }
 
-bool systemd_start_scope(pid_t process, struct keeper *keeper, struct error *err) {
+bool systemd_start_scope(pid_t process, struct scope_keeper *keeper, struct error *err) {
     return ask(geteuid() != 0, SYSTEMD_ASK_SCOPE, text_format("%d", process), keeper, err) ||
            error_wrap(err, "ask systemd for a scope");
 }
 
-void systemd_release(struct keeper *keeper) { spawn_end(&keeper->pid); }
+void systemd_release(struct scope_keeper *keeper) { spawn_end(&keeper->pid); }

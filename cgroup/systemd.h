@@ -19,11 +19,11 @@ bool systemd_has_manager(void);
 bool systemd_delegates(const char *unit, bool user_manager);
 
 /* A scope ends with its last process, so this one stays in it until its counters have been read. */
-struct keeper {
+struct scope_keeper {
     pid_t pid;
 };
 
 /* Puts `process` and the keeper in a new, delegated scope. systemd_release has to follow, whatever the
  * result. */
-MUST_USE bool systemd_start_scope(pid_t process, struct keeper *keeper, struct error *err);
-void systemd_release(struct keeper *keeper);
+MUST_USE bool systemd_start_scope(pid_t process, struct scope_keeper *keeper, struct error *err);
+void systemd_release(struct scope_keeper *keeper);

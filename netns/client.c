@@ -1,5 +1,6 @@
 #include "netns/client.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/spawn.h"
@@ -47,11 +48,8 @@ static bool await_channel(const struct gateway *gateway, int seconds) {
     return TEMP_FAILURE_RETRY(poll(&channel, 1, seconds * 1000)) > 0;
 }
 
-/* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
 static bool receive(const struct gateway *gateway, struct notice *notice, int *fd) {
-    ssize_t got = fd_receive(gateway->channel, notice, sizeof *notice, fd);
-    if (got < 0 && errno == ECONNRESET) got = fd_receive(gateway->channel, notice, sizeof *notice, fd);
-    return got == sizeof *notice;
+    return fd_receive(gateway->channel, notice, sizeof *notice, fd) == sizeof *notice;
 }
 
 static bool await_notice(const struct gateway *gateway, enum notice_kind kind, int *fd, struct error *err) {
@@ -141,19 +139,13 @@ void gateway_hear(struct gateway *gateway) {
     if (!heard || gateway->finished) part_with_proxy(gateway, true);
 }
 
-static time_t seconds_now(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
-
 void gateway_end(struct gateway *gateway) {
     const struct notice finish = {.kind = NOTICE_FINISH};
-    time_t deadline = seconds_now() + FINISH_SECONDS;
+    int64_t deadline = clock_milliseconds() + FINISH_SECONDS * 1000L;
     fd_drop(&gateway->to_proxy);
     if (gateway->ready && gateway->channel >= 0) {
         send(gateway->channel, &finish, sizeof finish, MSG_NOSIGNAL | MSG_DONTWAIT);
-        for (time_t left; gateway->channel >= 0 && (left = deadline - seconds_now()) > 0;)
+        for (time_t left; gateway->channel >= 0 && (left = deadline - clock_milliseconds()) > 0;)
             if (await_channel(gateway, (int)left)) gateway_hear(gateway);
     }
     if (gateway->channel >= 0) part_with_proxy(gateway, false);

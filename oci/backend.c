@@ -17,22 +17,19 @@ static bool has_veth(void) { return given.briefing->way_out == WAY_TRANSPARENT; 
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     static const struct cgroup_site none = {.problem = "the container's is the runtime's to make"};
-    static const enum control controls[] = {[CONTROLLER_MEMORY] = CONTROL_MEMORY,
-                                            [CONTROLLER_PIDS] = CONTROL_PIDS,
-                                            [CONTROLLER_CPU] = CONTROL_CPUS};
     out->cgroup = &none;
     ceilings_offer(spec, true, out);
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        const struct requirement *asked = spec_requirement(spec, controls[controller]);
+        const struct requirement *asked = spec_requirement(spec, controller_controls[controller]);
         uint64_t held = given.briefing->held[controller];
         if (!asked) continue;
         if (!held || held > asked->limit) {
-            capabilities_withhold(out, controls[controller],
+            capabilities_withhold(out, controller_controls[controller],
                                   "the runtime has not set it in the container's cgroup; it needs cgroup v2, "
                                   "with that controller delegated");
             continue;
         }
-        capabilities_enforce(out, controls[controller]);
+        capabilities_enforce(out, controller_controls[controller]);
         notes_add(&out->limitations, DOMAIN_RESOURCE,
                   "%s is the container's: aasm's own processes and each exec count, and nothing records that "
                   "it was reached",

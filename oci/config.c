@@ -1,11 +1,11 @@
 #include "oci/config.h"
 
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "oci/paths.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #define ANNOTATION "io.aasm.policy"
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
@@ -30,18 +30,14 @@ const char *config_text(struct json_object *config) { return json_finish(json_ob
 
 bool config_write(const char *path, struct json_object *config, struct error *err) {
     const char *real = place_resolve(path).path, *text = config_text(config),
-               *before = file_text(real, MAX_CONFIG_BYTES),
-               *draft = text_format("%s.aasm-%d", real, getpid());
+               *before = file_text(real, MAX_CONFIG_BYTES);
     struct stat status;
     if (before && text_equal(before, text)) return true;
-    SCOPED_FD fd = stat(real, &status) == 0 ? open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
-    if (fd >= 0 && fd_write_all(fd, text, strlen(text)) &&
-        (geteuid() || fchown(fd, status.st_uid, status.st_gid) == 0) &&
-        fchmod(fd, status.st_mode & ACCESSPERMS) == 0 && rename(draft, real) == 0)
-        return true;
-    int failure = errno;
-    unlink(draft);
-    return error_set(err, failure, "rewrite %s", path);
+    struct draft draft = draft_open(AT_FDCWD, real, 0600);
+    return draft_finish(&draft, draft_write(&draft, text) && stat(real, &status) == 0 &&
+                                    (geteuid() || fchown(draft.fd, status.st_uid, status.st_gid) == 0) &&
+                                    fchmod(draft.fd, status.st_mode & ACCESSPERMS) == 0) ||
+           error_set(err, errno, "rewrite %s", path);
 }
 
 /* An annotation's name has dots, so it is no path. */

@@ -1,9 +1,9 @@
 /* A container's config.json, or the process of an exec: reading it, and making it start through us. */
 #pragma once
 
+#include "base/json_read.h"
 #include "oci/settings.h"
 #include "policy/document.h"
-#include "runner/receipts/document.h"
 
 enum { MAX_CONFIG_BYTES = 16 << 20 };
 

@@ -14,10 +14,10 @@
 
 /* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
  * root is still beneath the host's. */
-const char *doorbell_name(const char *process) {
+const char *doorbell_name(pid_t process) {
     mount_table table = {0};
     const char *name = NULL;
-    if (!mounts_read(process, &table)) return NULL;
+    if (!mounts_read(text_format("%d", process), &table)) return NULL;
     EACH (entry, &table)
         if (text_ends_with(entry->point, INSIDE_DIRECTORY)) name = entry->device;
     return name;

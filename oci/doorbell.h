@@ -5,7 +5,7 @@
 #include "oci/settings.h"
 
 /* By the device of the file system that is mounted for us in that container, or in ours. NULL on failure. */
-const char *doorbell_name(const char *process);
+const char *doorbell_name(pid_t process);
 const char *doorbell_own_name(void);
 /* These return a socket, or -1. */
 int doorbell_open(const struct settings *settings, const char *name, struct error *err);

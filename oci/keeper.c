@@ -5,6 +5,7 @@
 #include "oci/doorbell.h"
 #include "oci/paths.h"
 #include "oci/survey.h"
+#include "runner/say.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -17,8 +18,6 @@
 #include <sys/wait.h>
 
 enum { AWAIT_SECONDS = 15, PAUSE_MICROSECONDS = 100000 };
-
-static const char *process_name(pid_t pid) { return text_format("%d", pid); }
 
 static bool begin_proxy(struct keeper *keeper, struct error *err) {
     return gateway_begin(&keeper->gateway, &keeper->network, err) &&
@@ -40,7 +39,7 @@ static void connect_network(struct keeper *keeper) {
     struct briefing *briefing = &keeper->briefing;
     struct error err;
     if (keeper->network.mode != NETWORK_PROXIED) return;
-    bool isolated = keeper->own_network && survey_interfaces(process_name(keeper->container)) == 0;
+    bool isolated = keeper->own_network && survey_interfaces(keeper->container) == 0;
     briefing->way_out = isolated && attach_veth(keeper) ? WAY_TRANSPARENT : WAY_MEDIATED;
     if (briefing->way_out == WAY_TRANSPARENT) return;
     briefing->has_hatch =
@@ -79,7 +78,12 @@ static void admit(struct keeper *keeper, int listener) {
         !is_supervisor(keeper, peer.pid))
         return;
     bool entrypoint = peer.pid == keeper->container;
-    if ((entrypoint && !keeper_brief(keeper, connection, true)) || fork()) return;
+    if (entrypoint && !keeper_brief(keeper, connection, true)) return;
+    pid_t child = fork();
+    /* Its program is starting already, and must have a receipt. No exec can be served meanwhile. */
+    if (child < 0 && entrypoint && shutdown(listener, SHUT_RDWR) == 0)
+        keeper_take_records(keeper, connection);
+    if (child) return;
     close(listener);
     fd_drop(&keeper->gateway.channel);
     if (entrypoint || keeper_brief(keeper, connection, false)) keeper_take_records(keeper, connection);
@@ -107,7 +111,7 @@ struct station {
 
 static bool open_station(struct keeper *keeper, struct station *out, struct error *err) {
     out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
-    keeper->socket_name = out->container >= 0 ? doorbell_name(process_name(keeper->container)) : NULL;
+    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container) : NULL;
     if (!keeper->socket_name)
         return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
                          keeper->container);
@@ -136,6 +140,7 @@ static _Noreturn void live(struct keeper *keeper, struct station *station) {
     bool ready =
         detach(station, &err) && (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
     if (ready) *err.text = '\0';
+    if (!ready && station->report < 0) say("error: the container's keeper cannot start: %s", err.text);
     bool reported = station->report < 0 || fd_write_all(station->report, &err, sizeof err);
     fd_drop(&station->report);
     if (ready && reported) serve(keeper, station->listener, station->container);
@@ -166,13 +171,17 @@ bool keeper_start(struct keeper *keeper, struct error *err) {
     keeper->filters = -1;
     if (!open_station(keeper, &station, err) || !fork_keeper(keeper, &station, &report, err)) {
         close_doorbell(keeper, &station);
-        if (station.lock >= 0) unlink(keeper->lock_path);
+        if (keeper->socket_name) unlink(keeper->lock_path);
         return false;
     }
     fd_drop(&station.listener);
-    return report < 0 || (TEMP_FAILURE_RETRY(read(report, err, sizeof *err)) == sizeof *err
-                              ? !*err->text
-                              : error_set(err, 0, "the keeper ended before it was ready"));
+    if (report < 0 || (TEMP_FAILURE_RETRY(read(report, err, sizeof *err)) == sizeof *err
+                           ? !*err->text
+                           : error_set(err, 0, "the keeper ended before it was ready")))
+        return true;
+    /* The keeper has left it, if our copy of the listener still answered. */
+    doorbell_remove(keeper->settings, keeper->socket_name);
+    return false;
 }
 
 static void on_alarm(int signal) { (void)signal; }

@@ -19,12 +19,12 @@ struct keeper {
     long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
 };
 
-/* Returns once it is ready, or has given up. */
+/* Returns once a supervisor can call it, and its proxy, if any, has started. */
 MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
 /* Waits for a keeper to finish, and clears away what a killed one has left. */
 MUST_USE bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err);
 
 /* keeper_run.c: all that passes with one supervisor. */
-/* The proxy's events go to the entrypoint's. */
+/* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */
 MUST_USE bool keeper_brief(struct keeper *keeper, int connection, bool entrypoint);
 void keeper_take_records(struct keeper *keeper, int connection);

@@ -5,8 +5,8 @@
 #include "oci/paths.h"
 #include "policy/network.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <strings.h>
 
 #include <json-c/json.h>
 
@@ -27,13 +27,25 @@ static json *exact_list(const strings *texts) {
     return array;
 }
 
-/* Made if it is missing; NULL if it is something else. Runtimes written in Go take a key in any case, and the
- * last one wins. */
+/* Runtimes written in Go take a key in any case, and the last one wins. To them the long s and the Kelvin
+ * sign are cases of s and k. */
+static bool can_pass_for(const char *other, const char *key) {
+    for (; *key; key++) {
+        const char *exotic = tolower(*key) == 's' ? "\u017f" : tolower(*key) == 'k' ? "\u212a" : NULL;
+        other = tolower((unsigned char)*other) == tolower(*key) ? other + 1
+                : exotic                                        ? text_after(other, exotic)
+                                                                : NULL;
+        if (!other) return false;
+    }
+    return !*other;
+}
+
+/* Made if it is missing; NULL if it is something else. */
 static json *member(json *parent, const char *key, json_type type, struct error *err) {
     if (!parent) return NULL;
     json_object_object_foreach(parent, other, unused) {
         (void)unused;
-        if (strcasecmp(other, key) == 0 && !text_equal(other, key) &&
+        if (can_pass_for(other, key) && !text_equal(other, key) &&
             !error_set(err, 0, "write %s as %s", other, key))
             return NULL;
     }

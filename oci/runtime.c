@@ -60,7 +60,7 @@ struct line {
     strings *words;
     size_t at;
     const char *root, *log, *log_format, *bundle, *config, *process;
-    const char *unknown; /* an option */
+    const char *unknown, *shortened; /* options */
     bool help;
 };
 
@@ -73,6 +73,12 @@ static void keep_value(struct line *line, const char *name, const char *value) {
     for (size_t i = 0; i < COUNT(kept); i++)
         if (text_equal(name, kept[i].name) || (*name && text_equal(name, kept[i].letter)))
             *kept[i].place = value;
+}
+
+/* crun takes the start of a long option for the whole, and a value glued to a letter. */
+static bool may_name_a_config(const char *word, const char *name) {
+    if (word[1] != '-') return *name && strchr("bfp", name[strspn(name, "dt")]);
+    return *name && (text_after("bundle", name) || text_after("config", name) || text_after("process", name));
 }
 
 /* Stops at the first word that is no option. */
@@ -92,6 +98,8 @@ static void read_options(struct line *line, const char *const *valued) {
                                                  : "");
         else if (!*equals && words_find(switches, name) < 0)
             line->unknown = word;
+        else if (words_find(switches, name) < 0 && may_name_a_config(word, name))
+            line->shortened = word;
     }
 }
 
@@ -150,6 +158,10 @@ static bool rewrite(const struct settings *settings, struct line *line, struct d
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
     for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;
+    if (line->shortened && starts)
+        return error_set(err, 0,
+                         "aasm-oci cannot tell which file %s names; spell the option out, as in --bundle=DIR",
+                         line->shortened);
     if (line->unknown && may_start_a_process(line->words))
         return error_set(err, 0,
                          "aasm-oci does not know whether %s takes a value; write it as %s=VALUE, or %s=true",

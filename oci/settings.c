@@ -1,6 +1,7 @@
 #include "oci/settings.h"
 
 #include "base/digest.h"
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/path.h"
@@ -9,7 +10,6 @@
 #include "runner/state.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #define PREFIX "--aasm-"
 
@@ -85,11 +85,8 @@ const char *settings_lock(const struct settings *settings, const char *id, const
 
 /* It appears whole, since another container may be starting. */
 static bool write_resolver(const char *path) {
-    static const char content[] = RESOLVER_SETTINGS;
-    const char *draft = text_format("%s.%d", path, getpid());
-    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    return fd >= 0 && fd_write_all(fd, content, strlen(content)) && fchmod(fd, 0644) == 0 &&
-           rename(draft, path) == 0;
+    struct draft draft = draft_open(AT_FDCWD, path, 0644);
+    return draft_finish(&draft, draft_write(&draft, RESOLVER_SETTINGS) && fchmod(draft.fd, 0644) == 0);
 }
 
 /* Any user of a container has to get at these. On the host, the state directory keeps other users out. */

@@ -11,7 +11,7 @@ struct settings {
     bool hooks_alone;               /* so no exec is rewritten */
 };
 
-/* Takes our own options out of `words`, up to the first word that is no option. */
+/* Takes our own options out of `words`, up to `exec` or `--`. */
 MUST_USE bool settings_read(char **words, struct settings *out, strings *others, struct error *err);
 strings settings_arguments(const struct settings *settings);
 

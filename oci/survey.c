@@ -7,8 +7,8 @@
 
 enum { MAX_TABLE_BYTES = 1 << 20, HEADING_LINES = 2 };
 
-size_t survey_interfaces(const char *process) {
-    const char *table = file_text(text_format("/proc/%s/net/dev", process), MAX_TABLE_BYTES);
+size_t survey_interfaces(pid_t process) {
+    const char *table = file_text(text_format("/proc/%d/net/dev", process), MAX_TABLE_BYTES);
     size_t lines = table ? text_split(table, '\n').count : 0;
     return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
 }

@@ -159,14 +159,17 @@ static bool explain_peer(const struct inquiry *inquiry, const struct sighting *f
                    mode == NETWORK_CLOSED ? "the run has no network" : "it is not on the allowlist", NULL);
 }
 
-static const char *find_on_path(const struct spec *spec, const char *program) {
-    const char *search = environment_get(&spec->environment, "PATH");
+const char *causes_find_on_path(const struct spec *spec, const char *program) {
+    const char *search = environment_get(&spec->environment, "PATH"), *first = NULL;
     strings directories = text_split(search ? search : "", ':');
     EACH (directory, &directories) {
         const char *path = path_join(path_join(spec->workdir.path, *directory), program);
+        struct stat status;
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) continue;
         if (access(path, X_OK) == 0) return path;
+        if (!first) first = path;
     }
-    return NULL;
+    return first;
 }
 
 bool causes_explain(const struct inquiry *inquiry, const struct sighting *failure, struct event *out) {
@@ -180,7 +183,7 @@ bool causes_explain(const struct inquiry *inquiry, const struct sighting *failur
                           .count = failure->count,
                           .probe = action == ACTION_LOOK};
     if (action == ACTION_CONNECT || action == ACTION_RESOLVE) return explain_peer(inquiry, failure, out);
-    if (*path != '/' && !(path = find_on_path(inquiry->spec, path))) return false;
+    if (*path != '/' && !(path = causes_find_on_path(inquiry->spec, path))) return false;
     bool of_the_name = action == ACTION_CREATE || action == ACTION_REMOVE || action == ACTION_RENAME;
     struct place place = of_the_name ? place_resolve_parent(path) : place_resolve(path);
     if (is_the_trees_own(place.path)) return false;

@@ -17,3 +17,5 @@ bool causes_explain(const struct inquiry *inquiry, const struct sighting *failur
 /* Fills in how to allow it, or else the rule that no flag gets past. */
 void causes_offer(const struct inquiry *inquiry, enum list_id id, const char *grant, struct event *event);
 enum domain causes_domain(enum action action);
+/* The file that execvp would come to on the host, or NULL. */
+const char *causes_find_on_path(const struct spec *spec, const char *program);

@@ -1,17 +1,10 @@
 #include "runner/events.h"
 
+#include "base/clock.h"
 #include "base/path.h"
-
-#include <time.h>
 
 /* Of the shim's. The other sources have bounds of their own, so nothing of theirs is ever pushed out. */
 enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
-
-static int64_t milliseconds_now(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void add_plain(events *all, const char *type, enum domain domain, const char *target,
                       const char *detail) {
@@ -85,11 +78,11 @@ static void observe(struct evidence *evidence, unsigned *domains, enum domain do
 /* Returns how many failures found no room, or no time. */
 static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct evidence *evidence) {
     uint64_t denials = 0, absent = 0, unexamined = 0;
-    int64_t deadline = milliseconds_now() + EXAMINING_MILLISECONDS;
+    int64_t deadline = clock_milliseconds() + EXAMINING_MILLISECONDS;
     unsigned domains = 0;
     EACH (sighting, &evidence->trace.sightings) {
         /* The tree chose these paths, and symlinks can make each take long to follow. */
-        if (sighting->errnum && milliseconds_now() > deadline) {
+        if (sighting->errnum && clock_milliseconds() > deadline) {
             unexamined++;
             continue;
         }

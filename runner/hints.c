@@ -11,15 +11,10 @@ enum { MAX_HINTS = 5, MAX_SIGHTINGS = 3 };
 
 /* Where the program is on the host; its mode is 0 if it is nowhere. */
 static struct place find_outside(const struct spec *spec) {
-    const char *program = spec->invocation.argv.items[0],
-               *search = environment_get(&spec->environment, "PATH");
-    if (strchr(program, '/')) return place_resolve(path_join(spec->workdir.path, program));
-    strings directories = text_split(search ? search : "", ':');
-    EACH (directory, &directories) {
-        struct place place = place_resolve(path_join(path_join(spec->workdir.path, *directory), program));
-        if (S_ISREG(place.mode)) return place;
-    }
-    return (struct place){0};
+    const char *program = spec->invocation.argv.items[0], *path = strchr(program, '/')
+                                                                      ? path_join(spec->workdir.path, program)
+                                                                      : causes_find_on_path(spec, program);
+    return path ? place_resolve(path) : (struct place){0};
 }
 
 static const char *advice_for(const struct spec *spec, const struct start *start) {

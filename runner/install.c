@@ -1,38 +1,28 @@
 /* aasm-run --install-to DIR: the whole job of a pod's init container. */
 #include "base/install.h"
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "runner/commands.h"
 #include "runner/say.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-static bool make_directories(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 ||
-           (make_directories(path_parent(path)) && mkdir(path, 0755) == 0 && chmod(path, 0755) == 0);
-}
-
 /* It appears whole, and replaces one that is running. */
 static bool copy(const char *source, const char *target, struct error *err) {
-    const char *draft = text_format("%s.%d", target, getpid());
     ssize_t sent = -1;
     SCOPED_FD from = open(source, O_RDONLY | O_CLOEXEC);
     if (from < 0) return error_set(err, errno, "read %s", source);
-    SCOPED_FD to = make_directories(path_parent(target))
-                       ? open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0755)
-                       : -1;
-    while (to >= 0 && (sent = sendfile(to, from, NULL, INT32_MAX)) > 0) continue;
-    if (!sent && fchmod(to, 0755) == 0 && rename(draft, target) == 0) return true;
-    int failure = errno;
-    unlink(draft);
-    return error_set(err, failure, "write %s", target);
+    if (!directories_make(path_parent(target), 0755)) return error_set(err, errno, "write %s", target);
+    struct draft draft = draft_open(AT_FDCWD, target, 0755);
+    while (draft.fd >= 0 && (sent = sendfile(draft.fd, from, NULL, INT32_MAX)) > 0) continue;
+    return draft_finish(&draft, !sent && fchmod(draft.fd, 0755) == 0) ||
+           error_set(err, errno, "write %s", target);
 }
 
-/* What aasm-native needs, and no more. */
+/* What a run without namespaces needs, and no more. */
 static int install_to(const char *directory) {
     static const char *const parts[] = {"libexec/aasm/aasm-launch", "libexec/aasm/libaasm-shim.so",
                                         "bin/aa-proxy", "bin/aasm", "bin/aasm-run"};

@@ -3,6 +3,7 @@
 
 #include "policy/compose.h"
 #include "policy/spec.h"
+#include "runner/patron.h"
 
 /* The commands that an option applies to. */
 enum audience {
@@ -23,21 +24,6 @@ enum isolation { ISOLATION_DEFAULT = -1, ISOLATION_AUTO, ISOLATION_PROCESS, ISOL
 struct amount {
     bool given;
     uint64_t value;
-};
-
-struct backend;
-struct stored;
-
-/* Takes a run's records. All but the `last` stand only until the next. */
-typedef MUST_USE bool record_keeper(const struct stored *run, const char *log, const char *receipt, bool last,
-                                    struct error *err);
-
-/* Another process, which holds a run's secrets and keeps its receipt. */
-struct patron {
-    const struct backend *backend;
-    struct secrets secrets; /* with no values */
-    record_keeper *keep;
-    MUST_USE bool (*confirm)(struct error *err); /* waits until the last is stored */
 };
 
 struct options {

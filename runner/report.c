@@ -20,7 +20,8 @@ strings report_reasons(const struct report *report) {
     return reasons;
 }
 
-strings report_brokered(const struct report *report) {
+/* The variables that hold a placeholder. */
+static strings report_brokered(const struct report *report) {
     bool brokers = report->plan.posture != LAUNCH_REFUSED && plan_enforces(&report->plan, CONTROL_BROKERED);
     return brokers ? report->spec->brokered : (strings){0};
 }

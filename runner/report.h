@@ -26,8 +26,6 @@ struct report {
 enum launch_posture report_posture(const struct report *report);
 /* One line for each reason that the launch is refused or degraded. */
 strings report_reasons(const struct report *report);
-/* The variables that hold a placeholder. */
-strings report_brokered(const struct report *report);
 struct assessment report_domain(const struct report *report, enum domain domain);
 /* In the order of the format. A key's dots are its path in the JSON form. */
 report_entries report_list(const struct report *report);

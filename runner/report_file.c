@@ -1,11 +1,11 @@
 #include "runner/report_file.h"
 
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 static bool locate(const struct report_file *file, struct place *out, struct error *err) {
     *out = place_resolve_parent(file->path);
@@ -52,15 +52,9 @@ bool report_file_save(struct report_file *file, const char *text, struct error *
         return fd_write_all(file->stream, text, strlen(text)) ||
                error_set(err, errno, "%s %s", file->option, file->path);
     if (!locate(file, &place, err)) return false;
-    const char *draft = text_format(".aasm-report-%d", getpid());
     SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
-    unlinkat(directory, draft, 0);
-    SCOPED_FD fd =
-        directory < 0 ? -1 : openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0 && fd_write_all(fd, text, strlen(text)) &&
-        renameat(directory, draft, directory, path_name(place.path)) == 0)
-        return true;
-    int failure = errno;
-    unlinkat(directory, draft, 0);
-    return error_set(err, failure, "%s %s", file->option, file->path);
+    if (directory < 0) return error_set(err, errno, "%s %s", file->option, file->path);
+    struct draft draft = draft_open(directory, path_name(place.path), 0666);
+    return draft_finish(&draft, draft_write(&draft, text)) ||
+           error_set(err, errno, "%s %s", file->option, file->path);
 }

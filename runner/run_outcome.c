@@ -66,52 +66,6 @@ static void give_hints(const struct run *run, const struct run_end *end, const e
     if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
 }
 
-static bool keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
-
-/* As it will stand once the program has started. */
-static struct sealed seal_early(const struct run *run) {
-    struct report report = run->report;
-    struct account_of_run early = run->receipt;
-    const struct run_end end = {.unobserved = true};
-    struct evidence evidence = {0};
-    report.candidate->backend->evidence(run->execution, &evidence);
-    evidence.trace = (struct trace){.blind = "the run was killed before its records could be read"};
-    evidence.shortfalls.count = 0;
-    report.evidence = &evidence;
-    early.report = &report;
-    early.log = (struct buffer){0};
-    buffer_add(&early.log, run->receipt.log.data, run->receipt.log.length);
-    events all = events_collect(&(struct inquiry){&run->spec, &run->policy, &run->options->site}, &report,
-                                &end, &evidence);
-    return receipt_seal(&early, &end, &all);
-}
-
-void run_begin_receipt(void *argument) {
-    struct run *run = argument;
-    if (keeps_receipts(run)) receipt_begin(&run->receipt);
-    if (run->options->patron) run->early = seal_early(run);
-}
-
-void run_leave_early_receipt(void *argument) {
-    const struct run *run = argument;
-    struct error err;
-    if (run->options->patron && !receipt_store(&run->receipt, &run->early, &err))
-        say("warning: this run has no receipt yet: %s", err.text);
-}
-
-static void leave_receipt(struct run *run, const struct run_end *end, const events *all) {
-    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (keeps_receipts(run)) {
-        const struct sealed sealed = receipt_seal(&run->receipt, end, all);
-        run->report.receipt = receipt_store(&run->receipt, &sealed, &err);
-        run->report.seal = sealed.digest;
-    }
-    run_end_execution(run);
-    if (run->report.receipt && run->options->patron && !run->options->patron->confirm(&err))
-        run->report.receipt = NULL;
-    if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
-}
-
 int run_finish(struct run *run, const struct run_end *end, size_t reasons_said) {
     const struct inquiry inquiry = {&run->spec, &run->policy, &run->options->site};
     struct evidence *evidence = NEW(struct evidence);
@@ -122,7 +76,7 @@ int run_finish(struct run *run, const struct run_end *end, size_t reasons_said) 
                   end->start.result == START_RUNNING &&
                   (evidence_has_decision(evidence) || evidence->egress.breakdown);
     /* First, since saying anything can block on a terminal or a pipe. */
-    leave_receipt(run, end, &all);
+    run_leave_receipt(run, end, &all);
     give_hints(run, end, &all, denied);
     run_say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     run_publish(run);

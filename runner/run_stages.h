@@ -1,6 +1,7 @@
 /* One run of `aasm run`, and the stages that run.c takes it through. */
 #pragma once
 
+#include "runner/options.h"
 #include "runner/receipts/issue.h"
 #include "runner/report_file.h"
 
@@ -25,15 +26,18 @@ MUST_USE bool run_check_request(struct run *run);
 MUST_USE bool run_build_spec(struct run *run);
 MUST_USE bool run_open_outputs(struct run *run);
 
-/* run_outcome.c: what is said and stored. */
+/* run_receipt.c. The first two are chores, for when the program is released and when it has started. A
+ * container can be killed whole, and its patron then has only the early receipt. */
+void run_begin_receipt(void *argument);
+void run_leave_early_receipt(void *argument);
+/* It also ends the execution, while a patron stores the receipt. */
+void run_leave_receipt(struct run *run, const struct run_end *end, const events *all);
+
+/* run_outcome.c: what is said. */
 void run_say_reasons(const struct report *report, const char *label, size_t from, size_t limit);
 /* Before the program starts. A further attempt repeats only what has changed. */
 void run_announce(struct run *run);
 bool run_publish(struct run *run);
-/* Chores, for when the program is released and when it has started. A container can be killed whole, and its
- * patron then has only the early receipt. */
-void run_begin_receipt(void *argument);
-void run_leave_early_receipt(void *argument);
 void run_end_execution(struct run *run);
 /* These return the exit status. */
 int run_finish(struct run *run, const struct run_end *end, size_t reasons_said);

@@ -1,19 +1,11 @@
 #include "runner/state.h"
 
 #include "base/digest.h"
+#include "base/draft.h"
 #include "base/fd.h"
 #include "base/path.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-
-#include <fcntl.h>
-
-static bool make_directories(const char *path) {
-    if (mkdir(path, 0700) == 0 || errno == EEXIST) return true;
-    return errno == ENOENT && path[1] && make_directories(path_parent(path)) &&
-           (mkdir(path, 0700) == 0 || errno == EEXIST);
-}
 
 bool state_prepare(const struct site *site) {
     struct stat status;
@@ -21,7 +13,7 @@ bool state_prepare(const struct site *site) {
     if (stat(site->state, &status) < 0) {
         /* A home that does not exist is not ours to create. */
         bool homeless = site->home && path_within(site->state, site->home) && access(site->home, F_OK) < 0;
-        if (homeless || !make_directories(site->state) || stat(site->state, &status) < 0) return false;
+        if (homeless || !directories_make(site->state, 0700) || stat(site->state, &status) < 0) return false;
     }
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & S_ISVTX) return false;
     return (status.st_mode & ALLPERMS) == 0700 || chmod(site->state, 0700) == 0;
@@ -37,7 +29,7 @@ struct keeping state_paths(const struct site *site, const struct account *accoun
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {
-    if (!make_directories(path) || (account->switched && lchown(path, account->uid, account->gid) < 0))
+    if (!directories_make(path, 0700) || (account->switched && lchown(path, account->uid, account->gid) < 0))
         return error_set(err, errno, "create %s", path);
     return true;
 }
@@ -49,18 +41,12 @@ static bool hand_over(int directory, const char *name, const struct account *acc
 
 /* It appears whole, since another run may be starting. What the tool has made of an earlier one stays. */
 static bool plant(int state, const char *name, const char *content, const struct account *account) {
-    const char *path = text_format("/%s", name), *draft = text_format(".seed-%d", getpid());
+    const char *path = text_format("/%s", name);
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
     if (directory < 0 || faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return directory >= 0;
-    SCOPED_FD file = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool planted = file >= 0 && fd_write_all(file, content, strlen(content)) &&
-                   hand_over(directory, draft, account) &&
-                   renameat(directory, draft, directory, path_name(path)) == 0;
-    int failure = errno;
-    if (!planted) unlinkat(directory, draft, 0);
-    errno = failure;
-    return planted;
+    struct draft draft = draft_open(directory, path_name(path), 0600);
+    return draft_finish(&draft, draft_write(&draft, content) && hand_over(directory, draft.name, account));
 }
 
 /* Earlier trees have written here, so no link is followed. */

@@ -142,7 +142,7 @@ struct run_end supervise(const struct backend *backend, struct execution *execut
     terminal_open(&supervisor.terminal, invocation->terminal_fds, &console);
     *start = backend->spawn(execution, &console, chore);
     if (start->result != START_RUNNING) return supervisor.end;
-    started.run(started.argument);
+    if (started.run) started.run(started.argument);
     descriptors_release(invocation);
     supervisor.terminal.master = start->terminal;
     if (console.foreground && !terminal_hold(&supervisor.terminal)) resume(&supervisor);

@@ -40,10 +40,8 @@ static bool in_foreground(const struct terminal *terminal) {
 
 void terminal_open(struct terminal *terminal, unsigned fds, struct console *console) {
     struct stat out;
-    *terminal = (struct terminal){.fds = fds,
-                                  .input = first_usable(fds, O_WRONLY),
-                                  .output = first_usable(fds, O_RDONLY),
-                                  .master = -1};
+    *terminal = (struct terminal){
+        .input = first_usable(fds, O_WRONLY), .output = first_usable(fds, O_RDONLY), .master = -1};
     if (!fds) return;
     terminal->shares_screen =
         fstat(STDOUT_FILENO, &out) == 0 && (S_ISFIFO(out.st_mode) || S_ISSOCK(out.st_mode));

@@ -11,7 +11,6 @@
 enum { TERMINAL_SOURCES = 2, TERMINAL_BUFFER = 4096 };
 
 struct terminal {
-    unsigned fds;      /* bit N: descriptor N is the caller's terminal */
     int input, output; /* the caller's terminal, or -1 */
     int master;        /* the tree's, or -1 */
     bool wanted;       /* the program should have the keyboard whenever we are in the foreground */
@@ -23,7 +22,7 @@ struct terminal {
     int last_signal_key; /* the signal that the latest keys would have raised outside, or 0 */
 };
 
-/* Which of descriptors 0 to 2 are one and the same terminal. */
+/* Which of descriptors 0 to 2 are one and the same terminal, as bits. */
 unsigned terminal_find(void);
 void terminal_open(struct terminal *terminal, unsigned fds, struct console *console);
 void terminal_close(struct terminal *terminal);

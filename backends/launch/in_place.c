@@ -62,26 +62,3 @@ bool adopt_orphans(struct launch *launch, struct error *err) {
     return descendants_each_child(launch->init, pass_over, NULL) ||
            error_set(err, errno, "list its children in /proc");
 }
-
-typedef VEC(pid_t) processes;
-
-static void note_process(pid_t pid, void *found) { PUSH((processes *)found, pid); }
-
-/* Parents first, or one could end at its child's death before it has been told. */
-void signal_tree(const struct launch *launch, int signal) {
-    processes found = {0};
-    if (launch->in_place)
-        descendants_each(launch->init, note_process, &found);
-    else
-        kill(-1, signal);
-    while (found.count) kill(found.items[--found.count], signal);
-}
-
-bool has_children(void) {
-    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
-}
-
-/* In a PID namespace the kernel does it, once init has exited. */
-void end_tree(const struct launch *launch) {
-    if (launch->in_place && has_children()) descendants_end(NULL, NULL);
-}

@@ -1,5 +1,6 @@
 /* Init while the program runs. Nothing of the tree outlives it. */
 #include "backends/launch/launch.h"
+#include "base/descendants.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -11,6 +12,29 @@ bool watch_children(struct launch *launch, struct error *err) {
     sigaddset(&child, SIGCHLD);
     launch->children = signalfd(-1, &child, SFD_CLOEXEC);
     return launch->children >= 0 || error_set(err, errno, "signalfd");
+}
+
+typedef VEC(pid_t) processes;
+
+static void note_process(pid_t pid, void *found) { PUSH((processes *)found, pid); }
+
+/* Parents first, or one could end at its child's death before it has been told. */
+static void signal_tree(const struct launch *launch, int signal) {
+    processes found = {0};
+    if (launch->in_place)
+        descendants_each(launch->init, note_process, &found);
+    else
+        kill(-1, signal);
+    while (found.count) kill(found.items[--found.count], signal);
+}
+
+static bool has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
+}
+
+/* In a PID namespace the kernel does it, once init has exited. */
+void end_tree(const struct launch *launch) {
+    if (launch->in_place && has_children()) descendants_end(NULL, NULL);
 }
 
 /* False once the program has ended. A tree that was told to end has until the last of it has, or it is

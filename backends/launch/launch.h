@@ -32,13 +32,10 @@ struct launch {
 typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
 /* start.c */
-step_function block_signals, receive_group, read_plan, close_strays, create_namespaces, hand_over_init,
-    release_init, await_identity_map;
+step_function block_signals, receive_group, read_plan, close_strays, raise_descriptor_limit,
+    create_namespaces, hand_over_init, move_init, release_init, await_identity_map;
 /* in_place.c */
 step_function become_init, join_group, receive_descriptors, adopt_orphans;
-void signal_tree(const struct launch *launch, int signal);
-bool has_children(void);
-void end_tree(const struct launch *launch);
 /* network.c */
 step_function create_network, join_network, await_network;
 /* identity.c */
@@ -55,6 +52,7 @@ step_function enter_workdir, seal_descriptors, load_built_in_filter, ask_for_che
     restore_process, set_limits, load_policy_filter;
 /* init.c */
 step_function watch_children;
+void end_tree(const struct launch *launch);
 _Noreturn void serve_as_init(struct launch *launch);
 
 MUST_USE static inline bool tell(const struct launch *launch, enum message_kind kind, int value, int fd) {

@@ -33,6 +33,7 @@ static const struct step first_steps[] = {
 static const struct step launcher_steps[] = {
     {"hand over init", hand_over_init},
     {"map user and group ids", map_identity},
+    {"move init to another CPU", move_init},
     {"release init", release_init},
     {"create the network namespace", create_network},
     {0},
@@ -47,6 +48,7 @@ static const struct step init_steps[] = {
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
     {"read the plan", read_plan},
     {"close stray descriptors", close_strays},
+    {"raise the descriptor limit", raise_descriptor_limit},
     {"create the Landlock ruleset", create_ruleset},
     /* The kernel is slow to compile a filter, so the program's process sees to that while the root is built.
      */
@@ -83,6 +85,7 @@ static const struct step in_place_steps[] = {
     {"read the plan", read_plan},
     {"receive descriptors", receive_descriptors},
     {"close stray descriptors", close_strays},
+    {"raise the descriptor limit", raise_descriptor_limit},
     {"create the Landlock ruleset", create_ruleset},
     {"open a terminal", open_terminal},
     {"fork the program's process", fork_late},
@@ -145,7 +148,7 @@ static _Noreturn void become_program(struct launch *launch) {
     _exit(STATUS_REFUSED);
 }
 
-/* Returns only in init. */
+/* Returns only in init, and moves the child to another CPU. */
 static bool fork_program(struct launch *launch, struct error *err) {
     int ends[2];
     struct message *outcome =
@@ -160,7 +163,9 @@ static bool fork_program(struct launch *launch, struct error *err) {
     launch->link = ends[launch->program ? 0 : 1];
     bool closed = close(ends[launch->program ? 1 : 0]) == 0;
     if (!launch->program) become_program(launch);
-    return closed ? cpus_set_apart(launch->program, err) : error_set(err, errno, "close");
+    if (!closed) return error_set(err, errno, "close");
+    /* It could become another user half way, and we may then be unable to give it its CPUs back. */
+    return (launch->in_place && launch->plan.switch_account) || cpus_set_apart(launch->program, err);
 }
 
 static bool fork_early(struct launch *launch, struct error *err) {

@@ -25,7 +25,7 @@ enum message_kind {
     MESSAGE_STOPPED,     /* `value` is a wait status */
     MESSAGE_EXITED,
 
-    /* To init. The first carries a sealed memfd, and in the others `value` is a signal. */
+    /* To init. The first carries a sealed memfd, and in the orders `value` is a signal. */
     MESSAGE_PLAN,
     MESSAGE_SIGNAL_PROGRAM,
     MESSAGE_SIGNAL_GROUP,

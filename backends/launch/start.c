@@ -23,13 +23,15 @@ bool close_strays(struct launch *launch, struct error *err) {
     PUSH(&needed, launch->store);
     PUSH(&needed, launch->release);
     EACH (fd, &launch->plan.kept_fds) PUSH(&needed, (int)*fd);
-    if (!fd_close_others(STDERR_FILENO + 1, needed.items, needed.count))
-        return error_set(err, errno, "close_range");
-    /* Building the root can hold many descriptors at once. */
-    if (getrlimit(RLIMIT_NOFILE, &launch->open_files) < 0)
-        return error_set(err, errno, "read the descriptor limit");
+    return fd_close_others(STDERR_FILENO + 1, needed.items, needed.count) ||
+           error_set(err, errno, "close_range");
+}
+
+/* Building the root can hold many descriptors at once. */
+bool raise_descriptor_limit(struct launch *launch, struct error *err) {
+    if (getrlimit(RLIMIT_NOFILE, &launch->open_files) < 0) return error_set(err, errno, "getrlimit");
     struct rlimit raised = {launch->open_files.rlim_max, launch->open_files.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 || error_set(err, errno, "raise the descriptor limit");
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 || error_set(err, errno, "setrlimit");
 }
 
 bool receive_group(struct launch *launch, struct error *err) {
@@ -72,9 +74,10 @@ bool hand_over_init(struct launch *launch, struct error *err) {
            error_set(err, errno, "send its pidfd");
 }
 
+bool move_init(struct launch *launch, struct error *err) { return cpus_set_apart(launch->init, err); }
+
 bool release_init(struct launch *launch, struct error *err) {
-    return cpus_set_apart(launch->init, err) &&
-           (fd_write_all(launch->release, "", 1) || error_set(err, errno, "write"));
+    return fd_write_all(launch->release, "", 1) || error_set(err, errno, "write");
 }
 
 bool await_identity_map(struct launch *launch, struct error *err) {

@@ -59,10 +59,6 @@ void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
         notes_add(limitations, DOMAIN_WRITE,
                   "a writable grant holds %s, and so the homes of this user's other runs",
                   capabilities->scratch_parent);
-    EACH (rule, &files->write)
-        if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
-            notes_add(limitations, DOMAIN_WRITE,
-                      "the kernel's own file systems stay read-only under the grant of %s", rule->text);
     if (!files->baseline) return;
     notes_add(
         limitations, DOMAIN_READ,

@@ -24,10 +24,6 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
             path_within(rule->text, "/dev/pts"))
             notes_add(&out->limitations, DOMAIN_READ,
                       "the grant of %s shows the tree's own /proc and /dev, not the host's", rule->text);
-    EACH (rule, &files->write)
-        if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
-            notes_add(&out->limitations, DOMAIN_WRITE,
-                      "the kernel's own file systems stay read-only under the grant of %s", rule->text);
     if (!files->baseline) return;
     capabilities_limit(out, DOMAIN_READ,
                        "the baseline adds system directories, a vetted part of /etc, a minimal /dev and the "

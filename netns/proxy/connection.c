@@ -1,5 +1,6 @@
 #include "netns/proxy/connection.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "netns/proxy/broker.h"
 #include "netns/proxy/vet.h"
@@ -138,13 +139,10 @@ static void on_dialled(void *owner, const struct dialled *result) {
 
 static enum ruling admit(struct connection *connection) {
     struct proxy *proxy = connection->proxy;
-    struct timespec now = {0};
     if (connection->role == ROLE_PUBLISHED) return RULING_ALLOWED;
     enum ruling ruling = egress_rule_on_destination(&proxy->network, &connection->to);
     if (ruling != RULING_ALLOWED) return ruling;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    ruling = ceilings_admit(&proxy->usage, proxy->network.ceilings,
-                            (uint64_t)(now.tv_sec * 1000 + now.tv_nsec / 1000000));
+    ruling = ceilings_admit(&proxy->usage, proxy->network.ceilings, (uint64_t)clock_milliseconds());
     connection->counted = ruling == RULING_ALLOWED;
     return ruling;
 }

@@ -1,7 +1,7 @@
 /* A stored receipt, and what checking it finds. */
 #pragma once
 
-#include "runner/receipts/document.h"
+#include "base/json_read.h"
 
 struct audit {
     struct json_object *receipt;

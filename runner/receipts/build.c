@@ -325,6 +325,7 @@ void build_body_ahead(struct account_of_run *run) {
     json_set(body, "host_capability", NULL);
 }
 
+/* It can be called again for the same body, so it sets the same keys whatever has happened. */
 static json *finish_body(const struct account_of_run *run) {
     json *body = run->body, *domains = new_array(body, "domains"), *conditions = new_array(body, "degraded");
     json_set(body, "recorded_at_unix_secs", number(run->ended));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/events.h"
-#include "runner/options.h"
+#include "runner/patron.h"
 #include "runner/receipts/screen.h"
 #include "runner/receipts/store.h"
 

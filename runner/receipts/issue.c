@@ -1,7 +1,7 @@
 #include "runner/receipts/issue.h"
 
+#include "base/json_read.h"
 #include "runner/receipts/canonical.h"
-#include "runner/receipts/document.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 

@@ -1,7 +1,7 @@
 #include "runner/receipts/rules.h"
 
 #include "backends/evidence.h"
-#include "runner/receipts/document.h"
+#include "base/json_read.h"
 
 #include <json-c/json.h>
 

@@ -12,7 +12,7 @@
 
 enum { ABANDONED_SECONDS = 3600 };
 
-const char *store_directory(const struct site *site) {
+static const char *store_directory(const struct site *site) {
     return site->state ? path_join(site->state, "execution-receipts") : NULL;
 }
 
@@ -36,14 +36,19 @@ static bool fill(int fd, const char *text, size_t length, const struct timespec 
            (!written || futimens(fd, (struct timespec[]){*written, *written}) == 0);
 }
 
+/* Its directory may have been removed during the run. */
+static bool give_name(int nameless, const char *path) {
+    const char *source = text_format("/proc/self/fd/%d", nameless);
+    if (linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) return true;
+    return errno == ENOENT && (mkdir(path_parent(path), 0700) == 0 || errno == EEXIST) &&
+           linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 /* `path` appears whole, or not at all. Some file systems have no nameless files, and report errors only on
  * close. */
 static bool publish(int nameless, const char *draft, const char *path, const char *text,
                     const struct timespec *written) {
-    if (nameless >= 0)
-        return fill(nameless, text, strlen(text), written) &&
-               linkat(AT_FDCWD, text_format("/proc/self/fd/%d", nameless), AT_FDCWD, path,
-                      AT_SYMLINK_FOLLOW) == 0;
+    if (nameless >= 0) return fill(nameless, text, strlen(text), written) && give_name(nameless, path);
     SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fill(fd, text, strlen(text), written) && close(fd_take(&fd)) == 0 && rename(draft, path) == 0;
 }

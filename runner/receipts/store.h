@@ -10,6 +10,8 @@
 #define RECEIPT_SUFFIX ".execution-receipt.json"
 #define EVENT_LOG_SUFFIX ".events.jsonl"
 
+enum { MAX_RECEIPT_BYTES = 16 << 20, MAX_EVENT_LOG_BYTES = 64 << 20 };
+
 struct stored {
     const char *stem, *run_id;
     time_t recorded;
@@ -17,8 +19,6 @@ struct stored {
 };
 typedef VEC(struct stored) stored_runs;
 
-/* NULL if there is no state directory. */
-const char *store_directory(const struct site *site);
 const char *store_path(const struct site *site, const struct stored *run, const char *suffix);
 
 /* Files with no name yet, of which nothing is left if we are killed. Either may be -1. */

@@ -14,10 +14,12 @@ NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
 def make_certificates(box, names):
     """An authority, ca.pem, and server.pem with its key; in a directory that no run is granted."""
     directory = box.mkdir(box.base / "pki")
-    box.host(f"""cd {directory}; exec 2>/dev/null
+    box.host(
+        f"""cd {directory}; exec 2>/dev/null
         openssl req -x509 {NEW_KEY} -subj /CN=mock-authority -keyout ca.key -out ca.pem
         openssl req -x509 {NEW_KEY} -subj /CN=mock -CA ca.pem -CAkey ca.key -keyout server.key -out server.pem \\
-            -addext basicConstraints=CA:FALSE -addext subjectAltName={names}; cat server.key >>server.pem""")
+            -addext basicConstraints=CA:FALSE -addext subjectAltName={names}; cat server.key >>server.pem"""
+    )
     return directory
 
 

@@ -87,9 +87,11 @@ def test_pip_installs_from_an_index(box, nginx):
 def test_git_over_ssh(box, lab, needs):
     needs("sshd")
     port = lab.free_port()
-    box.host(f"""ssh-keygen -qt ed25519 -N '' -f key; ssh-keygen -qt ed25519 -N '' -f {box.outside}/host_key
+    box.host(
+        f"""ssh-keygen -qt ed25519 -N '' -f key; ssh-keygen -qt ed25519 -N '' -f {box.outside}/host_key
         git init -q -b main {box.outside}/remote; git -C {box.outside}/remote commit -q --allow-empty -m 'from afar'
-        git init -q; git remote add origin ssh://tester@svc.test:{port}{box.outside}/remote""")
+        git init -q; git remote add origin ssh://tester@svc.test:{port}{box.outside}/remote"""
+    )
     config = f"""ListenAddress 127.0.0.1:{port}\nHostKey {box.outside}/host_key\nStrictModes no\nPidFile none
         AuthorizedKeysFile {box.project}/key.pub"""
     lab.daemon(box, port, "/usr/sbin/sshd", "-Def", box.write(box.base / "sshd_config", config))

@@ -176,6 +176,17 @@ def test_the_annotation_chooses_the_policy_and_the_system_policy_joins(box, oci)
         assert (result.returncode, result.stdout) == (1, "") and "Permission denied" in result.stderr
 
 
+def test_a_keeper_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oci):
+    oci.save("sh", "-c", "exit 7")
+    created = box.start(*oci.command("create", "-b", oci.bundle, oci.name))
+    assert created.wait() == 0
+    (keeper,) = processes_with(str(oci.state))
+    succeeded(box.bare("prlimit", "--pid", keeper, "--nproc=0"))
+    succeeded(oci.call("start", oci.name))
+    wait_for(oci.receipts)
+    assert oci.receipts()[0]["execution"]["exit_code"] == 7
+
+
 def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
     process = oci.start()
     for pid in processes_with(str(oci.state)):

@@ -55,6 +55,10 @@ def test_an_exec_goes_through_the_launcher(box, config):
         "exec id",
         "exec id -p file",
         "run --config other id",
+        "run --conf=other id",
+        "run --bund=other id",
+        "run -dbother=x id",
+        "exec --proc=file id ls",
         "run -h --help=false id",
         "restore id",
     ):
@@ -104,13 +108,16 @@ def test_ceilings_only_tighten(box, config, theirs, expected):
         ({"annotations": {"io.aasm.policy": "absent"}}, "absent.yaml"),
         ({"annotations": {"io.aasm.policy": "broken"}}, "broken.yaml:1:1"),
         ({"Process": {"args": ["unconfined"]}}, "write Process as process"),
+        ({"proce\u017fs": {"args": ["unconfined"]}}, "as process"),
+        ({"process": {"args": ["x"], "arg\u017f": ["unconfined"]}}, "as args"),
+        ({"hoo\u212as": {}}, "as hooks"),
         ({"process": {"args": []}}, "no args"),
         ({"mounts": 3}, "mounts is not an array"),
         ('{"process": {}, "process": {}}', "appears twice"),
         ("[" * 100, "nesting too deep"),
         (" " * (17 << 20), "larger than 16 MiB"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_a_bad_config_stops_the_container_with_the_reason_and_is_left_alone(box, config, change, message):
     box.policy("filesistem: {}", "policies/broken.yaml")

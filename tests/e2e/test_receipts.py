@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import AS_ROOT, DOMAINS, NS, REFUSED, REPOSITORY, SECRET, UID, succeeded
+from harness import AS_ROOT, DOMAINS, NS, REFUSED, REPOSITORY, SECRET, UID, succeeded, wait_for
 from records import digest, domain, latest, log_of, logged, receipt, sha256, store
 
 
@@ -248,6 +248,14 @@ def test_a_full_disk_warns_leaves_no_partial_file_and_keeps_the_status(box, size
     result = box.with_private_mounts(mount, ["sh", "-c", script, "sh", *command])
     assert result.stdout.split() == ["7", "2" if size == "1m" else "0"]
     assert ("no receipt" in result.stderr and "No space left" in result.stderr) == (size != "1m")
+
+
+def test_a_store_that_is_removed_during_a_run_is_made_again(box):
+    process = box.start(*box.command("sh", "-c", "echo ready; read line"))
+    assert process.stdout.readline() == "ready\n"
+    wait_for(store(box).exists)
+    store(box).rmdir()
+    assert process.communicate("\n")[1] == "" and verify(box, latest(box))[0] == 0
 
 
 def test_list_inspect_and_prune(box):

@@ -58,14 +58,16 @@ def containerd(build):
     """The workload is busybox and curl. Its entrypoint only sleeps, so it also serves to hold a pod."""
     put("root/bin/aasm-run", "#!/bin/sh\nexec sleep 9999\n").chmod(0o755)
     put("cni/net.conflist", {"cniVersion": "1.0.0", "name": "test", "plugins": [NETWORK]})
-    sh(f"""hostname node; mount --make-rshared /; modprobe veth; ip addr add {FAR}/32 dev lo
+    sh(
+        f"""hostname node; mount --make-rshared /; modprobe veth; ip addr add {FAR}/32 dev lo
         for place in /var/lib/containerd /var/lib/kubelet /var/lib/cni /var/log; do
             mkdir -p $place; mount -t tmpfs none $place
         done
         cd {NODE}/root; cp /bin/busybox /usr/bin/curl bin
         for name in sh sleep cat env; do ln -s busybox bin/$name; done
         cp --parents -L $(ldd bin/curl | grep -o '/[^ ]*') .; echo {SECRET} >private
-        {REPOSITORY}/scripts/make-image . ../workload.tar {WORKLOAD}""")
+        {REPOSITORY}/scripts/make-image . ../workload.tar {WORKLOAD}"""
+    )
     daemon = subprocess.Popen(
         ["containerd", "--config", put("containerd.toml", CONTAINERD)], stderr=open(NODE / "log", "a")
     )

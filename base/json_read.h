@@ -1,10 +1,10 @@
-/* Reads stored JSON, which may have been damaged or edited. */
+/* Reads JSON, which may have been damaged or edited. */
 #pragma once
 
 #include "base/error.h"
 #include "base/json.h"
 
-enum { MAX_RECEIPT_BYTES = 16 << 20, MAX_EVENT_LOG_BYTES = 64 << 20, MAX_JSON_DEPTH = 32 };
+enum { MAX_JSON_DEPTH = 32 };
 
 /* The bytes of a regular file, as they are. */
 MUST_USE bool document_read(const char *path, size_t limit, struct buffer *out, struct error *err);

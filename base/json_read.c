@@ -1,4 +1,4 @@
-#include "runner/receipts/document.h"
+#include "base/json_read.h"
 
 #include "base/fd.h"
 #include "base/number.h"

@@ -1,0 +1,19 @@
+/* A file that appears whole, in place of any that had its name. These leave the cause in errno. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct draft {
+    int directory;
+    const char *target, *name;
+    int fd; /* to be filled; -1 if it could not be made */
+};
+
+/* `target` is relative to `directory`, as for openat. draft_finish has to follow. */
+struct draft draft_open(int directory, const char *target, mode_t mode);
+MUST_USE bool draft_write(const struct draft *draft, const char *text);
+/* Puts it in place if it was `filled`, and otherwise removes it. */
+MUST_USE bool draft_finish(struct draft *draft, bool filled);

@@ -1,0 +1,48 @@
+#include "runner/run_stages.h"
+#include "runner/say.h"
+
+static bool keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
+
+/* As it will stand once the program has started. */
+static struct sealed seal_early(const struct run *run) {
+    struct report report = run->report;
+    struct account_of_run early = run->receipt;
+    const struct run_end end = {.unobserved = true};
+    struct evidence evidence = {0};
+    report.candidate->backend->evidence(run->execution, &evidence);
+    evidence.trace = (struct trace){.blind = "the run was killed before its records could be read"};
+    evidence.shortfalls.count = 0;
+    report.evidence = &evidence;
+    early.report = &report;
+    early.log = (struct buffer){0};
+    buffer_add(&early.log, run->receipt.log.data, run->receipt.log.length);
+    events all = events_collect(&(struct inquiry){&run->spec, &run->policy, &run->options->site}, &report,
+                                &end, &evidence);
+    return receipt_seal(&early, &end, &all);
+}
+
+void run_begin_receipt(void *argument) {
+    struct run *run = argument;
+    if (keeps_receipts(run)) receipt_begin(&run->receipt);
+    if (run->options->patron) run->early = seal_early(run);
+}
+
+void run_leave_early_receipt(void *argument) {
+    const struct run *run = argument;
+    struct error err;
+    if (run->options->patron && !receipt_store(&run->receipt, &run->early, &err))
+        say("warning: this run has no receipt yet: %s", err.text);
+}
+
+void run_leave_receipt(struct run *run, const struct run_end *end, const events *all) {
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
+    if (keeps_receipts(run)) {
+        const struct sealed sealed = receipt_seal(&run->receipt, end, all);
+        run->report.receipt = receipt_store(&run->receipt, &sealed, &err);
+        run->report.seal = sealed.digest;
+    }
+    run_end_execution(run);
+    if (run->report.receipt && run->options->patron && !run->options->patron->confirm(&err))
+        run->report.receipt = NULL;
+    if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
+}
