@@ -143,7 +143,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         os.setgid(NOBODY)
         os.setuid(NOBODY)
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
-    print(f"{'median, start to exit':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
+    print(f"{'median':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     measures = {
         "start": lambda: measure_start(base, aasm, env),
         "native": lambda: measure_native(base, aasm, env),
@@ -175,6 +175,8 @@ def main() -> None:
             shutil.copytree(
                 Path(__file__).parents[2] / part, base / "sources" / part, ignore=shutil.ignore_patterns("version.c")
             )
+        (base / "policies").mkdir()
+        shutil.copy(Path(__file__).parents[2] / "oci/default.yaml", base / "policies")
         if sandlock := os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock"):
             shutil.copy(sandlock, base / "bin/sandlock")
         with open(build / "start-up.svg" if "peers" in parts else os.devnull, "w") as chart:

@@ -53,8 +53,6 @@ def measure_oci(base: Path, env: dict[str, str]) -> None:
     if not (runc := find("runc")):
         print("runc is not installed, and is left out")
         return
-    (base / "policies").mkdir()
-    (base / "policies/default.yaml").write_text("filesystem: {}")
     env = {**env, "AASM_OCI_POLICY_DIR": str(base / "policies"), "AASM_OCI_RUNTIME": runc}
     for title, program, timer in (("to first output", "echo", time_to_output), ("to exit", "true", time_once)):
         ours = container(base, f"confined-{program}", str(base / "bin/aasm-oci"), program)
