@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
-/* Moves `child` off our CPU if it can, and leaves it the CPUs that it had. It must neither fork nor execute a
- * program of the user's meanwhile. False only if it may have been left with others. */
+/* Moves `child`, or with 0 ourselves, off our CPU if it can, and leaves it the CPUs that it had. It must
+ * neither fork nor execute a program of the user's meanwhile. False only if it may have been left with
+ * others. */
 MUST_USE bool cpus_set_apart(pid_t child, struct error *err);

@@ -33,8 +33,8 @@ static const struct step first_steps[] = {
 static const struct step launcher_steps[] = {
     {"hand over init", hand_over_init},
     {"map user and group ids", map_identity},
-    {"move init to another CPU", move_init},
     {"release init", release_init},
+    {"move to another CPU", make_way},
     {"create the network namespace", create_network},
     {0},
 };

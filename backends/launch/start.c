@@ -74,7 +74,11 @@ bool hand_over_init(struct launch *launch, struct error *err) {
            error_set(err, errno, "send its pidfd");
 }
 
-bool move_init(struct launch *launch, struct error *err) { return cpus_set_apart(launch->init, err); }
+/* Init is queued behind us, and soon has more to do than we have. */
+bool make_way(struct launch *launch, struct error *err) {
+    (void)launch;
+    return cpus_set_apart(0, err);
+}
 
 bool release_init(struct launch *launch, struct error *err) {
     return fd_write_all(launch->release, "", 1) || error_set(err, errno, "write");
