@@ -19,7 +19,7 @@ from timing import compare, time_once
 PARTS = "memory start native oci execs jobs make scale peers tunnels brokering receipts".split()
 NOBODY = 65534
 START_ROUNDS = 400
-JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 21))
+JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 41))
 EXEC_ROUNDS = 101
 RECEIPTS = 100_000
 FILES = 20_000
@@ -77,16 +77,16 @@ def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         compare(
             "native, /bin/true", [*native, "/bin/true"], [*peer, "/bin/true"], "Sandlock", START_ROUNDS, 1, env, 0.005
         )
-    files = enter_project(base / "home/headers", env)
+    files = enter_project(base / "jobs/headers", env)
     compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
 
 
 def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     """It compiles a part of aasm itself."""
-    enter_project(base / "home/one", env)
+    enter_project(base / "jobs/one", env)
     shutil.copytree(base / "sources", "sources")
     Path("sources/Makefile").write_text(
-        "CFLAGS = -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c))\n"
+        "CFLAGS = -pipe -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c))\n"
     )
     job = ["/usr/bin/make", "-C", "sources", "-B", "-j2"]
     compare("make -j2", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.03, env)
@@ -94,7 +94,7 @@ def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
 
 def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     for name in ("headers", "tiny"):
-        files = enter_project(base / "home" / name, env)
+        files = enter_project(base / "jobs" / name, env)
         for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)):
             job = ["/bin/sh", "-ec", script]
             compare(f"{title}, {files}", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.05, env)
@@ -135,14 +135,14 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
     aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
     (base / "empty").mkdir()
     if os.getuid() == 0:
-        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", base], check=True)
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", base, (base / "jobs").resolve()], check=True)
     if "memory" in parts:
         growth.measure_memory(aasm, base / "empty", env, NOBODY)
     if os.getuid() == 0:
         os.setgroups([])
         os.setgid(NOBODY)
         os.setuid(NOBODY)
-    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, jobs in {place_for_jobs()}")
     print(f"{'median':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     measures = {
         "start": lambda: measure_start(base, aasm, env),
@@ -163,12 +163,22 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
             measures[part]()
 
 
+def place_for_jobs() -> str:
+    """In memory if there is room. A disk's delays can be several times what is being measured."""
+    roomy = shutil.disk_usage("/dev/shm").free > 1 << 30
+    return os.environ.get("JOB_DIRECTORY") or ("/dev/shm" if roomy else tempfile.gettempdir())
+
+
 def main() -> None:
     build, parts = Path(sys.argv[1]), sys.argv[2:] or PARTS
     if not set(parts) <= set(PARTS):
         sys.exit(f"the parts are: {', '.join(PARTS)}")
-    with tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory:
+    with (
+        tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory,
+        tempfile.TemporaryDirectory(prefix="aasm-bench-", dir=place_for_jobs()) as jobs,
+    ):
         base = Path(directory)
+        (base / "jobs").symlink_to(jobs)
         for part in ("bin", "libexec", "bench"):
             shutil.copytree(build / part, base / part)
         for part in ("base", "cgroup"):
