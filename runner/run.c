@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-enum { MAX_ATTEMPTS = 8, PLANNING_BYTES = 256 << 10 };
+enum { MAX_ATTEMPTS = 8, PLANNING_BYTES = 272 << 10 };
 
 static const struct backend *const *candidates(const struct options *options) {
     VEC(const struct backend *) order = {0};

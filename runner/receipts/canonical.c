@@ -4,7 +4,7 @@
 
 #include <json-c/json.h>
 
-enum { FEW = 12, USUAL_BYTES = 16 << 10 };
+enum { FEW = 12, USUAL_BYTES = 24 << 10 };
 
 static inline void add(struct buffer *out, const char *text) { buffer_add(out, text, strlen(text)); }
 
