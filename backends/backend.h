@@ -44,12 +44,6 @@ struct console {
     bool foreground; /* whether the program starts out owning the tree's terminal */
 };
 
-/* Work of the caller's that can be done while the boundary is being finished. `run` may be NULL. */
-struct chore {
-    void (*run)(void *argument);
-    void *argument;
-};
-
 struct backend {
     const char *id;
     struct provenance provenance; /* as far as it is known before discovery */
@@ -67,14 +61,14 @@ struct backend {
     bool (*prepare)(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err);
     /* Returns once the program has been executed, or nothing of the attempt is left. */
-    struct start (*spawn)(struct execution *execution, const struct console *console, struct chore chore);
+    struct start (*spawn)(struct execution *execution, const struct console *console);
     /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
      * left, and `terminate` has to follow. */
     struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);
     void (*order)(struct execution *execution, enum tree_order order, int signal);
     /* Ends whatever is left, at any stage. */
     void (*terminate)(struct execution *execution);
-    /* To the chore of `spawn`, it gives what will hold if the program starts. */
+    /* While the tree runs, it leaves out what is only looked at afterwards. */
     void (*evidence)(struct execution *execution, struct evidence *out);
 };
 

@@ -58,24 +58,23 @@ bool execution_plan_ceilings(struct execution *execution, const struct spec *spe
     return true;
 }
 
-struct start execution_spawn(struct execution *execution, const struct console *console, struct chore chore) {
-    execution->around.chore = chore;
+struct start execution_spawn(struct execution *execution, const struct console *console) {
     struct launch_plan *plan = &execution->plan;
     if (plan->terminal_fds) {
         plan->foreground = console->foreground;
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
-    /* The chore may ask what a start will have installed. */
-    execution->installed = execution->starting = true;
     struct start start = launched_start(&execution->tree, plan, &execution->around);
-    execution->starting = false;
+    execution->running = start.result == START_RUNNING;
     execution->installed = start.result != START_SETUP_FAILED;
     return start;
 }
 
 struct tree_event execution_wait(struct execution *execution, struct pollfd *others, size_t count) {
-    return launched_wait(&execution->tree, others, count);
+    struct tree_event event = launched_wait(&execution->tree, others, count);
+    execution->running = event.change != TREE_ENDED;
+    return event;
 }
 
 void execution_order(struct execution *execution, enum tree_order order, int signal) {
@@ -99,5 +98,5 @@ void execution_evidence(struct execution *execution, struct evidence *out) {
     out->trace = execution->untraced ? (struct trace){.blind = execution->untraced} : execution->tree.trace;
     egress_evidence(&execution->tree.gateway.log, out);
     listener_evidence(&execution->tree.listener, out);
-    if (!execution->starting) watches_check(&execution->watched, out);
+    if (!execution->running) watches_check(&execution->watched, out);
 }

@@ -11,8 +11,7 @@ struct execution {
     struct launched tree;
     watches watched;
     const char *untraced; /* why there is no shim, or NULL */
-    bool live, installed;
-    bool starting; /* so the program has left no mark yet */
+    bool live, installed, running;
 };
 
 void execution_begin(struct execution *execution, bool live, bool in_place);
@@ -26,7 +25,7 @@ MUST_USE bool execution_plan_proxy(struct execution *execution, const struct spe
 MUST_USE bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
                                       const struct capabilities *capabilities, struct error *err);
 
-struct start execution_spawn(struct execution *execution, const struct console *console, struct chore chore);
+struct start execution_spawn(struct execution *execution, const struct console *console);
 struct tree_event execution_wait(struct execution *execution, struct pollfd *others, size_t count);
 void execution_order(struct execution *execution, enum tree_order order, int signal);
 void execution_terminate(struct execution *execution);

@@ -196,10 +196,9 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
     tree->own_filters = ours.filters;
     do {
         if (!hear_setup(tree, terminal, message)) return false;
-        if (message->kind != MESSAGE_HELD) continue;
-        if (!release(tree, &ours, plan, around->share_network, terminal, &message->error)) return false;
-        /* Until now, init and the program's process have had a use for a core each. */
-        if (around->chore.run) around->chore.run(around->chore.argument);
+        if (message->kind == MESSAGE_HELD &&
+            !release(tree, &ours, plan, around->share_network, terminal, &message->error))
+            return false;
     } while (!ends_setup(message));
     return true;
 }

@@ -13,7 +13,6 @@ struct run {
     struct report_file file, summary;
     bool has_state, tool_missing;
     struct account_of_run receipt;
-    struct sealed early;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
     const struct backend *announced;
@@ -26,10 +25,10 @@ MUST_USE bool run_check_request(struct run *run);
 MUST_USE bool run_build_spec(struct run *run);
 MUST_USE bool run_open_outputs(struct run *run);
 
-/* run_receipt.c. The first two are chores, for when the program is released and when it has started. A
- * container can be killed whole, and its patron then has only the early receipt. */
+/* run_receipt.c */
+/* A chore, for when the program has started. A container can be killed whole, so a patron gets an early
+ * receipt. */
 void run_begin_receipt(void *argument);
-void run_leave_early_receipt(void *argument);
 /* It also ends the execution, while a patron stores the receipt. */
 void run_leave_receipt(struct run *run, const struct run_end *end, const events *all);
 

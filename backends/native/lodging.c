@@ -211,7 +211,7 @@ static void translate(const struct lodging *lodging, struct trace *trace) {
 
 void lodging_evidence(struct execution *execution, struct evidence *out) {
     const struct lodging *lodging = (struct lodging *)execution;
-    if (lodging->board >= 0 && !execution->starting) execution->tree.trace = trace_read(lodging->board);
+    if (lodging->board >= 0 && !execution->running) execution->tree.trace = trace_read(lodging->board);
     execution_evidence(execution, out);
     translate(lodging, &out->trace);
 }

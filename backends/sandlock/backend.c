@@ -64,7 +64,7 @@ static int open_door(struct sandlock *sandlock, struct error *err) {
     return door;
 }
 
-static struct start spawn(struct execution *execution, const struct console *console, struct chore chore) {
+static struct start spawn(struct execution *execution, const struct console *console) {
     struct sandlock *sandlock = (struct sandlock *)execution;
     struct start failed = {.result = START_SETUP_FAILED, .terminal = -1};
     SCOPED_FD door = execution->plan.networked ? open_door(sandlock, &failed.error) : -1;
@@ -78,7 +78,7 @@ static struct start spawn(struct execution *execution, const struct console *con
         execution->around.wrapper = sandlock_command(&sandlock->orders, &execution->plan);
         if (execution->around.wrapper.count >= words) break;
         execution_begin(execution, true, true);
-        start = execution_spawn(execution, console, chore);
+        start = execution_spawn(execution, console);
     }
     execution->around.door = NULL;
     return start;

@@ -15,7 +15,7 @@ struct account_of_run {
     time_t started;
     record_keeper *keep; /* instead of the store, or NULL */
 
-    /* As far as they are known before the program starts. */
+    /* As far as they are known when the program starts. */
     struct screen screen;
     struct drafts drafts;
     struct buffer log;
