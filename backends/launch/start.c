@@ -74,10 +74,11 @@ bool hand_over_init(struct launch *launch, struct error *err) {
            error_set(err, errno, "send its pidfd");
 }
 
-/* Init is queued behind us, and soon has more to do than we have. */
+/* Init is queued behind us, and soon has more to do than we have. With two CPUs we land on the supervisor's,
+ * and its plan is wanted first. */
 bool make_way(struct launch *launch, struct error *err) {
     (void)launch;
-    return cpus_set_apart(0, err);
+    return cpus_set_apart(0, err) && (syscall(SYS_sched_yield) == 0 || error_set(err, errno, "sched_yield"));
 }
 
 bool release_init(struct launch *launch, struct error *err) {
