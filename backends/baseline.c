@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "policy/toolchains.h"
 
+#include <fcntl.h>
+
 enum { MAX_RUNTIMES = 256 };
 
 const char *const baseline_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
@@ -64,7 +66,11 @@ places baseline_places(bool interactive) {
     /* Runtimes size their thread pools from it. */
     add_place(&found, "/sys/devices/system/cpu");
     for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_place(&found, for_terminals[i]);
-    for (const char *const *name = vetted; *name; name++) add_place(&found, path_join("/etc", *name));
+    SCOPED_FD etc = fd_open_exact(AT_FDCWD, "/etc");
+    for (const char *const *name = vetted; *name; name++) {
+        struct place place = place_resolve_in(etc, "/etc", *name);
+        if (place.mode) PUSH(&found, place);
+    }
     add_java_settings(&found);
     return found;
 }

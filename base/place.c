@@ -71,6 +71,18 @@ struct place place_resolve(const char *absolute) {
     return resolve_at_once(path, &place) ? place : walk(path, true);
 }
 
+struct place place_resolve_in(int fd, const char *directory, const char *relative) {
+    struct place place = {.path = path_join(directory, relative)};
+    struct stat status;
+    size_t first = strcspn(relative, "/");
+    place.errnum = fstatat(fd, text_slice(relative, first), &status, AT_SYMLINK_NOFOLLOW) < 0 ? errno : 0;
+    if (place.errnum == ENOENT) return place;
+    if (place.errnum || relative[first]) return place_resolve(place.path);
+    if (S_ISLNK(status.st_mode)) return walk(place.path, true);
+    describe(&place, &status);
+    return place;
+}
+
 struct place place_resolve_parent(const char *absolute) {
     return walk(path_clean(absolute), false);
 }

@@ -23,3 +23,5 @@ struct place {
 struct place place_resolve(const char *absolute);
 /* As place_resolve, but a symlink in last place is the result. */
 struct place place_resolve_parent(const char *absolute);
+/* As place_resolve of `relative` in `directory`, and quicker. `fd` is that directory, from fd_open_exact. */
+struct place place_resolve_in(int fd, const char *directory, const char *relative);
