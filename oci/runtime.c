@@ -60,7 +60,7 @@ struct line {
     strings *words;
     size_t at;
     const char *root, *log, *log_format, *bundle, *config, *process;
-    const char *unknown, *shortened; /* options */
+    const char *unknown, *ambiguous; /* options */
     bool help;
 };
 
@@ -75,10 +75,14 @@ static void keep_value(struct line *line, const char *name, const char *value) {
             *kept[i].place = value;
 }
 
-/* crun takes the start of a long option for the whole, and a value glued to a letter. */
-static bool may_name_a_config(const char *word, const char *name) {
-    if (word[1] != '-') return *name && strchr("bfp", name[strspn(name, "dt")]);
-    return *name && (text_after("bundle", name) || text_after("config", name) || text_after("process", name));
+/* Whether crun could find another config or another command than we do. It takes the start of a long option
+ * for the whole, and what follows one dash for letters, the last with its value glued on. */
+static bool is_ambiguous(const char *word, const char *name, bool valued) {
+    char letter = name[strspn(name, "dt")];
+    if (word[1] != '-')
+        return strlen(word) > 2 && ((valued && !strchr(word, '=')) || (letter && strchr("bfp", letter)));
+    return !valued && *name &&
+           (text_after("bundle", name) || text_after("config", name) || text_after("process", name));
 }
 
 /* Stops at the first word that is no option. */
@@ -98,8 +102,8 @@ static void read_options(struct line *line, const char *const *valued) {
                                                  : "");
         else if (!*equals && words_find(switches, name) < 0)
             line->unknown = word;
-        else if (words_find(switches, name) < 0 && may_name_a_config(word, name))
-            line->shortened = word;
+        if (valued != global_valued && is_ambiguous(word, name, words_find(valued, name) >= 0))
+            line->ambiguous = word;
     }
 }
 
@@ -158,10 +162,10 @@ static bool rewrite(const struct settings *settings, struct line *line, struct d
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
     for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;
-    if (line->shortened && starts)
+    if (line->ambiguous)
         return error_set(err, 0,
-                         "aasm-oci cannot tell which file %s names; spell the option out, as in --bundle=DIR",
-                         line->shortened);
+                         "runc and crun read %s differently; spell the option out, as in --bundle=DIR",
+                         line->ambiguous);
     if (line->unknown && may_start_a_process(line->words))
         return error_set(err, 0,
                          "aasm-oci does not know whether %s takes a value; write it as %s=VALUE, or %s=true",

@@ -1,6 +1,7 @@
 """What aasm-oci does to a command line and a config, seen by a runtime that only prints its arguments."""
 
 import json
+import os
 
 import pytest
 
@@ -58,7 +59,10 @@ def test_an_exec_goes_through_the_launcher(box, config):
         "run --conf=other id",
         "run --bund=other id",
         "run -dbother=x id",
+        "run -b=. id",
+        "run -bundle . id",
         "exec --proc=file id ls",
+        "exec -env id ls x",
         "run -h --help=false id",
         "restore id",
     ):
@@ -150,3 +154,15 @@ def test_a_pods_holder_is_left_alone_only_under_kubernetes(box, config):
     assert json.loads(path.read_text()) == config
     assert rewritten(box, config)["process"]["args"][:2] == ENTER
     assert "aasm-enter" in succeeded(call(box, "hook", "precreate", input=json.dumps(config)))
+
+
+@pytest.mark.static
+def test_init_containers_with_one_process_id_can_share_a_volume(box):
+    command = ["unshare", "-Urpf", box.prefix / "bin/aasm-run", "--install-to", box.project / "volume"]
+    for _ in range(5):
+        assert [process.wait() for process in [box.start(*command) for _ in range(3)]] == [0] * 3
+        installed = [path.relative_to(box.project / "volume") for path in box.project.glob("volume/**/*.so")]
+        installed += [f"bin/{name}" for name in os.listdir(box.project / "volume/bin")]
+        assert len(installed) == 4
+        for name in installed:
+            assert (box.project / "volume" / name).read_bytes() == (box.prefix / name).read_bytes(), name
