@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -251,11 +252,11 @@ def test_a_full_disk_warns_leaves_no_partial_file_and_keeps_the_status(box, size
 
 
 def test_a_store_that_is_removed_during_a_run_is_made_again(box):
-    process = box.start(*box.command("sh", "-c", "echo ready; read line"))
+    process = box.start(*box.command("sh", "-c", "echo ready; read line"), stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     wait_for(store(box).exists)
     store(box).rmdir()
-    assert process.communicate("\n")[1] == "" and verify(box, latest(box))[0] == 0
+    assert (process.communicate("\n")[1], process.returncode) == ("", 0) and verify(box, latest(box))[0] == 0
 
 
 def test_list_inspect_and_prune(box):
