@@ -149,7 +149,7 @@ def test_dns(box, lab, needs, transport):
     needs("dig")
     result = box.sh(
         f"for q in 'svc.test A' 'svc.test AAAA' 'svc.test MX' 'other.test A' '-x {FAR}'; do "
-        f"dig {transport} +noall +comments +answer $q | grep -oE 'status: [A-Z]+|198[.0-9]+'; done",
+        f"dig {transport} +noall +comments +answer $q | grep -oE 'status: [A-Z]+|198\\.[.0-9]+'; done",
         flags=ALLOWED,
     )
     assert result.stdout.replace("status: ", "").split() == [
