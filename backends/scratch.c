@@ -2,12 +2,12 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/random.h"
 #include "base/remove.h"
 #include "shim/board.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
 /* The paths of Unix sockets and of the shim's board have to fit beneath it. */
 enum { MAX_BASE_LENGTH = 64, MAX_RUNS = 65536 };
@@ -34,9 +34,9 @@ const char *scratch_find_parent(void) {
 }
 
 bool scratch_name(const char *parent, const struct account *account, struct scratch *out, struct error *err) {
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
-    const char *path = text_format("%s/%012jx", parent, (uintmax_t)(random >> 16));
+    const char *random = random_hex(12);
+    if (!random) return error_set(err, errno, "getrandom");
+    const char *path = path_join(parent, random);
     *out = (struct scratch){parent, path, path_join(path, "home"), path_join(path, "tmp"), *account, -1};
     return true;
 }

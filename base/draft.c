@@ -1,20 +1,19 @@
 #include "base/draft.h"
 
 #include "base/fd.h"
+#include "base/random.h"
 
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 struct draft draft_open(int directory, const char *target, mode_t mode) {
     const char *slash = strrchr(target, '/');
-    uint64_t random = 0;
     /* Not the process id, which two containers that share a directory can both have. */
-    if (getrandom(&random, sizeof random, 0) != sizeof random)
-        return (struct draft){directory, target, "", -1};
+    const char *random = random_hex(16);
+    if (!random) return (struct draft){directory, target, "", -1};
     const char *name =
-        text_format("%.*s.aasm-draft-%jx", slash ? (int)(slash + 1 - target) : 0, target, (uintmax_t)random);
+        text_format("%.*s.aasm-draft-%s", slash ? (int)(slash + 1 - target) : 0, target, random);
     return (struct draft){directory, target, name,
                           openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
 }

@@ -39,3 +39,16 @@ unsigned group_file_controllers(int group, const char *name) {
     }
     return found;
 }
+
+static uint64_t limit_in(int group, const char *name) {
+    uint64_t value = 0;
+    return group_file_number(group, name, NULL, &value) ? value : 0;
+}
+
+struct group_limits group_file_limits(int group, bool up) {
+    char text[GROUP_FILE_BYTES], *rest = NULL;
+    uint64_t quota = group_file_read(group, "cpu.max", text) ? strtoull(text, &rest, 10) : 0,
+             period = quota ? strtoull(rest, NULL, 10) : 0;
+    return (struct group_limits){limit_in(group, "memory.max"), limit_in(group, "pids.max"),
+                                 period ? (quota * 1000 + (up ? period - 1 : 0)) / period : 0};
+}

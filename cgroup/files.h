@@ -13,6 +13,11 @@ extern const char *const controller_tokens[];
 /* Sets of controllers are bits. */
 static inline unsigned controller_bit(enum controller controller) { return 1U << controller; }
 
+/* 0 is none. */
+struct group_limits {
+    uint64_t memory_bytes, pids, milli_cpus;
+};
+
 enum { GROUP_FILE_BYTES = 4096 };
 
 /* These leave the cause in errno. Reading stops at the size of `out`. */
@@ -22,3 +27,5 @@ MUST_USE bool group_file_write(int group, const char *name, const char *text);
 MUST_USE bool group_file_number(int group, const char *name, const char *key, uint64_t *out);
 /* Those that the file lists; none if it cannot be read. */
 unsigned group_file_controllers(int group, const char *name);
+/* Those on the group itself. A share of the CPUs is rounded down, or `up`. */
+struct group_limits group_file_limits(int group, bool up);

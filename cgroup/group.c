@@ -1,11 +1,11 @@
 #include "cgroup/group.h"
 
 #include "base/fd.h"
+#include "base/random.h"
 #include "cgroup/subtree.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
@@ -58,9 +58,9 @@ static unsigned controllers_for(const struct cgroup_site *site, const struct gro
 }
 
 static bool make(struct group *group, unsigned controllers, struct error *err) {
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
-    const char *name = text_format(SUBTREE_RUN_PREFIX "%016jx", (uintmax_t)random);
+    const char *random = random_hex(16);
+    if (!random) return error_set(err, errno, "getrandom");
+    const char *name = text_format(SUBTREE_RUN_PREFIX "%s", random);
     if (mkdirat(group->subtree, name, 0755) < 0) return error_set(err, errno, "create a group");
     group->name = name;
     group->fd = openat(group->subtree, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -110,6 +110,12 @@ static void lower(uint64_t *limit, uint64_t value) {
     if (value && (!*limit || value < *limit)) *limit = value;
 }
 
+static void tighten(struct group_limits *limits, const struct group_limits *others) {
+    lower(&limits->memory_bytes, others->memory_bytes);
+    lower(&limits->pids, others->pids);
+    lower(&limits->milli_cpus, others->milli_cpus);
+}
+
 /* Of our own group and those above it, as far as they do not hold the site too. */
 static struct group_limits limits_left_behind(const struct cgroup_site *site, const char *own) {
     struct group_limits limits = {0};
@@ -117,13 +123,8 @@ static struct group_limits limits_left_behind(const struct cgroup_site *site, co
            !(site->path && path_within(site->path, own));
          own = path_parent(own)) {
         SCOPED_FD group = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        char text[GROUP_FILE_BYTES], *period = NULL;
-        uint64_t value = 0;
-        if (group_file_number(group, "memory.max", NULL, &value)) lower(&limits.memory_bytes, value);
-        if (group_file_number(group, "pids.max", NULL, &value)) lower(&limits.pids, value);
-        value = group_file_read(group, "cpu.max", text) ? strtoull(text, &period, 10) : 0;
-        uint64_t length = value ? strtoull(period, NULL, 10) : 0;
-        if (length) lower(&limits.milli_cpus, value * 1000 / length);
+        const struct group_limits held = group_file_limits(group, false);
+        tighten(&limits, &held);
     }
     if (!(site->controllers & controller_bit(CONTROLLER_MEMORY))) limits.memory_bytes = 0;
     if (!(site->controllers & controller_bit(CONTROLLER_PIDS))) limits.pids = 0;
@@ -133,9 +134,7 @@ static struct group_limits limits_left_behind(const struct cgroup_site *site, co
 
 struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked) {
     struct group_limits limits = site->carried;
-    lower(&limits.memory_bytes, asked->memory_bytes);
-    lower(&limits.pids, asked->pids);
-    lower(&limits.milli_cpus, asked->milli_cpus);
+    tighten(&limits, asked);
     return limits;
 }
 

@@ -9,11 +9,6 @@
 enum cgroup_source { CGROUP_SOURCES(AS_ENUM) };
 extern const char *const cgroup_source_tokens[];
 
-/* 0 is none. */
-struct group_limits {
-    uint64_t memory_bytes, pids, milli_cpus;
-};
-
 struct cgroup_site {
     enum cgroup_source source;
     struct hierarchy hierarchy;

@@ -13,11 +13,6 @@ size_t survey_interfaces(pid_t process) {
     return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
 }
 
-static uint64_t limit_in(int group, const char *name) {
-    uint64_t value = 0;
-    return group_file_number(group, name, NULL, &value) ? value : 0;
-}
-
 /* Memory that can be swapped out is not limited. The file is missing if the kernel does not account for swap.
  */
 static bool can_swap(int group) {
@@ -30,13 +25,11 @@ static bool can_swap(int group) {
 void survey_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
     struct hierarchy hierarchy;
     struct error err;
-    char text[GROUP_FILE_BYTES], *rest = NULL;
     const char *path = hierarchy_find(&hierarchy, &err) ? hierarchy_group_of(&hierarchy, process) : NULL;
     SCOPED_FD group = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (group < 0) return;
-    out[CONTROLLER_MEMORY] = can_swap(group) ? 0 : limit_in(group, "memory.max");
-    out[CONTROLLER_PIDS] = limit_in(group, "pids.max");
-    uint64_t quota = group_file_read(group, "cpu.max", text) ? strtoull(text, &rest, 10) : 0,
-             period = quota ? strtoull(rest, NULL, 10) : 0;
-    out[CONTROLLER_CPU] = period ? (quota * 1000 + period - 1) / period : 0;
+    const struct group_limits held = group_file_limits(group, true);
+    out[CONTROLLER_MEMORY] = can_swap(group) ? 0 : held.memory_bytes;
+    out[CONTROLLER_PIDS] = held.pids;
+    out[CONTROLLER_CPU] = held.milli_cpus;
 }

@@ -3,13 +3,13 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/pem.h"
+#include "base/random.h"
 #include "policy/rules.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 
 /* Long enough for a password manager to ask its question. */
 enum { PIPE_SECONDS = 60 };
@@ -96,10 +96,9 @@ static const char *fetch_value(const struct document *effective, const struct si
 
 /* Claude Code asks before it uses a key whose last 20 characters are new to it. */
 static const char *mint_placeholder(struct diagnostics *found) {
-    uint64_t random[2] = {0};
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        diagnose_error(found, NULL, "cannot make a placeholder: %s", strerror(errno));
-    return text_format("aasm-%016jx%016jx-brokered-placeholder", (uintmax_t)random[0], (uintmax_t)random[1]);
+    const char *random = random_hex(32);
+    if (!random) diagnose_error(found, NULL, "cannot make a placeholder: %s", strerror(errno));
+    return text_format("aasm-%s-brokered-placeholder", random ? random : "");
 }
 
 void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found) {

@@ -2,8 +2,8 @@
 
 #include "backends/baseline.h"
 #include "backends/kernel_mounts.h"
+#include "backends/rights.h"
 #include "base/fd.h"
-#include "base/landlock.h"
 #include "base/path.h"
 #include "netns/plan.h"
 #include "policy/environment.h"
@@ -19,10 +19,6 @@ struct carving {
     strings unseen;     /* what every grant leaves out */
     struct error *err;
 };
-
-uint32_t access_write_rights(const struct spec *spec) {
-    return spec_requirement(spec, CONTROL_NO_DELETION) ? RIGHTS_WRITE & ~RIGHTS_REMOVE : RIGHTS_WRITE;
-}
 
 void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights) {
     PUSH(&plan->rules,
@@ -90,9 +86,8 @@ static bool add_grants(const struct carving *carving, const host_mounts *mounts)
         enum access access = spec_access(files, rule->text);
         enum mount_nature nature = host_mounts_nature(mounts, rule->text);
         mode_t mode = rule->place->mode;
-        uint32_t rights = access == ACCESS_WRITE && nature == NATURE_FILES
-                              ? access_write_rights(carving->spec)
-                              : RIGHTS_READ;
+        uint32_t rights =
+            access == ACCESS_WRITE && nature == NATURE_FILES ? rights_to_write(carving->spec) : RIGHTS_READ;
         if (S_ISCHR(mode) || S_ISBLK(mode))
             rights = access == ACCESS_WRITE ? RIGHTS_DEVICE : RIGHT_READ_FILE | RIGHT_IOCTL_DEV;
         if (access < ACCESS_READ || nature == NATURE_PROCESSES || text_equal(rule->text, "/dev") ||

@@ -10,7 +10,6 @@
 MUST_USE bool access_plan(const struct spec *spec, const struct scratch *scratch, struct launch_plan *plan,
                           struct error *err);
 void access_plan_proc(const struct file_spec *files, struct launch_plan *plan);
-uint32_t access_write_rights(const struct spec *spec);
 void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
 
 /* Finds a place for the scratch. False, with `unavailable` set, if there is none. */

@@ -2,9 +2,9 @@
 
 #include "backends/native/access.h"
 #include "backends/native/unheld.h"
+#include "backends/rights.h"
 #include "backends/seccomp/filters.h"
 #include "base/fd.h"
-#include "base/landlock.h"
 #include "base/path.h"
 #include "policy/environment.h"
 
@@ -40,7 +40,7 @@ static void plan_home(struct lodging *lodging) {
     struct launch_plan *plan = &lodging->execution.plan;
     const char *real = place_resolve(files->home).path, *cache = kept(lodging, files->cache),
                *named = environment_get(&plan->environment, "HOME");
-    uint32_t rights = files->unwritable ? RIGHTS_READ : access_write_rights(spec);
+    uint32_t rights = files->unwritable ? RIGHTS_READ : rights_to_write(spec);
     enum access of_cache = spec_access(files, path_join(real, ".cache"));
     access_allow(plan, lodging->scratch.home, S_IFDIR, rights);
     access_allow(plan, lodging->scratch.tmp, S_IFDIR, rights);
@@ -78,7 +78,7 @@ static void plan_own_files(struct lodging *lodging) {
     const char *state = kept(lodging, spec->files.tool_state);
     if (spec->files.baseline) plan_home(lodging);
     plan_shim(lodging);
-    if (state) access_allow(plan, state, S_IFDIR, access_write_rights(spec));
+    if (state) access_allow(plan, state, S_IFDIR, rights_to_write(spec));
     if (state && tool->state_env)
         environment_set(&plan->environment, tool->state_env,
                         path_join(state, tool_state_name(tool, tool->state.items[0])));

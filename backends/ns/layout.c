@@ -1,6 +1,6 @@
 #include "backends/ns/layout.h"
 
-#include "base/landlock.h"
+#include "backends/rights.h"
 #include "base/path.h"
 #include "policy/environment.h"
 #include "policy/rules.h"
@@ -283,10 +283,12 @@ static bool is_writable(const struct layout *layout, const char *path) {
 void layout_plan(const struct spec *spec, const items *inventory, struct launch_plan *plan,
                  watches *watched) {
     struct layer nothing = {.op.path = "", .backing = BACKING_OURS};
-    struct layout layout = {
-        .spec = spec, .plan = plan, .watched = watched, .write_rights = RIGHTS_WRITE, .top = &nothing};
-    /* In the scratch too, since a grant beneath it would inherit the right. */
-    if (spec_requirement(spec, CONTROL_NO_DELETION)) layout.write_rights &= ~(uint32_t)RIGHTS_REMOVE;
+    /* The same rights in the scratch, since a grant beneath it would inherit any more. */
+    struct layout layout = {.spec = spec,
+                            .plan = plan,
+                            .watched = watched,
+                            .write_rights = rights_to_write(spec),
+                            .top = &nothing};
     EACH (item, inventory) {
         while (layout.top->below && !path_within(item->path, layout.top->op.path))
             layout.top = layout.top->below;

@@ -5,11 +5,11 @@
  */
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/random.h"
 #include "cgroup/systemd.h"
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <systemd/sd-bus.h>
 
 #define SERVICE "org.freedesktop.systemd1"
@@ -75,9 +75,9 @@ static bool await_job(sd_bus *bus, const struct job *job, struct error *err) {
 static bool start_scope(sd_bus *bus, uint32_t process, struct error *err) {
     static struct job job;
     sd_bus_error failure = SD_BUS_ERROR_NULL;
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof random, 0) != sizeof random) return error_set(err, errno, "getrandom");
-    job.unit = text_format("aasm-%016jx.scope", (uintmax_t)random);
+    const char *random = random_hex(16);
+    if (!random) return error_set(err, errno, "getrandom");
+    job.unit = text_format("aasm-%s.scope", random);
     int result = sd_bus_match_signal(bus, NULL, NULL, OBJECT, MANAGER, "JobRemoved", on_job_removed, &job);
     /* clang-format off */
     if (result >= 0)
