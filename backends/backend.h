@@ -44,6 +44,12 @@ struct console {
     bool foreground; /* whether the program starts out owning the tree's terminal */
 };
 
+/* `run` may be NULL. */
+struct chore {
+    void (*run)(void *argument);
+    void *argument;
+};
+
 struct backend {
     const char *id;
     struct provenance provenance; /* as far as it is known before discovery */
@@ -60,8 +66,9 @@ struct backend {
     /* Changes nothing on the host. */
     bool (*prepare)(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err);
-    /* Returns once the program has been executed, or nothing of the attempt is left. */
-    struct start (*spawn)(struct execution *execution, const struct console *console);
+    /* Returns once the program has been executed, or nothing of the attempt is left. It may do `meanwhile` as
+     * it waits, and the evidence is then what it will be if the program starts. */
+    struct start (*spawn)(struct execution *execution, const struct console *console, struct chore meanwhile);
     /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
      * left, and `terminate` has to follow. */
     struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);

@@ -58,13 +58,16 @@ bool execution_plan_ceilings(struct execution *execution, const struct spec *spe
     return true;
 }
 
-struct start execution_spawn(struct execution *execution, const struct console *console) {
+struct start execution_spawn(struct execution *execution, const struct console *console,
+                             struct chore meanwhile) {
     struct launch_plan *plan = &execution->plan;
     if (plan->terminal_fds) {
         plan->foreground = console->foreground;
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
+    execution->around.meanwhile = meanwhile;
+    execution->running = execution->installed = true;
     struct start start = launched_start(&execution->tree, plan, &execution->around);
     execution->running = start.result == START_RUNNING;
     execution->installed = start.result != START_SETUP_FAILED;

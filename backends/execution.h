@@ -25,7 +25,8 @@ MUST_USE bool execution_plan_proxy(struct execution *execution, const struct spe
 MUST_USE bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
                                       const struct capabilities *capabilities, struct error *err);
 
-struct start execution_spawn(struct execution *execution, const struct console *console);
+struct start execution_spawn(struct execution *execution, const struct console *console,
+                             struct chore meanwhile);
 struct tree_event execution_wait(struct execution *execution, struct pollfd *others, size_t count);
 void execution_order(struct execution *execution, enum tree_order order, int signal);
 void execution_terminate(struct execution *execution);

@@ -194,6 +194,7 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
     struct outside ours;
     if (!verify_prepare(&ours, tree->in_place, &message->error)) return false;
     tree->own_filters = ours.filters;
+    if (around->meanwhile.run) around->meanwhile.run(around->meanwhile.argument);
     do {
         if (!hear_setup(tree, terminal, message)) return false;
         if (message->kind == MESSAGE_HELD &&

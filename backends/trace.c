@@ -55,16 +55,20 @@ static bool reserve(int board, off_t start, size_t length) {
     return fallocate(board, 0, start, (off_t)length) == 0 || errno == EOPNOTSUPP;
 }
 
-bool trace_reserve(int board, enum trace_level level) {
+bool trace_reserve(int board, const struct spec *spec) {
+    /* A policy's filter may deny the call by which the shim asks for more. */
+    const uint16_t sparse =
+        !spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) && !spec_requirement(spec, CONTROL_SYSCALLS_DENY);
     bool reserved =
-        ftruncate(board, sizeof(struct board)) == 0 && reserve(board, 0, sizeof(struct board_head));
+        ftruncate(board, sizeof(struct board)) == 0 && reserve(board, 0, sizeof(struct board_head)) &&
+        pwrite(board, &sparse, sizeof sparse, offsetof(struct board_head, sparse)) == sizeof sparse;
     for (enum board_section section = 0; section < SECTION_COUNT; section++)
-        if (section != SECTION_SUCCESSES || level == TRACE_ALL)
+        if (section != SECTION_SUCCESSES || spec->invocation.trace == TRACE_ALL)
             reserved = reserved &&
                        reserve(board, start_of(section, offsetof(struct board, sections[0].slots)),
                                section_slots(section) * sizeof(uint32_t)) &&
                        reserve(board, start_of(section, offsetof(struct board, sections[0].posts)),
-                               section_room(section));
+                               sparse ? RESERVED_BYTES : section_room(section));
     return reserved;
 }
 

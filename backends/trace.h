@@ -27,9 +27,9 @@ const char *trace_shim_path(void);
 const char *trace_obstacle(const struct spec *spec);
 /* What the board starts with. */
 struct bytes trace_board_head(const struct spec *spec);
-/* Sizes a board, and allocates the parts that the shim will use: a program that touched a hole on a full disk
- * would be killed. */
-MUST_USE bool trace_reserve(int board, enum trace_level level);
+/* Sizes a board, and allocates the parts that the shim uses without asking: a program that touched a hole on
+ * a full disk would be killed. */
+MUST_USE bool trace_reserve(int board, const struct spec *spec);
 /* `shim` has to hold "libasan.so". `board` is "" for the usual place. */
 void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *board);
 /* In namespaces, the tree sees the shim here. The other path has to be a directory, for the sake of

@@ -58,7 +58,8 @@ static int launch(struct run *run) {
         run->receipt = (struct account_of_run){&run->options->site, &run->report, &run->policy, time(NULL),
                                                .keep = patron ? patron->keep : NULL};
         struct run_end end =
-            supervise(backend, run->execution, &run->spec.invocation, (struct chore){run_begin_receipt, run});
+            supervise(backend, run->execution, &run->spec.invocation,
+                      (struct chore){run_foresee_receipt, run}, (struct chore){run_begin_receipt, run});
         if (end.start.result != START_SETUP_FAILED) return run_finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */

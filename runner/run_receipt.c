@@ -1,8 +1,6 @@
 #include "runner/run_stages.h"
 #include "runner/say.h"
 
-static bool keeps_receipts(const struct run *run) { return run->has_state || run->options->patron; }
-
 /* As it stands at the program's start. */
 static struct sealed seal_early(const struct run *run) {
     struct report report = run->report;
@@ -21,20 +19,25 @@ static struct sealed seal_early(const struct run *run) {
     return receipt_seal(&early, &end, &all);
 }
 
+void run_foresee_receipt(void *argument) {
+    struct run *run = argument;
+    if (!run->options->patron) return;
+    receipt_begin(&run->receipt);
+    run->early = seal_early(run);
+}
+
 void run_begin_receipt(void *argument) {
     struct run *run = argument;
     struct error err;
-    if (keeps_receipts(run)) receipt_begin(&run->receipt);
-    if (!run->options->patron) return;
-    const struct sealed early = seal_early(run);
-    if (!receipt_store(&run->receipt, &early, &err))
+    if (!run->options->patron && run->has_state) receipt_begin(&run->receipt);
+    if (run->options->patron && !receipt_store(&run->receipt, &run->early, &err))
         say("warning: this run has no receipt yet: %s", err.text);
 }
 
 void run_leave_receipt(struct run *run, const struct run_end *end, const events *all) {
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (keeps_receipts(run)) {
-        if (end->start.result != START_RUNNING) receipt_begin(&run->receipt);
+    if (run->has_state || run->options->patron) {
+        if (end->start.result != START_RUNNING && !run->options->patron) receipt_begin(&run->receipt);
         const struct sealed sealed = receipt_seal(&run->receipt, end, all);
         run->report.receipt = receipt_store(&run->receipt, &sealed, &err);
         run->report.seal = sealed.digest;

@@ -13,6 +13,7 @@ struct run {
     struct report_file file, summary;
     bool has_state, tool_missing;
     struct account_of_run receipt;
+    struct sealed early;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
     const struct backend *announced;
@@ -26,8 +27,9 @@ MUST_USE bool run_build_spec(struct run *run);
 MUST_USE bool run_open_outputs(struct run *run);
 
 /* run_receipt.c */
-/* A chore, for when the program has started. A container can be killed whole, so a patron gets an early
- * receipt. */
+/* Chores. A container can be killed whole, so a patron gets an early receipt. It is written while the
+ * launcher works, and sent only when the program has started. */
+void run_foresee_receipt(void *argument);
 void run_begin_receipt(void *argument);
 /* It also ends the execution, while a patron stores the receipt. */
 void run_leave_receipt(struct run *run, const struct run_end *end, const events *all);

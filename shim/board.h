@@ -36,6 +36,7 @@ enum board_section {
 };
 
 enum { SECTION_BYTES = 2 << 20, SECTION_SLOTS = 1 << 15, WHOLE_BYTES = 4000, POST_ALIGNMENT = 8 };
+enum { RESERVED_BYTES = 16 << 10 };
 
 /* Each miss is looked at on the host afterwards, which takes time. */
 static inline uint32_t section_room(enum board_section section) {
@@ -50,7 +51,8 @@ static inline uint32_t section_slots(enum board_section section) {
 
 /* The supervisor writes it at the start of the file. */
 struct board_head {
-    uint32_t wants_successes;
+    uint16_t wants_successes;
+    uint16_t sparse;        /* only the first RESERVED_BYTES of each section's posts have storage */
     uint32_t processes;     /* that have mapped it */
     uint32_t usual_filters; /* 0 until a program has set about adding a seccomp filter of its own */
     uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The directory is held on the stack, which in a signal handler may be small. */
-enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095 };
+enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095, LARGEST_PAGE = 1 << 16 };
 
 static struct board *board;
 static bool put_off, quiet;
@@ -127,6 +127,13 @@ static bool matches(const struct post *post, const struct post *head, const stru
     return true;
 }
 
+/* On a full file system this fails, where a write would raise SIGBUS. */
+static bool provide_storage(const struct post *post, uint32_t size) {
+    size_t lead = (size_t)((const char *)post - (const char *)board) % LARGEST_PAGE;
+    return !quiet && raw_call(SYS_madvise, (long)post - (long)lead, (long)(lead + size), MADV_POPULATE_WRITE,
+                              0, 0) == 0;
+}
+
 static uint32_t *create(enum board_section section, uint32_t *slot, const struct post *head,
                         const struct text *text) {
     uint32_t *used = &board->head.used[section], size = post_size(text->length),
@@ -134,6 +141,7 @@ static uint32_t *create(enum board_section section, uint32_t *slot, const struct
     uint32_t offset = __atomic_load_n(used, __ATOMIC_RELAXED) <= limit ? add(used, size) : UINT32_MAX;
     if (offset > limit || offset % POST_ALIGNMENT) return NULL;
     struct post *post = (struct post *)(board->sections[section].posts + offset);
+    if (board->head.sparse && offset + size > RESERVED_BYTES && !provide_storage(post, size)) return NULL;
     /* The length first, so that a reader can step over a post that was never finished. */
     *post = *head;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

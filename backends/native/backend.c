@@ -92,14 +92,15 @@ static bool furnish(void *argument, struct error *err) {
     return lodging_furnish(&native->lodging, err);
 }
 
-static struct start spawn(struct execution *execution, const struct console *console) {
+static struct start spawn(struct execution *execution, const struct console *console,
+                          struct chore meanwhile) {
     struct native *native = (struct native *)execution;
     struct launched *tree = &execution->tree;
     native->mediator.init = tree->launcher;
     tree->listener.mediate = mediate;
     tree->listener.mediator = &native->mediator;
     execution->around.before_plan = (struct furnishing){furnish, native};
-    struct start start = execution_spawn(execution, console);
+    struct start start = execution_spawn(execution, console, meanwhile);
     /* For the copies of the tree's sockets. Only now, so that no launcher inherits it. */
     struct rlimit files;
     if (start.result == START_RUNNING && getrlimit(RLIMIT_NOFILE, &files) == 0)

@@ -161,8 +161,7 @@ static bool give_up_board(struct lodging *lodging, struct error *err) {
 
 static bool reserve_board(void *argument, struct error *err) {
     struct lodging *lodging = argument;
-    return lodging->board < 0 || trace_reserve(lodging->board, lodging->spec->invocation.trace) ||
-           give_up_board(lodging, err);
+    return lodging->board < 0 || trace_reserve(lodging->board, lodging->spec) || give_up_board(lodging, err);
 }
 
 static bool furnish_shim(struct lodging *lodging, struct error *err) {

@@ -64,7 +64,8 @@ static int open_door(struct sandlock *sandlock, struct error *err) {
     return door;
 }
 
-static struct start spawn(struct execution *execution, const struct console *console) {
+static struct start spawn(struct execution *execution, const struct console *console,
+                          struct chore meanwhile) {
     struct sandlock *sandlock = (struct sandlock *)execution;
     struct start failed = {.result = START_SETUP_FAILED, .terminal = -1};
     SCOPED_FD door = execution->plan.networked ? open_door(sandlock, &failed.error) : -1;
@@ -78,7 +79,7 @@ static struct start spawn(struct execution *execution, const struct console *con
         execution->around.wrapper = sandlock_command(&sandlock->orders, &execution->plan);
         if (execution->around.wrapper.count >= words) break;
         execution_begin(execution, true, true);
-        start = execution_spawn(execution, console);
+        start = execution_spawn(execution, console, meanwhile);
     }
     execution->around.door = NULL;
     return start;

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import REPOSITORY, listed, succeeded
+from harness import AS_ROOT, DROP, NATIVE, REPOSITORY, listed, succeeded
 from records import domain, logged, receipt
 
 SEEN = """open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp
@@ -123,6 +123,20 @@ def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
     assert box.sh(script, flags=["--max-tmp-bytes=64K", "--max-file-size-bytes=1M"]).returncode == 0
     assert str(box.key) in targets(box, type="denial")
     assert succeeded(box.bare("prlimit", "--fsize=100000", *box.command("echo", "ran"))) == "ran\n"
+
+
+@pytest.mark.parametrize("policy", ["{}", "syscalls: {deny: [madvise]}"])
+@pytest.mark.parametrize("full", [False, True])
+def test_a_board_on_a_full_disk_loses_records_and_not_the_program(box, full, policy):
+    """Without namespaces, the board shares a file system with the program's scratch."""
+    disk = box.env["TMPDIR"] = str(box.mkdir(box.base / "disk"))
+    mount = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-c"]
+    box.enter = [*mount, f'mount -t tmpfs -o size=2m none {disk} && exec "$@"', "sh", *DROP]
+    script = "cat /dev/zero >$TMPDIR/full; " * full + "for i in $(seq 2000); do test -e /absent/$i; done; echo done"
+    flags = ["--isolation-backend", NATIVE, "--policy", box.policy(policy)]
+    result, report = box.reported("sh", "-c", script, flags=flags)
+    assert (result.stdout, report["decision_count"]) == ("done\n", "0") and "trace.processes" in report
+    assert (int(report["trace.dropped"]) > 0) == (full and policy == "{}")
 
 
 def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):

@@ -23,7 +23,8 @@ static void discover(enum probe probe, const struct spec *spec, struct capabilit
     if (abi) out->kernel_level = (unsigned)strtoul(abi, NULL, 10);
 }
 
-static struct start spawn(struct execution *execution, const struct console *console) {
+static struct start spawn(struct execution *execution, const struct console *console,
+                          struct chore meanwhile) {
     struct launch_plan *plan = &execution->plan;
     const char *exposed = getenv("TEST_EXPOSE"), *gate = getenv("TEST_WAIT");
     if (exposed)
@@ -34,7 +35,7 @@ static struct start spawn(struct execution *execution, const struct console *con
     }
     if (gate && mknod(gate, S_IFREG | 0600, 0) == 0)
         for (int i = 0; i < 1000 && access(gate, F_OK) == 0; i++) usleep(10000);
-    return ns_backend.spawn(execution, console);
+    return ns_backend.spawn(execution, console, meanwhile);
 }
 
 int main(int argc, char **argv) {
