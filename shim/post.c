@@ -172,10 +172,15 @@ static uint32_t *post(enum action action, int errnum, const struct text *text) {
     enum board_section section = !errnum                                           ? SECTION_SUCCESSES
                                  : errnum == ENOENT && text && is_seen_whole(text) ? SECTION_MISSES
                                                                                    : SECTION_FAILURES;
+    /* A checkout misses names by the ten thousand. Once there is no room, the search for a repeat is not
+     * worth its time. */
+    bool crowded =
+        section == SECTION_MISSES && __atomic_load_n(&board->head.dropped[section], __ATOMIC_RELAXED);
     uint32_t *count =
-        text ? find_or_create(
-                   section, &(struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
-             : NULL;
+        text && !crowded
+            ? find_or_create(
+                  section, &(struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
+            : NULL;
     add(count ? count : &board->head.dropped[section], 1);
     return count;
 }
