@@ -15,9 +15,10 @@ VERSION := $(shell sed -n 's/.*AASM_VERSION "\(.*\)"/\1/p' base/version.h)
 REVISION ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || echo unknown)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
-# Before version 16, clang rejects this one.
-ZERO_LOCALS := $(shell $(CC) -ftrivial-auto-var-init=zero -E -x c /dev/null >/dev/null 2>&1 && echo -ftrivial-auto-var-init=zero)
-HARDENING := -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
+# Before version 16, clang rejects this one. It is tried at its first use, by when `make deps` has installed a compiler.
+if_accepted = $(shell $(CC) $(1) -E -x c /dev/null >/dev/null 2>&1 && echo $(1))
+ZERO_LOCALS = $(eval ZERO_LOCALS := $(call if_accepted,-ftrivial-auto-var-init=zero))$(ZERO_LOCALS)
+HARDENING = -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
 	-fstack-clash-protection $(ZERO_LOCALS) -fvisibility=hidden -fPIE
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen -isystem /usr/include/libnl3 $(CPPFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(SANITIZE) -ffunction-sections $(CFLAGS)
