@@ -122,7 +122,8 @@ $(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.
 $(BUILD)/static/aa-proxy-tls: private PIE = $(STATIC)
 $(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto $(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
+	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $$(pkg-config --static --libs-only-l openssl) \
+		$(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
