@@ -100,22 +100,51 @@ static bool check_tokens(const struct buffer *text, struct error *err) {
     return !problem || fail_at(text, (size_t)(at - text->data), problem, err);
 }
 
-struct json_object *document_parse(const char *data, size_t length, struct error *err) {
-    struct buffer text = as_utf8((const uint8_t *)data, length);
+struct parsed {
+    struct json_object *root;
+    enum json_tokener_error failure;
+    size_t end;
+};
+
+static struct parsed parse(const char *data, size_t length, int flags) {
     struct json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
     if (!tokener) mem_exhausted();
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-    struct json_object *root = json_tokener_parse_ex(tokener, text.data, (int)text.length);
-    enum json_tokener_error failure = json_tokener_get_error(tokener);
-    size_t end = json_tokener_get_parse_end(tokener);
+    json_tokener_set_flags(tokener, flags);
+    struct parsed parsed = {.root = json_tokener_parse_ex(tokener, data, (int)length)};
+    parsed.failure = json_tokener_get_error(tokener);
+    parsed.end = json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
-    const char *problem = failure == json_tokener_continue ? "it ends too soon; it has been cut short"
-                          : failure ? text_format("it is not JSON: %s", json_tokener_error_desc(failure))
-                          : end < text.length || strlen(text.data) < text.length
-                              ? "something follows the JSON"
-                          : !json_object_is_type(root, json_type_object) ? "it is not a JSON object"
-                                                                         : NULL;
-    if (problem ? fail_at(&text, end, problem, err) : check_tokens(&text, err)) return root;
+    return parsed;
+}
+
+/* json-c 0.18, when strict, takes every byte past ASCII for a control character. So it judges the syntax with
+ * those masked, and then reads the real text leniently. */
+static struct parsed parse_strictly(const struct buffer *text) {
+    char *masked = NULL;
+    for (size_t i = 0; i < text->length; i++) {
+        if (!(text->data[i] & 0x80)) continue;
+        if (!masked) masked = memcpy(mem_alloc(text->length, 1), text->data, text->length);
+        masked[i] = '?';
+    }
+    struct parsed strict = parse(masked ? masked : text->data, text->length, JSON_TOKENER_STRICT);
+    if (!masked || strict.failure) return strict;
+    json_object_put(strict.root);
+    return parse(text->data, text->length, JSON_TOKENER_VALIDATE_UTF8);
+}
+
+struct json_object *document_parse(const char *data, size_t length, struct error *err) {
+    const struct buffer text = as_utf8((const uint8_t *)data, length);
+    const struct parsed parsed = parse_strictly(&text);
+    struct json_object *root = parsed.root;
+    const char *problem =
+        parsed.failure == json_tokener_continue ? "it ends too soon; it has been cut short"
+        : parsed.failure == json_tokener_error_parse_number
+            ? "a number is malformed, or does not fit in 64 bits"
+        : parsed.failure ? text_format("it is not JSON: %s", json_tokener_error_desc(parsed.failure))
+        : parsed.end < text.length || strlen(text.data) < text.length ? "something follows the JSON"
+        : !json_object_is_type(root, json_type_object)                ? "it is not a JSON object"
+                                                                      : NULL;
+    if (problem ? fail_at(&text, parsed.end, problem, err) : check_tokens(&text, err)) return root;
     json_object_put(root);
     return NULL;
 }

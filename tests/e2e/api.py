@@ -16,7 +16,7 @@ def make_certificates(box, names):
     directory = box.mkdir(box.base / "pki")
     box.host(
         f"""cd {directory}; exec 2>/dev/null
-        openssl req -x509 {NEW_KEY} -subj /CN=mock-authority -keyout ca.key -out ca.pem
+        openssl req -x509 {NEW_KEY} -subj /CN=mock-authority -addext keyUsage=keyCertSign -keyout ca.key -out ca.pem
         openssl req -x509 {NEW_KEY} -subj /CN=mock -CA ca.pem -CAkey ca.key -keyout server.key -out server.pem \\
             -addext basicConstraints=CA:FALSE -addext subjectAltName={names}; cat server.key >>server.pem"""
     )

@@ -214,6 +214,8 @@ def test_require(box, requirement, status):
         (lambda text: text.replace('"arg_count": 0', '"arg_count": ' + "9" * 30), "64 bits"),
         (lambda text: '{"a":' * 100, "nesting too deep"),
         (lambda text: text + "{}", "line"),
+        (lambda text: '{"é": 1,}', "not JSON"),
+        (lambda text: '{"\\é": 1}', "not JSON"),
         (lambda text: "[]", "not a JSON object"),
         (lambda text: "{}", "not a receipt"),
     ],
@@ -260,7 +262,7 @@ def test_a_store_that_is_removed_during_a_run_is_made_again(box):
 
 
 def test_list_inspect_and_prune(box):
-    assert succeeded(box.bare(box.aasm, "receipt", "list", "--json")).split() == ["[", "]"]
+    assert json.loads(succeeded(box.bare(box.aasm, "receipt", "list", "--json"))) == []
     ids = [box.reported("sh", "-c", f"exit {code}")[1]["session_id"] for code in range(5)]
 
     def ask(*arguments):
