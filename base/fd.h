@@ -20,7 +20,7 @@ static inline int fd_take(int *fd) {
     return moved;
 }
 
-#define SCOPED_FD __attribute__((cleanup(fd_drop))) int
+#define SCOPED_FD __attribute__((cleanup(fd_drop), unused)) int
 
 /* Opens /dev/null on any of descriptors 0 to 2 that is closed, so that nothing of ours lands there. */
 MUST_USE bool fd_fill_standard(void);

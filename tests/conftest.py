@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from capabilities import Table
-from harness import AS_ROOT, BACKENDS, DROP, GID, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
+from harness import AS_ROOT, BACKENDS, DROP, GID, IN_PLACE, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
+from harness import need_user_namespaces
 from lab import Lab
 
 LANDLOCK_CREATE_RULESET = 444
@@ -70,7 +71,9 @@ def prefix(build):
 
 
 @pytest.fixture
-def box(prefix):
+def box(request, prefix):
+    if getattr(getattr(request.node, "callspec", None), "params", {}).get("backend") not in IN_PLACE:
+        need_user_namespaces()
     base = Path(tempfile.mkdtemp(prefix="aasm-test-")).resolve()
     os.chown(base, UID, GID)
     base.chmod(0o755)
@@ -84,6 +87,7 @@ def box(prefix):
 
 @pytest.fixture(scope="session")
 def shared_lab():
+    need_user_namespaces()
     made = Lab()
     yield made
     made.close()
@@ -100,6 +104,7 @@ def lab(shared_lab, box):
 @pytest.fixture
 def no_cgroup(box):
     """Runs `box` in a mount namespace of its own, in which no cgroup file system is in sight."""
+    need_user_namespaces()
     cover = ["sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"', "sh"]
     box.enter_as_root = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), *cover]
     box.enter = [*box.enter_as_root, *(DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"])]

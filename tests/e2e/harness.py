@@ -1,6 +1,7 @@
 """A throwaway home and project, and ways to run things in them as a user who is not root."""
 
 import contextlib
+import functools
 import os
 import re
 import shlex
@@ -92,6 +93,16 @@ def on_backends(*names):
 
 
 on_native_too, on_every_backend = on_backends(NS, NATIVE), on_backends(*BACKENDS)
+
+
+@functools.cache
+def has_user_namespaces():
+    return not subprocess.run([*DROP, "unshare", "-Urm", "true"], capture_output=True).returncode
+
+
+def need_user_namespaces():
+    if not has_user_namespaces():
+        pytest.skip("user namespaces are denied here; docs/hosts.md has the cures")
 
 
 def wait_for(condition, seconds=20):
@@ -327,6 +338,7 @@ class Box:
 
     def with_private_mounts(self, script, argv):
         """Runs `argv` as the ordinary user, in a mount namespace of its own that `script` has prepared as root."""
+        need_user_namespaces()
         inner = DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"]
         return self.bare(
             "unshare",

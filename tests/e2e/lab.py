@@ -137,11 +137,18 @@ class Lab:
         assert self.channel.recv(10) == b"ready"
         user = [] if AS_ROOT else ["--user", "--preserve-credentials"]
         self.enter_as_root = ["nsenter", f"--target={self.keeper.pid}", "--net", "--mount", *user]
-        self.enter = [*self.enter_as_root, *(DROP or ["unshare", f"--map-user={UID}", f"--map-group={GID}"])]
+        self.enter = [*self.enter_as_root, *(DROP or self._one_user_namespace())]
         self.listeners, self.records, self.queries = [], {}, []
         self.lock = threading.Lock()
         names = self.socket(NAME_SERVER, 53, socket.SOCK_DGRAM)
         threading.Thread(target=self._answer_names, args=[names], daemon=True).start()
+
+    def _one_user_namespace(self):
+        """For every command, so that they are one user's processes to each other. It lasts as long as the lab."""
+        unshare = ["unshare", f"--map-user={UID}", f"--map-group={GID}", "sh", "-c", "echo; read line"]
+        self.holder = subprocess.Popen([*self.enter_as_root, *unshare], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.holder.stdout.readline()
+        return ["nsenter", f"--target={self.holder.pid}", "--user", "--preserve-credentials"]
 
     def socket(self, address, port=0, kind=socket.SOCK_STREAM, bind=True):
         """On the host that has `address`."""
@@ -199,6 +206,8 @@ class Lab:
         self.records = {name: [FAR] for name in ("svc.test", "other.test")}
 
     def close(self):
+        if not AS_ROOT:
+            self.holder.communicate()
         self.channel.close()
         self.keeper.wait()
         shutil.rmtree(self.etc)

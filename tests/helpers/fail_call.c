@@ -43,8 +43,10 @@ static bool is_named(struct tracer *tracer, pid_t pid, int status) {
     return pid == tracer->named;
 }
 
-static bool can_fail(uint64_t call) {
-    return call != SYS_exit && call != SYS_exit_group && call != SYS_umask;
+/* glibc 2.41 saves the signal mask around a fork, and trusts that to work, as it always does. */
+static bool can_fail(uint64_t call, const uint64_t *arguments) {
+    bool saves_mask = call == SYS_rt_sigprocmask && arguments[0] == SIG_BLOCK && arguments[2];
+    return call != SYS_exit && call != SYS_exit_group && call != SYS_umask && !saves_mask;
 }
 
 static void on_call(struct tracer *tracer, pid_t pid) {
@@ -54,7 +56,7 @@ static void on_call(struct tracer *tracer, pid_t pid) {
     if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == tracer->first_own_call)
         tracer->in_runtime = false;
     tracer->failing = !tracer->in_runtime && call.op == PTRACE_SYSCALL_INFO_ENTRY &&
-                      can_fail(call.entry.nr) && --tracer->countdown == 0;
+                      can_fail(call.entry.nr, call.entry.args) && --tracer->countdown == 0;
     if (!tracer->failing) return;
     dprintf(STDOUT_FILENO, "failed %s\n", syscall_name((int)call.entry.nr));
     ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, regs.orig_rax), -1L);
