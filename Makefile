@@ -107,7 +107,7 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 $(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid initgroups)
+	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid getpwuid_r getgrouplist initgroups)
 
 $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
@@ -138,7 +138,7 @@ $(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) base/raw_call.h M
 
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(wildcard netns/setup/*.c)) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lnl-route-3 -lnl-3 $(call unreachable,getaddrinfo getprotobyname getprotobynumber dlopen)
+	$(LINK) -o $@ $^ -lnl-route-3 -lnl-3 $(call unreachable,getaddrinfo getprotobyname getprotobyname_r getprotobynumber getprotobynumber_r dlopen)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(CORE)
 	@mkdir -p $(@D)

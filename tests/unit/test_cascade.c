@@ -141,8 +141,8 @@ static void order_does_not_matter_and_ceilings_take_the_lowest(void **state) {
         assert_string_equal(summary(cascade(&tiers)), summary(effective));
         EACH (tier, &tiers)
             if ((*tier)->settings[SETTING_PIDS].stated)
-                assert_in_range(effective->settings[SETTING_PIDS].value, 1,
-                                (*tier)->settings[SETTING_PIDS].value);
+                assert_true(effective->settings[SETTING_PIDS].value >= 1 &&
+                            effective->settings[SETTING_PIDS].value <= (*tier)->settings[SETTING_PIDS].value);
     }
 }
 

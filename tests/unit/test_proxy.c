@@ -152,7 +152,7 @@ static void dns_queries_are_read_and_answered(void **state) {
     for (int round = 0; round < 20000; round++, mem_release()) {
         struct bytes input = mutated(query);
         if (dns_parse(input.data, input.length, &question) != DNS_IGNORE)
-            assert_in_range(question.end, 12, input.length);
+            assert_true(question.end >= 12 && question.end <= input.length);
     }
 }
 
