@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 
 enum { START_SECONDS = 60, FINISH_SECONDS = DRAIN_SECONDS + 2 };
 
@@ -43,9 +42,9 @@ bool gateway_begin(struct gateway *gateway, const struct network_spec *network, 
                          &gateway->proxy, err);
 }
 
-static bool await_channel(const struct gateway *gateway, int seconds) {
+static bool await_channel(const struct gateway *gateway, int milliseconds) {
     struct pollfd channel = {gateway->channel, POLLIN, 0};
-    return TEMP_FAILURE_RETRY(poll(&channel, 1, seconds * 1000)) > 0;
+    return TEMP_FAILURE_RETRY(poll(&channel, 1, milliseconds)) > 0;
 }
 
 static bool receive(const struct gateway *gateway, struct notice *notice, int *fd) {
@@ -54,7 +53,7 @@ static bool receive(const struct gateway *gateway, struct notice *notice, int *f
 
 static bool await_notice(const struct gateway *gateway, enum notice_kind kind, int *fd, struct error *err) {
     struct notice notice;
-    if (!await_channel(gateway, START_SECONDS))
+    if (!await_channel(gateway, START_SECONDS * 1000))
         return error_set(err, 0, "aa-proxy was not ready within %d s", START_SECONDS);
     if (!receive(gateway, &notice, fd)) return error_set(err, 0, "aa-proxy ended before it was ready");
     return notice.kind == kind || error_set(err, 0, "%.*s", (int)sizeof notice.error.text, notice.error.text);
@@ -145,7 +144,7 @@ void gateway_end(struct gateway *gateway) {
     fd_drop(&gateway->to_proxy);
     if (gateway->ready && gateway->channel >= 0) {
         send(gateway->channel, &finish, sizeof finish, MSG_NOSIGNAL | MSG_DONTWAIT);
-        for (time_t left; gateway->channel >= 0 && (left = deadline - clock_milliseconds()) > 0;)
+        for (int64_t left; gateway->channel >= 0 && (left = deadline - clock_milliseconds()) > 0;)
             if (await_channel(gateway, (int)left)) gateway_hear(gateway);
     }
     if (gateway->channel >= 0) part_with_proxy(gateway, false);

@@ -14,6 +14,7 @@ from harness import (
     AS_ROOT,
     REFUSED,
     REPOSITORY,
+    TIMEOUT,
     child_named,
     cpu_ticks,
     events,
@@ -55,7 +56,7 @@ def test_max_concurrent_connections(box, lab):
     script = f"""
         held = [dial("svc.test", {server.port}) for _ in range(2)]
         print(exchange("svc.test", {server.port}, b"ok"))
-        held.pop().close()
+        held[1].shutdown(socket.SHUT_WR), read_all(held[1])
         print(*{{exchange("svc.test", {server.port}, b"ok") for _ in range(50)}})"""
     assert under(box, "max_concurrent_connections: 2", script) == (["refused", "ok"], {"max_concurrent_connections"})
     assert server.connections == 52
@@ -65,9 +66,9 @@ def test_max_concurrent_connections(box, lab):
 def test_max_connections_per_second(box, lab):
     server = lab.serve()
     script = f"""
-        burst = [socket.socket() for _ in range(8)]
+        burst, address = [socket.socket() for _ in range(8)], socket.gethostbyname("svc.test")
         for connection in burst:
-            connection.connect_ex(("svc.test", {server.port}))
+            connection.connect_ex((address, {server.port}))
         time.sleep(1.2)
         print(exchange("svc.test", {server.port}, b"ok"))"""
     assert under(box, "max_connections_per_second: 5", script) == (["ok"], {"max_connections_per_second"})
@@ -122,8 +123,11 @@ def test_running_out_of_descriptors_refuses_at_once_and_does_not_spin(box, lab):
         print(flush=True), input()
         for connection in held:
             connection.close()
-        time.sleep(0.2)
-        print(*sorted(outcomes), exchange("svc.test", {server.port}, b"again"))"""
+        for _ in range(100):
+            time.sleep(0.1)
+            if (last := exchange("svc.test", {server.port}, b"again")) == "again":
+                break
+        print(*sorted(outcomes), last)"""
     for limit in (70, 71):
         process, proxy = paused(box, script, f"--allow-host={FAR}", before=["prlimit", f"--nofile={limit}:{limit}"])
         before = cpu_ticks(proxy)
@@ -188,6 +192,14 @@ def test_a_stopped_supervisor_does_not_stop_the_network_or_lose_events(box, lab)
     process.send_signal(signal.SIGCONT)
     process.communicate()
     assert len(events(parse_report((box.base / "report").read_text()))) == 900
+
+
+def test_a_stopped_proxy_does_not_hold_up_the_end(box, lab):
+    process, proxy = paused(box, "print(flush=True), input()")
+    os.kill(proxy, signal.SIGSTOP)
+    summary = process.communicate("\n", timeout=TIMEOUT)[1]
+    assert process.returncode == 0 and "stopped answering" in summary and not os.path.exists(f"/proc/{proxy}")
+    assert parse_report((box.base / "report").read_text())["posture"] == "degraded"
 
 
 def test_a_host_that_never_answers_does_not_hold_up_the_end(box, lab):
