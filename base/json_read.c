@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <json-c/json.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 bool document_read(const char *path, size_t limit, struct buffer *out, struct error *err) {
@@ -28,6 +29,10 @@ static void add_utf8(struct buffer *out, uint32_t point) {
                    1);
 }
 
+static uint32_t join_surrogates(uint32_t high, uint32_t low) {
+    return 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff);
+}
+
 /* As PowerShell saves it. iconv's modules are out of a static program's reach. */
 static struct buffer as_utf8(const uint8_t *data, size_t length) {
     struct buffer out = {0};
@@ -35,12 +40,35 @@ static struct buffer as_utf8(const uint8_t *data, size_t length) {
          big = length >= 2 && data[0] == 0xfe && data[1] == 0xff;
     size_t mark = length >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     buffer_add(&out, data + mark, little || big ? 0 : length - mark);
-    for (size_t at = 2, high = 0; (little || big) && at + 1 < length; at += 2) {
+    uint32_t high = 0;
+    for (size_t at = 2; (little || big) && at + 1 < length; at += 2) {
         uint32_t unit = (uint32_t)data[at + little] << 8 | data[at + big];
-        if (high || unit >> 10 != 0x36)
-            add_utf8(&out, high ? 0x10000 + (uint32_t)((high & 0x3ff) << 10) + (unit & 0x3ff) : unit);
+        if (high || unit >> 10 != 0x36) add_utf8(&out, high ? join_surrogates(high, unit) : unit);
         high = !high && unit >> 10 == 0x36 ? unit : 0;
     }
+    return out;
+}
+
+/* The value of the \uXXXX at `at`, or 0. */
+static uint32_t escaped_unit(const char *at) {
+    return at[0] == '\\' && at[1] == 'u' && strspn(at + 2, "0123456789abcdefABCDEF") >= 4
+               ? (uint32_t)strtoul((char[]){at[2], at[3], at[4], at[5], 0}, NULL, 16)
+               : 0;
+}
+
+/* json-c 0.16 turns some escaped pairs, such as that of U+1D800, into U+FFFD. */
+static struct buffer without_escaped_pairs(struct buffer text) {
+    struct buffer out = {0};
+    const char *copied = text.data;
+    for (const char *at = copied; (at = strchr(at, '\\')) && at[1]; at = at < copied ? copied : at + 2) {
+        uint32_t high = escaped_unit(at), low = high >> 10 == 0x36 ? escaped_unit(at + 6) : 0;
+        if (low >> 10 != 0x37) continue;
+        buffer_add(&out, copied, (size_t)(at - copied));
+        add_utf8(&out, join_surrogates(high, low));
+        copied = at + 12;
+    }
+    if (!out.length) return text;
+    buffer_add(&out, copied, text.length - (size_t)(copied - text.data));
     return out;
 }
 
@@ -65,34 +93,56 @@ static const char *check_key(const char *quoted, struct json_object *seen) {
     return problem;
 }
 
-static const char *check_number(const char *text) {
-    uint64_t value = 0;
-    bool negative = *text == '-';
-    return text[negative + strspn(text + negative, "0123456789")] ||
-                   number_parse(text + negative, negative ? INT64_MAX : UINT64_MAX, &value)
-               ? NULL
-               : "a number does not fit in 64 bits";
+static const char *check_string(const char *quoted, size_t length) {
+    uint32_t point = 0;
+    for (size_t at = 0, step; at < length; at += step) {
+        if (!(step = text_character(quoted + at, &point))) return "a string is not UTF-8";
+        if (point < ' ') return "a string holds a control character; escape it, as in \\n";
+    }
+    return NULL;
 }
 
-/* json-c has accepted it, but keeps the last of two equal keys and clamps large numbers, both in silence. */
+static const char *check_number(const char *text) {
+    static const char digits[] = "0123456789", malformed[] = "a number is malformed";
+    uint64_t value = 0;
+    bool negative = *text == '-';
+    const char *whole = text + negative, *rest = whole + strspn(whole, digits);
+    if (rest == whole || (*whole == '0' && rest > whole + 1)) return malformed;
+    if (!*rest)
+        return number_parse(whole, negative ? (uint64_t)INT64_MAX + 1 : UINT64_MAX, &value)
+                   ? NULL
+                   : "a number does not fit in 64 bits";
+    if (*rest == '.' && strspn(rest + 1, digits)) rest += 1 + strspn(rest + 1, digits);
+    if (*rest == 'e' || *rest == 'E') {
+        rest += rest[1] == '+' || rest[1] == '-' ? 2 : 1;
+        if (!strspn(rest, digits)) return malformed;
+        rest += strspn(rest, digits);
+    }
+    return *rest ? malformed : NULL;
+}
+
+/* json-c has accepted it, but keeps the last of two equal keys and clamps large numbers, both in silence.
+ * Even when strict, it takes NaN, Infinity and other spellings that are not JSON. */
 static bool check_tokens(const struct buffer *text, struct error *err) {
     struct json_object *seen[MAX_JSON_DEPTH + 2] = {0};
     size_t depth = 0, length = 0;
     const char *problem = NULL, *at = text->data;
     for (; *at && !problem; at += length) {
-        length = strchr("-0123456789", *at) ? strspn(at, "+-.0123456789eE") : 1;
+        length = 1;
         if (*at == '"') {
             while (at[length] && at[length] != '"') length += at[length] == '\\' && at[length + 1] ? 2 : 1;
             length += at[length] != '\0';
-            if (at[length + strspn(at + length, " \t\r\n")] == ':')
+            problem = check_string(at, length);
+            if (!problem && at[length + strspn(at + length, " \t\r\n")] == ':')
                 problem = check_key(text_slice(at, length), seen[depth]);
         } else if (*at == '{' && depth <= MAX_JSON_DEPTH) {
             seen[++depth] = json_object_new_object();
         } else if (*at == '}' && depth) {
             json_object_put(seen[depth--]);
-        } else if (*at == '\'' || *at == '/') {
+        } else if (strchr("'/NI", *at)) {
             problem = "this is not JSON";
-        } else if (length > 1) {
+        } else if (strchr("-0123456789", *at)) {
+            length = strspn(at, "+-.0123456789eE");
             problem = check_number(text_slice(at, length));
         }
     }
@@ -129,11 +179,11 @@ static struct parsed parse_strictly(const struct buffer *text) {
     struct parsed strict = parse(masked ? masked : text->data, text->length, JSON_TOKENER_STRICT);
     if (!masked || strict.failure) return strict;
     json_object_put(strict.root);
-    return parse(text->data, text->length, JSON_TOKENER_VALIDATE_UTF8);
+    return parse(text->data, text->length, 0);
 }
 
 struct json_object *document_parse(const char *data, size_t length, struct error *err) {
-    const struct buffer text = as_utf8((const uint8_t *)data, length);
+    const struct buffer text = without_escaped_pairs(as_utf8((const uint8_t *)data, length));
     const struct parsed parsed = parse_strictly(&text);
     struct json_object *root = parsed.root;
     const char *problem =

@@ -63,14 +63,15 @@ strings text_split(const char *text, char separator) {
 }
 
 static bool alters_layout(uint32_t point) {
-    return point < 0xa0 || point == 0x200e || point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
-           (point >= 0x2066 && point <= 0x2069);
+    return point < ' ' || (point >= 0x7f && point < 0xa0) || point == 0x200e || point == 0x200f ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
-/* The length of the character at `at`, or 0 if it has to be escaped. */
-static size_t printable_length(const unsigned char *at) {
+size_t text_character(const char *text, uint32_t *out) {
     static const uint32_t shortest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*at < 0x80) return *at >= 0x20 && *at != 0x7f;
+    const unsigned char *at = (const unsigned char *)text;
+    *out = *at;
+    if (*at < 0x80) return 1;
     if (*at < 0xc0 || *at > 0xf4) return 0;
     size_t length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
     uint32_t point = *at & (0x7fU >> length);
@@ -78,8 +79,15 @@ static size_t printable_length(const unsigned char *at) {
         if ((at[i] & 0xc0) != 0x80) return 0;
         point = point << 6 | (at[i] & 0x3fU);
     }
-    bool valid = point >= shortest[length] && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff);
-    return valid && !alters_layout(point) ? length : 0;
+    *out = point;
+    return point >= shortest[length] && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff) ? length : 0;
+}
+
+/* The length of the character at `at`, or 0 if it has to be escaped. */
+static size_t printable_length(const unsigned char *at) {
+    uint32_t point = 0;
+    size_t length = text_character((const char *)at, &point);
+    return alters_layout(point) ? 0 : length;
 }
 
 const char *text_printable(const char *text) {

@@ -41,6 +41,8 @@ char *text_trim(const char *text);
 const char *text_of_ascii_file(const struct buffer *content);
 /* Empty fields are dropped. */
 strings text_split(const char *text, char separator);
+/* Decodes the first character. Returns its length, or 0 if it is not UTF-8. */
+size_t text_character(const char *text, uint32_t *out);
 /* Safe on a terminal and valid UTF-8: controls, direction overrides and stray bytes become \xNN. */
 const char *text_printable(const char *text);
 

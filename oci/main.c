@@ -14,6 +14,7 @@ static const char usage[] =
     "  --aasm-policy-dir=DIR    holds NAME.yaml (default $AASM_OCI_POLICY_DIR, else /etc/aasm/oci)\n"
     "  --aasm-state-dir=DIR     gets the receipts (default $AASM_STATE_DIR, else ~/.aasm)\n"
     "  --aasm-runtime=PROGRAM   the real runtime (default $AASM_OCI_RUNTIME, else runc or crun on PATH)\n"
+    "  --aasm-help              print this; --help prints it too, and then the runtime's\n"
     "  --aasm-version           print aasm's version; --version prints the runtime's\n";
 
 int main(int argc, char **argv) {
@@ -23,6 +24,9 @@ int main(int argc, char **argv) {
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
+    if (argc == 2 && text_equal(argv[1], "--aasm-help")) return print_text(usage);
+    if (argc == 2 && text_equal(argv[1], "--help") && print_text(text_format("%s\n", usage)))
+        return STATUS_INVALID;
     if (!settings_read(argv + 1, &settings, &words, &err)) {
         say("error: %s", err.text);
         return STATUS_USAGE;

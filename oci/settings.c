@@ -23,8 +23,10 @@ static bool read_option(const char *option, struct settings *out, struct error *
                                                             : NULL;
     if (text_equal(option, "hooks-alone")) return out->hooks_alone = true;
     if (!place || !value[1])
-        return error_set(
-            err, 0, "unknown or empty option " PREFIX "%.80s; \"aasm-oci hook --help\" lists them", option);
+        return error_set(err, 0,
+                         "unknown or empty option " PREFIX
+                         "%.80s; a value follows \"=\", and \"aasm-oci --aasm-help\" lists them",
+                         option);
     *place = value + 1;
     return true;
 }

@@ -47,6 +47,12 @@ def test_every_command_and_flag_is_passed_through(box, config, line):
     assert ("aasm-enter" in (box.project / "config.json").read_text()) == (" -b" in line or "create" in line)
 
 
+def test_help_is_ours_and_then_the_runtimes(box, config):
+    ours = succeeded(call(box, "--aasm-help"))
+    assert "--aasm-policy-dir=DIR" in ours and succeeded(call(box, "--help")) == f"{ours}\n--help\n"
+    assert 'a value follows "="' in call(box, "--aasm-policy-dir", "here", "state", "id").stderr
+
+
 def test_an_exec_goes_through_the_launcher(box, config):
     words = succeeded(call(box, "exec", "-t", "-e", "A=b", "--user=1", "id", "ls", "-l", "--aasm-x")).split()
     assert words == ["exec", "-t", "-e", "A=b", "--user=1", "id", *ENTER, "ls", "-l", "--aasm-x"]
@@ -71,7 +77,8 @@ def test_an_exec_goes_through_the_launcher(box, config):
 
 
 def test_all_else_in_a_config_survives_and_a_second_rewrite_changes_nothing(box, config):
-    config["future"] = {"most": 2**64 - 1, "least": -(2**63) + 1, "fraction": 0.1, "none": None, "text": "a/\0"}
+    config["future"] = {"most": 2**64 - 1, "least": -(2**63), "fractions": [0.1, -1e-07, 0], "none": None}
+    config["future"]["text"] = "a/\0 \U0001d800\U0010ffff \\ud836\\udc00"
     config["hooks"] = {"createRuntime": [{"path": "/theirs"}]}
     after = rewritten(box, config)
     first = (box.project / "config.json").read_bytes()
@@ -118,10 +125,11 @@ def test_ceilings_only_tighten(box, config, theirs, expected):
         ({"process": {"args": []}}, "no args"),
         ({"mounts": 3}, "mounts is not an array"),
         ('{"process": {}, "process": {}}', "appears twice"),
+        *[(f'{{"a": {value}}}', "line 1: ") for value in ("NaN", "-Infinity", "-01", "1.", "1e", '"\t"', -(2**63) - 1)],
         ("[" * 100, "nesting too deep"),
         (" " * (17 << 20), "larger than 16 MiB"),
     ],
-    ids=range(14),
+    ids=range(21),
 )
 def test_a_bad_config_stops_the_container_with_the_reason_and_is_left_alone(box, config, change, message):
     box.policy("filesistem: {}", "policies/broken.yaml")

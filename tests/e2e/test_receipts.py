@@ -214,6 +214,7 @@ def test_require(box, requirement, status):
         (lambda text: text.replace('"arg_count": 0', '"arg_count": ' + "9" * 30), "64 bits"),
         (lambda text: '{"a":' * 100, "nesting too deep"),
         (lambda text: text + "{}", "line"),
+        (lambda text: text.replace('"arg_count": 0', '"arg_count": NaN'), "not JSON"),
         (lambda text: '{"é": 1,}', "not JSON"),
         (lambda text: '{"\\é": 1}', "not JSON"),
         (lambda text: "[]", "not a JSON object"),
