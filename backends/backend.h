@@ -66,8 +66,8 @@ struct backend {
     /* Changes nothing on the host. */
     bool (*prepare)(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err);
-    /* Returns once the program has been executed, or nothing of the attempt is left. It may do `meanwhile` as
-     * it waits, and the evidence is then what it will be if the program starts. */
+    /* Returns once the program has been executed, or nothing of the attempt is left. If the program starts,
+     * `meanwhile` has been done before that, with the evidence as it would then be. */
     struct start (*spawn)(struct execution *execution, const struct console *console, struct chore meanwhile);
     /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
      * left, and `terminate` has to follow. */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -56,9 +57,10 @@ static bool reserve(int board, off_t start, size_t length) {
 }
 
 bool trace_reserve(int board, const struct spec *spec) {
-    /* A policy's filter may deny the call by which the shim asks for more. */
-    const uint16_t sparse =
-        !spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) && !spec_requirement(spec, CONTROL_SYSCALLS_DENY);
+    /* A policy's filter, or one that we are under already, may deny the call by which the shim asks for more.
+     */
+    const uint8_t sparse = !spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) &&
+                           !spec_requirement(spec, CONTROL_SYSCALLS_DENY) && prctl(PR_GET_SECCOMP) == 0;
     bool reserved =
         ftruncate(board, sizeof(struct board)) == 0 && reserve(board, 0, sizeof(struct board_head)) &&
         pwrite(board, &sparse, sizeof sparse, offsetof(struct board_head, sparse)) == sizeof sparse;
@@ -148,7 +150,7 @@ struct trace trace_read(int board) {
     if (pread(board, &head, counters, 0) != (ssize_t)counters)
         return (struct trace){.blind = "its records were destroyed"};
     struct trace trace = {.processes = head.processes};
-    if (!head.processes) trace.blind = "no process loaded it, as a static program does not";
+    if (!head.processes) trace.blind = "no process loaded it; the program is static, or was never executed";
     for (enum board_section section = 0; section < SECTION_COUNT; section++) {
         trace.dropped[section] = head.dropped[section];
         read_section(board, section, head.used[section], &trace);

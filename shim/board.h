@@ -52,7 +52,8 @@ static inline uint32_t section_slots(enum board_section section) {
 /* The supervisor writes it at the start of the file. */
 struct board_head {
     uint16_t wants_successes;
-    uint16_t sparse;        /* only the first RESERVED_BYTES of each section's posts have storage */
+    uint8_t crowded;        /* a miss has found no room */
+    uint8_t sparse;         /* only the first RESERVED_BYTES of each section's posts have storage */
     uint32_t processes;     /* that have mapped it */
     uint32_t usual_filters; /* 0 until a program has set about adding a seccomp filter of its own */
     uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];

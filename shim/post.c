@@ -134,12 +134,17 @@ static bool provide_storage(const struct post *post, uint32_t size) {
                               0, 0) == 0;
 }
 
+static uint32_t *no_room(enum board_section section) {
+    if (section == SECTION_MISSES) __atomic_store_n(&board->head.crowded, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
 static uint32_t *create(enum board_section section, uint32_t *slot, const struct post *head,
                         const struct text *text) {
     uint32_t *used = &board->head.used[section], size = post_size(text->length),
              limit = section_room(section) - size;
     uint32_t offset = __atomic_load_n(used, __ATOMIC_RELAXED) <= limit ? add(used, size) : UINT32_MAX;
-    if (offset > limit || offset % POST_ALIGNMENT) return NULL;
+    if (offset > limit || offset % POST_ALIGNMENT) return no_room(section);
     struct post *post = (struct post *)(board->sections[section].posts + offset);
     if (board->head.sparse && offset + size > RESERVED_BYTES && !provide_storage(post, size)) return NULL;
     /* The length first, so that a reader can step over a post that was never finished. */
@@ -164,7 +169,7 @@ static uint32_t *find_or_create(enum board_section section, const struct post *h
         struct post *post = (struct post *)(board->sections[section].posts + held - 1);
         if (matches(post, head, text)) return &post->count;
     }
-    return NULL;
+    return no_room(section);
 }
 
 /* `text` is NULL if it could not be had. */
@@ -174,8 +179,7 @@ static uint32_t *post(enum action action, int errnum, const struct text *text) {
                                                                                    : SECTION_FAILURES;
     /* A checkout misses names by the ten thousand. Once there is no room, the search for a repeat is not
      * worth its time. */
-    bool crowded =
-        section == SECTION_MISSES && __atomic_load_n(&board->head.dropped[section], __ATOMIC_RELAXED);
+    bool crowded = section == SECTION_MISSES && __atomic_load_n(&board->head.crowded, __ATOMIC_RELAXED);
     uint32_t *count =
         text && !crowded
             ? find_or_create(

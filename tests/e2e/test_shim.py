@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import AS_ROOT, DROP, NATIVE, REPOSITORY, listed, succeeded
+from harness import AS_ROOT, DROP, NATIVE, REPOSITORY, listed, parse_report, succeeded
 from records import domain, logged, receipt
 
 SEEN = """open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp
@@ -137,6 +137,13 @@ def test_a_board_on_a_full_disk_loses_records_and_not_the_program(box, full, pol
     result, report = box.reported("sh", "-c", script, flags=flags)
     assert (result.stdout, report["decision_count"]) == ("done\n", "0") and "trace.processes" in report
     assert (int(report["trace.dropped"]) > 0) == (full and policy == "{}")
+
+
+def test_a_filter_from_outside_that_denies_madvise_costs_no_record(box):
+    script = "for i in $(seq 2000); do test -e /absent/$i; done; true"
+    command = box.command("sh", "-c", script, flags=["--isolation-backend", NATIVE, "--report", box.base / "report"])
+    succeeded(box.bare(box.prefix / "helpers/pretend", "no-madvise", *command))
+    assert parse_report((box.base / "report").read_text())["trace.dropped"] == "0"
 
 
 def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
