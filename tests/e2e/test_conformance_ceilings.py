@@ -118,13 +118,14 @@ def test_a_child_has_the_grace_even_if_the_program_ends_at_once(box):
 
 
 def test_the_wall_clock_asks_every_process_to_end_and_then_kills(box):
-    script = """
-        setsid sh -c 'trap "echo grandchild >>told; exit" TERM; while :; do sleep 0.1; done' &
+    word = f"marker-{box.base.name}"
+    script = f"""
+        setsid sh -c 'trap "echo grandchild >>told; exit" TERM; while :; do sleep 0.1; done' {word} &
         trap 'echo program >>told' TERM
         while :; do sleep 0.1; done"""
     result, report = box.reported("sh", "-c", script, flags=["--max-wall-clock-seconds", "2s"])
     assert result.returncode == 124 and sorted((box.project / "told").read_text().split()) == ["grandchild", "program"]
-    assert "max_wall_clock_seconds was reached" in result.stderr and processes_with("echo grandchild") == []
+    assert "max_wall_clock_seconds was reached" in result.stderr and processes_with(word) == []
     assert (report["resource.ended_by"], report["domain.resource.claim"]) == ("max_wall_clock_seconds", "detected")
 
 

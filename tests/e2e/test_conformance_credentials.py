@@ -94,9 +94,9 @@ def test_only_credential_headers_are_swapped(box, api):
 
 
 def test_basic_authentication_is_swapped_and_the_path_is_left_alone(box, api):
-    box.ok(f'curl -fsS --path-as-is -u "me:$API_TOKEN" {api.url}/a%2fb/../%2E; curl -u me:x {api.url}', flags=BOUND)
+    box.ok(f'curl -fsS --path-as-is -u "me:$API_TOKEN" {api.url}/a%2Fb/../%2E; curl -u me:x {api.url}', flags=BOUND)
     assert [base64.b64decode(header[6:]).decode() for header in api.header()] == [f"me:{SECRET}", "me:x"]
-    assert api.requests[0].path == "/a%2fb/../%2E"
+    assert api.requests[0].path == "/a%2Fb/../%2E"
 
 
 @pytest.mark.parametrize("fault", ["authority", "name"])
@@ -189,10 +189,11 @@ def test_outside_the_secret_is_in_no_command_line_environment_or_dump(box, api):
     def readable(pid):
         return box.bare("cat", f"/proc/{pid}/environ").returncode == 0
 
+    secret = box.env["API_TOKEN"] = f"dummy-{box.base.name}"
     for pid in start(*BOUND):
         # The kernel dumps only a process whose memory its owner may read.
-        assert not readable(pid) and not processes_with(SECRET)
-        assert not AS_ROOT or SECRET.encode() not in Path(f"/proc/{pid}/environ").read_bytes()
+        assert not readable(pid) and not processes_with(secret)
+        assert not AS_ROOT or secret.encode() not in Path(f"/proc/{pid}/environ").read_bytes()
     assert readable(start("--allow-host=svc.test", "--isolation-backend", NS)[0])
 
 

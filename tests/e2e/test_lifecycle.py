@@ -1,5 +1,6 @@
 """Exit statuses, signals, and what is left when a run ends."""
 
+import contextlib
 import errno
 import os
 import signal
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import REFUSED, on_every_backend, on_native_too, processes_with, succeeded, wait_for
+from harness import REFUSED, on_every_backend, on_native_too, processes_with, status_of, succeeded, wait_for
 
 
 def start_ready(box, script, **options):
@@ -79,18 +80,28 @@ def test_stop_and_continue_with_no_terminal(box):
     assert process.communicate("resumed\n")[0] == "resumed\n"
 
 
+def orphaned_launchers():
+    """Other tests' launchers come and go meanwhile, but have their parents."""
+    found = set()
+    for pid in processes_with("aasm-launch"):
+        with contextlib.suppress(OSError):
+            if not status_of(status_of(pid)["PPid"])["Name"].startswith(("aasm", "sandlock")):
+                found.add(pid)
+    return found
+
+
 @on_every_backend
 def test_sigkill_at_any_moment_leaves_nothing(box):
     word = f"marker-{box.base.name}"
     command = box.command("sh", "-c", f"setsid sh -c 'sleep 60; : {word}' & sleep 60; : {word}")
-    launchers = set(processes_with("aasm-launch"))
+    before = orphaned_launchers()
     for delay in [step / 4 for step in range(48)] + list(range(12, 51, 2)):
         process = box.start(*command)
         time.sleep(delay / 1000)
         process.kill()
         process.communicate(timeout=20)
         wait_for(lambda: not processes_with(word))
-    wait_for(lambda: set(processes_with("aasm-launch")) <= launchers)
+    wait_for(lambda: orphaned_launchers() <= before)
 
 
 @on_native_too

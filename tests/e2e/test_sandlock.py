@@ -20,8 +20,9 @@ def test_the_report_has_its_version_and_provenance(box, sandlock):
 
 def test_nothing_of_the_programs_is_on_its_command_line(box):
     command = box.command("sh", "-c", "echo $API_TOKEN; read line", flags=["--env=API_TOKEN"])
+    secret = box.env["API_TOKEN"] = f"dummy-{box.base.name}"
     run = box.start(*command, stdin=subprocess.PIPE)
-    assert run.stdout.readline() == f"{SECRET}\n" and not processes_with(SECRET)
+    assert run.stdout.readline() == f"{secret}\n" and not processes_with(secret)
     words = open(f"/proc/{child_named(run.pid, 'sandlock')}/cmdline").read().split("\0")
     assert f"--fs-write={box.project}" in words and "read line" not in str(words)
 
