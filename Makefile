@@ -252,7 +252,7 @@ fuzz-%: $(BUILD)/fuzz/%
 
 lint: $(GENERATED)
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	scripts/check-layers

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import SANDLOCK, SECRET, child_named, processes_with, wait_for
+from harness import SANDLOCK, child_named, processes_with, wait_for
 from lab import web
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [SANDLOCK], indirect=True)]
