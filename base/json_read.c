@@ -40,11 +40,12 @@ static struct buffer as_utf8(const uint8_t *data, size_t length) {
          big = length >= 2 && data[0] == 0xfe && data[1] == 0xff;
     size_t mark = length >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     buffer_add(&out, data + mark, little || big ? 0 : length - mark);
-    uint32_t high = 0;
     for (size_t at = 2; (little || big) && at + 1 < length; at += 2) {
         uint32_t unit = (uint32_t)data[at + little] << 8 | data[at + big];
-        if (high || unit >> 10 != 0x36) add_utf8(&out, high ? join_surrogates(high, unit) : unit);
-        high = !high && unit >> 10 == 0x36 ? unit : 0;
+        uint32_t next = at + 3 < length ? (uint32_t)data[at + 2 + little] << 8 | data[at + 2 + big] : 0;
+        bool pair = unit >> 10 == 0x36 && next >> 10 == 0x37;
+        add_utf8(&out, pair ? join_surrogates(unit, next) : unit);
+        at += pair ? 2 : 0;
     }
     return out;
 }

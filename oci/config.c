@@ -68,7 +68,9 @@ const char *config_policy_path(struct json_object *config, const struct settings
                         settings->policies)
             : access(path, F_OK) == 0 ||
                   error_set(err, errno,
-                            "create the policy, or name another in the annotation " ANNOTATION ": %s", path);
+                            "create the policy, or choose another by the annotation " ANNOTATION
+                            " or by --aasm-policy-dir=DIR: %s",
+                            path);
     return usable ? path : NULL;
 }
 

@@ -24,15 +24,15 @@ int main(int argc, char **argv) {
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
-    if (argc == 2 && text_equal(argv[1], "--aasm-help")) return print_text(usage);
-    if (argc == 2 && text_equal(argv[1], "--help") && print_text(text_format("%s\n", usage)))
-        return STATUS_INVALID;
     if (!settings_read(argv + 1, &settings, &words, &err)) {
         say("error: %s", err.text);
         return STATUS_USAGE;
     }
     bool hook = words.count && text_equal(words.items[0], "hook");
-    if (!words.count || (hook && strings_contain(&words, "--help"))) return print_text(usage);
+    if (settings.help || !words.count || (hook && strings_contain(&words, "--help")))
+        return print_text(usage);
+    bool both_help = words.count == 1 && (strings_contain(&words, "--help") || strings_contain(&words, "-h"));
+    if (both_help && print_text(text_format("%s\n", usage))) return STATUS_INVALID;
     return hook ? oci_hook(&settings, &(strings){words.items + 1, words.count - 1, 0})
                 : oci_runtime(&settings, &words);
 }

@@ -21,6 +21,7 @@ static bool read_option(const char *option, struct settings *out, struct error *
                          : text_after(option, "state-dir=") ? &out->site.state
                          : text_after(option, "runtime=")   ? &out->runtime
                                                             : NULL;
+    if (text_equal(option, "help")) return out->help = true;
     if (text_equal(option, "hooks-alone")) return out->hooks_alone = true;
     if (!place || !value[1])
         return error_set(err, 0,

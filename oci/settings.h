@@ -8,7 +8,8 @@
 struct settings {
     struct site site;
     const char *policies, *runtime; /* `runtime` may be NULL */
-    bool hooks_alone;               /* so no exec is rewritten */
+    bool help;
+    bool hooks_alone; /* so no exec is rewritten */
 };
 
 /* Takes our own options out of `words`, up to `exec` or `--`. */

@@ -47,8 +47,19 @@ def test_every_command_and_flag_is_passed_through(box, config, line):
     assert ("aasm-enter" in (box.project / "config.json").read_text()) == (" -b" in line or "create" in line)
 
 
+def test_a_config_in_utf16_is_read_unless_it_has_half_a_pair(box, config):
+    def create(note):
+        text = json.dumps(config | {"note": note}, ensure_ascii=False)
+        box.write("config.json", text.encode("utf-16", "surrogatepass"))
+        return call(box, "create", "id")
+
+    assert "not UTF-8" in create("\ud800A").stderr
+    succeeded(create("\U0001f600A"))
+    assert json.loads((box.project / "config.json").read_bytes())["note"] == "\U0001f600A"
+
+
 def test_help_is_ours_and_then_the_runtimes(box, config):
-    ours = succeeded(call(box, "--aasm-help"))
+    ours = succeeded(call(box, "--aasm-state-dir=here", "--aasm-help"))
     assert "--aasm-policy-dir=DIR" in ours and succeeded(call(box, "--help")) == f"{ours}\n--help\n"
     assert 'a value follows "="' in call(box, "--aasm-policy-dir", "here", "state", "id").stderr
 
