@@ -28,7 +28,7 @@ struct network_spec network_of(const struct document *effective) {
             PUSH(&network.published,
                  (struct published){port_at(rule->text), port_at(strchr(rule->text, ':') + 1)});
     for (enum ceiling ceiling = 0; ceiling < CEILING_COUNT; ceiling++)
-        network.ceilings[ceiling] = effective->settings[SETTING_CONCURRENT + ceiling].value;
+        network.ceilings[ceiling] = effective->settings[SETTING_CONCURRENT + (int)ceiling].value;
     return network;
 }
 

@@ -19,8 +19,8 @@ from timing import compare, time_once
 PARTS = "memory start native oci execs jobs make scale peers tunnels brokering receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
-JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 41))
-EXEC_ROUNDS = 101
+JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 101))
+EXEC_ROUNDS = 301
 RECEIPTS = 100_000
 FILES = 20_000
 
