@@ -11,6 +11,7 @@
 
 /* The paths of Unix sockets and of the shim's board have to fit beneath it. */
 enum { MAX_BASE_LENGTH = 64, MAX_RUNS = 65536 };
+enum { MAX_ATTEMPTS = 5000, RETRY_MICROSECONDS = 2000 };
 
 static bool is_ours(const struct stat *status) {
     return S_ISDIR(status->st_mode) && status->st_uid == geteuid() &&
@@ -45,16 +46,36 @@ static int open_directory(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* Not while another run is between making its directory and locking it. */
+/* Whoever holds a directory's lock is the only one who may remove it. -1, with ENOENT if it was removed
+ * first. */
+static int take_directory(int parent, const char *name) {
+    SCOPED_FD run = open_directory(parent, name);
+    struct stat held, named;
+    if (run < 0 || flock(run, LOCK_EX | LOCK_NB) < 0 || fstat(run, &held) < 0 ||
+        fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    errno = ENOENT;
+    return held.st_dev == named.st_dev && held.st_ino == named.st_ino ? fd_take(&run) : -1;
+}
+
 static void sweep(int parent, const char *path) {
     strings names = {0};
-    if (flock(parent, LOCK_EX | LOCK_NB) < 0) return;
-    bool listed = directory_names(path, MAX_RUNS, &names);
-    flock(parent, LOCK_UN);
+    if (!directory_names(path, MAX_RUNS, &names)) return;
     EACH (name, &names) {
-        SCOPED_FD run = listed ? open_directory(parent, *name) : -1;
-        if (run >= 0 && flock(run, LOCK_EX | LOCK_NB) == 0) remove_tree(parent, *name);
+        SCOPED_FD run = take_directory(parent, *name);
+        if (run >= 0) remove_tree(parent, *name);
     }
+}
+
+/* Until it is locked, another run's sweep can take it for a leftover. */
+static int make_directory(int parent, const char *name) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        if (attempt) usleep(RETRY_MICROSECONDS);
+        if (mkdirat(parent, name, 0700) < 0 && (errno != EEXIST || !attempt)) break;
+        int run = take_directory(parent, name);
+        if (run >= 0 || (errno != ENOENT && errno != EWOULDBLOCK)) return run;
+    }
+    return -1;
 }
 
 static bool hand_over(const struct scratch *scratch, const char *name) {
@@ -76,11 +97,8 @@ bool scratch_create(struct scratch *scratch, struct error *err) {
     if (parent < 0 || fstat(parent, &status) < 0) return error_set(err, errno, "open %s", scratch->parent);
     if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", scratch->parent);
     sweep(parent, scratch->parent);
-    /* A tree that can read the parent can lock it, so that is not waited for. */
-    flock(parent, LOCK_SH | LOCK_NB);
-    const char *name = path_name(scratch->path);
-    return (mkdirat(parent, name, 0700) == 0 && (scratch->fd = open_directory(parent, name)) >= 0 &&
-            flock(scratch->fd, LOCK_EX | LOCK_NB) == 0 &&
+    scratch->fd = make_directory(parent, path_name(scratch->path));
+    return (scratch->fd >= 0 &&
             (!scratch->account.switched || (fchmod(parent, 0711) == 0 && fchmod(scratch->fd, 0711) == 0)) &&
             add_directory(scratch, "home") && add_directory(scratch, "tmp")) ||
            error_set(err, errno, "create %s", scratch->path);

@@ -32,6 +32,18 @@ def test_one_run_cannot_reach_anothers_home_and_a_killed_runs_is_swept_up(box):
     wait_for(lambda: box.run("true").returncode == 0 and not file.exists())
 
 
+def test_a_run_starts_though_another_sweeps_its_directory_before_it_is_locked(box, needs):
+    needs("strace")
+    box.env["TMPDIR"] = str(box.outside)
+    parent = Path(box.ok("echo $HOME").strip()).parents[1]
+    held = ["strace", "-o", box.base / "calls", "--inject=mkdirat:signal=SIGSTOP:when=1"]
+    first = box.start(*held, *box.command("sh", "-c", "echo ran >~/file; cat ~/file"))
+    wait_for(lambda: os.listdir(parent) and "stopped by" in (box.base / "calls").read_text())
+    assert box.run("true").returncode == 0 and not os.listdir(parent)
+    os.kill(child_named(first.pid, "aasm"), signal.SIGCONT)
+    assert first.communicate()[0] == "ran\n" and first.returncode == 0
+
+
 def test_a_grant_under_the_home_is_found_under_the_runs_home(box):
     box.write(box.home / ".config/tool/settings", "found")
     assert box.ok("cat ~/.config/tool/settings", flags=["--read", box.home / ".config/tool"]) == "found"
