@@ -34,7 +34,8 @@ def test_one_run_cannot_reach_anothers_home_and_a_killed_runs_is_swept_up(box):
 
 def test_a_run_starts_though_another_sweeps_its_directory_before_it_is_locked(box, needs):
     needs("strace")
-    box.env["TMPDIR"] = str(box.outside)
+    # LeakSanitizer cannot work in a traced process.
+    box.env |= {"TMPDIR": str(box.outside), "LSAN_OPTIONS": "detect_leaks=0"}
     parent = Path(box.ok("echo $HOME").strip()).parents[1]
     held = ["strace", "-o", box.base / "calls", "--inject=mkdirat:signal=SIGSTOP:when=1"]
     first = box.start(*held, *box.command("sh", "-c", "echo ran >~/file; cat ~/file"))
