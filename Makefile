@@ -43,7 +43,7 @@ IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy cgroup netns shim backends runner oci tests -name '*.[ch]')
+C_FILES := $(shell find base policy cgroup netns shim backends runner oci packaging tests -name '*.[ch]')
 SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
 
 .PHONY: always deb dist fuzz stress all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
@@ -125,6 +125,11 @@ $(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $$(pkg-config --static --libs-only-l openssl) \
 		$(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
+$(BUILD)/static/carrier: private PIE = $(STATIC)
+$(BUILD)/static/carrier: $(BUILD)/obj/packaging/carrier.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^
+
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lsystemd
@@ -194,18 +199,19 @@ deb: all
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-dist: all $(BUILD)/static/aa-proxy-tls
+dist: all $(BUILD)/static/aa-proxy-tls $(BUILD)/static/carrier
 	@rm -rf $(BUILD)/dist
 	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
 	install $(BUILD)/static/aa-proxy-tls $(BUILD)/dist/usr/local/libexec/aasm
-	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm openssl
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
+	scripts/carry-libraries $(BUILD)/static/carrier $(addprefix $(BUILD)/dist/usr/local/libexec/aasm/,aasm-jq aasm-systemd) >$(BUILD)/dist/carried
+	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(BUILD)/dist/carried
 	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm
 
-test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+test-programs: all $(if $(STATIC),image $(BUILD)/static/carrier) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 
 # In turn, so that their output does not mix.
 test: test-programs
@@ -216,7 +222,7 @@ test-unit: $(UNIT_TESTS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	@set -e; for target in $(FUZZ_TARGETS); do $(BUILD)/fuzz/$$target tests/fuzz/corpus/$$target/*; done
 
-test-e2e: all $(HELPERS) $(if $(STATIC),image)
+test-e2e: all $(HELPERS) $(if $(STATIC),image $(BUILD)/static/carrier)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
 
 capabilities:

@@ -200,6 +200,21 @@ def test_a_flood_is_bounded_and_counted_and_pushes_out_nothing_else(box, lab):
     assert "for which there was no room" in succeeded(box.bare(box.aasm, "explain"))
 
 
+@pytest.mark.parametrize("flood", [0, 6000])
+def test_once_misses_have_no_room_each_is_counted_and_a_denial_is_still_named(box, flood):
+    script = f"""
+        os.path.exists("absent")
+        for index in range({flood}):
+            os.path.exists(f"absent-{{index}}")
+        for _ in range(10000):
+            os.path.exists("absent")
+        os.path.exists("{box.key}")"""
+    _, report = box.reported(*box.python_command(script))
+    dropped = int(report["trace.dropped"])
+    assert 10000 < dropped < 10000 + flood if flood else dropped == 0
+    assert str(box.key) in [event["target"] for event in logged(box, type="denial")]
+
+
 def test_a_later_process_maps_the_board_only_once_it_has_a_use_for_it(box):
     box.write(
         "late.c",
