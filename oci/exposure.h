@@ -1,14 +1,15 @@
 /* Where a container's mounts show something of the host's that aasm guards. */
 #pragma once
 
+#include "oci/briefing.h"
 #include "oci/config.h"
 
-/* A real path of the host's, and where the container sees it. */
-struct window {
-    const char *source, *destination;
+struct view {
+    struct json_object *config;
+    const char *bundle;
+    const struct document *policy;
 };
-typedef VEC(struct window) windows;
 
-windows exposure_windows(struct json_object *config, const char *bundle);
-/* Adds each place in the container at which the host's `path`, or a part of it, can be seen. */
-void exposure_find(const windows *all, const char *path, strings *out);
+/* A container must not read a secret at its source, nor change the receipts or the next container's policy.
+ */
+void exposure_find(const struct view *view, const struct settings *settings, struct briefing *out);

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "oci/commands.h"
-#include "oci/exposure.h"
 #include "oci/keeper.h"
 #include "policy/lower_credentials.h"
 #include "runner/say.h"
@@ -73,22 +72,6 @@ static void plan_network(struct keeper *keeper, const struct document *policy, s
     briefing->limitations = declared.limitations;
 }
 
-/* A container must not read a secret at its source, nor change the receipts or the next container's policy.
- */
-static void find_exposed(struct json_object *config, const char *bundle, const struct settings *settings,
-                         const struct document *policy, struct briefing *out) {
-    const windows shown = exposure_windows(config, bundle);
-    EACH (file, &policy->lists[LIST_SECRET_FILES].rules) exposure_find(&shown, file->text, &out->hidden);
-    EACH (binding, &policy->lists[LIST_BROKERED].rules) {
-        const char *named = secrets_named_file(&settings->site, binding->variable);
-        if (named) exposure_find(&shown, named, &out->hidden);
-    }
-    exposure_find(&shown, settings->site.state, &out->hidden);
-    exposure_find(&shown, settings->policies, &out->protected);
-    exposure_find(&shown, "/etc/aasm", &out->protected);
-    EACH (program, &settings->site.programs) exposure_find(&shown, *program, &out->protected);
-}
-
 /* crun sends a hook's output to /dev/null, where a reason would be lost. */
 static void speak_through_the_runtime(void) {
     struct stat ours, null;
@@ -127,7 +110,7 @@ static int create_runtime(const struct settings *settings) {
     keeper.has_ceilings =
         stated[SETTING_MEMORY].stated || stated[SETTING_PIDS].stated || stated[SETTING_CPUS].stated;
     keeper.briefing.tiers = charter.tiers;
-    find_exposed(config, state.bundle, settings, charter.effective, &keeper.briefing);
+    keeper.view = (struct view){config, state.bundle, charter.effective};
     if (settings->hooks_alone)
         notes_add(
             &keeper.briefing.limitations, DOMAIN_PROCESS,

@@ -67,9 +67,16 @@ static bool is_supervisor(struct keeper *keeper, pid_t peer) {
     return filters <= keeper->filters;
 }
 
-/* Each run has a process of its own, so that what it allocates is given back. There is one entrypoint, which
- * need not wait for that. */
-static void admit(struct keeper *keeper, int listener) {
+/* Each exec has a process of its own, so that what it allocates is given back. */
+static _Noreturn void serve_exec(struct keeper *keeper, int connection) {
+    if (keeper_brief(keeper, connection, false)) {
+        struct intake intake = intake_begin(keeper, connection);
+        intake_finish(keeper, &intake);
+    }
+    _exit(0);
+}
+
+static void admit(struct keeper *keeper, int listener, struct intake *entrypoint) {
     struct ucred peer = {0};
     SCOPED_FD connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (connection < 0) usleep(PAUSE_MICROSECONDS);
@@ -77,24 +84,29 @@ static void admit(struct keeper *keeper, int listener) {
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
         !is_supervisor(keeper, peer.pid))
         return;
-    bool entrypoint = peer.pid == keeper->container;
-    if (entrypoint && !keeper_brief(keeper, connection, true)) return;
-    pid_t child = fork();
-    /* Its program is starting already, and must have a receipt. No exec can be served meanwhile. */
-    if (child < 0 && entrypoint && shutdown(listener, SHUT_RDWR) == 0)
-        keeper_take_records(keeper, connection);
-    if (child) return;
-    close(listener);
-    fd_drop(&keeper->gateway.channel);
-    if (entrypoint || keeper_brief(keeper, connection, false)) keeper_take_records(keeper, connection);
-    _exit(0);
+    if (peer.pid == keeper->container) {
+        if (entrypoint->connection < 0 && keeper_brief(keeper, connection, true))
+            *entrypoint = intake_begin(keeper, fd_take(&connection));
+    } else if (fork() == 0) {
+        close(listener);
+        fd_drop(&entrypoint->connection);
+        fd_drop(&keeper->gateway.channel);
+        serve_exec(keeper, connection);
+    }
 }
 
 static void serve(struct keeper *keeper, int listener, int container) {
-    struct pollfd sources[] = {{container, POLLIN, 0}, {listener, POLLIN, 0}};
+    enum { CONTAINER, LISTENER, ENTRYPOINT };
+    struct intake entrypoint = {.connection = -1};
     signal(SIGCHLD, SIG_IGN);
-    while (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0 && !sources[0].revents)
-        admit(keeper, listener);
+    for (;;) {
+        struct pollfd sources[] = {
+            {container, POLLIN, 0}, {listener, POLLIN, 0}, {entrypoint.connection, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) < 0 || sources[CONTAINER].revents) break;
+        if (sources[ENTRYPOINT].revents) intake_step(keeper, &entrypoint);
+        if (sources[LISTENER].revents) admit(keeper, listener, &entrypoint);
+    }
+    intake_finish(keeper, &entrypoint);
 }
 
 static int take_lock(const struct keeper *keeper, struct error *err) {
@@ -143,6 +155,8 @@ static _Noreturn void live(struct keeper *keeper, struct station *station) {
     if (!ready && station->report < 0) say("error: the container's keeper cannot start: %s", err.text);
     bool reported = station->report < 0 || fd_write_all(station->report, &err, sizeof err);
     fd_drop(&station->report);
+    /* Only now, while the runtime goes on. */
+    exposure_find(&keeper->view, keeper->settings, &keeper->briefing);
     if (ready && reported) serve(keeper, station->listener, station->container);
     close_doorbell(keeper, station);
     if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);

@@ -5,6 +5,8 @@
 #include "netns/client.h"
 #include "oci/briefing.h"
 #include "oci/charter.h"
+#include "oci/exposure.h"
+#include "runner/receipts/store.h"
 
 struct keeper {
     const struct settings *settings;
@@ -12,6 +14,7 @@ struct keeper {
     pid_t container; /* its first process */
     bool own_network, has_ceilings;
     struct network_spec network;
+    struct view view;
     struct briefing briefing;
 
     struct gateway gateway;
@@ -27,4 +30,15 @@ MUST_USE bool keeper_await(const struct settings *settings, const char *lock_pat
 /* keeper_run.c: all that passes with one supervisor. */
 /* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */
 MUST_USE bool keeper_brief(struct keeper *keeper, int connection, bool entrypoint);
-void keeper_take_records(struct keeper *keeper, int connection);
+
+/* A run's records, as they come. `connection` is -1 once no more will. */
+struct intake {
+    int connection, count;
+    struct drafts drafts;
+    struct run_record latest;
+};
+
+struct intake intake_begin(const struct keeper *keeper, int connection);
+/* Waits for one record. After the last, or if none comes, it stores the latest and hangs up. */
+void intake_step(const struct keeper *keeper, struct intake *intake);
+void intake_finish(const struct keeper *keeper, struct intake *intake);

@@ -2,11 +2,10 @@
 #include "base/fd.h"
 #include "oci/keeper.h"
 #include "oci/survey.h"
-#include "runner/receipts/store.h"
 
 #include <sys/socket.h>
 
-enum { RUN_ID_LENGTH = 36 };
+enum { RUN_ID_LENGTH = 36, MAX_RECORDS = 2 };
 
 bool keeper_brief(struct keeper *keeper, int connection, bool entrypoint) {
     struct briefing copy = keeper->briefing, *briefing = &copy;
@@ -31,11 +30,22 @@ static bool store(const struct site *site, struct drafts drafts, const struct ru
            store_write(site, &place, drafts, record->log, record->receipt, &err);
 }
 
+struct intake intake_begin(const struct keeper *keeper, int connection) {
+    return (struct intake){connection, .drafts = store_begin(&keeper->settings->site)};
+}
+
 /* If the container is killed, the record from the program's start is all that there is. */
-void keeper_take_records(struct keeper *keeper, int connection) {
-    struct run_record kept = {0}, next = {0};
+void intake_step(const struct keeper *keeper, struct intake *intake) {
+    struct run_record next = {0};
     struct error err;
-    const struct drafts drafts = store_begin(&keeper->settings->site);
-    for (int i = 0; i < 2 && !kept.last && record_receive(connection, &next, &err); i++) kept = next;
-    if (kept.receipt && store(&keeper->settings->site, drafts, &kept)) send(connection, "", 1, MSG_NOSIGNAL);
+    bool came = record_receive(intake->connection, &next, &err);
+    if (came) intake->latest = next;
+    if (came && !next.last && ++intake->count < MAX_RECORDS) return;
+    if (intake->latest.receipt && store(&keeper->settings->site, intake->drafts, &intake->latest))
+        send(intake->connection, "", 1, MSG_NOSIGNAL);
+    fd_drop(&intake->connection);
+}
+
+void intake_finish(const struct keeper *keeper, struct intake *intake) {
+    while (intake->connection >= 0) intake_step(keeper, intake);
 }
