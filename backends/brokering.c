@@ -104,10 +104,7 @@ void brokering_announce(const struct spec *spec, const char *directory, bool jav
 
 void brokering_offer(struct capabilities *capabilities, const char *problem) {
     static const enum control controls[] = {CONTROL_BROKERED, CONTROL_CREDENTIAL_BROKER};
-    for (size_t i = 0; i < COUNT(controls); i++) {
-        capabilities_enforce(capabilities, controls[i]);
-        if (problem) capabilities_withhold(capabilities, controls[i], problem);
-    }
+    for (size_t i = 0; i < COUNT(controls); i++) capabilities_offer(capabilities, controls[i], problem);
 }
 
 void brokering_narrow(const struct spec *spec, struct capabilities *capabilities) {

@@ -53,6 +53,13 @@ void capabilities_withhold(struct capabilities *capabilities, enum control contr
         (struct capability){.reported = true, .support = SUPPORT_NONE, .reason = reason};
 }
 
+void capabilities_offer(struct capabilities *capabilities, enum control control, const char *problem) {
+    if (problem)
+        capabilities_withhold(capabilities, control, problem);
+    else
+        capabilities_enforce(capabilities, control);
+}
+
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text) {
     notes_add(&capabilities->limitations, domain, "%s", text);
     for (enum control control = 0; control < CONTROL_COUNT; control++) {

@@ -70,5 +70,7 @@ void capabilities_offer_closed(struct capabilities *capabilities);
 /* Offers one that acts only once its ceiling has been passed. */
 void capabilities_observe(struct capabilities *capabilities, enum control control);
 void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason);
+/* Enforces it, unless there is a `problem`. */
+void capabilities_offer(struct capabilities *capabilities, enum control control, const char *problem);
 /* Records a limitation, which makes what is offered in its domain partial. */
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);

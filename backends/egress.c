@@ -5,10 +5,7 @@
 void egress_offer(struct capabilities *capabilities, const char *problem) {
     static const enum control by_proxy[] = {CONTROL_HOSTS,      CONTROL_NAMES,   CONTROL_PINS,
                                             CONTROL_HOST_PORTS, CONTROL_PUBLISH, CONTROL_EGRESS_BROKER};
-    for (size_t i = 0; i < COUNT(by_proxy); i++) {
-        capabilities_enforce(capabilities, by_proxy[i]);
-        if (problem) capabilities_withhold(capabilities, by_proxy[i], problem);
-    }
+    for (size_t i = 0; i < COUNT(by_proxy); i++) capabilities_offer(capabilities, by_proxy[i], problem);
 }
 
 void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {

@@ -9,9 +9,7 @@ enum { MAX_EGRESS_EVENTS = 2048 };
 #define SUBJECTS(X)                                                                                          \
     X(SUBJECT_NAME, "name")                                                                                  \
     X(SUBJECT_CONNECTION, "connection")                                                                      \
-    X(SUBJECT_PUBLISHED, "published")                                                                        \
-    X(SUBJECT_CREDENTIAL, "credentia"                                                                        \
-                          "l")
+    X(SUBJECT_PUBLISHED, "published") X(SUBJECT_CREDENTIAL, "credential")
 enum subject { SUBJECTS(AS_ENUM) SUBJECT_COUNT };
 extern const char *const subject_tokens[];
 

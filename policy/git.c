@@ -144,6 +144,7 @@ static void guard_repository(struct survey *survey, const char *common, const ch
                              unsigned depth) {
     struct settings settings = {0};
     read_settings(survey, path_join(common, "config"), true, &settings);
+    /* Before and after the worktree's own settings, which git may or may not heed. */
     guard_hooks_path(survey, &settings.entries, worktree);
     read_settings(survey, path_join(depth || !survey->git_dir ? common : survey->git_dir, "config.worktree"),
                   true, &settings);

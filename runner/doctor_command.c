@@ -147,8 +147,6 @@ int command_doctor(char **arguments) {
     }
     add_table(&text, &all);
     for (size_t i = 0; i < all.count; i++) add_details(&text, backends[i], all.items[i]);
-    const char *json = json_finish(root);
-    int status =
-        options.output == OUTPUT_JSON ? query_print(json, options.jq) : print_text(buffer_text(&text));
+    int status = query_print(&options, json_finish(root), buffer_text(&text));
     return status || usable ? status : STATUS_INVALID;
 }

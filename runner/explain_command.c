@@ -151,9 +151,7 @@ static int explain(const struct options *options, const struct audit *audit, str
         strings each = text_split(lines, '\n');
         EACH (line, &each) buffer_printf(&text, "      %s\n", *line);
     }
-    const char *rendered = json_finish(json);
-    return options->output == OUTPUT_JSON ? query_print(rendered, options->jq)
-                                          : print_text(buffer_text(&text));
+    return query_print(options, json_finish(json), buffer_text(&text));
 }
 
 static struct json_object *open_events(const struct site *site, const char *id, struct audit *audit,

@@ -50,17 +50,12 @@ static int validate(struct options *options, const strings *paths) {
         if (all.error_count == errors)
             buffer_printf(&verdicts, "Policy is valid: %s\n", text_printable(*path));
     }
-    int status = 0;
-    if (options->output == OUTPUT_JSON) {
-        struct json_object *root = json_object_new_object();
-        json_set(root, "valid", json_object_new_boolean(!all.error_count));
-        json_set(root, "errors", json_texts(&all.errors));
-        json_set(root, "warnings", json_texts(&all.warnings));
-        status = query_print(json_finish(root), options->jq);
-    } else {
-        say_diagnostics(&all);
-        status = print_text(buffer_text(&verdicts));
-    }
+    struct json_object *root = json_object_new_object();
+    json_set(root, "valid", json_object_new_boolean(!all.error_count));
+    json_set(root, "errors", json_texts(&all.errors));
+    json_set(root, "warnings", json_texts(&all.warnings));
+    if (options->output != OUTPUT_JSON) say_diagnostics(&all);
+    int status = query_print(options, json_finish(root), buffer_text(&verdicts));
     return all.error_count ? STATUS_INVALID : status;
 }
 
@@ -73,8 +68,7 @@ static int show(struct options *options) {
     bool composed = !found.error_count && policy_compose(&options->policy, &options->site, &policy, &found);
     say_diagnostics(&found);
     if (!composed) return STATUS_INVALID;
-    return options->output == OUTPUT_JSON ? query_print(policy_show_json(&policy), options->jq)
-                                          : print_text(policy_show_text(&policy));
+    return query_print(options, policy_show_json(&policy), policy_show_text(&policy));
 }
 
 static int init(const char *path) {

@@ -41,9 +41,10 @@ bool query_run(const char *json, const char *filter, const char **out, struct er
     return !status || error_set(err, 0, "--jq: %s", result.length ? *out : "the filter failed; try --json");
 }
 
-int query_print(const char *json, const char *filter) {
+int query_print(const struct options *options, const char *json, const char *text) {
     struct error err;
-    if (!filter || query_run(json, filter, &json, &err)) return print_text(json);
+    if (options->output != OUTPUT_JSON) return print_text(text);
+    if (!options->jq || query_run(json, options->jq, &json, &err)) return print_text(json);
     say("error: %s", err.text);
     return STATUS_USAGE;
 }

@@ -22,11 +22,6 @@ static int complain(const char *text, int status) {
     return status;
 }
 
-static int print_either(const struct options *options, struct json_object *json, const char *text) {
-    const char *rendered = json_finish(json);
-    return options->output == OUTPUT_JSON ? query_print(rendered, options->jq) : print_text(text);
-}
-
 static struct json_object *list_entry(const struct site *site, const struct stored *run,
                                       struct buffer *text) {
     struct json_object *entry = json_object_new_object();
@@ -63,7 +58,8 @@ static int list(const struct options *options, const char *unused) {
         json_append(all, list_entry(&options->site, &runs.items[i], &text));
     if (runs.count > limit && !options->limit.given)
         say("these are the latest %zu; --limit N shows more", limit);
-    return print_either(options, all, runs.count ? buffer_text(&text) : "There are no receipts.\n");
+    return query_print(options, json_finish(all),
+                       runs.count ? buffer_text(&text) : "There are no receipts.\n");
 }
 
 static bool open_receipt(const struct options *options, const char *word, struct audit *out,
@@ -111,7 +107,7 @@ static int inspect(const struct options *options, const char *word) {
     if (!document_is(audit.receipt, "schema", RECEIPT_SCHEMA))
         return complain("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
     if (audit.log.length && !(events = audit_events(&audit, &err))) return complain(err.text, STATUS_INVALID);
-    return print_either(options, whole_record(&audit, events), inspect_text(&audit, events));
+    return query_print(options, json_finish(whole_record(&audit, events)), inspect_text(&audit, events));
 }
 
 /* Every result has to be true, and there has to be one: a filter that selects nothing has shown nothing. */
@@ -143,7 +139,7 @@ static int verify(const struct options *options, const char *word) {
     if (!open_receipt(options, word, &audit, &err)) {
         json_set(json, "error", json_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));
-        print_either(options, json, "");
+        query_print(options, json_finish(json), "");
         return complain(err.text, STATUS_INVALID);
     }
     bool passes = audit_passes(&audit);
@@ -158,7 +154,7 @@ static int verify(const struct options *options, const char *word) {
         return complain(text_format("--require%s", err.text + strlen("--jq")), STATUS_USAGE);
     }
     json_set(json, "passed", json_object_new_boolean(passes));
-    int status = print_either(options, json, buffer_text(&text));
+    int status = query_print(options, json_finish(json), buffer_text(&text));
     return status || passes ? status : STATUS_INVALID;
 }
 
@@ -181,8 +177,8 @@ static int prune(const struct options *options, const char *unused) {
     struct json_object *json = json_object_new_object();
     json_set(json, "removed", json_object_new_int64((int64_t)removed));
     json_set(json, "kept", json_object_new_int64((int64_t)(runs.count - removed)));
-    return print_either(options, json,
-                        text_format("Removed %zu, and kept %zu.\n", removed, runs.count - removed));
+    return query_print(options, json_finish(json),
+                       text_format("Removed %zu, and kept %zu.\n", removed, runs.count - removed));
 }
 
 int command_receipt(char **arguments) {

@@ -37,14 +37,10 @@ static void limit_ipc(struct capabilities *out) {
 
 static void probe_network(const struct rehearsal *rehearsal, const struct spec *spec, const char *problem,
                           struct capabilities *out) {
-    capabilities_enforce(out, CONTROL_OTHER_PROXY);
-    if (problem) {
+    capabilities_offer(out, CONTROL_OTHER_PROXY, problem);
+    if (problem || (spec && spec->network.mode == NETWORK_DELEGATED)) {
         egress_offer(out, problem);
         brokering_offer(out, problem);
-        capabilities_withhold(out, CONTROL_OTHER_PROXY, problem);
-    } else if (spec && spec->network.mode == NETWORK_DELEGATED) {
-        egress_offer(out, NULL);
-        brokering_offer(out, NULL);
     } else if (!spec || spec->network.mode == NETWORK_PROXIED) {
         rehearse_proxy(rehearsal, spec, false, out);
     }

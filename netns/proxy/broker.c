@@ -79,7 +79,7 @@ enum flow_state broker_forward(struct connection *connection, const struct http_
                         "TRACE asks a server to echo the request, secret and all");
     } else if (!http_forward_request(request, &connection->to, false, swap_value, &swap,
                                      &connection->out.queued)) {
-        connection_note(connection, RULING_CAPACITY, "the proxy's 32 MiB of buffers are full");
+        connection_note(connection, RULING_CAPACITY, STORES_FULL);
     } else {
         http_replies_expect(connection->back.replies, request);
         store_consume(&connection->held, request->length);

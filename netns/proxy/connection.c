@@ -14,6 +14,8 @@ enum { QUEUE_MILLISECONDS = 100 };
 enum { HANDSHAKE_MILLISECONDS = 30000 };
 enum { FLUSH_MILLISECONDS = 5000, FLUSH_STEP_MILLISECONDS = 10 };
 
+static const char no_memory[] = "the proxy is out of memory";
+
 static void advance(struct connection *connection);
 
 void connection_note(const struct connection *connection, enum ruling ruling, const char *detail) {
@@ -127,7 +129,7 @@ static void on_dialled(void *owner, const struct dialled *result) {
                    result->fd) ||
         (connection->role == ROLE_CONNECT &&
          !store_add(&connection->back.queued, established, strlen(established)))) {
-        refuse(connection, RULING_CAPACITY, "the proxy is out of memory");
+        refuse(connection, RULING_CAPACITY, no_memory);
         return;
     }
     connection_note(connection, RULING_ALLOWED, NULL);
@@ -164,7 +166,7 @@ static void set_out(struct connection *connection) {
     enum road road = role == ROLE_PUBLISHED ? ROAD_INWARD : plain ? ROAD_PLAIN_HTTP : ROAD_TUNNEL;
     connection->phase = PHASE_DIALLING;
     connection->dial = dial_start(connection->proxy, &connection->to, road, on_dialled, connection);
-    if (!connection->dial) refuse(connection, RULING_CAPACITY, "the proxy is out of memory");
+    if (!connection->dial) refuse(connection, RULING_CAPACITY, no_memory);
 }
 
 static void read_request(struct connection *connection) {
@@ -237,7 +239,7 @@ static void shake_hands(struct connection *connection) {
 
 static void intercept(struct connection *connection) {
     if (!broker_begin(connection)) {
-        connection_note(connection, RULING_CAPACITY, "the proxy is out of memory");
+        connection_note(connection, RULING_CAPACITY, no_memory);
         end(connection, true);
         return;
     }
@@ -312,7 +314,7 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
     reset_flows(connection);
     event_assign(&connection->timer, proxy->loop, -1, 0, on_timer, connection);
     if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
-        refuse(connection, RULING_CAPACITY, "the proxy is out of memory");
+        refuse(connection, RULING_CAPACITY, no_memory);
     else if (to)
         set_out(connection);
     else

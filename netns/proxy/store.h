@@ -8,6 +8,7 @@
 
 /* For all stores together. */
 enum { MAX_STORED_BYTES = 32 << 20 };
+#define STORES_FULL "the proxy's 32 MiB of buffers are full"
 
 struct store {
     char *data;

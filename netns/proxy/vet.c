@@ -13,7 +13,7 @@ static enum flow_state refuse(struct connection *connection, enum ruling ruling,
 }
 
 static enum flow_state out_of_room(struct connection *connection) {
-    return refuse(connection, RULING_CAPACITY, "the proxy's 32 MiB of buffers are full");
+    return refuse(connection, RULING_CAPACITY, STORES_FULL);
 }
 
 static enum flow_state read_more(struct connection *connection) {
