@@ -44,9 +44,16 @@ struct console {
     bool foreground; /* whether the program starts out owning the tree's terminal */
 };
 
+/* When a launch leaves the supervisor free for other work. */
+enum moment {
+    MOMENT_PLANNED,  /* the launcher has the plan */
+    MOMENT_RELEASED, /* the program's process has passed the check, and is about to execute it */
+    MOMENT_STARTED,
+};
+
 /* `run` may be NULL. */
 struct chore {
-    void (*run)(void *argument);
+    void (*run)(void *argument, enum moment moment);
     void *argument;
 };
 
@@ -67,7 +74,7 @@ struct backend {
     bool (*prepare)(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err);
     /* Returns once the program has been executed, or nothing of the attempt is left. If the program starts,
-     * `meanwhile` has been done before that, with the evidence as it would then be. */
+     * `meanwhile` has had each moment in turn, with the evidence as it is at the start. */
     struct start (*spawn)(struct execution *execution, const struct console *console, struct chore meanwhile);
     /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
      * left, and `terminate` has to follow. */

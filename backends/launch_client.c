@@ -181,6 +181,10 @@ static bool furnish(struct furnishing furnishing, struct error *err) {
     return !furnishing.run || furnishing.run(furnishing.argument, err);
 }
 
+static void pause_for(struct chore chore, enum moment moment) {
+    if (chore.run) chore.run(chore.argument, moment);
+}
+
 /* Leaves in `message` the one that ends the set-up. */
 static bool set_up(struct launched *tree, const struct launch_plan *plan, const struct surroundings *around,
                    int *terminal, struct message *message) {
@@ -194,13 +198,14 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
     struct outside ours;
     if (!verify_prepare(&ours, tree->in_place, &message->error)) return false;
     tree->own_filters = ours.filters;
-    if (around->meanwhile.run) around->meanwhile.run(around->meanwhile.argument);
+    pause_for(around->meanwhile, MOMENT_PLANNED);
     do {
         if (!hear_setup(tree, terminal, message)) return false;
-        if (message->kind == MESSAGE_HELD &&
-            !release(tree, &ours, plan, around->share_network, terminal, &message->error))
-            return false;
+        if (message->kind != MESSAGE_HELD) continue;
+        if (!release(tree, &ours, plan, around->share_network, terminal, &message->error)) return false;
+        pause_for(around->meanwhile, MOMENT_RELEASED);
     } while (!ends_setup(message));
+    if (message->kind == MESSAGE_STARTED) pause_for(around->meanwhile, MOMENT_STARTED);
     return true;
 }
 

@@ -24,7 +24,7 @@ struct surroundings {
         *door; /* for a tree in place: a socket on which the proxy is to listen, instead of having a hatch */
     struct ceilings ceilings;
     struct furnishing before_plan, after_plan; /* is sent */
-    struct chore meanwhile;                    /* the launcher carries the plan out */
+    struct chore meanwhile;
 };
 
 struct launched {

@@ -74,6 +74,11 @@ const char *config_policy_path(struct json_object *config, const struct settings
     return usable ? path : NULL;
 }
 
+const char *config_root(struct json_object *config, const char *bundle) {
+    const char *root = document_text(config, "root.path");
+    return root ? place_resolve(path_join(bundle, root)).path : NULL;
+}
+
 bool config_has_own_network(struct json_object *config) {
     struct json_object *namespaces = document_at(config, "linux.namespaces");
     EACH_JSON (entry, namespaces) {

@@ -19,6 +19,8 @@ bool config_is_pod_holder(struct json_object *config);
 /* The file of the policy that its annotation names; NULL on failure. */
 const char *config_policy_path(struct json_object *config, const struct settings *settings,
                                struct error *err);
+/* The real path of its root on the host, or NULL. */
+const char *config_root(struct json_object *config, const char *bundle);
 /* Whether it gets a new network namespace. */
 bool config_has_own_network(struct json_object *config);
 bool config_is_our_mount(struct json_object *mount);

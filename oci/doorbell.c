@@ -9,26 +9,29 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 #include <sys/un.h>
 
+static const char *name_of_mount(int directory, const char *path) {
+    struct statx status;
+    return statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT
+               ? text_format("%u:%u", status.stx_dev_major, status.stx_dev_minor)
+               : NULL;
+}
+
 /* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
- * root is still beneath the host's. */
-const char *doorbell_name(pid_t process) {
+ * root is still beneath the host's. So its table has all the host's mounts, and is read only as a last resort. */
+const char *doorbell_name(pid_t process, const char *root) {
     mount_table table = {0};
-    const char *name = NULL;
-    if (!mounts_read(text_format("%d", process), &table)) return NULL;
+    SCOPED_FD top = root ? open(text_format("/proc/%d/root", process), O_PATH | O_CLOEXEC) : -1;
+    SCOPED_FD ours = top >= 0 ? fd_open_exact(top, text_format(".%s" INSIDE_DIRECTORY, root)) : -1;
+    const char *name = ours >= 0 ? name_of_mount(ours, "") : NULL;
+    if (name || !mounts_read(text_format("%d", process), &table)) return name;
     EACH (entry, &table)
         if (text_ends_with(entry->point, INSIDE_DIRECTORY)) name = entry->device;
     return name;
 }
 
-const char *doorbell_own_name(void) {
-    struct stat status;
-    return lstat(INSIDE_DIRECTORY, &status) == 0
-               ? text_format("%u:%u", major(status.st_dev), minor(status.st_dev))
-               : NULL;
-}
+const char *doorbell_own_name(void) { return name_of_mount(AT_FDCWD, INSIDE_DIRECTORY); }
 
 /* By a descriptor, since a socket's path can be only so long. */
 static int reach(const char *directory, const char *name, bool serve) {

@@ -4,8 +4,9 @@
 
 #include "oci/settings.h"
 
-/* By the device of the file system that is mounted for us in that container, or in ours. NULL on failure. */
-const char *doorbell_name(pid_t process);
+/* By the device of the file system that is mounted for us in that container, or in ours. NULL on failure.
+ * `root` is the container's, as a path of the host's, and may be NULL. */
+const char *doorbell_name(pid_t process, const char *root);
 const char *doorbell_own_name(void);
 /* These return a socket, or -1. */
 int doorbell_open(const struct settings *settings, const char *name, struct error *err);

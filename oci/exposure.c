@@ -17,9 +17,9 @@ static bool is_bind(struct json_object *mount) {
 
 static windows find_windows(struct json_object *config, const char *bundle) {
     struct json_object *mounts = document_at(config, "mounts");
-    const char *root = document_text(config, "root.path");
+    const char *root = config_root(config, bundle);
     windows all = {0};
-    if (root) PUSH(&all, (struct window){place_resolve(path_join(bundle, root)).path, "/"});
+    if (root) PUSH(&all, (struct window){root, "/"});
     EACH_JSON (mount, mounts) {
         const char *source = document_text(mount, "source"),
                    *destination = document_text(mount, "destination");

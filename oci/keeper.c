@@ -123,7 +123,7 @@ struct station {
 
 static bool open_station(struct keeper *keeper, struct station *out, struct error *err) {
     out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
-    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container) : NULL;
+    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container, config_root(keeper->view.config, keeper->view.bundle)) : NULL;
     if (!keeper->socket_name)
         return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
                          keeper->container);

@@ -59,7 +59,7 @@ static int launch(struct run *run) {
                                                .keep = patron ? patron->keep : NULL};
         struct run_end end =
             supervise(backend, run->execution, &run->spec.invocation,
-                      (struct chore){run_foresee_receipt, run}, (struct chore){run_begin_receipt, run});
+                      (struct chore){run_advance_receipt, run});
         if (end.start.result != START_SETUP_FAILED) return run_finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */

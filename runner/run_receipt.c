@@ -19,18 +19,16 @@ static struct sealed seal_early(const struct run *run) {
     return receipt_seal(&early, &end, &all);
 }
 
-void run_foresee_receipt(void *argument) {
-    struct run *run = argument;
-    if (!run->options->patron) return;
-    receipt_begin(&run->receipt);
-    run->early = seal_early(run);
-}
-
-void run_begin_receipt(void *argument) {
+void run_advance_receipt(void *argument, enum moment moment) {
     struct run *run = argument;
     struct error err;
-    if (!run->options->patron && run->has_state) receipt_begin(&run->receipt);
-    if (run->options->patron && !receipt_store(&run->receipt, &run->early, &err))
+    if (!run->options->patron) {
+        if (moment == MOMENT_STARTED && run->has_state) receipt_begin(&run->receipt);
+        return;
+    }
+    if (moment == MOMENT_PLANNED) receipt_begin(&run->receipt);
+    if (moment == MOMENT_RELEASED) run->early = seal_early(run);
+    if (moment == MOMENT_STARTED && !receipt_store(&run->receipt, &run->early, &err))
         say("warning: this run has no receipt yet: %s", err.text);
 }
 

@@ -27,10 +27,9 @@ MUST_USE bool run_build_spec(struct run *run);
 MUST_USE bool run_open_outputs(struct run *run);
 
 /* run_receipt.c */
-/* Chores. A container can be killed whole, so a patron gets an early receipt. It is written while the
+/* A chore. A container can be killed whole, so a patron gets an early receipt. It is written while the
  * launcher works, and sent only when the program has started. */
-void run_foresee_receipt(void *argument);
-void run_begin_receipt(void *argument);
+void run_advance_receipt(void *argument, enum moment moment);
 /* It also ends the execution, while a patron stores the receipt. */
 void run_leave_receipt(struct run *run, const struct run_end *end, const events *all);
 

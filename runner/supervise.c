@@ -130,7 +130,7 @@ static void follow(struct supervisor *supervisor) {
 }
 
 struct run_end supervise(const struct backend *backend, struct execution *execution,
-                         const struct invocation *invocation, struct chore meanwhile, struct chore started) {
+                         const struct invocation *invocation, struct chore meanwhile) {
     SCOPED_FD signals = catch_signals();
     struct supervisor supervisor = {.backend = backend, .execution = execution, .signals = signals};
     struct console console = {0};
@@ -142,7 +142,6 @@ struct run_end supervise(const struct backend *backend, struct execution *execut
     terminal_open(&supervisor.terminal, invocation->terminal_fds, &console);
     *start = backend->spawn(execution, &console, meanwhile);
     if (start->result != START_RUNNING) return supervisor.end;
-    started.run(started.argument);
     descriptors_release(invocation);
     supervisor.terminal.master = start->terminal;
     if (console.foreground && !terminal_hold(&supervisor.terminal)) resume(&supervisor);

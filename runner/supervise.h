@@ -13,8 +13,8 @@ struct run_end {
     bool relayed;      /* the key went to the tree alone, and so the caller's other processes missed it */
 };
 
-/* `meanwhile` is as for the backend's spawn, and `started` is done once the program runs. */
+/* `meanwhile` is for the backend's spawn. */
 struct run_end supervise(const struct backend *backend, struct execution *execution,
-                         const struct invocation *invocation, struct chore meanwhile, struct chore started);
+                         const struct invocation *invocation, struct chore meanwhile);
 /* The supervisor's own exit status. After Ctrl-C it may die of SIGINT instead, as shells expect. */
 int supervise_exit_status(const struct run_end *end);
