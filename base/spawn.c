@@ -20,27 +20,32 @@ enum { STACK_WORDS = 1024 };
 struct spawning {
     const char *path;
     const char *const *argv;
-    const int *fds;
-    pid_t parent; /* with which it dies, or 0 */
+    const int *fds;       /* NULL for a deputy */
+    const sigset_t *mask; /* a deputy's */
+    pid_t parent;         /* with which it dies, or 0 */
     int failure;
 };
 
 /* Unless they fail, these never return, so a sanitizer's marks would stay on the stack for the next child. */
 #define UNSANITIZED __attribute__((no_sanitize("address")))
 
+UNSANITIZED static bool tie_to(pid_t parent) {
+    return !parent || (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent);
+}
+
 UNSANITIZED static bool become_service(const struct spawning *spawning) {
     sigset_t none;
     sigemptyset(&none);
-    return setsid() >= 0 &&
-           (!spawning->parent ||
-            (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == spawning->parent)) &&
-           dup2(spawning->fds[0], STDIN_FILENO) >= 0 && dup2(spawning->fds[1], STDOUT_FILENO) >= 0 &&
-           close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    return setsid() >= 0 && dup2(spawning->fds[0], STDIN_FILENO) >= 0 &&
+           dup2(spawning->fds[1], STDOUT_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
+           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
 UNSANITIZED static int become(void *argument) {
     struct spawning *spawning = argument;
-    if (become_service(spawning)) execve(spawning->path, (char *const *)spawning->argv, (char *[]){NULL});
+    if (tie_to(spawning->parent) &&
+        (spawning->fds ? become_service(spawning) : sigprocmask(SIG_SETMASK, spawning->mask, NULL) == 0))
+        execve(spawning->path, (char *const *)spawning->argv, spawning->fds ? (char *[]){NULL} : environ);
     spawning->failure = errno;
     return STATUS_REFUSED;
 }
@@ -99,6 +104,11 @@ bool spawn_service(const char *path, const char *const *argv, int first, int sec
 bool spawn_apart(const char *const *argv, int input, pid_t *pid, struct error *err) {
     const int fds[] = {input, input};
     return spawn(&(struct spawning){.path = argv[0], .argv = argv, .fds = fds}, pid, err);
+}
+
+bool spawn_deputy(const char *const *argv, const sigset_t *mask, pid_t *pid, struct error *err) {
+    return spawn(&(struct spawning){.path = argv[0], .argv = argv, .mask = mask, .parent = getpid()}, pid,
+                 err);
 }
 
 int spawn_end(pid_t *pid) {

@@ -1,9 +1,9 @@
-/* Starts a program, with no environment. */
+/* Starts a program. Only a deputy gets an environment. */
 #pragma once
 
 #include "base/error.h"
 
-#include <sys/types.h>
+#include <signal.h>
 
 /* Does not wait for the exec, so `path` and `argv` have to last. The child inherits our descriptors. Once it
  * has closed them, `**failure` is the exec's errno, or 0. */
@@ -16,5 +16,7 @@ MUST_USE bool spawn_service(const char *path, const char *const *argv, int first
                             struct error *err);
 /* The same with `input` as both; but it outlives us. `argv[0]` is its path. */
 MUST_USE bool spawn_apart(const char *const *argv, int input, pid_t *pid, struct error *err);
+/* The child gets all that an exec of ours would have, with `mask` as its signal mask; and it dies with us. */
+MUST_USE bool spawn_deputy(const char *const *argv, const sigset_t *mask, pid_t *pid, struct error *err);
 /* Kills and reaps a child, if `*pid` is one, and returns its wait status. */
 int spawn_end(pid_t *pid);

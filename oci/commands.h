@@ -3,7 +3,7 @@
 
 #include "oci/settings.h"
 
-int oci_runtime(const struct settings *settings, strings *words);
+int oci_runtime(struct settings *settings, strings *words);
 /* `words` starts with the stage. */
 int oci_hook(struct settings *settings, const strings *words);
 /* Inside the container. */

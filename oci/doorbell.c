@@ -13,13 +13,15 @@
 
 static const char *name_of_mount(int directory, const char *path) {
     struct statx status;
-    return statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT
+    return statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+                   status.stx_attributes & STATX_ATTR_MOUNT_ROOT
                ? text_format("%u:%u", status.stx_dev_major, status.stx_dev_minor)
                : NULL;
 }
 
 /* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
- * root is still beneath the host's. So its table has all the host's mounts, and is read only as a last resort. */
+ * root is still beneath the host's. So its table has all the host's mounts, and is read only as a last
+ * resort. */
 const char *doorbell_name(pid_t process, const char *root) {
     mount_table table = {0};
     SCOPED_FD top = root ? open(text_format("/proc/%d/root", process), O_PATH | O_CLOEXEC) : -1;

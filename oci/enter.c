@@ -68,7 +68,9 @@ static void keep_descriptors(struct invocation *invocation) {
 static void find_homes(struct site *site) {
     const char *const homes[] = {"/root", context_home_of(geteuid())};
     for (size_t i = 0; i < COUNT(homes); i++)
-        if (homes[i] && !(site->home && text_equal(homes[i], site->home))) PUSH(&site->other_homes, homes[i]);
+        if (homes[i] && !(site->home && text_equal(homes[i], site->home)) &&
+            (access(homes[i], F_OK) == 0 || errno != ENOENT))
+            PUSH(&site->other_homes, homes[i]);
     strings_sort_unique(&site->other_homes);
 }
 

@@ -122,9 +122,7 @@ static int poststop(const struct settings *settings) {
     struct state state;
     struct error err;
     if (!read_state(&state, false, &err)) return fail("poststop", &err);
-    if (settings->site.state &&
-        !keeper_await(settings, settings_lock(settings, state.id, state.bundle), &err))
-        say("warning: %s", err.text);
+    if (settings->site.state) keeper_await(settings, settings_lock(settings, state.id, state.bundle));
     return 0;
 }
 

@@ -123,7 +123,10 @@ struct station {
 
 static bool open_station(struct keeper *keeper, struct station *out, struct error *err) {
     out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
-    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container, config_root(keeper->view.config, keeper->view.bundle)) : NULL;
+    keeper->socket_name =
+        out->container >= 0
+            ? doorbell_name(keeper->container, config_root(keeper->view.config, keeper->view.bundle))
+            : NULL;
     if (!keeper->socket_name)
         return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
                          keeper->container);
@@ -200,7 +203,7 @@ bool keeper_start(struct keeper *keeper, struct error *err) {
 
 static void on_alarm(int signal) { (void)signal; }
 
-bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err) {
+static bool await_lock(const struct settings *settings, const char *lock_path, struct error *err) {
     SCOPED_FD lock = open(lock_path, O_RDONLY | O_CLOEXEC);
     if (lock < 0) return errno == ENOENT || error_set(err, errno, "open %s", lock_path);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
@@ -212,4 +215,9 @@ bool keeper_await(const struct settings *settings, const char *lock_path, struct
     if (*name && !name[strspn(name, "0123456789:")]) doorbell_remove(settings, name);
     unlink(lock_path);
     return error_set(err, 0, "the container's keeper was killed, so a receipt may be missing");
+}
+
+void keeper_await(const struct settings *settings, const char *lock_path) {
+    struct error err;
+    if (!await_lock(settings, lock_path, &err)) say("warning: %s", err.text);
 }

@@ -25,7 +25,7 @@ struct keeper {
 /* Returns once a supervisor can call it, and its proxy, if any, has started. */
 MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
 /* Waits for a keeper to finish, and clears away what a killed one has left. */
-MUST_USE bool keeper_await(const struct settings *settings, const char *lock_path, struct error *err);
+void keeper_await(const struct settings *settings, const char *lock_path);
 
 /* keeper_run.c: all that passes with one supervisor. */
 /* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */

@@ -2,12 +2,15 @@
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/path.h"
+#include "oci/attend.h"
 #include "oci/charter.h"
 #include "oci/commands.h"
+#include "oci/keeper.h"
 #include "oci/paths.h"
 #include "runner/say.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 /* The options of both runtimes that take the next word. */
 static const char *const global_valued[] = {"log",  "log-format", "log-level",      "root",
@@ -59,9 +62,10 @@ static const char *const starters[] = {"create", "run", "exec", NULL};
 struct line {
     strings *words;
     size_t at;
-    const char *root, *log, *log_format, *bundle, *config, *process;
+    const char *root, *log, *log_format, *bundle, *config, *process, *container;
     const char *unknown, *ambiguous; /* options */
-    bool help;
+    bool help, may_detach;
+    const char *lock; /* of the keeper that we are to wait for, or NULL */
 };
 
 static void keep_value(struct line *line, const char *name, const char *value) {
@@ -92,6 +96,7 @@ static void read_options(struct line *line, const char *const *valued) {
         const char *word = words->items[line->at++], *start = word + strspn(word, "-"),
                    *equals = strchrnul(start, '='), *name = text_slice(start, (size_t)(equals - start));
         if (text_equal(word, "--")) return;
+        line->may_detach |= valued == create_valued && *name == 'd';
         /* With a value, it may mean the opposite, and a later one may take back an earlier. */
         if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
         if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
@@ -107,11 +112,23 @@ static void read_options(struct line *line, const char *const *valued) {
     }
 }
 
-static bool rewrite_bundle(const struct settings *settings, struct line *line, struct diagnostics *found,
+/* Waiting for the keeper ourselves is quicker than a poststop hook. It takes a runtime that stays until the
+ * container ends, and need not be the process that systemd started. A lock that is there already is
+ * another's. */
+static const char *lock_to_await(const struct settings *settings, const struct line *line,
+                                 const char *bundle) {
+    if (line->may_detach || !line->container || site_getenv(&settings->site, "LISTEN_PID") ||
+        site_getenv(&settings->site, "NOTIFY_SOCKET"))
+        return NULL;
+    const char *lock = settings_lock(settings, line->container, bundle);
+    return access(lock, F_OK) < 0 ? lock : NULL;
+}
+
+static bool rewrite_bundle(struct settings *settings, struct line *line, struct diagnostics *found,
                            struct error *err) {
     struct charter charter;
-    const char *path =
-        path_join(path_join(settings->site.cwd, line->bundle ? line->bundle : "."), "config.json");
+    const char *bundle = path_join(settings->site.cwd, line->bundle ? line->bundle : "."),
+               *path = path_join(bundle, "config.json");
     if (line->config) return error_set(err, 0, "--config is not supported; name the file config.json");
     struct json_object *config = config_read(path, err);
     /* Anyone can write that annotation, except in the containers that containerd keeps for Kubernetes. */
@@ -119,6 +136,8 @@ static bool rewrite_bundle(const struct settings *settings, struct line *line, s
         (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
         return config;
     if (!settings_prepare(settings, err)) return false;
+    line->lock = lock_to_await(settings, line, bundle);
+    settings->attended = line->lock;
     return !charter_load(config, settings, &charter, found) ||
            ((config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) &&
             config_write(path, config, err));
@@ -152,16 +171,18 @@ static bool may_start_a_process(const strings *words) {
     return false;
 }
 
-static bool rewrite(const struct settings *settings, struct line *line, struct diagnostics *found,
+static bool rewrite(struct settings *settings, struct line *line, struct diagnostics *found,
                     struct error *err) {
     read_options(line, global_valued);
     const char *command = line->at < line->words->count ? line->words->items[line->at++] : "";
     bool exec = text_equal(command, "exec"), starts = words_find(starters, command) >= 0;
     if (text_equal(command, "restore"))
         return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
+    line->may_detach = !text_equal(command, "run");
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
-    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;
+    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued))
+        line->container = line->words->items[line->at++];
     if (line->ambiguous)
         return error_set(err, 0,
                          "runc and crun read %s differently; spell the option out, as in --bundle=DIR",
@@ -208,7 +229,13 @@ static int refuse(const struct line *line, const struct diagnostics *found) {
     return STATUS_INVALID;
 }
 
-int oci_runtime(const struct settings *settings, strings *words) {
+/* If the runtime was killed, the container may be running still. */
+static int finish(const struct settings *settings, const struct line *line, int status) {
+    if (WIFEXITED(status)) keeper_await(settings, line->lock);
+    return attend_exit_alike(status);
+}
+
+int oci_runtime(struct settings *settings, strings *words) {
     struct line line = {.words = words};
     struct diagnostics found = {0};
     struct error err;
@@ -223,7 +250,9 @@ int oci_runtime(const struct settings *settings, strings *words) {
     PUSH(&argv, runtime);
     EACH (word, words) PUSH(&argv, *word);
     PUSH(&argv, NULL);
-    execv(runtime, (char *const *)argv.items);
-    diagnose_error(&found, NULL, "cannot run %s: %s", runtime, strerror(errno));
+    int status = 0;
+    if (line.lock && attend(argv.items, &status, &err)) return finish(settings, &line, status);
+    if (!line.lock) execv(runtime, (char *const *)argv.items);
+    diagnose_error(&found, NULL, "cannot run %s: %s", runtime, strerror(line.lock ? err.errnum : errno));
     return refuse(&line, &found);
 }

@@ -83,7 +83,7 @@ const char *settings_resolver(const struct settings *settings) {
 
 const char *settings_lock(const struct settings *settings, const char *id, const char *bundle) {
     return text_format("%s/keeper-%.32s.lock", settings->site.state,
-                       digest_hex(text_format("%s\n%s", id, bundle)));
+                       digest_hex(text_format("%s\n%s", id, place_resolve(bundle).path)));
 }
 
 /* It appears whole, since another container may be starting. */

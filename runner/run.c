@@ -57,9 +57,8 @@ static int launch(struct run *run) {
         const struct patron *patron = run->options->patron;
         run->receipt = (struct account_of_run){&run->options->site, &run->report, &run->policy, time(NULL),
                                                .keep = patron ? patron->keep : NULL};
-        struct run_end end =
-            supervise(backend, run->execution, &run->spec.invocation,
-                      (struct chore){run_advance_receipt, run});
+        struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
+                                       (struct chore){run_advance_receipt, run});
         if (end.start.result != START_SETUP_FAILED) return run_finish(run, &end, reasons_said);
         /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
          * run. */

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 
 import pexpect
 import pytest
@@ -111,6 +112,39 @@ def test_a_signal_reaches_the_program(oci, number):
     process = oci.start(f"trap 'exit 3' {number}; echo ready; sleep 60 & wait")
     succeeded(oci.call("kill", oci.name, number))
     assert process.wait() == 3 == oci.receipts()[0]["execution"]["exit_code"]
+
+
+def test_a_signal_to_aasm_oci_is_one_to_the_runtime(oci):
+    process = oci.start("trap 'exit 3' TERM; echo ready; sleep 60 & wait")
+    process.terminate()
+    assert process.wait() == 3
+    process = oci.start()
+    process.kill()
+    wait_for(lambda: not processes_with(f"run\0-b\0{oci.bundle}"))
+
+
+@pytest.mark.parametrize("way", ["run", "delete"])
+def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box, oci, way):
+    (link := box.base / "link").symlink_to(oci.bundle)
+    oci.save("sh", "-c", "sleep 0.5; echo ready; sleep 60")
+    process = box.start(*oci.command("run", *["-d"] * (way == "delete"), "-b", link, oci.name))
+    assert process.stdout.readline() == "ready\n"
+    (keeper,) = processes_with(str(oci.state))
+    os.kill(keeper, signal.SIGSTOP)
+    succeeded(oci.call("kill", oci.name, "KILL"))
+    if way == "delete":
+        process = box.start(*oci.command("delete", "--force", oci.name))
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(1)
+    os.kill(keeper, signal.SIGCONT)
+    process.wait()
+    assert (len(oci.receipts()), oci.leftovers()) == (1, [])
+
+
+def test_a_name_that_is_taken_does_not_wait_for_the_other_containers_keeper(oci):
+    oci.start()
+    result = oci.run("true")
+    assert result.returncode != 0 and "keeper" not in result.stderr
 
 
 def test_a_descriptor_that_the_runtime_passes_on_arrives(box, oci):
