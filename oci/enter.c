@@ -14,6 +14,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 
 enum { MAX_DESCRIPTORS = 4096 };
 
@@ -68,13 +69,22 @@ static void keep_descriptors(struct invocation *invocation) {
 static void find_homes(struct site *site) {
     const char *const homes[] = {"/root", context_home_of(geteuid())};
     for (size_t i = 0; i < COUNT(homes); i++)
-        if (homes[i] && !(site->home && text_equal(homes[i], site->home)) &&
-            (access(homes[i], F_OK) == 0 || errno != ENOENT))
-            PUSH(&site->other_homes, homes[i]);
+        if (homes[i] && !(site->home && text_equal(homes[i], site->home))) PUSH(&site->other_homes, homes[i]);
     strings_sort_unique(&site->other_homes);
 }
 
+static void give_up(int signal) { _exit(STATUS_SIGNALLED + signal); }
+
+/* The kernel drops a signal that PID 1 has no handler for, so a container that was stopped while it started
+ * would run its program. Once there is a program, the supervisor blocks these and passes them on. */
+static void heed_requests_to_end(void) {
+    static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    for (size_t i = 0; i < COUNT(requests); i++)
+        if (signal(requests[i], give_up) == SIG_IGN) signal(requests[i], SIG_IGN);
+}
+
 int oci_enter(char **command) {
+    if (getpid() == 1) heed_requests_to_end();
     struct briefing briefing = {0};
     struct error err;
     documents tiers = {0};

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -123,6 +124,23 @@ def test_a_signal_to_aasm_oci_is_one_to_the_runtime(oci):
     wait_for(lambda: not processes_with(f"run\0-b\0{oci.bundle}"))
 
 
+@pytest.mark.parametrize("ended", [True, False])
+def test_a_container_that_is_told_to_end_while_it_starts_does_not_run_its_program(box, oci, ended):
+    oci.save("echo", "ran")
+    created = box.start(*oci.command("create", "--pid-file", box.outside / "pid", "-b", oci.bundle, oci.name))
+    assert created.wait() == 0
+    (keeper,) = processes_with(str(oci.state))
+    os.kill(keeper, signal.SIGSTOP)
+    succeeded(oci.call("start", oci.name))
+    first = Path("/proc", (box.outside / "pid").read_text())
+    # It now waits for the keeper.
+    wait_for(lambda: "aasm-enter" in (first / "cmdline").read_text() and ") S " in (first / "stat").read_text())
+    if ended:
+        succeeded(oci.call("kill", oci.name, "TERM"))
+    os.kill(keeper, signal.SIGCONT)
+    assert created.stdout.read() == ("" if ended else "ran\n")
+
+
 @pytest.mark.parametrize("way", ["run", "delete"])
 def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box, oci, way):
     (link := box.base / "link").symlink_to(oci.bundle)
@@ -177,6 +195,14 @@ def test_the_image_can_neither_redirect_a_write_grant_nor_unhide_roots_keys(box,
     assert "the image's symlink /tmp leads" in oci.run("true").stderr
     box.write(oci.policies / "default.yaml", "filesystem: {read: {allow: [/]}, write: {allow: [/tmp, /data]}}")
     assert oci.sh("cat /root/.ssh/id_rsa; touch ~/file && echo saved").stdout == "saved\n"
+
+
+def test_a_store_that_appears_in_a_home_that_was_missing_degrades_the_run(box, oci):
+    box.write(oci.bundle / "rootfs/etc/passwd", "app:x:0:0::/data/out/app:/bin/sh\n")
+    oci.config["process"]["env"].append("HOME=/elsewhere")
+    for name, degraded in (("notes", False), (".ssh", True)):
+        result = oci.run("busybox", "mkdir", "-p", f"/data/out/app/{name}")
+        assert (result.returncode, f"/data/out/app/{name} appeared" in result.stderr) == (0, degraded), result
 
 
 def test_a_terminal(box, oci):
