@@ -1,5 +1,5 @@
 /* In the tarball, this static program takes the place of each helper whose library has no static archive. It
- * runs that helper on the loader and the libraries that the tarball carries, and never on the host's. */
+ * runs that helper on the loader and the libraries that the tarball carries, ahead of any of the host's. */
 #include "base/install.h"
 #include "base/path.h"
 #include "base/text.h"

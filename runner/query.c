@@ -38,6 +38,8 @@ bool query_run(const char *json, const char *filter, const char **out, struct er
         lseek(output, 0, SEEK_SET) < 0 || !fd_read_all(output, MAX_OUTPUT_BYTES, &result))
         return error_set(err, errno, "--jq: run %s", query_program());
     *out = buffer_text(&result);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_REFUSED)
+        return error_set(err, 0, "--jq: %s did not start", query_program());
     return !status || error_set(err, 0, "--jq: %s", result.length ? *out : "the filter failed; try --json");
 }
 

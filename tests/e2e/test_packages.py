@@ -68,4 +68,6 @@ def test_a_package_runs_the_readmes_first_example(box, build, target):
     parts = re.findall("_LINK SPDXRef-(.*)", (root / "share/doc/aasm/sbom.spdx").read_text())
     notices = (root / "share/doc/aasm/THIRD-PARTY-NOTICES").read_text()
     assert len(parts) >= 10 and all(f"==== {part} " in notices for part in parts)
+    assert all(f"==== {name} ====" in notices for name in re.findall(r"common-licenses/([\w.-]*\w)", notices))
+    assert "==== LGPL-2.1 ====" in notices
     assert {"jq", "systemd", "openssl"} & set(parts) == ({"jq", "systemd", "openssl"} if target == "dist" else set())
