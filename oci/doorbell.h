@@ -5,7 +5,7 @@
 #include "oci/settings.h"
 
 /* By the device of the file system that is mounted for us in that container, or in ours. NULL on failure.
- * `root` is the container's, as a path of the host's, and may be NULL. */
+ * `root` is the container's, as its process sees it, and may be NULL. */
 const char *doorbell_name(pid_t process, const char *root);
 const char *doorbell_own_name(void);
 /* These return a socket, or -1. */

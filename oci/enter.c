@@ -6,6 +6,7 @@
 #include "oci/charter.h"
 #include "oci/commands.h"
 #include "oci/doorbell.h"
+#include "oci/knock.h"
 #include "oci/paths.h"
 #include "runner/context.h"
 #include "runner/receipts/store.h"
@@ -23,10 +24,11 @@ static int keeper = -1;
 static bool call_keeper(struct error *err) {
     const char *name = access("/proc/self", F_OK) == 0 ? doorbell_own_name() : NULL;
     if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
+    if (!knock(err)) return false;
     return (keeper = doorbell_ring(INSIDE_SOCKETS, name)) >= 0 ||
-           error_set(
-               err, errno,
-               "aasm's createRuntime hook has not run, or its keeper has ended; create the container again");
+           error_set(err, errno,
+                     "aasm's createRuntime hook has not run, or its keeper has ended; create the container "
+                     "again, through aasm-oci");
 }
 
 static bool hear_keeper(struct briefing *briefing, documents *tiers, struct error *err) {

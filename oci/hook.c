@@ -1,10 +1,8 @@
 /* aasm-oci hook STAGE: each reads a JSON document on standard input. */
-#include "backends/egress.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "oci/commands.h"
 #include "oci/keeper.h"
-#include "policy/lower_credentials.h"
 #include "runner/say.h"
 
 #include <fcntl.h>
@@ -52,26 +50,6 @@ static bool read_state(struct state *out, bool with_process, struct error *err) 
                      lacking);
 }
 
-static void plan_network(struct keeper *keeper, const struct document *policy, struct diagnostics *found) {
-    const struct site *site = &keeper->settings->site;
-    struct briefing *briefing = &keeper->briefing;
-    struct error err;
-    struct spec spec = {.network = network_of(policy)};
-    struct capabilities declared = {.way_out = WAY_MEDIATED};
-    if (network_grants_anything(&spec.network) || policy->settings[SETTING_EGRESS_BROKER].stated)
-        spec.network.mode = NETWORK_PROXIED;
-    if (spec.network.allowed.count && !chains_read(site, &spec.network.chains, &err))
-        diagnose_error(found, NULL, "%s", err.text);
-    secrets_fetch(policy, site, &briefing->secrets, found);
-    lower_credentials(&(struct lowering){policy, &spec}, &briefing->secrets, found);
-    keeper->network = spec.network;
-    if (!keeper->own_network) keeper->network.published.count = 0;
-    /* Only what the container cannot know: our own proxy settings. */
-    spec.network.host_ports.count = 0;
-    egress_narrow(&spec, &declared);
-    briefing->limitations = declared.limitations;
-}
-
 /* crun sends a hook's output to /dev/null, where a reason would be lost. */
 static void speak_through_the_runtime(void) {
     struct stat ours, null;
@@ -101,21 +79,13 @@ static int create_runtime(const struct settings *settings) {
                     "the container would not start through aasm; install the precreate hook, or use aasm-oci "
                     "as its runtime")))
         return fail("createRuntime", &err);
-    struct keeper keeper = {settings, settings_lock(settings, state.id, state.bundle), (pid_t)state.pid,
-                            config_has_own_network(config), .briefing.container = state.id};
-    if (charter_load(config, settings, &charter, &found)) plan_network(&keeper, charter.effective, &found);
+    struct keeper keeper = {0};
+    if (charter_load(config, settings, &charter, &found))
+        keeper = keeper_plan(settings, state.id, state.bundle, config, &charter, &found);
     say_diagnostics(&found);
     if (found.error_count) return STATUS_INVALID;
-    const struct setting *stated = charter.effective->settings;
-    keeper.has_ceilings =
-        stated[SETTING_MEMORY].stated || stated[SETTING_PIDS].stated || stated[SETTING_CPUS].stated;
-    keeper.briefing.tiers = charter.tiers;
-    keeper.view = (struct view){config, state.bundle, charter.effective};
-    if (settings->hooks_alone)
-        notes_add(
-            &keeper.briefing.limitations, DOMAIN_PROCESS,
-            "with hooks alone, a process that the runtime's exec or a health check starts is not confined");
-    return keeper_start(&keeper, &err) ? 0 : fail("createRuntime", &err);
+    keeper.container = (pid_t)state.pid;
+    return keeper_start(&keeper, -1, &err) ? 0 : fail("createRuntime", &err);
 }
 
 static int poststop(const struct settings *settings) {

@@ -3,6 +3,7 @@
 #include "base/descendants.h"
 #include "base/fd.h"
 #include "oci/doorbell.h"
+#include "oci/knock.h"
 #include "oci/paths.h"
 #include "oci/survey.h"
 #include "runner/say.h"
@@ -116,17 +117,15 @@ static int take_lock(const struct keeper *keeper, struct error *err) {
     return held || error_set(err, errno, "lock %s", keeper->lock_path) ? fd_take(&lock) : -1;
 }
 
-/* What the hook opens, and the keeper takes over. `report` is for why the proxy did not start. */
+/* What the keeper takes over from whoever starts it. `report` is for why the proxy did not start. */
 struct station {
-    int container, lock, listener, report;
+    int container, lock, listener, report, knocks;
 };
 
-static bool open_station(struct keeper *keeper, struct station *out, struct error *err) {
+/* `root` is as for doorbell_name. */
+static bool open_station(struct keeper *keeper, const char *root, struct station *out, struct error *err) {
     out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
-    keeper->socket_name =
-        out->container >= 0
-            ? doorbell_name(keeper->container, config_root(keeper->view.config, keeper->view.bundle))
-            : NULL;
+    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container, root) : NULL;
     if (!keeper->socket_name)
         return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
                          keeper->container);
@@ -142,12 +141,23 @@ static void close_doorbell(const struct keeper *keeper, struct station *station)
 
 /* The runtime waits for the hook's output to end, so none of it is kept open. */
 static bool detach(const struct station *station, struct error *err) {
-    const int needed[] = {station->container, station->lock, station->listener, station->report};
+    const int needed[] = {station->container, station->lock, station->listener, station->report,
+                          station->knocks};
     prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, needed, COUNT(needed)) &&
             fd_fill_standard()) ||
            error_set(err, errno, "detach");
+}
+
+static bool meet_container(struct keeper *keeper, struct station *station) {
+    struct error err;
+    SCOPED_FD knocks = fd_take(&station->knocks);
+    if (knocks < 0) return true;
+    keeper->container = knock_await(knocks);
+    bool met = keeper->container && open_station(keeper, "", station, &err);
+    if (keeper->container) knock_answer(knocks, met ? NULL : &err);
+    return met;
 }
 
 static _Noreturn void live(struct keeper *keeper, struct station *station) {
@@ -160,12 +170,13 @@ static _Noreturn void live(struct keeper *keeper, struct station *station) {
     fd_drop(&station->report);
     /* Only now, while the runtime goes on. */
     exposure_find(&keeper->view, keeper->settings, &keeper->briefing);
-    if (ready && reported) serve(keeper, station->listener, station->container);
+    if (ready && reported && meet_container(keeper, station))
+        serve(keeper, station->listener, station->container);
     close_doorbell(keeper, station);
     if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
     if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
     while (wait(NULL) > 0) continue;
-    unlink(keeper->lock_path);
+    if (station->lock >= 0) unlink(keeper->lock_path);
     _exit(0);
 }
 
@@ -181,12 +192,12 @@ static bool fork_keeper(struct keeper *keeper, struct station *station, int *rep
     return pid > 0 || error_set(err, errno, "fork");
 }
 
-bool keeper_start(struct keeper *keeper, struct error *err) {
-    struct station station = {-1, -1, -1, -1};
+bool keeper_start(struct keeper *keeper, int knocks, struct error *err) {
+    struct station station = {-1, -1, -1, -1, knocks};
     SCOPED_FD report = -1;
-    keeper->gateway = GATEWAY_NONE;
-    keeper->filters = -1;
-    if (!open_station(keeper, &station, err) || !fork_keeper(keeper, &station, &report, err)) {
+    if ((knocks < 0 &&
+         !open_station(keeper, config_root(keeper->view.config, keeper->view.bundle), &station, err)) ||
+        !fork_keeper(keeper, &station, &report, err)) {
         close_doorbell(keeper, &station);
         if (keeper->socket_name) unlink(keeper->lock_path);
         return false;
@@ -197,7 +208,7 @@ bool keeper_start(struct keeper *keeper, struct error *err) {
                            : error_set(err, 0, "the keeper ended before it was ready")))
         return true;
     /* The keeper has left it, if our copy of the listener still answered. */
-    doorbell_remove(keeper->settings, keeper->socket_name);
+    if (keeper->socket_name) doorbell_remove(keeper->settings, keeper->socket_name);
     return false;
 }
 

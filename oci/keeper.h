@@ -22,8 +22,14 @@ struct keeper {
     long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
 };
 
-/* Returns once a supervisor can call it, and its proxy, if any, has started. */
-MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
+/* keeper_plan.c. It fetches the secrets, and is of no use if `found` gained errors. */
+struct keeper keeper_plan(const struct settings *settings, const char *id, const char *bundle,
+                          struct json_object *config, const struct charter *charter,
+                          struct diagnostics *found);
+
+/* Returns once a supervisor can call it, and its proxy, if any, has started. `knocks` is from knock_open, or
+ * is negative if the container is known already. */
+MUST_USE bool keeper_start(struct keeper *keeper, int knocks, struct error *err);
 /* Waits for a keeper to finish, and clears away what a killed one has left. */
 void keeper_await(const struct settings *settings, const char *lock_path);
 

@@ -112,16 +112,19 @@ static bool is_our_hook(json *hook) {
            document_is(json_object_array_get_idx(args, 1), "", "hook");
 }
 
+bool config_has_our_hook(json *config) {
+    EACH_JSON (hook, document_at(config, "hooks.createRuntime"))
+        if (is_our_hook(hook)) return true;
+    return false;
+}
+
 /* Last, so that it sees any network that another hook has set up. One that is there already is renewed. */
-static bool add_hook(json *config, const char *stage, bool needed, const struct settings *settings,
-                     struct error *err) {
+static bool add_hook(json *config, const char *stage, const struct settings *settings, struct error *err) {
     json *hooks = member(member(config, "hooks", json_type_object, err), stage, json_type_array, err);
     strings args = text_split(text_format("aasm-oci hook %s", stage), ' '),
             options = settings_arguments(settings);
     if (!hooks) return false;
-    size_t before = document_count(hooks);
     remove_if(hooks, is_our_hook);
-    if (!needed && document_count(hooks) == before) return true;
     EACH (option, &options) PUSH(&args, *option);
     json *hook = json_append(hooks, json_object_new_object());
     json_set(hook, "path", exact(install_executable()));
@@ -169,7 +172,7 @@ bool config_rewrite(json *config, const struct settings *settings, const struct 
     return member(config, "annotations", json_type_object, err) &&
            config_enter(member(config, "process", json_type_object, err), err) &&
            add_mounts(config, settings, network.allowed.count, err) &&
-           add_hook(config, "createRuntime", true, settings, err) &&
-           add_hook(config, "poststop", !settings->attended, settings, err) &&
+           (settings->attended || (add_hook(config, "createRuntime", settings, err) &&
+                                   add_hook(config, "poststop", settings, err))) &&
            tighten(config, policy->settings, err);
 }

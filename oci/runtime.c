@@ -6,6 +6,7 @@
 #include "oci/charter.h"
 #include "oci/commands.h"
 #include "oci/keeper.h"
+#include "oci/knock.h"
 #include "oci/paths.h"
 #include "runner/say.h"
 
@@ -64,7 +65,8 @@ struct line {
     size_t at;
     const char *root, *log, *log_format, *bundle, *config, *process, *container;
     const char *unknown, *ambiguous; /* options */
-    bool help, may_detach;
+    bool help, needs_hooks;
+    size_t command;   /* its place among the words */
     const char *lock; /* of the keeper that we are to wait for, or NULL */
 };
 
@@ -96,7 +98,8 @@ static void read_options(struct line *line, const char *const *valued) {
         const char *word = words->items[line->at++], *start = word + strspn(word, "-"),
                    *equals = strchrnul(start, '='), *name = text_slice(start, (size_t)(equals - start));
         if (text_equal(word, "--")) return;
-        line->may_detach |= valued == create_valued && *name == 'd';
+        /* It may detach, or have descriptors of its own to pass on. */
+        line->needs_hooks |= valued == create_valued && (*name == 'd' || text_after(name, "pr"));
         /* With a value, it may mean the opposite, and a later one may take back an earlier. */
         if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
         if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
@@ -112,16 +115,29 @@ static void read_options(struct line *line, const char *const *valued) {
     }
 }
 
-/* Waiting for the keeper ourselves is quicker than a poststop hook. It takes a runtime that stays until the
- * container ends, and need not be the process that systemd started. A lock that is there already is
+/* Starting the keeper and waiting for it ourselves is quicker than two hooks. It takes a runtime that stays
+ * until the container ends, and need not be the process that systemd started. A lock that is there already is
  * another's. */
-static const char *lock_to_await(const struct settings *settings, const struct line *line,
-                                 const char *bundle) {
-    if (line->may_detach || !line->container || site_getenv(&settings->site, "LISTEN_PID") ||
-        site_getenv(&settings->site, "NOTIFY_SOCKET"))
-        return NULL;
-    const char *lock = settings_lock(settings, line->container, bundle);
-    return access(lock, F_OK) < 0 ? lock : NULL;
+static bool can_attend(const struct settings *settings, const struct line *line, const char *bundle,
+                       struct json_object *config) {
+    return !line->needs_hooks && line->container && !settings->hooks_alone &&
+           !site_getenv(&settings->site, "LISTEN_PID") && !site_getenv(&settings->site, "NOTIFY_SOCKET") &&
+           !config_has_our_hook(config) && access(settings_lock(settings, line->container, bundle), F_OK) < 0;
+}
+
+static strings with_word(const strings *words, size_t place, const char *added) {
+    strings all = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        if (i == place) PUSH(&all, added);
+        PUSH(&all, words->items[i]);
+    }
+    return all;
+}
+
+static bool start_keeper(struct keeper *keeper, int knocks, struct line *line, struct error *err) {
+    line->lock = keeper->lock_path;
+    *line->words = with_word(line->words, line->command + 1, KNOCK_OPTION);
+    return keeper_start(keeper, knocks, err) && knock_pass_on(err);
 }
 
 static bool rewrite_bundle(struct settings *settings, struct line *line, struct diagnostics *found,
@@ -136,11 +152,16 @@ static bool rewrite_bundle(struct settings *settings, struct line *line, struct 
         (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
         return config;
     if (!settings_prepare(settings, err)) return false;
-    line->lock = lock_to_await(settings, line, bundle);
-    settings->attended = line->lock;
-    return !charter_load(config, settings, &charter, found) ||
-           ((config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) &&
-            config_write(path, config, err));
+    SCOPED_FD knocks = can_attend(settings, line, bundle, config) ? knock_open() : -1;
+    settings->attended = knocks >= 0;
+    if (!charter_load(config, settings, &charter, found)) return true;
+    if (!(config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) ||
+        !config_write(path, config, err))
+        return false;
+    if (!settings->attended) return true;
+    struct keeper keeper =
+        keeper_plan(settings, line->container, place_resolve(bundle).path, config, &charter, found);
+    return found->error_count || start_keeper(&keeper, knocks, line, err);
 }
 
 static bool rewrite_exec(const struct settings *settings, struct line *line, struct error *err) {
@@ -150,18 +171,14 @@ static bool rewrite_exec(const struct settings *settings, struct line *line, str
         return process && (config_enter(process, err) || error_wrap(err, path)) &&
                config_write(path, process, err);
     }
-    strings *words = line->words, entered = {0};
+    strings *words = line->words;
     size_t command = line->at + 1;
     if (command < words->count && text_equal(words->items[command], "--")) command++;
     if (command >= words->count) return error_set(err, 0, "exec needs a container and a command");
     if (*words->items[command] == '-')
         return error_set(err, 0, "put %s before the container's name", words->items[command]);
-    for (size_t i = 0; i < words->count; i++) {
-        if (i == command) PUSH(&entered, INSIDE_PROGRAM);
-        if (i == command) PUSH(&entered, ENTER_WORD);
-        PUSH(&entered, words->items[i]);
-    }
-    *words = entered;
+    *words = with_word(words, command, ENTER_WORD);
+    *words = with_word(words, command, INSIDE_PROGRAM);
     return true;
 }
 
@@ -174,11 +191,12 @@ static bool may_start_a_process(const strings *words) {
 static bool rewrite(struct settings *settings, struct line *line, struct diagnostics *found,
                     struct error *err) {
     read_options(line, global_valued);
+    line->command = line->at;
     const char *command = line->at < line->words->count ? line->words->items[line->at++] : "";
     bool exec = text_equal(command, "exec"), starts = words_find(starters, command) >= 0;
     if (text_equal(command, "restore"))
         return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
-    line->may_detach = !text_equal(command, "run");
+    line->needs_hooks = !text_equal(command, "run");
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
     for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued))

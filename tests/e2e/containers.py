@@ -1,9 +1,11 @@
 """A bundle of busybox, and ways to run it through aasm-oci."""
 
+import contextlib
 import json
 import shutil
+from pathlib import Path
 
-from harness import GID, SECRET, UID, succeeded
+from harness import GID, SECRET, UID, processes_with, succeeded
 
 POLICY = """
 filesystem: {read: {allow: [/bin, /proc, /data/public]}, write: {allow: [/data/out]}}
@@ -52,7 +54,10 @@ def make_config(rootless):
 
 
 class Runtime:
-    def __init__(self, box, program, root=False):
+    """With `hooks`, even a run in the foreground starts as an engine's container does."""
+
+    def __init__(self, box, program, root=False, hooks=False):
+        self.hooks = hooks
         self.box, self.program, self.root, self.name = (
             box,
             shutil.which(program, path="/usr/sbin:/usr/bin"),
@@ -80,6 +85,8 @@ class Runtime:
         return self.box.write(self.bundle / "config.json", json.dumps(self.config))
 
     def command(self, *words, confined=True):
+        if self.hooks and words[0] == "run":
+            words = ("run", "--preserve-fds=0", *words[1:])
         return [self.box.prefix / "bin/aasm-oci" if confined else self.program, *self.flags, *words]
 
     def call(self, *words, confined=True, **options):
@@ -104,6 +111,15 @@ class Runtime:
         for path in paths:
             succeeded(self.box.bare(self.box.aasm, "receipt", "verify", path))
         return [json.loads(path.read_text())["body"] for path in paths]
+
+    def processes(self, name=None):
+        """Ours on the host. A keeper has the command line of the hook or of the run that it was forked from."""
+        found = []
+        for pid in {*processes_with(str(self.state)), *processes_with(str(self.flags[1]))}:
+            with contextlib.suppress(OSError):
+                if name in (None, Path(f"/proc/{pid}/comm").read_text().strip()):
+                    found.append(pid)
+        return found
 
     def leftovers(self):
         return [path.name for pattern in ("keepers/[0-9]*", "*.lock") for path in self.state.glob(pattern)]

@@ -11,21 +11,23 @@ import pytest
 
 from api import Api
 from containers import Runtime
-from harness import HOG_OVERHEAD, REFUSED, SECRET, processes_with, succeeded, wait_for
+from harness import HOG_OVERHEAD, REFUSED, SECRET, succeeded, wait_for
 from lab import FAR, FAR_OTHER, sink, web
 
 IN_GUEST = "AASM_GUEST" in os.environ
+RUNTIMES = ["crun", "root-runc"] if IN_GUEST else ["runc"]
 pytestmark = pytest.mark.static
 
 
-@pytest.fixture(params=["crun", "root-runc"] if IN_GUEST else ["runc"])
+@pytest.fixture(params=[name + way for name in RUNTIMES for way in ("", "-hooks")])
 def oci(request, box, lab, needs):
-    program = request.param.removeprefix("root-")
+    words = request.param.split("-")
+    program = "crun" if "crun" in words else "runc"
     needs(program, "busybox")
-    made = Runtime(box, program, root=program != request.param)
+    made = Runtime(box, program, root="root" in words, hooks="hooks" in words)
     yield made
     made.call("delete", "--force", made.name, confined=False)
-    wait_for(lambda: not processes_with(str(made.state)))
+    wait_for(lambda: not made.processes())
     assert made.leftovers() == []
 
 
@@ -121,7 +123,7 @@ def test_a_signal_to_aasm_oci_is_one_to_the_runtime(oci):
     assert process.wait() == 3
     process = oci.start()
     process.kill()
-    wait_for(lambda: not processes_with(f"run\0-b\0{oci.bundle}"))
+    wait_for(lambda: not oci.processes("aasm-oci") and not oci.processes(Path(oci.program).name))
 
 
 @pytest.mark.parametrize("ended", [True, False])
@@ -129,7 +131,7 @@ def test_a_container_that_is_told_to_end_while_it_starts_does_not_run_its_progra
     oci.save("echo", "ran")
     created = box.start(*oci.command("create", "--pid-file", box.outside / "pid", "-b", oci.bundle, oci.name))
     assert created.wait() == 0
-    (keeper,) = processes_with(str(oci.state))
+    (keeper,) = oci.processes("aasm-keeper")
     os.kill(keeper, signal.SIGSTOP)
     succeeded(oci.call("start", oci.name))
     first = Path("/proc", (box.outside / "pid").read_text())
@@ -147,7 +149,7 @@ def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box
     oci.save("sh", "-c", "sleep 0.5; echo ready; sleep 60")
     process = box.start(*oci.command("run", *["-d"] * (way == "delete"), "-b", link, oci.name))
     assert process.stdout.readline() == "ready\n"
-    (keeper,) = processes_with(str(oci.state))
+    (keeper,) = oci.processes("aasm-keeper")
     os.kill(keeper, signal.SIGSTOP)
     succeeded(oci.call("kill", oci.name, "KILL"))
     if way == "delete":
@@ -169,6 +171,33 @@ def test_a_descriptor_that_the_runtime_passes_on_arrives(box, oci):
     oci.save("sh", "-c", "cat <&3")
     command = oci.command("run", "--preserve-fds", 1, "-b", oci.bundle, oci.name)
     assert succeeded(box.bare("sh", "-c", 'echo passed | "$@" 3<&0 </dev/null', "sh", *command)) == "passed\n"
+
+
+def test_the_program_inherits_no_socket_to_the_keeper(oci):
+    listing = succeeded(oci.run("ls", "-l", "/proc/self/fd/"))
+    assert " 2 -> " in listing and "socket:" not in listing
+
+
+def test_a_container_that_the_runtime_cannot_start_leaves_no_keeper_or_proxy(oci):
+    oci.policy("network: {allowlist: [a.test]}")
+    oci.config["mounts"].append({"destination": "/data/out", "source": "/absent", "options": ["bind"]})
+    result = oci.run("echo", "started")
+    assert (result.returncode, result.stdout, oci.receipts()) == (1, "", []) and "/absent" in result.stderr
+    wait_for(lambda: not oci.processes())
+
+
+def test_nothing_starts_if_the_keeper_ends_before_the_container_is_there(box, oci):
+    wait = f"echo >{box.outside}/waiting; until [ -e {box.outside}/go ]; do sleep 0.05; done"
+    oci.config["hooks"] = {"createContainer": [{"path": "/bin/sh", "args": ["sh", "-c", wait]}]}
+    oci.save("echo", "started")
+    process = box.start(*oci.command("run", "-b", oci.bundle, oci.name))
+    wait_for((box.outside / "waiting").exists)
+    (keeper,) = oci.processes("aasm-keeper")
+    os.kill(keeper, signal.SIGKILL)
+    box.write(box.outside / "go", "")
+    output, errors = process.communicate()
+    assert (process.returncode, output) == (REFUSED, "") and "keeper has ended" in errors
+    assert succeeded(oci.run("echo", "started")) == "started\n"
 
 
 def test_a_mount_does_not_show_the_secret_or_the_receipts(box, oci):
@@ -240,7 +269,7 @@ def test_a_keeper_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oci
     oci.save("sh", "-c", "exit 7")
     created = box.start(*oci.command("create", "-b", oci.bundle, oci.name))
     assert created.wait() == 0
-    (keeper,) = processes_with(str(oci.state))
+    (keeper,) = oci.processes("aasm-keeper")
     succeeded(box.bare("prlimit", "--pid", keeper, "--nproc=0"))
     succeeded(oci.call("start", oci.name))
     wait_for(oci.receipts)
@@ -249,7 +278,7 @@ def test_a_keeper_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oci
 
 def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
     process = oci.start()
-    for pid in processes_with(str(oci.state)):
+    for pid in oci.processes("aasm-keeper"):
         os.kill(pid, signal.SIGKILL)
     result = oci.call("exec", oci.name, "echo", "started")
     assert (result.returncode, result.stdout) == (REFUSED, "") and "keeper has ended" in result.stderr
@@ -257,8 +286,8 @@ def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
     process.wait()
     oci.config = json.loads((oci.bundle / "config.json").read_text())
     entered = oci.config["process"]["args"][:2]
-    assert succeeded(oci.run(*entered, "echo", "started", confined=False)) == "started\n"
-    del oci.config["hooks"]
+    assert succeeded(oci.run(*entered, "echo", "started", confined=not oci.hooks)) == "started\n"
+    assert bool(oci.config.pop("hooks", None)) == oci.hooks
     result = oci.run(*entered, "echo", "started", confined=False)
     assert (result.returncode, result.stdout) == (REFUSED, "") and "hook has not run" in result.stderr
 

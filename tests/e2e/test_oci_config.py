@@ -99,16 +99,19 @@ def test_an_exec_goes_through_the_launcher(box, config):
         ("run id", "LISTEN_PID", False),
         ("run -d id", "OTHER", False),
         ("run id --detach=true", "OTHER", False),
+        ("run --preserve-fds 0 id", "OTHER", False),
         ("create id", "OTHER", False),
     ],
 )
-def test_only_a_foreground_run_goes_without_the_poststop_hook(box, config, line, variable, waits_itself):
-    box.write(box.outside / "runtime", "#!/bin/sh\necho $$", 0o755)
+def test_only_a_foreground_run_goes_without_hooks(box, config, line, variable, waits_itself):
+    box.write(box.outside / "runtime", '#!/bin/sh\necho $$ "$@"', 0o755)
     box.env[variable] = "1"
     process = box.start(box.prefix / "bin/aasm-oci", *line.split())
-    is_child = int(process.communicate()[0]) != process.pid
-    hooks = json.loads((box.project / "config.json").read_text())["hooks"]
-    assert (is_child, len(hooks["createRuntime"]), not hooks["poststop"]) == (waits_itself, 1, waits_itself)
+    pid, passed_on = process.communicate()[0].strip().split(" ", 1)
+    hooks = json.loads((box.project / "config.json").read_text()).get("hooks", {})
+    counts = [len(hooks.get(stage, [])) for stage in ("createRuntime", "poststop")]
+    expected = (line.replace("run", "run --preserve-fds=1"), [0, 0]) if waits_itself else (line, [1, 1])
+    assert (int(pid) != process.pid, passed_on, counts) == (waits_itself, *expected)
 
 
 @pytest.mark.parametrize("ending, status", [("exit 9", 9), ("kill -USR1 $$", -signal.SIGUSR1)])
