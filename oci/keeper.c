@@ -187,9 +187,9 @@ static bool fork_keeper(struct keeper *keeper, struct station *station, int *rep
         return error_set(err, errno, "pipe");
     *report = ends[0];
     SCOPED_FD theirs = station->report = ends[1];
-    pid_t pid = fork();
-    if (!pid) live(keeper, station);
-    return pid > 0 || error_set(err, errno, "fork");
+    keeper->process = fork();
+    if (!keeper->process) live(keeper, station);
+    return keeper->process > 0 || error_set(err, errno, "fork");
 }
 
 bool keeper_start(struct keeper *keeper, int knocks, struct error *err) {
@@ -214,13 +214,20 @@ bool keeper_start(struct keeper *keeper, int knocks, struct error *err) {
 
 static void on_alarm(int signal) { (void)signal; }
 
+static void set_deadline(void) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    alarm(AWAIT_SECONDS);
+}
+
+static bool overdue(struct error *err) {
+    return error_set(err, 0, "the container's keeper has not finished within %d s", AWAIT_SECONDS);
+}
+
 static bool await_lock(const struct settings *settings, const char *lock_path, struct error *err) {
     SCOPED_FD lock = open(lock_path, O_RDONLY | O_CLOEXEC);
     if (lock < 0) return errno == ENOENT || error_set(err, errno, "open %s", lock_path);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
-    alarm(AWAIT_SECONDS);
-    if (flock(lock, LOCK_EX) < 0)
-        return error_set(err, 0, "the container's keeper has not finished within %d s", AWAIT_SECONDS);
+    set_deadline();
+    if (flock(lock, LOCK_EX) < 0) return overdue(err);
     const char *name = file_text(lock_path, 32);
     if (!name) return true;
     if (*name && !name[strspn(name, "0123456789:")]) doorbell_remove(settings, name);
@@ -231,4 +238,18 @@ static bool await_lock(const struct settings *settings, const char *lock_path, s
 void keeper_await(const struct settings *settings, const char *lock_path) {
     struct error err;
     if (!await_lock(settings, lock_path, &err)) say("warning: %s", err.text);
+}
+
+/* If it never met a container, the lock may be that of another one with the same name. */
+static bool await_process(const struct keeper *keeper, struct error *err) {
+    int status = -1;
+    knock_withdraw();
+    set_deadline();
+    if (waitpid(keeper->process, &status, 0) < 0 && errno == EINTR) return overdue(err);
+    return status == 0 || await_lock(keeper->settings, keeper->lock_path, err);
+}
+
+void keeper_reap(const struct keeper *keeper) {
+    struct error err;
+    if (!await_process(keeper, &err)) say("warning: %s", err.text);
 }

@@ -17,6 +17,7 @@ struct keeper {
     struct view view;
     struct briefing briefing;
 
+    pid_t process;
     struct gateway gateway;
     const char *socket_name;
     long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
@@ -32,6 +33,8 @@ struct keeper keeper_plan(const struct settings *settings, const char *id, const
 MUST_USE bool keeper_start(struct keeper *keeper, int knocks, struct error *err);
 /* Waits for a keeper to finish, and clears away what a killed one has left. */
 void keeper_await(const struct settings *settings, const char *lock_path);
+/* The same, for the process that started it. */
+void keeper_reap(const struct keeper *keeper);
 
 /* keeper_run.c: all that passes with one supervisor. */
 /* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */

@@ -25,6 +25,8 @@ bool knock_pass_on(struct error *err) {
     return fcntl(KNOCK_FD, F_SETFD, 0) == 0 || error_set(err, errno, "pass on a socket");
 }
 
+void knock_withdraw(void) { shutdown(KNOCK_FD, SHUT_RDWR); }
+
 pid_t knock_await(int fd) {
     struct ucred sender = {0};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof sender)];
@@ -43,12 +45,11 @@ void knock_answer(int fd, const struct error *problem) {
     send(fd, text, strlen(text) + 1, MSG_NOSIGNAL);
 }
 
+/* The container's seccomp profile has to allow recvmsg in any case. */
 static bool is_greeted(void) {
     char seen[sizeof greeting + 1];
-    int type = 0;
-    return getsockopt(KNOCK_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
-           type == SOCK_SEQPACKET &&
-           recv(KNOCK_FD, seen, sizeof seen, MSG_PEEK | MSG_DONTWAIT) == sizeof greeting &&
+    struct msghdr message = {.msg_iov = &(struct iovec){seen, sizeof seen}, .msg_iovlen = 1};
+    return recvmsg(KNOCK_FD, &message, MSG_PEEK | MSG_DONTWAIT) == sizeof greeting &&
            memcmp(seen, greeting, sizeof greeting) == 0 && read(KNOCK_FD, seen, sizeof seen) > 0;
 }
 

@@ -13,6 +13,8 @@ enum { KNOCK_FD = 3 };
 int knock_open(void);
 /* Lets the next program that is started inherit the container's end. */
 MUST_USE bool knock_pass_on(struct error *err);
+/* Tells a keeper that still waits that no knock will come. */
+void knock_withdraw(void);
 
 /* In the keeper. The process that knocked, or 0 if none will. */
 pid_t knock_await(int fd);

@@ -66,8 +66,8 @@ struct line {
     const char *root, *log, *log_format, *bundle, *config, *process, *container;
     const char *unknown, *ambiguous; /* options */
     bool help, needs_hooks;
-    size_t command;   /* its place among the words */
-    const char *lock; /* of the keeper that we are to wait for, or NULL */
+    size_t command;       /* its place among the words */
+    struct keeper keeper; /* if we have started one */
 };
 
 static void keep_value(struct line *line, const char *name, const char *value) {
@@ -116,13 +116,11 @@ static void read_options(struct line *line, const char *const *valued) {
 }
 
 /* Starting the keeper and waiting for it ourselves is quicker than two hooks. It takes a runtime that stays
- * until the container ends, and need not be the process that systemd started. A lock that is there already is
- * another's. */
-static bool can_attend(const struct settings *settings, const struct line *line, const char *bundle,
-                       struct json_object *config) {
+ * until the container ends, and need not be the process that systemd started. */
+static bool can_attend(const struct settings *settings, const struct line *line, struct json_object *config) {
     return !line->needs_hooks && line->container && !settings->hooks_alone &&
            !site_getenv(&settings->site, "LISTEN_PID") && !site_getenv(&settings->site, "NOTIFY_SOCKET") &&
-           !config_has_our_hook(config) && access(settings_lock(settings, line->container, bundle), F_OK) < 0;
+           !config_has_our_hook(config);
 }
 
 static strings with_word(const strings *words, size_t place, const char *added) {
@@ -134,10 +132,9 @@ static strings with_word(const strings *words, size_t place, const char *added) 
     return all;
 }
 
-static bool start_keeper(struct keeper *keeper, int knocks, struct line *line, struct error *err) {
-    line->lock = keeper->lock_path;
+static bool start_keeper(struct line *line, int knocks, struct error *err) {
     *line->words = with_word(line->words, line->command + 1, KNOCK_OPTION);
-    return keeper_start(keeper, knocks, err) && knock_pass_on(err);
+    return keeper_start(&line->keeper, knocks, err) && knock_pass_on(err);
 }
 
 static bool rewrite_bundle(struct settings *settings, struct line *line, struct diagnostics *found,
@@ -152,16 +149,17 @@ static bool rewrite_bundle(struct settings *settings, struct line *line, struct 
         (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
         return config;
     if (!settings_prepare(settings, err)) return false;
-    SCOPED_FD knocks = can_attend(settings, line, bundle, config) ? knock_open() : -1;
+    SCOPED_FD knocks = can_attend(settings, line, config) ? knock_open() : -1;
     settings->attended = knocks >= 0;
+    /* A hook runs there, and a relative path has to mean the same with hooks and without. */
+    if (settings->attended) settings->site.workdir.path = settings->site.cwd = place_resolve(bundle).path;
     if (!charter_load(config, settings, &charter, found)) return true;
     if (!(config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) ||
         !config_write(path, config, err))
         return false;
     if (!settings->attended) return true;
-    struct keeper keeper =
-        keeper_plan(settings, line->container, place_resolve(bundle).path, config, &charter, found);
-    return found->error_count || start_keeper(&keeper, knocks, line, err);
+    line->keeper = keeper_plan(settings, line->container, settings->site.cwd, config, &charter, found);
+    return found->error_count || start_keeper(line, knocks, err);
 }
 
 static bool rewrite_exec(const struct settings *settings, struct line *line, struct error *err) {
@@ -248,8 +246,8 @@ static int refuse(const struct line *line, const struct diagnostics *found) {
 }
 
 /* If the runtime was killed, the container may be running still. */
-static int finish(const struct settings *settings, const struct line *line, int status) {
-    if (WIFEXITED(status)) keeper_await(settings, line->lock);
+static int finish(const struct keeper *keeper, int status) {
+    if (WIFEXITED(status)) keeper_reap(keeper);
     return attend_exit_alike(status);
 }
 
@@ -269,8 +267,9 @@ int oci_runtime(struct settings *settings, strings *words) {
     EACH (word, words) PUSH(&argv, *word);
     PUSH(&argv, NULL);
     int status = 0;
-    if (line.lock && attend(argv.items, &status, &err)) return finish(settings, &line, status);
-    if (!line.lock) execv(runtime, (char *const *)argv.items);
-    diagnose_error(&found, NULL, "cannot run %s: %s", runtime, strerror(line.lock ? err.errnum : errno));
+    if (settings->attended && attend(argv.items, &status, &err)) return finish(&line.keeper, status);
+    if (!settings->attended) execv(runtime, (char *const *)argv.items);
+    diagnose_error(&found, NULL, "cannot run %s: %s", runtime,
+                   strerror(settings->attended ? err.errnum : errno));
     return refuse(&line, &found);
 }

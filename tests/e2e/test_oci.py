@@ -200,6 +200,33 @@ def test_nothing_starts_if_the_keeper_ends_before_the_container_is_there(box, oc
     assert succeeded(oci.run("echo", "started")) == "started\n"
 
 
+def test_a_run_whose_name_is_taken_leaves_the_other_alone(box, oci):
+    process = oci.start()
+    saved = (oci.bundle / "config.json").read_text()
+    result = oci.call("run", "-b", oci.bundle, oci.name)
+    assert result.returncode == 1 and "exists" in result.stderr and "keeper" not in result.stderr
+    assert (oci.bundle / "config.json").read_text() == saved and len(oci.processes("aasm-keeper")) == 1
+    assert succeeded(oci.call("exec", oci.name, "echo", "started")) == "started\n"
+    succeeded(oci.call("kill", oci.name, "KILL"))
+    process.wait()
+
+
+def test_a_seccomp_profile_can_deny_calls_that_only_a_program_with_a_network_needs(oci):
+    denied = {"names": ["getsockopt", "recvfrom"], "action": "SCMP_ACT_ERRNO"}
+    oci.config["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [denied]}
+    assert succeeded(oci.run("echo", "started")) == "started\n"
+
+
+def test_a_relative_file_of_a_secret_is_in_the_bundle(box, oci):
+    oci.policy("credentials: {brokered: [{env: A, hosts: [a.test]}]}\nnetwork: {allowlist: [a.test]}")
+    box.env["A_FILE"] = "key"
+    box.write("key", SECRET)
+    result = oci.run("echo", "started")
+    assert result.stdout == "" and f"{oci.bundle}/key" in result.stderr
+    box.write(oci.bundle / "key", SECRET)
+    assert succeeded(oci.run("echo", "started")) == "started\n"
+
+
 def test_a_mount_does_not_show_the_secret_or_the_receipts(box, oci):
     key = box.write(box.outside / "key", SECRET)
     box.write(box.outside / "beside", "beside")
