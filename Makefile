@@ -29,6 +29,7 @@ PROXY_LIBS := -levent_core -lcares -lhttp_parser
 # Libraries refer to name service functions in code that we never call. Those cannot be linked statically.
 unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
 NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
+USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(name)_r) getgrouplist initgroups
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
@@ -40,10 +41,12 @@ GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc)
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
 IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/libaasm-shim.so
+STATIC_HELPERS := $(addprefix $(BUILD)/static/,aa-proxy-tls aasm-jq aasm-systemd)
+LIBRARIES := $(BUILD)/libraries
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
-C_FILES := $(shell find base policy cgroup netns shim backends runner oci packaging tests -name '*.[ch]')
+C_FILES := $(shell find base policy cgroup netns shim backends runner oci tests -name '*.[ch]')
 SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
 
 .PHONY: always deb dist fuzz stress all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
@@ -107,7 +110,7 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 $(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,getpwuid getpwuid_r getgrouplist initgroups)
+	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,$(USER_SERVICES))
 
 $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
@@ -118,17 +121,24 @@ $(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto
 
-# An image has no libraries, so there OpenSSL is built in.
-$(BUILD)/static/aa-proxy-tls: private PIE = $(STATIC)
+# For the tarball and the image, which can count on no library.
+$(STATIC_HELPERS): private PIE = $(STATIC)
 $(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $$(pkg-config --static --libs-only-l openssl) \
 		$(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
-$(BUILD)/static/carrier: private PIE = $(STATIC)
-$(BUILD)/static/carrier: $(BUILD)/obj/packaging/carrier.o $(CORE)
+$(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries | $(FIRST)
+	@rm -rf $(LIBRARIES)
+	$< $(LIBRARIES)
+
+$(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^
+	$(LINK) -o $@ $^ -lm
+
+$(BUILD)/static/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(LIBRARIES)/systemd.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lm $(call unreachable,$(NAME_SERVICES) $(USER_SERVICES) dlopen)
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)
@@ -199,19 +209,18 @@ deb: all
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-dist: all $(BUILD)/static/aa-proxy-tls $(BUILD)/static/carrier
+dist: all $(STATIC_HELPERS)
 	@rm -rf $(BUILD)/dist
 	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
-	install $(BUILD)/static/aa-proxy-tls $(BUILD)/dist/usr/local/libexec/aasm
+	install $(STATIC_HELPERS) $(BUILD)/dist/usr/local/libexec/aasm
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
-	scripts/carry-libraries $(BUILD)/static/carrier $(addprefix $(BUILD)/dist/usr/local/libexec/aasm/,aasm-jq aasm-systemd) >$(BUILD)/dist/carried
-	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(BUILD)/dist/carried
+	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(LIBRARIES)
 	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm
 
-test-programs: all $(if $(STATIC),image $(BUILD)/static/carrier) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 
 # In turn, so that their output does not mix.
 test: test-programs
@@ -222,7 +231,7 @@ test-unit: $(UNIT_TESTS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	@set -e; for target in $(FUZZ_TARGETS); do $(BUILD)/fuzz/$$target tests/fuzz/corpus/$$target/*; done
 
-test-e2e: all $(HELPERS) $(if $(STATIC),image $(BUILD)/static/carrier)
+test-e2e: all $(HELPERS) $(if $(STATIC),image)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
 
 capabilities:

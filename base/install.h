@@ -1,9 +1,6 @@
 /* Programs find each other relative to their own executable, never through PATH or the working directory. */
 #pragma once
 
-/* In the tarball's libexec/aasm: the helpers that need shared libraries, and those libraries. */
-#define CARRIED_DIRECTORY "carried"
-
 /* The running executable, or "" if /proc cannot tell. */
 const char *install_executable(void);
 /* `relative` beneath the prefix that holds this executable's bin directory. */

@@ -1,11 +1,19 @@
 /* aasm-jq FILTER: runs a jq filter over the JSON on stdin, or only checks the filter if stdin is empty.
- * A program of its own, so that aasm starts without libjq, which cannot be linked statically. */
+ * A program of its own, so that aasm starts without libjq, of which Debian has no static archive. */
 #include "base/fd.h"
 #include "runner/say.h"
 
 #include <jq.h>
+#include <pwd.h>
 
 enum { MAX_INPUT_BYTES = 256 << 20 };
+
+/* libjq asks for the home of a filter that imports from "~/". In a static program, the C library's answer
+ * could load the host's name services. */
+struct passwd *getpwuid(uid_t uid) {
+    (void)uid;
+    return NULL;
+}
 
 /* Strings bare, and anything else as JSON. Consumes `value`. */
 static const char *text_of(jv value) {

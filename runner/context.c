@@ -52,8 +52,6 @@ struct site context_site(void) {
     PUSH(&site.programs, install_path("bin/aasm"));
     PUSH(&site.programs, install_path("bin/aasm-run"));
     PUSH(&site.programs, install_path("bin/aasm-oci"));
-    const char *carried = install_path("libexec/aasm/" CARRIED_DIRECTORY);
-    if (access(carried, F_OK) == 0) PUSH(&site.programs, carried);
     return site;
 }
 

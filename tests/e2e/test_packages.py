@@ -8,31 +8,31 @@ import subprocess
 
 import pytest
 
-from harness import REPOSITORY, has_user_namespaces, succeeded
+from harness import REPOSITORY, has_user_namespaces, need_tarball_helpers, succeeded
 
 pytestmark = pytest.mark.static
 
 
 def check_it_needs_no_library_of_the_hosts(box, root):
-    programs = [path for path in (*root.glob("bin/*"), *root.glob("libexec/aasm/*")) if path.is_file()]
+    programs = [*root.glob("bin/*"), *root.glob("libexec/aasm/*")]
     assert len(programs) == 11 and not [path for path in programs if b"ld-linux" in path.read_bytes()[:1000]]
     if not has_user_namespaces():
         return
-    # A root that holds nothing else, with a colon in the path.
-    alone = ["bwrap", "--ro-bind", root, "/a:b", "--proc", "/proc", "--dev", "/dev", "--chdir", "/a:b/share"]
+    # A root that holds nothing else.
+    alone = ["bwrap", "--ro-bind", root, "/moved", "--proc", "/proc", "--dev", "/dev", "--chdir", "/moved/share"]
     query = ["policy", "show", "--policy", "aasm/oci/default.yaml", "--jq", 'type | sub("^o"; "O")']
-    assert succeeded(box.bare(*alone, "/a:b/bin/aasm", *query)) == "Object\n"
-    assert "has no use by itself" in box.bare(*alone, "/a:b/libexec/aasm/aasm-systemd").stderr
-    control = box.bare(*alone, "/a:b/libexec/aasm/carried/aasm-systemd")
-    assert "No such file" in control.stderr
-    box.aasm, library = root / "bin/aasm", root / "libexec/aasm/carried/libjq.so.1"
-    before = library.read_bytes()
-    box.sh(f"echo >>{library}; echo >{root}/share/written", flags=["--write", root])
-    assert library.read_bytes() == before and (root / "share/written").exists()
+    assert succeeded(box.bare(*alone, "/moved/bin/aasm", *query)) == "Object\n"
+    assert "has no use by itself" in box.bare(*alone, "/moved/libexec/aasm/aasm-systemd").stderr
+    query[-1] = 'import "a" as a {search: "~/b"}; .'
+    assert "module not found" in box.bare(*alone, "/moved/bin/aasm", *query).stderr
+    shutil.copy(box.prefix / "libexec/aasm/aasm-systemd", root / "dynamic")
+    assert "No such file" in box.bare(*alone, "/moved/dynamic").stderr
 
 
 @pytest.mark.parametrize("target", ["deb", "dist"])
 def test_a_package_runs_the_readmes_first_example(box, build, target):
+    if target == "dist":
+        need_tarball_helpers(build)
     copy = shutil.copytree(
         build,
         box.base / "build",
@@ -70,4 +70,6 @@ def test_a_package_runs_the_readmes_first_example(box, build, target):
     assert len(parts) >= 10 and all(f"==== {part} " in notices for part in parts)
     assert all(f"==== {name} ====" in notices for name in re.findall(r"common-licenses/([\w.-]*\w)", notices))
     assert "==== LGPL-2.1 ====" in notices
-    assert {"jq", "systemd", "openssl"} & set(parts) == ({"jq", "systemd", "openssl"} if target == "dist" else set())
+    built_in = {"jq", "libonig", "systemd", "openssl"}
+    assert built_in & set(parts) == (built_in if target == "dist" else set())
+    assert target == "deb" or f"==== {(build / 'libraries/jq.version').read_text().strip()} ====" in notices
