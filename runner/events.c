@@ -75,12 +75,21 @@ static void observe(struct evidence *evidence, unsigned *domains, enum domain do
     *domains |= 1U << domain;
 }
 
+/* A compiler looks at each header's name, and then opens it. A look is judged at least as readily as a read.
+ */
+static bool repeats_a_look(const struct sighting *sighting, const struct sighting *look) {
+    return look && look->action == ACTION_LOOK && sighting->action == ACTION_READ &&
+           sighting->errnum == look->errnum && text_equal(sighting->target, look->target);
+}
+
 /* Returns how many failures found no room, or no time. */
 static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct evidence *evidence) {
     uint64_t denials = 0, absent = 0, unexamined = 0;
     int64_t deadline = clock_milliseconds() + EXAMINING_MILLISECONDS;
     unsigned domains = 0;
+    const struct sighting *unrelated = NULL; /* the last failure that was not the boundary's doing */
     EACH (sighting, &evidence->trace.sightings) {
+        if (repeats_a_look(sighting, unrelated)) continue;
         /* The tree chose these paths, and symlinks can make each take long to follow. */
         if (sighting->errnum && clock_milliseconds() > deadline) {
             unexamined++;
@@ -92,9 +101,11 @@ static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct
                               action_tokens[sighting->action],
                               sighting->target,
                               .count = sighting->count};
-        if (sighting->errnum ? !causes_explain(inquiry, sighting, &event)
-                             : inquiry->spec->invocation.trace != TRACE_ALL)
+        if (!sighting->errnum && inquiry->spec->invocation.trace != TRACE_ALL) continue;
+        if (sighting->errnum && !causes_explain(inquiry, sighting, &event)) {
+            unrelated = sighting;
             continue;
+        }
         bool is_absent = text_equal(event.type, "absent");
         if (is_absent ? absent++ >= MAX_ABSENT : sighting->errnum && denials++ >= MAX_DENIALS) continue;
         if (!is_absent) observe(evidence, &domains, event.domain);

@@ -1,5 +1,6 @@
 /* Posts to the board. Many processes and signal handlers do so at once, and any may die half way. */
 #include "base/raw_call.h"
+#include "shim/pieces.h"
 #include "shim/shim.h"
 
 #include <sys/mman.h>
@@ -97,34 +98,20 @@ bool note_is_quiet(void) {
     return quiet || !board;
 }
 
-/* A text in two parts, which spares copying them together. */
-struct text {
-    const char *start, *rest;
-    uint32_t start_length, length;
-};
-
-static char byte_at(const struct text *text, uint32_t index) {
-    return (char)(index < text->start_length ? text->start[index] : text->rest[index - text->start_length]);
-}
-
-static bool is_seen_whole(const struct text *text) {
+static bool is_seen_whole(const struct pieces *text) {
     const char *list = board->head.whole;
     for (uint32_t at = 0; at < WHOLE_BYTES && list[at];) {
-        uint32_t length = (uint32_t)length_of(list + at, WHOLE_BYTES - at), same = 0;
-        while (same < length && same < text->length && list[at + same] == byte_at(text, same)) same++;
-        if (same == length && same < text->length && byte_at(text, same) == '/') return true;
+        uint32_t length = (uint32_t)length_of(list + at, WHOLE_BYTES - at);
+        if (length < text->length && pieces_at(text, length) == '/' && pieces_begin(text, list + at, length))
+            return true;
         at += length + 1;
     }
     return false;
 }
 
-static bool matches(const struct post *post, const struct post *head, const struct text *text) {
-    if (post->length != head->length || post->action != head->action || post->errnum != head->errnum)
-        return false;
-    /* From the end, where paths differ. */
-    for (uint32_t i = text->length; i--;)
-        if (post->text[i] != byte_at(text, i)) return false;
-    return true;
+static bool matches(const struct post *post, const struct post *head, const struct pieces *text) {
+    return post->length == head->length && post->action == head->action && post->errnum == head->errnum &&
+           pieces_begin(text, post->text, text->length);
 }
 
 /* On a full file system this fails, where a write would raise SIGBUS. */
@@ -140,7 +127,7 @@ static uint32_t *no_room(enum board_section section) {
 }
 
 static uint32_t *create(enum board_section section, uint32_t *slot, const struct post *head,
-                        const struct text *text) {
+                        const struct pieces *text) {
     uint32_t *used = &board->head.used[section], size = post_size(text->length),
              limit = section_room(section) - size;
     uint32_t offset = __atomic_load_n(used, __ATOMIC_RELAXED) <= limit ? add(used, size) : UINT32_MAX;
@@ -150,19 +137,18 @@ static uint32_t *create(enum board_section section, uint32_t *slot, const struct
     /* The length first, so that a reader can step over a post that was never finished. */
     *post = *head;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    for (uint32_t i = 0; i < text->length; i++) post->text[i] = byte_at(text, i);
+    for (uint32_t i = 0; i < text->length; i++) post->text[i] = pieces_at(text, i);
     /* If another gets there first, the supervisor merges the two. */
     __atomic_store_n(slot, offset + 1, __ATOMIC_RELEASE);
     return &post->count;
 }
 
 static uint32_t *find_or_create(enum board_section section, const struct post *head,
-                                const struct text *text) {
-    uint32_t hash = head->action, limit = section_room(section) - post_size(text->length);
+                                const struct pieces *text) {
+    uint32_t hash = pieces_hash(text, head->action), limit = section_room(section) - post_size(text->length);
     uint32_t slots = section_slots(section);
-    for (uint32_t i = 0; i < text->length; i++) hash = (hash ^ (unsigned char)byte_at(text, i)) * 0x01000193;
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
-        uint32_t *slot = &board->sections[section].slots[((hash ^ hash >> 16) + probe) % slots];
+        uint32_t *slot = &board->sections[section].slots[(hash + probe) % slots];
         uint32_t held = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
         if (!held) return create(section, slot, head, text);
         if (held - 1 > limit || (held - 1) % POST_ALIGNMENT) continue;
@@ -173,7 +159,7 @@ static uint32_t *find_or_create(enum board_section section, const struct post *h
 }
 
 /* `text` is NULL if it could not be had. */
-static uint32_t *post(enum action action, int errnum, const struct text *text) {
+static uint32_t *post(enum action action, int errnum, const struct pieces *text) {
     enum board_section section = !errnum                                           ? SECTION_SUCCESSES
                                  : errnum == ENOENT && text && is_seen_whole(text) ? SECTION_MISSES
                                                                                    : SECTION_FAILURES;
@@ -200,7 +186,8 @@ static bool is_wanted(enum action action, int errnum) {
 
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum) {
     if (!bytes || !is_wanted(action, errnum)) return NULL;
-    return post(action, errnum, length < MAX_PATH ? &(struct text){NULL, bytes, 0, (uint32_t)length} : NULL);
+    return post(action, errnum,
+                length < MAX_PATH ? &(struct pieces){bytes, bytes, 0, (uint32_t)length} : NULL);
 }
 
 /* With a slash at its end, and no NUL. Returns the length, or 0. */
@@ -223,7 +210,7 @@ __attribute__((noinline)) static uint32_t *post_relative(enum action action, int
     char start[MAX_DIRECTORY];
     uint32_t start_length = quiet ? 0 : name_directory(directory, start);
     return post(action, errnum,
-                start_length ? &(struct text){start, path, start_length, start_length + length} : NULL);
+                start_length ? &(struct pieces){start, path, start_length, start_length + length} : NULL);
 }
 
 uint32_t *note_path(enum action action, int directory, const char *path, int errnum) {

@@ -215,6 +215,20 @@ def test_once_misses_have_no_room_each_is_counted_and_a_denial_is_still_named(bo
     assert str(box.key) in [event["target"] for event in logged(box, type="denial")]
 
 
+def test_a_look_does_not_hide_the_read_that_follows_it(box):
+    (box.project / "link").symlink_to(box.key)
+    script = """
+        for name in ("absent", "link"):
+            os.path.exists(name)
+            try:
+                open(name)
+            except FileNotFoundError:
+                pass"""
+    succeeded(box.run(*box.python_command(script)))
+    assert [event["action"] for event in logged(box, type="denial", target=str(box.key))] == ["look", "read"]
+    assert not [target for target in targets(box) if target.endswith("/absent")]
+
+
 def test_a_later_process_maps_the_board_only_once_it_has_a_use_for_it(box):
     box.write(
         "late.c",
