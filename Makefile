@@ -279,7 +279,12 @@ $(BUILD)/bench/load: $(BUILD)/obj/tests/bench/load.o
 	@mkdir -p $(@D)
 	$(LINK) -pthread -o $@ $^
 
-bench: all $(BUILD)/bench/load
+$(BUILD)/bench/layer: private PIE = $(or $(STATIC),-pie)
+$(BUILD)/bench/layer: $(BUILD)/obj/tests/bench/layer.o $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+bench: all $(BUILD)/bench/load $(BUILD)/bench/layer
 	$(PYTHON) -B tests/bench/bench.py $(BUILD) $(BENCH)
 
 clean:

@@ -12,6 +12,7 @@ from typing import TextIO
 
 import brokering
 import growth
+import layers
 import peers
 import tunnels
 from timing import compare, time_once
@@ -89,7 +90,7 @@ def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         "CFLAGS = -pipe -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c))\n"
     )
     job = ["/usr/bin/make", "-C", "sources", "-B", "-j2"]
-    compare("make -j2", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.03, env)
+    layers.measure("make -j2", base, aasm, job, 3 * JOB_ROUNDS, 1.03, env)
 
 
 def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
@@ -97,7 +98,7 @@ def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         files = enter_project(base / "jobs" / name, env)
         for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)):
             job = ["/bin/sh", "-ec", script]
-            compare(f"{title}, {files}", [*aasm, "--", *job], job, "bare", JOB_ROUNDS, 1.05, env)
+            layers.measure(f"{title}, {files}", base, aasm, job, JOB_ROUNDS, 1.05, env)
 
 
 def measure_execs(base: Path, aasm: list[str], env: dict[str, str]) -> None:

@@ -51,6 +51,16 @@ def sample(
     return [each[WARM_UPS:] for each in times]
 
 
+def report(title: str, mine: list[float], other: list[float], rival: str, target: float) -> None:
+    low, _, high = statistics.quantiles([a / b for a, b in zip(mine, other)], n=4)
+    ratio = statistics.median(mine) / statistics.median(other)
+    print(
+        f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
+        f"{ratio:5.3f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}",
+        flush=True,
+    )
+
+
 def compare(
     title: str,
     ours: list[str],
@@ -63,10 +73,4 @@ def compare(
     timer: Timer = time_once,
 ) -> None:
     mine, other = sample([ours, theirs], rounds, env, pause, timer)
-    low, _, high = statistics.quantiles([a / b for a, b in zip(mine, other)], n=4)
-    ratio = statistics.median(mine) / statistics.median(other)
-    print(
-        f"{title:<34} {statistics.median(mine):8.2f} ms {statistics.median(other):8.2f} ms {rival:<10} "
-        f"{ratio:5.3f}x  {low:.2f}-{high:.2f}  {target:.2f}x {'met' if ratio <= target else 'MISSED'}",
-        flush=True,
-    )
+    report(title, mine, other, rival, target)
