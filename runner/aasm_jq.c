@@ -35,6 +35,8 @@ static const char *collect(jq_state *state, const char *json, const char **probl
     for (; jv_is_valid(result); result = jq_next(state)) buffer_printf(&out, "%s\n", text_of(result));
     jv message = jv_invalid_get_msg(result);
     if (jv_get_kind(message) != JV_KIND_NULL) *problem = text_of(message);
+    /* Of the two ways to halt, only halt_error leaves a message. */
+    if (jq_halted(state) && jv_is_valid(message = jq_get_error_message(state))) *problem = text_of(message);
     return buffer_text(&out);
 }
 

@@ -177,5 +177,6 @@ def test_show_takes_jq_and_hides_values(box):
     assert succeeded(box.bare(*command, "--jq", ".environment.set.rules[].value")) == "NAME\n"
     assert SECRET not in succeeded(box.bare(*command)) + succeeded(box.bare(*command, "--json"))
     assert values(show(box, "--allow-host", "Example.TEST.")["network"]["allowlist"]) == ["example.test"]
-    for bad in (".[", "error(1)", 'include "x"; .'):
+    for bad in (".[", "error(1)", '"x" | halt_error', 'include "x"; .'):
         assert box.bare(*command, "--jq", bad).returncode == 2
+    assert succeeded(box.bare(*command, "--jq", "1, halt, 2")) == "1\n"
