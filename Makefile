@@ -122,14 +122,19 @@ $(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) -lssl -lcrypto
 
 # For the tarball and the image, which can count on no library.
-$(STATIC_HELPERS): private PIE = $(STATIC)
+$(STATIC_HELPERS): private PIE = $(or $(STATIC),$(error the tarball and the image are static; leave STATIC unset))
 $(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $$(pkg-config --static --libs-only-l openssl) \
 		$(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
-$(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries | $(FIRST)
-	@rm -rf $(LIBRARIES)
+# Touched only when it changes, so that an update of a library is built in.
+$(LIBRARIES)/installed: always | $(FIRST)
+	@mkdir -p $(@D)
+	@now=$$(dpkg-query -W libonig5 libjq-dev libsystemd-dev) && { [ "$$(cat $@ 2>/dev/null)" = "$$now" ] || echo "$$now" >$@; }
+
+$(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries $(LIBRARIES)/installed
+	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd
 	$< $(LIBRARIES)
 
 $(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
@@ -138,7 +143,7 @@ $(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
 
 $(BUILD)/static/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(LIBRARIES)/systemd.o $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lm $(call unreachable,$(NAME_SERVICES) $(USER_SERVICES) dlopen)
+	$(LINK) -o $@ $^ -lcap -lm $(call unreachable,$(NAME_SERVICES) $(USER_SERVICES) dlopen)
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(BUILD)/obj/cgroup/systemd/main.o $(CORE)
 	@mkdir -p $(@D)

@@ -70,6 +70,6 @@ def test_a_package_runs_the_readmes_first_example(box, build, target):
     assert len(parts) >= 10 and all(f"==== {part} " in notices for part in parts)
     assert all(f"==== {name} ====" in notices for name in re.findall(r"common-licenses/([\w.-]*\w)", notices))
     assert "==== LGPL-2.1 ====" in notices
-    built_in = {"jq", "libonig", "systemd", "openssl"}
+    built_in = {"jq", "libonig", "systemd", "libcap2", "openssl"}
     assert built_in & set(parts) == (built_in if target == "dist" else set())
     assert target == "deb" or f"==== {(build / 'libraries/jq.version').read_text().strip()} ====" in notices
