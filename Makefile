@@ -31,6 +31,11 @@ unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinke
 NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
 USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(name)_r) getgrouplist initgroups
 
+# Writes a line of shell text to the target, but only if it is new, so that nothing is rebuilt without cause.
+record = mkdir -p $(@D) && now=$(1) && { [ "$$(cat $@ 2>/dev/null)" = "$$now" ] || echo "$$now" >$@; }
+refuse_dynamic = for program in $(1); do ! readelf -lW $$program | grep -q INTERP || \
+	{ echo "$$program is linked dynamically; run make clean, and build with STATIC unset" >&2; exit 1; }; done
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
 LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c cpus.c descendants.c error.c fd.c mem.c number.c path.c text.c)
@@ -43,6 +48,7 @@ PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/
 IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/libaasm-shim.so
 STATIC_HELPERS := $(addprefix $(BUILD)/static/,aa-proxy-tls aasm-jq aasm-systemd)
 LIBRARIES := $(BUILD)/libraries
+INSTALLED := $(BUILD)/gen/installed
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
@@ -72,8 +78,8 @@ $(call objects,policy/load.c policy/values.c backends/seccomp/filters.c): $(filt
 $(call objects,base/version.c): $(BUILD)/gen/revision.inc
 
 # It runs during the build. For another architecture, EMULATOR runs it.
-$(GENERATOR): $(call objects,backends/seccomp/generate.c base/mem.c base/text.c)
-	$(LINK) -o $@ $^ -lseccomp
+$(GENERATOR): $(call objects,backends/seccomp/generate.c base/mem.c base/text.c) $(INSTALLED)
+	$(LINK) -o $@ $(filter %.o,$^) -lseccomp
 
 $(BUILD)/gen/filters.inc: $(GENERATOR)
 	@mkdir -p $(@D)
@@ -87,14 +93,16 @@ $(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.y
 	@mkdir -p $(@D)
 	$^ >$@
 
-# Touched only when it changes.
 $(BUILD)/gen/revision.inc: always
-	@mkdir -p $(@D)
-	@[ "$$(cat $@ 2>/dev/null)" = '"$(REVISION)"' ] || echo '"$(REVISION)"' >$@
+	@$(call record,'"$(REVISION)"')
 
-$(CORE): $(call objects,$(CORE_SOURCES))
+# A library's update relinks everything, so that the programs hold the versions that the SBOM names.
+$(INSTALLED): always | $(FIRST)
+	@$(call record,"libraries: $$(dpkg-query -W '*lib*-dev' 2>/dev/null || true)")
+
+$(CORE): $(call objects,$(CORE_SOURCES)) $(INSTALLED)
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/bin/aasm: $(BUILD)/obj/runner/aasm.o $(CORE)
 $(BUILD)/bin/aasm-run: $(BUILD)/obj/runner/aasm_run.o $(CORE)
@@ -108,9 +116,9 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	$(LINK) -o $@ $^ -ljq
 
 $(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns): private PIE = $(or $(STATIC),-pie)
-$(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES))
+$(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES)) $(INSTALLED)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcap-ng $(call unreachable,$(USER_SERVICES))
+	$(LINK) -o $@ $(filter %.o,$^) -lcap-ng $(call unreachable,$(USER_SERVICES))
 
 $(BUILD)/bin/aa-proxy: $(BUILD)/obj/netns/proxy/main.o $(CORE)
 	@mkdir -p $(@D)
@@ -128,13 +136,12 @@ $(BUILD)/static/aa-proxy-tls: $(call objects,$(wildcard netns/proxy/tls/*.c)) $(
 	$(LINK) -o $@ $^ -lyaml $(PROXY_LIBS) $$(pkg-config --static --libs-only-l openssl) \
 		$(call unreachable,$(NAME_SERVICES) gethostbyname dlopen)
 
-# Touched only when it changes, so that an update of a library is built in.
+# What OLDER_SOURCES let in does not outlast it.
 $(LIBRARIES)/installed: always | $(FIRST)
-	@mkdir -p $(@D)
-	@now=$$(dpkg-query -W libonig5 libjq-dev libsystemd-dev) && { [ "$$(cat $@ 2>/dev/null)" = "$$now" ] || echo "$$now" >$@; }
+	@$(call record,"$$(dpkg-query -W libonig5 libjq-dev libsystemd-dev) $(OLDER_SOURCES)")
 
 $(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries $(LIBRARIES)/installed
-	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd
+	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd $(BUILD)/$(DIST).tar.gz
 	$< $(LIBRARIES)
 
 $(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
@@ -202,6 +209,7 @@ uninstall:
 image: $(BUILD)/aasm-image.tar
 $(BUILD)/aasm-image.tar: scripts/make-image $(BUILD)/static/aa-proxy-tls $(addprefix $(BUILD)/,$(IN_IMAGE))
 	@rm -rf $(BUILD)/image
+	@$(call refuse_dynamic,$(filter-out $<,$^))
 	$(foreach program,$(IN_IMAGE),install -D -s $(BUILD)/$(program) $(BUILD)/image/$(program) &&) true
 	install -s $(BUILD)/static/aa-proxy-tls $(BUILD)/image/libexec/aasm
 	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
@@ -215,9 +223,10 @@ deb: all
 
 DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 dist: all $(STATIC_HELPERS)
-	@rm -rf $(BUILD)/dist
+	@rm -rf $(BUILD)/dist $(BUILD)/$(DIST).tar.gz
 	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
 	install $(STATIC_HELPERS) $(BUILD)/dist/usr/local/libexec/aasm
+	@$(call refuse_dynamic,$(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS)))
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
 	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(LIBRARIES)
 	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local

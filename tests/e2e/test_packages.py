@@ -29,19 +29,69 @@ def check_it_needs_no_library_of_the_hosts(box, root):
     assert "No such file" in box.bare(*alone, "/moved/dynamic").stderr
 
 
+def copy_of(box, build, *left_out):
+    ignore = shutil.ignore_patterns("sanitized", "fuzzing", "unit", "deb", "dist", *left_out)
+    return shutil.copytree(build, box.base / "build", symlinks=True, ignore=ignore)
+
+
+def make(copy, *arguments, **variables):
+    command = ["make", "-s", "-C", REPOSITORY, f"BUILD={copy}", *arguments]
+    return subprocess.run(command, env={**os.environ, "MAKEFLAGS": "", **variables}, capture_output=True, text=True)
+
+
+def pack(copy, target):
+    """Packs the programs as they are."""
+    return make(copy, *(f"--old-file={name}" for name in ("all", *copy.glob("static/*"))), target)
+
+
+def with_programs(box, **scripts):
+    """A PATH on which these shell scripts come first."""
+    for name, script in scripts.items():
+        box.write(box.base / name.replace("_", "-"), f"#!/bin/sh\n{script}\n", 0o755)
+    return f"{box.base}:{os.environ['PATH']}"
+
+
+def test_a_dynamic_program_is_kept_out_of_the_tarball(box, build):
+    need_tarball_helpers(build)
+    copy = copy_of(box, build, "fuzz", "obj")
+    succeeded(pack(copy, "dist"))
+    assert list(copy.glob("aasm-*.tar.gz"))
+    shutil.copy(copy / "libexec/aasm/aasm-jq", copy / "bin/aasm")
+    assert "bin/aasm is linked dynamically" in pack(copy, "dist").stderr
+    assert not list(copy.glob("aasm-*.tar.gz"))
+
+
+def test_the_update_of_a_library_relinks_the_programs(box, build):
+    copy = copy_of(box, build, "fuzz")
+    programs = [copy / "bin/aasm", copy / "libexec/aasm/aasm-launch"]
+
+    def linked_with(version):
+        succeeded(make(copy, *programs, PATH=with_programs(box, dpkg_query=f"echo libc6-dev {version}")))
+        return {program.stat().st_mtime_ns for program in programs}
+
+    before = linked_with(1)
+    assert linked_with(1) == before
+    assert not linked_with(2) & before
+
+
+@pytest.mark.parametrize("found, opted, built", [("1", "", False), ("1", "1", True), ("2", "", True), ("3", "", True)])
+def test_a_source_older_than_the_installed_library_is_built_only_on_request(box, found, opted, built):
+    mirror = f"""for wanted; do :; done
+        [ "${{wanted#*=}}" = {found} ] && install -D /dev/null "${{wanted%=*}}-0/debian/copyright"
+    """
+    path = with_programs(box, dpkg_query="echo 2", apt_cache=f"echo Version: {found}", apt_get=mirror)
+    command = [REPOSITORY / "scripts/build-libraries", box.base / "libraries"]
+    result = subprocess.run(command, env={"PATH": path, "OLDER_SOURCES": opted}, capture_output=True, text=True)
+    assert (box.base / "libraries/jq.version").exists() == built == (f"Building libonig {found}" in result.stdout)
+    assert ("may lack security fixes" in result.stderr) == (found == "1")
+
+
 @pytest.mark.parametrize("target", ["deb", "dist"])
 def test_a_package_runs_the_readmes_first_example(box, build, target):
     if target == "dist":
         need_tarball_helpers(build)
-    copy = shutil.copytree(
-        build,
-        box.base / "build",
-        symlinks=True,
-        ignore=shutil.ignore_patterns("sanitized", "fuzz*", "obj", "unit", "deb", "dist"),
-    )
-    built = [f"--old-file={name}" for name in ("all", *copy.glob("static/*"))]
-    make = ["make", "-s", "-C", REPOSITORY, *built, target, f"BUILD={copy}"]
-    subprocess.run(make, check=True, env={**os.environ, "MAKEFLAGS": ""}, stdout=subprocess.DEVNULL)
+    copy = copy_of(box, build, "fuzz", "obj")
+    succeeded(pack(copy, target))
     version = re.fullmatch(r"aasm (\S+) \(\S+\)\n", box.host(f"{box.aasm} --version"))[1]
     if target == "deb":
         (package,) = copy.glob(f"aasm_{version}_*.deb")
