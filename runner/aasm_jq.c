@@ -23,6 +23,13 @@ static const char *text_of(jv value) {
     return copy;
 }
 
+/* jq's users end the message of halt_error with a newline. */
+static const char *line_of(jv message) {
+    const char *text = text_of(message);
+    size_t length = strlen(text);
+    return length && text[length - 1] == '\n' ? text_slice(text, length - 1) : text;
+}
+
 static void keep_first_error(void *data, jv message) {
     const char **first = data, *text = text_of(message);
     if (!*first) *first = text_slice(text, strcspn(text, "\n"));
@@ -36,7 +43,7 @@ static const char *collect(jq_state *state, const char *json, const char **probl
     jv message = jv_invalid_get_msg(result);
     if (jv_get_kind(message) != JV_KIND_NULL) *problem = text_of(message);
     /* Of the two ways to halt, only halt_error leaves a message. */
-    if (jq_halted(state) && jv_is_valid(message = jq_get_error_message(state))) *problem = text_of(message);
+    if (jq_halted(state) && jv_is_valid(message = jq_get_error_message(state))) *problem = line_of(message);
     return buffer_text(&out);
 }
 

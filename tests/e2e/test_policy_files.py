@@ -179,4 +179,5 @@ def test_show_takes_jq_and_hides_values(box):
     assert values(show(box, "--allow-host", "Example.TEST.")["network"]["allowlist"]) == ["example.test"]
     for bad in (".[", "error(1)", '"x" | halt_error', 'include "x"; .'):
         assert box.bare(*command, "--jq", bad).returncode == 2
+    assert box.bare(*command, "--jq", r'"stop\n" | halt_error').stderr.endswith("stop\n")
     assert succeeded(box.bare(*command, "--jq", "1, halt, 2")) == "1\n"
