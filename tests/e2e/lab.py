@@ -35,9 +35,10 @@ ip ntable change name ndisc_cache dev near retrans 20
 mount -t overlay -o ro,lowerdir=$1:/etc none /etc; mount -t tmpfs none /dev/shm
 """
 
-# Stays in the namespaces, and makes sockets there for the tests.
+# Stays in the namespaces, and makes sockets there for the tests. Only a second thread moves between the hosts,
+# because nsenter joins whichever one the first thread is on at that moment.
 KEEPER = """
-import ctypes, json, os, socket, subprocess, sys
+import ctypes, json, os, socket, subprocess, sys, threading
 libc, NET = ctypes.CDLL(None), 0x40000000
 channel, near = socket.socket(fileno=0), os.open("/proc/self/ns/net", os.O_RDONLY)
 assert libc.unshare(NET) == 0
@@ -45,15 +46,16 @@ far = os.open("/proc/self/ns/net", os.O_RDONLY)
 assert libc.setns(near, NET) == 0
 subprocess.run(["sh", "-ec", sys.argv[1], f"/proc/{os.getpid()}/fd/{far}", sys.argv[2]], check=True)
 channel.send(b"ready")
-while request := channel.recv(1000):
-    is_far, family, kind, address = json.loads(request)
-    assert libc.setns(far if is_far else near, NET) == 0
-    with socket.socket(family, kind) as made:
-        assert libc.setns(near, NET) == 0
-        made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        if address:
-            made.bind(tuple(address))
-        socket.send_fds(channel, [b"socket"], [made.fileno()])
+def make_sockets():
+    while request := channel.recv(1000):
+        is_far, family, kind, address = json.loads(request)
+        assert libc.setns(far if is_far else near, NET) == 0
+        with socket.socket(family, kind) as made:
+            made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if address:
+                made.bind(tuple(address))
+            socket.send_fds(channel, [b"socket"], [made.fileno()])
+threading.Thread(target=make_sockets).start()
 """
 
 
