@@ -33,8 +33,8 @@ USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(na
 
 # Writes a line of shell text to the target, but only if it is new, so that nothing is rebuilt without cause.
 record = mkdir -p $(@D) && now=$(1) && { [ "$$(cat $@ 2>/dev/null)" = "$$now" ] || echo "$$now" >$@; }
-refuse_dynamic = for program in $(1); do ! readelf -lW $$program | grep -q INTERP || \
-	{ echo "$$program is linked dynamically; run make clean, and build with STATIC unset" >&2; exit 1; }; done
+refuse_dynamic = for program in $(1); do headers=$$(readelf -lW $$program) || exit 1; case $$headers in *INTERP*) \
+	echo "$$program is linked dynamically; build with STATIC unset" >&2; exit 1;; esac; done
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
@@ -45,6 +45,7 @@ CORE := $(BUILD)/obj/core.a
 GENERATOR := $(BUILD)/obj/generate
 GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc)
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
+STATIC_PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns
 IN_IMAGE := bin/aasm bin/aasm-run bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/libaasm-shim.so
 STATIC_HELPERS := $(addprefix $(BUILD)/static/,aa-proxy-tls aasm-jq aasm-systemd)
 LIBRARIES := $(BUILD)/libraries
@@ -96,9 +97,10 @@ $(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.y
 $(BUILD)/gen/revision.inc: always
 	@$(call record,'"$(REVISION)"')
 
-# A library's update relinks everything, so that the programs hold the versions that the SBOM names.
+# A library's update relinks everything, so that the programs hold the versions that the SBOM names. So does a
+# change of STATIC.
 $(INSTALLED): always | $(FIRST)
-	@$(call record,"libraries: $$(dpkg-query -W '*lib*-dev' 2>/dev/null || true)")
+	@$(call record,"link: $(STATIC); libraries: $$(dpkg-query -W '*lib*-dev' 2>/dev/null || true)")
 
 $(CORE): $(call objects,$(CORE_SOURCES)) $(INSTALLED)
 	@rm -f $@
@@ -115,7 +117,7 @@ $(BUILD)/libexec/aasm/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -ljq
 
-$(addprefix $(BUILD)/,bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns): private PIE = $(or $(STATIC),-pie)
+$(addprefix $(BUILD)/,$(STATIC_PROGRAMS)): private PIE = $(or $(STATIC),-pie)
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER_SOURCES)) $(INSTALLED)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) -lcap-ng $(call unreachable,$(USER_SERVICES))
@@ -141,7 +143,7 @@ $(LIBRARIES)/installed: always | $(FIRST)
 	@$(call record,"$$(dpkg-query -W libonig5 libjq-dev libsystemd-dev) $(OLDER_SOURCES)")
 
 $(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries $(LIBRARIES)/installed
-	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd $(BUILD)/$(DIST).tar.gz
+	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd $(BUILD)/aasm-*.tar.gz
 	$< $(LIBRARIES)
 
 $(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
@@ -206,24 +208,26 @@ uninstall:
 		bash-completion/completions/aasm bash-completion/completions/aasm-run zsh/site-functions/_aasm
 	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
 
+CERTIFICATES := /etc/ssl/certs/ca-certificates.crt
 image: $(BUILD)/aasm-image.tar
-$(BUILD)/aasm-image.tar: scripts/make-image $(BUILD)/static/aa-proxy-tls $(addprefix $(BUILD)/,$(IN_IMAGE))
-	@rm -rf $(BUILD)/image
-	@$(call refuse_dynamic,$(filter-out $<,$^))
+$(BUILD)/aasm-image.tar: scripts/make-image $(wildcard $(CERTIFICATES)) $(BUILD)/static/aa-proxy-tls $(addprefix $(BUILD)/,$(IN_IMAGE))
+	@rm -rf $(BUILD)/image $@
+	@$(call refuse_dynamic,$(filter-out $< $(CERTIFICATES),$^))
 	$(foreach program,$(IN_IMAGE),install -D -s $(BUILD)/$(program) $(BUILD)/image/$(program) &&) true
 	install -s $(BUILD)/static/aa-proxy-tls $(BUILD)/image/libexec/aasm
-	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt
+	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs $(CERTIFICATES)
 	$< $(BUILD)/image $@ $(IMAGE)
 
 deb: all
-	@rm -rf $(BUILD)/deb
+	@rm -rf $(BUILD)/deb $(BUILD)/aasm_*.deb
+	@$(call refuse_dynamic,$(addprefix $(BUILD)/,$(STATIC_PROGRAMS)))
 	$(MAKE) -o all install PREFIX=/usr DESTDIR=$(BUILD)/deb
 	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/deb/usr/share/doc/aasm
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
-DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))$(if $(filter 1,$(OLDER_SOURCES)),-for-tests)
 dist: all $(STATIC_HELPERS)
-	@rm -rf $(BUILD)/dist $(BUILD)/$(DIST).tar.gz
+	@rm -rf $(BUILD)/dist $(BUILD)/aasm-*.tar.gz
 	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
 	install $(STATIC_HELPERS) $(BUILD)/dist/usr/local/libexec/aasm
 	@$(call refuse_dynamic,$(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS)))

@@ -39,9 +39,10 @@ def make(copy, *arguments, **variables):
     return subprocess.run(command, env={**os.environ, "MAKEFLAGS": "", **variables}, capture_output=True, text=True)
 
 
-def pack(copy, target):
+def pack(copy, *arguments, **variables):
     """Packs the programs as they are."""
-    return make(copy, *(f"--old-file={name}" for name in ("all", *copy.glob("static/*"))), target)
+    built = ["all", *copy.glob("static/*"), *copy.glob("bin/*"), *copy.glob("libexec/aasm/*")]
+    return make(copy, *(f"--old-file={name}" for name in built), *arguments, **variables)
 
 
 def with_programs(box, **scripts):
@@ -51,14 +52,28 @@ def with_programs(box, **scripts):
     return f"{box.base}:{os.environ['PATH']}"
 
 
-def test_a_dynamic_program_is_kept_out_of_the_tarball(box, build):
+@pytest.mark.parametrize(
+    "target, package", [("dist", "aasm-*.tar.gz"), ("deb", "aasm_*.deb"), ("image", "aasm-image.tar")]
+)
+def test_a_dynamic_program_is_kept_out_of_a_package(box, build, target, package):
+    if target == "dist":
+        need_tarball_helpers(build)
+    copy = copy_of(box, build, "fuzz", "obj", package)
+    succeeded(pack(copy, target))
+    (made,) = copy.glob(package)
+    shutil.copy(copy / "libexec/aasm/aasm-jq", copy / "bin/aasm")
+    os.utime(made, (0, 0))
+    assert "bin/aasm is linked dynamically" in pack(copy, target).stderr and not made.exists()
+    assert pack(copy, target, PATH=with_programs(box, readelf="exit 127")).returncode and not made.exists()
+
+
+def test_a_tarball_that_may_hold_older_sources_says_so_in_its_name(box, build):
     need_tarball_helpers(build)
     copy = copy_of(box, build, "fuzz", "obj")
-    succeeded(pack(copy, "dist"))
-    assert list(copy.glob("aasm-*.tar.gz"))
-    shutil.copy(copy / "libexec/aasm/aasm-jq", copy / "bin/aasm")
-    assert "bin/aasm is linked dynamically" in pack(copy, "dist").stderr
-    assert not list(copy.glob("aasm-*.tar.gz"))
+    for opted in "1", "0":
+        succeeded(pack(copy, "dist", f"OLDER_SOURCES={opted}"))
+        (made,) = copy.glob("aasm-*.tar.gz")
+        assert made.name.endswith("-for-tests.tar.gz") == (opted == "1")
 
 
 def test_the_update_of_a_library_relinks_the_programs(box, build):
@@ -74,16 +89,27 @@ def test_the_update_of_a_library_relinks_the_programs(box, build):
     assert not linked_with(2) & before
 
 
-@pytest.mark.parametrize("found, opted, built", [("1", "", False), ("1", "1", True), ("2", "", True), ("3", "", True)])
+def test_a_change_of_static_relinks_the_programs(box, build):
+    program = copy_of(box, build, "fuzz") / "bin/aasm"
+    for setting in ["STATIC="], []:
+        succeeded(make(box.base / "build", program, *setting))
+        assert (b"ld-linux" in program.read_bytes()[:1000]) == bool(setting)
+
+
+@pytest.mark.parametrize(
+    "found, opted, built", [("1", "", False), ("1", "0", False), ("1", "1", True), ("2", "", True), ("3", "", True)]
+)
 def test_a_source_older_than_the_installed_library_is_built_only_on_request(box, found, opted, built):
     mirror = f"""for wanted; do :; done
-        [ "${{wanted#*=}}" = {found} ] && install -D /dev/null "${{wanted%=*}}-0/debian/copyright"
+        [ "${{wanted#*=}}" = {found} ] || {{ echo "E: timed out"; exit 1; }}
+        install -D /dev/null "${{wanted%=*}}-0/debian/copyright"
     """
     path = with_programs(box, dpkg_query="echo 2", apt_cache=f"echo Version: {found}", apt_get=mirror)
     command = [REPOSITORY / "scripts/build-libraries", box.base / "libraries"]
     result = subprocess.run(command, env={"PATH": path, "OLDER_SOURCES": opted}, capture_output=True, text=True)
     assert (box.base / "libraries/jq.version").exists() == built == (f"Building libonig {found}" in result.stdout)
     assert ("may lack security fixes" in result.stderr) == (found == "1")
+    assert built or "E: timed out" in result.stderr
 
 
 @pytest.mark.parametrize("target", ["deb", "dist"])
