@@ -47,11 +47,17 @@ class Site(Handler):
         if "cut" not in self.path:
             self.connection.unwrap()
 
+    def read_frame(self):
+        head = self.rfile.read(6)
+        return bytes(byte ^ head[2 + i % 4] for i, byte in enumerate(self.rfile.read(head[1] & 127)))
+
     def on_socket(self):
         self.switch()
-        head = self.rfile.read(6)
-        text = bytes(byte ^ head[2 + i % 4] for i, byte in enumerate(self.rfile.read(head[1] & 127)))
+        text = self.read_frame()
         self.wfile.write(bytes([0x81, len(text)]) + text.upper())
+        # The client's Close frame is answered: hanging up before it comes can fail the client's write.
+        status = self.read_frame()
+        self.wfile.write(bytes([0x88, len(status)]) + status)
 
     def on_repo(self):
         file = self.server.root / self.path[1:].split("?")[0]
@@ -159,8 +165,9 @@ async def main():
     async with websockets.connect("wss://svc.test:{api.port}/socket", **{{name: headers}}) as peer:
         await peer.send("hello")
         print(await peer.recv())
+    print(peer.close_code)
 asyncio.run(main())"""
-    assert succeeded(box.run("/usr/bin/python3", "-c", script, flags=BOUND)) == "HELLO\n"
+    assert succeeded(box.run("/usr/bin/python3", "-c", script, flags=BOUND)) == "HELLO\n1000\n"
     assert api.header() == [SECRET]
 
 
