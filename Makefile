@@ -146,7 +146,11 @@ $(LIBRARIES)/jq.o $(LIBRARIES)/systemd.o &: scripts/build-libraries $(LIBRARIES)
 	@rm -f $(LIBRARIES)/*.o $(BUILD)/static/aasm-jq $(BUILD)/static/aasm-systemd $(BUILD)/aasm-*.tar.gz
 	$< $(LIBRARIES)
 
-$(BUILD)/static/aasm-jq: $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
+# That jq may be newer than the system's headers.
+$(LIBRARIES)/aasm_jq.o: runner/aasm_jq.c $(BUILD)/obj/runner/aasm_jq.o $(LIBRARIES)/jq.o
+	$(COMPILE) -isystem $(LIBRARIES)/include -c -o $@ $<
+
+$(BUILD)/static/aasm-jq: $(LIBRARIES)/aasm_jq.o $(LIBRARIES)/jq.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lm
 

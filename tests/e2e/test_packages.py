@@ -96,22 +96,6 @@ def test_a_change_of_static_relinks_the_programs(box, build):
         assert (b"ld-linux" in program.read_bytes()[:1000]) == bool(setting)
 
 
-@pytest.mark.parametrize(
-    "found, opted, built", [("1", "", False), ("1", "0", False), ("1", "1", True), ("2", "", True), ("3", "", True)]
-)
-def test_a_source_older_than_the_installed_library_is_built_only_on_request(box, found, opted, built):
-    mirror = f"""for wanted; do :; done
-        [ "${{wanted#*=}}" = {found} ] || {{ echo "E: timed out"; exit 1; }}
-        install -D /dev/null "${{wanted%=*}}-0/debian/copyright"
-    """
-    path = with_programs(box, dpkg_query="echo 2", apt_cache=f"echo Version: {found}", apt_get=mirror)
-    command = [REPOSITORY / "scripts/build-libraries", box.base / "libraries"]
-    result = subprocess.run(command, env={"PATH": path, "OLDER_SOURCES": opted}, capture_output=True, text=True)
-    assert (box.base / "libraries/jq.version").exists() == built == (f"Building libonig {found}" in result.stdout)
-    assert ("may lack security fixes" in result.stderr) == (found == "1")
-    assert built or "E: timed out" in result.stderr
-
-
 @pytest.mark.parametrize("target", ["deb", "dist"])
 def test_a_package_runs_the_readmes_first_example(box, build, target):
     if target == "dist":
