@@ -25,9 +25,12 @@ EXEC_ROUNDS = 301
 RECEIPTS = 100_000
 FILES = 20_000
 
-GIT_JOB = """git clone -q . out; cd out; git ls-files -z | head -zn 2000 | xargs -0 sed -i s/int/long/
-             git status --porcelain; git diff --stat; git -c gc.auto=0 commit -qam edit; grep -rc long src
-             cd ..; rm -rf out"""
+# Git hashes again each file that is no older than its index, to the second. Without `settle`, the work of a run would
+# depend on where in a second it began.
+GIT_JOB = """settle() { touch -d tomorrow .git/index; }
+             git clone -q . out; cd out; git ls-files -z | head -zn 2000 | xargs -0 sed -i s/int/long/
+             settle; git status --porcelain; settle; git diff --stat; settle; git -c gc.auto=0 commit -qam edit
+             grep -rc long src; cd ..; rm -rf out"""
 COPY_JOB = "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"
 
 
@@ -166,7 +169,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
 
 def place_for_jobs() -> str:
     """In memory if there is room. A disk's delays can be several times what is being measured."""
-    roomy = shutil.disk_usage("/dev/shm").free > 1 << 30
+    roomy = shutil.disk_usage("/dev/shm").free > 3 << 30
     return os.environ.get("JOB_DIRECTORY") or ("/dev/shm" if roomy else tempfile.gettempdir())
 
 
