@@ -14,10 +14,11 @@ import brokering
 import growth
 import layers
 import peers
+import samples
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory start native oci execs jobs make scale peers tunnels brokering receipts".split()
+PARTS = "memory samples start native oci execs jobs make scale peers tunnels brokering receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
 JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 101))
@@ -104,6 +105,20 @@ def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
             layers.measure(f"{title}, {files}", base, aasm, job, JOB_ROUNDS, 1.05, env)
 
 
+def measure_samples(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    if os.getuid() != 0 or not shutil.which("perf"):
+        print("samples: left out, since it takes root and perf (Debian's linux-perf) to sample the kernel")
+        return
+    for name in ("headers", "tiny"):
+        files = enter_project(base / "jobs" / name, env)
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", "."], check=True)
+        jobs = [("git job", aasm, GIT_JOB), ("copy job", aasm, COPY_JOB)]
+        if name == "headers":
+            jobs.append(("native, git job", [*aasm, "--isolation-backend", "aasm-native"], GIT_JOB))
+        for title, prefix, script in jobs:
+            samples.measure(f"{title}, {files}", [*prefix, "--"], ["/bin/sh", "-ec", script], env, NOBODY)
+
+
 def measure_execs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     enter_project(base / "home/one", env)
     job = ["/bin/sh", "-c", "i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i + 1)); done"]
@@ -142,6 +157,8 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", base, (base / "jobs").resolve()], check=True)
     if "memory" in parts:
         growth.measure_memory(aasm, base / "empty", env, NOBODY)
+    if "samples" in parts:
+        measure_samples(base, aasm, env)
     if os.getuid() == 0:
         os.setgroups([])
         os.setgid(NOBODY)

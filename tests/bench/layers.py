@@ -13,6 +13,7 @@ from timing import QUIET, report, sample
 
 SPLIT_ROUNDS = int(os.environ.get("SPLIT_ROUNDS", 31))
 RESAMPLES = 2000
+FEWEST_ROUNDS = 20
 
 
 def print_ratio(name: str, times: list[float], bare: list[float], middle: Callable[[Sequence[float]], float]) -> None:
@@ -23,7 +24,8 @@ def print_ratio(name: str, times: list[float], bare: list[float], middle: Callab
         picked, picked_bare = zip(*picker.choices(rounds, k=len(rounds)))
         ratios.append(middle(picked) / middle(picked_bare))
     low, *_, high = statistics.quantiles(ratios, n=40)
-    print(f"  {name:<67} {middle(times) / middle(bare):5.3f}x  95% within {low:.3f}-{high:.3f}", flush=True)
+    interval = f"95% within {low:.3f}-{high:.3f}" if len(rounds) >= FEWEST_ROUNDS else "too few rounds for an interval"
+    print(f"  {name:<67} {middle(times) / middle(bare):5.3f}x  {interval}", flush=True)
 
 
 def run_together(commands: list[list[str]], places: list[Path], order: list[int], env: dict[str, str]) -> list[float]:
