@@ -238,6 +238,7 @@ dist: all $(STATIC_HELPERS)
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
 	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(LIBRARIES)
 	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local
+	@cat $(LIBRARIES)/warnings >&2
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm

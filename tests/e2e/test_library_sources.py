@@ -4,20 +4,24 @@ import hashlib
 import os
 import platform
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from harness import REPOSITORY
 
-pytestmark = pytest.mark.static
 RELEASE = platform.freedesktop_os_release()
+CODENAME = RELEASE.get("VERSION_CODENAME")
 INSTALLED = "2"
+pytestmark = [pytest.mark.static, pytest.mark.skipif(RELEASE["ID"] != "debian", reason="these suites are Debian's")]
 
 
-def publish(box, suite, offers):
+def publish(box, suite, offers, origin="Debian"):
     """`offers` holds each source's version. One that ends in "!" is listed, but its files are missing."""
     mirror = box.base / "mirrors" / suite
-    for name, offer in offers.items():
+    # apt does not load an empty index.
+    for name, offer in {"other": "1", **offers}.items():
         version = offer.rstrip("!")
         debian = mirror / f"{name}-{version}/debian"
         box.write(debian / "control", f"Source: {name}\n\nPackage: {name}\nArchitecture: all\n")
@@ -26,7 +30,6 @@ def publish(box, suite, offers):
         signed = " -- Test <test@example.test>  Thu, 01 Jan 2026 00:00:00 +0000\n"
         box.write(debian / "changelog", f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signed}")
         subprocess.run(["dpkg-source", "-Zgzip", "-b", debian.parent], cwd=mirror, check=True, capture_output=True)
-    mirror.mkdir(parents=True, exist_ok=True)
     index = subprocess.run(["dpkg-scansources", "."], cwd=mirror, check=True, capture_output=True, text=True).stdout
     for name in (name for name, offer in offers.items() if offer.endswith("!")):
         for file in mirror.glob(f"{name}_*"):
@@ -35,7 +38,34 @@ def publish(box, suite, offers):
     listing = box.base / "mirrors/dists" / suite
     box.write(listing / "main/source/Sources", index)
     digest = f"{hashlib.sha256(index.encode()).hexdigest()} {len(index)} main/source/Sources"
-    box.write(listing / "Release", f"Suite: {suite}\nDate: Thu, 01 Jan 2026 00:00:00 UTC\nSHA256:\n {digest}\n")
+    head = f"Origin: {origin}\nSuite: {suite}\nDate: Thu, 01 Jan 2026 00:00:00 UTC"
+    box.write(listing / "Release", f"{head}\nSHA256:\n {digest}\n")
+
+
+def publish_jq(box, main, security, stable, stable_security):
+    publish(box, CODENAME, {"libonig": INSTALLED, "systemd": INSTALLED, "jq": main})
+    for suite, offer in (f"{CODENAME}-security", security), ("stable", stable), ("stable-security", stable_security):
+        publish(box, suite, {"jq": offer} if offer else {})
+
+
+def fetch(box, opted="", also="", trust="trusted=yes"):
+    """Returns the version of jq that was taken, and the messages. The sources hold nothing that could be built."""
+    mirror = f"[{trust}] copy:{box.base}/mirrors"
+    lines = f"deb {mirror} {CODENAME} main\ndeb-src {mirror} {CODENAME}-security main\n"
+    listed = box.write(box.base / "sources.list", lines + (also and f"deb {mirror} {also} main\n"))
+    config = f"""Dir::Etc::sourcelist "{listed}"; Dir::Etc::sourceparts "{box.base}/none";
+        APT::Get::AllowUnauthenticated "true";"""
+    box.write(box.base / "stand-ins/dpkg-query", f"#!/bin/sh\necho {INSTALLED}\n", 0o755)
+    env = {
+        "PATH": f"{box.base}/stand-ins:{os.environ['PATH']}",
+        "APT_CONFIG": box.write(box.base / "apt.conf", config),
+        "OLDER_SOURCES": opted,
+    }
+    out = Path(tempfile.mkdtemp(dir=box.base))
+    result = subprocess.run([REPOSITORY / "scripts/build-libraries", out], env=env, capture_output=True, text=True)
+    taken = (out / "jq.version").read_text().split()[1] if (out / "jq.version").exists() else None
+    assert ("Building libonig" in result.stdout) == bool(taken) != ("cannot fetch" in result.stderr), result.stderr
+    return taken, result.stderr + (out / "warnings").read_text()
 
 
 @pytest.mark.parametrize(
@@ -57,26 +87,37 @@ def publish(box, suite, offers):
 def test_only_the_installed_or_the_newest_source_is_built_unasked(
     box, main, security, stable, stable_security, opted, taken
 ):
-    if stable and RELEASE["ID"] != "debian":
-        pytest.skip("only on Debian are sources taken from its stable release")
-    codename = RELEASE["VERSION_CODENAME"]
-    publish(box, codename, {"libonig": INSTALLED, "systemd": INSTALLED, "jq": main})
-    for suite, offer in (f"{codename}-security", security), ("stable", stable), ("stable-security", stable_security):
-        publish(box, suite, {"jq": offer} if offer else {})
-    mirror = f"[trusted=yes] copy:{box.base}/mirrors {codename}"
-    listed = box.write(box.base / "sources.list", f"deb {mirror} main\ndeb-src {mirror}-security main\n")
-    config = f'Dir::Etc::sourcelist "{listed}"; Dir::Etc::sourceparts "{box.base}/none";\n'
-    box.write(box.base / "stand-ins/dpkg-query", f"#!/bin/sh\necho {INSTALLED}\n", 0o755)
-    env = {
-        "PATH": f"{box.base}/stand-ins:{os.environ['PATH']}",
-        "APT_CONFIG": box.write(box.base / "apt.conf", config),
-        "OLDER_SOURCES": opted,
-    }
-    command = [REPOSITORY / "scripts/build-libraries", box.base / "libraries"]
-    result = subprocess.run(command, env=env, capture_output=True, text=True)
-    version = box.base / "libraries/jq.version"
-    assert (version.read_text() if version.exists() else None) == (taken and f"jq {taken}\n"), result.stderr
-    assert ("Building libonig" in result.stdout) == bool(taken)
-    assert ("cannot fetch the source of jq" in result.stderr) == (not taken)
-    assert ("do not release it" in result.stderr) == (taken == "1")
-    assert ("gets the newer" in result.stderr) == (int(taken or 0) > int(INSTALLED))
+    publish_jq(box, main, security, stable, stable_security)
+    version, said = fetch(box, opted)
+    assert version == taken, said
+    assert ("do not release it" in said) == (taken == "1")
+    assert ("has the newer" in said) == (int(taken or 0) > int(INSTALLED))
+    assert ("OLDER_SOURCES=1 takes one" in said) == (not taken and opted != "1")
+
+
+@pytest.mark.parametrize("damaged", ["Release", "main/source/Sources"])
+def test_no_version_counts_as_the_newest_without_the_security_updates(box, damaged):
+    publish_jq(box, "1", "2!", "3", "4")
+    assert fetch(box)[0] == "4"
+    box.write(box.base / "mirrors/dists/stable-security" / damaged, "damaged")
+    version, said = fetch(box)
+    assert version is None and "stable-security did not load" in said
+
+
+@pytest.mark.parametrize(
+    "suite, origin, taken", [("updates", "Debian", "99"), ("updates", "Vendor", "3"), ("backports", "Debian", "3")]
+)
+def test_a_newer_source_comes_only_from_the_distributions_release(box, suite, origin, taken):
+    publish_jq(box, "2!", "3", None, None)
+    publish(box, f"{CODENAME}-{suite}", {"jq": "99"}, origin)
+    assert fetch(box, also=f"{CODENAME}-{suite}")[0] == taken
+
+
+def test_a_source_that_is_unsigned_or_altered_is_refused(box):
+    publish_jq(box, "2", None, None, None)
+    assert fetch(box)[0] == "2"
+    assert fetch(box, "1", trust="allow-insecure=yes")[0] is None
+    archive = box.base / "mirrors" / CODENAME / "jq_2.tar.gz"
+    archive.write_bytes(archive.read_bytes()[:-1] + b"\1")
+    version, said = fetch(box, "1")
+    assert version is None and "Hash Sum mismatch" in said

@@ -76,6 +76,15 @@ def test_a_tarball_that_may_hold_older_sources_says_so_in_its_name(box, build):
         assert made.name.endswith("-for-tests.tar.gz") == (opted == "1")
 
 
+def test_packing_warns_of_a_library_that_has_an_update(box, build):
+    copy = copy_of(box, build, "fuzz", "obj")
+    for offered in 1, 2:
+        path = with_programs(box, apt_cache=f"echo '  Installed: 1'; echo '  Candidate: {offered}'")
+        result = pack(copy, "deb", PATH=path)
+        assert result.returncode == 0
+        assert ("libc6-dev 1 is installed, and apt offers" in result.stderr) == (offered == 2)
+
+
 def test_the_update_of_a_library_relinks_the_programs(box, build):
     copy = copy_of(box, build, "fuzz")
     programs = [copy / "bin/aasm", copy / "libexec/aasm/aasm-launch"]
