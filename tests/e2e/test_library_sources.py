@@ -95,13 +95,13 @@ def test_only_the_installed_or_the_newest_source_is_built_unasked(
     assert ("OLDER_SOURCES=1 takes one" in said) == (not taken and opted != "1")
 
 
-@pytest.mark.parametrize("damaged", ["Release", "main/source/Sources"])
-def test_no_version_counts_as_the_newest_without_the_security_updates(box, damaged):
+@pytest.mark.parametrize("damaged", ["stable/Release", "stable-security/Release", "stable-security/main/source/Sources"])
+def test_no_version_counts_as_the_newest_while_an_index_is_missing(box, damaged):
     publish_jq(box, "1", "2!", "3", "4")
     assert fetch(box)[0] == "4"
-    box.write(box.base / "mirrors/dists/stable-security" / damaged, "damaged")
+    box.write(box.base / "mirrors/dists" / damaged, "damaged")
     version, said = fetch(box)
-    assert version is None and "stable-security did not load" in said
+    assert version is None and "stable-security is not listed" in said
 
 
 @pytest.mark.parametrize(
@@ -111,6 +111,13 @@ def test_a_newer_source_comes_only_from_the_distributions_release(box, suite, or
     publish_jq(box, "2!", "3", None, None)
     publish(box, f"{CODENAME}-{suite}", {"jq": "99"}, origin)
     assert fetch(box, also=f"{CODENAME}-{suite}")[0] == taken
+
+
+@pytest.mark.parametrize("own, taken", [("3", "3"), ("3!", None)])
+def test_a_vendors_suite_does_not_stand_in_with_the_same_version(box, own, taken):
+    publish_jq(box, "2!", own, None, None)
+    publish(box, "vendor", {"jq": "3"}, "Vendor")
+    assert fetch(box, also="vendor")[0] == taken
 
 
 def test_a_source_that_is_unsigned_or_altered_is_refused(box):
