@@ -95,7 +95,9 @@ def test_only_the_installed_or_the_newest_source_is_built_unasked(
     assert ("OLDER_SOURCES=1 takes one" in said) == (not taken and opted != "1")
 
 
-@pytest.mark.parametrize("damaged", ["stable/Release", "stable-security/Release", "stable-security/main/source/Sources"])
+@pytest.mark.parametrize(
+    "damaged", ["stable/Release", "stable-security/Release", "stable-security/main/source/Sources"]
+)
 def test_no_version_counts_as_the_newest_while_an_index_is_missing(box, damaged):
     publish_jq(box, "1", "2!", "3", "4")
     assert fetch(box)[0] == "4"
