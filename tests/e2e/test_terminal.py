@@ -127,7 +127,10 @@ def test_a_pager_downstream_keeps_the_keyboard(shell):
 def test_a_program_in_a_pipeline_gets_the_keyboard_when_it_asks(shell):
     shell.enter("echo piped | R sh -c 'read key </dev/tty; cat; echo got $key' | cat", None)
     shell.wait_until_relayed()
-    assert "piped\r\ngot typed\r\n" in shell.enter("typed")
+    lines = shell.enter("typed").splitlines()[1:]
+    # The echo comes through the relay and the rest through the pipe, so it has no fixed place.
+    assert lines.count("typed") == 1
+    assert [line for line in lines if line != "typed"] == ["piped", "got typed"]
     shell.check_sane(0)
 
 
