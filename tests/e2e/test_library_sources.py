@@ -17,15 +17,15 @@ INSTALLED = "2"
 pytestmark = [pytest.mark.static, pytest.mark.skipif(RELEASE["ID"] != "debian", reason="these suites are Debian's")]
 
 
-def publish(box, suite, offers, origin="Debian"):
+def publish(box, suite, offers, origin="Debian", site="mirrors"):
     """`offers` holds each source's version. One that ends in "!" is listed, but its files are missing."""
-    mirror = box.base / "mirrors" / suite
+    mirror = box.base / site / suite
     # apt does not load an empty index.
     for name, offer in {"other": "1", **offers}.items():
         version = offer.rstrip("!")
         debian = mirror / f"{name}-{version}/debian"
         box.write(debian / "control", f"Source: {name}\n\nPackage: {name}\nArchitecture: all\n")
-        box.write(debian / "copyright", suite)
+        box.write(debian / "copyright", origin)
         box.write(debian / "source/format", "3.0 (native)\n")
         signed = " -- Test <test@example.test>  Thu, 01 Jan 2026 00:00:00 +0000\n"
         box.write(debian / "changelog", f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signed}")
@@ -35,7 +35,7 @@ def publish(box, suite, offers, origin="Debian"):
         for file in mirror.glob(f"{name}_*"):
             file.unlink()
     index = index.replace("Directory: .", f"Directory: {suite}")
-    listing = box.base / "mirrors/dists" / suite
+    listing = box.base / site / "dists" / suite
     box.write(listing / "main/source/Sources", index)
     digest = f"{hashlib.sha256(index.encode()).hexdigest()} {len(index)} main/source/Sources"
     head = f"Origin: {origin}\nSuite: {suite}\nDate: Thu, 01 Jan 2026 00:00:00 UTC"
@@ -48,10 +48,10 @@ def publish_jq(box, main, security, stable, stable_security):
         publish(box, suite, {"jq": offer} if offer else {})
 
 
-def fetch(box, opted="", also="", trust="trusted=yes"):
+def fetch(box, opted="", also="", trust="trusted=yes", first=""):
     """Returns the version of jq that was taken, and the messages. The sources hold nothing that could be built."""
     mirror = f"[{trust}] copy:{box.base}/mirrors"
-    lines = f"deb {mirror} {CODENAME} main\ndeb-src {mirror} {CODENAME}-security main\n"
+    lines = f"{first}deb {mirror} {CODENAME} main\ndeb-src {mirror} {CODENAME}-security main\n"
     listed = box.write(box.base / "sources.list", lines + (also and f"deb {mirror} {also} main\n"))
     config = f"""Dir::Etc::sourcelist "{listed}"; Dir::Etc::sourceparts "{box.base}/none";
         APT::Get::AllowUnauthenticated "true";"""
@@ -64,6 +64,8 @@ def fetch(box, opted="", also="", trust="trusted=yes"):
     out = Path(tempfile.mkdtemp(dir=box.base))
     result = subprocess.run([REPOSITORY / "scripts/build-libraries", out], env=env, capture_output=True, text=True)
     taken = (out / "jq.version").read_text().split()[1] if (out / "jq.version").exists() else None
+    if taken and first:
+        assert (out / "jq.copyright").read_text() == "Debian"
     assert ("Building libonig" in result.stdout) == bool(taken) != ("cannot fetch" in result.stderr), result.stderr
     return taken, result.stderr + (out / "warnings").read_text()
 
@@ -120,6 +122,13 @@ def test_a_vendors_suite_does_not_stand_in_with_the_same_version(box, own, taken
     publish_jq(box, "2!", own, None, None)
     publish(box, "vendor", {"jq": "3"}, "Vendor")
     assert fetch(box, also="vendor")[0] == taken
+
+
+@pytest.mark.parametrize("own, vendors, taken", [("3", "3", "3"), ("3", "9", "3"), ("3!", "3", None)])
+def test_a_vendors_suite_does_not_stand_in_with_the_same_name(box, own, vendors, taken):
+    publish_jq(box, own, "2!", None, None)
+    publish(box, CODENAME, {"jq": vendors}, "Vendor", "vendor")
+    assert fetch(box, first=f"deb [trusted=yes] copy:{box.base}/vendor {CODENAME} main\n")[0] == taken
 
 
 def test_a_source_that_is_unsigned_or_altered_is_refused(box):
