@@ -78,6 +78,16 @@ def test_a_link_on_the_way_to_the_output_is_not_followed(box, installed):
     assert (box.project / "out/records/summary.md").exists()
 
 
+def test_the_scripts_help_names_each_input_and_runs_nothing(box, installed):
+    inputs = yaml.safe_load((CI / "github/action.yml").read_text())["runs"]["steps"][0]["env"]
+    env = {"AASM_PROFILES": "workspace", "AASM_OUTPUT": "records", "AASM_COMMAND": "touch ran"}
+    result = box.bare("aasm-ci", "--help", env=env)
+    assert result.returncode == 0 and all(name in result.stdout for name in inputs)
+    assert not (box.project / "ran").exists()
+    succeeded(box.bare("aasm-ci", env=env))
+    assert (box.project / "ran").exists()
+
+
 def test_actionlint_accepts_the_action(box):
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not installed")
