@@ -78,11 +78,13 @@ def test_a_tarball_that_may_hold_older_sources_says_so_in_its_name(box, build):
 
 def test_packing_warns_of_a_library_that_has_an_update(box, build):
     copy = copy_of(box, build, "fuzz", "obj")
-    for offered in 1, 2:
-        path = with_programs(box, apt_cache=f"echo '  Installed: 1'; echo '  Candidate: {offered}'")
-        result = pack(copy, "deb", PATH=path)
-        assert result.returncode == 0
-        assert ("libc6-dev 1 is installed, and apt offers" in result.stderr) == (offered == 2)
+    policy = r"""shift; for name; do
+        case $name in libc6-dev | libmd-dev) offered=2 ;; *) offered=1 ;; esac
+        printf '%s:\n  Installed: 1\n  Candidate: %s\n  Version table:\n' $name $offered
+    done"""
+    result = pack(copy, "deb", PATH=with_programs(box, apt_cache=policy))
+    assert result.returncode == 0
+    assert re.findall(r"warning: (\S+) 1 is installed, and apt offers", result.stderr) == ["libc6-dev", "libmd-dev"]
 
 
 def test_the_update_of_a_library_relinks_the_programs(box, build):
