@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 import subprocess
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -17,24 +18,36 @@ INSTALLED = "2"
 pytestmark = [pytest.mark.static, pytest.mark.skipif(RELEASE["ID"] != "debian", reason="these suites are Debian's")]
 
 
+def checksums(*files):
+    lines = (f" {hashlib.sha256(file.read_bytes()).hexdigest()} {file.stat().st_size} {file.name}\n" for file in files)
+    return "Checksums-Sha256:\n" + "".join(lines)
+
+
+def add_source(box, mirror, name, offer, origin):
+    """Returns its entry for the index. dpkg's own tools would take longer than the rest of a test."""
+    version = offer.rstrip("!")
+    debian = mirror / f"{name}-{version}/debian"
+    box.write(debian / "copyright", origin)
+    signed = " -- Test <test@example.test>  Thu, 01 Jan 2026 00:00:00 +0000\n"
+    box.write(debian / "changelog", f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signed}")
+    archive, dsc = mirror / f"{name}_{version}.tar.gz", mirror / f"{name}_{version}.dsc"
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.add(debian.parent, debian.parent.name)
+    fields = f"Format: 3.0 (native)\nBinary: {name}\nVersion: {version}\n"
+    files = f"Files:\n {hashlib.md5(archive.read_bytes()).hexdigest()} {archive.stat().st_size} {archive.name}\n"
+    box.write(dsc, f"Source: {name}\n{fields}{files}{checksums(archive)}")
+    entry = f"Package: {name}\n{fields}Directory: {mirror.name}\n{checksums(dsc, archive)}\n"
+    if offer.endswith("!"):
+        archive.unlink()
+        dsc.unlink()
+    return entry
+
+
 def publish(box, suite, offers, origin="Debian", site="mirrors"):
     """`offers` holds each source's version. One that ends in "!" is listed, but its files are missing."""
-    mirror = box.base / site / suite
     # apt does not load an empty index.
-    for name, offer in {"other": "1", **offers}.items():
-        version = offer.rstrip("!")
-        debian = mirror / f"{name}-{version}/debian"
-        box.write(debian / "control", f"Source: {name}\n\nPackage: {name}\nArchitecture: all\n")
-        box.write(debian / "copyright", origin)
-        box.write(debian / "source/format", "3.0 (native)\n")
-        signed = " -- Test <test@example.test>  Thu, 01 Jan 2026 00:00:00 +0000\n"
-        box.write(debian / "changelog", f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signed}")
-        subprocess.run(["dpkg-source", "-Zgzip", "-b", debian.parent], cwd=mirror, check=True, capture_output=True)
-    index = subprocess.run(["dpkg-scansources", "."], cwd=mirror, check=True, capture_output=True, text=True).stdout
-    for name in (name for name, offer in offers.items() if offer.endswith("!")):
-        for file in mirror.glob(f"{name}_*"):
-            file.unlink()
-    index = index.replace("Directory: .", f"Directory: {suite}")
+    offers = {"other": "1", **offers}
+    index = "".join(add_source(box, box.base / site / suite, name, offer, origin) for name, offer in offers.items())
     listing = box.base / site / "dists" / suite
     box.write(listing / "main/source/Sources", index)
     digest = f"{hashlib.sha256(index.encode()).hexdigest()} {len(index)} main/source/Sources"
