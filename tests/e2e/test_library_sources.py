@@ -27,7 +27,7 @@ def add_source(box, mirror, name, offer, origin):
     """Returns its entry for the index. dpkg's own tools would take longer than the rest of a test."""
     version = offer.rstrip("!")
     debian = mirror / f"{name}-{version}/debian"
-    box.write(debian / "copyright", origin)
+    box.write(debian / "copyright", f"{origin} {version}")
     signed = " -- Test <test@example.test>  Thu, 01 Jan 2026 00:00:00 +0000\n"
     box.write(debian / "changelog", f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signed}")
     archive, dsc = mirror / f"{name}_{version}.tar.gz", mirror / f"{name}_{version}.dsc"
@@ -44,10 +44,10 @@ def add_source(box, mirror, name, offer, origin):
 
 
 def publish(box, suite, offers, origin="Debian", site="mirrors"):
-    """`offers` holds each source's version. One that ends in "!" is listed, but its files are missing."""
+    """`offers` holds each source's versions. One that ends in "!" is listed, but its files are missing."""
     # apt does not load an empty index.
-    offers = {"other": "1", **offers}
-    index = "".join(add_source(box, box.base / site / suite, name, offer, origin) for name, offer in offers.items())
+    sources = [(name, offer) for name, versions in {"other": "1", **offers}.items() for offer in versions.split()]
+    index = "".join(add_source(box, box.base / site / suite, name, offer, origin) for name, offer in sources)
     listing = box.base / site / "dists" / suite
     box.write(listing / "main/source/Sources", index)
     digest = f"{hashlib.sha256(index.encode()).hexdigest()} {len(index)} main/source/Sources"
@@ -77,8 +77,8 @@ def fetch(box, opted="", also="", trust="trusted=yes", first=""):
     out = Path(tempfile.mkdtemp(dir=box.base))
     result = subprocess.run([REPOSITORY / "scripts/build-libraries", out], env=env, capture_output=True, text=True)
     taken = (out / "jq.version").read_text().split()[1] if (out / "jq.version").exists() else None
-    if taken and first:
-        assert (out / "jq.copyright").read_text() == "Debian"
+    if taken:
+        assert (out / "jq.copyright").read_text() == f"Debian {taken}"
     assert ("Building libonig" in result.stdout) == bool(taken) != ("cannot fetch" in result.stderr), result.stderr
     return taken, result.stderr + (out / "warnings").read_text()
 
@@ -88,6 +88,7 @@ def fetch(box, opted="", also="", trust="trusted=yes", first=""):
     [
         ("1", "2", "3", None, "", "2"),
         ("2", "3", None, None, "", "2"),
+        ("2 3", None, None, None, "", "2"),
         ("2!", "2", None, None, "", "2"),
         ("2!", "3", "4", None, "", "3"),
         ("1", "2!", "3!", "3", "", "3"),

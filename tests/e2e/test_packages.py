@@ -76,15 +76,18 @@ def test_a_tarball_that_may_hold_older_sources_says_so_in_its_name(box, build):
         assert made.name.endswith("-for-tests.tar.gz") == (opted == "1")
 
 
-def test_packing_warns_of_a_library_that_has_an_update(box, build):
-    copy = copy_of(box, build, "fuzz", "obj")
+@pytest.mark.parametrize("target, outdated", [("deb", ["libc6-dev"]), ("dist", ["libc6-dev", "libssl-dev"])])
+def test_packing_warns_of_a_library_that_has_an_update(box, build, target, outdated):
+    if target == "dist":
+        need_tarball_helpers(build)
     policy = r"""shift; for name; do
-        case $name in libc6-dev | libmd-dev) offered=2 ;; *) offered=1 ;; esac
-        printf '%s:\n  Installed: 1\n  Candidate: %s\n  Version table:\n' $name $offered
+        case $name in libc6-dev | libssl-dev) offered=1.10 ;; *) offered=1.1 ;; esac
+        printf '%s:\n  Installed: 1.1\n  Candidate: %s\n  Version table:\n' $name $offered
     done"""
-    result = pack(copy, "deb", PATH=with_programs(box, apt_cache=policy))
+    result = pack(copy_of(box, build, "fuzz", "obj"), target, PATH=with_programs(box, apt_cache=policy))
     assert result.returncode == 0
-    assert re.findall(r"warning: (\S+) 1 is installed, and apt offers", result.stderr) == ["libc6-dev", "libmd-dev"]
+    warned = re.findall(r"warning: (\S+) (\S+) is installed, and apt offers (\S+);", result.stderr)
+    assert warned == [(name, "1.1", "1.10") for name in outdated]
 
 
 def test_the_update_of_a_library_relinks_the_programs(box, build):
