@@ -24,7 +24,6 @@ const char *config_root(struct json_object *config, const char *bundle);
 /* Whether it gets a new network namespace. */
 bool config_has_own_network(struct json_object *config);
 bool config_is_our_mount(struct json_object *mount);
-bool config_has_our_hook(struct json_object *config);
 bool config_is_entered(struct json_object *process);
 
 /* Each changes nothing the second time. */

@@ -6,7 +6,6 @@
 #include "oci/charter.h"
 #include "oci/commands.h"
 #include "oci/doorbell.h"
-#include "oci/knock.h"
 #include "oci/paths.h"
 #include "runner/context.h"
 #include "runner/receipts/store.h"
@@ -24,7 +23,6 @@ static int keeper = -1;
 static bool call_keeper(struct error *err) {
     const char *name = access("/proc/self", F_OK) == 0 ? doorbell_own_name() : NULL;
     if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
-    if (!knock(err)) return false;
     return (keeper = doorbell_ring(INSIDE_SOCKETS, name)) >= 0 ||
            error_set(err, errno,
                      "aasm's createRuntime hook has not run, or its keeper has ended; create the container "

@@ -85,7 +85,7 @@ static int create_runtime(const struct settings *settings) {
     say_diagnostics(&found);
     if (found.error_count) return STATUS_INVALID;
     keeper.container = (pid_t)state.pid;
-    return keeper_start(&keeper, -1, &err) ? 0 : fail("createRuntime", &err);
+    return keeper_start(&keeper, &err) ? 0 : fail("createRuntime", &err);
 }
 
 static int poststop(const struct settings *settings) {

@@ -3,7 +3,6 @@
 #include "base/descendants.h"
 #include "base/fd.h"
 #include "oci/doorbell.h"
-#include "oci/knock.h"
 #include "oci/paths.h"
 #include "oci/survey.h"
 #include "runner/say.h"
@@ -119,7 +118,7 @@ static int take_lock(const struct keeper *keeper, struct error *err) {
 
 /* What the keeper takes over from whoever starts it. `report` is for why the proxy did not start. */
 struct station {
-    int container, lock, listener, report, knocks;
+    int container, lock, listener, report;
 };
 
 /* `root` is as for doorbell_name. */
@@ -141,23 +140,12 @@ static void close_doorbell(const struct keeper *keeper, struct station *station)
 
 /* The runtime waits for the hook's output to end, so none of it is kept open. */
 static bool detach(const struct station *station, struct error *err) {
-    const int needed[] = {station->container, station->lock, station->listener, station->report,
-                          station->knocks};
+    const int needed[] = {station->container, station->lock, station->listener, station->report};
     prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, needed, COUNT(needed)) &&
             fd_fill_standard()) ||
            error_set(err, errno, "detach");
-}
-
-static bool meet_container(struct keeper *keeper, struct station *station) {
-    struct error err;
-    SCOPED_FD knocks = fd_take(&station->knocks);
-    if (knocks < 0) return true;
-    keeper->container = knock_await(knocks);
-    bool met = keeper->container && open_station(keeper, "", station, &err);
-    if (keeper->container) knock_answer(knocks, met ? NULL : &err);
-    return met;
 }
 
 static _Noreturn void live(struct keeper *keeper, struct station *station) {
@@ -170,8 +158,7 @@ static _Noreturn void live(struct keeper *keeper, struct station *station) {
     fd_drop(&station->report);
     /* Only now, while the runtime goes on. */
     exposure_find(&keeper->view, keeper->settings, &keeper->briefing);
-    if (ready && reported && meet_container(keeper, station))
-        serve(keeper, station->listener, station->container);
+    if (ready && reported) serve(keeper, station->listener, station->container);
     close_doorbell(keeper, station);
     if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
     if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
@@ -187,16 +174,15 @@ static bool fork_keeper(struct keeper *keeper, struct station *station, int *rep
         return error_set(err, errno, "pipe");
     *report = ends[0];
     SCOPED_FD theirs = station->report = ends[1];
-    keeper->process = fork();
-    if (!keeper->process) live(keeper, station);
-    return keeper->process > 0 || error_set(err, errno, "fork");
+    pid_t child = fork();
+    if (!child) live(keeper, station);
+    return child > 0 || error_set(err, errno, "fork");
 }
 
-bool keeper_start(struct keeper *keeper, int knocks, struct error *err) {
-    struct station station = {-1, -1, -1, -1, knocks};
+bool keeper_start(struct keeper *keeper, struct error *err) {
+    struct station station = {-1, -1, -1, -1};
     SCOPED_FD report = -1;
-    if ((knocks < 0 &&
-         !open_station(keeper, config_root(keeper->view.config, keeper->view.bundle), &station, err)) ||
+    if (!open_station(keeper, config_root(keeper->view.config, keeper->view.bundle), &station, err) ||
         !fork_keeper(keeper, &station, &report, err)) {
         close_doorbell(keeper, &station);
         if (keeper->socket_name) unlink(keeper->lock_path);
@@ -238,18 +224,4 @@ static bool await_lock(const struct settings *settings, const char *lock_path, s
 void keeper_await(const struct settings *settings, const char *lock_path) {
     struct error err;
     if (!await_lock(settings, lock_path, &err)) say("warning: %s", err.text);
-}
-
-/* If it never met a container, the lock may be that of another one with the same name. */
-static bool await_process(const struct keeper *keeper, struct error *err) {
-    int status = -1;
-    knock_withdraw();
-    set_deadline();
-    if (waitpid(keeper->process, &status, 0) < 0 && errno == EINTR) return overdue(err);
-    return status == 0 || await_lock(keeper->settings, keeper->lock_path, err);
-}
-
-void keeper_reap(const struct keeper *keeper) {
-    struct error err;
-    if (!await_process(keeper, &err)) say("warning: %s", err.text);
 }

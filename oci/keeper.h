@@ -17,7 +17,6 @@ struct keeper {
     struct view view;
     struct briefing briefing;
 
-    pid_t process;
     struct gateway gateway;
     const char *socket_name;
     long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
@@ -28,13 +27,10 @@ struct keeper keeper_plan(const struct settings *settings, const char *id, const
                           struct json_object *config, const struct charter *charter,
                           struct diagnostics *found);
 
-/* Returns once a supervisor can call it, and its proxy, if any, has started. `knocks` is from knock_open, or
- * is negative if the container is known already. */
-MUST_USE bool keeper_start(struct keeper *keeper, int knocks, struct error *err);
+/* Returns once a supervisor can call it, and its proxy, if any, has started. */
+MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
 /* Waits for a keeper to finish, and clears away what a killed one has left. */
 void keeper_await(const struct settings *settings, const char *lock_path);
-/* The same, for the process that started it. */
-void keeper_reap(const struct keeper *keeper);
 
 /* keeper_run.c: all that passes with one supervisor. */
 /* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */

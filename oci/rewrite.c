@@ -112,12 +112,6 @@ static bool is_our_hook(json *hook) {
            document_is(json_object_array_get_idx(args, 1), "", "hook");
 }
 
-bool config_has_our_hook(json *config) {
-    EACH_JSON (hook, document_at(config, "hooks.createRuntime"))
-        if (is_our_hook(hook)) return true;
-    return false;
-}
-
 /* Last, so that it sees any network that another hook has set up. One that is there already is renewed. */
 static bool add_hook(json *config, const char *stage, const struct settings *settings, struct error *err) {
     json *hooks = member(member(config, "hooks", json_type_object, err), stage, json_type_array, err);
@@ -172,7 +166,6 @@ bool config_rewrite(json *config, const struct settings *settings, const struct 
     return member(config, "annotations", json_type_object, err) &&
            config_enter(member(config, "process", json_type_object, err), err) &&
            add_mounts(config, settings, network.allowed.count, err) &&
-           (settings->attended || (add_hook(config, "createRuntime", settings, err) &&
-                                   add_hook(config, "poststop", settings, err))) &&
+           add_hook(config, "createRuntime", settings, err) && add_hook(config, "poststop", settings, err) &&
            tighten(config, policy->settings, err);
 }

@@ -2,16 +2,13 @@
 #include "base/fd.h"
 #include "base/install.h"
 #include "base/path.h"
-#include "oci/attend.h"
 #include "oci/charter.h"
 #include "oci/commands.h"
-#include "oci/keeper.h"
-#include "oci/knock.h"
+#include "oci/config.h"
 #include "oci/paths.h"
 #include "runner/say.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 
 /* The options of both runtimes that take the next word. */
 static const char *const global_valued[] = {"log",  "log-format", "log-level",      "root",
@@ -63,11 +60,9 @@ static const char *const starters[] = {"create", "run", "exec", NULL};
 struct line {
     strings *words;
     size_t at;
-    const char *root, *log, *log_format, *bundle, *config, *process, *container;
+    const char *root, *log, *log_format, *bundle, *config, *process;
     const char *unknown, *ambiguous; /* options */
-    bool help, needs_hooks;
-    size_t command;       /* its place among the words */
-    struct keeper keeper; /* if we have started one */
+    bool help;
 };
 
 static void keep_value(struct line *line, const char *name, const char *value) {
@@ -98,8 +93,6 @@ static void read_options(struct line *line, const char *const *valued) {
         const char *word = words->items[line->at++], *start = word + strspn(word, "-"),
                    *equals = strchrnul(start, '='), *name = text_slice(start, (size_t)(equals - start));
         if (text_equal(word, "--")) return;
-        /* It may detach, or have descriptors of its own to pass on. */
-        line->needs_hooks |= valued == create_valued && (*name == 'd' || text_after(name, "pr"));
         /* With a value, it may mean the opposite, and a later one may take back an earlier. */
         if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
         if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
@@ -115,14 +108,6 @@ static void read_options(struct line *line, const char *const *valued) {
     }
 }
 
-/* Starting the keeper and waiting for it ourselves is quicker than two hooks. It takes a runtime that stays
- * until the container ends, and need not be the process that systemd started. */
-static bool can_attend(const struct settings *settings, const struct line *line, struct json_object *config) {
-    return !line->needs_hooks && line->container && !settings->hooks_alone &&
-           !site_getenv(&settings->site, "LISTEN_PID") && !site_getenv(&settings->site, "NOTIFY_SOCKET") &&
-           !config_has_our_hook(config);
-}
-
 static strings with_word(const strings *words, size_t place, const char *added) {
     strings all = {0};
     for (size_t i = 0; i < words->count; i++) {
@@ -132,13 +117,8 @@ static strings with_word(const strings *words, size_t place, const char *added) 
     return all;
 }
 
-static bool start_keeper(struct line *line, int knocks, struct error *err) {
-    *line->words = with_word(line->words, line->command + 1, KNOCK_OPTION);
-    return keeper_start(&line->keeper, knocks, err) && knock_pass_on(err);
-}
-
-static bool rewrite_bundle(struct settings *settings, struct line *line, struct diagnostics *found,
-                           struct error *err) {
+static bool rewrite_bundle(const struct settings *settings, const struct line *line,
+                           struct diagnostics *found, struct error *err) {
     struct charter charter;
     const char *bundle = path_join(settings->site.cwd, line->bundle ? line->bundle : "."),
                *path = path_join(bundle, "config.json");
@@ -149,17 +129,9 @@ static bool rewrite_bundle(struct settings *settings, struct line *line, struct 
         (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
         return config;
     if (!settings_prepare(settings, err)) return false;
-    SCOPED_FD knocks = can_attend(settings, line, config) ? knock_open() : -1;
-    settings->attended = knocks >= 0;
-    /* A hook runs there, and a relative path has to mean the same with hooks and without. */
-    if (settings->attended) settings->site.workdir.path = settings->site.cwd = place_resolve(bundle).path;
     if (!charter_load(config, settings, &charter, found)) return true;
-    if (!(config_rewrite(config, settings, charter.effective, err) || error_wrap(err, path)) ||
-        !config_write(path, config, err))
-        return false;
-    if (!settings->attended) return true;
-    line->keeper = keeper_plan(settings, line->container, settings->site.cwd, config, &charter, found);
-    return found->error_count || start_keeper(line, knocks, err);
+    if (!config_rewrite(config, settings, charter.effective, err)) return error_wrap(err, path);
+    return config_write(path, config, err);
 }
 
 static bool rewrite_exec(const struct settings *settings, struct line *line, struct error *err) {
@@ -189,16 +161,13 @@ static bool may_start_a_process(const strings *words) {
 static bool rewrite(struct settings *settings, struct line *line, struct diagnostics *found,
                     struct error *err) {
     read_options(line, global_valued);
-    line->command = line->at;
     const char *command = line->at < line->words->count ? line->words->items[line->at++] : "";
     bool exec = text_equal(command, "exec"), starts = words_find(starters, command) >= 0;
     if (text_equal(command, "restore"))
         return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
-    line->needs_hooks = !text_equal(command, "run");
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
-    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued))
-        line->container = line->words->items[line->at++];
+    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;
     if (line->ambiguous)
         return error_set(err, 0,
                          "runc and crun read %s differently; spell the option out, as in --bundle=DIR",
@@ -245,12 +214,6 @@ static int refuse(const struct line *line, const struct diagnostics *found) {
     return STATUS_INVALID;
 }
 
-/* If the runtime was killed, the container may be running still. */
-static int finish(const struct keeper *keeper, int status) {
-    if (WIFEXITED(status)) keeper_reap(keeper);
-    return attend_exit_alike(status);
-}
-
 int oci_runtime(struct settings *settings, strings *words) {
     struct line line = {.words = words};
     struct diagnostics found = {0};
@@ -266,10 +229,7 @@ int oci_runtime(struct settings *settings, strings *words) {
     PUSH(&argv, runtime);
     EACH (word, words) PUSH(&argv, *word);
     PUSH(&argv, NULL);
-    int status = 0;
-    if (settings->attended && attend(argv.items, &status, &err)) return finish(&line.keeper, status);
-    if (!settings->attended) execv(runtime, (char *const *)argv.items);
-    diagnose_error(&found, NULL, "cannot run %s: %s", runtime,
-                   strerror(settings->attended ? err.errnum : errno));
+    execv(runtime, (char *const *)argv.items);
+    diagnose_error(&found, NULL, "cannot run %s: %s", runtime, strerror(errno));
     return refuse(&line, &found);
 }

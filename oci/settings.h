@@ -10,7 +10,6 @@ struct settings {
     const char *policies, *runtime; /* `runtime` may be NULL */
     bool help;
     bool hooks_alone; /* so no exec is rewritten */
-    bool attended;    /* aasm-oci outlasts the container, and does the hooks' work itself */
 };
 
 /* Takes our own options out of `words`, up to `exec` or `--`. */

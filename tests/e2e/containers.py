@@ -54,10 +54,7 @@ def make_config(rootless):
 
 
 class Runtime:
-    """With `hooks`, even a run in the foreground starts as an engine's container does."""
-
-    def __init__(self, box, program, root=False, hooks=False):
-        self.hooks = hooks
+    def __init__(self, box, program, root=False):
         self.box, self.program, self.root, self.name = (
             box,
             shutil.which(program, path="/usr/sbin:/usr/bin"),
@@ -85,8 +82,6 @@ class Runtime:
         return self.box.write(self.bundle / "config.json", json.dumps(self.config))
 
     def command(self, *words, confined=True):
-        if self.hooks and words[0] == "run":
-            words = ("run", "--preserve-fds=0", *words[1:])
         return [self.box.prefix / "bin/aasm-oci" if confined else self.program, *self.flags, *words]
 
     def call(self, *words, confined=True, **options):
@@ -113,7 +108,7 @@ class Runtime:
         return [json.loads(path.read_text())["body"] for path in paths]
 
     def processes(self, name=None):
-        """Ours on the host. A keeper has the command line of the hook or of the run that it was forked from."""
+        """Ours on the host. A keeper has the command line of the hook that it was forked from."""
         found = []
         for pid in {*processes_with(str(self.state)), *processes_with(str(self.flags[1]))}:
             with contextlib.suppress(OSError):

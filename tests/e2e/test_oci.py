@@ -19,12 +19,12 @@ RUNTIMES = ["crun", "root-runc"] if IN_GUEST else ["runc"]
 pytestmark = pytest.mark.static
 
 
-@pytest.fixture(params=[name + way for name in RUNTIMES for way in ("", "-hooks")])
+@pytest.fixture(params=RUNTIMES)
 def oci(request, box, lab, needs):
     words = request.param.split("-")
     program = "crun" if "crun" in words else "runc"
     needs(program, "busybox")
-    made = Runtime(box, program, root="root" in words, hooks="hooks" in words)
+    made = Runtime(box, program, root="root" in words)
     yield made
     made.call("delete", "--force", made.name, confined=False)
     wait_for(lambda: not made.processes())
@@ -313,8 +313,8 @@ def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
     process.wait()
     oci.config = json.loads((oci.bundle / "config.json").read_text())
     entered = oci.config["process"]["args"][:2]
-    assert succeeded(oci.run(*entered, "echo", "started", confined=not oci.hooks)) == "started\n"
-    assert bool(oci.config.pop("hooks", None)) == oci.hooks
+    assert succeeded(oci.run(*entered, "echo", "started", confined=False)) == "started\n"
+    del oci.config["hooks"]
     result = oci.run(*entered, "echo", "started", confined=False)
     assert (result.returncode, result.stdout) == (REFUSED, "") and "hook has not run" in result.stderr
 

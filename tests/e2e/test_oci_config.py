@@ -2,14 +2,11 @@
 
 import json
 import os
-import signal
-from pathlib import Path
 
-import pexpect
 import pytest
 
 from containers import make_config
-from harness import succeeded, wait_for
+from harness import succeeded
 
 ENTER = ["/dev/aasm/bin/aasm-oci", "aasm-enter"]
 
@@ -90,51 +87,13 @@ def test_an_exec_goes_through_the_launcher(box, config):
         assert (result.returncode, result.stdout) == (1, ""), line
 
 
-@pytest.mark.parametrize(
-    "line, variable, waits_itself",
-    [
-        ("run id", "OTHER", True),
-        ("--debug run -b . id", "OTHER", True),
-        ("run id", "NOTIFY_SOCKET", False),
-        ("run id", "LISTEN_PID", False),
-        ("run -d id", "OTHER", False),
-        ("run id --detach=true", "OTHER", False),
-        ("run --preserve-fds 0 id", "OTHER", False),
-        ("create id", "OTHER", False),
-    ],
-)
-def test_only_a_foreground_run_goes_without_hooks(box, config, line, variable, waits_itself):
+@pytest.mark.parametrize("line", ["run id", "run -d id", "create id"])
+def test_the_runtime_takes_aasm_ocis_place_and_gets_both_hooks(box, config, line):
     box.write(box.outside / "runtime", '#!/bin/sh\necho $$ "$@"', 0o755)
-    box.env[variable] = "1"
     process = box.start(box.prefix / "bin/aasm-oci", *line.split())
-    pid, passed_on = process.communicate()[0].strip().split(" ", 1)
-    hooks = json.loads((box.project / "config.json").read_text()).get("hooks", {})
-    counts = [len(hooks.get(stage, [])) for stage in ("createRuntime", "poststop")]
-    expected = (line.replace("run", "run --preserve-fds=1"), [0, 0]) if waits_itself else (line, [1, 1])
-    assert (int(pid) != process.pid, passed_on, counts) == (waits_itself, *expected)
-
-
-@pytest.mark.parametrize("ending, status", [("exit 9", 9), ("kill -USR1 $$", -signal.SIGUSR1)])
-def test_a_foreground_run_ends_as_its_runtime_did(box, config, ending, status):
-    box.write(box.outside / "runtime", f"#!/bin/sh\n{ending}", 0o755)
-    assert call(box, "run", "id").returncode == status
-
-
-def test_a_foreground_run_passes_a_terminals_signals_on_only_if_the_runtime_gets_none(box, config):
-    script = "trap 'echo int' INT; trap ': >hung-up; exit' HUP; echo ready; read -r a; read -r a; echo over"
-    box.write(box.outside / "runtime", f"#!/bin/sh\n{script}; while :; do sleep 0.05; done", 0o755)
-    command = [*box.as_user(), str(box.prefix / "bin/aasm-oci"), "run", "id"]
-    terminal = pexpect.spawn(command[0], command[1:], env=box.env, cwd=box.project, encoding="utf-8", timeout=60)
-    terminal.expect("ready")
-    os.kill(terminal.pid, signal.SIGSTOP)
-    terminal.sendintr()
-    terminal.expect("int")
-    os.kill(terminal.pid, signal.SIGCONT)
-    wait_for(lambda: "ShdPnd:\t" + "0" * 16 in Path(f"/proc/{terminal.pid}/status").read_text())
-    terminal.send("\n\n")
-    assert terminal.expect(["int", "over"]) == 1
-    terminal.ptyproc.fileobj.close()
-    wait_for((box.project / "hung-up").exists)
+    assert process.communicate()[0] == f"{process.pid} {line}\n"
+    hooks = json.loads((box.project / "config.json").read_text())["hooks"]
+    assert {stage: len(added) for stage, added in hooks.items()} == {"createRuntime": 1, "poststop": 1}
 
 
 def test_all_else_in_a_config_survives_and_a_second_rewrite_changes_nothing(box, config):
