@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { LAST_WORD_MILLISECONDS = 100, IDLE_MILLISECONDS = 250 };
+enum { LAST_WORD_MILLISECONDS = 100 };
 
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
@@ -37,15 +37,24 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     if (around->ceilings.site) PUSH(&argv, IN_GROUP_ARGUMENT);
     if (around->in_place) PUSH(&argv, IN_PLACE_ARGUMENT);
     PUSH(&argv, NULL);
-    if (fcntl(theirs, F_SETFD, 0) < 0) return error_set(err, errno, "pass on a socket");
+    VEC(struct spawn_fd) fds = {0};
+    strings inherited = {0};
+    if (!tree->wrapped && !directory_names("/proc/self/fd", SIZE_MAX - 1, &inherited))
+        return error_set(err, errno, "list descriptors");
+    EACH (name, &inherited) {
+        int fd = (int)strtol(*name, NULL, 10);
+        if (fd == theirs || fcntl(fd, F_GETFD) == 0) PUSH(&fds, (struct spawn_fd){fd, fd});
+    }
+    for (int fd = 0; fd <= STDERR_FILENO && tree->wrapped; fd++)
+        PUSH(&fds, (struct spawn_fd){fd < STDERR_FILENO ? theirs : fd, fd});
     /* Should init be killed, what it leaves comes to us. */
     if (around->in_place && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "become a subreaper");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
-    if (!(tree->wrapped
-              ? spawn_apart(argv.items, theirs, &tree->launcher, err)
-              : spawn_program(launcher_path(), argv.items, &tree->launcher, &tree->exec_failure, err)))
-        return false;
+    const struct spawn request = {tree->wrapped ? argv.items[0] : launcher_path(), argv.items,
+                                  .fds = fds.items, .fd_count = fds.count,
+                                  .flags = tree->wrapped ? SPAWN_SETSID : SPAWN_BLOCK_SIGNALS};
+    if (!spawn(&request, &tree->launcher, err)) return false;
     tree->channel = fd_take(&ours);
     return true;
 }
@@ -70,8 +79,6 @@ void launched_begin(struct launched *tree, const struct surroundings *around) {
 static bool hear_setup(struct launched *tree, int *terminal, struct message *message) {
     int fd = -1;
     ssize_t got = fd_receive(tree->channel, message, sizeof *message, &fd);
-    if (got != sizeof *message && tree->exec_failure && *tree->exec_failure)
-        return error_set(&message->error, *tree->exec_failure, "start %s", launcher_path());
     if (got != sizeof *message)
         return error_set(&message->error, got < 0 ? errno : 0,
                          "the launcher ended before it reported a start");
@@ -116,7 +123,8 @@ static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilin
                             struct message *message) {
     struct error *err = &message->error;
     if (ceilings->site) {
-        if (!group_create(ceilings->site, &ceilings->group, tree->launcher, &tree->group, err)) return false;
+        if (!group_create(ceilings->site, &ceilings->group, tree->launcher.pid, &tree->group, err))
+            return false;
         if (!hand_over(tree, MESSAGE_GROUP, tree->group.fd))
             return error_set(err, errno, "hand over the cgroup");
     }
@@ -159,10 +167,7 @@ static bool connect_network(struct launched *tree, const struct surroundings *ar
     return false;
 }
 
-static void reap_launcher(struct launched *tree) {
-    if (tree->launcher) TEMP_FAILURE_RETRY(waitpid(tree->launcher, NULL, 0));
-    tree->launcher = 0;
-}
+static void reap_launcher(struct launched *tree) { process_wait(&tree->launcher, NULL); }
 
 static bool release(struct launched *tree, const struct outside *ours, const struct launch_plan *plan,
                     bool shares_network, int *terminal, struct error *err) {
@@ -213,7 +218,7 @@ static bool set_up(struct launched *tree, const struct launch_plan *plan, const 
 static bool is_of_tree(pid_t pid, void *argument) {
     const struct launched *tree = argument;
     long filters = process_figure(pid, "status", "Seccomp_filters:", 10);
-    return pid != tree->gateway.proxy && filters > 0 && (uint64_t)filters > tree->own_filters;
+    return pid != tree->gateway.proxy.pid && filters > 0 && (uint64_t)filters > tree->own_filters;
 }
 
 /* In namespaces, init cannot be reaped until every other process there is gone. */
@@ -223,11 +228,9 @@ static void reap_init(struct launched *tree) {
         TEMP_FAILURE_RETRY(
             syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
     if (!tree->in_place) return;
-    if (ended.si_pid) tree->launcher = 0;
+    if (ended.si_pid) process_forget(&tree->launcher);
     /* A wrapper ends with init, which is its child and not ours. */
-    if (tree->launcher && tree->wrapped)
-        TEMP_FAILURE_RETRY(wait4(tree->launcher, NULL, 0, &tree->after.reaped));
-    if (tree->wrapped) tree->launcher = 0;
+    if (tree->wrapped) process_wait(&tree->launcher, &tree->after.reaped);
     if (tree->wrapped || (ended.si_pid && ended.si_code != CLD_EXITED)) descendants_end(is_of_tree, tree);
     reap_launcher(tree);
 }
@@ -284,7 +287,7 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
 /* `last` is NULL if init ended without a word, and so the program was killed. */
 static struct tree_event conclude(struct launched *tree, const struct message *last) {
     /* Init takes a while to unmount everything, which need not hold up the receipt. */
-    if (last && last->alone && tree->group.fd < 0 && !tree->watchdog.pid) {
+    if (last && last->alone && tree->group.fd < 0 && !tree->watchdog.process.pid) {
         tree->after.reaped = last->reaped;
         take_records(tree);
     } else {
@@ -310,10 +313,7 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
                                                     {tree->gateway.channel, POLLIN, 0},
                                                     {tree->watchdog.verdict, 0, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
-    int ready = (int)TEMP_FAILURE_RETRY(poll(sources, OWN + count, tree->has_idled ? -1 : IDLE_MILLISECONDS));
-    if (ready < 0) return conclude(tree, NULL);
-    if (!ready) mem_shed();
-    tree->has_idled |= !ready;
+    if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, NULL);
     for (size_t i = 0; i < count; i++) others[i].revents = sources[OWN + i].revents;
     if (sources[LISTENER].revents & POLLIN)
         listener_answer(&tree->listener);

@@ -28,9 +28,9 @@ struct surroundings {
 };
 
 struct launched {
-    bool in_place, wrapped, has_idled;
-    pid_t launcher;    /* or its wrapper; until it is reaped */
-    int channel, init; /* `init` is a pidfd */
+    bool in_place, wrapped;
+    struct process launcher; /* or its wrapper; until it is reaped */
+    int channel, init;       /* `init` is a pidfd */
     int held, board, network;
     uint64_t own_filters; /* how many seccomp filters we have ourselves */
     struct trace trace;
@@ -38,8 +38,7 @@ struct launched {
     struct gateway gateway;
     struct group group;
     struct watchdog watchdog;
-    struct error failure;    /* why there is no channel */
-    const int *exec_failure; /* why the launcher never ran, or NULL */
+    struct error failure; /* why there is no channel */
     struct aftermath after;
 };
 

@@ -48,43 +48,51 @@ static enum overrun await_overrun(const struct time_limits *limits, const struct
 bool watched_kill(struct watched_tree tree) {
     group_kill(tree.group);
     bool told = tree.in_place && tree.channel >= 0 && shutdown(tree.channel, SHUT_WR) == 0;
-    return tree.init >= 0 &&
-           syscall(SYS_pidfd_send_signal, tree.init, told ? SIGCONT : SIGKILL, NULL, 0) == 0;
+    return tree.init >= 0 && pidfd_signal(tree.init, told ? SIGCONT : SIGKILL);
 }
 
-static _Noreturn void watch(const struct time_limits *limits, struct watched_tree tree, int verdict,
-                            pid_t supervisor) {
+struct watch {
+    const struct time_limits *limits;
+    struct watched_tree tree;
+    int verdict;
+};
+
+static int watch(void *argument) {
+    const struct watch *given = argument;
+    const struct watched_tree tree = given->tree;
     const struct message terminate = {.kind = MESSAGE_END_TREE, .value = SIGTERM};
-    const int needed[] = {tree.channel, tree.init, tree.group->fd, verdict};
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != supervisor || setsid() < 0 ||
-        !fd_close_others(0, needed, COUNT(needed)))
-        _exit(STATUS_REFUSED);
-    prctl(PR_SET_NAME, "aasm-watchdog", 0, 0, 0);
-    uint8_t overrun = (uint8_t)await_overrun(limits, tree.group);
+    uint8_t overrun = (uint8_t)await_overrun(given->limits, tree.group);
     /* A supervisor that is stopped may not have noticed that the tree ended in time. */
-    if (poll(&(struct pollfd){tree.init, POLLIN, 0}, 1, 0) > 0) overrun = OVERRUN_NONE;
-    if (write(verdict, &overrun, 1) == 1 && overrun == OVERRUN_WALL_CLOCK &&
+    if (pidfd_has_exited(tree.init)) overrun = OVERRUN_NONE;
+    if (write(given->verdict, &overrun, 1) == 1 && overrun == OVERRUN_WALL_CLOCK &&
         send(tree.channel, &terminate, sizeof terminate, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
         nap((uint64_t)GRACE_SECONDS * MILLION);
     watched_kill(tree);
-    _exit(0);
+    return 0;
 }
 
 bool watchdog_start(struct watchdog *watchdog, const struct time_limits *limits, struct watched_tree tree,
                     struct error *err) {
     int ends[2];
-    pid_t supervisor = getpid();
     if (pipe2(ends, O_CLOEXEC) < 0) return error_set(err, errno, "start the watchdog: pipe");
     SCOPED_FD theirs = ends[1];
-    pid_t pid = fork();
-    if (!pid) watch(limits, tree, theirs, supervisor);
-    *watchdog = (struct watchdog){pid > 0 ? pid : 0, ends[0]};
-    return pid > 0 || error_set(err, errno, "start the watchdog");
+    const struct spawn_fd fds[] = {{tree.channel, tree.channel},
+                                   {tree.init, tree.init},
+                                   {tree.group->fd, tree.group->fd},
+                                   {theirs, theirs}};
+    watchdog->verdict = ends[0];
+    return spawn(&(struct spawn){.function = watch,
+                                 .argument = &(struct watch){limits, tree, theirs},
+                                 .name = "aasm-watchdog",
+                                 .fds = fds,
+                                 .fd_count = COUNT(fds),
+                                 .flags = SPAWN_SERVICE},
+                 &watchdog->process, err);
 }
 
 enum overrun watchdog_end(struct watchdog *watchdog, enum overrun otherwise) {
     uint8_t overrun = 0;
-    spawn_end(&watchdog->pid);
+    process_kill(&watchdog->process);
     SCOPED_FD verdict = fd_take(&watchdog->verdict);
     return verdict >= 0 && read(verdict, &overrun, 1) == 1 ? overrun : otherwise;
 }

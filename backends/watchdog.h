@@ -15,7 +15,7 @@ enum overrun { OVERRUN_NONE, OVERRUN_WALL_CLOCK, OVERRUN_CPU, OVERRUN_UNWATCHED 
 enum { GRACE_SECONDS = 2 };
 
 struct watchdog {
-    pid_t pid;
+    struct process process;
     int verdict; /* a pipe, which is written before the watchdog acts, and ends when it does */
 };
 

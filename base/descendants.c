@@ -1,6 +1,7 @@
 #include "base/descendants.h"
 
 #include "base/fd.h"
+#include "base/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -75,6 +76,21 @@ bool descendants_include(pid_t root, pid_t pid) {
     for (int steps = 0; steps < MAX_ANCESTORS && pid > 0; steps++)
         if ((pid = (pid_t)process_figure(pid, "status", "PPid:", 10)) == root) return true;
     return false;
+}
+
+typedef VEC(pid_t) pids;
+
+static void collect(pid_t pid, void *found) { PUSH((pids *)found, pid); }
+
+/* The pidfd is opened before the check, so the process that passes it is the one that is signalled. */
+void descendants_signal(pid_t root, int signal) {
+    pids found = {0};
+    descendants_each(root, collect, &found);
+    while (found.count) {
+        pid_t pid = found.items[--found.count];
+        SCOPED_FD pidfd = pidfd_of(pid);
+        if (pidfd >= 0 && descendants_include(root, pid)) pidfd_signal(pidfd, signal);
+    }
 }
 
 struct round {

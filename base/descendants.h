@@ -1,4 +1,4 @@
-/* A process tree that has no PID namespace, as /proc shows it. Nothing here allocates. */
+/* A process tree that has no PID namespace, as /proc shows it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,8 @@ typedef void process_visitor(pid_t pid, void *argument);
 bool descendants_each_child(pid_t parent, process_visitor *visit, void *argument);
 /* Children before their parents, to a depth of 64. One that is born or orphaned meanwhile can be missed. */
 void descendants_each(pid_t root, process_visitor *visit, void *argument);
+/* Signals each, parents first. An id that has gone to a process outside the tree meanwhile is left alone. */
+void descendants_signal(pid_t root, int signal);
 /* Whether a process or thread lies beneath `root`. */
 bool descendants_include(pid_t root, pid_t pid);
 /* For a subreaper: kills and reaps its children until none is left, and so all that is beneath it. `chosen`

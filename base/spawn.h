@@ -1,22 +1,37 @@
-/* Starts a program. Only a deputy gets an environment. */
+/* The one way to start a child process. */
 #pragma once
 
 #include "base/error.h"
+#include "base/process.h"
 
-#include <signal.h>
+/* Our descriptor `ours` is the child's `theirs`. A negative `ours` is passed over. */
+struct spawn_fd {
+    int ours, theirs;
+};
 
-/* Does not wait for the exec, so `path` and `argv` have to last. The child inherits our descriptors. Once it
- * has closed them, `**failure` is the exec's errno, or 0. */
-MUST_USE bool spawn_program(const char *path, const char *const *argv, pid_t *pid, const int **failure,
-                            struct error *err);
-/* The child gets `first` and `second` as descriptors 0 and 1, stderr, and no other. It has a session of its
- * own, out of reach of the terminal's signals, and dies with us. `*pid` is set whenever there is a child to
- * reap, even on failure. */
-MUST_USE bool spawn_service(const char *path, const char *const *argv, int first, int second, pid_t *pid,
-                            struct error *err);
-/* The same with `input` as both; but it outlives us. `argv[0]` is its path. */
-MUST_USE bool spawn_apart(const char *const *argv, int input, pid_t *pid, struct error *err);
-/* The child gets all that an exec of ours would have, with `mask` as its signal mask; and it dies with us. */
-MUST_USE bool spawn_deputy(const char *const *argv, const sigset_t *mask, pid_t *pid, struct error *err);
-/* Kills and reaps a child, if `*pid` is one, and returns its wait status. */
-int spawn_end(pid_t *pid);
+enum spawn_flag {
+    SPAWN_SETSID = 1 << 0,        /* a session of its own, where no terminal or group signal reaches it */
+    SPAWN_PDEATHSIG = 1 << 1,     /* it gets SIGKILL when the calling thread exits */
+    SPAWN_BLOCK_SIGNALS = 1 << 2, /* it starts with every signal blocked, instead of none */
+    SPAWN_SERVICE = SPAWN_SETSID | SPAWN_PDEATHSIG,
+};
+
+struct spawn {
+    /* Either a program, which gets an empty environment, */
+    const char *path;
+    const char *const *argv;
+    /* or a function, which runs in a fork and returns the exit status. `name` becomes its comm. */
+    int (*function)(void *argument);
+    void *argument;
+    const char *name;
+
+    const struct spawn_fd *fds; /* every other descriptor is closed, 0 to 2 too */
+    size_t fd_count;
+    unsigned flags;
+};
+
+/* Returns once a program has been executed. On failure there is no child, and `*out` is zeroed. */
+MUST_USE bool spawn(const struct spawn *request, struct process *out, struct error *err);
+/* A program with SPAWN_SERVICE, `input` and `output` as descriptors 0 and 1, and our standard error. */
+MUST_USE bool spawn_service(const char *path, const char *const *argv, int input, int output,
+                            struct process *out, struct error *err);

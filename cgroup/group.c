@@ -74,8 +74,8 @@ bool group_create(const struct cgroup_site *site, const struct group_limits *lim
                   struct group *out, struct error *err) {
     const char *path = site->path;
     *out = GROUP_NONE;
-    if (!path && !systemd_start_scope(parent, &out->keeper, err)) return false;
-    if (!path) path = hierarchy_group_of(&site->hierarchy, out->keeper.pid);
+    if (!path && !systemd_start_scope(parent, &out->scope_helper, err)) return false;
+    if (!path) path = hierarchy_group_of(&site->hierarchy, out->scope_helper.pid);
     /* Were this any other group, it would not be ours to change. */
     if (!site->path && (!path || !strstr(path, "/aasm-") || !text_ends_with(path, ".scope")))
         return error_set(err, 0, "systemd's scope is not beneath %s", site->hierarchy.mount_point);
@@ -118,9 +118,9 @@ void group_remove(struct group *group) {
     if (group->name) subtree_remove(group->subtree, group->name);
     fd_drop(&group->fd);
     /* systemd removes a scope whole. */
-    if (group->subtree >= 0 && !group->keeper.pid && subtree_lock(group->subtree, &err))
+    if (group->subtree >= 0 && !group->scope_helper.pid && subtree_lock(group->subtree, &err))
         subtree_tidy(group->subtree);
     fd_drop(&group->subtree);
-    systemd_release(&group->keeper);
+    process_kill(&group->scope_helper);
     *group = GROUP_NONE;
 }

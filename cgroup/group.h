@@ -7,7 +7,7 @@
 struct group {
     int subtree, fd;
     const char *name;
-    struct scope_keeper keeper;
+    struct process scope_helper; /* if the subtree is a scope that systemd made for this run */
 };
 
 #define GROUP_NONE ((struct group){.subtree = -1, .fd = -1})

@@ -16,7 +16,7 @@ bool systemd_has_manager(void) {
 }
 
 /* The answer is an error, which is empty for a yes. */
-static bool ask(bool user_manager, const char *question, const char *about, struct scope_keeper *keeper,
+static bool ask(bool user_manager, const char *question, const char *about, struct process *helper,
                 struct error *err) {
     const char *const argv[] = {"aasm-systemd", user_manager ? SYSTEMD_USER : SYSTEMD_SYSTEM, question, about,
                                 NULL};
@@ -24,7 +24,7 @@ static bool ask(bool user_manager, const char *question, const char *about, stru
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     SCOPED_FD ours = ends[0];
-    bool started = spawn_service(systemd_helper_path(), argv, ends[1], ends[1], &keeper->pid, err);
+    bool started = spawn_service(systemd_helper_path(), argv, ends[1], ends[1], helper, err);
     close(ends[1]);
     if (!started) return false;
     if (TEMP_FAILURE_RETRY(read(ours, err, sizeof *err)) != sizeof *err)
@@ -33,16 +33,14 @@ static bool ask(bool user_manager, const char *question, const char *about, stru
 }
 
 bool systemd_delegates(const char *unit, bool user_manager) {
-    struct scope_keeper asker = {0};
+    struct process helper = {0};
     struct error err;
-    bool delegates = ask(user_manager, SYSTEMD_ASK_DELEGATED, unit, &asker, &err);
-    systemd_release(&asker);
+    bool delegates = ask(user_manager, SYSTEMD_ASK_DELEGATED, unit, &helper, &err);
+    process_kill(&helper);
     return delegates;
 }
 
-bool systemd_start_scope(pid_t process, struct scope_keeper *keeper, struct error *err) {
-    return ask(geteuid() != 0, SYSTEMD_ASK_SCOPE, text_format("%d", process), keeper, err) ||
+bool systemd_start_scope(pid_t process, struct process *helper, struct error *err) {
+    return ask(geteuid() != 0, SYSTEMD_ASK_SCOPE, text_format("%d", process), helper, err) ||
            error_wrap(err, "ask systemd for a scope");
 }
-
-void systemd_release(struct scope_keeper *keeper) { spawn_end(&keeper->pid); }

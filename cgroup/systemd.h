@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <sys/types.h>
+#include "base/process.h"
 
 #define SYSTEMD_USER "user"
 #define SYSTEMD_SYSTEM "system"
@@ -18,12 +17,6 @@ bool systemd_has_manager(void);
 /* False also if it cannot be asked. */
 bool systemd_delegates(const char *unit, bool user_manager);
 
-/* A scope ends with its last process, so this one stays in it until its counters have been read. */
-struct scope_keeper {
-    pid_t pid;
-};
-
-/* Puts `process` and the keeper in a new, delegated scope. systemd_release has to follow, whatever the
- * result. */
-MUST_USE bool systemd_start_scope(pid_t process, struct scope_keeper *keeper, struct error *err);
-void systemd_release(struct scope_keeper *keeper);
+/* Puts `process` in a new, delegated scope. A scope ends with its last process, so `helper` stays in it until
+ * the caller has read its counters. The caller kills it, whatever the result. */
+MUST_USE bool systemd_start_scope(pid_t process, struct process *helper, struct error *err);

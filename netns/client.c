@@ -118,8 +118,8 @@ static void keep_event(struct egress_log *log, uint32_t place, struct egress_eve
 
 static void part_with_proxy(struct gateway *gateway, bool answered) {
     fd_drop(&gateway->channel);
-    bool ours = gateway->proxy;
-    int status = spawn_end(&gateway->proxy);
+    bool ours = gateway->proxy.pid;
+    int status = process_kill(&gateway->proxy);
     if (!gateway->ready || gateway->finished) return;
     gateway->log.breakdown = !answered ? "stopped answering"
                              : !ours   ? "ended"
@@ -149,5 +149,5 @@ void gateway_end(struct gateway *gateway) {
     }
     if (gateway->channel >= 0) part_with_proxy(gateway, false);
     fd_drop(&gateway->hatch);
-    spawn_end(&gateway->setup);
+    process_kill(&gateway->setup);
 }

@@ -1,12 +1,11 @@
 /* The supervisor's side of a run's network: starts aa-proxy and aasm-netns, and keeps the proxy's events. */
 #pragma once
 
+#include "base/process.h"
 #include "netns/protocol.h"
 
-#include <sys/types.h>
-
 struct gateway {
-    pid_t proxy, setup;
+    struct process proxy, setup;
     int channel;  /* to the proxy; -1 once it has ended */
     int to_proxy; /* for aasm-netns, until it is started */
     int hatch;    /* to the proxy, for a tree with no network namespace; or -1 */

@@ -160,8 +160,8 @@ static _Noreturn void live(struct keeper *keeper, struct station *station) {
     exposure_find(&keeper->view, keeper->settings, &keeper->briefing);
     if (ready && reported) serve(keeper, station->listener, station->container);
     close_doorbell(keeper, station);
-    if (keeper->gateway.proxy) kill(keeper->gateway.proxy, SIGKILL);
-    if (keeper->gateway.setup) kill(keeper->gateway.setup, SIGKILL);
+    process_kill(&keeper->gateway.proxy);
+    process_kill(&keeper->gateway.setup);
     while (wait(NULL) > 0) continue;
     if (station->lock >= 0) unlink(keeper->lock_path);
     _exit(0);

@@ -2,10 +2,9 @@
 
 #include "base/fd.h"
 #include "base/install.h"
+#include "base/spawn.h"
 #include "runner/say.h"
 
-#include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -14,18 +13,15 @@ enum { MAX_OUTPUT_BYTES = 256 << 20 };
 const char *query_program(void) { return install_path("libexec/aasm/aasm-jq"); }
 
 static bool run_helper(const char *filter, int input, int output, int *status) {
-    char *argv[] = {"aasm-jq", (char *)filter, NULL}, *environment[] = {NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t helper = 0;
-    signal(SIGCHLD, SIG_DFL);
-    if (posix_spawn_file_actions_init(&actions) ||
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) ||
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO))
-        mem_exhausted();
-    int failure = posix_spawn(&helper, query_program(), &actions, NULL, argv, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = failure;
-    return !failure && TEMP_FAILURE_RETRY(waitpid(helper, status, 0)) == helper;
+    struct process helper;
+    struct error err;
+    if (!spawn_service(query_program(), (const char *[]){"aasm-jq", filter, NULL}, input, output, &helper,
+                       &err)) {
+        errno = err.errnum;
+        return false;
+    }
+    *status = process_wait(&helper, NULL);
+    return true;
 }
 
 bool query_run(const char *json, const char *filter, const char **out, struct error *err) {

@@ -14,18 +14,12 @@ bool watch_children(struct launch *launch, struct error *err) {
     return launch->children >= 0 || error_set(err, errno, "signalfd");
 }
 
-typedef VEC(pid_t) processes;
-
-static void note_process(pid_t pid, void *found) { PUSH((processes *)found, pid); }
-
 /* Parents first, or one could end at its child's death before it has been told. */
 static void signal_tree(const struct launch *launch, int signal) {
-    processes found = {0};
     if (launch->in_place)
-        descendants_each(launch->init, note_process, &found);
+        descendants_signal(launch->init, signal);
     else
         kill(-1, signal);
-    while (found.count) kill(found.items[--found.count], signal);
 }
 
 static bool has_children(void) {

@@ -96,7 +96,7 @@ static struct start spawn(struct execution *execution, const struct console *con
                           struct chore meanwhile) {
     struct native *native = (struct native *)execution;
     struct launched *tree = &execution->tree;
-    native->mediator.init = tree->launcher;
+    native->mediator.init = tree->launcher.pid;
     tree->listener.mediate = mediate;
     tree->listener.mediator = &native->mediator;
     execution->around.before_plan = (struct furnishing){furnish, native};

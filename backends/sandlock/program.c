@@ -60,7 +60,7 @@ static const char *locate(const struct spec *spec, struct capabilities *out) {
 static const char *ask_version(const char *program) {
     char answer[64] = "";
     int ends[2];
-    pid_t child = 0;
+    struct process child;
     struct error err;
     SCOPED_FD nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing < 0 || pipe2(ends, O_CLOEXEC) < 0) return NULL;
@@ -70,7 +70,7 @@ static const char *ask_version(const char *program) {
     close(ends[1]);
     bool answered = started && poll(&(struct pollfd){from, POLLIN, 0}, 1, VERSION_MILLISECONDS) > 0 &&
                     read(from, answer, sizeof answer - 1) > 0;
-    spawn_end(&child);
+    process_kill(&child);
     const char *version = answered ? text_after(answer, "sandlock ") : NULL;
     size_t length = version ? strspn(version, "0123456789.") : 0;
     return length ? text_slice(version, length) : NULL;

@@ -161,6 +161,20 @@ def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box
     assert (len(oci.receipts()), oci.leftovers()) == (1, [])
 
 
+def test_the_keeper_signals_no_process_by_its_id(box, oci, needs):
+    """aasm-netns exits at the container's start, so by the end its id may be any process's."""
+    needs("strace")
+    oci.policy("network: {allowlist: [svc.test]}")
+    oci.save("sh", "-c", "echo ready; read line")
+    trace = ["strace", "-ff", "-o", box.outside / "trace", "-e", "trace=kill,tgkill,pidfd_send_signal"]
+    process = box.start(*trace, *oci.command("run", "-b", oci.bundle, oci.name), stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    (keeper,) = oci.processes("aasm-keeper")
+    process.communicate("\n")
+    calls = {line.partition("(")[0] for line in (box.outside / f"trace.{keeper}").open() if "SIGKILL" in line}
+    assert calls == {"pidfd_send_signal"}
+
+
 def test_a_name_that_is_taken_does_not_wait_for_the_other_containers_keeper(oci):
     oci.start()
     result = oci.run("true")
