@@ -38,7 +38,7 @@ refuse_dynamic = for program in $(1); do headers=$$(readelf -lW $$program) || ex
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAINS := netns/proxy/main.c runner/aasm.c runner/aasm_run.c runner/aasm_jq.c oci/main.c backends/seccomp/generate.c
-LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c cpus.c descendants.c error.c fd.c mem.c number.c path.c process.c text.c)
+LAUNCHER_SOURCES := $(wildcard backends/launch/*.c) $(addprefix base/,codec.c descendants.c error.c fd.c mem.c number.c path.c process.c text.c)
 CORE_SOURCES := backends/launch/plan.c $(filter-out $(MAINS),$(wildcard \
 	base/*.c policy/*.c cgroup/*.c netns/*.c netns/proxy/*.c backends/*.c backends/ns/*.c backends/native/*.c backends/sandlock/*.c backends/seccomp/*.c runner/*.c runner/receipts/*.c oci/*.c))
 CORE := $(BUILD)/obj/core.a

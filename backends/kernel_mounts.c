@@ -20,16 +20,9 @@ host_mounts host_mounts_of(const mount_table *table) {
     return mounts;
 }
 
-static mount_table read_ahead;
-
-void host_mounts_read_ahead(void) {
-    if (!mounts_read("self", &read_ahead)) read_ahead.count = 0;
-}
-
 bool host_mounts_read(host_mounts *out, struct error *err) {
-    mount_table table = read_ahead;
-    read_ahead.count = 0;
-    if (!table.count && !mounts_read("self", &table))
+    mount_table table = {0};
+    if (!mounts_read("self", &table))
         return error_set(err, errno, "%sread /proc/self/mountinfo",
                          errno == EACCES ? "inside another run, give that one --read /proc: " : "");
     *out = host_mounts_of(&table);

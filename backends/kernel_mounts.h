@@ -13,8 +13,6 @@ struct host_mount {
 typedef VEC(struct host_mount) host_mounts;
 
 MUST_USE bool host_mounts_read(host_mounts *out, struct error *err);
-/* Does the slow part of the next read, for a caller that has to wait anyway. */
-void host_mounts_read_ahead(void);
 host_mounts host_mounts_of(const mount_table *table);
 /* Of the mount that holds a real path. */
 enum mount_nature host_mounts_nature(const host_mounts *mounts, const char *path);

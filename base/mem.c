@@ -2,17 +2,11 @@
 
 #include "base/macros.h"
 
-#include <link.h>
-#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-enum { HEAP_SLACK = 1 << 20 };
 
 /* Small objects share a block, except where a sanitizer has to see the end of each. */
 #ifndef __has_feature
@@ -54,33 +48,6 @@ void *mem_alloc(size_t count, size_t size) {
     if (bytes > spare_bytes) spare = new_block(spare_bytes = SHARED_BYTES);
     spare_bytes -= bytes;
     return (spare += bytes) - bytes;
-}
-
-void mem_prefault(size_t bytes) {
-    uintptr_t page = (uintptr_t)getpagesize();
-    mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
-    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
-    char *room = malloc(bytes);
-    if (room) madvise(room - (uintptr_t)room % page, bytes, MADV_POPULATE_WRITE);
-    free(room);
-}
-
-static int shed_segments(struct dl_phdr_info *program, size_t size, void *unused) {
-    uintptr_t page = (uintptr_t)getpagesize();
-    (void)size, (void)unused;
-    for (const ElfW(Phdr) *segment = program->dlpi_phdr; segment < program->dlpi_phdr + program->dlpi_phnum;
-         segment++) {
-        uintptr_t start = (program->dlpi_addr + segment->p_vaddr + page - 1) / page * page,
-                  end = (program->dlpi_addr + segment->p_vaddr + segment->p_filesz) / page * page;
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
-            syscall(SYS_madvise, start, end - start, MADV_DONTNEED);
-    }
-    return 1; /* The program itself comes first. */
-}
-
-void mem_shed(void) {
-    malloc_trim(0);
-    dl_iterate_phdr(shed_segments, NULL);
 }
 
 void mem_release(void) {

@@ -6,12 +6,6 @@
 /* Zeroed. When memory runs out the process exits as refused, which also ends any tree that it supervises. */
 void *mem_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 _Noreturn void mem_exhausted(void);
-/* Has the kernel map the next `bytes` of the heap in one go, which is several times faster than a fault for
- * each page. */
-void mem_prefault(size_t bytes);
-/* For a process that is going to be idle: gives back its spare heap, and unmaps the code that it has run so
- * far. That comes back from the page cache as it is needed. */
-void mem_shed(void);
 /* Frees everything, for callers that run many commands in one process. */
 void mem_release(void);
 /* Returns `items`, or a larger copy if it has no room for another element. */

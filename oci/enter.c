@@ -1,5 +1,4 @@
 /* The first program of a container, or of an exec: a supervisor whose policy and receipt are the keeper's. */
-#include "backends/kernel_mounts.h"
 #include "base/fd.h"
 #include "base/number.h"
 #include "oci/backend.h"
@@ -94,7 +93,6 @@ int oci_enter(char **command) {
     struct options options = options_defaults();
     find_homes(&options.site);
     keep_descriptors(&options.invocation);
-    host_mounts_read_ahead();
     bool briefed = called && hear_keeper(&briefing, &tiers, &err);
     int channel = briefed && briefing.has_channel ? briefing_take(keeper) : -1,
         hatch = briefed && briefing.has_hatch ? briefing_take(keeper) : -1;

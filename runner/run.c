@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-enum { MAX_ATTEMPTS = 8, PLANNING_BYTES = 272 << 10 };
+enum { MAX_ATTEMPTS = 8 };
 
 static const struct backend *const *candidates(const struct options *options) {
     VEC(const struct backend *) order = {0};
@@ -92,7 +92,6 @@ int run(struct options *options) {
     signal(SIGCHLD, SIG_DFL);
     bool viable = run_check_request(run);
     if (viable && options->isolation != ISOLATION_NONE) begin_execution(run, candidates(options)[0]);
-    mem_prefault(PLANNING_BYTES);
     viable = viable && run_build_spec(run);
     if (!run_open_outputs(run) || !viable) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);

@@ -33,7 +33,7 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
 /* start.c */
 step_function block_signals, receive_group, read_plan, close_strays, raise_descriptor_limit,
-    create_namespaces, hand_over_init, make_way, release_init, await_identity_map;
+    create_namespaces, hand_over_init, release_init, await_identity_map;
 /* in_place.c */
 step_function become_init, join_group, receive_descriptors, adopt_orphans;
 /* network.c */

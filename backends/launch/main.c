@@ -10,7 +10,6 @@
  * another sandbox, which has left it only its standard descriptors.
  */
 #include "backends/launch/launch.h"
-#include "base/cpus.h"
 #include "base/number.h"
 
 #include <limits.h>
@@ -34,7 +33,6 @@ static const struct step launcher_steps[] = {
     {"hand over init", hand_over_init},
     {"map user and group ids", map_identity},
     {"release init", release_init},
-    {"move to another CPU", make_way},
     {"create the network namespace", create_network},
     {0},
 };
@@ -148,7 +146,7 @@ static _Noreturn void become_program(struct launch *launch) {
     _exit(STATUS_REFUSED);
 }
 
-/* Returns only in init, and moves the child to another CPU. */
+/* Returns only in init. */
 static bool fork_program(struct launch *launch, struct error *err) {
     int ends[2];
     struct message *outcome =
@@ -163,9 +161,7 @@ static bool fork_program(struct launch *launch, struct error *err) {
     launch->link = ends[launch->program ? 0 : 1];
     bool closed = close(ends[launch->program ? 1 : 0]) == 0;
     if (!launch->program) become_program(launch);
-    if (!closed) return error_set(err, errno, "close");
-    /* It could become another user half way, and we may then be unable to give it its CPUs back. */
-    return (launch->in_place && launch->plan.switch_account) || cpus_set_apart(launch->program, err);
+    return closed || error_set(err, errno, "close");
 }
 
 static bool fork_early(struct launch *launch, struct error *err) {

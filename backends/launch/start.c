@@ -1,6 +1,5 @@
 /* An init in namespaces of its own, and the sealed plan that it is to carry out. */
 #include "backends/launch/launch.h"
-#include "base/cpus.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -72,13 +71,6 @@ bool create_namespaces(struct launch *launch, struct error *err) {
 bool hand_over_init(struct launch *launch, struct error *err) {
     return tell(launch, MESSAGE_TREE, launch->init, launch->init_pidfd) ||
            error_set(err, errno, "send its pidfd");
-}
-
-/* Init is queued behind us, and soon has more to do than we have. With two CPUs we land on the supervisor's,
- * and its plan is wanted first. */
-bool make_way(struct launch *launch, struct error *err) {
-    (void)launch;
-    return cpus_set_apart(0, err) && (syscall(SYS_sched_yield) == 0 || error_set(err, errno, "sched_yield"));
 }
 
 bool release_init(struct launch *launch, struct error *err) {

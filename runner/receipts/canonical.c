@@ -103,9 +103,7 @@ const char *canonical_digest_of_bytes(const char *data, size_t length) {
 }
 
 const char *canonical_digest(struct json_object *value) {
-    /* Its pages are touched only once, however many digests are made. */
-    static char usual[USUAL_BYTES];
-    struct buffer text = {usual, 0, sizeof usual};
+    struct buffer text = {0};
     return add_value(&text, value, -1) ? canonical_digest_of_bytes(text.data, text.length) : NULL;
 }
 

@@ -7,16 +7,12 @@
 
 #include <signal.h>
 
-/* About what finishing a receipt allocates. */
-enum { REST_BYTES = 96 << 10 };
-
 void receipt_begin(struct account_of_run *run) {
     events planned = events_of_plan(run->report);
     run->screen = screen_for(run->report->spec, run->policy, run->site->environment);
     build_event_log(run, &planned);
     build_body_ahead(run);
     if (!run->keep) run->drafts = store_begin(run->site);
-    mem_prefault(REST_BYTES);
 }
 
 struct sealed receipt_seal(struct account_of_run *run, const struct run_end *end, const events *all) {

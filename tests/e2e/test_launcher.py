@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import errno
-import os
 import re
 import socket
 
@@ -104,16 +103,6 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
         os.wait(), os.wait()"""
     output = succeeded(box.bare("/usr/bin/python3", "-c", script, box.prefix / "libexec/aasm/aasm-launch"))
     assert output == "read the plan: it is not sealed\n"
-
-
-@pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
-@pytest.mark.parametrize("count", [1, 2, None])
-def test_the_program_has_the_callers_cpus(box, backend, count):
-    cpus = sorted(os.sched_getaffinity(0))[:count]
-    command = box.python_command("print(sorted(os.sched_getaffinity(0)))")
-    for _ in range(10):
-        result = box.bare("taskset", "-c", ",".join(map(str, cpus)), *box.command(*command))
-        assert succeeded(result) == f"{cpus}\n"
 
 
 def test_a_launcher_that_cannot_be_executed_refuses_with_the_reason(box):
