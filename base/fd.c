@@ -103,13 +103,17 @@ ssize_t fd_receive(int socket, void *data, size_t length, int *fd) {
     return got;
 }
 
-const char *file_text(const char *path, size_t limit) {
+bool file_read(const char *path, size_t limit, struct buffer *out) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
-    struct buffer content = {0};
-    if (fd < 0 || fstat(fd, &status) < 0) return NULL;
+    if (fd < 0 || fstat(fd, &status) < 0) return false;
     errno = EINVAL;
-    return S_ISREG(status.st_mode) && fd_read_all(fd, limit, &content) ? buffer_text(&content) : NULL;
+    return S_ISREG(status.st_mode) && fd_read_all(fd, limit, out);
+}
+
+const char *file_text(const char *path, size_t limit) {
+    struct buffer content = {0};
+    return file_read(path, limit, &content) ? buffer_text(&content) : NULL;
 }
 
 bool directory_names(const char *path, size_t limit, strings *out) {

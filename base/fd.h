@@ -37,7 +37,10 @@ MUST_USE bool fd_send(int socket, const void *data, size_t length, int fd);
 /* As recv. `*fd` is the attached descriptor, or -1. */
 ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
 
-/* The text of a regular file of at most `limit` bytes, or NULL. Never blocks on a FIFO. */
+/* Reads a regular file of at most `limit` bytes. Never blocks on a FIFO: anything but a regular file is
+ * EINVAL. */
+MUST_USE bool file_read(const char *path, size_t limit, struct buffer *out);
+/* The same as text, which ends at the first NUL; or NULL. */
 const char *file_text(const char *path, size_t limit);
 /* The sorted names in a directory. More than `limit` is EFBIG. */
 MUST_USE bool directory_names(const char *path, size_t limit, strings *out);

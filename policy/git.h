@@ -10,7 +10,7 @@ struct git_repository {
     const char *config;  /* the user's identity as a gitconfig, or NULL */
     const char *ignore;  /* the user's global ignore patterns, or NULL */
     const char *ignore_path;
-    const char *unreadable; /* a config file that could not be read, and why; `control` is incomplete then */
+    const char *problem; /* why `control` is incomplete, with the cure; or NULL */
 };
 
 struct git_repository git_inspect(const struct site *site);

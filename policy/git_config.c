@@ -54,8 +54,7 @@ static const char *take_value(const char **at) {
     return quoted ? NULL : text_slice(buffer_text(&value), significant);
 }
 
-git_entries git_config_parse(const char *text) {
-    git_entries entries = {0};
+bool git_config_parse(const char *text, git_entries *out) {
     const char *section = "", *at = text_after(text, "\xef\xbb\xbf") ? text + 3 : text;
     while (section && *(at += strspn(at, " \t\r\n"))) {
         if (strchr("#;", *at)) {
@@ -68,12 +67,12 @@ git_entries git_config_parse(const char *text) {
                 at++;
                 value = take_value(&at);
             }
-            /* The limit keeps a file from multiplying one long section name by many keys. */
-            if (!*name || !value || strlen(section) > 1024) break;
-            PUSH(&entries, (struct git_entry){text_format("%s.%s", section, name), value});
+            if (!*name || !value) break;
+            if (strlen(section) > MAX_GIT_SECTION_BYTES) return false;
+            PUSH(out, (struct git_entry){text_format("%s.%s", section, name), value});
         }
     }
-    return entries;
+    return true;
 }
 
 const char *git_config_get(const git_entries *entries, const char *key) {

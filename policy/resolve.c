@@ -38,9 +38,9 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
     switch (variable) {
     case VARIABLE_GIT_DIRS: return resolver->git->directories;
     case VARIABLE_GIT_CONTROL:
-        if (resolver->git->unreadable)
-            diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s; make it readable",
-                           resolver->git->unreadable);
+        if (resolver->git->problem)
+            diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s",
+                           resolver->git->problem);
         return resolver->git->control;
     case VARIABLE_TOOLCHAINS:
         if (!expansion->has_toolchains)

@@ -153,6 +153,56 @@ def test_a_repository_that_a_run_locked_refuses_the_next(box, repository):
     assert "which hooks to protect" in box.refusal()
 
 
+HOOKS_PATH = "[core]\n\thooksPath = hooks\n"
+
+
+def includes(box, directory, count):
+    """That many files, of which the last names the hooks."""
+    box.write(directory / "last", HOOKS_PATH)
+    return "[include]\n" + "".join(f"path = absent-{index}\n" for index in range(count - 1)) + "path = last\n"
+
+
+@pytest.mark.parametrize("file", [".git/config", "../.gitconfig"], ids=["repository", "user"])
+@pytest.mark.parametrize(
+    "text, within, beyond, reason",
+    [
+        (includes, 200, 300, "after 256 other config files"),
+        (lambda _, __, size: f'[a "{"x" * size}"]\nb = c\n{HOOKS_PATH}', 1000, 2000, "section name of more than"),
+        (lambda _, __, size: f"#{'x' * size}\n{HOOKS_PATH}", 1000, 1 << 20, "larger than 1 MiB"),
+        (lambda _, __, byte: f"#{byte}\n{HOOKS_PATH}", "x", "\0", "NUL byte"),
+    ],
+    ids=["files", "section", "size", "nul"],
+)
+def test_a_config_past_a_limit_refuses_the_launch(box, repository, file, text, within, beyond, reason):
+    hook, config = box.write("hooks/pre-commit", "", 0o755), repository / file
+    before = config.read_text()
+    config.write_text(before + text(box, config.parent, within))
+    assert box.ok("echo started") and is_held(box, hook)
+    config.write_text(before + text(box, config.parent, beyond))
+    assert box.host("git config core.hooksPath") == "hooks\n" and reason in box.refusal()
+
+
+def test_configs_that_include_each_other_are_read_once(box, repository):
+    hook = box.write("hooks/pre-commit", "", 0o755)
+    box.write(".git/other", f'[includeIf "onbranch:absent"]\npath = config\npath = other\n{HOOKS_PATH}')
+    box.host("git config include.path other")
+    assert box.ok("echo started") and is_held(box, hook)
+
+
+@pytest.mark.parametrize("directory", ["hooks", "worktrees"])
+def test_a_git_directory_with_too_many_entries_refuses_the_launch(box, repository, directory):
+    box.host(f"mkdir -p .git/{directory}; cd .git/{directory}; seq 1025 | xargs mkdir")
+    assert f".git/{directory} has more than 1024 entries" in box.refusal()
+
+
+@pytest.mark.parametrize("depth, width", [(17, 1), (1, 1025)])
+def test_too_many_submodules_refuse_the_launch(box, repository, depth, width):
+    text = "".join(f'[submodule "{index}"]\nurl = x\n' for index in range(width))
+    for level in range(depth):
+        box.write(f".git/{'modules/0/' * level}config", text)
+    assert "has submodules beyond" in box.refusal()
+
+
 def test_a_denied_ignore_file_is_not_carried_in(box):
     box.host(f"git config --global core.excludesFile {box.write(box.outside / 'ignores', SECRET)}")
     assert box.sh("cat ~/.config/git/ignore", flags=["--deny", box.outside]).stdout == ""

@@ -7,7 +7,8 @@
 
 void fuzz(struct bytes input) {
     const char *text = text_slice(input.data, input.length);
-    git_entries entries = git_config_parse(text);
+    git_entries entries = {0};
+    REQUIRE(git_config_parse(text, &entries) || input.length > MAX_GIT_SECTION_BYTES);
     strings blocks = {0};
     EACH (entry, &entries)
         REQUIRE(git_config_get(&entries, entry->key) || !entry->value || entries.count > 1);
