@@ -2,12 +2,11 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "netns/tcp_table.h"
 #include "policy/environment.h"
 #include "policy/load.h"
 #include "policy/rules.h"
 #include "policy/toolchains.h"
-
-enum { MAX_SOCKET_TABLE_BYTES = 64 << 20 };
 
 static bool changes(enum action action) { return action >= ACTION_WRITE && action <= ACTION_RENAME; }
 
@@ -125,16 +124,16 @@ static bool explain_socket(const struct inquiry *inquiry, const struct place *pl
     return because(event, "not_granted", "the socket exists on the host, and is not granted", NULL);
 }
 
-/* From the kernel's table, since connecting would be doing the tree's bidding. */
+/* Sets the port to 0 if something listens on it. */
+static bool strike_if_listening(const struct tcp_entry *entry, void *argument) {
+    uint16_t *port = argument;
+    if (entry->state == TCP_LISTEN && entry->local.port == *port) *port = 0;
+    return entry->state == TCP_LISTEN;
+}
+
+/* From the kernel's table: to try a connection would be to make one that the program was denied. */
 static bool host_listens_on(uint16_t port) {
-    static const char *tables;
-    if (!tables) {
-        const char *v4 = file_text("/proc/net/tcp", MAX_SOCKET_TABLE_BYTES),
-                   *v6 = file_text("/proc/net/tcp6", MAX_SOCKET_TABLE_BYTES);
-        tables = text_format("%s%s", v4 ? v4 : "", v6 ? v6 : "");
-    }
-    return strstr(tables, text_format(":%04X 00000000:0000 0A", port)) ||
-           strstr(tables, text_format(":%04X %032d:0000 0A", port, 0));
+    return port && tcp_table_each(strike_if_listening, &port) && !port;
 }
 
 /* Where there is a proxy, its own records say all that is known. */

@@ -1,6 +1,7 @@
 #include "backends/native/errand.h"
 
 #include "base/fd.h"
+#include "netns/tcp_table.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -17,11 +18,31 @@ enum {
 };
 
 static atomic_uint under_way;
-static _Atomic ino_t connected[REMEMBERED];
+/* Sockets by inode: those that have connected, and those that were handed back with EINPROGRESS. */
+static _Atomic ino_t connected[REMEMBERED], pending[REMEMBERED];
 /* Whoever connects to the relay also accepts there, so only one may at a time. */
 static pthread_mutex_t relay_turn = PTHREAD_MUTEX_INITIALIZER;
 
-bool errand_has_connected(ino_t inode) { return connected[inode % REMEMBERED] == inode; }
+static bool find_state(const struct tcp_entry *entry, void *argument) {
+    struct tcp_entry *wanted = argument;
+    if (entry->inode == wanted->inode) wanted->state = entry->state;
+    return entry->inode != wanted->inode;
+}
+
+/* We keep no copy of a pending socket, or closing it would not cancel the connection. So its state comes from
+ * the kernel's table, which leaves out a socket whose connection has failed. */
+bool errand_repeat_result(ino_t inode, int *result) {
+    struct tcp_entry entry = {.state = TCP_CLOSE, .inode = inode};
+    *result = EISCONN;
+    if (connected[inode % REMEMBERED] == inode) return true;
+    if (pending[inode % REMEMBERED] != inode) return false;
+    *result = EALREADY;
+    if (!tcp_table_each(find_state, &entry) || entry.state == TCP_SYN_SENT) return true;
+    pending[inode % REMEMBERED] = 0;
+    if (entry.state != TCP_CLOSE) connected[inode % REMEMBERED] = inode;
+    *result = entry.state == TCP_CLOSE ? ECONNREFUSED : 0;
+    return true;
+}
 
 /* These return 0 or an errno. On loopback the outcome is known at once, unless a server's queue is full. */
 static int dial(const struct errand *errand, int patience) {
@@ -75,7 +96,8 @@ static int carry_out(const struct errand *errand) {
     if (errand->server && !is_served_by(errand->socket, errand->server)) return ECONNREFUSED;
     if (errand->is_new && !call_replace(call, call_int(call, 0), errand->socket, flags & O_CLOEXEC))
         return errno;
-    if (fstat(errand->socket, &status) == 0) connected[status.st_ino % REMEMBERED] = status.st_ino;
+    if (fstat(errand->socket, &status) == 0)
+        (failure ? pending : connected)[status.st_ino % REMEMBERED] = status.st_ino;
     return failure;
 }
 

@@ -30,5 +30,6 @@ struct errand {
 
 /* Takes `socket` and `file`, and sees to the answer. */
 void errand_start(const struct errand *errand);
-/* Whether a recent errand connected that socket. */
-bool errand_has_connected(ino_t inode);
+/* For a socket that was connected recently: true, with the errno that a second connect(2) gives, or 0, in
+ * `*result`. */
+bool errand_repeat_result(ino_t inode, int *result);

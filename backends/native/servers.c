@@ -2,10 +2,7 @@
 
 #include "base/text.h"
 
-#include <errno.h>
-#include <stdio.h>
-
-enum { STATE_LISTENING = 10, INODE_FIELD = 9, WORD_DIGITS = 8 };
+#include "netns/tcp_table.h"
 
 static size_t held_of(size_t count, size_t room) { return count < room ? count : room; }
 
@@ -35,18 +32,6 @@ static bool is_ours(const struct servers *servers, ino_t inode) {
     return false;
 }
 
-/* The kernel prints an address as words in this machine's byte order. */
-static struct address address_in(const char *digits, size_t length) {
-    uint32_t words[4] = {0};
-    struct address address;
-    for (size_t i = 0; i < COUNT(words) && (i + 1) * WORD_DIGITS <= length; i++) {
-        char word[WORD_DIGITS + 1] = "";
-        words[i] = (uint32_t)strtoul(memcpy(word, digits + i * WORD_DIGITS, WORD_DIGITS), NULL, 16);
-    }
-    memcpy(address.bytes, words, sizeof words);
-    return length == WORD_DIGITS ? address_of_v4(words) : address;
-}
-
 static bool would_accept(const struct address *bound, const struct address *dialled) {
     const struct address any = {{0}}, any_v4 = address_of_v4(any.bytes);
     return address_within(bound, dialled, ADDRESS_BITS) || address_within(bound, &any, ADDRESS_BITS) ||
@@ -54,33 +39,20 @@ static bool would_accept(const struct address *bound, const struct address *dial
 }
 
 struct census {
+    const struct servers *servers;
+    const struct endpoint *to;
     size_t ours, others;
 };
 
-/* False at the end of the listening sockets, which the kernel lists first. */
-static bool count_line(const struct servers *servers, char *line, const struct endpoint *to,
-                       struct census *census) {
-    char *fields[INODE_FIELD + 1], *rest = NULL;
-    for (size_t i = 0; i < COUNT(fields); i++)
-        if (!(fields[i] = strtok_r(i ? NULL : line, " ", &rest))) return false;
-    const char *colon = strchr(fields[1], ':');
-    if (!colon) return true;
-    if (strtoul(fields[3], NULL, 16) != STATE_LISTENING) return false;
-    struct address bound = address_in(fields[1], (size_t)(colon - fields[1]));
-    if (strtoul(colon + 1, NULL, 16) == to->port && would_accept(&bound, &to->address))
-        ++*(is_ours(servers, strtoul(fields[INODE_FIELD], NULL, 10)) ? &census->ours : &census->others);
+static bool count_listener(const struct tcp_entry *entry, void *argument) {
+    struct census *census = argument;
+    if (entry->state != TCP_LISTEN) return false;
+    if (entry->local.port == census->to->port && would_accept(&entry->local.address, &census->to->address))
+        ++*(is_ours(census->servers, entry->inode) ? &census->ours : &census->others);
     return true;
 }
 
 bool servers_own_port(const struct servers *servers, const struct endpoint *to) {
-    static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};
-    struct census census = {0};
-    char line[256];
-    for (size_t i = 0; i < COUNT(tables) && servers->count; i++) {
-        FILE *table = fopen(tables[i], "re");
-        census.others += !table && errno != ENOENT;
-        while (table && fgets(line, sizeof line, table) && count_line(servers, line, to, &census)) continue;
-        if (table) fclose(table);
-    }
-    return census.ours && !census.others;
+    struct census census = {servers, to, 0, 0};
+    return servers->count && tcp_table_each(count_listener, &census) && census.ours && !census.others;
 }

@@ -204,7 +204,6 @@ static int plan_errand(struct sockets *sockets, ino_t inode, const union any_add
                        struct errand *errand) {
     struct held_socket *held = find_held(sockets, inode);
     int family = address->ip.any.sa_family;
-    if (errand_has_connected(inode)) return EISCONN;
     if ((family != AF_UNIX && family != AF_INET && family != AF_INET6) ||
         option_of(held, SO_DOMAIN, family) != family)
         return EAFNOSUPPORT;
@@ -226,7 +225,12 @@ void sockets_connect(struct sockets *sockets, const struct call *call) {
         call_continue(call);
         return;
     }
-    int failure = size ? plan_errand(sockets, inode, &address, size, &errand) : errno;
+    int failure = errno;
+    if (size && errand_repeat_result(inode, &failure)) {
+        call_answer(call, failure);
+        return;
+    }
+    if (size) failure = plan_errand(sockets, inode, &address, size, &errand);
     if (!failure && size) {
         errand_start(&errand);
         return;

@@ -93,6 +93,30 @@ def test_connects_from_threads_and_without_blocking_keep_their_options(box, lab)
     assert succeeded(box.python(script, server.port, flags=ALLOWED)) == "True\n"
 
 
+@pytest.mark.parametrize(
+    "then, results",
+    [
+        ("server.accept()", "EINPROGRESS EALREADY EALREADY 0 EISCONN"),
+        ("server.close()", "EINPROGRESS EALREADY EALREADY ECONNREFUSED ECONNREFUSED"),
+    ],
+)
+def test_connecting_a_pending_socket_again_gives_what_it_gives_outside(box, then, results):
+    script = f"""
+        import select
+        server = socket.create_server(("127.0.0.1", 0), backlog=0)
+        address = server.getsockname()
+        filler, client = socket.create_connection(address), socket.socket()
+        client.setblocking(False)
+        results = [client.connect_ex(address) for _ in range(3)]
+        {then}
+        select.select([], [client], [])
+        results.append(client.connect_ex(address))
+        while (last := client.connect_ex(address)) in (errno.EINPROGRESS, errno.EALREADY):
+            pass
+        print(*(errno.errorcode.get(result, 0) for result in [*results, last]))"""
+    assert succeeded(box.bare(*box.python_command(script))) == succeeded(box.python(script)) == f"{results}\n"
+
+
 def test_changing_the_address_during_the_call_gains_nothing(box):
     forbidden = Listener(socket.AF_INET, ("127.0.0.1", 0))
     source = box.write("swap.c", (REPOSITORY / "tests/e2e/programs/swap_address.c").read_text())
