@@ -1,7 +1,7 @@
 /* What a backend can do on this host. It is a statement of ability, and never evidence about a run. */
 #pragma once
 
-#include "cgroup/site.h"
+#include "cgroup/root.h"
 #include "policy/spec.h"
 
 /* Zeroed memory can do nothing. */

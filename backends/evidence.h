@@ -1,8 +1,8 @@
 /* What is known about one run, and the most that it lets a report claim. */
 #pragma once
 
+#include "backends/common/trace.h"
 #include "backends/negotiate.h"
-#include "backends/trace.h"
 #include "netns/event.h"
 
 #define EVIDENCE_KINDS(X)                                                                                    \

@@ -1,5 +1,5 @@
 #include "backends/backend.h"
-#include "backends/launch_client.h"
+#include "backends/linux/launch_client.h"
 #include "backends/native/backend.h"
 #include "backends/ns/backend.h"
 #include "backends/sandlock/backend.h"

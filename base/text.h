@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/arena.h"
 #include "base/macros.h"
-#include "base/mem.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

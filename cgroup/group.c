@@ -1,7 +1,7 @@
 #include "cgroup/group.h"
 
 #include "base/fd.h"
-#include "base/random.h"
+#include "base/os/random.h"
 #include "cgroup/subtree.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The group of one run. */
 #pragma once
 
-#include "cgroup/site.h"
+#include "cgroup/root.h"
 #include "cgroup/systemd.h"
 
 struct group {

@@ -1,7 +1,7 @@
 #include "cgroup/hierarchy.h"
 
 #include "base/fd.h"
-#include "base/mounts.h"
+#include "base/os/mountinfo.h"
 #include "base/path.h"
 
 #include <linux/magic.h>

@@ -1,8 +1,8 @@
 #include "cgroup/systemd.h"
 
 #include "base/fd.h"
-#include "base/install.h"
-#include "base/spawn.h"
+#include "base/os/install.h"
+#include "base/os/spawn.h"
 
 #include <sys/socket.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/process.h"
+#include "base/os/process.h"
 
 #define SYSTEMD_USER "user"
 #define SYSTEMD_SYSTEM "system"

@@ -1,7 +1,7 @@
 /* One of the proxy's decisions, and how often it was made. */
 #pragma once
 
-#include "policy/egress.h"
+#include "policy/net/egress.h"
 
 /* Distinct events. Refusals have a half to themselves, so that allowed traffic cannot push them out. */
 enum { MAX_EGRESS_EVENTS = 2048 };

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/codec.h"
+#include "base/format/codec.h"
 #include "netns/event.h"
 
 #define SUPERVISED_ARGUMENT "--supervised"

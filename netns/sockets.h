@@ -1,7 +1,7 @@
 /* Sockets by `struct address`. All are non-blocking and close on exec. */
 #pragma once
 
-#include "policy/endpoint.h"
+#include "policy/net/endpoint.h"
 
 #include <sys/socket.h>
 

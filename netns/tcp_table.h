@@ -1,7 +1,7 @@
 /* The TCP sockets of our network namespace, from /proc/net/tcp and /proc/net/tcp6. */
 #pragma once
 
-#include "policy/endpoint.h"
+#include "policy/net/endpoint.h"
 
 #include <netinet/tcp.h>
 #include <sys/types.h>

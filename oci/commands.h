@@ -1,7 +1,7 @@
 /* The three things that aasm-oci can be. Each returns its exit status, unless it executes something else. */
 #pragma once
 
-#include "oci/settings.h"
+#include "oci/runtime/settings.h"
 
 int oci_runtime(struct settings *settings, strings *words);
 /* `words` starts with the stage. */

@@ -2,7 +2,7 @@
 #include "base/version.h"
 #include "oci/commands.h"
 #include "oci/paths.h"
-#include "runner/say.h"
+#include "runner/log.h"
 
 static const char usage[] =
     "Usage: aasm-oci [OPTIONS] RUNTIME_ARGUMENTS...\n"

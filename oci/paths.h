@@ -1,7 +1,7 @@
 /* Where aasm's own files are mounted in a container. */
 #pragma once
 
-#include "shim/board.h"
+#include "shim/trace_buffer.h"
 
 #define INSIDE_DIRECTORY SHIM_DIRECTORY
 #define INSIDE_PROGRAM INSIDE_DIRECTORY "/bin/aasm-oci"

@@ -1,9 +1,9 @@
 /* A policy as data: lists of rules and single settings, each of which remembers where it was written. */
 #pragma once
 
-#include "base/place.h"
+#include "base/os/resolved_path.h"
 #include "policy/diagnostics.h"
-#include "policy/host_pattern.h"
+#include "policy/net/host_pattern.h"
 #include "policy/vocabulary.h"
 
 enum entry_kind {

@@ -1,8 +1,8 @@
 /* The execution spec: what is to run and what it requires, in terms that name no mechanism. */
 #pragma once
 
-#include "policy/network.h"
-#include "policy/secrets.h"
+#include "policy/host/secrets.h"
+#include "policy/net/network_spec.h"
 #include "policy/tool.h"
 
 #include <sys/types.h>

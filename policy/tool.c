@@ -1,7 +1,7 @@
 #include "policy/tool.h"
 
 #include "base/path.h"
-#include "policy/values.h"
+#include "policy/parse/values.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* A tool form: what a profile says of the program that `aasm run NAME` starts. */
 #pragma once
 
-#include "policy/reader.h"
-#include "policy/site.h"
+#include "policy/host/host_env.h"
+#include "policy/parse/reader.h"
 
 struct home_file {
     const char *name, *content;

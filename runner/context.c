@@ -2,9 +2,9 @@
 
 #include "backends/backend.h"
 #include "base/fd.h"
-#include "base/install.h"
+#include "base/os/install.h"
 #include "base/path.h"
-#include "runner/query.h"
+#include "runner/cli/jq.h"
 
 #include <limits.h>
 #include <pwd.h>

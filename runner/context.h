@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "policy/site.h"
+#include "policy/host/host_env.h"
 #include "policy/spec.h"
 
 /* Without its working directory. `cwd` is "" if that has been deleted. */

@@ -1,8 +1,8 @@
 #include "runner/state.h"
 
-#include "base/digest.h"
-#include "base/draft.h"
 #include "base/fd.h"
+#include "base/format/digest.h"
+#include "base/os/atomic_file.h"
 #include "base/path.h"
 
 #include <fcntl.h>

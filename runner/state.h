@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "policy/lower.h"
-#include "policy/site.h"
+#include "policy/host/host_env.h"
+#include "policy/lower/lower.h"
 
 /* Creates it with mode 0700. False if it is not ours to use; a run then goes on without a cache. */
 bool state_prepare(const struct site *site);

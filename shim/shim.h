@@ -2,7 +2,7 @@
  * library, takes no lock, allocates nothing, keeps no descriptor, and changes neither a result nor errno. */
 #pragma once
 
-#include "shim/board.h"
+#include "shim/trace_buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>

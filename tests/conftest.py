@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(config, items):
 
     def is_a_further_variant(item):
         case = (item.path, item.originalname, getattr(getattr(item, "callspec", None), "params", {}).get("backend"))
-        further = case in seen and item.path.name.startswith("test_conformance")
+        further = case in seen and item.path.parent.name == "conformance"
         seen.add(case)
         return further and config.getoption("one_variant")
 

@@ -1,11 +1,11 @@
 #include "backends/native/probe.h"
 
-#include "backends/egress.h"
-#include "backends/narrow.h"
-#include "backends/native/access.h"
-#include "backends/native/unheld.h"
-#include "backends/rehearsal.h"
-#include "base/landlock.h"
+#include "backends/common/egress.h"
+#include "backends/common/narrow.h"
+#include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/unenforceable.h"
+#include "backends/linux/probe.h"
+#include "base/os/landlock.h"
 
 #include <errno.h>
 

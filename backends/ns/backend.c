@@ -1,15 +1,15 @@
 #include "backends/ns/backend.h"
 
-#include "backends/egress.h"
-#include "backends/narrow.h"
+#include "backends/common/egress.h"
+#include "backends/common/narrow.h"
+#include "backends/linux/seccomp/filters.h"
 #include "backends/ns/layout.h"
 #include "backends/ns/network.h"
 #include "backends/ns/probe.h"
-#include "backends/seccomp/filters.h"
 #include "base/path.h"
 #include "base/version.h"
-#include "netns/plan.h"
-#include "policy/environment.h"
+#include "netns/addresses.h"
+#include "policy/lower/environment.h"
 #include "policy/rules.h"
 
 static void narrow_files(const struct spec *spec, struct capabilities *out) {

@@ -1,8 +1,8 @@
 #include "backends/ns/layout.h"
 
-#include "backends/rights.h"
+#include "backends/linux/rights.h"
 #include "base/path.h"
-#include "policy/environment.h"
+#include "policy/lower/environment.h"
 #include "policy/rules.h"
 
 enum backing {

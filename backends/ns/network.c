@@ -1,10 +1,10 @@
 #include "backends/ns/network.h"
 
-#include "backends/egress.h"
-#include "backends/rehearsal.h"
+#include "backends/common/egress.h"
+#include "backends/linux/probe.h"
 #include "base/fd.h"
-#include "base/landlock.h"
-#include "netns/plan.h"
+#include "base/os/landlock.h"
+#include "netns/addresses.h"
 
 #include <sys/utsname.h>
 

@@ -1,9 +1,9 @@
 #include "backends/ns/probe.h"
 
-#include "backends/rehearsal.h"
+#include "backends/linux/probe.h"
 #include "base/fd.h"
-#include "base/install.h"
-#include "base/landlock.h"
+#include "base/os/install.h"
+#include "base/os/landlock.h"
 
 static bool setting_is(const char *name, const char *value) {
     const char *text = file_text(text_format("/proc/sys/%s", name), 64);

@@ -1,8 +1,8 @@
 #include "backends/sandlock/backend.h"
 
-#include "backends/egress.h"
-#include "backends/native/filter.h"
-#include "backends/native/lodging.h"
+#include "backends/common/egress.h"
+#include "backends/linux/no_namespaces/sandbox.h"
+#include "backends/linux/seccomp/no_namespaces.h"
 #include "backends/sandlock/probe.h"
 #include "backends/sandlock/program.h"
 #include "base/fd.h"

@@ -1,14 +1,14 @@
 #include "backends/sandlock/probe.h"
 
-#include "backends/egress.h"
-#include "backends/narrow.h"
-#include "backends/native/access.h"
-#include "backends/native/unheld.h"
-#include "backends/rehearsal.h"
+#include "backends/common/egress.h"
+#include "backends/common/narrow.h"
+#include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/unenforceable.h"
+#include "backends/linux/probe.h"
 #include "backends/sandlock/program.h"
-#include "base/landlock.h"
+#include "base/os/landlock.h"
 #include "base/path.h"
-#include "policy/toolchains.h"
+#include "policy/host/toolchains.h"
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     static const struct cgroup_site none = {.problem =

@@ -1,10 +1,10 @@
 #include "backends/sandlock/program.h"
 
-#include "backends/launch_client.h"
+#include "backends/linux/launch_client.h"
 #include "base/fd.h"
-#include "base/landlock.h"
+#include "base/os/landlock.h"
+#include "base/os/spawn.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "policy/rules.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/capabilities.h"
-#include "backends/launch/plan.h"
+#include "backends/linux/launch/plan.h"
 
 /* Its real path, with the provenance filled in; or NULL, with `unavailable` set. `spec` may be NULL. */
 const char *sandlock_find(const struct spec *spec, struct capabilities *out);

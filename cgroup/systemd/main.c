@@ -5,7 +5,7 @@
  */
 #include "base/fd.h"
 #include "base/number.h"
-#include "base/random.h"
+#include "base/os/random.h"
 #include "cgroup/systemd.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "netns/proxy/confine.h"
 
 #include "base/fd.h"
-#include "base/landlock.h"
+#include "base/os/landlock.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>

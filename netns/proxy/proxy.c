@@ -1,7 +1,7 @@
 #include "netns/proxy/proxy.h"
 
-#include "netns/proxy/resolver.h"
-#include "netns/proxy/routes.h"
+#include "netns/proxy/dial/resolver.h"
+#include "netns/proxy/dial/routes.h"
 
 #include <errno.h>
 #include <fcntl.h>

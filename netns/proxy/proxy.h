@@ -3,8 +3,8 @@
 
 #include "netns/protocol.h"
 #include "netns/proxy/ceilings.h"
-#include "netns/proxy/cipher.h"
-#include "netns/proxy/names.h"
+#include "netns/proxy/dns/fake_ip.h"
+#include "netns/proxy/tls/tls_ops.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>

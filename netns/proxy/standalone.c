@@ -2,15 +2,15 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/version.h"
-#include "netns/client.h"
-#include "netns/plan.h"
+#include "netns/addresses.h"
+#include "netns/broker_discovery.h"
 #include "netns/proxy/confine.h"
-#include "netns/proxy/doorways.h"
+#include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
-#include "netns/roster.h"
+#include "netns/proxy_client.h"
 #include "netns/sockets.h"
-#include "policy/compose.h"
-#include "policy/lower_credentials.h"
+#include "policy/compose/compose.h"
+#include "policy/lower/credentials.h"
 
 #include <limits.h>
 #include <poll.h>

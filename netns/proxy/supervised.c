@@ -1,10 +1,10 @@
 /* The proxy of one run. */
 #include "base/fd.h"
 #include "netns/proxy/confine.h"
-#include "netns/proxy/connection.h"
-#include "netns/proxy/doorways.h"
+#include "netns/proxy/event_counts.h"
+#include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
-#include "netns/proxy/tally.h"
+#include "netns/proxy/relay/connection.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/fd.h"
-#include "netns/plan.h"
+#include "netns/addresses.h"
 #include "netns/protocol.h"
 
 enum { PROXY_CHANNEL = STDIN_FILENO, TREE_NETWORK = STDOUT_FILENO };

@@ -1,6 +1,6 @@
 #include "runner/receipts/canonical.h"
 
-#include "base/digest.h"
+#include "base/format/digest.h"
 
 #include <json-c/json.h>
 

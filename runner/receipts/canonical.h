@@ -1,7 +1,7 @@
 /* json/sorted-keys/compact/integers-only, the form in which a receipt is sealed. */
 #pragma once
 
-#include "base/json.h"
+#include "base/format/json.h"
 
 #define CANONICAL_FORM "json/sorted-keys/compact/integers-only"
 

@@ -1,4 +1,4 @@
-#include "runner/receipts/build.h"
+#include "runner/receipts/builder.h"
 #include "runner/receipts/canonical.h"
 
 static void add_member(struct buffer *out, const char *key, const char *text) {

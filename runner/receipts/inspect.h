@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/receipts/audit.h"
+#include "runner/receipts/verify.h"
 
 /* A receipt for people. `events` is NULL if the log is not to be had. */
 const char *inspect_text(const struct audit *audit, struct json_object *events);

@@ -1,7 +1,7 @@
 #include "runner/receipts/rules.h"
 
 #include "backends/evidence.h"
-#include "base/json_read.h"
+#include "base/format/json_read.h"
 
 #include <json-c/json.h>
 

@@ -2,7 +2,7 @@
  * well as when one is verified. */
 #pragma once
 
-#include "base/json.h"
+#include "base/format/json.h"
 
 #define RECEIPT_SCHEMA "aasm.execution.receipt/1"
 #define SEAL_KIND "content_digest_sha256"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "policy/site.h"
+#include "policy/host/host_env.h"
 
 #include <time.h>
 

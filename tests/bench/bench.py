@@ -91,7 +91,7 @@ def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     enter_project(base / "jobs/one", env)
     shutil.copytree(base / "sources", "sources")
     Path("sources/Makefile").write_text(
-        "CFLAGS = -pipe -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c))\n"
+        "CFLAGS = -pipe -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c */*/*.c))\n"
     )
     job = ["/usr/bin/make", "-C", "sources", "-B", "-j2"]
     layers.measure("make -j2", base, aasm, job, 3 * JOB_ROUNDS, 1.03, env)

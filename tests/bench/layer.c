@@ -1,8 +1,8 @@
 /* layer landlock|seccomp PROGRAM...: runs a program under one of the kernel's controls and nothing else of
  * aasm's, to time that control. */
-#include "backends/seccomp/filters.h"
+#include "backends/linux/seccomp/filters.h"
 #include "base/fd.h"
-#include "base/landlock.h"
+#include "base/os/landlock.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -1,5 +1,5 @@
 /* A DNS query, and its reply. */
-#include "netns/proxy/dns.h"
+#include "netns/proxy/dns/message.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

@@ -1,5 +1,5 @@
 /* A TLS ClientHello. */
-#include "netns/proxy/hello.h"
+#include "netns/proxy/tls/client_hello.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

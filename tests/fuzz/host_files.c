@@ -1,8 +1,8 @@
 /* What is read of the host: git's config, PEM files, the mount table and a Java key store. */
-#include "backends/kernel_mounts.h"
-#include "backends/keystore.h"
-#include "base/pem.h"
-#include "policy/git_config.h"
+#include "backends/common/keystore.h"
+#include "backends/linux/kernel_mounts.h"
+#include "base/format/pem.h"
+#include "policy/host/git_config.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

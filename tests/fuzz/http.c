@@ -1,7 +1,7 @@
 /* What a client sends, what it is forwarded as, and the same bytes as a server's reply. */
-#include "netns/proxy/inspect.h"
-#include "netns/proxy/swap.h"
-#include "netns/roster.h"
+#include "netns/broker_discovery.h"
+#include "netns/proxy/broker/inject.h"
+#include "netns/proxy/relay/inspect.h"
 #include "tests/fuzz/common/input.h"
 
 static void ignore(const struct swap *swap, const struct binding *binding) { (void)swap, (void)binding; }

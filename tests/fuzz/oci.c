@@ -1,5 +1,5 @@
 /* A container's config. A second rewrite has to change nothing. */
-#include "oci/config.h"
+#include "oci/runtime/config.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

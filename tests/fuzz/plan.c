@@ -1,5 +1,5 @@
 /* The launcher's plan. What decodes has to encode to the same bytes. */
-#include "backends/launch/plan.h"
+#include "backends/linux/launch/plan.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

@@ -1,7 +1,7 @@
 /* A policy file, as far as its cascade. */
-#include "policy/compose.h"
-#include "policy/network.h"
-#include "policy/schema.h"
+#include "policy/compose/compose.h"
+#include "policy/net/network_spec.h"
+#include "policy/parse/schema.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

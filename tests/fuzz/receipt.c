@@ -1,6 +1,6 @@
 /* A stored receipt, and its lines as an event log. */
-#include "runner/markdown.h"
 #include "runner/receipts/inspect.h"
+#include "runner/report/markdown.h"
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {

@@ -23,11 +23,11 @@ KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests
 PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {os.environ.get('PYTEST_ARGS', '')}"
 # An attempt from a detached grandchild has all that a direct one has to get past.
 ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct \\
-    tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/test_conformance_*.py tests/e2e/test_native.py"""
+    tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/conformance tests/e2e/sandbox/test_native.py"""
 GUESTS = {
     "6.1": ("6.1", f"{ON_EACH_KERNEL} --without=sandlock"),
     "6.12": ("6.12", ON_EACH_KERNEL),
-    "oci": ("6.12", f"{PYTEST} tests/e2e/test_oci.py"),
+    "oci": ("6.12", f"{PYTEST} tests/e2e/oci/test_oci.py"),
     "systemd": ("6.1", f"{PYTEST} tests/guest/test_systemd.py"),
     "kubelet": ("6.12", f"PATH={{tools}}:$PATH {PYTEST} -rP tests/guest/test_kubelet.py"),
 }

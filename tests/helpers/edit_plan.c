@@ -8,7 +8,7 @@
  */
 #include "backends/ns/backend.h"
 #include "base/fd.h"
-#include "runner/commands.h"
+#include "runner/cli/commands/commands.h"
 
 #include <fcntl.h>
 

@@ -3,7 +3,7 @@
  * Runs aasm, and makes the Nth system call of one launcher process fail with EIO: 1 is the launcher, 2 is
  * init, and 3 is the program before its exec. Prints the call's name first, and exits with the command's
  * status. PROCESS can also be aasm-netns or aa-proxy, of which the first to start is meant. */
-#include "backends/seccomp/filters.h"
+#include "backends/linux/seccomp/filters.h"
 #include "base/fd.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "tests/unit/support.h"
 
+#include "policy/parse/schema.h"
 #include "policy/rules.h"
-#include "policy/schema.h"
 
 static uint64_t random_state;
 

@@ -1,6 +1,6 @@
-#include "base/descendants.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/os/descendants.h"
 #include "base/path.h"
 #include "tests/unit/support.h"
 

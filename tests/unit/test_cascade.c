@@ -1,5 +1,5 @@
 /* Seeded properties of the cascade, judged by a model that shares no code with it. */
-#include "policy/cascade.h"
+#include "policy/compose/cascade.h"
 #include "tests/unit/support.h"
 
 #include <fnmatch.h>

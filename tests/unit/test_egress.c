@@ -1,6 +1,6 @@
 /* The rulings on destinations and addresses. No address here is ever dialled. */
 #include "netns/protocol.h"
-#include "policy/cascade.h"
+#include "policy/compose/cascade.h"
 #include "tests/unit/support.h"
 
 static struct network_spec network_from(const char *body) {

@@ -1,5 +1,5 @@
-#include "backends/kernel_mounts.h"
-#include "backends/seccomp/filters.h"
+#include "backends/linux/kernel_mounts.h"
+#include "backends/linux/seccomp/filters.h"
 #include "tests/unit/support.h"
 
 static struct bytes sample(void) {

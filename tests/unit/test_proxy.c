@@ -1,9 +1,9 @@
 /* The proxy's parsers and tables. */
-#include "netns/plan.h"
+#include "netns/addresses.h"
 #include "netns/proxy/ceilings.h"
-#include "netns/proxy/dns.h"
-#include "netns/proxy/inspect.h"
-#include "netns/proxy/names.h"
+#include "netns/proxy/dns/fake_ip.h"
+#include "netns/proxy/dns/message.h"
+#include "netns/proxy/relay/inspect.h"
 #include "tests/unit/support.h"
 
 #define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})

@@ -1,5 +1,5 @@
-#include "policy/git_config.h"
-#include "policy/tree.h"
+#include "policy/host/git_config.h"
+#include "policy/parse/yaml_tree.h"
 #include "tests/unit/support.h"
 
 static void each_fault_names_its_place_and_cure(void **state) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "policy/network.h"
+#include "policy/net/network_spec.h"
 
 #include <openssl/ssl.h>
 

@@ -1,5 +1,5 @@
 #pragma once
 
-#include "netns/proxy/cipher.h"
+#include "netns/proxy/tls/tls_ops.h"
 
 extern const struct ciphers openssl_ciphers;

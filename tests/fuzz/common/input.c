@@ -1,6 +1,6 @@
 #include "tests/fuzz/common/input.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

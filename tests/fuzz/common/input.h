@@ -1,9 +1,9 @@
 /* What every fuzz target shares. Each defines `fuzz`. */
 #pragma once
 
-#include "base/codec.h"
+#include "base/format/codec.h"
 
-/* Memory from base/mem.h, and kept JSON, are released afterwards. */
+/* Memory from base/arena.h, and kept JSON, are released afterwards. */
 void fuzz(struct bytes input);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

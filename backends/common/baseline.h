@@ -1,0 +1,13 @@
+/* The part of the host that every program may read, so that it can start. */
+#pragma once
+
+#include "base/os/resolved_path.h"
+
+typedef VEC(struct place) places;
+
+/* The system directories and the vetted part of /etc, as far as they exist. Each costs start-up time,
+ * so what only a terminal needs is left out unless the run is `interactive`. */
+places baseline_places(bool interactive);
+
+/* Devices that hold no state and lead nowhere. Ends with NULL. */
+extern const char *const baseline_devices[];

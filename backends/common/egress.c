@@ -1,0 +1,71 @@
+#include "backends/common/egress.h"
+
+#include "policy/lower/environment.h"
+
+void egress_offer(struct capabilities *capabilities, const char *problem) {
+    static const enum control by_proxy[] = {CONTROL_HOSTS,      CONTROL_NAMES,   CONTROL_PINS,
+                                            CONTROL_HOST_PORTS, CONTROL_PUBLISH, CONTROL_EGRESS_BROKER};
+    for (size_t i = 0; i < COUNT(by_proxy); i++) capabilities_offer(capabilities, by_proxy[i], problem);
+}
+
+void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_EGRESS_CEILING};
+    const struct network_spec *network = &spec->network;
+    const struct chain *chain =
+        network->chains.secure.proxy.port ? &network->chains.secure : &network->chains.plain;
+    char text[ENDPOINT_TEXT_SIZE];
+    if (capabilities->way_out == WAY_SHARED)
+        notes_add(
+            &capabilities->limitations, DOMAIN_EGRESS,
+            "--no-proxy with an allowlist of \"*\" shares the host's network, its loopback and any metadata "
+            "service included");
+    if (capabilities->way_out == WAY_DELEGATED)
+        capabilities_limit(capabilities, DOMAIN_EGRESS,
+                           "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing "
+                           "else, but that proxy's rules and decisions are not seen here");
+    for (size_t i = 0; i < COUNT(unseen) && capabilities->way_out == WAY_DELEGATED; i++)
+        capabilities_withhold(
+            capabilities, unseen[i],
+            "nothing shows that the proxy of --proxy holds it; put it in that one's policy alone");
+    if (capabilities->way_out == WAY_DELEGATED && network->bindings.count)
+        capabilities_limit(
+            capabilities, DOMAIN_CREDENTIAL,
+            "the proxy of --proxy holds the secrets, and its own policy says which hosts get them");
+    if (network->mode != NETWORK_PROXIED || capabilities->way_out == WAY_CLOSED) return;
+    if (chain->proxy.port)
+        capabilities_limit(capabilities, DOMAIN_EGRESS,
+                           text_format("for names that go through the proxy at %s, the address check is "
+                                       "delegated to it",
+                                       endpoint_text(&chain->proxy, text)));
+    if (network->host_ports.count)
+        notes_add(&capabilities->limitations, DOMAIN_EGRESS,
+                  "a host port delegates all that its service can do, and what is sent to it is not checked");
+}
+
+void egress_announce(strings *environment, const char *proxy) {
+    static const char local[] = "localhost,127.0.0.1,::1";
+    const char *url = text_format("http://%s", proxy);
+    const char *const pairs[][2] = {
+        {"HTTPS_PROXY", url}, {"https_proxy", url}, {"HTTP_PROXY", url},         {"http_proxy", url},
+        {"NO_PROXY", local},  {"no_proxy", local},  {"NODE_USE_ENV_PROXY", "1"},
+    };
+    for (size_t i = 0; i < COUNT(pairs); i++) environment_set(environment, pairs[i][0], pairs[i][1]);
+}
+
+void egress_evidence(const struct egress_log *log, struct evidence *out) {
+    out->egress = *log;
+    EACH (event, &log->events) {
+        bool refusal = ruling_refuses(event->ruling);
+        PUSH(&out->records,
+             (struct record){refusal ? EVIDENCE_DECISION : EVIDENCE_EXERCISED,
+                             event->subject == SUBJECT_NAME         ? DOMAIN_NAMES
+                             : event->subject == SUBJECT_CREDENTIAL ? DOMAIN_CREDENTIAL
+                                                                    : DOMAIN_EGRESS,
+                             refusal ? CLAIM_DENIED : CLAIM_OBSERVED, egress_event_text(event), event});
+    }
+    if (log->breakdown)
+        notes_add(
+            &out->shortfalls, DOMAIN_EGRESS,
+            "aa-proxy %s during the run; from then on the tree had no network, and nothing was recorded",
+            log->breakdown);
+}

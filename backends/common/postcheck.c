@@ -1,0 +1,52 @@
+#include "backends/common/postcheck.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+enum { MAX_ENTRIES = 20000 };
+
+/* No program can set a file's change time back. What cannot be looked through counts as changed. */
+static bool has_changed(const char *path, struct timespec since, size_t *budget) {
+    struct stat status;
+    strings names = {0};
+    if (lstat(path, &status) < 0 || status.st_ctim.tv_sec > since.tv_sec ||
+        (status.st_ctim.tv_sec == since.tv_sec && status.st_ctim.tv_nsec >= since.tv_nsec) ||
+        (S_ISDIR(status.st_mode) && !directory_names(path, *budget, &names)))
+        return true;
+    *budget -= names.count;
+    EACH (name, &names)
+        if (has_changed(path_join(path, *name), since, budget)) return true;
+    return false;
+}
+
+static const char *change_in_unheld(const struct watch *watch, const struct place *after) {
+    const struct place *before = watch->before;
+    size_t budget = MAX_ENTRIES;
+    bool changed = after->inode != before->inode || !text_equal(after->path, before->path) ||
+                   has_changed(before->path, watch->since, &budget);
+    EACH (link, &before->links) changed = changed || has_changed(link->path, watch->since, &budget);
+    return changed ? "may have been changed during the run; check it before you use it on the host" : NULL;
+}
+
+static const char *change_in(const struct watch *watch) {
+    const struct place *before = watch->before;
+    struct place after = place_resolve(before->path);
+    bool hidden = watch->domain == DOMAIN_READ;
+    if (before->mode && watch->since.tv_sec) return change_in_unheld(watch, &after);
+    if (before->mode)
+        return after.mode && after.device == before->device && after.inode == before->inode ? NULL
+               : hidden ? "was replaced from outside during the run, and was not hidden from then on"
+                        : "was replaced from outside during the run, and was not protected from then on";
+    /* A locked directory or a link on the way could conceal it. */
+    if (!after.mode && !after.barrier && !after.links.count) return NULL;
+    return hidden
+               ? "appeared during the run, so it was not hidden"
+               : "appeared during the run, so it was not protected; check it before you use it on the host";
+}
+
+void watches_check(const watches *all, struct evidence *out) {
+    EACH (watch, all) {
+        const char *change = change_in(watch);
+        if (change) notes_add(&out->shortfalls, watch->domain, "%s %s", watch->before->path, change);
+    }
+}

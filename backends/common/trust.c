@@ -1,0 +1,115 @@
+#include "backends/common/trust.h"
+
+#include "backends/common/keystore.h"
+#include "base/fd.h"
+#include "base/format/pem.h"
+#include "base/path.h"
+#include "policy/lower/environment.h"
+
+#include <fcntl.h>
+
+const char *const trust_file_names[] = {TRUST_FILES(AS_TOKEN)};
+
+static const struct {
+    const char *name;
+    enum trust_file file;
+} variables[] = {
+    {"SSL_CERT_FILE", TRUST_BUNDLE},  {"CURL_CA_BUNDLE", TRUST_BUNDLE},
+    {"GIT_SSL_CAINFO", TRUST_BUNDLE}, {"REQUESTS_CA_BUNDLE", TRUST_BUNDLE},
+    {"PIP_CERT", TRUST_BUNDLE},       {"CARGO_HTTP_CAINFO", TRUST_BUNDLE},
+    {"AWS_CA_BUNDLE", TRUST_BUNDLE},  {"NODE_EXTRA_CA_CERTS", TRUST_EXTRA},
+    {"DENO_CERT", TRUST_EXTRA},
+};
+
+static const char *java_home(const struct spec *spec) {
+    const char *named = environment_get(&spec->environment, "JAVA_HOME");
+    strings directories = text_split(environment_get(&spec->environment, "PATH"), ':');
+    EACH (directory, &directories) {
+        struct place java =
+            **directory == '/' ? place_resolve(path_join(*directory, "java")) : (struct place){0};
+        if (!S_ISREG(java.mode)) continue;
+        const char *home = path_parent(path_parent(java.path));
+        /* With two in play, one store will not do. */
+        return !named || (*named == '/' && text_equal(place_resolve(named).path, home)) ? home : NULL;
+    }
+    return NULL;
+}
+
+static void find_java_store(const struct spec *spec, struct trust *trust) {
+    const char *home = java_home(spec);
+    struct place store = home ? place_resolve(path_join(home, "lib/security/cacerts")) : (struct place){0};
+    struct buffer content = {0};
+    /* In a writable grant it could be a link to any store, such as one that holds private keys. */
+    if (!S_ISREG(store.mode) || spec_access(&spec->files, store.path) == ACCESS_DENIED ||
+        spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(store.path), "cacerts"))
+        return;
+    SCOPED_FD fd = open(store.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content)) return;
+    trust->java_store = store.path;
+    if (keystore_is_one((struct bytes){content.data, content.length}))
+        trust->java_entries = (struct bytes){content.data, content.length};
+}
+
+/* What the tree was to trust through a variable that we take over, it still does. */
+struct trust *trust_gather(const struct spec *spec) {
+    struct trust *trust = NEW(struct trust);
+    strings named = {0};
+    trust->roots = spec->secrets->system_roots;
+    EACH (block, &spec->secrets->operator_roots) PUSH(&named, *block);
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = environment_get(&spec->environment, variables[i].name);
+        struct place place = value ? place_resolve(path_join(spec->workdir.path, value)) : (struct place){0};
+        /* A file that cannot be read would have been of no use to the tree either. */
+        bool read = S_ISREG(place.mode) && spec_access(&spec->files, place.path) != ACCESS_DENIED &&
+                    pem_read(place.path, &named);
+        (void)read;
+    }
+    strings_sort_unique(&named);
+    EACH (block, &named)
+        if (!strings_contain(&trust->roots, *block)) PUSH(&trust->extra, *block);
+    find_java_store(spec, trust);
+    return trust;
+}
+
+static struct bytes joined(const strings *blocks) {
+    const char *text = strings_join(blocks, "");
+    return (struct bytes){text, strlen(text)};
+}
+
+void trust_complete(struct trust *trust, const char *authority) {
+    strings extra = {0}, all = {0};
+    PUSH(&extra, authority);
+    EACH (block, &trust->extra) PUSH(&extra, *block);
+    EACH (block, &extra) PUSH(&all, *block);
+    EACH (block, &trust->roots) PUSH(&all, *block);
+    trust->files[TRUST_BUNDLE] = joined(&all);
+    trust->files[TRUST_EXTRA] = joined(&extra);
+    trust->files[TRUST_JAVA] =
+        keystore_extend(trust->java_entries, trust->java_entries.length ? &extra : &all);
+}
+
+void brokering_announce(const struct spec *spec, const char *directory, bool java_covered,
+                        strings *environment) {
+    const char *options = environment_get(environment, "JAVA_TOOL_OPTIONS");
+    EACH (binding, &spec->network.bindings) environment_set(environment, binding->name, binding->placeholder);
+    for (size_t i = 0; i < COUNT(variables); i++)
+        environment_set(environment, variables[i].name,
+                        path_join(directory, trust_file_names[variables[i].file]));
+    if (!java_covered)
+        environment_set(environment, "JAVA_TOOL_OPTIONS",
+                        text_format("-Djavax.net.ssl.trustStore=%s%s%s",
+                                    text_for_shell(path_join(directory, trust_file_names[TRUST_JAVA])),
+                                    options ? " " : "", options ? options : ""));
+}
+
+void brokering_offer(struct capabilities *capabilities, const char *problem) {
+    static const enum control controls[] = {CONTROL_BROKERED, CONTROL_CREDENTIAL_BROKER};
+    for (size_t i = 0; i < COUNT(controls); i++) capabilities_offer(capabilities, controls[i], problem);
+}
+
+void brokering_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    if (spec->network.bindings.count)
+        notes_add(
+            &capabilities->limitations, DOMAIN_CREDENTIAL,
+            "the tree can use a brokered secret at its host, and learns it if that host echoes it back");
+}

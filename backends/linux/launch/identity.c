@@ -1,0 +1,114 @@
+/* Who the tree is, and what it gives up. */
+#include "backends/linux/launch/launch.h"
+
+#include <cap-ng.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum { MAX_MAP_BYTES = 16384 };
+
+static bool write_setting(const struct launch *launch, const char *name, const char *text,
+                          struct error *err) {
+    SCOPED_FD fd = open(text_format("/proc/%d/%s", launch->init, name), O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && fd_write_all(fd, text, strlen(text))) || error_set(err, errno, "write %s", name);
+}
+
+/* Maps every id that exists here to itself, so that files keep their owners. */
+static bool map_every_id(const struct launch *launch, const char *name, struct error *err) {
+    const char *own = file_text(text_format("/proc/self/%s", name), MAX_MAP_BYTES);
+    if (!own) return error_set(err, errno, "read %s", name);
+    struct buffer map = {0};
+    strings lines = text_split(own, '\n');
+    EACH (line, &lines) {
+        strings fields = text_split(*line, ' ');
+        if (fields.count == 3)
+            buffer_printf(&map, "%s %s %s\n", fields.items[0], fields.items[0], fields.items[2]);
+    }
+    return write_setting(launch, name, buffer_text(&map), err);
+}
+
+/* The first 32. libcap-ng would read /proc twice for them. */
+static bool read_permitted(uint32_t *out, struct error *err) {
+    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &self, sets) < 0) return error_set(err, errno, "capget");
+    *out = sets[0].permitted;
+    return true;
+}
+
+bool map_identity(struct launch *launch, struct error *err) {
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    uint32_t held = 0;
+    if (uid == 0 && !read_permitted(&held, err)) return false;
+    if (held & CAP_TO_MASK(CAP_SETUID) && held & CAP_TO_MASK(CAP_SETGID))
+        return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
+    return write_setting(launch, "setgroups", "deny", err) &&
+           write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err) &&
+           write_setting(launch, "gid_map", text_format("%u %u 1", gid, gid), err);
+}
+
+/* Capabilities are kept across the change, because emptying the bounding set afterwards takes one. */
+bool drop_account(struct launch *launch, struct error *err) {
+    const struct launch_plan *plan = &launch->plan;
+    if (!plan->switch_account) return true;
+    if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0) return error_set(err, errno, "keep capabilities");
+    if (setgroups(0, NULL) < 0) return error_set(err, errno, "drop groups");
+    if (setresgid(plan->gid, plan->gid, plan->gid) < 0)
+        return error_set(err, errno, "become group %u", plan->gid);
+    return setresuid(plan->uid, plan->uid, plan->uid) == 0 ||
+           error_set(err, errno, "become user %u", plan->uid);
+}
+
+static bool hold_only(bool setpcap, struct error *err) {
+    capng_clear(CAPNG_SELECT_CAPS);
+    if (setpcap) capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAP_SETPCAP);
+    return capng_apply(CAPNG_SELECT_CAPS) == 0 || error_set(err, errno, "capset");
+}
+
+/* With the bounding set empty, not even uid 0 regains any at exec. The ambient set goes with the permitted
+ * one. The kernel is asked where the bounding set ends: libcap-ng skips that set in silence when it cannot
+ * change it. */
+bool drop_capabilities(struct launch *launch, struct error *err) {
+    /* With no user namespace, few can change that set. no_new_privs keeps them from gaining by it. */
+    uint32_t held = 0;
+    if (launch->in_place && !read_permitted(&held, err)) return false;
+    if (launch->in_place && !(held & CAP_TO_MASK(CAP_SETPCAP))) return hold_only(false, err);
+    if (!hold_only(true, err)) return false;
+    unsigned long capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;
+    if (errno != EINVAL || capability <= CAP_CHECKPOINT_RESTORE)
+        return error_set(err, errno, "empty the bounding set");
+    return hold_only(false, err);
+}
+
+/* Init never executes anything, so its bounding set plays no part. */
+bool drop_init_capabilities(struct launch *launch, struct error *err) {
+    (void)launch;
+    return hold_only(false, err);
+}
+
+bool forbid_new_privileges(struct launch *launch, struct error *err) {
+    (void)launch;
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 || error_set(err, errno, "set no_new_privs");
+}
+
+/* Init stays outside Landlock and seccomp, so the tree must not be able to trace it or use its descriptors.
+ */
+bool shield_init(struct launch *launch, struct error *err) {
+    /* A wrapper has to read init's memory to carry out its calls. The program's own Landlock domain shields
+     * it all the same. */
+    return launch->wrapped || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
+           error_set(err, errno, "become non-dumpable");
+}
+
+bool tie_to_supervisor(struct launch *launch, struct error *err) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+        return error_set(err, errno, "set the parent-death signal");
+    /* The signal does not come if the supervisor is gone already. */
+    struct pollfd channel = {.fd = launch->channel};
+    return poll(&channel, 1, 0) == 0 || error_set(err, 0, "the supervisor is gone");
+}

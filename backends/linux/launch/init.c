@@ -1,0 +1,94 @@
+/* Init while the program runs. Nothing of the tree outlives it. */
+#include "backends/linux/launch/launch.h"
+#include "base/os/descendants.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+bool watch_children(struct launch *launch, struct error *err) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    launch->children = signalfd(-1, &child, SFD_CLOEXEC);
+    return launch->children >= 0 || error_set(err, errno, "signalfd");
+}
+
+/* Parents first, or one could end at its child's death before it has been told. */
+static void signal_tree(const struct launch *launch, int signal) {
+    if (launch->in_place)
+        descendants_signal(launch->init, signal);
+    else
+        kill(-1, signal);
+}
+
+static bool has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
+}
+
+/* In a PID namespace the kernel does it, once init has exited. */
+void end_tree(const struct launch *launch) {
+    if (launch->in_place && has_children()) descendants_end(NULL, NULL);
+}
+
+/* False once the program has ended. A tree that was told to end has until the last of it has, or it is
+ * killed. */
+static bool reap(struct launch *launch) {
+    struct signalfd_siginfo signal;
+    if (read(launch->children, &signal, sizeof signal) < 0) return false;
+    int status = 0;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (child != launch->program) continue;
+        if (WIFSTOPPED(status) && !tell(launch, MESSAGE_STOPPED, status, -1)) return false;
+        if (WIFSTOPPED(status)) continue;
+        launch->status = status;
+        launch->program = 0;
+        if (!launch->ending) break;
+    }
+    if (!child) return true;
+    if (child < 0 && errno != ECHILD) return false;
+    if (child > 0) end_tree(launch);
+    struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
+    last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
+    /* If this is lost, the supervisor sees the channel close, and reports a kill. */
+    bool told = fd_send(launch->channel, &last, sizeof last, -1);
+    (void)told;
+    return false;
+}
+
+/* False once the supervisor is gone. */
+static bool obey(struct launch *launch) {
+    struct message order;
+    if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
+    if (order.kind == MESSAGE_END_TREE) {
+        launch->ending = true;
+        signal_tree(launch, order.value);
+        signal_tree(launch, SIGCONT);
+        return true;
+    }
+    pid_t group = getpgid(launch->program);
+    /* The program is free to join init's own group, which to kill(2) may be -1, and so every process. */
+    pid_t everyone = group > 1 && group != getpgrp() ? -group : launch->program;
+    if (order.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);
+    if (order.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
+        tcsetpgrp(launch->terminal, getpgrp());
+    /* Once it is reaped, its id may be another's. */
+    if (launch->program) kill(order.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : everyone, order.value);
+    return true;
+}
+
+void serve_as_init(struct launch *launch) {
+    /* A pipe must see its end when the program closes it, not when the run ends. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) close(fd);
+    EACH (fd, &launch->plan.kept_fds) close((int)*fd);
+    close(launch->ruleset);
+    close(launch->link);
+    close(launch->release);
+    struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
+    bool serving = tell(launch, MESSAGE_STARTED, 0, -1);
+    while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)
+        serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || obey(launch));
+    end_tree(launch);
+    _exit(0);
+}

@@ -1,0 +1,76 @@
+/* The finished plan that aasm-launch carries out, and its encoding. Every decision is made before this point.
+ */
+#pragma once
+
+#include "base/format/codec.h"
+
+/* Paths hold no symlink, and the launcher follows none. The first operation mounts `/`. */
+enum mount_kind {
+    MOUNT_HOST,    /* the host's `source` */
+    MOUNT_PRIVATE, /* a new, empty directory */
+    MOUNT_PROC,
+    MOUNT_DEVPTS,
+    MOUNT_CGROUP, /* the tree's own group, read-only */
+    MOUNT_BOARD,  /* a new file for the shim, in a file system of its own so that it never finds one full */
+    MOUNT_FILE,   /* a new file that holds `content`, and takes nothing from the scratch's limit */
+    MOUNT_AGAIN,  /* what is already at `path`, over itself */
+    MOUNT_HIDE,   /* something empty and unreadable, over what is at `path` */
+    MAKE_DIRECTORY,
+    MAKE_FILE,    /* holding `source` */
+    MAKE_SYMLINK, /* to `source` */
+    MOUNT_KIND_COUNT,
+};
+
+enum mount_flag {
+    MOUNT_READ_ONLY = 1 << 0,
+    MOUNT_DEVICES = 1 << 1,
+    MOUNT_CREATE = 1 << 2, /* `path` lies in a directory of ours, and may be created */
+    MOUNT_IF_PRESENT = 1 << 3,
+};
+
+struct mount_op {
+    uint32_t kind, flags, mode;
+    const char *path, *source;
+    struct bytes *content; /* it may be filled in until the plan is encoded */
+};
+
+/* Landlock rights beneath a path, as the program sees it. */
+struct access_rule {
+    const char *path;
+    uint32_t rights;
+};
+
+/* Among the rights: the rule is left out if its path is not there. */
+#define RULE_IF_PRESENT (1U << 31)
+
+struct process_limit {
+    uint32_t resource; /* an RLIMIT_ number */
+    uint64_t value;
+};
+
+struct launch_plan {
+    uint32_t uid, gid;
+    uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
+    uint32_t landlock_abi;
+    uint32_t terminal_fds, foreground;
+    uint32_t networked;       /* the program waits until the supervisor says that its network is up */
+    uint32_t mediated;        /* the built-in filter is of no use without its listener */
+    uint32_t denies_tcp;      /* Landlock does, where it can */
+    uint32_t own_proc_rights; /* on the program's own directory of the host's /proc */
+    struct bytes terminal_modes, terminal_size;
+    VEC(struct mount_op) mounts;
+    VEC(struct access_rule) rules;
+    VEC(uint32_t) kept_fds;
+    VEC(struct process_limit) limits;
+    uint64_t scratch_bytes; /* 0 leaves the kernel's limit, which is half of memory */
+    uint32_t board_bytes;
+    struct bytes board_head;
+    struct bytes built_in_filter, policy_filter;
+    const char *workdir;
+    strings argv; /* empty for a rehearsal, which takes every step but the last */
+    strings environment;
+};
+
+struct bytes plan_encode(const struct launch_plan *plan);
+/* The result points into `encoded`. */
+MUST_USE bool plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err);

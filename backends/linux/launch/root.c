@@ -1,0 +1,242 @@
+/* Builds the new root from the plan's mount operations, and moves into it. */
+#include "backends/linux/launch/launch.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* One tmpfs holds every private directory and the new root's mount point. It is attached over the old /proc,
+ * which no plan takes anything from, and goes away with the old root. */
+static const char store_mount_point[] = "/proc";
+
+/* A name in a directory that was reached without following any symlink. Nor is the name ever followed. */
+struct entry {
+    int directory;
+    const char *name;
+};
+
+/* Operations come in order of path, so most share their directory with the one before. */
+struct cursor {
+    const char *path;
+    int fd;
+};
+
+struct builder {
+    struct launch *launch;
+    struct cursor inside, outside;
+    unsigned made;      /* entries in the store */
+    VEC(int) to_freeze; /* private mounts that turn read-only once they hold their mount points */
+};
+
+static int new_filesystem(const char *type, const char *option, const char *value, unsigned attributes) {
+    SCOPED_FD context = fsopen(type, FSOPEN_CLOEXEC);
+    if (context < 0 || (option && fsconfig(context, FSCONFIG_SET_STRING, option, value, 0) < 0) ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+}
+
+static bool restrict_mount(int tree, unsigned attributes, unsigned recursive) {
+    struct mount_attr change = {.attr_set = attributes};
+    return mount_setattr(tree, "", AT_EMPTY_PATH | recursive, &change, sizeof change) == 0;
+}
+
+/* A detached copy of an entry and of every mount beneath it, never less restricted than they are. */
+static int copy_tree(struct entry entry, uint32_t flags) {
+    unsigned attributes = MOUNT_ATTR_NOSUID | (flags & MOUNT_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
+                          (flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
+    SCOPED_FD tree =
+        open_tree(entry.directory, entry.name,
+                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_RECURSIVE);
+    return tree >= 0 && restrict_mount(tree, attributes, AT_RECURSIVE) ? fd_take(&tree) : -1;
+}
+
+static bool give_to_user(const struct builder *builder, struct entry entry) {
+    const struct launch_plan *plan = &builder->launch->plan;
+    return !plan->switch_account ||
+           fchownat(entry.directory, entry.name, plan->uid, plan->gid, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Leaves alone whatever is there already. */
+static bool make_node(const struct builder *builder, struct entry entry, mode_t mode) {
+    int result = S_ISDIR(mode) ? mkdirat(entry.directory, entry.name, mode & ALLPERMS)
+                               : mknodat(entry.directory, entry.name, mode, 0);
+    return result == 0 ? give_to_user(builder, entry) : errno == EEXIST;
+}
+
+static int copy_new_node(struct builder *builder, mode_t mode, uint32_t flags) {
+    struct entry node = {builder->launch->store, text_format("%u", builder->made++)};
+    return make_node(builder, node, mode) ? copy_tree(node, flags) : -1;
+}
+
+static int copy_new_file(struct builder *builder, const struct bytes *content) {
+    struct entry node = {builder->launch->store, text_format("%u", builder->made++)};
+    SCOPED_FD file = openat(node.directory, node.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    return file >= 0 && fd_write_all(file, content->data, content->length) ? copy_tree(node, MOUNT_READ_ONLY)
+                                                                           : -1;
+}
+
+/* `root` is the new root, or AT_FDCWD for the host's. */
+static int open_directory(const struct builder *builder, int root, const char *path, bool create) {
+    int fd = fd_open_exact(root, root == AT_FDCWD ? path : path[1] ? path + 1 : ".");
+    if (fd >= 0 || errno != ENOENT || !create || !path[1]) return fd;
+    SCOPED_FD parent = open_directory(builder, root, path_parent(path), true);
+    struct entry entry = {parent, path_name(path)};
+    return parent >= 0 && make_node(builder, entry, S_IFDIR | 0755) ? fd_open_exact(parent, entry.name) : -1;
+}
+
+/* Its directory is negative on failure. */
+static struct entry locate(const struct builder *builder, struct cursor *cursor, int root, const char *path,
+                           bool create) {
+    const char *parent = path_parent(path);
+    if (cursor->fd < 0 || !text_equal(cursor->path, parent)) {
+        fd_drop(&cursor->fd);
+        *cursor = (struct cursor){parent, open_directory(builder, root, parent, create)};
+    }
+    return (struct entry){cursor->fd, path_name(path)};
+}
+
+static int copy_from_host(struct builder *builder, const struct mount_op *op) {
+    struct entry source = locate(builder, &builder->outside, AT_FDCWD, op->source, false);
+    SCOPED_FD tree = source.directory < 0 ? -1 : copy_tree(source, op->flags);
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) < 0) return -1;
+    /* The plan was made for something else: it has been swapped since, perhaps for a symlink. */
+    errno = ESTALE;
+    return (status.st_mode & S_IFMT) == (op->mode & S_IFMT) ? fd_take(&tree) : -1;
+}
+
+/* Before Linux 6.15 a mount has to be attached before a part of it can be copied. */
+static int make_board(const struct builder *builder) {
+    const struct launch *launch = builder->launch;
+    const struct bytes *head = &launch->plan.board_head;
+    SCOPED_FD system = new_filesystem("tmpfs", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    struct entry entry = {system, "board"};
+    if (system < 0 || mkdirat(launch->store, "board", 0700) < 0 ||
+        move_mount(system, "", launch->store, "board", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return -1;
+    SCOPED_FD file = openat(system, entry.name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool made = file >= 0 && fd_write_all(file, head->data, head->length) &&
+                ftruncate(file, launch->plan.board_bytes) == 0 && give_to_user(builder, entry) &&
+                tell(launch, MESSAGE_BOARD, 0, file);
+    return made ? copy_tree(entry, 0) : -1;
+}
+
+static int make_tree(struct builder *builder, const struct mount_op *op, struct entry target) {
+    unsigned frozen = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
+    struct stat status;
+    switch ((enum mount_kind)op->kind) {
+    case MOUNT_HOST: return copy_from_host(builder, op);
+    case MOUNT_PRIVATE: return copy_new_node(builder, op->mode, 0);
+    case MOUNT_PROC: return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | frozen);
+    case MOUNT_DEVPTS: return new_filesystem("devpts", "ptmxmode", "0666", MOUNT_ATTR_NOEXEC);
+    case MOUNT_CGROUP:
+        return new_filesystem("cgroup2", NULL, NULL,
+                              MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
+    case MOUNT_BOARD: return make_board(builder);
+    case MOUNT_FILE: return copy_new_file(builder, op->content);
+    case MOUNT_AGAIN: return copy_tree(target, op->flags);
+    case MOUNT_HIDE:
+        if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
+        return copy_new_node(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, MOUNT_READ_ONLY);
+    case MAKE_DIRECTORY:
+    case MAKE_FILE:
+    case MAKE_SYMLINK:
+    case MOUNT_KIND_COUNT: break;
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+static bool attach(struct builder *builder, const struct mount_op *op, struct entry target) {
+    SCOPED_FD tree = make_tree(builder, op, target);
+    if (tree < 0 || move_mount(tree, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return false;
+    if (builder->launch->root < 0 && (builder->launch->root = fcntl(tree, F_DUPFD_CLOEXEC, 0)) < 0)
+        return false;
+    if (op->kind == MOUNT_PRIVATE && op->flags & MOUNT_READ_ONLY) PUSH(&builder->to_freeze, fd_take(&tree));
+    return true;
+}
+
+static bool make_entry(const struct builder *builder, const struct mount_op *op, struct entry entry) {
+    if (op->kind == MAKE_DIRECTORY) return make_node(builder, entry, op->mode);
+    if (op->kind == MAKE_SYMLINK)
+        return symlinkat(op->source, entry.directory, entry.name) == 0 || errno == EEXIST;
+    SCOPED_FD file = openat(entry.directory, entry.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return file >= 0 && fd_write_all(file, op->source, strlen(op->source)) && give_to_user(builder, entry);
+}
+
+/* What init cannot reach with its capabilities, the program cannot reach without them. */
+static bool is_out_of_reach(struct entry entry) {
+    struct stat status;
+    if (entry.directory >= 0 && fstatat(entry.directory, entry.name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return false;
+    return errno == ENOENT || errno == EACCES;
+}
+
+static bool carry_out(struct builder *builder, const struct mount_op *op) {
+    const struct launch *launch = builder->launch;
+    bool create = op->flags & MOUNT_CREATE;
+    struct entry target = launch->root < 0
+                              ? (struct entry){launch->store, "root"}
+                              : locate(builder, &builder->inside, launch->root, op->path, create);
+    if (op->flags & MOUNT_IF_PRESENT && is_out_of_reach(target)) return true;
+    if (target.directory < 0) return false;
+    if (op->kind >= MAKE_DIRECTORY) return make_entry(builder, op, target);
+    return (!create || make_node(builder, target, S_ISDIR(op->mode) ? S_IFDIR | 0755 : S_IFREG | 0444)) &&
+           attach(builder, op, target);
+}
+
+bool mount_store(struct launch *launch, struct error *err) {
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return error_set(err, errno, "make the mounts private");
+    int store = launch->store = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
+    return (store >= 0 && move_mount(store, "", AT_FDCWD, store_mount_point, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
+            mkdirat(store, "root", 0700) == 0) ||
+           error_set(err, errno, "tmpfs");
+}
+
+/* An empty file takes about a kibibyte of the kernel's memory, which the size does not count. */
+bool limit_store(struct launch *launch, struct error *err) {
+    const struct launch_plan *plan = &launch->plan;
+    if (!plan->scratch_bytes) return true;
+    uintmax_t pages = plan->scratch_bytes / (uintmax_t)getpagesize(),
+              files = plan->scratch_bytes / 1024 + plan->mounts.count * 4;
+    EACH (op, &plan->mounts)
+        if (op->kind == MOUNT_FILE)
+            pages += (op->content->length + (size_t)getpagesize() - 1) / (size_t)getpagesize();
+    SCOPED_FD context = fspick(launch->store, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    return (context >= 0 &&
+            fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages ? pages : 1), 0) ==
+                0 &&
+            fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", text_format("%ju", files), 0) == 0 &&
+            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0) ||
+           error_set(err, errno, "tmpfs");
+}
+
+bool build_root(struct launch *launch, struct error *err) {
+    struct builder builder = {.launch = launch, .inside.fd = -1, .outside.fd = -1};
+    mode_t callers_mask = umask(0);
+    launch->root = -1;
+    EACH (op, &launch->plan.mounts)
+        if (!carry_out(&builder, op)) return error_set(err, errno, "%s", op->path);
+    EACH (tree, &builder.to_freeze) {
+        if (!restrict_mount(*tree, MOUNT_ATTR_RDONLY, 0))
+            return error_set(err, errno, "make a directory read-only");
+        fd_drop(tree);
+    }
+    fd_drop(&builder.inside.fd);
+    fd_drop(&builder.outside.fd);
+    fd_drop(&launch->store);
+    umask(callers_mask);
+    return true;
+}
+
+/* pivot_root(".", ".") stacks the old root on the new one, from where it can be detached. */
+bool enter_root(struct launch *launch, struct error *err) {
+    SCOPED_FD root = fd_take(&launch->root);
+    if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0) return error_set(err, errno, "pivot_root");
+    return umount2(".", MNT_DETACH) == 0 || error_set(err, errno, "detach the old root");
+}

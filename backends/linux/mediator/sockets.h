@@ -1,0 +1,29 @@
+/* The tree's sockets. The supervisor makes each one and keeps a copy, so that it can connect it to an address
+ * that it has read once and checked. No decision rests on memory that the tree could change afterwards. */
+#pragma once
+
+#include "backends/linux/mediator/connect_worker.h"
+#include "backends/linux/mediator/listen_table.h"
+#include "policy/net/network_spec.h"
+
+enum { MAX_HELD_SOCKETS = 4096 };
+
+struct sockets {
+    bool landlock_holds_unix;
+    strings unix_roots; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
+    strings unix_holes; /* and not beneath one of these */
+    const struct network_spec *network;
+    struct relay relay;         /* its listener is -1 unless the run has a proxy of its own */
+    struct endpoint standalone; /* its port is 0 unless the run uses one */
+    struct held_socket {
+        ino_t inode; /* 0 if the place is free */
+        int fd;
+    } held[MAX_HELD_SOCKETS];
+    size_t made;
+    struct servers servers;
+};
+
+void sockets_create(struct sockets *sockets, const struct call *call);
+void sockets_bind(struct sockets *sockets, const struct call *call);
+void sockets_listen(struct sockets *sockets, const struct call *call);
+void sockets_connect(struct sockets *sockets, const struct call *call);

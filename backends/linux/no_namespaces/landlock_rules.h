@@ -1,0 +1,24 @@
+/* The file policy as Landlock rules alone. A rule gives its rights to all that lies beneath it, and none
+ * takes any back. */
+#pragma once
+
+#include "backends/capabilities.h"
+#include "backends/linux/launch/plan.h"
+#include "backends/linux/no_namespaces/rundir.h"
+
+/* Adds the rules for the grants and the baseline. Looks at the host, and changes nothing. */
+MUST_USE bool access_plan(const struct spec *spec, const struct scratch *scratch, struct launch_plan *plan,
+                          struct error *err);
+void access_plan_proc(const struct file_spec *files, struct launch_plan *plan);
+void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
+
+/* Finds a place for the scratch. False, with `unavailable` set, if there is none. */
+MUST_USE bool access_discover(struct capabilities *out);
+/* What such rules leave open: on this kernel, and for one spec. */
+void access_limit(struct capabilities *capabilities);
+void access_narrow(const struct spec *spec, struct capabilities *capabilities);
+/* Whether something that is hidden lies inside a grant. */
+bool access_carves(const struct file_spec *files);
+/* Whether the tree has the real home, and not one in the scratch. */
+bool access_keeps_home(const struct file_spec *files);
+bool access_shows_processes(const struct file_spec *files);

@@ -1,0 +1,56 @@
+#include "base/os/remove.h"
+
+#include "base/fd.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { MAX_DEPTH = 32 };
+
+struct removal {
+    int top;
+    unsigned long lifted;
+};
+
+/* Through a descriptor, since a change of mode by name would follow a link. */
+static DIR *open_up(int parent, const char *name) {
+    char handle[32];
+    SCOPED_FD place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", place);
+    if (place < 0) return NULL;
+    chmod(handle, S_IRWXU);
+    return opendir(handle);
+}
+
+/* What lies too deep is moved to the top, for the next pass. */
+static void lift(struct removal *removal, int parent, const char *name) {
+    char lifted[32];
+    snprintf(lifted, sizeof lifted, "lifted-%d-%lu", getpid(), removal->lifted);
+    removal->lifted += renameat(parent, name, removal->top, lifted) == 0;
+}
+
+static void remove_directory(struct removal *removal, int parent, const char *name, int depth) {
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0) return;
+    DIR *directory = open_up(parent, name);
+    if (!directory) return;
+    if (!depth) removal->top = dirfd(directory);
+    if (depth == MAX_DEPTH) lift(removal, parent, name);
+    for (const struct dirent *entry; depth < MAX_DEPTH && (entry = readdir(directory));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
+            (entry->d_type == DT_DIR ||
+             (unlinkat(dirfd(directory), entry->d_name, 0) < 0 && errno == EISDIR)))
+            remove_directory(removal, dirfd(directory), entry->d_name, depth + 1);
+    closedir(directory);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void remove_tree(int parent, const char *name) {
+    struct removal removal = {0};
+    unsigned long before = 0;
+    do {
+        before = removal.lifted;
+        remove_directory(&removal, parent, name, 0);
+    } while (removal.lifted > before);
+}

@@ -1,0 +1,172 @@
+#include "cgroup/root.h"
+
+#include "base/fd.h"
+#include "base/os/resolved_path.h"
+#include "base/path.h"
+#include "cgroup/subtree.h"
+#include "cgroup/systemd.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+const char *const cgroup_source_tokens[] = {CGROUP_SOURCES(AS_TOKEN)};
+
+static const char delegate_one[] = "have a subtree delegated to you, and name it in AASM_CGROUP_ROOT";
+
+/* The part of a group's path that is the nearest systemd unit's, or NULL. */
+static const char *unit_path(const char *path) {
+    static const char *const kinds[] = {".service", ".scope", ".slice", ".socket", ".mount", ".swap"};
+    for (; path[1]; path = path_parent(path))
+        for (size_t i = 0; i < COUNT(kinds); i++)
+            if (text_ends_with(path, kinds[i])) return path;
+    return NULL;
+}
+
+static bool is_marked_delegated(const char *unit) {
+    char mark = 0;
+    return (getxattr(unit, "user.delegate", &mark, 1) == 1 ||
+            getxattr(unit, "trusted.delegate", &mark, 1) == 1) &&
+           mark == '1';
+}
+
+/* Being able to write to it proves nothing: root can write to every group, and a user to all their manager's.
+ */
+static bool is_systemds(const struct hierarchy *hierarchy, const char *path) {
+    const char *unit = unit_path(path);
+    if (!unit) return text_equal(path, hierarchy->mount_point) && systemd_is_running();
+    /* That one is delegated to the user's manager. */
+    if (text_after(path_name(unit), "user@")) return text_equal(unit, path);
+    if (text_ends_with(unit, ".slice")) return true;
+    /* An older user manager leaves no mark. */
+    return !is_marked_delegated(unit) && !systemd_delegates(path_name(unit), strstr(unit, "/user@"));
+}
+
+static bool may_write(const char *group, const char *name) {
+    return faccessat(AT_FDCWD, path_join(group, name), W_OK, AT_EACCESS) == 0;
+}
+
+/* NULL, or what keeps us from making groups in it. */
+static const char *objection(const struct hierarchy *hierarchy, const char *path) {
+    if (!may_write(path, ".") || !may_write(path, "cgroup.procs") ||
+        !may_write(path, "cgroup.subtree_control"))
+        return errno == EROFS ? "is mounted read-only" : "is not delegated to this user";
+    const char *type = file_text(path_join(path, "cgroup.type"), GROUP_FILE_BYTES);
+    if (type && !text_equal(type, "domain\n")) return "is threaded";
+    return is_systemds(hierarchy, path) ? "is managed by systemd, and not delegated" : NULL;
+}
+
+static unsigned controllers_in(const char *path) {
+    SCOPED_FD group = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return group_file_controllers(group, "cgroup.controllers");
+}
+
+/* The kernel lets a process into a group only if it could move there through the one that holds both. */
+static const char *objection_to_named(const struct hierarchy *hierarchy, const char *path, const char *own) {
+    const char *common = own;
+    if (!hierarchy_holds(path) || !path_within(path, hierarchy->mount_point))
+        return text_format("is not a directory beneath %s; name one, or unset the variable",
+                           hierarchy->mount_point);
+    const char *problem = objection(hierarchy, path);
+    if (problem) return text_format("%s; name one that you own, or unset the variable", problem);
+    while (!path_within(path, common)) common = path_parent(common);
+    return may_write(common, "cgroup.procs")
+               ? NULL
+               : text_format("cannot be entered from %s, where aasm is; start aasm inside that subtree", own);
+}
+
+static struct cgroup_site named_site(struct cgroup_site site, const char *named, const char *own) {
+    const char *path = *named == '/' ? place_resolve(named).path : named,
+               *problem =
+                   *named == '/' ? objection_to_named(&site.hierarchy, path, own) : "is not an absolute path";
+    site.misnamed = problem;
+    if (problem) {
+        site.problem = text_format("AASM_CGROUP_ROOT=%s %s", named, problem);
+        return site;
+    }
+    return (struct cgroup_site){CGROUP_NAMED, site.hierarchy, path, .controllers = controllers_in(path)};
+}
+
+static struct cgroup_site own_site(struct cgroup_site site, const char *own) {
+    const char *problem = objection(&site.hierarchy, own);
+    if (!problem)
+        return (struct cgroup_site){CGROUP_OWN, site.hierarchy, own, .controllers = controllers_in(own)};
+    site.problem = text_format(
+        "our cgroup %s %s; %s", own, problem,
+        systemd_is_running()
+            ? text_format("start your systemd user manager, with: loginctl enable-linger %u", geteuid())
+            : delegate_one);
+    return site;
+}
+
+/* A scope gets what its manager has. */
+static struct cgroup_site systemd_site(struct cgroup_site site) {
+    const char *manager = site.hierarchy.mount_point;
+    if (geteuid() != 0)
+        manager = text_format("%s/user.slice/user-%u.slice/user@%u.service", manager, geteuid(), geteuid());
+    return (struct cgroup_site){CGROUP_SYSTEMD, site.hierarchy, NULL, .controllers = controllers_in(manager)};
+}
+
+static void lower(uint64_t *limit, uint64_t value) {
+    if (value && (!*limit || value < *limit)) *limit = value;
+}
+
+static void tighten(struct group_limits *limits, const struct group_limits *others) {
+    lower(&limits->memory_bytes, others->memory_bytes);
+    lower(&limits->pids, others->pids);
+    lower(&limits->milli_cpus, others->milli_cpus);
+}
+
+/* Of our own group and those above it, as far as they do not hold the site too. */
+static struct group_limits limits_left_behind(const struct cgroup_site *site, const char *own) {
+    struct group_limits limits = {0};
+    for (; path_within(own, site->hierarchy.mount_point) && own[1] &&
+           !(site->path && path_within(site->path, own));
+         own = path_parent(own)) {
+        SCOPED_FD group = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        const struct group_limits held = group_file_limits(group, false);
+        tighten(&limits, &held);
+    }
+    if (!(site->controllers & controller_bit(CONTROLLER_MEMORY))) limits.memory_bytes = 0;
+    if (!(site->controllers & controller_bit(CONTROLLER_PIDS))) limits.pids = 0;
+    if (!(site->controllers & controller_bit(CONTROLLER_CPU))) limits.milli_cpus = 0;
+    return limits;
+}
+
+struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked) {
+    struct group_limits limits = site->carried;
+    tighten(&limits, asked);
+    return limits;
+}
+
+static const char *why_lacking(const struct cgroup_site *site, unsigned wanted) {
+    if (wanted & ~controllers_in(site->hierarchy.mount_point))
+        return text_format("cgroup v2 at %s lacks its controller; if cgroup v1 holds that, boot with "
+                           "systemd.unified_cgroup_hierarchy=1",
+                           site->hierarchy.mount_point);
+    if (site->source == CGROUP_SYSTEMD)
+        return "systemd does not delegate its controller to users; as root, give user@.service the setting "
+               "Delegate=cpu memory pids";
+    if (site->source == CGROUP_NONE) return site->problem;
+    return text_format(
+        "its controller is not delegated to %s; enable it in the parent's cgroup.subtree_control",
+        site->path);
+}
+
+struct cgroup_site cgroup_site_find(const char *named, unsigned wanted) {
+    struct cgroup_site site = {0};
+    struct error err;
+    const char *own = hierarchy_find(&site.hierarchy, &err) ? hierarchy_group_of(&site.hierarchy, 0) : NULL;
+    if (!own)
+        return (struct cgroup_site){.problem = text_format("%s; mount it, and %s", err.text, delegate_one),
+                                    .misnamed = named};
+    if (text_equal(path_name(own), SUBTREE_LEAF)) own = path_parent(own);
+    site = named ? named_site(site, named, own) : own_site(site, own);
+    if (!named && (!site.source || wanted & ~site.controllers) && systemd_has_manager()) {
+        struct cgroup_site scope = systemd_site(site);
+        if (!site.source || !(wanted & ~scope.controllers)) site = scope;
+    }
+    if (site.source) site.carried = limits_left_behind(&site, own);
+    if (!site.misnamed && wanted & ~site.controllers)
+        site.problem = why_lacking(&site, wanted & ~site.controllers);
+    return site;
+}

@@ -1,0 +1,99 @@
+# The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
+PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
+STATIC_PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns
+GENERATOR := $(BUILD)/obj/generate
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc)
+
+folders = $(wildcard $(addsuffix /*.c,$(1)))
+files = $(addprefix $(1)/,$(addsuffix .c,$(2)))
+
+BASE := $(call files,base,arena error fd number path text)
+POLICY := $(call folders,policy policy/*)
+PROXY_CLIENT := $(call files,netns,broker_discovery event protocol proxy_client sockets tcp_table)
+
+# aasm, aasm-run and aasm-oci, less their entry points.
+SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
+	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
+	$(call folders,backends/linux backends/linux/mediator backends/linux/no_namespaces) \
+	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c \
+	$(call folders,runner runner/explain runner/receipts runner/report runner/run) $(call files,runner/cli,jq options)
+COMMANDS := $(call folders,runner/cli/commands)
+OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
+SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd
+
+LAUNCHER := $(call folders,backends/linux/launch) $(BASE) base/format/codec.c $(call files,base/os,descendants process)
+NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
+
+# aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
+PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
+	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
+	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install random resolved_path)
+PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
+PROXY_LIBS := -lyaml -levent_core -lcares -lhttp_parser
+
+JQ := runner/log.c $(BASE)
+SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c
+
+# Libraries refer to name service functions in code that we never call. Those cannot be linked statically.
+unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
+NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
+USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(name)_r) getgrouplist initgroups
+
+$(BUILD)/bin/aasm: $(call objects,runner/cli/aasm.c $(COMMANDS) $(SUPERVISOR))
+$(BUILD)/bin/aasm-run: $(call objects,runner/cli/aasm_run.c $(COMMANDS) $(SUPERVISOR))
+$(BUILD)/bin/aasm-oci: $(call objects,oci/main.c $(OCI) $(SUPERVISOR))
+$(addprefix $(BUILD)/bin/,aasm aasm-run aasm-oci): private LIBS = $(SUPERVISOR_LIBS)
+
+$(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER))
+$(BUILD)/libexec/aasm/aasm-launch: private LIBS = -lcap-ng $(call unreachable,$(USER_SERVICES))
+
+$(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(NETNS))
+$(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 \
+	$(call unreachable,getaddrinfo getprotobyname getprotobyname_r getprotobynumber getprotobynumber_r dlopen)
+
+$(BUILD)/bin/aa-proxy: $(call objects,netns/proxy/main.c $(PROXY))
+$(BUILD)/bin/aa-proxy: private LIBS = $(PROXY_LIBS) $(call unreachable,$(NAME_SERVICES))
+
+# Linked dynamically, so that it gets the system's updates of OpenSSL.
+$(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(PROXY_TLS) $(PROXY))
+$(BUILD)/libexec/aasm/aa-proxy-tls: private LIBS = $(PROXY_LIBS) -lssl -lcrypto
+
+$(BUILD)/libexec/aasm/aasm-jq: $(call objects,runner/cli/aasm_jq.c $(JQ))
+$(BUILD)/libexec/aasm/aasm-jq: private LIBS = -ljq
+
+$(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
+$(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd
+
+$(addprefix $(BUILD)/,$(STATIC_PROGRAMS)): private PIE = $(or $(STATIC),-pie)
+$(addprefix $(BUILD)/,$(filter-out %.so,$(PROGRAMS))): $(INSTALLED)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(LIBS)
+
+# Loaded into every program of the tree, whichever C library that has, so it links to none. Each further segment
+# would add to the time of every exec.
+$(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) base/os/raw_syscall.h Makefile | $(FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
+		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc
+
+$(call objects,policy/parse/load.c policy/parse/values.c backends/linux/seccomp/filters.c): $(filter-out %/revision.inc,$(GENERATED))
+$(call objects,base/version.c): $(BUILD)/gen/revision.inc
+
+# It runs during the build. For another architecture, EMULATOR runs it.
+$(GENERATOR): $(call objects,backends/linux/seccomp/generate.c base/arena.c base/text.c) $(INSTALLED)
+	$(LINK) -o $@ $(filter %.o,$^) -lseccomp
+
+$(BUILD)/gen/filters.inc: $(GENERATOR)
+	@mkdir -p $(@D)
+	$(EMULATOR) $< filters >$@
+
+$(BUILD)/gen/syscall_%.inc: $(GENERATOR)
+	@mkdir -p $(@D)
+	$(EMULATOR) $< $* >$@
+
+$(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.yaml)
+	@mkdir -p $(@D)
+	$^ >$@
+
+$(BUILD)/gen/revision.inc: always
+	@$(call record,'"$(REVISION)"')

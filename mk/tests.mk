@@ -1,0 +1,86 @@
+# Tests, fuzzing and benchmarks.
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/helpers/*.c))
+
+# Test programs take what they need from an archive of everything but the entry points.
+TESTED := $(BUILD)/obj/tested.a
+TESTED_LIBS := $(SUPERVISOR_LIBS) $(PROXY_LIBS)
+$(TESTED): $(call objects,$(sort $(SUPERVISOR) $(COMMANDS) $(OCI) $(PROXY))) $(INSTALLED)
+	@rm -f $@
+	$(AR) qcs $@ $(filter %.o,$^)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/support.o $(TESTED)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(TESTED_LIBS) -lcmocka
+
+# With no fuzzer, each target only replays the files that it is given.
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/common/input.c $(if $(FUZZER),,tests/fuzz/common/replay.c)) $(TESTED)
+	@mkdir -p $(@D)
+	$(LINK) $(FUZZER) -o $@ $^ $(TESTED_LIBS)
+
+$(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(TESTED)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(TESTED_LIBS)
+
+# These run inside the boundary, where a sanitizer's runtime cannot work.
+$(addprefix $(BUILD)/helpers/,probe hog): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
+
+test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+
+# In turn, so that their output does not mix.
+test: test-programs
+	@$(MAKE) -s test-unit
+	@$(MAKE) -s test-e2e
+
+test-unit: $(UNIT_TESTS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+	@set -e; for test in $(UNIT_TESTS); do $$test; done
+	@set -e; for target in $(FUZZ_TARGETS); do $(BUILD)/fuzz/$$target tests/fuzz/corpus/$$target/*; done
+
+test-e2e: all $(HELPERS) $(if $(STATIC),image)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
+
+capabilities:
+	$(MAKE) test-e2e PYTEST_ARGS="-k conformance --capabilities docs/capabilities.md"
+
+test-agents: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)
+
+test-guest: all image $(HELPERS)
+	$(PYTHON) -B tests/guest/boot.py $(BUILD) $(GUESTS)
+
+test-kubernetes: all image $(HELPERS)
+	$(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/kubernetes
+	$(PYTHON) -B tests/guest/boot.py $(BUILD) kubelet
+
+test-sanitized: | $(FIRST)
+	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \
+		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
+
+stress: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/stress $(PYTEST_ARGS)
+
+fuzz: | $(FIRST)
+	$(MAKE) $(addprefix fuzz-,$(FUZZ_TARGETS)) BUILD=$(BUILD)/fuzzing CC=clang STATIC= CFLAGS="-O1 -g" FUZZER=-fsanitize=fuzzer \
+		SANITIZE="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+
+# What fails is left in the target's corpus, where `make test` replays it.
+fuzz-%: $(BUILD)/fuzz/%
+	@mkdir -p $(BUILD)/found/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -max_len=70000 -print_final_stats=1 -artifact_prefix=tests/fuzz/corpus/$*/ \
+		$(BUILD)/found/$* tests/fuzz/corpus/$* 2>$(BUILD)/$*.log || { tail -n 40 $(BUILD)/$*.log; exit 1; }
+	@echo "$*: $$(grep ^Done $(BUILD)/$*.log)"
+
+$(BUILD)/bench/load: $(BUILD)/obj/tests/bench/load.o
+	@mkdir -p $(@D)
+	$(LINK) -pthread -o $@ $^
+
+$(BUILD)/bench/layer: private PIE = $(or $(STATIC),-pie)
+$(BUILD)/bench/layer: $(BUILD)/obj/tests/bench/layer.o $(TESTED)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(SUPERVISOR_LIBS)
+
+bench: all $(BUILD)/bench/load $(BUILD)/bench/layer
+	$(PYTHON) -B tests/bench/bench.py $(BUILD) $(BENCH)

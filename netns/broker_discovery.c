@@ -1,0 +1,75 @@
+#include "netns/broker_discovery.h"
+
+#include "base/fd.h"
+#include "base/format/pem.h"
+#include "netns/sockets.h"
+
+#include <poll.h>
+#include <time.h>
+
+enum { PATIENCE_SECONDS = 10, STEP_MILLISECONDS = 200 };
+
+#define STATUS_LINE "HTTP/1.1 200 OK\r\n"
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+const char *roster_reply(const struct network_spec *network, const char *authority) {
+    strings lines = {0};
+    EACH (binding, &network->bindings)
+        PUSH(&lines, text_format("%s=%s\n", binding->name, binding->placeholder));
+    strings_sort_unique(&lines);
+    const char *body = text_format("%s%s", strings_join(&lines, ""), authority ? authority : "");
+    return text_format(STATUS_LINE
+                       "Content-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                       strlen(body), body);
+}
+
+const char *roster_parse(const char *reply, struct secrets *out) {
+    const char *at = text_after(reply, STATUS_LINE) ? strstr(reply, "\r\n\r\n") : NULL;
+    if (!at) return "it does not answer as aa-proxy does";
+    for (at += strlen("\r\n\r\n"); *at && *at != '-';) {
+        size_t name = strspn(at, WORD), placeholder = at[name] == '=' ? strspn(at + name + 1, WORD "-") : 0;
+        if (!name || !placeholder || at[name + 1 + placeholder] != '\n') return "its list is damaged";
+        PUSH(&out->found, (struct secret){text_slice(at, name), "", text_slice(at + name + 1, placeholder)});
+        at += name + placeholder + 2;
+    }
+    strings blocks = {0};
+    pem_find(at, &blocks);
+    if (blocks.count == 1 && pem_decode(blocks.items[0]).length) out->authority = blocks.items[0];
+    return out->found.count && !out->authority ? "it sent no certificate" : NULL;
+}
+
+static bool await(int fd, short events, time_t deadline) {
+    while (time(NULL) <= deadline)
+        if (poll(&(struct pollfd){fd, events, 0}, 1, STEP_MILLISECONDS) > 0) return true;
+    errno = ETIMEDOUT;
+    return false;
+}
+
+/* Leaves the cause in errno. */
+static bool ask(const struct endpoint *proxy, struct buffer *reply) {
+    static const char request[] = "GET " ROSTER_PATH " HTTP/1.0\r\n\r\n";
+    union socket_address address;
+    socklen_t size = socket_address_of(&proxy->address, proxy->port, &address);
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    SCOPED_FD fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) ||
+        !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
+        shutdown(fd, SHUT_WR) < 0)
+        return false;
+    for (char piece[4096]; reply->length <= MAX_ROSTER_BYTES;) {
+        ssize_t got = await(fd, POLLIN, deadline) ? read(fd, piece, sizeof piece) : -1;
+        if (got <= 0) return !got;
+        buffer_add(reply, piece, (size_t)got);
+    }
+    errno = EFBIG;
+    return false;
+}
+
+void roster_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found) {
+    char text[ENDPOINT_TEXT_SIZE];
+    struct buffer reply = {0};
+    const char *problem = ask(proxy, &reply) ? roster_parse(buffer_text(&reply), out) : strerror(errno);
+    if (problem)
+        diagnose_error(found, NULL, "no aa-proxy answers at %s: %s; start aa-proxy there first",
+                       endpoint_text(proxy, text), problem);
+}

@@ -1,0 +1,16 @@
+/* How a run learns what a standalone proxy brokers: a line of NAME=PLACEHOLDER for each secret, and then the
+ * certificate of its authority. */
+#pragma once
+
+#include "policy/diagnostics.h"
+#include "policy/host/secrets.h"
+#include "policy/net/network_spec.h"
+
+#define ROSTER_PATH "/aasm/brokered"
+enum { MAX_ROSTER_BYTES = 64 << 10 };
+
+/* The whole HTTP reply. `authority` is NULL if nothing is brokered. */
+const char *roster_reply(const struct network_spec *network, const char *authority);
+/* NULL, or what is wrong with it. The secrets' values are left empty. */
+const char *roster_parse(const char *reply, struct secrets *out);
+void roster_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found);

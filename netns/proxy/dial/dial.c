@@ -1,0 +1,259 @@
+#include "netns/proxy/dial/dial.h"
+
+#include "base/fd.h"
+#include "netns/proxy/dial/resolver.h"
+#include "netns/proxy/dial/routes.h"
+#include "netns/proxy/dial/tunnel_request.h"
+#include "netns/sockets.h"
+
+#include <stdio.h>
+
+/* The head start is RFC 8305's. */
+enum { DIAL_MILLISECONDS = 30000, HEAD_START_MILLISECONDS = 250 };
+
+struct attempt {
+    int fd;
+    struct event event;
+};
+
+struct dial {
+    struct proxy *proxy;
+    dialled_function *done;
+    void *owner;
+    enum road road;
+    struct endpoint to; /* as a chained proxy is told it */
+    const struct chain *chain;
+    bool begun;
+    struct lookup *lookup;
+    struct addresses addresses;
+    size_t tried;
+    int failure;
+    struct attempt attempts[MAX_ADDRESSES];
+    struct event step, deadline;
+    struct tunnel_reply reply;
+};
+
+static void abandon(struct attempt *attempt) {
+    if (attempt->fd >= 0) event_del(&attempt->event);
+    fd_drop(&attempt->fd);
+}
+
+void dial_cancel(struct dial *dial) {
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) abandon(&dial->attempts[i]);
+    resolver_cancel(&dial->lookup);
+    event_del(&dial->step);
+    event_del(&dial->deadline);
+    free(dial);
+}
+
+static void finish(struct dial *dial, struct dialled result) {
+    dialled_function *done = dial->done;
+    void *owner = dial->owner;
+    dial_cancel(dial);
+    done(owner, &result);
+}
+
+static void give_up(struct dial *dial, const char *problem) {
+    char via[ENDPOINT_TEXT_SIZE], detail[2 * ENDPOINT_TEXT_SIZE];
+    if (dial->chain)
+        snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->chain->proxy, via),
+                 problem);
+    finish(dial, (struct dialled){RULING_FAILED, dial->chain ? detail : problem, -1, false});
+}
+
+static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
+    event_del(&attempt->event);
+    finish(dial, (struct dialled){RULING_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy});
+}
+
+static struct attempt *attempt_on(struct dial *dial, int fd) {
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
+        if (dial->attempts[i].fd == fd) return &dial->attempts[i];
+    return NULL;
+}
+
+static void watch(struct dial *dial, struct attempt *attempt, short what, event_callback_fn callback) {
+    event_assign(&attempt->event, dial->proxy->loop, attempt->fd, what, callback, dial);
+    event_add(&attempt->event, NULL);
+}
+
+static void on_reply(evutil_socket_t fd, short what, void *argument) {
+    struct dial *dial = argument;
+    const char *problem = tunnel_reply_read(fd, &dial->reply);
+    (void)what;
+    if (problem)
+        give_up(dial, problem);
+    else if (dial->reply.complete)
+        succeed(dial, attempt_on(dial, fd), false);
+}
+
+static void take_winner(struct dial *dial, struct attempt *winner) {
+    /* Proxies echo a failed request in their error pages, so one with a password never gets the tree's. */
+    bool is_proxy = dial->chain && dial->road == ROAD_PLAIN_HTTP && !*dial->chain->authorization;
+    socket_tune(winner->fd);
+    if (!dial->chain || is_proxy) {
+        succeed(dial, winner, is_proxy);
+        return;
+    }
+    event_del(&dial->step);
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
+        if (&dial->attempts[i] != winner) abandon(&dial->attempts[i]);
+    if (tunnel_request_send(winner->fd, &dial->to, dial->chain->authorization))
+        watch(dial, winner, EV_READ | EV_PERSIST, on_reply);
+    else
+        give_up(dial, strerror(errno));
+}
+
+static int socket_in_tree(const struct proxy *proxy, int family) {
+    int failure = 0, fd = -1;
+    if (fd_send(proxy->socket_source, &family, sizeof family, -1) &&
+        fd_receive(proxy->socket_source, &failure, sizeof failure, &fd) >= 0)
+        errno = failure ? failure : EPIPE;
+    return fd;
+}
+
+/* Of the reasons why an address failed, having no route to its whole family says least. */
+static void note_failure(struct dial *dial, int errnum) {
+    if (!dial->failure || (errnum != ENETUNREACH && !socket_lacks_ipv6(errnum))) dial->failure = errnum;
+}
+
+static void try_next(struct dial *dial);
+
+static void on_connected(evutil_socket_t fd, short what, void *argument) {
+    struct dial *dial = argument;
+    int failure = 0;
+    (void)what;
+    if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) < 0) failure = errno;
+    if (!failure) {
+        take_winner(dial, attempt_on(dial, fd));
+        return;
+    }
+    note_failure(dial, failure);
+    abandon(attempt_on(dial, fd));
+    try_next(dial);
+}
+
+static bool start_attempt(struct dial *dial, const struct address *address) {
+    struct attempt *attempt = &dial->attempts[dial->tried++];
+    union socket_address where;
+    socklen_t size =
+        socket_address_of(address, dial->chain ? dial->chain->proxy.port : dial->to.port, &where);
+    int family = socket_family(address);
+    SCOPED_FD fd = dial->road == ROAD_INWARD && dial->proxy->socket_source >= 0
+                       ? socket_in_tree(dial->proxy, family)
+                       : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &where.any, size) < 0 && errno != EINPROGRESS)) {
+        note_failure(dial, errno);
+        return false;
+    }
+    attempt->fd = fd_take(&fd);
+    watch(dial, attempt, EV_WRITE, on_connected);
+    return true;
+}
+
+static void try_next(struct dial *dial) {
+    while (dial->tried < dial->addresses.count && !start_attempt(dial, &dial->addresses.items[dial->tried]))
+        continue;
+    bool waiting = false;
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) waiting |= dial->attempts[i].fd >= 0;
+    if (!waiting)
+        give_up(dial, strerror(dial->failure));
+    else if (dial->tried < dial->addresses.count)
+        timer_start(&dial->step, HEAD_START_MILLISECONDS);
+}
+
+static enum ruling guard(const struct dial *dial, const struct address *address) {
+    bool own = address_needs(address) == REACH_PUBLIC && routes_is_own(dial->proxy->routes, address);
+    return egress_rule_on_address(&dial->proxy->network, &dial->to, address, own);
+}
+
+static void refuse(struct dial *dial, enum ruling ruling, const struct address *address) {
+    char text[ENDPOINT_TEXT_SIZE];
+    endpoint_text(&(struct endpoint){.address = *address, .port = dial->to.port}, text);
+    finish(dial, (struct dialled){ruling, text, -1, false});
+}
+
+static void on_resolved(void *owner, const struct addresses *found, const char *problem) {
+    struct dial *dial = owner;
+    /* The chained proxy is the operator's choice, and not the tree's. */
+    bool trusted = dial->chain || dial->road == ROAD_INWARD;
+    enum ruling first = RULING_UNLISTED;
+    for (size_t i = 0; i < found->count; i++) {
+        enum ruling ruling = trusted ? RULING_ALLOWED : guard(dial, &found->items[i]);
+        if (!i) first = ruling;
+        if (ruling == RULING_ALLOWED) dial->addresses.items[dial->addresses.count++] = found->items[i];
+    }
+    if (dial->addresses.count)
+        try_next(dial);
+    else if (found->count)
+        refuse(dial, first, found->items);
+    else
+        give_up(dial, problem);
+}
+
+/* What is known of its address is checked here, and a pinned name is passed on as its address. */
+static bool choose_chain(struct dial *dial, const struct address *known) {
+    const struct chains *chains = &dial->proxy->network.chains;
+    bool plain = dial->road == ROAD_PLAIN_HTTP;
+    dial->chain = chains_choose(chains, &dial->to, plain);
+    if (!dial->chain || !known) return true;
+    const struct endpoint at = {.address = *known, .port = dial->to.port};
+    if (!(dial->chain = chains_choose(chains, &at, plain))) return true;
+    enum ruling ruling = guard(dial, known);
+    if (ruling != RULING_ALLOWED) {
+        refuse(dial, ruling, known);
+        return false;
+    }
+    if (*dial->to.name) dial->road = ROAD_TUNNEL;
+    dial->to = at;
+    return true;
+}
+
+static void begin(struct dial *dial) {
+    const struct endpoint *peer = &dial->to;
+    const struct address *known = NULL;
+    if (dial->road != ROAD_INWARD) {
+        known = *peer->name ? egress_pin(&dial->proxy->network, peer->name) : &peer->address;
+        if (!choose_chain(dial, known)) return;
+    }
+    if (dial->chain) {
+        peer = &dial->chain->proxy;
+        known = *peer->name ? NULL : &peer->address;
+    }
+    if (known)
+        on_resolved(dial, &(struct addresses){{*known}, 1}, NULL);
+    else if (endpoint_is_loopback(peer))
+        on_resolved(dial, &(struct addresses){{socket_loopback(AF_INET), socket_loopback(AF_INET6)}, 2},
+                    NULL);
+    else
+        resolver_start(dial->proxy->resolver, peer->name, &dial->lookup, on_resolved, dial);
+}
+
+static void on_step(evutil_socket_t none, short what, void *argument) {
+    struct dial *dial = argument;
+    bool begun = dial->begun;
+    (void)none, (void)what;
+    dial->begun = true;
+    if (begun)
+        try_next(dial);
+    else
+        begin(dial);
+}
+
+static void on_deadline(evutil_socket_t none, short what, void *argument) {
+    (void)none, (void)what;
+    give_up(argument, "there was no answer within 30 s");
+}
+
+struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum road road,
+                        dialled_function *done, void *owner) {
+    struct dial *dial = malloc(sizeof *dial);
+    if (!dial) return NULL;
+    *dial = (struct dial){.proxy = proxy, .done = done, .owner = owner, .road = road, .to = *to};
+    for (size_t i = 0; i < MAX_ADDRESSES; i++) dial->attempts[i].fd = -1;
+    event_assign(&dial->step, proxy->loop, -1, 0, on_step, dial);
+    event_assign(&dial->deadline, proxy->loop, -1, 0, on_deadline, dial);
+    timer_start(&dial->deadline, DIAL_MILLISECONDS);
+    event_active(&dial->step, EV_TIMEOUT, 0);
+    return dial;
+}

@@ -1,0 +1,58 @@
+/* One connection, from its first byte to its last: ruled on, dialled, and then relayed. */
+#pragma once
+
+#include "netns/proxy/dial/dial.h"
+#include "netns/proxy/relay/flow.h"
+#include "netns/proxy/relay/inspect.h"
+
+enum role {
+    ROLE_TRANSPARENT,
+    ROLE_HOST_PORT,
+    ROLE_PUBLISHED,
+    /* The client knows that it speaks to a proxy. */
+    ROLE_CONNECT,
+    ROLE_PLAIN_HTTP,
+};
+
+enum phase {
+    PHASE_REQUEST, /* the client has yet to say where it wants to go */
+    PHASE_QUEUED,  /* for a place under the ceiling */
+    PHASE_DIALLING,
+    PHASE_SHAKING, /* TLS is being ended on both sides */
+    PHASE_RELAYING,
+    PHASE_FLUSHING, /* nothing more is read, and what was written is on its way */
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct proxy *proxy;
+    enum role role;
+    enum phase phase;
+    struct endpoint to;
+    struct dial *dial;
+    struct side inner, outer; /* towards the tree, and away from it */
+    struct flow out, back;
+    struct event timer;
+    int flush_tries;
+    bool counted; /* against the ceiling */
+    bool broken;  /* both ends are to see a failure */
+    bool turning; /* the next plain request is for another host */
+
+    struct inspector inspector;
+    struct store held; /* read from the tree, and not yet cleared */
+    size_t sent_early; /* of `held` */
+    bool expecting;    /* `held` is the start of something that cannot pass until it is whole */
+    bool fresh;        /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
+    bool parked;       /* `held` waits for the end of a reply */
+    bool to_proxy;     /* `outer` is the chained proxy itself */
+};
+
+/* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
+void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to);
+/* For when the tree has ended: each connection ends once it has delivered what the tree sent. */
+void connections_drain(struct proxy *proxy);
+/* Ends those that are still being dialled, or all. */
+void connections_abandon(struct proxy *proxy, bool all);
+
+/* Records a decision about this connection. `detail` may be NULL. */
+void connection_note(const struct connection *connection, enum ruling ruling, const char *detail);

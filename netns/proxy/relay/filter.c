@@ -1,0 +1,188 @@
+#include "netns/proxy/relay/filter.h"
+
+#include "netns/broker_discovery.h"
+#include "netns/proxy/broker/broker.h"
+
+#include <sys/socket.h>
+
+enum { READS_PER_TURN = 16 };
+
+static enum flow_state refuse(struct connection *connection, enum ruling ruling, const char *detail) {
+    connection_note(connection, ruling, detail);
+    return FLOW_REFUSED;
+}
+
+static enum flow_state out_of_room(struct connection *connection) {
+    return refuse(connection, RULING_CAPACITY, STORES_FULL);
+}
+
+static enum flow_state read_more(struct connection *connection) {
+    enum flow_state state = flow_read(&connection->out, &connection->held);
+    return state == FLOW_REFUSED ? out_of_room(connection) : state;
+}
+
+/* Notes a refusal. */
+static enum ruling rule_on_claim(struct connection *connection, const struct endpoint *asked,
+                                 enum ruling mismatch) {
+    char text[ENDPOINT_TEXT_SIZE];
+    struct endpoint host = *asked;
+    enum ruling ruling = egress_rule_on_claim(&connection->proxy->network, &connection->to, asked, mismatch);
+    host.port = 0;
+    if (ruling != RULING_ALLOWED) connection_note(connection, ruling, endpoint_text(&host, text));
+    return ruling;
+}
+
+static enum ruling rule_on_request(struct connection *connection, const struct http_request *request) {
+    enum ruling ruling =
+        request->has_target ? rule_on_claim(connection, &request->target, RULING_HTTP_HOST) : RULING_ALLOWED;
+    return ruling == RULING_ALLOWED && request->has_host
+               ? rule_on_claim(connection, &request->host, RULING_HTTP_HOST)
+               : ruling;
+}
+
+static enum flow_state accept_request(struct connection *connection, const struct http_request *request,
+                                      enum ruling *refusal) {
+    const char *roster = connection->proxy->roster;
+    if (!request->has_target && roster && http_is(request->method, "GET") &&
+        http_is(request->path, ROSTER_PATH))
+        return send(connection->inner.fd, roster, strlen(roster), 0) < 0 ? FLOW_SINK_FAILED : FLOW_ENDED;
+    if (!request->has_target)
+        return refuse(connection, *refusal = RULING_MALFORMED,
+                      "a request to a proxy needs CONNECT, or an absolute URL");
+    connection->to = request->target;
+    connection->role = request->connect ? ROLE_CONNECT : ROLE_PLAIN_HTTP;
+    if (request->connect) {
+        store_consume(&connection->held, request->length);
+        return FLOW_SPENT;
+    }
+    /* An unlisted host is the better reason to give. The request stays, to be passed on like any later one.
+     */
+    if (egress_rule_on_destination(&connection->proxy->network, &connection->to) != RULING_ALLOWED)
+        return FLOW_SPENT;
+    *refusal = rule_on_request(connection, request);
+    return *refusal == RULING_ALLOWED ? FLOW_SPENT : FLOW_REFUSED;
+}
+
+enum flow_state vet_first_request(struct connection *connection, enum ruling *refusal) {
+    struct store *held = &connection->held;
+    *refusal = RULING_CAPACITY;
+    for (int reads = 0; reads < READS_PER_TURN; reads++) {
+        struct http_request request = {0};
+        store_consume(held, inspect_empty_lines(held->data, held->length));
+        const char *problem =
+            !held->length ? NULL
+            : !http_is_token(*held->data)
+                ? "it did not speak HTTP to the proxy"
+                : http_parse_request(held->data, held->length, &connection->inspector.searched, &request);
+        if (problem) return refuse(connection, *refusal = RULING_MALFORMED, problem);
+        if (request.length) return accept_request(connection, &request, refusal);
+        enum flow_state state = read_more(connection);
+        if (state != FLOW_SPENT) return state;
+    }
+    return FLOW_BUSY;
+}
+
+void vet_begin(struct connection *connection) {
+    const struct network_spec *network = &connection->proxy->network;
+    bool rewritten = connection->to_proxy || connection->role == ROLE_PLAIN_HTTP;
+    bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
+    bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
+    bool any_name_will_do = !bound && (local || (!*connection->to.name && !network->denied.count));
+    connection->fresh = bound;
+    connection->inspector = (struct inspector){
+        .stage = rewritten          ? STAGE_HEAD
+                 : any_name_will_do ? STAGE_OPAQUE
+                                    : STAGE_UNKNOWN,
+        .only_http = connection->to_proxy,
+    };
+}
+
+/* Queues what is held of the next `length` bytes, and gives credit for the rest. */
+static enum flow_state pass(struct connection *connection, uint64_t length) {
+    struct store *held = &connection->held;
+    size_t here = length < held->length ? (size_t)length : held->length, early = connection->sent_early;
+    if (here > early && !store_add(&connection->out.queued, held->data + early, here - early))
+        return out_of_room(connection);
+    connection->sent_early = early > here ? early - here : 0;
+    connection->fresh = false;
+    connection->out.credit = length == UNLIMITED ? UNLIMITED : length - here;
+    store_consume(held, here);
+    return FLOW_SPENT;
+}
+
+static enum flow_state pass_early(struct connection *connection) {
+    const struct store *held = &connection->held;
+    size_t early = connection->sent_early;
+    connection->sent_early = held->length;
+    connection->fresh = false;
+    return store_add(&connection->out.queued, held->data + early, held->length - early)
+               ? FLOW_WAITING
+               : out_of_room(connection);
+}
+
+static enum flow_state pass_request(struct connection *connection, const struct http_request *request) {
+    bool plain = connection->role == ROLE_PLAIN_HTTP;
+    const struct endpoint *to = &connection->to;
+    connection->turning =
+        plain && request->has_target && !connection->sent_early &&
+        (request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to));
+    if (connection->turning) return FLOW_ENDED;
+    if (connection->inner.cipher) return broker_forward(connection, request);
+    if (rule_on_request(connection, request) != RULING_ALLOWED) return FLOW_REFUSED;
+    connection->fresh = false;
+    if ((!plain && !connection->to_proxy) || connection->sent_early) return pass(connection, request->length);
+    if (!http_forward_request(request, to, connection->to_proxy, NULL, NULL, &connection->out.queued))
+        return out_of_room(connection);
+    store_consume(&connection->held, request->length);
+    return FLOW_SPENT;
+}
+
+static enum flow_state pass_hello(struct connection *connection, const struct finding *found) {
+    if (found->hello.named &&
+        rule_on_claim(connection, &found->hello.name, RULING_TLS_NAME) != RULING_ALLOWED)
+        return FLOW_REFUSED;
+    if (!connection->fresh) return pass(connection, found->length);
+    connection->phase = PHASE_SHAKING;
+    return FLOW_WAITING;
+}
+
+/* FLOW_SPENT says that it got further, and FLOW_WAITING that it needs more bytes. */
+static enum flow_state vet_held(struct connection *connection) {
+    struct finding found;
+    enum flow_state turn = connection->inner.cipher ? broker_await_turn(connection) : FLOW_SPENT;
+    if (turn != FLOW_SPENT) return turn;
+    inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
+    connection->expecting = found.kind == FOUND_TOO_LITTLE && connection->held.length;
+    if (!connection->expecting && !connection->broken) event_del(&connection->timer);
+    switch (found.kind) {
+    case FOUND_TOO_LITTLE: return FLOW_WAITING;
+    case FOUND_UNDECIDED: return pass_early(connection);
+    case FOUND_OTHER: return pass(connection, found.length);
+    case FOUND_REQUEST: return pass_request(connection, &found.request);
+    case FOUND_HELLO: return pass_hello(connection, &found);
+    case FOUND_MALFORMED: break;
+    }
+    return refuse(connection, RULING_MALFORMED, found.problem);
+}
+
+enum flow_state vet_pump(struct connection *connection) {
+    struct flow *out = &connection->out;
+    for (int reads = 0; reads < READS_PER_TURN;) {
+        enum flow_state state = flow_pump(out);
+        if (state != FLOW_SPENT) return state;
+        if (connection->turning) return FLOW_ENDED;
+        while (state == FLOW_SPENT && !out->credit) state = vet_held(connection);
+        if (state == FLOW_REFUSED || connection->phase == PHASE_SHAKING) return state;
+        if (out->queued.length || out->credit || connection->turning) continue;
+        if (connection->parked) return state;
+        state = read_more(connection);
+        /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
+         * one that is late. */
+        if (state == FLOW_WAITING && connection->expecting &&
+            !event_pending(&connection->timer, EV_TIMEOUT, NULL))
+            timer_start(&connection->timer, INPUT_MILLISECONDS);
+        if (state != FLOW_SPENT) return state;
+        reads++;
+    }
+    return FLOW_BUSY;
+}

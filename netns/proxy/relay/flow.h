@@ -1,0 +1,58 @@
+/* Moves bytes one way between two sockets. An idle flow holds no buffer and no pipe. */
+#pragma once
+
+#include "netns/proxy/http/http.h"
+#include "netns/proxy/tls/tls_ops.h"
+
+#include <event2/event_struct.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A socket, watched for edges. Each flag stays set until a call would have blocked. */
+struct side {
+    int fd;
+    bool readable, writable;
+    bool reset; /* a write took the error, so a read would see a clean end */
+    struct event event;
+    const struct ciphers *ciphers;
+    struct cipher *cipher; /* NULL unless TLS ends here */
+};
+
+/* What a group of flows has sent, and may. */
+struct meter {
+    uint64_t *sent, limit;
+};
+
+enum flow_state {
+    FLOW_WAITING,
+    FLOW_BUSY,  /* it could go on, but others should have a turn */
+    FLOW_SPENT, /* everything is sent, and there is no credit for more */
+    /* The rest are final. In the first two, all that came before has been sent. */
+    FLOW_ENDED,
+    FLOW_SOURCE_FAILED,
+    FLOW_SINK_FAILED,
+    FLOW_OVER_LIMIT,
+    FLOW_REFUSED,
+};
+
+#define UNLIMITED UINT64_MAX
+
+struct flow {
+    struct side *from, *to;
+    struct meter meter;
+    enum flow_state state;
+    struct store queued; /* sent first */
+    uint64_t credit;     /* how many bytes may then pass unread */
+    struct pipe *pipe;
+    size_t piped;
+    bool bulk;
+    struct http_replies *replies; /* told of all that passes; may be NULL */
+};
+
+static inline bool flow_is_over(const struct flow *flow) { return flow->state >= FLOW_ENDED; }
+enum flow_state flow_pump(struct flow *flow);
+/* Reads into `held` instead of sending on. FLOW_SPENT says that it grew, and FLOW_REFUSED that it cannot. */
+enum flow_state flow_read(struct flow *flow, struct store *held);
+void flow_release(struct flow *flow);
+/* Whether the kernel has yet to transmit some of what was written. */
+bool side_has_unsent(const struct side *side);

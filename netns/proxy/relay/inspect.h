@@ -1,0 +1,48 @@
+/* Finds, in what a client sends, each place where it names the server that it wants. Pure. */
+#pragma once
+
+#include "netns/proxy/http/http.h"
+#include "netns/proxy/tls/client_hello.h"
+
+enum stage {
+    STAGE_UNKNOWN, /* it may turn out to be TLS, HTTP, or neither */
+    STAGE_HELLO,
+    STAGE_HEAD,
+    STAGE_BODY,
+    STAGE_CHUNK_SIZE,
+    STAGE_CHUNK_END,
+    STAGE_TRAILER,
+    STAGE_OPAQUE,
+};
+
+struct inspector {
+    enum stage stage;
+    bool only_http; /* no request may switch to another protocol */
+    enum stage after_request;
+    uint64_t body;
+    size_t searched;
+};
+
+enum finding_kind {
+    FOUND_TOO_LITTLE,
+    /* The bytes may be sent, as no server could act on them as HTTP or TLS yet. They have to be shown again.
+     */
+    FOUND_UNDECIDED,
+    FOUND_OTHER,
+    FOUND_HELLO,
+    FOUND_REQUEST,
+    FOUND_MALFORMED,
+};
+
+struct finding {
+    enum finding_kind kind;
+    uint64_t length; /* it can reach past what was shown; UINT64_MAX is all the rest */
+    const char *problem;
+    struct hello hello;
+    struct http_request request;
+};
+
+/* `data` starts where the last finding ended. */
+void inspect(struct inspector *inspector, const char *data, size_t length, struct finding *out);
+/* How many bytes of empty lines `data` starts with. Servers skip them before a request. */
+size_t inspect_empty_lines(const char *data, size_t length);

@@ -1,0 +1,16 @@
+/* Reads the server name from a TLS ClientHello, however it is cut into records. */
+#pragma once
+
+#include "policy/net/endpoint.h"
+
+/* With its records' headers. */
+enum { MAX_HELLO_BYTES = 64 << 10 };
+
+struct hello {
+    size_t length; /* of its records; 0 if more bytes are needed */
+    bool named;
+    struct endpoint name;
+};
+
+/* NULL, or what is wrong with it. */
+const char *hello_parse(const uint8_t *data, size_t length, struct hello *out);

@@ -1,9 +1,0 @@
-/* aasm-oci as a backend: aasm-native, with the proxy and the cgroup that the container's keeper vouches for.
- */
-#pragma once
-
-#include "backends/backend.h"
-#include "oci/briefing.h"
-
-/* There is one in a process. Either descriptor may be -1. */
-const struct backend *oci_backend(const struct briefing *briefing, int channel, int hatch);

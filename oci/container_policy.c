@@ -1,0 +1,75 @@
+#include "oci/container_policy.h"
+
+#include "policy/compose/compose.h"
+
+static void code_optional(struct codec *codec, const char **text) {
+    uint32_t present = *text != NULL;
+    code_number(codec, &present);
+    if (present) code_text(codec, text);
+}
+
+static void code_origin(struct codec *codec, struct origin *origin) {
+    code_plain(codec, &origin->author, sizeof origin->author);
+    code_optional(codec, &origin->source);
+    code_number(codec, &origin->line);
+    code_number(codec, &origin->column);
+}
+
+static void code_rule(struct codec *codec, struct rule *rule) {
+    const char *host = rule->host ? host_pattern_text(rule->host) : NULL;
+    code_text(codec, &rule->text);
+    code_optional(codec, &rule->value);
+    code_optional(codec, &rule->variable);
+    code_optional(codec, &host);
+    code_plain(codec, &rule->implicit, sizeof rule->implicit);
+    code_plain(codec, &rule->optional, sizeof rule->optional);
+    code_origin(codec, &rule->origin);
+    if (codec->output || !host) return;
+    struct host_pattern *pattern = NEW(struct host_pattern);
+    if (host_pattern_parse(host, pattern)) codec->damaged = true;
+    rule->host = pattern;
+}
+
+static void code_document(struct codec *codec, struct document **place) {
+    struct document *document = *place = *place ? *place : NEW(struct document);
+    code_origin(codec, &document->origin);
+    for (enum list_id id = 0; id < LIST_COUNT; id++) {
+        struct list *list = &document->lists[id];
+        /* Those are the host's paths, and the container never needs them. */
+        if (id == LIST_SECRET_FILES) continue;
+        code_plain(codec, &list->state, sizeof list->state);
+        code_origin(codec, &list->origin);
+        CODE_EACH(codec, &list->rules, code_rule);
+        if (!codec->output) list->rules.capacity = list->rules.count;
+    }
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        struct setting *setting = &document->settings[id];
+        code_plain(codec, &setting->stated, sizeof setting->stated);
+        code_plain(codec, &setting->value, sizeof setting->value);
+        code_origin(codec, &setting->origin);
+    }
+}
+
+bool charter_load(struct json_object *config, const struct settings *settings, struct charter *out,
+                  struct diagnostics *found) {
+    struct buffer encoded = {0};
+    struct error err;
+    strings files = {0};
+    PUSH(&files, config_policy_path(config, settings, &err));
+    if (!files.items[0]) {
+        diagnose_error(found, NULL, "%s", err.text);
+        return false;
+    }
+    documents tiers = policy_load_tiers(&files, &settings->site, found);
+    if (found->error_count) return false;
+    CODE_EACH(&(struct codec){.output = &encoded}, &tiers, code_document);
+    *out = (struct charter){{encoded.data, encoded.length},
+                            policy_cascade_pathless(&tiers, &settings->site, found)};
+    return out->effective;
+}
+
+bool charter_decode(struct bytes tiers, documents *out, struct error *err) {
+    struct codec codec = {.input = tiers};
+    CODE_EACH(&codec, out, code_document);
+    return codec_finish(&codec, err);
+}

@@ -1,0 +1,9 @@
+/* aasm-oci as a backend: aasm-native, with the proxy and the cgroup that the container's keeper vouches for.
+ */
+#pragma once
+
+#include "backends/backend.h"
+#include "oci/monitor_protocol.h"
+
+/* There is one in a process. Either descriptor may be -1. */
+const struct backend *oci_backend(const struct briefing *briefing, int channel, int hatch);

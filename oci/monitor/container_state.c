@@ -1,0 +1,35 @@
+#include "oci/monitor/container_state.h"
+
+#include "base/fd.h"
+#include "cgroup/hierarchy.h"
+
+#include <fcntl.h>
+
+enum { MAX_TABLE_BYTES = 1 << 20, HEADING_LINES = 2 };
+
+size_t survey_interfaces(pid_t process) {
+    const char *table = file_text(text_format("/proc/%d/net/dev", process), MAX_TABLE_BYTES);
+    size_t lines = table ? text_split(table, '\n').count : 0;
+    return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
+}
+
+/* Memory that can be swapped out is not limited. The file is missing if the kernel does not account for swap.
+ */
+static bool can_swap(int group) {
+    uint64_t swap = 0;
+    const char *areas = file_text("/proc/swaps", MAX_TABLE_BYTES);
+    return !(group_file_number(group, "memory.swap.max", NULL, &swap) && !swap) && areas &&
+           text_split(areas, '\n').count > 1;
+}
+
+void survey_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
+    struct hierarchy hierarchy;
+    struct error err;
+    const char *path = hierarchy_find(&hierarchy, &err) ? hierarchy_group_of(&hierarchy, process) : NULL;
+    SCOPED_FD group = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (group < 0) return;
+    const struct group_limits held = group_file_limits(group, true);
+    out[CONTROLLER_MEMORY] = can_swap(group) ? 0 : held.memory_bytes;
+    out[CONTROLLER_PIDS] = held.pids;
+    out[CONTROLLER_CPU] = held.milli_cpus;
+}

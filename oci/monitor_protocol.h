@@ -1,0 +1,37 @@
+/* What a container's keeper on the host, and each supervisor inside it, say to each other.
+ *
+ *   keeper -- a briefing, and then the descriptors that it announces --> supervisor
+ *          <-- a record when the program has started, and another when it has ended --
+ */
+#pragma once
+
+#include "backends/capabilities.h"
+#include "base/format/codec.h"
+
+struct briefing {
+    const char *container;
+    struct bytes tiers;
+    uint32_t way_out;
+    const char *problem;             /* why the policy's network cannot be had, or "" */
+    uint32_t has_channel, has_hatch; /* to the proxy */
+    struct secrets secrets;          /* with no values */
+    uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
+                                        it is not */
+    notes limitations;
+    strings hidden,
+        protected; /* where the container's mounts show the host's secrets, and aasm's own files */
+};
+
+struct run_record {
+    const char *run_id, *log, *receipt;
+    struct timespec written;
+    uint32_t last; /* it is answered with a byte, once it is stored */
+};
+
+MUST_USE bool briefing_send(int socket, struct briefing *briefing);
+MUST_USE bool briefing_receive(int socket, struct briefing *out, struct error *err);
+MUST_USE bool record_send(int socket, struct run_record *record);
+MUST_USE bool record_receive(int socket, struct run_record *out, struct error *err);
+/* A descriptor alone. Receiving gives -1 on failure. */
+MUST_USE bool briefing_pass(int socket, int fd);
+int briefing_take(int socket);

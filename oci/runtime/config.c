@@ -1,0 +1,95 @@
+#include "oci/runtime/config.h"
+
+#include "base/fd.h"
+#include "base/os/atomic_file.h"
+#include "base/path.h"
+#include "oci/paths.h"
+
+#include <fcntl.h>
+
+#define ANNOTATION "io.aasm.policy"
+#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+enum { MAX_NAME_LENGTH = 128 };
+
+struct json_object *config_read(const char *path, struct error *err) {
+    const char *name = path ? path : "standard input";
+    struct buffer content = {0};
+    SCOPED_FD fd = path ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
+    if (fd < 0 || !fd_read_all(fd, MAX_CONFIG_BYTES, &content)) {
+        bool read = errno == EFBIG ? error_set(err, 0, "%s is larger than 16 MiB", name)
+                                   : error_set(err, errno, "cannot read %s", name);
+        (void)read;
+        return NULL;
+    }
+    struct json_object *config = document_parse(buffer_text(&content), content.length, err);
+    return config || error_wrap(err, name) ? json_keep(config) : NULL;
+}
+
+const char *config_text(struct json_object *config) { return json_finish(json_object_get(config)); }
+
+bool config_write(const char *path, struct json_object *config, struct error *err) {
+    const char *real = place_resolve(path).path, *text = config_text(config),
+               *before = file_text(real, MAX_CONFIG_BYTES);
+    struct stat status;
+    if (before && text_equal(before, text)) return true;
+    struct draft draft = draft_open(AT_FDCWD, real, 0600);
+    return draft_finish(&draft, draft_write(&draft, text) && stat(real, &status) == 0 &&
+                                    (geteuid() || fchown(draft.fd, status.st_uid, status.st_gid) == 0) &&
+                                    fchmod(draft.fd, status.st_mode & ACCESSPERMS) == 0) ||
+           error_set(err, errno, "rewrite %s", path);
+}
+
+/* An annotation's name has dots, so it is no path. */
+static struct json_object *annotation(struct json_object *config, const char *name) {
+    return json_object_object_get(document_at(config, "annotations"), name);
+}
+
+bool config_is_pod_holder(struct json_object *config) {
+    return document_is(annotation(config, "io.kubernetes.cri.container-type"), "", "sandbox");
+}
+
+const char *config_policy_path(struct json_object *config, const struct settings *settings,
+                               struct error *err) {
+    struct json_object *all = document_at(config, "annotations"), *stated = NULL;
+    bool named = json_object_object_get_ex(all, ANNOTATION, &stated);
+    const char *name = !named                                          ? "default"
+                       : json_object_is_type(stated, json_type_string) ? document_text(stated, "")
+                                                                       : NULL;
+    bool plain =
+        name && *name && *name != '.' && !name[strspn(name, NAME_BYTES)] && strlen(name) <= MAX_NAME_LENGTH;
+    const char *path = plain ? text_format("%s/%s.yaml", settings->policies, name) : NULL;
+    bool usable =
+        all && !json_object_is_type(all, json_type_object) ? error_set(err, 0, "annotations is not an object")
+        : !plain
+            ? error_set(err, 0,
+                        "the annotation " ANNOTATION " is not a policy's name; write letters, digits, _ and "
+                        "-, as in \"build\" for %s/build.yaml",
+                        settings->policies)
+            : access(path, F_OK) == 0 ||
+                  error_set(err, errno,
+                            "create the policy, or choose another by the annotation " ANNOTATION
+                            " or by --aasm-policy-dir=DIR: %s",
+                            path);
+    return usable ? path : NULL;
+}
+
+const char *config_root(struct json_object *config, const char *bundle) {
+    const char *root = document_text(config, "root.path");
+    return root ? place_resolve(path_join(bundle, root)).path : NULL;
+}
+
+bool config_has_own_network(struct json_object *config) {
+    struct json_object *namespaces = document_at(config, "linux.namespaces");
+    EACH_JSON (entry, namespaces) {
+        const char *path = document_text(entry, "path");
+        if (document_is(entry, "type", "network")) return !path || !*path;
+    }
+    return false;
+}
+
+bool config_is_entered(struct json_object *process) {
+    struct json_object *args = document_at(process, "args");
+    return document_count(args) > 2 && document_is(json_object_array_get_idx(args, 0), "", INSIDE_PROGRAM) &&
+           document_is(json_object_array_get_idx(args, 1), "", ENTER_WORD);
+}

@@ -1,0 +1,106 @@
+/* aasm-oci hook STAGE: each reads a JSON document on standard input. */
+#include "base/fd.h"
+#include "base/path.h"
+#include "oci/commands.h"
+#include "oci/monitor/monitor.h"
+#include "runner/log.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/syscall.h>
+
+static int fail(const char *stage, const struct error *err) {
+    say("error: aasm-oci hook %s: %s", stage, err->text);
+    return STATUS_INVALID;
+}
+
+/* Podman drops what this stage says. So a bad policy is left for createRuntime to refuse, whose reason is
+ * shown. */
+static int precreate(struct settings *settings) {
+    struct charter charter = {0};
+    struct diagnostics found = {0};
+    struct error err;
+    struct json_object *config = config_read(NULL, &err);
+    settings->hooks_alone = true;
+    if (!config || !settings_prepare(settings, &err)) return fail("precreate", &err);
+
+    bool loaded = charter_load(config, settings, &charter, &found);
+    if (!config_rewrite(config, settings, loaded ? charter.effective : NEW(struct document), &err))
+        return fail("precreate", &err);
+    return print_text(config_text(config));
+}
+
+struct state {
+    const char *id, *bundle;
+    int64_t pid;
+};
+
+/* Its status is not read: at createRuntime, runc says "creating" and crun "created". */
+static bool read_state(struct state *out, bool with_process, struct error *err) {
+    struct json_object *state = config_read(NULL, err), *pid = document_at(state, "pid");
+    *out = (struct state){document_text(state, "id"), document_text(state, "bundle"),
+                          json_object_is_type(pid, json_type_int) ? json_object_get_int64(pid) : 0};
+    if (!state) return false;
+    const char *lacking = !out->id || !*out->id                                   ? "id"
+                          : !out->bundle || *out->bundle != '/'                   ? "absolute bundle"
+                          : with_process && (out->pid <= 0 || out->pid > INT_MAX) ? "pid"
+                                                                                  : NULL;
+    return !lacking ||
+           error_set(err, 0, "the container's state has no %s; this hook is for an OCI runtime to call",
+                     lacking);
+}
+
+/* crun sends a hook's output to /dev/null, where a reason would be lost. */
+static void speak_through_the_runtime(void) {
+    struct stat ours, null;
+    if (fstat(STDERR_FILENO, &ours) < 0 || stat("/dev/null", &null) < 0 || !S_ISCHR(ours.st_mode) ||
+        ours.st_rdev != null.st_rdev)
+        return;
+    SCOPED_FD runtime = (int)syscall(SYS_pidfd_open, getppid(), 0);
+    SCOPED_FD theirs = (int)syscall(SYS_pidfd_getfd, runtime, STDERR_FILENO, 0);
+    /* Yama may forbid that, and not this. */
+    if (theirs < 0)
+        theirs = open(text_format("/proc/%d/fd/2", getppid()),
+                      O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (theirs >= 0) dup2(theirs, STDERR_FILENO);
+}
+
+static int create_runtime(const struct settings *settings) {
+    speak_through_the_runtime();
+    struct state state;
+    struct charter charter;
+    struct diagnostics found = {0};
+    struct error err;
+    struct json_object *config =
+        read_state(&state, true, &err) ? config_read(path_join(state.bundle, "config.json"), &err) : NULL;
+    if (!config || !settings_prepare(settings, &err) ||
+        !(config_is_entered(document_at(config, "process")) ||
+          error_set(&err, 0,
+                    "the container would not start through aasm; install the precreate hook, or use aasm-oci "
+                    "as its runtime")))
+        return fail("createRuntime", &err);
+    struct keeper keeper = {0};
+    if (charter_load(config, settings, &charter, &found))
+        keeper = keeper_plan(settings, state.id, state.bundle, config, &charter, &found);
+    say_diagnostics(&found);
+    if (found.error_count) return STATUS_INVALID;
+    keeper.container = (pid_t)state.pid;
+    return keeper_start(&keeper, &err) ? 0 : fail("createRuntime", &err);
+}
+
+static int poststop(const struct settings *settings) {
+    struct state state;
+    struct error err;
+    if (!read_state(&state, false, &err)) return fail("poststop", &err);
+    if (settings->site.state) keeper_await(settings, settings_lock(settings, state.id, state.bundle));
+    return 0;
+}
+
+int oci_hook(struct settings *settings, const strings *words) {
+    const char *stage = words->count == 1 ? words->items[0] : "";
+    if (text_equal(stage, "precreate")) return precreate(settings);
+    if (text_equal(stage, "createRuntime")) return create_runtime(settings);
+    if (text_equal(stage, "poststop")) return poststop(settings);
+    say("error: write: aasm-oci hook precreate|createRuntime|poststop");
+    return STATUS_USAGE;
+}

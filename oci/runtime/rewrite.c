@@ -1,0 +1,171 @@
+/* The edits to a config. All else in it stays as it was. */
+#include "base/os/install.h"
+#include "base/path.h"
+#include "oci/paths.h"
+#include "oci/runtime/config.h"
+#include "policy/net/network_spec.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include <json-c/json.h>
+
+typedef struct json_object json;
+
+enum { DEFAULT_PERIOD = 100000, LEAST_QUOTA = 1000 };
+
+/* Not json_text, which would escape what a terminal cannot show. */
+static json *exact(const char *text) {
+    json *value = json_object_new_string(text);
+    if (!value) mem_exhausted();
+    return value;
+}
+
+static json *exact_list(const strings *texts) {
+    json *array = json_object_new_array();
+    EACH (text, texts) json_append(array, exact(*text));
+    return array;
+}
+
+/* Runtimes written in Go take a key in any case, and the last one wins. To them the long s and the Kelvin
+ * sign are cases of s and k. */
+static bool can_pass_for(const char *other, const char *key) {
+    for (; *key; key++) {
+        const char *exotic = tolower(*key) == 's' ? "\u017f" : tolower(*key) == 'k' ? "\u212a" : NULL;
+        other = tolower((unsigned char)*other) == tolower(*key) ? other + 1
+                : exotic                                        ? text_after(other, exotic)
+                                                                : NULL;
+        if (!other) return false;
+    }
+    return !*other;
+}
+
+/* Made if it is missing; NULL if it is something else. */
+static json *member(json *parent, const char *key, json_type type, struct error *err) {
+    if (!parent) return NULL;
+    json_object_object_foreach(parent, other, unused) {
+        (void)unused;
+        if (can_pass_for(other, key) && !text_equal(other, key) &&
+            !error_set(err, 0, "write %s as %s", other, key))
+            return NULL;
+    }
+    json *value = json_object_object_get(parent, key);
+    if (!value)
+        return json_set(parent, key,
+                        type == json_type_array ? json_object_new_array() : json_object_new_object());
+    return json_object_is_type(value, type) ||
+                   error_set(err, 0, "%s is not an %s", key, json_type_to_name(type))
+               ? value
+               : NULL;
+}
+
+bool config_enter(json *process, struct error *err) {
+    json *args = member(process, "args", json_type_array, err);
+    if (!args) return false;
+    if (!document_count(args))
+        return error_set(err, 0, "the process has no args, and so no program to confine");
+    if (config_is_entered(process)) return true;
+    json *entered = json_object_new_array();
+    json_append(entered, exact(INSIDE_PROGRAM));
+    json_append(entered, exact(ENTER_WORD));
+    EACH_JSON (word, args) json_append(entered, json_object_get(word));
+    json_set(process, "args", entered);
+    return true;
+}
+
+static void remove_if(json *array, bool (*is_ours)(json *entry)) {
+    for (size_t i = document_count(array); i--;)
+        if (is_ours(json_object_array_get_idx(array, i))) json_object_array_del_idx(array, i, 1);
+}
+
+bool config_is_our_mount(json *mount) {
+    const char *destination = document_text(mount, "destination"), *source = document_text(mount, "source");
+    return (destination && path_within(path_join("/", destination), INSIDE_DIRECTORY)) ||
+           (source && text_ends_with(source, "/keepers/resolv.conf"));
+}
+
+static void add_mount(json *mounts, const char *destination, const char *source) {
+    const strings options = text_split(source ? "bind,ro,nosuid,nodev" : "nosuid,nodev,mode=1777", ',');
+    json *mount = json_append(mounts, json_object_new_object());
+    json_set(mount, "destination", exact(destination));
+    json_set(mount, "type", exact(source ? "bind" : "tmpfs"));
+    json_set(mount, "source", exact(source ? source : "tmpfs"));
+    json_set(mount, "options", exact_list(&options));
+}
+
+/* Last, so that nothing covers them. */
+static bool add_mounts(json *config, const struct settings *settings, bool networked, struct error *err) {
+    json *mounts = member(config, "mounts", json_type_array, err);
+    if (!mounts) return false;
+    remove_if(mounts, config_is_our_mount);
+    add_mount(mounts, INSIDE_DIRECTORY, NULL);
+    add_mount(mounts, INSIDE_PROGRAM, install_executable());
+    add_mount(mounts, INSIDE_HELPERS, install_path("libexec/aasm"));
+    add_mount(mounts, INSIDE_SOCKETS, settings_sockets(settings));
+    if (networked) add_mount(mounts, "/etc/resolv.conf", settings_resolver(settings));
+    return true;
+}
+
+static bool is_our_hook(json *hook) {
+    json *args = document_at(hook, "args");
+    return document_count(args) > 1 && document_is(json_object_array_get_idx(args, 0), "", "aasm-oci") &&
+           document_is(json_object_array_get_idx(args, 1), "", "hook");
+}
+
+/* Last, so that it sees any network that another hook has set up. One that is there already is renewed. */
+static bool add_hook(json *config, const char *stage, const struct settings *settings, struct error *err) {
+    json *hooks = member(member(config, "hooks", json_type_object, err), stage, json_type_array, err);
+    strings args = text_split(text_format("aasm-oci hook %s", stage), ' '),
+            options = settings_arguments(settings);
+    if (!hooks) return false;
+    remove_if(hooks, is_our_hook);
+    EACH (option, &options) PUSH(&args, *option);
+    json *hook = json_append(hooks, json_object_new_object());
+    json_set(hook, "path", exact(install_executable()));
+    json_set(hook, "args", exact_list(&args));
+    return true;
+}
+
+/* 0 and below mean that there is no limit. */
+static void lower(json *parent, const char *key, uint64_t ceiling) {
+    int64_t now = json_object_get_int64(json_object_object_get(parent, key)),
+            value = ceiling < INT64_MAX ? (int64_t)ceiling : INT64_MAX;
+    if (now <= 0 || now > value) json_set(parent, key, json_object_new_int64(value));
+}
+
+static json *resource(json *config, const char *name, struct error *err) {
+    return member(member(member(config, "linux", json_type_object, err), "resources", json_type_object, err),
+                  name, json_type_object, err);
+}
+
+static bool tighten(json *config, const struct setting *settings, struct error *err) {
+    const struct setting *memory = &settings[SETTING_MEMORY], *pids = &settings[SETTING_PIDS],
+                         *cpus = &settings[SETTING_CPUS];
+    json *of_memory = memory->stated ? resource(config, "memory", err) : NULL,
+         *of_pids = pids->stated ? resource(config, "pids", err) : NULL,
+         *of_cpu = cpus->stated ? resource(config, "cpu", err) : NULL;
+    if ((memory->stated && !of_memory) || (pids->stated && !of_pids) || (cpus->stated && !of_cpu))
+        return false;
+    if (of_memory) {
+        lower(of_memory, "limit", memory->value);
+        /* It counts memory and swap together. */
+        lower(of_memory, "swap", json_object_get_uint64(document_at(of_memory, "limit")));
+    }
+    if (of_pids) lower(of_pids, "limit", pids->value);
+    if (!of_cpu) return true;
+    uint64_t period = json_object_get_uint64(document_at(of_cpu, "period")), quota = 0;
+    if (!period) json_set(of_cpu, "period", json_object_new_uint64(period = DEFAULT_PERIOD));
+    if (__builtin_mul_overflow(cpus->value, period, &quota)) return true;
+    lower(of_cpu, "quota", quota / 1000 > LEAST_QUOTA ? quota / 1000 : LEAST_QUOTA);
+    return true;
+}
+
+bool config_rewrite(json *config, const struct settings *settings, const struct document *policy,
+                    struct error *err) {
+    const struct network_spec network = network_of(policy);
+    return member(config, "annotations", json_type_object, err) &&
+           config_enter(member(config, "process", json_type_object, err), err) &&
+           add_mounts(config, settings, network.allowed.count, err) &&
+           add_hook(config, "createRuntime", settings, err) && add_hook(config, "poststop", settings, err) &&
+           tighten(config, policy->settings, err);
+}

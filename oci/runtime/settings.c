@@ -1,0 +1,107 @@
+#include "oci/runtime/settings.h"
+
+#include "base/fd.h"
+#include "base/format/digest.h"
+#include "base/number.h"
+#include "base/os/atomic_file.h"
+#include "base/path.h"
+#include "netns/addresses.h"
+#include "runner/context.h"
+#include "runner/state.h"
+
+#include <fcntl.h>
+
+#define PREFIX "--aasm-"
+
+enum { MAX_MAP_BYTES = 16384 };
+
+static bool read_option(const char *option, struct settings *out, struct error *err) {
+    const char *value = strchr(option, '=');
+    const char **place = text_after(option, "policy-dir=")  ? &out->policies
+                         : text_after(option, "state-dir=") ? &out->site.state
+                         : text_after(option, "runtime=")   ? &out->runtime
+                                                            : NULL;
+    if (text_equal(option, "help")) return out->help = true;
+    if (text_equal(option, "hooks-alone")) return out->hooks_alone = true;
+    if (!place || !value[1])
+        return error_set(err, 0,
+                         "unknown or empty option " PREFIX
+                         "%.80s; a value follows \"=\", and \"aasm-oci --aasm-help\" lists them",
+                         option);
+    *place = value + 1;
+    return true;
+}
+
+/* Rootless podman gives a hook no environment, and runs it as root of a user namespace. */
+static void find_outer_home(struct site *site) {
+    const char *map = site_getenv(site, "HOME") || site_getenv(site, "AASM_STATE_DIR")
+                          ? NULL
+                          : file_text("/proc/self/uid_map", MAX_MAP_BYTES);
+    strings fields = text_split(map ? map : "", ' ');
+    uint64_t outer = 0;
+    if (geteuid() || fields.count < 2 || !text_equal(fields.items[0], "0") ||
+        !number_parse(fields.items[1], UINT32_MAX, &outer))
+        return;
+    site->home = context_home_of((uid_t)outer);
+    site->state = site_path(site, "/", "~/.aasm");
+}
+
+bool settings_read(char **words, struct settings *out, strings *others, struct error *err) {
+    *out = (struct settings){.site = context_site()};
+    find_outer_home(&out->site);
+    out->policies = site_getenv(&out->site, "AASM_OCI_POLICY_DIR");
+    out->runtime = site_getenv(&out->site, "AASM_OCI_RUNTIME");
+    for (bool ours = true; *words; words++) {
+        const char *option = ours ? text_after(*words, PREFIX) : NULL;
+        /* What follows these may be a container's own command. */
+        ours &= !text_equal(*words, "exec") && !text_equal(*words, "--");
+        if (option && !read_option(option, out, err)) return false;
+        if (!option) PUSH(others, *words);
+    }
+    if (!*out->site.cwd) out->site.cwd = "/";
+    out->site.workdir.path = out->site.cwd;
+    out->policies = path_join(out->site.cwd, out->policies ? out->policies : "/etc/aasm/oci");
+    if (out->site.state) out->site.state = path_join(out->site.cwd, out->site.state);
+    return true;
+}
+
+strings settings_arguments(const struct settings *settings) {
+    strings words = {0};
+    PUSH(&words, text_format(PREFIX "policy-dir=%s", settings->policies));
+    PUSH(&words, text_format(PREFIX "state-dir=%s", settings->site.state));
+    if (settings->hooks_alone) PUSH(&words, PREFIX "hooks-alone");
+    return words;
+}
+
+const char *settings_sockets(const struct settings *settings) {
+    return path_join(settings->site.state, "keepers");
+}
+
+const char *settings_resolver(const struct settings *settings) {
+    return path_join(settings_sockets(settings), "resolv.conf");
+}
+
+const char *settings_lock(const struct settings *settings, const char *id, const char *bundle) {
+    return text_format("%s/keeper-%.32s.lock", settings->site.state,
+                       digest_hex(text_format("%s\n%s", id, place_resolve(bundle).path)));
+}
+
+/* It appears whole, since another container may be starting. */
+static bool write_resolver(const char *path) {
+    struct draft draft = draft_open(AT_FDCWD, path, 0644);
+    return draft_finish(&draft, draft_write(&draft, RESOLVER_SETTINGS) && fchmod(draft.fd, 0644) == 0);
+}
+
+/* Any user of a container has to get at these. On the host, the state directory keeps other users out. */
+bool settings_prepare(const struct settings *settings, struct error *err) {
+    if (!state_prepare(&settings->site))
+        return error_set(err, 0,
+                         "the state directory %s cannot be used; name one of your own with " PREFIX
+                         "state-dir=DIR",
+                         settings->site.state ? settings->site.state : "~/.aasm");
+    const char *sockets = settings_sockets(settings), *resolver = settings_resolver(settings);
+    return access(resolver, F_OK) == 0 ||
+           ((mkdir(sockets, 0711) == 0 || errno == EEXIST) && chmod(sockets, 0711) == 0 &&
+            write_resolver(resolver)) ||
+           error_set(err, errno, "create %s", resolver);
+}

@@ -1,0 +1,24 @@
+/* What the operator has told aasm-oci. A hook gets it as arguments, since runtimes differ in the environment
+ * that they pass. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/host/host_env.h"
+
+struct settings {
+    struct site site;
+    const char *policies, *runtime; /* `runtime` may be NULL */
+    bool help;
+    bool hooks_alone; /* so no exec is rewritten */
+};
+
+/* Takes our own options out of `words`, up to `exec` or `--`. */
+MUST_USE bool settings_read(char **words, struct settings *out, strings *others, struct error *err);
+strings settings_arguments(const struct settings *settings);
+
+/* Holds each keeper's socket, and is mounted in every container. */
+const char *settings_sockets(const struct settings *settings);
+const char *settings_resolver(const struct settings *settings);
+const char *settings_lock(const struct settings *settings, const char *id, const char *bundle);
+/* Creates what those need. */
+MUST_USE bool settings_prepare(const struct settings *settings, struct error *err);

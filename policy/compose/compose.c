@@ -1,0 +1,320 @@
+#include "policy/compose/compose.h"
+
+#include "base/path.h"
+#include "policy/compose/cascade.h"
+#include "policy/compose/resolve.h"
+#include "policy/host/credential_paths.h"
+#include "policy/parse/load.h"
+#include "policy/rules.h"
+
+#include <errno.h>
+#include <limits.h>
+
+struct composer {
+    const struct site *site;
+    struct loader loader;
+    struct diagnostics *found;
+    documents tiers;
+    struct document *profiles, *flags;
+};
+
+static bool states_anything(const struct document *document) {
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (document->lists[id].state != STATE_ABSENT) return true;
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        if (document->settings[id].stated) return true;
+    return false;
+}
+
+/* In the operator's last document and in what adds to it, a binding also allows its host. */
+static void allow_bound_hosts(const struct document *from, struct document *into) {
+    EACH (rule, &from->lists[LIST_BROKERED].rules) {
+        document_close_network(into, rule->origin);
+        document_add(
+            into, LIST_HOSTS,
+            (struct rule){.text = host_pattern_text(rule->host), .host = rule->host, .origin = rule->origin});
+    }
+}
+
+static void load_all(struct composer *composer, const struct policy_request *request) {
+    struct loader *loader = &composer->loader;
+    if (request->tiers) {
+        EACH (tier, request->tiers) PUSH(&composer->tiers, *tier);
+        return;
+    }
+    load_system(loader, &composer->tiers);
+    EACH (file, &request->files) load_path(loader, *file, BY_OPERATOR, &composer->tiers);
+    if (!request->files.count)
+        load_default(loader, site_getenv(composer->site, "AA_POLICY"), &composer->tiers);
+    struct origin asker = {.author = BY_FLAG, .source = "--profile"};
+    EACH (profile, &request->profiles) load_profile(loader, *profile, &asker, composer->profiles);
+    allow_bound_hosts(composer->profiles, composer->profiles);
+    document_merge(composer->flags, &request->flags);
+}
+
+/* NULL if there is none. */
+static struct document *operators_last(const documents *tiers) {
+    struct document *last = tiers->count ? tiers->items[tiers->count - 1] : NULL;
+    return last && last->origin.author == BY_OPERATOR ? last : NULL;
+}
+
+static void note_secret_names(const struct document *document, struct policy *out) {
+    EACH (rule, &document->lists[LIST_BROKERED].rules) PUSH(&out->secret_names, rule->variable);
+    strings_sort_unique(&out->secret_names);
+}
+
+static void add_tool(struct composer *composer, const char *name, struct policy *out) {
+    struct document *profile = NEW(struct document), *last = operators_last(&composer->tiers);
+    load_profile(&composer->loader, name, NULL, profile);
+    if (composer->found->error_count) return;
+    if (!profile->tool) {
+        diagnose_error(
+            composer->found, NULL,
+            "the profile %s has no tool_form, and so names no program; write: aasm run --profile %s exec -- "
+            "PROGRAM",
+            name, name);
+        return;
+    }
+    allow_bound_hosts(profile, profile);
+    note_secret_names(profile, out);
+    documents stated = {0};
+    EACH (tier, &composer->tiers)
+        if ((*tier)->origin.author == BY_OPERATOR) PUSH(&stated, *tier);
+    cascade_keep_unstated(profile, &stated, composer->flags);
+    document_merge(last ? last : composer->profiles, profile);
+    out->tool = profile->tool;
+    out->program = tool_find(out->tool, composer->site);
+}
+
+/* Profiles and flags add to the operator's last document, or form it. */
+static void add_command_line(struct composer *composer, const struct policy_request *request,
+                             struct policy *out) {
+    struct document *additions = NEW(struct document);
+    additions->origin = (struct origin){.author = BY_FLAG, .source = "the command line"};
+    document_merge(additions, composer->profiles);
+    document_merge(additions, composer->flags);
+    EACH (tier, &composer->tiers) {
+        PUSH(&out->sources, (*tier)->origin.source);
+        out->has_system_tier |= (*tier)->origin.author == BY_SYSTEM;
+        if ((*tier)->origin.author == BY_SYSTEM || tier + 1 < composer->tiers.items + composer->tiers.count)
+            PUSH(&out->mandated, *tier);
+    }
+    if (request->tool) PUSH(&out->sources, text_format("profile %s", request->tool));
+    EACH (profile, &request->profiles) PUSH(&out->sources, text_format("profile %s", *profile));
+    if (states_anything(composer->flags)) PUSH(&out->sources, "flags");
+    documents *tiers = &composer->tiers;
+    if (!states_anything(additions)) return;
+    if (operators_last(tiers)) {
+        cascade_extend(tiers, additions);
+        return;
+    }
+    for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&additions->lists[id].rules);
+    PUSH(tiers, additions);
+}
+
+/* A system policy that lets users reach a credential store, or broker a secret, has not asked for it on their
+ * behalf. */
+static void demote_system_grants(const documents *tiers) {
+    static const enum list_id grants[] = {LIST_READ, LIST_WRITE};
+    bool narrowed = false;
+    EACH (tier, tiers)
+        for (size_t i = 0; i < COUNT(grants); i++)
+            narrowed |=
+                (*tier)->origin.author != BY_SYSTEM && (*tier)->lists[grants[i]].state != STATE_ABSENT;
+    EACH (tier, tiers)
+        for (size_t i = 0; i < COUNT(grants) && narrowed; i++)
+            EACH (rule, &(*tier)->lists[grants[i]].rules) rule->implicit |= rule->origin.author == BY_SYSTEM;
+    EACH (tier, tiers)
+        EACH (rule, &(*tier)->lists[LIST_BROKERED].rules) rule->optional |= rule->origin.author == BY_SYSTEM;
+}
+
+static void guard(struct document *guards, enum list_id id, const char *path, const char *what) {
+    struct origin origin = {.author = BY_AASM, .source = text_format("aasm's guard on %s", what)};
+    if (!path) return;
+    document_state(guards, id, origin);
+    guards->lists[id].state = STATE_LISTED;
+    resolve_restriction(&guards->lists[id].rules, path, origin);
+}
+
+/* By its real name, since it may be given as /dev/fd/N. A pipe has none. */
+static void guard_secret(struct document *guards, const char *path) {
+    char real[PATH_MAX];
+    if (path && realpath(path, real))
+        guard(guards, LIST_READ_DENY, text_format("%s", real), "a brokered secret");
+}
+
+/* The tree must not read a secret at its source, nor choose whom the next run trusts with it. */
+static void guard_secrets(const struct composer *composer, const strings *names, struct document *guards) {
+    EACH (tier, &composer->tiers)
+        EACH (rule, &(*tier)->lists[LIST_SECRET_FILES].rules) guard_secret(guards, rule->text);
+    EACH (name, names) guard_secret(guards, secrets_named_file(composer->site, *name));
+    if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->site), "$SSL_CERT_FILE");
+}
+
+/* One run must not widen the next. */
+static struct document *standing_guards(const struct composer *composer, const struct policy *policy) {
+    const struct site *site = composer->site;
+    struct document *guards = NEW(struct document);
+    guards->origin = (struct origin){.author = BY_AASM, .source = "aasm"};
+    guard(guards, LIST_READ_DENY, site->state, "its state directory");
+    guard(guards, LIST_READ_DENY, site_path(site, "/", "~/.aasm"), "its state directory");
+    guard(guards, LIST_PROTECT, site_path(site, "/", "~/.aasm"), "policies");
+    guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
+    EACH (file, &composer->loader.used)
+        if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
+    EACH (path, &site->hidden) guard(guards, LIST_READ_DENY, *path, "the host's receipts and secrets");
+    EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
+    guard_secrets(composer, &policy->secret_names, guards);
+    const char *tool_home =
+        policy->tool && policy->tool->state_env ? site_getenv(site, policy->tool->state_env) : NULL;
+    if (tool_home)
+        guard(guards, LIST_PROTECT, site_path(site, site->cwd, tool_home), "the tool's own settings");
+    EACH (pointer, &policy->git.pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
+    EACH (tier, &composer->tiers)
+        EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
+            const char *dot_git = path_join(rule->text, ".git");
+            if (S_ISREG(place_resolve(dot_git).mode))
+                guard(guards, LIST_PROTECT, dot_git, "git's pointer files");
+        }
+    for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&guards->lists[id].rules);
+    return guards;
+}
+
+static const struct origin *forbidder(const documents *tiers, enum list_id id, const struct rule *rule) {
+    EACH (tier, tiers) {
+        const struct origin *origin = cascade_forbids(*tier, id, rule);
+        if (origin) return origin;
+    }
+    return NULL;
+}
+
+const struct origin *policy_forbids(const struct policy *policy, enum list_id id, const char *grant) {
+    struct host_pattern pattern;
+    struct rule rule = {.text = grant};
+    if (id == LIST_HOSTS && host_pattern_parse(grant, &pattern)) return NULL;
+    if (id == LIST_HOSTS) rule.host = &pattern;
+    /* A flag adds to the grants of the last tier, and to nothing else. */
+    struct document last = *policy->effective;
+    last.lists[id].state = last.lists[LIST_READ].state = STATE_ABSENT;
+    const struct origin *origin =
+        cascade_forbids(memcpy(NEW(struct document), &last, sizeof last), id, &rule);
+    return origin ? origin : forbidder(&policy->mandated, id, &rule);
+}
+
+static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {
+    const struct origin *origin = forbidder(&composer->tiers, id, rule);
+    const char *flag = rule->origin.source;
+    if (origin)
+        diagnose_error(composer->found, NULL, "%s %s is forbidden by %s; a flag cannot get past that", flag,
+                       rule->text, origin_text(origin));
+    else if (rule->place && !rule->place->mode)
+        diagnose_error(
+            composer->found, NULL, "%s %s: %s; %s", flag, rule->text, strerror(rule->place->errnum),
+            rule->place->errnum == ENOENT ? "create it first, or grant its parent" : "check the path");
+    else if (id == LIST_SOCKETS && rule->place && !S_ISSOCK(rule->place->mode))
+        diagnose_error(composer->found, NULL, "%s %s: not a socket; name the socket itself", flag,
+                       rule->text);
+}
+
+static void check_command_line(const struct composer *composer, const struct document *effective) {
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (list_info[id].merge == MERGE_INTERSECT)
+            EACH (rule, &composer->flags->lists[id].rules) check_flag_grant(composer, id, rule);
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const struct setting *asked = &composer->flags->settings[id], *limit = &effective->settings[id];
+        if (asked->stated && asked->value > limit->value)
+            diagnose_error(composer->found, NULL,
+                           "%s %s is above the %s that %s sets; a flag can only lower it",
+                           asked->origin.source, setting_text(id, asked->value),
+                           setting_text(id, limit->value), origin_text(&limit->origin));
+    }
+    /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
+    const struct rule *project =
+        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->site->workdir.path);
+    const struct origin *origin = project ? forbidder(&composer->tiers, LIST_READ, project) : NULL;
+    if (origin)
+        diagnose_error(composer->found, NULL,
+                       "%s grants %s, which is forbidden by %s; a profile cannot get past that",
+                       project->origin.source, project->text, origin_text(origin));
+}
+
+static rules find_stores(const struct site *site) {
+    const struct origin origin = {.author = BY_AASM, .source = "credential store"};
+    rules stores = {0};
+    for (const char *const *store = credential_stores; *store; store++) {
+        const char *path = site_path(site, "/", *store);
+        if (path) resolve_restriction(&stores, path, origin);
+        EACH (home, &site->other_homes)
+            if (text_after(*store, "~/")) resolve_restriction(&stores, path_join(*home, *store + 2), origin);
+    }
+    rules_normalise(&stores);
+    return stores;
+}
+
+bool policy_compose(const struct policy_request *request, const struct site *site, struct policy *out,
+                    struct diagnostics *found) {
+    struct composer composer = {
+        .site = site,
+        .loader = {.home = site->home, .cwd = site->cwd, .found = found},
+        .found = found,
+        .profiles = NEW(struct document),
+        .flags = NEW(struct document),
+    };
+    load_all(&composer, request);
+    if (found->error_count) return false;
+
+    *out = (struct policy){.git = git_inspect(site), .stores = find_stores(site)};
+    if (operators_last(&composer.tiers))
+        allow_bound_hosts(operators_last(&composer.tiers), composer.profiles);
+    allow_bound_hosts(composer.flags, composer.flags);
+    if (request->tool) add_tool(&composer, request->tool, out);
+    if (found->error_count) return false;
+    documents written = {0};
+    EACH (tier, &composer.tiers) PUSH(&written, *tier);
+    PUSH(&written, composer.profiles);
+    PUSH(&written, composer.flags);
+    resolve_documents(&(struct resolver){site, &out->git, found, out->program}, &written);
+    add_command_line(&composer, request, out);
+    if (!composer.tiers.count && !request->may_be_absent)
+        diagnose_error(
+            found, NULL,
+            "no policy was found; in a project, start with --profile workspace, or pass --policy FILE");
+    if (found->error_count) return false;
+
+    EACH (tier, &composer.tiers) note_secret_names(*tier, out);
+    struct document *guards = standing_guards(&composer, out);
+    PUSH(&composer.tiers, guards);
+    const struct document *draft = cascade(&composer.tiers);
+    resolve_check_links(site, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);
+    demote_system_grants(&composer.tiers);
+    cascade_check_pins(&composer.tiers, found);
+    out->effective = cascade(&composer.tiers);
+    if (!found->error_count) check_command_line(&composer, out->effective);
+    return !found->error_count;
+}
+
+documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found) {
+    struct loader loader = {.home = site->home, .cwd = site->cwd, .found = found};
+    documents tiers = {0};
+    load_system(&loader, &tiers);
+    EACH (file, files) load_path(&loader, *file, BY_OPERATOR, &tiers);
+    return tiers;
+}
+
+const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
+                                               struct diagnostics *found) {
+    struct document *additions = NEW(struct document);
+    EACH (tier, tiers)
+        for (enum list_id id = 0; id < LIST_COUNT; id++) {
+            if (id == LIST_SECRET_FILES)
+                resolve_list_alone(site, *tier, id, found);
+            else if (list_info[id].entry == ENTRY_PATH)
+                (*tier)->lists[id] = (struct list){0};
+            rules_normalise(&(*tier)->lists[id].rules);
+        }
+    if (operators_last(tiers)) allow_bound_hosts(operators_last(tiers), additions);
+    if (states_anything(additions)) cascade_extend(tiers, additions);
+    demote_system_grants(tiers);
+    cascade_check_pins(tiers, found);
+    return found->error_count ? NULL : cascade(tiers);
+}

@@ -1,0 +1,40 @@
+/* From files, profiles and flags to the one policy that holds for a run. */
+#pragma once
+
+#include "policy/document.h"
+#include "policy/host/git.h"
+#include "policy/host/secrets.h"
+#include "policy/tool.h"
+
+struct policy_request {
+    strings files, profiles;
+    const documents *tiers; /* if another process has read them already; no file is then looked for */
+    const char *tool;       /* the profile of a tool form, or NULL */
+    struct document flags;  /* its paths are absolute */
+    bool may_be_absent;     /* having no document at all is not an error */
+};
+
+struct policy {
+    struct document *effective;
+    strings sources; /* of the tiers, broadest first */
+    bool has_system_tier;
+    documents mandated; /* the tiers that no flag adds to */
+    rules stores;       /* credential stores */
+    struct git_repository git;
+    const struct tool *tool; /* NULL unless one was asked for */
+    const char *program;     /* the tool's; NULL if it is missing */
+    strings secret_names;    /* what any document would broker, even if another has struck that out */
+    struct secrets secrets;  /* empty until they are fetched */
+};
+
+/* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */
+const struct origin *policy_forbids(const struct policy *policy, enum list_id id, const char *grant);
+/* False if `found` gained errors. */
+MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
+                             struct policy *out, struct diagnostics *found);
+/* The system policy and `files`, as they are written. */
+documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found);
+/* Uses them up. It keeps no paths but those of secrets, for a reader that grants no files. NULL if `found`
+ * has errors. */
+const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
+                                               struct diagnostics *found);

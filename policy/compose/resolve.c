@@ -1,0 +1,148 @@
+#include "policy/compose/resolve.h"
+
+#include "base/path.h"
+#include "policy/compose/variables.h"
+#include "policy/host/toolchains.h"
+#include "policy/rules.h"
+
+struct expansion {
+    const struct resolver *resolver;
+    rules writable;
+    strings toolchains;
+    bool has_toolchains;
+};
+
+static void add_resolved(rules *out, struct rule rule, const char *path, bool restriction) {
+    struct place *place = NEW(struct place);
+    *place = place_resolve(path);
+    /* A run could lock a directory to make the next one miss what is inside, and then unlock it. */
+    if (restriction && place->barrier) {
+        struct place barrier = place_resolve(place->barrier);
+        barrier.links = place->links;
+        *place = barrier;
+    }
+    rule.text = place->path;
+    rule.place = place;
+    PUSH(out, rule);
+}
+
+void resolve_restriction(rules *out, const char *path, struct origin origin) {
+    add_resolved(out, (struct rule){.origin = origin}, path, true);
+}
+
+static strings expand(struct expansion *expansion, const struct rule *rule, enum variable variable,
+                      const char *rest) {
+    const struct resolver *resolver = expansion->resolver;
+    const char *base = "";
+    strings paths = {0};
+    switch (variable) {
+    case VARIABLE_GIT_DIRS: return resolver->git->directories;
+    case VARIABLE_GIT_CONTROL:
+        if (resolver->git->problem)
+            diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s",
+                           resolver->git->problem);
+        return resolver->git->control;
+    case VARIABLE_TOOLCHAINS:
+        if (!expansion->has_toolchains)
+            expansion->toolchains = toolchains_find(resolver->site, &expansion->writable);
+        expansion->has_toolchains = true;
+        return expansion->toolchains;
+    case VARIABLE_TOOL:
+        return resolver->tool ? toolchains_of(resolver->tool, resolver->site, &expansion->writable) : paths;
+    case VARIABLE_TILDE:
+    case VARIABLE_HOME: base = resolver->site->home; break;
+    case VARIABLE_WORKDIR: base = resolver->site->workdir.path; break;
+    case VARIABLE_NONE: break;
+    }
+    if (base)
+        PUSH(&paths, text_format("%s/%s", base, rest));
+    else
+        diagnose_error(resolver->found, &rule->origin, "%s needs a home directory; set HOME", rule->text);
+    return paths;
+}
+
+static void resolve_list(struct expansion *expansion, struct document *document, enum list_id id) {
+    const struct resolver *resolver = expansion->resolver;
+    rules resolved = {0};
+    EACH (rule, &document->lists[id].rules) {
+        const char *rest = NULL;
+        enum variable variable = variable_split(rule->text, &rest);
+        bool whole_workdir = variable == VARIABLE_WORKDIR && !*rest;
+        if (whole_workdir && id == LIST_WRITE && rule->origin.author == BY_PROFILE &&
+            site_holds_a_home(resolver->site, resolver->site->workdir.path))
+            diagnose_error(resolver->found, NULL,
+                           "%s does not grant %s, which is / or holds a whole home; run in a project's "
+                           "directory, or pass --workdir",
+                           rule->origin.source, resolver->site->workdir.path);
+        rule->implicit = whole_workdir || variable > VARIABLE_WORKDIR;
+        strings paths = expand(expansion, rule, variable, rest);
+        EACH (path, &paths) add_resolved(&resolved, *rule, *path, list_info[id].merge == MERGE_UNITE);
+    }
+    document->lists[id].rules = resolved;
+}
+
+void resolve_list_alone(const struct site *site, struct document *document, enum list_id id,
+                        struct diagnostics *found) {
+    const struct resolver resolver = {site, NEW(struct git_repository), found, NULL};
+    resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
+}
+
+void resolve_documents(const struct resolver *resolver, const documents *all) {
+    struct expansion expansion = {.resolver = resolver};
+    EACH (document, all) {
+        resolve_list(&expansion, *document, LIST_WRITE);
+        if ((*document)->origin.author == BY_SYSTEM) continue;
+        EACH (rule, &(*document)->lists[LIST_WRITE].rules) PUSH(&expansion.writable, *rule);
+    }
+    rules_normalise(&expansion.writable);
+    EACH (document, all)
+        for (enum list_id id = 0; id < LIST_COUNT; id++) {
+            if (list_info[id].entry == ENTRY_PATH && id != LIST_WRITE)
+                resolve_list(&expansion, *document, id);
+            rules_normalise(&(*document)->lists[id].rules);
+        }
+}
+
+/* A link on the way to `place` that a run could have planted, and that leads out of its grant; or NULL. */
+static const struct link *escaping_link(const struct place *place, bool for_writing, const rules *writable) {
+    EACH (link, &place->links) {
+        const struct rule *holder = rules_holding(writable, link->path);
+        /* A write grant that holds its own link lets this run point the next one anywhere. */
+        if (holder && (!path_within(place->path, holder->text) ||
+                       (for_writing && path_within(link->path, place->path))))
+            return link;
+    }
+    return NULL;
+}
+
+static void report_link(struct diagnostics *found, const struct origin *origin, const struct link *link,
+                        const char *target) {
+    diagnose_error(found, origin,
+                   "%s is a symlink in a writable grant, and leads out of it; if you mean %s, name that",
+                   link->path, target);
+}
+
+static rules unplanted(const rules *grants, bool for_writing, const rules *writable,
+                       struct diagnostics *found) {
+    rules kept = {0};
+    EACH (rule, grants) {
+        const struct link *escape = escaping_link(rule->place, for_writing, writable);
+        if (escape && !rule->implicit) report_link(found, &rule->origin, escape, rule->text);
+        /* Even inside its grant, such a link could have been pointed at a credential store. */
+        EACH (link, &rule->place->links) rule->implicit |= rules_holding(writable, link->path) != NULL;
+        if (!escape) PUSH(&kept, *rule);
+    }
+    return kept;
+}
+
+void resolve_check_links(const struct site *site, const documents *all, const rules *writable,
+                         struct diagnostics *found) {
+    static const enum list_id grants[] = {LIST_READ, LIST_WRITE, LIST_SOCKETS};
+    const struct link *escape = site->workdir_named ? escaping_link(&site->workdir, true, writable) : NULL;
+    if (escape) report_link(found, &(struct origin){.source = "--workdir"}, escape, site->workdir.path);
+    EACH (document, all)
+        for (size_t i = 0; i < COUNT(grants); i++) {
+            rules *list = &(*document)->lists[grants[i]].rules;
+            *list = unplanted(list, grants[i] == LIST_WRITE, writable, found);
+        }
+}

@@ -1,0 +1,136 @@
+#include "policy/host/secrets.h"
+
+#include "base/fd.h"
+#include "base/format/pem.h"
+#include "base/os/random.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+
+/* Long enough for a password manager to ask its question. */
+enum { PIPE_SECONDS = 60 };
+
+const char *secrets_named_file(const struct site *site, const char *name) {
+    const char *path = site_getenv(site, text_format("%s_FILE", name));
+    return path ? site_path(site, site->cwd, path) : NULL;
+}
+
+const char *secrets_roots_file(const struct site *site) { return secrets_named_file(site, "SSL_CERT"); }
+
+const struct secret *secrets_find(const struct secrets *secrets, const char *name) {
+    EACH (secret, &secrets->found)
+        if (text_equal(secret->name, name)) return secret;
+    return NULL;
+}
+
+/* A run could have planted it, to have some other file sent as the secret. */
+static bool has_planted_link(const struct document *effective, const struct place *place) {
+    EACH (link, &place->links)
+        if (rules_holding(&effective->lists[LIST_WRITE].rules, link->path)) return true;
+    return false;
+}
+
+/* NULL, or what is wrong. A pipe will do, so that a secret need never be on a disk. */
+static const char *read_file(const struct document *effective, const struct place *place, const char **out) {
+    struct buffer content = {0};
+    struct stat file, input;
+    if (has_planted_link(effective, place))
+        return "a symlink in a writable grant leads there; name the file itself";
+    SCOPED_FD fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, PIPE_SECONDS * 1000) == 0)
+        return "nothing was written to it within 60 s; start its writer first";
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || fstat(fd, &file) < 0 ||
+        !fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
+        return errno == EFBIG ? "it is too large to be one secret; name another file" : strerror(errno);
+    if (S_ISREG(file.st_mode) && fstat(STDIN_FILENO, &input) == 0 && input.st_dev == file.st_dev &&
+        input.st_ino == file.st_ino)
+        return "it is also the program's standard input; name the file, and do not redirect it";
+    *out = text_of_ascii_file(&content);
+    return *out ? NULL : "it is not text; name another file";
+}
+
+static const char *check_value(const char *value) {
+    if (!*value) return "it is empty; put the secret there";
+    if (strlen(value) > MAX_SECRET_BYTES) return "it is longer than 8192 bytes, which no header carries";
+    for (const char *at = value; *at; at++)
+        if (!isascii(*at) || iscntrl(*at))
+            return "a header carries only one line of printable ASCII; give the secret alone";
+    return NULL;
+}
+
+static const struct rule *stated_file(const struct document *effective, const char *name,
+                                      struct diagnostics *found) {
+    const struct rule *first = NULL;
+    EACH (rule, &effective->lists[LIST_SECRET_FILES].rules) {
+        if (!text_equal(rule->value, name)) continue;
+        if (first)
+            diagnose_error(found, &rule->origin, "%s comes from another file at %s; make them agree", name,
+                           origin_text(&first->origin));
+        first = rule;
+    }
+    return first;
+}
+
+/* NULL if there is none, or if `found` gained an error. */
+static const char *fetch_value(const struct document *effective, const struct site *site,
+                               const struct rule *binding, struct diagnostics *found) {
+    const char *name = binding->variable, *path = secrets_named_file(site, name), *problem = NULL;
+    const struct rule *stated = stated_file(effective, name, found);
+    char *variable = (char *)site_getenv(site, name);
+    const char *value = variable ? text_format("%s", variable) : NULL, *source = text_format("$%s", name);
+    if (variable) explicit_bzero(variable, strlen(variable));
+    if (stated && !stated->place->mode && binding->optional) return NULL;
+    if (stated || (path && !value)) {
+        struct place place = stated ? *stated->place : place_resolve(path);
+        source = stated ? stated->text : path;
+        problem = read_file(effective, &place, &value);
+    }
+    if (!problem && value) problem = check_value(value = text_trim(value));
+    if (problem) diagnose_error(found, NULL, "cannot take the secret %s from %s: %s", name, source, problem);
+    return problem ? NULL : value;
+}
+
+/* Claude Code asks before it uses a key whose last 20 characters are new to it. */
+static const char *mint_placeholder(struct diagnostics *found) {
+    const char *random = random_hex(32);
+    if (!random) diagnose_error(found, NULL, "cannot make a placeholder: %s", strerror(errno));
+    return text_format("aasm-%s-brokered-placeholder", random ? random : "");
+}
+
+void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found) {
+    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                          "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                          "/etc/ssl/cert.pem"};
+    const char *named = secrets_roots_file(site);
+    for (size_t i = 0; i < COUNT(bundles) && !out->system_bundle; i++)
+        if (pem_read(bundles[i], &out->system_roots)) out->system_bundle = place_resolve(bundles[i]).path;
+    if (named && !pem_read(named, &out->operator_roots))
+        diagnose_error(found, NULL, "cannot read $SSL_CERT_FILE, %s: %s; correct it, or unset it", named,
+                       errno == EFBIG ? "it is larger than 8 MiB" : strerror(errno));
+    else if (named && !out->operator_roots.count)
+        diagnose_error(found, NULL, "$SSL_CERT_FILE, %s, holds no PEM certificate; correct it, or unset it",
+                       named);
+    else if (!named && !out->system_roots.count)
+        diagnose_error(
+            found, NULL,
+            "there are no certificates to verify a brokered host against; install ca-certificates, or set "
+            "SSL_CERT_FILE");
+}
+
+void secrets_fetch(const struct document *effective, const struct site *site, struct secrets *out,
+                   struct diagnostics *found) {
+    const rules *bindings = &effective->lists[LIST_BROKERED].rules;
+    if (bindings->count && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        diagnose_error(found, NULL, "cannot keep secrets out of core dumps: %s", strerror(errno));
+    EACH (binding, bindings) {
+        /* The list is sorted. */
+        if (binding > bindings->items && text_equal(binding[-1].variable, binding->variable)) continue;
+        const char *value = fetch_value(effective, site, binding, found);
+        if (value) PUSH(&out->found, (struct secret){binding->variable, value, mint_placeholder(found)});
+    }
+    if (out->found.count) secrets_fetch_roots(site, out, found);
+}

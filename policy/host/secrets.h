@@ -1,0 +1,32 @@
+/* Fetches the secrets that a policy brokers, and gives each a placeholder. No error ever quotes one. */
+#pragma once
+
+#include "policy/document.h"
+#include "policy/host/host_env.h"
+
+enum { MAX_SECRET_BYTES = 8192 };
+
+struct secret {
+    const char *name, *value, *placeholder;
+};
+
+struct secrets {
+    VEC(struct secret) found;
+    /* PEM blocks. A bound host is verified against the operator's if there are any, and else the system's. */
+    strings system_roots, operator_roots;
+    const char *system_bundle; /* the real path of the system's, or NULL */
+    const char *authority; /* the certificate of a standalone proxy that holds the secrets instead; or NULL */
+};
+
+/* The file that $NAME_FILE names, as an absolute path; or NULL. */
+const char *secrets_named_file(const struct site *site, const char *name);
+/* The same for $SSL_CERT_FILE. */
+const char *secrets_roots_file(const struct site *site);
+
+/* If there is any to fetch, this process first becomes non-dumpable. Each is then wiped from its environment.
+ */
+void secrets_fetch(const struct document *effective, const struct site *site, struct secrets *out,
+                   struct diagnostics *found);
+/* The part of that which a run needs even if another proxy holds the secrets. */
+void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found);
+const struct secret *secrets_find(const struct secrets *secrets, const char *name);

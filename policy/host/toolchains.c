@@ -1,0 +1,166 @@
+#include "policy/host/toolchains.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <fnmatch.h>
+
+enum { MAX_PREFIX_ENTRIES = 256, MAX_PROGRAMS = 128 };
+
+const char *const system_directories[] = {"/usr",   "/bin",    "/sbin",      "/lib", "/lib32",
+                                          "/lib64", "/libx32", "/nix/store", NULL};
+
+/* Only these siblings of a bin directory are granted. The prefix as a whole could be anything, such as a
+ * dotfiles repository, and tools keep their tokens right beside their programs. */
+static const char install_parts[] = "@(bin|lib|lib32|lib64|libexec|include|share|pyvenv.cfg|conda-meta|jmods|"
+                                    "jre|release|*-*-@(linux|none|elf)*)";
+static const char manager_parts[] = "@(bin|shims|libexec|versions|version|installs|plugins|*env.d)";
+
+/* A prefix that holds `marker` also needs `parts`. */
+static const struct {
+    const char *marker, *parts;
+} layouts[] = {
+    {"shims", manager_parts},
+    {"go.env", "@(go.env|VERSION|src|pkg)"},
+    {"release", "conf"},
+    {"boot", "@(boot|conf)"},
+};
+
+/* Prefixes in the home that hold much else, with the few things that their programs need. */
+static const struct {
+    const char *prefix, *needs;
+} home_prefixes[] = {
+    {".cargo", ".rustup/settings.toml .rustup/toolchains .cargo/registry"},
+    {".local",
+     ".local/lib .local/pipx/venvs .local/pipx/shared .local/share/pipx/venvs .local/share/pipx/shared "
+     ".local/share/uv/python .local/share/uv/tools"},
+    {"go", "go/pkg/mod"},
+};
+
+struct search {
+    const struct site *site;
+    const rules *writable;
+    strings seen, found;
+};
+
+bool path_is_system(const char *path) {
+    for (const char *const *directory = system_directories; *directory; directory++)
+        if (path_within(path, *directory)) return true;
+    return false;
+}
+
+static bool is_shared(const struct search *search, const char *path) {
+    static const char *const shared[] = {"/tmp", "/var", "/var/tmp", "/etc", "/run",   "/dev", "/proc",
+                                         "/sys", "/opt", "/mnt",     "/srv", "/media", NULL};
+    return site_holds_a_home(search->site, path) || words_find(shared, path) >= 0;
+}
+
+static bool is_tainted(const struct search *search, const struct place *place) {
+    EACH (link, &place->links)
+        if (rules_holding(search->writable, link->path)) return true;
+    return rules_holding(search->writable, place->path);
+}
+
+/* The resolved place, or NULL if the path is not one to grant. */
+static const struct place *offer(struct search *search, const char *path) {
+    struct place *place = NEW(struct place);
+    *place = place_resolve(path);
+    if (!place->mode || is_shared(search, place->path) || is_tainted(search, place)) return NULL;
+    if (!path_is_system(place->path) || (place->links.count && !path_is_system(path)))
+        PUSH(&search->found, path);
+    return path_is_system(place->path) ? NULL : place;
+}
+
+static bool offer_home_prefix(struct search *search, const char *prefix) {
+    const struct site *site = search->site;
+    for (size_t i = 0; i < COUNT(home_prefixes) && site->home; i++) {
+        if (!text_equal(prefix, path_join(site->real_home, home_prefixes[i].prefix))) continue;
+        strings needs = text_split(home_prefixes[i].needs, ' ');
+        EACH (need, &needs) offer(search, path_join(site->home, *need));
+        return true;
+    }
+    return text_equal(path_name(prefix), ".local");
+}
+
+static void offer_prefix(struct search *search, const char *prefix) {
+    strings names = {0};
+    if (is_shared(search, prefix) || offer_home_prefix(search, prefix)) return;
+    if (!directory_names(prefix, MAX_PREFIX_ENTRIES, &names)) return;
+    EACH (name, &names) {
+        bool wanted = fnmatch(install_parts, *name, FNM_EXTMATCH) == 0;
+        for (size_t i = 0; i < COUNT(layouts) && !wanted; i++)
+            wanted = strings_contain(&names, layouts[i].marker) &&
+                     fnmatch(layouts[i].parts, *name, FNM_EXTMATCH) == 0;
+        /* A part that links out of its prefix may have been planted by a run in some other project. */
+        const char *part = path_join(prefix, *name);
+        if (wanted && path_within(place_resolve(part).path, prefix)) offer(search, part);
+    }
+}
+
+static bool is_bin(const char *directory) {
+    static const char *const names[] = {"bin", "sbin", "shims", NULL};
+    return words_find(names, path_name(directory)) >= 0;
+}
+
+/* The resolved directory, unless it was seen before or is not one to grant. */
+static const char *offer_directory(struct search *search, const char *path) {
+    if (strings_contain(&search->seen, path)) return NULL;
+    PUSH(&search->seen, path);
+    const struct place *place = offer(search, path);
+    if (!place || !S_ISDIR(place->mode)) return NULL;
+    if (is_bin(place->path)) offer_prefix(search, path_parent(place->path));
+    return place->path;
+}
+
+/* A small directory such as ~/bin mostly holds links to programs that are installed elsewhere. */
+static void offer_linked_programs(struct search *search, const char *directory) {
+    strings names = {0};
+    if (!directory_names(directory, MAX_PROGRAMS, &names)) return;
+    EACH (name, &names) {
+        const char *path = path_join(directory, *name);
+        char first = 0;
+        if (readlink(path, &first, 1) != 1) continue;
+        struct place target = place_resolve(path);
+        const char *home = path_parent(target.path);
+        if (!S_ISREG(target.mode) || !(target.mode & S_IXUSR) || text_equal(home, directory)) continue;
+        if (offer(search, path) && is_bin(home)) offer_directory(search, home);
+    }
+}
+
+/* Whether a link in what could be a project sends a PATH entry to a directory of another kind. */
+static bool is_redirected(const struct search *search, const char *entry) {
+    struct place place = place_resolve(entry);
+    if (is_bin(place.path) || text_equal(path_name(place.path), path_name(path_clean(entry)))) return false;
+    EACH (link, &place.links)
+        if (!is_shared(search, path_parent(link->path))) return true;
+    return false;
+}
+
+strings toolchains_find(const struct site *site, const rules *writable) {
+    struct search search = {.site = site, .writable = writable};
+    const char *variable = site_getenv(site, "PATH"), *rustup = site_getenv(site, "RUSTUP_HOME");
+    strings entries = text_split(variable ? variable : "", ':');
+    EACH (entry, &entries) {
+        if (**entry != '/' || (path_is_system(*entry) && !path_has_dotdot(*entry))) continue;
+        const char *directory =
+            is_redirected(&search, *entry) ? NULL : offer_directory(&search, path_clean(*entry));
+        if (directory) offer_linked_programs(&search, directory);
+    }
+    if (rustup && *rustup == '/') offer(&search, path_clean(rustup));
+    strings_sort_unique(&search.found);
+    return search.found;
+}
+
+strings toolchains_of(const char *program, const struct site *site, const rules *writable) {
+    static const char packages[] = "/node_modules/";
+    struct search search = {.site = site, .writable = writable};
+    const struct place *place = offer(&search, program);
+    /* Package managers put a package's dependencies beside it. */
+    const char *inside = place ? strstr(place->path, packages) : NULL;
+    if (inside)
+        offer(&search, text_slice(place->path, (size_t)(inside - place->path) + strlen(packages) - 1));
+    else if (place && is_bin(path_parent(place->path)))
+        offer_directory(&search, path_parent(place->path));
+    return search.found;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "policy/compose/compose.h"
+#include "policy/spec.h"
+
+/* Fills in the spec's environment, and the names that were removed and delegated. */
+void environment_lower(const struct policy *policy, const struct site *site, struct spec *spec,
+                       struct diagnostics *found);
+/* Sets NAME=VALUE in a list, in place of any earlier value. */
+void environment_set(strings *environment, const char *name, const char *value);
+/* The value of NAME in a list, or NULL. */
+const char *environment_get(const strings *environment, const char *name);

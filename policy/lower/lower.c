@@ -1,0 +1,160 @@
+#include "policy/lower/lower.h"
+
+#include "base/path.h"
+#include "policy/host/toolchains.h"
+#include "policy/lower/credentials.h"
+#include "policy/lower/environment.h"
+#include "policy/lower/network.h"
+#include "policy/rules.h"
+
+static rules existing(const struct lowering *lowering, enum list_id id, enum domain domain) {
+    rules kept = {0};
+    EACH (rule, rules_of(lowering, id)) {
+        const char *problem = rule->place->mode ? NULL : strerror(rule->place->errnum);
+        if (!problem && id == LIST_SOCKETS && !S_ISSOCK(rule->place->mode)) problem = "not a socket";
+        if (!problem)
+            PUSH(&kept, *rule);
+        else if (id != LIST_READ || !rules_find(rules_of(lowering, LIST_WRITE), rule->text))
+            notes_add(&lowering->spec->gaps, domain, "skipped the grant of %s: %s", rule->text, problem);
+    }
+    return kept;
+}
+
+/* aasm guards many paths that no grant comes near; only the others are worth a requirement. */
+static rules relevant(const rules *restrictions, const rules *grants) {
+    rules kept = {0};
+    EACH (rule, restrictions)
+        if (!(rule->implicit || rule->origin.author == BY_AASM) || rules_holding(grants, rule->text))
+            PUSH(&kept, *rule);
+    return kept;
+}
+
+static void lower_files(const struct lowering *lowering) {
+    struct file_spec *files = &lowering->spec->files;
+    const struct setting *baseline = &lowering->effective->settings[SETTING_BASELINE];
+    files->baseline = !baseline->stated || baseline->value;
+    files->unreadable = restricts(lowering, "file_read") || state_of(lowering, LIST_READ) == STATE_EMPTY;
+    files->unwritable = restricts(lowering, "file_write") || state_of(lowering, LIST_WRITE) == STATE_EMPTY;
+    if (!files->unreadable) {
+        rules writable = existing(lowering, LIST_WRITE, DOMAIN_WRITE);
+        files->read = existing(lowering, LIST_READ, DOMAIN_READ);
+        EACH (rule, &writable) PUSH(&files->read, *rule);
+        rules_normalise(&files->read);
+        if (!files->unwritable) files->write = writable;
+    }
+    files->hidden = *rules_of(lowering, LIST_READ_DENY);
+    files->frozen = *rules_of(lowering, LIST_WRITE_DENY);
+    files->protected = *rules_of(lowering, LIST_PROTECT);
+
+    rules hidden = relevant(&files->hidden, &files->read),
+          protected = relevant(&files->protected, &files->write);
+    require_scope(lowering, CONTROL_READ_SCOPE,
+                  files->unreadable ? STATE_EMPTY : state_of(lowering, LIST_READ), &files->read);
+    require_rules(lowering, CONTROL_READ_DENY, "deny", &hidden);
+    require_scope(lowering, CONTROL_WRITE_SCOPE,
+                  files->unwritable ? STATE_EMPTY : state_of(lowering, LIST_WRITE), &files->write);
+    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &files->frozen);
+    struct requirement *protect = require_rules(lowering, CONTROL_WRITE_PROTECT, "protect", &protected);
+    if (protect) protect->posture = POSTURE_DEGRADE;
+    if (restricts(lowering, "file_delete")) {
+        rules deletion = {0};
+        PUSH(&deletion, (struct rule){.text = "file_delete"});
+        require_rules(lowering, CONTROL_NO_DELETION, "deny", &deletion);
+    }
+}
+
+static void lower_home(const struct policy *policy, const struct site *site, struct keeping keeping,
+                       struct file_spec *files) {
+    const struct setting *settings = policy->effective->settings;
+    /* Service accounts have homes such as / or /usr/sbin, which a private home must not cover. */
+    const char *real = site->real_home;
+    bool usable =
+        real && real[1] && !path_is_system(real) && !path_within(real, "/dev") && !path_within(real, "/proc");
+    files->home = usable ? site->home : "/home/aasm";
+    files->stores = policy->stores;
+    files->tool = policy->tool;
+    if (settings[SETTING_CACHE].value && !files->unwritable) {
+        files->cache = keeping.cache;
+        if (files->tool && files->tool->state.count) files->tool_state = keeping.tool_state;
+    }
+    if (!settings[SETTING_GIT_IDENTITY].value) return;
+    if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
+    if (policy->git.ignore && spec_access(files, policy->git.ignore_path) != ACCESS_DENIED)
+        PUSH(&files->home_files, (struct home_file){".config/git/ignore", policy->git.ignore});
+}
+
+static void lower_syscalls(const struct lowering *lowering) {
+    const rules *allowed = rules_of(lowering, LIST_SYSCALLS),
+                *denied = rules_of(lowering, LIST_SYSCALLS_DENY);
+    if (state_of(lowering, LIST_SYSCALLS) != STATE_ABSENT)
+        require_scope(lowering, CONTROL_SYSCALLS_ALLOW, state_of(lowering, LIST_SYSCALLS), allowed);
+    require_rules(lowering, CONTROL_SYSCALLS_DENY, "deny", denied);
+    rules built_in = {0};
+    PUSH(&built_in, (struct rule){.text = "built-in list", .origin.author = BY_AASM});
+    require_rules(lowering, CONTROL_SYSCALLS_BUILT_IN, "permit-only", &built_in);
+    lowering->spec->syscalls_allowed = rules_texts(allowed);
+    lowering->spec->syscalls_denied = rules_texts(denied);
+    /* Leaving agent_spawn out of an allow list does not count: upstream's policies rely on that. */
+    if (restricts(lowering, "terminal_exec") ||
+        rules_find(rules_of(lowering, LIST_CAPABILITIES_DENY), "agent_spawn"))
+        require(lowering, CONTROL_NO_PROCESSES, true);
+}
+
+static void lower_authority(const struct lowering *lowering) {
+    struct spec *spec = lowering->spec;
+    spec->files.sockets = existing(lowering, LIST_SOCKETS, DOMAIN_IPC);
+    require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
+    require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
+    /* Leases change what every other rule means, so no waiver covers them. */
+    struct requirement *leases =
+        require_rules(lowering, CONTROL_LEASES, "lease", rules_of(lowering, LIST_LEASES));
+    if (leases) leases->posture = POSTURE_REQUIRED;
+}
+
+static void lower_selection(const struct lowering *lowering) {
+    struct spec *spec = lowering->spec;
+    spec->boundaries = state_of(lowering, LIST_BOUNDARIES) == STATE_ABSENT ? ~0U : 0;
+    for (unsigned boundary = 0; boundary_tokens[boundary]; boundary++)
+        if (rules_find(rules_of(lowering, LIST_BOUNDARIES), boundary_tokens[boundary]))
+            spec->boundaries |= 1U << boundary;
+    spec->minimum_failure = lowering->effective->settings[SETTING_MIN_FAILURE];
+    spec->minimum_support = lowering->effective->settings[SETTING_MIN_SUPPORT];
+}
+
+/* The tool's program and its profile's arguments take the place of its name. */
+static void name_tool(const struct policy *policy, struct spec *spec) {
+    strings *argv = &spec->invocation.argv, whole = {0};
+    PUSH(&whole, policy->program);
+    EACH (word, &policy->tool->arguments)
+        if (!word->secret || strings_contain(&spec->brokered, word->secret)) PUSH(&whole, word->text);
+    for (size_t i = 1; i < argv->count; i++) PUSH(&whole, argv->items[i]);
+    *argv = whole;
+}
+
+_Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING_MEMORY,
+               "one control for each ceiling");
+
+bool policy_lower(const struct policy *policy, const struct site *site, const struct invocation *invocation,
+                  struct keeping keeping, struct spec *out, struct diagnostics *found) {
+    *out = (struct spec){.invocation = *invocation, .workdir = site->workdir};
+    const struct lowering lowering = {policy->effective, out};
+    lower_files(&lowering);
+    lower_home(policy, site, keeping, &out->files);
+    lower_network(&lowering, policy, site, found);
+    lower_syscalls(&lowering);
+    lower_authority(&lowering);
+    for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)
+        require_limit(&lowering, CONTROL_MEMORY + i, SETTING_MEMORY + i);
+    lower_selection(&lowering);
+    out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
+    out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
+    environment_lower(policy, site, out, found);
+    lower_credentials(&lowering, &policy->secrets, found);
+    if (policy->program && invocation->argv.count) name_tool(policy, out);
+    if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
+        diagnose_error(found, NULL,
+                       "the working directory %s is denied, or is a credential store; run elsewhere, or name "
+                       "it with --read",
+                       site->workdir.path);
+    return !found->error_count;
+}

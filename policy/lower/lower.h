@@ -1,0 +1,14 @@
+#pragma once
+
+#include "policy/compose/compose.h"
+#include "policy/spec.h"
+
+/* Where things would be kept between runs. Either may be NULL. */
+struct keeping {
+    const char *cache, *tool_state;
+};
+
+/* Lowers a policy to requirements over the ten domains. Pure. False if `found` gained errors. */
+MUST_USE bool policy_lower(const struct policy *policy, const struct site *site,
+                           const struct invocation *invocation, struct keeping keeping, struct spec *out,
+                           struct diagnostics *found);

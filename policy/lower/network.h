@@ -1,0 +1,8 @@
+#pragma once
+
+#include "policy/compose/compose.h"
+#include "policy/lower/lowering.h"
+
+/* Settles the network's mode and rules, and adds their requirements. */
+void lower_network(const struct lowering *lowering, const struct policy *policy, const struct site *site,
+                   struct diagnostics *found);

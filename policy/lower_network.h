@@ -1,8 +1,0 @@
-#pragma once
-
-#include "policy/compose.h"
-#include "policy/lowering.h"
-
-/* Settles the network's mode and rules, and adds their requirements. */
-void lower_network(const struct lowering *lowering, const struct policy *policy, const struct site *site,
-                   struct diagnostics *found);

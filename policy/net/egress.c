@@ -1,0 +1,82 @@
+#include "policy/net/egress.h"
+
+const char *const ruling_tokens[] = {RULINGS(AS_TOKEN)};
+
+enum ruling egress_rule_on_name(const struct network_spec *network, const struct endpoint *name) {
+    struct endpoint to = *name;
+    enum ruling ruling = RULING_UNLISTED;
+    to.port = 0;
+    if (endpoint_find(&network->denied, &to)) return RULING_DENYLIST;
+    struct host_pattern wanted = endpoint_pattern(&to);
+    EACH (pattern, &network->allowed) {
+        to.port = wanted.port = pattern->port;
+        if (!host_pattern_covers(pattern, &wanted)) continue;
+        if (!endpoint_find(&network->denied, &to)) return RULING_ALLOWED;
+        ruling = RULING_DENYLIST;
+    }
+    return ruling;
+}
+
+bool egress_is_host_port(const struct network_spec *network, const struct endpoint *to) {
+    static const uint8_t first[] = {127, 0, 0, 1};
+    const struct address v4 = address_of_v4(first);
+    bool localhost = *to->name                     ? text_equal(to->name, "localhost")
+                     : address_is_v4(&to->address) ? address_within(&to->address, &v4, ADDRESS_BITS)
+                                                   : address_is_loopback(&to->address);
+    return localhost && network_has_host_port(network, to->port);
+}
+
+/* The most that any entry which covers it reaches. */
+static enum reach listed_reach(const struct network_spec *network, const struct endpoint *to) {
+    struct host_pattern wanted = endpoint_pattern(to);
+    enum reach reach = REACH_PUBLIC;
+    EACH (pattern, &network->allowed)
+        if (pattern->reach > reach && host_pattern_covers(pattern, &wanted)) reach = pattern->reach;
+    return reach;
+}
+
+enum ruling egress_rule_on_destination(const struct network_spec *network, const struct endpoint *to) {
+    if (endpoint_find(&network->denied, to)) return RULING_DENYLIST;
+    if (egress_is_host_port(network, to)) return RULING_ALLOWED;
+    if (!endpoint_find(&network->allowed, to)) return RULING_UNLISTED;
+    struct host_pattern wanted = endpoint_pattern(to);
+    enum reach needed = *to->name ? host_pattern_needs(&wanted) : REACH_PUBLIC;
+    return needed == REACH_PUBLIC || listed_reach(network, to) >= needed ? RULING_ALLOWED : RULING_GUARDED;
+}
+
+const struct address *egress_pin(const struct network_spec *network, const char *name) {
+    EACH (pin, &network->pins)
+        if (text_equal(pin->name, name)) return &pin->address;
+    return NULL;
+}
+
+static enum reach granted_reach(const struct network_spec *network, const struct endpoint *to,
+                                const struct endpoint *at) {
+    const struct address *pin = egress_pin(network, to->name);
+    bool pinned = pin && address_within(pin, &at->address, ADDRESS_BITS);
+    bool forwarded = egress_is_host_port(network, to) && egress_is_host_port(network, at);
+    enum reach listed = listed_reach(network, at);
+    return (pinned || forwarded) && listed < REACH_PRIVATE ? REACH_PRIVATE : listed;
+}
+
+enum ruling egress_rule_on_address(const struct network_spec *network, const struct endpoint *to,
+                                   const struct address *address, bool own) {
+    const struct endpoint at = {.address = *address, .port = to->port},
+                          unwrapped = {.address = address_unwrapped(address), .port = to->port};
+    enum reach needed = address_needs(address);
+    if (endpoint_find(&network->denied, &at) || endpoint_find(&network->denied, &unwrapped))
+        return RULING_DENYLIST;
+    if (own && needed == REACH_PUBLIC) needed = REACH_PRIVATE;
+    return needed == REACH_PUBLIC || granted_reach(network, to, &at) >= needed ? RULING_ALLOWED
+                                                                               : RULING_GUARDED;
+}
+
+enum ruling egress_rule_on_claim(const struct network_spec *network, const struct endpoint *to,
+                                 const struct endpoint *asked, enum ruling mismatch) {
+    struct endpoint claimed = *asked;
+    claimed.port = to->port;
+    if (*to->name && !egress_is_host_port(network, to))
+        return endpoint_same_host(to, asked) ? RULING_ALLOWED : mismatch;
+    /* An address was allowed, with whatever names it serves. */
+    return endpoint_find(&network->denied, &claimed) ? RULING_DENYLIST : RULING_ALLOWED;
+}

@@ -1,0 +1,30 @@
+/* A set of network destinations: `*`, `*.example.com`, a name, an address or a range, and perhaps a port. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/net/address.h"
+
+enum { MAX_HOST_NAME = 253 };
+
+enum host_kind { HOST_NAME, HOST_SUBDOMAINS, HOST_RANGE, HOST_ANY };
+
+struct host_pattern {
+    enum host_kind kind;
+    const char *name; /* lower case, with no trailing dot */
+    struct address address;
+    unsigned prefix;  /* significant bits of `address` */
+    uint16_t port;    /* 0 is every port */
+    enum reach reach; /* what two tiers have in common reaches no further than either did */
+};
+typedef VEC(struct host_pattern) host_patterns;
+
+/* NULL, or what is wrong and how to write it. */
+const char *host_pattern_parse(const char *text, struct host_pattern *out);
+/* The same, but it allocates nothing: it changes `host`, and the result points into it. */
+const char *host_pattern_parse_in_place(char *host, struct host_pattern *out);
+const char *host_pattern_text(const struct host_pattern *pattern);
+bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner);
+/* The destinations in both; false if there are none. */
+bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *b, struct host_pattern *out);
+/* How plainly its name, or its first address, has to be allowed. */
+enum reach host_pattern_needs(const struct host_pattern *pattern);

@@ -1,0 +1,152 @@
+/* aasm doctor: what this host can enforce, found by trying it. */
+#include "backends/backend.h"
+#include "base/format/json.h"
+#include "runner/cli/commands/commands.h"
+#include "runner/cli/jq.h"
+#include "runner/cli/options.h"
+#include "runner/log.h"
+
+#include <sys/utsname.h>
+
+static const char usage[] =
+    "Usage: aasm doctor [OPTIONS]\n\n"
+    "Tries each backend, and prints what this host can enforce. Exits 1 if none works.\n";
+
+enum { COLUMN = 14 };
+
+struct coverage {
+    const char *level;
+    strings missing, reasons, limitations;
+};
+
+static struct coverage coverage_of(const struct capabilities *capabilities, enum domain domain) {
+    struct coverage coverage = {0};
+    bool any = false, partial = false;
+    for (enum control control = 0; control < CONTROL_COUNT; control++) {
+        const struct capability *capability = &capabilities->controls[control];
+        if (control_info[control].domain != domain) continue;
+        bool offered = capability->reported && capability->support != SUPPORT_NONE;
+        if (!offered) PUSH(&coverage.missing, control_info[control].name);
+        if (!offered && capability->reason && !strings_contain(&coverage.reasons, capability->reason))
+            PUSH(&coverage.reasons, capability->reason);
+        any |= offered;
+        partial |= !offered || capability->support == SUPPORT_PARTIAL;
+    }
+    EACH (note, &capabilities->limitations)
+        if (note->domain == domain) PUSH(&coverage.limitations, note->text);
+    coverage.level = support_tokens[!any ? SUPPORT_NONE : partial ? SUPPORT_PARTIAL : SUPPORT_FULL];
+    return coverage;
+}
+
+static const char *withheld_for(const struct capabilities *capabilities, enum domain domain,
+                                const char *reason) {
+    strings names = {0};
+    for (enum control control = 0; control < CONTROL_COUNT; control++) {
+        const char *why = capabilities->controls[control].reason;
+        if (control_info[control].domain == domain && why && text_equal(why, reason))
+            PUSH(&names, control_info[control].name);
+    }
+    return strings_join(&names, ", ");
+}
+
+static const char *state_of(const struct capabilities *capabilities) {
+    return capabilities->unavailable             ? "unavailable"
+           : capabilities->provenance.conformant ? "available"
+                                                 : "experimental";
+}
+
+typedef VEC(struct capabilities *) findings; /* in the order of `backends` */
+
+static void add_row(struct buffer *out, const char *label, const strings *cells) {
+    buffer_printf(out, "%-24s", label);
+    EACH (cell, cells) buffer_printf(out, "%-*s", cell + 1 < cells->items + cells->count ? COLUMN : 0, *cell);
+    buffer_printf(out, "\n");
+}
+
+static void add_table(struct buffer *out, const findings *all) {
+    strings names = {0}, states = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        PUSH(&names, backends[i]->id);
+        PUSH(&states, state_of(all->items[i]));
+    }
+    add_row(out, "", &names);
+    add_row(out, "", &states);
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        strings levels = {0};
+        EACH (found, all) PUSH(&levels, (*found)->unavailable ? "-" : coverage_of(*found, domain).level);
+        add_row(out, domain_tokens[domain], &levels);
+    }
+}
+
+static void add_details(struct buffer *out, const struct backend *backend,
+                        const struct capabilities *capabilities) {
+    buffer_printf(out, "\n%s: %s\n", backend->id, state_of(capabilities));
+    EACH (fact, &capabilities->facts)
+        buffer_printf(out, "  %-22s %s\n", fact->name, text_printable(fact->value));
+    if (capabilities->unavailable) {
+        buffer_printf(out, "  %s\n", text_printable(capabilities->unavailable));
+        return;
+    }
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        struct coverage coverage = coverage_of(capabilities, domain);
+        strings lines = {0};
+        EACH (reason, &coverage.reasons)
+            PUSH(&lines, text_format("%s: %s", withheld_for(capabilities, domain, *reason), *reason));
+        EACH (limitation, &coverage.limitations) PUSH(&lines, *limitation);
+        EACH (line, &lines)
+            buffer_printf(out, "  %-22s %s\n", line == lines.items ? domain_tokens[domain] : "",
+                          text_printable(*line));
+    }
+}
+
+static struct json_object *as_json(const struct backend *backend, const struct capabilities *capabilities) {
+    struct json_object *object = json_object_new_object();
+    json_set(object, "id", json_text(backend->id));
+    json_set(object, "available", json_object_new_boolean(!capabilities->unavailable));
+    json_set(object, "experimental", json_object_new_boolean(!capabilities->provenance.conformant));
+    json_set(object, "reason", json_text(capabilities->unavailable));
+    struct json_object *facts = json_set(object, "facts", json_object_new_object());
+    EACH (fact, &capabilities->facts) json_set(facts, fact->name, json_text(fact->value));
+    struct json_object *domains = json_set(object, "domains", json_object_new_object());
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        struct coverage coverage = coverage_of(capabilities, domain);
+        struct json_object *entry = json_set(domains, domain_tokens[domain], json_object_new_object());
+        json_set(entry, "support", json_text(coverage.level));
+        json_set(entry, "unsupported", json_texts(&coverage.missing));
+        json_set(entry, "reasons", json_texts(&coverage.reasons));
+        json_set(entry, "limitations", json_texts(&coverage.limitations));
+    }
+    return object;
+}
+
+int command_doctor(char **arguments) {
+    struct options options = options_defaults();
+    if (!options_parse(&options, FOR_DATA, &arguments)) return STATUS_USAGE;
+    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
+    if (*arguments) {
+        say("error: aasm doctor takes no arguments, but got %s", *arguments);
+        return STATUS_USAGE;
+    }
+    struct utsname system = {0};
+    struct buffer text = {0};
+    struct json_object *root = json_object_new_object();
+    findings all = {0};
+    bool usable = false;
+    uname(&system);
+    buffer_printf(&text, "Linux %s %s\n\n", text_printable(system.release), system.machine);
+    json_set(root, "kernel", json_text(system.release));
+    json_set(root, "architecture", json_text(system.machine));
+    struct json_object *list = json_set(root, "backends", json_object_new_array());
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        struct capabilities *capabilities = NEW(struct capabilities);
+        capabilities->provenance = (*backend)->provenance;
+        (*backend)->discover(PROBE_THOROUGH, NULL, capabilities);
+        usable |= !capabilities->unavailable;
+        PUSH(&all, capabilities);
+        json_append(list, as_json(*backend, capabilities));
+    }
+    add_table(&text, &all);
+    for (size_t i = 0; i < all.count; i++) add_details(&text, backends[i], all.items[i]);
+    int status = query_print(&options, json_finish(root), buffer_text(&text));
+    return status || usable ? status : STATUS_INVALID;
+}

@@ -1,0 +1,191 @@
+/* aasm explain: what a run was denied, by cause, and what would allow it. */
+#include "runner/cli/commands/commands.h"
+#include "runner/cli/jq.h"
+#include "runner/cli/options.h"
+#include "runner/explain/log_entries.h"
+#include "runner/log.h"
+#include "runner/receipts/store.h"
+#include "runner/receipts/verify.h"
+#include "runner/report/markdown.h"
+
+enum { SHOWN_PER_GROUP = 20, SHOWN_ABSENT = 8 };
+
+static const char usage[] =
+    "Usage: aasm explain [RUN_ID] [OPTIONS]\n\n"
+    "Lists what the latest run, or the one whose id starts so, was denied, and what would allow it.\n";
+
+static const struct group {
+    const char *name, *heading;
+    const char *types, *causes; /* words; no causes means any other */
+    bool with_detail;
+} groups[] = {
+    {"ceilings", "Ceilings", "ceiling", NULL, true},
+    {"not_granted", "Not granted", "denial", "not_granted egress_allowlist ssrf_blocked_address", true},
+    {"credential_stores",
+     "Credential stores. Warning: these are hidden so that a job cannot take your keys, and granting one "
+     "hands them over",
+     "denial", "credential_store", false},
+    {"by_rule", "Denied by a rule, which no flag gets past", "denial",
+     "denied_by_rule protected deletion_denied egress_denylist", true},
+    {"system_calls", "System calls", "denial", "system_call", true},
+    {"other", "Refused for another cause", "denial", NULL, true},
+    {"failures", "Allowed, but failed", "failure", NULL, true},
+    {"shortfalls", "Weaker than planned", "shortfall", NULL, true},
+    {"absent", "Not hidden: these do not exist on the host either", "absent", NULL, false},
+    {"not_observed", "Not observed. No event never means that nothing was tried", "unseen lost", NULL, true},
+};
+
+static bool among(const char *words, const char *word) {
+    return word && strstr(text_format(" %s ", words), text_format(" %s ", word));
+}
+
+static const struct group *group_of(struct json_object *event) {
+    for (const struct group *group = groups; group < groups + COUNT(groups); group++)
+        if (among(group->types, document_text(event, "type")) &&
+            (!group->causes || among(group->causes, document_text(event, "cause"))))
+            return group;
+    return NULL;
+}
+
+static const char *line_for(const struct group *group, struct json_object *event) {
+    const char *detail = document_text(event, "detail"), *rule = document_text(event, "rule"),
+               *target = document_text(event, "target");
+    uintmax_t count = json_object_get_uint64(document_at(event, "count"));
+    if (document_at(event, "withheld")) return "(withheld, since it looks like a credential)";
+    if (document_is(event, "type", "lost"))
+        return text_format("%ju %s, for which there was no room or time", count, detail ? detail : "events");
+    const char *line = detail ? detail : "";
+    if (document_at(event, "action") && !document_is(event, "source", "proxy") && target) {
+        const char *subject =
+            event_subject(&(struct event){.action = document_text(event, "action"), .target = target});
+        line = text_format("%s%s%s%s", subject, count > 1 ? text_format(" (%ju times)", count) : "",
+                           group->with_detail ? ": " : "", group->with_detail ? line : "");
+    }
+    return rule ? text_format("%s; see %s", line, rule) : line;
+}
+
+static const struct style {
+    const char *heading, *left_out, *event, *flag; /* each has one %s */
+    const char *(*quote)(const char *text);
+} plain = {"\n%s:\n", "  %s earlier ones, which --json lists\n", "  %s\n", "      %s\n", text_printable},
+  markdown = {"\n**%s**\n\n", "- %s earlier ones, which the event log lists\n", "- %s\n",
+              "  - to allow it: %s\n", markdown_code};
+
+static void add_styled(struct buffer *out, const char *form, const char *text) {
+    const char *gap = strstr(form, "%s");
+    buffer_printf(out, "%.*s%s%s", (int)(gap - form), form, text, gap + strlen("%s"));
+}
+
+static void add_group(struct buffer *out, const struct style *style, const struct group *group,
+                      struct json_object *members) {
+    size_t count = document_count(members),
+           shown = text_equal(group->name, "absent") ? SHOWN_ABSENT : SHOWN_PER_GROUP;
+    if (count) add_styled(out, style->heading, group->heading);
+    /* The last are the likeliest to be why it failed. */
+    if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
+    EACH_JSON (event, members) {
+        const char *flag = document_text(event, "flag");
+        if (event_index + shown < count) continue;
+        add_styled(out, style->event, style->quote(line_for(group, event)));
+        if (flag) add_styled(out, style->flag, style->quote(flag));
+    }
+}
+
+/* The keys are in an order in which those that share a parent follow each other. */
+static const char *policy_lines(struct json_object *denials) {
+    static const struct {
+        enum list_id id;
+        const char *parent, *opening, *indent;
+    } places[] = {{LIST_READ, "filesystem", "read:\n    allow:", "      "},
+                  {LIST_WRITE, "filesystem", "write:\n    allow:", "      "},
+                  {LIST_HOSTS, "network", "allowlist:", "    "},
+                  {LIST_HOST_PORTS, "network", "host_ports:", "    "},
+                  {LIST_SOCKETS, "ipc", "unix_sockets:", "    "}};
+    struct buffer out = {0};
+    const char *parent = "";
+    for (size_t i = 0; i < COUNT(places); i++) {
+        strings grants = {0};
+        EACH_JSON (event, denials)
+            if (document_is(event, "key", list_info[places[i].id].key) && document_text(event, "grant") &&
+                event_index + SHOWN_PER_GROUP >= document_count(denials))
+                PUSH(&grants, text_printable(document_text(event, "grant")));
+        strings_sort_unique(&grants);
+        if (!grants.count) continue;
+        if (!text_equal(parent, places[i].parent)) buffer_printf(&out, "%s:\n", parent = places[i].parent);
+        buffer_printf(&out, "  %s\n", places[i].opening);
+        EACH (grant, &grants) buffer_printf(&out, "%s- %s\n", places[i].indent, text_quoted(*grant, "''"));
+    }
+    return buffer_text(&out);
+}
+
+static int explain(const struct options *options, const struct audit *audit, struct json_object *records) {
+    struct json_object *json = json_object_new_object();
+    struct buffer text = {0};
+    bool denied = false;
+    json_set(json, "run_id", json_text(audit_text(audit, "run_id")));
+    json_set(json, "outcome", json_text(audit_outcome(audit)));
+    for (size_t i = 0; i < COUNT(groups); i++) json_set(json, groups[i].name, json_object_new_array());
+    EACH_JSON (event, records) {
+        const struct group *group = group_of(event);
+        if (group) json_append(document_at(json, group->name), json_object_get(event));
+        denied |= document_is(event, "type", "denial");
+    }
+    const char *lines = policy_lines(document_at(json, "not_granted"));
+    json_set(json, "policy_lines", json_object_new_string(lines));
+    if (options->markdown)
+        buffer_printf(&text, "%s\n", markdown_heading(audit));
+    else
+        buffer_printf(
+            &text, "Run %s, which %s at %s: %s %s.\n", audit_text(audit, "run_id"),
+            audit_saw_the_end(audit) ? "ended" : "started",
+            audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
+            audit_text(audit, "spec.program"), audit_outcome(audit));
+    buffer_printf(&text, "%s\n",
+                  denied ? "Programs probe for files, so not every denial matters."
+                         : "No denial was observed.");
+    for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
+        add_group(&text, options->markdown ? &markdown : &plain, group, document_at(json, group->name));
+        if (options->markdown || !text_equal(group->name, "not_granted") || !*lines) continue;
+        buffer_printf(&text,
+                      "\n  Or, in a policy. The job chose these, so keep only what it should have:\n\n");
+        strings each = text_split(lines, '\n');
+        EACH (line, &each) buffer_printf(&text, "      %s\n", *line);
+    }
+    return query_print(options, json_finish(json), buffer_text(&text));
+}
+
+static struct json_object *open_events(const struct site *site, const char *id, struct audit *audit,
+                                       struct error *err) {
+    struct stored run;
+    if (!store_find(site, id, &run, err) ||
+        !audit_receipt(store_path(site, &run, RECEIPT_SUFFIX), true, audit, err))
+        return NULL;
+    bool usable =
+        (audit_passes(audit) && audit->log.length) ||
+        error_set(err, 0,
+                  "the records of that run are damaged or missing; \"aasm receipt verify %s\" says how",
+                  run.run_id);
+    return usable ? audit_events(audit, err) : NULL;
+}
+
+int command_explain(char **arguments) {
+    struct options options = options_defaults();
+    strings words = {0};
+    struct audit audit;
+    struct error err;
+    if (!options_parse_among_words(&options, FOR_DATA | FOR_EXPLAIN, arguments, &words)) return STATUS_USAGE;
+    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA | FOR_EXPLAIN)));
+    if (options.markdown && options.output == OUTPUT_JSON) {
+        say("error: --markdown and --json contradict each other; drop one");
+        return STATUS_USAGE;
+    }
+    if (words.count > 1) {
+        say("error: aasm explain takes one RUN_ID, but also got %s", words.items[1]);
+        return STATUS_USAGE;
+    }
+    struct json_object *records =
+        open_events(&options.site, words.count ? words.items[0] : NULL, &audit, &err);
+    if (records) return explain(&options, &audit, records);
+    say("error: %s", err.text);
+    return STATUS_INVALID;
+}

@@ -1,0 +1,103 @@
+/* aasm policy validate | show | init */
+#include "base/fd.h"
+#include "base/format/json.h"
+#include "base/path.h"
+#include "policy/compose/cascade.h"
+#include "policy/parse/load.h"
+#include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/policy_show.h"
+#include "runner/cli/jq.h"
+#include "runner/cli/options.h"
+#include "runner/context.h"
+#include "runner/log.h"
+
+#include <fcntl.h>
+
+static const char usage[] =
+    "Usage: aasm policy validate FILE|DIR...   check policies, and list every error\n"
+    "       aasm policy show [OPTIONS]         print the effective policy, and where each rule came from\n"
+    "       aasm policy init [FILE]            print a policy to start from, or write it to a new FILE\n";
+
+static const char starter[] =
+    "apiVersion: agent-assembly/v1\n"
+    "kind: Policy\n"
+    "metadata:\n"
+    "  name: default\n"
+    "spec:\n"
+    "  # Build, test and commit in the working directory. Whatever is not granted is closed.\n"
+    "  include: [workspace]\n"
+    "  filesystem:\n"
+    "    read:\n"
+    "      allow: []  # more to read, such as \"~/datasets\"\n"
+    "      deny: []   # hidden whatever is granted, such as \"${WORKDIR}/.env\"\n"
+    "    write:\n"
+    "      allow: []    # more to write\n"
+    "      protect: []  # read-only within a write grant\n"
+    "  network:\n"
+    "    allowlist: []  # hosts to reach, such as github.com or \"*.example.com:443\"\n"
+    "  environment:\n"
+    "    allow: [CI]  # variables to pass in; a name can end in *\n";
+
+static int validate(struct options *options, const strings *paths) {
+    struct diagnostics all = {0};
+    struct buffer verdicts = {0};
+    EACH (path, paths) {
+        size_t errors = all.error_count;
+        struct loader loader = {.home = options->site.home, .cwd = options->site.cwd, .found = &all};
+        documents tiers = {0};
+        load_path(&loader, *path, BY_OPERATOR, &tiers);
+        cascade_check_pins(&tiers, &all);
+        if (all.error_count == errors)
+            buffer_printf(&verdicts, "Policy is valid: %s\n", text_printable(*path));
+    }
+    struct json_object *root = json_object_new_object();
+    json_set(root, "valid", json_object_new_boolean(!all.error_count));
+    json_set(root, "errors", json_texts(&all.errors));
+    json_set(root, "warnings", json_texts(&all.warnings));
+    if (options->output != OUTPUT_JSON) say_diagnostics(&all);
+    int status = query_print(options, json_finish(root), buffer_text(&verdicts));
+    return all.error_count ? STATUS_INVALID : status;
+}
+
+static int show(struct options *options) {
+    struct diagnostics found = {0};
+    struct policy policy;
+    struct error err;
+    if (!context_settle_workdir(&options->site, options->workdir, &err))
+        diagnose_error(&found, NULL, "%s", err.text);
+    bool composed = !found.error_count && policy_compose(&options->policy, &options->site, &policy, &found);
+    say_diagnostics(&found);
+    if (!composed) return STATUS_INVALID;
+    return query_print(options, policy_show_json(&policy), policy_show_text(&policy));
+}
+
+static int init(const char *path) {
+    if (!path) return print_text(starter);
+    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0 && errno == ENOENT && mkdir(path_parent(path), 0700) == 0)
+        fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd >= 0 && fd_write_all(fd, starter, strlen(starter)))
+        return print_text(text_format("Wrote %s. Use it with --policy, or keep it as ~/.aasm/policy.yaml.\n",
+                                      text_printable(path)));
+    say("error: cannot write %s: %s%s", path, strerror(errno),
+        errno == EEXIST ? "; choose another name, or remove it first" : "");
+    if (fd >= 0) unlink(path);
+    return STATUS_INVALID;
+}
+
+int command_policy(char **arguments) {
+    enum { VALIDATE, SHOW, INIT };
+    static const char *const verbs[] = {"validate", "show", "init", NULL};
+    struct options options = options_defaults();
+    strings words = {0};
+    int verb = *arguments ? words_find(verbs, *arguments) : -1;
+    unsigned audience = verb == VALIDATE ? FOR_DATA : verb == INIT ? 0 : FOR_SHOW | FOR_DATA;
+    if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
+    if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
+    if (verb == VALIDATE && words.count) return validate(&options, &words);
+    EACH (word, &words) PUSH(&options.policy.files, *word);
+    if (verb == SHOW) return show(&options);
+    if (verb == INIT && words.count <= 1) return init(words.count ? words.items[0] : NULL);
+    say("error: write: aasm policy validate FILE, aasm policy show, or aasm policy init [FILE]");
+    return STATUS_USAGE;
+}

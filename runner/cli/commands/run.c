@@ -1,0 +1,77 @@
+/* The grammar of `aasm run` and `aasm-run`. */
+#include "runner/run/run.h"
+#include "backends/backend.h"
+#include "policy/parse/load.h"
+#include "runner/cli/commands/commands.h"
+#include "runner/cli/jq.h"
+#include "runner/log.h"
+
+static const char usage[] =
+    "Usage: aasm run [OPTIONS] exec [OPTIONS] -- PROGRAM [ARG...]\n"
+    "       aasm run [OPTIONS] claude|codex|windsurf [ARG...]\n"
+    "       aasm-run [OPTIONS] [--] PROGRAM [ARG...]\n"
+    "       aasm-run --install-to DIR\n"
+    "\n"
+    "Runs PROGRAM and all that it starts inside a boundary. What is not granted is closed.\n"
+    "Example: aasm run --profile workspace exec -- make test\n";
+
+static const char statuses[] =
+    "\nOptions that take a list can be repeated.\n"
+    "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 124 out of time;\n"
+    "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
+
+static int misuse(const char *problem) {
+    say("error: %s", problem);
+    return STATUS_USAGE;
+}
+
+static const char *check_backend(const struct options *options) {
+    strings ids = {0};
+    if (!options->backend) return NULL;
+    if (options->isolation == ISOLATION_NONE)
+        return "--isolation none cannot be combined with --isolation-backend; drop one";
+    for (const struct backend *const *backend = backends; *backend; backend++) PUSH(&ids, (*backend)->id);
+    if (strings_contain(&ids, options->backend)) return NULL;
+    return text_format("--isolation-backend: this release has no backend \"%s\"; it has: %s",
+                       options->backend, strings_join(&ids, ", "));
+}
+
+/* NULL, or what is wrong. */
+static const char *read_tool(struct options *options, const char *name) {
+    /* Agent Assembly's other names. */
+    if (text_equal(name, "claude-code")) name = "claude";
+    if (text_equal(name, "windsurf-cascade")) name = "windsurf";
+    options->policy.tool = name;
+    PUSH(&options->invocation.argv, name);
+    return load_has_profile(options->site.home, name)
+               ? NULL
+               : text_format("\"exec\" is missing, and %s is not claude, codex, windsurf or a tool in "
+                             "~/.aasm/profiles; "
+                             "write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]",
+                             name);
+}
+
+int command_run(char **arguments, bool direct) {
+    struct options options = options_defaults();
+    struct error err;
+    const char *unused = NULL, *problem = NULL;
+    if (!options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
+    if (!direct && !options.help) {
+        const char *form = *arguments ? *arguments++ : "--";
+        if (text_equal(form, "--"))
+            return misuse("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
+        if (!text_equal(form, "exec") && (problem = read_tool(&options, form))) return misuse(problem);
+        if (!options.policy.tool && !options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
+    }
+    if (options.help) return print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses));
+    if (!options.policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;
+    for (; *arguments; arguments++) PUSH(&options.invocation.argv, *arguments);
+    if (!options.invocation.argv.count) return misuse("no program was given; put it after --");
+
+    if ((problem = check_backend(&options))) {
+        say("error: refusing to launch: %s", problem);
+        return STATUS_REFUSED;
+    }
+    if (options.jq && !query_run("", options.jq, &unused, &err)) return misuse(err.text);
+    return run(&options);
+}

@@ -1,0 +1,307 @@
+#include "runner/cli/options.h"
+
+#include "base/number.h"
+#include "base/path.h"
+#include "policy/parse/values.h"
+#include "runner/context.h"
+#include "runner/log.h"
+
+#include <limits.h>
+#include <stddef.h>
+
+struct option;
+/* Returns NULL, or what is wrong with the value. */
+typedef const char *option_setter(struct options *options, const struct option *option, char *value);
+
+struct option {
+    const char *name, *argument, *help; /* a row with only `help` is a heading */
+    unsigned audience;
+    option_setter *set;
+    size_t target; /* a list_id, a setting_id, or the offset of a field */
+};
+
+static void *field(struct options *options, const struct option *option) {
+    return (char *)options + option->target;
+}
+
+static struct origin origin_of(const struct option *option) {
+    return (struct origin){.author = BY_FLAG, .source = option->name};
+}
+
+static const char *set_true(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    *(bool *)field(options, option) = true;
+    return NULL;
+}
+
+static const char *set_text(struct options *options, const struct option *option, char *value) {
+    *(const char **)field(options, option) = value;
+    return NULL;
+}
+
+static const char *add_text(struct options *options, const struct option *option, char *value) {
+    PUSH((strings *)field(options, option), value);
+    return NULL;
+}
+
+static const char *add_path(struct options *options, const struct option *option, char *value) {
+    enum list_id id = (enum list_id)option->target;
+    const char *path = site_path(&options->site, options->site.cwd, value);
+    struct stat status;
+    if (!path) return "~ needs a home directory; set HOME";
+    if (id == LIST_READ_DENY && strchr(value, '*') && lstat(path, &status) < 0)
+        return "paths are not globs, so this would deny nothing; name each file, or their directory";
+    document_add(&options->policy.flags, id, (struct rule){.text = path, .origin = origin_of(option)});
+    return NULL;
+}
+
+static const char *add_rule(struct options *options, const struct option *option, enum list_id id,
+                            const char *text, const char *value) {
+    struct rule rule = {.value = value, .origin = origin_of(option)};
+    const char *problem = value_parse_entry(id, text, &rule);
+    if (!problem) document_add(&options->policy.flags, id, rule);
+    return problem;
+}
+
+static const char *add_entry(struct options *options, const struct option *option, char *value) {
+    return add_rule(options, option, (enum list_id)option->target, value, NULL);
+}
+
+static const char *add_network(struct options *options, const struct option *option, char *value) {
+    document_close_network(&options->policy.flags, origin_of(option));
+    const char *colon = strchr(value, ':');
+    if (option->target != LIST_PINS) return add_entry(options, option, value);
+    return colon ? add_rule(options, option, LIST_PINS, text_slice(value, (size_t)(colon - value)), colon + 1)
+                 : "write NAME:ADDRESS";
+}
+
+static const char *add_variable(struct options *options, const struct option *option, char *value) {
+    char *equals = strchr(value, '=');
+    if (!equals) return add_rule(options, option, LIST_ENV, value, NULL);
+    const char *name = text_slice(value, (size_t)(equals - value)),
+               *content = text_slice(equals + 1, strlen(equals + 1));
+    explicit_bzero(equals + 1, strlen(content));
+    return add_rule(options, option, LIST_ENV_SET, name, content);
+}
+
+static const char *set_ceiling(struct options *options, const struct option *option, char *value) {
+    enum setting_id id = (enum setting_id)option->target;
+    struct setting setting = {.stated = true, .origin = origin_of(option)};
+    const char *problem = value_parse_setting(id, value, &setting.value);
+    if (!problem) document_tighten(&options->policy.flags, id, &setting);
+    return problem;
+}
+
+static const char *set_amount(struct options *options, const struct option *option, char *value) {
+    struct amount *amount = field(options, option);
+    amount->given = true;
+    if (text_equal(option->argument, "TIME"))
+        return number_parse_duration(value, &amount->value) ? NULL : "give a time, such as 12h or 30d";
+    return number_parse(value, UINT32_MAX, &amount->value) ? NULL : "give a whole number";
+}
+
+static const char *keep_fd(struct options *options, const struct option *option, char *value) {
+    uint64_t fd = 0;
+    (void)option;
+    if (!number_parse(value, INT_MAX, &fd)) return "give a descriptor's number";
+    if (fd > 2) PUSH(&options->invocation.kept_fds, (int)fd);
+    return NULL;
+}
+
+static const char *set_user(struct options *options, const struct option *option, char *value) {
+    uint64_t uid = 0, gid = 0;
+    const char *colon = strchrnul(value, ':');
+    (void)option;
+    if (!number_parse(text_slice(value, (size_t)(colon - value)), UINT32_MAX - 1, &uid) ||
+        (*colon && !number_parse(colon + 1, UINT32_MAX - 1, &gid)))
+        return "give numbers, as UID or UID:GID";
+    options->invocation.account =
+        (struct account){(uid_t)uid, *colon ? (gid_t)gid : context_group_of((uid_t)uid), true};
+    return NULL;
+}
+
+static const char *set_proxy(struct options *options, const struct option *option, char *value) {
+    struct endpoint *proxy = &options->invocation.proxy;
+    const char *port = text_after(value, "localhost:"),
+               *text = port ? text_format("127.0.0.1:%s", port) : value;
+    (void)option;
+    return endpoint_parse(text, strlen(text), 0, proxy) && !*proxy->name && proxy->port
+               ? NULL
+               : "give an address and a port, as in 127.0.0.1:8899";
+}
+
+/* The choices are the ones that the help shows, and the field is an enum in the same order. */
+static const char *choose(const struct option *option, const char *value, int *out) {
+    strings choices = text_split(option->argument, '|');
+    PUSH(&choices, NULL);
+    return value_parse_choice(choices.items, value, out);
+}
+
+static const char *set_choice(struct options *options, const struct option *option, char *value) {
+    return choose(option, value, field(options, option));
+}
+
+static const char *set_json(struct options *options, const struct option *option, char *value) {
+    (void)option;
+    options->output = OUTPUT_JSON;
+    if (value) options->jq = value;
+    return NULL;
+}
+
+static const char *set_mode(struct options *options, const struct option *option, char *value) {
+    int index = 0;
+    options->invocation.enforcement_mode = !value ? "observe" : text_equal(value, "enforce") ? NULL : value;
+    return value ? choose(option, value, &index) : NULL;
+}
+
+static const char *take_no_action(struct options *options, const struct option *option, char *value) {
+    (void)options, (void)option, (void)value;
+    return NULL;
+}
+
+static const char *unsupported(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    PUSH(&options->unsupported, option->name);
+    return NULL;
+}
+
+#define AT(member) offsetof(struct options, member)
+#define POLICY (FOR_RUN | FOR_SHOW)
+
+/* clang-format off */
+static const struct option table[] = {
+    {.help = "Policy"},
+    {"--policy", "FILE|DIR", "read the policy from here, not from $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
+    {"--profile", "NAME", "add a profile: workspace, npm, pypi, crates, github, or your own", POLICY, add_text, AT(policy.profiles)},
+    {.help = "Files"},
+    {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
+    {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
+    {"--deny", "PATH", "hide this, whatever is granted", POLICY, add_path, LIST_READ_DENY},
+    {"--unix-socket", "PATH", "grant connecting to one socket", POLICY, add_path, LIST_SOCKETS},
+    {"--workdir", "DIR", "start the program here", POLICY, set_text, AT(workdir)},
+    {.help = "Network"},
+    {"--allow-host", "HOST[:PORT]", "allow a name, '*.name', '*', an address or a range", POLICY, add_network, LIST_HOSTS},
+    {"--add-host", "NAME:ADDRESS", "pin an allowed name to an address", POLICY, add_network, LIST_PINS},
+    {"--host-port", "PORT", "reach a service on the host's loopback, as localhost", POLICY, add_network, LIST_HOST_PORTS},
+    {"--publish", "[HOSTPORT:]PORT", "serve a port of the tree on the host's loopback", POLICY, add_network, LIST_PUBLISH},
+    {"--proxy", "ADDR:PORT", "reach only this standalone aa-proxy, and leave the rules to it", FOR_RUN, set_proxy, 0},
+    {"--no-proxy", NULL, "no network; or with an allowlist of '*', the host's own", FOR_RUN, set_true, AT(invocation.no_proxy)},
+    {.help = "Authority"},
+    {"--env", "NAME[=VALUE]", "pass or set an environment variable", POLICY, add_variable, 0},
+    {"--credential", "NAME@HOST[:PORT]", "allow HOST, and send it the secret in $NAME, which stays outside", POLICY, add_entry, LIST_BROKERED},
+    {"--keep-fd", "N", "leave a descriptor open", FOR_RUN, keep_fd, 0},
+    {"--user", "UID[:GID]", "run as another user (root only)", FOR_RUN, set_user, 0},
+    {.help = "Ceilings (sizes as 512M or 2G, times as 90s or 10m)"},
+    {"--max-memory-bytes", "SIZE", "the tree's memory, swap included", POLICY, set_ceiling, SETTING_MEMORY},
+    {"--max-pids", "N", "its processes and threads", POLICY, set_ceiling, SETTING_PIDS},
+    {"--max-cpus", "N", "its CPU rate, as 2 or 0.5", POLICY, set_ceiling, SETTING_CPUS},
+    {"--max-cpu-seconds", "TIME", "its CPU time, after which it is killed", POLICY, set_ceiling, SETTING_CPU_SECONDS},
+    {"--max-wall-clock-seconds", "TIME", "elapsed time; then SIGTERM, a kill, and exit 124", POLICY, set_ceiling, SETTING_WALL_CLOCK},
+    {"--max-tmp-bytes", "SIZE", "its private /tmp, /dev/shm and home together", POLICY, set_ceiling, SETTING_TMP_BYTES},
+    {"--max-open-files", "N", "each process's descriptors", POLICY, set_ceiling, SETTING_OPEN_FILES},
+    {"--max-file-size-bytes", "SIZE", "the size of each file that it writes", POLICY, set_ceiling, SETTING_FILE_SIZE},
+    {.help = "Isolation"},
+    {"--isolation", "auto|process|none", "the kind of boundary (default auto)", FOR_RUN, set_choice, AT(isolation)},
+    {"--isolation-backend", "ID", "use this backend, or refuse", FOR_RUN, set_text, AT(backend)},
+    {"--allow-degraded", "DOMAIN", "run even if this domain cannot be enforced", POLICY, add_entry, LIST_DEGRADED},
+    {.help = "Receipts"},
+    {"--limit", "N", "list: how many (default 20)", FOR_LIST, set_amount, AT(limit)},
+    {"--path", "FILE", "inspect: read this receipt", FOR_INSPECT, set_text, AT(path)},
+    {"--require", "FILTER", "verify: also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
+    {"--older-than", "TIME", "prune: remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
+    {"--keep", "N", "prune: keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
+    {.help = "Output"},
+    {"--dry-run", NULL, "print the plan, and start nothing", FOR_RUN, set_true, AT(dry_run)},
+    {"--report", "FILE", "save the report after the run", FOR_RUN, set_text, AT(report)},
+    {"--summary", "FILE", "save a few lines on the run and its receipt, as for a pod's termination message", FOR_RUN, set_text, AT(summary)},
+    {"--output", "text|kv|json", "the report's format", FOR_RUN, set_choice, AT(output)},
+    {"--markdown", NULL, "print Markdown, with a table of the domains", FOR_EXPLAIN, set_true, AT(markdown)},
+    {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
+    {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
+    {"--trace", "off|denials|all", "what the shim records for aasm explain (default denials)", FOR_RUN, set_choice, AT(invocation.trace)},
+    {"--fail-on-denial", NULL, "exit 123, not 0, if a connection, name or system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
+    {"--quiet", NULL, "leave out hints and denials; a refused or degraded launch is still said", FOR_RUN, set_true, AT(quiet)},
+    {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},
+    {.help = "Identity (asserted, never verified)"},
+    {"--agent-id", "ID", "the agent (default: a new UUID)", FOR_RUN, set_text, AT(invocation.identity.agent_id)},
+    {"--team-id", "ID", "its team", FOR_RUN, set_text, AT(invocation.identity.team_id)},
+    {"--root-agent", "ID", "the agent that started it", FOR_RUN, set_text, AT(invocation.identity.root_agent)},
+    {.help = "Accepted for Agent Assembly's sake (these never relax the boundary)"},
+    {"--governance-level", "LEVEL", "has no effect", FOR_RUN, take_no_action, 0},
+    {"--enforcement-mode", "enforce|observe|disabled", "sets AA_ENFORCEMENT_MODE", FOR_RUN, set_mode, 0},
+    {"--observe", NULL, "the same as --enforcement-mode observe", FOR_RUN, set_mode, 0},
+    {.help = "Unsupported in this release (these refuse the launch)"},
+    {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
+};
+/* clang-format on */
+
+static bool applies(const struct option *option, unsigned audience) {
+    return option->audience & (audience | FOR_ALL);
+}
+
+struct options options_defaults(void) {
+    return (struct options){
+        .site = context_site(),
+        .invocation = {.account = context_account(), .trace = TRACE_DENIALS},
+        .isolation = ISOLATION_DEFAULT,
+        .output = OUTPUT_DEFAULT,
+    };
+}
+
+static const struct option *find_option(const char *name, unsigned audience) {
+    strings names = {0};
+    for (const struct option *option = table; option < table + COUNT(table); option++) {
+        if (!applies(option, audience)) continue;
+        if (text_equal(option->name, text_equal(name, "-h") ? "--help" : name)) return option;
+        PUSH(&names, option->name);
+    }
+    PUSH(&names, NULL);
+    say("error: unknown option %s; did you mean %s? (--help lists them all)", name,
+        words_nearest(names.items, name));
+    return NULL;
+}
+
+bool options_parse(struct options *options, unsigned audience, char ***at) {
+    while (**at && ***at == '-' && (**at)[1] && !text_equal(**at, "--")) {
+        char *word = *(*at)++, *equals = strchrnul(word, '='), *value = *equals ? equals + 1 : NULL;
+        const struct option *option = find_option(text_slice(word, (size_t)(equals - word)), audience);
+        if (!option) return false;
+        if (option->argument && !value && **at && !text_after(**at, "--")) value = *(*at)++;
+        const char *problem = NULL;
+        if (option->argument && (!value || !*value))
+            problem = text_format("it needs a value: %s %s", option->name, option->argument);
+        else
+            problem = !option->argument && value ? "it takes no value" : option->set(options, option, value);
+        if (problem) {
+            say("error: %s: %s", option->name, problem);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool options_parse_among_words(struct options *options, unsigned audience, char **arguments, strings *words) {
+    while (*arguments) {
+        if (!options_parse(options, audience, &arguments)) return false;
+        if (*arguments && text_equal(*arguments, "--"))
+            while (*++arguments) PUSH(words, *arguments);
+        if (*arguments) PUSH(words, *arguments++);
+    }
+    return true;
+}
+
+const char *options_help(unsigned audience) {
+    enum { COLUMN = 30 };
+    struct buffer help = {0};
+    const char *heading = NULL;
+    for (const struct option *option = table; option < table + COUNT(table); option++) {
+        if (!option->name) heading = option->help;
+        if (!applies(option, audience)) continue;
+        if (heading) buffer_printf(&help, "\n%s:\n", heading);
+        heading = NULL;
+        const char *form = text_format("%s %s", option->name, option->argument ? option->argument : "");
+        if (strlen(form) > COLUMN) buffer_printf(&help, "  %s\n", form);
+        buffer_printf(&help, "  %-*s %s\n", COLUMN, strlen(form) > COLUMN ? "" : form, option->help);
+    }
+    return buffer_text(&help);
+}

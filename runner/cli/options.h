@@ -1,0 +1,51 @@
+/* One table of options drives parsing and --help for every command. */
+#pragma once
+
+#include "policy/compose/compose.h"
+#include "policy/spec.h"
+#include "runner/run/host_link.h"
+
+/* The commands that an option applies to. */
+enum audience {
+    FOR_RUN = 1 << 0,
+    FOR_SHOW = 1 << 1,
+    FOR_DATA = 1 << 2,
+    FOR_ALL = 1 << 3,
+    FOR_LIST = 1 << 4,
+    FOR_INSPECT = 1 << 5,
+    FOR_VERIFY = 1 << 6,
+    FOR_PRUNE = 1 << 7,
+    FOR_EXPLAIN = 1 << 8
+};
+
+enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
+enum isolation { ISOLATION_DEFAULT = -1, ISOLATION_AUTO, ISOLATION_PROCESS, ISOLATION_NONE };
+
+struct amount {
+    bool given;
+    uint64_t value;
+};
+
+struct options {
+    const struct patron *patron; /* or NULL */
+    struct site site;            /* its working directory is settled after parsing */
+    struct policy_request policy;
+    struct invocation invocation;
+    const char *workdir, *backend, *report, *summary, *jq;
+    enum isolation isolation;
+    enum output output;
+    const char *path;
+    strings requirements;
+    struct amount limit, keep, older_than;
+    bool dry_run, quiet, help, markdown;
+    strings unsupported; /* options that this release accepts the form of, but cannot honour */
+};
+
+struct options options_defaults(void);
+/* Reads options from `*at` up to the first word or `--`, which it leaves there. Says what is wrong on
+ * failure. The value of each `--env NAME=VALUE` is wiped from the process's command line. */
+MUST_USE bool options_parse(struct options *options, unsigned audience, char ***at);
+/* For a command whose options and words can come in any order. */
+MUST_USE bool options_parse_among_words(struct options *options, unsigned audience, char **arguments,
+                                        strings *words);
+const char *options_help(unsigned audience);

@@ -1,0 +1,109 @@
+#include "runner/explain/hints.h"
+
+#include "base/path.h"
+#include "policy/host/toolchains.h"
+#include "policy/lower/environment.h"
+#include "runner/log.h"
+
+#include <errno.h>
+
+enum { MAX_HINTS = 5, MAX_SIGHTINGS = 3 };
+
+/* Where the program is on the host; its mode is 0 if it is nowhere. */
+static struct place find_outside(const struct spec *spec) {
+    const char *program = spec->invocation.argv.items[0], *path = strchr(program, '/')
+                                                                      ? path_join(spec->workdir.path, program)
+                                                                      : causes_find_on_path(spec, program);
+    return path ? place_resolve(path) : (struct place){0};
+}
+
+static const char *advice_for(const struct spec *spec, const struct start *start) {
+    struct place outside = find_outside(spec);
+    if (!S_ISREG(outside.mode)) return "";
+    enum access access = spec_access(&spec->files, outside.path);
+    if (access == ACCESS_DENIED) return text_format("; the policy denies %s", outside.path);
+    if (access == ACCESS_UNGRANTED && !(spec->files.baseline && path_is_system(outside.path)))
+        return text_format("; it is not granted, which --read %s would change", outside.path);
+    return start->result == START_NOT_FOUND
+               ? "; its #! interpreter or its loader does not exist, or needs a --read grant"
+               : "";
+}
+
+void hint_not_executed(const struct spec *spec, const struct start *start) {
+    say("error: cannot run %s: %s%s", spec->invocation.argv.items[0], strerror(start->error.errnum),
+        advice_for(spec, start));
+}
+
+void hint_waivers(const struct plan *plan) {
+    strings flags = {0};
+    EACH (planned, &plan->controls) {
+        enum control control = planned->requirement->control;
+        if (planned->outcome != OUTCOME_REFUSED) continue;
+        if (control == CONTROL_LEASES || planned->reason == REASON_EVIDENCE_MINIMUM) return;
+        PUSH(&flags, text_format("--allow-degraded %s", domain_tokens[control_info[control].domain]));
+    }
+    strings_sort_unique(&flags);
+    if (flags.count)
+        say("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
+}
+
+/* The proxy's refusals are always said, since the program may not have. The rest matter only to one that
+ * failed. */
+static bool is_worth_saying(const struct event *event, const char *type, bool failed) {
+    return text_equal(event->type, type) &&
+           (text_equal(event->source, "proxy") || text_equal(event->source, "seccomp")) &&
+           (failed || !event->probe);
+}
+
+/* Most programs look for settings in these, and do without. */
+static bool is_routine(const struct event *event) {
+    static const char *const places[] = {"/etc", "/run", "/var"};
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (event->probe && path_within(event->target, places[i])) return true;
+    return path_within(event->target, "/sys") || text_equal(event->target, "/etc/resolv.conf");
+}
+
+/* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */
+static uintmax_t say_sightings(const events *all) {
+    strings said = {0};
+    uintmax_t left_out = 0;
+    for (int probes = 0; probes < 2; probes++)
+        for (size_t i = all->count; i--;) {
+            const struct event *event = &all->items[i];
+            if (!text_equal(event->type, "denial") || !text_equal(event->source, "shim") ||
+                event->probe != probes || is_routine(event) || strings_contain(&said, event->target))
+                continue;
+            left_out += said.count == MAX_SIGHTINGS;
+            if (said.count == MAX_SIGHTINGS) continue;
+            PUSH(&said, event->target);
+            say("%s", event_text(event));
+        }
+    return left_out;
+}
+
+void hint_events(const events *all, const char *run_id, bool failed) {
+    static const char *const types[] = {"denial", "failure"};
+    uintmax_t count = 0;
+    for (size_t i = 0; i < COUNT(types); i++)
+        EACH (event, all)
+            if (is_worth_saying(event, types[i], failed) && count++ < MAX_HINTS) say("%s", event_text(event));
+    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? say_sightings(all) : 0);
+    if (left_out) say("and %ju more; to see them: aasm explain %.8s", left_out, run_id);
+}
+
+void hint_network(const struct spec *spec, const struct capabilities *capabilities) {
+    if (capabilities->way_out == WAY_VARIABLES)
+        say("on this host, only clients that honour HTTPS_PROXY have a network; \"aasm doctor\" says why");
+    EACH (gap, &spec->gaps)
+        if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) say("%s", gap->text);
+}
+
+void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet) {
+    EACH (reached, &resources->reached) {
+        const char *name = control_info[reached->control].name;
+        /* Waiting is all that a CPU rate does, and programs try again after a refused fork. */
+        bool matters = reached->control != CONTROL_CPUS && (failed || reached->control != CONTROL_PIDS);
+        if (name == resources->ended_by || (matters && !quiet)) say("%s", reached->detail);
+    }
+    if (resources->doubt && !quiet) say("%s", resources->doubt);
+}

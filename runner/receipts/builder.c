@@ -1,0 +1,350 @@
+#include "runner/receipts/builder.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/version.h"
+#include "runner/receipts/canonical.h"
+#include "runner/receipts/rules.h"
+
+#include <sys/wait.h>
+
+#if defined(__x86_64__)
+#define BUILD_ARCHITECTURE "x86_64"
+#else
+#define BUILD_ARCHITECTURE "aarch64"
+#endif
+
+typedef struct json_object json;
+
+static json *number(int64_t value) { return json_object_new_int64(value); }
+static json *new_object(json *parent, const char *key) {
+    return json_set(parent, key, json_object_new_object());
+}
+static json *new_array(json *parent, const char *key) {
+    return json_set(parent, key, json_object_new_array());
+}
+
+static json *tagged(const char *kind, const char *key, json *value) {
+    json *object = json_object_new_object();
+    json_set(object, "kind", json_text(kind));
+    if (key) json_set(object, key, value);
+    return object;
+}
+
+/* From a fixed vocabulary. Most come many times, and json-c's objects are large, so each is made once. */
+static json *token(const char *text) {
+    static json *made;
+    if (!text) return NULL;
+    if (!made) made = json_object_new_object();
+    json *known = json_object_object_get(made, text);
+    return json_object_get(known ? known : json_set(made, text, tagged("token", "value", json_text(text))));
+}
+
+static json *screened(const struct account_of_run *run, const char *text) {
+    if (!text) return NULL;
+    return screen_matches(&run->screen, text) ? tagged("withheld", NULL, NULL)
+                                              : tagged("value", "value", json_text(text));
+}
+
+static void set_screened_list(const struct account_of_run *run, json *parent, const char *key,
+                              const strings *texts) {
+    json *array = new_array(parent, key);
+    EACH (text, texts) json_append(array, screened(run, *text));
+}
+
+static json *digest_of_text(const struct buffer *text) {
+    return json_text(canonical_digest_of_bytes(buffer_text(text), text->length));
+}
+
+static json *digest_of_json(json *consumed) {
+    json *digest = json_text(canonical_digest(consumed));
+    json_object_put(consumed);
+    return digest;
+}
+
+static strings lineage_of(const struct identity *identity) {
+    strings lineage = {0};
+    if (identity->root_agent) PUSH(&lineage, identity->root_agent);
+    return lineage;
+}
+
+static void set_identity(const struct account_of_run *run, json *body) {
+    const struct identity *identity = &run->report->spec->invocation.identity;
+    strings lineage = lineage_of(identity);
+    json_set(body, "run_id", json_text(identity->session_id));
+    json_set(body, "trace_id", json_text(identity->trace_id));
+    json *asserted = new_object(body, "asserted_identity"), *producer = new_object(body, "producer");
+    json_set(asserted, "agent_id", screened(run, identity->agent_id));
+    json_set(asserted, "team_id", screened(run, identity->team_id));
+    set_screened_list(run, asserted, "lineage", &lineage);
+    json_set(asserted, "depth", number((int64_t)lineage.count));
+    json_set(producer, "component", token("aasm"));
+    json_set(producer, "release", tagged("value", "value", json_text(AASM_VERSION)));
+    json_set(producer, "source_revision",
+             text_equal(version_revision, "unknown") ? NULL
+                                                     : tagged("value", "value", json_text(version_revision)));
+}
+
+/* A line for each rule and setting of the effective policy, with no variable's value. */
+static json *policy_digest(const struct document *effective) {
+    struct buffer text = {0};
+    for (enum list_id id = 0; id < LIST_COUNT; id++) {
+        const struct list *list = &effective->lists[id];
+        if (list->state != STATE_ABSENT) buffer_printf(&text, "%s\n", list_info[id].key);
+        EACH (rule, &list->rules) {
+            canonical_add_string(&text, rule->text, strlen(rule->text));
+            if (rule->value && id != LIST_ENV_SET)
+                canonical_add_string(&text, rule->value, strlen(rule->value));
+            buffer_add(&text, "\n", 1);
+        }
+    }
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        if (effective->settings[id].stated)
+            buffer_printf(&text, "%s=%s\n", setting_info[id].key,
+                          setting_text(id, effective->settings[id].value));
+    return digest_of_text(&text);
+}
+
+static void set_policy(const struct account_of_run *run, json *policy) {
+    json_set(policy, "canonical_digest", policy_digest(run->policy->effective));
+    json_set(policy, "source", screened(run, strings_join(&run->policy->sources, ", ")));
+    json_set(policy, "resolution", token("enforced"));
+    set_screened_list(run, policy, "unmapped", &run->report->spec->unmapped);
+}
+
+static void set_counts(const struct spec *spec, json *into) {
+    int64_t counts[] = {[POSTURE_REQUIRED] = 0, [POSTURE_OPTIONAL] = 0, [POSTURE_DEGRADE] = 0};
+    EACH (requirement, &spec->requirements) counts[requirement->posture]++;
+    json_set(into, "arg_count", number((int64_t)spec->invocation.argv.count - 1));
+    for (size_t i = 0; i < COUNT(counts); i++)
+        json_set(into, text_format("%s_count", posture_tokens[i]), number(counts[i]));
+}
+
+static json *spec_digest(const struct spec *spec) {
+    const struct identity *identity = &spec->invocation.identity;
+    strings lineage = lineage_of(identity);
+    json *projection = json_object_new_object();
+    json_set(projection, "program", json_text(spec->invocation.argv.items[0]));
+    json_set(projection, "working_dir_present", json_object_new_boolean(true));
+    json_set(projection, "identity_agent_id", json_text(identity->agent_id));
+    json_set(projection, "identity_team_id", json_text(identity->team_id));
+    json_set(projection, "identity_lineage", json_texts(&lineage));
+    new_array(projection, "lease_ids");
+    set_counts(spec, projection);
+    return digest_of_json(projection);
+}
+
+static void set_spec(const struct account_of_run *run, json *into) {
+    static const char digits[] = "0123456789abcdef";
+    const struct spec *spec = run->report->spec;
+    struct buffer argv = {0}, workdir = {0};
+    EACH (word, &spec->invocation.argv) {
+        buffer_add(&argv, argv.length ? "," : "[", 1);
+        canonical_add_string(&argv, *word, strlen(*word));
+    }
+    buffer_add(&argv, "]", 1);
+    for (const unsigned char *at = (const unsigned char *)spec->workdir.path; *at; at++)
+        buffer_add(&workdir, (char[]){digits[*at >> 4], digits[*at & 15]}, 2);
+    json_set(into, "digest", spec_digest(spec));
+    json_set(into, "program", screened(run, path_name(spec->invocation.argv.items[0])));
+    json_set(into, "argv_digest", digest_of_text(&argv));
+    json_set(into, "working_dir_digest", digest_of_text(&workdir));
+    set_counts(spec, into);
+}
+
+static void set_backend(const struct account_of_run *run, json *into) {
+    const struct backend *backend = run->report->candidate->backend;
+    const struct provenance *provenance = &run->report->candidate->capabilities.provenance;
+    json_set(into, "id", screened(run, backend->id));
+    json_set(into, "version", screened(run, provenance->version));
+    json_set(into, "provenance_source", screened(run, provenance->source));
+    json_set(into, "provenance_license", screened(run, provenance->license));
+    json_set(into, "provenance_modified", json_object_new_boolean(provenance->modified));
+    json_set(into, "platform_boundary", token(boundary_tokens[backend->boundary]));
+    json_set(into, "selection_mode", token(run->report->selection_mode));
+    json *considered = new_array(into, "considered");
+    EACH (candidate, &run->report->selection.considered) {
+        json *entry = json_append(considered, json_object_new_object());
+        json_set(entry, "id", screened(run, (*candidate)->backend->id));
+        json_set(entry, "verdict", token(verdict_tokens[(*candidate)->verdict]));
+        json *unmet = new_array(entry, "unmet_domains");
+        unsigned domains = 0;
+        EACH (refusal, &(*candidate)->plan.refusals) domains |= 1U << refusal->domain;
+        for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+            if (domains >> domain & 1) json_append(unmet, token(domain_tokens[domain]));
+    }
+}
+
+static void add_fact(json *facts, const char *name, json *value, json *basis) {
+    json *fact = json_append(facts, json_object_new_object());
+    json_set(fact, "name", json_text(name));
+    json_set(fact, "value", value);
+    json_set(fact, "basis", basis);
+}
+
+static json *measured(const char *source) { return tagged("measured", "source", json_text(source)); }
+static json *asserted(void) { return tagged("asserted", "by", json_text("build_target_constants")); }
+
+static json *unmeasured(void) {
+    json *basis = tagged("unmeasured", "reason", token("inconclusive"));
+    json_set(basis, "detail", NULL);
+    return basis;
+}
+
+static void set_host(const struct account_of_run *run, json *facts) {
+    const struct capabilities *capabilities = &run->report->candidate->capabilities;
+    const char *release = file_text("/proc/sys/kernel/osrelease", 256);
+    add_fact(facts, "build_target_arch", token(BUILD_ARCHITECTURE), asserted());
+    add_fact(facts, "build_target_os", token("linux"), asserted());
+    add_fact(facts, "host_arch", NULL, unmeasured());
+    add_fact(facts, "platform_boundary", token(boundary_tokens[capabilities->boundary]),
+             measured("backend_capabilities"));
+    add_fact(facts, "kernel_release", release ? screened(run, text_trim(release)) : NULL,
+             release ? measured("proc_kernel_osrelease") : unmeasured());
+    add_fact(facts, "guest_kernel_release", NULL, unmeasured());
+    add_fact(facts, "guest_arch", NULL, unmeasured());
+    EACH (fact, &capabilities->facts)
+        if (text_ends_with(fact->name, "_abi"))
+            add_fact(facts, "abi_floor", screened(run, text_format("%s=%s", fact->name, fact->value)),
+                     measured("backend_prerequisite"));
+}
+
+static void add_condition(json *conditions, enum domain domain, const char *kind, const char *detail) {
+    json_set(json_append(conditions, tagged(kind, "domain", token(domain_tokens[domain]))), "detail",
+             token(detail));
+}
+
+static void add_domain(const struct account_of_run *run, enum domain domain, json *domains,
+                       json *conditions) {
+    static const char *const kinds[] = {[HELD_UNSUPPORTED] = "control_unsupported",
+                                        [HELD_DEGRADED] = "control_shortfall",
+                                        [HELD_UNMEASURED] = "not_measured"};
+    const struct report *report = run->report;
+    struct assessment assessment = report_domain(report, domain);
+    const char *reason = assessment.state == HELD_UNMEASURED
+                             ? text_slice(assessment.detail, strcspn(assessment.detail, ":"))
+                             : NULL;
+    strings gaps = {0};
+    bool verified = false;
+    EACH (gap, &report->spec->gaps)
+        if (gap->domain == domain) PUSH(&gaps, gap->text);
+    EACH (record, &report->evidence->records)
+        verified |= record->domain == domain && record->kind == EVIDENCE_VERIFIED;
+    json *entry = json_append(domains, json_object_new_object());
+    json_set(entry, "domain", token(domain_tokens[domain]));
+    json_set(entry, "requested", token(request_tokens[report->spec->requested[domain]]));
+    json_set(entry, "state", token(control_state_tokens[assessment.state]));
+    json_set(entry, "claim", token(claim_tokens[assessment.claim]));
+    json_set(entry, "evidence_basis", token(basis_tokens[assessment.basis]));
+    json_set(entry, "unmeasured_reason", token(reason));
+    json_set(entry, "unmeasured_detail", NULL);
+    set_screened_list(run, entry, "residual_policy_gaps", &gaps);
+    json_set(entry, "prevention_supported", json_object_new_boolean(assessment.claim == CLAIM_DENIED));
+    json_set(entry, "independently_verified", json_object_new_boolean(verified));
+    if (assessment.state < COUNT(kinds))
+        add_condition(conditions, domain, kinds[assessment.state],
+                      reason ? reason : control_state_tokens[assessment.state]);
+}
+
+static json *termination_of(const struct account_of_run *run) {
+    const struct requirement *wall_clock = spec_requirement(run->report->spec, CONTROL_WALL_CLOCK);
+    if (run->end->unobserved) return tagged("unobserved", NULL, NULL);
+    if (run->end->timed_out && wall_clock) {
+        json *termination =
+            tagged("wall_clock_ceiling_exceeded", "ceiling_secs", number((int64_t)wall_clock->limit));
+        json_set(termination, "termination_delivered", json_object_new_boolean(true));
+        json_set(termination, "detail", NULL);
+        return termination;
+    }
+    return run->end->asked_to_end ? tagged("operator_requested", "forwarded", json_object_new_boolean(true))
+                                  : tagged("self_exited", NULL, NULL);
+}
+
+static void set_execution(const struct account_of_run *run, json *into) {
+    const struct run_end *end = run->end;
+    bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && WIFEXITED(end->status);
+    const char *no_code = exited            ? NULL
+                          : end->unobserved ? "was started, and was not seen to end"
+                          : ran             ? text_format("died of signal %d", WTERMSIG(end->status))
+                                : text_format("could not be executed: %s", strerror(end->start.error.errnum));
+    json_set(into, "started_at_unix_secs", number(run->started));
+    json_set(into, "ended_at_unix_secs", number(run->ended));
+    json_set(into, "exit_code", exited ? number(WEXITSTATUS(end->status)) : NULL);
+    json_set(into, "no_code_detail", screened(run, no_code));
+    json_set(into, "termination", termination_of(run));
+}
+
+static void add_reference(json *references, enum evidence_kind kind, enum domain domain, enum claim claim,
+                          const struct buffer *detail) {
+    json *reference = json_append(references, json_object_new_object());
+    json_set(reference, "kind", token(evidence_kind_tokens[kind]));
+    json_set(reference, "domain", token(domain_tokens[domain]));
+    json_set(reference, "claim", token(claim_tokens[claim]));
+    json_set(reference, "detail_digest", digest_of_text(detail));
+}
+
+/* The first record of each kind stands for its like, which are all in the log. That comes last, with no
+ * domain. */
+static void set_references(const struct evidence *evidence, const struct buffer *log, json *references) {
+    unsigned seen[DOMAIN_COUNT] = {0};
+    EACH (record, &evidence->records) {
+        struct buffer detail = {0};
+        if (seen[record->domain] >> record->kind & 1) continue;
+        seen[record->domain] |= 1U << record->kind;
+        canonical_add_string(&detail, record->detail, strlen(record->detail));
+        add_reference(references, record->kind, record->domain, record->claim, &detail);
+    }
+    add_reference(references, EVIDENCE_CONFIGURED, DOMAIN_COUNT, CLAIM_UNMEASURED, log);
+}
+
+static void set_withheld(json *body, json *conditions) {
+    strings fields = {0};
+    bool any = rules_withholds(body, "");
+    for (const struct withholdable *place = withholdable; any && place->path; place++)
+        if (!strings_contain(&fields, place->field) && rules_withholds(body, place->path))
+            PUSH(&fields, place->field);
+    EACH (field, &fields) add_condition(conditions, DOMAIN_COUNT, "field_withheld", *field);
+    json_set(body, "withheld_fields", json_texts(&fields));
+}
+
+void build_body_ahead(struct account_of_run *run) {
+    const struct report *report = run->report;
+    json *body = run->body = json_keep(json_object_new_object());
+    set_identity(run, body);
+    set_policy(run, new_object(body, "policy"));
+    set_spec(run, new_object(body, "spec"));
+    set_backend(run, new_object(body, "backend"));
+    set_host(run, new_array(body, "host"));
+    json_set(body, "runtime_image", NULL);
+    new_array(body, "leases");
+    json *credentials = new_object(body, "credentials");
+    set_screened_list(run, credentials, "removed", &report->spec->removed);
+    set_screened_list(run, credentials, "delegated", &report->spec->delegated);
+    set_screened_list(run, credentials, "ambient_unremoved", &report->ambient);
+    json_set(body, "workspace", NULL);
+    json_set(body, "host_capability", NULL);
+}
+
+/* It can be called again for the same body, so it sets the same keys whatever has happened. */
+static json *finish_body(const struct account_of_run *run) {
+    json *body = run->body, *domains = new_array(body, "domains"), *conditions = new_array(body, "degraded");
+    json_set(body, "recorded_at_unix_secs", number(run->ended));
+    add_condition(conditions, DOMAIN_COUNT, "fact_unavailable", "runtime_image");
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        add_domain(run, domain, domains, conditions);
+    set_execution(run, new_object(body, "execution"));
+    set_withheld(body, conditions);
+    set_references(run->report->evidence, &run->log, new_array(body, "evidence_refs"));
+    return body;
+}
+
+json *build_receipt(const struct account_of_run *run) {
+    json *receipt = json_object_new_object(), *body = finish_body(run);
+    json_set(receipt, "schema", json_text(RECEIPT_SCHEMA));
+    json *seal = json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_text(canonical_digest(body))));
+    json_set(seal, "sealed_by", token("aasm"));
+    json_set(seal, "sealed_at_unix_secs", number(run->ended));
+    json_set(seal, "canonical_form", token(CANONICAL_FORM));
+    json_set(receipt, "body", json_object_get(body));
+    return receipt;
+}

@@ -1,0 +1,90 @@
+#include "runner/receipts/redact.h"
+
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+enum { SHORTEST_SECRET = 8, SHORTEST_TOKEN = 12, LONGEST_WORD = 14 };
+
+static bool names_a_secret(const char *name, size_t length) {
+    static const char *const fragments[] = {"TOKEN", "KEY", "SECRET", "PASS", "CRED", "AUTH"};
+    const char *whole = text_slice(name, length);
+    for (size_t i = 0; i < COUNT(fragments); i++)
+        if (strcasestr(whole, fragments[i])) return !strcasestr(whole, "AUTHOR_");
+    return false;
+}
+
+/* A file's name, or a part of the project's, would withhold nearly everything and hide nothing. */
+static void remember(struct screen *screen, const struct spec *spec, const char *value) {
+    if (strlen(value) < SHORTEST_SECRET || (*value == '/' && access(value, F_OK) == 0) ||
+        strstr(spec->workdir.path, value))
+        return;
+    PUSH(&screen->secrets, value);
+    /* As it would be inside a path. */
+    if (strchr(value, '/') && strlen(path_clean(value)) >= SHORTEST_SECRET)
+        PUSH(&screen->secrets, path_clean(value));
+}
+
+/* Under a name that gives no hint, a plain word such as "production" is taken for a setting. */
+static bool could_be_secret(const char *value) {
+    return strpbrk(value, "0123456789") || strlen(value) >= LONGEST_WORD;
+}
+
+struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment) {
+    struct screen screen = {0};
+    EACH (secret, &policy->secrets.found) remember(&screen, spec, secret->value);
+    for (; environment && *environment; environment++) {
+        const char *equals = strchr(*environment, '=');
+        if (!equals) continue;
+        const char *name = text_slice(*environment, (size_t)(equals - *environment));
+        const struct rule *named = rules_find(&policy->effective->lists[LIST_ENV].rules, name);
+        if (names_a_secret(name, strlen(name)) ||
+            (named && named->origin.author != BY_PROFILE && could_be_secret(equals + 1)))
+            remember(&screen, spec, equals + 1);
+    }
+    EACH (rule, &policy->effective->lists[LIST_ENV_SET].rules)
+        if (names_a_secret(rule->text, strlen(rule->text)) || could_be_secret(rule->value))
+            remember(&screen, spec, rule->value);
+    return screen;
+}
+
+/* A key is long and has a digit, which tells it from a name such as sk-learn-examples. */
+static bool starts_a_key(const char *at) {
+    static const char *const prefixes[] = {"sk-",   "sk_",         "rk_",    "ghp_", "gho_", "ghu_", "ghs_",
+                                           "ghr_",  "github_pat_", "glpat-", "xox",  "AKIA", "ASIA", "AIza",
+                                           "ya29.", "npm_",        "pypi-",  "hf_",  "eyJ"};
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        const char *rest = *at == *prefixes[i] ? text_after(at, prefixes[i]) : NULL;
+        size_t length = 0, varied = 0;
+        for (; rest && (isalnum((unsigned char)rest[length]) || rest[length] == '-' || rest[length] == '_');
+             length++)
+            varied += isdigit((unsigned char)rest[length]) || isupper((unsigned char)rest[length]);
+        if (length >= SHORTEST_TOKEN && varied) return true;
+    }
+    return false;
+}
+
+static bool has_password_in_url(const char *text) {
+    for (const char *at = text; (at = strstr(at, ":/")); at++) {
+        const char *user = at + 1 + strspn(at + 1, "/");
+        size_t length = strcspn(user, "@/ ");
+        if (user[length] == '@' && memchr(user, ':', length)) return true;
+    }
+    return false;
+}
+
+bool screen_matches(const struct screen *screen, const char *text) {
+    EACH (secret, &screen->secrets)
+        if (strcasestr(text, *secret)) return true;
+    for (const char *at = text; *at; at++) {
+        if ((at == text || !isalnum((unsigned char)at[-1])) && starts_a_key(at)) return true;
+        size_t name = 0;
+        while (*at == '=' && at - name > text &&
+               (isalnum((unsigned char)*(at - name - 1)) || *(at - name - 1) == '_'))
+            name++;
+        if (name && strcspn(at + 1, " /&") >= SHORTEST_SECRET && names_a_secret(at - name, name)) return true;
+    }
+    return strstr(text, "-----BEGIN") || has_password_in_url(text);
+}

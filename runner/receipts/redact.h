@@ -1,0 +1,16 @@
+/* The credential screen: the second line, after storing no argument and no variable's value. A floor, not a
+ * proof. */
+#pragma once
+
+#include "policy/compose/compose.h"
+#include "policy/spec.h"
+
+struct screen {
+    strings secrets;
+};
+
+/* Knows the values of the variables whose names say that they are secret, and of those that the policy names
+ * or sets.
+ */
+struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment);
+bool screen_matches(const struct screen *screen, const char *text);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.h"
+#include "runner/receipts/builder.h"
+
+struct sealed {
+    struct stored place;
+    const char *log, *receipt, *digest;
+    const char *defect; /* a rule that it breaks, or NULL */
+    bool last;          /* the run has ended */
+};
+
+/* For an account that has its first five members: does what need not wait for the run's end. */
+void receipt_begin(struct account_of_run *run);
+/* Finishes and checks the receipt and the event log. */
+struct sealed receipt_seal(struct account_of_run *run, const struct run_end *end, const events *all);
+/* Returns the receipt's path or name, or NULL. */
+const char *receipt_store(const struct account_of_run *run, const struct sealed *sealed, struct error *err);

@@ -1,0 +1,60 @@
+#include "runner/report/report_file.h"
+
+#include "base/fd.h"
+#include "base/os/atomic_file.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <fcntl.h>
+
+static bool locate(const struct report_file *file, struct place *out, struct error *err) {
+    *out = place_resolve_parent(file->path);
+    if (S_ISLNK(out->mode) && !rules_holding(&file->files->write, out->path))
+        *out = place_resolve(file->path);
+    EACH (link, &out->links) {
+        const struct rule *grant = rules_holding(&file->files->write, link->path);
+        if (grant &&
+            (!path_within(out->path, grant->text) || spec_access(file->files, out->path) != ACCESS_WRITE))
+            return error_set(
+                err, 0, "%s %s: %s is a symlink that leads out of what the run may write; name the real path",
+                file->option, file->path, link->path);
+    }
+    return true;
+}
+
+/* As Kubernetes provides its termination log. Nothing can be renamed over one. */
+static bool is_mounted_file(const struct place *place) {
+    struct statx status;
+    return S_ISREG(place->mode) && statx(AT_FDCWD, place->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+bool report_file_open(struct report_file *file, const char *option, const char *path,
+                      const struct file_spec *files, struct error *err) {
+    struct place place;
+    *file = (struct report_file){option, path, files, -1, false};
+    if (!locate(file, &place, err)) return false;
+    bool special = path_within(place.path, "/proc") || S_ISCHR(place.mode) ||
+                   (S_ISFIFO(place.mode) && !rules_holding(&files->write, place.path));
+    bool mounted = !special && is_mounted_file(&place);
+    if (special || mounted) {
+        file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (mounted ? O_TRUNC : 0));
+        return file->usable = file->stream >= 0 || error_set(err, errno, "%s %s", option, path);
+    }
+    if (S_ISDIR(place.mode)) return error_set(err, EISDIR, "%s %s", option, path);
+    return file->usable = access(path_parent(place.path), W_OK | X_OK) == 0 ||
+                          error_set(err, errno, "%s %s: its directory", option, path);
+}
+
+bool report_file_save(struct report_file *file, const char *text, struct error *err) {
+    struct place place;
+    if (file->stream >= 0)
+        return fd_write_all(file->stream, text, strlen(text)) ||
+               error_set(err, errno, "%s %s", file->option, file->path);
+    if (!locate(file, &place, err)) return false;
+    SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
+    if (directory < 0) return error_set(err, errno, "%s %s", file->option, file->path);
+    struct draft draft = draft_open(directory, path_name(place.path), 0666);
+    return draft_finish(&draft, draft_write(&draft, text)) ||
+           error_set(err, errno, "%s %s", file->option, file->path);
+}

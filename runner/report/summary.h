@@ -1,0 +1,10 @@
+/* A run in a few lines, for a pod's termination message. */
+#pragma once
+
+#include "runner/explain/log_entry.h"
+#include "runner/report/report.h"
+
+/* Kubernetes keeps no more. */
+enum { MAX_SUMMARY_BYTES = 4096 };
+
+const char *summary_text(const struct report *report, int status, const events *all);

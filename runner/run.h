@@ -1,6 +1,0 @@
-#pragma once
-
-#include "runner/options.h"
-
-/* One run, from its options to its exit status. */
-int run(struct options *options);

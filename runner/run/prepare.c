@@ -1,0 +1,129 @@
+#include "netns/broker_discovery.h"
+#include "policy/lower/lower.h"
+#include "runner/context.h"
+#include "runner/log.h"
+#include "runner/run/descriptors.h"
+#include "runner/run/stages.h"
+#include "runner/run/terminal.h"
+#include "runner/state.h"
+
+#include <unistd.h>
+
+/* Always false. */
+bool run_refuse(struct run *run, enum reason reason, const char *detail) {
+    plan_refuse(&run->report.plan, DOMAIN_COUNT, reason, text_format("%s", detail));
+    return false;
+}
+
+bool run_check_request(struct run *run) {
+    struct options *options = run->options;
+    struct invocation *invocation = &options->invocation;
+    struct error err;
+    if (!context_mint_identity(&invocation->identity, options->dry_run, &err))
+        return run_refuse(run, REASON_SETUP, err.text);
+    if (options->isolation != ISOLATION_NONE) invocation->terminal_fds = terminal_find();
+    run->spec.invocation = *invocation;
+    EACH (name, &options->unsupported)
+        run_refuse(run, REASON_UNSUPPORTED, text_format("%s is unsupported in this release", *name));
+    if (invocation->account.switched && geteuid() != 0)
+        run_refuse(run, REASON_SETUP, "--user needs root; leave it out to run as yourself");
+    if (!context_settle_workdir(&options->site, options->workdir, &err) ||
+        !descriptors_survey(invocation, &run->report.descriptors, &err))
+        run_refuse(run, REASON_SETUP, err.text);
+    return !run->report.plan.refusals.count;
+}
+
+static void prepare_cache(struct run *run) {
+    struct file_spec *files = &run->spec.files;
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
+    if (!files->cache || run->options->dry_run) return;
+    if (run->has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
+    notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", err.text);
+    files->cache = NULL;
+}
+
+/* With no state of its own, the tool starts afresh in the private home. */
+static void prepare_tool_state(struct run *run) {
+    struct file_spec *files = &run->spec.files;
+    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
+    if (!files->tool || !files->tool->state.count) return;
+    if (files->tool_state && (run->options->dry_run ||
+                              (run->has_state && state_create_for_tool(files->tool_state, files->tool,
+                                                                       &run->spec.invocation.account, &err))))
+        return;
+    const char *gap =
+        text_format("%s's state does not persist: %s", files->tool->name,
+                    files->tool_state || !run->options->site.state
+                        ? err.text
+                        : "the policy keeps no cache; filesystem.cache has to be \"workspace\" in every "
+                          "document that limits writing");
+    notes_add(&run->spec.gaps, DOMAIN_WRITE, "%s", gap);
+    if (!run->options->quiet && run->options->isolation != ISOLATION_NONE) say("warning: %s", gap);
+    files->tool_state = NULL;
+    EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
+}
+
+static bool find_tool(struct run *run) {
+    const struct tool *tool = run->policy.tool;
+    run->tool_missing = !run->policy.program;
+    if (run->tool_missing) return run_refuse(run, REASON_SETUP, tool_missing(tool, &run->options->site));
+    if (tool->untested && !run->options->quiet)
+        say("warning: the profile %s is untested: it has not been run against the real program", tool->name);
+    return true;
+}
+
+static void fetch_secrets(struct run *run, struct diagnostics *found) {
+    struct policy *policy = &run->policy;
+    const struct options *options = run->options;
+    if (!options->patron && !options->invocation.proxy.port) {
+        secrets_fetch(policy->effective, &options->site, &policy->secrets, found);
+        return;
+    }
+    if (options->patron)
+        policy->secrets = options->patron->secrets;
+    else
+        roster_fetch(&options->invocation.proxy, &policy->secrets, found);
+    /* They are only for the tree's other hosts, and an image may have none. */
+    if (policy->secrets.found.count)
+        secrets_fetch_roots(&options->site, &policy->secrets, NEW(struct diagnostics));
+}
+
+bool run_build_spec(struct run *run) {
+    struct options *options = run->options;
+    struct policy *policy = &run->policy;
+    struct diagnostics found = {0};
+    /* First, because it has to exist in order to be hidden. */
+    run->has_state = !options->dry_run && state_prepare(&options->site);
+    options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
+    bool lowered = policy_compose(&options->policy, &options->site, policy, &found);
+    if (lowered) fetch_secrets(run, &found);
+    if (lowered && policy->tool && !find_tool(run)) return false;
+    if (!lowered || !policy_lower(policy, &options->site, &options->invocation,
+                                  state_paths(&options->site, &options->invocation.account, policy->tool),
+                                  &run->spec, &found)) {
+        EACH (error, &found.errors) run_refuse(run, REASON_POLICY, *error);
+        return false;
+    }
+    run->report.sources = policy->sources;
+    if (!options->quiet)
+        EACH (warning, &run->spec.warnings) say("warning: %s", *warning);
+    prepare_cache(run);
+    prepare_tool_state(run);
+    struct error err;
+    return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
+}
+
+static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
+    const struct site *site = &run->options->site;
+    struct error err;
+    if (!given) return true;
+    const char *path = site_path(site, site->cwd, given);
+    return report_file_open(file, option, path ? path : given, &run->spec.files, &err) ||
+           run_refuse(run, REASON_SETUP, err.text);
+}
+
+bool run_open_outputs(struct run *run) {
+    bool report = open_output(run, "--report", run->options->report, &run->file),
+         summary = open_output(run, "--summary", run->options->summary, &run->summary);
+    return report && summary;
+}

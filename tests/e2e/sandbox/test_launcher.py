@@ -1,0 +1,188 @@
+"""The launcher fails closed, and the mounts and Landlock each hold without the other."""
+
+import concurrent.futures
+import errno
+import re
+import socket
+
+import pytest
+
+from harness import Listener, NATIVE, NS, REFUSED, REPOSITORY, SECRET, succeeded, wait_for
+
+
+def edited(box, edits, *action, flags=()):
+    return [
+        box.prefix / "helpers/edit_plan",
+        "--profile",
+        "workspace",
+        "--read",
+        box.probe,
+        *flags,
+        box.probe,
+        *action,
+    ], {f"TEST_{name}": str(value) for name, value in edits.items()}
+
+
+def attempt(box, edits, *action, flags=()):
+    argv, env = edited(box, edits, *action, flags=flags)
+    return box.bare(*argv, env=env)
+
+
+@pytest.mark.parametrize("abi", [2, 3, 4, 5, 6, 9])
+def test_landlock_holds_without_the_mounts(box, origin, landlock_abi, abi):
+    if abi > landlock_abi:
+        pytest.skip(f"this kernel has Landlock ABI {landlock_abi}")
+    target = box.write(box.outside / "target", "original")
+    listener = Listener(socket.AF_UNIX, str(box.outside / "socket"))
+    alone = {"EXPOSE": box.base, "ABI": abi}
+    neither = {**alone, "ALLOW_ALL": 1}
+    read, write = ["read", "/exposed/home/.ssh/id_ed25519"], ["write", "/exposed/outside/target"]
+    flags = ["--read", box.outside]
+
+    assert attempt(box, alone, *origin, *read).returncode == errno.EACCES
+    assert attempt(box, alone, *origin, *write, flags=flags).returncode == errno.EACCES
+    assert target.read_text() == "original"
+    assert attempt(box, alone, *origin, "write", "/exposed/home/project/file").returncode == 0
+
+    attempt(box, alone, *origin, "truncate", write[1], flags=flags)
+    assert target.read_text() == ("original" if abi >= 3 else "")
+    attempt(box, alone, *origin, "unix", "/exposed/outside/socket")
+    assert listener.was_reached() == (abi < 9)
+
+    assert attempt(box, neither, *origin, *read).stdout == SECRET
+    attempt(box, neither, *origin, *write, flags=flags)
+    assert target.read_text() == "probe"
+
+
+def test_the_mounts_hold_without_landlock(box, origin):
+    target = box.write(box.outside / "target", "original")
+    alone = {"ALLOW_ALL": 1}
+    assert attempt(box, alone, *origin, "read", box.key).returncode == errno.ENOENT
+    assert attempt(box, alone, *origin, "read", "/etc/shadow").returncode == errno.ENOENT
+    for action in (["write", target], ["truncate", target], ["write", "/file"], ["write", "/etc/file"]):
+        assert attempt(box, alone, *origin, *action, flags=["--read", box.outside]).returncode == errno.EROFS
+    assert target.read_text() == "original"
+    assert attempt(box, alone, *origin, "read", box.key, flags=["--read", box.key]).stdout == SECRET
+    attempt(box, alone, *origin, "write", target, flags=["--write", box.outside])
+    assert target.read_text() == "probe"
+
+
+@pytest.mark.parametrize("swapped", ["outside", "outside/data", None])
+def test_a_grant_swapped_for_a_symlink_after_planning_refuses(box, swapped):
+    box.write(box.outside / "data/id_ed25519", "harmless")
+    box.write(box.home / "data/id_ed25519", SECRET)
+    gate = box.base / "gate"
+    argv, env = edited(
+        box, {"WAIT": gate}, "read", box.outside / "data/id_ed25519", flags=["--read", box.outside / "data"]
+    )
+    process = box.start(*argv, env=env)
+    wait_for(gate.exists)
+    if swapped:
+        (box.base / swapped).rename(box.base / "moved")
+        (box.base / swapped).symlink_to(box.home if swapped == "outside" else box.home / "data")
+    gate.unlink()
+    assert (process.communicate()[0], process.returncode) == (("", REFUSED) if swapped else ("harmless", 0))
+
+
+def test_the_filter_holds_where_an_outer_sandbox_has_the_listener(box):
+    command = box.command(box.probe, "syscall", "unshare", 0x10000000, flags=["--read", box.probe])
+    result = box.bare(box.probe, "own_filter", *command)
+    assert (result.returncode, result.stderr) == (errno.EPERM, "")
+    assert box.bare(box.probe, "own_filter", *command[-4:]).returncode == 0
+
+
+def test_the_launcher_takes_only_a_sealed_plan(box):
+    script = """if True:
+        import os, socket, struct, subprocess, sys
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        launcher = subprocess.Popen([sys.argv[1], str(theirs.fileno())], pass_fds=[theirs.fileno()])
+        theirs.close()
+        size, _ = len(ours.recv(4096)), ours.recv(4096)
+        socket.send_fds(ours, [struct.pack("I", 11).ljust(size, b"\\0")], [os.memfd_create("plan")])
+        print(ours.recv(4096)[12:].split(b"\\0")[0].decode())
+        os.wait(), os.wait()"""
+    output = succeeded(box.bare("/usr/bin/python3", "-c", script, box.prefix / "libexec/aasm/aasm-launch"))
+    assert output == "read the plan: it is not sealed\n"
+
+
+def test_a_launcher_that_cannot_be_executed_refuses_with_the_reason(box):
+    prefix = box.outside / "install"
+    box.host(f"mkdir {prefix}; cp -r {box.prefix}/bin {box.prefix}/libexec {prefix}")
+    command = [prefix / "bin/aasm", *box.command("echo", "ran")[1:]]
+    assert succeeded(box.bare(*command)) == "ran\n"
+    (prefix / "libexec/aasm/aasm-launch").write_text("no program")
+    result = box.bare(*command)
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "aasm-launch: Exec format error" in result.stderr
+
+
+# Everything that a missed step would change. A run either refuses, or prints exactly this.
+DESCRIBE = {
+    NS: """
+grep -E '^(Uid|Gid|Cap|Cpus|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
+cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; umask; stat -fc "%b %c" /tmp
+stat -c %u /proc/1/fd; { echo >/proc/self/fd/0; } 2>&1; truncate -s0 .git/config 2>&1; sync 2>&1; mv .git x 2>&1
+grep -c 127.0.0.1 /proc/net/fib_trie; echo described
+""",
+    NATIVE: """
+while read line; do case $line in Cap[IPEA]*|Cpus*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
+read pid name state parent group session rest </proc/self/stat; echo $((group == $$)) $((session == PPID))
+ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; { echo >/proc/self/fd/0; echo >../file; } 2>&1; sync 2>&1
+head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1; echo described
+""",
+}
+# These make no call without a cgroup, a terminal, a network, a wrapper or --user, which have tests of their own.
+IDLE_STEPS = {
+    "receive the cgroup",
+    "join the cgroup",
+    "open a terminal",
+    "wait for the network",
+    "drop the account",
+    "receive descriptors",
+}
+
+
+@pytest.mark.static
+@pytest.mark.parametrize("backend", DESCRIBE, indirect=True)
+def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, backend):
+    box.host("git init -q")
+    policy = box.policy("syscalls: {deny: [sync]}\nresources: {max_file_size_bytes: 1M}")
+    flags = ["--policy", policy, *["--max-tmp-bytes=1M"] * (backend == NS)]
+    command = box.command("sh", "-c", DESCRIBE[backend], flags=flags)
+    stdin = box.write(box.outside / "stdin", "")
+
+    def run(process, index):
+        with open(stdin) as readable:
+            return box.bare(
+                box.prefix / "helpers/fail_call",
+                process,
+                index,
+                *command,
+                stdin=readable,
+                pass_fds=[stray.fileno()],
+            )
+
+    stray = open(box.key)
+    reference = run(1, 0)
+    if reference.returncode == 77:
+        pytest.skip("the fault injector supports only x86_64")
+    assert succeeded(reference).endswith("described\n")
+    messages = ""
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        for process in (1, 2, 3) if backend == NS else (1, 2):
+            for start in range(1, 5000, 16):
+                results = list(pool.map(lambda index: run(process, index), range(start, start + 16)))
+                failed = [result for result in results if result.stdout.startswith("failed ")]
+                for result in failed:
+                    call, _, output = result.stdout.partition("\n")
+                    # Once the program runs, a failure in init ends the tree, which cuts the output short.
+                    assert reference.stdout.startswith(output), call
+                    assert output == reference.stdout or result.returncode in (REFUSED, 126, 137), call
+                    messages += result.stderr if result.returncode == REFUSED and not output else ""
+                if not failed:
+                    break
+    source = (REPOSITORY / "backends/linux/launch/main.c").read_text()
+    tables = dict(re.findall(r"struct step (\w+)_steps\[\] = (.*?)\{0\}", source, re.DOTALL))
+    used = ["first", "launcher", "init", "program"] if backend == NS else ["in_place", "program"]
+    steps = {step for name in used for step in re.findall(r'\{"([^"]+)", \w+\}', tables[name])}
+    idle = IDLE_STEPS | (set() if backend == NS else {"join the network namespace"})
+    assert len(steps) > 20 and {step for step in steps if f"{step}: " not in messages} == steps & idle
