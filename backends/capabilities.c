@@ -1,7 +1,7 @@
 #include "backends/capabilities.h"
 
 const char *const timing_tokens[] = {TIMINGS(AS_TOKEN)};
-const char *const way_out_tokens[] = {WAYS(AS_TOKEN)};
+const char *const egress_mode_tokens[] = {EGRESS_MODES(AS_TOKEN)};
 
 void capabilities_enforce(struct capabilities *capabilities, enum control control) {
     capabilities->controls[control] = (struct capability){

@@ -32,13 +32,13 @@ struct capability {
 };
 
 /* How the tree reaches the network. */
-#define WAYS(X)                                                                                              \
-    X(WAY_CLOSED, "closed")                                                                                  \
-    X(WAY_TRANSPARENT, "transparent")                                                                        \
-    X(WAY_VARIABLES, "proxy_variables")                                                                      \
-    X(WAY_SHARED, "shared") X(WAY_MEDIATED, "mediated") X(WAY_DELEGATED, "delegated")
-enum way_out { WAYS(AS_ENUM) };
-extern const char *const way_out_tokens[];
+#define EGRESS_MODES(X)                                                                                      \
+    X(EGRESS_CLOSED, "closed")                                                                               \
+    X(EGRESS_TRANSPARENT, "transparent")                                                                     \
+    X(EGRESS_VARIABLES, "proxy_variables")                                                                   \
+    X(EGRESS_SHARED, "shared") X(EGRESS_MEDIATED, "mediated") X(EGRESS_DELEGATED, "delegated")
+enum egress_mode { EGRESS_MODES(AS_ENUM) };
+extern const char *const egress_mode_tokens[];
 
 struct fact {
     const char *name, *value;
@@ -57,10 +57,11 @@ struct capabilities {
     struct capability controls[CONTROL_COUNT];
     notes limitations;                /* why support is partial */
     VEC(struct fact) facts;           /* what was found out about the host */
-    const struct cgroup_site *cgroup; /* NULL if none was sought */
-    const char *scratch_parent;       /* for a backend with no mounts */
-    enum way_out way_out;             /* for the spec that it was narrowed to */
-    unsigned kernel_level, gaps;      /* the backend's own record of what it probed, for when it prepares */
+    const struct cgroup_root *cgroup; /* NULL if none was sought */
+    const char *rundir_parent;        /* for a backend with no mounts */
+    enum egress_mode egress_mode;     /* for the spec that it was narrowed to */
+    unsigned landlock_abi,
+        missing_features; /* the backend's own record of what it probed, for when it prepares */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole tree. */

@@ -54,7 +54,7 @@ struct reached {
     const char *detail;
 };
 
-struct figure {
+struct counter {
     const char *name;
     uint64_t value;
 };
@@ -63,7 +63,7 @@ struct resource_evidence {
     VEC(struct reached) reached;
     const char *ended_by; /* a ceiling's name, or NULL */
     const char *doubt;    /* what may have ended the run, though nothing shows it */
-    VEC(struct figure) figures;
+    VEC(struct counter) counters;
 };
 
 struct evidence {

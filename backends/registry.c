@@ -9,9 +9,9 @@ const struct backend *const backends[] = {&ns_backend, &native_backend, &sandloc
 strings backend_programs(void) {
     strings programs = {0};
     PUSH(&programs, launcher_path());
-    PUSH(&programs, gateway_proxy_path(false));
-    PUSH(&programs, gateway_proxy_path(true));
-    PUSH(&programs, gateway_setup_path());
+    PUSH(&programs, proxy_client_proxy_path(false));
+    PUSH(&programs, proxy_client_proxy_path(true));
+    PUSH(&programs, proxy_client_setup_path());
     PUSH(&programs, systemd_helper_path());
     PUSH(&programs, trace_shim_path());
     return programs;

@@ -1,6 +1,6 @@
 #include "backends/select.h"
 
-const char *const verdict_tokens[] = {VERDICTS(AS_TOKEN)};
+const char *const selection_result_tokens[] = {SELECTION_RESULTS(AS_TOKEN)};
 
 static struct candidate *evaluate(const struct backend *backend, const struct spec *spec, enum probe probe) {
     struct candidate *candidate = NEW(struct candidate);
@@ -13,7 +13,7 @@ static struct candidate *evaluate(const struct backend *backend, const struct sp
     candidate->plan = negotiate(spec, capabilities);
     plan_apply_floor(&candidate->plan, spec, capabilities);
     if (!capabilities->unavailable)
-        candidate->verdict = candidate->plan.posture == LAUNCH_REFUSED ? VERDICT_UNMET : VERDICT_SELECTED;
+        candidate->result = candidate->plan.posture == LAUNCH_REFUSED ? SELECTION_UNMET : SELECTION_SELECTED;
     return candidate;
 }
 
@@ -24,7 +24,7 @@ struct selection select_backend(const struct backend *const *order, const struct
         struct candidate *candidate =
             evaluate(*order, spec, selection.considered.count < thorough ? PROBE_THOROUGH : PROBE_QUICK);
         PUSH(&selection.considered, candidate);
-        if (candidate->verdict == VERDICT_SELECTED) selection.chosen = candidate;
+        if (candidate->result == SELECTION_SELECTED) selection.chosen = candidate;
     }
     return selection;
 }
@@ -32,6 +32,6 @@ struct selection select_backend(const struct backend *const *order, const struct
 struct candidate *selection_shown(const struct selection *selection) {
     if (selection->chosen) return selection->chosen;
     EACH (candidate, &selection->considered)
-        if ((*candidate)->verdict == VERDICT_UNMET) return *candidate;
+        if ((*candidate)->result == SELECTION_UNMET) return *candidate;
     return selection->considered.count ? selection->considered.items[0] : NULL;
 }

@@ -3,17 +3,17 @@
 
 #include "backends/backend.h"
 
-#define VERDICTS(X)                                                                                          \
-    X(VERDICT_UNAVAILABLE, "rejected_unavailable")                                                           \
-    X(VERDICT_UNMET, "rejected_requirements_unmet") X(VERDICT_SELECTED, "selected")
-enum verdict { VERDICTS(AS_ENUM) };
-extern const char *const verdict_tokens[];
+#define SELECTION_RESULTS(X)                                                                                 \
+    X(SELECTION_UNAVAILABLE, "rejected_unavailable")                                                         \
+    X(SELECTION_UNMET, "rejected_requirements_unmet") X(SELECTION_SELECTED, "selected")
+enum selection_result { SELECTION_RESULTS(AS_ENUM) };
+extern const char *const selection_result_tokens[];
 
 struct candidate {
     const struct backend *backend;
     struct capabilities capabilities;
     struct plan plan;
-    enum verdict verdict;
+    enum selection_result result;
 };
 
 struct selection {

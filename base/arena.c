@@ -27,22 +27,22 @@ static struct block *blocks;
 static char *spare;
 static size_t spare_bytes;
 
-void mem_exhausted(void) {
+void arena_exhausted(void) {
     fputs("aasm: error: out of memory\n", stderr);
     _exit(STATUS_REFUSED);
 }
 
 static void *new_block(size_t bytes) {
     struct block *block = bytes <= SIZE_MAX - sizeof *block ? calloc(1, sizeof *block + bytes) : NULL;
-    if (!block) mem_exhausted();
+    if (!block) arena_exhausted();
     block->next = blocks;
     blocks = block;
     return block->data;
 }
 
-void *mem_alloc(size_t count, size_t size) {
+void *arena_alloc(size_t count, size_t size) {
     size_t bytes = 0;
-    if (__builtin_mul_overflow(count, size, &bytes)) mem_exhausted();
+    if (__builtin_mul_overflow(count, size, &bytes)) arena_exhausted();
     if (!SHARED_BYTES || bytes > SHARED_BYTES / 8) return new_block(bytes);
     bytes = (bytes + _Alignof(max_align_t) - !!bytes) & -_Alignof(max_align_t);
     if (bytes > spare_bytes) spare = new_block(spare_bytes = SHARED_BYTES);
@@ -50,7 +50,7 @@ void *mem_alloc(size_t count, size_t size) {
     return (spare += bytes) - bytes;
 }
 
-void mem_release(void) {
+void arena_release_all(void) {
     spare_bytes = 0;
     while (blocks) {
         struct block *next = blocks->next;
@@ -59,10 +59,10 @@ void mem_release(void) {
     }
 }
 
-void *mem_reserve(void *items, size_t count, size_t *capacity, size_t size) {
+void *arena_reserve(void *items, size_t count, size_t *capacity, size_t size) {
     if (items && count < *capacity) return items;
     *capacity = count < 4 ? 4 : count * 2;
-    void *grown = mem_alloc(*capacity, size);
+    void *grown = arena_alloc(*capacity, size);
     if (items) memcpy(grown, items, count * size);
     return grown;
 }

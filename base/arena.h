@@ -4,14 +4,15 @@
 #include <stddef.h>
 
 /* Zeroed. When memory runs out the process exits as refused, which also ends any tree that it supervises. */
-void *mem_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
-_Noreturn void mem_exhausted(void);
+void *arena_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+_Noreturn void arena_exhausted(void);
 /* Frees everything, for callers that run many commands in one process. */
-void mem_release(void);
+void arena_release_all(void);
 /* Returns `items`, or a larger copy if it has no room for another element. */
-void *mem_reserve(void *items, size_t count, size_t *capacity, size_t size) __attribute__((returns_nonnull));
+void *arena_reserve(void *items, size_t count, size_t *capacity, size_t size)
+    __attribute__((returns_nonnull));
 
-#define NEW(type) ((type *)mem_alloc(1, sizeof(type)))
+#define NEW(type) ((type *)arena_alloc(1, sizeof(type)))
 
 /* A growable array; zeroed is empty. */
 #define VEC(type)                                                                                            \
@@ -21,7 +22,7 @@ void *mem_reserve(void *items, size_t count, size_t *capacity, size_t size) __at
     }
 #define PUSH(vec, ...)                                                                                       \
     ((vec)->items =                                                                                          \
-         mem_reserve((vec)->items, (vec)->count, &(vec)->capacity, sizeof(__typeof__(*(vec)->items))),       \
+         arena_reserve((vec)->items, (vec)->count, &(vec)->capacity, sizeof(__typeof__(*(vec)->items))),     \
      (vec)->items[(vec)->count++] = (__VA_ARGS__))
 /* The array must not grow inside the loop. */
 #define EACH(item, vec)                                                                                      \

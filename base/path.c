@@ -16,7 +16,7 @@ static char *append_components(char *end, const char *path) {
 
 const char *path_join(const char *directory, const char *path) {
     if (*path == '/') directory = "";
-    char *joined = mem_alloc(strlen(directory) + strlen(path) + 3, 1);
+    char *joined = arena_alloc(strlen(directory) + strlen(path) + 3, 1);
     return append_components(append_components(joined, directory), path) > joined ? joined : "/";
 }
 

@@ -6,7 +6,7 @@ enum { COMPARED_LENGTH = 48 };
 
 void buffer_grow(struct buffer *buffer, size_t more) {
     buffer->capacity = (buffer->length + more) * 2 + 32;
-    char *grown = mem_alloc(buffer->capacity, 1);
+    char *grown = arena_alloc(buffer->capacity, 1);
     if (buffer->data) memcpy(grown, buffer->data, buffer->length);
     buffer->data = grown;
 }
@@ -19,15 +19,15 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) {
     buffer_add(buffer, text, strlen(text));
 }
 
-char *text_slice(const char *text, size_t length) { return memcpy(mem_alloc(length + 1, 1), text, length); }
+char *text_slice(const char *text, size_t length) { return memcpy(arena_alloc(length + 1, 1), text, length); }
 
 char *text_vformat(const char *format, va_list args) {
     char first[256];
     va_list again;
     va_copy(again, args);
     int length = vsnprintf(first, sizeof first, format, args);
-    if (length < 0) mem_exhausted();
-    char *text = mem_alloc((size_t)length + 1, 1);
+    if (length < 0) arena_exhausted();
+    char *text = arena_alloc((size_t)length + 1, 1);
     if ((size_t)length < sizeof first)
         memcpy(text, first, (size_t)length);
     else
@@ -204,7 +204,7 @@ const char *text_of_ascii_file(const struct buffer *content) {
     bool big_endian = text_after(data, "\xfe\xff");
     if (!big_endian && !text_after(data, "\xff\xfe"))
         return strlen(data) < content->length ? NULL : plain ? plain : data;
-    char *narrow = mem_alloc(content->length / 2, 1);
+    char *narrow = arena_alloc(content->length / 2, 1);
     for (size_t at = 2; at + 1 < content->length; at += 2)
         narrow[at / 2 - 1] = (char)(data[at + !big_endian] ? '\x7f' : data[at + big_endian]);
     return strlen(narrow) + 1 < content->length / 2 ? NULL : narrow;

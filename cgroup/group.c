@@ -49,12 +49,12 @@ static bool apply(const struct group *group, const struct group_limits *limits, 
 }
 
 /* Memory and PIDs are also wanted for their peaks, but are not worth moving any process for. */
-static unsigned controllers_for(const struct cgroup_site *site, const struct group_limits *limits) {
+static unsigned controllers_for(const struct cgroup_root *root, const struct group_limits *limits) {
     const unsigned counting = controller_bit(CONTROLLER_MEMORY) | controller_bit(CONTROLLER_PIDS);
     unsigned needed = (limits->memory_bytes ? controller_bit(CONTROLLER_MEMORY) : 0) |
                       (limits->pids ? controller_bit(CONTROLLER_PIDS) : 0) |
                       (limits->milli_cpus ? controller_bit(CONTROLLER_CPU) : 0);
-    return needed || site->source != CGROUP_OWN ? needed | (counting & site->controllers) : 0;
+    return needed || root->source != CGROUP_OWN ? needed | (counting & root->controllers) : 0;
 }
 
 static bool make(struct group *group, unsigned controllers, struct error *err) {
@@ -70,39 +70,39 @@ static bool make(struct group *group, unsigned controllers, struct error *err) {
     return subtree_enable(group->subtree, controllers, err);
 }
 
-bool group_create(const struct cgroup_site *site, const struct group_limits *limits, pid_t parent,
+bool group_create(const struct cgroup_root *root, const struct group_limits *limits, pid_t parent,
                   struct group *out, struct error *err) {
-    const char *path = site->path;
+    const char *path = root->path;
     *out = GROUP_NONE;
     if (!path && !systemd_start_scope(parent, &out->scope_helper, err)) return false;
-    if (!path) path = hierarchy_group_of(&site->hierarchy, out->scope_helper.pid);
+    if (!path) path = hierarchy_group_of(&root->hierarchy, out->scope_helper.pid);
     /* Were this any other group, it would not be ours to change. */
-    if (!site->path && (!path || !strstr(path, "/aasm-") || !text_ends_with(path, ".scope")))
-        return error_set(err, 0, "systemd's scope is not beneath %s", site->hierarchy.mount_point);
+    if (!root->path && (!path || !strstr(path, "/aasm-") || !text_ends_with(path, ".scope")))
+        return error_set(err, 0, "systemd's scope is not beneath %s", root->hierarchy.mount_point);
     out->subtree = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (out->subtree < 0) return error_set(err, errno, "open %s", path);
     if (!subtree_lock(out->subtree, err)) return error_wrap(err, path);
-    const struct group_limits all = cgroup_site_limits(site, limits);
-    bool made = make(out, controllers_for(site, &all), err);
+    const struct group_limits all = cgroup_root_limits(root, limits);
+    bool made = make(out, controllers_for(root, &all), err);
     subtree_unlock(out->subtree);
     return (made && apply(out, &all, err) && (!limits->memory_bytes || forbid_swap(out, err))) ||
            error_wrap(err, path);
 }
 
-static uint64_t figure(const struct group *group, const char *file, const char *key) {
+static uint64_t counter(const struct group *group, const char *file, const char *key) {
     uint64_t value = 0;
     return group_file_number(group->fd, file, key, &value) ? value : GROUP_UNMEASURED;
 }
 
 struct group_usage group_usage(const struct group *group) {
     return (struct group_usage){
-        .cpu_microseconds = figure(group, "cpu.stat", "usage_usec"),
-        .peak_memory_bytes = figure(group, "memory.peak", NULL),
-        .peak_pids = figure(group, "pids.peak", NULL),
-        .memory_exhaustions = figure(group, "memory.events", "oom"),
-        .memory_kills = figure(group, "memory.events", "oom_kill"),
-        .refused_forks = figure(group, "pids.events", "max"),
-        .throttlings = figure(group, "cpu.stat", "nr_throttled"),
+        .cpu_microseconds = counter(group, "cpu.stat", "usage_usec"),
+        .peak_memory_bytes = counter(group, "memory.peak", NULL),
+        .peak_pids = counter(group, "pids.peak", NULL),
+        .memory_exhaustions = counter(group, "memory.events", "oom"),
+        .memory_kills = counter(group, "memory.events", "oom_kill"),
+        .refused_forks = counter(group, "pids.events", "max"),
+        .throttlings = counter(group, "cpu.stat", "nr_throttled"),
     };
 }
 

@@ -22,7 +22,7 @@ struct group_usage {
 
 /* `parent` is the process that will start the group's first. group_remove has to follow, whatever the result.
  */
-MUST_USE bool group_create(const struct cgroup_site *site, const struct group_limits *limits, pid_t parent,
+MUST_USE bool group_create(const struct cgroup_root *root, const struct group_limits *limits, pid_t parent,
                            struct group *out, struct error *err);
 /* Allocates nothing. */
 struct group_usage group_usage(const struct group *group);

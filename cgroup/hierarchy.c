@@ -29,7 +29,7 @@ const char *hierarchy_group_of(const struct hierarchy *hierarchy, pid_t pid) {
 
 bool hierarchy_find(struct hierarchy *out, struct error *err) {
     mount_table table;
-    if (!mounts_read("self", &table)) return error_set(err, errno, "read /proc/self/mountinfo");
+    if (!mountinfo_read("self", &table)) return error_set(err, errno, "read /proc/self/mountinfo");
     *out = (struct hierarchy){0};
     EACH (entry, &table) {
         if (!text_equal(entry->type, "cgroup2")) continue;

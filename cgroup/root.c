@@ -74,36 +74,36 @@ static const char *objection_to_named(const struct hierarchy *hierarchy, const c
                : text_format("cannot be entered from %s, where aasm is; start aasm inside that subtree", own);
 }
 
-static struct cgroup_site named_site(struct cgroup_site site, const char *named, const char *own) {
-    const char *path = *named == '/' ? place_resolve(named).path : named,
+static struct cgroup_root named_root(struct cgroup_root root, const char *named, const char *own) {
+    const char *path = *named == '/' ? resolve_path(named).path : named,
                *problem =
-                   *named == '/' ? objection_to_named(&site.hierarchy, path, own) : "is not an absolute path";
-    site.misnamed = problem;
+                   *named == '/' ? objection_to_named(&root.hierarchy, path, own) : "is not an absolute path";
+    root.misnamed = problem;
     if (problem) {
-        site.problem = text_format("AASM_CGROUP_ROOT=%s %s", named, problem);
-        return site;
+        root.problem = text_format("AASM_CGROUP_ROOT=%s %s", named, problem);
+        return root;
     }
-    return (struct cgroup_site){CGROUP_NAMED, site.hierarchy, path, .controllers = controllers_in(path)};
+    return (struct cgroup_root){CGROUP_NAMED, root.hierarchy, path, .controllers = controllers_in(path)};
 }
 
-static struct cgroup_site own_site(struct cgroup_site site, const char *own) {
-    const char *problem = objection(&site.hierarchy, own);
+static struct cgroup_root own_root(struct cgroup_root root, const char *own) {
+    const char *problem = objection(&root.hierarchy, own);
     if (!problem)
-        return (struct cgroup_site){CGROUP_OWN, site.hierarchy, own, .controllers = controllers_in(own)};
-    site.problem = text_format(
+        return (struct cgroup_root){CGROUP_OWN, root.hierarchy, own, .controllers = controllers_in(own)};
+    root.problem = text_format(
         "our cgroup %s %s; %s", own, problem,
         systemd_is_running()
             ? text_format("start your systemd user manager, with: loginctl enable-linger %u", geteuid())
             : delegate_one);
-    return site;
+    return root;
 }
 
 /* A scope gets what its manager has. */
-static struct cgroup_site systemd_site(struct cgroup_site site) {
-    const char *manager = site.hierarchy.mount_point;
+static struct cgroup_root systemd_root(struct cgroup_root root) {
+    const char *manager = root.hierarchy.mount_point;
     if (geteuid() != 0)
         manager = text_format("%s/user.slice/user-%u.slice/user@%u.service", manager, geteuid(), geteuid());
-    return (struct cgroup_site){CGROUP_SYSTEMD, site.hierarchy, NULL, .controllers = controllers_in(manager)};
+    return (struct cgroup_root){CGROUP_SYSTEMD, root.hierarchy, NULL, .controllers = controllers_in(manager)};
 }
 
 static void lower(uint64_t *limit, uint64_t value) {
@@ -117,56 +117,56 @@ static void tighten(struct group_limits *limits, const struct group_limits *othe
 }
 
 /* Of our own group and those above it, as far as they do not hold the site too. */
-static struct group_limits limits_left_behind(const struct cgroup_site *site, const char *own) {
+static struct group_limits limits_left_behind(const struct cgroup_root *root, const char *own) {
     struct group_limits limits = {0};
-    for (; path_within(own, site->hierarchy.mount_point) && own[1] &&
-           !(site->path && path_within(site->path, own));
+    for (; path_within(own, root->hierarchy.mount_point) && own[1] &&
+           !(root->path && path_within(root->path, own));
          own = path_parent(own)) {
         SCOPED_FD group = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
         const struct group_limits held = group_file_limits(group, false);
         tighten(&limits, &held);
     }
-    if (!(site->controllers & controller_bit(CONTROLLER_MEMORY))) limits.memory_bytes = 0;
-    if (!(site->controllers & controller_bit(CONTROLLER_PIDS))) limits.pids = 0;
-    if (!(site->controllers & controller_bit(CONTROLLER_CPU))) limits.milli_cpus = 0;
+    if (!(root->controllers & controller_bit(CONTROLLER_MEMORY))) limits.memory_bytes = 0;
+    if (!(root->controllers & controller_bit(CONTROLLER_PIDS))) limits.pids = 0;
+    if (!(root->controllers & controller_bit(CONTROLLER_CPU))) limits.milli_cpus = 0;
     return limits;
 }
 
-struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked) {
-    struct group_limits limits = site->carried;
+struct group_limits cgroup_root_limits(const struct cgroup_root *root, const struct group_limits *asked) {
+    struct group_limits limits = root->carried;
     tighten(&limits, asked);
     return limits;
 }
 
-static const char *why_lacking(const struct cgroup_site *site, unsigned wanted) {
-    if (wanted & ~controllers_in(site->hierarchy.mount_point))
+static const char *why_lacking(const struct cgroup_root *root, unsigned wanted) {
+    if (wanted & ~controllers_in(root->hierarchy.mount_point))
         return text_format("cgroup v2 at %s lacks its controller; if cgroup v1 holds that, boot with "
                            "systemd.unified_cgroup_hierarchy=1",
-                           site->hierarchy.mount_point);
-    if (site->source == CGROUP_SYSTEMD)
+                           root->hierarchy.mount_point);
+    if (root->source == CGROUP_SYSTEMD)
         return "systemd does not delegate its controller to users; as root, give user@.service the setting "
                "Delegate=cpu memory pids";
-    if (site->source == CGROUP_NONE) return site->problem;
+    if (root->source == CGROUP_NONE) return root->problem;
     return text_format(
         "its controller is not delegated to %s; enable it in the parent's cgroup.subtree_control",
-        site->path);
+        root->path);
 }
 
-struct cgroup_site cgroup_site_find(const char *named, unsigned wanted) {
-    struct cgroup_site site = {0};
+struct cgroup_root cgroup_root_find(const char *named, unsigned wanted) {
+    struct cgroup_root root = {0};
     struct error err;
-    const char *own = hierarchy_find(&site.hierarchy, &err) ? hierarchy_group_of(&site.hierarchy, 0) : NULL;
+    const char *own = hierarchy_find(&root.hierarchy, &err) ? hierarchy_group_of(&root.hierarchy, 0) : NULL;
     if (!own)
-        return (struct cgroup_site){.problem = text_format("%s; mount it, and %s", err.text, delegate_one),
+        return (struct cgroup_root){.problem = text_format("%s; mount it, and %s", err.text, delegate_one),
                                     .misnamed = named};
     if (text_equal(path_name(own), SUBTREE_LEAF)) own = path_parent(own);
-    site = named ? named_site(site, named, own) : own_site(site, own);
-    if (!named && (!site.source || wanted & ~site.controllers) && systemd_has_manager()) {
-        struct cgroup_site scope = systemd_site(site);
-        if (!site.source || !(wanted & ~scope.controllers)) site = scope;
+    root = named ? named_root(root, named, own) : own_root(root, own);
+    if (!named && (!root.source || wanted & ~root.controllers) && systemd_has_manager()) {
+        struct cgroup_root scope = systemd_root(root);
+        if (!root.source || !(wanted & ~scope.controllers)) root = scope;
     }
-    if (site.source) site.carried = limits_left_behind(&site, own);
-    if (!site.misnamed && wanted & ~site.controllers)
-        site.problem = why_lacking(&site, wanted & ~site.controllers);
-    return site;
+    if (root.source) root.carried = limits_left_behind(&root, own);
+    if (!root.misnamed && wanted & ~root.controllers)
+        root.problem = why_lacking(&root, wanted & ~root.controllers);
+    return root;
 }

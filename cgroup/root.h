@@ -9,7 +9,7 @@
 enum cgroup_source { CGROUP_SOURCES(AS_ENUM) };
 extern const char *const cgroup_source_tokens[];
 
-struct cgroup_site {
+struct cgroup_root {
     enum cgroup_source source;
     struct hierarchy hierarchy;
     const char *path; /* NULL if systemd has yet to make it */
@@ -22,6 +22,6 @@ struct cgroup_site {
 
 /* `named` may be NULL. Takes the first that has every controller that is `wanted`, or else the first of all.
  */
-struct cgroup_site cgroup_site_find(const char *named, unsigned wanted);
+struct cgroup_root cgroup_root_find(const char *named, unsigned wanted);
 /* The stricter of what is asked and what is carried. */
-struct group_limits cgroup_site_limits(const struct cgroup_site *site, const struct group_limits *asked);
+struct group_limits cgroup_root_limits(const struct cgroup_root *root, const struct group_limits *asked);

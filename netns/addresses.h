@@ -2,9 +2,9 @@
 #pragma once
 
 #define GATEWAY_V4 "198.18.0.1"
-#define TREE_V4 "198.18.0.2"
+#define SANDBOX_V4 "198.18.0.2"
 #define GATEWAY_V6 "fd61:6173:6d00::1"
-#define TREE_V6 "fd61:6173:6d00::2"
+#define SANDBOX_V6 "fd61:6173:6d00::2"
 
 /* With no search list, resolvers would make one from the host's name. */
 #define RESOLVER_SETTINGS "nameserver " GATEWAY_V4 "\nsearch .\n"
@@ -17,5 +17,5 @@ enum {
 };
 
 /* Names get the rest of 198.18.0.0/15. */
-#define FIRST_SYNTHETIC 0xc6120100U
-#define SYNTHETIC_COUNT 0x1fe00U
+#define FIRST_FAKE_IP 0xc6120100U
+#define FAKE_IP_COUNT 0x1fe00U

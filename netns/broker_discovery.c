@@ -12,7 +12,7 @@ enum { PATIENCE_SECONDS = 10, STEP_MILLISECONDS = 200 };
 #define STATUS_LINE "HTTP/1.1 200 OK\r\n"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-const char *roster_reply(const struct network_spec *network, const char *authority) {
+const char *broker_discovery_reply(const struct network_spec *network, const char *authority) {
     strings lines = {0};
     EACH (binding, &network->bindings)
         PUSH(&lines, text_format("%s=%s\n", binding->name, binding->placeholder));
@@ -23,7 +23,7 @@ const char *roster_reply(const struct network_spec *network, const char *authori
                        strlen(body), body);
 }
 
-const char *roster_parse(const char *reply, struct secrets *out) {
+const char *broker_discovery_parse(const char *reply, struct secrets *out) {
     const char *at = text_after(reply, STATUS_LINE) ? strstr(reply, "\r\n\r\n") : NULL;
     if (!at) return "it does not answer as aa-proxy does";
     for (at += strlen("\r\n\r\n"); *at && *at != '-';) {
@@ -47,7 +47,7 @@ static bool await(int fd, short events, time_t deadline) {
 
 /* Leaves the cause in errno. */
 static bool ask(const struct endpoint *proxy, struct buffer *reply) {
-    static const char request[] = "GET " ROSTER_PATH " HTTP/1.0\r\n\r\n";
+    static const char request[] = "GET " BROKER_DISCOVERY_PATH " HTTP/1.0\r\n\r\n";
     union socket_address address;
     socklen_t size = socket_address_of(&proxy->address, proxy->port, &address);
     time_t deadline = time(NULL) + PATIENCE_SECONDS;
@@ -56,7 +56,7 @@ static bool ask(const struct endpoint *proxy, struct buffer *reply) {
         !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
         shutdown(fd, SHUT_WR) < 0)
         return false;
-    for (char piece[4096]; reply->length <= MAX_ROSTER_BYTES;) {
+    for (char piece[4096]; reply->length <= MAX_BROKER_DISCOVERY_BYTES;) {
         ssize_t got = await(fd, POLLIN, deadline) ? read(fd, piece, sizeof piece) : -1;
         if (got <= 0) return !got;
         buffer_add(reply, piece, (size_t)got);
@@ -65,10 +65,11 @@ static bool ask(const struct endpoint *proxy, struct buffer *reply) {
     return false;
 }
 
-void roster_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found) {
+void broker_discovery_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found) {
     char text[ENDPOINT_TEXT_SIZE];
     struct buffer reply = {0};
-    const char *problem = ask(proxy, &reply) ? roster_parse(buffer_text(&reply), out) : strerror(errno);
+    const char *problem =
+        ask(proxy, &reply) ? broker_discovery_parse(buffer_text(&reply), out) : strerror(errno);
     if (problem)
         diagnose_error(found, NULL, "no aa-proxy answers at %s: %s; start aa-proxy there first",
                        endpoint_text(proxy, text), problem);

@@ -6,11 +6,11 @@
 #include "policy/host/secrets.h"
 #include "policy/net/network_spec.h"
 
-#define ROSTER_PATH "/aasm/brokered"
-enum { MAX_ROSTER_BYTES = 64 << 10 };
+#define BROKER_DISCOVERY_PATH "/aasm/brokered"
+enum { MAX_BROKER_DISCOVERY_BYTES = 64 << 10 };
 
 /* The whole HTTP reply. `authority` is NULL if nothing is brokered. */
-const char *roster_reply(const struct network_spec *network, const char *authority);
+const char *broker_discovery_reply(const struct network_spec *network, const char *authority);
 /* NULL, or what is wrong with it. The secrets' values are left empty. */
-const char *roster_parse(const char *reply, struct secrets *out);
-void roster_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found);
+const char *broker_discovery_parse(const char *reply, struct secrets *out);
+void broker_discovery_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found);

@@ -2,33 +2,35 @@
 
 const char *const subject_tokens[] = {SUBJECTS(AS_TOKEN)};
 
-const char *egress_event_verdict(const struct egress_event *event) {
-    return ruling_refuses(event->ruling) ? "refused" : event->ruling == RULING_ALLOWED ? "allowed" : "failed";
+const char *egress_event_outcome(const struct egress_event *event) {
+    return verdict_refuses(event->verdict)     ? "refused"
+           : event->verdict == VERDICT_ALLOWED ? "allowed"
+                                               : "failed";
 }
 
 static const char *cause_of(const struct egress_event *event) {
     const char *detail = event->detail;
-    switch ((enum ruling)event->ruling) {
-    case RULING_UNLISTED: return *detail ? detail : "it is not on the allowlist";
-    case RULING_DENYLIST: return text_format("network.denylist holds %s", *detail ? detail : "it");
-    case RULING_GUARDED:
+    switch ((enum verdict)event->verdict) {
+    case VERDICT_UNLISTED: return *detail ? detail : "it is not on the allowlist";
+    case VERDICT_DENYLIST: return text_format("network.denylist holds %s", *detail ? detail : "it");
+    case VERDICT_GUARDED:
         return text_format("%s is private, local or reserved, so it has to be named",
                            *detail ? detail : "it");
-    case RULING_TLS_NAME: return text_format("the TLS server name was %s", detail);
-    case RULING_HTTP_HOST: return text_format("the HTTP request was for %s", detail);
-    case RULING_UNTRUSTED:
+    case VERDICT_TLS_NAME: return text_format("the TLS server name was %s", detail);
+    case VERDICT_HTTP_HOST: return text_format("the HTTP request was for %s", detail);
+    case VERDICT_UNTRUSTED:
         return text_format("its certificate cannot be verified (%s); name its authority in SSL_CERT_FILE",
                            detail);
-    case RULING_CONCURRENT:
-    case RULING_TOTAL:
-    case RULING_BYTES:
-    case RULING_RATE: return text_format("network.ceilings.%s was reached", ruling_tokens[event->ruling]);
-    case RULING_MALFORMED:
-    case RULING_CAPACITY:
-    case RULING_FAILED:
-    case RULING_CUT_OFF:
-    case RULING_ALLOWED:
-    case RULING_COUNT: break;
+    case VERDICT_CONCURRENT:
+    case VERDICT_TOTAL:
+    case VERDICT_BYTES:
+    case VERDICT_RATE: return text_format("network.ceilings.%s was reached", verdict_tokens[event->verdict]);
+    case VERDICT_MALFORMED:
+    case VERDICT_CAPACITY:
+    case VERDICT_FAILED:
+    case VERDICT_CUT_OFF:
+    case VERDICT_ALLOWED:
+    case VERDICT_COUNT: break;
     }
     return detail;
 }
@@ -42,19 +44,20 @@ const char *egress_event_text(const struct egress_event *event) {
     const char *times = event->count > 1 && !name ? text_format(" %ju times", (uintmax_t)event->count) : "";
     if (event->subject == SUBJECT_CREDENTIAL)
         return text_format("sent %s to %s%s", event->detail, what, times);
-    if (event->ruling == RULING_ALLOWED) return text_format("allowed %s%s", what, times);
+    if (event->verdict == VERDICT_ALLOWED) return text_format("allowed %s%s", what, times);
     return text_format("%s %s%s: %s",
-                       event->ruling == RULING_FAILED    ? "could not reach"
-                       : event->ruling == RULING_CUT_OFF ? "could not deliver to"
-                                                         : "refused",
+                       event->verdict == VERDICT_FAILED    ? "could not reach"
+                       : event->verdict == VERDICT_CUT_OFF ? "could not deliver to"
+                                                           : "refused",
                        what, times, cause_of(event));
 }
 
 const char *egress_event_grant(const struct egress_event *event) {
     struct endpoint to;
     const char *grant =
-        event->ruling == RULING_GUARDED && *event->detail ? event->detail : event->destination;
-    if (event->ruling != RULING_GUARDED && (event->ruling != RULING_UNLISTED || *event->detail)) return NULL;
+        event->verdict == VERDICT_GUARDED && *event->detail ? event->detail : event->destination;
+    if (event->verdict != VERDICT_GUARDED && (event->verdict != VERDICT_UNLISTED || *event->detail))
+        return NULL;
     if (!endpoint_parse(grant, strlen(grant), 0, &to)) return NULL;
     return *to.name || address_needs(&to.address) != REACH_NEVER ? grant : NULL;
 }

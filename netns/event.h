@@ -15,7 +15,7 @@ extern const char *const subject_tokens[];
 
 /* Its texts are printable ASCII, with no quote or backslash. */
 struct egress_event {
-    uint32_t subject, ruling;
+    uint32_t subject, verdict;
     char destination[ENDPOINT_TEXT_SIZE]; /* empty if the client never named one */
     char detail[ENDPOINT_TEXT_SIZE]; /* the address that was refused, the name that was claimed, why, or which
                                         secret */
@@ -34,7 +34,7 @@ struct egress_log {
 };
 
 /* "refused", "failed" or "allowed". */
-const char *egress_event_verdict(const struct egress_event *event);
+const char *egress_event_outcome(const struct egress_event *event);
 /* A line for people. */
 const char *egress_event_text(const struct egress_event *event);
 /* The value of --allow-host that would have allowed it, or NULL if none would. */

@@ -20,10 +20,10 @@ static void code_pin(struct codec *codec, struct pin *pin) {
     CODE_PLAIN(codec, &pin->address);
 }
 
-static void code_chain(struct codec *codec, struct chain *chain) {
-    CODE_PLAIN(codec, &chain->proxy);
-    code_text(codec, &chain->authorization);
-    codec->damaged |= chain->proxy.name[MAX_HOST_NAME] != '\0';
+static void code_upstream_proxy(struct codec *codec, struct upstream_proxy *upstream) {
+    CODE_PLAIN(codec, &upstream->proxy);
+    code_text(codec, &upstream->authorization);
+    codec->damaged |= upstream->proxy.name[MAX_HOST_NAME] != '\0';
 }
 
 static void code_binding(struct codec *codec, struct binding *binding) {
@@ -42,9 +42,9 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     CODE_EACH(codec, &network->host_ports, code_number);
     CODE_EACH(codec, &network->published, CODE_PLAIN);
     CODE_PLAIN(codec, &network->ceilings);
-    code_chain(codec, &network->chains.secure);
-    code_chain(codec, &network->chains.plain);
-    CODE_EACH(codec, &network->chains.exempt, code_pattern);
+    code_upstream_proxy(codec, &network->upstream_proxies.secure);
+    code_upstream_proxy(codec, &network->upstream_proxies.plain);
+    CODE_EACH(codec, &network->upstream_proxies.exempt, code_pattern);
     CODE_EACH(codec, &network->bindings, code_binding);
     CODE_EACH(codec, &network->roots, code_text);
 }

@@ -17,28 +17,29 @@
 #define ARGUMENT_IPV6 "ipv6"
 #define ARGUMENT_STAY "stay"
 
-enum door {
-    DOOR_DNS,
-    DOOR_TRANSPARENT,
-    DOOR_EXPLICIT, /* CONNECT and plain HTTP */
-    DOOR_HOST_PORT,
-    DOOR_PUBLISHED,
-    DOOR_HATCH, /* each datagram is an accepted socket, with the `struct endpoint` that the tree dialled */
+enum listener_kind {
+    LISTENER_DNS,
+    LISTENER_TRANSPARENT,
+    LISTENER_EXPLICIT, /* CONNECT and plain HTTP */
+    LISTENER_HOST_PORT,
+    LISTENER_PUBLISHED,
+    LISTENER_FD_CHANNEL, /* each datagram is an accepted socket, with the `struct endpoint` that the tree
+                            dialled */
 };
 
-enum notice_kind {
-    NOTICE_SETTINGS,  /* with a sealed memfd */
-    NOTICE_AUTHORITY, /* with a sealed memfd, which holds its certificate */
-    NOTICE_DOOR,      /* with a socket; `value` is its enum door */
-    NOTICE_READY,
-    NOTICE_FAILED,
-    NOTICE_EVENT, /* `value` is its place in the list, which a later notice may fill again */
-    NOTICE_TOTALS,
-    NOTICE_FINISH,   /* the tree has ended: deliver what it sent, and exit */
-    NOTICE_FINISHED, /* every event has been sent */
+enum proxy_msg_kind {
+    PROXY_MSG_SETTINGS,  /* with a sealed memfd */
+    PROXY_MSG_AUTHORITY, /* with a sealed memfd, which holds its certificate */
+    PROXY_MSG_LISTENER,  /* with a socket; `value` is its enum door */
+    PROXY_MSG_READY,
+    PROXY_MSG_FAILED,
+    PROXY_MSG_EVENT, /* `value` is its place in the list, which a later notice may fill again */
+    PROXY_MSG_TOTALS,
+    PROXY_MSG_FINISH,   /* the tree has ended: deliver what it sent, and exit */
+    PROXY_MSG_FINISHED, /* every event has been sent */
 };
 
-struct notice {
+struct proxy_msg {
     uint32_t kind, value;
     union {
         struct error error;

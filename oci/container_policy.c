@@ -50,8 +50,8 @@ static void code_document(struct codec *codec, struct document **place) {
     }
 }
 
-bool charter_load(struct json_object *config, const struct settings *settings, struct charter *out,
-                  struct diagnostics *found) {
+bool container_policy_load(struct json_object *config, const struct settings *settings,
+                           struct container_policy *out, struct diagnostics *found) {
     struct buffer encoded = {0};
     struct error err;
     strings files = {0};
@@ -60,15 +60,15 @@ bool charter_load(struct json_object *config, const struct settings *settings, s
         diagnose_error(found, NULL, "%s", err.text);
         return false;
     }
-    documents tiers = policy_load_tiers(&files, &settings->site, found);
+    documents tiers = policy_load_tiers(&files, &settings->host_env, found);
     if (found->error_count) return false;
     CODE_EACH(&(struct codec){.output = &encoded}, &tiers, code_document);
-    *out = (struct charter){{encoded.data, encoded.length},
-                            policy_cascade_pathless(&tiers, &settings->site, found)};
+    *out = (struct container_policy){{encoded.data, encoded.length},
+                                     policy_cascade_pathless(&tiers, &settings->host_env, found)};
     return out->effective;
 }
 
-bool charter_decode(struct bytes tiers, documents *out, struct error *err) {
+bool container_policy_decode(struct bytes tiers, documents *out, struct error *err) {
     struct codec codec = {.input = tiers};
     CODE_EACH(&codec, out, code_document);
     return codec_finish(&codec, err);

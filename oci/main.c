@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
     if (!settings_read(argv + 1, &settings, &words, &err)) {
-        say("error: %s", err.text);
+        log_line("error: %s", err.text);
         return STATUS_USAGE;
     }
     bool hook = words.count && text_equal(words.items[0], "hook");

@@ -1,6 +1,6 @@
-/* What a container's keeper on the host, and each supervisor inside it, say to each other.
+/* What a container's monitor on the host, and each supervisor inside it, say to each other.
  *
- *   keeper -- a briefing, and then the descriptors that it announces --> supervisor
+ *   monitor -- a briefing, and then the descriptors that it announces --> supervisor
  *          <-- a record when the program has started, and another when it has ended --
  */
 #pragma once
@@ -8,17 +8,17 @@
 #include "backends/capabilities.h"
 #include "base/format/codec.h"
 
-struct briefing {
+struct guest_setup {
     const char *container;
     struct bytes tiers;
-    uint32_t way_out;
-    const char *problem;             /* why the policy's network cannot be had, or "" */
-    uint32_t has_channel, has_hatch; /* to the proxy */
-    struct secrets secrets;          /* with no values */
+    uint32_t egress_mode;
+    const char *problem;                  /* why the policy's network cannot be had, or "" */
+    uint32_t has_channel, has_fd_channel; /* to the proxy */
+    struct secrets secrets;               /* with no values */
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
                                         it is not */
     notes limitations;
-    strings hidden,
+    strings masked,
         protected; /* where the container's mounts show the host's secrets, and aasm's own files */
 };
 
@@ -28,10 +28,10 @@ struct run_record {
     uint32_t last; /* it is answered with a byte, once it is stored */
 };
 
-MUST_USE bool briefing_send(int socket, struct briefing *briefing);
-MUST_USE bool briefing_receive(int socket, struct briefing *out, struct error *err);
+MUST_USE bool guest_setup_send(int socket, struct guest_setup *setup);
+MUST_USE bool guest_setup_receive(int socket, struct guest_setup *out, struct error *err);
 MUST_USE bool record_send(int socket, struct run_record *record);
 MUST_USE bool record_receive(int socket, struct run_record *out, struct error *err);
 /* A descriptor alone. Receiving gives -1 on failure. */
-MUST_USE bool briefing_pass(int socket, int fd);
-int briefing_take(int socket);
+MUST_USE bool monitor_send_fd(int socket, int fd);
+int monitor_receive_fd(int socket);

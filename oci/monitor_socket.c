@@ -22,18 +22,18 @@ static const char *name_of_mount(int directory, const char *path) {
 /* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
  * root is still beneath the host's. So its table has all the host's mounts, and is read only as a last
  * resort. */
-const char *doorbell_name(pid_t process, const char *root) {
+const char *monitor_socket_name(pid_t process, const char *root) {
     mount_table table = {0};
     SCOPED_FD top = root ? open(text_format("/proc/%d/root", process), O_PATH | O_CLOEXEC) : -1;
     SCOPED_FD ours = top >= 0 ? fd_open_exact(top, text_format(".%s" INSIDE_DIRECTORY, root)) : -1;
     const char *name = ours >= 0 ? name_of_mount(ours, "") : NULL;
-    if (name || !mounts_read(text_format("%d", process), &table)) return name;
+    if (name || !mountinfo_read(text_format("%d", process), &table)) return name;
     EACH (entry, &table)
         if (text_ends_with(entry->point, INSIDE_DIRECTORY)) name = entry->device;
     return name;
 }
 
-const char *doorbell_own_name(void) { return name_of_mount(AT_FDCWD, INSIDE_DIRECTORY); }
+const char *monitor_socket_own_name(void) { return name_of_mount(AT_FDCWD, INSIDE_DIRECTORY); }
 
 /* By a descriptor, since a socket's path can be only so long. */
 static int reach(const char *directory, const char *name, bool serve) {
@@ -48,11 +48,11 @@ static int reach(const char *directory, const char *name, bool serve) {
 }
 
 static int take_turn(const struct settings *settings) {
-    SCOPED_FD state = open(settings->site.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD state = open(settings->host_env.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return state >= 0 && flock(state, LOCK_EX) == 0 ? fd_take(&state) : -1;
 }
 
-int doorbell_open(const struct settings *settings, const char *name, struct error *err) {
+int monitor_socket_open(const struct settings *settings, const char *name, struct error *err) {
     const char *path = path_join(settings_sockets(settings), name);
     SCOPED_FD turn = take_turn(settings);
     int fd = turn >= 0 && (unlink(path) == 0 || errno == ENOENT)
@@ -61,10 +61,10 @@ int doorbell_open(const struct settings *settings, const char *name, struct erro
     return fd >= 0 || error_set(err, errno, "listen on %s", path) ? fd : -1;
 }
 
-int doorbell_ring(const char *directory, const char *name) { return reach(directory, name, false); }
+int monitor_socket_connect(const char *directory, const char *name) { return reach(directory, name, false); }
 
-void doorbell_remove(const struct settings *settings, const char *name) {
+void monitor_socket_remove(const struct settings *settings, const char *name) {
     SCOPED_FD turn = take_turn(settings);
-    SCOPED_FD answer = turn >= 0 ? doorbell_ring(settings_sockets(settings), name) : -1;
+    SCOPED_FD answer = turn >= 0 ? monitor_socket_connect(settings_sockets(settings), name) : -1;
     if (turn >= 0 && answer < 0 && errno == ECONNREFUSED) unlink(path_join(settings_sockets(settings), name));
 }

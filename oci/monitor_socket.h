@@ -1,4 +1,5 @@
-/* The socket by which a supervisor in a container finds its keeper. All containers see one directory of them.
+/* The socket by which a supervisor in a container finds its monitor. All containers see one directory of
+ * them.
  */
 #pragma once
 
@@ -6,10 +7,10 @@
 
 /* By the device of the file system that is mounted for us in that container, or in ours. NULL on failure.
  * `root` is the container's, as its process sees it, and may be NULL. */
-const char *doorbell_name(pid_t process, const char *root);
-const char *doorbell_own_name(void);
+const char *monitor_socket_name(pid_t process, const char *root);
+const char *monitor_socket_own_name(void);
 /* These return a socket, or -1. */
-int doorbell_open(const struct settings *settings, const char *name, struct error *err);
-int doorbell_ring(const char *directory, const char *name);
+int monitor_socket_open(const struct settings *settings, const char *name, struct error *err);
+int monitor_socket_connect(const char *directory, const char *name);
 /* Unless somebody answers: the name may have gone to a new container already. */
-void doorbell_remove(const struct settings *settings, const char *name);
+void monitor_socket_remove(const struct settings *settings, const char *name);

@@ -94,7 +94,7 @@ struct rule {
         *value; /* a pin's address, a variable's value, a credential's header, or whose secret a file holds */
     const char *variable; /* of a credential */
     const struct host_pattern *host;
-    const struct place *place;
+    const struct resolved_path *place;
     bool implicit; /* aasm worked the path out, so it does not count as naming a credential store */
     bool optional; /* a credential that a run can do without */
     struct origin origin;

@@ -24,7 +24,7 @@ static int compare_rules(const void *left, const void *right) {
 /* Two spellings can lead to one path, and the symlinks of both must be kept. */
 static void absorb(struct rule *kept, const struct rule *repeat) {
     if (!kept->place || !repeat->place || kept->place == repeat->place || !repeat->place->links.count) return;
-    struct place *both = NEW(struct place);
+    struct resolved_path *both = NEW(struct resolved_path);
     *both = *kept->place;
     both->links.capacity = both->links.count;
     EACH (link, &repeat->place->links) PUSH(&both->links, *link);

@@ -33,12 +33,12 @@ bool spec_grants_part_of(const struct file_spec *files, const char *directory) {
 }
 
 bool spec_forbids_writing(const struct file_spec *files, const char *path) {
-    return rules_holding(&files->frozen, path) || rules_holding(&files->protected, path);
+    return rules_holding(&files->write_deny, path) || rules_holding(&files->protected, path);
 }
 
 enum access spec_access(const struct file_spec *files, const char *path) {
-    if (rules_holding(&files->hidden, path)) return ACCESS_DENIED;
-    const struct rule *store = rules_holding(&files->stores, path);
+    if (rules_holding(&files->read_deny, path)) return ACCESS_DENIED;
+    const struct rule *store = rules_holding(&files->credential_paths, path);
     if (is_granted(&files->write, path, store))
         return spec_forbids_writing(files, path) ? ACCESS_READ : ACCESS_WRITE;
     if (is_granted(&files->read, path, store)) return ACCESS_READ;

@@ -94,7 +94,7 @@ void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(
 /* Every list is normalised, and every grant existed when the policy was resolved. */
 struct file_spec {
     rules read, write, sockets;
-    rules hidden, frozen, protected, stores;
+    rules read_deny, write_deny, protected, credential_paths;
     bool baseline;
     bool unreadable, unwritable; /* as whole domains */
     const char *home;            /* as the program sees it */
@@ -140,7 +140,7 @@ struct invocation {
 
 struct spec {
     struct invocation invocation;
-    struct place workdir;
+    struct resolved_path workdir;
     strings environment;        /* NAME=VALUE */
     strings removed, delegated; /* names */
     strings

@@ -108,8 +108,8 @@ void read_tool_form(struct reader *reader, const struct key *key, const struct n
     read_state(reader, node, tool);
 }
 
-static const char *program_of(const struct tool *tool, const struct site *site) {
-    const char *chosen = tool->program_env ? site_getenv(site, tool->program_env) : NULL;
+static const char *program_of(const struct tool *tool, const struct host_env *host_env) {
+    const char *chosen = tool->program_env ? host_env_getenv(host_env, tool->program_env) : NULL;
     return chosen ? chosen : tool->program;
 }
 
@@ -119,10 +119,10 @@ static bool is_program(const char *path) {
 }
 
 /* A relative entry of PATH is passed over, so that a project cannot stand in for the tool. */
-const char *tool_find(const struct tool *tool, const struct site *site) {
-    const char *program = program_of(tool, site), *search = site_getenv(site, "PATH");
+const char *tool_find(const struct tool *tool, const struct host_env *host_env) {
+    const char *program = program_of(tool, host_env), *search = host_env_getenv(host_env, "PATH");
     if (strchr(program, '/')) {
-        const char *path = site_path(site, site->cwd, program);
+        const char *path = host_env_path(host_env, host_env->cwd, program);
         return is_program(path) ? path : NULL;
     }
     strings directories = text_split(search ? search : "", ':');
@@ -132,8 +132,8 @@ const char *tool_find(const struct tool *tool, const struct site *site) {
     return NULL;
 }
 
-const char *tool_missing(const struct tool *tool, const struct site *site) {
-    const char *program = program_of(tool, site);
+const char *tool_missing(const struct tool *tool, const struct host_env *host_env) {
+    const char *program = program_of(tool, host_env);
     if (program != tool->program)
         return text_format("$%s names %s, which is not a program; correct it, or unset it", tool->program_env,
                            program);

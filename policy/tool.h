@@ -28,8 +28,8 @@ key_reader read_tool_form;
 extern const struct key tool_form_keys[];
 
 /* Its absolute path, or NULL. */
-const char *tool_find(const struct tool *tool, const struct site *site);
+const char *tool_find(const struct tool *tool, const struct host_env *host_env);
 /* Why tool_find found nothing, and the cure. */
-const char *tool_missing(const struct tool *tool, const struct site *site);
+const char *tool_missing(const struct tool *tool, const struct host_env *host_env);
 /* Where a path of `state` or `seeds` lies in the state directory: each of `state` is one entry there. */
 const char *tool_state_name(const struct tool *tool, const char *path);

@@ -34,42 +34,42 @@ const char *context_home_of(uid_t uid) {
     return user && *user->pw_dir == '/' ? path_clean(user->pw_dir) : NULL;
 }
 
-static const char *find_home(const struct site *site) {
-    const char *home = site_getenv(site, "HOME");
+static const char *find_home(const struct host_env *host_env) {
+    const char *home = host_env_getenv(host_env, "HOME");
     return home && *home == '/' ? path_clean(home) : context_home_of(geteuid());
 }
 
-struct site context_site(void) {
+struct host_env context_host_env(void) {
     char cwd[PATH_MAX];
-    struct site site = {.environment = environ, .programs = backend_programs()};
-    site.cwd = getcwd(cwd, sizeof cwd) ? path_clean(cwd) : "";
-    site.home = find_home(&site);
-    site.real_home = site.home ? place_resolve(site.home).path : NULL;
-    const char *state = site_getenv(&site, "AASM_STATE_DIR");
-    site.state = site_path(&site, site.cwd, state ? state : "~/.aasm");
-    if (*install_executable()) PUSH(&site.programs, install_executable());
-    PUSH(&site.programs, query_program());
-    PUSH(&site.programs, install_path("bin/aasm"));
-    PUSH(&site.programs, install_path("bin/aasm-run"));
-    PUSH(&site.programs, install_path("bin/aasm-oci"));
-    return site;
+    struct host_env host_env = {.environment = environ, .programs = backend_programs()};
+    host_env.cwd = getcwd(cwd, sizeof cwd) ? path_clean(cwd) : "";
+    host_env.home = find_home(&host_env);
+    host_env.real_home = host_env.home ? resolve_path(host_env.home).path : NULL;
+    const char *state = host_env_getenv(&host_env, "AASM_STATE_DIR");
+    host_env.state = host_env_path(&host_env, host_env.cwd, state ? state : "~/.aasm");
+    if (*install_executable()) PUSH(&host_env.programs, install_executable());
+    PUSH(&host_env.programs, jq_program());
+    PUSH(&host_env.programs, install_path("bin/aasm"));
+    PUSH(&host_env.programs, install_path("bin/aasm-run"));
+    PUSH(&host_env.programs, install_path("bin/aasm-oci"));
+    return host_env;
 }
 
-bool context_settle_workdir(struct site *site, const char *asked, struct error *err) {
-    if (!*site->cwd)
+bool context_settle_workdir(struct host_env *host_env, const char *asked, struct error *err) {
+    if (!*host_env->cwd)
         return error_set(err, 0, "the current directory has been deleted; change to one that exists");
-    const char *path = asked ? site_path(site, site->cwd, asked) : site->cwd,
-               *logical = site_getenv(site, "PWD");
+    const char *path = asked ? host_env_path(host_env, host_env->cwd, asked) : host_env->cwd,
+               *logical = host_env_getenv(host_env, "PWD");
     if (!path) return error_set(err, 0, "--workdir %s needs a home directory; set HOME", asked);
-    site->workdir = place_resolve(path);
-    site->workdir_named = asked;
-    if (!S_ISDIR(site->workdir.mode))
-        return error_set(err, site->workdir.mode ? ENOTDIR : site->workdir.errnum, "the working directory %s",
-                         path);
+    host_env->workdir = resolve_path(path);
+    host_env->workdir_named = asked;
+    if (!S_ISDIR(host_env->workdir.mode))
+        return error_set(err, host_env->workdir.mode ? ENOTDIR : host_env->workdir.errnum,
+                         "the working directory %s", path);
     /* The shell's spelling may pass through symlinks, and arguments built from $PWD need those inside. */
     if (!asked && logical && *logical == '/' && !text_equal(logical, path)) {
-        struct place spelt = place_resolve(logical);
-        if (spelt.mode && text_equal(spelt.path, site->workdir.path)) site->workdir = spelt;
+        struct resolved_path spelt = resolve_path(logical);
+        if (spelt.mode && text_equal(spelt.path, host_env->workdir.path)) host_env->workdir = spelt;
     }
     return true;
 }

@@ -6,9 +6,9 @@
 #include "policy/spec.h"
 
 /* Without its working directory. `cwd` is "" if that has been deleted. */
-struct site context_site(void);
+struct host_env context_host_env(void);
 /* `asked` is the --workdir value, or NULL. */
-MUST_USE bool context_settle_workdir(struct site *site, const char *asked, struct error *err);
+MUST_USE bool context_settle_workdir(struct host_env *host_env, const char *asked, struct error *err);
 
 struct account context_account(void);
 /* A user's primary group, or the same number if the user has no entry. */

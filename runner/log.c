@@ -4,27 +4,27 @@
 
 #include <stdio.h>
 
-static void say_line(const char *prefix, const char *text) {
+static void write_line(const char *prefix, const char *text) {
     const char *line = text_format("%s%s\n", prefix, text_printable(text));
     fputs(line, stderr);
 }
 
-void say(const char *format, ...) {
+void log_line(const char *format, ...) {
     va_list args;
     va_start(args, format);
-    say_line("aasm: ", text_vformat(format, args));
+    write_line("aasm: ", text_vformat(format, args));
     va_end(args);
 }
 
-void say_diagnostics(const struct diagnostics *found) {
-    EACH (warning, &found->warnings) say_line("warning: ", *warning);
-    EACH (error, &found->errors) say_line("error: ", *error);
+void log_diagnostics(const struct diagnostics *found) {
+    EACH (warning, &found->warnings) write_line("warning: ", *warning);
+    EACH (error, &found->errors) write_line("error: ", *error);
     if (found->error_count > found->errors.count)
-        say_line("error: ", "there are more errors; fix these first");
+        write_line("error: ", "there are more errors; fix these first");
 }
 
 int print_text(const char *text) {
     if (fd_write_all(STDOUT_FILENO, text, strlen(text))) return 0;
-    say("error: cannot write the output: %s", strerror(errno));
+    log_line("error: cannot write the output: %s", strerror(errno));
     return STATUS_INVALID;
 }

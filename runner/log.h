@@ -3,7 +3,7 @@
 
 #include "policy/diagnostics.h"
 
-void say(const char *format, ...) PRINTF(1);
-void say_diagnostics(const struct diagnostics *found);
+void log_line(const char *format, ...) PRINTF(1);
+void log_diagnostics(const struct diagnostics *found);
 /* Writes to stdout. Returns 0, or says why it could not and returns STATUS_INVALID. */
 int print_text(const char *text);

@@ -7,25 +7,28 @@
 
 #include <fcntl.h>
 
-bool state_prepare(const struct site *site) {
+bool state_prepare(const struct host_env *host_env) {
     struct stat status;
-    if (!site->state) return false;
-    if (stat(site->state, &status) < 0) {
+    if (!host_env->state) return false;
+    if (stat(host_env->state, &status) < 0) {
         /* A home that does not exist is not ours to create. */
-        bool homeless = site->home && path_within(site->state, site->home) && access(site->home, F_OK) < 0;
-        if (homeless || !directories_make(site->state, 0700) || stat(site->state, &status) < 0) return false;
+        bool homeless = host_env->home && path_within(host_env->state, host_env->home) &&
+                        access(host_env->home, F_OK) < 0;
+        if (homeless || !directories_make(host_env->state, 0700) || stat(host_env->state, &status) < 0)
+            return false;
     }
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & S_ISVTX) return false;
-    return (status.st_mode & ALLPERMS) == 0700 || chmod(site->state, 0700) == 0;
+    return (status.st_mode & ALLPERMS) == 0700 || chmod(host_env->state, 0700) == 0;
 }
 
-struct keeping state_paths(const struct site *site, const struct account *account, const struct tool *tool) {
-    if (!site->state) return (struct keeping){0};
-    const char *state = place_resolve(site->state).path,
-               *key = digest_hex(text_format("%u:%s", account->uid, site->workdir.path)),
+struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
+                              const struct tool *tool) {
+    if (!host_env->state) return (struct state_dirs){0};
+    const char *state = resolve_path(host_env->state).path,
+               *key = digest_hex(text_format("%u:%s", account->uid, host_env->workdir.path)),
                *owner = account->switched ? text_format("/as-%u", account->uid) : "";
-    return (struct keeping){text_format("%s/cache/%.32s", state, key),
-                            tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL};
+    return (struct state_dirs){text_format("%s/cache/%.32s", state, key),
+                               tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL};
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {
@@ -45,8 +48,9 @@ static bool plant(int state, const char *name, const char *content, const struct
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
     if (directory < 0 || faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return directory >= 0;
-    struct draft draft = draft_open(directory, path_name(path), 0600);
-    return draft_finish(&draft, draft_write(&draft, content) && hand_over(directory, draft.name, account));
+    struct atomic_file draft = atomic_file_open(directory, path_name(path), 0600);
+    return atomic_file_finish(&draft, atomic_file_write(&draft, content) &&
+                                          hand_over(directory, draft.name, account));
 }
 
 /* Earlier trees have written here, so no link is followed. */

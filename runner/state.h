@@ -6,9 +6,10 @@
 #include "policy/lower/lower.h"
 
 /* Creates it with mode 0700. False if it is not ours to use; a run then goes on without a cache. */
-bool state_prepare(const struct site *site);
+bool state_prepare(const struct host_env *host_env);
 /* Real paths, for this working directory, account and tool; `tool` may be NULL. Creates nothing. */
-struct keeping state_paths(const struct site *site, const struct account *account, const struct tool *tool);
+struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
+                              const struct tool *tool);
 MUST_USE bool state_create_cache(const char *path, const struct account *account, struct error *err);
 /* With its directories, and any seed that is missing. */
 MUST_USE bool state_create_for_tool(const char *path, const struct tool *tool, const struct account *account,

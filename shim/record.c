@@ -10,10 +10,10 @@
 /* The directory is held on the stack, which in a signal handler may be small. */
 enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095, LARGEST_PAGE = 1 << 16 };
 
-static struct board *board;
+static struct trace_buffer *trace_buffer;
 static bool put_off, quiet;
 /* A copy, since programs overwrite their environment to set their title. */
-static char board_path[MAX_BOARD_PATH];
+static char trace_buffer_path[MAX_TRACE_BUFFER_PATH];
 
 static uint32_t add(uint32_t *counter, uint32_t amount) {
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
@@ -24,8 +24,8 @@ static uint32_t count_filters(void) {
     static const char key[] = "\nSeccomp_filters:\t";
     char chunk[256];
     uint32_t count = 0, matched = 0;
-    long fd = raw_call(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC, 0, 0);
-    for (long got; fd >= 0 && (got = raw_call(SYS_read, fd, (long)chunk, sizeof chunk, 0, 0)) > 0;)
+    long fd = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    for (long got; fd >= 0 && (got = raw_syscall(SYS_read, fd, (long)chunk, sizeof chunk, 0, 0)) > 0;)
         for (const volatile char *at = chunk; at < chunk + got; at++) {
             char byte = *at; /* NOLINT(clang-analyzer-core.uninitialized.Assign): the kernel wrote it */
             if (!key[matched] && byte >= '0' && byte <= '9')
@@ -33,25 +33,26 @@ static uint32_t count_filters(void) {
             else
                 matched = byte == key[matched] ? matched + 1 : byte == *key;
         }
-    if (fd >= 0) raw_call(SYS_close, fd, 0, 0, 0, 0);
+    if (fd >= 0) raw_syscall(SYS_close, fd, 0, 0, 0, 0);
     return count;
 }
 
-/* Leaves `board` NULL if that cannot be done now. */
-static void map_board(void) {
-    long fd = raw_call(SYS_openat, AT_FDCWD, (long)(*board_path ? board_path : SHIM_BOARD_PATH),
-                       O_RDWR | O_CLOEXEC, 0, 0);
+/* Leaves `trace_buffer` NULL if that cannot be done now. */
+static void map_trace_buffer(void) {
+    long fd =
+        raw_syscall(SYS_openat, AT_FDCWD, (long)(*trace_buffer_path ? trace_buffer_path : TRACE_BUFFER_PATH),
+                    O_RDWR | O_CLOEXEC, 0, 0);
     put_off = fd == -EMFILE && put_off;
     if (fd < 0) return;
-    long address = raw_call(SYS_mmap, 0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-    raw_call(SYS_close, fd, 0, 0, 0, 0);
+    long address = raw_syscall(SYS_mmap, 0, sizeof *trace_buffer, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    raw_syscall(SYS_close, fd, 0, 0, 0, 0);
     if (address < 0 && address >= -MAX_ERRNO) return;
-    struct board *mapped = (struct board *)address; /* NOLINT(performance-no-int-to-ptr) */
+    struct trace_buffer *mapped = (struct trace_buffer *)address; /* NOLINT(performance-no-int-to-ptr) */
     add(&mapped->head.processes, 1);
     /* A filter outlives exec. */
     uint32_t usual = __atomic_load_n(&mapped->head.usual_filters, __ATOMIC_RELAXED);
     quiet = usual && count_filters() != usual;
-    board = mapped;
+    trace_buffer = mapped;
 }
 
 static char *find_variable(const char *name) {
@@ -69,125 +70,132 @@ __attribute__((constructor)) static void start(void) {
     char *when = find_variable(SHIM_VARIABLE "=");
     put_off = when && *when == MAP_ON_FAILURE;
     if (when && *when == MAP_FIRST_AT_ONCE) *when = MAP_ON_FAILURE;
-    for (size_t i = 0; when && *when && when[i + 1] && i + 1 < sizeof board_path; i++)
-        board_path[i] = when[i + 1];
-    if (!put_off) map_board();
+    for (size_t i = 0; when && *when && when[i + 1] && i + 1 < sizeof trace_buffer_path; i++)
+        trace_buffer_path[i] = when[i + 1];
+    if (!put_off) map_trace_buffer();
 }
 
 void note_last_chance(void) {
     if (!put_off) return;
-    map_board();
+    map_trace_buffer();
     put_off = false;
 }
 
 void note_quietly(void) {
     note_last_chance();
-    if (board && !quiet && !board->head.usual_filters)
-        __atomic_store_n(&board->head.usual_filters, count_filters(), __ATOMIC_RELAXED);
+    if (trace_buffer && !quiet && !trace_buffer->head.usual_filters)
+        __atomic_store_n(&trace_buffer->head.usual_filters, count_filters(), __ATOMIC_RELAXED);
     quiet = true;
 }
 
 bool note_can_foretell(const char *path) {
     char byte = 0;
-    return board && board->head.wants_successes && !quiet &&
-           raw_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
+    return trace_buffer && trace_buffer->head.wants_successes && !quiet &&
+           raw_syscall(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
 }
 
 bool note_is_quiet(void) {
-    if (put_off) map_board();
-    return quiet || !board;
+    if (put_off) map_trace_buffer();
+    return quiet || !trace_buffer;
 }
 
-static bool is_seen_whole(const struct pieces *text) {
-    const char *list = board->head.whole;
+static bool is_seen_whole(const struct split_path *text) {
+    const char *list = trace_buffer->head.whole;
     for (uint32_t at = 0; at < WHOLE_BYTES && list[at];) {
         uint32_t length = (uint32_t)length_of(list + at, WHOLE_BYTES - at);
-        if (length < text->length && pieces_at(text, length) == '/' && pieces_begin(text, list + at, length))
+        if (length < text->length && split_path_at(text, length) == '/' &&
+            split_path_starts_with(text, list + at, length))
             return true;
         at += length + 1;
     }
     return false;
 }
 
-static bool matches(const struct post *post, const struct post *head, const struct pieces *text) {
-    return post->length == head->length && post->action == head->action && post->errnum == head->errnum &&
-           pieces_begin(text, post->text, text->length);
+static bool matches(const struct trace_record *record, const struct trace_record *head,
+                    const struct split_path *text) {
+    return record->length == head->length && record->action == head->action &&
+           record->errnum == head->errnum && split_path_starts_with(text, record->text, text->length);
 }
 
 /* On a full file system this fails, where a write would raise SIGBUS. */
-static bool provide_storage(const struct post *post, uint32_t size) {
-    size_t lead = (size_t)((const char *)post - (const char *)board) % LARGEST_PAGE;
-    return !quiet && raw_call(SYS_madvise, (long)post - (long)lead, (long)(lead + size), MADV_POPULATE_WRITE,
-                              0, 0) == 0;
+static bool provide_storage(const struct trace_record *record, uint32_t size) {
+    size_t lead = (size_t)((const char *)record - (const char *)trace_buffer) % LARGEST_PAGE;
+    return !quiet && raw_syscall(SYS_madvise, (long)record - (long)lead, (long)(lead + size),
+                                 MADV_POPULATE_WRITE, 0, 0) == 0;
 }
 
-static uint32_t *no_room(enum board_section section) {
-    if (section == SECTION_MISSES) __atomic_store_n(&board->head.crowded, 1, __ATOMIC_RELAXED);
+static uint32_t *no_room(enum trace_section section) {
+    if (section == SECTION_MISSES) __atomic_store_n(&trace_buffer->head.crowded, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 
-static uint32_t *create(enum board_section section, uint32_t *slot, const struct post *head,
-                        const struct pieces *text) {
-    uint32_t *used = &board->head.used[section], size = post_size(text->length),
+static uint32_t *create(enum trace_section section, uint32_t *slot, const struct trace_record *head,
+                        const struct split_path *text) {
+    uint32_t *used = &trace_buffer->head.used[section], size = trace_record_size(text->length),
              limit = section_room(section) - size;
     uint32_t offset = __atomic_load_n(used, __ATOMIC_RELAXED) <= limit ? add(used, size) : UINT32_MAX;
-    if (offset > limit || offset % POST_ALIGNMENT) return no_room(section);
-    struct post *post = (struct post *)(board->sections[section].posts + offset);
-    if (board->head.sparse && offset + size > RESERVED_BYTES && !provide_storage(post, size)) return NULL;
+    if (offset > limit || offset % RECORD_ALIGNMENT) return no_room(section);
+    struct trace_record *record = (struct trace_record *)(trace_buffer->sections[section].records + offset);
+    if (trace_buffer->head.sparse && offset + size > RESERVED_BYTES && !provide_storage(record, size))
+        return NULL;
     /* The length first, so that a reader can step over a post that was never finished. */
-    *post = *head;
+    *record = *head;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    for (uint32_t i = 0; i < text->length; i++) post->text[i] = pieces_at(text, i);
+    for (uint32_t i = 0; i < text->length; i++) record->text[i] = split_path_at(text, i);
     /* If another gets there first, the supervisor merges the two. */
     __atomic_store_n(slot, offset + 1, __ATOMIC_RELEASE);
-    return &post->count;
+    return &record->count;
 }
 
-static uint32_t *find_or_create(enum board_section section, const struct post *head,
-                                const struct pieces *text) {
-    uint32_t hash = pieces_hash(text, head->action), limit = section_room(section) - post_size(text->length);
+static uint32_t *find_or_create(enum trace_section section, const struct trace_record *head,
+                                const struct split_path *text) {
+    uint32_t hash = split_path_hash(text, head->action),
+             limit = section_room(section) - trace_record_size(text->length);
     uint32_t slots = section_slots(section);
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
-        uint32_t *slot = &board->sections[section].slots[(hash + probe) % slots];
+        uint32_t *slot = &trace_buffer->sections[section].slots[(hash + probe) % slots];
         uint32_t held = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
         if (!held) return create(section, slot, head, text);
-        if (held - 1 > limit || (held - 1) % POST_ALIGNMENT) continue;
-        struct post *post = (struct post *)(board->sections[section].posts + held - 1);
-        if (matches(post, head, text)) return &post->count;
+        if (held - 1 > limit || (held - 1) % RECORD_ALIGNMENT) continue;
+        struct trace_record *record =
+            (struct trace_record *)(trace_buffer->sections[section].records + held - 1);
+        if (matches(record, head, text)) return &record->count;
     }
     return no_room(section);
 }
 
 /* `text` is NULL if it could not be had. */
-static uint32_t *post(enum action action, int errnum, const struct pieces *text) {
-    enum board_section section = !errnum                                           ? SECTION_SUCCESSES
+static uint32_t *record(enum action action, int errnum, const struct split_path *text) {
+    enum trace_section section = !errnum                                           ? SECTION_SUCCESSES
                                  : errnum == ENOENT && text && is_seen_whole(text) ? SECTION_MISSES
                                                                                    : SECTION_FAILURES;
     /* A checkout misses names by the ten thousand. Once there is no room, the search for a repeat is not
      * worth its time. */
-    bool crowded = section == SECTION_MISSES && __atomic_load_n(&board->head.crowded, __ATOMIC_RELAXED);
+    bool crowded =
+        section == SECTION_MISSES && __atomic_load_n(&trace_buffer->head.crowded, __ATOMIC_RELAXED);
     uint32_t *count =
         text && !crowded
             ? find_or_create(
-                  section, &(struct post){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
+                  section,
+                  &(struct trace_record){0, (uint16_t)text->length, (uint8_t)action, (uint8_t)errnum}, text)
             : NULL;
-    add(count ? count : &board->head.dropped[section], 1);
+    add(count ? count : &trace_buffer->head.dropped[section], 1);
     return count;
 }
 
 /* Only the errors by which the boundary refuses. After any other, the arguments may not even be readable. */
 static bool is_wanted(enum action action, int errnum) {
-    if (!errnum) return board && action != ACTION_LOOK && board->head.wants_successes;
+    if (!errnum) return trace_buffer && action != ACTION_LOOK && trace_buffer->head.wants_successes;
     bool refusal = errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
                    errnum == ENETUNREACH || errnum == ECONNREFUSED;
-    if (refusal && put_off) map_board();
-    return refusal && board;
+    if (refusal && put_off) map_trace_buffer();
+    return refusal && trace_buffer;
 }
 
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum) {
     if (!bytes || !is_wanted(action, errnum)) return NULL;
-    return post(action, errnum,
-                length < MAX_PATH ? &(struct pieces){bytes, bytes, 0, (uint32_t)length} : NULL);
+    return record(action, errnum,
+                  length < MAX_PATH ? &(struct split_path){bytes, bytes, 0, (uint32_t)length} : NULL);
 }
 
 /* With a slash at its end, and no NUL. Returns the length, or 0. */
@@ -198,24 +206,25 @@ static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
     for (int rest = directory; rest >= 0 && end[-1] != '/'; rest /= 10) *--end = (char)('0' + rest % 10);
     *out = '\0';
     long length = directory == AT_FDCWD
-                      ? raw_call(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0) - 1
-                      : raw_call(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
+                      ? raw_syscall(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0) - 1
+                      : raw_syscall(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
     if (length <= 0 || length >= MAX_DIRECTORY || *out != '/') return 0;
     out[length] = '/';
     return (uint32_t)length + 1;
 }
 
-__attribute__((noinline)) static uint32_t *post_relative(enum action action, int directory, const char *path,
-                                                         uint32_t length, int errnum) {
+__attribute__((noinline)) static uint32_t *record_relative(enum action action, int directory,
+                                                           const char *path, uint32_t length, int errnum) {
     char start[MAX_DIRECTORY];
     uint32_t start_length = quiet ? 0 : name_directory(directory, start);
-    return post(action, errnum,
-                start_length ? &(struct pieces){start, path, start_length, start_length + length} : NULL);
+    return record(action, errnum,
+                  start_length ? &(struct split_path){start, path, start_length, start_length + length}
+                               : NULL);
 }
 
 uint32_t *note_path(enum action action, int directory, const char *path, int errnum) {
     if (!path || !is_wanted(action, errnum) || !*path) return NULL;
     uint32_t length = (uint32_t)length_of(path, MAX_PATH);
     return *path == '/' ? note_bytes(action, path, length, errnum)
-                        : post_relative(action, directory, path, length, errnum);
+                        : record_relative(action, directory, path, length, errnum);
 }

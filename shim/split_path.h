@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct pieces {
+struct split_path {
     const char *start, *rest;
     uint32_t start_length, length;
 };
@@ -14,7 +14,7 @@ enum { WORD_BYTES = sizeof(uint64_t) };
 
 #define INLINE static inline __attribute__((always_inline))
 
-INLINE char pieces_at(const struct pieces *text, uint32_t index) {
+INLINE char split_path_at(const struct split_path *text, uint32_t index) {
     return (char)(index < text->start_length ? text->start[index] : text->rest[index - text->start_length]);
 }
 
@@ -34,7 +34,7 @@ INLINE bool same_bytes(const char *a, const char *b, uint32_t length) {
 }
 
 /* `length` is at most the text's. */
-INLINE bool pieces_begin(const struct pieces *text, const char *bytes, uint32_t length) {
+INLINE bool split_path_starts_with(const struct split_path *text, const char *bytes, uint32_t length) {
     uint32_t first = length < text->start_length ? length : text->start_length;
     return same_bytes(text->rest, bytes + first, length - first) && same_bytes(text->start, bytes, first);
 }
@@ -52,7 +52,7 @@ INLINE uint64_t mix_bytes(uint64_t hash, const char *bytes, uint32_t length) {
 }
 
 /* It depends on where the text is split. The supervisor merges the repeats that come of that. */
-INLINE uint32_t pieces_hash(const struct pieces *text, uint32_t seed) {
+INLINE uint32_t split_path_hash(const struct split_path *text, uint32_t seed) {
     return (uint32_t)mix_bytes(mix_bytes(seed, text->start, text->start_length), text->rest,
                                text->length - text->start_length);
 }

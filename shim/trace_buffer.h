@@ -8,12 +8,12 @@
 #include <stdint.h>
 
 #define SHIM_DIRECTORY "/dev/aasm"
-#define SHIM_BOARD_PATH SHIM_DIRECTORY "/board"
+#define TRACE_BUFFER_PATH SHIM_DIRECTORY "/trace"
 
 /* Says when a process maps the board, and then where it is if not in the usual place. Without it, that is at
  * once. */
 #define SHIM_VARIABLE "AA_SHIM"
-enum { MAX_BOARD_PATH = 128 };
+enum { MAX_TRACE_BUFFER_PATH = 128 };
 enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
 
 #define ACTIONS(X)                                                                                           \
@@ -28,29 +28,29 @@ enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
 enum action { ACTIONS(AS_ENUM) ACTION_COUNT };
 
 /* Each has room of its own, so that a flood in one cannot push anything out of another. */
-enum board_section {
+enum trace_section {
     SECTION_FAILURES,
     SECTION_MISSES, /* what was not found in a directory that the tree sees whole: mostly searches */
     SECTION_SUCCESSES,
     SECTION_COUNT,
 };
 
-enum { SECTION_BYTES = 2 << 20, SECTION_SLOTS = 1 << 15, WHOLE_BYTES = 4000, POST_ALIGNMENT = 8 };
+enum { SECTION_BYTES = 2 << 20, SECTION_SLOTS = 1 << 15, WHOLE_BYTES = 4000, RECORD_ALIGNMENT = 8 };
 enum { RESERVED_BYTES = 16 << 10 };
 
 /* Each miss is looked at on the host afterwards, which takes time. */
-static inline uint32_t section_room(enum board_section section) {
+static inline uint32_t section_room(enum trace_section section) {
     return section == SECTION_SUCCESSES  ? SECTION_BYTES
            : section == SECTION_FAILURES ? SECTION_BYTES / 4
                                          : SECTION_BYTES / 16;
 }
 
-static inline uint32_t section_slots(enum board_section section) {
+static inline uint32_t section_slots(enum trace_section section) {
     return section_room(section) / (SECTION_BYTES / SECTION_SLOTS);
 }
 
 /* The supervisor writes it at the start of the file. */
-struct board_head {
+struct trace_buffer_head {
     uint16_t wants_successes;
     uint8_t crowded;        /* a miss has found no room */
     uint8_t sparse;         /* only the first RESERVED_BYTES of each section's posts have storage */
@@ -60,7 +60,7 @@ struct board_head {
     char whole[WHOLE_BYTES]; /* the directories that the tree sees whole, each ended by a NUL */
 };
 
-struct post {
+struct trace_record {
     uint32_t count;
     uint16_t length;
     uint8_t action, errnum;
@@ -68,14 +68,15 @@ struct post {
     char text[];
 };
 
-static inline uint32_t post_size(uint32_t length) {
-    return ((uint32_t)sizeof(struct post) + length + POST_ALIGNMENT - 1) / POST_ALIGNMENT * POST_ALIGNMENT;
+static inline uint32_t trace_record_size(uint32_t length) {
+    return ((uint32_t)sizeof(struct trace_record) + length + RECORD_ALIGNMENT - 1) / RECORD_ALIGNMENT *
+           RECORD_ALIGNMENT;
 }
 
-struct board {
-    struct board_head head;
+struct trace_buffer {
+    struct trace_buffer_head head;
     struct {
         uint32_t slots[SECTION_SLOTS]; /* a hash table of offsets plus one */
-        _Alignas(POST_ALIGNMENT) char posts[SECTION_BYTES];
+        _Alignas(RECORD_ALIGNMENT) char records[SECTION_BYTES];
     } sections[SECTION_COUNT];
 };

@@ -42,13 +42,13 @@ static const char *const vetted[] = {"alternatives",
 static const char *const for_terminals[] = {"/etc/bash.bashrc",    "/etc/inputrc", "/etc/terminfo",
                                             "/etc/manpath.config", "/etc/groff",   "/etc/vim"};
 
-static void add_place(places *found, const char *path) {
-    struct place place = place_resolve(path);
+static void add_path(resolved_paths *found, const char *path) {
+    struct resolved_path place = resolve_path(path);
     if (place.mode) PUSH(found, place);
 }
 
 /* Debian keeps a runtime's settings in /etc, under the name of its directory less the architecture. */
-static void add_java_settings(places *found) {
+static void add_java_settings(resolved_paths *found) {
     strings names = {0}, settings = {0};
     if (!directory_names("/usr/lib/jvm", MAX_RUNTIMES, &names)) return;
     EACH (name, &names) {
@@ -56,19 +56,19 @@ static void add_java_settings(places *found) {
         if (maker) PUSH(&settings, text_format("/etc/%.*s-openjdk", (int)(maker - *name), *name));
     }
     strings_sort_unique(&settings);
-    EACH (path, &settings) add_place(found, *path);
+    EACH (path, &settings) add_path(found, *path);
 }
 
-places baseline_places(bool interactive) {
-    places found = {0};
+resolved_paths baseline_paths(bool interactive) {
+    resolved_paths found = {0};
     for (const char *const *directory = system_directories; *directory; directory++)
-        add_place(&found, *directory);
+        add_path(&found, *directory);
     /* Runtimes size their thread pools from it. */
-    add_place(&found, "/sys/devices/system/cpu");
-    for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_place(&found, for_terminals[i]);
+    add_path(&found, "/sys/devices/system/cpu");
+    for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_path(&found, for_terminals[i]);
     SCOPED_FD etc = fd_open_exact(AT_FDCWD, "/etc");
     for (const char *const *name = vetted; *name; name++) {
-        struct place place = place_resolve_in(etc, "/etc", *name);
+        struct resolved_path place = resolve_path_in(etc, "/etc", *name);
         if (place.mode) PUSH(&found, place);
     }
     add_java_settings(&found);

@@ -3,11 +3,11 @@
 
 #include "base/os/resolved_path.h"
 
-typedef VEC(struct place) places;
+typedef VEC(struct resolved_path) resolved_paths;
 
 /* The system directories and the vetted part of /etc, as far as they exist. Each costs start-up time,
  * so what only a terminal needs is left out unless the run is `interactive`. */
-places baseline_places(bool interactive);
+resolved_paths baseline_paths(bool interactive);
 
 /* Devices that hold no state and lead nowhere. Ends with NULL. */
 extern const char *const baseline_devices[];

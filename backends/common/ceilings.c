@@ -22,8 +22,8 @@ bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers) {
     return *controllers || spec_requirement(spec, CONTROL_CPU_SECONDS);
 }
 
-static bool has_controller(const struct cgroup_site *site, enum controller controller) {
-    return site && site->source && site->controllers & controller_bit(controller);
+static bool has_controller(const struct cgroup_root *root, enum controller controller) {
+    return root && root->source && root->controllers & controller_bit(controller);
 }
 
 static int do_nothing(void *unused) { return unused != NULL; }
@@ -47,13 +47,13 @@ static bool is_asked(const struct spec *spec, enum control control) {
 }
 
 static void offer_pids_without_controller(const struct spec *spec, struct capabilities *capabilities) {
-    const struct cgroup_site *site = capabilities->cgroup;
-    if (site->misnamed) return;
+    const struct cgroup_root *root = capabilities->cgroup;
+    if (root->misnamed) return;
     if (!process_limit_binds(spec)) {
         capabilities_withhold(
             capabilities, CONTROL_PIDS,
             text_format("RLIMIT_NPROC does not bind root, so pass --user; or for a cgroup: %s",
-                        site->problem));
+                        root->problem));
         return;
     }
     capabilities_enforce(capabilities, CONTROL_PIDS);
@@ -63,41 +63,41 @@ static void offer_pids_without_controller(const struct spec *spec, struct capabi
 }
 
 static void offer_cpu_seconds(struct capabilities *capabilities) {
-    const struct cgroup_site *site = capabilities->cgroup;
+    const struct cgroup_root *root = capabilities->cgroup;
     capabilities_observe(capabilities, CONTROL_CPU_SECONDS);
     /* The limit on each process is weaker, so it does not stand in for a cgroup that was expected to work. */
-    if (site->misnamed || site->failed)
+    if (root->misnamed || root->failed)
         capabilities_withhold(capabilities, CONTROL_CPU_SECONDS,
-                              text_format("it needs a cgroup, but %s", site->problem));
-    if (site->misnamed || site->failed || site->source) return;
+                              text_format("it needs a cgroup, but %s", root->problem));
+    if (root->misnamed || root->failed || root->source) return;
     capabilities->controls[CONTROL_CPU_SECONDS].support = SUPPORT_PARTIAL;
     notes_add(
         &capabilities->limitations, DOMAIN_RESOURCE,
         "with no cgroup, max_cpu_seconds is RLIMIT_CPU: it holds each process alone, and not their sum");
 }
 
-void ceilings_offer(const struct spec *spec, bool in_place, struct capabilities *capabilities) {
-    const struct cgroup_site *site = capabilities->cgroup;
+void ceilings_offer(const struct spec *spec, bool no_namespaces, struct capabilities *capabilities) {
+    const struct cgroup_root *root = capabilities->cgroup;
     capabilities_enforce(capabilities, CONTROL_OPEN_FILES);
     capabilities_enforce(capabilities, CONTROL_FILE_SIZE);
     capabilities_enforce(capabilities, CONTROL_TMP_BYTES);
-    if (in_place)
+    if (no_namespaces)
         capabilities_withhold(capabilities, CONTROL_TMP_BYTES,
                               "with no mount namespace the scratch is a plain directory; point TMPDIR at a "
                               "file system of that size instead");
     capabilities_observe(capabilities, CONTROL_WALL_CLOCK);
-    if (!site) return;
+    if (!root) return;
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        if (has_controller(site, controller))
+        if (has_controller(root, controller))
             capabilities_enforce(capabilities, controller_controls[controller]);
-        if (!has_controller(site, controller) && is_asked(spec, controller_controls[controller]))
+        if (!has_controller(root, controller) && is_asked(spec, controller_controls[controller]))
             capabilities_withhold(capabilities, controller_controls[controller],
-                                  text_format("it needs a cgroup, but %s", site->problem));
+                                  text_format("it needs a cgroup, but %s", root->problem));
     }
-    if (!in_place && is_asked(spec, CONTROL_PIDS) && !has_controller(site, CONTROLLER_PIDS))
+    if (!no_namespaces && is_asked(spec, CONTROL_PIDS) && !has_controller(root, CONTROLLER_PIDS))
         offer_pids_without_controller(spec, capabilities);
     if (is_asked(spec, CONTROL_CPU_SECONDS)) offer_cpu_seconds(capabilities);
-    if (site->source == CGROUP_SYSTEMD || site->source == CGROUP_NAMED)
+    if (root->source == CGROUP_SYSTEMD || root->source == CGROUP_NAMED)
         notes_add(&capabilities->limitations, DOMAIN_RESOURCE,
                   "the tree may leave aasm's own cgroup; of the limits there, only memory.max, pids.max and "
                   "cpu.max go with it");
@@ -121,11 +121,11 @@ bool ceilings_check(const struct spec *spec, struct error *err) {
     return true;
 }
 
-bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_site *site) {
+bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_root *root) {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        if (has_controller(site, controller) && plan_limit(plan, controller_controls[controller]))
+        if (has_controller(root, controller) && plan_limit(plan, controller_controls[controller]))
             return true;
-    return site && site->source && plan_limit(plan, CONTROL_CPU_SECONDS);
+    return root && root->source && plan_limit(plan, CONTROL_CPU_SECONDS);
 }
 
 static uint64_t seconds_of(const struct plan *plan, enum control control) {
@@ -138,21 +138,22 @@ static void add_rlimit(struct launch_plan *launch, uint32_t resource, uint64_t v
 }
 
 struct ceilings ceilings_apply(const struct plan *plan, const struct capabilities *capabilities,
-                               bool in_place, struct launch_plan *launch) {
-    const struct cgroup_site *site = capabilities->cgroup;
+                               bool no_namespaces, struct launch_plan *launch) {
+    const struct cgroup_root *root = capabilities->cgroup;
     uint64_t pids = plan_limit(plan, CONTROL_PIDS), cpu_seconds = seconds_of(plan, CONTROL_CPU_SECONDS);
     struct ceilings ceilings = {
-        .group = {plan_limit(plan, CONTROL_MEMORY), has_controller(site, CONTROLLER_PIDS) ? pids : 0,
+        .group = {plan_limit(plan, CONTROL_MEMORY), has_controller(root, CONTROLLER_PIDS) ? pids : 0,
                   plan_limit(plan, CONTROL_CPUS)},
-        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), site && site->source ? cpu_seconds : 0},
+        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), root && root->source ? cpu_seconds : 0},
     };
-    if (ceilings_use_cgroup(plan, site)) ceilings.site = site;
+    if (ceilings_use_cgroup(plan, root)) ceilings.root = root;
     launch->scratch_bytes = plan_limit(plan, CONTROL_TMP_BYTES);
     add_rlimit(launch, RLIMIT_NOFILE, plan_limit(plan, CONTROL_OPEN_FILES));
     add_rlimit(launch, RLIMIT_FSIZE, plan_limit(plan, CONTROL_FILE_SIZE));
     add_rlimit(launch, RLIMIT_CPU, ceilings.time.cpu_seconds ? 0 : cpu_seconds);
     /* aasm-netns is in the tree's user namespace too, and counts there until it is reaped after the run. */
     bool helper_counts = launch->networked && !launch->switch_account;
-    if (pids && !ceilings.group.pids && !in_place) add_rlimit(launch, RLIMIT_NPROC, pids + helper_counts);
+    if (pids && !ceilings.group.pids && !no_namespaces)
+        add_rlimit(launch, RLIMIT_NPROC, pids + helper_counts);
     return ceilings;
 }

@@ -12,7 +12,7 @@ static void reached(struct evidence *out, enum control control, bool ended_the_r
     if (ended_the_run) out->resources.ended_by = name;
 }
 
-static bool counted(uint64_t figure) { return figure && figure != GROUP_UNMEASURED; }
+static bool counted(uint64_t counter) { return counter && counter != GROUP_UNMEASURED; }
 
 static const char *plural(uint64_t count, const char *one, const char *many) {
     return text_format("%ju %s", (uintmax_t)count, count == 1 ? one : many);
@@ -55,17 +55,17 @@ static uint64_t milliseconds(struct timeval time) {
     return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_usec / 1000;
 }
 
-static uint64_t waited_milliseconds(const struct aftermath *after) {
+static uint64_t waited_milliseconds(const struct exit_info *after) {
     return milliseconds(after->reaped.ru_utime) + milliseconds(after->reaped.ru_stime);
 }
 
-static void weigh_end(const struct launch_plan *launch, const struct aftermath *after, struct evidence *out) {
+static void weigh_end(const struct launch_plan *launch, const struct exit_info *after, struct evidence *out) {
     int signal = WIFSIGNALED(after->status) ? WTERMSIG(after->status) : 0;
-    if (after->overrun == OVERRUN_WALL_CLOCK)
+    if (after->limit_hit == LIMIT_HIT_WALL_CLOCK)
         reached(out, CONTROL_WALL_CLOCK, true, "the tree was told to end");
-    else if (after->overrun == OVERRUN_CPU)
+    else if (after->limit_hit == LIMIT_HIT_CPU)
         reached(out, CONTROL_CPU_SECONDS, signal == SIGKILL, "the tree was killed");
-    else if (after->overrun == OVERRUN_UNWATCHED)
+    else if (after->limit_hit == LIMIT_HIT_UNWATCHED)
         notes_add(&out->shortfalls, DOMAIN_RESOURCE,
                   "the process that kept the time ceilings died, so the tree was killed");
     else if (signal == SIGXFSZ && rlimit_of(launch, RLIMIT_FSIZE))
@@ -80,15 +80,15 @@ static void weigh_end(const struct launch_plan *launch, const struct aftermath *
 }
 
 static void measure(struct evidence *out, const char *name, uint64_t value) {
-    if (value != GROUP_UNMEASURED) PUSH(&out->resources.figures, (struct figure){name, value});
+    if (value != GROUP_UNMEASURED) PUSH(&out->resources.counters, (struct counter){name, value});
 }
 
 void ceilings_evidence(const struct ceilings *ceilings, const struct launch_plan *launch,
-                       const struct aftermath *after, struct evidence *out) {
+                       const struct exit_info *after, struct evidence *out) {
     const struct group_usage *usage = &after->usage;
-    if (ceilings->site) {
+    if (ceilings->root) {
         /* A limit that was carried over and is the lower one is not the policy's ceiling. */
-        const struct group_limits *asked = &ceilings->group, held = cgroup_site_limits(ceilings->site, asked);
+        const struct group_limits *asked = &ceilings->group, held = cgroup_root_limits(ceilings->root, asked);
         const struct group_limits ours = {asked->memory_bytes == held.memory_bytes ? held.memory_bytes : 0,
                                           asked->pids == held.pids ? held.pids : 0,
                                           asked->milli_cpus == held.milli_cpus ? held.milli_cpus : 0};

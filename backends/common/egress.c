@@ -11,32 +11,33 @@ void egress_offer(struct capabilities *capabilities, const char *problem) {
 void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
     static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_EGRESS_CEILING};
     const struct network_spec *network = &spec->network;
-    const struct chain *chain =
-        network->chains.secure.proxy.port ? &network->chains.secure : &network->chains.plain;
+    const struct upstream_proxy *upstream = network->upstream_proxies.secure.proxy.port
+                                                ? &network->upstream_proxies.secure
+                                                : &network->upstream_proxies.plain;
     char text[ENDPOINT_TEXT_SIZE];
-    if (capabilities->way_out == WAY_SHARED)
+    if (capabilities->egress_mode == EGRESS_SHARED)
         notes_add(
             &capabilities->limitations, DOMAIN_EGRESS,
             "--no-proxy with an allowlist of \"*\" shares the host's network, its loopback and any metadata "
             "service included");
-    if (capabilities->way_out == WAY_DELEGATED)
+    if (capabilities->egress_mode == EGRESS_DELEGATED)
         capabilities_limit(capabilities, DOMAIN_EGRESS,
                            "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing "
                            "else, but that proxy's rules and decisions are not seen here");
-    for (size_t i = 0; i < COUNT(unseen) && capabilities->way_out == WAY_DELEGATED; i++)
+    for (size_t i = 0; i < COUNT(unseen) && capabilities->egress_mode == EGRESS_DELEGATED; i++)
         capabilities_withhold(
             capabilities, unseen[i],
             "nothing shows that the proxy of --proxy holds it; put it in that one's policy alone");
-    if (capabilities->way_out == WAY_DELEGATED && network->bindings.count)
+    if (capabilities->egress_mode == EGRESS_DELEGATED && network->bindings.count)
         capabilities_limit(
             capabilities, DOMAIN_CREDENTIAL,
             "the proxy of --proxy holds the secrets, and its own policy says which hosts get them");
-    if (network->mode != NETWORK_PROXIED || capabilities->way_out == WAY_CLOSED) return;
-    if (chain->proxy.port)
+    if (network->mode != NETWORK_PROXIED || capabilities->egress_mode == EGRESS_CLOSED) return;
+    if (upstream->proxy.port)
         capabilities_limit(capabilities, DOMAIN_EGRESS,
                            text_format("for names that go through the proxy at %s, the address check is "
                                        "delegated to it",
-                                       endpoint_text(&chain->proxy, text)));
+                                       endpoint_text(&upstream->proxy, text)));
     if (network->host_ports.count)
         notes_add(&capabilities->limitations, DOMAIN_EGRESS,
                   "a host port delegates all that its service can do, and what is sent to it is not checked");
@@ -55,7 +56,7 @@ void egress_announce(strings *environment, const char *proxy) {
 void egress_evidence(const struct egress_log *log, struct evidence *out) {
     out->egress = *log;
     EACH (event, &log->events) {
-        bool refusal = ruling_refuses(event->ruling);
+        bool refusal = verdict_refuses(event->verdict);
         PUSH(&out->records,
              (struct record){refusal ? EVIDENCE_DECISION : EVIDENCE_EXERCISED,
                              event->subject == SUBJECT_NAME         ? DOMAIN_NAMES

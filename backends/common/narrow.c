@@ -9,7 +9,7 @@
 static strings creatable(const struct file_spec *files, const rules *targets) {
     strings paths = {0};
     EACH (rule, targets) {
-        const struct rule *holder = rules_holding(&files->frozen, path_parent(rule->text));
+        const struct rule *holder = rules_holding(&files->write_deny, path_parent(rule->text));
         if (!holder) holder = rules_holding(&files->protected, path_parent(rule->text));
         if (!rule->place->mode && rules_holding(&files->write, rule->text) &&
             !(holder && holder->place->mode) && spec_access(files, rule->text) != ACCESS_DENIED)
@@ -20,7 +20,7 @@ static strings creatable(const struct file_spec *files, const rules *targets) {
 
 static void narrow_files(const struct spec *spec, struct capabilities *out) {
     const struct file_spec *files = &spec->files;
-    strings denied = creatable(files, &files->frozen), protected = creatable(files, &files->protected);
+    strings denied = creatable(files, &files->write_deny), protected = creatable(files, &files->protected);
     if (files->unreadable)
         capabilities_withhold(out, CONTROL_READ_SCOPE,
                               "with all reading denied no program can load; grant what it needs");
@@ -33,7 +33,7 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
         capabilities_limit(
             out, DOMAIN_WRITE,
             text_format("absent, so only checked after the run: %s", strings_join(&protected, ", ")));
-    EACH (rule, &files->hidden)
+    EACH (rule, &files->read_deny)
         if (!rule->place->mode && rule->origin.author != BY_AASM && rules_holding(&files->read, rule->text))
             capabilities_limit(out, DOMAIN_READ,
                                text_format("absent, so only checked after the run: %s", rule->text));

@@ -19,34 +19,35 @@ static bool has_changed(const char *path, struct timespec since, size_t *budget)
     return false;
 }
 
-static const char *change_in_unheld(const struct watch *watch, const struct place *after) {
-    const struct place *before = watch->before;
+static const char *change_in_unenforceable(const struct postcheck *postcheck,
+                                           const struct resolved_path *after) {
+    const struct resolved_path *before = postcheck->before;
     size_t budget = MAX_ENTRIES;
     bool changed = after->inode != before->inode || !text_equal(after->path, before->path) ||
-                   has_changed(before->path, watch->since, &budget);
-    EACH (link, &before->links) changed = changed || has_changed(link->path, watch->since, &budget);
+                   has_changed(before->path, postcheck->since, &budget);
+    EACH (link, &before->links) changed = changed || has_changed(link->path, postcheck->since, &budget);
     return changed ? "may have been changed during the run; check it before you use it on the host" : NULL;
 }
 
-static const char *change_in(const struct watch *watch) {
-    const struct place *before = watch->before;
-    struct place after = place_resolve(before->path);
-    bool hidden = watch->domain == DOMAIN_READ;
-    if (before->mode && watch->since.tv_sec) return change_in_unheld(watch, &after);
+static const char *change_in(const struct postcheck *postcheck) {
+    const struct resolved_path *before = postcheck->before;
+    struct resolved_path after = resolve_path(before->path);
+    bool read_deny = postcheck->domain == DOMAIN_READ;
+    if (before->mode && postcheck->since.tv_sec) return change_in_unenforceable(postcheck, &after);
     if (before->mode)
         return after.mode && after.device == before->device && after.inode == before->inode ? NULL
-               : hidden ? "was replaced from outside during the run, and was not hidden from then on"
-                        : "was replaced from outside during the run, and was not protected from then on";
+               : read_deny ? "was replaced from outside during the run, and was not hidden from then on"
+                           : "was replaced from outside during the run, and was not protected from then on";
     /* A locked directory or a link on the way could conceal it. */
-    if (!after.mode && !after.barrier && !after.links.count) return NULL;
-    return hidden
+    if (!after.mode && !after.blocked_at && !after.links.count) return NULL;
+    return read_deny
                ? "appeared during the run, so it was not hidden"
                : "appeared during the run, so it was not protected; check it before you use it on the host";
 }
 
-void watches_check(const watches *all, struct evidence *out) {
-    EACH (watch, all) {
-        const char *change = change_in(watch);
-        if (change) notes_add(&out->shortfalls, watch->domain, "%s %s", watch->before->path, change);
+void postchecks_run(const postchecks *all, struct evidence *out) {
+    EACH (postcheck, all) {
+        const char *change = change_in(postcheck);
+        if (change) notes_add(&out->shortfalls, postcheck->domain, "%s %s", postcheck->before->path, change);
     }
 }

@@ -3,11 +3,11 @@
 
 #include "backends/evidence.h"
 
-struct watch {
+struct postcheck {
     enum domain domain;
-    const struct place *before;
+    const struct resolved_path *before;
     struct timespec since; /* for a path that nothing held: when the run began. Otherwise zero */
 };
-typedef VEC(struct watch) watches;
+typedef VEC(struct postcheck) postchecks;
 
-void watches_check(const watches *all, struct evidence *out);
+void postchecks_run(const postchecks *all, struct evidence *out);

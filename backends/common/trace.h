@@ -8,7 +8,7 @@
 extern const char *const action_tokens[];
 
 /* The tree's own word, and no more. */
-struct sighting {
+struct trace_event {
     enum action action;
     int errnum; /* 0 for a success */
     const char *target;
@@ -17,8 +17,8 @@ struct sighting {
 };
 
 struct trace {
-    const char *blind;              /* why the shim saw nothing, or NULL */
-    VEC(struct sighting) sightings; /* distinct, in the order in which each section had them */
+    const char *unavailable;        /* why the shim saw nothing, or NULL */
+    VEC(struct trace_event) events; /* distinct, in the order in which each section had them */
     uint64_t processes, dropped[SECTION_COUNT];
 };
 
@@ -26,16 +26,16 @@ const char *trace_shim_path(void);
 /* NULL, or why a run cannot have the shim. */
 const char *trace_obstacle(const struct spec *spec);
 /* What the board starts with. */
-struct bytes trace_board_head(const struct spec *spec);
+struct bytes trace_initial_head(const struct spec *spec);
 /* Sizes a board, and allocates the parts that the shim uses without asking: a program that touched a hole on
  * a full disk would be killed. */
-MUST_USE bool trace_reserve(int board, const struct spec *spec);
-/* `shim` has to hold "libasan.so". `board` is "" for the usual place. */
-void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *board);
+MUST_USE bool trace_reserve(int trace_buffer, const struct spec *spec);
+/* `shim` has to hold "libasan.so". `trace_buffer` is "" for the usual place. */
+void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *trace_buffer);
 /* In namespaces, the tree sees the shim here. The other path has to be a directory, for the sake of
  * trace_preload. */
 #define TRACE_SHIM_INSIDE SHIM_DIRECTORY "/libaasm-shim.so"
-#define TRACE_DETOUR SHIM_DIRECTORY "/not-libasan.so"
+#define TRACE_ASAN_PATH SHIM_DIRECTORY "/not-libasan.so"
 
 /* Takes anything for the board's content. */
-struct trace trace_read(int board);
+struct trace trace_read(int trace_buffer);

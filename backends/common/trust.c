@@ -25,19 +25,20 @@ static const char *java_home(const struct spec *spec) {
     const char *named = environment_get(&spec->environment, "JAVA_HOME");
     strings directories = text_split(environment_get(&spec->environment, "PATH"), ':');
     EACH (directory, &directories) {
-        struct place java =
-            **directory == '/' ? place_resolve(path_join(*directory, "java")) : (struct place){0};
+        struct resolved_path java =
+            **directory == '/' ? resolve_path(path_join(*directory, "java")) : (struct resolved_path){0};
         if (!S_ISREG(java.mode)) continue;
         const char *home = path_parent(path_parent(java.path));
         /* With two in play, one store will not do. */
-        return !named || (*named == '/' && text_equal(place_resolve(named).path, home)) ? home : NULL;
+        return !named || (*named == '/' && text_equal(resolve_path(named).path, home)) ? home : NULL;
     }
     return NULL;
 }
 
 static void find_java_store(const struct spec *spec, struct trust *trust) {
     const char *home = java_home(spec);
-    struct place store = home ? place_resolve(path_join(home, "lib/security/cacerts")) : (struct place){0};
+    struct resolved_path store =
+        home ? resolve_path(path_join(home, "lib/security/cacerts")) : (struct resolved_path){0};
     struct buffer content = {0};
     /* In a writable grant it could be a link to any store, such as one that holds private keys. */
     if (!S_ISREG(store.mode) || spec_access(&spec->files, store.path) == ACCESS_DENIED ||
@@ -58,7 +59,8 @@ struct trust *trust_gather(const struct spec *spec) {
     EACH (block, &spec->secrets->operator_roots) PUSH(&named, *block);
     for (size_t i = 0; i < COUNT(variables); i++) {
         const char *value = environment_get(&spec->environment, variables[i].name);
-        struct place place = value ? place_resolve(path_join(spec->workdir.path, value)) : (struct place){0};
+        struct resolved_path place =
+            value ? resolve_path(path_join(spec->workdir.path, value)) : (struct resolved_path){0};
         /* A file that cannot be read would have been of no use to the tree either. */
         bool read = S_ISREG(place.mode) && spec_access(&spec->files, place.path) != ACCESS_DENIED &&
                     pem_read(place.path, &named);

@@ -28,17 +28,17 @@ static void nap(uint64_t microseconds) {
         &(struct timespec){(time_t)(microseconds / MILLION), (long)(microseconds % MILLION * 1000)}, NULL);
 }
 
-static enum overrun await_overrun(const struct time_limits *limits, const struct group *group) {
+static enum limit_hit await_limit(const struct time_limits *limits, const struct group *group) {
     uint64_t deadline = microseconds_now() + limits->wall_seconds * MILLION,
              budget = limits->cpu_seconds * MILLION;
     uint64_t processors = budget ? (uint64_t)get_nprocs_conf() : 1;
     for (;;) {
         uint64_t now = microseconds_now(), used = 0,
                  wait = limits->wall_seconds ? deadline - now : UINT64_MAX;
-        if (limits->wall_seconds && now >= deadline) return OVERRUN_WALL_CLOCK;
+        if (limits->wall_seconds && now >= deadline) return LIMIT_HIT_WALL_CLOCK;
         if (budget && !group_file_number(group->fd, "cpu.stat", "usage_usec", &used))
-            return OVERRUN_UNWATCHED;
-        if (budget && used >= budget) return OVERRUN_CPU;
+            return LIMIT_HIT_UNWATCHED;
+        if (budget && used >= budget) return LIMIT_HIT_CPU;
         /* Not even every processor at once could use the rest up sooner. */
         uint64_t safe = (budget - used) / processors + SHORTEST_NAP_MICROSECONDS;
         nap(budget && safe < wait ? safe : wait);
@@ -47,7 +47,7 @@ static enum overrun await_overrun(const struct time_limits *limits, const struct
 
 bool watched_kill(struct watched_tree tree) {
     group_kill(tree.group);
-    bool told = tree.in_place && tree.channel >= 0 && shutdown(tree.channel, SHUT_WR) == 0;
+    bool told = tree.no_namespaces && tree.channel >= 0 && shutdown(tree.channel, SHUT_WR) == 0;
     return tree.init >= 0 && pidfd_signal(tree.init, told ? SIGCONT : SIGKILL);
 }
 
@@ -60,11 +60,11 @@ struct watch {
 static int watch(void *argument) {
     const struct watch *given = argument;
     const struct watched_tree tree = given->tree;
-    const struct message terminate = {.kind = MESSAGE_END_TREE, .value = SIGTERM};
-    uint8_t overrun = (uint8_t)await_overrun(given->limits, tree.group);
+    const struct message terminate = {.kind = MESSAGE_SIGNAL_ALL, .value = SIGTERM};
+    uint8_t limit_hit = (uint8_t)await_limit(given->limits, tree.group);
     /* A supervisor that is stopped may not have noticed that the tree ended in time. */
-    if (pidfd_has_exited(tree.init)) overrun = OVERRUN_NONE;
-    if (write(given->verdict, &overrun, 1) == 1 && overrun == OVERRUN_WALL_CLOCK &&
+    if (pidfd_has_exited(tree.init)) limit_hit = LIMIT_HIT_NONE;
+    if (write(given->verdict, &limit_hit, 1) == 1 && limit_hit == LIMIT_HIT_WALL_CLOCK &&
         send(tree.channel, &terminate, sizeof terminate, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
         nap((uint64_t)GRACE_SECONDS * MILLION);
     watched_kill(tree);
@@ -90,9 +90,9 @@ bool watchdog_start(struct watchdog *watchdog, const struct time_limits *limits,
                  &watchdog->process, err);
 }
 
-enum overrun watchdog_end(struct watchdog *watchdog, enum overrun otherwise) {
-    uint8_t overrun = 0;
+enum limit_hit watchdog_end(struct watchdog *watchdog, enum limit_hit otherwise) {
+    uint8_t limit_hit = 0;
     process_kill(&watchdog->process);
     SCOPED_FD verdict = fd_take(&watchdog->verdict);
-    return verdict >= 0 && read(verdict, &overrun, 1) == 1 ? overrun : otherwise;
+    return verdict >= 0 && read(verdict, &limit_hit, 1) == 1 ? limit_hit : otherwise;
 }

@@ -9,7 +9,7 @@ struct time_limits {
     uint64_t wall_seconds, cpu_seconds;
 };
 
-enum overrun { OVERRUN_NONE, OVERRUN_WALL_CLOCK, OVERRUN_CPU, OVERRUN_UNWATCHED };
+enum limit_hit { LIMIT_HIT_NONE, LIMIT_HIT_WALL_CLOCK, LIMIT_HIT_CPU, LIMIT_HIT_UNWATCHED };
 
 /* Between SIGTERM and the kill. */
 enum { GRACE_SECONDS = 2 };
@@ -24,7 +24,7 @@ struct watchdog {
 struct watched_tree {
     int channel, init; /* `init` is a pidfd */
     const struct group *group;
-    bool in_place; /* with no namespace, it is init that has to kill the rest */
+    bool no_namespaces; /* with no namespace, it is init that has to kill the rest */
 };
 
 /* Returns whether there is an init to wait for. */
@@ -33,4 +33,4 @@ bool watched_kill(struct watched_tree tree);
 MUST_USE bool watchdog_start(struct watchdog *watchdog, const struct time_limits *limits,
                              struct watched_tree tree, struct error *err);
 /* Ends it, and returns what it had found, or `otherwise` if it never said. */
-enum overrun watchdog_end(struct watchdog *watchdog, enum overrun otherwise);
+enum limit_hit watchdog_end(struct watchdog *watchdog, enum limit_hit otherwise);

@@ -22,7 +22,7 @@ host_mounts host_mounts_of(const mount_table *table) {
 
 bool host_mounts_read(host_mounts *out, struct error *err) {
     mount_table table = {0};
-    if (!mounts_read("self", &table))
+    if (!mountinfo_read("self", &table))
         return error_set(err, errno, "%sread /proc/self/mountinfo",
                          errno == EACCES ? "inside another run, give that one --read /proc: " : "");
     *out = host_mounts_of(&table);

@@ -18,24 +18,24 @@ enum { LAST_WORD_MILLISECONDS = 100 };
 
 const char *launcher_path(void) { return install_path("libexec/aasm/aasm-launch"); }
 
-bool launcher_suits(const struct surroundings *around) {
-    return (around->in_place || !around->share_network) && !around->ceilings.site;
+bool launcher_suits(const struct launch_options *options) {
+    return (options->no_namespaces || !options->share_network) && !options->ceilings.root;
 }
 
-static bool spawn_launcher(struct launched *tree, const struct surroundings *around, struct error *err) {
+static bool spawn_launcher(struct launched *tree, const struct launch_options *options, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
     strings argv = {0};
-    EACH (word, &around->wrapper) PUSH(&argv, *word);
+    EACH (word, &options->wrapper) PUSH(&argv, *word);
     PUSH(&argv, tree->wrapped ? launcher_path() : "aasm-launch");
     PUSH(&argv, text_format("%d", tree->wrapped ? STDIN_FILENO : theirs));
     if (tree->wrapped) PUSH(&argv, WRAPPED_ARGUMENT);
-    if (around->share_network) PUSH(&argv, SHARE_NETWORK_ARGUMENT);
-    if (around->ceilings.site) PUSH(&argv, IN_GROUP_ARGUMENT);
-    if (around->in_place) PUSH(&argv, IN_PLACE_ARGUMENT);
+    if (options->share_network) PUSH(&argv, SHARE_NETWORK_ARGUMENT);
+    if (options->ceilings.root) PUSH(&argv, IN_GROUP_ARGUMENT);
+    if (options->no_namespaces) PUSH(&argv, NO_NAMESPACES_ARGUMENT);
     PUSH(&argv, NULL);
     VEC(struct spawn_fd) fds = {0};
     strings inherited = {0};
@@ -48,7 +48,7 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     for (int fd = 0; fd <= STDERR_FILENO && tree->wrapped; fd++)
         PUSH(&fds, (struct spawn_fd){fd < STDERR_FILENO ? theirs : fd, fd});
     /* Should init be killed, what it leaves comes to us. */
-    if (around->in_place && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
+    if (options->no_namespaces && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "become a subreaper");
     /* The program's environment travels in the plan, where it cannot affect the launcher. */
     const struct spawn request = {tree->wrapped ? argv.items[0] : launcher_path(), argv.items,
@@ -59,34 +59,34 @@ static bool spawn_launcher(struct launched *tree, const struct surroundings *aro
     return true;
 }
 
-void launched_begin(struct launched *tree, const struct surroundings *around) {
-    *tree = (struct launched){.in_place = around->in_place,
-                              .wrapped = around->wrapper.count,
+void launched_begin(struct launched *tree, const struct launch_options *options) {
+    *tree = (struct launched){.no_namespaces = options->no_namespaces,
+                              .wrapped = options->wrapper.count,
                               .own_filters = UINT64_MAX,
                               .channel = -1,
                               .init = -1,
                               .held = -1,
-                              .board = -1,
+                              .trace_buffer = -1,
                               .network = -1,
                               .listener.fd = -1,
-                              .gateway = GATEWAY_NONE,
+                              .proxy = PROXY_CLIENT_NONE,
                               .group = GROUP_NONE,
                               .watchdog = WATCHDOG_NONE};
-    if (!spawn_launcher(tree, around, &tree->failure)) tree->channel = -1;
+    if (!spawn_launcher(tree, options, &tree->failure)) tree->channel = -1;
 }
 
 /* False, with the reason in `message`, if none came. */
-static bool hear_setup(struct launched *tree, int *terminal, struct message *message) {
+static bool receive_setup(struct launched *tree, int *terminal, struct message *message) {
     int fd = -1;
     ssize_t got = fd_receive(tree->channel, message, sizeof *message, &fd);
     if (got != sizeof *message)
         return error_set(&message->error, got < 0 ? errno : 0,
                          "the launcher ended before it reported a start");
-    if (message->kind == MESSAGE_TREE) tree->init = fd;
+    if (message->kind == MESSAGE_INIT) tree->init = fd;
     if (message->kind == MESSAGE_NETWORK) tree->network = fd;
     if (message->kind == MESSAGE_TERMINAL) *terminal = fd;
     if (message->kind == MESSAGE_LISTENER) tree->listener.fd = fd;
-    if (message->kind == MESSAGE_BOARD) tree->board = fd;
+    if (message->kind == MESSAGE_TRACE_BUFFER) tree->trace_buffer = fd;
     if (message->kind == MESSAGE_HELD) tree->held = fd;
     return true;
 }
@@ -97,14 +97,14 @@ static bool ends_setup(const struct message *message) { return message->kind > M
 static void prefer_failure_of_init(struct launched *tree, int *terminal, struct error *err) {
     struct message message;
     while (poll(&(struct pollfd){tree->channel, POLLIN, 0}, 1, LAST_WORD_MILLISECONDS) > 0 &&
-           hear_setup(tree, terminal, &message))
+           receive_setup(tree, terminal, &message))
         if (message.kind == MESSAGE_REFUSED) *err = message.error;
 }
 
 static bool await_descriptor(struct launched *tree, const int *wanted, int *terminal,
                              struct message *message) {
     while (*wanted < 0)
-        if (!hear_setup(tree, terminal, message) || ends_setup(message)) return false;
+        if (!receive_setup(tree, terminal, message) || ends_setup(message)) return false;
     return true;
 }
 
@@ -115,15 +115,15 @@ static bool hand_over(const struct launched *tree, enum message_kind kind, int f
 }
 
 static struct watched_tree watched(const struct launched *tree) {
-    return (struct watched_tree){tree->channel, tree->init, &tree->group, tree->in_place};
+    return (struct watched_tree){tree->channel, tree->init, &tree->group, tree->no_namespaces};
 }
 
 /* Before the plan is sent, so that the program cannot start without them. */
 static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilings, int *terminal,
                             struct message *message) {
     struct error *err = &message->error;
-    if (ceilings->site) {
-        if (!group_create(ceilings->site, &ceilings->group, tree->launcher.pid, &tree->group, err))
+    if (ceilings->root) {
+        if (!group_create(ceilings->root, &ceilings->group, tree->launcher.pid, &tree->group, err))
             return false;
         if (!hand_over(tree, MESSAGE_GROUP, tree->group.fd))
             return error_set(err, errno, "hand over the cgroup");
@@ -134,7 +134,7 @@ static bool impose_ceilings(struct launched *tree, const struct ceilings *ceilin
 }
 
 static bool send_plan(const struct launched *tree, const struct launch_plan *plan, struct error *err) {
-    SCOPED_FD sealed = bytes_seal(plan_encode(plan));
+    SCOPED_FD sealed = bytes_seal(launch_plan_encode(plan));
     bool sent = sealed >= 0 && hand_over(tree, MESSAGE_PLAN, sealed);
     for (int fd = 0; fd < STDERR_FILENO && tree->wrapped; fd++)
         sent = sent && hand_over(tree, MESSAGE_DESCRIPTOR, fd);
@@ -144,24 +144,25 @@ static bool send_plan(const struct launched *tree, const struct launch_plan *pla
 }
 
 /* The plan holds the certificate of the run's authority, so here the proxy has to come first. */
-static bool complete_trust(struct launched *tree, const struct surroundings *around, struct error *err) {
+static bool complete_trust(struct launched *tree, const struct launch_options *options, struct error *err) {
     const char *authority = NULL;
-    if (!gateway_begin(&tree->gateway, around->network, err) ||
-        !gateway_authority(&tree->gateway, &authority, err))
+    if (!proxy_client_begin(&tree->proxy, options->network, err) ||
+        !proxy_client_authority(&tree->proxy, &authority, err))
         return false;
-    trust_complete(around->trust, authority);
+    trust_complete(options->trust, authority);
     return true;
 }
 
-static bool connect_network(struct launched *tree, const struct surroundings *around, int *terminal,
+static bool connect_network(struct launched *tree, const struct launch_options *options, int *terminal,
                             struct message *message) {
     struct error *err = &message->error;
-    if (!around->trust && !gateway_begin(&tree->gateway, around->network, err)) return false;
-    if (tree->in_place)
-        return around->door ? gateway_open_door(&tree->gateway, DOOR_EXPLICIT, *around->door, err)
-                            : gateway_open_hatch(&tree->gateway, err);
+    if (!options->trust && !proxy_client_begin(&tree->proxy, options->network, err)) return false;
+    if (tree->no_namespaces)
+        return options->proxy_listener
+                   ? proxy_client_add_listener(&tree->proxy, LISTENER_EXPLICIT, *options->proxy_listener, err)
+                   : proxy_client_open_fd_channel(&tree->proxy, err);
     if (!await_descriptor(tree, &tree->network, terminal, message)) return false;
-    if (gateway_attach(&tree->gateway, around->network, tree->network, around->transparent, err))
+    if (proxy_client_attach(&tree->proxy, options->network, tree->network, options->transparent, err))
         return hand_over(tree, MESSAGE_NETWORK_UP, -1) || error_set(err, errno, "release init");
     prefer_failure_of_init(tree, terminal, err);
     return false;
@@ -178,7 +179,7 @@ static bool release(struct launched *tree, const struct outside *ours, const str
         return passed;
     }
     /* Until then it would count against RLIMIT_NPROC in the tree's user namespace. */
-    if (!tree->in_place) reap_launcher(tree);
+    if (!tree->no_namespaces) reap_launcher(tree);
     return hand_over(tree, MESSAGE_RELEASE, -1) || error_set(err, errno, "release the program");
 }
 
@@ -191,34 +192,34 @@ static void pause_for(struct chore chore, enum moment moment) {
 }
 
 /* Leaves in `message` the one that ends the set-up. */
-static bool set_up(struct launched *tree, const struct launch_plan *plan, const struct surroundings *around,
-                   int *terminal, struct message *message) {
+static bool set_up(struct launched *tree, const struct launch_plan *plan,
+                   const struct launch_options *options, int *terminal, struct message *message) {
     message->error = tree->failure;
-    if (tree->channel < 0 || !impose_ceilings(tree, &around->ceilings, terminal, message) ||
-        (plan->networked && around->trust && !complete_trust(tree, around, &message->error)) ||
-        !furnish(around->before_plan, &message->error) || !send_plan(tree, plan, &message->error) ||
-        !furnish(around->after_plan, &message->error) ||
-        (plan->networked && !connect_network(tree, around, terminal, message)))
+    if (tree->channel < 0 || !impose_ceilings(tree, &options->ceilings, terminal, message) ||
+        (plan->networked && options->trust && !complete_trust(tree, options, &message->error)) ||
+        !furnish(options->before_plan, &message->error) || !send_plan(tree, plan, &message->error) ||
+        !furnish(options->after_plan, &message->error) ||
+        (plan->networked && !connect_network(tree, options, terminal, message)))
         return false;
     struct outside ours;
-    if (!verify_prepare(&ours, tree->in_place, &message->error)) return false;
+    if (!verify_prepare(&ours, tree->no_namespaces, &message->error)) return false;
     tree->own_filters = ours.filters;
-    pause_for(around->meanwhile, MOMENT_PLANNED);
+    pause_for(options->meanwhile, MOMENT_PLANNED);
     do {
-        if (!hear_setup(tree, terminal, message)) return false;
+        if (!receive_setup(tree, terminal, message)) return false;
         if (message->kind != MESSAGE_HELD) continue;
-        if (!release(tree, &ours, plan, around->share_network, terminal, &message->error)) return false;
-        pause_for(around->meanwhile, MOMENT_RELEASED);
+        if (!release(tree, &ours, plan, options->share_network, terminal, &message->error)) return false;
+        pause_for(options->meanwhile, MOMENT_RELEASED);
     } while (!ends_setup(message));
-    if (message->kind == MESSAGE_STARTED) pause_for(around->meanwhile, MOMENT_STARTED);
+    if (message->kind == MESSAGE_STARTED) pause_for(options->meanwhile, MOMENT_STARTED);
     return true;
 }
 
 /* We may have other children, such as those of a shell that executed us. They have no filter that we lack. */
 static bool is_of_tree(pid_t pid, void *argument) {
     const struct launched *tree = argument;
-    long filters = process_figure(pid, "status", "Seccomp_filters:", 10);
-    return pid != tree->gateway.proxy.pid && filters > 0 && (uint64_t)filters > tree->own_filters;
+    long filters = proc_field(pid, "status", "Seccomp_filters:", 10);
+    return pid != tree->proxy.proxy.pid && filters > 0 && (uint64_t)filters > tree->own_filters;
 }
 
 /* In namespaces, init cannot be reaped until every other process there is gone. */
@@ -227,7 +228,7 @@ static void reap_init(struct launched *tree) {
     if (watched_kill(watched(tree)))
         TEMP_FAILURE_RETRY(
             syscall(SYS_waitid, P_PIDFD, tree->init, &ended, WEXITED | __WALL, &tree->after.reaped));
-    if (!tree->in_place) return;
+    if (!tree->no_namespaces) return;
     if (ended.si_pid) process_forget(&tree->launcher);
     /* A wrapper ends with init, which is its child and not ours. */
     if (tree->wrapped) process_wait(&tree->launcher, &tree->after.reaped);
@@ -237,9 +238,9 @@ static void reap_init(struct launched *tree) {
 
 /* Once nothing of the program is left to add to them. */
 static void take_records(struct launched *tree) {
-    if (tree->board >= 0) tree->trace = trace_read(tree->board);
-    fd_drop(&tree->board);
-    gateway_end(&tree->gateway);
+    if (tree->trace_buffer >= 0) tree->trace = trace_read(tree->trace_buffer);
+    fd_drop(&tree->trace_buffer);
+    proxy_client_end(&tree->proxy);
 }
 
 void launched_end(struct launched *tree) {
@@ -247,9 +248,9 @@ void launched_end(struct launched *tree) {
     SCOPED_FD terminal = -1;
     /* An init that is still waiting for a plan gives up, and its pidfd is among the messages. */
     if (tree->init < 0 && tree->channel >= 0 && shutdown(tree->channel, SHUT_WR) == 0)
-        while (hear_setup(tree, &terminal, &unused)) continue;
-    if (!tree->in_place) reap_launcher(tree);
-    tree->after.overrun = watchdog_end(&tree->watchdog, tree->after.overrun);
+        while (receive_setup(tree, &terminal, &unused)) continue;
+    if (!tree->no_namespaces) reap_launcher(tree);
+    tree->after.limit_hit = watchdog_end(&tree->watchdog, tree->after.limit_hit);
     reap_init(tree);
     if (tree->group.fd >= 0) tree->after.usage = group_usage(&tree->group);
     group_remove(&tree->group);
@@ -262,10 +263,10 @@ void launched_end(struct launched *tree) {
 }
 
 struct start launched_start(struct launched *tree, const struct launch_plan *plan,
-                            const struct surroundings *around) {
+                            const struct launch_options *options) {
     struct start start = {.result = START_SETUP_FAILED, .terminal = -1};
     struct message outcome;
-    if (!set_up(tree, plan, around, &start.terminal, &outcome)) outcome.kind = MESSAGE_REFUSED;
+    if (!set_up(tree, plan, options, &start.terminal, &outcome)) outcome.kind = MESSAGE_REFUSED;
     start.error = outcome.error;
     if (outcome.kind == MESSAGE_STARTED) start.result = START_RUNNING;
     if (outcome.kind == MESSAGE_EXEC_FAILED)
@@ -274,10 +275,10 @@ struct start launched_start(struct launched *tree, const struct launch_plan *pla
     launched_end(tree);
     fd_drop(&start.terminal);
     uint64_t exhaustions = tree->after.usage.memory_exhaustions;
-    const char *ceiling = exhaustions && exhaustions != GROUP_UNMEASURED ? "max_memory_bytes"
-                          : tree->after.overrun == OVERRUN_WALL_CLOCK    ? "max_wall_clock_seconds"
-                          : tree->after.overrun == OVERRUN_CPU           ? "max_cpu_seconds"
-                                                                         : NULL;
+    const char *ceiling = exhaustions && exhaustions != GROUP_UNMEASURED  ? "max_memory_bytes"
+                          : tree->after.limit_hit == LIMIT_HIT_WALL_CLOCK ? "max_wall_clock_seconds"
+                          : tree->after.limit_hit == LIMIT_HIT_CPU        ? "max_cpu_seconds"
+                                                                          : NULL;
     if (ceiling &&
         !error_set(&start.error, 0, "%s was reached before the program started; raise it", ceiling))
         start.result = START_SETUP_FAILED;
@@ -294,10 +295,10 @@ static struct tree_event conclude(struct launched *tree, const struct message *l
         launched_end(tree);
     }
     tree->after.status = last ? last->value : W_EXITCODE(0, SIGKILL);
-    return (struct tree_event){TREE_ENDED, tree->after.status, tree->after.overrun == OVERRUN_WALL_CLOCK};
+    return (struct tree_event){TREE_ENDED, tree->after.status, tree->after.limit_hit == LIMIT_HIT_WALL_CLOCK};
 }
 
-static struct tree_event hear_init(struct launched *tree) {
+static struct tree_event receive_from_init(struct launched *tree) {
     struct message message;
     SCOPED_FD none = -1;
     ssize_t got = fd_receive(tree->channel, &message, sizeof message, &none);
@@ -310,7 +311,7 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
     enum { CHANNEL, LISTENER, PROXY, WATCHDOG, OWN };
     struct pollfd sources[OWN + MAX_WAIT_OTHERS] = {{tree->channel, POLLIN, 0},
                                                     {tree->listener.fd, POLLIN, 0},
-                                                    {tree->gateway.channel, POLLIN, 0},
+                                                    {tree->proxy.channel, POLLIN, 0},
                                                     {tree->watchdog.verdict, 0, 0}};
     for (size_t i = 0; i < count; i++) sources[OWN + i] = others[i];
     if (TEMP_FAILURE_RETRY(poll(sources, OWN + count, -1)) < 0) return conclude(tree, NULL);
@@ -319,13 +320,13 @@ struct tree_event launched_wait(struct launched *tree, struct pollfd *others, si
         listener_answer(&tree->listener);
     else if (sources[LISTENER].revents)
         fd_drop(&tree->listener.fd);
-    if (sources[PROXY].revents) gateway_hear(&tree->gateway);
+    if (sources[PROXY].revents) proxy_client_receive(&tree->proxy);
     /* Whether it has done its work or was killed, the tree does not go on without it. */
     if (sources[WATCHDOG].revents) {
-        tree->after.overrun = watchdog_end(&tree->watchdog, OVERRUN_UNWATCHED);
+        tree->after.limit_hit = watchdog_end(&tree->watchdog, LIMIT_HIT_UNWATCHED);
         watched_kill(watched(tree));
     }
-    return sources[CHANNEL].revents ? hear_init(tree) : (struct tree_event){TREE_UNCHANGED, 0, false};
+    return sources[CHANNEL].revents ? receive_from_init(tree) : (struct tree_event){TREE_UNCHANGED, 0, false};
 }
 
 void launched_order(const struct launched *tree, enum tree_order order, int signal) {

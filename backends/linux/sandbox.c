@@ -4,10 +4,10 @@
 #include "backends/linux/seccomp/filters.h"
 #include "backends/linux/verify.h"
 
-void execution_begin(struct execution *execution, bool live, bool in_place) {
+void execution_begin(struct execution *execution, bool live, bool no_namespaces) {
     execution->live = live;
-    execution->around.in_place = in_place;
-    if (live) launched_begin(&execution->tree, &execution->around);
+    execution->options.no_namespaces = no_namespaces;
+    if (live) launched_begin(&execution->tree, &execution->options);
 }
 
 void execution_plan(struct execution *execution, const struct spec *spec,
@@ -19,7 +19,7 @@ void execution_plan(struct execution *execution, const struct spec *spec,
         .uid = invocation->account.uid,
         .gid = invocation->account.gid,
         .switch_account = invocation->account.switched,
-        .landlock_abi = capabilities->kernel_level,
+        .landlock_abi = capabilities->landlock_abi,
         .terminal_fds = invocation->terminal_fds,
         .built_in_filter = filters_built_in(spec_requirement(spec, CONTROL_NO_PROCESSES)),
         .workdir = spec->workdir.path,
@@ -34,12 +34,13 @@ bool execution_plan_proxy(struct execution *execution, const struct spec *spec, 
     struct network_spec *network = memcpy(NEW(struct network_spec), &spec->network, sizeof *network);
     if (!plan_enforces(execution->negotiated, CONTROL_BROKERED)) network->bindings.count = 0;
     /* With no network namespace, such a port is the host's already. */
-    if (execution->around.in_place) network->published = (struct network_spec){0}.published;
+    if (execution->options.no_namespaces) network->published = (struct network_spec){0}.published;
     EACH (port, &spec->network.published)
-        if (execution->around.in_place && port->inside != port->outside) PUSH(&network->published, *port);
+        if (execution->options.no_namespaces && port->inside != port->outside)
+            PUSH(&network->published, *port);
     execution->plan.networked = proxied;
-    execution->around.network = network;
-    execution->around.trust = network->bindings.count ? trust_gather(spec) : NULL;
+    execution->options.network = network;
+    execution->options.trust = network->bindings.count ? trust_gather(spec) : NULL;
     return proxied || spec->network.mode != NETWORK_PROXIED || !spec->invocation.fail_on_denial ||
            error_set(err, 0,
                      "--fail-on-denial needs the proxy, which cannot start; \"aasm doctor\" says why");
@@ -48,12 +49,12 @@ bool execution_plan_proxy(struct execution *execution, const struct spec *spec, 
 bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
                              const struct capabilities *capabilities, struct error *err) {
     if (!ceilings_check(spec, err)) return false;
-    execution->around.ceilings =
-        ceilings_apply(execution->negotiated, capabilities, execution->around.in_place, &execution->plan);
+    execution->options.ceilings = ceilings_apply(execution->negotiated, capabilities,
+                                                 execution->options.no_namespaces, &execution->plan);
     /* The launcher that was started early is past the point at which it could join a cgroup. */
-    if (execution->live && !launcher_suits(&execution->around)) {
+    if (execution->live && !launcher_suits(&execution->options)) {
         launched_end(&execution->tree);
-        launched_begin(&execution->tree, &execution->around);
+        launched_begin(&execution->tree, &execution->options);
     }
     return true;
 }
@@ -66,9 +67,9 @@ struct start execution_spawn(struct execution *execution, const struct console *
         plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
         plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
     }
-    execution->around.meanwhile = meanwhile;
+    execution->options.meanwhile = meanwhile;
     execution->running = execution->installed = true;
-    struct start start = launched_start(&execution->tree, plan, &execution->around);
+    struct start start = launched_start(&execution->tree, plan, &execution->options);
     execution->running = start.result == START_RUNNING;
     execution->installed = start.result != START_SETUP_FAILED;
     return start;
@@ -96,10 +97,11 @@ void execution_evidence(struct execution *execution, struct evidence *out) {
             PUSH(&out->records,
                  (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name, NULL});
     }
-    ceilings_evidence(&execution->around.ceilings, &execution->plan, &execution->tree.after, out);
-    verify_evidence(execution->negotiated, execution->around.in_place, out);
-    out->trace = execution->untraced ? (struct trace){.blind = execution->untraced} : execution->tree.trace;
-    egress_evidence(&execution->tree.gateway.log, out);
+    ceilings_evidence(&execution->options.ceilings, &execution->plan, &execution->tree.after, out);
+    verify_evidence(execution->negotiated, execution->options.no_namespaces, out);
+    out->trace =
+        execution->untraced ? (struct trace){.unavailable = execution->untraced} : execution->tree.trace;
+    egress_evidence(&execution->tree.proxy.log, out);
     listener_evidence(&execution->tree.listener, out);
-    if (!execution->running) watches_check(&execution->watched, out);
+    if (!execution->running) postchecks_run(&execution->checks, out);
 }

@@ -7,14 +7,14 @@
 struct execution {
     const struct plan *negotiated;
     struct launch_plan plan;
-    struct surroundings around;
+    struct launch_options options;
     struct launched tree;
-    watches watched;
+    postchecks checks;
     const char *untraced; /* why there is no shim, or NULL */
     bool live, installed, running;
 };
 
-void execution_begin(struct execution *execution, bool live, bool in_place);
+void execution_begin(struct execution *execution, bool live, bool no_namespaces);
 /* The part of the launcher's plan that comes straight from the spec. */
 void execution_plan(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan);

@@ -27,18 +27,18 @@ static bool read_namespaces(const char *process, ino_t out[NAMESPACE_COUNT], str
     return true;
 }
 
-bool verify_prepare(struct outside *out, bool in_place, struct error *err) {
+bool verify_prepare(struct outside *out, bool no_namespaces, struct error *err) {
     const char *status = file_text("/proc/self/status", MAX_STATUS_BYTES);
     if (!status) return error_set(err, errno, "read /proc/self/status");
     out->filters = field(status, "\nSeccomp_filters:", 10);
-    out->in_place = in_place;
-    return in_place || read_namespaces("/proc/self", out->namespaces, err);
+    out->no_namespaces = no_namespaces;
+    return no_namespaces || read_namespaces("/proc/self", out->namespaces, err);
 }
 
 static const char *status_mismatch(const char *status, const struct outside *ours,
                                    const struct launch_plan *plan) {
     static const char *const sets[] = {"\nCapInh:", "\nCapPrm:", "\nCapEff:", "\nCapAmb:", "\nCapBnd:"};
-    for (size_t i = 0; i < COUNT(sets) - ours->in_place; i++)
+    for (size_t i = 0; i < COUNT(sets) - ours->no_namespaces; i++)
         if (field(status, sets[i], 16)) return text_format("it has capabilities in %.6s", sets[i] + 1);
     if (field(status, "\nNoNewPrivs:", 10) != 1) return "no_new_privs is not set";
     if (field(status, "\nSeccomp:", 10) != FILTER_MODE ||
@@ -64,7 +64,7 @@ bool verify_program(int program, const struct outside *ours, const struct launch
                            : -1;
     if (plan->mediated && !plan->switch_account && memory < 0)
         return error_set(err, errno, "open its memory");
-    if (ours->in_place) return true;
+    if (ours->no_namespaces) return true;
     if (!read_namespaces(process, theirs, err)) return false;
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
         if (theirs[i] == ours->namespaces[i] && !(shares_network && text_equal(namespaces[i], "net")))
@@ -73,7 +73,7 @@ bool verify_program(int program, const struct outside *ours, const struct launch
 }
 
 /* Landlock's rules and the mounts are not read, so the file domains are not among these. */
-void verify_evidence(const struct plan *plan, bool in_place, struct evidence *out) {
+void verify_evidence(const struct plan *plan, bool no_namespaces, struct evidence *out) {
     static const struct {
         enum control control;
         const char *detail;
@@ -85,7 +85,7 @@ void verify_evidence(const struct plan *plan, bool in_place, struct evidence *ou
     };
     for (size_t i = 0; i < COUNT(shown); i++)
         if (plan_enforces(plan, shown[i].control) &&
-            (!in_place || shown[i].control == CONTROL_SYSCALLS_BUILT_IN))
+            (!no_namespaces || shown[i].control == CONTROL_SYSCALLS_BUILT_IN))
             PUSH(&out->records, (struct record){EVIDENCE_VERIFIED, control_info[shown[i].control].domain,
                                                 CLAIM_UNMEASURED, shown[i].detail, NULL});
 }

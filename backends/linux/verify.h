@@ -10,12 +10,12 @@ enum { NAMESPACE_COUNT = 7 };
 struct outside {
     ino_t namespaces[NAMESPACE_COUNT];
     uint64_t filters;
-    bool in_place; /* then they are the same */
+    bool no_namespaces; /* then they are the same */
 };
 
-MUST_USE bool verify_prepare(struct outside *out, bool in_place, struct error *err);
+MUST_USE bool verify_prepare(struct outside *out, bool no_namespaces, struct error *err);
 /* `program` is a pidfd. */
 MUST_USE bool verify_program(int program, const struct outside *ours, const struct launch_plan *plan,
                              bool shares_network, struct error *err);
 /* What a check that has passed is evidence of. */
-void verify_evidence(const struct plan *plan, bool in_place, struct evidence *out);
+void verify_evidence(const struct plan *plan, bool no_namespaces, struct evidence *out);

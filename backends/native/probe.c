@@ -18,8 +18,8 @@ static const char *cure_for(const struct error *err) {
 }
 
 static void limit_ipc(struct capabilities *out) {
-    unsigned abi = out->kernel_level;
-    bool mediated = !(out->gaps & GAP_LISTENER);
+    unsigned abi = out->landlock_abi;
+    bool mediated = !(out->missing_features & MISSING_LISTENER);
     capabilities_limit(out, DOMAIN_IPC,
                        "with no PID namespace, the ids of other processes are visible; and a tree that is "
                        "left when both aasm and its init are killed runs on, still confined");
@@ -35,20 +35,21 @@ static void limit_ipc(struct capabilities *out) {
                               "and there is none to be had");
 }
 
-static void probe_network(const struct rehearsal *rehearsal, const struct spec *spec, const char *problem,
+static void probe_network(const struct trial *trial, const struct spec *spec, const char *problem,
                           struct capabilities *out) {
     capabilities_offer(out, CONTROL_OTHER_PROXY, problem);
     if (problem || (spec && spec->network.mode == NETWORK_DELEGATED)) {
         egress_offer(out, problem);
         brokering_offer(out, problem);
     } else if (!spec || spec->network.mode == NETWORK_PROXIED) {
-        rehearse_proxy(rehearsal, spec, false, out);
+        trial_proxy(trial, spec, false, out);
     }
     if (!spec || spec->network.mode == NETWORK_PROXIED)
         PUSH(&out->facts,
-             (struct fact){
-                 "network",
-                 way_out_tokens[out->gaps & (GAP_LISTENER | GAP_PROXY) ? WAY_CLOSED : WAY_MEDIATED]});
+             (struct fact){"network",
+                           egress_mode_tokens[out->missing_features & (MISSING_LISTENER | MISSING_PROXY)
+                                                  ? EGRESS_CLOSED
+                                                  : EGRESS_MEDIATED]});
     if (spec && spec->network.mode == NETWORK_SHARED) return;
     capabilities_limit(
         out, DOMAIN_EGRESS,
@@ -58,29 +59,29 @@ static void probe_network(const struct rehearsal *rehearsal, const struct spec *
 }
 
 void native_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct rehearsal rehearsal = {.probe = probe, .in_place = true};
+    struct trial trial = {.probe = probe, .no_namespaces = true};
     struct error best = {0}, plain = {0};
-    if (!rehearsal_begin(&rehearsal, out) || !access_discover(out)) return;
-    rehearsal.plan.denies_tcp = rehearsal.plan.mediated = true;
-    if (!rehearse(&rehearsal, (struct surroundings){0}, &best)) {
-        rehearsal.plan.mediated = false;
-        out->gaps |= GAP_LISTENER;
-        if (!rehearse(&rehearsal, (struct surroundings){0}, &plain)) {
+    if (!trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
+    trial.plan.denies_tcp = trial.plan.mediated = true;
+    if (!trial_launch(&trial, (struct launch_options){0}, &best)) {
+        trial.plan.mediated = false;
+        out->missing_features |= MISSING_LISTENER;
+        if (!trial_launch(&trial, (struct launch_options){0}, &plain)) {
             out->unavailable = text_format("%s (%s)", cure_for(&plain), plain.text);
             return;
         }
     }
     capabilities_offer_closed(out);
-    const char *problem = !(out->gaps & GAP_LISTENER) ? NULL
+    const char *problem = !(out->missing_features & MISSING_LISTENER) ? NULL
                           : best.errnum == EBUSY
                               ? "it needs the seccomp listener, which an outer sandbox holds; leave the "
                                 "network to that one, with --no-proxy --allow-host '*'"
                               : text_format("the supervisor cannot connect the tree's sockets (%s); "
                                             "kernel.yama.ptrace_scope has to be 0 or 1",
                                             best.text);
-    probe_network(&rehearsal, spec, problem, out);
-    rehearse_ceilings(&rehearsal, spec, out);
-    access_limit(out);
+    probe_network(&trial, spec, problem, out);
+    trial_ceilings(&trial, spec, out);
+    landlock_rules_limit(out);
     limit_ipc(out);
     if (!problem)
         notes_add(&out->limitations, DOMAIN_SYSCALL,
@@ -90,11 +91,12 @@ void native_discover(enum probe probe, const struct spec *spec, struct capabilit
 
 static void narrow_network(const struct spec *spec, struct capabilities *capabilities) {
     const struct network_spec *network = &spec->network;
-    bool mediated = !(capabilities->gaps & GAP_LISTENER), old = capabilities->kernel_level < ABI_RESOLVE_UNIX;
-    if (network->mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
-    if (network->mode == NETWORK_PROXIED && mediated && !(capabilities->gaps & GAP_PROXY))
-        capabilities->way_out = WAY_MEDIATED;
-    if (network->mode == NETWORK_DELEGATED && mediated) capabilities->way_out = WAY_DELEGATED;
+    bool mediated = !(capabilities->missing_features & MISSING_LISTENER),
+         old = capabilities->landlock_abi < ABI_RESOLVE_UNIX;
+    if (network->mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
+    if (network->mode == NETWORK_PROXIED && mediated && !(capabilities->missing_features & MISSING_PROXY))
+        capabilities->egress_mode = EGRESS_MEDIATED;
+    if (network->mode == NETWORK_DELEGATED && mediated) capabilities->egress_mode = EGRESS_DELEGATED;
     if (old && network->mode == NETWORK_SHARED)
         capabilities_withhold(
             capabilities, CONTROL_IPC,
@@ -103,12 +105,12 @@ static void narrow_network(const struct spec *spec, struct capabilities *capabil
         capabilities_withhold(capabilities, CONTROL_IPC,
                               "before Landlock ABI 9, a socket can be granted only with the seccomp "
                               "listener, and there is none to be had");
-    if (capabilities->way_out == WAY_MEDIATED)
+    if (capabilities->egress_mode == EGRESS_MEDIATED)
         notes_add(&capabilities->limitations, DOMAIN_NAMES,
                   "names resolve only over TCP, as glibc's and Go's resolvers can; other clients have to "
                   "honour HTTPS_PROXY. So do those of a name in /etc/hosts, unless its address is allowed");
     egress_narrow(spec, capabilities);
-    if (capabilities->way_out != WAY_DELEGATED) return;
+    if (capabilities->egress_mode != EGRESS_DELEGATED) return;
     if (!endpoint_is_loopback(&spec->invocation.proxy)) {
         notes_add(&capabilities->limitations, DOMAIN_EGRESS,
                   "with a proxy that is not on loopback, the tree cannot listen on any socket");
@@ -122,7 +124,7 @@ static void narrow_network(const struct spec *spec, struct capabilities *capabil
 }
 
 static void narrow_files(const struct file_spec *files, struct capabilities *capabilities) {
-    if (access_shows_processes(files))
+    if (landlock_rules_shows_processes(files))
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the grant of /proc shows other processes' command lines, though not their "
                            "environment or memory");
@@ -130,7 +132,7 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
         notes_add(
             &capabilities->limitations, DOMAIN_READ,
             "only the program's first process can read its /proc/self; --read /proc lets the others too");
-    if (access_carves(files))
+    if (landlock_rules_split_a_grant(files))
         notes_add(&capabilities->limitations, DOMAIN_READ,
                   "the names in a hidden directory inside a grant can be listed, and what is created beside "
                   "it during the run cannot be read");
@@ -138,8 +140,8 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
 
 void native_narrow(const struct spec *spec, struct capabilities *capabilities) {
     narrow_alike(spec, capabilities);
-    unheld_narrow(&spec->files, capabilities);
-    access_narrow(spec, capabilities);
+    unenforceable_narrow(&spec->files, capabilities);
+    landlock_rules_narrow(spec, capabilities);
     narrow_files(&spec->files, capabilities);
     narrow_network(spec, capabilities);
 }

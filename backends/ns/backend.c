@@ -14,7 +14,7 @@
 
 static void narrow_files(const struct spec *spec, struct capabilities *out) {
     const struct file_spec *files = &spec->files;
-    EACH (rule, &files->frozen)
+    EACH (rule, &files->write_deny)
         if (!rules_holding(&files->write, rule->text))
             notes_add(&out->limitations, DOMAIN_WRITE,
                       "write.deny holds the host's %s, and not a private file of that name in the scratch",
@@ -50,13 +50,14 @@ static struct execution *begin(bool live) {
     return execution;
 }
 
-static bool prepare_network(struct execution *execution, const struct spec *spec, enum way_out way,
+static bool prepare_network(struct execution *execution, const struct spec *spec, enum egress_mode egress,
                             struct error *err) {
-    execution->around.transparent = way == WAY_TRANSPARENT;
-    execution->around.share_network = way == WAY_SHARED;
-    if (way == WAY_VARIABLES)
+    execution->options.transparent = egress == EGRESS_TRANSPARENT;
+    execution->options.share_network = egress == EGRESS_SHARED;
+    if (egress == EGRESS_VARIABLES)
         egress_announce(&execution->plan.environment, text_format("127.0.0.1:%d", PROXY_PORT));
-    return execution_plan_proxy(execution, spec, way == WAY_TRANSPARENT || way == WAY_VARIABLES, err);
+    return execution_plan_proxy(execution, spec, egress == EGRESS_TRANSPARENT || egress == EGRESS_VARIABLES,
+                                err);
 }
 
 static bool mounts_file_at(const struct launch_plan *launch, const char *path) {
@@ -68,7 +69,7 @@ static bool mounts_file_at(const struct launch_plan *launch, const char *path) {
 /* Where the layout has put what is ours. */
 static void announce(struct execution *execution, const struct spec *spec) {
     struct launch_plan *launch = &execution->plan;
-    const struct trust *trust = execution->around.trust;
+    const struct trust *trust = execution->options.trust;
     const struct tool *tool = spec->files.tool;
     if (trust)
         brokering_announce(spec, TRUST_DIRECTORY, mounts_file_at(launch, trust->java_store),
@@ -83,23 +84,23 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     const struct invocation *invocation = &spec->invocation;
     struct launch_plan *launch = &execution->plan;
     execution_plan(execution, spec, capabilities, plan);
-    if (!prepare_network(execution, spec, capabilities->way_out, err) ||
+    if (!prepare_network(execution, spec, capabilities->egress_mode, err) ||
         !execution_plan_ceilings(execution, spec, capabilities, err))
         return false;
     execution->untraced = trace_obstacle(spec);
     if (!execution->untraced) {
-        launch->board_bytes = sizeof(struct board);
-        launch->board_head = trace_board_head(spec);
-        trace_preload(&launch->environment, invocation->trace, TRACE_DETOUR "/../libaasm-shim.so", "");
+        launch->trace_buffer_bytes = sizeof(struct trace_buffer);
+        launch->trace_buffer_head = trace_initial_head(spec);
+        trace_preload(&launch->environment, invocation->trace, TRACE_ASAN_PATH "/../libaasm-shim.so", "");
     }
-    const struct extras extras = {.cgroup = execution->around.ceilings.site,
+    const struct extras extras = {.cgroup = execution->options.ceilings.root,
                                   .shim = !execution->untraced,
-                                  .trust = execution->around.trust};
-    items inventory = {0};
-    if (!inventory_take(spec, extras, &inventory, err) ||
+                                  .trust = execution->options.trust};
+    mount_list mount_requests = {0};
+    if (!mount_list_build(spec, extras, &mount_requests, err) ||
         !filters_compile(spec, plan, &launch->policy_filter, err))
         return false;
-    layout_plan(spec, &inventory, launch, &execution->watched);
+    layout_plan(spec, &mount_requests, launch, &execution->checks);
     announce(execution, spec);
     return true;
 }

@@ -6,4 +6,5 @@
 #include "backends/ns/mount_list.h"
 
 /* Pure. Fills in the plan's mounts and rules, and TMPDIR where /tmp will not do. */
-void layout_plan(const struct spec *spec, const items *inventory, struct launch_plan *plan, watches *watched);
+void layout_plan(const struct spec *spec, const mount_list *mount_requests, struct launch_plan *plan,
+                 postchecks *checks);

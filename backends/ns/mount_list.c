@@ -14,34 +14,36 @@
 
 enum { MAX_PASSWD_BYTES = 16 << 20 };
 
-static void add(items *all, enum item_kind kind, const char *path, mode_t mode, const char *source) {
-    PUSH(all, (struct item){.kind = kind, .path = path, .mode = mode, .source = source});
+static void add(mount_list *all, enum mount_purpose kind, const char *path, mode_t mode, const char *source) {
+    PUSH(all, (struct mount_request){.kind = kind, .path = path, .mode = mode, .source = source});
 }
 
 /* So that a path works inside as it was spelt, as well as by its real name. */
-static void add_links(items *all, const struct place *place) {
-    EACH (link, &place->links) add(all, ITEM_LINK, link->path, S_IFLNK, link->target);
+static void add_links(mount_list *all, const struct resolved_path *place) {
+    EACH (link, &place->links) add(all, MOUNT_FOR_LINK, link->path, S_IFLNK, link->target);
 }
 
-static void add_dev(const struct spec *spec, items *all) {
+static void add_dev(const struct spec *spec, mount_list *all) {
     static const struct link links[] = {
         {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
         {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
         {"/dev/ptmx", "pts/ptmx"},
     };
-    add(all, ITEM_COVER, "/dev", S_IFDIR, NULL);
-    add(all, ITEM_DEVPTS, "/dev/pts", S_IFDIR, NULL);
-    for (size_t i = 0; i < COUNT(links); i++) add(all, ITEM_LINK, links[i].path, S_IFLNK, links[i].target);
+    add(all, MOUNT_FOR_COVER, "/dev", S_IFDIR, NULL);
+    add(all, MOUNT_FOR_DEVPTS, "/dev/pts", S_IFDIR, NULL);
+    for (size_t i = 0; i < COUNT(links); i++)
+        add(all, MOUNT_FOR_LINK, links[i].path, S_IFLNK, links[i].target);
     for (const char *const *device = baseline_devices; *device; device++) {
         struct stat status;
         if (lstat(*device, &status) < 0 || !S_ISCHR(status.st_mode)) continue;
         bool owned = status.st_uid == spec->invocation.account.uid;
-        PUSH(all, (struct item){.kind = ITEM_DEVICE, .path = *device, .mode = S_IFCHR, .owned = owned});
+        PUSH(all, (struct mount_request){
+                      .kind = MOUNT_FOR_DEVICE, .path = *device, .mode = S_IFCHR, .owned = owned});
     }
 }
 
 /* The owner of /proc's files needs no capability to write them, or to read those kept from other users. */
-static bool guard_proc_from_owner(items *all, struct error *err) {
+static bool guard_proc_from_owner(mount_list *all, struct error *err) {
     DIR *proc = opendir("/proc");
     if (!proc) return error_set(err, errno, "list /proc");
     /* The processes are listed last, and are the tree's own. */
@@ -49,19 +51,20 @@ static bool guard_proc_from_owner(items *all, struct error *err) {
         struct stat status;
         if (*entry->d_name == '.' || entry->d_type == DT_LNK) continue;
         bool public = fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 && status.st_mode & S_IROTH;
-        add(all, public ? ITEM_KERNEL_FREEZE : ITEM_KERNEL_HIDE, path_join("/proc", entry->d_name), 0, NULL);
+        add(all, public ? MOUNT_FOR_KERNEL_FREEZE : MOUNT_FOR_KERNEL_HIDE, path_join("/proc", entry->d_name),
+            0, NULL);
     }
     closedir(proc);
     return true;
 }
 
-static bool add_proc(const struct spec *spec, items *all, struct error *err) {
+static bool add_proc(const struct spec *spec, mount_list *all, struct error *err) {
     struct stat status;
-    add(all, ITEM_PROC, "/proc", S_IFDIR, NULL);
-    add(all, ITEM_KERNEL_FREEZE, "/proc/sys", 0, NULL);
-    add(all, ITEM_KERNEL_FREEZE, "/proc/sysrq-trigger", 0, NULL);
+    add(all, MOUNT_FOR_PROC, "/proc", S_IFDIR, NULL);
+    add(all, MOUNT_FOR_KERNEL_FREEZE, "/proc/sys", 0, NULL);
+    add(all, MOUNT_FOR_KERNEL_FREEZE, "/proc/sysrq-trigger", 0, NULL);
     /* It lists the caller's keys, whatever the namespace. */
-    add(all, ITEM_KERNEL_HIDE, "/proc/keys", 0, NULL);
+    add(all, MOUNT_FOR_KERNEL_HIDE, "/proc/keys", 0, NULL);
     if (stat("/proc", &status) < 0) return error_set(err, errno, "examine /proc");
     const struct account *account = &spec->invocation.account;
     return (status.st_uid != account->uid && status.st_gid != account->gid) ||
@@ -83,128 +86,133 @@ static const char *passwd_with_user(const struct spec *spec) {
                        account->uid, account->gid, spec->files.home);
 }
 
-static void add_system(const struct spec *spec, items *all) {
+static void add_system(const struct spec *spec, mount_list *all) {
     const char *passwd = passwd_with_user(spec), *resolver = ns_network_resolver(spec);
-    places baseline = baseline_places(spec->invocation.terminal_fds);
+    resolved_paths baseline = baseline_paths(spec->invocation.terminal_fds);
     EACH (place, &baseline) {
         if (passwd && text_equal(place->path, "/etc/passwd")) continue;
-        add(all, ITEM_SYSTEM, place->path, place->mode, NULL);
+        add(all, MOUNT_FOR_SYSTEM, place->path, place->mode, NULL);
         add_links(all, place);
     }
-    add(all, ITEM_DIRECTORY, "/etc", S_IFDIR, NULL);
-    if (passwd) add(all, ITEM_FILE, "/etc/passwd", S_IFREG, passwd);
-    add(all, ITEM_FILE, "/etc/hosts", S_IFREG, ns_network_hosts(spec));
-    if (resolver) add(all, ITEM_FILE, "/etc/resolv.conf", S_IFREG, resolver);
-    add(all, ITEM_FILE, "/etc/nsswitch.conf", S_IFREG, "passwd: files\ngroup: files\nhosts: files dns\n");
-    add(all, ITEM_LINK, "/etc/mtab", S_IFLNK, "/proc/self/mounts");
+    add(all, MOUNT_FOR_DIRECTORY, "/etc", S_IFDIR, NULL);
+    if (passwd) add(all, MOUNT_FOR_FILE, "/etc/passwd", S_IFREG, passwd);
+    add(all, MOUNT_FOR_FILE, "/etc/hosts", S_IFREG, ns_network_hosts(spec));
+    if (resolver) add(all, MOUNT_FOR_FILE, "/etc/resolv.conf", S_IFREG, resolver);
+    add(all, MOUNT_FOR_FILE, "/etc/nsswitch.conf", S_IFREG,
+        "passwd: files\ngroup: files\nhosts: files dns\n");
+    add(all, MOUNT_FOR_LINK, "/etc/mtab", S_IFLNK, "/proc/self/mounts");
 }
 
-static void add_scratch(const struct file_spec *files, items *all) {
-    struct place home = place_resolve(files->home);
-    add(all, ITEM_SCRATCH, "/tmp", S_IFDIR | 01777, NULL);
-    add(all, ITEM_SCRATCH, "/var/tmp", S_IFDIR | 01777, NULL);
-    add(all, ITEM_SCRATCH, "/dev/shm", S_IFDIR | 01777, NULL);
-    add(all, ITEM_SCRATCH, home.path, S_IFDIR | 0700, NULL);
+static void add_scratch(const struct file_spec *files, mount_list *all) {
+    struct resolved_path home = resolve_path(files->home);
+    add(all, MOUNT_FOR_SCRATCH, "/tmp", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_SCRATCH, "/var/tmp", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_SCRATCH, "/dev/shm", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_SCRATCH, home.path, S_IFDIR | 0700, NULL);
     add_links(all, &home);
     EACH (file, &files->home_files)
-        add(all, ITEM_FILE, path_join(home.path, file->name), S_IFREG, file->content);
+        add(all, MOUNT_FOR_FILE, path_join(home.path, file->name), S_IFREG, file->content);
     const char *cache = path_join(home.path, ".cache");
     /* A mode says that the host has a directory there, for the cache to cover if the home is granted. */
-    if (files->cache) add(all, ITEM_CACHE, cache, place_resolve_parent(cache).mode, files->cache);
+    if (files->cache) add(all, MOUNT_FOR_CACHE, cache, resolve_path_parent(cache).mode, files->cache);
 }
 
-static void add_shim(items *all) {
-    add(all, ITEM_SHIM, TRACE_SHIM_INSIDE, S_IFREG, place_resolve(trace_shim_path()).path);
-    add(all, ITEM_BOARD, SHIM_BOARD_PATH, S_IFREG, NULL);
-    add(all, ITEM_DETOUR, TRACE_DETOUR, S_IFDIR | 0755, NULL);
+static void add_shim(mount_list *all) {
+    add(all, MOUNT_FOR_SHIM, TRACE_SHIM_INSIDE, S_IFREG, resolve_path(trace_shim_path()).path);
+    add(all, MOUNT_FOR_TRACE_BUFFER, TRACE_BUFFER_PATH, S_IFREG, NULL);
+    add(all, MOUNT_FOR_ASAN_PATH, TRACE_ASAN_PATH, S_IFDIR | 0755, NULL);
 }
 
-static void add_trust_file(items *all, enum item_kind kind, const char *path, struct bytes *content) {
-    if (path) PUSH(all, (struct item){.kind = kind, .path = path, .mode = S_IFREG, .content = content});
+static void add_trust_file(mount_list *all, enum mount_purpose kind, const char *path,
+                           struct bytes *content) {
+    if (path)
+        PUSH(all, (struct mount_request){.kind = kind, .path = path, .mode = S_IFREG, .content = content});
 }
 
 /* Over the host's files too, for clients that heed no variable. */
-static void add_trust(const struct spec *spec, struct trust *trust, items *all) {
+static void add_trust(const struct spec *spec, struct trust *trust, mount_list *all) {
     for (enum trust_file file = 0; file < TRUST_FILE_COUNT; file++)
-        add_trust_file(all, ITEM_TRUST, path_join(TRUST_DIRECTORY, trust_file_names[file]),
+        add_trust_file(all, MOUNT_FOR_TRUST, path_join(TRUST_DIRECTORY, trust_file_names[file]),
                        &trust->files[file]);
-    add_trust_file(all, ITEM_TRUST_OVER, spec->secrets->system_bundle, &trust->files[TRUST_BUNDLE]);
-    add_trust_file(all, ITEM_TRUST_OVER, trust->java_store, &trust->files[TRUST_JAVA]);
+    add_trust_file(all, MOUNT_FOR_TRUST_OVER, spec->secrets->system_bundle, &trust->files[TRUST_BUNDLE]);
+    add_trust_file(all, MOUNT_FOR_TRUST_OVER, trust->java_store, &trust->files[TRUST_JAVA]);
 }
 
 static bool is_always_ours(const char *path) {
     return path_within(path, "/proc") || path_within(path, "/dev/pts") || text_equal(path, "/dev");
 }
 
-static void add_grants(const struct file_spec *files, const host_mounts *mounts, items *all) {
+static void add_grants(const struct file_spec *files, const host_mounts *mounts, mount_list *all) {
     EACH (rule, &files->read) {
-        struct item grant = {.kind = ITEM_GRANT, .path = rule->text, .mode = rule->place->mode};
+        struct mount_request grant = {.kind = MOUNT_FOR_GRANT, .path = rule->text, .mode = rule->place->mode};
         grant.nature = host_mounts_nature(mounts, rule->text);
         if (!is_always_ours(rule->text)) PUSH(all, grant);
         add_links(all, rule->place);
     }
     EACH (rule, &files->sockets) {
-        add(all, ITEM_SOCKET, rule->text, S_IFSOCK, NULL);
+        add(all, MOUNT_FOR_SOCKET, rule->text, S_IFSOCK, NULL);
         add_links(all, rule->place);
     }
     EACH (mount, mounts)
         if (mount->nature != NATURE_FILES && !path_within(mount->path, "/proc") &&
             !path_within(mount->path, "/dev"))
-            add(all, mount->nature == NATURE_PROCESSES ? ITEM_KERNEL_HIDE : ITEM_KERNEL_FREEZE, mount->path,
-                0, NULL);
+            add(all, mount->nature == NATURE_PROCESSES ? MOUNT_FOR_KERNEL_HIDE : MOUNT_FOR_KERNEL_FREEZE,
+                mount->path, 0, NULL);
 }
 
-static void add_restrictions(const rules *list, enum item_kind kind, items *all) {
+static void add_restrictions(const rules *list, enum mount_purpose kind, mount_list *all) {
     EACH (rule, list) {
-        PUSH(all, (struct item){.kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
-        EACH (link, &rule->place->links) add(all, ITEM_PIN, link->path, S_IFLNK, NULL);
+        PUSH(all, (struct mount_request){
+                      .kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
+        EACH (link, &rule->place->links) add(all, MOUNT_FOR_PIN, link->path, S_IFLNK, NULL);
     }
 }
 
 /* The tool may be installed in one of these directories, which then cannot be a link. */
-static void add_tool_state(const struct file_spec *files, items *all) {
-    const char *home = place_resolve(files->home).path;
-    add(all, ITEM_STATE, STATE_DIRECTORY, S_IFDIR, files->tool_state);
+static void add_tool_state(const struct file_spec *files, mount_list *all) {
+    const char *home = resolve_path(files->home).path;
+    add(all, MOUNT_FOR_STATE, STATE_DIRECTORY, S_IFDIR, files->tool_state);
     EACH (directory, &files->tool->state)
         if (files->baseline && !spec_grants_part_of(files, path_join(home, *directory)))
-            add(all, ITEM_STATE_LINK, path_join(home, *directory), S_IFLNK,
+            add(all, MOUNT_FOR_STATE_LINK, path_join(home, *directory), S_IFLNK,
                 path_join(STATE_DIRECTORY, tool_state_name(files->tool, *directory)));
 }
 
-static int compare_items(const void *left, const void *right) {
-    const struct item *a = left, *b = right;
+static int compare_requests(const void *left, const void *right) {
+    const struct mount_request *a = left, *b = right;
     int order = path_compare(a->path, b->path);
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-bool inventory_take(const struct spec *spec, struct extras extras, items *out, struct error *err) {
+bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out, struct error *err) {
     const struct file_spec *files = &spec->files;
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
     if (!host_mounts_read(&mounts, err)) return false;
-    add(out, ITEM_COVER, "/", S_IFDIR, NULL);
+    add(out, MOUNT_FOR_COVER, "/", S_IFDIR, NULL);
     add_grants(files, &mounts, out);
     if (files->baseline) {
         add_system(spec, out);
         add_scratch(files, out);
     }
-    if (everything && S_ISDIR(place_resolve_parent("/run").mode)) add(out, ITEM_COVER, "/run", S_IFDIR, NULL);
+    if (everything && S_ISDIR(resolve_path_parent("/run").mode))
+        add(out, MOUNT_FOR_COVER, "/run", S_IFDIR, NULL);
     if (files->baseline || everything || rules_find(&files->read, "/dev")) add_dev(spec, out);
-    if (spec->invocation.terminal_fds) add(out, ITEM_DEVPTS, "/dev/pts", S_IFDIR, NULL);
+    if (spec->invocation.terminal_fds) add(out, MOUNT_FOR_DEVPTS, "/dev/pts", S_IFDIR, NULL);
     if ((files->baseline || everything || spec_grants_part_of(files, "/proc")) && !add_proc(spec, out, err))
         return false;
     /* Runtimes size their heaps and thread pools from it. A grant that names the host's groups gets those. */
     if (extras.cgroup && files->baseline && !spec_grants_part_of(files, "/sys/fs/cgroup"))
-        add(out, ITEM_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
+        add(out, MOUNT_FOR_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     if (extras.shim) add_shim(out);
     if (extras.trust) add_trust(spec, extras.trust, out);
     if (files->tool_state) add_tool_state(files, out);
-    add(out, ITEM_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
+    add(out, MOUNT_FOR_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
-    add_restrictions(&files->hidden, ITEM_HIDE, out);
-    add_restrictions(&files->stores, ITEM_STORE, out);
-    add_restrictions(&files->frozen, ITEM_FREEZE, out);
-    add_restrictions(&files->protected, ITEM_FREEZE, out);
-    SORT(out, compare_items);
+    add_restrictions(&files->read_deny, MOUNT_FOR_HIDE, out);
+    add_restrictions(&files->credential_paths, MOUNT_FOR_CREDENTIALS, out);
+    add_restrictions(&files->write_deny, MOUNT_FOR_FREEZE, out);
+    add_restrictions(&files->protected, MOUNT_FOR_FREEZE, out);
+    SORT(out, compare_requests);
     return true;
 }

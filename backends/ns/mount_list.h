@@ -7,38 +7,38 @@
 #include "shim/trace_buffer.h"
 
 /* At one path, an earlier kind comes first. */
-enum item_kind {
-    ITEM_DEVICE, /* of the baseline */
-    ITEM_SOCKET,
-    ITEM_FREEZE, /* before a read grant of the same path, which would leave it nothing to hold */
-    ITEM_GRANT,
-    ITEM_SYSTEM, /* read-only, from the baseline */
-    ITEM_COVER,  /* an empty directory, even where a broader grant would show the host's */
-    ITEM_PROC,
-    ITEM_DEVPTS,
-    ITEM_CGROUP,
-    ITEM_STATE,      /* a tool's */
-    ITEM_TRUST,      /* in our own directory */
-    ITEM_TRUST_OVER, /* over a file of the host's */
-    ITEM_SHIM,
-    ITEM_BOARD,
-    ITEM_DETOUR,
-    ITEM_SCRATCH,
-    ITEM_CACHE,
-    ITEM_FILE, /* generated */
-    ITEM_STATE_LINK,
-    ITEM_LINK,
-    ITEM_DIRECTORY,
-    ITEM_WORKDIR,
-    ITEM_HIDE,
-    ITEM_STORE,
-    ITEM_PIN, /* a symlink on the way to something hidden or frozen */
-    ITEM_KERNEL_HIDE,
-    ITEM_KERNEL_FREEZE,
+enum mount_purpose {
+    MOUNT_FOR_DEVICE, /* of the baseline */
+    MOUNT_FOR_SOCKET,
+    MOUNT_FOR_FREEZE, /* before a read grant of the same path, which would leave it nothing to hold */
+    MOUNT_FOR_GRANT,
+    MOUNT_FOR_SYSTEM, /* read-only, from the baseline */
+    MOUNT_FOR_COVER,  /* an empty directory, even where a broader grant would show the host's */
+    MOUNT_FOR_PROC,
+    MOUNT_FOR_DEVPTS,
+    MOUNT_FOR_CGROUP,
+    MOUNT_FOR_STATE,      /* a tool's */
+    MOUNT_FOR_TRUST,      /* in our own directory */
+    MOUNT_FOR_TRUST_OVER, /* over a file of the host's */
+    MOUNT_FOR_SHIM,
+    MOUNT_FOR_TRACE_BUFFER,
+    MOUNT_FOR_ASAN_PATH,
+    MOUNT_FOR_SCRATCH,
+    MOUNT_FOR_CACHE,
+    MOUNT_FOR_FILE, /* generated */
+    MOUNT_FOR_STATE_LINK,
+    MOUNT_FOR_LINK,
+    MOUNT_FOR_DIRECTORY,
+    MOUNT_FOR_WORKDIR,
+    MOUNT_FOR_HIDE,
+    MOUNT_FOR_CREDENTIALS,
+    MOUNT_FOR_PIN, /* a symlink on the way to something hidden or frozen */
+    MOUNT_FOR_KERNEL_HIDE,
+    MOUNT_FOR_KERNEL_FREEZE,
 };
 
-struct item {
-    enum item_kind kind;
+struct mount_request {
+    enum mount_purpose kind;
     const char *path;
     mode_t mode;
     const char *source;       /* a link's target, a file's content, or the cache on the host */
@@ -47,7 +47,7 @@ struct item {
     enum mount_nature nature; /* of a grant */
     bool owned;               /* a device that the program's user could chmod on the host */
 };
-typedef VEC(struct item) items;
+typedef VEC(struct mount_request) mount_list;
 
 /* What the tree is given that its policy does not speak of. */
 struct extras {
@@ -59,4 +59,5 @@ struct extras {
 #define STATE_DIRECTORY SHIM_DIRECTORY "/state"
 
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
-MUST_USE bool inventory_take(const struct spec *spec, struct extras extras, items *out, struct error *err);
+MUST_USE bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out,
+                               struct error *err);

@@ -11,10 +11,11 @@
 enum { MAX_HOST_FILE_BYTES = 16 << 20 };
 
 void ns_network_narrow(const struct spec *spec, struct capabilities *capabilities) {
-    if (spec->network.mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
-    if (spec->network.mode == NETWORK_PROXIED && !(capabilities->gaps & GAP_PROXY))
-        capabilities->way_out = capabilities->gaps & GAP_TRANSPARENT ? WAY_VARIABLES : WAY_TRANSPARENT;
-    if (capabilities->way_out == WAY_SHARED && capabilities->kernel_level < ABI_SCOPES)
+    if (spec->network.mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
+    if (spec->network.mode == NETWORK_PROXIED && !(capabilities->missing_features & MISSING_PROXY))
+        capabilities->egress_mode =
+            capabilities->missing_features & MISSING_TRANSPARENT ? EGRESS_VARIABLES : EGRESS_TRANSPARENT;
+    if (capabilities->egress_mode == EGRESS_SHARED && capabilities->landlock_abi < ABI_SCOPES)
         capabilities_withhold(capabilities, CONTROL_IPC,
                               "before Landlock ABI 6, sharing the host's network shares its abstract sockets "
                               "too; drop --no-proxy");

@@ -32,7 +32,7 @@ static const char *cure_for(const struct error *err) {
 }
 
 static void limit_by_abi(struct capabilities *out) {
-    unsigned abi = out->kernel_level;
+    unsigned abi = out->landlock_abi;
     if (abi < ABI_TRUNCATE)
         capabilities_limit(out, DOMAIN_WRITE, "before Landlock ABI 3, only the mounts stop truncation");
     if (abi < ABI_IOCTL_DEV)
@@ -46,31 +46,32 @@ static void limit_by_abi(struct capabilities *out) {
                            "before Landlock ABI 9, a Unix socket inside a file grant is reachable");
 }
 
-static void probe_network(const struct rehearsal *rehearsal, const struct spec *spec,
-                          struct capabilities *out) {
-    bool works = rehearse_proxy(rehearsal, spec, true, out);
+static void probe_network(const struct trial *trial, const struct spec *spec, struct capabilities *out) {
+    bool works = trial_proxy(trial, spec, true, out);
     PUSH(&out->facts,
-         (struct fact){"network", way_out_tokens[!works                        ? WAY_CLOSED
-                                                 : out->gaps & GAP_TRANSPARENT ? WAY_VARIABLES
-                                                                               : WAY_TRANSPARENT]});
+         (struct fact){
+             "network",
+             egress_mode_tokens[!works                                        ? EGRESS_CLOSED
+                                : out->missing_features & MISSING_TRANSPARENT ? EGRESS_VARIABLES
+                                                                              : EGRESS_TRANSPARENT]});
 }
 
 void ns_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct rehearsal rehearsal = {.probe = probe};
-    struct launch_plan *plan = &rehearsal.plan;
+    struct trial trial = {.probe = probe};
+    struct launch_plan *plan = &trial.plan;
     struct error err = {0};
-    if (!rehearsal_begin(&rehearsal, out)) return;
+    if (!trial_begin(&trial, out)) return;
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL, NULL});
-    if (!rehearse(&rehearsal, (struct surroundings){0}, &err)) {
+    if (!trial_launch(&trial, (struct launch_options){0}, &err)) {
         out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
         return;
     }
     capabilities_offer_closed(out);
     capabilities_withhold(out, CONTROL_OTHER_PROXY,
                           "this backend starts a proxy of its own; aasm-native can use another");
-    if (!spec || spec->network.mode == NETWORK_PROXIED) probe_network(&rehearsal, spec, out);
-    rehearse_ceilings(&rehearsal, spec, out);
+    if (!spec || spec->network.mode == NETWORK_PROXIED) probe_network(&trial, spec, out);
+    trial_ceilings(&trial, spec, out);
     limit_by_abi(out);
 }

@@ -21,15 +21,15 @@ static struct execution *begin(bool live) {
     return execution;
 }
 
-static void plan_network(struct sandlock *sandlock, const struct spec *spec, enum way_out way) {
+static void plan_network(struct sandlock *sandlock, const struct spec *spec, enum egress_mode egress) {
     strings *destinations = &sandlock->orders.destinations;
     char text[ENDPOINT_TEXT_SIZE];
-    sandlock->orders.shares_network = way == WAY_SHARED;
-    if (way == WAY_DELEGATED) {
+    sandlock->orders.shares_network = egress == EGRESS_SHARED;
+    if (egress == EGRESS_DELEGATED) {
         PUSH(destinations, text_format("%s", endpoint_text(&spec->invocation.proxy, text)));
         egress_announce(&sandlock->lodging.execution.plan.environment, text);
     }
-    if (way != WAY_VARIABLES) return;
+    if (egress != EGRESS_VARIABLES) return;
     EACH (port, &spec->network.host_ports) {
         PUSH(destinations, text_format("127.0.0.1:%u", *port));
         PUSH(destinations, text_format("[::1]:%u", *port));
@@ -42,46 +42,49 @@ static bool prepare(struct execution *execution, const struct spec *spec,
     struct launch_plan *launch = &execution->plan;
     execution_plan(execution, spec, capabilities, plan);
 
-    launch->built_in_filter = native_filter(
-        launch->built_in_filter,
-        (struct filter_needs){launch->landlock_abi, .shares_network = capabilities->way_out == WAY_SHARED,
-                              .wrapped = true, .untied = capabilities->way_out != WAY_CLOSED});
+    launch->built_in_filter =
+        native_filter(launch->built_in_filter,
+                      (struct filter_needs){
+                          launch->landlock_abi, .shares_network = capabilities->egress_mode == EGRESS_SHARED,
+                          .wrapped = true, .untied = capabilities->egress_mode != EGRESS_CLOSED});
     sandlock->orders = (struct sandlock_orders){capabilities->provenance.source,
                                                 .max_processes = plan_limit(plan, CONTROL_PIDS)};
-    if (!lodging_plan(&sandlock->lodging, spec, capabilities, capabilities->way_out == WAY_VARIABLES, err))
+    if (!lodging_plan(&sandlock->lodging, spec, capabilities, capabilities->egress_mode == EGRESS_VARIABLES,
+                      err))
         return false;
-    plan_network(sandlock, spec, capabilities->way_out);
+    plan_network(sandlock, spec, capabilities->egress_mode);
     return true;
 }
 
-static int open_door(struct sandlock *sandlock, struct error *err) {
+static int open_proxy_listener(struct sandlock *sandlock, struct error *err) {
     uint16_t port = 0;
-    int door = socket_serve_any_port(&port);
-    if (door < 0 && !error_set(err, errno, "listen on loopback, for the proxy")) return -1;
+    int proxy_listener = socket_serve_any_port(&port);
+    if (proxy_listener < 0 && !error_set(err, errno, "listen on loopback, for the proxy")) return -1;
     const char *address = text_format("127.0.0.1:%u", port);
     PUSH(&sandlock->orders.destinations, address);
     egress_announce(&sandlock->lodging.execution.plan.environment, address);
-    return door;
+    return proxy_listener;
 }
 
 static struct start spawn(struct execution *execution, const struct console *console,
                           struct chore meanwhile) {
     struct sandlock *sandlock = (struct sandlock *)execution;
     struct start failed = {.result = START_SETUP_FAILED, .terminal = -1};
-    SCOPED_FD door = execution->plan.networked ? open_door(sandlock, &failed.error) : -1;
-    if ((execution->plan.networked && door < 0) || !lodging_furnish(&sandlock->lodging, &failed.error))
+    SCOPED_FD proxy_listener = execution->plan.networked ? open_proxy_listener(sandlock, &failed.error) : -1;
+    if ((execution->plan.networked && proxy_listener < 0) ||
+        !lodging_furnish(&sandlock->lodging, &failed.error))
         return failed;
-    execution->around.door = door >= 0 ? &door : NULL;
+    execution->options.proxy_listener = proxy_listener >= 0 ? &proxy_listener : NULL;
     struct start start = failed;
     /* It fails if a path vanishes before it is opened. Each further attempt names fewer. */
     for (size_t words = SIZE_MAX; start.result == START_SETUP_FAILED;
-         words = execution->around.wrapper.count) {
-        execution->around.wrapper = sandlock_command(&sandlock->orders, &execution->plan);
-        if (execution->around.wrapper.count >= words) break;
+         words = execution->options.wrapper.count) {
+        execution->options.wrapper = sandlock_command(&sandlock->orders, &execution->plan);
+        if (execution->options.wrapper.count >= words) break;
         execution_begin(execution, true, true);
         start = execution_spawn(execution, console, meanwhile);
     }
-    execution->around.door = NULL;
+    execution->options.proxy_listener = NULL;
     return start;
 }
 

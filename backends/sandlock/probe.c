@@ -11,7 +11,7 @@
 #include "policy/host/toolchains.h"
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
-    static const struct cgroup_site none = {.problem =
+    static const struct cgroup_root none = {.problem =
                                                 "Sandlock starts the tree outside any; use another backend"};
     out->cgroup = &none;
     ceilings_offer(spec, true, out);
@@ -23,12 +23,12 @@ static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
               "was reached");
 }
 
-static void offer_network(const struct rehearsal *rehearsal, const struct spec *spec,
-                          struct capabilities *out) {
+static void offer_network(const struct trial *trial, const struct spec *spec, struct capabilities *out) {
     if (spec && spec->network.mode == NETWORK_SHARED) return;
     if (!spec || spec->network.mode == NETWORK_PROXIED) {
-        bool works = rehearse_proxy(rehearsal, spec, false, out);
-        PUSH(&out->facts, (struct fact){"network", way_out_tokens[works ? WAY_VARIABLES : WAY_CLOSED]});
+        bool works = trial_proxy(trial, spec, false, out);
+        PUSH(&out->facts,
+             (struct fact){"network", egress_mode_tokens[works ? EGRESS_VARIABLES : EGRESS_CLOSED]});
         brokering_offer(out, "the run's proxy listens on the host's loopback, where other users could spend "
                              "the secret; use another backend");
     } else if (spec->network.mode == NETWORK_DELEGATED) {
@@ -44,26 +44,26 @@ static void offer_network(const struct rehearsal *rehearsal, const struct spec *
 }
 
 void sandlock_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct rehearsal rehearsal = {.probe = probe, .in_place = true};
+    struct trial trial = {.probe = probe, .no_namespaces = true};
     struct error err = {0};
     const struct sandlock_orders orders = {.program = sandlock_find(spec, out)};
-    if (!orders.program || !rehearsal_begin(&rehearsal, out) || !access_discover(out)) return;
+    if (!orders.program || !trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
     /* The launcher may be linked dynamically. */
     struct launch_plan libraries = {0};
     for (const char *const *directory = system_directories; *directory; directory++)
-        access_allow(&libraries, *directory, S_IFDIR, RIGHTS_READ);
-    rehearsal.wrapper = sandlock_command(&orders, &libraries);
-    if (out->kernel_level < ABI_SCOPES)
+        landlock_rules_allow(&libraries, *directory, S_IFDIR, RIGHTS_READ);
+    trial.wrapper = sandlock_command(&orders, &libraries);
+    if (out->landlock_abi < ABI_SCOPES)
         out->unavailable = "Sandlock needs Landlock ABI 6; use Linux 6.12 or later";
     else if (spec && spec->invocation.account.switched)
         out->unavailable = "Sandlock would act for the tree as root; drop --user, or use another backend";
-    else if (!rehearse(&rehearsal, (struct surroundings){0}, &err))
+    else if (!trial_launch(&trial, (struct launch_options){0}, &err))
         out->unavailable = text_format("it cannot start here, as inside another sandbox (%s)", err.text);
     if (out->unavailable) return;
     capabilities_offer_closed(out);
-    offer_network(&rehearsal, spec, out);
+    offer_network(&trial, spec, out);
     offer_ceilings(spec, out);
-    access_limit(out);
+    landlock_rules_limit(out);
     capabilities_limit(out, DOMAIN_IPC,
                        "a tree that is left when both aasm and its init are killed runs on, still confined");
     capabilities_limit(
@@ -77,16 +77,16 @@ void sandlock_discover(enum probe probe, const struct spec *spec, struct capabil
 void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities) {
     enum network_mode mode = spec->network.mode;
     narrow_alike(spec, capabilities);
-    unheld_narrow(&spec->files, capabilities);
-    access_narrow(spec, capabilities);
-    if (access_carves(&spec->files))
+    unenforceable_narrow(&spec->files, capabilities);
+    landlock_rules_narrow(spec, capabilities);
+    if (landlock_rules_split_a_grant(&spec->files))
         notes_add(&capabilities->limitations, DOMAIN_READ,
                   "a granted directory that holds something hidden cannot be listed, and what is created in "
                   "it during the run cannot be read");
     notes_add(
         &capabilities->limitations, DOMAIN_READ,
         "the tree always has Sandlock's view of /proc, which shows only its own processes, init among them");
-    EACH (rule, &spec->files.hidden)
+    EACH (rule, &spec->files.read_deny)
         if (path_within(rule->text, "/proc"))
             capabilities_withhold(capabilities, CONTROL_READ_DENY,
                                   "Sandlock serves /proc itself, and no part of it can be hidden");
@@ -94,10 +94,10 @@ void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities)
         capabilities_withhold(capabilities, CONTROL_SYSCALLS_BUILT_IN,
                               "--fail-on-denial cannot see the calls and connections that Sandlock refuses; "
                               "drop it, or use another backend");
-    if (mode == NETWORK_SHARED) capabilities->way_out = WAY_SHARED;
-    if (mode == NETWORK_DELEGATED) capabilities->way_out = WAY_DELEGATED;
-    if (mode == NETWORK_PROXIED && !(capabilities->gaps & GAP_PROXY)) {
-        capabilities->way_out = WAY_VARIABLES;
+    if (mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
+    if (mode == NETWORK_DELEGATED) capabilities->egress_mode = EGRESS_DELEGATED;
+    if (mode == NETWORK_PROXIED && !(capabilities->missing_features & MISSING_PROXY)) {
+        capabilities->egress_mode = EGRESS_VARIABLES;
         capabilities_limit(
             capabilities, DOMAIN_EGRESS,
             "only clients that honour HTTPS_PROXY and HTTP_PROXY have a network; other connections are "

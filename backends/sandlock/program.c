@@ -24,7 +24,7 @@ static bool could_be_planted(const struct spec *spec, const char *path) {
            !(home && path_within(home, here));
 }
 
-static bool is_trustworthy(const struct spec *spec, const struct place *place) {
+static bool is_trustworthy(const struct spec *spec, const struct resolved_path *place) {
     EACH (link, &place->links)
         if (could_be_planted(spec, link->path)) return false;
     return !could_be_planted(spec, place->path);
@@ -43,7 +43,7 @@ static const char *locate(const struct spec *spec, struct capabilities *out) {
         EACH (directory, &directories) PUSH(&paths, text_format("%s/sandlock", *directory));
     }
     EACH (path, &paths) {
-        struct place place = **path == '/' ? place_resolve(*path) : (struct place){0};
+        struct resolved_path place = **path == '/' ? resolve_path(*path) : (struct resolved_path){0};
         if (!S_ISREG(place.mode) || access(place.path, X_OK) < 0) continue;
         out->unavailable =
             is_trustworthy(spec, &place)

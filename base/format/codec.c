@@ -54,7 +54,7 @@ void *code_count(struct codec *codec, void *items, size_t *count, size_t size) {
     if (codec->output) return items;
     codec->damaged |= number > codec->input.length / sizeof(uint32_t);
     *count = codec->damaged ? 0 : number;
-    return mem_alloc(*count + 1, size);
+    return arena_alloc(*count + 1, size);
 }
 
 bool codec_finish(const struct codec *codec, struct error *err) {

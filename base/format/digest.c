@@ -5,7 +5,7 @@
 #include <sha2.h>
 
 const char *digest_hex_of(const void *data, size_t length) {
-    return SHA256Data(data, length, mem_alloc(SHA256_DIGEST_STRING_LENGTH, 1));
+    return SHA256Data(data, length, arena_alloc(SHA256_DIGEST_STRING_LENGTH, 1));
 }
 
 const char *digest_hex(const char *text) { return digest_hex_of(text, strlen(text)); }

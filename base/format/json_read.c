@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-bool document_read(const char *path, size_t limit, struct buffer *out, struct error *err) {
+bool json_read(const char *path, size_t limit, struct buffer *out, struct error *err) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) return error_set(err, errno, "cannot read %s", path);
@@ -159,7 +159,7 @@ struct parsed {
 
 static struct parsed parse(const char *data, size_t length, int flags) {
     struct json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
-    if (!tokener) mem_exhausted();
+    if (!tokener) arena_exhausted();
     json_tokener_set_flags(tokener, flags);
     struct parsed parsed = {.root = json_tokener_parse_ex(tokener, data, (int)length)};
     parsed.failure = json_tokener_get_error(tokener);
@@ -174,7 +174,7 @@ static struct parsed parse_strictly(const struct buffer *text) {
     char *masked = NULL;
     for (size_t i = 0; i < text->length; i++) {
         if (!(text->data[i] & 0x80)) continue;
-        if (!masked) masked = memcpy(mem_alloc(text->length, 1), text->data, text->length);
+        if (!masked) masked = memcpy(arena_alloc(text->length, 1), text->data, text->length);
         masked[i] = '?';
     }
     struct parsed strict = parse(masked ? masked : text->data, text->length, JSON_TOKENER_STRICT);
@@ -183,7 +183,7 @@ static struct parsed parse_strictly(const struct buffer *text) {
     return parse(text->data, text->length, 0);
 }
 
-struct json_object *document_parse(const char *data, size_t length, struct error *err) {
+struct json_object *json_parse(const char *data, size_t length, struct error *err) {
     const struct buffer text = without_escaped_pairs(as_utf8((const uint8_t *)data, length));
     const struct parsed parsed = parse_strictly(&text);
     struct json_object *root = parsed.root;
@@ -200,14 +200,14 @@ struct json_object *document_parse(const char *data, size_t length, struct error
     return NULL;
 }
 
-struct json_object *document_at(struct json_object *from, const char *path) {
+struct json_object *json_at(struct json_object *from, const char *path) {
     for (const char *dot; from && (dot = strchr(path, '.')); path = dot + 1)
         from = json_object_object_get(from, text_slice(path, (size_t)(dot - path)));
     return *path ? json_object_object_get(from, path) : from;
 }
 
-const char *document_text(struct json_object *from, const char *path) {
-    struct json_object *value = document_at(from, path);
+const char *json_text_at(struct json_object *from, const char *path) {
+    struct json_object *value = json_at(from, path);
     if (json_object_is_type(value, json_type_object)) value = json_object_object_get(value, "value");
     if (!json_object_is_type(value, json_type_string)) return NULL;
     const char *text = json_object_get_string(value);
@@ -215,11 +215,11 @@ const char *document_text(struct json_object *from, const char *path) {
     return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
 }
 
-bool document_is(struct json_object *from, const char *path, const char *text) {
-    const char *found = document_text(from, path);
+bool json_is(struct json_object *from, const char *path, const char *text) {
+    const char *found = json_text_at(from, path);
     return found && text_equal(found, text);
 }
 
-size_t document_count(struct json_object *array) {
+size_t json_count(struct json_object *array) {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }

@@ -30,6 +30,6 @@ bool pem_read(const char *path, strings *out) {
 struct bytes pem_decode(const char *block) {
     const char *body = block + strlen(begin);
     size_t length = strcspn(body, "-"), size = 0;
-    void *der = mem_alloc(length, 1);
+    void *der = arena_alloc(length, 1);
     return base64_decode(body, length, der, &size) ? (struct bytes){der, size} : (struct bytes){0};
 }

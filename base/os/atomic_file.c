@@ -7,23 +7,23 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct draft draft_open(int directory, const char *target, mode_t mode) {
+struct atomic_file atomic_file_open(int directory, const char *target, mode_t mode) {
     const char *slash = strrchr(target, '/');
     /* Not the process id, which two containers that share a directory can both have. */
     const char *random = random_hex(16);
-    if (!random) return (struct draft){directory, target, "", -1};
+    if (!random) return (struct atomic_file){directory, target, "", -1};
     const char *name =
         text_format("%.*s.aasm-draft-%s", slash ? (int)(slash + 1 - target) : 0, target, random);
-    return (struct draft){directory, target, name,
-                          openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+    return (struct atomic_file){directory, target, name,
+                                openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
 }
 
-bool draft_write(const struct draft *draft, const char *text) {
+bool atomic_file_write(const struct atomic_file *draft, const char *text) {
     return draft->fd >= 0 && fd_write_all(draft->fd, text, strlen(text));
 }
 
 /* Some file systems report errors only on close. */
-bool draft_finish(struct draft *draft, bool filled) {
+bool atomic_file_finish(struct atomic_file *draft, bool filled) {
     if (filled && close(fd_take(&draft->fd)) == 0 &&
         renameat(draft->directory, draft->name, draft->directory, draft->target) == 0)
         return true;

@@ -6,14 +6,14 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct draft {
+struct atomic_file {
     int directory;
     const char *target, *name;
     int fd; /* to be filled; -1 if it could not be made */
 };
 
-/* `target` is relative to `directory`, as for openat. draft_finish has to follow. */
-struct draft draft_open(int directory, const char *target, mode_t mode);
-MUST_USE bool draft_write(const struct draft *draft, const char *text);
+/* `target` is relative to `directory`, as for openat. atomic_file_finish has to follow. */
+struct atomic_file atomic_file_open(int directory, const char *target, mode_t mode);
+MUST_USE bool atomic_file_write(const struct atomic_file *draft, const char *text);
 /* Puts it in place if it was `filled`, and otherwise removes it. */
-MUST_USE bool draft_finish(struct draft *draft, bool filled);
+MUST_USE bool atomic_file_finish(struct atomic_file *draft, bool filled);

@@ -55,7 +55,7 @@ void descendants_each(pid_t root, process_visitor *visit, void *argument) {
 
 /* The kernel escapes a newline in a process's name, so no line can be forged. The list of its groups can be
  * very long. */
-long process_figure(pid_t pid, const char *file, const char *key, int base) {
+long proc_field(pid_t pid, const char *file, const char *key, int base) {
     char path[PATH_BYTES], chunk[4096], value[32] = "";
     size_t column = 0, length = strlen(key);
     bool matches = true;
@@ -74,7 +74,7 @@ long process_figure(pid_t pid, const char *file, const char *key, int base) {
 
 bool descendants_include(pid_t root, pid_t pid) {
     for (int steps = 0; steps < MAX_ANCESTORS && pid > 0; steps++)
-        if ((pid = (pid_t)process_figure(pid, "status", "PPid:", 10)) == root) return true;
+        if ((pid = (pid_t)proc_field(pid, "status", "PPid:", 10)) == root) return true;
     return false;
 }
 

@@ -18,4 +18,4 @@ bool descendants_include(pid_t root, pid_t pid);
  * picks among the children, or is NULL. */
 void descendants_end(bool (*chosen)(pid_t pid, void *argument), void *argument);
 /* A number in a file of /proc, after the first line that starts with `key`; or -1. */
-long process_figure(pid_t pid, const char *file, const char *key, int base);
+long proc_field(pid_t pid, const char *file, const char *key, int base);

@@ -17,7 +17,7 @@ static const char *field_at(const char *at) {
     return field;
 }
 
-mount_table mounts_parse(const char *mountinfo) {
+mount_table mountinfo_parse(const char *mountinfo) {
     mount_table table = {0};
     strings lines = text_split(mountinfo, '\n');
     EACH (line, &lines) {
@@ -31,8 +31,8 @@ mount_table mounts_parse(const char *mountinfo) {
     return table;
 }
 
-bool mounts_read(const char *process, mount_table *out) {
+bool mountinfo_read(const char *process, mount_table *out) {
     const char *text = file_text(text_format("/proc/%s/mountinfo", process), MAX_MOUNTINFO_BYTES);
-    if (text) *out = mounts_parse(text);
+    if (text) *out = mountinfo_parse(text);
     return text;
 }

@@ -11,6 +11,6 @@ struct mount_entry {
 typedef VEC(struct mount_entry) mount_table;
 
 /* Passes over lines that it cannot read. */
-mount_table mounts_parse(const char *mountinfo);
+mount_table mountinfo_parse(const char *mountinfo);
 /* `process` is an id, or "self". It can be 64 MiB. Sets errno on failure. */
-MUST_USE bool mounts_read(const char *process, mount_table *out);
+MUST_USE bool mountinfo_read(const char *process, mount_table *out);

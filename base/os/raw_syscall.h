@@ -2,7 +2,7 @@
 #pragma once
 
 /* Returns the negated error on failure. */
-static inline long raw_call(long number, long a, long b, long c, long d, long e) {
+static inline long raw_syscall(long number, long a, long b, long c, long d, long e) {
 #if defined(__x86_64__)
     register long fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = 0;
     __asm__ volatile("syscall"

@@ -8,14 +8,14 @@
 
 enum { MAX_LINKS = 40 };
 
-static void describe(struct place *place, const struct stat *status) {
+static void describe(struct resolved_path *place, const struct stat *status) {
     place->mode = status->st_mode;
     place->device = status->st_dev;
     place->inode = status->st_ino;
 }
 
 /* Most paths hold no symlink, and then one lookup settles them. */
-static bool resolve_at_once(const char *path, struct place *place) {
+static bool resolve_at_once(const char *path, struct resolved_path *place) {
     if (path_has_dotdot(path) || path_within(path, "/proc")) return false;
     SCOPED_FD fd = fd_open_exact(AT_FDCWD, path);
     struct stat status;
@@ -29,16 +29,17 @@ static bool resolve_at_once(const char *path, struct place *place) {
     return true;
 }
 
-static struct place stop_at(struct place place, const char *next, const char *rest, int errnum) {
-    if (errnum == EACCES) place.barrier = place.path;
+static struct resolved_path stop_at(struct resolved_path place, const char *next, const char *rest,
+                                    int errnum) {
+    if (errnum == EACCES) place.blocked_at = place.path;
     place.path = path_clean(text_format("%s/%s", next, path_has_dotdot(rest) ? "" : rest));
     place.errnum = errnum;
     place.mode = errnum ? 0 : S_IFDIR;
     return place;
 }
 
-static struct place walk(const char *rest, bool follow_last) {
-    struct place place = {.path = "/"};
+static struct resolved_path walk(const char *rest, bool follow_last) {
+    struct resolved_path place = {.path = "/"};
     struct stat status;
     while (*rest) {
         rest += strspn(rest, "/");
@@ -65,24 +66,24 @@ static struct place walk(const char *rest, bool follow_last) {
     return place;
 }
 
-struct place place_resolve(const char *absolute) {
-    struct place place = {0};
+struct resolved_path resolve_path(const char *absolute) {
+    struct resolved_path place = {0};
     const char *path = path_clean(absolute);
     return resolve_at_once(path, &place) ? place : walk(path, true);
 }
 
-struct place place_resolve_in(int fd, const char *directory, const char *relative) {
-    struct place place = {.path = path_join(directory, relative)};
+struct resolved_path resolve_path_in(int fd, const char *directory, const char *relative) {
+    struct resolved_path place = {.path = path_join(directory, relative)};
     struct stat status;
     size_t first = strcspn(relative, "/");
     place.errnum = fstatat(fd, text_slice(relative, first), &status, AT_SYMLINK_NOFOLLOW) < 0 ? errno : 0;
     if (place.errnum == ENOENT) return place;
-    if (place.errnum || relative[first]) return place_resolve(place.path);
+    if (place.errnum || relative[first]) return resolve_path(place.path);
     if (S_ISLNK(status.st_mode)) return walk(place.path, true);
     describe(&place, &status);
     return place;
 }
 
-struct place place_resolve_parent(const char *absolute) {
+struct resolved_path resolve_path_parent(const char *absolute) {
     return walk(path_clean(absolute), false);
 }

@@ -9,19 +9,19 @@ struct link {
     const char *path, *target;
 };
 
-struct place {
-    const char *path;    /* free of symlinks as far as it exists */
-    mode_t mode;         /* 0 if it could not be reached */
-    int errnum;          /* why not */
-    const char *barrier; /* with EACCES, the directory that could not be searched */
+struct resolved_path {
+    const char *path;       /* free of symlinks as far as it exists */
+    mode_t mode;            /* 0 if it could not be reached */
+    int errnum;             /* why not */
+    const char *blocked_at; /* with EACCES, the directory that could not be searched */
     dev_t device;
     ino_t inode;
     VEC(struct link) links;
 };
 
 /* Stops at /proc, whose links mean something else to each process, and takes the rest as written. */
-struct place place_resolve(const char *absolute);
-/* As place_resolve, but a symlink in last place is the result. */
-struct place place_resolve_parent(const char *absolute);
-/* As place_resolve of `relative` in `directory`, and quicker. `fd` is that directory, from fd_open_exact. */
-struct place place_resolve_in(int fd, const char *directory, const char *relative);
+struct resolved_path resolve_path(const char *absolute);
+/* As resolve_path, but a symlink in last place is the result. */
+struct resolved_path resolve_path_parent(const char *absolute);
+/* As resolve_path of `relative` in `directory`, and quicker. `fd` is that directory, from fd_open_exact. */
+struct resolved_path resolve_path_in(int fd, const char *directory, const char *relative);

@@ -71,8 +71,8 @@ static pid_t start_function(const struct child *child) {
 }
 
 bool spawn(const struct spawn *request, struct process *out, struct error *err) {
-    struct child child = {request, mem_alloc(request->fd_count, sizeof(int)),
-                          mem_alloc(request->fd_count, sizeof(int)), .parent = getpid()};
+    struct child child = {request, arena_alloc(request->fd_count, sizeof(int)),
+                          arena_alloc(request->fd_count, sizeof(int)), .parent = getpid()};
     const char *name = request->path ? request->path : request->name;
     for (const struct spawn_fd *fd = request->fds; fd && fd < request->fds + request->fd_count; fd++) {
         if (fd->ours < 0) continue;

@@ -5,29 +5,29 @@
 
 static size_t stored;
 
-bool store_add(struct store *store, const void *data, size_t length) {
+bool buf_add(struct buf *buf, const void *data, size_t length) {
     if (!length) return true;
-    if (length > MAX_STORED_BYTES - stored) return false;
-    char *start = store->data ? store->data - store->consumed : NULL;
-    if (start && store->consumed) store->data = memmove(start, store->data, store->length);
-    stored -= store->consumed;
-    store->consumed = 0;
-    char *grown = realloc(start, store->length + length);
+    if (length > MAX_BUFFERED_BYTES - stored) return false;
+    char *start = buf->data ? buf->data - buf->consumed : NULL;
+    if (start && buf->consumed) buf->data = memmove(start, buf->data, buf->length);
+    stored -= buf->consumed;
+    buf->consumed = 0;
+    char *grown = realloc(start, buf->length + length);
     if (!grown) return false;
-    memcpy(grown + store->length, data, length);
-    store->data = grown;
-    store->length += length;
+    memcpy(grown + buf->length, data, length);
+    buf->data = grown;
+    buf->length += length;
     stored += length;
     return true;
 }
 
-void store_consume(struct store *store, size_t length) {
+void buf_consume(struct buf *buf, size_t length) {
     if (!length) return;
-    store->data += length;
-    store->consumed += length;
-    store->length -= length;
-    if (store->length) return;
-    stored -= store->consumed;
-    free(store->data - store->consumed);
-    *store = (struct store){0};
+    buf->data += length;
+    buf->consumed += length;
+    buf->length -= length;
+    if (buf->length) return;
+    stored -= buf->consumed;
+    free(buf->data - buf->consumed);
+    *buf = (struct buf){0};
 }

@@ -7,14 +7,14 @@
 #include <stddef.h>
 
 /* For all stores together. */
-enum { MAX_STORED_BYTES = 32 << 20 };
-#define STORES_FULL "the proxy's 32 MiB of buffers are full"
+enum { MAX_BUFFERED_BYTES = 32 << 20 };
+#define BUFFERS_FULL "the proxy's 32 MiB of buffers are full"
 
-struct store {
+struct buf {
     char *data;
     size_t length, consumed; /* `data` is `consumed` bytes into its allocation */
 };
 
-MUST_USE bool store_add(struct store *store, const void *data, size_t length);
-void store_consume(struct store *store, size_t length);
-static inline void store_clear(struct store *store) { store_consume(store, store->length); }
+MUST_USE bool buf_add(struct buf *buf, const void *data, size_t length);
+void buf_consume(struct buf *buf, size_t length);
+static inline void buf_clear(struct buf *buf) { buf_consume(buf, buf->length); }

@@ -11,15 +11,15 @@ static uint64_t recent_connections(struct usage *usage, uint64_t slice) {
 
 static bool reached(uint64_t used, uint64_t ceiling) { return ceiling && used >= ceiling; }
 
-enum ruling ceilings_admit(struct usage *usage, const uint64_t ceilings[CEILING_COUNT],
-                           uint64_t milliseconds) {
+enum verdict ceilings_admit(struct usage *usage, const uint64_t ceilings[CEILING_COUNT],
+                            uint64_t milliseconds) {
     uint64_t slice = milliseconds / RATE_SLICE_MILLISECONDS, recent = recent_connections(usage, slice);
-    if (reached(usage->totals.bytes_sent, ceilings[CEILING_BYTES])) return RULING_BYTES;
-    if (reached(usage->totals.connections, ceilings[CEILING_TOTAL])) return RULING_TOTAL;
-    if (reached(recent, ceilings[CEILING_RATE])) return RULING_RATE;
-    if (reached(usage->open, ceilings[CEILING_CONCURRENT])) return RULING_CONCURRENT;
+    if (reached(usage->totals.bytes_sent, ceilings[CEILING_BYTES])) return VERDICT_BYTES;
+    if (reached(usage->totals.connections, ceilings[CEILING_TOTAL])) return VERDICT_TOTAL;
+    if (reached(recent, ceilings[CEILING_RATE])) return VERDICT_RATE;
+    if (reached(usage->open, ceilings[CEILING_CONCURRENT])) return VERDICT_CONCURRENT;
     usage->open++;
     usage->totals.connections++;
     usage->slices[slice % RATE_SLICES]++;
-    return RULING_ALLOWED;
+    return VERDICT_ALLOWED;
 }

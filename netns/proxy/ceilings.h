@@ -14,5 +14,5 @@ struct usage {
 };
 
 /* Counts the connection, if it allows it. The caller lowers `open` when it ends. */
-enum ruling ceilings_admit(struct usage *usage, const uint64_t ceilings[CEILING_COUNT],
-                           uint64_t milliseconds);
+enum verdict ceilings_admit(struct usage *usage, const uint64_t ceilings[CEILING_COUNT],
+                            uint64_t milliseconds);

@@ -4,7 +4,7 @@
 #include "netns/event.h"
 
 /* Zeroed is empty. */
-struct tally {
+struct event_counts {
     size_t count, refusals;
     uint32_t hashes[MAX_EGRESS_EVENTS];
     bool changed[MAX_EGRESS_EVENTS];
@@ -12,4 +12,5 @@ struct tally {
 };
 
 /* Returns whether it is the first of its kind. One that finds no room is counted in `totals`. */
-bool tally_add(struct tally *tally, const struct egress_event *event, struct egress_totals *totals);
+bool event_counts_add(struct event_counts *counts, const struct egress_event *event,
+                      struct egress_totals *totals);

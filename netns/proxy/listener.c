@@ -10,10 +10,10 @@
 
 enum { ACCEPTS_PER_TURN = 32, PAUSE_MILLISECONDS = 100 };
 
-struct doorway {
-    SLIST_ENTRY(doorway) link;
+struct listener {
+    SLIST_ENTRY(listener) link;
     struct proxy *proxy;
-    enum door door;
+    enum listener_kind kind;
     uint16_t inside;
     struct event event, pause;
 };
@@ -24,17 +24,17 @@ static bool is_gateway(const struct endpoint *endpoint) {
 }
 
 static void open_transparent(struct proxy *proxy, int fd, struct endpoint to) {
-    const char *name = names_find(&proxy->names, &to.address);
+    const char *name = fake_ip_find(&proxy->fake_ips, &to.address);
     if (name) {
         memcpy(to.name, name, strlen(name) + 1);
     } else if (is_gateway(&to) && to.port == DNS_PORT) {
-        name_service_stream(proxy, fd);
+        dns_server_stream(proxy, fd);
         return;
     } else if (is_gateway(&to) && to.port == PROXY_PORT) {
         connection_open(proxy, fd, ROLE_CONNECT, NULL);
         return;
-    } else if (is_gateway(&to) || names_is_synthetic(&to.address)) {
-        proxy_note(proxy, SUBJECT_CONNECTION, RULING_UNLISTED, &to,
+    } else if (is_gateway(&to) || fake_ip_is_synthetic(&to.address)) {
+        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_UNLISTED, &to,
                    "that address is aasm's own, and stands for no name");
         socket_reset(fd);
         return;
@@ -42,99 +42,100 @@ static void open_transparent(struct proxy *proxy, int fd, struct endpoint to) {
     connection_open(proxy, fd, ROLE_TRANSPARENT, &to);
 }
 
-static void let_in(const struct doorway *doorway, int fd) {
+static void let_in(const struct listener *listener, int fd) {
     union socket_address dialled = {0};
-    if (doorway->door == DOOR_EXPLICIT)
-        connection_open(doorway->proxy, fd, ROLE_CONNECT, NULL);
-    else if (doorway->door == DOOR_PUBLISHED)
-        connection_open(doorway->proxy, fd, ROLE_PUBLISHED,
-                        &(struct endpoint){"localhost", .port = doorway->inside});
+    if (listener->kind == LISTENER_EXPLICIT)
+        connection_open(listener->proxy, fd, ROLE_CONNECT, NULL);
+    else if (listener->kind == LISTENER_PUBLISHED)
+        connection_open(listener->proxy, fd, ROLE_PUBLISHED,
+                        &(struct endpoint){"localhost", .port = listener->inside});
     else if (getsockname(fd, &dialled.any, &(socklen_t){sizeof dialled}) < 0)
         socket_reset(fd);
-    else if (doorway->door == DOOR_HOST_PORT)
-        connection_open(doorway->proxy, fd, ROLE_HOST_PORT,
+    else if (listener->kind == LISTENER_HOST_PORT)
+        connection_open(listener->proxy, fd, ROLE_HOST_PORT,
                         &(struct endpoint){"localhost", .port = socket_endpoint_of(&dialled).port});
     else
-        open_transparent(doorway->proxy, fd, socket_endpoint_of(&dialled));
+        open_transparent(listener->proxy, fd, socket_endpoint_of(&dialled));
 }
 
 static void note_no_descriptors(const struct proxy *proxy) {
-    proxy_note(proxy, SUBJECT_CONNECTION, RULING_CAPACITY, NULL,
+    proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, NULL,
                "the proxy is out of descriptors; raise ulimit -Hn");
 }
 
 /* Left in the queue, the connection would hang its client and wake the loop for ever. Returns whether to go
  * on accepting. */
-static bool shed(struct doorway *doorway, int listener) {
-    struct proxy *proxy = doorway->proxy;
+static bool shed(struct listener *listener, int socket) {
+    struct proxy *proxy = listener->proxy;
     fd_drop(&proxy->spare);
-    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC), failure = errno;
+    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC), failure = errno;
     if (fd >= 0) {
         note_no_descriptors(proxy);
         socket_reset(fd);
     } else if (failure != EAGAIN) {
-        event_del(&doorway->event);
-        timer_start(&doorway->pause, PAUSE_MILLISECONDS);
+        event_del(&listener->event);
+        timer_start(&listener->pause, PAUSE_MILLISECONDS);
     }
     proxy->spare = fcntl(proxy->routes, F_DUPFD_CLOEXEC, 0);
     return fd >= 0;
 }
 
 /* False once there is nothing more to take. */
-static bool take_from_hatch(struct doorway *doorway, int hatch) {
+static bool take_from_fd_channel(struct listener *listener, int fd_channel) {
     struct endpoint to;
     int fd = -1;
-    ssize_t got = fd_receive(hatch, &to, sizeof to, &fd);
-    if (!got) event_del(&doorway->event);
-    if (got < 0 && errno == EMFILE) note_no_descriptors(doorway->proxy);
+    ssize_t got = fd_receive(fd_channel, &to, sizeof to, &fd);
+    if (!got) event_del(&listener->event);
+    if (got < 0 && errno == EMFILE) note_no_descriptors(listener->proxy);
     if (got != sizeof to) return got < 0 && errno == EMFILE;
     *to.name = '\0';
-    if (egress_is_host_port(&doorway->proxy->network, &to))
-        connection_open(doorway->proxy, fd, ROLE_HOST_PORT, &(struct endpoint){"localhost", .port = to.port});
+    if (egress_is_host_port(&listener->proxy->network, &to))
+        connection_open(listener->proxy, fd, ROLE_HOST_PORT,
+                        &(struct endpoint){"localhost", .port = to.port});
     else
-        open_transparent(doorway->proxy, fd, to);
+        open_transparent(listener->proxy, fd, to);
     return true;
 }
 
-static void serve(struct doorway *doorway, int limit) {
-    int listener = event_get_fd(&doorway->event);
-    if (doorway->door == DOOR_DNS) {
-        name_service_datagrams(doorway->proxy, listener);
+static void serve(struct listener *listener, int limit) {
+    int socket = event_get_fd(&listener->event);
+    if (listener->kind == LISTENER_DNS) {
+        dns_server_datagrams(listener->proxy, socket);
         return;
     }
-    if (doorway->door == DOOR_HATCH) {
-        while (limit-- && take_from_hatch(doorway, listener)) continue;
+    if (listener->kind == LISTENER_FD_CHANNEL) {
+        while (limit-- && take_from_fd_channel(listener, socket)) continue;
         return;
     }
     for (int i = 0; i < limit; i++) {
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0)
-            let_in(doorway, fd);
-        else if (errno == EAGAIN || (errno != ECONNABORTED && !shed(doorway, listener)))
+            let_in(listener, fd);
+        else if (errno == EAGAIN || (errno != ECONNABORTED && !shed(listener, socket)))
             return;
     }
 }
 
-static void on_doorway(evutil_socket_t fd, short what, void *argument) {
-    struct doorway *doorway = argument;
+static void on_listener(evutil_socket_t fd, short what, void *argument) {
+    struct listener *listener = argument;
     (void)fd;
     if (what & EV_TIMEOUT)
-        event_add(&doorway->event, NULL);
+        event_add(&listener->event, NULL);
     else
-        serve(doorway, ACCEPTS_PER_TURN);
+        serve(listener, ACCEPTS_PER_TURN);
 }
 
-bool doorways_add(struct proxy *proxy, enum door door, int fd, uint16_t inside, struct error *err) {
-    struct doorway *doorway = NEW(struct doorway);
-    *doorway = (struct doorway){.proxy = proxy, .door = door, .inside = inside};
-    if (door == DOOR_HATCH) proxy->socket_source = -1;
-    SLIST_INSERT_HEAD(&proxy->doorways, doorway, link);
-    event_assign(&doorway->event, proxy->loop, fd, EV_READ | EV_PERSIST, on_doorway, doorway);
-    event_assign(&doorway->pause, proxy->loop, -1, 0, on_doorway, doorway);
-    return event_add(&doorway->event, NULL) == 0 || error_set(err, errno, "watch a socket");
+bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, uint16_t inside, struct error *err) {
+    struct listener *listener = NEW(struct listener);
+    *listener = (struct listener){.proxy = proxy, .kind = kind, .inside = inside};
+    if (kind == LISTENER_FD_CHANNEL) proxy->socket_source = -1;
+    SLIST_INSERT_HEAD(&proxy->listeners, listener, link);
+    event_assign(&listener->event, proxy->loop, fd, EV_READ | EV_PERSIST, on_listener, listener);
+    event_assign(&listener->pause, proxy->loop, -1, 0, on_listener, listener);
+    return event_add(&listener->event, NULL) == 0 || error_set(err, errno, "watch a socket");
 }
 
-bool doorways_publish(struct proxy *proxy, struct error *err) {
+bool listeners_publish(struct proxy *proxy, struct error *err) {
     static const int families[] = {AF_INET, AF_INET6};
     EACH (port, &proxy->network.published)
         for (size_t i = 0; i < COUNT(families); i++) {
@@ -145,16 +146,16 @@ bool doorways_publish(struct proxy *proxy, struct error *err) {
                 return error_set(err, 0,
                                  "publish the host's port %u: %s; choose another, as in --publish %u:%u",
                                  port->outside, strerror(errno), port->outside % 10000 + 10000, port->inside);
-            if (!doorways_add(proxy, DOOR_PUBLISHED, fd, port->inside, err)) return false;
+            if (!listeners_add(proxy, LISTENER_PUBLISHED, fd, port->inside, err)) return false;
         }
     return true;
 }
 
-void doorways_close(struct proxy *proxy) {
-    for (struct doorway *doorway = SLIST_FIRST(&proxy->doorways); doorway;
-         doorway = SLIST_NEXT(doorway, link)) {
-        if (doorway->door != DOOR_PUBLISHED) serve(doorway, SOMAXCONN);
-        event_del(&doorway->event);
-        event_del(&doorway->pause);
+void listeners_close(struct proxy *proxy) {
+    for (struct listener *listener = SLIST_FIRST(&proxy->listeners); listener;
+         listener = SLIST_NEXT(listener, link)) {
+        if (listener->kind != LISTENER_PUBLISHED) serve(listener, SOMAXCONN);
+        event_del(&listener->event);
+        event_del(&listener->pause);
     }
 }

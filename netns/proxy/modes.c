@@ -5,14 +5,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-void run_proxy(int argc, char **argv, const struct ciphers *ciphers) {
+void run_proxy(int argc, char **argv, const struct tls_ops *tls_ops) {
     static struct proxy proxy;
     proxy.socket_source = -1;
-    proxy.ciphers = ciphers;
+    proxy.tls_ops = tls_ops;
     if (argc < 1) _exit(STATUS_USAGE);
     /* Before any secret is read. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) _exit(STATUS_REFUSED);
-    if (ciphers) prctl(PR_SET_NAME, "aa-proxy", 0, 0, 0);
+    if (tls_ops) prctl(PR_SET_NAME, "aa-proxy", 0, 0, 0);
     bool supervised = argc == 2 && text_equal(argv[1], SUPERVISED_ARGUMENT);
     /* Exit handlers would need calls that the proxy has given up. */
     _exit(supervised ? run_supervised(&proxy) : run_standalone(&proxy, argv + 1));

@@ -24,8 +24,8 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (proxy->network.bindings.count && !proxy->ciphers) return error_set(err, 0, "this program has no TLS");
-    if (proxy->network.bindings.count && !proxy->ciphers->prepare(&proxy->network, &proxy->authority, err))
+    if (proxy->network.bindings.count && !proxy->tls_ops) return error_set(err, 0, "this program has no TLS");
+    if (proxy->network.bindings.count && !proxy->tls_ops->prepare(&proxy->network, &proxy->authority, err))
         return false;
     proxy->loop = create_loop();
     if (!proxy->loop) return error_set(err, errno, "create the event loop");
@@ -43,9 +43,9 @@ static void copy_plainly(char *into, size_t size, const char *text) {
     }
 }
 
-void proxy_note(const struct proxy *proxy, enum subject subject, enum ruling ruling,
+void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict verdict,
                 const struct endpoint *to, const char *detail) {
-    struct egress_event event = {.subject = subject, .ruling = ruling, .count = 1};
+    struct egress_event event = {.subject = subject, .verdict = verdict, .count = 1};
     if (to && (*to->name || to->port)) endpoint_text(to, event.destination);
     if (detail) copy_plainly(event.detail, sizeof event.detail, detail);
     proxy->record(&event);

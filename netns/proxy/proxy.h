@@ -16,27 +16,27 @@ enum { INPUT_MILLISECONDS = 10000 };
 
 struct proxy {
     struct network_spec network;
-    const struct ciphers *ciphers; /* NULL in the program that has no TLS */
+    const struct tls_ops *tls_ops; /* NULL in the program that has no TLS */
     const char *authority;         /* its certificate, if there are bindings */
-    const char *roster;            /* a standalone proxy's reply to ROSTER_PATH, or NULL */
+    const char *discovery_reply;   /* a standalone proxy's reply to BROKER_DISCOVERY_PATH, or NULL */
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);
     int routes;        /* a netlink socket, for telling the host's own addresses */
     int socket_source; /* aasm-netns, which makes sockets in the tree's network; -1 if that is ours */
     int spare;         /* a descriptor to give up when there are no others */
-    SLIST_HEAD(, doorway) doorways;
+    SLIST_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
     size_t connection_count, dns_connection_count;
     bool draining; /* the tree has ended, and the loop does when its connections have */
     struct usage usage;
-    struct names names;
+    struct fake_ips fake_ips;
 };
 
 /* Opens what the proxy could no longer open once it is confined. `network` and `record` are set already. */
 MUST_USE bool proxy_prepare(struct proxy *proxy, struct error *err);
 /* `to` and `detail` may be NULL. */
-void proxy_note(const struct proxy *proxy, enum subject subject, enum ruling ruling,
+void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict verdict,
                 const struct endpoint *to, const char *detail);
 
 static inline void timer_start(struct event *timer, int milliseconds) {

@@ -40,7 +40,7 @@ struct arguments {
     bool probe;
 };
 
-static void say(const char *label, const char *text) {
+static void log_line(const char *label, const char *text) {
     fprintf(stderr, "aa-proxy: %s%s\n", label, text_printable(text));
 }
 
@@ -84,44 +84,46 @@ static void take_on_tls(char **words, struct diagnostics *found) {
     PUSH(&argv, "aa-proxy");
     while (*words) PUSH(&argv, *words++);
     PUSH(&argv, NULL);
-    execv(gateway_proxy_path(true), (char *const *)argv.items);
+    execv(proxy_client_proxy_path(true), (char *const *)argv.items);
     diagnose_error(found, NULL, "credentials.brokered needs %s: %s; install aasm whole, with make install",
-                   gateway_proxy_path(true), strerror(errno));
+                   proxy_client_proxy_path(true), strerror(errno));
 }
 
-static void bind_secrets(const struct document *effective, const struct site *site,
+static void bind_secrets(const struct document *effective, const struct host_env *host_env,
                          struct network_spec *network, struct diagnostics *found) {
     struct secrets *secrets = NEW(struct secrets);
     struct spec spec = {.network = *network};
-    secrets_fetch(effective, site, secrets, found);
+    secrets_fetch(effective, host_env, secrets, found);
     lower_credentials(&(struct lowering){effective, &spec}, secrets, found);
-    EACH (gap, &spec.gaps) say("warning: ", gap->text);
+    EACH (gap, &spec.gaps) log_line("warning: ", gap->text);
     *network = spec.network;
 }
 
 static bool load(struct proxy *proxy, const strings *files, char **words) {
     char cwd[PATH_MAX];
-    struct site site = {.environment = environ,
-                        .cwd = getcwd(cwd, sizeof cwd) ? text_format("%s", cwd) : "/"};
+    struct host_env host_env = {.environment = environ,
+                                .cwd = getcwd(cwd, sizeof cwd) ? text_format("%s", cwd) : "/"};
     struct network_spec *out = &proxy->network;
     struct diagnostics found = {0};
     struct error err;
-    site.home = site_getenv(&site, "HOME");
-    site.workdir.path = site.cwd;
-    documents tiers = policy_load_tiers(files, &site, &found);
-    const struct document *effective = policy_cascade_pathless(&tiers, &site, &found);
+    host_env.home = host_env_getenv(&host_env, "HOME");
+    host_env.workdir.path = host_env.cwd;
+    documents tiers = policy_load_tiers(files, &host_env, &found);
+    const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
     bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
-    if (brokers && !proxy->ciphers) take_on_tls(words, &found);
-    if (brokers && proxy->ciphers) bind_secrets(effective, &site, out, &found);
+    if (brokers && !proxy->tls_ops) take_on_tls(words, &found);
+    if (brokers && proxy->tls_ops) bind_secrets(effective, &host_env, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
                        "authority.leases is unsupported in this release");
-    if (!chains_read(&site, &out->chains, &err)) diagnose_error(&found, NULL, "%s", err.text);
-    EACH (error, &found.errors) say("error: ", *error);
+    if (!upstream_proxies_read(&host_env, &out->upstream_proxies, &err))
+        diagnose_error(&found, NULL, "%s", err.text);
+    EACH (error, &found.errors) log_line("error: ", *error);
     if (found.error_count) return false;
-    if (out->published.count) say("warning: ", "network.publish has no effect without \"aasm run\"");
-    if (!out->allowed.count && !out->host_ports.count) say("warning: ", "the policy allows no destination");
+    if (out->published.count) log_line("warning: ", "network.publish has no effect without \"aasm run\"");
+    if (!out->allowed.count && !out->host_ports.count)
+        log_line("warning: ", "the policy allows no destination");
     return true;
 }
 
@@ -137,7 +139,7 @@ static void record(const struct egress_event *event) {
                           "{\"ts_ms\":%jd,\"subject\":\"%s\",\"destination\":\"%s\",\"verdict\":\"%s\","
                           "\"rule\":\"%s\",\"detail\":\"%s\",\"lost_before\":%ju}\n",
                           (intmax_t)now.tv_sec * 1000 + now.tv_nsec / 1000000, subject_tokens[event->subject],
-                          event->destination, egress_event_verdict(event), ruling_tokens[event->ruling],
+                          event->destination, egress_event_outcome(event), verdict_tokens[event->verdict],
                           event->detail, lost);
     bool written = ppoll(&output, 1, &(struct timespec){0}, NULL) == 1 &&
                    fd_write_all(STDOUT_FILENO, line, (size_t)length);
@@ -153,8 +155,8 @@ static bool start(struct proxy *proxy, struct endpoint *listen, struct error *er
     char text[ENDPOINT_TEXT_SIZE];
     union socket_address bound = {0};
     if (!proxy_prepare(proxy, err)) return false;
-    proxy->roster = roster_reply(&proxy->network, proxy->authority);
-    if (strlen(proxy->roster) > MAX_ROSTER_BYTES)
+    proxy->discovery_reply = broker_discovery_reply(&proxy->network, proxy->authority);
+    if (strlen(proxy->discovery_reply) > MAX_BROKER_DISCOVERY_BYTES)
         return error_set(err, 0, "the policy brokers too much for one proxy; split it");
     int fd = socket_serve(SOCK_STREAM, &listen->address, listen->port, false);
     if (fd < 0 || getsockname(fd, &bound.any, &(socklen_t){sizeof bound}) < 0)
@@ -163,13 +165,13 @@ static bool start(struct proxy *proxy, struct endpoint *listen, struct error *er
     *listen = socket_endpoint_of(&bound);
     signal(SIGTERM, on_signal);
     signal(SIGINT, on_signal);
-    return doorways_add(proxy, DOOR_EXPLICIT, fd, 0, err) && confine_self(err);
+    return listeners_add(proxy, LISTENER_EXPLICIT, fd, 0, err) && confine_self(err);
 }
 
 static int probe(const struct endpoint *address) {
     struct diagnostics found = {0};
-    roster_fetch(address, NEW(struct secrets), &found);
-    EACH (error, &found.errors) say("error: ", *error);
+    broker_discovery_fetch(address, NEW(struct secrets), &found);
+    EACH (error, &found.errors) log_line("error: ", *error);
     return found.error_count ? STATUS_INVALID : 0;
 }
 
@@ -180,7 +182,7 @@ int run_standalone(struct proxy *proxy, char **words) {
     if (!fd_fill_standard()) return STATUS_INVALID;
     const char *problem = parse_arguments(words, &arguments);
     if (problem) {
-        say("error: ", problem);
+        log_line("error: ", problem);
         return STATUS_USAGE;
     }
     if (arguments.print)
@@ -189,13 +191,13 @@ int run_standalone(struct proxy *proxy, char **words) {
     proxy->record = record;
     if (!load(proxy, &arguments.policies, words)) return STATUS_INVALID;
     if (!start(proxy, &arguments.listen, &err)) {
-        say("error: ", err.text);
+        log_line("error: ", err.text);
         return STATUS_INVALID;
     }
     if (!address_is_loopback(&arguments.listen.address))
-        say("warning: ", "clients are not authenticated, so whoever can reach this address can use the "
-                         "proxy, and its secrets");
-    say("listening on ", endpoint_text(&arguments.listen, text));
+        log_line("warning: ", "clients are not authenticated, so whoever can reach this address can use the "
+                              "proxy, and its secrets");
+    log_line("listening on ", endpoint_text(&arguments.listen, text));
     event_base_dispatch(proxy->loop);
     return STATUS_INVALID;
 }

@@ -14,23 +14,24 @@ enum { REPORT_MILLISECONDS = 100, LAST_DIAL_MILLISECONDS = 1000 };
 
 static struct {
     struct proxy *proxy;
-    struct tally tally;
+    struct event_counts counts;
     struct event report, orders, drain;
     bool dials_abandoned;
 } run;
 
-static bool tell(const struct notice *notice, int flags) {
-    return TEMP_FAILURE_RETRY(send(SUPERVISOR, notice, sizeof *notice, flags)) == sizeof *notice;
+static bool tell(const struct proxy_msg *message, int flags) {
+    return TEMP_FAILURE_RETRY(send(SUPERVISOR, message, sizeof *message, flags)) == sizeof *message;
 }
 
 static bool report(int flags) {
-    struct tally *tally = &run.tally;
-    for (uint32_t i = 0; i < tally->count; i++) {
-        if (tally->changed[i] && !tell(&(struct notice){NOTICE_EVENT, i, .event = tally->events[i]}, flags))
+    struct event_counts *counts = &run.counts;
+    for (uint32_t i = 0; i < counts->count; i++) {
+        if (counts->changed[i] &&
+            !tell(&(struct proxy_msg){PROXY_MSG_EVENT, i, .event = counts->events[i]}, flags))
             return false;
-        tally->changed[i] = false;
+        counts->changed[i] = false;
     }
-    return tell(&(struct notice){NOTICE_TOTALS, .totals = run.proxy->usage.totals}, flags);
+    return tell(&(struct proxy_msg){PROXY_MSG_TOTALS, .totals = run.proxy->usage.totals}, flags);
 }
 
 /* A supervisor that is stopped must not hold up the network. It hears the rest when it goes on. */
@@ -41,7 +42,7 @@ static void on_report(evutil_socket_t none, short what, void *unused) {
 
 /* A new refusal goes at once, so that it outlives the proxy. The rest can wait, and spare the supervisor. */
 static void record(const struct egress_event *event) {
-    if (tally_add(&run.tally, event, &run.proxy->usage.totals) && ruling_refuses(event->ruling))
+    if (event_counts_add(&run.counts, event, &run.proxy->usage.totals) && verdict_refuses(event->verdict))
         on_report(-1, 0, NULL);
     else if (!event_pending(&run.report, EV_TIMEOUT, NULL))
         timer_start(&run.report, REPORT_MILLISECONDS);
@@ -56,67 +57,69 @@ static void on_drain_deadline(evutil_socket_t none, short what, void *unused) {
 }
 
 static void on_order(evutil_socket_t fd, short what, void *unused) {
-    struct notice order;
+    struct proxy_msg order;
     (void)what, (void)unused;
     if (recv(fd, &order, sizeof order, 0) != sizeof order) _exit(STATUS_REFUSED);
-    doorways_close(run.proxy);
+    listeners_close(run.proxy);
     connections_drain(run.proxy);
     if (!run.proxy->connection_count) event_base_loopbreak(run.proxy->loop);
     timer_start(&run.drain, LAST_DIAL_MILLISECONDS);
 }
 
 static bool read_settings(struct proxy *proxy, struct error *err) {
-    struct notice notice;
+    struct proxy_msg message;
     struct bytes encoded;
     SCOPED_FD fd = -1;
-    if (fd_receive(SUPERVISOR, &notice, sizeof notice, &fd) != sizeof notice ||
-        notice.kind != NOTICE_SETTINGS)
+    if (fd_receive(SUPERVISOR, &message, sizeof message, &fd) != sizeof message ||
+        message.kind != PROXY_MSG_SETTINGS)
         return error_set(err, 0, "no settings came");
     return (bytes_unseal(fd, &encoded, err) && settings_decode(encoded, &proxy->network, err)) ||
            error_wrap(err, "read the settings");
 }
 
 static bool send_authority(const struct proxy *proxy, struct error *err) {
-    const struct notice notice = {.kind = NOTICE_AUTHORITY};
+    const struct proxy_msg message = {.kind = PROXY_MSG_AUTHORITY};
     if (!proxy->authority) return true;
     SCOPED_FD sealed = bytes_seal((struct bytes){proxy->authority, strlen(proxy->authority)});
-    return (sealed >= 0 && fd_send(SUPERVISOR, &notice, sizeof notice, sealed)) ||
+    return (sealed >= 0 && fd_send(SUPERVISOR, &message, sizeof message, sealed)) ||
            error_set(err, errno, "send the run's authority");
 }
 
-static bool take_doors(struct proxy *proxy, struct error *err) {
+static bool take_listeners(struct proxy *proxy, struct error *err) {
     for (;;) {
-        struct notice notice;
+        struct proxy_msg message;
         int fd = -1;
-        ssize_t got = fd_receive(SETUP, &notice, sizeof notice, &fd);
-        if (got != sizeof notice)
+        ssize_t got = fd_receive(SETUP, &message, sizeof message, &fd);
+        if (got != sizeof message)
             return error_set(err, got < 0 ? errno : 0, "aasm-netns ended before the network was up");
-        if (notice.kind == NOTICE_READY) return true;
-        if (notice.kind != NOTICE_DOOR) return error_set(err, 0, "aasm-netns: %.900s", notice.error.text);
-        if (!doorways_add(proxy, notice.value, fd, 0, err)) return false;
+        if (message.kind == PROXY_MSG_READY) return true;
+        if (message.kind != PROXY_MSG_LISTENER)
+            return error_set(err, 0, "aasm-netns: %.900s", message.error.text);
+        if (!listeners_add(proxy, message.value, fd, 0, err)) return false;
     }
 }
 
 static bool start(struct proxy *proxy, struct error *err) {
     if (!read_settings(proxy, err) || !proxy_prepare(proxy, err) || !send_authority(proxy, err) ||
-        !doorways_publish(proxy, err) || !confine_self(err))
+        !listeners_publish(proxy, err) || !confine_self(err))
         return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
     event_assign(&run.orders, proxy->loop, SUPERVISOR, EV_READ, on_order, NULL);
     if (event_add(&run.orders, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
-    return take_doors(proxy, err);
+    return take_listeners(proxy, err);
 }
 
 int run_supervised(struct proxy *proxy) {
-    struct notice outcome = {.kind = NOTICE_FAILED};
+    struct proxy_msg outcome = {.kind = PROXY_MSG_FAILED};
     run.proxy = proxy;
     proxy->record = record;
     proxy->socket_source = SETUP;
-    if (start(proxy, &outcome.error)) outcome.kind = NOTICE_READY;
+    if (start(proxy, &outcome.error)) outcome.kind = PROXY_MSG_READY;
     bool told = tell(&outcome, MSG_NOSIGNAL);
     if (!told && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
-    if (!told || outcome.kind != NOTICE_READY || event_base_dispatch(proxy->loop) < 0) return STATUS_REFUSED;
-    return report(0) && tell(&(struct notice){.kind = NOTICE_FINISHED}, 0) ? 0 : STATUS_REFUSED;
+    if (!told || outcome.kind != PROXY_MSG_READY || event_base_dispatch(proxy->loop) < 0)
+        return STATUS_REFUSED;
+    return report(0) && tell(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
 }

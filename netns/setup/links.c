@@ -8,14 +8,14 @@
 
 /* With a new namespace at each end, the indexes can be chosen instead of asked for. They differ because the
  * kernel delays a link that has the index of its peer. */
-enum { LOOPBACK_INDEX = 1, TREE_INDEX = 100, GATEWAY_INDEX = 101 };
+enum { LOOPBACK_INDEX = 1, SANDBOX_INDEX = 100, GATEWAY_INDEX = 101 };
 /* Nothing but the proxy is at the other end, so packets can be as large as IP allows. */
 enum { MTU = 65520 };
 enum { LINK_TRIES = 20000, LINK_PAUSE_MICROSECONDS = 100 };
 
 /* The objects of libnl are not freed, as this process is short-lived. */
 static void *made(void *object) {
-    if (!object) mem_exhausted();
+    if (!object) arena_exhausted();
     return object;
 }
 
@@ -36,8 +36,8 @@ static bool raise_link(struct nl_sock *netlink, int index, struct error *err) {
 }
 
 /* Init raises the loopback too, but may not have got there yet. */
-bool open_tree_netlink(struct setup *setup, struct error *err) {
-    return open_netlink(&setup->tree, err) && raise_link(setup->tree, LOOPBACK_INDEX, err);
+bool open_sandbox_netlink(struct setup *setup, struct error *err) {
+    return open_netlink(&setup->sandbox, err) && raise_link(setup->sandbox, LOOPBACK_INDEX, err);
 }
 
 static void describe(struct rtnl_link *link, const char *name, int index) {
@@ -53,8 +53,8 @@ static bool add_pair(const struct setup *setup, struct error *err) {
     struct rtnl_link *ours = made(rtnl_link_veth_alloc()), *theirs = made(rtnl_link_veth_get_peer(ours));
     describe(ours, "tree", GATEWAY_INDEX);
     rtnl_link_set_flags(ours, IFF_UP);
-    describe(theirs, "eth0", TREE_INDEX);
-    rtnl_link_set_ns_fd(theirs, TREE_NETWORK);
+    describe(theirs, "eth0", SANDBOX_INDEX);
+    rtnl_link_set_ns_fd(theirs, SANDBOX_NETWORK);
     return check(rtnl_link_add(setup->gateway, ours, NLM_F_CREATE | NLM_F_EXCL), "add the pair", err);
 }
 
@@ -76,7 +76,7 @@ static bool add_address(struct nl_sock *netlink, int index, int family, const ch
 static bool add_default_route(struct nl_sock *netlink, int family, const char *gateway, struct error *err) {
     struct rtnl_route *route = made(rtnl_route_alloc());
     struct rtnl_nexthop *hop = made(rtnl_route_nh_alloc());
-    rtnl_route_nh_set_ifindex(hop, gateway ? TREE_INDEX : LOOPBACK_INDEX);
+    rtnl_route_nh_set_ifindex(hop, gateway ? SANDBOX_INDEX : LOOPBACK_INDEX);
     if (gateway) rtnl_route_nh_set_gateway(hop, parsed(gateway, family));
     rtnl_route_add_nexthop(route, hop);
     rtnl_route_set_type(route, gateway ? RTN_UNICAST : RTN_LOCAL);
@@ -90,14 +90,15 @@ static bool add_family(const struct setup *setup, int family, struct error *err)
     bool v4 = family == AF_INET;
     return add_address(setup->gateway, GATEWAY_INDEX, family, v4 ? GATEWAY_V4 "/30" : GATEWAY_V6 "/126",
                        err) &&
-           add_address(setup->tree, TREE_INDEX, family, v4 ? TREE_V4 "/30" : TREE_V6 "/126", err) &&
+           add_address(setup->sandbox, SANDBOX_INDEX, family, v4 ? SANDBOX_V4 "/30" : SANDBOX_V6 "/126",
+                       err) &&
            add_default_route(setup->gateway, family, NULL, err) &&
-           add_default_route(setup->tree, family, v4 ? GATEWAY_V4 : GATEWAY_V6, err);
+           add_default_route(setup->sandbox, family, v4 ? GATEWAY_V4 : GATEWAY_V6, err);
 }
 
 bool create_link(struct setup *setup, struct error *err) {
     return open_netlink(&setup->gateway, err) && raise_link(setup->gateway, LOOPBACK_INDEX, err) &&
-           add_pair(setup, err) && raise_link(setup->tree, TREE_INDEX, err) &&
+           add_pair(setup, err) && raise_link(setup->sandbox, SANDBOX_INDEX, err) &&
            add_family(setup, AF_INET, err) && (!setup->ipv6 || add_family(setup, AF_INET6, err));
 }
 

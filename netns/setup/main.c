@@ -14,13 +14,13 @@ static const struct step {
     setup_step *run;
     bool needs_gateway;
 } steps[] = {
-    {"join the tree's namespaces", join_tree, false},
-    {"open netlink in the tree", open_tree_netlink, false},
-    {"listen in the tree", open_tree_doors, false},
+    {"join the tree's namespaces", join_sandbox, false},
+    {"open netlink in the tree", open_sandbox_netlink, false},
+    {"listen in the tree", open_sandbox_listeners, false},
     {"create the gateway namespace", create_gateway, true},
     {"create the veth", create_link, true},
     {"redirect TCP with nftables", redirect_tcp, true},
-    {"listen in the gateway", open_gateway_doors, true},
+    {"listen in the gateway", open_gateway_listeners, true},
     {"wait for the veth", await_link, true},
 };
 
@@ -49,12 +49,13 @@ static bool run_steps(struct setup *setup, struct error *err) {
 
 int main(int argc, char **argv) {
     static struct setup setup;
-    struct notice outcome = {.kind = NOTICE_FAILED};
+    struct proxy_msg outcome = {.kind = PROXY_MSG_FAILED};
     if (argc > 0 && read_arguments(argv + 1, &setup)) {
-        if (run_steps(&setup, &outcome.error)) outcome.kind = NOTICE_READY;
+        if (run_steps(&setup, &outcome.error)) outcome.kind = PROXY_MSG_READY;
         if (fd_send(PROXY_CHANNEL, &outcome, sizeof outcome, -1))
-            _exit(outcome.kind == NOTICE_READY && stay_for_sockets(&setup, &outcome.error) ? 0
-                                                                                           : STATUS_REFUSED);
+            _exit(outcome.kind == PROXY_MSG_READY && stay_for_sockets(&setup, &outcome.error)
+                      ? 0
+                      : STATUS_REFUSED);
         if (errno == EPIPE || errno == ECONNRESET) _exit(STATUS_REFUSED);
     }
     fputs("aasm-netns is started by \"aasm run\", and has no use by itself\n", stderr);

@@ -14,12 +14,12 @@ static void zero_setting(const char *path) {
     (void)written;
 }
 
-bool join_tree(struct setup *setup, struct error *err) {
-    SCOPED_FD owner = ioctl(TREE_NETWORK, NS_GET_USERNS);
+bool join_sandbox(struct setup *setup, struct error *err) {
+    SCOPED_FD owner = ioctl(SANDBOX_NETWORK, NS_GET_USERNS);
     (void)setup;
     /* EINVAL: a container may have no user namespace but ours. */
     if (owner < 0 || (setns(owner, CLONE_NEWUSER) < 0 && errno != EINVAL) ||
-        setns(TREE_NETWORK, CLONE_NEWNET) < 0)
+        setns(SANDBOX_NETWORK, CLONE_NEWNET) < 0)
         return error_set(err, errno, "setns");
     /* So that any port can be published, though the tree has no capabilities. */
     zero_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start");
@@ -38,7 +38,7 @@ bool create_gateway(struct setup *setup, struct error *err) {
  * proxy asks with an address family, and gets a socket or an errno. */
 bool stay_for_sockets(struct setup *setup, struct error *err) {
     if (!setup->stay) return true;
-    if (setns(TREE_NETWORK, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
+    if (setns(SANDBOX_NETWORK, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
     for (int family = 0; read(PROXY_CHANNEL, &family, sizeof family) == sizeof family;) {
         SCOPED_FD fd = socket(family == AF_INET ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, 0);
         int failure = fd < 0 ? errno : 0;

@@ -19,7 +19,7 @@ typedef VEC(struct nl_msg *) messages;
 
 /* Each message has a page, which none comes near to filling. */
 static void must(bool done) {
-    if (!done) mem_exhausted();
+    if (!done) arena_exhausted();
 }
 
 static struct nl_msg *begin(messages *batch, int type, uint8_t family, int flags) {

@@ -5,23 +5,23 @@
 #include "netns/addresses.h"
 #include "netns/protocol.h"
 
-enum { PROXY_CHANNEL = STDIN_FILENO, TREE_NETWORK = STDOUT_FILENO };
+enum { PROXY_CHANNEL = STDIN_FILENO, SANDBOX_NETWORK = STDOUT_FILENO };
 
 struct nl_sock;
 
 struct setup {
     bool transparent, ipv6, stay;
     VEC(uint16_t) host_ports;
-    struct nl_sock *tree, *gateway; /* each stays in the namespace that it was opened in */
+    struct nl_sock *sandbox, *gateway; /* each stays in the namespace that it was opened in */
 };
 
 typedef MUST_USE bool setup_step(struct setup *setup, struct error *err);
 
 /* namespaces.c */
-setup_step join_tree, create_gateway, stay_for_sockets;
+setup_step join_sandbox, create_gateway, stay_for_sockets;
 /* links.c */
-setup_step open_tree_netlink, create_link, await_link;
+setup_step open_sandbox_netlink, create_link, await_link;
 /* redirect.c */
 setup_step redirect_tcp;
 /* doors.c */
-setup_step open_tree_doors, open_gateway_doors;
+setup_step open_sandbox_listeners, open_gateway_listeners;

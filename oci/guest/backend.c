@@ -9,19 +9,19 @@
 #include "policy/host/toolchains.h"
 
 static struct {
-    const struct briefing *briefing;
-    int channel, hatch;
+    const struct guest_setup *setup;
+    int channel, fd_channel;
 } given;
 
-static bool has_veth(void) { return given.briefing->way_out == WAY_TRANSPARENT; }
+static bool has_veth(void) { return given.setup->egress_mode == EGRESS_TRANSPARENT; }
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
-    static const struct cgroup_site none = {.problem = "the container's is the runtime's to make"};
+    static const struct cgroup_root none = {.problem = "the container's is the runtime's to make"};
     out->cgroup = &none;
     ceilings_offer(spec, true, out);
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         const struct requirement *asked = spec_requirement(spec, controller_controls[controller]);
-        uint64_t held = given.briefing->held[controller];
+        uint64_t held = given.setup->held[controller];
         if (!asked) continue;
         if (!held || held > asked->limit) {
             capabilities_withhold(out, controller_controls[controller],
@@ -39,13 +39,13 @@ static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
 
 /* aasm-native is asked only for what needs no proxy and no cgroup of its own. */
 static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    const struct spec plain = {.network.mode = has_veth()         ? NETWORK_SHARED
-                                               : given.hatch >= 0 ? NETWORK_DELEGATED
-                                                                  : NETWORK_CLOSED};
+    const struct spec plain = {.network.mode = has_veth()              ? NETWORK_SHARED
+                                               : given.fd_channel >= 0 ? NETWORK_DELEGATED
+                                                                       : NETWORK_CLOSED};
     native_backend.discover(probe, &plain, out);
-    if (*given.briefing->problem) out->unavailable = given.briefing->problem;
+    if (*given.setup->problem) out->unavailable = given.setup->problem;
     if (out->unavailable) return;
-    capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its keeper's");
+    capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its monitor's");
     if (has_veth()) {
         egress_offer(out, NULL);
         brokering_offer(out, NULL);
@@ -85,11 +85,11 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (has_veth()) seen.network.mode = NETWORK_CLOSED;
     native_backend.narrow(&seen, capabilities);
     check_links(&spec->files, capabilities);
-    EACH (note, &given.briefing->limitations) capabilities_limit(capabilities, note->domain, note->text);
+    EACH (note, &given.setup->limitations) capabilities_limit(capabilities, note->domain, note->text);
     if (!has_veth()) return;
-    capabilities->way_out = WAY_TRANSPARENT;
+    capabilities->egress_mode = EGRESS_TRANSPARENT;
     egress_narrow(spec, capabilities);
-    if (capabilities->kernel_level < ABI_RESOLVE_UNIX)
+    if (capabilities->landlock_abi < ABI_RESOLVE_UNIX)
         capabilities_limit(capabilities, DOMAIN_IPC,
                            "before Landlock ABI 9, with a veth, any Unix socket that is mounted in the "
                            "container is reachable");
@@ -98,15 +98,15 @@ static void narrow(const struct spec *spec, struct capabilities *capabilities) {
 static bool prepare(struct execution *execution, const struct spec *spec,
                     const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
     if (!native_backend.prepare(execution, spec, capabilities, plan, err)) return false;
-    native_borrow_proxy(execution, fd_take(&given.channel), given.hatch);
+    native_borrow_proxy(execution, fd_take(&given.channel), given.fd_channel);
     return true;
 }
 
-const struct backend *oci_backend(const struct briefing *briefing, int channel, int hatch) {
+const struct backend *oci_backend(const struct guest_setup *setup, int channel, int fd_channel) {
     static struct backend backend;
-    given.briefing = briefing;
+    given.setup = setup;
     given.channel = channel;
-    given.hatch = hatch;
+    given.fd_channel = fd_channel;
     backend = native_backend;
     backend.id = "aasm-oci";
     backend.discover = discover;

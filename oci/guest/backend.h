@@ -1,4 +1,4 @@
-/* aasm-oci as a backend: aasm-native, with the proxy and the cgroup that the container's keeper vouches for.
+/* aasm-oci as a backend: aasm-native, with the proxy and the cgroup that the container's monitor vouches for.
  */
 #pragma once
 
@@ -6,4 +6,4 @@
 #include "oci/monitor_protocol.h"
 
 /* There is one in a process. Either descriptor may be -1. */
-const struct backend *oci_backend(const struct briefing *briefing, int channel, int hatch);
+const struct backend *oci_backend(const struct guest_setup *setup, int channel, int fd_channel);

@@ -1,4 +1,5 @@
-/* The first program of a container, or of an exec: a supervisor whose policy and receipt are the keeper's. */
+/* The first program of a container, or of an exec: a supervisor whose policy and receipt are the monitor's.
+ */
 #include "base/fd.h"
 #include "base/number.h"
 #include "oci/commands.h"
@@ -17,41 +18,43 @@
 
 enum { MAX_DESCRIPTORS = 4096 };
 
-static int keeper = -1;
+static int monitor = -1;
 
-static bool call_keeper(struct error *err) {
-    const char *name = access("/proc/self", F_OK) == 0 ? doorbell_own_name() : NULL;
+static bool connect_to_monitor(struct error *err) {
+    const char *name = access("/proc/self", F_OK) == 0 ? monitor_socket_own_name() : NULL;
     if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
-    return (keeper = doorbell_ring(INSIDE_SOCKETS, name)) >= 0 ||
+    return (monitor = monitor_socket_connect(INSIDE_SOCKETS, name)) >= 0 ||
            error_set(err, errno,
-                     "aasm's createRuntime hook has not run, or its keeper has ended; create the container "
+                     "aasm's createRuntime hook has not run, or its monitor has ended; create the container "
                      "again, through aasm-oci");
 }
 
-static bool hear_keeper(struct briefing *briefing, documents *tiers, struct error *err) {
-    return (briefing_receive(keeper, briefing, err) ||
-            error_wrap(err, "ask the container's keeper for the policy")) &&
-           charter_decode(briefing->tiers, tiers, err);
+static bool receive_setup(struct guest_setup *setup, documents *tiers, struct error *err) {
+    return (guest_setup_receive(monitor, setup, err) ||
+            error_wrap(err, "ask the container's monitor for the policy")) &&
+           container_policy_decode(setup->tiers, tiers, err);
 }
 
 static bool not_stored(struct error *err) {
-    return error_set(err, 0, "the container's keeper did not store it");
+    return error_set(err, 0, "the container's monitor did not store it");
 }
 
 static bool keep_receipt(const struct stored *run, const char *log, const char *receipt, bool last,
                          struct error *err) {
-    return record_send(keeper, &(struct run_record){run->run_id, log, receipt, run->written, last}) ||
+    return record_send(monitor, &(struct run_record){run->run_id, log, receipt, run->written, last}) ||
            not_stored(err);
 }
 
-static bool confirm_receipt(struct error *err) { return read(keeper, &(char){0}, 1) == 1 || not_stored(err); }
+static bool confirm_receipt(struct error *err) {
+    return read(monitor, &(char){0}, 1) == 1 || not_stored(err);
+}
 
 /* The runtime has copied these from the host or the image, and they lead nowhere. */
 static void forget_proxies(void) {
     strings names = {0};
     for (char **entry = environ; *entry; entry++) PUSH(&names, text_slice(*entry, strcspn(*entry, "=")));
     EACH (name, &names)
-        if (chains_is_variable(*name)) unsetenv(*name);
+        if (upstream_proxies_is_variable(*name)) unsetenv(*name);
 }
 
 /* A runtime leaves open only those that it was asked to pass on. */
@@ -65,11 +68,12 @@ static void keep_descriptors(struct invocation *invocation) {
 }
 
 /* The image chooses HOME, so it alone does not say where the keys are. */
-static void find_homes(struct site *site) {
+static void find_homes(struct host_env *host_env) {
     const char *const homes[] = {"/root", context_home_of(geteuid())};
     for (size_t i = 0; i < COUNT(homes); i++)
-        if (homes[i] && !(site->home && text_equal(homes[i], site->home))) PUSH(&site->other_homes, homes[i]);
-    strings_sort_unique(&site->other_homes);
+        if (homes[i] && !(host_env->home && text_equal(homes[i], host_env->home)))
+            PUSH(&host_env->other_homes, homes[i]);
+    strings_sort_unique(&host_env->other_homes);
 }
 
 static void give_up(int signal) { _exit(STATUS_SIGNALLED + signal); }
@@ -84,32 +88,32 @@ static void heed_requests_to_end(void) {
 
 int oci_enter(char **command) {
     if (getpid() == 1) heed_requests_to_end();
-    struct briefing briefing = {0};
+    struct guest_setup setup = {0};
     struct error err;
     documents tiers = {0};
-    bool called = call_keeper(&err);
-    /* While the keeper works out its answer. */
+    bool called = connect_to_monitor(&err);
+    /* While the monitor works out its answer. */
     forget_proxies();
     struct options options = options_defaults();
-    find_homes(&options.site);
+    find_homes(&options.host_env);
     keep_descriptors(&options.invocation);
-    bool briefed = called && hear_keeper(&briefing, &tiers, &err);
-    int channel = briefed && briefing.has_channel ? briefing_take(keeper) : -1,
-        hatch = briefed && briefing.has_hatch ? briefing_take(keeper) : -1;
-    if (!briefed || (((briefing.has_channel && channel < 0) || (briefing.has_hatch && hatch < 0)) &&
+    bool briefed = called && receive_setup(&setup, &tiers, &err);
+    int channel = briefed && setup.has_channel ? monitor_receive_fd(monitor) : -1,
+        fd_channel = briefed && setup.has_fd_channel ? monitor_receive_fd(monitor) : -1;
+    if (!briefed || (((setup.has_channel && channel < 0) || (setup.has_fd_channel && fd_channel < 0)) &&
                      !error_set(&err, 0, "the proxy did not come"))) {
-        say("error: refusing to launch: %s", err.text);
+        log_line("error: refusing to launch: %s", err.text);
         return STATUS_REFUSED;
     }
-    const struct patron patron = {oci_backend(&briefing, channel, hatch), briefing.secrets, keep_receipt,
+    const struct patron patron = {oci_backend(&setup, channel, fd_channel), setup.secrets, keep_receipt,
                                   confirm_receipt};
     options.patron = &patron;
     options.backend = patron.backend->id;
     options.policy.tiers = &tiers;
-    options.site.state = NULL;
-    options.site.hidden = briefing.hidden;
-    EACH (path, &briefing.protected) PUSH(&options.site.programs, *path);
-    options.invocation.identity.agent_id = briefing.container;
+    options.host_env.state = NULL;
+    options.host_env.masked = setup.masked;
+    EACH (path, &setup.protected) PUSH(&options.host_env.programs, *path);
+    options.invocation.identity.agent_id = setup.container;
     for (; *command; command++) PUSH(&options.invocation.argv, *command);
     return run(&options);
 }

@@ -7,7 +7,7 @@
 
 enum { MAX_TABLE_BYTES = 1 << 20, HEADING_LINES = 2 };
 
-size_t survey_interfaces(pid_t process) {
+size_t container_state_interfaces(pid_t process) {
     const char *table = file_text(text_format("/proc/%d/net/dev", process), MAX_TABLE_BYTES);
     size_t lines = table ? text_split(table, '\n').count : 0;
     return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
@@ -22,7 +22,7 @@ static bool can_swap(int group) {
            text_split(areas, '\n').count > 1;
 }
 
-void survey_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
+void container_state_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
     struct hierarchy hierarchy;
     struct error err;
     const char *path = hierarchy_find(&hierarchy, &err) ? hierarchy_group_of(&hierarchy, process) : NULL;

@@ -3,53 +3,52 @@
 #include "base/path.h"
 
 /* A real path of the host's, and where the container sees it. */
-struct window {
+struct bind_mount {
     const char *source, *destination;
 };
-typedef VEC(struct window) windows;
+typedef VEC(struct bind_mount) windows;
 
 static bool is_bind(struct json_object *mount) {
-    struct json_object *options = document_at(mount, "options");
+    struct json_object *options = json_at(mount, "options");
     EACH_JSON (option, options)
-        if (document_is(option, "", "bind") || document_is(option, "", "rbind")) return true;
-    return document_is(mount, "type", "bind");
+        if (json_is(option, "", "bind") || json_is(option, "", "rbind")) return true;
+    return json_is(mount, "type", "bind");
 }
 
 static windows find_windows(struct json_object *config, const char *bundle) {
-    struct json_object *mounts = document_at(config, "mounts");
+    struct json_object *mounts = json_at(config, "mounts");
     const char *root = config_root(config, bundle);
     windows all = {0};
-    if (root) PUSH(&all, (struct window){root, "/"});
+    if (root) PUSH(&all, (struct bind_mount){root, "/"});
     EACH_JSON (mount, mounts) {
-        const char *source = document_text(mount, "source"),
-                   *destination = document_text(mount, "destination");
+        const char *source = json_text_at(mount, "source"), *destination = json_text_at(mount, "destination");
         if (source && destination && is_bind(mount) && !config_is_our_mount(mount))
-            PUSH(&all,
-                 (struct window){place_resolve(path_join(bundle, source)).path, path_join("/", destination)});
+            PUSH(&all, (struct bind_mount){resolve_path(path_join(bundle, source)).path,
+                                           path_join("/", destination)});
     }
     return all;
 }
 
 /* Adds each place in the container at which the host's `path`, or a part of it, can be seen. */
 static void locate(const windows *all, const char *path, strings *out) {
-    const char *real = place_resolve(path).path;
-    EACH (window, all) {
-        if (path_within(window->source, real))
-            PUSH(out, window->destination);
-        else if (path_within(real, window->source))
-            PUSH(out, path_clean(text_format("%s/%s", window->destination, real + strlen(window->source))));
+    const char *real = resolve_path(path).path;
+    EACH (bind, all) {
+        if (path_within(bind->source, real))
+            PUSH(out, bind->destination);
+        else if (path_within(real, bind->source))
+            PUSH(out, path_clean(text_format("%s/%s", bind->destination, real + strlen(bind->source))));
     }
 }
 
-void exposure_find(const struct view *view, const struct settings *settings, struct briefing *out) {
+void masked_paths_find(const struct view *view, const struct settings *settings, struct guest_setup *out) {
     const windows shown = find_windows(view->config, view->bundle);
-    EACH (file, &view->policy->lists[LIST_SECRET_FILES].rules) locate(&shown, file->text, &out->hidden);
+    EACH (file, &view->policy->lists[LIST_SECRET_FILES].rules) locate(&shown, file->text, &out->masked);
     EACH (binding, &view->policy->lists[LIST_BROKERED].rules) {
-        const char *named = secrets_named_file(&settings->site, binding->variable);
-        if (named) locate(&shown, named, &out->hidden);
+        const char *named = secrets_named_file(&settings->host_env, binding->variable);
+        if (named) locate(&shown, named, &out->masked);
     }
-    locate(&shown, settings->site.state, &out->hidden);
+    locate(&shown, settings->host_env.state, &out->masked);
     locate(&shown, settings->policies, &out->protected);
     locate(&shown, "/etc/aasm", &out->protected);
-    EACH (program, &settings->site.programs) locate(&shown, *program, &out->protected);
+    EACH (program, &settings->host_env.programs) locate(&shown, *program, &out->protected);
 }

@@ -12,4 +12,4 @@ struct view {
 
 /* A container must not read a secret at its source, nor change the receipts or the next container's policy.
  */
-void exposure_find(const struct view *view, const struct settings *settings, struct briefing *out);
+void masked_paths_find(const struct view *view, const struct settings *settings, struct guest_setup *out);

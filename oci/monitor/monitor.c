@@ -19,32 +19,33 @@
 
 enum { AWAIT_SECONDS = 15, PAUSE_MICROSECONDS = 100000 };
 
-static bool begin_proxy(struct keeper *keeper, struct error *err) {
-    return gateway_begin(&keeper->gateway, &keeper->network, err) &&
-           (!keeper->network.bindings.count ||
-            gateway_authority(&keeper->gateway, &keeper->briefing.secrets.authority, err));
+static bool begin_proxy(struct monitor *monitor, struct error *err) {
+    return proxy_client_begin(&monitor->proxy, &monitor->network, err) &&
+           (!monitor->network.bindings.count ||
+            proxy_client_authority(&monitor->proxy, &monitor->setup.secrets.authority, err));
 }
 
-static bool attach_veth(struct keeper *keeper) {
+static bool attach_veth(struct monitor *monitor) {
     struct error err;
-    SCOPED_FD network = open(text_format("/proc/%d/ns/net", keeper->container), O_RDONLY | O_CLOEXEC);
-    if (network >= 0 && gateway_attach(&keeper->gateway, &keeper->network, network, true, &err)) return true;
-    gateway_end(&keeper->gateway);
+    SCOPED_FD network = open(text_format("/proc/%d/ns/net", monitor->container), O_RDONLY | O_CLOEXEC);
+    if (network >= 0 && proxy_client_attach(&monitor->proxy, &monitor->network, network, true, &err))
+        return true;
+    proxy_client_end(&monitor->proxy);
     return false;
 }
 
 /* Only once the container has started, since an engine may give it a network after createRuntime. Where a
  * veth would not be the only way out, or cannot be made, each supervisor connects its tree's sockets. */
-static void connect_network(struct keeper *keeper) {
-    struct briefing *briefing = &keeper->briefing;
+static void connect_network(struct monitor *monitor) {
+    struct guest_setup *setup = &monitor->setup;
     struct error err;
-    if (keeper->network.mode != NETWORK_PROXIED) return;
-    bool isolated = keeper->own_network && survey_interfaces(keeper->container) == 0;
-    briefing->way_out = isolated && attach_veth(keeper) ? WAY_TRANSPARENT : WAY_MEDIATED;
-    if (briefing->way_out == WAY_TRANSPARENT) return;
-    briefing->has_hatch =
-        (!isolated || begin_proxy(keeper, &err)) && gateway_open_hatch(&keeper->gateway, &err);
-    if (!briefing->has_hatch) briefing->problem = text_format("the proxy cannot start (%s)", err.text);
+    if (monitor->network.mode != NETWORK_PROXIED) return;
+    bool isolated = monitor->own_network && container_state_interfaces(monitor->container) == 0;
+    setup->egress_mode = isolated && attach_veth(monitor) ? EGRESS_TRANSPARENT : EGRESS_MEDIATED;
+    if (setup->egress_mode == EGRESS_TRANSPARENT) return;
+    setup->has_fd_channel =
+        (!isolated || begin_proxy(monitor, &err)) && proxy_client_open_fd_channel(&monitor->proxy, &err);
+    if (!setup->has_fd_channel) setup->problem = text_format("the proxy cannot start (%s)", err.text);
 }
 
 static bool is_same_file(const char *one, const char *other) {
@@ -54,147 +55,147 @@ static bool is_same_file(const char *one, const char *other) {
 
 /* A confined process must not pass for a supervisor. None exists before the first has called, and each then
  * has more filters. */
-static bool is_supervisor(struct keeper *keeper, pid_t peer) {
+static bool is_supervisor(struct monitor *monitor, pid_t peer) {
     char path[64], ours[64];
-    long filters = process_figure(peer, "status", "Seccomp_filters:", 10);
+    long filters = proc_field(peer, "status", "Seccomp_filters:", 10);
     snprintf(path, sizeof path, "/proc/%d/ns/mnt", peer);
-    snprintf(ours, sizeof ours, "/proc/%d/ns/mnt", keeper->container);
+    snprintf(ours, sizeof ours, "/proc/%d/ns/mnt", monitor->container);
     if (filters < 0 || !is_same_file(path, ours)) return false;
     snprintf(path, sizeof path, "/proc/%d/exe", peer);
     if (!is_same_file(path, "/proc/self/exe")) return false;
-    if (keeper->filters < 0) connect_network(keeper);
-    if (keeper->filters < 0) keeper->filters = filters;
-    return filters <= keeper->filters;
+    if (monitor->filters < 0) connect_network(monitor);
+    if (monitor->filters < 0) monitor->filters = filters;
+    return filters <= monitor->filters;
 }
 
 /* Each exec has a process of its own, so that what it allocates is given back. */
-static _Noreturn void serve_exec(struct keeper *keeper, int connection) {
-    if (keeper_brief(keeper, connection, false)) {
-        struct intake intake = intake_begin(keeper, connection);
-        intake_finish(keeper, &intake);
+static _Noreturn void serve_exec(struct monitor *monitor, int connection) {
+    if (session_send_setup(monitor, connection, false)) {
+        struct receipt_reader reader = receipt_reader_begin(monitor, connection);
+        receipt_reader_finish(monitor, &reader);
     }
     _exit(0);
 }
 
-static void admit(struct keeper *keeper, int listener, struct intake *entrypoint) {
+static void admit(struct monitor *monitor, int listener, struct receipt_reader *entrypoint) {
     struct ucred peer = {0};
     SCOPED_FD connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (connection < 0) usleep(PAUSE_MICROSECONDS);
     if (connection < 0 ||
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        !is_supervisor(keeper, peer.pid))
+        !is_supervisor(monitor, peer.pid))
         return;
-    if (peer.pid == keeper->container) {
-        if (entrypoint->connection < 0 && keeper_brief(keeper, connection, true))
-            *entrypoint = intake_begin(keeper, fd_take(&connection));
+    if (peer.pid == monitor->container) {
+        if (entrypoint->connection < 0 && session_send_setup(monitor, connection, true))
+            *entrypoint = receipt_reader_begin(monitor, fd_take(&connection));
     } else if (fork() == 0) {
         close(listener);
         fd_drop(&entrypoint->connection);
-        fd_drop(&keeper->gateway.channel);
-        serve_exec(keeper, connection);
+        fd_drop(&monitor->proxy.channel);
+        serve_exec(monitor, connection);
     }
 }
 
-static void serve(struct keeper *keeper, int listener, int container) {
+static void serve(struct monitor *monitor, int listener, int container) {
     enum { CONTAINER, LISTENER, ENTRYPOINT };
-    struct intake entrypoint = {.connection = -1};
+    struct receipt_reader entrypoint = {.connection = -1};
     signal(SIGCHLD, SIG_IGN);
     for (;;) {
         struct pollfd sources[] = {
             {container, POLLIN, 0}, {listener, POLLIN, 0}, {entrypoint.connection, POLLIN, 0}};
         if (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) < 0 || sources[CONTAINER].revents) break;
-        if (sources[ENTRYPOINT].revents) intake_step(keeper, &entrypoint);
-        if (sources[LISTENER].revents) admit(keeper, listener, &entrypoint);
+        if (sources[ENTRYPOINT].revents) receipt_reader_step(monitor, &entrypoint);
+        if (sources[LISTENER].revents) admit(monitor, listener, &entrypoint);
     }
-    intake_finish(keeper, &entrypoint);
+    receipt_reader_finish(monitor, &entrypoint);
 }
 
-static int take_lock(const struct keeper *keeper, struct error *err) {
-    SCOPED_FD lock = open(keeper->lock_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+static int take_lock(const struct monitor *monitor, struct error *err) {
+    SCOPED_FD lock = open(monitor->lock_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     bool held = lock >= 0 && flock(lock, LOCK_SH) == 0 && ftruncate(lock, 0) == 0 &&
-                fd_write_all(lock, keeper->socket_name, strlen(keeper->socket_name));
-    return held || error_set(err, errno, "lock %s", keeper->lock_path) ? fd_take(&lock) : -1;
+                fd_write_all(lock, monitor->socket_name, strlen(monitor->socket_name));
+    return held || error_set(err, errno, "lock %s", monitor->lock_path) ? fd_take(&lock) : -1;
 }
 
-/* What the keeper takes over from whoever starts it. `report` is for why the proxy did not start. */
-struct station {
+/* What the monitor takes over from whoever starts it. `report` is for why the proxy did not start. */
+struct monitor_fds {
     int container, lock, listener, report;
 };
 
-/* `root` is as for doorbell_name. */
-static bool open_station(struct keeper *keeper, const char *root, struct station *out, struct error *err) {
-    out->container = (int)syscall(SYS_pidfd_open, keeper->container, 0);
-    keeper->socket_name = out->container >= 0 ? doorbell_name(keeper->container, root) : NULL;
-    if (!keeper->socket_name)
+/* `root` is as for monitor_socket_name. */
+static bool open_fds(struct monitor *monitor, const char *root, struct monitor_fds *out, struct error *err) {
+    out->container = (int)syscall(SYS_pidfd_open, monitor->container, 0);
+    monitor->socket_name = out->container >= 0 ? monitor_socket_name(monitor->container, root) : NULL;
+    if (!monitor->socket_name)
         return error_set(err, 0, "process %d is not that of a container with " INSIDE_DIRECTORY " mounted",
-                         keeper->container);
-    return (out->lock = take_lock(keeper, err)) >= 0 &&
-           (out->listener = doorbell_open(keeper->settings, keeper->socket_name, err)) >= 0;
+                         monitor->container);
+    return (out->lock = take_lock(monitor, err)) >= 0 &&
+           (out->listener = monitor_socket_open(monitor->settings, monitor->socket_name, err)) >= 0;
 }
 
-static void close_doorbell(const struct keeper *keeper, struct station *station) {
-    if (station->listener < 0) return;
-    fd_drop(&station->listener);
-    doorbell_remove(keeper->settings, keeper->socket_name);
+static void close_socket(const struct monitor *monitor, struct monitor_fds *fds) {
+    if (fds->listener < 0) return;
+    fd_drop(&fds->listener);
+    monitor_socket_remove(monitor->settings, monitor->socket_name);
 }
 
 /* The runtime waits for the hook's output to end, so none of it is kept open. */
-static bool detach(const struct station *station, struct error *err) {
-    const int needed[] = {station->container, station->lock, station->listener, station->report};
-    prctl(PR_SET_NAME, "aasm-keeper", 0, 0, 0);
+static bool detach(const struct monitor_fds *fds, struct error *err) {
+    const int needed[] = {fds->container, fds->lock, fds->listener, fds->report};
+    prctl(PR_SET_NAME, "aasm-monitor", 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     return (setsid() >= 0 && chdir("/") == 0 && fd_close_others(0, needed, COUNT(needed)) &&
             fd_fill_standard()) ||
            error_set(err, errno, "detach");
 }
 
-static _Noreturn void live(struct keeper *keeper, struct station *station) {
+static _Noreturn void live(struct monitor *monitor, struct monitor_fds *fds) {
     struct error err = {0};
     bool ready =
-        detach(station, &err) && (keeper->network.mode != NETWORK_PROXIED || begin_proxy(keeper, &err));
+        detach(fds, &err) && (monitor->network.mode != NETWORK_PROXIED || begin_proxy(monitor, &err));
     if (ready) *err.text = '\0';
-    if (!ready && station->report < 0) say("error: the container's keeper cannot start: %s", err.text);
-    bool reported = station->report < 0 || fd_write_all(station->report, &err, sizeof err);
-    fd_drop(&station->report);
+    if (!ready && fds->report < 0) log_line("error: the container's monitor cannot start: %s", err.text);
+    bool reported = fds->report < 0 || fd_write_all(fds->report, &err, sizeof err);
+    fd_drop(&fds->report);
     /* Only now, while the runtime goes on. */
-    exposure_find(&keeper->view, keeper->settings, &keeper->briefing);
-    if (ready && reported) serve(keeper, station->listener, station->container);
-    close_doorbell(keeper, station);
-    process_kill(&keeper->gateway.proxy);
-    process_kill(&keeper->gateway.setup);
+    masked_paths_find(&monitor->view, monitor->settings, &monitor->setup);
+    if (ready && reported) serve(monitor, fds->listener, fds->container);
+    close_socket(monitor, fds);
+    process_kill(&monitor->proxy.proxy);
+    process_kill(&monitor->proxy.setup);
     while (wait(NULL) > 0) continue;
-    if (station->lock >= 0) unlink(keeper->lock_path);
+    if (fds->lock >= 0) unlink(monitor->lock_path);
     _exit(0);
 }
 
 /* Only a proxy has to be waited for. */
-static bool fork_keeper(struct keeper *keeper, struct station *station, int *report, struct error *err) {
+static bool fork_monitor(struct monitor *monitor, struct monitor_fds *fds, int *report, struct error *err) {
     int ends[2] = {-1, -1};
-    if (keeper->network.mode == NETWORK_PROXIED && pipe2(ends, O_CLOEXEC) < 0)
+    if (monitor->network.mode == NETWORK_PROXIED && pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, errno, "pipe");
     *report = ends[0];
-    SCOPED_FD theirs = station->report = ends[1];
+    SCOPED_FD theirs = fds->report = ends[1];
     pid_t child = fork();
-    if (!child) live(keeper, station);
+    if (!child) live(monitor, fds);
     return child > 0 || error_set(err, errno, "fork");
 }
 
-bool keeper_start(struct keeper *keeper, struct error *err) {
-    struct station station = {-1, -1, -1, -1};
+bool monitor_start(struct monitor *monitor, struct error *err) {
+    struct monitor_fds fds = {-1, -1, -1, -1};
     SCOPED_FD report = -1;
-    if (!open_station(keeper, config_root(keeper->view.config, keeper->view.bundle), &station, err) ||
-        !fork_keeper(keeper, &station, &report, err)) {
-        close_doorbell(keeper, &station);
-        if (keeper->socket_name) unlink(keeper->lock_path);
+    if (!open_fds(monitor, config_root(monitor->view.config, monitor->view.bundle), &fds, err) ||
+        !fork_monitor(monitor, &fds, &report, err)) {
+        close_socket(monitor, &fds);
+        if (monitor->socket_name) unlink(monitor->lock_path);
         return false;
     }
-    fd_drop(&station.listener);
+    fd_drop(&fds.listener);
     if (report < 0 || (TEMP_FAILURE_RETRY(read(report, err, sizeof *err)) == sizeof *err
                            ? !*err->text
-                           : error_set(err, 0, "the keeper ended before it was ready")))
+                           : error_set(err, 0, "the monitor ended before it was ready")))
         return true;
-    /* The keeper has left it, if our copy of the listener still answered. */
-    if (keeper->socket_name) doorbell_remove(keeper->settings, keeper->socket_name);
+    /* The monitor has left it, if our copy of the listener still answered. */
+    if (monitor->socket_name) monitor_socket_remove(monitor->settings, monitor->socket_name);
     return false;
 }
 
@@ -206,7 +207,7 @@ static void set_deadline(void) {
 }
 
 static bool overdue(struct error *err) {
-    return error_set(err, 0, "the container's keeper has not finished within %d s", AWAIT_SECONDS);
+    return error_set(err, 0, "the container's monitor has not finished within %d s", AWAIT_SECONDS);
 }
 
 static bool await_lock(const struct settings *settings, const char *lock_path, struct error *err) {
@@ -216,12 +217,12 @@ static bool await_lock(const struct settings *settings, const char *lock_path, s
     if (flock(lock, LOCK_EX) < 0) return overdue(err);
     const char *name = file_text(lock_path, 32);
     if (!name) return true;
-    if (*name && !name[strspn(name, "0123456789:")]) doorbell_remove(settings, name);
+    if (*name && !name[strspn(name, "0123456789:")]) monitor_socket_remove(settings, name);
     unlink(lock_path);
-    return error_set(err, 0, "the container's keeper was killed, so a receipt may be missing");
+    return error_set(err, 0, "the container's monitor was killed, so a receipt may be missing");
 }
 
-void keeper_await(const struct settings *settings, const char *lock_path) {
+void monitor_await(const struct settings *settings, const char *lock_path) {
     struct error err;
-    if (!await_lock(settings, lock_path, &err)) say("warning: %s", err.text);
+    if (!await_lock(settings, lock_path, &err)) log_line("warning: %s", err.text);
 }

@@ -8,42 +8,42 @@
 #include "oci/monitor_protocol.h"
 #include "runner/receipts/store.h"
 
-struct keeper {
+struct monitor {
     const struct settings *settings;
     const char *lock_path;
     pid_t container; /* its first process */
     bool own_network, has_ceilings;
     struct network_spec network;
     struct view view;
-    struct briefing briefing;
+    struct guest_setup setup;
 
-    struct gateway gateway;
+    struct proxy_client proxy;
     const char *socket_name;
     long filters; /* how many seccomp filters a supervisor has; negative until the first has called */
 };
 
-/* keeper_plan.c. It fetches the secrets, and is of no use if `found` gained errors. */
-struct keeper keeper_plan(const struct settings *settings, const char *id, const char *bundle,
-                          struct json_object *config, const struct charter *charter,
-                          struct diagnostics *found);
+/* monitor_plan.c. It fetches the secrets, and is of no use if `found` gained errors. */
+struct monitor monitor_plan(const struct settings *settings, const char *id, const char *bundle,
+                            struct json_object *config, const struct container_policy *policy,
+                            struct diagnostics *found);
 
 /* Returns once a supervisor can call it, and its proxy, if any, has started. */
-MUST_USE bool keeper_start(struct keeper *keeper, struct error *err);
-/* Waits for a keeper to finish, and clears away what a killed one has left. */
-void keeper_await(const struct settings *settings, const char *lock_path);
+MUST_USE bool monitor_start(struct monitor *monitor, struct error *err);
+/* Waits for a monitor to finish, and clears away what a killed one has left. */
+void monitor_await(const struct settings *settings, const char *lock_path);
 
-/* keeper_run.c: all that passes with one supervisor. */
+/* monitor_run.c: all that passes with one supervisor. */
 /* Sends the policy and the way out. Only the entrypoint gets the proxy's events. */
-MUST_USE bool keeper_brief(struct keeper *keeper, int connection, bool entrypoint);
+MUST_USE bool session_send_setup(struct monitor *monitor, int connection, bool entrypoint);
 
 /* A run's records, as they come. `connection` is -1 once no more will. */
-struct intake {
+struct receipt_reader {
     int connection, count;
-    struct drafts drafts;
+    struct unnamed_files unnamed_files;
     struct run_record latest;
 };
 
-struct intake intake_begin(const struct keeper *keeper, int connection);
+struct receipt_reader receipt_reader_begin(const struct monitor *monitor, int connection);
 /* Waits for one record. After the last, or if none comes, it stores the latest and hangs up. */
-void intake_step(const struct keeper *keeper, struct intake *intake);
-void intake_finish(const struct keeper *keeper, struct intake *intake);
+void receipt_reader_step(const struct monitor *monitor, struct receipt_reader *reader);
+void receipt_reader_finish(const struct monitor *monitor, struct receipt_reader *reader);

@@ -22,39 +22,40 @@ struct json_object *config_read(const char *path, struct error *err) {
         (void)read;
         return NULL;
     }
-    struct json_object *config = document_parse(buffer_text(&content), content.length, err);
+    struct json_object *config = json_parse(buffer_text(&content), content.length, err);
     return config || error_wrap(err, name) ? json_keep(config) : NULL;
 }
 
 const char *config_text(struct json_object *config) { return json_finish(json_object_get(config)); }
 
 bool config_write(const char *path, struct json_object *config, struct error *err) {
-    const char *real = place_resolve(path).path, *text = config_text(config),
+    const char *real = resolve_path(path).path, *text = config_text(config),
                *before = file_text(real, MAX_CONFIG_BYTES);
     struct stat status;
     if (before && text_equal(before, text)) return true;
-    struct draft draft = draft_open(AT_FDCWD, real, 0600);
-    return draft_finish(&draft, draft_write(&draft, text) && stat(real, &status) == 0 &&
-                                    (geteuid() || fchown(draft.fd, status.st_uid, status.st_gid) == 0) &&
-                                    fchmod(draft.fd, status.st_mode & ACCESSPERMS) == 0) ||
+    struct atomic_file draft = atomic_file_open(AT_FDCWD, real, 0600);
+    return atomic_file_finish(&draft,
+                              atomic_file_write(&draft, text) && stat(real, &status) == 0 &&
+                                  (geteuid() || fchown(draft.fd, status.st_uid, status.st_gid) == 0) &&
+                                  fchmod(draft.fd, status.st_mode & ACCESSPERMS) == 0) ||
            error_set(err, errno, "rewrite %s", path);
 }
 
 /* An annotation's name has dots, so it is no path. */
 static struct json_object *annotation(struct json_object *config, const char *name) {
-    return json_object_object_get(document_at(config, "annotations"), name);
+    return json_object_object_get(json_at(config, "annotations"), name);
 }
 
 bool config_is_pod_holder(struct json_object *config) {
-    return document_is(annotation(config, "io.kubernetes.cri.container-type"), "", "sandbox");
+    return json_is(annotation(config, "io.kubernetes.cri.container-type"), "", "sandbox");
 }
 
 const char *config_policy_path(struct json_object *config, const struct settings *settings,
                                struct error *err) {
-    struct json_object *all = document_at(config, "annotations"), *stated = NULL;
+    struct json_object *all = json_at(config, "annotations"), *stated = NULL;
     bool named = json_object_object_get_ex(all, ANNOTATION, &stated);
     const char *name = !named                                          ? "default"
-                       : json_object_is_type(stated, json_type_string) ? document_text(stated, "")
+                       : json_object_is_type(stated, json_type_string) ? json_text_at(stated, "")
                                                                        : NULL;
     bool plain =
         name && *name && *name != '.' && !name[strspn(name, NAME_BYTES)] && strlen(name) <= MAX_NAME_LENGTH;
@@ -75,21 +76,21 @@ const char *config_policy_path(struct json_object *config, const struct settings
 }
 
 const char *config_root(struct json_object *config, const char *bundle) {
-    const char *root = document_text(config, "root.path");
-    return root ? place_resolve(path_join(bundle, root)).path : NULL;
+    const char *root = json_text_at(config, "root.path");
+    return root ? resolve_path(path_join(bundle, root)).path : NULL;
 }
 
 bool config_has_own_network(struct json_object *config) {
-    struct json_object *namespaces = document_at(config, "linux.namespaces");
+    struct json_object *namespaces = json_at(config, "linux.namespaces");
     EACH_JSON (entry, namespaces) {
-        const char *path = document_text(entry, "path");
-        if (document_is(entry, "type", "network")) return !path || !*path;
+        const char *path = json_text_at(entry, "path");
+        if (json_is(entry, "type", "network")) return !path || !*path;
     }
     return false;
 }
 
 bool config_is_entered(struct json_object *process) {
-    struct json_object *args = document_at(process, "args");
-    return document_count(args) > 2 && document_is(json_object_array_get_idx(args, 0), "", INSIDE_PROGRAM) &&
-           document_is(json_object_array_get_idx(args, 1), "", ENTER_WORD);
+    struct json_object *args = json_at(process, "args");
+    return json_count(args) > 2 && json_is(json_object_array_get_idx(args, 0), "", INSIDE_PROGRAM) &&
+           json_is(json_object_array_get_idx(args, 1), "", ENTER_WORD);
 }

@@ -10,22 +10,22 @@
 #include <sys/syscall.h>
 
 static int fail(const char *stage, const struct error *err) {
-    say("error: aasm-oci hook %s: %s", stage, err->text);
+    log_line("error: aasm-oci hook %s: %s", stage, err->text);
     return STATUS_INVALID;
 }
 
 /* Podman drops what this stage says. So a bad policy is left for createRuntime to refuse, whose reason is
  * shown. */
 static int precreate(struct settings *settings) {
-    struct charter charter = {0};
+    struct container_policy policy = {0};
     struct diagnostics found = {0};
     struct error err;
     struct json_object *config = config_read(NULL, &err);
     settings->hooks_alone = true;
     if (!config || !settings_prepare(settings, &err)) return fail("precreate", &err);
 
-    bool loaded = charter_load(config, settings, &charter, &found);
-    if (!config_rewrite(config, settings, loaded ? charter.effective : NEW(struct document), &err))
+    bool loaded = container_policy_load(config, settings, &policy, &found);
+    if (!config_rewrite(config, settings, loaded ? policy.effective : NEW(struct document), &err))
         return fail("precreate", &err);
     return print_text(config_text(config));
 }
@@ -37,8 +37,8 @@ struct state {
 
 /* Its status is not read: at createRuntime, runc says "creating" and crun "created". */
 static bool read_state(struct state *out, bool with_process, struct error *err) {
-    struct json_object *state = config_read(NULL, err), *pid = document_at(state, "pid");
-    *out = (struct state){document_text(state, "id"), document_text(state, "bundle"),
+    struct json_object *state = config_read(NULL, err), *pid = json_at(state, "pid");
+    *out = (struct state){json_text_at(state, "id"), json_text_at(state, "bundle"),
                           json_object_is_type(pid, json_type_int) ? json_object_get_int64(pid) : 0};
     if (!state) return false;
     const char *lacking = !out->id || !*out->id                                   ? "id"
@@ -68,31 +68,31 @@ static void speak_through_the_runtime(void) {
 static int create_runtime(const struct settings *settings) {
     speak_through_the_runtime();
     struct state state;
-    struct charter charter;
+    struct container_policy policy;
     struct diagnostics found = {0};
     struct error err;
     struct json_object *config =
         read_state(&state, true, &err) ? config_read(path_join(state.bundle, "config.json"), &err) : NULL;
     if (!config || !settings_prepare(settings, &err) ||
-        !(config_is_entered(document_at(config, "process")) ||
+        !(config_is_entered(json_at(config, "process")) ||
           error_set(&err, 0,
                     "the container would not start through aasm; install the precreate hook, or use aasm-oci "
                     "as its runtime")))
         return fail("createRuntime", &err);
-    struct keeper keeper = {0};
-    if (charter_load(config, settings, &charter, &found))
-        keeper = keeper_plan(settings, state.id, state.bundle, config, &charter, &found);
-    say_diagnostics(&found);
+    struct monitor monitor = {0};
+    if (container_policy_load(config, settings, &policy, &found))
+        monitor = monitor_plan(settings, state.id, state.bundle, config, &policy, &found);
+    log_diagnostics(&found);
     if (found.error_count) return STATUS_INVALID;
-    keeper.container = (pid_t)state.pid;
-    return keeper_start(&keeper, &err) ? 0 : fail("createRuntime", &err);
+    monitor.container = (pid_t)state.pid;
+    return monitor_start(&monitor, &err) ? 0 : fail("createRuntime", &err);
 }
 
 static int poststop(const struct settings *settings) {
     struct state state;
     struct error err;
     if (!read_state(&state, false, &err)) return fail("poststop", &err);
-    if (settings->site.state) keeper_await(settings, settings_lock(settings, state.id, state.bundle));
+    if (settings->host_env.state) monitor_await(settings, settings_lock(settings, state.id, state.bundle));
     return 0;
 }
 
@@ -101,6 +101,6 @@ int oci_hook(struct settings *settings, const strings *words) {
     if (text_equal(stage, "precreate")) return precreate(settings);
     if (text_equal(stage, "createRuntime")) return create_runtime(settings);
     if (text_equal(stage, "poststop")) return poststop(settings);
-    say("error: write: aasm-oci hook precreate|createRuntime|poststop");
+    log_line("error: write: aasm-oci hook precreate|createRuntime|poststop");
     return STATUS_USAGE;
 }

@@ -17,7 +17,7 @@ enum { DEFAULT_PERIOD = 100000, LEAST_QUOTA = 1000 };
 /* Not json_text, which would escape what a terminal cannot show. */
 static json *exact(const char *text) {
     json *value = json_object_new_string(text);
-    if (!value) mem_exhausted();
+    if (!value) arena_exhausted();
     return value;
 }
 
@@ -62,8 +62,7 @@ static json *member(json *parent, const char *key, json_type type, struct error 
 bool config_enter(json *process, struct error *err) {
     json *args = member(process, "args", json_type_array, err);
     if (!args) return false;
-    if (!document_count(args))
-        return error_set(err, 0, "the process has no args, and so no program to confine");
+    if (!json_count(args)) return error_set(err, 0, "the process has no args, and so no program to confine");
     if (config_is_entered(process)) return true;
     json *entered = json_object_new_array();
     json_append(entered, exact(INSIDE_PROGRAM));
@@ -74,14 +73,14 @@ bool config_enter(json *process, struct error *err) {
 }
 
 static void remove_if(json *array, bool (*is_ours)(json *entry)) {
-    for (size_t i = document_count(array); i--;)
+    for (size_t i = json_count(array); i--;)
         if (is_ours(json_object_array_get_idx(array, i))) json_object_array_del_idx(array, i, 1);
 }
 
 bool config_is_our_mount(json *mount) {
-    const char *destination = document_text(mount, "destination"), *source = document_text(mount, "source");
+    const char *destination = json_text_at(mount, "destination"), *source = json_text_at(mount, "source");
     return (destination && path_within(path_join("/", destination), INSIDE_DIRECTORY)) ||
-           (source && text_ends_with(source, "/keepers/resolv.conf"));
+           (source && text_ends_with(source, "/monitors/resolv.conf"));
 }
 
 static void add_mount(json *mounts, const char *destination, const char *source) {
@@ -107,9 +106,9 @@ static bool add_mounts(json *config, const struct settings *settings, bool netwo
 }
 
 static bool is_our_hook(json *hook) {
-    json *args = document_at(hook, "args");
-    return document_count(args) > 1 && document_is(json_object_array_get_idx(args, 0), "", "aasm-oci") &&
-           document_is(json_object_array_get_idx(args, 1), "", "hook");
+    json *args = json_at(hook, "args");
+    return json_count(args) > 1 && json_is(json_object_array_get_idx(args, 0), "", "aasm-oci") &&
+           json_is(json_object_array_get_idx(args, 1), "", "hook");
 }
 
 /* Last, so that it sees any network that another hook has set up. One that is there already is renewed. */
@@ -149,11 +148,11 @@ static bool tighten(json *config, const struct setting *settings, struct error *
     if (of_memory) {
         lower(of_memory, "limit", memory->value);
         /* It counts memory and swap together. */
-        lower(of_memory, "swap", json_object_get_uint64(document_at(of_memory, "limit")));
+        lower(of_memory, "swap", json_object_get_uint64(json_at(of_memory, "limit")));
     }
     if (of_pids) lower(of_pids, "limit", pids->value);
     if (!of_cpu) return true;
-    uint64_t period = json_object_get_uint64(document_at(of_cpu, "period")), quota = 0;
+    uint64_t period = json_object_get_uint64(json_at(of_cpu, "period")), quota = 0;
     if (!period) json_set(of_cpu, "period", json_object_new_uint64(period = DEFAULT_PERIOD));
     if (__builtin_mul_overflow(cpus->value, period, &quota)) return true;
     lower(of_cpu, "quota", quota / 1000 > LEAST_QUOTA ? quota / 1000 : LEAST_QUOTA);

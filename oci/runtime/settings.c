@@ -18,7 +18,7 @@ enum { MAX_MAP_BYTES = 16384 };
 static bool read_option(const char *option, struct settings *out, struct error *err) {
     const char *value = strchr(option, '=');
     const char **place = text_after(option, "policy-dir=")  ? &out->policies
-                         : text_after(option, "state-dir=") ? &out->site.state
+                         : text_after(option, "state-dir=") ? &out->host_env.state
                          : text_after(option, "runtime=")   ? &out->runtime
                                                             : NULL;
     if (text_equal(option, "help")) return out->help = true;
@@ -33,8 +33,8 @@ static bool read_option(const char *option, struct settings *out, struct error *
 }
 
 /* Rootless podman gives a hook no environment, and runs it as root of a user namespace. */
-static void find_outer_home(struct site *site) {
-    const char *map = site_getenv(site, "HOME") || site_getenv(site, "AASM_STATE_DIR")
+static void find_outer_home(struct host_env *host_env) {
+    const char *map = host_env_getenv(host_env, "HOME") || host_env_getenv(host_env, "AASM_STATE_DIR")
                           ? NULL
                           : file_text("/proc/self/uid_map", MAX_MAP_BYTES);
     strings fields = text_split(map ? map : "", ' ');
@@ -42,15 +42,15 @@ static void find_outer_home(struct site *site) {
     if (geteuid() || fields.count < 2 || !text_equal(fields.items[0], "0") ||
         !number_parse(fields.items[1], UINT32_MAX, &outer))
         return;
-    site->home = context_home_of((uid_t)outer);
-    site->state = site_path(site, "/", "~/.aasm");
+    host_env->home = context_home_of((uid_t)outer);
+    host_env->state = host_env_path(host_env, "/", "~/.aasm");
 }
 
 bool settings_read(char **words, struct settings *out, strings *others, struct error *err) {
-    *out = (struct settings){.site = context_site()};
-    find_outer_home(&out->site);
-    out->policies = site_getenv(&out->site, "AASM_OCI_POLICY_DIR");
-    out->runtime = site_getenv(&out->site, "AASM_OCI_RUNTIME");
+    *out = (struct settings){.host_env = context_host_env()};
+    find_outer_home(&out->host_env);
+    out->policies = host_env_getenv(&out->host_env, "AASM_OCI_POLICY_DIR");
+    out->runtime = host_env_getenv(&out->host_env, "AASM_OCI_RUNTIME");
     for (bool ours = true; *words; words++) {
         const char *option = ours ? text_after(*words, PREFIX) : NULL;
         /* What follows these may be a container's own command. */
@@ -58,23 +58,23 @@ bool settings_read(char **words, struct settings *out, strings *others, struct e
         if (option && !read_option(option, out, err)) return false;
         if (!option) PUSH(others, *words);
     }
-    if (!*out->site.cwd) out->site.cwd = "/";
-    out->site.workdir.path = out->site.cwd;
-    out->policies = path_join(out->site.cwd, out->policies ? out->policies : "/etc/aasm/oci");
-    if (out->site.state) out->site.state = path_join(out->site.cwd, out->site.state);
+    if (!*out->host_env.cwd) out->host_env.cwd = "/";
+    out->host_env.workdir.path = out->host_env.cwd;
+    out->policies = path_join(out->host_env.cwd, out->policies ? out->policies : "/etc/aasm/oci");
+    if (out->host_env.state) out->host_env.state = path_join(out->host_env.cwd, out->host_env.state);
     return true;
 }
 
 strings settings_arguments(const struct settings *settings) {
     strings words = {0};
     PUSH(&words, text_format(PREFIX "policy-dir=%s", settings->policies));
-    PUSH(&words, text_format(PREFIX "state-dir=%s", settings->site.state));
+    PUSH(&words, text_format(PREFIX "state-dir=%s", settings->host_env.state));
     if (settings->hooks_alone) PUSH(&words, PREFIX "hooks-alone");
     return words;
 }
 
 const char *settings_sockets(const struct settings *settings) {
-    return path_join(settings->site.state, "keepers");
+    return path_join(settings->host_env.state, "monitors");
 }
 
 const char *settings_resolver(const struct settings *settings) {
@@ -82,23 +82,24 @@ const char *settings_resolver(const struct settings *settings) {
 }
 
 const char *settings_lock(const struct settings *settings, const char *id, const char *bundle) {
-    return text_format("%s/keeper-%.32s.lock", settings->site.state,
-                       digest_hex(text_format("%s\n%s", id, place_resolve(bundle).path)));
+    return text_format("%s/monitor-%.32s.lock", settings->host_env.state,
+                       digest_hex(text_format("%s\n%s", id, resolve_path(bundle).path)));
 }
 
 /* It appears whole, since another container may be starting. */
 static bool write_resolver(const char *path) {
-    struct draft draft = draft_open(AT_FDCWD, path, 0644);
-    return draft_finish(&draft, draft_write(&draft, RESOLVER_SETTINGS) && fchmod(draft.fd, 0644) == 0);
+    struct atomic_file draft = atomic_file_open(AT_FDCWD, path, 0644);
+    return atomic_file_finish(&draft,
+                              atomic_file_write(&draft, RESOLVER_SETTINGS) && fchmod(draft.fd, 0644) == 0);
 }
 
 /* Any user of a container has to get at these. On the host, the state directory keeps other users out. */
 bool settings_prepare(const struct settings *settings, struct error *err) {
-    if (!state_prepare(&settings->site))
+    if (!state_prepare(&settings->host_env))
         return error_set(err, 0,
                          "the state directory %s cannot be used; name one of your own with " PREFIX
                          "state-dir=DIR",
-                         settings->site.state ? settings->site.state : "~/.aasm");
+                         settings->host_env.state ? settings->host_env.state : "~/.aasm");
     const char *sockets = settings_sockets(settings), *resolver = settings_resolver(settings);
     return access(resolver, F_OK) == 0 ||
            ((mkdir(sockets, 0711) == 0 || errno == EEXIST) && chmod(sockets, 0711) == 0 &&

@@ -6,7 +6,7 @@
 #include "policy/host/host_env.h"
 
 struct settings {
-    struct site site;
+    struct host_env host_env;
     const char *policies, *runtime; /* `runtime` may be NULL */
     bool help;
     bool hooks_alone; /* so no exec is rewritten */
@@ -16,7 +16,7 @@ struct settings {
 MUST_USE bool settings_read(char **words, struct settings *out, strings *others, struct error *err);
 strings settings_arguments(const struct settings *settings);
 
-/* Holds each keeper's socket, and is mounted in every container. */
+/* Holds each monitor's socket, and is mounted in every container. */
 const char *settings_sockets(const struct settings *settings);
 const char *settings_resolver(const struct settings *settings);
 const char *settings_lock(const struct settings *settings, const char *id, const char *bundle);

@@ -119,8 +119,8 @@ static strings with_word(const strings *words, size_t place, const char *added) 
 
 static bool rewrite_bundle(const struct settings *settings, const struct line *line,
                            struct diagnostics *found, struct error *err) {
-    struct charter charter;
-    const char *bundle = path_join(settings->site.cwd, line->bundle ? line->bundle : "."),
+    struct container_policy policy;
+    const char *bundle = path_join(settings->host_env.cwd, line->bundle ? line->bundle : "."),
                *path = path_join(bundle, "config.json");
     if (line->config) return error_set(err, 0, "--config is not supported; name the file config.json");
     struct json_object *config = config_read(path, err);
@@ -129,14 +129,14 @@ static bool rewrite_bundle(const struct settings *settings, const struct line *l
         (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
         return config;
     if (!settings_prepare(settings, err)) return false;
-    if (!charter_load(config, settings, &charter, found)) return true;
-    if (!config_rewrite(config, settings, charter.effective, err)) return error_wrap(err, path);
+    if (!container_policy_load(config, settings, &policy, found)) return true;
+    if (!config_rewrite(config, settings, policy.effective, err)) return error_wrap(err, path);
     return config_write(path, config, err);
 }
 
 static bool rewrite_exec(const struct settings *settings, struct line *line, struct error *err) {
     if (line->process) {
-        const char *path = path_join(settings->site.cwd, line->process);
+        const char *path = path_join(settings->host_env.cwd, line->process);
         struct json_object *process = config_read(path, err);
         return process && (config_enter(process, err) || error_wrap(err, path)) &&
                config_write(path, process, err);
@@ -181,7 +181,7 @@ static bool rewrite(struct settings *settings, struct line *line, struct diagnos
 }
 
 static const char *find_runtime(const struct settings *settings) {
-    const char *search = site_getenv(&settings->site, "PATH");
+    const char *search = host_env_getenv(&settings->host_env, "PATH");
     strings names = {0},
             directories = text_split(
                 text_format("%s:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", search ? search : ""),
@@ -191,8 +191,7 @@ static const char *find_runtime(const struct settings *settings) {
     EACH (name, &names)
         EACH (directory, &directories) {
             const char *path = **directory == '/' ? path_join(*directory, *name) : NULL;
-            if (path && access(path, X_OK) == 0 &&
-                !text_equal(place_resolve(path).path, install_executable()))
+            if (path && access(path, X_OK) == 0 && !text_equal(resolve_path(path).path, install_executable()))
                 return path;
         }
     return NULL;
@@ -202,14 +201,15 @@ static const char *find_runtime(const struct settings *settings) {
 static int refuse(const struct line *line, const struct diagnostics *found) {
     struct json_object *entry = json_object_new_object();
     const char *reason = text_format("aasm-oci: %s", strings_join(&found->errors, "; "));
-    say_diagnostics(found);
+    log_diagnostics(found);
     json_set(entry, "level", json_text("error"));
     json_set(entry, "msg", json_text(reason));
     bool as_json = line->log_format && text_equal(line->log_format, "json");
     const char *text =
         text_format("%s\n", as_json ? json_object_to_json_string(json_keep(entry)) : text_printable(reason));
     SCOPED_FD log = line->log ? open(line->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
-    if (log >= 0 && !fd_write_all(log, text, strlen(text))) say("warning: cannot write to %s", line->log);
+    if (log >= 0 && !fd_write_all(log, text, strlen(text)))
+        log_line("warning: cannot write to %s", line->log);
     if (!as_json) json_object_put(entry);
     return STATUS_INVALID;
 }

@@ -11,7 +11,7 @@
 #include <limits.h>
 
 struct composer {
-    const struct site *site;
+    const struct host_env *host_env;
     struct loader loader;
     struct diagnostics *found;
     documents tiers;
@@ -45,7 +45,7 @@ static void load_all(struct composer *composer, const struct policy_request *req
     load_system(loader, &composer->tiers);
     EACH (file, &request->files) load_path(loader, *file, BY_OPERATOR, &composer->tiers);
     if (!request->files.count)
-        load_default(loader, site_getenv(composer->site, "AA_POLICY"), &composer->tiers);
+        load_default(loader, host_env_getenv(composer->host_env, "AA_POLICY"), &composer->tiers);
     struct origin asker = {.author = BY_FLAG, .source = "--profile"};
     EACH (profile, &request->profiles) load_profile(loader, *profile, &asker, composer->profiles);
     allow_bound_hosts(composer->profiles, composer->profiles);
@@ -83,7 +83,7 @@ static void add_tool(struct composer *composer, const char *name, struct policy 
     cascade_keep_unstated(profile, &stated, composer->flags);
     document_merge(last ? last : composer->profiles, profile);
     out->tool = profile->tool;
-    out->program = tool_find(out->tool, composer->site);
+    out->program = tool_find(out->tool, composer->host_env);
 }
 
 /* Profiles and flags add to the operator's last document, or form it. */
@@ -147,33 +147,34 @@ static void guard_secret(struct document *guards, const char *path) {
 static void guard_secrets(const struct composer *composer, const strings *names, struct document *guards) {
     EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_SECRET_FILES].rules) guard_secret(guards, rule->text);
-    EACH (name, names) guard_secret(guards, secrets_named_file(composer->site, *name));
-    if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->site), "$SSL_CERT_FILE");
+    EACH (name, names) guard_secret(guards, secrets_named_file(composer->host_env, *name));
+    if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->host_env), "$SSL_CERT_FILE");
 }
 
 /* One run must not widen the next. */
 static struct document *standing_guards(const struct composer *composer, const struct policy *policy) {
-    const struct site *site = composer->site;
+    const struct host_env *host_env = composer->host_env;
     struct document *guards = NEW(struct document);
     guards->origin = (struct origin){.author = BY_AASM, .source = "aasm"};
-    guard(guards, LIST_READ_DENY, site->state, "its state directory");
-    guard(guards, LIST_READ_DENY, site_path(site, "/", "~/.aasm"), "its state directory");
-    guard(guards, LIST_PROTECT, site_path(site, "/", "~/.aasm"), "policies");
+    guard(guards, LIST_READ_DENY, host_env->state, "its state directory");
+    guard(guards, LIST_READ_DENY, host_env_path(host_env, "/", "~/.aasm"), "its state directory");
+    guard(guards, LIST_PROTECT, host_env_path(host_env, "/", "~/.aasm"), "policies");
     guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
     EACH (file, &composer->loader.used)
-        if (!path_within(place_resolve(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
-    EACH (path, &site->hidden) guard(guards, LIST_READ_DENY, *path, "the host's receipts and secrets");
-    EACH (program, &site->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
+        if (!path_within(resolve_path(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
+    EACH (path, &host_env->masked) guard(guards, LIST_READ_DENY, *path, "the host's receipts and secrets");
+    EACH (program, &host_env->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
     guard_secrets(composer, &policy->secret_names, guards);
     const char *tool_home =
-        policy->tool && policy->tool->state_env ? site_getenv(site, policy->tool->state_env) : NULL;
+        policy->tool && policy->tool->state_env ? host_env_getenv(host_env, policy->tool->state_env) : NULL;
     if (tool_home)
-        guard(guards, LIST_PROTECT, site_path(site, site->cwd, tool_home), "the tool's own settings");
+        guard(guards, LIST_PROTECT, host_env_path(host_env, host_env->cwd, tool_home),
+              "the tool's own settings");
     EACH (pointer, &policy->git.pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
     EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
             const char *dot_git = path_join(rule->text, ".git");
-            if (S_ISREG(place_resolve(dot_git).mode))
+            if (S_ISREG(resolve_path(dot_git).mode))
                 guard(guards, LIST_PROTECT, dot_git, "git's pointer files");
         }
     for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&guards->lists[id].rules);
@@ -230,7 +231,7 @@ static void check_command_line(const struct composer *composer, const struct doc
     }
     /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
     const struct rule *project =
-        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->site->workdir.path);
+        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->host_env->workdir.path);
     const struct origin *origin = project ? forbidder(&composer->tiers, LIST_READ, project) : NULL;
     if (origin)
         diagnose_error(composer->found, NULL,
@@ -238,24 +239,25 @@ static void check_command_line(const struct composer *composer, const struct doc
                        project->origin.source, project->text, origin_text(origin));
 }
 
-static rules find_stores(const struct site *site) {
+static rules find_credential_paths(const struct host_env *host_env) {
     const struct origin origin = {.author = BY_AASM, .source = "credential store"};
-    rules stores = {0};
-    for (const char *const *store = credential_stores; *store; store++) {
-        const char *path = site_path(site, "/", *store);
-        if (path) resolve_restriction(&stores, path, origin);
-        EACH (home, &site->other_homes)
-            if (text_after(*store, "~/")) resolve_restriction(&stores, path_join(*home, *store + 2), origin);
+    rules credential_paths = {0};
+    for (const char *const *store = known_credential_paths; *store; store++) {
+        const char *path = host_env_path(host_env, "/", *store);
+        if (path) resolve_restriction(&credential_paths, path, origin);
+        EACH (home, &host_env->other_homes)
+            if (text_after(*store, "~/"))
+                resolve_restriction(&credential_paths, path_join(*home, *store + 2), origin);
     }
-    rules_normalise(&stores);
-    return stores;
+    rules_normalise(&credential_paths);
+    return credential_paths;
 }
 
-bool policy_compose(const struct policy_request *request, const struct site *site, struct policy *out,
+bool policy_compose(const struct policy_request *request, const struct host_env *host_env, struct policy *out,
                     struct diagnostics *found) {
     struct composer composer = {
-        .site = site,
-        .loader = {.home = site->home, .cwd = site->cwd, .found = found},
+        .host_env = host_env,
+        .loader = {.home = host_env->home, .cwd = host_env->cwd, .found = found},
         .found = found,
         .profiles = NEW(struct document),
         .flags = NEW(struct document),
@@ -263,7 +265,7 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     load_all(&composer, request);
     if (found->error_count) return false;
 
-    *out = (struct policy){.git = git_inspect(site), .stores = find_stores(site)};
+    *out = (struct policy){.git = git_inspect(host_env), .credential_paths = find_credential_paths(host_env)};
     if (operators_last(&composer.tiers))
         allow_bound_hosts(operators_last(&composer.tiers), composer.profiles);
     allow_bound_hosts(composer.flags, composer.flags);
@@ -273,7 +275,7 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(&(struct resolver){site, &out->git, found, out->program}, &written);
+    resolve_documents(&(struct resolver){host_env, &out->git, found, out->program}, &written);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(
@@ -285,7 +287,7 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     struct document *guards = standing_guards(&composer, out);
     PUSH(&composer.tiers, guards);
     const struct document *draft = cascade(&composer.tiers);
-    resolve_check_links(site, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);
+    resolve_check_links(host_env, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);
     demote_system_grants(&composer.tiers);
     cascade_check_pins(&composer.tiers, found);
     out->effective = cascade(&composer.tiers);
@@ -293,21 +295,22 @@ bool policy_compose(const struct policy_request *request, const struct site *sit
     return !found->error_count;
 }
 
-documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found) {
-    struct loader loader = {.home = site->home, .cwd = site->cwd, .found = found};
+documents policy_load_tiers(const strings *files, const struct host_env *host_env,
+                            struct diagnostics *found) {
+    struct loader loader = {.home = host_env->home, .cwd = host_env->cwd, .found = found};
     documents tiers = {0};
     load_system(&loader, &tiers);
     EACH (file, files) load_path(&loader, *file, BY_OPERATOR, &tiers);
     return tiers;
 }
 
-const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
+const struct document *policy_cascade_pathless(documents *tiers, const struct host_env *host_env,
                                                struct diagnostics *found) {
     struct document *additions = NEW(struct document);
     EACH (tier, tiers)
         for (enum list_id id = 0; id < LIST_COUNT; id++) {
             if (id == LIST_SECRET_FILES)
-                resolve_list_alone(site, *tier, id, found);
+                resolve_list_alone(host_env, *tier, id, found);
             else if (list_info[id].entry == ENTRY_PATH)
                 (*tier)->lists[id] = (struct list){0};
             rules_normalise(&(*tier)->lists[id].rules);

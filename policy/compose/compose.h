@@ -18,8 +18,8 @@ struct policy {
     struct document *effective;
     strings sources; /* of the tiers, broadest first */
     bool has_system_tier;
-    documents mandated; /* the tiers that no flag adds to */
-    rules stores;       /* credential stores */
+    documents mandated;     /* the tiers that no flag adds to */
+    rules credential_paths; /* credential stores */
     struct git_repository git;
     const struct tool *tool; /* NULL unless one was asked for */
     const char *program;     /* the tool's; NULL if it is missing */
@@ -30,11 +30,11 @@ struct policy {
 /* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */
 const struct origin *policy_forbids(const struct policy *policy, enum list_id id, const char *grant);
 /* False if `found` gained errors. */
-MUST_USE bool policy_compose(const struct policy_request *request, const struct site *site,
+MUST_USE bool policy_compose(const struct policy_request *request, const struct host_env *host_env,
                              struct policy *out, struct diagnostics *found);
 /* The system policy and `files`, as they are written. */
-documents policy_load_tiers(const strings *files, const struct site *site, struct diagnostics *found);
+documents policy_load_tiers(const strings *files, const struct host_env *host_env, struct diagnostics *found);
 /* Uses them up. It keeps no paths but those of secrets, for a reader that grants no files. NULL if `found`
  * has errors. */
-const struct document *policy_cascade_pathless(documents *tiers, const struct site *site,
+const struct document *policy_cascade_pathless(documents *tiers, const struct host_env *host_env,
                                                struct diagnostics *found);

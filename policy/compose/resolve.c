@@ -13,13 +13,13 @@ struct expansion {
 };
 
 static void add_resolved(rules *out, struct rule rule, const char *path, bool restriction) {
-    struct place *place = NEW(struct place);
-    *place = place_resolve(path);
+    struct resolved_path *place = NEW(struct resolved_path);
+    *place = resolve_path(path);
     /* A run could lock a directory to make the next one miss what is inside, and then unlock it. */
-    if (restriction && place->barrier) {
-        struct place barrier = place_resolve(place->barrier);
-        barrier.links = place->links;
-        *place = barrier;
+    if (restriction && place->blocked_at) {
+        struct resolved_path blocked_at = resolve_path(place->blocked_at);
+        blocked_at.links = place->links;
+        *place = blocked_at;
     }
     rule.text = place->path;
     rule.place = place;
@@ -44,14 +44,15 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
         return resolver->git->control;
     case VARIABLE_TOOLCHAINS:
         if (!expansion->has_toolchains)
-            expansion->toolchains = toolchains_find(resolver->site, &expansion->writable);
+            expansion->toolchains = toolchains_find(resolver->host_env, &expansion->writable);
         expansion->has_toolchains = true;
         return expansion->toolchains;
     case VARIABLE_TOOL:
-        return resolver->tool ? toolchains_of(resolver->tool, resolver->site, &expansion->writable) : paths;
+        return resolver->tool ? toolchains_of(resolver->tool, resolver->host_env, &expansion->writable)
+                              : paths;
     case VARIABLE_TILDE:
-    case VARIABLE_HOME: base = resolver->site->home; break;
-    case VARIABLE_WORKDIR: base = resolver->site->workdir.path; break;
+    case VARIABLE_HOME: base = resolver->host_env->home; break;
+    case VARIABLE_WORKDIR: base = resolver->host_env->workdir.path; break;
     case VARIABLE_NONE: break;
     }
     if (base)
@@ -69,11 +70,11 @@ static void resolve_list(struct expansion *expansion, struct document *document,
         enum variable variable = variable_split(rule->text, &rest);
         bool whole_workdir = variable == VARIABLE_WORKDIR && !*rest;
         if (whole_workdir && id == LIST_WRITE && rule->origin.author == BY_PROFILE &&
-            site_holds_a_home(resolver->site, resolver->site->workdir.path))
+            host_env_holds_a_home(resolver->host_env, resolver->host_env->workdir.path))
             diagnose_error(resolver->found, NULL,
                            "%s does not grant %s, which is / or holds a whole home; run in a project's "
                            "directory, or pass --workdir",
-                           rule->origin.source, resolver->site->workdir.path);
+                           rule->origin.source, resolver->host_env->workdir.path);
         rule->implicit = whole_workdir || variable > VARIABLE_WORKDIR;
         strings paths = expand(expansion, rule, variable, rest);
         EACH (path, &paths) add_resolved(&resolved, *rule, *path, list_info[id].merge == MERGE_UNITE);
@@ -81,9 +82,9 @@ static void resolve_list(struct expansion *expansion, struct document *document,
     document->lists[id].rules = resolved;
 }
 
-void resolve_list_alone(const struct site *site, struct document *document, enum list_id id,
+void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
                         struct diagnostics *found) {
-    const struct resolver resolver = {site, NEW(struct git_repository), found, NULL};
+    const struct resolver resolver = {host_env, NEW(struct git_repository), found, NULL};
     resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
 }
 
@@ -104,7 +105,8 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
 }
 
 /* A link on the way to `place` that a run could have planted, and that leads out of its grant; or NULL. */
-static const struct link *escaping_link(const struct place *place, bool for_writing, const rules *writable) {
+static const struct link *escaping_link(const struct resolved_path *place, bool for_writing,
+                                        const rules *writable) {
     EACH (link, &place->links) {
         const struct rule *holder = rules_holding(writable, link->path);
         /* A write grant that holds its own link lets this run point the next one anywhere. */
@@ -135,11 +137,12 @@ static rules unplanted(const rules *grants, bool for_writing, const rules *writa
     return kept;
 }
 
-void resolve_check_links(const struct site *site, const documents *all, const rules *writable,
+void resolve_check_links(const struct host_env *host_env, const documents *all, const rules *writable,
                          struct diagnostics *found) {
     static const enum list_id grants[] = {LIST_READ, LIST_WRITE, LIST_SOCKETS};
-    const struct link *escape = site->workdir_named ? escaping_link(&site->workdir, true, writable) : NULL;
-    if (escape) report_link(found, &(struct origin){.source = "--workdir"}, escape, site->workdir.path);
+    const struct link *escape =
+        host_env->workdir_named ? escaping_link(&host_env->workdir, true, writable) : NULL;
+    if (escape) report_link(found, &(struct origin){.source = "--workdir"}, escape, host_env->workdir.path);
     EACH (document, all)
         for (size_t i = 0; i < COUNT(grants); i++) {
             rules *list = &(*document)->lists[grants[i]].rules;

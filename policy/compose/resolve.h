@@ -6,7 +6,7 @@
 #include "policy/host/git.h"
 
 struct resolver {
-    const struct site *site;
+    const struct host_env *host_env;
     const struct git_repository *git;
     struct diagnostics *found;
     const char *tool; /* the program of a tool form, or NULL */
@@ -15,10 +15,10 @@ struct resolver {
 /* Expands and resolves every path in the documents, and normalises every list. */
 void resolve_documents(const struct resolver *resolver, const documents *all);
 /* One list, where there is no project or tool for a variable to stand for. */
-void resolve_list_alone(const struct site *site, struct document *document, enum list_id id,
+void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
                         struct diagnostics *found);
 /* Adds a rule that denies or protects an absolute path. */
 void resolve_restriction(rules *out, const char *path, struct origin origin);
 /* Refuses each named grant that a symlink leads out of `writable`, and drops each implicit one. */
-void resolve_check_links(const struct site *site, const documents *all, const rules *writable,
+void resolve_check_links(const struct host_env *host_env, const documents *all, const rules *writable,
                          struct diagnostics *found);

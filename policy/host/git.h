@@ -13,4 +13,4 @@ struct git_repository {
     const char *problem; /* why `control` is incomplete, with the cure; or NULL */
 };
 
-struct git_repository git_inspect(const struct site *site);
+struct git_repository git_inspect(const struct host_env *host_env);

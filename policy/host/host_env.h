@@ -3,22 +3,22 @@
 
 #include "base/os/resolved_path.h"
 
-struct site {
+struct host_env {
     const char *home; /* as the user spells it; NULL if there is none */
     const char *real_home;
     const char *cwd; /* of the command, for relative paths in flags */
-    struct place workdir;
+    struct resolved_path workdir;
     bool workdir_named;  /* by --workdir, so its symlinks were followed by us and not by the shell */
     const char *state;   /* NULL if there is no home to hold it */
     strings programs;    /* aasm's own executables */
-    strings hidden;      /* what a mount shows here of another host's state and secrets */
+    strings masked;      /* what a mount shows here of another host's state and secrets */
     strings other_homes; /* whose credential stores are hidden too */
     char *const *environment;
 };
 
 /* The value of a variable, or NULL if it is unset or empty. */
-const char *site_getenv(const struct site *site, const char *name);
+const char *host_env_getenv(const struct host_env *host_env, const char *name);
 /* Whether a real path is `/`, somebody's whole home, or a directory above one. */
-bool site_holds_a_home(const struct site *site, const char *path);
+bool host_env_holds_a_home(const struct host_env *host_env, const char *path);
 /* Expands `~/`, and takes any other relative path from `base`. NULL if it needs a home and there is none. */
-const char *site_path(const struct site *site, const char *base, const char *path);
+const char *host_env_path(const struct host_env *host_env, const char *base, const char *path);

@@ -14,12 +14,14 @@
 /* Long enough for a password manager to ask its question. */
 enum { PIPE_SECONDS = 60 };
 
-const char *secrets_named_file(const struct site *site, const char *name) {
-    const char *path = site_getenv(site, text_format("%s_FILE", name));
-    return path ? site_path(site, site->cwd, path) : NULL;
+const char *secrets_named_file(const struct host_env *host_env, const char *name) {
+    const char *path = host_env_getenv(host_env, text_format("%s_FILE", name));
+    return path ? host_env_path(host_env, host_env->cwd, path) : NULL;
 }
 
-const char *secrets_roots_file(const struct site *site) { return secrets_named_file(site, "SSL_CERT"); }
+const char *secrets_roots_file(const struct host_env *host_env) {
+    return secrets_named_file(host_env, "SSL_CERT");
+}
 
 const struct secret *secrets_find(const struct secrets *secrets, const char *name) {
     EACH (secret, &secrets->found)
@@ -28,14 +30,15 @@ const struct secret *secrets_find(const struct secrets *secrets, const char *nam
 }
 
 /* A run could have planted it, to have some other file sent as the secret. */
-static bool has_planted_link(const struct document *effective, const struct place *place) {
+static bool has_planted_link(const struct document *effective, const struct resolved_path *place) {
     EACH (link, &place->links)
         if (rules_holding(&effective->lists[LIST_WRITE].rules, link->path)) return true;
     return false;
 }
 
 /* NULL, or what is wrong. A pipe will do, so that a secret need never be on a disk. */
-static const char *read_file(const struct document *effective, const struct place *place, const char **out) {
+static const char *read_file(const struct document *effective, const struct resolved_path *place,
+                             const char **out) {
     struct buffer content = {0};
     struct stat file, input;
     if (has_planted_link(effective, place))
@@ -76,16 +79,16 @@ static const struct rule *stated_file(const struct document *effective, const ch
 }
 
 /* NULL if there is none, or if `found` gained an error. */
-static const char *fetch_value(const struct document *effective, const struct site *site,
+static const char *fetch_value(const struct document *effective, const struct host_env *host_env,
                                const struct rule *binding, struct diagnostics *found) {
-    const char *name = binding->variable, *path = secrets_named_file(site, name), *problem = NULL;
+    const char *name = binding->variable, *path = secrets_named_file(host_env, name), *problem = NULL;
     const struct rule *stated = stated_file(effective, name, found);
-    char *variable = (char *)site_getenv(site, name);
+    char *variable = (char *)host_env_getenv(host_env, name);
     const char *value = variable ? text_format("%s", variable) : NULL, *source = text_format("$%s", name);
     if (variable) explicit_bzero(variable, strlen(variable));
     if (stated && !stated->place->mode && binding->optional) return NULL;
     if (stated || (path && !value)) {
-        struct place place = stated ? *stated->place : place_resolve(path);
+        struct resolved_path place = stated ? *stated->place : resolve_path(path);
         source = stated ? stated->text : path;
         problem = read_file(effective, &place, &value);
     }
@@ -101,13 +104,13 @@ static const char *mint_placeholder(struct diagnostics *found) {
     return text_format("aasm-%s-brokered-placeholder", random ? random : "");
 }
 
-void secrets_fetch_roots(const struct site *site, struct secrets *out, struct diagnostics *found) {
+void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, struct diagnostics *found) {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                           "/etc/ssl/cert.pem"};
-    const char *named = secrets_roots_file(site);
+    const char *named = secrets_roots_file(host_env);
     for (size_t i = 0; i < COUNT(bundles) && !out->system_bundle; i++)
-        if (pem_read(bundles[i], &out->system_roots)) out->system_bundle = place_resolve(bundles[i]).path;
+        if (pem_read(bundles[i], &out->system_roots)) out->system_bundle = resolve_path(bundles[i]).path;
     if (named && !pem_read(named, &out->operator_roots))
         diagnose_error(found, NULL, "cannot read $SSL_CERT_FILE, %s: %s; correct it, or unset it", named,
                        errno == EFBIG ? "it is larger than 8 MiB" : strerror(errno));
@@ -121,7 +124,7 @@ void secrets_fetch_roots(const struct site *site, struct secrets *out, struct di
             "SSL_CERT_FILE");
 }
 
-void secrets_fetch(const struct document *effective, const struct site *site, struct secrets *out,
+void secrets_fetch(const struct document *effective, const struct host_env *host_env, struct secrets *out,
                    struct diagnostics *found) {
     const rules *bindings = &effective->lists[LIST_BROKERED].rules;
     if (bindings->count && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
@@ -129,8 +132,8 @@ void secrets_fetch(const struct document *effective, const struct site *site, st
     EACH (binding, bindings) {
         /* The list is sorted. */
         if (binding > bindings->items && text_equal(binding[-1].variable, binding->variable)) continue;
-        const char *value = fetch_value(effective, site, binding, found);
+        const char *value = fetch_value(effective, host_env, binding, found);
         if (value) PUSH(&out->found, (struct secret){binding->variable, value, mint_placeholder(found)});
     }
-    if (out->found.count) secrets_fetch_roots(site, out, found);
+    if (out->found.count) secrets_fetch_roots(host_env, out, found);
 }

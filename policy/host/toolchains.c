@@ -39,7 +39,7 @@ static const struct {
 };
 
 struct search {
-    const struct site *site;
+    const struct host_env *host_env;
     const rules *writable;
     strings seen, found;
 };
@@ -53,19 +53,19 @@ bool path_is_system(const char *path) {
 static bool is_shared(const struct search *search, const char *path) {
     static const char *const shared[] = {"/tmp", "/var", "/var/tmp", "/etc", "/run",   "/dev", "/proc",
                                          "/sys", "/opt", "/mnt",     "/srv", "/media", NULL};
-    return site_holds_a_home(search->site, path) || words_find(shared, path) >= 0;
+    return host_env_holds_a_home(search->host_env, path) || words_find(shared, path) >= 0;
 }
 
-static bool is_tainted(const struct search *search, const struct place *place) {
+static bool is_tainted(const struct search *search, const struct resolved_path *place) {
     EACH (link, &place->links)
         if (rules_holding(search->writable, link->path)) return true;
     return rules_holding(search->writable, place->path);
 }
 
 /* The resolved place, or NULL if the path is not one to grant. */
-static const struct place *offer(struct search *search, const char *path) {
-    struct place *place = NEW(struct place);
-    *place = place_resolve(path);
+static const struct resolved_path *offer(struct search *search, const char *path) {
+    struct resolved_path *place = NEW(struct resolved_path);
+    *place = resolve_path(path);
     if (!place->mode || is_shared(search, place->path) || is_tainted(search, place)) return NULL;
     if (!path_is_system(place->path) || (place->links.count && !path_is_system(path)))
         PUSH(&search->found, path);
@@ -73,11 +73,11 @@ static const struct place *offer(struct search *search, const char *path) {
 }
 
 static bool offer_home_prefix(struct search *search, const char *prefix) {
-    const struct site *site = search->site;
-    for (size_t i = 0; i < COUNT(home_prefixes) && site->home; i++) {
-        if (!text_equal(prefix, path_join(site->real_home, home_prefixes[i].prefix))) continue;
+    const struct host_env *host_env = search->host_env;
+    for (size_t i = 0; i < COUNT(home_prefixes) && host_env->home; i++) {
+        if (!text_equal(prefix, path_join(host_env->real_home, home_prefixes[i].prefix))) continue;
         strings needs = text_split(home_prefixes[i].needs, ' ');
-        EACH (need, &needs) offer(search, path_join(site->home, *need));
+        EACH (need, &needs) offer(search, path_join(host_env->home, *need));
         return true;
     }
     return text_equal(path_name(prefix), ".local");
@@ -94,7 +94,7 @@ static void offer_prefix(struct search *search, const char *prefix) {
                      fnmatch(layouts[i].parts, *name, FNM_EXTMATCH) == 0;
         /* A part that links out of its prefix may have been planted by a run in some other project. */
         const char *part = path_join(prefix, *name);
-        if (wanted && path_within(place_resolve(part).path, prefix)) offer(search, part);
+        if (wanted && path_within(resolve_path(part).path, prefix)) offer(search, part);
     }
 }
 
@@ -107,7 +107,7 @@ static bool is_bin(const char *directory) {
 static const char *offer_directory(struct search *search, const char *path) {
     if (strings_contain(&search->seen, path)) return NULL;
     PUSH(&search->seen, path);
-    const struct place *place = offer(search, path);
+    const struct resolved_path *place = offer(search, path);
     if (!place || !S_ISDIR(place->mode)) return NULL;
     if (is_bin(place->path)) offer_prefix(search, path_parent(place->path));
     return place->path;
@@ -121,7 +121,7 @@ static void offer_linked_programs(struct search *search, const char *directory) 
         const char *path = path_join(directory, *name);
         char first = 0;
         if (readlink(path, &first, 1) != 1) continue;
-        struct place target = place_resolve(path);
+        struct resolved_path target = resolve_path(path);
         const char *home = path_parent(target.path);
         if (!S_ISREG(target.mode) || !(target.mode & S_IXUSR) || text_equal(home, directory)) continue;
         if (offer(search, path) && is_bin(home)) offer_directory(search, home);
@@ -130,16 +130,17 @@ static void offer_linked_programs(struct search *search, const char *directory) 
 
 /* Whether a link in what could be a project sends a PATH entry to a directory of another kind. */
 static bool is_redirected(const struct search *search, const char *entry) {
-    struct place place = place_resolve(entry);
+    struct resolved_path place = resolve_path(entry);
     if (is_bin(place.path) || text_equal(path_name(place.path), path_name(path_clean(entry)))) return false;
     EACH (link, &place.links)
         if (!is_shared(search, path_parent(link->path))) return true;
     return false;
 }
 
-strings toolchains_find(const struct site *site, const rules *writable) {
-    struct search search = {.site = site, .writable = writable};
-    const char *variable = site_getenv(site, "PATH"), *rustup = site_getenv(site, "RUSTUP_HOME");
+strings toolchains_find(const struct host_env *host_env, const rules *writable) {
+    struct search search = {.host_env = host_env, .writable = writable};
+    const char *variable = host_env_getenv(host_env, "PATH"),
+               *rustup = host_env_getenv(host_env, "RUSTUP_HOME");
     strings entries = text_split(variable ? variable : "", ':');
     EACH (entry, &entries) {
         if (**entry != '/' || (path_is_system(*entry) && !path_has_dotdot(*entry))) continue;
@@ -152,10 +153,10 @@ strings toolchains_find(const struct site *site, const rules *writable) {
     return search.found;
 }
 
-strings toolchains_of(const char *program, const struct site *site, const rules *writable) {
+strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable) {
     static const char packages[] = "/node_modules/";
-    struct search search = {.site = site, .writable = writable};
-    const struct place *place = offer(&search, program);
+    struct search search = {.host_env = host_env, .writable = writable};
+    const struct resolved_path *place = offer(&search, program);
     /* Package managers put a package's dependencies beside it. */
     const char *inside = place ? strstr(place->path, packages) : NULL;
     if (inside)

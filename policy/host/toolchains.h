@@ -6,9 +6,9 @@
 
 /* Directories within `writable`, a normalised list, are passed over: a run could have planted anything there.
  */
-strings toolchains_find(const struct site *site, const rules *writable);
+strings toolchains_find(const struct host_env *host_env, const rules *writable);
 /* The same for one program, wherever it is. */
-strings toolchains_of(const char *program, const struct site *site, const rules *writable);
+strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable);
 /* Whether a real path lies in the directories that every baseline provides. */
 bool path_is_system(const char *path);
 

@@ -64,7 +64,8 @@ static void inherit(const struct policy *policy, const char *entry, struct spec 
     if (!entry[length] || find_entry(&spec->environment, variable.text)) return;
     bool safe = words_find(safe_names, variable.text) >= 0;
     bool granted = is_granted(policy, &variable);
-    if (chains_is_variable(variable.text)) granted &= may_pass_proxy(spec->network.mode, entry + length);
+    if (upstream_proxies_is_variable(variable.text))
+        granted &= may_pass_proxy(spec->network.mode, entry + length);
     if (safe || granted) PUSH(&spec->environment, entry);
     if (!safe) PUSH(granted ? &spec->delegated : &spec->removed, variable.text);
 }
@@ -85,17 +86,17 @@ static void set_identity(const struct policy *policy, struct spec *spec) {
 }
 
 /* Without it the tool would send its prompts, and a key that is meant for a gateway, to its maker. */
-static void check_endpoints(const struct tool *tool, const struct site *site, const struct spec *spec,
+static void check_endpoints(const struct tool *tool, const struct host_env *host_env, const struct spec *spec,
                             struct diagnostics *found) {
     EACH (name, &tool->endpoint_env)
-        if (site_getenv(site, *name) && !find_entry(&spec->environment, *name))
+        if (host_env_getenv(host_env, *name) && !find_entry(&spec->environment, *name))
             diagnose_error(found, NULL,
                            "$%s is set but not passed in, so %s would go to its usual host instead; unset "
                            "it, or add --env %s and --credential NAME@HOST for that host's key",
                            *name, tool->name, *name);
 }
 
-void environment_lower(const struct policy *policy, const struct site *site, struct spec *spec,
+void environment_lower(const struct policy *policy, const struct host_env *host_env, struct spec *spec,
                        struct diagnostics *found) {
     const struct document *effective = policy->effective;
     EACH (rule, &effective->lists[LIST_ENV].rules)
@@ -117,10 +118,10 @@ void environment_lower(const struct policy *policy, const struct site *site, str
     if (!find_entry(&spec->environment, "HOME"))
         environment_set(&spec->environment, "HOME", spec->files.home);
     set_identity(policy, spec);
-    for (char *const *entry = site->environment; entry && *entry; entry++) inherit(policy, *entry, spec);
+    for (char *const *entry = host_env->environment; entry && *entry; entry++) inherit(policy, *entry, spec);
     if (!find_entry(&spec->environment, "PATH"))
         environment_set(&spec->environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
-    if (policy->tool) check_endpoints(policy->tool, site, spec, found);
+    if (policy->tool) check_endpoints(policy->tool, host_env, spec, found);
     strings_sort_unique(&spec->removed);
     strings_sort_unique(&spec->delegated);
 }

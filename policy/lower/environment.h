@@ -4,7 +4,7 @@
 #include "policy/spec.h"
 
 /* Fills in the spec's environment, and the names that were removed and delegated. */
-void environment_lower(const struct policy *policy, const struct site *site, struct spec *spec,
+void environment_lower(const struct policy *policy, const struct host_env *host_env, struct spec *spec,
                        struct diagnostics *found);
 /* Sets NAME=VALUE in a list, in place of any earlier value. */
 void environment_set(strings *environment, const char *name, const char *value);

@@ -42,18 +42,18 @@ static void lower_files(const struct lowering *lowering) {
         rules_normalise(&files->read);
         if (!files->unwritable) files->write = writable;
     }
-    files->hidden = *rules_of(lowering, LIST_READ_DENY);
-    files->frozen = *rules_of(lowering, LIST_WRITE_DENY);
+    files->read_deny = *rules_of(lowering, LIST_READ_DENY);
+    files->write_deny = *rules_of(lowering, LIST_WRITE_DENY);
     files->protected = *rules_of(lowering, LIST_PROTECT);
 
-    rules hidden = relevant(&files->hidden, &files->read),
+    rules read_deny = relevant(&files->read_deny, &files->read),
           protected = relevant(&files->protected, &files->write);
     require_scope(lowering, CONTROL_READ_SCOPE,
                   files->unreadable ? STATE_EMPTY : state_of(lowering, LIST_READ), &files->read);
-    require_rules(lowering, CONTROL_READ_DENY, "deny", &hidden);
+    require_rules(lowering, CONTROL_READ_DENY, "deny", &read_deny);
     require_scope(lowering, CONTROL_WRITE_SCOPE,
                   files->unwritable ? STATE_EMPTY : state_of(lowering, LIST_WRITE), &files->write);
-    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &files->frozen);
+    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &files->write_deny);
     struct requirement *protect = require_rules(lowering, CONTROL_WRITE_PROTECT, "protect", &protected);
     if (protect) protect->posture = POSTURE_DEGRADE;
     if (restricts(lowering, "file_delete")) {
@@ -63,19 +63,19 @@ static void lower_files(const struct lowering *lowering) {
     }
 }
 
-static void lower_home(const struct policy *policy, const struct site *site, struct keeping keeping,
-                       struct file_spec *files) {
+static void lower_home(const struct policy *policy, const struct host_env *host_env,
+                       struct state_dirs state_dirs, struct file_spec *files) {
     const struct setting *settings = policy->effective->settings;
     /* Service accounts have homes such as / or /usr/sbin, which a private home must not cover. */
-    const char *real = site->real_home;
+    const char *real = host_env->real_home;
     bool usable =
         real && real[1] && !path_is_system(real) && !path_within(real, "/dev") && !path_within(real, "/proc");
-    files->home = usable ? site->home : "/home/aasm";
-    files->stores = policy->stores;
+    files->home = usable ? host_env->home : "/home/aasm";
+    files->credential_paths = policy->credential_paths;
     files->tool = policy->tool;
     if (settings[SETTING_CACHE].value && !files->unwritable) {
-        files->cache = keeping.cache;
-        if (files->tool && files->tool->state.count) files->tool_state = keeping.tool_state;
+        files->cache = state_dirs.cache;
+        if (files->tool && files->tool->state.count) files->tool_state = state_dirs.tool_state;
     }
     if (!settings[SETTING_GIT_IDENTITY].value) return;
     if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
@@ -134,13 +134,14 @@ static void name_tool(const struct policy *policy, struct spec *spec) {
 _Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING_MEMORY,
                "one control for each ceiling");
 
-bool policy_lower(const struct policy *policy, const struct site *site, const struct invocation *invocation,
-                  struct keeping keeping, struct spec *out, struct diagnostics *found) {
-    *out = (struct spec){.invocation = *invocation, .workdir = site->workdir};
+bool policy_lower(const struct policy *policy, const struct host_env *host_env,
+                  const struct invocation *invocation, struct state_dirs state_dirs, struct spec *out,
+                  struct diagnostics *found) {
+    *out = (struct spec){.invocation = *invocation, .workdir = host_env->workdir};
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
-    lower_home(policy, site, keeping, &out->files);
-    lower_network(&lowering, policy, site, found);
+    lower_home(policy, host_env, state_dirs, &out->files);
+    lower_network(&lowering, policy, host_env, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);
     for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)
@@ -148,13 +149,13 @@ bool policy_lower(const struct policy *policy, const struct site *site, const st
     lower_selection(&lowering);
     out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
-    environment_lower(policy, site, out, found);
+    environment_lower(policy, host_env, out, found);
     lower_credentials(&lowering, &policy->secrets, found);
     if (policy->program && invocation->argv.count) name_tool(policy, out);
-    if (spec_access(&out->files, site->workdir.path) == ACCESS_DENIED)
+    if (spec_access(&out->files, host_env->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,
                        "the working directory %s is denied, or is a credential store; run elsewhere, or name "
                        "it with --read",
-                       site->workdir.path);
+                       host_env->workdir.path);
     return !found->error_count;
 }

@@ -4,11 +4,11 @@
 #include "policy/spec.h"
 
 /* Where things would be kept between runs. Either may be NULL. */
-struct keeping {
+struct state_dirs {
     const char *cache, *tool_state;
 };
 
 /* Lowers a policy to requirements over the ten domains. Pure. False if `found` gained errors. */
-MUST_USE bool policy_lower(const struct policy *policy, const struct site *site,
-                           const struct invocation *invocation, struct keeping keeping, struct spec *out,
-                           struct diagnostics *found);
+MUST_USE bool policy_lower(const struct policy *policy, const struct host_env *host_env,
+                           const struct invocation *invocation, struct state_dirs state_dirs,
+                           struct spec *out, struct diagnostics *found);

@@ -44,7 +44,7 @@ static void note_idle_pins(struct spec *spec) {
     EACH (pin, &spec->network.pins) {
         struct endpoint name;
         if (endpoint_parse(pin->name, strlen(pin->name), 0, &name) &&
-            egress_rule_on_name(&spec->network, &name) == RULING_UNLISTED)
+            egress_rule_on_name(&spec->network, &name) == VERDICT_UNLISTED)
             notes_add(&spec->gaps, DOMAIN_NAMES, "%s is pinned, but not allowed; add --allow-host %s",
                       pin->name, pin->name);
     }
@@ -143,8 +143,8 @@ static void delegate(const struct lowering *lowering, const struct policy *polic
         require_rules(lowering, CONTROL_PUBLISH, "publish", rules_of(lowering, LIST_PUBLISH));
 }
 
-void lower_network(const struct lowering *lowering, const struct policy *policy, const struct site *site,
-                   struct diagnostics *found) {
+void lower_network(const struct lowering *lowering, const struct policy *policy,
+                   const struct host_env *host_env, struct diagnostics *found) {
     struct spec *spec = lowering->spec;
     struct network_spec *network = &spec->network;
     struct error err;
@@ -160,7 +160,7 @@ void lower_network(const struct lowering *lowering, const struct policy *policy,
     else if (network_grants_anything(network) || broker_required || spec->invocation.fail_on_denial)
         network->mode = NETWORK_PROXIED;
     if (network->mode == NETWORK_SHARED) return;
-    if (network->allowed.count && !chains_read(site, &network->chains, &err))
+    if (network->allowed.count && !upstream_proxies_read(host_env, &network->upstream_proxies, &err))
         diagnose_error(found, NULL, "%s", err.text);
     check_ports(network, found);
     note_idle_pins(spec);

@@ -1,20 +1,20 @@
 #include "policy/net/egress.h"
 
-const char *const ruling_tokens[] = {RULINGS(AS_TOKEN)};
+const char *const verdict_tokens[] = {VERDICTS(AS_TOKEN)};
 
-enum ruling egress_rule_on_name(const struct network_spec *network, const struct endpoint *name) {
+enum verdict egress_rule_on_name(const struct network_spec *network, const struct endpoint *name) {
     struct endpoint to = *name;
-    enum ruling ruling = RULING_UNLISTED;
+    enum verdict verdict = VERDICT_UNLISTED;
     to.port = 0;
-    if (endpoint_find(&network->denied, &to)) return RULING_DENYLIST;
+    if (endpoint_find(&network->denied, &to)) return VERDICT_DENYLIST;
     struct host_pattern wanted = endpoint_pattern(&to);
     EACH (pattern, &network->allowed) {
         to.port = wanted.port = pattern->port;
         if (!host_pattern_covers(pattern, &wanted)) continue;
-        if (!endpoint_find(&network->denied, &to)) return RULING_ALLOWED;
-        ruling = RULING_DENYLIST;
+        if (!endpoint_find(&network->denied, &to)) return VERDICT_ALLOWED;
+        verdict = VERDICT_DENYLIST;
     }
-    return ruling;
+    return verdict;
 }
 
 bool egress_is_host_port(const struct network_spec *network, const struct endpoint *to) {
@@ -35,13 +35,13 @@ static enum reach listed_reach(const struct network_spec *network, const struct 
     return reach;
 }
 
-enum ruling egress_rule_on_destination(const struct network_spec *network, const struct endpoint *to) {
-    if (endpoint_find(&network->denied, to)) return RULING_DENYLIST;
-    if (egress_is_host_port(network, to)) return RULING_ALLOWED;
-    if (!endpoint_find(&network->allowed, to)) return RULING_UNLISTED;
+enum verdict egress_rule_on_destination(const struct network_spec *network, const struct endpoint *to) {
+    if (endpoint_find(&network->denied, to)) return VERDICT_DENYLIST;
+    if (egress_is_host_port(network, to)) return VERDICT_ALLOWED;
+    if (!endpoint_find(&network->allowed, to)) return VERDICT_UNLISTED;
     struct host_pattern wanted = endpoint_pattern(to);
     enum reach needed = *to->name ? host_pattern_needs(&wanted) : REACH_PUBLIC;
-    return needed == REACH_PUBLIC || listed_reach(network, to) >= needed ? RULING_ALLOWED : RULING_GUARDED;
+    return needed == REACH_PUBLIC || listed_reach(network, to) >= needed ? VERDICT_ALLOWED : VERDICT_GUARDED;
 }
 
 const struct address *egress_pin(const struct network_spec *network, const char *name) {
@@ -59,24 +59,24 @@ static enum reach granted_reach(const struct network_spec *network, const struct
     return (pinned || forwarded) && listed < REACH_PRIVATE ? REACH_PRIVATE : listed;
 }
 
-enum ruling egress_rule_on_address(const struct network_spec *network, const struct endpoint *to,
-                                   const struct address *address, bool own) {
+enum verdict egress_rule_on_address(const struct network_spec *network, const struct endpoint *to,
+                                    const struct address *address, bool own) {
     const struct endpoint at = {.address = *address, .port = to->port},
                           unwrapped = {.address = address_unwrapped(address), .port = to->port};
     enum reach needed = address_needs(address);
     if (endpoint_find(&network->denied, &at) || endpoint_find(&network->denied, &unwrapped))
-        return RULING_DENYLIST;
+        return VERDICT_DENYLIST;
     if (own && needed == REACH_PUBLIC) needed = REACH_PRIVATE;
-    return needed == REACH_PUBLIC || granted_reach(network, to, &at) >= needed ? RULING_ALLOWED
-                                                                               : RULING_GUARDED;
+    return needed == REACH_PUBLIC || granted_reach(network, to, &at) >= needed ? VERDICT_ALLOWED
+                                                                               : VERDICT_GUARDED;
 }
 
-enum ruling egress_rule_on_claim(const struct network_spec *network, const struct endpoint *to,
-                                 const struct endpoint *asked, enum ruling mismatch) {
+enum verdict egress_rule_on_claim(const struct network_spec *network, const struct endpoint *to,
+                                  const struct endpoint *asked, enum verdict mismatch) {
     struct endpoint claimed = *asked;
     claimed.port = to->port;
     if (*to->name && !egress_is_host_port(network, to))
-        return endpoint_same_host(to, asked) ? RULING_ALLOWED : mismatch;
+        return endpoint_same_host(to, asked) ? VERDICT_ALLOWED : mismatch;
     /* An address was allowed, with whatever names it serves. */
-    return endpoint_find(&network->denied, &claimed) ? RULING_DENYLIST : RULING_ALLOWED;
+    return endpoint_find(&network->denied, &claimed) ? VERDICT_DENYLIST : VERDICT_ALLOWED;
 }

@@ -37,7 +37,7 @@ struct network_spec {
     VEC(uint32_t) host_ports;
     VEC(struct published) published;
     uint64_t ceilings[CEILING_COUNT]; /* 0 is none */
-    struct chains chains;
+    struct upstream_proxies upstream_proxies;
     VEC(struct binding) bindings;
     strings roots; /* PEM blocks, against which a bound host is verified */
 };

@@ -24,12 +24,12 @@ static struct buffer percent_decoded(const char *text, size_t length) {
 static const char *basic_authorization(const char *user_info, size_t length) {
     struct buffer plain = percent_decoded(user_info, length);
     if (!memchr(user_info, ':', length)) buffer_add(&plain, ":", 1);
-    char *encoded = mem_alloc(BASE64_SIZE(plain.length), 1);
+    char *encoded = arena_alloc(BASE64_SIZE(plain.length), 1);
     base64_encode(plain.data, plain.length, encoded);
     return text_format("Basic %s", encoded);
 }
 
-static const char *parse_url(const char *url, struct chain *out) {
+static const char *parse_url(const char *url, struct upstream_proxy *out) {
     const char *scheme_end = strstr(url, "://");
     if (strlen(url) > MAX_URL_BYTES) return "it is longer than 4096 bytes; shorten it";
     if (scheme_end && strncasecmp(url, "http://", strlen("http://")) != 0)
@@ -43,12 +43,13 @@ static const char *parse_url(const char *url, struct chain *out) {
 }
 
 /* As in curl, the lower-case variable wins. */
-static const char *name_in_use(const struct site *site, const char *lower, const char *upper) {
-    return site_getenv(site, lower) ? lower : upper;
+static const char *name_in_use(const struct host_env *host_env, const char *lower, const char *upper) {
+    return host_env_getenv(host_env, lower) ? lower : upper;
 }
 
-static bool read_chain(const struct site *site, const char *name, struct chain *out, struct error *err) {
-    const char *url = site_getenv(site, name), *problem = url ? parse_url(text_trim(url), out) : NULL;
+static bool read_upstream_proxy(const struct host_env *host_env, const char *name, struct upstream_proxy *out,
+                                struct error *err) {
+    const char *url = host_env_getenv(host_env, name), *problem = url ? parse_url(text_trim(url), out) : NULL;
     return !problem || error_set(err, 0, "$%s: %s", name, problem);
 }
 
@@ -65,22 +66,27 @@ static void read_exemptions(const char *list, host_patterns *out) {
     }
 }
 
-bool chains_read(const struct site *site, struct chains *out, struct error *err) {
-    const char *exempt = site_getenv(site, name_in_use(site, "no_proxy", "NO_PROXY"));
-    *out = (struct chains){.secure.authorization = "", .plain.authorization = ""};
+bool upstream_proxies_read(const struct host_env *host_env, struct upstream_proxies *out, struct error *err) {
+    const char *exempt = host_env_getenv(host_env, name_in_use(host_env, "no_proxy", "NO_PROXY"));
+    *out = (struct upstream_proxies){.secure.authorization = "", .plain.authorization = ""};
     if (exempt) read_exemptions(exempt, &out->exempt);
-    return read_chain(site, name_in_use(site, "https_proxy", "HTTPS_PROXY"), &out->secure, err) &&
-           read_chain(site, name_in_use(site, "http_proxy", "HTTP_PROXY"), &out->plain, err);
+    return read_upstream_proxy(host_env, name_in_use(host_env, "https_proxy", "HTTPS_PROXY"), &out->secure,
+                               err) &&
+           read_upstream_proxy(host_env, name_in_use(host_env, "http_proxy", "HTTP_PROXY"), &out->plain, err);
 }
 
-const struct chain *chains_choose(const struct chains *chains, const struct endpoint *to, bool plain_http) {
-    const struct chain *chain = plain_http && chains->plain.proxy.port ? &chains->plain : &chains->secure;
+const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxies *upstream_proxies,
+                                                     const struct endpoint *to, bool plain_http) {
+    const struct upstream_proxy *upstream = plain_http && upstream_proxies->plain.proxy.port
+                                                ? &upstream_proxies->plain
+                                                : &upstream_proxies->secure;
     /* To another machine, loopback would mean its own. */
-    return chain->proxy.port && !endpoint_is_loopback(to) && !endpoint_find(&chains->exempt, to) ? chain
-                                                                                                 : NULL;
+    return upstream->proxy.port && !endpoint_is_loopback(to) && !endpoint_find(&upstream_proxies->exempt, to)
+               ? upstream
+               : NULL;
 }
 
-bool chains_is_variable(const char *name) {
+bool upstream_proxies_is_variable(const char *name) {
     static const char *const names[] = {"http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy"};
     for (size_t i = 0; i < COUNT(names); i++)
         if (strcasecmp(name, names[i]) == 0) return true;

@@ -31,30 +31,30 @@ static struct document *load_file(struct loader *loader, struct origin source, c
                                   const struct nesting *outer);
 
 static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
-                            struct document *into, const struct nesting *chain);
+                            struct document *into, const struct nesting *upstream);
 
 static bool is_yaml(const char *name) {
     return text_ends_with(name, ".yaml") || text_ends_with(name, ".yml");
 }
 
 static void include_file(struct loader *loader, struct document *into, const struct rule *include,
-                         const struct nesting *chain) {
+                         const struct nesting *upstream) {
     const char *path = include->text, *including = into->origin.source;
     if (text_after(path, "~/") && loader->home)
         path = path_join(loader->home, path + 2);
     else if (*path != '/')
         path = text_format("%.*s%s", (int)(path_name(including) - including), including, path);
     struct origin source = {.author = into->origin.author, .source = path};
-    const struct document *included = load_file(loader, source, &include->origin, chain);
+    const struct document *included = load_file(loader, source, &include->origin, upstream);
     if (included) document_merge(into, included);
 }
 
-static void load_includes(struct loader *loader, struct document *document, const struct nesting *chain) {
+static void load_includes(struct loader *loader, struct document *document, const struct nesting *upstream) {
     EACH (include, &document->includes) {
         if (strchr(include->text, '/') || is_yaml(include->text))
-            include_file(loader, document, include, chain);
+            include_file(loader, document, include, upstream);
         else
-            include_profile(loader, include->text, &include->origin, document, chain);
+            include_profile(loader, include->text, &include->origin, document, upstream);
     }
 }
 
@@ -77,14 +77,14 @@ bool load_has_profile(const char *home, const char *name) {
 }
 
 static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
-                            struct document *into, const struct nesting *chain) {
+                            struct document *into, const struct nesting *upstream) {
     int index = words_find(profile_names, name);
     bool for_system = into->origin.author == BY_SYSTEM;
     const char *path = index < 0 ? find_profile(loader->home, name, for_system) : NULL;
     struct document *profile = NULL;
     if (path) {
         profile = load_file(loader, (struct origin){for_system ? BY_SYSTEM : BY_PROFILE, .source = path},
-                            asker, chain);
+                            asker, upstream);
     } else if (index >= 0) {
         struct origin source = {.author = BY_PROFILE, .source = text_format("profile %s", name)};
         profile = schema_parse(profile_texts[index], strlen(profile_texts[index]), source, loader->found);
@@ -130,17 +130,17 @@ static void note_file(struct loader *loader, const char *path, int fd) {
 }
 
 /* NULL, or why the file cannot be used. A pipe is fine when the operator names it, but not as an include. */
-static const char *read_policy(struct loader *loader, const char *path, struct nesting *chain,
+static const char *read_policy(struct loader *loader, const char *path, struct nesting *upstream,
                                struct buffer *content) {
-    SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (chain->outer ? O_NONBLOCK : 0));
+    SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (upstream->outer ? O_NONBLOCK : 0));
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) return strerror(errno);
-    if (chain->outer && !S_ISREG(status.st_mode)) return "an include must be a regular file";
+    if (upstream->outer && !S_ISREG(status.st_mode)) return "an include must be a regular file";
     if (S_ISREG(status.st_mode)) note_file(loader, path, fd);
-    chain->device = status.st_dev;
-    chain->inode = status.st_ino;
-    for (const struct nesting *above = chain->outer; above; above = above->outer)
-        if (above->device == chain->device && above->inode == chain->inode)
+    upstream->device = status.st_dev;
+    upstream->inode = status.st_ino;
+    for (const struct nesting *above = upstream->outer; above; above = above->outer)
+        if (above->device == upstream->device && above->inode == upstream->inode)
             return "it includes itself; remove one include from the cycle";
     if (fd_read_all(fd, MAX_POLICY_BYTES, content)) return NULL;
     return errno == EFBIG ? "it is larger than 1 MiB; split it, or grant parent directories"
@@ -149,22 +149,22 @@ static const char *read_policy(struct loader *loader, const char *path, struct n
 
 static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
                                   const struct nesting *outer) {
-    struct nesting chain = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
+    struct nesting upstream = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
     struct buffer content = {0};
     const char *problem = NULL;
-    if (chain.depth > MAX_INCLUDE_DEPTH)
+    if (upstream.depth > MAX_INCLUDE_DEPTH)
         problem = text_format("includes nest at most %d deep", MAX_INCLUDE_DEPTH);
     else if (++loader->files > MAX_POLICY_FILES)
         problem = text_format("a run reads at most %d policy files", MAX_POLICY_FILES);
     else
-        problem = read_policy(loader, source.source, &chain, &content);
+        problem = read_policy(loader, source.source, &upstream, &content);
     if (problem) {
         diagnose_error(loader->found, asker, "cannot read the policy %s: %s", source.source, problem);
         return NULL;
     }
 
     struct document *document = schema_parse(buffer_text(&content), content.length, source, loader->found);
-    load_includes(loader, document, &chain);
+    load_includes(loader, document, &upstream);
     return document;
 }
 

@@ -208,7 +208,7 @@ struct document *schema_parse(const char *data, size_t length, struct origin sou
                               struct diagnostics *found) {
     struct reader reader = {NEW(struct document), found};
     reader.document->origin = source;
-    const struct node *root = tree_parse(data, length, source, found);
+    const struct node *root = yaml_tree_parse(data, length, source, found);
     if (root && root->kind == NODE_NULL)
         reader_error(&reader, root, "the policy is empty; \"aasm policy init\" prints one to start from");
     else if (root)

@@ -36,7 +36,7 @@ static yaml_mark_t mark_of_offset(const struct builder *builder, size_t offset) 
 
 static void report_syntax(const struct builder *builder) {
     const yaml_parser_t *parser = &builder->parser;
-    if (parser->error == YAML_MEMORY_ERROR) mem_exhausted();
+    if (parser->error == YAML_MEMORY_ERROR) arena_exhausted();
     const char *context = parser->context ? parser->context : "";
     struct origin origin = origin_at(builder, parser->problem_mark);
     if (parser->error == YAML_READER_ERROR) {
@@ -151,14 +151,14 @@ static const struct node *build_stream(struct builder *builder) {
     return NULL;
 }
 
-const struct node *tree_parse(const char *data, size_t length, struct origin source,
-                              struct diagnostics *found) {
+const struct node *yaml_tree_parse(const char *data, size_t length, struct origin source,
+                                   struct diagnostics *found) {
     if (length > MAX_POLICY_BYTES) {
         diagnose_error(found, &source, "larger than 1 MiB; split it, or grant parent directories");
         return NULL;
     }
     struct builder builder = {.data = data, .length = length, .source = source, .found = found};
-    if (!yaml_parser_initialize(&builder.parser)) mem_exhausted();
+    if (!yaml_parser_initialize(&builder.parser)) arena_exhausted();
     yaml_parser_set_input_string(&builder.parser, (const unsigned char *)data, length);
     /* libyaml recognises UTF-16 only by its byte order mark. */
     if (length >= 2 && !data[0] != !data[1])

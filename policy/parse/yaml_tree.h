@@ -19,8 +19,8 @@ struct node {
 };
 
 /* NULL if the text is not well-formed. A duplicate key is an error that still yields a tree. */
-const struct node *tree_parse(const char *data, size_t length, struct origin source,
-                              struct diagnostics *found);
+const struct node *yaml_tree_parse(const char *data, size_t length, struct origin source,
+                                   struct diagnostics *found);
 /* As in `spec.filesystem.read.allow[2]`. */
 const char *node_path(const struct node *node);
 /* The non-null value of `key` in a map, or NULL. */

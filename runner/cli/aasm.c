@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
     static const char *const help[] = {"--help", "-h", "help", NULL};
     if (!fd_fill_standard()) return STATUS_REFUSED;
     if (argc < 2) {
-        say("error: a command is missing; aasm --help lists them");
+        log_line("error: a command is missing; aasm --help lists them");
         return STATUS_USAGE;
     }
     const char *command = argv[1];
@@ -34,8 +34,9 @@ int main(int argc, char **argv) {
     if (text_equal(command, "--version")) return print_text(version_line("aasm"));
     if (words_find(help, command) >= 0) return print_text(usage);
     if (*command == '-')
-        say("error: %s comes after a command, as in: aasm run %s ...", command, command);
+        log_line("error: %s comes after a command, as in: aasm run %s ...", command, command);
     else
-        say("error: unknown command \"%s\"; did you mean \"%s\"?", command, words_nearest(commands, command));
+        log_line("error: unknown command \"%s\"; did you mean \"%s\"?", command,
+                 words_nearest(commands, command));
     return STATUS_USAGE;
 }

@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
     const char *problem = NULL, *output = "";
     if (argc != 2 || !fd_read_all(STDIN_FILENO, MAX_INPUT_BYTES, &input)) return STATUS_USAGE;
     jq_state *state = jq_init();
-    if (!state) mem_exhausted();
+    if (!state) arena_exhausted();
     jq_set_error_cb(state, keep_first_error, &problem);
     /* Without these, libjq aborts on a filter that imports a module. */
     jq_set_attr(state, jv_string("JQ_LIBRARY_PATH"), jv_array());

@@ -10,12 +10,12 @@
 
 enum { MAX_OUTPUT_BYTES = 256 << 20 };
 
-const char *query_program(void) { return install_path("libexec/aasm/aasm-jq"); }
+const char *jq_program(void) { return install_path("libexec/aasm/aasm-jq"); }
 
 static bool run_helper(const char *filter, int input, int output, int *status) {
     struct process helper;
     struct error err;
-    if (!spawn_service(query_program(), (const char *[]){"aasm-jq", filter, NULL}, input, output, &helper,
+    if (!spawn_service(jq_program(), (const char *[]){"aasm-jq", filter, NULL}, input, output, &helper,
                        &err)) {
         errno = err.errnum;
         return false;
@@ -24,7 +24,7 @@ static bool run_helper(const char *filter, int input, int output, int *status) {
     return true;
 }
 
-bool query_run(const char *json, const char *filter, const char **out, struct error *err) {
+bool jq_run(const char *json, const char *filter, const char **out, struct error *err) {
     SCOPED_FD input = memfd_create("json", MFD_CLOEXEC);
     SCOPED_FD output = memfd_create("result", MFD_CLOEXEC);
     struct buffer result = {0};
@@ -32,17 +32,17 @@ bool query_run(const char *json, const char *filter, const char **out, struct er
     if (input < 0 || output < 0 || !fd_write_all(input, json, strlen(json)) ||
         lseek(input, 0, SEEK_SET) < 0 || !run_helper(filter, input, output, &status) ||
         lseek(output, 0, SEEK_SET) < 0 || !fd_read_all(output, MAX_OUTPUT_BYTES, &result))
-        return error_set(err, errno, "--jq: run %s", query_program());
+        return error_set(err, errno, "--jq: run %s", jq_program());
     *out = buffer_text(&result);
     if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_REFUSED)
-        return error_set(err, 0, "--jq: %s did not start", query_program());
+        return error_set(err, 0, "--jq: %s did not start", jq_program());
     return !status || error_set(err, 0, "--jq: %s", result.length ? *out : "the filter failed; try --json");
 }
 
-int query_print(const struct options *options, const char *json, const char *text) {
+int jq_print(const struct options *options, const char *json, const char *text) {
     struct error err;
     if (options->output != OUTPUT_JSON) return print_text(text);
-    if (!options->jq || query_run(json, options->jq, &json, &err)) return print_text(json);
-    say("error: %s", err.text);
+    if (!options->jq || jq_run(json, options->jq, &json, &err)) return print_text(json);
+    log_line("error: %s", err.text);
     return STATUS_USAGE;
 }

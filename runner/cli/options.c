@@ -46,7 +46,7 @@ static const char *add_text(struct options *options, const struct option *option
 
 static const char *add_path(struct options *options, const struct option *option, char *value) {
     enum list_id id = (enum list_id)option->target;
-    const char *path = site_path(&options->site, options->site.cwd, value);
+    const char *path = host_env_path(&options->host_env, options->host_env.cwd, value);
     struct stat status;
     if (!path) return "~ needs a home directory; set HOME";
     if (id == LIST_READ_DENY && strchr(value, '*') && lstat(path, &status) < 0)
@@ -241,7 +241,7 @@ static bool applies(const struct option *option, unsigned audience) {
 
 struct options options_defaults(void) {
     return (struct options){
-        .site = context_site(),
+        .host_env = context_host_env(),
         .invocation = {.account = context_account(), .trace = TRACE_DENIALS},
         .isolation = ISOLATION_DEFAULT,
         .output = OUTPUT_DEFAULT,
@@ -256,8 +256,8 @@ static const struct option *find_option(const char *name, unsigned audience) {
         PUSH(&names, option->name);
     }
     PUSH(&names, NULL);
-    say("error: unknown option %s; did you mean %s? (--help lists them all)", name,
-        words_nearest(names.items, name));
+    log_line("error: unknown option %s; did you mean %s? (--help lists them all)", name,
+             words_nearest(names.items, name));
     return NULL;
 }
 
@@ -273,7 +273,7 @@ bool options_parse(struct options *options, unsigned audience, char ***at) {
         else
             problem = !option->argument && value ? "it takes no value" : option->set(options, option, value);
         if (problem) {
-            say("error: %s: %s", option->name, problem);
+            log_line("error: %s: %s", option->name, problem);
             return false;
         }
     }

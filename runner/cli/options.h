@@ -28,7 +28,7 @@ struct amount {
 
 struct options {
     const struct patron *patron; /* or NULL */
-    struct site site;            /* its working directory is settled after parsing */
+    struct host_env host_env;    /* its working directory is settled after parsing */
     struct policy_request policy;
     struct invocation invocation;
     const char *workdir, *backend, *report, *summary, *jq;

@@ -16,40 +16,43 @@ enum domain causes_domain(enum action action) {
     return action == ACTION_CONNECT_UNIX ? DOMAIN_IPC : changes(action) ? DOMAIN_WRITE : DOMAIN_READ;
 }
 
-void causes_offer(const struct inquiry *inquiry, enum list_id id, const char *grant, struct event *event) {
+void causes_offer(const struct explain_context *context, enum list_id id, const char *grant,
+                  struct log_entry *entry) {
     static const char *const flags[LIST_COUNT] = {[LIST_READ] = "--read",
                                                   [LIST_WRITE] = "--write",
                                                   [LIST_SOCKETS] = "--unix-socket",
                                                   [LIST_HOSTS] = "--allow-host",
                                                   [LIST_HOST_PORTS] = "--host-port"};
-    const struct origin *forbidder = policy_forbids(inquiry->policy, id, grant);
+    const struct origin *forbidder = policy_forbids(context->policy, id, grant);
     const char *profile = id == LIST_HOSTS ? load_profile_for_host(grant) : NULL;
-    if (forbidder) event->rule = origin_text(forbidder);
+    if (forbidder) entry->rule = origin_text(forbidder);
     /* Escaped for a terminal, it would name something else. And nobody should be told to grant so much. */
     if (forbidder || !text_equal(text_printable(grant), grant) ||
-        (*grant == '/' && site_holds_a_home(inquiry->site, grant)))
+        (*grant == '/' && host_env_holds_a_home(context->host_env, grant)))
         return;
-    event->key = list_info[id].key;
-    event->grant = grant;
-    event->flag = text_format("%s %s%s%s", flags[id], text_for_shell(grant), profile ? ", or --profile " : "",
+    entry->key = list_info[id].key;
+    entry->grant = grant;
+    entry->flag = text_format("%s %s%s%s", flags[id], text_for_shell(grant), profile ? ", or --profile " : "",
                               profile ? profile : "");
 }
 
-static bool because(struct event *event, const char *cause, const char *detail, const struct origin *rule) {
-    event->cause = cause;
-    event->detail = detail;
-    if (rule) event->rule = origin_text(rule);
+static bool because(struct log_entry *entry, const char *cause, const char *detail,
+                    const struct origin *rule) {
+    entry->cause = cause;
+    entry->detail = detail;
+    if (rule) entry->rule = origin_text(rule);
     return true;
 }
 
-static bool in_a_store(struct event *event) {
-    return because(event, "credential_store",
+static bool in_credential_path(struct log_entry *entry) {
+    return because(entry, "credential_store",
                    "it is in a credential store, which is hidden so that a job cannot take your keys", NULL);
 }
 
-static bool explain_hidden(const struct file_spec *files, const char *path, struct event *event) {
-    const struct rule *rule = rules_holding(&files->hidden, path);
-    return rule ? because(event, "denied_by_rule", "a rule hides it", &rule->origin) : in_a_store(event);
+static bool explain_hidden(const struct file_spec *files, const char *path, struct log_entry *entry) {
+    const struct rule *rule = rules_holding(&files->read_deny, path);
+    return rule ? because(entry, "denied_by_rule", "a rule hides it", &rule->origin)
+                : in_credential_path(entry);
 }
 
 /* What the tree has of its own there has nothing to do with the host's. */
@@ -57,31 +60,31 @@ static bool is_the_trees_own(const char *path) {
     return text_after(path, "/proc/") || path_within(path, SHIM_DIRECTORY);
 }
 
-static bool explain_read(const struct inquiry *inquiry, const struct place *place, int errnum,
-                         struct event *event) {
-    const struct file_spec *files = &inquiry->spec->files;
+static bool explain_read(const struct explain_context *context, const struct resolved_path *place, int errnum,
+                         struct log_entry *entry) {
+    const struct file_spec *files = &context->spec->files;
     enum access granted = spec_access(files, place->path);
     if ((errnum != ENOENT && errnum != EACCES) || granted >= ACCESS_READ ||
         (granted == ACCESS_UNGRANTED && files->baseline && path_is_system(place->path)))
         return false;
     if (!place->mode) {
-        event->type = "absent";
+        entry->type = "absent";
         return place->errnum == ENOENT &&
-               because(event, "does_not_exist", "it does not exist on the host either", NULL);
+               because(entry, "does_not_exist", "it does not exist on the host either", NULL);
     }
-    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, event);
-    if (!event->probe && access(place->path, R_OK) < 0 && access(place->path, X_OK) < 0) return false;
-    causes_offer(inquiry, LIST_READ, place->path, event);
+    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
+    if (!entry->probe && access(place->path, R_OK) < 0 && access(place->path, X_OK) < 0) return false;
+    causes_offer(context, LIST_READ, place->path, entry);
     if (text_equal(place->path, "/proc") && errnum == EACCES)
         return because(
-            event, "not_granted",
+            entry, "not_granted",
             "on this backend only the first process can read /proc/self, which Node, ps and others need",
             NULL);
-    return because(event, "not_granted", "it exists on the host, and is not granted", NULL);
+    return because(entry, "not_granted", "it exists on the host, and is not granted", NULL);
 }
 
 static const struct rule *protector_of(const struct file_spec *files, const char *path, bool or_beneath) {
-    const rules *const lists[] = {&files->frozen, &files->protected, &files->hidden};
+    const rules *const lists[] = {&files->write_deny, &files->protected, &files->read_deny};
     for (size_t i = 0; i < COUNT(lists); i++)
         EACH (rule, lists[i])
             if (rule->place->mode &&
@@ -90,38 +93,38 @@ static const struct rule *protector_of(const struct file_spec *files, const char
     return NULL;
 }
 
-static bool explain_change(const struct inquiry *inquiry, const struct sighting *failure,
-                           const struct place *place, struct event *event) {
-    const struct file_spec *files = &inquiry->spec->files;
+static bool explain_change(const struct explain_context *context, const struct trace_event *failure,
+                           const struct resolved_path *place, struct log_entry *entry) {
+    const struct file_spec *files = &context->spec->files;
     bool removes = failure->action == ACTION_REMOVE || failure->action == ACTION_RENAME;
     enum access granted = spec_access(files, place->path);
-    if (removes && failure->errnum == EACCES && spec_requirement(inquiry->spec, CONTROL_NO_DELETION))
-        return because(event, "deletion_denied", "the policy denies file_delete",
-                       document_restricts(inquiry->policy->effective, "file_delete"));
+    if (removes && failure->errnum == EACCES && spec_requirement(context->spec, CONTROL_NO_DELETION))
+        return because(entry, "deletion_denied", "the policy denies file_delete",
+                       document_restricts(context->policy->effective, "file_delete"));
     const char *needed =
         failure->action == ACTION_WRITE && place->mode ? place->path : path_parent(place->path);
     if ((removes && !place->mode) || access(needed, W_OK) < 0) return false;
-    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, event);
+    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
     const struct rule *protector = protector_of(files, place->path, failure->errnum == EBUSY);
     if (protector && failure->errnum != ENOENT)
-        return because(event, "protected", text_format("a rule keeps %s from being changed", protector->text),
+        return because(entry, "protected", text_format("a rule keeps %s from being changed", protector->text),
                        &protector->origin);
     /* The other half of a rename or a link was the one refused. */
     if (granted == ACCESS_WRITE || failure->errnum == EBUSY) return false;
-    if (rules_holding(&files->stores, place->path)) return in_a_store(event);
-    causes_offer(inquiry, LIST_WRITE, needed, event);
-    return because(event, "not_granted", "writing there is not granted", NULL);
+    if (rules_holding(&files->credential_paths, place->path)) return in_credential_path(entry);
+    causes_offer(context, LIST_WRITE, needed, entry);
+    return because(entry, "not_granted", "writing there is not granted", NULL);
 }
 
-static bool explain_socket(const struct inquiry *inquiry, const struct place *place, int errnum,
-                           struct event *event) {
-    const struct file_spec *files = &inquiry->spec->files;
+static bool explain_socket(const struct explain_context *context, const struct resolved_path *place,
+                           int errnum, struct log_entry *entry) {
+    const struct file_spec *files = &context->spec->files;
     if (!S_ISSOCK(place->mode) || (errnum != ENOENT && errnum != EACCES) ||
         rules_find(&files->sockets, place->path))
         return false;
-    if (spec_access(files, place->path) == ACCESS_DENIED) return explain_hidden(files, place->path, event);
-    causes_offer(inquiry, LIST_SOCKETS, place->path, event);
-    return because(event, "not_granted", "the socket exists on the host, and is not granted", NULL);
+    if (spec_access(files, place->path) == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
+    causes_offer(context, LIST_SOCKETS, place->path, entry);
+    return because(entry, "not_granted", "the socket exists on the host, and is not granted", NULL);
 }
 
 /* Sets the port to 0 if something listens on it. */
@@ -137,24 +140,25 @@ static bool host_listens_on(uint16_t port) {
 }
 
 /* Where there is a proxy, its own records say all that is known. */
-static bool explain_peer(const struct inquiry *inquiry, const struct sighting *failure, struct event *event) {
-    enum network_mode mode = inquiry->spec->network.mode;
+static bool explain_peer(const struct explain_context *context, const struct trace_event *failure,
+                         struct log_entry *entry) {
+    enum network_mode mode = context->spec->network.mode;
     struct endpoint to;
     if (mode == NETWORK_SHARED || !endpoint_parse(failure->target, strlen(failure->target), 0, &to))
         return false;
     if (endpoint_is_loopback(&to)) {
         if (failure->errnum != ECONNREFUSED || !host_listens_on(to.port)) return false;
-        causes_offer(inquiry, LIST_HOST_PORTS, text_format("%u", to.port), event);
-        return because(event, "not_granted",
+        causes_offer(context, LIST_HOST_PORTS, text_format("%u", to.port), entry);
+        return because(entry, "not_granted",
                        "the host listens on that port, but the tree reaches only its own servers", NULL);
     }
     if (mode == NETWORK_DELEGATED)
         return failure->errnum == ENETUNREACH &&
-               because(event, "not_granted",
+               because(entry, "not_granted",
                        "with --proxy, only clients that honour HTTPS_PROXY have a network", NULL);
     if (failure->errnum != ENETUNREACH || (mode == NETWORK_PROXIED && *to.name)) return false;
-    if (!inquiry->spec->invocation.no_proxy) causes_offer(inquiry, LIST_HOSTS, failure->target, event);
-    return because(event, "not_granted",
+    if (!context->spec->invocation.no_proxy) causes_offer(context, LIST_HOSTS, failure->target, entry);
+    return because(entry, "not_granted",
                    mode == NETWORK_CLOSED ? "the run has no network" : "it is not on the allowlist", NULL);
 }
 
@@ -171,23 +175,24 @@ const char *causes_find_on_path(const struct spec *spec, const char *program) {
     return first;
 }
 
-bool causes_explain(const struct inquiry *inquiry, const struct sighting *failure, struct event *out) {
+bool causes_explain(const struct explain_context *context, const struct trace_event *failure,
+                    struct log_entry *out) {
     enum action action = failure->action;
     const char *path = failure->target;
-    *out = (struct event){"denial",
-                          "shim",
-                          causes_domain(action),
-                          action_tokens[action],
-                          path,
-                          .count = failure->count,
-                          .probe = action == ACTION_LOOK};
-    if (action == ACTION_CONNECT || action == ACTION_RESOLVE) return explain_peer(inquiry, failure, out);
-    if (*path != '/' && !(path = causes_find_on_path(inquiry->spec, path))) return false;
+    *out = (struct log_entry){"denial",
+                              "shim",
+                              causes_domain(action),
+                              action_tokens[action],
+                              path,
+                              .count = failure->count,
+                              .probe = action == ACTION_LOOK};
+    if (action == ACTION_CONNECT || action == ACTION_RESOLVE) return explain_peer(context, failure, out);
+    if (*path != '/' && !(path = causes_find_on_path(context->spec, path))) return false;
     bool of_the_name = action == ACTION_CREATE || action == ACTION_REMOVE || action == ACTION_RENAME;
-    struct place place = of_the_name ? place_resolve_parent(path) : place_resolve(path);
+    struct resolved_path place = of_the_name ? resolve_path_parent(path) : resolve_path(path);
     if (is_the_trees_own(place.path)) return false;
     out->target = place.mode || changes(action) ? place.path : path;
-    if (action == ACTION_CONNECT_UNIX) return explain_socket(inquiry, &place, failure->errnum, out);
-    return changes(action) ? explain_change(inquiry, failure, &place, out)
-                           : explain_read(inquiry, &place, failure->errnum, out);
+    if (action == ACTION_CONNECT_UNIX) return explain_socket(context, &place, failure->errnum, out);
+    return changes(action) ? explain_change(context, failure, &place, out)
+                           : explain_read(context, &place, failure->errnum, out);
 }

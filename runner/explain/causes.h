@@ -5,17 +5,19 @@
 #include "policy/compose/compose.h"
 #include "runner/explain/log_entry.h"
 
-struct inquiry {
+struct explain_context {
     const struct spec *spec;
     const struct policy *policy;
-    const struct site *site;
+    const struct host_env *host_env;
 };
 
 /* False if the call would have failed outside too. An `absent` event says that it would, though it might seem
  * not. */
-bool causes_explain(const struct inquiry *inquiry, const struct sighting *failure, struct event *out);
+bool causes_explain(const struct explain_context *context, const struct trace_event *failure,
+                    struct log_entry *out);
 /* Fills in how to allow it, or else the rule that no flag gets past. */
-void causes_offer(const struct inquiry *inquiry, enum list_id id, const char *grant, struct event *event);
+void causes_offer(const struct explain_context *context, enum list_id id, const char *grant,
+                  struct log_entry *entry);
 enum domain causes_domain(enum action action);
 /* The file that execvp would come to on the host, or NULL. */
 const char *causes_find_on_path(const struct spec *spec, const char *program);

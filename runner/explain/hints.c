@@ -7,18 +7,18 @@
 
 #include <errno.h>
 
-enum { MAX_HINTS = 5, MAX_SIGHTINGS = 3 };
+enum { MAX_HINTS = 5, MAX_TRACE_EVENTS = 3 };
 
 /* Where the program is on the host; its mode is 0 if it is nowhere. */
-static struct place find_outside(const struct spec *spec) {
+static struct resolved_path find_outside(const struct spec *spec) {
     const char *program = spec->invocation.argv.items[0], *path = strchr(program, '/')
                                                                       ? path_join(spec->workdir.path, program)
                                                                       : causes_find_on_path(spec, program);
-    return path ? place_resolve(path) : (struct place){0};
+    return path ? resolve_path(path) : (struct resolved_path){0};
 }
 
 static const char *advice_for(const struct spec *spec, const struct start *start) {
-    struct place outside = find_outside(spec);
+    struct resolved_path outside = find_outside(spec);
     if (!S_ISREG(outside.mode)) return "";
     enum access access = spec_access(&spec->files, outside.path);
     if (access == ACCESS_DENIED) return text_format("; the policy denies %s", outside.path);
@@ -30,8 +30,8 @@ static const char *advice_for(const struct spec *spec, const struct start *start
 }
 
 void hint_not_executed(const struct spec *spec, const struct start *start) {
-    say("error: cannot run %s: %s%s", spec->invocation.argv.items[0], strerror(start->error.errnum),
-        advice_for(spec, start));
+    log_line("error: cannot run %s: %s%s", spec->invocation.argv.items[0], strerror(start->error.errnum),
+             advice_for(spec, start));
 }
 
 void hint_waivers(const struct plan *plan) {
@@ -44,58 +44,60 @@ void hint_waivers(const struct plan *plan) {
     }
     strings_sort_unique(&flags);
     if (flags.count)
-        say("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
+        log_line("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
 /* The proxy's refusals are always said, since the program may not have. The rest matter only to one that
  * failed. */
-static bool is_worth_saying(const struct event *event, const char *type, bool failed) {
-    return text_equal(event->type, type) &&
-           (text_equal(event->source, "proxy") || text_equal(event->source, "seccomp")) &&
-           (failed || !event->probe);
+static bool is_worth_saying(const struct log_entry *entry, const char *type, bool failed) {
+    return text_equal(entry->type, type) &&
+           (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp")) &&
+           (failed || !entry->probe);
 }
 
 /* Most programs look for settings in these, and do without. */
-static bool is_routine(const struct event *event) {
+static bool is_routine(const struct log_entry *entry) {
     static const char *const places[] = {"/etc", "/run", "/var"};
     for (size_t i = 0; i < COUNT(places); i++)
-        if (event->probe && path_within(event->target, places[i])) return true;
-    return path_within(event->target, "/sys") || text_equal(event->target, "/etc/resolv.conf");
+        if (entry->probe && path_within(entry->target, places[i])) return true;
+    return path_within(entry->target, "/sys") || text_equal(entry->target, "/etc/resolv.conf");
 }
 
 /* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */
-static uintmax_t say_sightings(const events *all) {
+static uintmax_t say_trace_events(const log_entries *all) {
     strings said = {0};
     uintmax_t left_out = 0;
     for (int probes = 0; probes < 2; probes++)
         for (size_t i = all->count; i--;) {
-            const struct event *event = &all->items[i];
-            if (!text_equal(event->type, "denial") || !text_equal(event->source, "shim") ||
-                event->probe != probes || is_routine(event) || strings_contain(&said, event->target))
+            const struct log_entry *entry = &all->items[i];
+            if (!text_equal(entry->type, "denial") || !text_equal(entry->source, "shim") ||
+                entry->probe != probes || is_routine(entry) || strings_contain(&said, entry->target))
                 continue;
-            left_out += said.count == MAX_SIGHTINGS;
-            if (said.count == MAX_SIGHTINGS) continue;
-            PUSH(&said, event->target);
-            say("%s", event_text(event));
+            left_out += said.count == MAX_TRACE_EVENTS;
+            if (said.count == MAX_TRACE_EVENTS) continue;
+            PUSH(&said, entry->target);
+            log_line("%s", log_entry_text(entry));
         }
     return left_out;
 }
 
-void hint_events(const events *all, const char *run_id, bool failed) {
+void hint_events(const log_entries *all, const char *run_id, bool failed) {
     static const char *const types[] = {"denial", "failure"};
     uintmax_t count = 0;
     for (size_t i = 0; i < COUNT(types); i++)
-        EACH (event, all)
-            if (is_worth_saying(event, types[i], failed) && count++ < MAX_HINTS) say("%s", event_text(event));
-    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? say_sightings(all) : 0);
-    if (left_out) say("and %ju more; to see them: aasm explain %.8s", left_out, run_id);
+        EACH (entry, all)
+            if (is_worth_saying(entry, types[i], failed) && count++ < MAX_HINTS)
+                log_line("%s", log_entry_text(entry));
+    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? say_trace_events(all) : 0);
+    if (left_out) log_line("and %ju more; to see them: aasm explain %.8s", left_out, run_id);
 }
 
 void hint_network(const struct spec *spec, const struct capabilities *capabilities) {
-    if (capabilities->way_out == WAY_VARIABLES)
-        say("on this host, only clients that honour HTTPS_PROXY have a network; \"aasm doctor\" says why");
+    if (capabilities->egress_mode == EGRESS_VARIABLES)
+        log_line(
+            "on this host, only clients that honour HTTPS_PROXY have a network; \"aasm doctor\" says why");
     EACH (gap, &spec->gaps)
-        if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) say("%s", gap->text);
+        if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) log_line("%s", gap->text);
 }
 
 void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet) {
@@ -103,7 +105,7 @@ void hint_ceilings(const struct resource_evidence *resources, bool failed, bool 
         const char *name = control_info[reached->control].name;
         /* Waiting is all that a CPU rate does, and programs try again after a refused fork. */
         bool matters = reached->control != CONTROL_CPUS && (failed || reached->control != CONTROL_PIDS);
-        if (name == resources->ended_by || (matters && !quiet)) say("%s", reached->detail);
+        if (name == resources->ended_by || (matters && !quiet)) log_line("%s", reached->detail);
     }
-    if (resources->doubt && !quiet) say("%s", resources->doubt);
+    if (resources->doubt && !quiet) log_line("%s", resources->doubt);
 }

@@ -8,7 +8,7 @@ void hint_not_executed(const struct spec *spec, const struct start *start);
 /* Says which flags would let a refused plan run, if any would. */
 void hint_waivers(const struct plan *plan);
 /* Says what the boundary is known to have refused, with the flag that would allow it. */
-void hint_events(const events *all, const char *run_id, bool failed);
+void hint_events(const log_entries *all, const char *run_id, bool failed);
 /* Says where the network fell short of what the policy seems to grant. */
 void hint_network(const struct spec *spec, const struct capabilities *capabilities);
 /* Says which ceilings were reached. Even a quiet run is told of the one that ended it. */

@@ -6,13 +6,13 @@
 /* Of the shim's. The other sources have bounds of their own, so nothing of theirs is ever pushed out. */
 enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
 
-static void add_plain(events *all, const char *type, enum domain domain, const char *target,
+static void add_plain(log_entries *all, const char *type, enum domain domain, const char *target,
                       const char *detail) {
-    PUSH(all, (struct event){type, "supervisor", domain, .target = target, .detail = detail});
+    PUSH(all, (struct log_entry){type, "supervisor", domain, .target = target, .detail = detail});
 }
 
-events events_of_plan(const struct report *report) {
-    events all = {0};
+log_entries log_entries_of_plan(const struct report *report) {
+    log_entries all = {0};
     EACH (planned, &report->plan.controls) {
         const struct requirement *requirement = planned->requirement;
         const struct control_info *control = &control_info[requirement->control];
@@ -24,36 +24,37 @@ events events_of_plan(const struct report *report) {
     return all;
 }
 
-static void add_egress(events *all, const struct inquiry *inquiry, const struct record *record) {
+static void add_egress(log_entries *all, const struct explain_context *context, const struct record *record) {
     const struct egress_event *from = record->event;
-    const char *type = ruling_refuses(from->ruling)     ? "denial"
-                       : from->ruling == RULING_ALLOWED ? "access"
-                                                        : "failure";
+    const char *type = verdict_refuses(from->verdict)     ? "denial"
+                       : from->verdict == VERDICT_ALLOWED ? "access"
+                                                          : "failure";
     const char *action = from->subject == SUBJECT_NAME         ? "resolve"
                          : from->subject == SUBJECT_PUBLISHED  ? "accept"
                          : from->subject == SUBJECT_CREDENTIAL ? "broker"
                                                                : "connect";
     const char *grant = egress_event_grant(from);
-    struct event event = {type,
-                          "proxy",
-                          record->domain,
-                          action,
-                          from->destination,
-                          ruling_tokens[from->ruling],
-                          record->detail,
-                          .count = from->count,
-                          .probe = from->ruling == RULING_FAILED};
-    if (grant) causes_offer(inquiry, LIST_HOSTS, grant, &event);
-    PUSH(all, event);
+    struct log_entry entry = {type,
+                              "proxy",
+                              record->domain,
+                              action,
+                              from->destination,
+                              verdict_tokens[from->verdict],
+                              record->detail,
+                              .count = from->count,
+                              .probe = from->verdict == VERDICT_FAILED};
+    if (grant) causes_offer(context, LIST_HOSTS, grant, &entry);
+    PUSH(all, entry);
 }
 
-static void add_records(events *all, const struct inquiry *inquiry, const struct evidence *evidence) {
+static void add_records(log_entries *all, const struct explain_context *context,
+                        const struct evidence *evidence) {
     EACH (record, &evidence->records) {
         if (record->event)
-            add_egress(all, inquiry, record);
+            add_egress(all, context, record);
         else if (record->kind == EVIDENCE_DECISION)
-            PUSH(all, (struct event){"denial", "seccomp", record->domain, "syscall", .cause = "system_call",
-                                     .detail = record->detail, .probe = true});
+            PUSH(all, (struct log_entry){"denial", "seccomp", record->domain, "syscall",
+                                         .cause = "system_call", .detail = record->detail, .probe = true});
         else if (record->kind == EVIDENCE_VERIFIED)
             add_plain(all, "check", record->domain, NULL, record->detail);
     }
@@ -62,9 +63,9 @@ static void add_records(events *all, const struct inquiry *inquiry, const struct
     if (evidence->resources.doubt)
         add_plain(all, "ceiling", DOMAIN_RESOURCE, NULL, evidence->resources.doubt);
     EACH (note, &evidence->shortfalls) add_plain(all, "shortfall", note->domain, NULL, note->text);
-    EACH (figure, &evidence->resources.figures)
-        PUSH(all, (struct event){"usage", "supervisor", DOMAIN_RESOURCE, .target = figure->name,
-                                 .count = figure->value});
+    EACH (counter, &evidence->resources.counters)
+        PUSH(all, (struct log_entry){"usage", "supervisor", DOMAIN_RESOURCE, .target = counter->name,
+                                     .count = counter->value});
 }
 
 /* Whatever it says, it is the tree's own word, so it is never more than an observation. */
@@ -77,59 +78,60 @@ static void observe(struct evidence *evidence, unsigned *domains, enum domain do
 
 /* A compiler looks at each header's name, and then opens it. A look is judged at least as readily as a read.
  */
-static bool repeats_a_look(const struct sighting *sighting, const struct sighting *look) {
-    return look && look->action == ACTION_LOOK && sighting->action == ACTION_READ &&
-           sighting->errnum == look->errnum && text_equal(sighting->target, look->target);
+static bool repeats_a_look(const struct trace_event *event, const struct trace_event *look) {
+    return look && look->action == ACTION_LOOK && event->action == ACTION_READ &&
+           event->errnum == look->errnum && text_equal(event->target, look->target);
 }
 
 /* Returns how many failures found no room, or no time. */
-static uint64_t add_sightings(events *all, const struct inquiry *inquiry, struct evidence *evidence) {
+static uint64_t add_trace_events(log_entries *all, const struct explain_context *context,
+                                 struct evidence *evidence) {
     uint64_t denials = 0, absent = 0, unexamined = 0;
     int64_t deadline = clock_milliseconds() + EXAMINING_MILLISECONDS;
     unsigned domains = 0;
-    const struct sighting *unrelated = NULL; /* the last failure that was not the boundary's doing */
-    EACH (sighting, &evidence->trace.sightings) {
-        if (repeats_a_look(sighting, unrelated)) continue;
+    const struct trace_event *unrelated = NULL; /* the last failure that was not the boundary's doing */
+    EACH (event, &evidence->trace.events) {
+        if (repeats_a_look(event, unrelated)) continue;
         /* The tree chose these paths, and symlinks can make each take long to follow. */
-        if (sighting->errnum && clock_milliseconds() > deadline) {
+        if (event->errnum && clock_milliseconds() > deadline) {
             unexamined++;
             continue;
         }
-        struct event event = {"access",
-                              "shim",
-                              causes_domain(sighting->action),
-                              action_tokens[sighting->action],
-                              sighting->target,
-                              .count = sighting->count};
-        if (!sighting->errnum && inquiry->spec->invocation.trace != TRACE_ALL) continue;
-        if (sighting->errnum && !causes_explain(inquiry, sighting, &event)) {
-            unrelated = sighting;
+        struct log_entry entry = {"access",
+                                  "shim",
+                                  causes_domain(event->action),
+                                  action_tokens[event->action],
+                                  event->target,
+                                  .count = event->count};
+        if (!event->errnum && context->spec->invocation.trace != TRACE_ALL) continue;
+        if (event->errnum && !causes_explain(context, event, &entry)) {
+            unrelated = event;
             continue;
         }
-        bool is_absent = text_equal(event.type, "absent");
-        if (is_absent ? absent++ >= MAX_ABSENT : sighting->errnum && denials++ >= MAX_DENIALS) continue;
-        if (!is_absent) observe(evidence, &domains, event.domain);
-        PUSH(all, event);
+        bool is_absent = text_equal(entry.type, "absent");
+        if (is_absent ? absent++ >= MAX_ABSENT : event->errnum && denials++ >= MAX_DENIALS) continue;
+        if (!is_absent) observe(evidence, &domains, entry.domain);
+        PUSH(all, entry);
     }
     return unexamined + (denials > MAX_DENIALS ? denials - MAX_DENIALS : 0);
 }
 
-static void add_lost(events *all, const char *source, uint64_t count, const char *what) {
-    if (count) PUSH(all, (struct event){"lost", source, DOMAIN_COUNT, .detail = what, .count = count});
+static void add_lost(log_entries *all, const char *source, uint64_t count, const char *what) {
+    if (count) PUSH(all, (struct log_entry){"lost", source, DOMAIN_COUNT, .detail = what, .count = count});
 }
 
-static void add_unseen(events *all, const struct report *report, const struct evidence *evidence) {
+static void add_unseen(log_entries *all, const struct report *report, const struct evidence *evidence) {
     const struct trace *trace = &evidence->trace;
     const struct spec *spec = report->spec;
-    enum way_out way = report->candidate->capabilities.way_out;
+    enum egress_mode way = report->candidate->capabilities.egress_mode;
     add_plain(
         all, "unseen", DOMAIN_COUNT, NULL,
-        trace->blind
-            ? text_format("any file access, since the shim has no records: %s", trace->blind)
+        trace->unavailable
+            ? text_format("any file access, since the shim has no records: %s", trace->unavailable)
             : "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
               "shim's records are self-reported, and the tree can forge or silence them");
     add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
-              way == WAY_TRANSPARENT || way == WAY_MEDIATED
+              way == EGRESS_TRANSPARENT || way == EGRESS_MEDIATED
                   ? "UDP and ICMP, which the kernel refuses"
                   : "connections that neither the shim nor a proxy saw");
     if (spec->syscalls_allowed.count || spec->syscalls_denied.count)
@@ -142,40 +144,42 @@ static void add_unseen(events *all, const struct report *report, const struct ev
     add_lost(all, "proxy", evidence->egress.totals.unlisted_others, "other decisions");
 }
 
-static void add_failed_start(events *all, const struct inquiry *inquiry, const struct start *start) {
-    const struct spec *spec = inquiry->spec;
+static void add_failed_start(log_entries *all, const struct explain_context *context,
+                             const struct start *start) {
+    const struct spec *spec = context->spec;
     const char *program = spec->invocation.argv.items[0];
-    struct sighting attempt = {ACTION_EXEC, start->error.errnum,
-                               strchr(program, '/') ? path_join(spec->workdir.path, program) : program, 1, 0};
-    struct event event;
-    if (!causes_explain(inquiry, &attempt, &event)) return;
-    event.source = "supervisor";
-    PUSH(all, event);
+    struct trace_event attempt = {ACTION_EXEC, start->error.errnum,
+                                  strchr(program, '/') ? path_join(spec->workdir.path, program) : program, 1,
+                                  0};
+    struct log_entry entry;
+    if (!causes_explain(context, &attempt, &entry)) return;
+    entry.source = "supervisor";
+    PUSH(all, entry);
 }
 
-events events_collect(const struct inquiry *inquiry, const struct report *report, const struct run_end *end,
-                      struct evidence *evidence) {
-    events all = {0};
-    add_records(&all, inquiry, evidence);
-    if (end->start.result != START_RUNNING) add_failed_start(&all, inquiry, &end->start);
-    evidence->trace.dropped[SECTION_FAILURES] += add_sightings(&all, inquiry, evidence);
+log_entries log_entries_collect(const struct explain_context *context, const struct report *report,
+                                const struct run_end *end, struct evidence *evidence) {
+    log_entries all = {0};
+    add_records(&all, context, evidence);
+    if (end->start.result != START_RUNNING) add_failed_start(&all, context, &end->start);
+    evidence->trace.dropped[SECTION_FAILURES] += add_trace_events(&all, context, evidence);
     add_unseen(&all, report, evidence);
     return all;
 }
 
-const char *event_subject(const struct event *event) {
-    bool socket = event->action && text_equal(event->action, "connect_unix");
+const char *log_entry_subject(const struct log_entry *entry) {
+    bool socket = entry->action && text_equal(entry->action, "connect_unix");
     return text_format("%s %s",
                        socket          ? "connect"
-                       : event->action ? event->action
+                       : entry->action ? entry->action
                                        : "",
-                       event->target ? event->target : "");
+                       entry->target ? entry->target : "");
 }
 
-const char *event_text(const struct event *event) {
-    bool is_whole = text_equal(event->source, "proxy") || text_equal(event->source, "seccomp");
+const char *log_entry_text(const struct log_entry *entry) {
+    bool is_whole = text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp");
     const char *text =
-        is_whole ? event->detail : text_format("denied: %s: %s", event_subject(event), event->detail);
-    if (event->flag) return text_format("%s; to allow it: %s", text, event->flag);
-    return event->rule ? text_format("%s; no flag gets past %s", text, event->rule) : text;
+        is_whole ? entry->detail : text_format("denied: %s: %s", log_entry_subject(entry), entry->detail);
+    if (entry->flag) return text_format("%s; to allow it: %s", text, entry->flag);
+    return entry->rule ? text_format("%s; no flag gets past %s", text, entry->rule) : text;
 }

@@ -6,7 +6,7 @@
 #define EVENTS_SCHEMA "aasm.execution.events/1"
 
 /* Any text but the first two may be NULL. */
-struct event {
+struct log_entry {
     const char *type, *source;
     enum domain domain;
     const char *action, *target, *cause, *detail;
@@ -16,4 +16,4 @@ struct event {
     uint64_t count;
     bool probe; /* programs often make this call without needing it to succeed */
 };
-typedef VEC(struct event) events;
+typedef VEC(struct log_entry) log_entries;

@@ -40,13 +40,13 @@ static json *token(const char *text) {
     return json_object_get(known ? known : json_set(made, text, tagged("token", "value", json_text(text))));
 }
 
-static json *screened(const struct account_of_run *run, const char *text) {
+static json *screened(const struct receipt_builder *run, const char *text) {
     if (!text) return NULL;
-    return screen_matches(&run->screen, text) ? tagged("withheld", NULL, NULL)
-                                              : tagged("value", "value", json_text(text));
+    return redactor_matches(&run->redactor, text) ? tagged("withheld", NULL, NULL)
+                                                  : tagged("value", "value", json_text(text));
 }
 
-static void set_screened_list(const struct account_of_run *run, json *parent, const char *key,
+static void set_screened_list(const struct receipt_builder *run, json *parent, const char *key,
                               const strings *texts) {
     json *array = new_array(parent, key);
     EACH (text, texts) json_append(array, screened(run, *text));
@@ -68,7 +68,7 @@ static strings lineage_of(const struct identity *identity) {
     return lineage;
 }
 
-static void set_identity(const struct account_of_run *run, json *body) {
+static void set_identity(const struct receipt_builder *run, json *body) {
     const struct identity *identity = &run->report->spec->invocation.identity;
     strings lineage = lineage_of(identity);
     json_set(body, "run_id", json_text(identity->session_id));
@@ -105,7 +105,7 @@ static json *policy_digest(const struct document *effective) {
     return digest_of_text(&text);
 }
 
-static void set_policy(const struct account_of_run *run, json *policy) {
+static void set_policy(const struct receipt_builder *run, json *policy) {
     json_set(policy, "canonical_digest", policy_digest(run->policy->effective));
     json_set(policy, "source", screened(run, strings_join(&run->policy->sources, ", ")));
     json_set(policy, "resolution", token("enforced"));
@@ -134,7 +134,7 @@ static json *spec_digest(const struct spec *spec) {
     return digest_of_json(projection);
 }
 
-static void set_spec(const struct account_of_run *run, json *into) {
+static void set_spec(const struct receipt_builder *run, json *into) {
     static const char digits[] = "0123456789abcdef";
     const struct spec *spec = run->report->spec;
     struct buffer argv = {0}, workdir = {0};
@@ -152,7 +152,7 @@ static void set_spec(const struct account_of_run *run, json *into) {
     set_counts(spec, into);
 }
 
-static void set_backend(const struct account_of_run *run, json *into) {
+static void set_backend(const struct receipt_builder *run, json *into) {
     const struct backend *backend = run->report->candidate->backend;
     const struct provenance *provenance = &run->report->candidate->capabilities.provenance;
     json_set(into, "id", screened(run, backend->id));
@@ -166,7 +166,7 @@ static void set_backend(const struct account_of_run *run, json *into) {
     EACH (candidate, &run->report->selection.considered) {
         json *entry = json_append(considered, json_object_new_object());
         json_set(entry, "id", screened(run, (*candidate)->backend->id));
-        json_set(entry, "verdict", token(verdict_tokens[(*candidate)->verdict]));
+        json_set(entry, "verdict", token(verdict_tokens[(*candidate)->result]));
         json *unmet = new_array(entry, "unmet_domains");
         unsigned domains = 0;
         EACH (refusal, &(*candidate)->plan.refusals) domains |= 1U << refusal->domain;
@@ -191,7 +191,7 @@ static json *unmeasured(void) {
     return basis;
 }
 
-static void set_host(const struct account_of_run *run, json *facts) {
+static void set_host(const struct receipt_builder *run, json *facts) {
     const struct capabilities *capabilities = &run->report->candidate->capabilities;
     const char *release = file_text("/proc/sys/kernel/osrelease", 256);
     add_fact(facts, "build_target_arch", token(BUILD_ARCHITECTURE), asserted());
@@ -214,7 +214,7 @@ static void add_condition(json *conditions, enum domain domain, const char *kind
              token(detail));
 }
 
-static void add_domain(const struct account_of_run *run, enum domain domain, json *domains,
+static void add_domain(const struct receipt_builder *run, enum domain domain, json *domains,
                        json *conditions) {
     static const char *const kinds[] = {[HELD_UNSUPPORTED] = "control_unsupported",
                                         [HELD_DEGRADED] = "control_shortfall",
@@ -246,7 +246,7 @@ static void add_domain(const struct account_of_run *run, enum domain domain, jso
                       reason ? reason : control_state_tokens[assessment.state]);
 }
 
-static json *termination_of(const struct account_of_run *run) {
+static json *termination_of(const struct receipt_builder *run) {
     const struct requirement *wall_clock = spec_requirement(run->report->spec, CONTROL_WALL_CLOCK);
     if (run->end->unobserved) return tagged("unobserved", NULL, NULL);
     if (run->end->timed_out && wall_clock) {
@@ -260,7 +260,7 @@ static json *termination_of(const struct account_of_run *run) {
                                   : tagged("self_exited", NULL, NULL);
 }
 
-static void set_execution(const struct account_of_run *run, json *into) {
+static void set_execution(const struct receipt_builder *run, json *into) {
     const struct run_end *end = run->end;
     bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && WIFEXITED(end->status);
     const char *no_code = exited            ? NULL
@@ -299,15 +299,15 @@ static void set_references(const struct evidence *evidence, const struct buffer 
 
 static void set_withheld(json *body, json *conditions) {
     strings fields = {0};
-    bool any = rules_withholds(body, "");
+    bool any = receipt_rules_withholds(body, "");
     for (const struct withholdable *place = withholdable; any && place->path; place++)
-        if (!strings_contain(&fields, place->field) && rules_withholds(body, place->path))
+        if (!strings_contain(&fields, place->field) && receipt_rules_withholds(body, place->path))
             PUSH(&fields, place->field);
     EACH (field, &fields) add_condition(conditions, DOMAIN_COUNT, "field_withheld", *field);
     json_set(body, "withheld_fields", json_texts(&fields));
 }
 
-void build_body_ahead(struct account_of_run *run) {
+void build_body_ahead(struct receipt_builder *run) {
     const struct report *report = run->report;
     json *body = run->body = json_keep(json_object_new_object());
     set_identity(run, body);
@@ -326,7 +326,7 @@ void build_body_ahead(struct account_of_run *run) {
 }
 
 /* It can be called again for the same body, so it sets the same keys whatever has happened. */
-static json *finish_body(const struct account_of_run *run) {
+static json *finish_body(const struct receipt_builder *run) {
     json *body = run->body, *domains = new_array(body, "domains"), *conditions = new_array(body, "degraded");
     json_set(body, "recorded_at_unix_secs", number(run->ended));
     add_condition(conditions, DOMAIN_COUNT, "fact_unavailable", "runtime_image");
@@ -338,7 +338,7 @@ static json *finish_body(const struct account_of_run *run) {
     return body;
 }
 
-json *build_receipt(const struct account_of_run *run) {
+json *build_receipt(const struct receipt_builder *run) {
     json *receipt = json_object_new_object(), *body = finish_body(run);
     json_set(receipt, "schema", json_text(RECEIPT_SCHEMA));
     json *seal = json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_text(canonical_digest(body))));

@@ -8,16 +8,16 @@
 
 #include <time.h>
 
-struct account_of_run {
-    const struct site *site;
+struct receipt_builder {
+    const struct host_env *host_env;
     const struct report *report;
     const struct policy *policy;
     time_t started;
-    record_keeper *keep; /* instead of the store, or NULL */
+    record_monitor *keep; /* instead of the store, or NULL */
 
     /* As far as they are known when the program starts. */
-    struct screen screen;
-    struct drafts drafts;
+    struct redactor redactor;
+    struct unnamed_files unnamed_files;
     struct buffer log;
     struct json_object *body;
 
@@ -26,7 +26,7 @@ struct account_of_run {
 };
 
 /* Adds JSON lines to the log. */
-void build_event_log(struct account_of_run *run, const events *more);
-void build_body_ahead(struct account_of_run *run);
+void build_event_log(struct receipt_builder *run, const log_entries *more);
+void build_body_ahead(struct receipt_builder *run);
 /* Sealed, and bound to the log. */
-struct json_object *build_receipt(const struct account_of_run *run);
+struct json_object *build_receipt(const struct receipt_builder *run);

@@ -62,7 +62,7 @@ static bool add_object(struct buffer *out, struct json_object *object, int depth
     struct member few[FEW],
         *members = json_object_object_length(object) <= FEW
                        ? few
-                       : mem_alloc((size_t)json_object_object_length(object), sizeof *members);
+                       : arena_alloc((size_t)json_object_object_length(object), sizeof *members);
     bool sorted = true;
     json_object_object_foreach(object, key, value) {
         sorted &= !count || strcmp(members[count - 1].key, key) < 0;
@@ -74,7 +74,7 @@ static bool add_object(struct buffer *out, struct json_object *object, int depth
 
 static bool add_array(struct buffer *out, struct json_object *array, int depth) {
     size_t count = json_object_array_length(array);
-    struct member *members = mem_alloc(count, sizeof *members);
+    struct member *members = arena_alloc(count, sizeof *members);
     for (size_t i = 0; i < count; i++) members[i].value = json_object_array_get_idx(array, i);
     return add_members(out, members, count, "[]", depth);
 }
@@ -108,7 +108,7 @@ const char *canonical_digest(struct json_object *value) {
 }
 
 const char *canonical_indented(struct json_object *value) {
-    struct buffer text = {mem_alloc(USUAL_BYTES, 1), 0, USUAL_BYTES};
+    struct buffer text = {arena_alloc(USUAL_BYTES, 1), 0, USUAL_BYTES};
     if (!add_value(&text, value, 0)) return NULL;
     add(&text, "\n");
     return text.data;

@@ -1,7 +1,7 @@
 #include "runner/receipts/inspect.h"
 
 static const char *shown(struct json_object *from, const char *path) {
-    const char *text = document_text(from, path);
+    const char *text = json_text_at(from, path);
     return text ? text_printable(text) : "-";
 }
 
@@ -9,12 +9,12 @@ static const char *with_detail(const char *state, const char *detail) {
     return detail ? text_format("%s (%s)", state, text_printable(detail)) : state;
 }
 
-const char *inspect_verdicts(const struct audit *audit) {
+const char *inspect_verdicts(const struct verification *verification) {
     struct buffer out = {0};
-    buffer_printf(&out, "seal: %s\ndefects:%s\n", with_detail(audit->seal, audit->seal_detail),
-                  audit->defects.count ? "" : " none");
-    EACH (defect, &audit->defects) buffer_printf(&out, "  %s\n", text_printable(*defect));
-    buffer_printf(&out, "event log: %s\n", with_detail(audit->log_state, audit->log_detail));
+    buffer_printf(&out, "seal: %s\ndefects:%s\n", with_detail(verification->seal, verification->seal_detail),
+                  verification->defects.count ? "" : " none");
+    EACH (defect, &verification->defects) buffer_printf(&out, "  %s\n", text_printable(*defect));
+    buffer_printf(&out, "event log: %s\n", with_detail(verification->log_state, verification->log_detail));
     return buffer_text(&out);
 }
 
@@ -24,13 +24,13 @@ static void add_domains(struct buffer *out, struct json_object *domains) {
     EACH_JSON (entry, domains)
         buffer_printf(out, row, shown(entry, "domain"), shown(entry, "state"), shown(entry, "claim"),
                       shown(entry, "evidence_basis"),
-                      json_object_get_boolean(document_at(entry, "independently_verified")) ? "yes" : "no");
+                      json_object_get_boolean(json_at(entry, "independently_verified")) ? "yes" : "no");
 }
 
 static void add_host(struct buffer *out, struct json_object *facts) {
     buffer_printf(out, "\nHost:\n");
     EACH_JSON (fact, facts)
-        if (document_at(fact, "value"))
+        if (json_at(fact, "value"))
             buffer_printf(out, "  %-18s %s (%s)\n", shown(fact, "name"), shown(fact, "value"),
                           shown(fact, "basis.kind"));
 }
@@ -38,13 +38,13 @@ static void add_host(struct buffer *out, struct json_object *facts) {
 static void add_events(struct buffer *out, struct json_object *events, const char *type,
                        const char *heading) {
     EACH_JSON (event, events) {
-        if (!document_is(event, "type", type)) continue;
-        const char *detail = document_at(event, "withheld") ? "(withheld)" : shown(event, "detail");
-        if (document_at(event, "count"))
-            detail = text_format("%ju", (uintmax_t)json_object_get_uint64(document_at(event, "count")));
+        if (!json_is(event, "type", type)) continue;
+        const char *detail = json_at(event, "withheld") ? "(withheld)" : shown(event, "detail");
+        if (json_at(event, "count"))
+            detail = text_format("%ju", (uintmax_t)json_object_get_uint64(json_at(event, "count")));
         if (heading) buffer_printf(out, "\n%s:\n", heading);
         heading = NULL;
-        buffer_printf(out, "  %-24s %s\n", shown(event, document_at(event, "target") ? "target" : "domain"),
+        buffer_printf(out, "  %-24s %s\n", shown(event, json_at(event, "target") ? "target" : "domain"),
                       *detail ? detail : "nothing is granted");
     }
 }
@@ -52,8 +52,8 @@ static void add_events(struct buffer *out, struct json_object *events, const cha
 static void add_counts(struct buffer *out, struct json_object *events) {
     size_t denials = 0, accesses = 0;
     EACH_JSON (event, events) {
-        denials += document_is(event, "type", "denial");
-        accesses += document_is(event, "type", "access");
+        denials += json_is(event, "type", "denial");
+        accesses += json_is(event, "type", "access");
     }
     buffer_printf(
         out,
@@ -61,25 +61,27 @@ static void add_counts(struct buffer *out, struct json_object *events) {
         denials, accesses);
 }
 
-const char *inspect_text(const struct audit *audit, struct json_object *events) {
+const char *inspect_text(const struct verification *verification, struct json_object *events) {
     static const char *const sections[][2] = {
         {"control", "Controls"},       {"check", "Checked from outside"}, {"shortfall", "Shortfalls"},
         {"limitation", "Limitations"}, {"ceiling", "Ceilings reached"},   {"usage", "Usage"}};
-    struct json_object *body = document_at(audit->receipt, "body");
-    time_t start = json_object_get_int64(document_at(body, "execution.started_at_unix_secs")),
-           end = json_object_get_int64(document_at(body, "execution.ended_at_unix_secs"));
+    struct json_object *body = json_at(verification->receipt, "body");
+    time_t start = json_object_get_int64(json_at(body, "execution.started_at_unix_secs")),
+           end = json_object_get_int64(json_at(body, "execution.ended_at_unix_secs"));
     struct buffer out = {0};
     buffer_printf(&out, "run:     %s\nprogram: %s, which %s\ntime:    %s to %s\n",
-                  audit_text(audit, "run_id"), audit_text(audit, "spec.program"), audit_outcome(audit),
-                  audit_time(start), audit_saw_the_end(audit) ? audit_time(end) : "an unknown time");
+                  verification_text(verification, "run_id"), verification_text(verification, "spec.program"),
+                  verification_outcome(verification), verification_time(start),
+                  verification_saw_the_end(verification) ? verification_time(end) : "an unknown time");
     buffer_printf(&out, "agent:   %s (asserted)\npolicy:  %s\nbackend: %s %s\nposture: %s\n\n",
-                  audit_text(audit, "asserted_identity.agent_id"), audit_text(audit, "policy.source"),
-                  audit_text(audit, "backend.id"), audit_text(audit, "backend.version"),
-                  audit_posture(audit));
-    add_domains(&out, document_at(body, "domains"));
+                  verification_text(verification, "asserted_identity.agent_id"),
+                  verification_text(verification, "policy.source"),
+                  verification_text(verification, "backend.id"),
+                  verification_text(verification, "backend.version"), verification_posture(verification));
+    add_domains(&out, json_at(body, "domains"));
     for (size_t i = 0; i < COUNT(sections); i++) add_events(&out, events, sections[i][0], sections[i][1]);
-    add_host(&out, document_at(body, "host"));
+    add_host(&out, json_at(body, "host"));
     if (events) add_counts(&out, events);
-    buffer_printf(&out, "\n%s", inspect_verdicts(audit));
+    buffer_printf(&out, "\n%s", inspect_verdicts(verification));
     return buffer_text(&out);
 }

@@ -3,6 +3,6 @@
 #include "runner/receipts/verify.h"
 
 /* A receipt for people. `events` is NULL if the log is not to be had. */
-const char *inspect_text(const struct audit *audit, struct json_object *events);
+const char *inspect_text(const struct verification *verification, struct json_object *events);
 /* Three lines, for the seal, the rules and the log. */
-const char *inspect_verdicts(const struct audit *audit);
+const char *inspect_verdicts(const struct verification *verification);

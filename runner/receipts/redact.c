@@ -17,14 +17,14 @@ static bool names_a_secret(const char *name, size_t length) {
 }
 
 /* A file's name, or a part of the project's, would withhold nearly everything and hide nothing. */
-static void remember(struct screen *screen, const struct spec *spec, const char *value) {
+static void remember(struct redactor *redactor, const struct spec *spec, const char *value) {
     if (strlen(value) < SHORTEST_SECRET || (*value == '/' && access(value, F_OK) == 0) ||
         strstr(spec->workdir.path, value))
         return;
-    PUSH(&screen->secrets, value);
+    PUSH(&redactor->secrets, value);
     /* As it would be inside a path. */
     if (strchr(value, '/') && strlen(path_clean(value)) >= SHORTEST_SECRET)
-        PUSH(&screen->secrets, path_clean(value));
+        PUSH(&redactor->secrets, path_clean(value));
 }
 
 /* Under a name that gives no hint, a plain word such as "production" is taken for a setting. */
@@ -32,9 +32,9 @@ static bool could_be_secret(const char *value) {
     return strpbrk(value, "0123456789") || strlen(value) >= LONGEST_WORD;
 }
 
-struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment) {
-    struct screen screen = {0};
-    EACH (secret, &policy->secrets.found) remember(&screen, spec, secret->value);
+struct redactor redactor_for(const struct spec *spec, const struct policy *policy, char *const *environment) {
+    struct redactor redactor = {0};
+    EACH (secret, &policy->secrets.found) remember(&redactor, spec, secret->value);
     for (; environment && *environment; environment++) {
         const char *equals = strchr(*environment, '=');
         if (!equals) continue;
@@ -42,12 +42,12 @@ struct screen screen_for(const struct spec *spec, const struct policy *policy, c
         const struct rule *named = rules_find(&policy->effective->lists[LIST_ENV].rules, name);
         if (names_a_secret(name, strlen(name)) ||
             (named && named->origin.author != BY_PROFILE && could_be_secret(equals + 1)))
-            remember(&screen, spec, equals + 1);
+            remember(&redactor, spec, equals + 1);
     }
     EACH (rule, &policy->effective->lists[LIST_ENV_SET].rules)
         if (names_a_secret(rule->text, strlen(rule->text)) || could_be_secret(rule->value))
-            remember(&screen, spec, rule->value);
-    return screen;
+            remember(&redactor, spec, rule->value);
+    return redactor;
 }
 
 /* A key is long and has a digit, which tells it from a name such as sk-learn-examples. */
@@ -75,8 +75,8 @@ static bool has_password_in_url(const char *text) {
     return false;
 }
 
-bool screen_matches(const struct screen *screen, const char *text) {
-    EACH (secret, &screen->secrets)
+bool redactor_matches(const struct redactor *redactor, const char *text) {
+    EACH (secret, &redactor->secrets)
         if (strcasestr(text, *secret)) return true;
     for (const char *at = text; *at; at++) {
         if ((at == text || !isalnum((unsigned char)at[-1])) && starts_a_key(at)) return true;

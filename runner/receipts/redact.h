@@ -5,12 +5,12 @@
 #include "policy/compose/compose.h"
 #include "policy/spec.h"
 
-struct screen {
+struct redactor {
     strings secrets;
 };
 
 /* Knows the values of the variables whose names say that they are secret, and of those that the policy names
  * or sets.
  */
-struct screen screen_for(const struct spec *spec, const struct policy *policy, char *const *environment);
-bool screen_matches(const struct screen *screen, const char *text);
+struct redactor redactor_for(const struct spec *spec, const struct policy *policy, char *const *environment);
+bool redactor_matches(const struct redactor *redactor, const char *text);

@@ -35,36 +35,38 @@ static size_t count_withheld(struct json_object *value, const char *path) {
         return count_withheld(json_object_object_get(value, text_slice(path, (size_t)(dot - path))),
                               dot + (*dot == '.'));
     json_object_object_foreach(value, key, member) count +=
-        text_equal(key, "kind") ? document_is(member, "", "withheld") : count_withheld(member, "");
+        text_equal(key, "kind") ? json_is(member, "", "withheld") : count_withheld(member, "");
     return count;
 }
 
-bool rules_withholds(struct json_object *value, const char *path) { return count_withheld(value, path); }
+bool receipt_rules_withholds(struct json_object *value, const char *path) {
+    return count_withheld(value, path);
+}
 
 #define DEFECT(defects, ...) PUSH(defects, text_format(__VA_ARGS__))
 
 static const char *token_at(struct json_object *from, const char *key) {
-    const char *text = document_text(from, key);
+    const char *text = json_text_at(from, key);
     return text ? text : "";
 }
 
 static bool has_condition(struct json_object *body, const char *domain) {
     static const char *const kinds[] = {"control_shortfall", "control_unsupported", "not_measured",
                                         "field_withheld", NULL};
-    struct json_object *conditions = document_at(body, "degraded");
+    struct json_object *conditions = json_at(body, "degraded");
     EACH_JSON (condition, conditions)
-        if (document_is(condition, "domain", domain) && words_find(kinds, token_at(condition, "kind")) >= 0)
+        if (json_is(condition, "domain", domain) && words_find(kinds, token_at(condition, "kind")) >= 0)
             return true;
     return false;
 }
 
 /* The kinds of evidence that the receipt refers to for a domain, as bits. */
 static unsigned kinds_referred_to(struct json_object *body, const char *domain) {
-    struct json_object *references = document_at(body, "evidence_refs");
+    struct json_object *references = json_at(body, "evidence_refs");
     unsigned kinds = 0;
     EACH_JSON (reference, references) {
         int kind = words_find(evidence_kind_tokens, token_at(reference, "kind"));
-        if (kind >= 0 && document_is(reference, "domain", domain)) kinds |= 1U << kind;
+        if (kind >= 0 && json_is(reference, "domain", domain)) kinds |= 1U << kind;
     }
     return kinds;
 }
@@ -75,7 +77,7 @@ static void check_domain(struct json_object *body, struct json_object *entry, st
         state = words_find(control_state_tokens, token_at(entry, "state"));
     bool covers = words_find(coverage_claims, claim) >= 0,
          prevents = text_equal(claim, claim_tokens[CLAIM_DENIED]);
-    struct json_object *flag = document_at(entry, "prevention_supported");
+    struct json_object *flag = json_at(entry, "prevention_supported");
     bool supported = json_object_get_boolean(flag);
     unsigned kinds = covers ? kinds_referred_to(body, domain) : 0;
     if (basis < 0 || state < 0 || (!covers && words_find(claim_tokens, claim) < 0) ||
@@ -90,14 +92,14 @@ static void check_domain(struct json_object *body, struct json_object *entry, st
         DEFECT(defects, "R2b: %.40s has prevention_supported with no decision", domain);
     if (prevents && has_condition(body, domain))
         DEFECT(defects, "R3: %.40s claims prevention, and is listed as degraded", domain);
-    if (covers && !json_object_is_type(document_at(body, "backend"), json_type_object))
+    if (covers && !json_object_is_type(json_at(body, "backend"), json_type_object))
         DEFECT(defects, "R4: %.40s claims %s, though no backend ran", domain, claim);
     if (covers && (state == HELD_UNMEASURED || state == HELD_UNSUPPORTED))
         DEFECT(defects, "R5: %.40s claims %s in the state %s", domain, claim, control_state_tokens[state]);
 }
 
 static void check_domains(struct json_object *body, strings *defects) {
-    struct json_object *domains = document_at(body, "domains");
+    struct json_object *domains = json_at(body, "domains");
     unsigned present = 0;
     EACH_JSON (entry, domains) {
         int domain = words_find(domain_tokens, token_at(entry, "domain"));
@@ -105,17 +107,17 @@ static void check_domains(struct json_object *body, strings *defects) {
         /* More than ten is a defect already, and each costs a search. */
         if (entry_index <= DOMAIN_COUNT) check_domain(body, entry, defects);
     }
-    if (document_count(domains) != DOMAIN_COUNT || present != (1U << DOMAIN_COUNT) - 1)
+    if (json_count(domains) != DOMAIN_COUNT || present != (1U << DOMAIN_COUNT) - 1)
         DEFECT(defects, "R0: it does not have each of the ten domains once");
 }
 
 static void check_withheld(struct json_object *body, strings *defects) {
-    struct json_object *listed = document_at(body, "withheld_fields");
+    struct json_object *listed = json_at(body, "withheld_fields");
     size_t unplaced = count_withheld(body, "");
     for (const struct withholdable *place = withholdable; place->path && unplaced; place++) {
         size_t count = count_withheld(body, place->path);
         bool recorded = false;
-        EACH_JSON (field, listed) recorded |= document_is(field, "", place->field);
+        EACH_JSON (field, listed) recorded |= json_is(field, "", place->field);
         if (count && !recorded)
             DEFECT(defects, "R6: %s is withheld, and withheld_fields lacks %s", place->path, place->field);
         unplaced -= count;
@@ -123,13 +125,12 @@ static void check_withheld(struct json_object *body, strings *defects) {
     if (unplaced) DEFECT(defects, "R6: a text is withheld where withheld_fields cannot record it");
 }
 
-strings rules_check(struct json_object *receipt) {
-    struct json_object *body = document_at(receipt, "body"),
-                       *start = document_at(body, "execution.started_at_unix_secs"),
-                       *end = document_at(body, "execution.ended_at_unix_secs");
+strings receipt_rules_check(struct json_object *receipt) {
+    struct json_object *body = json_at(receipt, "body"),
+                       *start = json_at(body, "execution.started_at_unix_secs"),
+                       *end = json_at(body, "execution.ended_at_unix_secs");
     strings defects = {0};
-    if (!document_is(receipt, "schema", RECEIPT_SCHEMA))
-        DEFECT(&defects, "schema: it is not " RECEIPT_SCHEMA);
+    if (!json_is(receipt, "schema", RECEIPT_SCHEMA)) DEFECT(&defects, "schema: it is not " RECEIPT_SCHEMA);
     check_domains(body, &defects);
     check_withheld(body, &defects);
     if (!json_object_is_type(start, json_type_int) || !json_object_is_type(end, json_type_int) ||

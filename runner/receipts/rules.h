@@ -11,6 +11,6 @@
 extern const struct withholdable { const char *path, *field; } withholdable[];
 
 /* Whether there is a withheld text at a dotted path, which passes through arrays. */
-bool rules_withholds(struct json_object *value, const char *path);
+bool receipt_rules_withholds(struct json_object *value, const char *path);
 /* Each starts with its rule's name. */
-strings rules_check(struct json_object *receipt);
+strings receipt_rules_check(struct json_object *receipt);

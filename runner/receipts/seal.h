@@ -11,8 +11,8 @@ struct sealed {
 };
 
 /* For an account that has its first five members: does what need not wait for the run's end. */
-void receipt_begin(struct account_of_run *run);
+void receipt_begin(struct receipt_builder *run);
 /* Finishes and checks the receipt and the event log. */
-struct sealed receipt_seal(struct account_of_run *run, const struct run_end *end, const events *all);
+struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *end, const log_entries *all);
 /* Returns the receipt's path or name, or NULL. */
-const char *receipt_store(const struct account_of_run *run, const struct sealed *sealed, struct error *err);
+const char *receipt_store(const struct receipt_builder *run, const struct sealed *sealed, struct error *err);

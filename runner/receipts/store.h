@@ -19,22 +19,24 @@ struct stored {
 };
 typedef VEC(struct stored) stored_runs;
 
-const char *store_path(const struct site *site, const struct stored *run, const char *suffix);
+const char *store_path(const struct host_env *host_env, const struct stored *run, const char *suffix);
 
 /* Files with no name yet, of which nothing is left if we are killed. Either may be -1. */
-struct drafts {
+struct unnamed_files {
     int log, receipt;
 };
 
-struct drafts store_begin(const struct site *site);
+struct unnamed_files store_begin(const struct host_env *host_env);
 /* Leaves both files, or neither. */
-MUST_USE bool store_write(const struct site *site, const struct stored *run, struct drafts drafts,
-                          const char *log, const char *receipt, struct error *err);
+MUST_USE bool store_write(const struct host_env *host_env, const struct stored *run,
+                          struct unnamed_files unnamed_files, const char *log, const char *receipt,
+                          struct error *err);
 /* The newest `limit` whose ids start with `prefix`, newest first. It opens no receipt. */
-MUST_USE bool store_list(const struct site *site, const char *prefix, size_t limit, stored_runs *out,
+MUST_USE bool store_list(const struct host_env *host_env, const char *prefix, size_t limit, stored_runs *out,
                          struct error *err);
 /* The one run whose id starts with `prefix`, or if that is NULL the latest. */
-MUST_USE bool store_find(const struct site *site, const char *prefix, struct stored *out, struct error *err);
-MUST_USE bool store_remove(const struct site *site, const struct stored *run, struct error *err);
+MUST_USE bool store_find(const struct host_env *host_env, const char *prefix, struct stored *out,
+                         struct error *err);
+MUST_USE bool store_remove(const struct host_env *host_env, const struct stored *run, struct error *err);
 /* Removes what a supervisor that was killed while writing has left. */
-void store_sweep(const struct site *site);
+void store_sweep(const struct host_env *host_env);

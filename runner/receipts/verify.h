@@ -3,7 +3,7 @@
 
 #include "base/format/json_read.h"
 
-struct audit {
+struct verification {
     struct json_object *receipt;
     const char *seal, *seal_detail; /* holds, mismatch or uncomputable */
     strings defects;
@@ -12,15 +12,15 @@ struct audit {
 };
 
 /* False if it cannot be read as a receipt at all. The log is looked for beside it, if `with_log`. */
-MUST_USE bool audit_receipt(const char *path, bool with_log, struct audit *out, struct error *err);
+MUST_USE bool verify_receipt(const char *path, bool with_log, struct verification *out, struct error *err);
 /* The seal holds, the rules are kept, and no log contradicts it. */
-bool audit_passes(const struct audit *audit);
+bool verification_passes(const struct verification *verification);
 /* The log's events, as an array; NULL on failure. */
-struct json_object *audit_events(const struct audit *audit, struct error *err);
+struct json_object *verification_events(const struct verification *verification, struct error *err);
 
 /* For people. Each takes any content. */
-const char *audit_text(const struct audit *audit, const char *path_in_body);
-bool audit_saw_the_end(const struct audit *audit);
-const char *audit_outcome(const struct audit *audit);
-const char *audit_posture(const struct audit *audit);
-const char *audit_time(time_t seconds);
+const char *verification_text(const struct verification *verification, const char *path_in_body);
+bool verification_saw_the_end(const struct verification *verification);
+const char *verification_outcome(const struct verification *verification);
+const char *verification_posture(const struct verification *verification);
+const char *verification_time(time_t seconds);

@@ -5,4 +5,4 @@
 
 /* As a code span, which also keeps it from becoming a link, a mention or an emoji. */
 const char *markdown_code(const char *text);
-const char *markdown_heading(const struct audit *audit);
+const char *markdown_heading(const struct verification *verification);

@@ -8,7 +8,7 @@ enum { SHOWN_SELECTORS = 3 };
 
 /* Control characters become spaces, and runs of them collapse. */
 static const char *one_line(const char *value) {
-    char *line = mem_alloc(strlen(value) + 1, 1), *end = line;
+    char *line = arena_alloc(strlen(value) + 1, 1), *end = line;
     for (; *value; value++) {
         if (*value != ' ' && !iscntrl((unsigned char)*value))
             *end++ = *value;

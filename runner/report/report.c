@@ -94,7 +94,7 @@ static void put_candidate(struct section section, const struct candidate *candid
             PUSH(&domains, domain_tokens[refusal->domain]);
     }
     put(section, "id", candidate->backend->id);
-    put(section, "verdict", verdict_tokens[candidate->verdict]);
+    put(section, "verdict", selection_result_tokens[candidate->result]);
     put(section, "detail", strings_join(&details, "; "));
     put_list(section, "unmet_domain", &domains);
 }
@@ -194,9 +194,9 @@ static void put_network(struct section section, const struct report *report) {
     const struct candidate *chosen = report->selection.chosen;
     bool unconfined = report->plan.posture == LAUNCH_NO_BOUNDARY;
     put(section, "mode",
-        way_out_tokens[unconfined ? WAY_SHARED
-                       : chosen   ? chosen->capabilities.way_out
-                                  : WAY_CLOSED]);
+        egress_mode_tokens[unconfined ? EGRESS_SHARED
+                           : chosen   ? chosen->capabilities.egress_mode
+                                      : EGRESS_CLOSED]);
     put_count(section, "connections", log->totals.connections);
     put_count(section, "bytes_sent", log->totals.bytes_sent);
     put_count(section, "bytes_received", log->totals.bytes_received);
@@ -208,8 +208,8 @@ static void put_network(struct section section, const struct report *report) {
         struct section entry = element(section, "event", i);
         put(entry, "subject", subject_tokens[event->subject]);
         put(entry, "destination", event->destination);
-        put(entry, "verdict", egress_event_verdict(event));
-        put(entry, "rule", ruling_tokens[event->ruling]);
+        put(entry, "verdict", egress_event_outcome(event));
+        put(entry, "rule", verdict_tokens[event->verdict]);
         put(entry, "detail", event->detail);
         put_count(entry, "times", event->count);
     }
@@ -218,17 +218,18 @@ static void put_network(struct section section, const struct report *report) {
 static void put_resources(struct section section, const struct report *report) {
     static const struct resource_evidence none;
     const struct resource_evidence *found = report->evidence ? &report->evidence->resources : &none;
-    const struct cgroup_site *site =
+    const struct cgroup_root *host_env =
         report->selection.chosen ? report->selection.chosen->capabilities.cgroup : NULL;
     put(section, "cgroup",
-        cgroup_source_tokens[site && ceilings_use_cgroup(&report->plan, site) ? site->source : CGROUP_NONE]);
+        cgroup_source_tokens[host_env && ceilings_use_cgroup(&report->plan, host_env) ? host_env->source
+                                                                                      : CGROUP_NONE]);
     put(section, "ended_by", found->ended_by);
     put_count(section, "reached_count", found->reached.count);
     for (size_t i = 0; i < found->reached.count; i++) {
         put(element(section, "reached", i), "ceiling", control_info[found->reached.items[i].control].name);
         put(element(section, "reached", i), "detail", found->reached.items[i].detail);
     }
-    EACH (figure, &found->figures) put_count(section, figure->name, figure->value);
+    EACH (counter, &found->counters) put_count(section, counter->name, counter->value);
 }
 
 static void put_trace(struct section section, const struct trace *trace) {
@@ -236,7 +237,7 @@ static void put_trace(struct section section, const struct trace *trace) {
     put_count(section, "dropped",
               trace->dropped[SECTION_FAILURES] + trace->dropped[SECTION_MISSES] +
                   trace->dropped[SECTION_SUCCESSES]);
-    put(section, "unseen", trace->blind);
+    put(section, "unseen", trace->unavailable);
 }
 
 /* These follow the keys that Agent Assembly defines, which keep their order. */

@@ -7,10 +7,9 @@
 
 #include <fcntl.h>
 
-static bool locate(const struct report_file *file, struct place *out, struct error *err) {
-    *out = place_resolve_parent(file->path);
-    if (S_ISLNK(out->mode) && !rules_holding(&file->files->write, out->path))
-        *out = place_resolve(file->path);
+static bool locate(const struct report_file *file, struct resolved_path *out, struct error *err) {
+    *out = resolve_path_parent(file->path);
+    if (S_ISLNK(out->mode) && !rules_holding(&file->files->write, out->path)) *out = resolve_path(file->path);
     EACH (link, &out->links) {
         const struct rule *grant = rules_holding(&file->files->write, link->path);
         if (grant &&
@@ -23,7 +22,7 @@ static bool locate(const struct report_file *file, struct place *out, struct err
 }
 
 /* As Kubernetes provides its termination log. Nothing can be renamed over one. */
-static bool is_mounted_file(const struct place *place) {
+static bool is_mounted_file(const struct resolved_path *place) {
     struct statx status;
     return S_ISREG(place->mode) && statx(AT_FDCWD, place->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
            status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
@@ -31,7 +30,7 @@ static bool is_mounted_file(const struct place *place) {
 
 bool report_file_open(struct report_file *file, const char *option, const char *path,
                       const struct file_spec *files, struct error *err) {
-    struct place place;
+    struct resolved_path place;
     *file = (struct report_file){option, path, files, -1, false};
     if (!locate(file, &place, err)) return false;
     bool special = path_within(place.path, "/proc") || S_ISCHR(place.mode) ||
@@ -47,14 +46,14 @@ bool report_file_open(struct report_file *file, const char *option, const char *
 }
 
 bool report_file_save(struct report_file *file, const char *text, struct error *err) {
-    struct place place;
+    struct resolved_path place;
     if (file->stream >= 0)
         return fd_write_all(file->stream, text, strlen(text)) ||
                error_set(err, errno, "%s %s", file->option, file->path);
     if (!locate(file, &place, err)) return false;
     SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
     if (directory < 0) return error_set(err, errno, "%s %s", file->option, file->path);
-    struct draft draft = draft_open(directory, path_name(place.path), 0666);
-    return draft_finish(&draft, draft_write(&draft, text)) ||
+    struct atomic_file draft = atomic_file_open(directory, path_name(place.path), 0666);
+    return atomic_file_finish(&draft, atomic_file_write(&draft, text)) ||
            error_set(err, errno, "%s %s", file->option, file->path);
 }

@@ -12,7 +12,7 @@ static void add_line(struct buffer *out, size_t *left_out, const char *label, co
         ++*left_out;
 }
 
-const char *summary_text(const struct report *report, int status, const events *all) {
+const char *summary_text(const struct report *report, int status, const log_entries *all) {
     const struct candidate *chosen = report->selection.chosen;
     struct buffer out = {0};
     strings reasons = report_reasons(report);
@@ -20,7 +20,7 @@ const char *summary_text(const struct report *report, int status, const events *
     add_line(&out, &left_out, "posture", launch_posture_tokens[report_posture(report)]);
     add_line(&out, &left_out, "status", text_format("%d", status));
     add_line(&out, &left_out, "backend", chosen ? chosen->backend->id : "none");
-    if (chosen) add_line(&out, &left_out, "network", way_out_tokens[chosen->capabilities.way_out]);
+    if (chosen) add_line(&out, &left_out, "network", egress_mode_tokens[chosen->capabilities.egress_mode]);
     if (report->receipt) {
         add_line(&out, &left_out, "run", report->spec->invocation.identity.session_id);
         add_line(&out, &left_out, "seal", report->seal);
@@ -34,7 +34,7 @@ const char *summary_text(const struct report *report, int status, const events *
     EACH (reason, &reasons) add_line(&out, &left_out, "reason", *reason);
     /* Their targets are the job's own words, which only the receipt's screen may pass. */
     size_t denials = 0;
-    EACH (event, all) denials += text_equal(event->type, "denial");
+    EACH (entry, all) denials += text_equal(entry->type, "denial");
     if (report->evidence) add_line(&out, &left_out, "denials", text_format("%zu", denials));
     if (left_out) buffer_printf(&out, "left out: %zu lines\n", left_out);
     return buffer_text(&out);

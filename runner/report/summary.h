@@ -7,4 +7,4 @@
 /* Kubernetes keeps no more. */
 enum { MAX_SUMMARY_BYTES = 4096 };
 
-const char *summary_text(const struct report *report, int status, const events *all);
+const char *summary_text(const struct report *report, int status, const log_entries *all);

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
-static bool survey_one(const struct invocation *invocation, int fd, strings *delegated, struct error *err) {
+static bool check_one(const struct invocation *invocation, int fd, strings *delegated, struct error *err) {
     struct stat status;
     bool standard = fd <= STDERR_FILENO;
     int flags = fcntl(fd, F_GETFL);
@@ -27,11 +27,11 @@ static bool survey_one(const struct invocation *invocation, int fd, strings *del
     return true;
 }
 
-bool descriptors_survey(const struct invocation *invocation, strings *delegated, struct error *err) {
+bool descriptors_check(const struct invocation *invocation, strings *delegated, struct error *err) {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (!survey_one(invocation, fd, delegated, err)) return false;
+        if (!check_one(invocation, fd, delegated, err)) return false;
     EACH (fd, &invocation->kept_fds)
-        if (!survey_one(invocation, *fd, delegated, err)) return false;
+        if (!check_one(invocation, *fd, delegated, err)) return false;
     strings_sort_unique(delegated);
     return true;
 }

@@ -7,12 +7,12 @@ struct backend;
 struct stored;
 
 /* Takes a run's records. All but the `last` stand only until the next. */
-typedef MUST_USE bool record_keeper(const struct stored *run, const char *log, const char *receipt, bool last,
-                                    struct error *err);
+typedef MUST_USE bool record_monitor(const struct stored *run, const char *log, const char *receipt,
+                                     bool last, struct error *err);
 
 struct patron {
     const struct backend *backend;
     struct secrets secrets; /* with no values */
-    record_keeper *keep;
+    record_monitor *keep;
     MUST_USE bool (*confirm)(struct error *err); /* waits until the last is stored */
 };

@@ -14,11 +14,12 @@ void run_end_execution(struct run *run) {
     run->begun = NULL;
 }
 
-void run_say_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
+void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
     strings reasons = report_reasons(report);
-    for (size_t i = from; i < reasons.count && i - from < limit; i++) say("%s: %s", label, reasons.items[i]);
+    for (size_t i = from; i < reasons.count && i - from < limit; i++)
+        log_line("%s: %s", label, reasons.items[i]);
     if (reasons.count > from && reasons.count - from > limit)
-        say("%s: and %zu more; --report FILE lists them all", label, reasons.count - from - limit);
+        log_line("%s: and %zu more; --report FILE lists them all", label, reasons.count - from - limit);
 }
 
 /* Stdout belongs to the program, so only a dry run prints there. */
@@ -29,9 +30,9 @@ bool run_publish(struct run *run) {
     if (!options->dry_run && !run->file.usable && !to_stderr) return true;
     enum output format = options->output == OUTPUT_DEFAULT ? OUTPUT_KV : options->output;
     const char *text = render_report(&run->report, format);
-    if ((options->jq && !query_run(text, options->jq, &text, &err)) ||
+    if ((options->jq && !jq_run(text, options->jq, &text, &err)) ||
         (run->file.usable && !report_file_save(&run->file, text, &err))) {
-        say("error: %s", err.text);
+        log_line("error: %s", err.text);
         return false;
     }
     if (to_stderr) fputs(text, stderr);
@@ -40,45 +41,46 @@ bool run_publish(struct run *run) {
                0;
 }
 
-static void leave_summary(struct run *run, int status, const events *all) {
+static void leave_summary(struct run *run, int status, const log_entries *all) {
     struct error err;
     if (run->summary.usable &&
         !report_file_save(&run->summary, summary_text(&run->report, status, all), &err))
-        say("error: %s", err.text);
+        log_line("error: %s", err.text);
 }
 
 int run_finish_refused(struct run *run) {
     run_end_execution(run);
-    run_say_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
+    run_log_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     if (!run->options->quiet) hint_waivers(&run->report.plan);
     run_publish(run);
     int status = run->tool_missing && !run->options->dry_run ? STATUS_NOT_FOUND : STATUS_REFUSED;
-    leave_summary(run, status, &(events){0});
+    leave_summary(run, status, &(log_entries){0});
     return status;
 }
 
-static void give_hints(const struct run *run, const struct run_end *end, const events *all, bool denied) {
+static void give_hints(const struct run *run, const struct run_end *end, const log_entries *all,
+                       bool denied) {
     bool quiet = run->options->quiet;
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
     if (!quiet) hint_events(all, run->spec.invocation.identity.session_id, end->status || denied);
     hint_ceilings(&run->report.evidence->resources, end->status, quiet);
-    if (quiet && denied) say("--fail-on-denial: something was refused; aasm explain names it");
+    if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
     if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
 }
 
 int run_finish(struct run *run, const struct run_end *end, size_t reasons_said) {
-    const struct inquiry inquiry = {&run->spec, &run->policy, &run->options->site};
+    const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
     struct evidence *evidence = NEW(struct evidence);
     run->report.candidate->backend->evidence(run->execution, evidence);
     run->report.evidence = evidence;
-    events all = events_collect(&inquiry, &run->report, end, evidence);
+    log_entries all = log_entries_collect(&context, &run->report, end, evidence);
     bool denied = run->spec.invocation.fail_on_denial && !end->status && !end->timed_out &&
                   end->start.result == START_RUNNING &&
                   (evidence_has_decision(evidence) || evidence->egress.breakdown);
     /* First, since saying anything can block on a terminal or a pipe. */
     run_leave_receipt(run, end, &all);
     give_hints(run, end, &all, denied);
-    run_say_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
+    run_log_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     run_publish(run);
     int status = denied ? STATUS_DENIALS : supervise_exit_status(end);
     leave_summary(run, status, &all);
@@ -90,11 +92,11 @@ void run_announce(struct run *run) {
     strings reasons = report_reasons(&run->report);
     const char *degradation = strings_join(&reasons, "\n");
     if (run->report.selection.considered.count > 1 && backend != run->announced && !run->options->quiet)
-        say("using %s; --dry-run says why, and what it does not hold", backend->id);
+        log_line("using %s; --dry-run says why, and what it does not hold", backend->id);
     if (!run->announced || !text_equal(degradation, run->degradation))
-        run_say_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
+        run_log_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
     if (!run->announced && run->spec.network.mode == NETWORK_SHARED)
-        say("warning: --no-proxy: the program shares the host's network");
+        log_line("warning: --no-proxy: the program shares the host's network");
     run->announced = backend;
     run->degradation = degradation;
 }

@@ -27,8 +27,8 @@ bool run_check_request(struct run *run) {
         run_refuse(run, REASON_UNSUPPORTED, text_format("%s is unsupported in this release", *name));
     if (invocation->account.switched && geteuid() != 0)
         run_refuse(run, REASON_SETUP, "--user needs root; leave it out to run as yourself");
-    if (!context_settle_workdir(&options->site, options->workdir, &err) ||
-        !descriptors_survey(invocation, &run->report.descriptors, &err))
+    if (!context_settle_workdir(&options->host_env, options->workdir, &err) ||
+        !descriptors_check(invocation, &run->report.descriptors, &err))
         run_refuse(run, REASON_SETUP, err.text);
     return !run->report.plan.refusals.count;
 }
@@ -53,12 +53,12 @@ static void prepare_tool_state(struct run *run) {
         return;
     const char *gap =
         text_format("%s's state does not persist: %s", files->tool->name,
-                    files->tool_state || !run->options->site.state
+                    files->tool_state || !run->options->host_env.state
                         ? err.text
                         : "the policy keeps no cache; filesystem.cache has to be \"workspace\" in every "
                           "document that limits writing");
     notes_add(&run->spec.gaps, DOMAIN_WRITE, "%s", gap);
-    if (!run->options->quiet && run->options->isolation != ISOLATION_NONE) say("warning: %s", gap);
+    if (!run->options->quiet && run->options->isolation != ISOLATION_NONE) log_line("warning: %s", gap);
     files->tool_state = NULL;
     EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
 }
@@ -66,9 +66,10 @@ static void prepare_tool_state(struct run *run) {
 static bool find_tool(struct run *run) {
     const struct tool *tool = run->policy.tool;
     run->tool_missing = !run->policy.program;
-    if (run->tool_missing) return run_refuse(run, REASON_SETUP, tool_missing(tool, &run->options->site));
+    if (run->tool_missing) return run_refuse(run, REASON_SETUP, tool_missing(tool, &run->options->host_env));
     if (tool->untested && !run->options->quiet)
-        say("warning: the profile %s is untested: it has not been run against the real program", tool->name);
+        log_line("warning: the profile %s is untested: it has not been run against the real program",
+                 tool->name);
     return true;
 }
 
@@ -76,16 +77,16 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
     struct policy *policy = &run->policy;
     const struct options *options = run->options;
     if (!options->patron && !options->invocation.proxy.port) {
-        secrets_fetch(policy->effective, &options->site, &policy->secrets, found);
+        secrets_fetch(policy->effective, &options->host_env, &policy->secrets, found);
         return;
     }
     if (options->patron)
         policy->secrets = options->patron->secrets;
     else
-        roster_fetch(&options->invocation.proxy, &policy->secrets, found);
+        broker_discovery_fetch(&options->invocation.proxy, &policy->secrets, found);
     /* They are only for the tree's other hosts, and an image may have none. */
     if (policy->secrets.found.count)
-        secrets_fetch_roots(&options->site, &policy->secrets, NEW(struct diagnostics));
+        secrets_fetch_roots(&options->host_env, &policy->secrets, NEW(struct diagnostics));
 }
 
 bool run_build_spec(struct run *run) {
@@ -93,20 +94,20 @@ bool run_build_spec(struct run *run) {
     struct policy *policy = &run->policy;
     struct diagnostics found = {0};
     /* First, because it has to exist in order to be hidden. */
-    run->has_state = !options->dry_run && state_prepare(&options->site);
+    run->has_state = !options->dry_run && state_prepare(&options->host_env);
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
-    bool lowered = policy_compose(&options->policy, &options->site, policy, &found);
+    bool lowered = policy_compose(&options->policy, &options->host_env, policy, &found);
     if (lowered) fetch_secrets(run, &found);
     if (lowered && policy->tool && !find_tool(run)) return false;
-    if (!lowered || !policy_lower(policy, &options->site, &options->invocation,
-                                  state_paths(&options->site, &options->invocation.account, policy->tool),
+    if (!lowered || !policy_lower(policy, &options->host_env, &options->invocation,
+                                  state_paths(&options->host_env, &options->invocation.account, policy->tool),
                                   &run->spec, &found)) {
         EACH (error, &found.errors) run_refuse(run, REASON_POLICY, *error);
         return false;
     }
     run->report.sources = policy->sources;
     if (!options->quiet)
-        EACH (warning, &run->spec.warnings) say("warning: %s", *warning);
+        EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
     prepare_cache(run);
     prepare_tool_state(run);
     struct error err;
@@ -114,10 +115,10 @@ bool run_build_spec(struct run *run) {
 }
 
 static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
-    const struct site *site = &run->options->site;
+    const struct host_env *host_env = &run->options->host_env;
     struct error err;
     if (!given) return true;
-    const char *path = site_path(site, site->cwd, given);
+    const char *path = host_env_path(host_env, host_env->cwd, given);
     return report_file_open(file, option, path ? path : given, &run->spec.files, &err) ||
            run_refuse(run, REASON_SETUP, err.text);
 }

@@ -4,18 +4,19 @@
 /* As it stands at the program's start. */
 static struct sealed seal_early(const struct run *run) {
     struct report report = run->report;
-    struct account_of_run early = run->receipt;
+    struct receipt_builder early = run->receipt;
     const struct run_end end = {.unobserved = true};
     struct evidence evidence = {0};
     report.candidate->backend->evidence(run->execution, &evidence);
-    evidence.trace = (struct trace){.blind = "the run was killed before its records could be read"};
+    evidence.trace = (struct trace){.unavailable = "the run was killed before its records could be read"};
     evidence.shortfalls.count = 0;
     report.evidence = &evidence;
     early.report = &report;
     early.log = (struct buffer){0};
     buffer_add(&early.log, run->receipt.log.data, run->receipt.log.length);
-    events all = events_collect(&(struct inquiry){&run->spec, &run->policy, &run->options->site}, &report,
-                                &end, &evidence);
+    log_entries all =
+        log_entries_collect(&(struct explain_context){&run->spec, &run->policy, &run->options->host_env},
+                            &report, &end, &evidence);
     return receipt_seal(&early, &end, &all);
 }
 
@@ -29,10 +30,10 @@ void run_advance_receipt(void *argument, enum moment moment) {
     if (moment == MOMENT_PLANNED) receipt_begin(&run->receipt);
     if (moment == MOMENT_RELEASED) run->early = seal_early(run);
     if (moment == MOMENT_STARTED && !receipt_store(&run->receipt, &run->early, &err))
-        say("warning: this run has no receipt yet: %s", err.text);
+        log_line("warning: this run has no receipt yet: %s", err.text);
 }
 
-void run_leave_receipt(struct run *run, const struct run_end *end, const events *all) {
+void run_leave_receipt(struct run *run, const struct run_end *end, const log_entries *all) {
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
     if (run->has_state || run->options->patron) {
         if (end->start.result != START_RUNNING && !run->options->patron) receipt_begin(&run->receipt);
@@ -43,5 +44,5 @@ void run_leave_receipt(struct run *run, const struct run_end *end, const events 
     run_end_execution(run);
     if (run->report.receipt && run->options->patron && !run->options->patron->confirm(&err))
         run->report.receipt = NULL;
-    if (!run->report.receipt) say("warning: this run has no receipt: %s", err.text);
+    if (!run->report.receipt) log_line("warning: this run has no receipt: %s", err.text);
 }

@@ -55,8 +55,8 @@ static int launch(struct run *run) {
         size_t reasons_said = report_reasons(&run->report).count;
         run_announce(run);
         const struct patron *patron = run->options->patron;
-        run->receipt = (struct account_of_run){&run->options->site, &run->report, &run->policy, time(NULL),
-                                               .keep = patron ? patron->keep : NULL};
+        run->receipt = (struct receipt_builder){&run->options->host_env, &run->report, &run->policy,
+                                                time(NULL), .keep = patron ? patron->keep : NULL};
         struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
                                        (struct chore){run_advance_receipt, run});
         if (end.start.result != START_SETUP_FAILED) return run_finish(run, &end, reasons_said);
@@ -64,9 +64,9 @@ static int launch(struct run *run) {
          * run. */
         struct selection again =
             select_backend(candidates(run->options), &run->spec, run->report.selection.considered.count);
-        bool same = attempt == MAX_ATTEMPTS ||
-                    (again.chosen && again.chosen->backend == backend &&
-                     again.chosen->capabilities.gaps == run->report.candidate->capabilities.gaps);
+        bool same = attempt == MAX_ATTEMPTS || (again.chosen && again.chosen->backend == backend &&
+                                                again.chosen->capabilities.missing_features ==
+                                                    run->report.candidate->capabilities.missing_features);
         if (!same) run_end_execution(run);
         if (same ? !run_refuse(run, REASON_SETUP, end.start.error.text) : !adopt(run, again))
             return run_finish_refused(run);
@@ -79,7 +79,7 @@ static int run_unconfined(struct run *run) {
     run->report.plan.posture = LAUNCH_NO_BOUNDARY;
     run->report.ambient = run->spec.removed;
     run->spec.removed = (strings){0};
-    if (!run->options->dry_run) run_say_reasons(&run->report, "warning", 0, 1);
+    if (!run->options->dry_run) run_log_reasons(&run->report, "warning", 0, 1);
     if (!run_publish(run)) return STATUS_REFUSED;
     return run->options->dry_run ? 0 : unconfined_exec(&run->spec);
 }

@@ -12,7 +12,7 @@ struct run {
     struct report report;
     struct report_file file, summary;
     bool has_state, tool_missing;
-    struct account_of_run receipt;
+    struct receipt_builder receipt;
     struct sealed early;
     const struct backend *begun; /* whose execution it is */
     struct execution *execution;
@@ -31,10 +31,10 @@ MUST_USE bool run_open_outputs(struct run *run);
  * launcher works, and sent only when the program has started. */
 void run_advance_receipt(void *argument, enum moment moment);
 /* It also ends the execution, while a patron stores the receipt. */
-void run_leave_receipt(struct run *run, const struct run_end *end, const events *all);
+void run_leave_receipt(struct run *run, const struct run_end *end, const log_entries *all);
 
 /* run_outcome.c: what is said. */
-void run_say_reasons(const struct report *report, const char *label, size_t from, size_t limit);
+void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit);
 /* Before the program starts. A further attempt repeats only what has changed. */
 void run_announce(struct run *run);
 bool run_publish(struct run *run);

@@ -36,7 +36,7 @@ static int catch_signals(void) {
 }
 
 /* Takes a signal's default action now, though it is blocked. `everyone` is our whole process group. */
-static void suffer(int signal, bool everyone) {
+static void reraise(int signal, bool everyone) {
     sigset_t only, before;
     sigemptyset(&only);
     sigaddset(&only, signal);
@@ -101,7 +101,7 @@ static void on_stop(struct supervisor *supervisor, int signal) {
     bool everyone = terminal->holding && terminal->last_signal_key == SIGTSTP;
     terminal->last_signal_key = 0;
     terminal_release(terminal);
-    suffer(needs_terminal ? SIGTTIN : SIGTSTP, everyone);
+    reraise(needs_terminal ? SIGTTIN : SIGTSTP, everyone);
     if (forward_signals(supervisor)) return;
     /* The kernel does not stop an orphaned job, and nobody will ever give this one the terminal. */
     if (needs_terminal) terminal_close(terminal);
@@ -113,10 +113,10 @@ static void follow(struct supervisor *supervisor) {
     for (;;) {
         struct pollfd sources[1 + TERMINAL_SOURCES] = {{supervisor->signals, POLLIN, 0}};
         terminal_sources(terminal, sources + 1);
-        struct tree_event event = supervisor->backend->wait(supervisor->execution, sources, COUNT(sources));
-        if (event.change == TREE_ENDED) {
-            supervisor->end.status = event.status;
-            supervisor->end.timed_out = event.timed_out;
+        struct tree_event entry = supervisor->backend->wait(supervisor->execution, sources, COUNT(sources));
+        if (entry.change == TREE_ENDED) {
+            supervisor->end.status = entry.status;
+            supervisor->end.timed_out = entry.timed_out;
             supervisor->end.relayed = terminal->holding && terminal->last_signal_key == SIGINT;
             return;
         }
@@ -125,7 +125,7 @@ static void follow(struct supervisor *supervisor) {
         terminal->wanted |= unclaimed;
         if (unclaimed) resume(supervisor);
         if (sources[0].revents) forward_signals(supervisor);
-        if (event.change == TREE_STOPPED) on_stop(supervisor, WSTOPSIG(event.status));
+        if (entry.change == TREE_STOPPED) on_stop(supervisor, WSTOPSIG(entry.status));
     }
 }
 
@@ -161,6 +161,6 @@ int supervise_exit_status(const struct run_end *end) {
     if (WIFEXITED(end->status)) return WEXITSTATUS(end->status);
     /* A shell abandons a loop or a script only if its child really died of the interrupt. */
     if (WTERMSIG(end->status) == SIGINT && (end->interrupted || end->relayed) && getsid(0) != getpid())
-        suffer(SIGINT, end->relayed);
+        reraise(SIGINT, end->relayed);
     return STATUS_SIGNALLED + WTERMSIG(end->status);
 }

@@ -29,13 +29,13 @@ int unconfined_exec(const struct spec *spec) {
     strings argv = spec->invocation.argv;
     PUSH(&argv, NULL);
     EACH (entry, &spec->environment)
-        if (!text_after(*entry, "HOME=") && putenv((char *)*entry) != 0) mem_exhausted();
+        if (!text_after(*entry, "HOME=") && putenv((char *)*entry) != 0) arena_exhausted();
     if (chdir(spec->workdir.path) < 0) {
-        say("error: cannot enter %s: %s", spec->workdir.path, strerror(errno));
+        log_line("error: cannot enter %s: %s", spec->workdir.path, strerror(errno));
         return STATUS_REFUSED;
     }
     execvp(argv.items[0], (char *const *)argv.items);
     int failure = errno;
-    say("error: cannot run %s: %s", argv.items[0], strerror(failure));
+    log_line("error: cannot run %s: %s", argv.items[0], strerror(failure));
     return failure == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
 }

@@ -33,7 +33,7 @@ static bool apply_landlock(void) {
 static bool apply_seccomp(void) {
     struct bytes code = filters_built_in(false);
     struct sock_fprog program = {(unsigned short)(code.length / sizeof(struct sock_filter)),
-                                 memcpy(mem_alloc(code.length, 1), code.data, code.length)};
+                                 memcpy(arena_alloc(code.length, 1), code.data, code.length)};
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
 }
 

@@ -12,7 +12,7 @@ void fuzz(struct bytes input) {
     strings blocks = {0};
     EACH (entry, &entries)
         REQUIRE(git_config_get(&entries, entry->key) || !entry->value || entries.count > 1);
-    const mount_table table = mounts_parse(text);
+    const mount_table table = mountinfo_parse(text);
     host_mounts mounts = host_mounts_of(&table);
     host_mounts_nature(&mounts, "/proc/1");
     pem_find(text, &blocks);

@@ -4,21 +4,24 @@
 #include "netns/proxy/relay/inspect.h"
 #include "tests/fuzz/common/input.h"
 
-static void ignore(const struct swap *swap, const struct binding *binding) { (void)swap, (void)binding; }
+static void ignore(const struct injection *injection, const struct binding *binding) {
+    (void)injection, (void)binding;
+}
 
 /* The server has to read one request, and the same one. */
 static void forward(const struct http_request *request, struct bytes input) {
     struct network_spec network = {0};
     const struct endpoint to = {"svc.test", .port = 443};
-    struct swap swap = {&network, &to, ignore, NULL};
-    struct store forwarded = {0};
+    struct injection injection = {&network, &to, ignore, NULL};
+    struct buf forwarded = {0};
     struct http_request again = {0};
     PUSH(&network.bindings, (struct binding){"TOKEN", "aasm-token", "secret", "", {.name = "svc.test"}});
-    if (!request->connect && http_forward_request(request, &to, false, swap_value, &swap, &forwarded) &&
+    if (!request->connect &&
+        http_forward_request(request, &to, false, inject_value, &injection, &forwarded) &&
         !http_parse_request(forwarded.data, forwarded.length, &(size_t){0}, &again) && again.length)
         REQUIRE(again.length == forwarded.length && again.body == request->body &&
                 again.chunked == request->chunked);
-    store_clear(&forwarded);
+    buf_clear(&forwarded);
     struct http_replies *replies = http_replies_create();
     http_replies_expect(replies, request);
     http_replies_follow(replies, (const char *)request->fields.data + request->fields.length,
@@ -39,5 +42,5 @@ void fuzz(struct bytes input) {
         requests += found.kind == FOUND_REQUEST || !found.length;
         at += found.length;
     }
-    roster_parse(text_slice(input.data, input.length), NEW(struct secrets));
+    broker_discovery_parse(text_slice(input.data, input.length), NEW(struct secrets));
 }

@@ -3,7 +3,7 @@
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {
-    const struct settings settings = {.site.state = "/state", .policies = "/nonexistent"};
+    const struct settings settings = {.host_env.state = "/state", .policies = "/nonexistent"};
     struct document *policy = NEW(struct document);
     struct error err;
     policy->settings[SETTING_MEMORY] = policy->settings[SETTING_PIDS] = policy->settings[SETTING_CPUS] =
@@ -14,6 +14,6 @@ void fuzz(struct bytes input) {
     config_has_own_network(config);
     if (!config_rewrite(config, &settings, policy, &err)) return;
     const char *once = config_text(config);
-    REQUIRE(config_is_entered(document_at(config, "process")) &&
+    REQUIRE(config_is_entered(json_at(config, "process")) &&
             config_rewrite(config, &settings, policy, &err) && text_equal(once, config_text(config)));
 }

@@ -5,9 +5,9 @@
 void fuzz(struct bytes input) {
     struct launch_plan plan;
     struct error err;
-    if (!plan_decode(input, &plan, &err)) return;
-    struct bytes once = plan_encode(&plan);
-    REQUIRE(plan_decode(once, &plan, &err));
-    struct bytes twice = plan_encode(&plan);
+    if (!launch_plan_decode(input, &plan, &err)) return;
+    struct bytes once = launch_plan_encode(&plan);
+    REQUIRE(launch_plan_decode(once, &plan, &err));
+    struct bytes twice = launch_plan_encode(&plan);
     REQUIRE(once.length == twice.length && memcmp(once.data, twice.data, once.length) == 0);
 }

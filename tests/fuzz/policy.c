@@ -5,14 +5,14 @@
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {
-    const struct site site = {
+    const struct host_env host_env = {
         .home = "/nonexistent", .cwd = "/", .workdir.path = "/nonexistent", .environment = (char *[]){NULL}};
     struct diagnostics found = {0};
     documents tiers = {0};
     for (int i = 0; i < 2 && !found.error_count; i++)
         PUSH(&tiers, schema_parse(input.data, input.length, (struct origin){.source = "fuzz.yaml"}, &found));
     const struct document *effective =
-        found.error_count ? NULL : policy_cascade_pathless(&tiers, &site, &found);
+        found.error_count ? NULL : policy_cascade_pathless(&tiers, &host_env, &found);
     REQUIRE(effective || found.errors.count);
     if (effective) network_of(effective);
 }

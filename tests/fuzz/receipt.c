@@ -4,10 +4,10 @@
 #include "tests/fuzz/common/input.h"
 
 void fuzz(struct bytes input) {
-    struct audit audit;
+    struct verification verification;
     struct error err;
-    bool is_receipt = audit_receipt(input_path(input), false, &audit, &err);
-    buffer_add(&audit.log, input.data, input.length);
-    struct json_object *events = audit_events(&audit, &err);
-    if (is_receipt) REQUIRE(*inspect_text(&audit, events) && *markdown_heading(&audit));
+    bool is_receipt = verify_receipt(input_path(input), false, &verification, &err);
+    buffer_add(&verification.log, input.data, input.length);
+    struct json_object *events = verification_events(&verification, &err);
+    if (is_receipt) REQUIRE(*inspect_text(&verification, events) && *markdown_heading(&verification));
 }

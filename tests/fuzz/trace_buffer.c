@@ -6,12 +6,11 @@
 
 /* The counters, and then the posts, each at its place in the file. */
 void fuzz(struct bytes input) {
-    const size_t counters = offsetof(struct board_head, whole);
+    const size_t counters = offsetof(struct trace_buffer_head, whole);
     if (input.length < counters) return;
     int fd = input_file((struct bytes){input.data, counters});
     REQUIRE(pwrite(fd, (const char *)input.data + counters, input.length - counters,
-                   offsetof(struct board, sections[0].posts)) >= 0);
+                   offsetof(struct trace_buffer, sections[0].records)) >= 0);
     struct trace trace = trace_read(fd);
-    EACH (sighting, &trace.sightings)
-        REQUIRE(sighting->action < ACTION_COUNT && *text_printable(sighting->target));
+    EACH (event, &trace.events) REQUIRE(event->action < ACTION_COUNT && *text_printable(event->target));
 }

@@ -20,7 +20,7 @@ strings backend_programs(void) { return (strings){0}; }
 static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
     const char *abi = getenv("TEST_ABI");
     ns_backend.discover(probe, spec, out);
-    if (abi) out->kernel_level = (unsigned)strtoul(abi, NULL, 10);
+    if (abi) out->landlock_abi = (unsigned)strtoul(abi, NULL, 10);
 }
 
 static struct start spawn(struct execution *execution, const struct console *console,

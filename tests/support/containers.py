@@ -108,7 +108,7 @@ class Runtime:
         return [json.loads(path.read_text())["body"] for path in paths]
 
     def processes(self, name=None):
-        """Ours on the host. A keeper has the command line of the hook that it was forked from."""
+        """Ours on the host. A monitor has the command line of the hook that it was forked from."""
         found = []
         for pid in {*processes_with(str(self.state)), *processes_with(str(self.flags[1]))}:
             with contextlib.suppress(OSError):
@@ -117,4 +117,4 @@ class Runtime:
         return found
 
     def leftovers(self):
-        return [path.name for pattern in ("keepers/[0-9]*", "*.lock") for path in self.state.glob(pattern)]
+        return [path.name for pattern in ("monitors/[0-9]*", "*.lock") for path in self.state.glob(pattern)]

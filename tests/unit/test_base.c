@@ -38,16 +38,16 @@ static void printable_text_cannot_drive_a_terminal(void **state) {
     assert_string_equal(text_printable("\xc0\xaf \xed\xa0\x80 \xe6"), "\\xc0\\xaf \\xed\\xa0\\x80 \\xe6");
 }
 
-static void a_figure_is_found_after_a_very_long_line(void **state) {
+static void a_proc_field_is_found_after_a_very_long_line(void **state) {
     const char *text =
         text_format("Name:\tKey: 1\nGroups:\t%*s\nKe\nKey:\t42 7\nLast:\t10\n", 100000, "Key: 2");
     SCOPED_FD fd = memfd_create("status", 0);
     const char *file = text_format("fd/%d", fd);
     (void)state;
     assert_true(fd_write_all(fd, text, strlen(text)));
-    assert_int_equal(process_figure(getpid(), file, "Key:", 10), 42);
-    assert_int_equal(process_figure(getpid(), file, "Last:", 8), 8);
-    assert_int_equal(process_figure(getpid(), file, "Absent:", 10), -1);
+    assert_int_equal(proc_field(getpid(), file, "Key:", 10), 42);
+    assert_int_equal(proc_field(getpid(), file, "Last:", 8), 8);
+    assert_int_equal(proc_field(getpid(), file, "Absent:", 10), -1);
 }
 
 int main(void) {
@@ -55,7 +55,7 @@ int main(void) {
         cmocka_unit_test(paths_compare_by_component),
         cmocka_unit_test(numbers_take_units_and_reject_nonsense),
         cmocka_unit_test(printable_text_cannot_drive_a_terminal),
-        cmocka_unit_test(a_figure_is_found_after_a_very_long_line),
+        cmocka_unit_test(a_proc_field_is_found_after_a_very_long_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -175,8 +175,8 @@ static void selection_is_lazy_and_names_every_candidate(void **state) {
     (void)state;
     assert_int_equal(probes, 2);
     assert_int_equal(selection.considered.count, 3);
-    assert_int_equal(selection.considered.items[0]->verdict, VERDICT_UNAVAILABLE);
-    assert_int_equal(selection.considered.items[1]->verdict, VERDICT_UNMET);
+    assert_int_equal(selection.considered.items[0]->result, SELECTION_UNAVAILABLE);
+    assert_int_equal(selection.considered.items[1]->result, SELECTION_UNMET);
     assert_ptr_equal(selection.chosen->backend, &fit);
     selection = select_backend((const struct backend *[]){&absent, &narrowed, NULL}, spec, 0);
     assert_null(selection.chosen);

@@ -14,11 +14,11 @@ static struct endpoint endpoint_of(const char *text) {
 }
 
 /* As the proxy would rule on `to` if it resolved to `address`. */
-static enum ruling rule(const struct network_spec *network, const char *to, const char *address, bool own) {
+static enum verdict rule(const struct network_spec *network, const char *to, const char *address, bool own) {
     struct endpoint destination = endpoint_of(to), at = endpoint_of(address);
-    enum ruling ruling = egress_rule_on_destination(network, &destination);
-    return ruling == RULING_ALLOWED ? egress_rule_on_address(network, &destination, &at.address, own)
-                                    : ruling;
+    enum verdict verdict = egress_rule_on_destination(network, &destination);
+    return verdict == VERDICT_ALLOWED ? egress_rule_on_address(network, &destination, &at.address, own)
+                                      : verdict;
 }
 
 static void addresses_are_classified(void **state) {
@@ -51,47 +51,47 @@ static void addresses_are_classified(void **state) {
 static void the_guard_wants_each_kind_of_address_named_as_plainly_as_it_must(void **state) {
     static const struct {
         const char *network, *to, *address;
-        enum ruling ruling;
+        enum verdict verdict;
     } cases[] = {
-        {"allowlist: [a.test]", "a.test", "1.1.1.1", RULING_ALLOWED},
-        {"allowlist: ['*']", "a.test", "10.0.0.1", RULING_GUARDED},
-        {"allowlist: ['*', 0.0.0.0/0, '::/0']", "10.0.0.1", "10.0.0.1", RULING_GUARDED},
-        {"allowlist: [a.test, 10.0.0.0/8]", "a.test", "10.0.0.1", RULING_ALLOWED},
-        {"allowlist: [a.test, '10.0.0.0/8:5432']", "a.test", "10.0.0.1", RULING_GUARDED},
-        {"allowlist: [10.0.0.0/8]", "a.test", "10.0.0.1", RULING_UNLISTED},
-        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "a.test", "10.0.0.1", RULING_ALLOWED},
-        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "b.test", "10.0.0.1", RULING_GUARDED},
-        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "10.0.0.1", "10.0.0.1", RULING_GUARDED},
-        {"allowlist: ['*', 169.254.0.0/16]", "169.254.169.254", "169.254.169.254", RULING_GUARDED},
-        {"allowlist: ['*', 'fd00::/8']", "fd00:ec2::254", "fd00:ec2::254", RULING_GUARDED},
-        {"allowlist: ['*'], hosts: {a.test: 169.254.169.254}", "a.test", "169.254.169.254", RULING_GUARDED},
-        {"allowlist: [169.254.169.254]", "169.254.169.254", "169.254.169.254", RULING_ALLOWED},
-        {"allowlist: ['*']", "metadata.google.internal", "1.1.1.1", RULING_GUARDED},
-        {"allowlist: [metadata.google.internal]", "metadata.google.internal", "1.1.1.1", RULING_ALLOWED},
-        {"allowlist: ['::/1']", "127.0.0.1", "127.0.0.1", RULING_UNLISTED},
-        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "1.1.1.1", RULING_ALLOWED},
-        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "2606:4700::1", RULING_DENYLIST},
-        {"allowlist: [0.0.0.0]", "0.0.0.0", "0.0.0.0", RULING_GUARDED},
-        {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "1.1.1.1", RULING_DENYLIST},
-        {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "64:ff9b::1.1.1.1", RULING_DENYLIST},
-        {"host_ports: [80]", "localhost", "::1", RULING_ALLOWED},
-        {"host_ports: [80]", "127.0.0.2", "127.0.0.2", RULING_UNLISTED},
-        {"host_ports: [81]", "localhost", "127.0.0.1", RULING_UNLISTED},
-        {"host_ports: [80], allowlist: ['*']", "a.test", "127.0.0.1", RULING_GUARDED},
-        {"host_ports: [80], denylist: [127.0.0.0/8]", "localhost", "127.0.0.1", RULING_DENYLIST},
+        {"allowlist: [a.test]", "a.test", "1.1.1.1", VERDICT_ALLOWED},
+        {"allowlist: ['*']", "a.test", "10.0.0.1", VERDICT_GUARDED},
+        {"allowlist: ['*', 0.0.0.0/0, '::/0']", "10.0.0.1", "10.0.0.1", VERDICT_GUARDED},
+        {"allowlist: [a.test, 10.0.0.0/8]", "a.test", "10.0.0.1", VERDICT_ALLOWED},
+        {"allowlist: [a.test, '10.0.0.0/8:5432']", "a.test", "10.0.0.1", VERDICT_GUARDED},
+        {"allowlist: [10.0.0.0/8]", "a.test", "10.0.0.1", VERDICT_UNLISTED},
+        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "a.test", "10.0.0.1", VERDICT_ALLOWED},
+        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "b.test", "10.0.0.1", VERDICT_GUARDED},
+        {"allowlist: ['*'], hosts: {a.test: 10.0.0.1}", "10.0.0.1", "10.0.0.1", VERDICT_GUARDED},
+        {"allowlist: ['*', 169.254.0.0/16]", "169.254.169.254", "169.254.169.254", VERDICT_GUARDED},
+        {"allowlist: ['*', 'fd00::/8']", "fd00:ec2::254", "fd00:ec2::254", VERDICT_GUARDED},
+        {"allowlist: ['*'], hosts: {a.test: 169.254.169.254}", "a.test", "169.254.169.254", VERDICT_GUARDED},
+        {"allowlist: [169.254.169.254]", "169.254.169.254", "169.254.169.254", VERDICT_ALLOWED},
+        {"allowlist: ['*']", "metadata.google.internal", "1.1.1.1", VERDICT_GUARDED},
+        {"allowlist: [metadata.google.internal]", "metadata.google.internal", "1.1.1.1", VERDICT_ALLOWED},
+        {"allowlist: ['::/1']", "127.0.0.1", "127.0.0.1", VERDICT_UNLISTED},
+        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "1.1.1.1", VERDICT_ALLOWED},
+        {"allowlist: ['*'], denylist: ['::/0']", "a.test", "2606:4700::1", VERDICT_DENYLIST},
+        {"allowlist: [0.0.0.0]", "0.0.0.0", "0.0.0.0", VERDICT_GUARDED},
+        {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "1.1.1.1", VERDICT_DENYLIST},
+        {"allowlist: ['*'], denylist: [1.1.1.0/24]", "a.test", "64:ff9b::1.1.1.1", VERDICT_DENYLIST},
+        {"host_ports: [80]", "localhost", "::1", VERDICT_ALLOWED},
+        {"host_ports: [80]", "127.0.0.2", "127.0.0.2", VERDICT_UNLISTED},
+        {"host_ports: [81]", "localhost", "127.0.0.1", VERDICT_UNLISTED},
+        {"host_ports: [80], allowlist: ['*']", "a.test", "127.0.0.1", VERDICT_GUARDED},
+        {"host_ports: [80], denylist: [127.0.0.0/8]", "localhost", "127.0.0.1", VERDICT_DENYLIST},
     };
     (void)state;
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct network_spec written = network_from(cases[i].network), network;
         struct error err;
         assert_true(settings_decode(settings_encode(&written), &network, &err));
-        if (rule(&network, cases[i].to, cases[i].address, false) != cases[i].ruling)
+        if (rule(&network, cases[i].to, cases[i].address, false) != cases[i].verdict)
             fail_msg("%s at %s under %s", cases[i].to, cases[i].address, cases[i].network);
     }
     struct network_spec everything = network_from("allowlist: ['*']"),
                         named = network_from("allowlist: [1.1.1.1]");
-    assert_int_equal(rule(&everything, "1.1.1.1", "1.1.1.1", true), RULING_GUARDED);
-    assert_int_equal(rule(&named, "1.1.1.1", "1.1.1.1", true), RULING_ALLOWED);
+    assert_int_equal(rule(&everything, "1.1.1.1", "1.1.1.1", true), VERDICT_GUARDED);
+    assert_int_equal(rule(&named, "1.1.1.1", "1.1.1.1", true), VERDICT_ALLOWED);
 }
 
 static void a_name_resolves_if_some_port_is_open(void **state) {
@@ -100,9 +100,9 @@ static void a_name_resolves_if_some_port_is_open(void **state) {
                         none = network_from("allowlist: ['a.test:1'], denylist: ['*:1']"),
                         other = network_from("allowlist: ['*.a.test', 0.0.0.0/0]");
     (void)state;
-    assert_int_equal(egress_rule_on_name(&some, &name), RULING_ALLOWED);
-    assert_int_equal(egress_rule_on_name(&none, &name), RULING_DENYLIST);
-    assert_int_equal(egress_rule_on_name(&other, &name), RULING_UNLISTED);
+    assert_int_equal(egress_rule_on_name(&some, &name), VERDICT_ALLOWED);
+    assert_int_equal(egress_rule_on_name(&none, &name), VERDICT_DENYLIST);
+    assert_int_equal(egress_rule_on_name(&other, &name), VERDICT_UNLISTED);
 }
 
 static const char *random_entries(size_t most) {
@@ -122,7 +122,7 @@ static void a_cascade_reaches_no_address_that_one_of_its_tiers_would_not(void **
     size_t allowed = 0;
     (void)state;
     random_seed(3);
-    for (int round = 0; round < 3000; round++, mem_release()) {
+    for (int round = 0; round < 3000; round++, arena_release_all()) {
         documents tiers = {0};
         for (size_t left = 2 + random_below(2); left; left--)
             PUSH(&tiers, parse_valid(text_format("network: {allowlist: [%s], denylist: [%s]}",
@@ -131,10 +131,10 @@ static void a_cascade_reaches_no_address_that_one_of_its_tiers_would_not(void **
         for (size_t i = 0; i < COUNT(addresses) * 3; i++) {
             const char *address = addresses[i / 3],
                        *to = (const char *[]){address, "a.test", "metadata.goog"}[i % 3];
-            bool by_each = true, by_all = rule(&together, to, address, false) == RULING_ALLOWED;
+            bool by_each = true, by_all = rule(&together, to, address, false) == VERDICT_ALLOWED;
             EACH (tier, &tiers) {
                 struct network_spec alone = network_of(*tier);
-                by_each &= rule(&alone, to, address, false) == RULING_ALLOWED;
+                by_each &= rule(&alone, to, address, false) == VERDICT_ALLOWED;
             }
             assert_int_equal(by_all, by_each);
             allowed += by_all;

@@ -21,15 +21,16 @@
  * were found, with "!" for malformed input. */
 static const char *names_in(struct bytes input, size_t largest_step) {
     struct inspector inspector = {0};
-    struct buffer names = {0};
+    struct buffer fake_ips = {0};
     for (size_t done = 0, shown = 0; done < input.length;) {
         struct finding found;
         if (shown < done) shown = done;
-        inspect(&inspector, memcpy(mem_alloc(shown - done, 1), (const char *)input.data + done, shown - done),
+        inspect(&inspector,
+                memcpy(arena_alloc(shown - done, 1), (const char *)input.data + done, shown - done),
                 shown - done, &found);
-        if (found.kind == FOUND_MALFORMED) return text_format("%s!", buffer_text(&names));
-        if (found.kind == FOUND_HELLO) buffer_printf(&names, "%s,", found.hello.name.name);
-        if (found.kind == FOUND_REQUEST) buffer_printf(&names, "%s,", found.request.host.name);
+        if (found.kind == FOUND_MALFORMED) return text_format("%s!", buffer_text(&fake_ips));
+        if (found.kind == FOUND_HELLO) buffer_printf(&fake_ips, "%s,", found.hello.name.name);
+        if (found.kind == FOUND_REQUEST) buffer_printf(&fake_ips, "%s,", found.request.host.name);
         if (found.kind != FOUND_TOO_LITTLE && found.kind != FOUND_UNDECIDED) {
             done += found.length < input.length ? found.length : input.length;
             continue;
@@ -38,15 +39,15 @@ static const char *names_in(struct bytes input, size_t largest_step) {
         shown += 1 + random_below(largest_step);
         if (shown > input.length) shown = input.length;
     }
-    return buffer_text(&names);
+    return buffer_text(&fake_ips);
 }
 
 static const struct {
     struct bytes input;
-    const char *names;
+    const char *fake_ips;
 } streams[] = {
-#define STREAM(literal, names)                                                                               \
-    { {literal, sizeof(literal) - 1}, names }
+#define STREAM(literal, fake_ips)                                                                            \
+    { {literal, sizeof(literal) - 1}, fake_ips }
     STREAM("SSH-2.0-OpenSSH_9.2 Debian\r\nGET / HTTP/1.1\r\nHost: b.test\r\n\r\n", ""),
     STREAM("GET key\r\n", ""),
     STREAM("\0\0\0\x08\x04\xd2\x16\x2f", ""),
@@ -101,14 +102,14 @@ static void a_stream_names_the_same_hosts_however_it_is_cut(void **state) {
     random_seed(1);
     for (size_t i = 0; i < COUNT(streams); i++)
         for (size_t step = 1; step < 4000; step *= 3) {
-            const char *names = names_in(streams[i].input, step);
-            if (!text_equal(names, streams[i].names)) fail_msg("stream %zu gave \"%s\"", i, names);
+            const char *fake_ips = names_in(streams[i].input, step);
+            if (!text_equal(fake_ips, streams[i].fake_ips)) fail_msg("stream %zu gave \"%s\"", i, fake_ips);
         }
 }
 
 static struct bytes mutated(struct bytes input) {
     size_t length = random_below(4) ? input.length : 1 + random_below(input.length);
-    uint8_t *copy = memcpy(mem_alloc(length, 1), input.data, length);
+    uint8_t *copy = memcpy(arena_alloc(length, 1), input.data, length);
     for (size_t left = 1 + random_below(3); left; left--)
         copy[random_below(length)] =
             random_below(2) ? (uint8_t)random_below(256) : (uint8_t) "\r\n :\0"[random_below(5)];
@@ -118,7 +119,7 @@ static struct bytes mutated(struct bytes input) {
 static void so_does_a_damaged_one(void **state) {
     (void)state;
     random_seed(2);
-    for (int round = 0; round < 20000; round++, mem_release()) {
+    for (int round = 0; round < 20000; round++, arena_release_all()) {
         struct bytes input = mutated(streams[random_below(COUNT(streams))].input);
         assert_string_equal(names_in(input, 3), names_in(input, 1 << 20));
     }
@@ -149,7 +150,7 @@ static void dns_queries_are_read_and_answered(void **state) {
     assert_int_equal(dns_parse(dotted.data, dotted.length, &question), DNS_OK);
     assert_false(question.is_host_name);
     random_seed(3);
-    for (int round = 0; round < 20000; round++, mem_release()) {
+    for (int round = 0; round < 20000; round++, arena_release_all()) {
         struct bytes input = mutated(query);
         if (dns_parse(input.data, input.length, &question) != DNS_IGNORE)
             assert_true(question.end >= 12 && question.end <= input.length);
@@ -157,16 +158,16 @@ static void dns_queries_are_read_and_answered(void **state) {
 }
 
 static void an_old_address_never_leads_to_a_recent_name(void **state) {
-    static struct names names;
+    static struct fake_ips fake_ips;
     struct address first, again, latest;
     (void)state;
-    assert_true(names_address(&names, "first", &first) && names_address(&names, "first", &again));
+    assert_true(fake_ip_address(&fake_ips, "first", &first) && fake_ip_address(&fake_ips, "first", &again));
     assert_memory_equal(&first, &again, sizeof first);
-    for (unsigned i = 1; i < SYNTHETIC_COUNT * 2; i++, mem_release()) {
+    for (unsigned i = 1; i < FAKE_IP_COUNT * 2; i++, arena_release_all()) {
         const char *name = text_format("%u", i);
-        assert_true(names_address(&names, name, &latest) && names_is_synthetic(&latest));
-        assert_string_equal(names_find(&names, &latest), name);
-        if (i < MAX_NAMES * 7) assert_int_equal(names_find(&names, &first) != NULL, i < MAX_NAMES);
+        assert_true(fake_ip_address(&fake_ips, name, &latest) && fake_ip_is_synthetic(&latest));
+        assert_string_equal(fake_ip_find(&fake_ips, &latest), name);
+        if (i < MAX_FAKE_IPS * 7) assert_int_equal(fake_ip_find(&fake_ips, &first) != NULL, i < MAX_FAKE_IPS);
     }
 }
 
@@ -179,7 +180,7 @@ static void no_second_sees_more_connections_than_the_ceiling(void **state) {
     random_seed(4);
     for (uint64_t now = 5000; now < 1000000; now += random_below(random_below(50) ? 100 : 5000)) {
         uint64_t since = admitted.count < RATE ? UINT64_MAX : now - admitted.items[admitted.count - RATE];
-        bool allowed = ceilings_admit(&usage, ceilings, now) == RULING_ALLOWED;
+        bool allowed = ceilings_admit(&usage, ceilings, now) == VERDICT_ALLOWED;
         assert_true(allowed ? since >= 1000 : since < 1000 + RATE_SLICE_MILLISECONDS);
         if (allowed) PUSH(&admitted, now);
     }

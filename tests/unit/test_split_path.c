@@ -9,7 +9,7 @@ enum { MAX_LENGTH = 40 };
 
 /* In an allocation of its own size, so that a sanitizer sees any read past its end. */
 static char *exactly(const char *bytes, uint32_t length) {
-    return memcpy(mem_alloc(length, 1), bytes, length);
+    return memcpy(arena_alloc(length, 1), bytes, length);
 }
 
 static void a_text_equals_its_bytes_however_it_is_split(void **state) {
@@ -19,19 +19,19 @@ static void a_text_equals_its_bytes_however_it_is_split(void **state) {
     for (size_t i = 0; i < MAX_LENGTH; i++) bytes[i] = (char)random_below(256);
     for (uint32_t length = 0; length <= MAX_LENGTH; length++)
         for (uint32_t split = 0; split <= length; split++) {
-            struct pieces text = {exactly(bytes, split), exactly(bytes + split, length - split), split,
-                                  length};
-            uint32_t begun = (uint32_t)random_below(length + 1), hash = pieces_hash(&text, 0);
+            struct split_path text = {exactly(bytes, split), exactly(bytes + split, length - split), split,
+                                      length};
+            uint32_t begun = (uint32_t)random_below(length + 1), hash = split_path_hash(&text, 0);
             char *other = exactly(bytes, length);
-            assert_true(pieces_begin(&text, other, length) &&
-                        pieces_begin(&text, exactly(bytes, begun), begun));
+            assert_true(split_path_starts_with(&text, other, length) &&
+                        split_path_starts_with(&text, exactly(bytes, begun), begun));
             for (uint32_t at = 0; at < length; at++) {
-                assert_int_equal(pieces_at(&text, at), bytes[at]);
+                assert_int_equal(split_path_at(&text, at), bytes[at]);
                 other[at] ^= 1;
-                assert_false(pieces_begin(&text, other, length));
-                assert_int_equal(pieces_begin(&text, other, begun), at >= begun);
-                assert_int_not_equal(pieces_hash(&(struct pieces){other, other + split, split, length}, 0),
-                                     hash);
+                assert_false(split_path_starts_with(&text, other, length));
+                assert_int_equal(split_path_starts_with(&text, other, begun), at >= begun);
+                assert_int_not_equal(
+                    split_path_hash(&(struct split_path){other, other + split, split, length}, 0), hash);
                 other[at] ^= 1;
             }
         }
@@ -47,7 +47,8 @@ static void names_that_differ_in_a_digit_spread_over_the_slots(void **state) {
         for (int number = 0; number < 1000; number++) {
             char name[MAX_LENGTH];
             uint32_t length = (uint32_t)snprintf(name, sizeof name, "/src/%d%s", number, endings[i]);
-            bool *slot = &taken[pieces_hash(&(struct pieces){name, name, 0, length}, 0) % sizeof taken];
+            bool *slot =
+                &taken[split_path_hash(&(struct split_path){name, name, 0, length}, 0) % sizeof taken];
             count += !*slot;
             *slot = true;
         }

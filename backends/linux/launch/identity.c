@@ -75,8 +75,8 @@ static bool hold_only(bool setpcap, struct error *err) {
 bool drop_capabilities(struct launch *launch, struct error *err) {
     /* With no user namespace, few can change that set. no_new_privs keeps them from gaining by it. */
     uint32_t held = 0;
-    if (launch->in_place && !read_permitted(&held, err)) return false;
-    if (launch->in_place && !(held & CAP_TO_MASK(CAP_SETPCAP))) return hold_only(false, err);
+    if (launch->no_namespaces && !read_permitted(&held, err)) return false;
+    if (launch->no_namespaces && !(held & CAP_TO_MASK(CAP_SETPCAP))) return hold_only(false, err);
     if (!hold_only(true, err)) return false;
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;

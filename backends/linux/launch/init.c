@@ -15,8 +15,8 @@ bool watch_children(struct launch *launch, struct error *err) {
 }
 
 /* Parents first, or one could end at its child's death before it has been told. */
-static void signal_tree(const struct launch *launch, int signal) {
-    if (launch->in_place)
+static void signal_all(const struct launch *launch, int signal) {
+    if (launch->no_namespaces)
         descendants_signal(launch->init, signal);
     else
         kill(-1, signal);
@@ -27,8 +27,8 @@ static bool has_children(void) {
 }
 
 /* In a PID namespace the kernel does it, once init has exited. */
-void end_tree(const struct launch *launch) {
-    if (launch->in_place && has_children()) descendants_end(NULL, NULL);
+void kill_all(const struct launch *launch) {
+    if (launch->no_namespaces && has_children()) descendants_end(NULL, NULL);
 }
 
 /* False once the program has ended. A tree that was told to end has until the last of it has, or it is
@@ -40,7 +40,7 @@ static bool reap(struct launch *launch) {
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (child != launch->program) continue;
-        if (WIFSTOPPED(status) && !tell(launch, MESSAGE_STOPPED, status, -1)) return false;
+        if (WIFSTOPPED(status) && !send_message(launch, MESSAGE_STOPPED, status, -1)) return false;
         if (WIFSTOPPED(status)) continue;
         launch->status = status;
         launch->program = 0;
@@ -48,7 +48,7 @@ static bool reap(struct launch *launch) {
     }
     if (!child) return true;
     if (child < 0 && errno != ECHILD) return false;
-    if (child > 0) end_tree(launch);
+    if (child > 0) kill_all(launch);
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
     last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
@@ -58,13 +58,13 @@ static bool reap(struct launch *launch) {
 }
 
 /* False once the supervisor is gone. */
-static bool obey(struct launch *launch) {
+static bool handle_message(struct launch *launch) {
     struct message order;
     if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
-    if (order.kind == MESSAGE_END_TREE) {
+    if (order.kind == MESSAGE_SIGNAL_ALL) {
         launch->ending = true;
-        signal_tree(launch, order.value);
-        signal_tree(launch, SIGCONT);
+        signal_all(launch, order.value);
+        signal_all(launch, SIGCONT);
         return true;
     }
     pid_t group = getpgid(launch->program);
@@ -86,9 +86,9 @@ void serve_as_init(struct launch *launch) {
     close(launch->link);
     close(launch->release);
     struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
-    bool serving = tell(launch, MESSAGE_STARTED, 0, -1);
+    bool serving = send_message(launch, MESSAGE_STARTED, 0, -1);
     while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)
-        serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || obey(launch));
-    end_tree(launch);
+        serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || handle_message(launch));
+    kill_all(launch);
     _exit(0);
 }

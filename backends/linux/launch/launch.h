@@ -11,12 +11,12 @@
 struct launch {
     struct launch_plan plan;
     int channel; /* to the supervisor */
-    bool shares_network, in_group, in_place, wrapped;
+    bool shares_network, in_group, no_namespaces, wrapped;
     int group; /* the cgroup in which init is born */
 
     int release;  /* from the launcher to init: that its ids are mapped, and then its network */
     int terminal; /* init's own descriptor of the tree's terminal, or -1 */
-    int store;    /* the tmpfs behind every private directory */
+    int tmpfs;    /* the tmpfs behind every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
     int link;                /* between init and the program's process */
@@ -34,7 +34,7 @@ typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 /* start.c */
 step_function block_signals, receive_group, read_plan, close_strays, raise_descriptor_limit,
     create_namespaces, hand_over_init, release_init, await_identity_map;
-/* in_place.c */
+/* no_namespaces.c */
 step_function become_init, join_group, receive_descriptors, adopt_orphans;
 /* network.c */
 step_function create_network, join_network, await_network;
@@ -42,7 +42,7 @@ step_function create_network, join_network, await_network;
 step_function map_identity, drop_account, drop_capabilities, drop_init_capabilities, forbid_new_privileges,
     shield_init, tie_to_supervisor;
 /* root.c */
-step_function mount_store, limit_store, build_root, enter_root;
+step_function mount_tmpfs, limit_tmpfs, build_root, enter_root;
 /* session.c */
 step_function open_session, open_terminal, join_process_group;
 /* ruleset.c */
@@ -52,10 +52,11 @@ step_function enter_workdir, seal_descriptors, load_built_in_filter, ask_for_che
     restore_process, set_limits, load_policy_filter;
 /* init.c */
 step_function watch_children;
-void end_tree(const struct launch *launch);
+void kill_all(const struct launch *launch);
 _Noreturn void serve_as_init(struct launch *launch);
 
-MUST_USE static inline bool tell(const struct launch *launch, enum message_kind kind, int value, int fd) {
+MUST_USE static inline bool send_message(const struct launch *launch, enum message_kind kind, int value,
+                                         int fd) {
     struct message message = {.kind = kind, .value = value};
     return fd_send(launch->channel, &message, sizeof message, fd);
 }

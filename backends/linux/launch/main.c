@@ -41,7 +41,7 @@ static step_function fork_early, fork_late;
 
 static const struct step init_steps[] = {
     {"wait for the id map", await_identity_map},
-    {"mount private storage", mount_store},
+    {"mount private storage", mount_tmpfs},
     {"open a session", open_session},
     /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
     {"read the plan", read_plan},
@@ -51,7 +51,7 @@ static const struct step init_steps[] = {
     /* The kernel is slow to compile a filter, so the program's process sees to that while the root is built.
      */
     {"fork the program's process", fork_early},
-    {"limit private storage", limit_store},
+    {"limit private storage", limit_tmpfs},
     {"build the root", build_root},
     {"enter the root", enter_root},
     {"open a terminal", open_terminal},
@@ -72,7 +72,7 @@ static const struct step init_steps[] = {
 };
 
 /* No parent-death signal here: when the supervisor's channel closes, init has the tree to end. */
-static const struct step in_place_steps[] = {
+static const struct step subreaper_steps[] = {
     {"block signals", block_signals},
     {"become init", become_init},
     {"hand over init", hand_over_init},
@@ -128,7 +128,7 @@ static _Noreturn void refuse(const struct launch *launch, const struct message *
     /* If this is lost, the supervisor sees the channel close before the start, which refuses as well. */
     bool told = fd_send(launch->channel, message, sizeof *message, -1);
     (void)told;
-    end_tree(launch);
+    kill_all(launch);
     _exit(STATUS_REFUSED);
 }
 
@@ -192,8 +192,8 @@ static bool read_arguments(char **words, struct launch *launch) {
             launch->in_group = true;
         else if (text_equal(*words, WRAPPED_ARGUMENT))
             launch->wrapped = true;
-        else if (text_equal(*words, IN_PLACE_ARGUMENT))
-            launch->in_place = launch->shares_network = true;
+        else if (text_equal(*words, NO_NAMESPACES_ARGUMENT))
+            launch->no_namespaces = launch->shares_network = true;
         else
             return false;
     }
@@ -201,18 +201,18 @@ static bool read_arguments(char **words, struct launch *launch) {
 }
 
 int main(int argc, char **argv) {
-    static struct launch launch = {.terminal = -1, .store = -1, .release = -1};
+    static struct launch launch = {.terminal = -1, .tmpfs = -1, .release = -1};
     if (argc < 2 || !read_arguments(argv + 1, &launch)) {
         fputs("aasm-launch is started by \"aasm run\", and has no use by itself\n", stderr);
         return STATUS_USAGE;
     }
     struct message failure = {.kind = MESSAGE_REFUSED};
-    if (!launch.in_place && !run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
+    if (!launch.no_namespaces && !run_steps(first_steps, &launch, &failure.error)) refuse(&launch, &failure);
     if (launch.init) {
         if (!run_steps(launcher_steps, &launch, &failure.error)) refuse(&launch, &failure);
         _exit(0);
     }
-    if (!run_steps(launch.in_place ? in_place_steps : init_steps, &launch, &failure.error) ||
+    if (!run_steps(launch.no_namespaces ? subreaper_steps : init_steps, &launch, &failure.error) ||
         !start_program(&launch, &failure))
         refuse(&launch, &failure);
     serve_as_init(&launch);

@@ -18,7 +18,7 @@ bool create_network(struct launch *launch, struct error *err) {
     if (any < 0 || ioctl(any, SIOCSIFFLAGS, &request) < 0) return error_set(err, errno, "raise lo");
     SCOPED_FD network = ioctl(any, SIOCGSKNS);
     /* Once for init, and once for the program's process. */
-    return (network >= 0 && tell(launch, MESSAGE_NETWORK, 0, network) &&
+    return (network >= 0 && send_message(launch, MESSAGE_NETWORK, 0, network) &&
             fd_send(launch->release, "", 1, network) && fd_send(launch->release, "", 1, network)) ||
            error_set(err, errno, "hand it over");
 }

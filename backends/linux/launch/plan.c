@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { PLAN_MAGIC = 0x61610006 };
+enum { LAUNCH_PLAN_MAGIC = 0x61610006 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -25,7 +25,7 @@ static void code_limit(struct codec *codec, struct process_limit *limit) {
 }
 
 static void code_plan(struct codec *codec, struct launch_plan *plan) {
-    code_revision(codec, PLAN_MAGIC);
+    code_revision(codec, LAUNCH_PLAN_MAGIC);
     code_number(codec, &plan->uid);
     code_number(codec, &plan->gid);
     code_number(codec, &plan->switch_account);
@@ -43,8 +43,8 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     CODE_EACH(codec, &plan->kept_fds, code_number);
     CODE_EACH(codec, &plan->limits, code_limit);
     code_plain(codec, &plan->scratch_bytes, sizeof plan->scratch_bytes);
-    code_number(codec, &plan->board_bytes);
-    code_bytes(codec, &plan->board_head);
+    code_number(codec, &plan->trace_buffer_bytes);
+    code_bytes(codec, &plan->trace_buffer_head);
     code_bytes(codec, &plan->built_in_filter);
     code_bytes(codec, &plan->policy_filter);
     code_text(codec, &plan->workdir);
@@ -52,14 +52,14 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     CODE_EACH(codec, &plan->environment, code_text);
 }
 
-struct bytes plan_encode(const struct launch_plan *plan) {
+struct bytes launch_plan_encode(const struct launch_plan *plan) {
     struct buffer output = {0};
     struct launch_plan copy = *plan;
     code_plan(&(struct codec){.output = &output}, &copy);
     return (struct bytes){output.data, output.length};
 }
 
-bool plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err) {
+bool launch_plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err) {
     struct codec codec = {.input = encoded};
     *out = (struct launch_plan){0};
     code_plan(&codec, out);

@@ -10,11 +10,12 @@ enum mount_kind {
     MOUNT_PRIVATE, /* a new, empty directory */
     MOUNT_PROC,
     MOUNT_DEVPTS,
-    MOUNT_CGROUP, /* the tree's own group, read-only */
-    MOUNT_BOARD,  /* a new file for the shim, in a file system of its own so that it never finds one full */
-    MOUNT_FILE,   /* a new file that holds `content`, and takes nothing from the scratch's limit */
-    MOUNT_AGAIN,  /* what is already at `path`, over itself */
-    MOUNT_HIDE,   /* something empty and unreadable, over what is at `path` */
+    MOUNT_CGROUP,       /* the tree's own group, read-only */
+    MOUNT_TRACE_BUFFER, /* a new file for the shim, in a file system of its own so that it never finds one
+                           full */
+    MOUNT_FILE,         /* a new file that holds `content`, and takes nothing from the scratch's limit */
+    MOUNT_AGAIN,        /* what is already at `path`, over itself */
+    MOUNT_HIDE,         /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,
     MAKE_FILE,    /* holding `source` */
     MAKE_SYMLINK, /* to `source` */
@@ -63,14 +64,14 @@ struct launch_plan {
     VEC(uint32_t) kept_fds;
     VEC(struct process_limit) limits;
     uint64_t scratch_bytes; /* 0 leaves the kernel's limit, which is half of memory */
-    uint32_t board_bytes;
-    struct bytes board_head;
+    uint32_t trace_buffer_bytes;
+    struct bytes trace_buffer_head;
     struct bytes built_in_filter, policy_filter;
     const char *workdir;
     strings argv; /* empty for a rehearsal, which takes every step but the last */
     strings environment;
 };
 
-struct bytes plan_encode(const struct launch_plan *plan);
+struct bytes launch_plan_encode(const struct launch_plan *plan);
 /* The result points into `encoded`. */
-MUST_USE bool plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err);
+MUST_USE bool launch_plan_decode(struct bytes encoded, struct launch_plan *out, struct error *err);

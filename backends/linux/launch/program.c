@@ -24,7 +24,7 @@ static struct sock_fprog program_of(struct bytes code) {
     size_t length = code.length / sizeof(struct sock_filter);
     if (length > BPF_MAXINSNS) return (struct sock_fprog){0};
     return (struct sock_fprog){(unsigned short)length,
-                               memcpy(mem_alloc(code.length, 1), code.data, code.length)};
+                               memcpy(arena_alloc(code.length, 1), code.data, code.length)};
 }
 
 static int load(const struct sock_fprog *program, unsigned flags) {
@@ -37,7 +37,8 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
     unsigned patient = launch->plan.mediated ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
     SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | patient);
     if (listener >= 0)
-        return tell(launch, MESSAGE_LISTENER, 0, listener) || error_set(err, errno, "send the listener");
+        return send_message(launch, MESSAGE_LISTENER, 0, listener) ||
+               error_set(err, errno, "send the listener");
     if (errno != EBUSY || launch->plan.mediated) return error_set(err, errno, "seccomp");
     /* An outer sandbox holds the one listener that a tree can have. The kernel gives the same answer itself.
      */
@@ -49,7 +50,8 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
 
 bool ask_for_check(struct launch *launch, struct error *err) {
     SCOPED_FD self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    return (self >= 0 && tell(launch, MESSAGE_HELD, 0, self)) || error_set(err, errno, "send a pidfd");
+    return (self >= 0 && send_message(launch, MESSAGE_HELD, 0, self)) ||
+           error_set(err, errno, "send a pidfd");
 }
 
 /* In init. If the program's process has failed, no answer will come, and its reason is given instead. */

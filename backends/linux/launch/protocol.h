@@ -8,17 +8,17 @@
 
 #define SHARE_NETWORK_ARGUMENT "--share-network"
 #define IN_GROUP_ARGUMENT "--in-group"
-#define IN_PLACE_ARGUMENT "--in-place"
+#define NO_NAMESPACES_ARGUMENT "--in-place"
 #define WRAPPED_ARGUMENT "--wrapped"
 
 enum message_kind {
     /* To the supervisor. The first six carry a descriptor. */
-    MESSAGE_TREE,     /* a pidfd of the tree's init, which is the supervisor's child */
-    MESSAGE_NETWORK,  /* its network namespace */
-    MESSAGE_TERMINAL, /* the master side of the tree's terminal */
-    MESSAGE_LISTENER, /* of the built-in filter */
-    MESSAGE_BOARD,    /* the shim's */
-    MESSAGE_HELD,     /* a pidfd of the program's process, which waits to be checked */
+    MESSAGE_INIT,         /* a pidfd of the tree's init, which is the supervisor's child */
+    MESSAGE_NETWORK,      /* its network namespace */
+    MESSAGE_TERMINAL,     /* the master side of the tree's terminal */
+    MESSAGE_LISTENER,     /* of the built-in filter */
+    MESSAGE_TRACE_BUFFER, /* the shim's */
+    MESSAGE_HELD,         /* a pidfd of the program's process, which waits to be checked */
     MESSAGE_STARTED,
     MESSAGE_REFUSED,     /* a step failed */
     MESSAGE_EXEC_FAILED, /* every step held, but the program could not be executed */
@@ -33,7 +33,7 @@ enum message_kind {
     MESSAGE_RESUME_BACKGROUND,
     MESSAGE_NETWORK_UP,
     MESSAGE_RELEASE,
-    MESSAGE_END_TREE, /* the signal goes to every process, and those that are stopped go on */
+    MESSAGE_SIGNAL_ALL, /* the signal goes to every process, and those that are stopped go on */
 
     /* To the launcher, with the descriptor of a cgroup. */
     MESSAGE_GROUP,

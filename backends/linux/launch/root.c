@@ -9,7 +9,7 @@
 
 /* One tmpfs holds every private directory and the new root's mount point. It is attached over the old /proc,
  * which no plan takes anything from, and goes away with the old root. */
-static const char store_mount_point[] = "/proc";
+static const char tmpfs_mount_point[] = "/proc";
 
 /* A name in a directory that was reached without following any symlink. Nor is the name ever followed. */
 struct entry {
@@ -67,12 +67,12 @@ static bool make_node(const struct builder *builder, struct entry entry, mode_t 
 }
 
 static int copy_new_node(struct builder *builder, mode_t mode, uint32_t flags) {
-    struct entry node = {builder->launch->store, text_format("%u", builder->made++)};
+    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->made++)};
     return make_node(builder, node, mode) ? copy_tree(node, flags) : -1;
 }
 
 static int copy_new_file(struct builder *builder, const struct bytes *content) {
-    struct entry node = {builder->launch->store, text_format("%u", builder->made++)};
+    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->made++)};
     SCOPED_FD file = openat(node.directory, node.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     return file >= 0 && fd_write_all(file, content->data, content->length) ? copy_tree(node, MOUNT_READ_ONLY)
                                                                            : -1;
@@ -109,33 +109,34 @@ static int copy_from_host(struct builder *builder, const struct mount_op *op) {
 }
 
 /* Before Linux 6.15 a mount has to be attached before a part of it can be copied. */
-static int make_board(const struct builder *builder) {
+static int make_trace_buffer(const struct builder *builder) {
     const struct launch *launch = builder->launch;
-    const struct bytes *head = &launch->plan.board_head;
+    const struct bytes *head = &launch->plan.trace_buffer_head;
     SCOPED_FD system = new_filesystem("tmpfs", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-    struct entry entry = {system, "board"};
-    if (system < 0 || mkdirat(launch->store, "board", 0700) < 0 ||
-        move_mount(system, "", launch->store, "board", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    struct entry entry = {system, "trace"};
+    if (system < 0 || mkdirat(launch->tmpfs, "trace", 0700) < 0 ||
+        move_mount(system, "", launch->tmpfs, "trace", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return -1;
     SCOPED_FD file = openat(system, entry.name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     bool made = file >= 0 && fd_write_all(file, head->data, head->length) &&
-                ftruncate(file, launch->plan.board_bytes) == 0 && give_to_user(builder, entry) &&
-                tell(launch, MESSAGE_BOARD, 0, file);
+                ftruncate(file, launch->plan.trace_buffer_bytes) == 0 && give_to_user(builder, entry) &&
+                send_message(launch, MESSAGE_TRACE_BUFFER, 0, file);
     return made ? copy_tree(entry, 0) : -1;
 }
 
 static int make_tree(struct builder *builder, const struct mount_op *op, struct entry target) {
-    unsigned frozen = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
+    unsigned write_deny = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
     struct stat status;
     switch ((enum mount_kind)op->kind) {
     case MOUNT_HOST: return copy_from_host(builder, op);
     case MOUNT_PRIVATE: return copy_new_node(builder, op->mode, 0);
-    case MOUNT_PROC: return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | frozen);
+    case MOUNT_PROC:
+        return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | write_deny);
     case MOUNT_DEVPTS: return new_filesystem("devpts", "ptmxmode", "0666", MOUNT_ATTR_NOEXEC);
     case MOUNT_CGROUP:
         return new_filesystem("cgroup2", NULL, NULL,
                               MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
-    case MOUNT_BOARD: return make_board(builder);
+    case MOUNT_TRACE_BUFFER: return make_trace_buffer(builder);
     case MOUNT_FILE: return copy_new_file(builder, op->content);
     case MOUNT_AGAIN: return copy_tree(target, op->flags);
     case MOUNT_HIDE:
@@ -180,7 +181,7 @@ static bool carry_out(struct builder *builder, const struct mount_op *op) {
     const struct launch *launch = builder->launch;
     bool create = op->flags & MOUNT_CREATE;
     struct entry target = launch->root < 0
-                              ? (struct entry){launch->store, "root"}
+                              ? (struct entry){launch->tmpfs, "root"}
                               : locate(builder, &builder->inside, launch->root, op->path, create);
     if (op->flags & MOUNT_IF_PRESENT && is_out_of_reach(target)) return true;
     if (target.directory < 0) return false;
@@ -189,17 +190,17 @@ static bool carry_out(struct builder *builder, const struct mount_op *op) {
            attach(builder, op, target);
 }
 
-bool mount_store(struct launch *launch, struct error *err) {
+bool mount_tmpfs(struct launch *launch, struct error *err) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_set(err, errno, "make the mounts private");
-    int store = launch->store = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
-    return (store >= 0 && move_mount(store, "", AT_FDCWD, store_mount_point, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
-            mkdirat(store, "root", 0700) == 0) ||
+    int tmpfs = launch->tmpfs = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
+    return (tmpfs >= 0 && move_mount(tmpfs, "", AT_FDCWD, tmpfs_mount_point, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
+            mkdirat(tmpfs, "root", 0700) == 0) ||
            error_set(err, errno, "tmpfs");
 }
 
 /* An empty file takes about a kibibyte of the kernel's memory, which the size does not count. */
-bool limit_store(struct launch *launch, struct error *err) {
+bool limit_tmpfs(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     if (!plan->scratch_bytes) return true;
     uintmax_t pages = plan->scratch_bytes / (uintmax_t)getpagesize(),
@@ -207,7 +208,7 @@ bool limit_store(struct launch *launch, struct error *err) {
     EACH (op, &plan->mounts)
         if (op->kind == MOUNT_FILE)
             pages += (op->content->length + (size_t)getpagesize() - 1) / (size_t)getpagesize();
-    SCOPED_FD context = fspick(launch->store, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    SCOPED_FD context = fspick(launch->tmpfs, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
     return (context >= 0 &&
             fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages ? pages : 1), 0) ==
                 0 &&
@@ -229,7 +230,7 @@ bool build_root(struct launch *launch, struct error *err) {
     }
     fd_drop(&builder.inside.fd);
     fd_drop(&builder.outside.fd);
-    fd_drop(&launch->store);
+    fd_drop(&launch->tmpfs);
     umask(callers_mask);
     return true;
 }

@@ -21,8 +21,8 @@ static bool copy_appearance(const struct launch_plan *plan, int terminal) {
 bool open_terminal(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     if (!plan->terminal_fds) return true;
-    SCOPED_FD master =
-        open(launch->in_place ? "/dev/ptmx" : "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_FD master = open(launch->no_namespaces ? "/dev/ptmx" : "/dev/pts/ptmx",
+                            O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (terminal < 0 || !copy_appearance(plan, terminal) || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
@@ -30,7 +30,7 @@ bool open_terminal(struct launch *launch, struct error *err) {
         return error_set(err, errno, "set up the pty");
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (plan->terminal_fds >> fd & 1 && dup2(terminal, fd) < 0) return error_set(err, errno, "dup2");
-    return tell(launch, MESSAGE_TERMINAL, 0, master) || error_set(err, errno, "send the pty");
+    return send_message(launch, MESSAGE_TERMINAL, 0, master) || error_set(err, errno, "send the pty");
 }
 
 bool open_session(struct launch *launch, struct error *err) {

@@ -13,13 +13,13 @@ bool read_plan(struct launch *launch, struct error *err) {
     if (fd_receive(launch->channel, &message, sizeof message, &fd) != sizeof message ||
         message.kind != MESSAGE_PLAN)
         return error_set(err, 0, "none came");
-    return bytes_unseal(fd, &encoded, err) && plan_decode(encoded, &launch->plan, err);
+    return bytes_unseal(fd, &encoded, err) && launch_plan_decode(encoded, &launch->plan, err);
 }
 
 bool close_strays(struct launch *launch, struct error *err) {
     VEC(int) needed = {0};
     PUSH(&needed, launch->channel);
-    PUSH(&needed, launch->store);
+    PUSH(&needed, launch->tmpfs);
     PUSH(&needed, launch->release);
     EACH (fd, &launch->plan.kept_fds) PUSH(&needed, (int)*fd);
     return fd_close_others(STDERR_FILENO + 1, needed.items, needed.count) ||
@@ -69,7 +69,7 @@ bool create_namespaces(struct launch *launch, struct error *err) {
 }
 
 bool hand_over_init(struct launch *launch, struct error *err) {
-    return tell(launch, MESSAGE_TREE, launch->init, launch->init_pidfd) ||
+    return send_message(launch, MESSAGE_INIT, launch->init, launch->init_pidfd) ||
            error_set(err, errno, "send its pidfd");
 }
 

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 enum {
-    MAX_ERRANDS = 256,
+    MAX_WORKERS = 256,
     REMEMBERED = 4096,
     STACK_BYTES = 256 << 10,
     BRIEF_MILLISECONDS = 10,
@@ -31,7 +31,7 @@ static bool find_state(const struct tcp_entry *entry, void *argument) {
 
 /* We keep no copy of a pending socket, or closing it would not cancel the connection. So its state comes from
  * the kernel's table, which leaves out a socket whose connection has failed. */
-bool errand_repeat_result(ino_t inode, int *result) {
+bool connect_worker_repeat_result(ino_t inode, int *result) {
     struct tcp_entry entry = {.state = TCP_CLOSE, .inode = inode};
     *result = EISCONN;
     if (connected[inode % REMEMBERED] == inode) return true;
@@ -45,21 +45,21 @@ bool errand_repeat_result(ino_t inode, int *result) {
 }
 
 /* These return 0 or an errno. On loopback the outcome is known at once, unless a server's queue is full. */
-static int dial(const struct errand *errand, int patience) {
+static int dial(const struct connect_job *job, int patience) {
     int failure = 0;
-    if (connect(errand->socket, &errand->address.ip.any, errand->address_size) == 0) return 0;
+    if (connect(job->socket, &job->address.ip.any, job->address_size) == 0) return 0;
     if (errno != EINPROGRESS) return errno;
-    if (poll(&(struct pollfd){errand->socket, POLLOUT, 0}, 1, patience) <= 0) return EINPROGRESS;
-    return getsockopt(errand->socket, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) < 0
+    if (poll(&(struct pollfd){job->socket, POLLOUT, 0}, 1, patience) <= 0) return EINPROGRESS;
+    return getsockopt(job->socket, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) < 0
                ? errno
                : failure;
 }
 
 /* Any process of the host can connect to the relay too, and is turned away. */
-static int pass_to_proxy(const struct errand *errand) {
-    const struct relay *relay = errand->relay;
+static int pass_to_proxy(const struct connect_job *job) {
+    const struct relay *relay = job->relay;
     union socket_address address = {0};
-    if (getsockname(errand->socket, &address.any, &(socklen_t){sizeof address}) < 0) return errno;
+    if (getsockname(job->socket, &address.any, &(socklen_t){sizeof address}) < 0) return errno;
     const struct endpoint ours = socket_endpoint_of(&address);
     while (poll(&(struct pollfd){relay->listener, POLLIN, 0}, 1, RELAY_MILLISECONDS) > 0) {
         SCOPED_FD end = accept4(relay->listener, &address.any, &(socklen_t){sizeof address},
@@ -67,15 +67,15 @@ static int pass_to_proxy(const struct errand *errand) {
         if (end < 0) return errno;
         const struct endpoint peer = socket_endpoint_of(&address);
         if (peer.port == ours.port && endpoint_same_host(&peer, &ours))
-            return fd_send(relay->hatch, &errand->dialled, sizeof errand->dialled, end) ? 0 : ENETUNREACH;
+            return fd_send(relay->fd_channel, &job->dialled, sizeof job->dialled, end) ? 0 : ENETUNREACH;
     }
     return ETIMEDOUT;
 }
 
-static int dial_relay(const struct errand *errand) {
+static int dial_relay(const struct connect_job *job) {
     pthread_mutex_lock(&relay_turn);
-    int failure = dial(errand, RELAY_MILLISECONDS);
-    failure = failure == EINPROGRESS ? ETIMEDOUT : failure ? failure : pass_to_proxy(errand);
+    int failure = dial(job, RELAY_MILLISECONDS);
+    failure = failure == EINPROGRESS ? ETIMEDOUT : failure ? failure : pass_to_proxy(job);
     pthread_mutex_unlock(&relay_turn);
     return failure;
 }
@@ -86,55 +86,55 @@ static bool is_served_by(int socket, pid_t process) {
            peer.pid == process;
 }
 
-static int carry_out(const struct errand *errand) {
-    const struct call *call = &errand->call;
+static int carry_out(const struct connect_job *job) {
+    const struct notif *notif = &job->notif;
     struct stat status;
-    long flags = errand->is_new ? call_descriptor_figure(call, call_int(call, 0), "flags:", 8) : 0;
-    if (flags < 0 || (flags & O_NONBLOCK && fcntl(errand->socket, F_SETFL, O_NONBLOCK) < 0)) return EBADF;
-    int failure = errand->relay ? dial_relay(errand) : dial(errand, BRIEF_MILLISECONDS);
+    long flags = job->is_new ? notif_fdinfo_field(notif, notif_int(notif, 0), "flags:", 8) : 0;
+    if (flags < 0 || (flags & O_NONBLOCK && fcntl(job->socket, F_SETFL, O_NONBLOCK) < 0)) return EBADF;
+    int failure = job->relay ? dial_relay(job) : dial(job, BRIEF_MILLISECONDS);
     if (failure && failure != EINPROGRESS) return failure;
-    if (errand->server && !is_served_by(errand->socket, errand->server)) return ECONNREFUSED;
-    if (errand->is_new && !call_replace(call, call_int(call, 0), errand->socket, flags & O_CLOEXEC))
+    if (job->server && !is_served_by(job->socket, job->server)) return ECONNREFUSED;
+    if (job->is_new && !notif_replace(notif, notif_int(notif, 0), job->socket, flags & O_CLOEXEC))
         return errno;
-    if (fstat(errand->socket, &status) == 0)
+    if (fstat(job->socket, &status) == 0)
         (failure ? pending : connected)[status.st_ino % REMEMBERED] = status.st_ino;
     return failure;
 }
 
 /* Our copy goes first, or the program could close its own and leave the connection open. */
-static void finish(struct errand *errand, int errnum) {
-    fd_drop(&errand->socket);
-    fd_drop(&errand->file);
-    call_answer(&errand->call, errnum);
+static void finish(struct connect_job *job, int errnum) {
+    fd_drop(&job->socket);
+    fd_drop(&job->file);
+    notif_answer(&job->notif, errnum);
     under_way--;
 }
 
 static void *run(void *argument) {
-    struct errand *errand = argument;
-    finish(errand, carry_out(errand));
-    close(errand->call.listener);
-    free(errand);
+    struct connect_job *job = argument;
+    finish(job, carry_out(job));
+    close(job->notif.listener);
+    free(job);
     return NULL;
 }
 
-static bool start_thread(struct errand *errand) {
+static bool start_thread(struct connect_job *job) {
     pthread_attr_t attributes;
     pthread_t thread;
     if (pthread_attr_init(&attributes) != 0) return false;
     bool started = pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) == 0 &&
                    pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 &&
-                   pthread_create(&thread, &attributes, run, errand) == 0;
+                   pthread_create(&thread, &attributes, run, job) == 0;
     pthread_attr_destroy(&attributes);
     return started;
 }
 
 /* It has a listener of its own, since it may outlive the run. */
-void errand_start(const struct errand *errand) {
-    struct errand *own = under_way++ < MAX_ERRANDS ? malloc(sizeof *own) : NULL, failed = *errand;
-    SCOPED_FD listener = own ? fcntl(errand->call.listener, F_DUPFD_CLOEXEC, 0) : -1;
+void connect_worker_start(const struct connect_job *job) {
+    struct connect_job *own = under_way++ < MAX_WORKERS ? malloc(sizeof *own) : NULL, failed = *job;
+    SCOPED_FD listener = own ? fcntl(job->notif.listener, F_DUPFD_CLOEXEC, 0) : -1;
     if (listener >= 0) {
-        *own = *errand;
-        own->call.listener = listener;
+        *own = *job;
+        own->notif.listener = listener;
     }
     if (listener >= 0 && start_thread(own)) {
         fd_take(&listener);

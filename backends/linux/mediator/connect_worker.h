@@ -7,14 +7,14 @@
 #include <sys/un.h>
 
 /* The way to a run's proxy: the tree's socket is connected to `listener`, and the other end goes through
- * `hatch`. */
+ * `fd_channel`. */
 struct relay {
-    int listener, hatch;
+    int listener, fd_channel;
     uint16_t port;
 };
 
-struct errand {
-    struct call call;
+struct connect_job {
+    struct notif notif;
     int socket;
     bool is_new; /* it has to take the place of the caller's, once it is connected */
     union {
@@ -29,7 +29,7 @@ struct errand {
 };
 
 /* Takes `socket` and `file`, and sees to the answer. */
-void errand_start(const struct errand *errand);
+void connect_worker_start(const struct connect_job *job);
 /* For a socket that was connected recently: true, with the errno that a second connect(2) gives, or 0, in
  * `*result`. */
-bool errand_repeat_result(ino_t inode, int *result);
+bool connect_worker_repeat_result(ino_t inode, int *result);

@@ -6,19 +6,20 @@
 
 static size_t held_of(size_t count, size_t room) { return count < room ? count : room; }
 
-void servers_note_name(struct servers *servers, ino_t inode, const struct abstract_name *name) {
-    servers->named[servers->named_count++ % MAX_NAMED_SERVERS] = (struct named_server){*name, inode, 0};
+void listen_table_note_name(struct listen_table *table, ino_t inode, const struct abstract_name *name) {
+    table->named[table->named_count++ % MAX_ABSTRACT_NAMES] = (struct abstract_listener){*name, inode, 0};
 }
 
-void servers_note_listening(struct servers *servers, ino_t inode, pid_t process) {
-    servers->inodes[servers->count++ % MAX_SERVERS] = inode;
-    for (size_t i = 0; i < held_of(servers->named_count, MAX_NAMED_SERVERS); i++)
-        if (servers->named[i].inode == inode) servers->named[i].process = process;
+void listen_table_note_listening(struct listen_table *table, ino_t inode, pid_t process) {
+    table->inodes[table->count++ % MAX_LISTENING] = inode;
+    for (size_t i = 0; i < held_of(table->named_count, MAX_ABSTRACT_NAMES); i++)
+        if (table->named[i].inode == inode) table->named[i].process = process;
 }
 
-pid_t servers_find_name(const struct servers *servers, const struct abstract_name *name) {
-    for (size_t age = 1; age <= held_of(servers->named_count, MAX_NAMED_SERVERS); age++) {
-        const struct named_server *server = &servers->named[(servers->named_count - age) % MAX_NAMED_SERVERS];
+pid_t listen_table_find_name(const struct listen_table *table, const struct abstract_name *name) {
+    for (size_t age = 1; age <= held_of(table->named_count, MAX_ABSTRACT_NAMES); age++) {
+        const struct abstract_listener *server =
+            &table->named[(table->named_count - age) % MAX_ABSTRACT_NAMES];
         if (server->process && server->name.length == name->length &&
             memcmp(server->name.bytes, name->bytes, name->length) == 0)
             return server->process;
@@ -26,9 +27,9 @@ pid_t servers_find_name(const struct servers *servers, const struct abstract_nam
     return 0;
 }
 
-static bool is_ours(const struct servers *servers, ino_t inode) {
-    for (size_t i = held_of(servers->count, MAX_SERVERS); i--;)
-        if (servers->inodes[i] == inode) return true;
+static bool is_ours(const struct listen_table *table, ino_t inode) {
+    for (size_t i = held_of(table->count, MAX_LISTENING); i--;)
+        if (table->inodes[i] == inode) return true;
     return false;
 }
 
@@ -39,7 +40,7 @@ static bool would_accept(const struct address *bound, const struct address *dial
 }
 
 struct census {
-    const struct servers *servers;
+    const struct listen_table *table;
     const struct endpoint *to;
     size_t ours, others;
 };
@@ -48,11 +49,11 @@ static bool count_listener(const struct tcp_entry *entry, void *argument) {
     struct census *census = argument;
     if (entry->state != TCP_LISTEN) return false;
     if (entry->local.port == census->to->port && would_accept(&entry->local.address, &census->to->address))
-        ++*(is_ours(census->servers, entry->inode) ? &census->ours : &census->others);
+        ++*(is_ours(census->table, entry->inode) ? &census->ours : &census->others);
     return true;
 }
 
-bool servers_own_port(const struct servers *servers, const struct endpoint *to) {
-    struct census census = {servers, to, 0, 0};
-    return servers->count && tcp_table_each(count_listener, &census) && census.ours && !census.others;
+bool listen_table_own_port(const struct listen_table *table, const struct endpoint *to) {
+    struct census census = {table, to, 0, 0};
+    return table->count && tcp_table_each(count_listener, &census) && census.ours && !census.others;
 }

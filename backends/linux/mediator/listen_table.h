@@ -7,7 +7,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-enum { MAX_SERVERS = 1 << 16, MAX_NAMED_SERVERS = 256 };
+enum { MAX_LISTENING = 1 << 16, MAX_ABSTRACT_NAMES = 256 };
 
 struct abstract_name {
     size_t length;
@@ -15,20 +15,20 @@ struct abstract_name {
 };
 
 /* Zeroed is empty. When one is full, its oldest entry gives way. */
-struct servers {
-    ino_t inodes[MAX_SERVERS];
-    struct named_server {
+struct listen_table {
+    ino_t inodes[MAX_LISTENING];
+    struct abstract_listener {
         struct abstract_name name;
         ino_t inode;
         pid_t process; /* that listens; 0 until one does */
-    } named[MAX_NAMED_SERVERS];
+    } named[MAX_ABSTRACT_NAMES];
     size_t count, named_count;
 };
 
 /* The tree has asked to bind its socket to that name. */
-void servers_note_name(struct servers *servers, ino_t inode, const struct abstract_name *name);
-void servers_note_listening(struct servers *servers, ino_t inode, pid_t process);
+void listen_table_note_name(struct listen_table *table, ino_t inode, const struct abstract_name *name);
+void listen_table_note_listening(struct listen_table *table, ino_t inode, pid_t process);
 /* Whether some socket listens there, and every one that does is the tree's. */
-bool servers_own_port(const struct servers *servers, const struct endpoint *to);
+bool listen_table_own_port(const struct listen_table *table, const struct endpoint *to);
 /* The process of the tree that last set about listening on it, or 0. That may have failed, or ended. */
-pid_t servers_find_name(const struct servers *servers, const struct abstract_name *name);
+pid_t listen_table_find_name(const struct listen_table *table, const struct abstract_name *name);

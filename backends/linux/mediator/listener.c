@@ -7,15 +7,16 @@
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 
-static struct refused_call classify(const struct seccomp_data *call) {
+static struct refused_call classify(const struct seccomp_data *notif) {
     static const char *const forks[] = {"fork", "vfork", "clone", NULL};
     static const char *const mode_setters[] = {"chmod", "fchmod",  "fchmodat", "fchmodat2", "creat",
                                                "mknod", "mknodat", "open",     "openat",    NULL};
     const unsigned namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
                                 CLONE_NEWUTS | CLONE_NEWCGROUP;
-    const char *name = syscall_name(call->nr);
-    struct refused_call refused = {call->nr, DOMAIN_SYSCALL, "it is not on the built-in system call list", 1};
-    if (text_equal(name, "unshare") || (text_equal(name, "clone") && call->args[0] & namespaces)) {
+    const char *name = syscall_name(notif->nr);
+    struct refused_call refused = {notif->nr, DOMAIN_SYSCALL, "it is not on the built-in system call list",
+                                   1};
+    if (text_equal(name, "unshare") || (text_equal(name, "clone") && notif->args[0] & namespaces)) {
         refused.cause = "a program cannot create namespaces inside aasm; turn off its own sandbox "
                         "(for Chromium, --no-sandbox), since aasm confines it already";
     } else if (words_find(forks, name) >= 0) {
@@ -50,9 +51,10 @@ void listener_answer(struct listener *listener) {
 }
 
 void listener_evidence(const struct listener *listener, struct evidence *out) {
-    EACH (call, &listener->refused) {
-        const char *times = call->count > 1 ? text_format(" %lu times", call->count) : "";
-        const char *detail = text_format("refused %s%s: %s", syscall_name(call->number), times, call->cause);
-        PUSH(&out->records, (struct record){EVIDENCE_DECISION, call->domain, CLAIM_DENIED, detail, NULL});
+    EACH (notif, &listener->refused) {
+        const char *times = notif->count > 1 ? text_format(" %lu times", notif->count) : "";
+        const char *detail =
+            text_format("refused %s%s: %s", syscall_name(notif->number), times, notif->cause);
+        PUSH(&out->records, (struct record){EVIDENCE_DECISION, notif->domain, CLAIM_DENIED, detail, NULL});
     }
 }

@@ -9,27 +9,29 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct call {
+struct notif {
     int listener;
     struct seccomp_notif request;
 };
 
-static inline pid_t call_thread(const struct call *call) { return (pid_t)call->request.pid; }
-static inline int call_int(const struct call *call, int index) { return (int)call->request.data.args[index]; }
+static inline pid_t notif_thread(const struct notif *notif) { return (pid_t)notif->request.pid; }
+static inline int notif_int(const struct notif *notif, int index) {
+    return (int)notif->request.data.args[index];
+}
 
 /* 0 is success. */
-void call_answer(const struct call *call, int errnum);
+void notif_answer(const struct notif *notif, int errnum);
 /* The kernel goes on with it, and reads its memory and descriptors afresh. So this is only for a call that is
  * safe whatever those hold by then. */
-void call_continue(const struct call *call);
+void notif_continue(const struct notif *notif);
 /* Answers with a copy of `fd`. */
-void call_answer_with(const struct call *call, int fd, bool close_on_exec);
+void notif_answer_with(const struct notif *notif, int fd, bool close_on_exec);
 /* Puts a copy of `fd` in the place of the caller's `number`. */
-MUST_USE bool call_replace(const struct call *call, int number, int fd, bool close_on_exec);
+MUST_USE bool notif_replace(const struct notif *notif, int number, int fd, bool close_on_exec);
 
 /* These leave the cause in errno. */
-MUST_USE bool call_read(const struct call *call, __u64 address, void *out, size_t length);
+MUST_USE bool notif_read(const struct notif *notif, __u64 address, void *out, size_t length);
 /* The inode of the caller's socket, or 0. */
-ino_t call_socket(const struct call *call, int number);
+ino_t notif_socket(const struct notif *notif, int number);
 /* A field of /proc/PID/fdinfo, or -1. */
-long call_descriptor_figure(const struct call *call, int number, const char *key, int base);
+long notif_fdinfo_field(const struct notif *notif, int number, const char *key, int base);

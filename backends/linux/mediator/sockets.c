@@ -48,25 +48,26 @@ static int make_socket(struct sockets *sockets, int family, int type, bool tied)
 }
 
 /* Nothing tells us when the tree closes one unused, so the oldest copy gives way. */
-void sockets_create(struct sockets *sockets, const struct call *call) {
+void sockets_create(struct sockets *sockets, const struct notif *notif) {
     struct held_socket *place = &sockets->held[sockets->made++ % MAX_HELD_SOCKETS];
     struct stat status;
     release(place);
-    SCOPED_FD fd = make_socket(sockets, call_int(call, 0), call_int(call, 1), call_int(call, 0) != AF_UNIX);
+    SCOPED_FD fd =
+        make_socket(sockets, notif_int(notif, 0), notif_int(notif, 1), notif_int(notif, 0) != AF_UNIX);
     if (fd < 0 || fstat(fd, &status) < 0) {
-        call_answer(call, errno);
+        notif_answer(notif, errno);
         return;
     }
-    call_answer_with(call, fd, call_int(call, 1) & SOCK_CLOEXEC);
+    notif_answer_with(notif, fd, notif_int(notif, 1) & SOCK_CLOEXEC);
     *place = (struct held_socket){status.st_ino, fd_take(&fd)};
 }
 
 /* The address of a bind or a connect. Returns its size, or 0 with errno set. */
-static socklen_t read_address(const struct call *call, union any_address *out) {
-    socklen_t size = (socklen_t)call_int(call, 2);
+static socklen_t read_address(const struct notif *notif, union any_address *out) {
+    socklen_t size = (socklen_t)notif_int(notif, 2);
     errno = EINVAL;
     return size >= sizeof(sa_family_t) && size <= sizeof *out &&
-                   call_read(call, call->request.data.args[1], out, size)
+                   notif_read(notif, notif->request.data.args[1], out, size)
                ? size
                : 0;
 }
@@ -81,23 +82,23 @@ static bool name_of(const union any_address *address, socklen_t size, struct abs
 }
 
 /* Our copy would keep the port or the name taken after the tree has closed its own. */
-void sockets_bind(struct sockets *sockets, const struct call *call) {
+void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
     struct abstract_name name;
-    ino_t inode = call_socket(call, call_int(call, 0));
-    socklen_t size = sockets->landlock_holds_unix ? 0 : read_address(call, &address);
-    if (size && name_of(&address, size, &name)) servers_note_name(&sockets->servers, inode, &name);
+    ino_t inode = notif_socket(notif, notif_int(notif, 0));
+    socklen_t size = sockets->landlock_holds_unix ? 0 : read_address(notif, &address);
+    if (size && name_of(&address, size, &name)) listen_table_note_name(&sockets->table, inode, &name);
     release(find_held(sockets, inode));
-    call_continue(call);
+    notif_continue(notif);
 }
 
-void sockets_listen(struct sockets *sockets, const struct call *call) {
-    ino_t inode = call_socket(call, call_int(call, 0));
+void sockets_listen(struct sockets *sockets, const struct notif *notif) {
+    ino_t inode = notif_socket(notif, notif_int(notif, 0));
     if (inode)
-        servers_note_listening(&sockets->servers, inode,
-                               (pid_t)process_figure(call_thread(call), "status", "Tgid:", 10));
+        listen_table_note_listening(&sockets->table, inode,
+                                    (pid_t)proc_field(notif_thread(notif), "status", "Tgid:", 10));
     release(find_held(sockets, inode));
-    call_continue(call);
+    notif_continue(notif);
 }
 
 static bool is_beneath_any(const char *path, const strings *roots) {
@@ -108,19 +109,19 @@ static bool is_beneath_any(const char *path, const strings *roots) {
 
 /* These return 0 or an errno. The socket is opened first, so that the one that is checked is the one that is
  * dialled. */
-static int route_to_path(const struct sockets *sockets, const char *path, struct errand *errand) {
-    char from_caller[2 * sizeof errand->address.local], real[PATH_MAX] = "",
-                                                        *handle = errand->address.local.sun_path;
+static int route_to_path(const struct sockets *sockets, const char *path, struct connect_job *job) {
+    char from_caller[2 * sizeof job->address.local], real[PATH_MAX] = "",
+                                                     *handle = job->address.local.sun_path;
     const char *own = text_after(path, "/proc/self/");
-    snprintf(from_caller, sizeof from_caller, "/proc/%d/%s/%s", call_thread(&errand->call),
+    snprintf(from_caller, sizeof from_caller, "/proc/%d/%s/%s", notif_thread(&job->notif),
              own            ? "."
              : *path == '/' ? "root"
                             : "cwd",
              own ? own : path);
-    if ((errand->file = open(from_caller, O_PATH | O_CLOEXEC)) < 0) return errno;
-    errand->address.local = (struct sockaddr_un){.sun_family = AF_UNIX};
-    errand->address_size = sizeof errand->address.local;
-    snprintf(handle, sizeof errand->address.local.sun_path, "/proc/self/fd/%d", errand->file);
+    if ((job->file = open(from_caller, O_PATH | O_CLOEXEC)) < 0) return errno;
+    job->address.local = (struct sockaddr_un){.sun_family = AF_UNIX};
+    job->address_size = sizeof job->address.local;
+    snprintf(handle, sizeof job->address.local.sun_path, "/proc/self/fd/%d", job->file);
     if (readlink(handle, real, sizeof real - 1) < 0) return errno;
     return is_beneath_any(real, &sockets->unix_roots) && !is_beneath_any(real, &sockets->unix_holes) ? 0
                                                                                                      : EACCES;
@@ -129,23 +130,23 @@ static int route_to_path(const struct sockets *sockets, const char *path, struct
 /* An abstract name may have gone to a process of the host since, so the tree gets the socket only once it is
  * clear who has answered. */
 static int route_locally(const struct sockets *sockets, const union any_address *address, socklen_t size,
-                         struct errand *errand) {
+                         struct connect_job *job) {
     struct abstract_name name;
     if (size > sizeof address->local) return EINVAL;
-    if (!name_of(address, size, &name)) return route_to_path(sockets, address->local.sun_path, errand);
-    errand->address.local = address->local;
-    errand->address_size = size;
-    errand->server = servers_find_name(&sockets->servers, &name);
-    errand->is_new = true;
-    return errand->server ? 0 : ECONNREFUSED;
+    if (!name_of(address, size, &name)) return route_to_path(sockets, address->local.sun_path, job);
+    job->address.local = address->local;
+    job->address_size = size;
+    job->server = listen_table_find_name(&sockets->table, &name);
+    job->is_new = true;
+    return job->server ? 0 : ECONNREFUSED;
 }
 
-static void aim(struct errand *errand, int family, const struct address *address, uint16_t port) {
-    errand->address_size = socket_address_of(address, port, &errand->address.ip);
-    if (family == errand->address.ip.any.sa_family) return;
-    errand->address.ip.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    memcpy(&errand->address.ip.v6.sin6_addr, address->bytes, sizeof address->bytes);
-    errand->address_size = sizeof errand->address.ip.v6;
+static void aim(struct connect_job *job, int family, const struct address *address, uint16_t port) {
+    job->address_size = socket_address_of(address, port, &job->address.ip);
+    if (family == job->address.ip.any.sa_family) return;
+    job->address.ip.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    memcpy(&job->address.ip.v6.sin6_addr, address->bytes, sizeof address->bytes);
+    job->address_size = sizeof job->address.ip.v6;
 }
 
 /* To the kernel, an address of all zeros is loopback. */
@@ -158,7 +159,7 @@ static struct endpoint destination_of(const union any_address *address) {
 }
 
 static int route_by_ip(const struct sockets *sockets, const union any_address *address, socklen_t size,
-                       struct errand *errand) {
+                       struct connect_job *job) {
     int family = address->ip.any.sa_family;
     if (size < (family == AF_INET ? sizeof address->ip.v4 : offsetof(struct sockaddr_in6, sin6_scope_id)))
         return EINVAL;
@@ -167,9 +168,9 @@ static int route_by_ip(const struct sockets *sockets, const union any_address *a
     bool standalone =
         to.port && to.port == sockets->standalone.port && endpoint_same_host(&to, &sockets->standalone);
     bool host_port = proxied && egress_is_host_port(sockets->network, &to);
-    if (standalone || (local && !host_port && servers_own_port(&sockets->servers, &to))) {
-        errand->is_new |= !local;
-        aim(errand, family, &to.address, to.port);
+    if (standalone || (local && !host_port && listen_table_own_port(&sockets->table, &to))) {
+        job->is_new |= !local;
+        aim(job, family, &to.address, to.port);
         return 0;
     }
     /* With no resolv.conf, resolvers ask loopback. */
@@ -178,63 +179,63 @@ static int route_by_ip(const struct sockets *sockets, const union any_address *a
     if (local && !host_port) return ECONNREFUSED;
     if (!proxied) return ENETUNREACH;
     const struct address loopback = socket_loopback(AF_INET);
-    errand->relay = &sockets->relay;
-    errand->dialled = to;
-    aim(errand, family, &loopback, sockets->relay.port);
+    job->relay = &sockets->relay;
+    job->dialled = to;
+    aim(job, family, &loopback, sockets->relay.port);
     return 0;
 }
 
 /* With no copy left, a new socket stands in, without the options of the caller's. */
-static int equip(struct sockets *sockets, struct held_socket *held, int family, struct errand *errand) {
-    if (errand->is_new) {
-        const struct endpoint to = socket_endpoint_of(&errand->address.ip);
-        errand->socket = make_socket(sockets, family, option_of(held, SO_TYPE, SOCK_STREAM),
-                                     family != AF_UNIX && address_is_loopback(&to.address));
+static int equip(struct sockets *sockets, struct held_socket *held, int family, struct connect_job *job) {
+    if (job->is_new) {
+        const struct endpoint to = socket_endpoint_of(&job->address.ip);
+        job->socket = make_socket(sockets, family, option_of(held, SO_TYPE, SOCK_STREAM),
+                                  family != AF_UNIX && address_is_loopback(&to.address));
     } else if (held) {
-        errand->socket = held->fd;
+        job->socket = held->fd;
         held->inode = 0;
     }
-    if (errand->socket < 0) return errno;
-    if (family == AF_INET6 && errand->relay)
-        setsockopt(errand->socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    if (job->socket < 0) return errno;
+    if (family == AF_INET6 && job->relay)
+        setsockopt(job->socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     return 0;
 }
 
-static int plan_errand(struct sockets *sockets, ino_t inode, const union any_address *address, socklen_t size,
-                       struct errand *errand) {
+static int plan_connect(struct sockets *sockets, ino_t inode, const union any_address *address,
+                        socklen_t size, struct connect_job *job) {
     struct held_socket *held = find_held(sockets, inode);
     int family = address->ip.any.sa_family;
     if ((family != AF_UNIX && family != AF_INET && family != AF_INET6) ||
         option_of(held, SO_DOMAIN, family) != family)
         return EAFNOSUPPORT;
-    errand->is_new = !held;
-    int failure = family == AF_UNIX ? route_locally(sockets, address, size, errand)
-                                    : route_by_ip(sockets, address, size, errand);
-    return failure ? failure : equip(sockets, held, family, errand);
+    job->is_new = !held;
+    int failure = family == AF_UNIX ? route_locally(sockets, address, size, job)
+                                    : route_by_ip(sockets, address, size, job);
+    return failure ? failure : equip(sockets, held, family, job);
 }
 
-void sockets_connect(struct sockets *sockets, const struct call *call) {
-    struct errand errand = {.call = *call, .socket = -1, .file = -1};
+void sockets_connect(struct sockets *sockets, const struct notif *notif) {
+    struct connect_job job = {.notif = *notif, .socket = -1, .file = -1};
     union any_address address = {0};
-    ino_t inode = call_socket(call, call_int(call, 0));
-    socklen_t size = inode ? read_address(call, &address) : 0;
+    ino_t inode = notif_socket(notif, notif_int(notif, 0));
+    socklen_t size = inode ? read_address(notif, &address) : 0;
     int family = address.ip.any.sa_family;
     /* Whatever the tree swaps in meanwhile, Landlock then holds it: no TCP at all, and only the granted
      * sockets. */
     if (sockets->landlock_holds_unix && family != AF_INET && family != AF_INET6) {
-        call_continue(call);
+        notif_continue(notif);
         return;
     }
     int failure = errno;
-    if (size && errand_repeat_result(inode, &failure)) {
-        call_answer(call, failure);
+    if (size && connect_worker_repeat_result(inode, &failure)) {
+        notif_answer(notif, failure);
         return;
     }
-    if (size) failure = plan_errand(sockets, inode, &address, size, &errand);
+    if (size) failure = plan_connect(sockets, inode, &address, size, &job);
     if (!failure && size) {
-        errand_start(&errand);
+        connect_worker_start(&job);
         return;
     }
-    fd_drop(&errand.file);
-    call_answer(call, failure ? failure : EINVAL);
+    fd_drop(&job.file);
+    notif_answer(notif, failure ? failure : EINVAL);
 }

@@ -20,10 +20,10 @@ struct sockets {
         int fd;
     } held[MAX_HELD_SOCKETS];
     size_t made;
-    struct servers servers;
+    struct listen_table table;
 };
 
-void sockets_create(struct sockets *sockets, const struct call *call);
-void sockets_bind(struct sockets *sockets, const struct call *call);
-void sockets_listen(struct sockets *sockets, const struct call *call);
-void sockets_connect(struct sockets *sockets, const struct call *call);
+void sockets_create(struct sockets *sockets, const struct notif *notif);
+void sockets_bind(struct sockets *sockets, const struct notif *notif);
+void sockets_listen(struct sockets *sockets, const struct notif *notif);
+void sockets_connect(struct sockets *sockets, const struct notif *notif);

@@ -11,7 +11,7 @@
 
 enum { MAX_SIBLINGS = 20000 };
 
-struct carving {
+struct split_grant {
     const struct spec *spec;
     struct launch_plan *plan;
     strings unreadable; /* what a grant for reading leaves out */
@@ -20,7 +20,7 @@ struct carving {
     struct error *err;
 };
 
-void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights) {
+void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights) {
     PUSH(&plan->rules,
          (struct access_rule){path, S_ISDIR(mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_IF_PRESENT)});
 }
@@ -33,29 +33,29 @@ static bool holds_any(const char *path, const strings *holes) {
 
 /* A directory that holds a hole gets no rule but to be listed, and each of its other entries gets one
  * instead. */
-static bool grant(const struct carving *carving, const char *path, mode_t mode, uint32_t rights) {
+static bool grant(const struct split_grant *split, const char *path, mode_t mode, uint32_t rights) {
     bool writes = rights & RIGHT_WRITE_FILE;
-    const strings *holes = writes ? &carving->unwritable : &carving->unreadable;
+    const strings *holes = writes ? &split->unwritable : &split->unreadable;
     strings names = {0};
-    if (!S_ISDIR(mode) || !(holds_any(path, holes) || holds_any(path, &carving->unseen))) {
-        access_allow(carving->plan, path, mode, rights);
+    if (!S_ISDIR(mode) || !(holds_any(path, holes) || holds_any(path, &split->unseen))) {
+        landlock_rules_allow(split->plan, path, mode, rights);
         return true;
     }
-    access_allow(carving->plan, path, mode, RIGHT_READ_DIR | RULE_IF_PRESENT);
+    landlock_rules_allow(split->plan, path, mode, RIGHT_READ_DIR | RULE_IF_PRESENT);
     if (!directory_names(path, MAX_SIBLINGS, &names))
         return errno == EACCES || errno == ENOENT ||
                error_set(
-                   carving->err, errno,
+                   split->err, errno,
                    "%s holds something that is hidden, so each of its entries needs a rule; grant less of it",
                    path);
     EACH (name, &names) {
         const char *entry = path_join(path, *name);
         bool hole = strings_contain(holes, entry);
         struct stat status;
-        if (lstat(entry, &status) < 0 || S_ISLNK(status.st_mode) ||
-            strings_contain(&carving->unseen, entry) || (hole && !writes))
+        if (lstat(entry, &status) < 0 || S_ISLNK(status.st_mode) || strings_contain(&split->unseen, entry) ||
+            (hole && !writes))
             continue;
-        if (!grant(carving, entry, status.st_mode, (hole ? RIGHTS_READ : rights) | RULE_IF_PRESENT))
+        if (!grant(split, entry, status.st_mode, (hole ? RIGHTS_READ : rights) | RULE_IF_PRESENT))
             return false;
     }
     return true;
@@ -65,66 +65,65 @@ static bool is_hidden(const struct file_spec *files, const struct rule *rule) {
     return rule->place->mode && spec_access(files, rule->text) == ACCESS_DENIED;
 }
 
-static void find_holes(struct carving *carving, const host_mounts *mounts, const char *scratch_parent) {
-    const struct file_spec *files = &carving->spec->files;
-    EACH (rule, &files->hidden)
-        if (is_hidden(files, rule)) PUSH(&carving->unreadable, rule->text);
-    EACH (rule, &files->stores)
-        if (is_hidden(files, rule)) PUSH(&carving->unreadable, rule->text);
-    PUSH(&carving->unreadable, scratch_parent);
-    PUSH(&carving->unseen, "/proc");
-    PUSH(&carving->unseen, "/dev");
-    PUSH(&carving->unseen, "/run");
+static void find_holes(struct split_grant *split, const host_mounts *mounts, const char *rundir_parent) {
+    const struct file_spec *files = &split->spec->files;
+    EACH (rule, &files->read_deny)
+        if (is_hidden(files, rule)) PUSH(&split->unreadable, rule->text);
+    EACH (rule, &files->credential_paths)
+        if (is_hidden(files, rule)) PUSH(&split->unreadable, rule->text);
+    PUSH(&split->unreadable, rundir_parent);
+    PUSH(&split->unseen, "/proc");
+    PUSH(&split->unseen, "/dev");
+    PUSH(&split->unseen, "/run");
     EACH (mount, mounts)
         if (mount->nature != NATURE_FILES)
-            PUSH(mount->nature == NATURE_PROCESSES ? &carving->unseen : &carving->unwritable, mount->path);
+            PUSH(mount->nature == NATURE_PROCESSES ? &split->unseen : &split->unwritable, mount->path);
 }
 
-static bool add_grants(const struct carving *carving, const host_mounts *mounts) {
-    const struct file_spec *files = &carving->spec->files;
+static bool add_grants(const struct split_grant *split, const host_mounts *mounts) {
+    const struct file_spec *files = &split->spec->files;
     EACH (rule, &files->read) {
         enum access access = spec_access(files, rule->text);
         enum mount_nature nature = host_mounts_nature(mounts, rule->text);
         mode_t mode = rule->place->mode;
         uint32_t rights =
-            access == ACCESS_WRITE && nature == NATURE_FILES ? rights_to_write(carving->spec) : RIGHTS_READ;
+            access == ACCESS_WRITE && nature == NATURE_FILES ? rights_to_write(split->spec) : RIGHTS_READ;
         if (S_ISCHR(mode) || S_ISBLK(mode))
             rights = access == ACCESS_WRITE ? RIGHTS_DEVICE : RIGHT_READ_FILE | RIGHT_IOCTL_DEV;
         if (access < ACCESS_READ || nature == NATURE_PROCESSES || text_equal(rule->text, "/dev") ||
             path_within(rule->text, "/dev/pts"))
             continue;
-        if (!grant(carving, rule->text, mode, rights)) return false;
+        if (!grant(split, rule->text, mode, rights)) return false;
     }
     EACH (rule, &files->sockets)
-        if (!rules_holding(&files->hidden, rule->text))
-            access_allow(carving->plan, rule->text, S_IFSOCK, RIGHT_RESOLVE_UNIX);
+        if (!rules_holding(&files->read_deny, rule->text))
+            landlock_rules_allow(split->plan, rule->text, S_IFSOCK, RIGHT_RESOLVE_UNIX);
     return true;
 }
 
-static bool add_readable(const struct carving *carving, const struct place *place) {
-    return !place->mode || spec_access(&carving->spec->files, place->path) == ACCESS_DENIED ||
-           grant(carving, place->path, place->mode, RIGHTS_READ | RULE_IF_PRESENT);
+static bool add_readable(const struct split_grant *split, const struct resolved_path *place) {
+    return !place->mode || spec_access(&split->spec->files, place->path) == ACCESS_DENIED ||
+           grant(split, place->path, place->mode, RIGHTS_READ | RULE_IF_PRESENT);
 }
 
-static bool add_readable_path(const struct carving *carving, const char *path) {
-    const struct place place = place_resolve(path);
-    return add_readable(carving, &place);
+static bool add_readable_path(const struct split_grant *split, const char *path) {
+    const struct resolved_path place = resolve_path(path);
+    return add_readable(split, &place);
 }
 
 /* Here a file that is not granted is still seen to exist, and these programs fail if they cannot read theirs.
  */
-static bool appease(const struct carving *carving) {
+static bool add_compat_rules(const struct split_grant *split) {
     static const char *const switches[][2] = {{"/etc/gitconfig", "GIT_CONFIG_NOSYSTEM"},
                                               {"/etc/gitattributes", "GIT_ATTR_NOSYSTEM"}};
     strings names = {0};
     for (size_t i = 0; i < COUNT(switches); i++)
         if (access(switches[i][0], F_OK) == 0 &&
-            spec_access(&carving->spec->files, place_resolve(switches[i][0]).path) < ACCESS_READ)
-            environment_set(&carving->plan->environment, switches[i][1], "1");
+            spec_access(&split->spec->files, resolve_path(switches[i][0]).path) < ACCESS_READ)
+            environment_set(&split->plan->environment, switches[i][1], "1");
     if (!directory_names("/usr/lib", MAX_SIBLINGS, &names)) return true;
     EACH (name, &names)
-        if (text_after(*name, "python3") && !add_readable_path(carving, path_join("/etc", *name)))
-            return false;
+        if (text_after(*name, "python3") && !add_readable_path(split, path_join("/etc", *name))) return false;
     return true;
 }
 
@@ -137,53 +136,54 @@ static bool resolves_by_file(const struct spec *spec) {
     return spec->network.mode == NETWORK_SHARED || (settings && text_equal(settings, RESOLVER_SETTINGS));
 }
 
-static bool add_system(const struct carving *carving) {
+static bool add_system(const struct split_grant *split) {
     /* pip fails if it cannot read the third. Runtimes size their heaps and thread pools from the last. */
     static const char *const shared[] = {"/etc/hosts", "/etc/nsswitch.conf", "/etc/debian_version",
                                          "/sys/fs/cgroup"};
-    const struct spec *spec = carving->spec;
-    places baseline = baseline_places(spec->invocation.terminal_fds);
+    const struct spec *spec = split->spec;
+    resolved_paths baseline = baseline_paths(spec->invocation.terminal_fds);
     EACH (place, &baseline)
-        if (!add_readable(carving, place)) return false;
+        if (!add_readable(split, place)) return false;
     for (size_t i = 0; i < COUNT(shared); i++)
-        if (!add_readable_path(carving, shared[i])) return false;
-    return (!resolves_by_file(spec) || add_readable_path(carving, "/etc/resolv.conf")) && appease(carving);
+        if (!add_readable_path(split, shared[i])) return false;
+    return (!resolves_by_file(spec) || add_readable_path(split, "/etc/resolv.conf")) &&
+           add_compat_rules(split);
 }
 
-static void add_device(const struct carving *carving, const char *path) {
-    const struct place place = place_resolve(path);
-    if (S_ISCHR(place.mode) && spec_access(&carving->spec->files, place.path) != ACCESS_DENIED)
-        access_allow(carving->plan, place.path, place.mode, RIGHTS_DEVICE | RULE_IF_PRESENT);
+static void add_device(const struct split_grant *split, const char *path) {
+    const struct resolved_path place = resolve_path(path);
+    if (S_ISCHR(place.mode) && spec_access(&split->spec->files, place.path) != ACCESS_DENIED)
+        landlock_rules_allow(split->plan, place.path, place.mode, RIGHTS_DEVICE | RULE_IF_PRESENT);
 }
 
 /* A process that is yet to be started has no directory that a rule could name. */
-void access_plan_proc(const struct file_spec *files, struct launch_plan *plan) {
+void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan *plan) {
     static const char *const impersonal[] = {"cpuinfo", "meminfo",     "stat",    "uptime", "loadavg",
                                              "version", "filesystems", "cgroups", "sys"};
     bool wanted = files->baseline || rules_find(&files->read, "/") || spec_grants_part_of(files, "/proc");
     if (!wanted || spec_access(files, "/proc") == ACCESS_DENIED) return;
-    access_allow(plan, "/proc", S_IFDIR,
-                 RIGHT_READ_DIR | (access_shows_processes(files) ? RIGHT_READ_FILE : 0));
+    landlock_rules_allow(plan, "/proc", S_IFDIR,
+                         RIGHT_READ_DIR | (landlock_rules_shows_processes(files) ? RIGHT_READ_FILE : 0));
     plan->own_proc_rights = RIGHT_READ_DIR | RIGHT_READ_FILE;
     for (size_t i = 0; i < COUNT(impersonal); i++) {
         const char *path = path_join("/proc", impersonal[i]);
         if (spec_access(files, path) != ACCESS_DENIED)
-            access_allow(plan, path, S_IFREG, RIGHT_READ_FILE | RULE_IF_PRESENT);
+            landlock_rules_allow(plan, path, S_IFREG, RIGHT_READ_FILE | RULE_IF_PRESENT);
     }
 }
 
-bool access_plan(const struct spec *spec, const struct scratch *scratch, struct launch_plan *plan,
-                 struct error *err) {
+bool landlock_rules_plan(const struct spec *spec, const struct rundir *rundir, struct launch_plan *plan,
+                         struct error *err) {
     const struct file_spec *files = &spec->files;
-    struct carving carving = {.spec = spec, .plan = plan, .err = err};
+    struct split_grant split = {.spec = spec, .plan = plan, .err = err};
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
     if (!host_mounts_read(&mounts, err)) return false;
-    find_holes(&carving, &mounts, scratch->parent);
-    if (!add_grants(&carving, &mounts) || (files->baseline && !add_system(&carving))) return false;
+    find_holes(&split, &mounts, rundir->parent);
+    if (!add_grants(&split, &mounts) || (files->baseline && !add_system(&split))) return false;
     if (files->baseline || everything || rules_find(&files->read, "/dev")) {
-        for (const char *const *device = baseline_devices; *device; device++) add_device(&carving, *device);
-        add_device(&carving, "/dev/ptmx");
+        for (const char *const *device = baseline_devices; *device; device++) add_device(&split, *device);
+        add_device(&split, "/dev/ptmx");
     }
 
     return true;

@@ -7,18 +7,18 @@
 #include "backends/linux/no_namespaces/rundir.h"
 
 /* Adds the rules for the grants and the baseline. Looks at the host, and changes nothing. */
-MUST_USE bool access_plan(const struct spec *spec, const struct scratch *scratch, struct launch_plan *plan,
-                          struct error *err);
-void access_plan_proc(const struct file_spec *files, struct launch_plan *plan);
-void access_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
+MUST_USE bool landlock_rules_plan(const struct spec *spec, const struct rundir *rundir,
+                                  struct launch_plan *plan, struct error *err);
+void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan *plan);
+void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
 
 /* Finds a place for the scratch. False, with `unavailable` set, if there is none. */
-MUST_USE bool access_discover(struct capabilities *out);
+MUST_USE bool landlock_rules_discover(struct capabilities *out);
 /* What such rules leave open: on this kernel, and for one spec. */
-void access_limit(struct capabilities *capabilities);
-void access_narrow(const struct spec *spec, struct capabilities *capabilities);
+void landlock_rules_limit(struct capabilities *capabilities);
+void landlock_rules_narrow(const struct spec *spec, struct capabilities *capabilities);
 /* Whether something that is hidden lies inside a grant. */
-bool access_carves(const struct file_spec *files);
+bool landlock_rules_split_a_grant(const struct file_spec *files);
 /* Whether the tree has the real home, and not one in the scratch. */
-bool access_keeps_home(const struct file_spec *files);
-bool access_shows_processes(const struct file_spec *files);
+bool landlock_rules_keeps_home(const struct file_spec *files);
+bool landlock_rules_shows_processes(const struct file_spec *files);

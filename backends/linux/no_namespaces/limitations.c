@@ -3,34 +3,34 @@
 #include "base/path.h"
 #include "policy/rules.h"
 
-bool access_discover(struct capabilities *out) {
-    out->scratch_parent = scratch_find_parent();
-    if (out->scratch_parent) PUSH(&out->facts, (struct fact){"scratch", out->scratch_parent});
-    if (!out->scratch_parent)
+bool landlock_rules_discover(struct capabilities *out) {
+    out->rundir_parent = rundir_find_parent();
+    if (out->rundir_parent) PUSH(&out->facts, (struct fact){"scratch", out->rundir_parent});
+    if (!out->rundir_parent)
         out->unavailable = "there is nowhere to put the tree's home; point TMPDIR at a writable directory "
                            "with a short, plain path";
-    return out->scratch_parent;
+    return out->rundir_parent;
 }
 
-void access_limit(struct capabilities *capabilities) {
+void landlock_rules_limit(struct capabilities *capabilities) {
     capabilities_limit(capabilities, DOMAIN_READ,
                        "outside the grants, a file's existence, size and other metadata can be read; inside "
                        "them, device files work");
     capabilities_limit(capabilities, DOMAIN_WRITE,
                        "outside the grants, the metadata of the user's own files can be changed: modes, "
                        "times and attributes");
-    if (capabilities->kernel_level < ABI_TRUNCATE)
+    if (capabilities->landlock_abi < ABI_TRUNCATE)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 3, truncation is not stopped: the tree can empty any file "
                            "that the user may write");
-    if (capabilities->kernel_level < ABI_IOCTL_DEV)
+    if (capabilities->landlock_abi < ABI_IOCTL_DEV)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 5, ioctls on a device that can be opened are not limited");
 }
 
 /* A grant of / is no request to see other processes. Landlock cannot hide a part of /proc from the whole. */
-bool access_shows_processes(const struct file_spec *files) {
-    EACH (rule, &files->hidden)
+bool landlock_rules_shows_processes(const struct file_spec *files) {
+    EACH (rule, &files->read_deny)
         if (path_within(rule->text, "/proc")) return false;
     return rules_find(&files->read, "/proc");
 }
@@ -43,22 +43,23 @@ static bool hides_within_a_grant(const struct file_spec *files, const rules *lis
     return false;
 }
 
-bool access_keeps_home(const struct file_spec *files) {
-    const struct place home = place_resolve(files->home);
+bool landlock_rules_keeps_home(const struct file_spec *files) {
+    const struct resolved_path home = resolve_path(files->home);
     return home.mode && spec_access(files, home.path) >= ACCESS_READ;
 }
 
-bool access_carves(const struct file_spec *files) {
-    return hides_within_a_grant(files, &files->hidden) || hides_within_a_grant(files, &files->stores);
+bool landlock_rules_split_a_grant(const struct file_spec *files) {
+    return hides_within_a_grant(files, &files->read_deny) ||
+           hides_within_a_grant(files, &files->credential_paths);
 }
 
-void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void landlock_rules_narrow(const struct spec *spec, struct capabilities *capabilities) {
     const struct file_spec *files = &spec->files;
     notes *limitations = &capabilities->limitations;
-    if (rules_holding(&files->write, capabilities->scratch_parent))
+    if (rules_holding(&files->write, capabilities->rundir_parent))
         notes_add(limitations, DOMAIN_WRITE,
                   "a writable grant holds %s, and so the homes of this user's other runs",
-                  capabilities->scratch_parent);
+                  capabilities->rundir_parent);
     if (!files->baseline) return;
     notes_add(
         limitations, DOMAIN_READ,
@@ -67,8 +68,8 @@ void access_narrow(const struct spec *spec, struct capabilities *capabilities) {
         notes_add(limitations, DOMAIN_WRITE,
                   "%s the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
                   "grant. The scratch has no size limit of its own",
-                  access_keeps_home(files) ? "HOME is the granted one, and TMPDIR is"
-                                           : "HOME and TMPDIR are");
+                  landlock_rules_keeps_home(files) ? "HOME is the granted one, and TMPDIR is"
+                                                   : "HOME and TMPDIR are");
     if (files->cache)
         notes_add(limitations, DOMAIN_WRITE,
                   "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "

@@ -19,10 +19,11 @@ static bool is_ours(const struct stat *status) {
 }
 
 /* The first is for a container, where aasm-oci has mounted it. */
-const char *scratch_find_parent(void) {
+const char *rundir_find_parent(void) {
     const char *const bases[] = {SHIM_DIRECTORY, getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT(bases); i++) {
-        struct place base = bases[i] && *bases[i] == '/' ? place_resolve(bases[i]) : (struct place){0};
+        struct resolved_path base =
+            bases[i] && *bases[i] == '/' ? resolve_path(bases[i]) : (struct resolved_path){0};
         struct stat status;
         /* LD_PRELOAD has no way to quote these. */
         if (!S_ISDIR(base.mode) || strlen(base.path) > MAX_BASE_LENGTH || strpbrk(base.path, " :$")) continue;
@@ -34,11 +35,11 @@ const char *scratch_find_parent(void) {
     return NULL;
 }
 
-bool scratch_name(const char *parent, const struct account *account, struct scratch *out, struct error *err) {
+bool rundir_name(const char *parent, const struct account *account, struct rundir *out, struct error *err) {
     const char *random = random_hex(12);
     if (!random) return error_set(err, errno, "getrandom");
     const char *path = path_join(parent, random);
-    *out = (struct scratch){parent, path, path_join(path, "home"), path_join(path, "tmp"), *account, -1};
+    *out = (struct rundir){parent, path, path_join(path, "home"), path_join(path, "tmp"), *account, -1};
     return true;
 }
 
@@ -78,40 +79,40 @@ static int make_directory(int parent, const char *name) {
     return -1;
 }
 
-static bool hand_over(const struct scratch *scratch, const char *name) {
-    const struct account *account = &scratch->account;
+static bool hand_over(const struct rundir *rundir, const char *name) {
+    const struct account *account = &rundir->account;
     return !account->switched ||
-           fchownat(scratch->fd, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
+           fchownat(rundir->fd, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool add_directory(const struct scratch *scratch, const char *name) {
-    return mkdirat(scratch->fd, name, 0700) == 0 && hand_over(scratch, name);
+static bool add_directory(const struct rundir *rundir, const char *name) {
+    return mkdirat(rundir->fd, name, 0700) == 0 && hand_over(rundir, name);
 }
 
 /* Another user's program has to pass through both, and can list neither. */
-bool scratch_create(struct scratch *scratch, struct error *err) {
+bool rundir_create(struct rundir *rundir, struct error *err) {
     struct stat status;
-    if (mkdir(scratch->parent, 0711) < 0 && errno != EEXIST)
-        return error_set(err, errno, "create %s", scratch->parent);
-    SCOPED_FD parent = open_directory(AT_FDCWD, scratch->parent);
-    if (parent < 0 || fstat(parent, &status) < 0) return error_set(err, errno, "open %s", scratch->parent);
-    if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", scratch->parent);
-    sweep(parent, scratch->parent);
-    scratch->fd = make_directory(parent, path_name(scratch->path));
-    return (scratch->fd >= 0 &&
-            (!scratch->account.switched || (fchmod(parent, 0711) == 0 && fchmod(scratch->fd, 0711) == 0)) &&
-            add_directory(scratch, "home") && add_directory(scratch, "tmp")) ||
-           error_set(err, errno, "create %s", scratch->path);
+    if (mkdir(rundir->parent, 0711) < 0 && errno != EEXIST)
+        return error_set(err, errno, "create %s", rundir->parent);
+    SCOPED_FD parent = open_directory(AT_FDCWD, rundir->parent);
+    if (parent < 0 || fstat(parent, &status) < 0) return error_set(err, errno, "open %s", rundir->parent);
+    if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", rundir->parent);
+    sweep(parent, rundir->parent);
+    rundir->fd = make_directory(parent, path_name(rundir->path));
+    return (rundir->fd >= 0 &&
+            (!rundir->account.switched || (fchmod(parent, 0711) == 0 && fchmod(rundir->fd, 0711) == 0)) &&
+            add_directory(rundir, "home") && add_directory(rundir, "tmp")) ||
+           error_set(err, errno, "create %s", rundir->path);
 }
 
 /* The name within the scratch; or NULL, with EEXIST if a link or a file is in the way. */
-static const char *make_way(const struct scratch *scratch, const char *path) {
-    const char *name = path + strlen(scratch->path) + 1;
+static const char *make_way(const struct rundir *rundir, const char *path) {
+    const char *name = path + strlen(rundir->path) + 1;
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
         const char *directory = text_slice(name, (size_t)(slash - name));
         struct stat status;
-        if (fstatat(scratch->fd, directory, &status, AT_SYMLINK_NOFOLLOW) < 0) {
-            if (!add_directory(scratch, directory)) return NULL;
+        if (fstatat(rundir->fd, directory, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+            if (!add_directory(rundir, directory)) return NULL;
         } else if (!S_ISDIR(status.st_mode)) {
             errno = EEXIST;
             return NULL;
@@ -120,24 +121,22 @@ static const char *make_way(const struct scratch *scratch, const char *path) {
     return name;
 }
 
-bool scratch_add_file(const struct scratch *scratch, const char *path, struct bytes content,
-                      struct error *err) {
-    const char *name = make_way(scratch, path);
-    SCOPED_FD file = name ? openat(scratch->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes content, struct error *err) {
+    const char *name = make_way(rundir, path);
+    SCOPED_FD file = name ? openat(rundir->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     return (file < 0 ? errno == EEXIST
-                     : fd_write_all(file, content.data, content.length) && hand_over(scratch, name)) ||
+                     : fd_write_all(file, content.data, content.length) && hand_over(rundir, name)) ||
            error_set(err, errno, "create %s", path);
 }
 
-bool scratch_add_link(const struct scratch *scratch, const char *path, const char *target,
-                      struct error *err) {
-    const char *name = make_way(scratch, path);
-    return (name && symlinkat(target, scratch->fd, name) == 0) || errno == EEXIST ||
+bool rundir_add_link(const struct rundir *rundir, const char *path, const char *target, struct error *err) {
+    const char *name = make_way(rundir, path);
+    return (name && symlinkat(target, rundir->fd, name) == 0) || errno == EEXIST ||
            error_set(err, errno, "create %s", path);
 }
 
-void scratch_remove(struct scratch *scratch) {
-    SCOPED_FD parent = scratch->fd >= 0 ? openat(scratch->fd, "..", O_PATH | O_CLOEXEC) : -1;
-    if (parent >= 0) remove_tree(parent, path_name(scratch->path));
-    fd_drop(&scratch->fd);
+void rundir_remove(struct rundir *rundir) {
+    SCOPED_FD parent = rundir->fd >= 0 ? openat(rundir->fd, "..", O_PATH | O_CLOEXEC) : -1;
+    if (parent >= 0) remove_tree(parent, path_name(rundir->path));
+    fd_drop(&rundir->fd);
 }

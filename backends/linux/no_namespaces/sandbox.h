@@ -8,9 +8,9 @@
 struct lodging {
     struct execution execution; /* first, so that each can be had from the other */
     const struct spec *spec;
-    struct scratch scratch;
+    struct rundir rundir;
     const char *real_home; /* which the scratch's stands in for; NULL if the tree has the real one */
-    int board;             /* the shim's, or -1 */
+    int trace_buffer;      /* the shim's, or -1 */
 };
 
 struct execution *lodging_begin(struct lodging *lodging);

@@ -41,39 +41,39 @@ static void withhold(const struct file_spec *files, const rules *list, enum cont
                         hides ? "read or changed" : "changed", cure));
 }
 
-void unheld_narrow(const struct file_spec *files, struct capabilities *capabilities) {
+void unenforceable_narrow(const struct file_spec *files, struct capabilities *capabilities) {
     static const char cure[] = "move it out of the grant, or grant less";
-    withhold(files, &files->stores, CONTROL_READ_SCOPE, cure, capabilities);
-    withhold(files, &files->hidden, CONTROL_READ_DENY, cure, capabilities);
-    withhold(files, &files->frozen, CONTROL_WRITE_DENY, cure, capabilities);
+    withhold(files, &files->credential_paths, CONTROL_READ_SCOPE, cure, capabilities);
+    withhold(files, &files->read_deny, CONTROL_READ_DENY, cure, capabilities);
+    withhold(files, &files->write_deny, CONTROL_WRITE_DENY, cure, capabilities);
     withhold(files, &files->protected, CONTROL_WRITE_PROTECT, "a change is reported after the run",
              capabilities);
 }
 
-static void watch_changes(const struct file_spec *files, const rules *list, struct timespec now,
-                          watches *out) {
+static void postcheck_changes(const struct file_spec *files, const rules *list, struct timespec now,
+                              postchecks *out) {
     EACH (rule, list)
-        if (can_be_changed(files, rule)) PUSH(out, (struct watch){DOMAIN_WRITE, rule->place, now});
+        if (can_be_changed(files, rule)) PUSH(out, (struct postcheck){DOMAIN_WRITE, rule->place, now});
 }
 
 /* Of what aasm hides by itself, an absent one matters only if the tree could plant it. */
-static void watch_absent(const struct file_spec *files, const rules *list, watches *out) {
+static void postcheck_absent(const struct file_spec *files, const rules *list, postchecks *out) {
     EACH (rule, list) {
         bool ours = rule->origin.author == BY_AASM;
         if (!rule->place->mode &&
             (ours ? is_exposed(files, rule) : rules_holding(&files->read, rule->text) != NULL))
-            PUSH(out, (struct watch){.domain = ours ? DOMAIN_WRITE : DOMAIN_READ, .before = rule->place});
+            PUSH(out, (struct postcheck){.domain = ours ? DOMAIN_WRITE : DOMAIN_READ, .before = rule->place});
     }
 }
 
-watches unheld_watches(const struct file_spec *files) {
-    watches all = {0};
+postchecks unenforceable_postchecks(const struct file_spec *files) {
+    postchecks all = {0};
     struct timespec now = {0};
     /* The clock that files are stamped by. */
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    watch_changes(files, &files->frozen, now, &all);
-    watch_changes(files, &files->protected, now, &all);
-    watch_absent(files, &files->hidden, &all);
-    watch_absent(files, &files->stores, &all);
+    postcheck_changes(files, &files->write_deny, now, &all);
+    postcheck_changes(files, &files->protected, now, &all);
+    postcheck_absent(files, &files->read_deny, &all);
+    postcheck_absent(files, &files->credential_paths, &all);
     return all;
 }

@@ -4,6 +4,6 @@
 #include "backends/common/postcheck.h"
 
 /* Withholds the controls that they belong to. Pure. */
-void unheld_narrow(const struct file_spec *files, struct capabilities *capabilities);
+void unenforceable_narrow(const struct file_spec *files, struct capabilities *capabilities);
 /* What is looked at again after the run instead. */
-watches unheld_watches(const struct file_spec *files);
+postchecks unenforceable_postchecks(const struct file_spec *files);

@@ -5,22 +5,22 @@
 #include <stdio.h>
 
 bool broker_begin(struct connection *connection) {
-    const struct ciphers *ciphers = connection->inner.ciphers = connection->outer.ciphers =
-        connection->proxy->ciphers;
+    const struct tls_ops *tls_ops = connection->inner.tls_ops = connection->outer.tls_ops =
+        connection->proxy->tls_ops;
     const struct bytes hello = {connection->held.data, connection->held.length};
-    connection->inner.cipher = ciphers->serve(connection->inner.fd, &connection->to, hello);
-    connection->outer.cipher = ciphers->dial(connection->outer.fd, &connection->to);
+    connection->inner.tls = tls_ops->serve(connection->inner.fd, &connection->to, hello);
+    connection->outer.tls = tls_ops->dial(connection->outer.fd, &connection->to);
     connection->back.replies = http_replies_create();
     connection->inspector = (struct inspector){.stage = STAGE_HEAD, .only_http = true};
-    store_clear(&connection->held);
-    return connection->inner.cipher && connection->outer.cipher && connection->back.replies;
+    buf_clear(&connection->held);
+    return connection->inner.tls && connection->outer.tls && connection->back.replies;
 }
 
-static enum handshake shake(const struct connection *connection, const struct side *side) {
+static enum handshake handshake(const struct connection *connection, const struct side *side) {
     char detail[ENDPOINT_TEXT_SIZE];
     const char *problem = NULL;
-    enum handshake result = side->ciphers->shake(side->cipher, &problem);
-    if (result == HANDSHAKE_UNTRUSTED) connection_note(connection, RULING_UNTRUSTED, problem);
+    enum handshake result = side->tls_ops->handshake(side->tls, &problem);
+    if (result == HANDSHAKE_UNTRUSTED) connection_note(connection, VERDICT_UNTRUSTED, problem);
     if (result != HANDSHAKE_FAILED) return result;
     if (side == &connection->outer)
         snprintf(detail, sizeof detail, "TLS failed: %s", problem);
@@ -29,14 +29,14 @@ static enum handshake shake(const struct connection *connection, const struct si
                  "TLS with the client failed: %s; for a brokered host it has to trust $SSL_CERT_FILE, and "
                  "speak HTTP/1.1",
                  problem);
-    connection_note(connection, RULING_FAILED, detail);
+    connection_note(connection, VERDICT_FAILED, detail);
     return result;
 }
 
 /* The server first, so that a client never sees a handshake succeed with a host that is not to be trusted. */
-enum handshake broker_shake(struct connection *connection) {
-    enum handshake result = shake(connection, &connection->outer);
-    return result == HANDSHAKE_DONE ? shake(connection, &connection->inner) : result;
+enum handshake broker_handshake(struct connection *connection) {
+    enum handshake result = handshake(connection, &connection->outer);
+    return result == HANDSHAKE_DONE ? handshake(connection, &connection->inner) : result;
 }
 
 /* Whether bytes are a request or belong to another protocol, where a secret could be echoed, depends on the
@@ -46,17 +46,19 @@ enum flow_state broker_await_turn(struct connection *connection) {
     if (inspector->stage != STAGE_HEAD) return FLOW_SPENT;
     enum reply_state state = http_replies_state(connection->back.replies);
     if (state == REPLY_SWITCHED) inspector->stage = STAGE_OPAQUE;
-    connection->parked = state == REPLY_DUE && connection->held.length;
+    connection->awaiting_reply = state == REPLY_DUE && connection->held.length;
     if (state == REPLY_GARBLED && connection->held.length) {
-        connection_note(connection, RULING_FAILED,
+        connection_note(connection, VERDICT_FAILED,
                         "where its reply ends cannot be told, so no request may follow");
         return FLOW_REFUSED;
     }
-    return !connection->parked ? FLOW_SPENT : flow_is_over(&connection->back) ? FLOW_ENDED : FLOW_WAITING;
+    return !connection->awaiting_reply       ? FLOW_SPENT
+           : flow_is_over(&connection->back) ? FLOW_ENDED
+                                             : FLOW_WAITING;
 }
 
-static void note_swap(const struct swap *swap, const struct binding *binding) {
-    proxy_note(swap->owner, SUBJECT_CREDENTIAL, RULING_ALLOWED, swap->to, binding->name);
+static void note_injection(const struct injection *injection, const struct binding *binding) {
+    proxy_note(injection->owner, SUBJECT_CREDENTIAL, VERDICT_ALLOWED, injection->to, binding->name);
 }
 
 static const struct endpoint *other_host(const struct http_request *request, const struct endpoint *to) {
@@ -70,28 +72,29 @@ static const struct endpoint *other_host(const struct http_request *request, con
 
 enum flow_state broker_forward(struct connection *connection, const struct http_request *request) {
     char text[ENDPOINT_TEXT_SIZE];
-    struct swap swap = {&connection->proxy->network, &connection->to, note_swap, connection->proxy};
+    struct injection injection = {&connection->proxy->network, &connection->to, note_injection,
+                                  connection->proxy};
     const struct endpoint *other = other_host(request, &connection->to);
     if (other) {
-        connection_note(connection, RULING_HTTP_HOST, endpoint_text(other, text));
+        connection_note(connection, VERDICT_HTTP_HOST, endpoint_text(other, text));
     } else if (http_is(request->method, "TRACE") || http_is(request->method, "TRACK")) {
-        connection_note(connection, RULING_MALFORMED,
+        connection_note(connection, VERDICT_MALFORMED,
                         "TRACE asks a server to echo the request, secret and all");
-    } else if (!http_forward_request(request, &connection->to, false, swap_value, &swap,
+    } else if (!http_forward_request(request, &connection->to, false, inject_value, &injection,
                                      &connection->out.queued)) {
-        connection_note(connection, RULING_CAPACITY, STORES_FULL);
+        connection_note(connection, VERDICT_CAPACITY, BUFFERS_FULL);
     } else {
         http_replies_expect(connection->back.replies, request);
-        store_consume(&connection->held, request->length);
+        buf_consume(&connection->held, request->length);
         return FLOW_SPENT;
     }
     return FLOW_REFUSED;
 }
 
 void broker_end(struct connection *connection) {
-    const struct ciphers *ciphers = connection->inner.ciphers;
-    if (!ciphers) return;
-    ciphers->release(connection->inner.cipher);
-    ciphers->release(connection->outer.cipher);
+    const struct tls_ops *tls_ops = connection->inner.tls_ops;
+    if (!tls_ops) return;
+    tls_ops->release(connection->inner.tls);
+    tls_ops->release(connection->outer.tls);
     free(connection->back.replies);
 }

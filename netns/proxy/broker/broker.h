@@ -6,7 +6,7 @@
 /* Starts both handshakes, from the ClientHello that is held. False if memory has run out. */
 MUST_USE bool broker_begin(struct connection *connection);
 /* A failure has been noted by the time it is returned. */
-enum handshake broker_shake(struct connection *connection);
+enum handshake broker_handshake(struct connection *connection);
 /* As flow_pump's results: FLOW_SPENT if the next bytes may be looked at. */
 enum flow_state broker_await_turn(struct connection *connection);
 /* Queues the head of a request that is held, or notes why not. */

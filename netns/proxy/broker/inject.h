@@ -4,13 +4,13 @@
 #include "netns/proxy/http/http.h"
 #include "policy/net/network_spec.h"
 
-/* For a request to `to`, over verified TLS. `swapped` hears of each binding that is used. */
-struct swap {
+/* For a request to `to`, over verified TLS. `injected` hears of each binding that is used. */
+struct injection {
     const struct network_spec *network;
     const struct endpoint *to;
-    void (*swapped)(const struct swap *swap, const struct binding *binding);
+    void (*injected)(const struct injection *injection, const struct binding *binding);
     void *owner;
 };
 
-/* Its argument is a `struct swap`. */
-http_value_writer swap_value;
+/* Its argument is a `struct injection`. */
+http_value_writer inject_value;

@@ -20,9 +20,9 @@ struct dial {
     struct proxy *proxy;
     dialled_function *done;
     void *owner;
-    enum road road;
+    enum dial_mode mode;
     struct endpoint to; /* as a chained proxy is told it */
-    const struct chain *chain;
+    const struct upstream_proxy *upstream;
     bool begun;
     struct lookup *lookup;
     struct addresses addresses;
@@ -55,15 +55,15 @@ static void finish(struct dial *dial, struct dialled result) {
 
 static void give_up(struct dial *dial, const char *problem) {
     char via[ENDPOINT_TEXT_SIZE], detail[2 * ENDPOINT_TEXT_SIZE];
-    if (dial->chain)
-        snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->chain->proxy, via),
+    if (dial->upstream)
+        snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->upstream->proxy, via),
                  problem);
-    finish(dial, (struct dialled){RULING_FAILED, dial->chain ? detail : problem, -1, false});
+    finish(dial, (struct dialled){VERDICT_FAILED, dial->upstream ? detail : problem, -1, false});
 }
 
 static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
     event_del(&attempt->event);
-    finish(dial, (struct dialled){RULING_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy});
+    finish(dial, (struct dialled){VERDICT_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy});
 }
 
 static struct attempt *attempt_on(struct dial *dial, int fd) {
@@ -89,22 +89,22 @@ static void on_reply(evutil_socket_t fd, short what, void *argument) {
 
 static void take_winner(struct dial *dial, struct attempt *winner) {
     /* Proxies echo a failed request in their error pages, so one with a password never gets the tree's. */
-    bool is_proxy = dial->chain && dial->road == ROAD_PLAIN_HTTP && !*dial->chain->authorization;
+    bool is_proxy = dial->upstream && dial->mode == DIAL_PLAIN_HTTP && !*dial->upstream->authorization;
     socket_tune(winner->fd);
-    if (!dial->chain || is_proxy) {
+    if (!dial->upstream || is_proxy) {
         succeed(dial, winner, is_proxy);
         return;
     }
     event_del(&dial->step);
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
         if (&dial->attempts[i] != winner) abandon(&dial->attempts[i]);
-    if (tunnel_request_send(winner->fd, &dial->to, dial->chain->authorization))
+    if (tunnel_request_send(winner->fd, &dial->to, dial->upstream->authorization))
         watch(dial, winner, EV_READ | EV_PERSIST, on_reply);
     else
         give_up(dial, strerror(errno));
 }
 
-static int socket_in_tree(const struct proxy *proxy, int family) {
+static int socket_in_sandbox(const struct proxy *proxy, int family) {
     int failure = 0, fd = -1;
     if (fd_send(proxy->socket_source, &family, sizeof family, -1) &&
         fd_receive(proxy->socket_source, &failure, sizeof failure, &fd) >= 0)
@@ -137,10 +137,10 @@ static bool start_attempt(struct dial *dial, const struct address *address) {
     struct attempt *attempt = &dial->attempts[dial->tried++];
     union socket_address where;
     socklen_t size =
-        socket_address_of(address, dial->chain ? dial->chain->proxy.port : dial->to.port, &where);
+        socket_address_of(address, dial->upstream ? dial->upstream->proxy.port : dial->to.port, &where);
     int family = socket_family(address);
-    SCOPED_FD fd = dial->road == ROAD_INWARD && dial->proxy->socket_source >= 0
-                       ? socket_in_tree(dial->proxy, family)
+    SCOPED_FD fd = dial->mode == DIAL_INWARD && dial->proxy->socket_source >= 0
+                       ? socket_in_sandbox(dial->proxy, family)
                        : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &where.any, size) < 0 && errno != EINPROGRESS)) {
         note_failure(dial, errno);
@@ -162,26 +162,26 @@ static void try_next(struct dial *dial) {
         timer_start(&dial->step, HEAD_START_MILLISECONDS);
 }
 
-static enum ruling guard(const struct dial *dial, const struct address *address) {
+static enum verdict guard(const struct dial *dial, const struct address *address) {
     bool own = address_needs(address) == REACH_PUBLIC && routes_is_own(dial->proxy->routes, address);
     return egress_rule_on_address(&dial->proxy->network, &dial->to, address, own);
 }
 
-static void refuse(struct dial *dial, enum ruling ruling, const struct address *address) {
+static void refuse(struct dial *dial, enum verdict verdict, const struct address *address) {
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_text(&(struct endpoint){.address = *address, .port = dial->to.port}, text);
-    finish(dial, (struct dialled){ruling, text, -1, false});
+    finish(dial, (struct dialled){verdict, text, -1, false});
 }
 
 static void on_resolved(void *owner, const struct addresses *found, const char *problem) {
     struct dial *dial = owner;
     /* The chained proxy is the operator's choice, and not the tree's. */
-    bool trusted = dial->chain || dial->road == ROAD_INWARD;
-    enum ruling first = RULING_UNLISTED;
+    bool trusted = dial->upstream || dial->mode == DIAL_INWARD;
+    enum verdict first = VERDICT_UNLISTED;
     for (size_t i = 0; i < found->count; i++) {
-        enum ruling ruling = trusted ? RULING_ALLOWED : guard(dial, &found->items[i]);
-        if (!i) first = ruling;
-        if (ruling == RULING_ALLOWED) dial->addresses.items[dial->addresses.count++] = found->items[i];
+        enum verdict verdict = trusted ? VERDICT_ALLOWED : guard(dial, &found->items[i]);
+        if (!i) first = verdict;
+        if (verdict == VERDICT_ALLOWED) dial->addresses.items[dial->addresses.count++] = found->items[i];
     }
     if (dial->addresses.count)
         try_next(dial);
@@ -192,19 +192,19 @@ static void on_resolved(void *owner, const struct addresses *found, const char *
 }
 
 /* What is known of its address is checked here, and a pinned name is passed on as its address. */
-static bool choose_chain(struct dial *dial, const struct address *known) {
-    const struct chains *chains = &dial->proxy->network.chains;
-    bool plain = dial->road == ROAD_PLAIN_HTTP;
-    dial->chain = chains_choose(chains, &dial->to, plain);
-    if (!dial->chain || !known) return true;
+static bool choose_upstream_proxy(struct dial *dial, const struct address *known) {
+    const struct upstream_proxies *upstream_proxies = &dial->proxy->network.upstream_proxies;
+    bool plain = dial->mode == DIAL_PLAIN_HTTP;
+    dial->upstream = upstream_proxies_choose(upstream_proxies, &dial->to, plain);
+    if (!dial->upstream || !known) return true;
     const struct endpoint at = {.address = *known, .port = dial->to.port};
-    if (!(dial->chain = chains_choose(chains, &at, plain))) return true;
-    enum ruling ruling = guard(dial, known);
-    if (ruling != RULING_ALLOWED) {
-        refuse(dial, ruling, known);
+    if (!(dial->upstream = upstream_proxies_choose(upstream_proxies, &at, plain))) return true;
+    enum verdict verdict = guard(dial, known);
+    if (verdict != VERDICT_ALLOWED) {
+        refuse(dial, verdict, known);
         return false;
     }
-    if (*dial->to.name) dial->road = ROAD_TUNNEL;
+    if (*dial->to.name) dial->mode = DIAL_TUNNEL;
     dial->to = at;
     return true;
 }
@@ -212,12 +212,12 @@ static bool choose_chain(struct dial *dial, const struct address *known) {
 static void begin(struct dial *dial) {
     const struct endpoint *peer = &dial->to;
     const struct address *known = NULL;
-    if (dial->road != ROAD_INWARD) {
+    if (dial->mode != DIAL_INWARD) {
         known = *peer->name ? egress_pin(&dial->proxy->network, peer->name) : &peer->address;
-        if (!choose_chain(dial, known)) return;
+        if (!choose_upstream_proxy(dial, known)) return;
     }
-    if (dial->chain) {
-        peer = &dial->chain->proxy;
+    if (dial->upstream) {
+        peer = &dial->upstream->proxy;
         known = *peer->name ? NULL : &peer->address;
     }
     if (known)
@@ -245,11 +245,11 @@ static void on_deadline(evutil_socket_t none, short what, void *argument) {
     give_up(argument, "there was no answer within 30 s");
 }
 
-struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum road road,
+struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum dial_mode mode,
                         dialled_function *done, void *owner) {
     struct dial *dial = malloc(sizeof *dial);
     if (!dial) return NULL;
-    *dial = (struct dial){.proxy = proxy, .done = done, .owner = owner, .road = road, .to = *to};
+    *dial = (struct dial){.proxy = proxy, .done = done, .owner = owner, .mode = mode, .to = *to};
     for (size_t i = 0; i < MAX_ADDRESSES; i++) dial->attempts[i].fd = -1;
     event_assign(&dial->step, proxy->loop, -1, 0, on_step, dial);
     event_assign(&dial->deadline, proxy->loop, -1, 0, on_deadline, dial);

@@ -4,48 +4,48 @@
 #include "netns/addresses.h"
 
 /* Addresses come round much later than slots do, so that a stale one does not lead to another name. */
-enum { OFFSET_COUNT = SYNTHETIC_COUNT / MAX_NAMES * MAX_NAMES };
+enum { OFFSET_COUNT = FAKE_IP_COUNT / MAX_FAKE_IPS * MAX_FAKE_IPS };
 
-static uint16_t *bucket_of(struct names *names, const char *name) {
-    return &names->buckets[text_hash(name) % MAX_NAMES];
+static uint16_t *bucket_of(struct fake_ips *fake_ips, const char *name) {
+    return &fake_ips->buckets[text_hash(name) % MAX_FAKE_IPS];
 }
 
-static void vacate(struct names *names, struct name_slot *slot) {
-    uint16_t *link = bucket_of(names, slot->name);
-    while (&names->slots[*link - 1] != slot) link = &names->slots[*link - 1].next;
+static void vacate(struct fake_ips *fake_ips, struct name_slot *slot) {
+    uint16_t *link = bucket_of(fake_ips, slot->name);
+    while (&fake_ips->slots[*link - 1] != slot) link = &fake_ips->slots[*link - 1].next;
     *link = slot->next;
     free(slot->name);
 }
 
-static const struct name_slot *slot_for(struct names *names, const char *name) {
-    uint16_t *bucket = bucket_of(names, name);
-    for (uint16_t at = *bucket; at; at = names->slots[at - 1].next)
-        if (text_equal(names->slots[at - 1].name, name)) return &names->slots[at - 1];
+static const struct name_slot *slot_for(struct fake_ips *fake_ips, const char *name) {
+    uint16_t *bucket = bucket_of(fake_ips, name);
+    for (uint16_t at = *bucket; at; at = fake_ips->slots[at - 1].next)
+        if (text_equal(fake_ips->slots[at - 1].name, name)) return &fake_ips->slots[at - 1];
     char *copy = strdup(name);
     if (!copy) return NULL;
-    uint32_t offset = (uint32_t)(names->issued++ % OFFSET_COUNT);
-    struct name_slot *slot = &names->slots[offset % MAX_NAMES];
-    if (slot->name) vacate(names, slot);
+    uint32_t offset = (uint32_t)(fake_ips->issued++ % OFFSET_COUNT);
+    struct name_slot *slot = &fake_ips->slots[offset % MAX_FAKE_IPS];
+    if (slot->name) vacate(fake_ips, slot);
     *slot = (struct name_slot){copy, offset, *bucket};
-    *bucket = (uint16_t)(offset % MAX_NAMES + 1);
+    *bucket = (uint16_t)(offset % MAX_FAKE_IPS + 1);
     return slot;
 }
 
-bool names_address(struct names *names, const char *name, struct address *out) {
-    const struct name_slot *slot = slot_for(names, name);
-    if (slot) *out = address_of_v4(&(uint32_t){htonl(FIRST_SYNTHETIC + slot->offset)});
+bool fake_ip_address(struct fake_ips *fake_ips, const char *name, struct address *out) {
+    const struct name_slot *slot = slot_for(fake_ips, name);
+    if (slot) *out = address_of_v4(&(uint32_t){htonl(FIRST_FAKE_IP + slot->offset)});
     return slot;
 }
 
 static uint32_t offset_of(const struct address *address) {
     uint32_t number = 0;
     memcpy(&number, address->bytes + MAPPED_BITS / 8, sizeof number);
-    return address_is_v4(address) ? ntohl(number) - FIRST_SYNTHETIC : UINT32_MAX;
+    return address_is_v4(address) ? ntohl(number) - FIRST_FAKE_IP : UINT32_MAX;
 }
 
-bool names_is_synthetic(const struct address *address) { return offset_of(address) < SYNTHETIC_COUNT; }
+bool fake_ip_is_synthetic(const struct address *address) { return offset_of(address) < FAKE_IP_COUNT; }
 
-const char *names_find(const struct names *names, const struct address *address) {
-    const struct name_slot *slot = &names->slots[offset_of(address) % MAX_NAMES];
+const char *fake_ip_find(const struct fake_ips *fake_ips, const struct address *address) {
+    const struct name_slot *slot = &fake_ips->slots[offset_of(address) % MAX_FAKE_IPS];
     return slot->offset == offset_of(address) ? slot->name : NULL;
 }

@@ -10,7 +10,7 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_question *que
                              struct address *address, bool *has_address) {
     const struct endpoint *name = &question->name;
     if (!question->is_host_name) {
-        proxy_note(proxy, SUBJECT_NAME, RULING_UNLISTED, NULL, "it is not for a host name");
+        proxy_note(proxy, SUBJECT_NAME, VERDICT_UNLISTED, NULL, "it is not for a host name");
         return DNS_NO_SUCH_NAME;
     }
     /* Programs look addresses up in reverse unasked, and nobody would want that allowed. */
@@ -21,10 +21,10 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_question *que
         *has_address = question->wants_address;
         return DNS_OK;
     }
-    enum ruling ruling = egress_rule_on_name(&proxy->network, name);
-    proxy_note(proxy, SUBJECT_NAME, ruling, name, NULL);
-    if (ruling != RULING_ALLOWED) return DNS_NO_SUCH_NAME;
-    *has_address = question->wants_address && names_address(&proxy->names, name->name, address);
+    enum verdict verdict = egress_rule_on_name(&proxy->network, name);
+    proxy_note(proxy, SUBJECT_NAME, verdict, name, NULL);
+    if (verdict != VERDICT_ALLOWED) return DNS_NO_SUCH_NAME;
+    *has_address = question->wants_address && fake_ip_address(&proxy->fake_ips, name->name, address);
     return DNS_OK;
 }
 
@@ -37,11 +37,11 @@ static size_t answer(struct proxy *proxy, uint8_t message[MAX_DNS_BYTES], size_t
     if (code == DNS_OK)
         code = look_up(proxy, &question, &address, &has_address);
     else
-        proxy_note(proxy, SUBJECT_NAME, RULING_MALFORMED, NULL, "it is malformed");
+        proxy_note(proxy, SUBJECT_NAME, VERDICT_MALFORMED, NULL, "it is malformed");
     return code == DNS_IGNORE ? 0 : dns_reply(message, &question, code, has_address ? &address : NULL);
 }
 
-void name_service_datagrams(struct proxy *proxy, int fd) {
+void dns_server_datagrams(struct proxy *proxy, int fd) {
     for (int i = 0; i < QUERIES_PER_TURN; i++) {
         uint8_t bytes[MAX_DNS_BYTES];
         union socket_address client;
@@ -76,7 +76,7 @@ static bool serve(struct stream *stream, int fd) {
     uint8_t *bytes = stream->bytes;
     size_t length = stream->have < LENGTH_BYTES ? 0 : (size_t)bytes[0] << 8 | bytes[1];
     if (stream->have >= LENGTH_BYTES && (!length || length > MAX_DNS_BYTES)) {
-        proxy_note(stream->proxy, SUBJECT_NAME, RULING_MALFORMED, NULL,
+        proxy_note(stream->proxy, SUBJECT_NAME, VERDICT_MALFORMED, NULL,
                    "it is empty, or longer than 1232 bytes");
         return false;
     }
@@ -103,11 +103,11 @@ static void on_stream(evutil_socket_t fd, short what, void *argument) {
     free(stream);
 }
 
-void name_service_stream(struct proxy *proxy, int fd) {
+void dns_server_stream(struct proxy *proxy, int fd) {
     struct stream *stream =
         proxy->dns_connection_count < MAX_DNS_CONNECTIONS ? calloc(1, sizeof *stream) : NULL;
     if (!stream) {
-        proxy_note(proxy, SUBJECT_NAME, RULING_CAPACITY, NULL, "the proxy holds at most 64 DNS connections");
+        proxy_note(proxy, SUBJECT_NAME, VERDICT_CAPACITY, NULL, "the proxy holds at most 64 DNS connections");
         socket_reset(fd);
         return;
     }

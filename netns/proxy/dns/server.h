@@ -4,6 +4,6 @@
 #include "netns/proxy/proxy.h"
 
 /* For when the UDP socket `fd` is readable. */
-void name_service_datagrams(struct proxy *proxy, int fd);
+void dns_server_datagrams(struct proxy *proxy, int fd);
 /* Takes a TCP connection. */
-void name_service_stream(struct proxy *proxy, int fd);
+void dns_server_stream(struct proxy *proxy, int fd);

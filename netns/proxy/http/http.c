@@ -138,11 +138,11 @@ const char *http_parse_request(const char *data, size_t length, size_t *searched
     return problem || read_framing(out) ? problem : malformed;
 }
 
-static bool add(struct store *out, struct bytes text) { return store_add(out, text.data, text.length); }
-static bool add_text(struct store *out, const char *text) { return store_add(out, text, strlen(text)); }
+static bool add(struct buf *out, struct bytes text) { return buf_add(out, text.data, text.length); }
+static bool add_text(struct buf *out, const char *text) { return buf_add(out, text, strlen(text)); }
 
 bool http_forward_request(const struct http_request *request, const struct endpoint *to, bool absolute,
-                          http_value_writer *write_value, void *argument, struct store *out) {
+                          http_value_writer *write_value, void *argument, struct buf *out) {
     char text[ENDPOINT_TEXT_SIZE];
     const char *authority = endpoint_text(to, text), *path = request->path.data;
     bool whole_server = http_is(request->path, "*");

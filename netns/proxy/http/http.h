@@ -25,12 +25,12 @@ bool http_is(struct bytes text, const char *word);
 /* NULL, or what is wrong with it. `*searched` starts at 0, and saves looking through the same bytes again. */
 const char *http_parse_request(const char *data, size_t length, size_t *searched, struct http_request *out);
 typedef MUST_USE bool http_value_writer(void *argument, struct bytes name, struct bytes value,
-                                        struct store *out);
+                                        struct buf *out);
 /* The head as a proxy passes it on for `to`: to that server, or if `absolute` to another proxy. `write_value`
  * may be NULL. */
 MUST_USE bool http_forward_request(const struct http_request *request, const struct endpoint *to,
                                    bool absolute, http_value_writer *write_value, void *argument,
-                                   struct store *out);
+                                   struct buf *out);
 /* A chunk's size line, or a trailer field: NULL or what is wrong. `*line` is 0 if more bytes are needed. */
 const char *http_parse_chunk_size(const char *data, size_t length, size_t *line, uint64_t *size);
 const char *http_parse_trailer(const char *data, size_t length, size_t *line);

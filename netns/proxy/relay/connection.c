@@ -18,9 +18,9 @@ static const char no_memory[] = "the proxy is out of memory";
 
 static void advance(struct connection *connection);
 
-void connection_note(const struct connection *connection, enum ruling ruling, const char *detail) {
+void connection_note(const struct connection *connection, enum verdict verdict, const char *detail) {
     proxy_note(connection->proxy, connection->role == ROLE_PUBLISHED ? SUBJECT_PUBLISHED : SUBJECT_CONNECTION,
-               ruling, &connection->to, detail);
+               verdict, &connection->to, detail);
 }
 
 static void on_edge(evutil_socket_t fd, short what, void *argument) {
@@ -31,8 +31,8 @@ static void on_edge(evutil_socket_t fd, short what, void *argument) {
                 *to = inner ? &connection->back : &connection->out;
     int failure = 0;
     /* TLS may have to write in order to read, or the other way round. */
-    side->readable |= (what & EV_READ) || side->cipher;
-    side->writable |= (what & EV_WRITE) || side->cipher;
+    side->readable |= (what & EV_READ) || side->tls;
+    side->writable |= (what & EV_WRITE) || side->tls;
     /* Nothing reads a socket after its end, or while its bytes have nowhere to go. So nothing else would
      * learn that its peer is gone. */
     bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
@@ -71,7 +71,7 @@ static void end(struct connection *connection, bool broken) {
     close_side(&connection->outer, broken);
     flow_release(&connection->out);
     flow_release(&connection->back);
-    store_clear(&connection->held);
+    buf_clear(&connection->held);
     event_del(&connection->timer);
     uncount(connection);
     LIST_REMOVE(connection, link);
@@ -87,24 +87,24 @@ static void yield(struct connection *connection) {
 }
 
 /* Before anything was relayed. Only a client that knows of the proxy can be told why. */
-static void turn_away(struct connection *connection, enum ruling ruling) {
+static void turn_away(struct connection *connection, enum verdict verdict) {
     char reply[256];
-    const char *status = ruling == RULING_MALFORMED    ? "400 Bad Request"
-                         : ruling == RULING_CAPACITY   ? "503 Service Unavailable"
-                         : ruling == RULING_FAILED     ? "502 Bad Gateway"
-                         : ruling >= RULING_CONCURRENT ? "429 Too Many Requests"
-                                                       : "403 Forbidden";
+    const char *status = verdict == VERDICT_MALFORMED    ? "400 Bad Request"
+                         : verdict == VERDICT_CAPACITY   ? "503 Service Unavailable"
+                         : verdict == VERDICT_FAILED     ? "502 Bad Gateway"
+                         : verdict >= VERDICT_CONCURRENT ? "429 Too Many Requests"
+                                                         : "403 Forbidden";
     int length = snprintf(reply, sizeof reply,
                           "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n"
                           "Proxy-Status: aa-proxy; details=\"%s\"\r\n\r\n",
-                          status, ruling_tokens[ruling]);
+                          status, verdict_tokens[verdict]);
     end(connection,
         connection->role < ROLE_CONNECT || send(connection->inner.fd, reply, (size_t)length, 0) != length);
 }
 
-static void refuse(struct connection *connection, enum ruling ruling, const char *detail) {
-    connection_note(connection, ruling, detail);
-    turn_away(connection, ruling);
+static void refuse(struct connection *connection, enum verdict verdict, const char *detail) {
+    connection_note(connection, verdict, detail);
+    turn_away(connection, verdict);
 }
 
 static void reset_flows(struct connection *connection) {
@@ -121,57 +121,57 @@ static void on_dialled(void *owner, const struct dialled *result) {
     static const char established[] = "HTTP/1.1 200 Connection Established\r\n\r\n";
     struct connection *connection = owner;
     connection->dial = NULL;
-    if (result->ruling != RULING_ALLOWED) {
-        refuse(connection, result->ruling, result->detail);
+    if (result->verdict != VERDICT_ALLOWED) {
+        refuse(connection, result->verdict, result->detail);
         return;
     }
     if (!open_side(connection, connection->role == ROLE_PUBLISHED ? &connection->inner : &connection->outer,
                    result->fd) ||
         (connection->role == ROLE_CONNECT &&
-         !store_add(&connection->back.queued, established, strlen(established)))) {
-        refuse(connection, RULING_CAPACITY, no_memory);
+         !buf_add(&connection->back.queued, established, strlen(established)))) {
+        refuse(connection, VERDICT_CAPACITY, no_memory);
         return;
     }
-    connection_note(connection, RULING_ALLOWED, NULL);
+    connection_note(connection, VERDICT_ALLOWED, NULL);
     connection->phase = PHASE_RELAYING;
     connection->to_proxy = result->is_proxy;
-    vet_begin(connection);
+    filter_begin(connection);
     advance(connection);
 }
 
-static enum ruling admit(struct connection *connection) {
+static enum verdict admit(struct connection *connection) {
     struct proxy *proxy = connection->proxy;
-    if (connection->role == ROLE_PUBLISHED) return RULING_ALLOWED;
-    enum ruling ruling = egress_rule_on_destination(&proxy->network, &connection->to);
-    if (ruling != RULING_ALLOWED) return ruling;
-    ruling = ceilings_admit(&proxy->usage, proxy->network.ceilings, (uint64_t)clock_milliseconds());
-    connection->counted = ruling == RULING_ALLOWED;
-    return ruling;
+    if (connection->role == ROLE_PUBLISHED) return VERDICT_ALLOWED;
+    enum verdict verdict = egress_rule_on_destination(&proxy->network, &connection->to);
+    if (verdict != VERDICT_ALLOWED) return verdict;
+    verdict = ceilings_admit(&proxy->usage, proxy->network.ceilings, (uint64_t)clock_milliseconds());
+    connection->counted = verdict == VERDICT_ALLOWED;
+    return verdict;
 }
 
 static void set_out(struct connection *connection) {
-    enum ruling ruling = admit(connection);
+    enum verdict verdict = admit(connection);
     enum role role = connection->role;
     event_del(&connection->timer);
-    if (ruling == RULING_CONCURRENT && connection->phase != PHASE_QUEUED) {
+    if (verdict == VERDICT_CONCURRENT && connection->phase != PHASE_QUEUED) {
         connection->phase = PHASE_QUEUED;
         timer_start(&connection->timer, QUEUE_MILLISECONDS);
         return;
     }
-    if (ruling != RULING_ALLOWED) {
-        refuse(connection, ruling, NULL);
+    if (verdict != VERDICT_ALLOWED) {
+        refuse(connection, verdict, NULL);
         return;
     }
     bool plain = role == ROLE_PLAIN_HTTP || (role == ROLE_TRANSPARENT && connection->to.port == HTTP_PORT);
-    enum road road = role == ROLE_PUBLISHED ? ROAD_INWARD : plain ? ROAD_PLAIN_HTTP : ROAD_TUNNEL;
+    enum dial_mode mode = role == ROLE_PUBLISHED ? DIAL_INWARD : plain ? DIAL_PLAIN_HTTP : DIAL_TUNNEL;
     connection->phase = PHASE_DIALLING;
-    connection->dial = dial_start(connection->proxy, &connection->to, road, on_dialled, connection);
-    if (!connection->dial) refuse(connection, RULING_CAPACITY, no_memory);
+    connection->dial = dial_start(connection->proxy, &connection->to, mode, on_dialled, connection);
+    if (!connection->dial) refuse(connection, VERDICT_CAPACITY, no_memory);
 }
 
 static void read_request(struct connection *connection) {
-    enum ruling refusal = RULING_MALFORMED;
-    enum flow_state state = vet_first_request(connection, &refusal);
+    enum verdict refusal = VERDICT_MALFORMED;
+    enum flow_state state = filter_first_request(connection, &refusal);
     if (state == FLOW_SPENT)
         set_out(connection);
     else if (state == FLOW_BUSY)
@@ -198,7 +198,7 @@ static void turn(struct connection *connection) {
     close_side(&connection->outer, false);
     uncount(connection);
     reset_flows(connection);
-    connection->turning = false;
+    connection->switching_host = false;
     connection->phase = PHASE_REQUEST;
     connection->inspector = (struct inspector){0};
     read_request(connection);
@@ -210,13 +210,14 @@ static void settle(struct connection *connection) {
     /* What a side sent before it failed is still delivered, for a while. */
     bool delivering = (out->state == FLOW_SINK_FAILED && !flow_is_over(back)) ||
                       (back->state == FLOW_SINK_FAILED && !flow_is_over(out));
-    if (out->state == FLOW_OVER_LIMIT) connection_note(connection, RULING_BYTES, NULL);
+    if (out->state == FLOW_OVER_LIMIT) connection_note(connection, VERDICT_BYTES, NULL);
     if (failed && !connection->broken) timer_start(&connection->timer, FLUSH_MILLISECONDS);
-    if (!failed && connection->turning) timer_start(&connection->timer, INPUT_MILLISECONDS);
+    if (!failed && connection->switching_host) timer_start(&connection->timer, INPUT_MILLISECONDS);
     connection->broken = failed;
-    if ((failed && !delivering) || (connection->proxy->draining && flow_is_over(out) && !connection->turning))
+    if ((failed && !delivering) ||
+        (connection->proxy->draining && flow_is_over(out) && !connection->switching_host))
         flush(connection);
-    else if (flow_is_over(out) && flow_is_over(back) && connection->turning)
+    else if (flow_is_over(out) && flow_is_over(back) && connection->switching_host)
         turn(connection);
     else if (flow_is_over(out) && flow_is_over(back))
         end(connection, false);
@@ -224,8 +225,8 @@ static void settle(struct connection *connection) {
         yield(connection);
 }
 
-static void shake_hands(struct connection *connection) {
-    enum handshake result = broker_shake(connection);
+static void continue_handshake(struct connection *connection) {
+    enum handshake result = broker_handshake(connection);
     if (result == HANDSHAKE_WAITING) return;
     if (result != HANDSHAKE_DONE) {
         end(connection, true);
@@ -239,32 +240,32 @@ static void shake_hands(struct connection *connection) {
 
 static void intercept(struct connection *connection) {
     if (!broker_begin(connection)) {
-        connection_note(connection, RULING_CAPACITY, no_memory);
+        connection_note(connection, VERDICT_CAPACITY, no_memory);
         end(connection, true);
         return;
     }
     timer_start(&connection->timer, HANDSHAKE_MILLISECONDS);
-    shake_hands(connection);
+    continue_handshake(connection);
 }
 
 static void relay(struct connection *connection) {
     struct flow *out = &connection->out, *back = &connection->back;
-    if (!flow_is_over(out) && (out->state = vet_pump(connection)) == FLOW_ENDED) {
+    if (!flow_is_over(out) && (out->state = filter_pump(connection)) == FLOW_ENDED) {
         shutdown(connection->outer.fd, SHUT_WR);
         if (!connection->broken) event_del(&connection->timer);
         /* The client has been told already that no more answers will come. */
-        if (flow_is_over(back)) connection->turning = false;
+        if (flow_is_over(back)) connection->switching_host = false;
     }
     if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
-        !(connection->turning && flow_is_over(out)))
+        !(connection->switching_host && flow_is_over(out)))
         shutdown(connection->inner.fd, SHUT_WR);
-    if (connection->parked && out->state == FLOW_WAITING && !out->queued.length &&
+    if (connection->awaiting_reply && out->state == FLOW_WAITING && !out->queued.length &&
         (flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE))
         out->state = FLOW_BUSY;
-    if (connection->phase == PHASE_SHAKING && !flow_is_over(back) && !back->queued.length && !back->bulk &&
+    if (connection->phase == PHASE_HANDSHAKE && !flow_is_over(back) && !back->queued.length && !back->bulk &&
         !back->piped)
         intercept(connection);
-    else if (connection->phase == PHASE_SHAKING)
+    else if (connection->phase == PHASE_HANDSHAKE)
         end(connection, true);
     else
         settle(connection);
@@ -273,8 +274,8 @@ static void relay(struct connection *connection) {
 static void advance(struct connection *connection) {
     if (connection->phase == PHASE_REQUEST)
         read_request(connection);
-    else if (connection->phase == PHASE_SHAKING)
-        shake_hands(connection);
+    else if (connection->phase == PHASE_HANDSHAKE)
+        continue_handshake(connection);
     else if (connection->phase == PHASE_RELAYING)
         relay(connection);
 }
@@ -287,13 +288,13 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
         set_out(connection);
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
-    } else if (connection->phase == PHASE_SHAKING) {
-        connection_note(connection, RULING_FAILED, "its TLS handshakes were not complete after 30 s");
+    } else if (connection->phase == PHASE_HANDSHAKE) {
+        connection_note(connection, VERDICT_FAILED, "its TLS handshakes were not complete after 30 s");
         end(connection, true);
     } else {
         /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
-        if (connection->held.length && !connection->broken && !connection->turning)
-            connection_note(connection, RULING_MALFORMED, slow);
+        if (connection->held.length && !connection->broken && !connection->switching_host)
+            connection_note(connection, VERDICT_MALFORMED, slow);
         end(connection, connection->phase == PHASE_RELAYING);
     }
 }
@@ -302,7 +303,7 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
     struct connection *connection =
         proxy->connection_count < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
     if (!connection) {
-        proxy_note(proxy, SUBJECT_CONNECTION, RULING_CAPACITY, to,
+        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, to,
                    "the proxy holds at most 16384 connections");
         socket_reset(fd);
         return;
@@ -314,7 +315,7 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
     reset_flows(connection);
     event_assign(&connection->timer, proxy->loop, -1, 0, on_timer, connection);
     if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
-        refuse(connection, RULING_CAPACITY, no_memory);
+        refuse(connection, VERDICT_CAPACITY, no_memory);
     else if (to)
         set_out(connection);
     else
@@ -341,13 +342,13 @@ void connections_abandon(struct proxy *proxy, bool all) {
         struct connection *connection = next;
         next = LIST_NEXT(connection, link);
         if (connection->phase == PHASE_DIALLING) {
-            connection_note(connection, has_news(connection) ? RULING_CUT_OFF : RULING_FAILED,
+            connection_note(connection, has_news(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
                             "the run ended before it answered");
             end(connection, true);
-        } else if (connection->phase == PHASE_SHAKING) {
+        } else if (connection->phase == PHASE_HANDSHAKE) {
             end(connection, true);
         } else if (all && connection->phase == PHASE_RELAYING) {
-            connection_note(connection, RULING_CUT_OFF,
+            connection_note(connection, VERDICT_CUT_OFF,
                             "the run ended before it had taken all that was sent");
             end(connection, true);
         }

@@ -18,7 +18,7 @@ enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
     PHASE_QUEUED,  /* for a place under the ceiling */
     PHASE_DIALLING,
-    PHASE_SHAKING, /* TLS is being ended on both sides */
+    PHASE_HANDSHAKE, /* TLS is being ended on both sides */
     PHASE_RELAYING,
     PHASE_FLUSHING, /* nothing more is read, and what was written is on its way */
 };
@@ -34,17 +34,17 @@ struct connection {
     struct flow out, back;
     struct event timer;
     int flush_tries;
-    bool counted; /* against the ceiling */
-    bool broken;  /* both ends are to see a failure */
-    bool turning; /* the next plain request is for another host */
+    bool counted;        /* against the ceiling */
+    bool broken;         /* both ends are to see a failure */
+    bool switching_host; /* the next plain request is for another host */
 
     struct inspector inspector;
-    struct store held; /* read from the tree, and not yet cleared */
-    size_t sent_early; /* of `held` */
-    bool expecting;    /* `held` is the start of something that cannot pass until it is whole */
-    bool fresh;        /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
-    bool parked;       /* `held` waits for the end of a reply */
-    bool to_proxy;     /* `outer` is the chained proxy itself */
+    struct buf held;     /* read from the tree, and not yet cleared */
+    size_t sent_early;   /* of `held` */
+    bool expecting;      /* `held` is the start of something that cannot pass until it is whole */
+    bool can_intercept;  /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
+    bool awaiting_reply; /* `held` waits for the end of a reply */
+    bool to_proxy;       /* `outer` is the chained proxy itself */
 };
 
 /* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
@@ -55,4 +55,4 @@ void connections_drain(struct proxy *proxy);
 void connections_abandon(struct proxy *proxy, bool all);
 
 /* Records a decision about this connection. `detail` may be NULL. */
-void connection_note(const struct connection *connection, enum ruling ruling, const char *detail);
+void connection_note(const struct connection *connection, enum verdict verdict, const char *detail);

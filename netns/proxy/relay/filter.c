@@ -7,13 +7,13 @@
 
 enum { READS_PER_TURN = 16 };
 
-static enum flow_state refuse(struct connection *connection, enum ruling ruling, const char *detail) {
-    connection_note(connection, ruling, detail);
+static enum flow_state refuse(struct connection *connection, enum verdict verdict, const char *detail) {
+    connection_note(connection, verdict, detail);
     return FLOW_REFUSED;
 }
 
 static enum flow_state out_of_room(struct connection *connection) {
-    return refuse(connection, RULING_CAPACITY, STORES_FULL);
+    return refuse(connection, VERDICT_CAPACITY, BUFFERS_FULL);
 }
 
 static enum flow_state read_more(struct connection *connection) {
@@ -22,59 +22,62 @@ static enum flow_state read_more(struct connection *connection) {
 }
 
 /* Notes a refusal. */
-static enum ruling rule_on_claim(struct connection *connection, const struct endpoint *asked,
-                                 enum ruling mismatch) {
+static enum verdict rule_on_claim(struct connection *connection, const struct endpoint *asked,
+                                  enum verdict mismatch) {
     char text[ENDPOINT_TEXT_SIZE];
     struct endpoint host = *asked;
-    enum ruling ruling = egress_rule_on_claim(&connection->proxy->network, &connection->to, asked, mismatch);
+    enum verdict verdict =
+        egress_rule_on_claim(&connection->proxy->network, &connection->to, asked, mismatch);
     host.port = 0;
-    if (ruling != RULING_ALLOWED) connection_note(connection, ruling, endpoint_text(&host, text));
-    return ruling;
+    if (verdict != VERDICT_ALLOWED) connection_note(connection, verdict, endpoint_text(&host, text));
+    return verdict;
 }
 
-static enum ruling rule_on_request(struct connection *connection, const struct http_request *request) {
-    enum ruling ruling =
-        request->has_target ? rule_on_claim(connection, &request->target, RULING_HTTP_HOST) : RULING_ALLOWED;
-    return ruling == RULING_ALLOWED && request->has_host
-               ? rule_on_claim(connection, &request->host, RULING_HTTP_HOST)
-               : ruling;
+static enum verdict rule_on_request(struct connection *connection, const struct http_request *request) {
+    enum verdict verdict = request->has_target
+                               ? rule_on_claim(connection, &request->target, VERDICT_HTTP_HOST)
+                               : VERDICT_ALLOWED;
+    return verdict == VERDICT_ALLOWED && request->has_host
+               ? rule_on_claim(connection, &request->host, VERDICT_HTTP_HOST)
+               : verdict;
 }
 
 static enum flow_state accept_request(struct connection *connection, const struct http_request *request,
-                                      enum ruling *refusal) {
-    const char *roster = connection->proxy->roster;
-    if (!request->has_target && roster && http_is(request->method, "GET") &&
-        http_is(request->path, ROSTER_PATH))
-        return send(connection->inner.fd, roster, strlen(roster), 0) < 0 ? FLOW_SINK_FAILED : FLOW_ENDED;
+                                      enum verdict *refusal) {
+    const char *discovery_reply = connection->proxy->discovery_reply;
+    if (!request->has_target && discovery_reply && http_is(request->method, "GET") &&
+        http_is(request->path, BROKER_DISCOVERY_PATH))
+        return send(connection->inner.fd, discovery_reply, strlen(discovery_reply), 0) < 0 ? FLOW_SINK_FAILED
+                                                                                           : FLOW_ENDED;
     if (!request->has_target)
-        return refuse(connection, *refusal = RULING_MALFORMED,
+        return refuse(connection, *refusal = VERDICT_MALFORMED,
                       "a request to a proxy needs CONNECT, or an absolute URL");
     connection->to = request->target;
     connection->role = request->connect ? ROLE_CONNECT : ROLE_PLAIN_HTTP;
     if (request->connect) {
-        store_consume(&connection->held, request->length);
+        buf_consume(&connection->held, request->length);
         return FLOW_SPENT;
     }
     /* An unlisted host is the better reason to give. The request stays, to be passed on like any later one.
      */
-    if (egress_rule_on_destination(&connection->proxy->network, &connection->to) != RULING_ALLOWED)
+    if (egress_rule_on_destination(&connection->proxy->network, &connection->to) != VERDICT_ALLOWED)
         return FLOW_SPENT;
     *refusal = rule_on_request(connection, request);
-    return *refusal == RULING_ALLOWED ? FLOW_SPENT : FLOW_REFUSED;
+    return *refusal == VERDICT_ALLOWED ? FLOW_SPENT : FLOW_REFUSED;
 }
 
-enum flow_state vet_first_request(struct connection *connection, enum ruling *refusal) {
-    struct store *held = &connection->held;
-    *refusal = RULING_CAPACITY;
+enum flow_state filter_first_request(struct connection *connection, enum verdict *refusal) {
+    struct buf *held = &connection->held;
+    *refusal = VERDICT_CAPACITY;
     for (int reads = 0; reads < READS_PER_TURN; reads++) {
         struct http_request request = {0};
-        store_consume(held, inspect_empty_lines(held->data, held->length));
+        buf_consume(held, inspect_empty_lines(held->data, held->length));
         const char *problem =
             !held->length ? NULL
             : !http_is_token(*held->data)
                 ? "it did not speak HTTP to the proxy"
                 : http_parse_request(held->data, held->length, &connection->inspector.searched, &request);
-        if (problem) return refuse(connection, *refusal = RULING_MALFORMED, problem);
+        if (problem) return refuse(connection, *refusal = VERDICT_MALFORMED, problem);
         if (request.length) return accept_request(connection, &request, refusal);
         enum flow_state state = read_more(connection);
         if (state != FLOW_SPENT) return state;
@@ -82,13 +85,13 @@ enum flow_state vet_first_request(struct connection *connection, enum ruling *re
     return FLOW_BUSY;
 }
 
-void vet_begin(struct connection *connection) {
+void filter_begin(struct connection *connection) {
     const struct network_spec *network = &connection->proxy->network;
     bool rewritten = connection->to_proxy || connection->role == ROLE_PLAIN_HTTP;
     bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
     bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
     bool any_name_will_do = !bound && (local || (!*connection->to.name && !network->denied.count));
-    connection->fresh = bound;
+    connection->can_intercept = bound;
     connection->inspector = (struct inspector){
         .stage = rewritten          ? STAGE_HEAD
                  : any_name_will_do ? STAGE_OPAQUE
@@ -99,23 +102,23 @@ void vet_begin(struct connection *connection) {
 
 /* Queues what is held of the next `length` bytes, and gives credit for the rest. */
 static enum flow_state pass(struct connection *connection, uint64_t length) {
-    struct store *held = &connection->held;
+    struct buf *held = &connection->held;
     size_t here = length < held->length ? (size_t)length : held->length, early = connection->sent_early;
-    if (here > early && !store_add(&connection->out.queued, held->data + early, here - early))
+    if (here > early && !buf_add(&connection->out.queued, held->data + early, here - early))
         return out_of_room(connection);
     connection->sent_early = early > here ? early - here : 0;
-    connection->fresh = false;
+    connection->can_intercept = false;
     connection->out.credit = length == UNLIMITED ? UNLIMITED : length - here;
-    store_consume(held, here);
+    buf_consume(held, here);
     return FLOW_SPENT;
 }
 
 static enum flow_state pass_early(struct connection *connection) {
-    const struct store *held = &connection->held;
+    const struct buf *held = &connection->held;
     size_t early = connection->sent_early;
     connection->sent_early = held->length;
-    connection->fresh = false;
-    return store_add(&connection->out.queued, held->data + early, held->length - early)
+    connection->can_intercept = false;
+    return buf_add(&connection->out.queued, held->data + early, held->length - early)
                ? FLOW_WAITING
                : out_of_room(connection);
 }
@@ -123,33 +126,33 @@ static enum flow_state pass_early(struct connection *connection) {
 static enum flow_state pass_request(struct connection *connection, const struct http_request *request) {
     bool plain = connection->role == ROLE_PLAIN_HTTP;
     const struct endpoint *to = &connection->to;
-    connection->turning =
+    connection->switching_host =
         plain && request->has_target && !connection->sent_early &&
         (request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to));
-    if (connection->turning) return FLOW_ENDED;
-    if (connection->inner.cipher) return broker_forward(connection, request);
-    if (rule_on_request(connection, request) != RULING_ALLOWED) return FLOW_REFUSED;
-    connection->fresh = false;
+    if (connection->switching_host) return FLOW_ENDED;
+    if (connection->inner.tls) return broker_forward(connection, request);
+    if (rule_on_request(connection, request) != VERDICT_ALLOWED) return FLOW_REFUSED;
+    connection->can_intercept = false;
     if ((!plain && !connection->to_proxy) || connection->sent_early) return pass(connection, request->length);
     if (!http_forward_request(request, to, connection->to_proxy, NULL, NULL, &connection->out.queued))
         return out_of_room(connection);
-    store_consume(&connection->held, request->length);
+    buf_consume(&connection->held, request->length);
     return FLOW_SPENT;
 }
 
 static enum flow_state pass_hello(struct connection *connection, const struct finding *found) {
     if (found->hello.named &&
-        rule_on_claim(connection, &found->hello.name, RULING_TLS_NAME) != RULING_ALLOWED)
+        rule_on_claim(connection, &found->hello.name, VERDICT_TLS_NAME) != VERDICT_ALLOWED)
         return FLOW_REFUSED;
-    if (!connection->fresh) return pass(connection, found->length);
-    connection->phase = PHASE_SHAKING;
+    if (!connection->can_intercept) return pass(connection, found->length);
+    connection->phase = PHASE_HANDSHAKE;
     return FLOW_WAITING;
 }
 
 /* FLOW_SPENT says that it got further, and FLOW_WAITING that it needs more bytes. */
-static enum flow_state vet_held(struct connection *connection) {
+static enum flow_state filter_held(struct connection *connection) {
     struct finding found;
-    enum flow_state turn = connection->inner.cipher ? broker_await_turn(connection) : FLOW_SPENT;
+    enum flow_state turn = connection->inner.tls ? broker_await_turn(connection) : FLOW_SPENT;
     if (turn != FLOW_SPENT) return turn;
     inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
     connection->expecting = found.kind == FOUND_TOO_LITTLE && connection->held.length;
@@ -162,19 +165,19 @@ static enum flow_state vet_held(struct connection *connection) {
     case FOUND_HELLO: return pass_hello(connection, &found);
     case FOUND_MALFORMED: break;
     }
-    return refuse(connection, RULING_MALFORMED, found.problem);
+    return refuse(connection, VERDICT_MALFORMED, found.problem);
 }
 
-enum flow_state vet_pump(struct connection *connection) {
+enum flow_state filter_pump(struct connection *connection) {
     struct flow *out = &connection->out;
     for (int reads = 0; reads < READS_PER_TURN;) {
         enum flow_state state = flow_pump(out);
         if (state != FLOW_SPENT) return state;
-        if (connection->turning) return FLOW_ENDED;
-        while (state == FLOW_SPENT && !out->credit) state = vet_held(connection);
-        if (state == FLOW_REFUSED || connection->phase == PHASE_SHAKING) return state;
-        if (out->queued.length || out->credit || connection->turning) continue;
-        if (connection->parked) return state;
+        if (connection->switching_host) return FLOW_ENDED;
+        while (state == FLOW_SPENT && !out->credit) state = filter_held(connection);
+        if (state == FLOW_REFUSED || connection->phase == PHASE_HANDSHAKE) return state;
+        if (out->queued.length || out->credit || connection->switching_host) continue;
+        if (connection->awaiting_reply) return state;
         state = read_more(connection);
         /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
          * one that is late. */

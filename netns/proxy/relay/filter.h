@@ -4,8 +4,8 @@
 #include "netns/proxy/relay/connection.h"
 
 /* Reads a proxy request's head, and sets the role and the destination. FLOW_SPENT says that it has. */
-enum flow_state vet_first_request(struct connection *connection, enum ruling *refusal);
+enum flow_state filter_first_request(struct connection *connection, enum verdict *refusal);
 /* Readies the inspector for a connection that has just been dialled. */
-void vet_begin(struct connection *connection);
+void filter_begin(struct connection *connection);
 /* As flow_pump, for the flow out of the tree. A refusal has been noted by the time it is returned. */
-enum flow_state vet_pump(struct connection *connection);
+enum flow_state filter_pump(struct connection *connection);

@@ -52,12 +52,12 @@ static void spend(struct flow *flow, size_t length) {
 
 /* `flags` is 0, MSG_PEEK or MSG_TRUNC. */
 static ssize_t receive(const struct side *side, size_t length, int flags) {
-    return side->cipher ? side->ciphers->receive(side->cipher, scratch, length, flags == MSG_PEEK)
-                        : recv(side->fd, scratch, length, flags);
+    return side->tls ? side->tls_ops->receive(side->tls, scratch, length, flags == MSG_PEEK)
+                     : recv(side->fd, scratch, length, flags);
 }
 
 static ssize_t transmit(const struct side *side, const void *data, size_t length) {
-    return side->cipher ? side->ciphers->send(side->cipher, data, length) : send(side->fd, data, length, 0);
+    return side->tls ? side->tls_ops->send(side->tls, data, length) : send(side->fd, data, length, 0);
 }
 
 static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
@@ -72,7 +72,7 @@ static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
 }
 
 static enum flow_state after_no_read(struct flow *flow, ssize_t got) {
-    if (got == 0 && flow->to->cipher && !flow->to->ciphers->pass_end(flow->to->cipher, flow->from->cipher)) {
+    if (got == 0 && flow->to->tls && !flow->to->tls_ops->pass_end(flow->to->tls, flow->from->tls)) {
         flow->to->writable = false;
         return FLOW_WAITING;
     }
@@ -90,7 +90,7 @@ static enum flow_state send_pending(struct flow *flow) {
     enum flow_state state = after_write(flow, wrote);
     if (wrote <= 0) return state;
     if (!flow->piped)
-        store_consume(&flow->queued, (size_t)wrote);
+        buf_consume(&flow->queued, (size_t)wrote);
     else if (!(flow->piped -= (size_t)wrote))
         return_pipe(flow);
     return state;
@@ -107,7 +107,7 @@ static enum flow_state copy(struct flow *flow) {
     if (wrote <= 0) return state;
     spend(flow, (size_t)wrote);
     if (flow->replies) http_replies_follow(flow->replies, scratch, (size_t)wrote);
-    flow->bulk = wrote == sizeof scratch && !flow->to->cipher;
+    flow->bulk = wrote == sizeof scratch && !flow->to->tls;
     return receive(flow->from, (size_t)wrote, MSG_TRUNC) == wrote ? state : FLOW_SOURCE_FAILED;
 }
 
@@ -136,16 +136,16 @@ enum flow_state flow_pump(struct flow *flow) {
     return state;
 }
 
-enum flow_state flow_read(struct flow *flow, struct store *held) {
+enum flow_state flow_read(struct flow *flow, struct buf *held) {
     if (!flow->from->readable) return FLOW_WAITING;
     ssize_t got = receive(flow->from, sizeof scratch, 0);
     if (got <= 0) return after_no_read(flow, got);
-    return store_add(held, scratch, (size_t)got) ? FLOW_SPENT : FLOW_REFUSED;
+    return buf_add(held, scratch, (size_t)got) ? FLOW_SPENT : FLOW_REFUSED;
 }
 
 void flow_release(struct flow *flow) {
     if (flow->pipe) return_pipe(flow);
-    store_clear(&flow->queued);
+    buf_clear(&flow->queued);
 }
 
 bool side_has_unsent(const struct side *side) {

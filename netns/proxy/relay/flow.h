@@ -14,8 +14,8 @@ struct side {
     bool readable, writable;
     bool reset; /* a write took the error, so a read would see a clean end */
     struct event event;
-    const struct ciphers *ciphers;
-    struct cipher *cipher; /* NULL unless TLS ends here */
+    const struct tls_ops *tls_ops;
+    struct tls_conn *tls; /* NULL unless TLS ends here */
 };
 
 /* What a group of flows has sent, and may. */
@@ -41,8 +41,8 @@ struct flow {
     struct side *from, *to;
     struct meter meter;
     enum flow_state state;
-    struct store queued; /* sent first */
-    uint64_t credit;     /* how many bytes may then pass unread */
+    struct buf queued; /* sent first */
+    uint64_t credit;   /* how many bytes may then pass unread */
     struct pipe *pipe;
     size_t piped;
     bool bulk;
@@ -52,7 +52,7 @@ struct flow {
 static inline bool flow_is_over(const struct flow *flow) { return flow->state >= FLOW_ENDED; }
 enum flow_state flow_pump(struct flow *flow);
 /* Reads into `held` instead of sending on. FLOW_SPENT says that it grew, and FLOW_REFUSED that it cannot. */
-enum flow_state flow_read(struct flow *flow, struct store *held);
+enum flow_state flow_read(struct flow *flow, struct buf *held);
 void flow_release(struct flow *flow);
 /* Whether the kernel has yet to transmit some of what was written. */
 bool side_has_unsent(const struct side *side);

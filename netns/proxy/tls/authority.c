@@ -61,12 +61,12 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
 /* A kind of name that the constraints do not mention would be left free. */
 static const char *constraints_of(const struct network_spec *network) {
     struct buffer text = {0};
-    bool names = false, addresses = false;
+    bool fake_ips = false, addresses = false;
     buffer_printf(&text, "critical");
     EACH (binding, &network->bindings) {
         const struct host_pattern *host = &binding->host;
         char address[INET6_ADDRSTRLEN];
-        *(host->kind == HOST_RANGE ? &addresses : &names) = true;
+        *(host->kind == HOST_RANGE ? &addresses : &fake_ips) = true;
         if (host->kind != HOST_RANGE)
             buffer_printf(&text, ",permitted;DNS:%s", host->name);
         else
@@ -74,7 +74,7 @@ static const char *constraints_of(const struct network_spec *network) {
                           address_is_v4(&host->address) ? "255.255.255.255"
                                                         : "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff");
     }
-    if (!names) buffer_printf(&text, ",permitted;DNS:invalid");
+    if (!fake_ips) buffer_printf(&text, ",permitted;DNS:invalid");
     if (!addresses) buffer_printf(&text, ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
     return text.data;
 }

@@ -2,4 +2,4 @@
 #include "netns/proxy/modes.h"
 #include "netns/proxy/tls/openssl.h"
 
-int main(int argc, char **argv) { run_proxy(argc, argv, &openssl_ciphers); }
+int main(int argc, char **argv) { run_proxy(argc, argv, &openssl_tls_ops); }

@@ -1,4 +1,4 @@
-/* The proxy's TLS, by OpenSSL. A `struct cipher` is an SSL. */
+/* The proxy's TLS, by OpenSSL. A `struct tls_conn` is an SSL. */
 #include "netns/proxy/tls/openssl.h"
 
 #include "netns/proxy/tls/authority.h"
@@ -13,9 +13,9 @@ static const unsigned char http[] = "\x08http/1.1";
 static struct {
     SSL_CTX *servers, *clients;
     strings roots; /* those that have yet to be parsed */
-} tls;
+} shared;
 
-static SSL *ssl_of(const struct cipher *cipher) { return (SSL *)cipher; }
+static SSL *ssl_of(const struct tls_conn *tls) { return (SSL *)tls; }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned size, void *unused) {
@@ -41,31 +41,31 @@ static SSL_CTX *create_context(const SSL_METHOD *method) {
 }
 
 static bool prepare(const struct network_spec *network, const char **certificate, struct error *err) {
-    tls.roots = network->roots;
-    if (!(tls.servers = create_context(TLS_server_method())) ||
-        !(tls.clients = create_context(TLS_client_method())) ||
-        SSL_CTX_set_alpn_protos(tls.clients, http, sizeof http - 1) != 0)
+    shared.roots = network->roots;
+    if (!(shared.servers = create_context(TLS_server_method())) ||
+        !(shared.clients = create_context(TLS_client_method())) ||
+        SSL_CTX_set_alpn_protos(shared.clients, http, sizeof http - 1) != 0)
         return error_set(err, 0, "start OpenSSL: %s", ERR_error_string(ERR_get_error(), NULL));
-    SSL_CTX_set_alpn_select_cb(tls.servers, choose_protocol, NULL);
-    SSL_CTX_set_verify(tls.clients, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_alpn_select_cb(shared.servers, choose_protocol, NULL);
+    SSL_CTX_set_verify(shared.clients, SSL_VERIFY_PEER, NULL);
     return authority_create(network, certificate, err);
 }
 
 /* A system's roots take tens of milliseconds to parse, so that waits until a bound host is dialled. */
 static void parse_roots(void) {
-    EACH (block, &tls.roots) {
+    EACH (block, &shared.roots) {
         BIO *text = BIO_new_mem_buf(*block, -1);
         X509 *root = text ? PEM_read_bio_X509(text, NULL, NULL, (void *)"") : NULL;
-        if (root) X509_STORE_add_cert(SSL_CTX_get_cert_store(tls.clients), root);
+        if (root) X509_STORE_add_cert(SSL_CTX_get_cert_store(shared.clients), root);
         X509_free(root);
         BIO_free(text);
     }
-    tls.roots.count = 0;
+    shared.roots.count = 0;
 }
 
-static struct cipher *unless_failed(SSL *ssl, bool ready) {
+static struct tls_conn *unless_failed(SSL *ssl, bool ready) {
     if (!ready) SSL_free(ssl);
-    return ready ? (struct cipher *)ssl : NULL;
+    return ready ? (struct tls_conn *)ssl : NULL;
 }
 
 /* It reads `already`, and then the socket. */
@@ -80,8 +80,8 @@ static bool read_after(SSL *ssl, struct bytes already) {
     return true;
 }
 
-static struct cipher *serve(int fd, const struct endpoint *to, struct bytes already) {
-    SSL *ssl = SSL_new(tls.servers);
+static struct tls_conn *serve(int fd, const struct endpoint *to, struct bytes already) {
+    SSL *ssl = SSL_new(shared.servers);
     if (ssl) SSL_set_accept_state(ssl);
     return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && read_after(ssl, already) &&
                                   authority_certify(ssl, to));
@@ -95,9 +95,9 @@ static bool expect(SSL *ssl, const struct endpoint *to) {
                : X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), address_text(&to->address, address));
 }
 
-static struct cipher *dial(int fd, const struct endpoint *to) {
+static struct tls_conn *dial(int fd, const struct endpoint *to) {
     parse_roots();
-    SSL *ssl = SSL_new(tls.clients);
+    SSL *ssl = SSL_new(shared.clients);
     if (ssl) SSL_set_connect_state(ssl);
     return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && expect(ssl, to));
 }
@@ -107,8 +107,8 @@ static bool would_block(const SSL *ssl, int result) {
     return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
 }
 
-static enum handshake shake(struct cipher *cipher, const char **problem) {
-    SSL *ssl = ssl_of(cipher);
+static enum handshake handshake(struct tls_conn *tls, const char **problem) {
+    SSL *ssl = ssl_of(tls);
     ERR_clear_error();
     int result = SSL_do_handshake(ssl);
     if (result == 1) return HANDSHAKE_DONE;
@@ -121,8 +121,8 @@ static enum handshake shake(struct cipher *cipher, const char **problem) {
     return verdict != X509_V_OK ? HANDSHAKE_UNTRUSTED : HANDSHAKE_FAILED;
 }
 
-static ssize_t receive(struct cipher *cipher, void *data, size_t length, bool peek) {
-    SSL *ssl = ssl_of(cipher);
+static ssize_t receive(struct tls_conn *tls, void *data, size_t length, bool peek) {
+    SSL *ssl = ssl_of(tls);
     size_t got = 0;
     ERR_clear_error();
     if ((peek ? SSL_peek_ex : SSL_read_ex)(ssl, data, length, &got)) return (ssize_t)got;
@@ -131,21 +131,22 @@ static ssize_t receive(struct cipher *cipher, void *data, size_t length, bool pe
     return -1;
 }
 
-static ssize_t send_bytes(struct cipher *cipher, const void *data, size_t length) {
+static ssize_t send_bytes(struct tls_conn *tls, const void *data, size_t length) {
     size_t sent = 0;
     ERR_clear_error();
-    if (SSL_write_ex(ssl_of(cipher), data, length, &sent)) return (ssize_t)sent;
-    errno = would_block(ssl_of(cipher), 0) ? EAGAIN : EPIPE;
+    if (SSL_write_ex(ssl_of(tls), data, length, &sent)) return (ssize_t)sent;
+    errno = would_block(ssl_of(tls), 0) ? EAGAIN : EPIPE;
     return -1;
 }
 
-static bool pass_end(struct cipher *cipher, const struct cipher *source) {
+static bool pass_end(struct tls_conn *tls, const struct tls_conn *source) {
     if (BIO_eof(SSL_get_rbio(ssl_of(source)))) return true;
     ERR_clear_error();
-    int result = SSL_shutdown(ssl_of(cipher));
-    return result >= 0 || SSL_get_error(ssl_of(cipher), result) != SSL_ERROR_WANT_WRITE;
+    int result = SSL_shutdown(ssl_of(tls));
+    return result >= 0 || SSL_get_error(ssl_of(tls), result) != SSL_ERROR_WANT_WRITE;
 }
 
-static void release(struct cipher *cipher) { SSL_free(ssl_of(cipher)); }
+static void release(struct tls_conn *tls) { SSL_free(ssl_of(tls)); }
 
-const struct ciphers openssl_ciphers = {prepare, serve, dial, shake, receive, send_bytes, pass_end, release};
+const struct tls_ops openssl_tls_ops = {prepare, serve,      dial,     handshake,
+                                        receive, send_bytes, pass_end, release};

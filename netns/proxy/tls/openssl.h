@@ -2,4 +2,4 @@
 
 #include "netns/proxy/tls/tls_ops.h"
 
-extern const struct ciphers openssl_ciphers;
+extern const struct tls_ops openssl_tls_ops;

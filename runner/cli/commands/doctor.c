@@ -124,7 +124,7 @@ int command_doctor(char **arguments) {
     if (!options_parse(&options, FOR_DATA, &arguments)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
     if (*arguments) {
-        say("error: aasm doctor takes no arguments, but got %s", *arguments);
+        log_line("error: aasm doctor takes no arguments, but got %s", *arguments);
         return STATUS_USAGE;
     }
     struct utsname system = {0};
@@ -147,6 +147,6 @@ int command_doctor(char **arguments) {
     }
     add_table(&text, &all);
     for (size_t i = 0; i < all.count; i++) add_details(&text, backends[i], all.items[i]);
-    int status = query_print(&options, json_finish(root), buffer_text(&text));
+    int status = jq_print(&options, json_finish(root), buffer_text(&text));
     return status || usable ? status : STATUS_INVALID;
 }

@@ -41,23 +41,23 @@ static bool among(const char *words, const char *word) {
 
 static const struct group *group_of(struct json_object *event) {
     for (const struct group *group = groups; group < groups + COUNT(groups); group++)
-        if (among(group->types, document_text(event, "type")) &&
-            (!group->causes || among(group->causes, document_text(event, "cause"))))
+        if (among(group->types, json_text_at(event, "type")) &&
+            (!group->causes || among(group->causes, json_text_at(event, "cause"))))
             return group;
     return NULL;
 }
 
 static const char *line_for(const struct group *group, struct json_object *event) {
-    const char *detail = document_text(event, "detail"), *rule = document_text(event, "rule"),
-               *target = document_text(event, "target");
-    uintmax_t count = json_object_get_uint64(document_at(event, "count"));
-    if (document_at(event, "withheld")) return "(withheld, since it looks like a credential)";
-    if (document_is(event, "type", "lost"))
+    const char *detail = json_text_at(event, "detail"), *rule = json_text_at(event, "rule"),
+               *target = json_text_at(event, "target");
+    uintmax_t count = json_object_get_uint64(json_at(event, "count"));
+    if (json_at(event, "withheld")) return "(withheld, since it looks like a credential)";
+    if (json_is(event, "type", "lost"))
         return text_format("%ju %s, for which there was no room or time", count, detail ? detail : "events");
     const char *line = detail ? detail : "";
-    if (document_at(event, "action") && !document_is(event, "source", "proxy") && target) {
+    if (json_at(event, "action") && !json_is(event, "source", "proxy") && target) {
         const char *subject =
-            event_subject(&(struct event){.action = document_text(event, "action"), .target = target});
+            log_entry_subject(&(struct log_entry){.action = json_text_at(event, "action"), .target = target});
         line = text_format("%s%s%s%s", subject, count > 1 ? text_format(" (%ju times)", count) : "",
                            group->with_detail ? ": " : "", group->with_detail ? line : "");
     }
@@ -78,13 +78,13 @@ static void add_styled(struct buffer *out, const char *form, const char *text) {
 
 static void add_group(struct buffer *out, const struct style *style, const struct group *group,
                       struct json_object *members) {
-    size_t count = document_count(members),
+    size_t count = json_count(members),
            shown = text_equal(group->name, "absent") ? SHOWN_ABSENT : SHOWN_PER_GROUP;
     if (count) add_styled(out, style->heading, group->heading);
     /* The last are the likeliest to be why it failed. */
     if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
     EACH_JSON (event, members) {
-        const char *flag = document_text(event, "flag");
+        const char *flag = json_text_at(event, "flag");
         if (event_index + shown < count) continue;
         add_styled(out, style->event, style->quote(line_for(group, event)));
         if (flag) add_styled(out, style->flag, style->quote(flag));
@@ -106,9 +106,9 @@ static const char *policy_lines(struct json_object *denials) {
     for (size_t i = 0; i < COUNT(places); i++) {
         strings grants = {0};
         EACH_JSON (event, denials)
-            if (document_is(event, "key", list_info[places[i].id].key) && document_text(event, "grant") &&
-                event_index + SHOWN_PER_GROUP >= document_count(denials))
-                PUSH(&grants, text_printable(document_text(event, "grant")));
+            if (json_is(event, "key", list_info[places[i].id].key) && json_text_at(event, "grant") &&
+                event_index + SHOWN_PER_GROUP >= json_count(denials))
+                PUSH(&grants, text_printable(json_text_at(event, "grant")));
         strings_sort_unique(&grants);
         if (!grants.count) continue;
         if (!text_equal(parent, places[i].parent)) buffer_printf(&out, "%s:\n", parent = places[i].parent);
@@ -118,74 +118,75 @@ static const char *policy_lines(struct json_object *denials) {
     return buffer_text(&out);
 }
 
-static int explain(const struct options *options, const struct audit *audit, struct json_object *records) {
+static int explain(const struct options *options, const struct verification *verification,
+                   struct json_object *records) {
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
     bool denied = false;
-    json_set(json, "run_id", json_text(audit_text(audit, "run_id")));
-    json_set(json, "outcome", json_text(audit_outcome(audit)));
+    json_set(json, "run_id", json_text(verification_text(verification, "run_id")));
+    json_set(json, "outcome", json_text(verification_outcome(verification)));
     for (size_t i = 0; i < COUNT(groups); i++) json_set(json, groups[i].name, json_object_new_array());
     EACH_JSON (event, records) {
         const struct group *group = group_of(event);
-        if (group) json_append(document_at(json, group->name), json_object_get(event));
-        denied |= document_is(event, "type", "denial");
+        if (group) json_append(json_at(json, group->name), json_object_get(event));
+        denied |= json_is(event, "type", "denial");
     }
-    const char *lines = policy_lines(document_at(json, "not_granted"));
+    const char *lines = policy_lines(json_at(json, "not_granted"));
     json_set(json, "policy_lines", json_object_new_string(lines));
     if (options->markdown)
-        buffer_printf(&text, "%s\n", markdown_heading(audit));
+        buffer_printf(&text, "%s\n", markdown_heading(verification));
     else
-        buffer_printf(
-            &text, "Run %s, which %s at %s: %s %s.\n", audit_text(audit, "run_id"),
-            audit_saw_the_end(audit) ? "ended" : "started",
-            audit_time(json_object_get_int64(document_at(audit->receipt, "body.recorded_at_unix_secs"))),
-            audit_text(audit, "spec.program"), audit_outcome(audit));
+        buffer_printf(&text, "Run %s, which %s at %s: %s %s.\n", verification_text(verification, "run_id"),
+                      verification_saw_the_end(verification) ? "ended" : "started",
+                      verification_time(json_object_get_int64(
+                          json_at(verification->receipt, "body.recorded_at_unix_secs"))),
+                      verification_text(verification, "spec.program"), verification_outcome(verification));
     buffer_printf(&text, "%s\n",
                   denied ? "Programs probe for files, so not every denial matters."
                          : "No denial was observed.");
     for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
-        add_group(&text, options->markdown ? &markdown : &plain, group, document_at(json, group->name));
+        add_group(&text, options->markdown ? &markdown : &plain, group, json_at(json, group->name));
         if (options->markdown || !text_equal(group->name, "not_granted") || !*lines) continue;
         buffer_printf(&text,
                       "\n  Or, in a policy. The job chose these, so keep only what it should have:\n\n");
         strings each = text_split(lines, '\n');
         EACH (line, &each) buffer_printf(&text, "      %s\n", *line);
     }
-    return query_print(options, json_finish(json), buffer_text(&text));
+    return jq_print(options, json_finish(json), buffer_text(&text));
 }
 
-static struct json_object *open_events(const struct site *site, const char *id, struct audit *audit,
-                                       struct error *err) {
+static struct json_object *open_events(const struct host_env *host_env, const char *id,
+                                       struct verification *verification, struct error *err) {
     struct stored run;
-    if (!store_find(site, id, &run, err) ||
-        !audit_receipt(store_path(site, &run, RECEIPT_SUFFIX), true, audit, err))
+    if (!store_find(host_env, id, &run, err) ||
+        !verify_receipt(store_path(host_env, &run, RECEIPT_SUFFIX), true, verification, err))
         return NULL;
     bool usable =
-        (audit_passes(audit) && audit->log.length) ||
+        (verification_passes(verification) && verification->log.length) ||
         error_set(err, 0,
                   "the records of that run are damaged or missing; \"aasm receipt verify %s\" says how",
                   run.run_id);
-    return usable ? audit_events(audit, err) : NULL;
+    return usable ? verification_events(verification, err) : NULL;
 }
 
 int command_explain(char **arguments) {
     struct options options = options_defaults();
     strings words = {0};
-    struct audit audit;
+    struct verification verification;
     struct error err;
     if (!options_parse_among_words(&options, FOR_DATA | FOR_EXPLAIN, arguments, &words)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA | FOR_EXPLAIN)));
     if (options.markdown && options.output == OUTPUT_JSON) {
-        say("error: --markdown and --json contradict each other; drop one");
+        log_line("error: --markdown and --json contradict each other; drop one");
         return STATUS_USAGE;
     }
     if (words.count > 1) {
-        say("error: aasm explain takes one RUN_ID, but also got %s", words.items[1]);
+        log_line("error: aasm explain takes one RUN_ID, but also got %s", words.items[1]);
         return STATUS_USAGE;
     }
     struct json_object *records =
-        open_events(&options.site, words.count ? words.items[0] : NULL, &audit, &err);
-    if (records) return explain(&options, &audit, records);
-    say("error: %s", err.text);
+        open_events(&options.host_env, words.count ? words.items[0] : NULL, &verification, &err);
+    if (records) return explain(&options, &verification, records);
+    log_line("error: %s", err.text);
     return STATUS_INVALID;
 }

@@ -16,9 +16,9 @@ static bool copy(const char *source, const char *target, struct error *err) {
     SCOPED_FD from = open(source, O_RDONLY | O_CLOEXEC);
     if (from < 0) return error_set(err, errno, "read %s", source);
     if (!directories_make(path_parent(target), 0755)) return error_set(err, errno, "write %s", target);
-    struct draft draft = draft_open(AT_FDCWD, target, 0755);
+    struct atomic_file draft = atomic_file_open(AT_FDCWD, target, 0755);
     while (draft.fd >= 0 && (sent = sendfile(draft.fd, from, NULL, INT32_MAX)) > 0) continue;
-    return draft_finish(&draft, !sent && fchmod(draft.fd, 0755) == 0) ||
+    return atomic_file_finish(&draft, !sent && fchmod(draft.fd, 0755) == 0) ||
            error_set(err, errno, "write %s", target);
 }
 
@@ -30,7 +30,7 @@ static int install_to(const char *directory) {
     const char *root = text_format("%s%s", *directory == '/' ? "" : "/proc/self/cwd/", directory);
     for (size_t i = 0; i < COUNT(parts); i++)
         if (!copy(install_path(parts[i]), path_join(root, parts[i]), &err)) {
-            say("error: --install-to: %s", err.text);
+            log_line("error: --install-to: %s", err.text);
             return STATUS_INVALID;
         }
     return 0;
@@ -40,6 +40,6 @@ int command_install(char **arguments) {
     const char *directory =
         text_equal(*arguments, "--install-to") ? *++arguments : text_after(*arguments, "--install-to=");
     if (directory && *directory && *directory != '-' && !arguments[1]) return install_to(directory);
-    say("error: write: aasm-run --install-to DIR");
+    log_line("error: write: aasm-run --install-to DIR");
     return STATUS_USAGE;
 }

@@ -43,7 +43,7 @@ static int validate(struct options *options, const strings *paths) {
     struct buffer verdicts = {0};
     EACH (path, paths) {
         size_t errors = all.error_count;
-        struct loader loader = {.home = options->site.home, .cwd = options->site.cwd, .found = &all};
+        struct loader loader = {.home = options->host_env.home, .cwd = options->host_env.cwd, .found = &all};
         documents tiers = {0};
         load_path(&loader, *path, BY_OPERATOR, &tiers);
         cascade_check_pins(&tiers, &all);
@@ -54,8 +54,8 @@ static int validate(struct options *options, const strings *paths) {
     json_set(root, "valid", json_object_new_boolean(!all.error_count));
     json_set(root, "errors", json_texts(&all.errors));
     json_set(root, "warnings", json_texts(&all.warnings));
-    if (options->output != OUTPUT_JSON) say_diagnostics(&all);
-    int status = query_print(options, json_finish(root), buffer_text(&verdicts));
+    if (options->output != OUTPUT_JSON) log_diagnostics(&all);
+    int status = jq_print(options, json_finish(root), buffer_text(&verdicts));
     return all.error_count ? STATUS_INVALID : status;
 }
 
@@ -63,12 +63,13 @@ static int show(struct options *options) {
     struct diagnostics found = {0};
     struct policy policy;
     struct error err;
-    if (!context_settle_workdir(&options->site, options->workdir, &err))
+    if (!context_settle_workdir(&options->host_env, options->workdir, &err))
         diagnose_error(&found, NULL, "%s", err.text);
-    bool composed = !found.error_count && policy_compose(&options->policy, &options->site, &policy, &found);
-    say_diagnostics(&found);
+    bool composed =
+        !found.error_count && policy_compose(&options->policy, &options->host_env, &policy, &found);
+    log_diagnostics(&found);
     if (!composed) return STATUS_INVALID;
-    return query_print(options, policy_show_json(&policy), policy_show_text(&policy));
+    return jq_print(options, policy_show_json(&policy), policy_show_text(&policy));
 }
 
 static int init(const char *path) {
@@ -79,8 +80,8 @@ static int init(const char *path) {
     if (fd >= 0 && fd_write_all(fd, starter, strlen(starter)))
         return print_text(text_format("Wrote %s. Use it with --policy, or keep it as ~/.aasm/policy.yaml.\n",
                                       text_printable(path)));
-    say("error: cannot write %s: %s%s", path, strerror(errno),
-        errno == EEXIST ? "; choose another name, or remove it first" : "");
+    log_line("error: cannot write %s: %s%s", path, strerror(errno),
+             errno == EEXIST ? "; choose another name, or remove it first" : "");
     if (fd >= 0) unlink(path);
     return STATUS_INVALID;
 }
@@ -98,6 +99,6 @@ int command_policy(char **arguments) {
     EACH (word, &words) PUSH(&options.policy.files, *word);
     if (verb == SHOW) return show(&options);
     if (verb == INIT && words.count <= 1) return init(words.count ? words.items[0] : NULL);
-    say("error: write: aasm policy validate FILE, aasm policy show, or aasm policy init [FILE]");
+    log_line("error: write: aasm policy validate FILE, aasm policy show, or aasm policy init [FILE]");
     return STATUS_USAGE;
 }

@@ -18,28 +18,30 @@ static const char usage[] =
     "With no RUN_ID or PATH, the latest run is meant.\n";
 
 static int complain(const char *text, int status) {
-    say("error: %s", text);
+    log_line("error: %s", text);
     return status;
 }
 
-static struct json_object *list_entry(const struct site *site, const struct stored *run,
+static struct json_object *list_entry(const struct host_env *host_env, const struct stored *run,
                                       struct buffer *text) {
     struct json_object *entry = json_object_new_object();
-    struct audit audit;
+    struct verification verification;
     struct error err;
-    const char *path = store_path(site, run, RECEIPT_SUFFIX);
-    bool readable = audit_receipt(path, false, &audit, &err), sound = readable && audit_passes(&audit);
-    const char *posture = sound ? audit_posture(&audit) : "damaged";
+    const char *path = store_path(host_env, run, RECEIPT_SUFFIX);
+    bool readable = verify_receipt(path, false, &verification, &err),
+         sound = readable && verification_passes(&verification);
+    const char *posture = sound ? verification_posture(&verification) : "damaged";
     json_set(entry, "run_id", json_text(run->run_id));
     json_set(entry, "recorded_at_unix_secs", json_object_new_int64(run->recorded));
     json_set(entry, "path", json_text(path));
     json_set(entry, "posture", json_text(posture));
-    json_set(entry, "program", json_text(sound ? audit_text(&audit, "spec.program") : NULL));
+    json_set(entry, "program", json_text(sound ? verification_text(&verification, "spec.program") : NULL));
     json_set(entry, "exit_code",
-             sound ? json_object_get(document_at(audit.receipt, "body.execution.exit_code")) : NULL);
-    buffer_printf(text, "%-36s  %s  %-8s  %s\n", text_printable(run->run_id), audit_time(run->recorded),
-                  posture,
-                  sound ? text_format("%s %s", audit_text(&audit, "spec.program"), audit_outcome(&audit))
+             sound ? json_object_get(json_at(verification.receipt, "body.execution.exit_code")) : NULL);
+    buffer_printf(text, "%-36s  %s  %-8s  %s\n", text_printable(run->run_id),
+                  verification_time(run->recorded), posture,
+                  sound ? text_format("%s %s", verification_text(&verification, "spec.program"),
+                                      verification_outcome(&verification))
                         : "aasm receipt verify says how");
     json_release_kept();
     return entry;
@@ -51,75 +53,77 @@ static int list(const struct options *options, const char *unused) {
     struct error err;
     size_t limit = options->limit.given ? (size_t)options->limit.value : DEFAULT_LIMIT;
     (void)unused;
-    if (!store_list(&options->site, "", limit + 1, &runs, &err)) return complain(err.text, STATUS_INVALID);
+    if (!store_list(&options->host_env, "", limit + 1, &runs, &err))
+        return complain(err.text, STATUS_INVALID);
     struct json_object *all = json_object_new_array();
     if (runs.count) buffer_printf(&text, "%-36s  %-20s  %-8s  %s\n", "RUN", "ENDED", "POSTURE", "PROGRAM");
     for (size_t i = 0; i < runs.count && i < limit; i++)
-        json_append(all, list_entry(&options->site, &runs.items[i], &text));
+        json_append(all, list_entry(&options->host_env, &runs.items[i], &text));
     if (runs.count > limit && !options->limit.given)
-        say("these are the latest %zu; --limit N shows more", limit);
-    return query_print(options, json_finish(all),
-                       runs.count ? buffer_text(&text) : "There are no receipts.\n");
+        log_line("these are the latest %zu; --limit N shows more", limit);
+    return jq_print(options, json_finish(all), runs.count ? buffer_text(&text) : "There are no receipts.\n");
 }
 
-static bool open_receipt(const struct options *options, const char *word, struct audit *out,
+static bool open_receipt(const struct options *options, const char *word, struct verification *out,
                          struct error *err) {
     struct stored run;
     const char *path = options->path ? options->path : word;
     struct stat status;
     bool is_path = path && (options->path || strpbrk(path, "/.") || stat(path, &status) == 0);
-    if (!is_path && !store_find(&options->site, word, &run, err)) return false;
-    if (!is_path) path = store_path(&options->site, &run, RECEIPT_SUFFIX);
+    if (!is_path && !store_find(&options->host_env, word, &run, err)) return false;
+    if (!is_path) path = store_path(&options->host_env, &run, RECEIPT_SUFFIX);
     if (!is_path && stat(path, &status) == 0 && status.st_mode & 077) chmod(path, 0600);
-    return audit_receipt(path, true, out, err);
+    return verify_receipt(path, true, out, err);
 }
 
-static void set_verdicts(struct json_object *into, const struct audit *audit) {
-    json_set(into, "seal", json_text(audit->seal));
-    json_set(into, "seal_detail", json_text(audit->seal_detail));
-    json_set(into, "defects", json_texts(&audit->defects));
-    json_set(into, "event_log", json_text(audit->log_state));
-    json_set(into, "event_log_detail", json_text(audit->log_detail));
-    json_set(into, "trustworthy", json_object_new_boolean(audit_passes(audit)));
+static void set_verdicts(struct json_object *into, const struct verification *verification) {
+    json_set(into, "seal", json_text(verification->seal));
+    json_set(into, "seal_detail", json_text(verification->seal_detail));
+    json_set(into, "defects", json_texts(&verification->defects));
+    json_set(into, "event_log", json_text(verification->log_state));
+    json_set(into, "event_log_detail", json_text(verification->log_detail));
+    json_set(into, "trustworthy", json_object_new_boolean(verification_passes(verification)));
 }
 
 /* The receipt, with what was found of it and its events beside the body. */
-static struct json_object *whole_record(const struct audit *audit, struct json_object *events) {
+static struct json_object *whole_record(const struct verification *verification, struct json_object *events) {
     static const char *const parts[] = {"schema", "seal", "body"};
     struct json_object *record = json_object_new_object();
     for (size_t i = 0; i < COUNT(parts); i++)
-        json_set(record, parts[i], json_object_get(document_at(audit->receipt, parts[i])));
-    json_set(record, "posture", json_text(audit_posture(audit)));
-    set_verdicts(json_set(record, "verification", json_object_new_object()), audit);
+        json_set(record, parts[i], json_object_get(json_at(verification->receipt, parts[i])));
+    json_set(record, "posture", json_text(verification_posture(verification)));
+    set_verdicts(json_set(record, "verification", json_object_new_object()), verification);
     json_set(record, "events", json_object_get(events));
     return record;
 }
 
 static int inspect(const struct options *options, const char *word) {
     struct json_object *events = NULL;
-    struct audit audit;
+    struct verification verification;
     struct error err;
-    if (!open_receipt(options, word, &audit, &err)) return complain(err.text, STATUS_INVALID);
-    if (!text_equal(audit.seal, "holds"))
-        return complain(
-            text_format("its seal does not hold, so nothing in it can be believed: %s", audit.seal_detail),
-            STATUS_INVALID);
-    if (!document_is(audit.receipt, "schema", RECEIPT_SCHEMA))
+    if (!open_receipt(options, word, &verification, &err)) return complain(err.text, STATUS_INVALID);
+    if (!text_equal(verification.seal, "holds"))
+        return complain(text_format("its seal does not hold, so nothing in it can be believed: %s",
+                                    verification.seal_detail),
+                        STATUS_INVALID);
+    if (!json_is(verification.receipt, "schema", RECEIPT_SCHEMA))
         return complain("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
-    if (audit.log.length && !(events = audit_events(&audit, &err))) return complain(err.text, STATUS_INVALID);
-    return query_print(options, json_finish(whole_record(&audit, events)), inspect_text(&audit, events));
+    if (verification.log.length && !(events = verification_events(&verification, &err)))
+        return complain(err.text, STATUS_INVALID);
+    return jq_print(options, json_finish(whole_record(&verification, events)),
+                    inspect_text(&verification, events));
 }
 
 /* Every result has to be true, and there has to be one: a filter that selects nothing has shown nothing. */
-static bool check_requirements(const struct options *options, const struct audit *audit,
+static bool check_requirements(const struct options *options, const struct verification *verification,
                                struct json_object *results, struct buffer *text, bool *all_hold,
                                struct error *err) {
-    struct json_object *events = audit->log.length ? audit_events(audit, err) : NULL;
-    const char *record = json_finish(whole_record(audit, events)), *answer = NULL;
+    struct json_object *events = verification->log.length ? verification_events(verification, err) : NULL;
+    const char *record = json_finish(whole_record(verification, events)), *answer = NULL;
     EACH (filter, &options->requirements) {
-        if (!query_run("", *filter, &answer, err)) return false;
+        if (!jq_run("", *filter, &answer, err)) return false;
         bool ran =
-            query_run(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter), &answer, err);
+            jq_run(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter), &answer, err);
         bool holds = ran && text_equal(answer, "true\n");
         struct json_object *result = json_append(results, json_object_new_object());
         json_set(result, "filter", json_text(*filter));
@@ -134,27 +138,28 @@ static bool check_requirements(const struct options *options, const struct audit
 static int verify(const struct options *options, const char *word) {
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
-    struct audit audit;
+    struct verification verification;
     struct error err;
-    if (!open_receipt(options, word, &audit, &err)) {
+    if (!open_receipt(options, word, &verification, &err)) {
         json_set(json, "error", json_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));
-        query_print(options, json_finish(json), "");
+        jq_print(options, json_finish(json), "");
         return complain(err.text, STATUS_INVALID);
     }
-    bool passes = audit_passes(&audit);
-    set_verdicts(json, &audit);
-    buffer_printf(&text, "%strustworthy: %s\n", inspect_verdicts(&audit),
+    bool passes = verification_passes(&verification);
+    set_verdicts(json, &verification);
+    buffer_printf(&text, "%strustworthy: %s\n", inspect_verdicts(&verification),
                   passes ? "true (unchanged, and within its evidence; the seal is a digest, and does not "
                            "show who wrote it)"
                          : "false");
     struct json_object *results = json_set(json, "requirements", json_object_new_array());
-    if (options->requirements.count && !check_requirements(options, &audit, results, &text, &passes, &err)) {
+    if (options->requirements.count &&
+        !check_requirements(options, &verification, results, &text, &passes, &err)) {
         json_object_put(json);
         return complain(text_format("--require%s", err.text + strlen("--jq")), STATUS_USAGE);
     }
     json_set(json, "passed", json_object_new_boolean(passes));
-    int status = query_print(options, json_finish(json), buffer_text(&text));
+    int status = jq_print(options, json_finish(json), buffer_text(&text));
     return status || passes ? status : STATUS_INVALID;
 }
 
@@ -165,20 +170,21 @@ static int prune(const struct options *options, const char *unused) {
     (void)unused;
     if (!options->older_than.given && !options->keep.given)
         return complain("say what to remove, with --older-than TIME or --keep N", STATUS_USAGE);
-    if (!store_list(&options->site, "", SIZE_MAX, &runs, &err)) return complain(err.text, STATUS_INVALID);
+    if (!store_list(&options->host_env, "", SIZE_MAX, &runs, &err)) return complain(err.text, STATUS_INVALID);
     for (size_t i = (size_t)options->keep.value; i < runs.count; i++) {
         if (options->older_than.given &&
             time(NULL) - runs.items[i].recorded < (time_t)options->older_than.value)
             continue;
-        if (!store_remove(&options->site, &runs.items[i], &err)) return complain(err.text, STATUS_INVALID);
+        if (!store_remove(&options->host_env, &runs.items[i], &err))
+            return complain(err.text, STATUS_INVALID);
         removed++;
     }
-    store_sweep(&options->site);
+    store_sweep(&options->host_env);
     struct json_object *json = json_object_new_object();
     json_set(json, "removed", json_object_new_int64((int64_t)removed));
     json_set(json, "kept", json_object_new_int64((int64_t)(runs.count - removed)));
-    return query_print(options, json_finish(json),
-                       text_format("Removed %zu, and kept %zu.\n", removed, runs.count - removed));
+    return jq_print(options, json_finish(json),
+                    text_format("Removed %zu, and kept %zu.\n", removed, runs.count - removed));
 }
 
 int command_receipt(char **arguments) {

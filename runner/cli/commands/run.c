@@ -21,7 +21,7 @@ static const char statuses[] =
     "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
 
 static int misuse(const char *problem) {
-    say("error: %s", problem);
+    log_line("error: %s", problem);
     return STATUS_USAGE;
 }
 
@@ -43,7 +43,7 @@ static const char *read_tool(struct options *options, const char *name) {
     if (text_equal(name, "windsurf-cascade")) name = "windsurf";
     options->policy.tool = name;
     PUSH(&options->invocation.argv, name);
-    return load_has_profile(options->site.home, name)
+    return load_has_profile(options->host_env.home, name)
                ? NULL
                : text_format("\"exec\" is missing, and %s is not claude, codex, windsurf or a tool in "
                              "~/.aasm/profiles; "
@@ -69,9 +69,9 @@ int command_run(char **arguments, bool direct) {
     if (!options.invocation.argv.count) return misuse("no program was given; put it after --");
 
     if ((problem = check_backend(&options))) {
-        say("error: refusing to launch: %s", problem);
+        log_line("error: refusing to launch: %s", problem);
         return STATUS_REFUSED;
     }
-    if (options.jq && !query_run("", options.jq, &unused, &err)) return misuse(err.text);
+    if (options.jq && !jq_run("", options.jq, &unused, &err)) return misuse(err.text);
     return run(&options);
 }

@@ -131,15 +131,15 @@ def test_a_container_that_is_told_to_end_while_it_starts_does_not_run_its_progra
     oci.save("echo", "ran")
     created = box.start(*oci.command("create", "--pid-file", box.outside / "pid", "-b", oci.bundle, oci.name))
     assert created.wait() == 0
-    (keeper,) = oci.processes("aasm-keeper")
-    os.kill(keeper, signal.SIGSTOP)
+    (monitor,) = oci.processes("aasm-monitor")
+    os.kill(monitor, signal.SIGSTOP)
     succeeded(oci.call("start", oci.name))
     first = Path("/proc", (box.outside / "pid").read_text())
-    # It now waits for the keeper.
+    # It now waits for the monitor.
     wait_for(lambda: "aasm-enter" in (first / "cmdline").read_text() and ") S " in (first / "stat").read_text())
     if ended:
         succeeded(oci.call("kill", oci.name, "TERM"))
-    os.kill(keeper, signal.SIGCONT)
+    os.kill(monitor, signal.SIGCONT)
     assert created.stdout.read() == ("" if ended else "ran\n")
 
 
@@ -149,19 +149,19 @@ def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box
     oci.save("sh", "-c", "sleep 0.5; echo ready; sleep 60")
     process = box.start(*oci.command("run", *["-d"] * (way == "delete"), "-b", link, oci.name))
     assert process.stdout.readline() == "ready\n"
-    (keeper,) = oci.processes("aasm-keeper")
-    os.kill(keeper, signal.SIGSTOP)
+    (monitor,) = oci.processes("aasm-monitor")
+    os.kill(monitor, signal.SIGSTOP)
     succeeded(oci.call("kill", oci.name, "KILL"))
     if way == "delete":
         process = box.start(*oci.command("delete", "--force", oci.name))
     with pytest.raises(subprocess.TimeoutExpired):
         process.wait(1)
-    os.kill(keeper, signal.SIGCONT)
+    os.kill(monitor, signal.SIGCONT)
     process.wait()
     assert (len(oci.receipts()), oci.leftovers()) == (1, [])
 
 
-def test_the_keeper_signals_no_process_by_its_id(box, oci, needs):
+def test_the_monitor_signals_no_process_by_its_id(box, oci, needs):
     """aasm-netns exits at the container's start, so by the end its id may be any process's."""
     needs("strace")
     oci.policy("network: {allowlist: [svc.test]}")
@@ -169,16 +169,16 @@ def test_the_keeper_signals_no_process_by_its_id(box, oci, needs):
     trace = ["strace", "-ff", "-o", box.outside / "trace", "-e", "trace=kill,tgkill,pidfd_send_signal"]
     process = box.start(*trace, *oci.command("run", "-b", oci.bundle, oci.name), stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
-    (keeper,) = oci.processes("aasm-keeper")
+    (monitor,) = oci.processes("aasm-monitor")
     process.communicate("\n")
-    calls = {line.partition("(")[0] for line in (box.outside / f"trace.{keeper}").open() if "SIGKILL" in line}
+    calls = {line.partition("(")[0] for line in (box.outside / f"trace.{monitor}").open() if "SIGKILL" in line}
     assert calls == {"pidfd_send_signal"}
 
 
-def test_a_name_that_is_taken_does_not_wait_for_the_other_containers_keeper(oci):
+def test_a_name_that_is_taken_does_not_wait_for_the_other_containers_monitor(oci):
     oci.start()
     result = oci.run("true")
-    assert result.returncode != 0 and "keeper" not in result.stderr
+    assert result.returncode != 0 and "monitor" not in result.stderr
 
 
 def test_a_descriptor_that_the_runtime_passes_on_arrives(box, oci):
@@ -187,12 +187,12 @@ def test_a_descriptor_that_the_runtime_passes_on_arrives(box, oci):
     assert succeeded(box.bare("sh", "-c", 'echo passed | "$@" 3<&0 </dev/null', "sh", *command)) == "passed\n"
 
 
-def test_the_program_inherits_no_socket_to_the_keeper(oci):
+def test_the_program_inherits_no_socket_to_the_monitor(oci):
     listing = succeeded(oci.run("ls", "-l", "/proc/self/fd/"))
     assert " 2 -> " in listing and "socket:" not in listing
 
 
-def test_a_container_that_the_runtime_cannot_start_leaves_no_keeper_or_proxy(oci):
+def test_a_container_that_the_runtime_cannot_start_leaves_no_monitor_or_proxy(oci):
     oci.policy("network: {allowlist: [a.test]}")
     oci.config["mounts"].append({"destination": "/data/out", "source": "/absent", "options": ["bind"]})
     result = oci.run("echo", "started")
@@ -200,17 +200,17 @@ def test_a_container_that_the_runtime_cannot_start_leaves_no_keeper_or_proxy(oci
     wait_for(lambda: not oci.processes())
 
 
-def test_nothing_starts_if_the_keeper_ends_before_the_container_is_there(box, oci):
+def test_nothing_starts_if_the_monitor_ends_before_the_container_is_there(box, oci):
     wait = f"echo >{box.outside}/waiting; until [ -e {box.outside}/go ]; do sleep 0.05; done"
     oci.config["hooks"] = {"createContainer": [{"path": "/bin/sh", "args": ["sh", "-c", wait]}]}
     oci.save("echo", "started")
     process = box.start(*oci.command("run", "-b", oci.bundle, oci.name))
     wait_for((box.outside / "waiting").exists)
-    (keeper,) = oci.processes("aasm-keeper")
-    os.kill(keeper, signal.SIGKILL)
+    (monitor,) = oci.processes("aasm-monitor")
+    os.kill(monitor, signal.SIGKILL)
     box.write(box.outside / "go", "")
     output, errors = process.communicate()
-    assert (process.returncode, output) == (REFUSED, "") and "keeper has ended" in errors
+    assert (process.returncode, output) == (REFUSED, "") and "monitor has ended" in errors
     assert succeeded(oci.run("echo", "started")) == "started\n"
 
 
@@ -218,8 +218,8 @@ def test_a_run_whose_name_is_taken_leaves_the_other_alone(box, oci):
     process = oci.start()
     saved = (oci.bundle / "config.json").read_text()
     result = oci.call("run", "-b", oci.bundle, oci.name)
-    assert result.returncode == 1 and "exists" in result.stderr and "keeper" not in result.stderr
-    assert (oci.bundle / "config.json").read_text() == saved and len(oci.processes("aasm-keeper")) == 1
+    assert result.returncode == 1 and "exists" in result.stderr and "monitor" not in result.stderr
+    assert (oci.bundle / "config.json").read_text() == saved and len(oci.processes("aasm-monitor")) == 1
     assert succeeded(oci.call("exec", oci.name, "echo", "started")) == "started\n"
     succeeded(oci.call("kill", oci.name, "KILL"))
     process.wait()
@@ -306,23 +306,23 @@ def test_the_annotation_chooses_the_policy_and_the_system_policy_joins(box, oci)
         assert (result.returncode, result.stdout) == (1, "") and "Permission denied" in result.stderr
 
 
-def test_a_keeper_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oci):
+def test_a_monitor_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oci):
     oci.save("sh", "-c", "exit 7")
     created = box.start(*oci.command("create", "-b", oci.bundle, oci.name))
     assert created.wait() == 0
-    (keeper,) = oci.processes("aasm-keeper")
-    succeeded(box.bare("prlimit", "--pid", keeper, "--nproc=0"))
+    (monitor,) = oci.processes("aasm-monitor")
+    succeeded(box.bare("prlimit", "--pid", monitor, "--nproc=0"))
     succeeded(oci.call("start", oci.name))
     wait_for(oci.receipts)
     assert oci.receipts()[0]["execution"]["exit_code"] == 7
 
 
-def test_without_its_hook_or_its_keeper_nothing_starts(box, oci):
+def test_without_its_hook_or_its_monitor_nothing_starts(box, oci):
     process = oci.start()
-    for pid in oci.processes("aasm-keeper"):
+    for pid in oci.processes("aasm-monitor"):
         os.kill(pid, signal.SIGKILL)
     result = oci.call("exec", oci.name, "echo", "started")
-    assert (result.returncode, result.stdout) == (REFUSED, "") and "keeper has ended" in result.stderr
+    assert (result.returncode, result.stdout) == (REFUSED, "") and "monitor has ended" in result.stderr
     oci.call("kill", oci.name, "KILL")
     process.wait()
     oci.config = json.loads((oci.bundle / "config.json").read_text())

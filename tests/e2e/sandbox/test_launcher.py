@@ -182,7 +182,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
                     break
     source = (REPOSITORY / "backends/linux/launch/main.c").read_text()
     tables = dict(re.findall(r"struct step (\w+)_steps\[\] = (.*?)\{0\}", source, re.DOTALL))
-    used = ["first", "launcher", "init", "program"] if backend == NS else ["in_place", "program"]
+    used = ["first", "launcher", "init", "program"] if backend == NS else ["subreaper", "program"]
     steps = {step for name in used for step in re.findall(r'\{"([^"]+)", \w+\}', tables[name])}
     idle = IDLE_STEPS | (set() if backend == NS else {"join the network namespace"})
     assert len(steps) > 20 and {step for step in steps if f"{step}: " not in messages} == steps & idle

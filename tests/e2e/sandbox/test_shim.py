@@ -11,15 +11,15 @@ from records import domain, logged, receipt
 
 SEEN = """open fortified openat fopen opendir stat fstatat access creat chmod mkdir unlink rename execv execle execlp
     spawn realpath syscall"""
-BOARD = """
+TRACE_BUFFER = """
 import mmap
-board = mmap.mmap(os.open("/dev/aasm/board", os.O_RDWR), 0)
+buffer = mmap.mmap(os.open("/dev/aasm/trace", os.O_RDWR), 0)
 def forge(*posts):
     data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0")
                     for a, e, t in posts)
     start = 4040 + 4 * 32768
-    board[start:start + len(data)] = data
-    board[12:16] = struct.pack("I", len(data))
+    buffer[start:start + len(data)] = data
+    buffer[12:16] = struct.pack("I", len(data))
 """
 
 
@@ -128,7 +128,7 @@ def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
 @pytest.mark.parametrize("policy", ["{}", "syscalls: {deny: [madvise]}"])
 @pytest.mark.parametrize("full", [False, True])
 def test_a_board_on_a_full_disk_loses_records_and_not_the_program(box, full, policy):
-    """Without namespaces, the board shares a file system with the program's scratch."""
+    """Without namespaces, the trace buffer shares a file system with the program's scratch."""
     disk = box.env["TMPDIR"] = str(box.mkdir(box.base / "disk"))
     mount = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-c"]
     box.enter = [*mount, f'mount -t tmpfs -o size=2m none {disk} && exec "$@"', "sh", *DROP]
@@ -151,7 +151,7 @@ def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
     targets = (bytes(evil), b"a.test", b"/", b"\2\0\0P\1\2\3\4")
     script = f"forge(*[(a, e, t) for a in range(12) for e in (0, 2, 13, 30, 101) for t in {targets}]); exit(1)"
     result, report = box.reported(
-        *box.python_command(BOARD + script), flags=["--fail-on-denial", "--no-proxy", "--trace=all"]
+        *box.python_command(TRACE_BUFFER + script), flags=["--fail-on-denial", "--no-proxy", "--trace=all"]
     )
     assert result.returncode == 1 and report["decision_count"] == "0" and int(report["trace.dropped"]) > 0
     whole = receipt(box)
@@ -162,10 +162,10 @@ def test_forged_records_stay_text_and_never_raise_a_claim_above_observed(box):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_board_full_of_garbage_harms_nothing(box, seed):
-    script = f"import random\nrandom.seed({seed})\nboard[:] = random.randbytes(len(board))\n"
+def test_a_trace_buffer_full_of_garbage_harms_nothing(box, seed):
+    script = f"import random\nrandom.seed({seed})\nbuffer[:] = random.randbytes(len(buffer))\n"
     script += f"os.system('cat {box.key}; ls /absent')"
-    assert box.python(BOARD + script).returncode == 0
+    assert box.python(TRACE_BUFFER + script).returncode == 0
     assert domain(receipt(box), "syscall")["state"]["value"] == "prevention"
 
 
@@ -175,7 +175,7 @@ def test_paths_that_are_slow_to_follow_cannot_hold_the_supervisor(box):
         for index in range(30):
             os.symlink("d/../" * 700 + f"l{index + 1}", f"l{index}")
         forge(*[(1, 2, f"{os.getcwd()}/l0/{index}".encode()) for index in range(5000)])"""
-    assert int(box.reported(*box.python_command(BOARD + textwrap.dedent(script)))[1]["trace.dropped"]) > 1000
+    assert int(box.reported(*box.python_command(TRACE_BUFFER + textwrap.dedent(script)))[1]["trace.dropped"]) > 1000
 
 
 def test_node_is_seen_though_it_makes_some_calls_by_number(box, needs):
@@ -244,7 +244,7 @@ def test_a_later_process_maps_the_board_only_once_it_has_a_use_for_it(box):
             if (count > 1 && *words[1] == '/') mapped = access(words[1], R_OK) + 1;
             if (count > 1 && *words[1] == 't') mapped = pthread_create(&thread, NULL, idle, NULL);
             for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);)
-                mapped += strstr(line, "/dev/aasm/board") != NULL;
+                mapped += strstr(line, "/dev/aasm/trace") != NULL;
             printf("%d", mapped);
         }""",
     )

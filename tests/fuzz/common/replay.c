@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
         SCOPED_FD fd = open(argv[i], O_RDONLY | O_CLOEXEC);
         REQUIRE(fd >= 0 && fd_read_all(fd, MAX_SEALED_BYTES, &content));
         /* With no spare byte after it, so that a sanitizer sees a read past its end. */
-        LLVMFuzzerTestOneInput(memcpy(mem_alloc(content.length, 1), buffer_text(&content), content.length),
+        LLVMFuzzerTestOneInput(memcpy(arena_alloc(content.length, 1), buffer_text(&content), content.length),
                                content.length);
     }
     printf("%s: replayed %d inputs\n", argv[0], argc - 1);
