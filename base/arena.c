@@ -18,14 +18,19 @@ enum { SHARED_BYTES = 0 };
 enum { SHARED_BYTES = 16 << 10 };
 #endif
 
-struct block {
-    struct block *next;
+struct arena_block {
+    struct arena_block *next;
     max_align_t data[];
 };
 
-static struct block *blocks;
-static char *spare;
-static size_t spare_bytes;
+struct arena_cleanup {
+    struct arena_cleanup *next;
+    void (*release)(void *object);
+    void *object;
+};
+
+static struct arena process_arena;
+static _Thread_local struct arena *current = &process_arena;
 
 void arena_exhausted(void) {
     fputs("aasm: error: out of memory\n", stderr);
@@ -33,10 +38,10 @@ void arena_exhausted(void) {
 }
 
 static void *new_block(size_t bytes) {
-    struct block *block = bytes <= SIZE_MAX - sizeof *block ? calloc(1, sizeof *block + bytes) : NULL;
+    struct arena_block *block = bytes <= SIZE_MAX - sizeof *block ? calloc(1, sizeof *block + bytes) : NULL;
     if (!block) arena_exhausted();
-    block->next = blocks;
-    blocks = block;
+    block->next = current->blocks;
+    current->blocks = block;
     return block->data;
 }
 
@@ -45,18 +50,33 @@ void *arena_alloc(size_t count, size_t size) {
     if (__builtin_mul_overflow(count, size, &bytes)) arena_exhausted();
     if (!SHARED_BYTES || bytes > SHARED_BYTES / 8) return new_block(bytes);
     bytes = (bytes + _Alignof(max_align_t) - !!bytes) & -_Alignof(max_align_t);
-    if (bytes > spare_bytes) spare = new_block(spare_bytes = SHARED_BYTES);
-    spare_bytes -= bytes;
-    return (spare += bytes) - bytes;
+    if (bytes > current->spare_bytes) current->spare = new_block(current->spare_bytes = SHARED_BYTES);
+    current->spare_bytes -= bytes;
+    return (current->spare += bytes) - bytes;
 }
 
-void arena_release_all(void) {
-    spare_bytes = 0;
-    while (blocks) {
-        struct block *next = blocks->next;
-        free(blocks);
-        blocks = next;
+void arena_on_free(void (*release)(void *object), void *object) {
+    struct arena_cleanup *cleanup = NEW(struct arena_cleanup);
+    *cleanup = (struct arena_cleanup){current->cleanups, release, object};
+    current->cleanups = cleanup;
+}
+
+void arena_free(struct arena *arena) {
+    if (!arena) arena = &process_arena;
+    for (const struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->release(cleanup->object);
+    while (arena->blocks) {
+        struct arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
     }
+    *arena = (struct arena){0};
+}
+
+struct arena *arena_use(struct arena *arena) {
+    struct arena *outer = current;
+    current = arena ? arena : &process_arena;
+    return outer;
 }
 
 void *arena_reserve(void *items, size_t count, size_t *capacity, size_t size) {

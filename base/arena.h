@@ -1,13 +1,40 @@
-/* Memory that lives as long as the command does. Nothing is freed singly, so values can be shared freely. */
+/* Region-based memory. Nothing is freed singly, so values can be shared freely.
+ *
+ * Allocations go to the thread's current arena. At first that is the process's own, which lasts until exit.
+ * Code that runs once for each request takes ARENA_SCOPE, and copies what it has to keep under ARENA_USE. */
 #pragma once
 
 #include <stddef.h>
 
-/* Zeroed. When memory runs out the process exits as refused, which also ends any tree that it supervises. */
+/* Zeroed is empty. */
+struct arena {
+    struct arena_block *blocks;
+    struct arena_cleanup *cleanups;
+    char *spare;
+    size_t spare_bytes;
+};
+
+/* Zeroed. When memory runs out the process exits as refused, which also ends any sandbox that it supervises.
+ */
 void *arena_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 _Noreturn void arena_exhausted(void);
-/* Frees everything, for callers that run many commands in one process. */
-void arena_release_all(void);
+/* Calls `release(object)` when the current arena is freed. */
+void arena_on_free(void (*release)(void *object), void *object);
+/* Leaves it empty. NULL is the process's own. */
+void arena_free(struct arena *arena);
+/* Makes `arena` current, and returns the one that was. NULL is the process's own. */
+struct arena *arena_use(struct arena *arena);
+
+static inline void arena_restore(struct arena **outer) { arena_use(*outer); }
+/* Until the end of the enclosing block, allocates from `arena`. */
+#define ARENA_USE(target)                                                                                    \
+    __attribute__((cleanup(arena_restore), unused)) struct arena *outer_arena = arena_use(target)
+/* What is allocated from here on is freed at the end of the enclosing block. An array that was made outside
+ * must not grow inside. */
+#define ARENA_SCOPE                                                                                          \
+    __attribute__((cleanup(arena_free))) struct arena scope_arena = {0};                                     \
+    __attribute__((cleanup(arena_restore), unused)) struct arena *callers_arena = arena_use(&scope_arena)
+
 /* Returns `items`, or a larger copy if it has no room for another element. */
 void *arena_reserve(void *items, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));

@@ -21,13 +21,13 @@ COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
 SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd
 
-LAUNCHER := $(call folders,backends/linux/launch) $(BASE) base/format/codec.c $(call files,base/os,descendants process)
+LAUNCHER := $(call folders,backends/linux/launch) $(BASE) base/format/codec.c $(call files,base/os,descendants proc process)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install random resolved_path)
+	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
 PROXY_LIBS := -lyaml -levent_core -lcares -lhttp_parser
 

@@ -1,5 +1,6 @@
 #include "policy/tool.h"
 
+#include "base/os/path_search.h"
 #include "base/path.h"
 #include "policy/parse/values.h"
 
@@ -113,23 +114,11 @@ static const char *program_of(const struct tool *tool, const struct host_env *ho
     return chosen ? chosen : tool->program;
 }
 
-static bool is_program(const char *path) {
-    struct stat status;
-    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-/* A relative entry of PATH is passed over, so that a project cannot stand in for the tool. */
 const char *tool_find(const struct tool *tool, const struct host_env *host_env) {
     const char *program = program_of(tool, host_env), *search = host_env_getenv(host_env, "PATH");
-    if (strchr(program, '/')) {
-        const char *path = host_env_path(host_env, host_env->cwd, program);
-        return is_program(path) ? path : NULL;
-    }
-    strings directories = text_split(search ? search : "", ':');
-    EACH (directory, &directories)
-        if (**directory == '/' && is_program(path_join(*directory, program)))
-            return path_join(*directory, program);
-    return NULL;
+    if (!strchr(program, '/')) return path_search(search, NULL, program);
+    const char *path = host_env_path(host_env, host_env->cwd, program);
+    return path_is_program(path) ? path : NULL;
 }
 
 const char *tool_missing(const struct tool *tool, const struct host_env *host_env) {

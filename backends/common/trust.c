@@ -3,6 +3,7 @@
 #include "backends/common/keystore.h"
 #include "base/fd.h"
 #include "base/format/pem.h"
+#include "base/os/path_search.h"
 #include "base/path.h"
 #include "policy/lower/environment.h"
 
@@ -23,16 +24,11 @@ static const struct {
 
 static const char *java_home(const struct spec *spec) {
     const char *named = environment_get(&spec->environment, "JAVA_HOME");
-    strings directories = text_split(environment_get(&spec->environment, "PATH"), ':');
-    EACH (directory, &directories) {
-        struct resolved_path java =
-            **directory == '/' ? resolve_path(path_join(*directory, "java")) : (struct resolved_path){0};
-        if (!S_ISREG(java.mode)) continue;
-        const char *home = path_parent(path_parent(java.path));
-        /* With two in play, one store will not do. */
-        return !named || (*named == '/' && text_equal(resolve_path(named).path, home)) ? home : NULL;
-    }
-    return NULL;
+    const char *java = path_search(environment_get(&spec->environment, "PATH"), NULL, "java");
+    if (!java) return NULL;
+    const char *home = path_parent(path_parent(resolve_path(java).path));
+    /* If JAVA_HOME names another Java, the program may use either, and their stores differ. */
+    return !named || (*named == '/' && text_equal(resolve_path(named).path, home)) ? home : NULL;
 }
 
 static void find_java_store(const struct spec *spec, struct trust *trust) {

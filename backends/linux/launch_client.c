@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/os/descendants.h"
 #include "base/os/install.h"
+#include "base/os/proc.h"
 #include "base/os/spawn.h"
 
 #include <fcntl.h>
@@ -40,7 +41,7 @@ static bool spawn_launcher(struct launched *tree, const struct launch_options *o
     VEC(struct spawn_fd) fds = {0};
     strings inherited = {0};
     if (!tree->wrapped && !directory_names("/proc/self/fd", SIZE_MAX - 1, &inherited))
-        return error_set(err, errno, "list descriptors");
+        return error_set_code(err, ERROR_PROC, errno, "list /proc/self/fd");
     EACH (name, &inherited) {
         int fd = (int)strtol(*name, NULL, 10);
         if (fd == theirs || fcntl(fd, F_GETFD) == 0) PUSH(&fds, (struct spawn_fd){fd, fd});

@@ -21,7 +21,7 @@ static bool read_namespaces(const char *process, ino_t out[NAMESPACE_COUNT], str
     for (size_t i = 0; i < NAMESPACE_COUNT; i++) {
         char link[64] = "";
         if (directory < 0 || readlinkat(directory, namespaces[i], link, sizeof link - 1) < 0)
-            return error_set(err, errno, "read %s/ns/%s", process, namespaces[i]);
+            return error_set_code(err, ERROR_PROC, errno, "read %s/ns/%s", process, namespaces[i]);
         out[i] = field(link, ":[", 10);
     }
     return true;
@@ -29,7 +29,7 @@ static bool read_namespaces(const char *process, ino_t out[NAMESPACE_COUNT], str
 
 bool verify_prepare(struct outside *out, bool no_namespaces, struct error *err) {
     const char *status = file_text("/proc/self/status", MAX_STATUS_BYTES);
-    if (!status) return error_set(err, errno, "read /proc/self/status");
+    if (!status) return error_set_code(err, ERROR_PROC, errno, "read /proc/self/status");
     out->filters = field(status, "\nSeccomp_filters:", 10);
     out->no_namespaces = no_namespaces;
     return no_namespaces || read_namespaces("/proc/self", out->namespaces, err);
@@ -54,7 +54,7 @@ bool verify_program(int program, const struct outside *ours, const struct launch
     const char *about = file_text(text_format("/proc/self/fdinfo/%d", program), MAX_STATUS_BYTES);
     const char *process = text_format("/proc/%ju", (uintmax_t)field(about ? about : "", "\nPid:", 10));
     const char *status = file_text(text_format("%s/status", process), MAX_STATUS_BYTES);
-    if (!status) return error_set(err, errno, "read %s/status", process);
+    if (!status) return error_set_code(err, ERROR_PROC, errno, "read %s/status", process);
     const char *mismatch = status_mismatch(status, ours, plan);
     if (mismatch) return error_set(err, 0, "%s", mismatch);
     /* The supervisor reads there what the tree connects to. Another user's is open to it only after the exec.

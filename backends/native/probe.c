@@ -10,9 +10,9 @@
 #include <errno.h>
 
 static const char *cure_for(const struct error *err) {
-    if (strstr(err->text, "non-dumpable"))
+    if (err->code == ERROR_DUMPABLE)
         return "an outer sandbox, such as Sandlock, forbids it to shield its init";
-    return strstr(err->text, "/proc")
+    return err->code == ERROR_PROC
                ? "it has to read /proc; inside another run, give that one --read /proc"
                : "the backend needs Linux 5.19 or later, and to be allowed Landlock and seccomp";
 }

@@ -22,10 +22,10 @@ static const char *cure_for(const struct error *err) {
                            install_path("share/aasm/apparmor/aasm"));
     if (err->errnum == ENOSPC)
         return "a limit on namespaces is reached; raise the user.max_*_namespaces settings";
-    if (strstr(err->text, "clone3"))
+    if (err->code == ERROR_NAMESPACES)
         return "an outer sandbox, container or chroot forbids new namespaces; run aasm outside it, or allow "
                "them there";
-    if (strstr(err->text, ": /proc"))
+    if (err->code == ERROR_PROC)
         return "parts of /proc are masked, as in a Docker container; start it with --security-opt "
                "systempaths=unconfined";
     return "the backend needs Linux 5.19 or later, and user namespaces in which it may mount";

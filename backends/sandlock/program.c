@@ -3,6 +3,7 @@
 #include "backends/linux/launch_client.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
+#include "base/os/path_search.h"
 #include "base/os/spawn.h"
 #include "base/path.h"
 #include "policy/rules.h"
@@ -31,8 +32,8 @@ static bool is_trustworthy(const struct spec *spec, const struct resolved_path *
 }
 
 static const char *locate(const struct spec *spec, struct capabilities *out) {
-    const char *named = getenv("AA_SANDLOCK_BIN"), *search = getenv("PATH");
-    strings paths = {0}, directories = text_split(search ? search : "", ':');
+    const char *named = getenv("AA_SANDLOCK_BIN");
+    strings paths = {0};
     out->unavailable =
         "sandlock is not on PATH; it is optional, and \"cargo install sandlock-cli\" builds it";
     if (named && *named) {
@@ -40,11 +41,11 @@ static const char *locate(const struct spec *spec, struct capabilities *out) {
             text_format("$AA_SANDLOCK_BIN, %s, is not the absolute path of a program; correct it", named);
         PUSH(&paths, named);
     } else {
-        EACH (directory, &directories) PUSH(&paths, text_format("%s/sandlock", *directory));
+        paths = path_search_files(getenv("PATH"), NULL, "sandlock");
     }
     EACH (path, &paths) {
-        struct resolved_path place = **path == '/' ? resolve_path(*path) : (struct resolved_path){0};
-        if (!S_ISREG(place.mode) || access(place.path, X_OK) < 0) continue;
+        if (**path != '/' || !path_is_program(*path)) continue;
+        struct resolved_path place = resolve_path(*path);
         out->unavailable =
             is_trustworthy(spec, &place)
                 ? NULL

@@ -32,14 +32,9 @@ const char *json_finish(struct json_object *root) {
     return text;
 }
 
-static struct json_object *kept;
+static void release(void *value) { json_object_put(value); }
 
 struct json_object *json_keep(struct json_object *value) {
-    if (!kept) kept = json_object_new_array();
-    return json_append(kept, value);
-}
-
-void json_release_kept(void) {
-    json_object_put(kept);
-    kept = NULL;
+    arena_on_free(release, value);
+    return value;
 }

@@ -13,6 +13,5 @@ struct json_object *json_set(struct json_object *parent, const char *key, struct
 struct json_object *json_append(struct json_object *parent, struct json_object *value);
 /* Indented text. Consumes `root`. */
 const char *json_finish(struct json_object *root);
-/* Owns `value` until json_release_kept, so that it can be shared like other memory. Returns it. */
+/* Gives `value` to the current arena, so that it can be shared like other memory. Returns it. */
 struct json_object *json_keep(struct json_object *value);
-void json_release_kept(void);

@@ -1,6 +1,7 @@
 #include "base/os/descendants.h"
 
 #include "base/fd.h"
+#include "base/os/proc.h"
 #include "base/os/process.h"
 
 #include <dirent.h>
@@ -53,25 +54,6 @@ void descendants_each(pid_t root, process_visitor *visit, void *argument) {
     walk_beneath(root, &(struct walk){visit, argument, 0});
 }
 
-/* The kernel escapes a newline in a process's name, so no line can be forged. The list of its groups can be
- * very long. */
-long proc_field(pid_t pid, const char *file, const char *key, int base) {
-    char path[PATH_BYTES], chunk[4096], value[32] = "";
-    size_t column = 0, length = strlen(key);
-    bool matches = true;
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof chunk)) > 0;)
-        for (const char *at = chunk; at < chunk + got; at++) {
-            if (matches && column >= length && (*at == '\n' || column - length == sizeof value - 1))
-                return strtol(value, NULL, base);
-            if (matches && column >= length) value[column - length] = *at;
-            matches = *at == '\n' || (matches && (column >= length || *at == key[column]));
-            column = *at == '\n' ? 0 : column + 1;
-        }
-    return -1;
-}
-
 bool descendants_include(pid_t root, pid_t pid) {
     for (int steps = 0; steps < MAX_ANCESTORS && pid > 0; steps++)
         if ((pid = (pid_t)proc_field(pid, "status", "PPid:", 10)) == root) return true;
@@ -84,6 +66,7 @@ static void collect(pid_t pid, void *found) { PUSH((pids *)found, pid); }
 
 /* The pidfd is opened before the check, so the process that passes it is the one that is signalled. */
 void descendants_signal(pid_t root, int signal) {
+    ARENA_SCOPE;
     pids found = {0};
     descendants_each(root, collect, &found);
     while (found.count) {

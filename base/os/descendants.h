@@ -17,5 +17,3 @@ bool descendants_include(pid_t root, pid_t pid);
 /* For a subreaper: kills and reaps its children until none is left, and so all that is beneath it. `chosen`
  * picks among the children, or is NULL. */
 void descendants_end(bool (*chosen)(pid_t pid, void *argument), void *argument);
-/* A number in a file of /proc, after the first line that starts with `key`; or -1. */
-long proc_field(pid_t pid, const char *file, const char *key, int base);

@@ -71,6 +71,7 @@ static pid_t start_function(const struct child *child) {
 }
 
 bool spawn(const struct spawn *request, struct process *out, struct error *err) {
+    ARENA_SCOPE;
     struct child child = {request, arena_alloc(request->fd_count, sizeof(int)),
                           arena_alloc(request->fd_count, sizeof(int)), .parent = getpid()};
     const char *name = request->path ? request->path : request->name;

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/os/descendants.h"
+#include "base/os/proc.h"
 #include "oci/monitor/container_state.h"
 #include "oci/monitor_socket.h"
 #include "oci/paths.h"

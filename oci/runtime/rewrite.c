@@ -45,18 +45,17 @@ static json *member(json *parent, const char *key, json_type type, struct error 
     if (!parent) return NULL;
     json_object_object_foreach(parent, other, unused) {
         (void)unused;
-        if (can_pass_for(other, key) && !text_equal(other, key) &&
-            !error_set(err, 0, "write %s as %s", other, key))
-            return NULL;
+        if (!can_pass_for(other, key) || text_equal(other, key)) continue;
+        error_set(err, 0, "write %s as %s", other, key);
+        return NULL;
     }
     json *value = json_object_object_get(parent, key);
     if (!value)
         return json_set(parent, key,
                         type == json_type_array ? json_object_new_array() : json_object_new_object());
-    return json_object_is_type(value, type) ||
-                   error_set(err, 0, "%s is not an %s", key, json_type_to_name(type))
-               ? value
-               : NULL;
+    if (json_object_is_type(value, type)) return value;
+    error_set(err, 0, "%s is not an %s", key, json_type_to_name(type));
+    return NULL;
 }
 
 bool config_enter(json *process, struct error *err) {

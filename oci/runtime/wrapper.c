@@ -1,6 +1,7 @@
 /* aasm-oci in front of runc or crun: it reads just enough of a command line to find what starts a process. */
 #include "base/fd.h"
 #include "base/os/install.h"
+#include "base/os/path_search.h"
 #include "base/path.h"
 #include "oci/commands.h"
 #include "oci/container_policy.h"
@@ -182,18 +183,16 @@ static bool rewrite(struct settings *settings, struct line *line, struct diagnos
 
 static const char *find_runtime(const struct settings *settings) {
     const char *search = host_env_getenv(&settings->host_env, "PATH");
-    strings names = {0},
-            directories = text_split(
-                text_format("%s:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", search ? search : ""),
-                ':');
     if (settings->runtime && strchr(settings->runtime, '/')) return settings->runtime;
-    names = text_split(settings->runtime ? settings->runtime : "runc/crun", '/');
-    EACH (name, &names)
-        EACH (directory, &directories) {
-            const char *path = **directory == '/' ? path_join(*directory, *name) : NULL;
-            if (path && access(path, X_OK) == 0 && !text_equal(resolve_path(path).path, install_executable()))
-                return path;
-        }
+    strings names = text_split(settings->runtime ? settings->runtime : "runc/crun", '/');
+    search = text_format("%s:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", search ? search : "");
+    EACH (name, &names) {
+        strings files = path_search_files(search, NULL, *name);
+        /* We may be installed under the runtime's name ourselves. */
+        EACH (file, &files)
+            if (path_is_program(*file) && !text_equal(resolve_path(*file).path, install_executable()))
+                return *file;
+    }
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "policy/host/toolchains.h"
 
 #include "base/fd.h"
+#include "base/os/path_search.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
@@ -141,11 +142,10 @@ strings toolchains_find(const struct host_env *host_env, const rules *writable) 
     struct search search = {.host_env = host_env, .writable = writable};
     const char *variable = host_env_getenv(host_env, "PATH"),
                *rustup = host_env_getenv(host_env, "RUSTUP_HOME");
-    strings entries = text_split(variable ? variable : "", ':');
+    strings entries = path_search_directories(variable, NULL);
     EACH (entry, &entries) {
-        if (**entry != '/' || (path_is_system(*entry) && !path_has_dotdot(*entry))) continue;
-        const char *directory =
-            is_redirected(&search, *entry) ? NULL : offer_directory(&search, path_clean(*entry));
+        if (path_is_system(*entry) && !path_has_dotdot(*entry)) continue;
+        const char *directory = is_redirected(&search, *entry) ? NULL : offer_directory(&search, *entry);
         if (directory) offer_linked_programs(&search, directory);
     }
     if (rustup && *rustup == '/') offer(&search, path_clean(rustup));

@@ -1,6 +1,7 @@
 #include "runner/explain/causes.h"
 
 #include "base/fd.h"
+#include "base/os/path_search.h"
 #include "base/path.h"
 #include "netns/tcp_table.h"
 #include "policy/host/toolchains.h"
@@ -163,16 +164,11 @@ static bool explain_peer(const struct explain_context *context, const struct tra
 }
 
 const char *causes_find_on_path(const struct spec *spec, const char *program) {
-    const char *search = environment_get(&spec->environment, "PATH"), *first = NULL;
-    strings directories = text_split(search ? search : "", ':');
-    EACH (directory, &directories) {
-        const char *path = path_join(path_join(spec->workdir.path, *directory), program);
-        struct stat status;
-        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) continue;
-        if (access(path, X_OK) == 0) return path;
-        if (!first) first = path;
-    }
-    return first;
+    strings files =
+        path_search_files(environment_get(&spec->environment, "PATH"), spec->workdir.path, program);
+    EACH (file, &files)
+        if (path_is_program(*file)) return *file;
+    return files.count ? files.items[0] : NULL;
 }
 
 bool causes_explain(const struct explain_context *context, const struct trace_event *failure,

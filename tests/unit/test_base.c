@@ -1,10 +1,16 @@
 #include "base/fd.h"
 #include "base/number.h"
-#include "base/os/descendants.h"
+#include "base/os/path_search.h"
+#include "base/os/proc.h"
+#include "base/os/spawn.h"
 #include "base/path.h"
 #include "tests/unit/support.h"
 
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 static void paths_compare_by_component(void **state) {
     (void)state;
@@ -50,9 +56,82 @@ static void a_proc_field_is_found_after_a_very_long_line(void **state) {
     assert_int_equal(proc_field(getpid(), file, "Absent:", 10), -1);
 }
 
+static void count_release(void *count) { ++*(int *)count; }
+
+static const char *serve_request(struct arena *lasting, int *released) {
+    ARENA_SCOPE;
+    arena_on_free(count_release, released);
+    const char *temporary = text_format("%*s", 100000, "kept");
+    {
+        ARENA_USE(lasting);
+        return text_trim(temporary);
+    }
+}
+
+static void a_scope_frees_all_but_what_went_to_another_arena(void **state) {
+    struct arena lasting = {0};
+    int released = 0;
+    size_t before = mallinfo2().uordblks;
+    (void)state;
+    const char *first = serve_request(&lasting, &released);
+    for (int i = 1; i < 1000; i++) serve_request(&lasting, &released);
+    assert_string_equal(first, "kept");
+    assert_int_equal(released, 1000);
+    assert_true(mallinfo2().uordblks < before + 100000);
+    arena_free(&lasting);
+}
+
+static void a_relative_entry_of_path_counts_only_with_a_directory_to_start_from(void **state) {
+    (void)state;
+    assert_string_equal(path_search("/absent:bin:/bin/", NULL, "sh"), "/bin/sh");
+    assert_string_equal(path_search("/absent:bin:/bin/", "/usr", "sh"), "/usr/bin/sh");
+    assert_null(path_search(NULL, "/bin", "sh"));
+    assert_null(path_search("/etc:/", NULL, "passwd"));
+    assert_int_equal(path_search_files("/etc:/", NULL, "passwd").count, 1);
+    assert_int_equal(path_search_files("/", NULL, "bin").count, 0);
+}
+
+static void a_child_gets_exactly_the_descriptors_that_are_mapped(void **state) {
+    SCOPED_FD one = memfd_create("one", MFD_CLOEXEC);
+    SCOPED_FD other = memfd_create("other", MFD_CLOEXEC);
+    SCOPED_FD stray = memfd_create("stray", 0);
+    const struct spawn_fd swapped[] = {{one, other}, {other, one}, {-1, stray}};
+    const char *argv[] = {
+        "sh", "-c", text_format("echo a >&%d; echo b >&%d; ! [ -e /dev/fd/%d ]", one, other, stray), NULL};
+    struct process child;
+    struct error err;
+    (void)state;
+    assert_true(
+        spawn(&(struct spawn){"/bin/sh", argv, .fds = swapped, .fd_count = COUNT(swapped)}, &child, &err));
+    assert_int_equal(process_wait(&child, NULL), 0);
+    assert_string_equal(file_text(text_format("/proc/self/fd/%d", one), 9), "b\n");
+    assert_string_equal(file_text(text_format("/proc/self/fd/%d", other), 9), "a\n");
+    assert_false(spawn(&(struct spawn){.path = "/absent", .argv = argv}, &child, &err));
+    assert_true(err.errnum == ENOENT && !child.pid);
+}
+
+static int wait_for_ever(void *unused) {
+    (void)unused;
+    return pause();
+}
+
+static void a_child_that_was_reaped_cannot_be_signalled(void **state) {
+    struct process child;
+    struct error err;
+    (void)state;
+    assert_true(spawn(&(struct spawn){.function = wait_for_ever, .name = "waiting"}, &child, &err));
+    assert_true(process_signal(&child, 0));
+    assert_int_equal(WTERMSIG(process_kill(&child)), SIGKILL);
+    assert_false(process_signal(&child, 0));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_compare_by_component),
+        cmocka_unit_test(a_scope_frees_all_but_what_went_to_another_arena),
+        cmocka_unit_test(a_relative_entry_of_path_counts_only_with_a_directory_to_start_from),
+        cmocka_unit_test(a_child_gets_exactly_the_descriptors_that_are_mapped),
+        cmocka_unit_test(a_child_that_was_reaped_cannot_be_signalled),
         cmocka_unit_test(numbers_take_units_and_reject_nonsense),
         cmocka_unit_test(printable_text_cannot_drive_a_terminal),
         cmocka_unit_test(a_proc_field_is_found_after_a_very_long_line),

@@ -53,7 +53,7 @@ static struct document *random_tier(bool grants_only) {
 
 static documents random_tiers(uint64_t seed) {
     documents tiers = {0};
-    arena_release_all();
+    arena_free(NULL);
     random_seed(seed);
     for (size_t count = 1 + random_below(MAX_TIERS); count; count--) PUSH(&tiers, random_tier(false));
     return tiers;

@@ -122,7 +122,7 @@ static void a_cascade_reaches_no_address_that_one_of_its_tiers_would_not(void **
     size_t allowed = 0;
     (void)state;
     random_seed(3);
-    for (int round = 0; round < 3000; round++, arena_release_all()) {
+    for (int round = 0; round < 3000; round++, arena_free(NULL)) {
         documents tiers = {0};
         for (size_t left = 2 + random_below(2); left; left--)
             PUSH(&tiers, parse_valid(text_format("network: {allowlist: [%s], denylist: [%s]}",

@@ -119,7 +119,7 @@ static struct bytes mutated(struct bytes input) {
 static void so_does_a_damaged_one(void **state) {
     (void)state;
     random_seed(2);
-    for (int round = 0; round < 20000; round++, arena_release_all()) {
+    for (int round = 0; round < 20000; round++, arena_free(NULL)) {
         struct bytes input = mutated(streams[random_below(COUNT(streams))].input);
         assert_string_equal(names_in(input, 3), names_in(input, 1 << 20));
     }
@@ -150,7 +150,7 @@ static void dns_queries_are_read_and_answered(void **state) {
     assert_int_equal(dns_parse(dotted.data, dotted.length, &question), DNS_OK);
     assert_false(question.is_host_name);
     random_seed(3);
-    for (int round = 0; round < 20000; round++, arena_release_all()) {
+    for (int round = 0; round < 20000; round++, arena_free(NULL)) {
         struct bytes input = mutated(query);
         if (dns_parse(input.data, input.length, &question) != DNS_IGNORE)
             assert_true(question.end >= 12 && question.end <= input.length);
@@ -163,7 +163,7 @@ static void an_old_address_never_leads_to_a_recent_name(void **state) {
     (void)state;
     assert_true(fake_ip_address(&fake_ips, "first", &first) && fake_ip_address(&fake_ips, "first", &again));
     assert_memory_equal(&first, &again, sizeof first);
-    for (unsigned i = 1; i < FAKE_IP_COUNT * 2; i++, arena_release_all()) {
+    for (unsigned i = 1; i < FAKE_IP_COUNT * 2; i++, arena_free(NULL)) {
         const char *name = text_format("%u", i);
         assert_true(fake_ip_address(&fake_ips, name, &latest) && fake_ip_is_synthetic(&latest));
         assert_string_equal(fake_ip_find(&fake_ips, &latest), name);

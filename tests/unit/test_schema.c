@@ -134,7 +134,7 @@ static void every_error_in_damaged_input_has_a_line(void **state) {
         strings errors = text_split(parse_errors(text), '\n');
         if (errors.count) assert_true(strtoul(errors.items[0] + strlen("p.yaml:"), NULL, 10) > 0);
         assert_true(git_config_parse(text + random_below(strlen(text) + 1), &(git_entries){0}));
-        arena_release_all();
+        arena_free(NULL);
     }
 }
 

@@ -102,7 +102,7 @@ bool shield_init(struct launch *launch, struct error *err) {
     /* A wrapper has to read init's memory to carry out its calls. The program's own Landlock domain shields
      * it all the same. */
     return launch->wrapped || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
-           error_set(err, errno, "become non-dumpable");
+           error_set_code(err, ERROR_DUMPABLE, errno, "become non-dumpable");
 }
 
 bool tie_to_supervisor(struct launch *launch, struct error *err) {

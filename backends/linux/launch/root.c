@@ -125,13 +125,13 @@ static int make_trace_buffer(const struct builder *builder) {
 }
 
 static int make_tree(struct builder *builder, const struct mount_op *op, struct entry target) {
-    unsigned write_deny = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
+    unsigned read_only = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
     struct stat status;
     switch ((enum mount_kind)op->kind) {
     case MOUNT_HOST: return copy_from_host(builder, op);
     case MOUNT_PRIVATE: return copy_new_node(builder, op->mode, 0);
     case MOUNT_PROC:
-        return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | write_deny);
+        return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | read_only);
     case MOUNT_DEVPTS: return new_filesystem("devpts", "ptmxmode", "0666", MOUNT_ATTR_NOEXEC);
     case MOUNT_CGROUP:
         return new_filesystem("cgroup2", NULL, NULL,
@@ -222,7 +222,9 @@ bool build_root(struct launch *launch, struct error *err) {
     mode_t callers_mask = umask(0);
     launch->root = -1;
     EACH (op, &launch->plan.mounts)
-        if (!carry_out(&builder, op)) return error_set(err, errno, "%s", op->path);
+        if (!carry_out(&builder, op))
+            return error_set_code(err, op->kind == MOUNT_PROC ? ERROR_PROC : ERROR_OTHER, errno, "%s",
+                                  op->path);
     EACH (tree, &builder.to_freeze) {
         if (!restrict_mount(*tree, MOUNT_ATTR_RDONLY, 0))
             return error_set(err, errno, "make a directory read-only");

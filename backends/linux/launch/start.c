@@ -62,7 +62,7 @@ bool create_namespaces(struct launch *launch, struct error *err) {
     };
     if (launch->in_group) request.flags |= CLONE_INTO_CGROUP;
     launch->init = (pid_t)syscall(SYS_clone3, &request, sizeof request);
-    if (launch->init < 0) return error_set(err, errno, "clone3");
+    if (launch->init < 0) return error_set_code(err, ERROR_NAMESPACES, errno, "clone3");
     launch->release = release[launch->init ? 1 : 0];
     close(release[launch->init ? 0 : 1]);
     return true;

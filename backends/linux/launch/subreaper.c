@@ -60,5 +60,5 @@ static void pass_over(pid_t pid, void *unused) { (void)pid, (void)unused; }
 bool adopt_orphans(struct launch *launch, struct error *err) {
     if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0) return error_set(err, errno, "become a subreaper");
     return descendants_each_child(launch->init, pass_over, NULL) ||
-           error_set(err, errno, "list its children in /proc");
+           error_set_code(err, ERROR_PROC, errno, "list its children in /proc");
 }

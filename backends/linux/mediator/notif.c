@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/os/descendants.h"
+#include "base/os/proc.h"
 
 #include <fcntl.h>
 #include <stdio.h>

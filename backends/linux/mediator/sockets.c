@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/os/descendants.h"
+#include "base/os/proc.h"
 #include "base/path.h"
 #include "netns/addresses.h"
 #include "policy/net/egress.h"

@@ -24,6 +24,7 @@ static int complain(const char *text, int status) {
 
 static struct json_object *list_entry(const struct host_env *host_env, const struct stored *run,
                                       struct buffer *text) {
+    ARENA_SCOPE;
     struct json_object *entry = json_object_new_object();
     struct verification verification;
     struct error err;
@@ -38,12 +39,13 @@ static struct json_object *list_entry(const struct host_env *host_env, const str
     json_set(entry, "program", json_text(sound ? verification_text(&verification, "spec.program") : NULL));
     json_set(entry, "exit_code",
              sound ? json_object_get(json_at(verification.receipt, "body.execution.exit_code")) : NULL);
-    buffer_printf(text, "%-36s  %s  %-8s  %s\n", text_printable(run->run_id),
-                  verification_time(run->recorded), posture,
-                  sound ? text_format("%s %s", verification_text(&verification, "spec.program"),
-                                      verification_outcome(&verification))
-                        : "aasm receipt verify says how");
-    json_release_kept();
+    const char *row = text_format(
+        "%-36s  %s  %-8s  %s\n", text_printable(run->run_id), verification_time(run->recorded), posture,
+        sound ? text_format("%s %s", verification_text(&verification, "spec.program"),
+                            verification_outcome(&verification))
+              : "aasm receipt verify says how");
+    ARENA_USE(callers_arena);
+    buffer_printf(text, "%s", row);
     return entry;
 }
 

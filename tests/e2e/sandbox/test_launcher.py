@@ -99,7 +99,7 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
         theirs.close()
         size, _ = len(ours.recv(4096)), ours.recv(4096)
         socket.send_fds(ours, [struct.pack("I", 11).ljust(size, b"\\0")], [os.memfd_create("plan")])
-        print(ours.recv(4096)[12:].split(b"\\0")[0].decode())
+        print(ours.recv(4096)[16:].split(b"\\0")[0].decode())
         os.wait(), os.wait()"""
     output = succeeded(box.bare("/usr/bin/python3", "-c", script, box.prefix / "libexec/aasm/aasm-launch"))
     assert output == "read the plan: it is not sealed\n"

@@ -16,7 +16,6 @@ const char *input_path(struct bytes input) { return text_format("/proc/self/fd/%
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz((struct bytes){data, size});
-    json_release_kept();
-    arena_release_all();
+    arena_free(NULL);
     return 0;
 }
