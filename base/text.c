@@ -83,6 +83,19 @@ size_t text_character(const char *text, uint32_t *out) {
     return point >= shortest[length] && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff) ? length : 0;
 }
 
+size_t text_utf8_span(const char *text) {
+    const char *at = text;
+    uint32_t point = 0;
+    for (size_t length; *at && (length = text_character(at, &point));) at += length;
+    return (size_t)(at - text);
+}
+
+const char *text_from_utf8(const char *data, size_t length) {
+    const char *after_mark = text_after(data, "\xef\xbb\xbf");
+    if (text_utf8_span(data) < length) return NULL;
+    return after_mark ? after_mark : data;
+}
+
 /* The length of the character at `at`, or 0 if it has to be escaped. */
 static size_t printable_length(const unsigned char *at) {
     uint32_t point = 0;
@@ -197,15 +210,4 @@ const char *words_nearest(const char *const *words, const char *text) {
         best = smaller(best, score);
     }
     return nearest;
-}
-
-const char *text_of_ascii_file(const struct buffer *content) {
-    const char *data = buffer_text(content), *plain = text_after(data, "\xef\xbb\xbf");
-    bool big_endian = text_after(data, "\xfe\xff");
-    if (!big_endian && !text_after(data, "\xff\xfe"))
-        return strlen(data) < content->length ? NULL : plain ? plain : data;
-    char *narrow = arena_alloc(content->length / 2, 1);
-    for (size_t at = 2; at + 1 < content->length; at += 2)
-        narrow[at / 2 - 1] = (char)(data[at + !big_endian] ? '\x7f' : data[at + big_endian]);
-    return strlen(narrow) + 1 < content->length / 2 ? NULL : narrow;
 }

@@ -36,13 +36,17 @@ char *text_slice(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF(1);
 char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 char *text_trim(const char *text);
-/* The ASCII in a file that an editor may have saved with a byte order mark, or as UTF-16. NULL if it holds a
- * NUL. */
-const char *text_of_ascii_file(const struct buffer *content);
 /* Empty fields are dropped. */
 strings text_split(const char *text, char separator);
 /* Decodes the first character. Returns its length, or 0 if it is not UTF-8. */
 size_t text_character(const char *text, uint32_t *out);
+/* The number of bytes before the first NUL or the first sequence that is not UTF-8. */
+size_t text_utf8_span(const char *text);
+/* A file's content without any byte order mark, or NULL if it is not UTF-8 or holds a NUL. `data[length]`
+ * must be a NUL. */
+const char *text_from_utf8(const char *data, size_t length);
+/* What to tell the user when that fails, after naming the file. */
+#define NOT_UTF8 "it is not UTF-8 text; save it as UTF-8"
 /* Safe on a terminal and valid UTF-8: controls, direction overrides and stray bytes become \xNN. */
 const char *text_printable(const char *text);
 

@@ -19,35 +19,12 @@ bool json_read(const char *path, size_t limit, struct buffer *out, struct error 
                : error_set(err, errno, "cannot read %s", path);
 }
 
-static void add_utf8(struct buffer *out, uint32_t point) {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int tails = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    for (int i = tails; i >= 0; i--)
-        buffer_add(out,
-                   &(uint8_t){(uint8_t)(i == tails ? leads[tails] | point >> 6 * i
-                                                   : 0x80 | (point >> 6 * i & 0x3f))},
-                   1);
-}
-
-static uint32_t join_surrogates(uint32_t high, uint32_t low) {
-    return 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff);
-}
-
-/* As PowerShell saves it. iconv's modules are out of a static program's reach. */
-static struct buffer as_utf8(const uint8_t *data, size_t length) {
-    struct buffer out = {0};
-    bool little = length >= 2 && data[0] == 0xff && data[1] == 0xfe,
-         big = length >= 2 && data[0] == 0xfe && data[1] == 0xff;
-    size_t mark = length >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    buffer_add(&out, data + mark, little || big ? 0 : length - mark);
-    for (size_t at = 2; (little || big) && at + 1 < length; at += 2) {
-        uint32_t unit = (uint32_t)data[at + little] << 8 | data[at + big];
-        uint32_t next = at + 3 < length ? (uint32_t)data[at + 2 + little] << 8 | data[at + 2 + big] : 0;
-        bool pair = unit >> 10 == 0x36 && next >> 10 == 0x37;
-        add_utf8(&out, pair ? join_surrogates(unit, next) : unit);
-        at += pair ? 2 : 0;
-    }
-    return out;
+/* A character past U+FFFF always has four bytes in UTF-8. */
+static void add_escaped_pair(struct buffer *out, uint32_t high, uint32_t low) {
+    uint32_t point = 0x10000 + ((high & 0x3ff) << 10) + (low & 0x3ff);
+    const uint8_t bytes[] = {(uint8_t)(0xf0 | point >> 18), 0x80 | (point >> 12 & 0x3f),
+                             0x80 | (point >> 6 & 0x3f), 0x80 | (point & 0x3f)};
+    buffer_add(out, bytes, sizeof bytes);
 }
 
 /* The value of the \uXXXX at `at`, or 0. */
@@ -58,24 +35,24 @@ static uint32_t escaped_unit(const char *at) {
 }
 
 /* json-c 0.16 turns some escaped pairs, such as that of U+1D800, into U+FFFD. */
-static struct buffer without_escaped_pairs(struct buffer text) {
+static const char *without_escaped_pairs(const char *text) {
     struct buffer out = {0};
-    const char *copied = text.data;
+    const char *copied = text;
     for (const char *at = copied; (at = strchr(at, '\\')) && at[1]; at = at < copied ? copied : at + 2) {
         uint32_t high = escaped_unit(at), low = high >> 10 == 0x36 ? escaped_unit(at + 6) : 0;
         if (low >> 10 != 0x37) continue;
         buffer_add(&out, copied, (size_t)(at - copied));
-        add_utf8(&out, join_surrogates(high, low));
+        add_escaped_pair(&out, high, low);
         copied = at + 12;
     }
     if (!out.length) return text;
-    buffer_add(&out, copied, text.length - (size_t)(copied - text.data));
-    return out;
+    buffer_add(&out, copied, strlen(copied));
+    return out.data;
 }
 
-static bool fail_at(const struct buffer *text, size_t offset, const char *problem, struct error *err) {
+static bool fail_at(const char *text, size_t offset, const char *problem, struct error *err) {
     size_t line = 1;
-    for (size_t i = 0; i < offset && i < text->length; i++) line += text->data[i] == '\n';
+    for (size_t i = 0; i < offset && text[i]; i++) line += text[i] == '\n';
     return error_set(err, 0, "line %zu: %s", line, problem);
 }
 
@@ -95,11 +72,9 @@ static const char *check_key(const char *quoted, struct json_object *seen) {
 }
 
 static const char *check_string(const char *quoted, size_t length) {
-    uint32_t point = 0;
-    for (size_t at = 0, step; at < length; at += step) {
-        if (!(step = text_character(quoted + at, &point))) return "a string is not UTF-8";
-        if (point < ' ') return "a string holds a control character; escape it, as in \\n";
-    }
+    for (size_t at = 0; at < length; at++)
+        if ((unsigned char)quoted[at] < ' ')
+            return "a string holds a control character; escape it, as in \\n";
     return NULL;
 }
 
@@ -124,10 +99,10 @@ static const char *check_number(const char *text) {
 
 /* json-c has accepted it, but keeps the last of two equal keys and clamps large numbers, both in silence.
  * Even when strict, it takes NaN, Infinity and other spellings that are not JSON. */
-static bool check_tokens(const struct buffer *text, struct error *err) {
+static bool check_tokens(const char *text, struct error *err) {
     struct json_object *seen[MAX_JSON_DEPTH + 2] = {0};
     size_t depth = 0, length = 0;
-    const char *problem = NULL, *at = text->data;
+    const char *problem = NULL, *at = text;
     for (; *at && !problem; at += length) {
         length = 1;
         if (*at == '"') {
@@ -148,7 +123,7 @@ static bool check_tokens(const struct buffer *text, struct error *err) {
         }
     }
     while (depth) json_object_put(seen[depth--]);
-    return !problem || fail_at(text, (size_t)(at - text->data), problem, err);
+    return !problem || fail_at(text, (size_t)(at - text), problem, err);
 }
 
 struct parsed {
@@ -170,33 +145,44 @@ static struct parsed parse(const char *data, size_t length, int flags) {
 
 /* json-c 0.18, when strict, takes every byte past ASCII for a control character. So it judges the syntax with
  * those masked, and then reads the real text leniently. */
-static struct parsed parse_strictly(const struct buffer *text) {
+static struct parsed parse_strictly(const char *text, size_t length) {
     char *masked = NULL;
-    for (size_t i = 0; i < text->length; i++) {
-        if (!(text->data[i] & 0x80)) continue;
-        if (!masked) masked = memcpy(arena_alloc(text->length, 1), text->data, text->length);
+    for (size_t i = 0; i < length; i++) {
+        if (!(text[i] & 0x80)) continue;
+        if (!masked) masked = text_slice(text, length);
         masked[i] = '?';
     }
-    struct parsed strict = parse(masked ? masked : text->data, text->length, JSON_TOKENER_STRICT);
+    struct parsed strict = parse(masked ? masked : text, length, JSON_TOKENER_STRICT);
     if (!masked || strict.failure) return strict;
     json_object_put(strict.root);
-    return parse(text->data, text->length, 0);
+    return parse(text, length, 0);
+}
+
+/* NULL, or what is wrong. */
+static const char *check_parsed(const struct parsed *parsed, size_t length) {
+    if (parsed->failure == json_tokener_continue) return "it ends too soon; it has been cut short";
+    if (parsed->failure == json_tokener_error_parse_number)
+        return "a number is malformed, or does not fit in 64 bits";
+    if (parsed->failure) return text_format("it is not JSON: %s", json_tokener_error_desc(parsed->failure));
+    if (parsed->end < length) return "something follows the JSON";
+    return json_object_is_type(parsed->root, json_type_object) ? NULL : "it is not a JSON object";
 }
 
 struct json_object *json_parse(const char *data, size_t length, struct error *err) {
-    const struct buffer text = without_escaped_pairs(as_utf8((const uint8_t *)data, length));
-    const struct parsed parsed = parse_strictly(&text);
-    struct json_object *root = parsed.root;
-    const char *problem =
-        parsed.failure == json_tokener_continue ? "it ends too soon; it has been cut short"
-        : parsed.failure == json_tokener_error_parse_number
-            ? "a number is malformed, or does not fit in 64 bits"
-        : parsed.failure ? text_format("it is not JSON: %s", json_tokener_error_desc(parsed.failure))
-        : parsed.end < text.length || strlen(text.data) < text.length ? "something follows the JSON"
-        : !json_object_is_type(root, json_type_object)                ? "it is not a JSON object"
-                                                                      : NULL;
-    if (problem ? fail_at(&text, parsed.end, problem, err) : check_tokens(&text, err)) return root;
-    json_object_put(root);
+    const char *text = text_from_utf8(data, length);
+    if (!text) {
+        fail_at(data, text_utf8_span(data), NOT_UTF8, err);
+        return NULL;
+    }
+    text = without_escaped_pairs(text);
+    length = strlen(text);
+    const struct parsed parsed = parse_strictly(text, length);
+    const char *problem = check_parsed(&parsed, length);
+    if (problem)
+        fail_at(text, parsed.end, problem, err);
+    else if (check_tokens(text, err))
+        return parsed.root;
+    json_object_put(parsed.root);
     return NULL;
 }
 

@@ -8,8 +8,8 @@ enum { MAX_JSON_DEPTH = 32 };
 
 /* The bytes of a regular file, as they are. */
 MUST_USE bool json_read(const char *path, size_t limit, struct buffer *out, struct error *err);
-/* An object, in UTF-8 or UTF-16, with no duplicate key and no integer that would be rounded. NULL on failure.
- */
+/* Parses an object in UTF-8, with no duplicate key and no integer that would be rounded. `data[length]` must
+ * be a NUL. Returns NULL on failure. */
 struct json_object *json_parse(const char *data, size_t length, struct error *err);
 
 /* These take a missing or mistyped value, and a NULL `from`. `path` is keys joined by dots. */

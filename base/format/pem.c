@@ -23,8 +23,14 @@ bool pem_read(const char *path, strings *out) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct buffer content = {0};
     if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content)) return false;
-    pem_find(text_of_ascii_file(&content), out);
-    return true;
+    pem_find(buffer_text(&content), out);
+    errno = EILSEQ;
+    return text_from_utf8(buffer_text(&content), content.length);
+}
+
+const char *pem_problem(int errnum, const char *cure) {
+    if (errnum == EILSEQ) return NOT_UTF8 ", in PEM form";
+    return text_format("%s; %s", errnum == EFBIG ? "it is larger than 8 MiB" : strerror(errnum), cure);
 }
 
 struct bytes pem_decode(const char *block) {

@@ -52,8 +52,8 @@ static const char *read_file(const struct document *effective, const struct reso
     if (S_ISREG(file.st_mode) && fstat(STDIN_FILENO, &input) == 0 && input.st_dev == file.st_dev &&
         input.st_ino == file.st_ino)
         return "it is also the program's standard input; name the file, and do not redirect it";
-    *out = text_of_ascii_file(&content);
-    return *out ? NULL : "it is not text; name another file";
+    *out = text_from_utf8(buffer_text(&content), content.length);
+    return *out ? NULL : NOT_UTF8;
 }
 
 static const char *check_value(const char *value) {
@@ -104,16 +104,29 @@ static const char *mint_placeholder(struct diagnostics *found) {
     return text_format("aasm-%s-brokered-placeholder", random ? random : "");
 }
 
-void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, struct diagnostics *found) {
+/* A bundle that is there but cannot be used is an error, since the next one may trust other authorities. */
+static bool fetch_system_roots(struct secrets *out, struct diagnostics *found) {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                           "/etc/ssl/cert.pem"};
+    for (size_t i = 0; i < COUNT(bundles) && !out->system_bundle; i++) {
+        if (pem_read(bundles[i], &out->system_roots)) {
+            out->system_bundle = resolve_path(bundles[i]).path;
+        } else if (errno != ENOENT && errno != ENOTDIR && errno != EACCES) {
+            diagnose_error(found, NULL, "cannot read the system's certificates, %s: %s", bundles[i],
+                           pem_problem(errno, "correct it, or reinstall ca-certificates"));
+            return false;
+        }
+    }
+    return true;
+}
+
+void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, struct diagnostics *found) {
     const char *named = secrets_roots_file(host_env);
-    for (size_t i = 0; i < COUNT(bundles) && !out->system_bundle; i++)
-        if (pem_read(bundles[i], &out->system_roots)) out->system_bundle = resolve_path(bundles[i]).path;
+    if (!fetch_system_roots(out, found)) return;
     if (named && !pem_read(named, &out->operator_roots))
-        diagnose_error(found, NULL, "cannot read $SSL_CERT_FILE, %s: %s; correct it, or unset it", named,
-                       errno == EFBIG ? "it is larger than 8 MiB" : strerror(errno));
+        diagnose_error(found, NULL, "cannot read $SSL_CERT_FILE, %s: %s", named,
+                       pem_problem(errno, "correct it, or unset it"));
     else if (named && !out->operator_roots.count)
         diagnose_error(found, NULL, "$SSL_CERT_FILE, %s, holds no PEM certificate; correct it, or unset it",
                        named);

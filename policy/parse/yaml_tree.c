@@ -28,7 +28,7 @@ static yaml_mark_t mark_of_offset(const struct builder *builder, size_t offset) 
         unsigned char byte = (unsigned char)builder->data[i];
         if (byte == '\n')
             mark = (yaml_mark_t){.line = mark.line + 1};
-        else if (byte && (byte & 0xc0) != 0x80)
+        else if ((byte & 0xc0) != 0x80)
             mark.column++;
     }
     return mark;
@@ -41,7 +41,10 @@ static void report_syntax(const struct builder *builder) {
     struct origin origin = origin_at(builder, parser->problem_mark);
     if (parser->error == YAML_READER_ERROR) {
         origin = origin_at(builder, mark_of_offset(builder, parser->problem_offset));
-        diagnose_error(builder->found, &origin, "%s; save the file as UTF-8 text", parser->problem);
+        if (text_from_utf8(text_slice(builder->data, builder->length), builder->length))
+            diagnose_error(builder->found, &origin, "%s; remove this one", parser->problem);
+        else
+            diagnose_error(builder->found, &origin, NOT_UTF8);
     } else if (strstr(context, "alias")) {
         origin = origin_at(builder, parser->context_mark);
         diagnose_error(builder->found, &origin, "%s", quote_wildcards);
@@ -160,9 +163,6 @@ const struct node *yaml_tree_parse(const char *data, size_t length, struct origi
     struct builder builder = {.data = data, .length = length, .source = source, .found = found};
     if (!yaml_parser_initialize(&builder.parser)) arena_exhausted();
     yaml_parser_set_input_string(&builder.parser, (const unsigned char *)data, length);
-    /* libyaml recognises UTF-16 only by its byte order mark. */
-    if (length >= 2 && !data[0] != !data[1])
-        yaml_parser_set_encoding(&builder.parser, data[0] ? YAML_UTF16LE_ENCODING : YAML_UTF16BE_ENCODING);
     const struct node *root = build_stream(&builder);
     yaml_event_delete(&builder.event);
     yaml_parser_delete(&builder.parser);

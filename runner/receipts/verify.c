@@ -25,37 +25,40 @@ static void check_seal(struct verification *verification) {
             text_format("the body has changed since it was sealed; its digest is now %s", computed);
 }
 
-/* By the receipt's own name, and else by the name that it was stored under. */
-static bool read_log(const char *path, struct verification *verification, struct error *err) {
-    struct json_object *body = json_at(verification->receipt, "body");
+/* Beside the receipt, under the same stem. If the receipt was renamed, the stem comes from its body. */
+static const char *log_path_of(const char *path, struct json_object *body) {
     const char *id = json_text_at(body, "run_id");
     if (text_ends_with(path, RECEIPT_SUFFIX))
-        path = text_format("%.*s" EVENT_LOG_SUFFIX, (int)(strlen(path) - strlen(RECEIPT_SUFFIX)), path);
-    else
-        path = text_format("%.*s%jd-%s" EVENT_LOG_SUFFIX, (int)(path_name(path) - path), path,
-                           (intmax_t)json_object_get_int64(json_at(body, "recorded_at_unix_secs")),
-                           id ? path_name(id) : "");
-    return json_read(path, MAX_EVENT_LOG_BYTES, &verification->log, err);
+        return text_format("%.*s" EVENT_LOG_SUFFIX, (int)(strlen(path) - strlen(RECEIPT_SUFFIX)), path);
+    return text_format("%.*s%jd-%s" EVENT_LOG_SUFFIX, (int)(path_name(path) - path), path,
+                       (intmax_t)json_object_get_int64(json_at(body, "recorded_at_unix_secs")),
+                       id ? path_name(id) : "");
 }
 
-static void check_log(const char *path, struct verification *verification) {
-    struct json_object *references = json_at(verification->receipt, "body.evidence_refs");
-    const char *bound = NULL;
+static void check_log(const char *receipt_path, struct verification *verification) {
+    struct json_object *body = json_at(verification->receipt, "body"),
+                       *references = json_at(body, "evidence_refs");
+    const char *path = log_path_of(receipt_path, body), *bound = NULL;
+    struct buffer log = {0};
     struct error err;
     EACH_JSON (reference, references)
         if (!json_at(reference, "domain")) bound = json_text_at(reference, "detail_digest");
-    if (!read_log(path, verification, &err)) {
+    if (!json_read(path, MAX_EVENT_LOG_BYTES, &log, &err)) {
         verification->log_state = err.errnum != ENOENT ? "unreadable" : bound ? "missing" : "unbound";
         verification->log_detail = text_format("%s", err.text);
-    } else if (bound && text_equal(bound, canonical_digest_of_bytes(buffer_text(&verification->log),
-                                                                    verification->log.length))) {
-        verification->log_state = "matches";
         return;
-    } else {
+    }
+    bool same = bound && text_equal(bound, canonical_digest_of_bytes(buffer_text(&log), log.length));
+    if (!text_from_utf8(buffer_text(&log), log.length)) {
+        verification->log_state = same ? "unreadable" : "mismatch";
+        verification->log_detail = text_format("%s: " NOT_UTF8 ", with the bytes that aasm wrote", path);
+    } else if (!same) {
         verification->log_state = "mismatch";
         verification->log_detail = "it has changed since the receipt was sealed";
+    } else {
+        verification->log_state = "matches";
+        verification->log = log;
     }
-    verification->log = (struct buffer){0};
 }
 
 bool verify_receipt(const char *path, bool with_log, struct verification *out, struct error *err) {

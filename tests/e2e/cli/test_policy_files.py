@@ -30,12 +30,23 @@ def test_each_released_format_validates(box, sample):
 
 @pytest.mark.parametrize(
     "encoding, newline",
-    [("utf-8", "\r\n"), ("utf-8-sig", "\n"), ("utf-16", "\r\n"), ("utf-16-le", "\n"), ("utf-16-be", "\r\n")],
+    [("utf-8", "\r\n"), ("utf-8-sig", "\n"), ("utf-16", "\r\n")],
 )
 def test_a_file_reads_the_same_however_it_was_saved(box, encoding, newline):
     text = SAMPLES[0].read_text().replace("~/.nvm", "~/é")
     clean = show(box, "--policy", box.policy(text))
     assert show(box, "--policy", box.policy(text.replace("\n", newline).encode(encoding))) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "latin-1"])
+def test_a_policy_in_another_encoding_is_refused_by_name(box, encoding):
+    part = box.policy("filesystem: {read: {deny: [~/é]}}".encode(encoding), "part.yaml")
+    for policy in (part, box.policy("include: [part.yaml]")):
+        assert re.search(f"{part}:1:\\d+: it is not UTF-8 text; save it as UTF-8", box.refusal("--policy", policy))
+
+
+def test_a_control_character_is_not_blamed_on_the_encoding(box):
+    assert "policy.yaml:1:11: control characters are not allowed; remove" in validate(box, "version: a\x1b").stderr
 
 
 def test_all_errors_come_at_once_with_place_and_cure(box):

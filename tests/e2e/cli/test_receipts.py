@@ -227,10 +227,19 @@ def test_a_damaged_file_gets_a_clear_error(box, damage, message):
     assert (status, found["trustworthy"]) == (1, False) and message in found["error"] and "copy.json" in found["error"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_copy_verifies_however_it_was_saved(box, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_copy_with_crlf_or_a_byte_order_mark_verifies(box, encoding):
     box.run("true", flags=["--team-id", "é\U0001f600"])
     assert verify(box, box.write("copy.json", latest(box).read_text().replace("\n", "\r\n").encode(encoding)))[0] == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "latin-1"])
+def test_a_receipt_or_a_log_in_another_encoding_fails_by_name(box, encoding):
+    box.run("true", flags=["--team-id", "é", "--read", box.mkdir(box.outside / "é")])
+    for path, field in ((log_of(latest(box)), "event_log_detail"), (latest(box), "error")):
+        path.write_bytes(path.read_text().encode(encoding))
+        status, found = verify(box)
+        assert status == 1 and str(path) in found[field] and "not UTF-8 text; save it as UTF-8" in found[field]
 
 
 def test_the_stored_sample_of_each_format_opens(box):

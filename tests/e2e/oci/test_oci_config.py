@@ -47,15 +47,16 @@ def test_every_command_and_flag_is_passed_through(box, config, line):
     assert ("aasm-enter" in (box.project / "config.json").read_text()) == (" -b" in line or "create" in line)
 
 
-def test_a_config_in_utf16_is_read_unless_it_has_half_a_pair(box, config):
-    def create(note):
-        text = json.dumps(config | {"note": note}, ensure_ascii=False)
-        box.write("config.json", text.encode("utf-16", "surrogatepass"))
-        return call(box, "create", "id")
-
-    assert "not UTF-8" in create("\ud800A").stderr
-    succeeded(create("\U0001f600A"))
-    assert json.loads((box.project / "config.json").read_bytes())["note"] == "\U0001f600A"
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "latin-1"])
+def test_a_config_has_to_be_utf8(box, config, encoding):
+    text = json.dumps({"process": {"args": ["true"]}, "note": "é"}, ensure_ascii=False, indent=1).replace("\n", "\r\n")
+    path = box.write("config.json", text.encode(encoding))
+    refused = call(box, "create", "id")
+    assert (refused.returncode, refused.stdout, path.read_bytes()) == (1, "", text.encode(encoding))
+    assert str(path) in refused.stderr and "not UTF-8 text; save it as UTF-8" in refused.stderr
+    box.write("config.json", text.encode("utf-8-sig"))
+    succeeded(call(box, "create", "id"))
+    assert json.loads(path.read_text())["note"] == "é"
 
 
 def test_help_is_ours_and_then_the_runtimes(box, config):

@@ -231,7 +231,7 @@ def test_the_trust_files_take_nothing_from_the_scratch(box, api):
     assert box.ok(script, flags=[*BOUND, "--max-tmp-bytes=80K"]) == "served\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files_as_people_save_them(box, api, encoding):
     key = box.write(box.outside / "key", "saved-dummy\r\n".encode(encoding))
     roots = box.write(box.outside / "roots", (api.pki / "ca.pem").read_text().replace("\n", "\r\n").encode(encoding))
