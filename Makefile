@@ -1,4 +1,4 @@
-# Builds into $(BUILD), laid out as an install is. docs/architecture.md lists the targets.
+# Builds into $(BUILD), laid out as an install is. docs/internals/building.md lists the targets.
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -9,15 +9,15 @@ IMAGE ?= localhost/aasm:dev
 JOBS ?= $(shell nproc)
 # Tests spend part of their time waiting.
 WORKERS ?= 3
-# Loading shared libraries would add a fifth to each start. Set this empty to link dynamically all the same.
+# Static programs start faster. Set this empty to link every program dynamically.
 STATIC ?= -static-pie -Wl,-z,pack-relative-relocs
 VERSION := $(shell sed -n 's/.*AASM_VERSION "\(.*\)"/\1/p' base/version.h)
 REVISION ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || echo unknown)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wmissing-prototypes $(if $(WERROR),-Werror)
-# Before version 16, clang rejects this one. It is tried at its first use, by when `make deps` has installed a compiler.
+# clang rejects this flag before version 16. It is tried at each use, because `make deps` may install the compiler.
 if_accepted = $(shell $(CC) $(1) -E -x c /dev/null >/dev/null 2>&1 && echo $(1))
-ZERO_LOCALS = $(eval ZERO_LOCALS := $(call if_accepted,-ftrivial-auto-var-init=zero))$(ZERO_LOCALS)
+ZERO_LOCALS = $(call if_accepted,-ftrivial-auto-var-init=zero)
 HARDENING = -U_FORTIFY_SOURCE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=3) -fstack-protector-strong \
 	-fstack-clash-protection $(ZERO_LOCALS) -fvisibility=hidden -fPIE
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/gen -isystem /usr/include/libnl3 $(CPPFLAGS)
@@ -25,12 +25,17 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(SANITIZE) -ffunction-
 PIE = -pie
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(PIE) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
-# Writes a line of shell text to the target, but only if it is new, so that nothing is rebuilt without cause.
+# Writes a shell word to the target only if it differs, so that what depends on the target is not rebuilt needlessly.
 record = mkdir -p $(@D) && now=$(1) && { [ "$$(cat $@ 2>/dev/null)" = "$$now" ] || echo "$$now" >$@; }
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-INSTALLED := $(BUILD)/gen/installed
-C_FILES := $(shell find base policy cgroup netns shim backends runner oci tests -name '*.[ch]')
+COMMA := ,
+# Programs are relinked when the link settings change, and after any package update, since a static program holds a
+# copy of its libraries. The libraries' own times would not do: dpkg gives a file the time at which it was built.
+PACKAGE_DATABASE := $(wildcard /var/lib/dpkg/status)
+LINK_INPUTS := $(BUILD)/gen/link-settings $(PACKAGE_DATABASE)
+SOURCE_FOLDERS := base policy cgroup netns shim backends runner oci tests
+C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard scripts/*)
 
 .PHONY: always deb dist fuzz stress all deps demo image install uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
@@ -56,10 +61,8 @@ $(BUILD)/obj/%.o: %.c Makefile | $(FIRST)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-# A library's update relinks everything, so that the programs hold the versions that the SBOM names. So does a
-# change of STATIC.
-$(INSTALLED): always | $(FIRST)
-	@$(call record,"link: $(STATIC); libraries: $$(dpkg-query -W '*lib*-dev' 2>/dev/null || true)")
+$(BUILD)/gen/link-settings: always | $(FIRST)
+	@$(call record,"$(STATIC): $(STATIC_PROGRAMS)")
 
 demo: all
 	@scripts/demo $(BUILD)/bin/aasm

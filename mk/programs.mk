@@ -1,8 +1,16 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
-STATIC_PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy libexec/aasm/aasm-launch libexec/aasm/aasm-netns
+# Debian has no static libmnl, libjq or libsystemd, so these are always linked dynamically.
+DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq)
+EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
+LAUNCHERS := $(filter libexec/aasm/aasm-launch%,$(PROGRAMS))
+# These run inside someone else's container image, which may have any C library or none.
+GUEST_PROGRAMS := bin/aasm-oci bin/aasm-run $(LAUNCHERS)
+STATIC_PROGRAMS := $(if $(STATIC),$(if $(STATIC_GUESTS_ONLY),$(GUEST_PROGRAMS),$(filter-out $(DYNAMIC_PROGRAMS),$(EXECUTABLES))))
+# What `aasm-run --install-to` copies. aasm-run is last, so that it never appears before its helpers.
+VOLUME_PROGRAMS := $(LAUNCHERS) libexec/aasm/libaasm-shim.so bin/aa-proxy bin/aasm bin/aasm-run
 GENERATOR := $(BUILD)/obj/generate
-GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc)
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc volume_programs.inc)
 
 folders = $(wildcard $(addsuffix /*.c,$(1)))
 files = $(addprefix $(1)/,$(addsuffix .c,$(2)))
@@ -29,12 +37,12 @@ PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/prox
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
 	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
-PROXY_LIBS := -lyaml -levent_core -lcares -lhttp_parser
+PROXY_LIBS := -lyaml -levent_core -lcares -lmnl -lhttp_parser
 
 JQ := runner/log.c $(BASE)
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c
 
-# Libraries refer to name service functions in code that we never call. Those cannot be linked statically.
+# Libraries refer to glibc's NSS functions in code that we never call. NSS does not work in a static program.
 unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
 NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
 USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(name)_r) getgrouplist initgroups
@@ -48,13 +56,11 @@ $(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER))
 $(BUILD)/libexec/aasm/aasm-launch: private LIBS = -lcap-ng $(call unreachable,$(USER_SERVICES))
 
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(NETNS))
-$(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 \
-	$(call unreachable,getaddrinfo getprotobyname getprotobyname_r getprotobynumber getprotobynumber_r dlopen)
+$(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 -lmnl
 
 $(BUILD)/bin/aa-proxy: $(call objects,netns/proxy/main.c $(PROXY))
-$(BUILD)/bin/aa-proxy: private LIBS = $(PROXY_LIBS) $(call unreachable,$(NAME_SERVICES))
+$(BUILD)/bin/aa-proxy: private LIBS = $(PROXY_LIBS)
 
-# Linked dynamically, so that it gets the system's updates of OpenSSL.
 $(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(PROXY_TLS) $(PROXY))
 $(BUILD)/libexec/aasm/aa-proxy-tls: private LIBS = $(PROXY_LIBS) -lssl -lcrypto
 
@@ -64,23 +70,25 @@ $(BUILD)/libexec/aasm/aasm-jq: private LIBS = -ljq
 $(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
 $(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd
 
-$(addprefix $(BUILD)/,$(STATIC_PROGRAMS)): private PIE = $(or $(STATIC),-pie)
-$(addprefix $(BUILD)/,$(filter-out %.so,$(PROGRAMS))): $(INSTALLED)
+$(addprefix $(BUILD)/,$(STATIC_PROGRAMS)): private PIE = $(STATIC)
+# The linker lists the files that it read, from which scripts/describe-parts makes the SBOM.
+$(addprefix $(BUILD)/,$(EXECUTABLES)): $(LINK_INPUTS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $(filter %.o,$^) $(LIBS)
+	$(LINK) -Wl,--dependency-file=$(BUILD)/obj/$(@F).inputs -o $@ $(filter %.o,$^) $(LIBS)
 
-# Loaded into every program of the tree, whichever C library that has, so it links to none. Each further segment
-# would add to the time of every exec.
+# Preloaded into every program in the sandbox, which may use any C library, so it links to none. It has as few ELF
+# segments as possible, because mapping each one slows every exec.
 $(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) base/os/raw_syscall.h Makefile | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
 		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc
 
-$(call objects,policy/parse/load.c policy/parse/values.c backends/linux/seccomp/filters.c): $(filter-out %/revision.inc,$(GENERATED))
+$(call objects,policy/parse/load.c policy/parse/values.c backends/linux/seccomp/filters.c): $(filter-out %/revision.inc %/volume_programs.inc,$(GENERATED))
 $(call objects,base/version.c): $(BUILD)/gen/revision.inc
+$(call objects,runner/cli/commands/install.c): $(BUILD)/gen/volume_programs.inc
 
 # It runs during the build. For another architecture, EMULATOR runs it.
-$(GENERATOR): $(call objects,backends/linux/seccomp/generate.c base/arena.c base/text.c) $(INSTALLED)
+$(GENERATOR): $(call objects,backends/linux/seccomp/generate.c base/arena.c base/text.c) $(PACKAGE_DATABASE)
 	$(LINK) -o $@ $(filter %.o,$^) -lseccomp
 
 $(BUILD)/gen/filters.inc: $(GENERATOR)
@@ -97,3 +105,6 @@ $(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.y
 
 $(BUILD)/gen/revision.inc: always
 	@$(call record,'"$(REVISION)"')
+
+$(BUILD)/gen/volume_programs.inc: always
+	@$(call record,'$(foreach program,$(VOLUME_PROGRAMS),"$(program)"$(COMMA))')

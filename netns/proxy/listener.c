@@ -7,6 +7,7 @@
 #include "netns/sockets.h"
 
 #include <fcntl.h>
+#include <libmnl/libmnl.h>
 
 enum { ACCEPTS_PER_TURN = 32, PAUSE_MILLISECONDS = 100 };
 
@@ -76,7 +77,7 @@ static bool shed(struct listener *listener, int socket) {
         event_del(&listener->event);
         timer_start(&listener->pause, PAUSE_MILLISECONDS);
     }
-    proxy->spare = fcntl(proxy->routes, F_DUPFD_CLOEXEC, 0);
+    proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
     return fd >= 0;
 }
 

@@ -30,8 +30,8 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     proxy->loop = create_loop();
     if (!proxy->loop) return error_set(err, errno, "create the event loop");
     proxy->routes = routes_open();
-    if (proxy->routes < 0) return error_set(err, errno, "open netlink");
-    proxy->spare = fcntl(proxy->routes, F_DUPFD_CLOEXEC, 0);
+    if (!proxy->routes) return error_set(err, errno, "open netlink");
+    proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
     proxy->resolver = resolver_create(proxy->loop, err);
     return proxy->resolver;
 }

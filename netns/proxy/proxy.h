@@ -22,9 +22,9 @@ struct proxy {
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);
-    int routes;        /* a netlink socket, for telling the host's own addresses */
-    int socket_source; /* aasm-netns, which makes sockets in the tree's network; -1 if that is ours */
-    int spare;         /* a descriptor to give up when there are no others */
+    struct mnl_socket *routes; /* for telling the host's own addresses */
+    int socket_source;         /* aasm-netns, which makes sockets in the tree's network; -1 if that is ours */
+    int spare;                 /* a descriptor to give up when there are no others */
     SLIST_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
     size_t connection_count, dns_connection_count;

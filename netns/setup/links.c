@@ -6,15 +6,15 @@
 #include <netlink/route/link/veth.h>
 #include <netlink/route/route.h>
 
-/* With a new namespace at each end, the indexes can be chosen instead of asked for. They differ because the
- * kernel delays a link that has the index of its peer. */
+/* Both namespaces are new, so interface indexes can be chosen and need no lookup. The two differ because the
+ * kernel delays the carrier event of a link whose index equals its peer's. */
 enum { LOOPBACK_INDEX = 1, SANDBOX_INDEX = 100, GATEWAY_INDEX = 101 };
 /* Nothing but the proxy is at the other end, so packets can be as large as IP allows. */
 enum { MTU = 65520 };
 enum { LINK_TRIES = 20000, LINK_PAUSE_MICROSECONDS = 100 };
 
-/* The objects of libnl are not freed, as this process is short-lived. */
-static void *made(void *object) {
+/* Exits if libnl could not allocate. Its objects are never freed: there are only a few. */
+static void *allocated(void *object) {
     if (!object) arena_exhausted();
     return object;
 }
@@ -24,18 +24,18 @@ static bool check(int result, const char *what, struct error *err) {
 }
 
 static bool open_netlink(struct nl_sock **out, struct error *err) {
-    *out = made(nl_socket_alloc());
+    *out = allocated(nl_socket_alloc());
     return check(nl_connect(*out, NETLINK_ROUTE), "netlink", err);
 }
 
 static bool raise_link(struct nl_sock *netlink, int index, struct error *err) {
-    struct rtnl_link *link = made(rtnl_link_alloc());
+    struct rtnl_link *link = allocated(rtnl_link_alloc());
     rtnl_link_set_ifindex(link, index);
     rtnl_link_set_flags(link, IFF_UP);
     return check(rtnl_link_change(netlink, link, link, 0), "raise a link", err);
 }
 
-/* Init raises the loopback too, but may not have got there yet. */
+/* Init also brings up the loopback interface, but may not have done so yet. */
 bool open_sandbox_netlink(struct setup *setup, struct error *err) {
     return open_netlink(&setup->sandbox, err) && raise_link(setup->sandbox, LOOPBACK_INDEX, err);
 }
@@ -50,8 +50,9 @@ static void describe(struct rtnl_link *link, const char *name, int index) {
 }
 
 static bool add_pair(const struct setup *setup, struct error *err) {
-    struct rtnl_link *ours = made(rtnl_link_veth_alloc()), *theirs = made(rtnl_link_veth_get_peer(ours));
-    describe(ours, "tree", GATEWAY_INDEX);
+    struct rtnl_link *ours = allocated(rtnl_link_veth_alloc()),
+                     *theirs = allocated(rtnl_link_veth_get_peer(ours));
+    describe(ours, "sandbox", GATEWAY_INDEX);
     rtnl_link_set_flags(ours, IFF_UP);
     describe(theirs, "eth0", SANDBOX_INDEX);
     rtnl_link_set_ns_fd(theirs, SANDBOX_NETWORK);
@@ -61,11 +62,11 @@ static bool add_pair(const struct setup *setup, struct error *err) {
 static struct nl_addr *parsed(const char *text, int family) {
     struct nl_addr *address = NULL;
     nl_addr_parse(text, family, &address);
-    return made(address);
+    return allocated(address);
 }
 
 static bool add_address(struct nl_sock *netlink, int index, int family, const char *text, struct error *err) {
-    struct rtnl_addr *address = made(rtnl_addr_alloc());
+    struct rtnl_addr *address = allocated(rtnl_addr_alloc());
     rtnl_addr_set_ifindex(address, index);
     rtnl_addr_set_flags(address, IFA_F_NODAD);
     return check(rtnl_addr_set_local(address, parsed(text, family)), text, err) &&
@@ -74,8 +75,8 @@ static bool add_address(struct nl_sock *netlink, int index, int family, const ch
 
 /* With no gateway, the route is a local one: every address is the namespace's own. */
 static bool add_default_route(struct nl_sock *netlink, int family, const char *gateway, struct error *err) {
-    struct rtnl_route *route = made(rtnl_route_alloc());
-    struct rtnl_nexthop *hop = made(rtnl_route_nh_alloc());
+    struct rtnl_route *route = allocated(rtnl_route_alloc());
+    struct rtnl_nexthop *hop = allocated(rtnl_route_nh_alloc());
     rtnl_route_nh_set_ifindex(hop, gateway ? SANDBOX_INDEX : LOOPBACK_INDEX);
     if (gateway) rtnl_route_nh_set_gateway(hop, parsed(gateway, family));
     rtnl_route_add_nexthop(route, hop);
@@ -102,8 +103,8 @@ bool create_link(struct setup *setup, struct error *err) {
            add_family(setup, AF_INET, err) && (!setup->ipv6 || add_family(setup, AF_INET6, err));
 }
 
-/* The end that was raised first drops packets until a kernel worker has noticed its peer, and the program's
- * first connection would then take a second. */
+/* The end that came up first drops packets until the kernel's linkwatch worker marks it operational. A
+ * dropped SYN would delay the program's first connection by a second. */
 bool await_link(struct setup *setup, struct error *err) {
     for (int i = 0; i < LINK_TRIES; i++) {
         struct rtnl_link *link = NULL;

@@ -1,8 +1,9 @@
 /* aasm-netns [transparent] [ipv6] [stay] [HOST_PORT...]
  *
- * Joins the network namespace on descriptor 1 to a gateway namespace that leads nowhere, and sends the
- * sockets that it opens in both to the proxy on descriptor 0. It acts only inside the tree's user namespace,
- * and so cannot change the host's network. Those sockets are all that keeps the gateway in being.
+ * Connects the sandbox's network namespace (descriptor 1) by a veth to a new gateway namespace, which has no
+ * route out. It opens listening sockets in both, and sends them to the proxy (descriptor 0). It has
+ * capabilities only in the sandbox's user namespace, so it cannot change the host's network. After it exits,
+ * only those sockets keep the gateway namespace alive.
  */
 #include "base/number.h"
 #include "netns/setup/setup.h"
@@ -14,9 +15,9 @@ static const struct step {
     setup_step *run;
     bool needs_gateway;
 } steps[] = {
-    {"join the tree's namespaces", join_sandbox, false},
-    {"open netlink in the tree", open_sandbox_netlink, false},
-    {"listen in the tree", open_sandbox_listeners, false},
+    {"join the sandbox's namespaces", join_sandbox, false},
+    {"open netlink in the sandbox", open_sandbox_netlink, false},
+    {"listen in the sandbox", open_sandbox_listeners, false},
     {"create the gateway namespace", create_gateway, true},
     {"create the veth", create_link, true},
     {"redirect TCP with nftables", redirect_tcp, true},

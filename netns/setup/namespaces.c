@@ -1,4 +1,4 @@
-/* Moving between the tree's network and the gateway's. */
+/* Joins the sandbox's network namespace, and creates the gateway's. */
 #include "netns/setup/setup.h"
 
 #include <fcntl.h>
@@ -7,8 +7,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-/* Of the network namespace that we are in. These are comforts, so a read-only /proc/sys is no failure. */
-static void zero_setting(const char *path) {
+/* Sets a sysctl of the current network namespace to 0. Confinement depends on none of them, so a failure, as
+ * on a read-only /proc/sys, is ignored. */
+static void zero_sysctl(const char *path) {
     SCOPED_FD setting = open(path, O_WRONLY | O_CLOEXEC);
     bool written = setting >= 0 && fd_write_all(setting, "0", 1);
     (void)written;
@@ -17,24 +18,24 @@ static void zero_setting(const char *path) {
 bool join_sandbox(struct setup *setup, struct error *err) {
     SCOPED_FD owner = ioctl(SANDBOX_NETWORK, NS_GET_USERNS);
     (void)setup;
-    /* EINVAL: a container may have no user namespace but ours. */
+    /* EINVAL: we are in that user namespace already, as for a container that has none of its own. */
     if (owner < 0 || (setns(owner, CLONE_NEWUSER) < 0 && errno != EINVAL) ||
         setns(SANDBOX_NETWORK, CLONE_NEWNET) < 0)
         return error_set(err, errno, "setns");
-    /* So that any port can be published, though the tree has no capabilities. */
-    zero_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start");
+    /* So that any port can be published, though the sandbox has no capabilities. */
+    zero_sysctl("/proc/sys/net/ipv4/ip_unprivileged_port_start");
     return true;
 }
 
 bool create_gateway(struct setup *setup, struct error *err) {
     (void)setup;
     if (unshare(CLONE_NEWNET) < 0) return error_set(err, errno, "unshare");
-    /* The kernel refuses UDP with an ICMP error, of which it would send only a few a second. */
-    zero_setting("/proc/sys/net/ipv4/icmp_ratemask");
+    /* UDP is refused with an ICMP error. Without rate limiting, every client fails at once. */
+    zero_sysctl("/proc/sys/net/ipv4/icmp_ratemask");
     return true;
 }
 
-/* A published port has to be dialled from inside the tree's network, where only we can make a socket. The
+/* A published port has to be dialled from inside the sandbox's network, where only we can make a socket. The
  * proxy asks with an address family, and gets a socket or an errno. */
 bool stay_for_sockets(struct setup *setup, struct error *err) {
     if (!setup->stay) return true;

@@ -23,5 +23,5 @@ setup_step join_sandbox, create_gateway, stay_for_sockets;
 setup_step open_sandbox_netlink, create_link, await_link;
 /* redirect.c */
 setup_step redirect_tcp;
-/* doors.c */
+/* listeners.c */
 setup_step open_sandbox_listeners, open_gateway_listeners;

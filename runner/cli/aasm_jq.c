@@ -1,21 +1,13 @@
 /* aasm-jq FILTER: runs a jq filter over the JSON on stdin, or only checks the filter if stdin is empty.
- * A program of its own, so that aasm starts without libjq, of which Debian has no static archive. */
+ * A separate program, so that aasm does not load libjq at every start. */
 #include "base/fd.h"
 #include "runner/log.h"
 
 #include <jq.h>
-#include <pwd.h>
 
 enum { MAX_INPUT_BYTES = 256 << 20 };
 
-/* libjq asks for the home of a filter that imports from "~/". In a static program, the C library's answer
- * could load the host's name services. */
-struct passwd *getpwuid(uid_t uid) {
-    (void)uid;
-    return NULL;
-}
-
-/* Strings bare, and anything else as JSON. Consumes `value`. */
+/* A string without its quotes, and any other value as JSON. Consumes `value`. */
 static const char *text_of(jv value) {
     jv text = jv_get_kind(value) == JV_KIND_STRING ? value : jv_dump_string(value, 0);
     const char *copy = text_format("%s", jv_string_value(text));
@@ -23,7 +15,7 @@ static const char *text_of(jv value) {
     return copy;
 }
 
-/* jq's users end the message of halt_error with a newline. */
+/* Drops the final newline, which the message of halt_error has by convention. */
 static const char *line_of(jv message) {
     const char *text = text_of(message);
     size_t length = strlen(text);
@@ -47,7 +39,7 @@ static const char *collect(jq_state *state, const char *json, const char **probl
     return buffer_text(&out);
 }
 
-/* On failure, stdout holds the reason instead. */
+/* On failure, writes the reason to stdout in place of the result. */
 int main(int argc, char **argv) {
     struct buffer input = {0};
     const char *problem = NULL, *output = "";

@@ -2,13 +2,12 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import DROP, GID, HOG_OVERHEAD, UID, need_tarball_helpers, succeeded, wait_for
+from harness import DROP, GID, HOG_OVERHEAD, UID, succeeded, wait_for
 
 pytestmark = pytest.mark.skipif("AASM_GUEST" not in os.environ, reason="runs under make test-guest")
 
@@ -103,18 +102,6 @@ def test_a_service_with_delegate_uses_its_own_group(box, account):
     box.enter = ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", "--uid=tester", "-p", "Delegate=yes"]
     output, report, _ = box.hog("memory", 100, flags=MEMORY)
     assert (output, report["resource.cgroup"]) == ("signal 9", "own")
-
-
-def test_the_tarballs_helper_speaks_to_both_managers(box, user, build):
-    need_tarball_helpers(build)
-    root = shutil.copytree(box.prefix, box.base / "unpacked")
-    shutil.copy(build / "static/aasm-systemd", root / "libexec/aasm")
-    box.aasm = root / "bin/aasm"
-    for enter, source in ((user, "systemd"), ([*user, *USER_SCOPE, "-p", "Delegate=yes"], "own"), (["env"], "systemd")):
-        box.enter = enter
-        box.env["HOME"] = str(box.base if enter == ["env"] else box.home)
-        output, report, _ = box.hog("memory", 100, flags=MEMORY)
-        assert (output, report["resource.cgroup"]) == ("signal 9", source)
 
 
 def test_a_user_with_no_manager_is_told_how_to_get_one(box):

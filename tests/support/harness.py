@@ -100,11 +100,6 @@ def has_user_namespaces():
     return not subprocess.run([*DROP, "unshare", "-Urm", "true"], capture_output=True).returncode
 
 
-def need_tarball_helpers(build):
-    if not (build / "static/aasm-systemd").exists():
-        pytest.skip("the tarball's helpers are not built; make deps dist fetches their libraries' sources")
-
-
 def need_user_namespaces():
     if not has_user_namespaces():
         pytest.skip("user namespaces are denied here; docs/hosts.md has the cures")

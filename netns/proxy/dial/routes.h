@@ -1,9 +1,11 @@
-/* Asks the kernel, at the moment of dialling, whether an address is this host's own. */
+/* Asks the kernel's routing table, just before a connect, whether an address is one of this host's own. */
 #pragma once
 
 #include "policy/net/address.h"
 
-/* A descriptor, or -1. */
-int routes_open(void);
-/* Also true if the kernel does not say. */
-bool routes_is_own(int routes, const struct address *address);
+#include <libmnl/libmnl.h>
+
+/* NULL on failure, with errno set. Call it before the proxy's seccomp filter forbids netlink sockets. */
+struct mnl_socket *routes_open(void);
+/* Fails closed: also true if the kernel gives no answer. */
+bool routes_is_own(const struct mnl_socket *routes, const struct address *address);

@@ -1,4 +1,4 @@
-/* aasm-run --install-to DIR: the whole job of a pod's init container. */
+/* aasm-run --install-to DIR: copies aasm to a volume, as a pod's init container. */
 #include "base/os/install.h"
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
@@ -10,22 +10,23 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-/* It appears whole, and replaces one that is running. */
+/* Writes a temporary file and renames it, so that a running program can be replaced. */
 static bool copy(const char *source, const char *target, struct error *err) {
     ssize_t sent = -1;
     SCOPED_FD from = open(source, O_RDONLY | O_CLOEXEC);
     if (from < 0) return error_set(err, errno, "read %s", source);
     if (!directories_make(path_parent(target), 0755)) return error_set(err, errno, "write %s", target);
-    struct atomic_file draft = atomic_file_open(AT_FDCWD, target, 0755);
-    while (draft.fd >= 0 && (sent = sendfile(draft.fd, from, NULL, INT32_MAX)) > 0) continue;
-    return atomic_file_finish(&draft, !sent && fchmod(draft.fd, 0755) == 0) ||
+    struct atomic_file file = atomic_file_open(AT_FDCWD, target, 0755);
+    while (file.fd >= 0 && (sent = sendfile(file.fd, from, NULL, INT32_MAX)) > 0) continue;
+    return atomic_file_finish(&file, !sent && fchmod(file.fd, 0755) == 0) ||
            error_set(err, errno, "write %s", target);
 }
 
-/* What a run without namespaces needs, and no more. */
+/* Copies only the programs that a run without namespaces needs. */
 static int install_to(const char *directory) {
-    static const char *const parts[] = {"libexec/aasm/aasm-launch", "libexec/aasm/libaasm-shim.so",
-                                        "bin/aa-proxy", "bin/aasm", "bin/aasm-run"};
+    static const char *const parts[] = {
+#include "volume_programs.inc"
+    };
     struct error err;
     const char *root = text_format("%s%s", *directory == '/' ? "" : "/proc/self/cwd/", directory);
     for (size_t i = 0; i < COUNT(parts); i++)
