@@ -1,15 +1,15 @@
 #include "base/format/json.h"
 
-struct json_object *json_text(const char *text) {
+struct json_object *json_new_text(const char *text) {
     if (!text) return NULL;
     struct json_object *value = json_object_new_string(text_printable(text));
     if (!value) arena_exhausted();
     return value;
 }
 
-struct json_object *json_texts(const strings *texts) {
+struct json_object *json_new_texts(const strings *texts) {
     struct json_object *array = json_object_new_array();
-    EACH (text, texts) json_append(array, json_text(*text));
+    EACH (text, texts) json_append(array, json_new_text(*text));
     return array;
 }
 

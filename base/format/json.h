@@ -6,8 +6,8 @@
 #include <json-c/json_object.h>
 
 /* NULL becomes null. */
-struct json_object *json_text(const char *text);
-struct json_object *json_texts(const strings *texts);
+struct json_object *json_new_text(const char *text);
+struct json_object *json_new_texts(const strings *texts);
 /* Each returns `value`, which `parent` now owns. */
 struct json_object *json_set(struct json_object *parent, const char *key, struct json_object *value);
 struct json_object *json_append(struct json_object *parent, struct json_object *value);

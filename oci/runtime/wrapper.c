@@ -201,8 +201,8 @@ static int refuse(const struct line *line, const struct diagnostics *found) {
     struct json_object *entry = json_object_new_object();
     const char *reason = text_format("aasm-oci: %s", strings_join(&found->errors, "; "));
     log_diagnostics(found);
-    json_set(entry, "level", json_text("error"));
-    json_set(entry, "msg", json_text(reason));
+    json_set(entry, "level", json_new_text("error"));
+    json_set(entry, "msg", json_new_text(reason));
     bool as_json = line->log_format && text_equal(line->log_format, "json");
     const char *text =
         text_format("%s\n", as_json ? json_object_to_json_string(json_keep(entry)) : text_printable(reason));

@@ -26,7 +26,7 @@ static json *new_array(json *parent, const char *key) {
 
 static json *tagged(const char *kind, const char *key, json *value) {
     json *object = json_object_new_object();
-    json_set(object, "kind", json_text(kind));
+    json_set(object, "kind", json_new_text(kind));
     if (key) json_set(object, key, value);
     return object;
 }
@@ -37,13 +37,14 @@ static json *token(const char *text) {
     if (!text) return NULL;
     if (!made) made = json_object_new_object();
     json *known = json_object_object_get(made, text);
-    return json_object_get(known ? known : json_set(made, text, tagged("token", "value", json_text(text))));
+    return json_object_get(known ? known
+                                 : json_set(made, text, tagged("token", "value", json_new_text(text))));
 }
 
 static json *screened(const struct receipt_builder *run, const char *text) {
     if (!text) return NULL;
     return redactor_matches(&run->redactor, text) ? tagged("withheld", NULL, NULL)
-                                                  : tagged("value", "value", json_text(text));
+                                                  : tagged("value", "value", json_new_text(text));
 }
 
 static void set_screened_list(const struct receipt_builder *run, json *parent, const char *key,
@@ -53,11 +54,11 @@ static void set_screened_list(const struct receipt_builder *run, json *parent, c
 }
 
 static json *digest_of_text(const struct buffer *text) {
-    return json_text(canonical_digest_of_bytes(buffer_text(text), text->length));
+    return json_new_text(canonical_digest_of_bytes(buffer_text(text), text->length));
 }
 
 static json *digest_of_json(json *consumed) {
-    json *digest = json_text(canonical_digest(consumed));
+    json *digest = json_new_text(canonical_digest(consumed));
     json_object_put(consumed);
     return digest;
 }
@@ -71,18 +72,19 @@ static strings lineage_of(const struct identity *identity) {
 static void set_identity(const struct receipt_builder *run, json *body) {
     const struct identity *identity = &run->report->spec->invocation.identity;
     strings lineage = lineage_of(identity);
-    json_set(body, "run_id", json_text(identity->session_id));
-    json_set(body, "trace_id", json_text(identity->trace_id));
+    json_set(body, "run_id", json_new_text(identity->session_id));
+    json_set(body, "trace_id", json_new_text(identity->trace_id));
     json *asserted = new_object(body, "asserted_identity"), *producer = new_object(body, "producer");
     json_set(asserted, "agent_id", screened(run, identity->agent_id));
     json_set(asserted, "team_id", screened(run, identity->team_id));
     set_screened_list(run, asserted, "lineage", &lineage);
     json_set(asserted, "depth", number((int64_t)lineage.count));
     json_set(producer, "component", token("aasm"));
-    json_set(producer, "release", tagged("value", "value", json_text(AASM_VERSION)));
+    json_set(producer, "release", tagged("value", "value", json_new_text(AASM_VERSION)));
     json_set(producer, "source_revision",
-             text_equal(version_revision, "unknown") ? NULL
-                                                     : tagged("value", "value", json_text(version_revision)));
+             text_equal(version_revision, "unknown")
+                 ? NULL
+                 : tagged("value", "value", json_new_text(version_revision)));
 }
 
 /* A line for each rule and setting of the effective policy, with no variable's value. */
@@ -124,11 +126,11 @@ static json *spec_digest(const struct spec *spec) {
     const struct identity *identity = &spec->invocation.identity;
     strings lineage = lineage_of(identity);
     json *projection = json_object_new_object();
-    json_set(projection, "program", json_text(spec->invocation.argv.items[0]));
+    json_set(projection, "program", json_new_text(spec->invocation.argv.items[0]));
     json_set(projection, "working_dir_present", json_object_new_boolean(true));
-    json_set(projection, "identity_agent_id", json_text(identity->agent_id));
-    json_set(projection, "identity_team_id", json_text(identity->team_id));
-    json_set(projection, "identity_lineage", json_texts(&lineage));
+    json_set(projection, "identity_agent_id", json_new_text(identity->agent_id));
+    json_set(projection, "identity_team_id", json_new_text(identity->team_id));
+    json_set(projection, "identity_lineage", json_new_texts(&lineage));
     new_array(projection, "lease_ids");
     set_counts(spec, projection);
     return digest_of_json(projection);
@@ -177,13 +179,13 @@ static void set_backend(const struct receipt_builder *run, json *into) {
 
 static void add_fact(json *facts, const char *name, json *value, json *basis) {
     json *fact = json_append(facts, json_object_new_object());
-    json_set(fact, "name", json_text(name));
+    json_set(fact, "name", json_new_text(name));
     json_set(fact, "value", value);
     json_set(fact, "basis", basis);
 }
 
-static json *measured(const char *source) { return tagged("measured", "source", json_text(source)); }
-static json *asserted(void) { return tagged("asserted", "by", json_text("build_target_constants")); }
+static json *measured(const char *source) { return tagged("measured", "source", json_new_text(source)); }
+static json *asserted(void) { return tagged("asserted", "by", json_new_text("build_target_constants")); }
 
 static json *unmeasured(void) {
     json *basis = tagged("unmeasured", "reason", token("inconclusive"));
@@ -304,7 +306,7 @@ static void set_withheld(json *body, json *conditions) {
         if (!strings_contain(&fields, place->field) && receipt_rules_withholds(body, place->path))
             PUSH(&fields, place->field);
     EACH (field, &fields) add_condition(conditions, DOMAIN_COUNT, "field_withheld", *field);
-    json_set(body, "withheld_fields", json_texts(&fields));
+    json_set(body, "withheld_fields", json_new_texts(&fields));
 }
 
 void build_body_ahead(struct receipt_builder *run) {
@@ -340,8 +342,9 @@ static json *finish_body(const struct receipt_builder *run) {
 
 json *build_receipt(const struct receipt_builder *run) {
     json *receipt = json_object_new_object(), *body = finish_body(run);
-    json_set(receipt, "schema", json_text(RECEIPT_SCHEMA));
-    json *seal = json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_text(canonical_digest(body))));
+    json_set(receipt, "schema", json_new_text(RECEIPT_SCHEMA));
+    json *seal =
+        json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_new_text(canonical_digest(body))));
     json_set(seal, "sealed_by", token("aasm"));
     json_set(seal, "sealed_at_unix_secs", number(run->ended));
     json_set(seal, "canonical_form", token(CANONICAL_FORM));

@@ -46,7 +46,7 @@ static void add_entry(struct json_object *node, const struct report_entry *entry
         node = container(node, path.items[i], is_index(path.items[i + 1]));
     const char *name = path.items[path.count - 1];
     switch (entry->type) {
-    case VALUE_TEXT: attach(node, name, json_text(entry->value)); break;
+    case VALUE_TEXT: attach(node, name, json_new_text(entry->value)); break;
     case VALUE_BOOL: attach(node, name, json_object_new_boolean(text_equal(entry->value, "true"))); break;
     case VALUE_NUMBER:
         attach(node, name, json_object_new_int64(strtoll(entry->value, NULL, 10)));

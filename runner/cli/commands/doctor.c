@@ -101,20 +101,20 @@ static void add_details(struct buffer *out, const struct backend *backend,
 
 static struct json_object *as_json(const struct backend *backend, const struct capabilities *capabilities) {
     struct json_object *object = json_object_new_object();
-    json_set(object, "id", json_text(backend->id));
+    json_set(object, "id", json_new_text(backend->id));
     json_set(object, "available", json_object_new_boolean(!capabilities->unavailable));
     json_set(object, "experimental", json_object_new_boolean(!capabilities->provenance.conformant));
-    json_set(object, "reason", json_text(capabilities->unavailable));
+    json_set(object, "reason", json_new_text(capabilities->unavailable));
     struct json_object *facts = json_set(object, "facts", json_object_new_object());
-    EACH (fact, &capabilities->facts) json_set(facts, fact->name, json_text(fact->value));
+    EACH (fact, &capabilities->facts) json_set(facts, fact->name, json_new_text(fact->value));
     struct json_object *domains = json_set(object, "domains", json_object_new_object());
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         struct coverage coverage = coverage_of(capabilities, domain);
         struct json_object *entry = json_set(domains, domain_tokens[domain], json_object_new_object());
-        json_set(entry, "support", json_text(coverage.level));
-        json_set(entry, "unsupported", json_texts(&coverage.missing));
-        json_set(entry, "reasons", json_texts(&coverage.reasons));
-        json_set(entry, "limitations", json_texts(&coverage.limitations));
+        json_set(entry, "support", json_new_text(coverage.level));
+        json_set(entry, "unsupported", json_new_texts(&coverage.missing));
+        json_set(entry, "reasons", json_new_texts(&coverage.reasons));
+        json_set(entry, "limitations", json_new_texts(&coverage.limitations));
     }
     return object;
 }
@@ -134,8 +134,8 @@ int command_doctor(char **arguments) {
     bool usable = false;
     uname(&system);
     buffer_printf(&text, "Linux %s %s\n\n", text_printable(system.release), system.machine);
-    json_set(root, "kernel", json_text(system.release));
-    json_set(root, "architecture", json_text(system.machine));
+    json_set(root, "kernel", json_new_text(system.release));
+    json_set(root, "architecture", json_new_text(system.machine));
     struct json_object *list = json_set(root, "backends", json_object_new_array());
     for (const struct backend *const *backend = backends; *backend; backend++) {
         struct capabilities *capabilities = NEW(struct capabilities);

@@ -123,8 +123,8 @@ static int explain(const struct options *options, const struct verification *ver
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
     bool denied = false;
-    json_set(json, "run_id", json_text(verification_text(verification, "run_id")));
-    json_set(json, "outcome", json_text(verification_outcome(verification)));
+    json_set(json, "run_id", json_new_text(verification_text(verification, "run_id")));
+    json_set(json, "outcome", json_new_text(verification_outcome(verification)));
     for (size_t i = 0; i < COUNT(groups); i++) json_set(json, groups[i].name, json_object_new_array());
     EACH_JSON (event, records) {
         const struct group *group = group_of(event);

@@ -52,8 +52,8 @@ static int validate(struct options *options, const strings *paths) {
     }
     struct json_object *root = json_object_new_object();
     json_set(root, "valid", json_object_new_boolean(!all.error_count));
-    json_set(root, "errors", json_texts(&all.errors));
-    json_set(root, "warnings", json_texts(&all.warnings));
+    json_set(root, "errors", json_new_texts(&all.errors));
+    json_set(root, "warnings", json_new_texts(&all.warnings));
     if (options->output != OUTPUT_JSON) log_diagnostics(&all);
     int status = jq_print(options, json_finish(root), buffer_text(&verdicts));
     return all.error_count ? STATUS_INVALID : status;

@@ -47,8 +47,8 @@ const char *policy_show_text(const struct policy *policy) {
 
 static struct json_object *sourced(const char *value, const struct origin *origin) {
     struct json_object *object = json_object_new_object();
-    json_set(object, "value", json_text(value));
-    json_set(object, "origin", json_text(origin_text(origin)));
+    json_set(object, "value", json_new_text(value));
+    json_set(object, "origin", json_new_text(origin_text(origin)));
     return object;
 }
 
@@ -64,12 +64,12 @@ static struct json_object *section_of(struct json_object *node, const char *key)
 
 const char *policy_show_json(const struct policy *policy) {
     struct json_object *root = json_object_new_object();
-    json_set(root, "sources", json_texts(&policy->sources));
+    json_set(root, "sources", json_new_texts(&policy->sources));
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         const struct list *list = &policy->effective->lists[id];
         struct json_object *node = json_set(section_of(root, list_info[id].key), key_name(list_info[id].key),
                                             json_object_new_object());
-        json_set(node, "state", json_text(state_tokens[list->state]));
+        json_set(node, "state", json_new_text(state_tokens[list->state]));
         struct json_object *entries = json_set(node, "rules", json_object_new_array());
         EACH (rule, &list->rules) {
             struct json_object *entry = json_append(entries, sourced(rule_text(id, rule), &rule->origin));

@@ -32,11 +32,12 @@ static struct json_object *list_entry(const struct host_env *host_env, const str
     bool readable = verify_receipt(path, false, &verification, &err),
          sound = readable && verification_passes(&verification);
     const char *posture = sound ? verification_posture(&verification) : "damaged";
-    json_set(entry, "run_id", json_text(run->run_id));
+    json_set(entry, "run_id", json_new_text(run->run_id));
     json_set(entry, "recorded_at_unix_secs", json_object_new_int64(run->recorded));
-    json_set(entry, "path", json_text(path));
-    json_set(entry, "posture", json_text(posture));
-    json_set(entry, "program", json_text(sound ? verification_text(&verification, "spec.program") : NULL));
+    json_set(entry, "path", json_new_text(path));
+    json_set(entry, "posture", json_new_text(posture));
+    json_set(entry, "program",
+             json_new_text(sound ? verification_text(&verification, "spec.program") : NULL));
     json_set(entry, "exit_code",
              sound ? json_object_get(json_at(verification.receipt, "body.execution.exit_code")) : NULL);
     const char *row = text_format(
@@ -79,11 +80,11 @@ static bool open_receipt(const struct options *options, const char *word, struct
 }
 
 static void set_verdicts(struct json_object *into, const struct verification *verification) {
-    json_set(into, "seal", json_text(verification->seal));
-    json_set(into, "seal_detail", json_text(verification->seal_detail));
-    json_set(into, "defects", json_texts(&verification->defects));
-    json_set(into, "event_log", json_text(verification->log_state));
-    json_set(into, "event_log_detail", json_text(verification->log_detail));
+    json_set(into, "seal", json_new_text(verification->seal));
+    json_set(into, "seal_detail", json_new_text(verification->seal_detail));
+    json_set(into, "defects", json_new_texts(&verification->defects));
+    json_set(into, "event_log", json_new_text(verification->log_state));
+    json_set(into, "event_log_detail", json_new_text(verification->log_detail));
     json_set(into, "trustworthy", json_object_new_boolean(verification_passes(verification)));
 }
 
@@ -93,7 +94,7 @@ static struct json_object *whole_record(const struct verification *verification,
     struct json_object *record = json_object_new_object();
     for (size_t i = 0; i < COUNT(parts); i++)
         json_set(record, parts[i], json_object_get(json_at(verification->receipt, parts[i])));
-    json_set(record, "posture", json_text(verification_posture(verification)));
+    json_set(record, "posture", json_new_text(verification_posture(verification)));
     set_verdicts(json_set(record, "verification", json_object_new_object()), verification);
     json_set(record, "events", json_object_get(events));
     return record;
@@ -128,7 +129,7 @@ static bool check_requirements(const struct options *options, const struct verif
             jq_run(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter), &answer, err);
         bool holds = ran && text_equal(answer, "true\n");
         struct json_object *result = json_append(results, json_object_new_object());
-        json_set(result, "filter", json_text(*filter));
+        json_set(result, "filter", json_new_text(*filter));
         json_set(result, "holds", json_object_new_boolean(holds));
         buffer_printf(text, "requirement: %s: %s%s\n", holds ? "holds" : "fails", text_printable(*filter),
                       ran ? "" : text_format(" (%s)", text_printable(err->text)));
@@ -143,7 +144,7 @@ static int verify(const struct options *options, const char *word) {
     struct verification verification;
     struct error err;
     if (!open_receipt(options, word, &verification, &err)) {
-        json_set(json, "error", json_text(err.text));
+        json_set(json, "error", json_new_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));
         jq_print(options, json_finish(json), "");
         return complain(err.text, STATUS_INVALID);
