@@ -194,7 +194,6 @@ struct json_object *json_at(struct json_object *from, const char *path) {
 
 const char *json_text_at(struct json_object *from, const char *path) {
     struct json_object *value = json_at(from, path);
-    if (json_object_is_type(value, json_type_object)) value = json_object_object_get(value, "value");
     if (!json_object_is_type(value, json_type_string)) return NULL;
     const char *text = json_object_get_string(value);
     /* With a NUL inside, it would pass for its own start. */

@@ -14,7 +14,7 @@ struct json_object *json_parse(const char *data, size_t length, struct error *er
 
 /* These take a missing or mistyped value, and a NULL `from`. `path` is keys joined by dots. */
 struct json_object *json_at(struct json_object *from, const char *path);
-/* A string, or the one inside a wrapped text; else NULL. */
+/* NULL unless it is a string. */
 const char *json_text_at(struct json_object *from, const char *path);
 bool json_is(struct json_object *from, const char *path, const char *text);
 size_t json_count(struct json_object *array);

@@ -26,10 +26,8 @@ struct json_object *config_read(const char *path, struct error *err) {
     return config || error_wrap(err, name) ? json_keep(config) : NULL;
 }
 
-const char *config_text(struct json_object *config) { return json_finish(json_object_get(config)); }
-
 bool config_write(const char *path, struct json_object *config, struct error *err) {
-    const char *real = resolve_path(path).path, *text = config_text(config),
+    const char *real = resolve_path(path).path, *text = json_format(config, JSON_INDENTED),
                *before = file_text(real, MAX_CONFIG_BYTES);
     struct stat status;
     if (before && text_equal(before, text)) return true;

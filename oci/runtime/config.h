@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/format/json_read.h"
+#include "base/format/json_write.h"
 #include "oci/runtime/settings.h"
 #include "policy/document.h"
 
@@ -9,8 +10,6 @@ enum { MAX_CONFIG_BYTES = 16 << 20 };
 
 /* NULL on failure. A NULL `path` is standard input. */
 struct json_object *config_read(const char *path, struct error *err);
-/* As it was read, with no value rounded or escaped. */
-const char *config_text(struct json_object *config);
 /* Leaves the old file or the new one, whole. */
 MUST_USE bool config_write(const char *path, struct json_object *config, struct error *err);
 

@@ -27,7 +27,7 @@ static int precreate(struct settings *settings) {
     bool loaded = container_policy_load(config, settings, &policy, &found);
     if (!config_rewrite(config, settings, loaded ? policy.effective : NEW(struct document), &err))
         return fail("precreate", &err);
-    return print_text(config_text(config));
+    return print_text(json_format(config, JSON_INDENTED));
 }
 
 struct state {

@@ -14,19 +14,6 @@ typedef struct json_object json;
 
 enum { DEFAULT_PERIOD = 100000, LEAST_QUOTA = 1000 };
 
-/* Not json_text, which would escape what a terminal cannot show. */
-static json *exact(const char *text) {
-    json *value = json_object_new_string(text);
-    if (!value) arena_exhausted();
-    return value;
-}
-
-static json *exact_list(const strings *texts) {
-    json *array = json_object_new_array();
-    EACH (text, texts) json_append(array, exact(*text));
-    return array;
-}
-
 /* Runtimes written in Go take a key in any case, and the last one wins. To them the long s and the Kelvin
  * sign are cases of s and k. */
 static bool can_pass_for(const char *other, const char *key) {
@@ -64,8 +51,8 @@ bool config_enter(json *process, struct error *err) {
     if (!json_count(args)) return error_set(err, 0, "the process has no args, and so no program to confine");
     if (config_is_entered(process)) return true;
     json *entered = json_object_new_array();
-    json_append(entered, exact(INSIDE_PROGRAM));
-    json_append(entered, exact(ENTER_WORD));
+    json_append(entered, json_new_exact_text(INSIDE_PROGRAM));
+    json_append(entered, json_new_exact_text(ENTER_WORD));
     EACH_JSON (word, args) json_append(entered, json_object_get(word));
     json_set(process, "args", entered);
     return true;
@@ -85,10 +72,10 @@ bool config_is_our_mount(json *mount) {
 static void add_mount(json *mounts, const char *destination, const char *source) {
     const strings options = text_split(source ? "bind,ro,nosuid,nodev" : "nosuid,nodev,mode=1777", ',');
     json *mount = json_append(mounts, json_object_new_object());
-    json_set(mount, "destination", exact(destination));
-    json_set(mount, "type", exact(source ? "bind" : "tmpfs"));
-    json_set(mount, "source", exact(source ? source : "tmpfs"));
-    json_set(mount, "options", exact_list(&options));
+    json_set(mount, "destination", json_new_exact_text(destination));
+    json_set(mount, "type", json_new_exact_text(source ? "bind" : "tmpfs"));
+    json_set(mount, "source", json_new_exact_text(source ? source : "tmpfs"));
+    json_set(mount, "options", json_new_exact_texts(&options));
 }
 
 /* Last, so that nothing covers them. */
@@ -119,8 +106,8 @@ static bool add_hook(json *config, const char *stage, const struct settings *set
     remove_if(hooks, is_our_hook);
     EACH (option, &options) PUSH(&args, *option);
     json *hook = json_append(hooks, json_object_new_object());
-    json_set(hook, "path", exact(install_executable()));
-    json_set(hook, "args", exact_list(&args));
+    json_set(hook, "path", json_new_exact_text(install_executable()));
+    json_set(hook, "args", json_new_exact_texts(&args));
     return true;
 }
 

@@ -198,18 +198,17 @@ static const char *find_runtime(const struct settings *settings) {
 
 /* containerd and podman take the reason from the runtime's log. */
 static int refuse(const struct line *line, const struct diagnostics *found) {
-    struct json_object *entry = json_object_new_object();
+    struct json_object *entry = json_keep(json_object_new_object());
     const char *reason = text_format("aasm-oci: %s", strings_join(&found->errors, "; "));
     log_diagnostics(found);
     json_set(entry, "level", json_new_text("error"));
     json_set(entry, "msg", json_new_text(reason));
     bool as_json = line->log_format && text_equal(line->log_format, "json");
     const char *text =
-        text_format("%s\n", as_json ? json_object_to_json_string(json_keep(entry)) : text_printable(reason));
+        text_format("%s\n", as_json ? json_format(entry, JSON_COMPACT) : text_printable(reason));
     SCOPED_FD log = line->log ? open(line->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
     if (log >= 0 && !fd_write_all(log, text, strlen(text)))
         log_line("warning: cannot write to %s", line->log);
-    if (!as_json) json_object_put(entry);
     return STATUS_INVALID;
 }
 

@@ -1,9 +1,10 @@
 #include "runner/receipts/builder.h"
 
 #include "base/fd.h"
+#include "base/format/digest.h"
+#include "base/format/json_write.h"
 #include "base/path.h"
 #include "base/version.h"
-#include "runner/receipts/canonical.h"
 #include "runner/receipts/rules.h"
 
 #include <sys/wait.h>
@@ -31,15 +32,8 @@ static json *tagged(const char *kind, const char *key, json *value) {
     return object;
 }
 
-/* From a fixed vocabulary. Most come many times, and json-c's objects are large, so each is made once. */
-static json *token(const char *text) {
-    static json *made;
-    if (!text) return NULL;
-    if (!made) made = json_object_new_object();
-    json *known = json_object_object_get(made, text);
-    return json_object_get(known ? known
-                                 : json_set(made, text, tagged("token", "value", json_new_text(text))));
-}
+/* A word from a fixed vocabulary, which needs no redaction. */
+static json *token(const char *text) { return text ? tagged("token", "value", json_new_text(text)) : NULL; }
 
 static json *screened(const struct receipt_builder *run, const char *text) {
     if (!text) return NULL;
@@ -54,13 +48,20 @@ static void set_screened_list(const struct receipt_builder *run, json *parent, c
 }
 
 static json *digest_of_text(const struct buffer *text) {
-    return json_new_text(canonical_digest_of_bytes(buffer_text(text), text->length));
+    return json_new_text(digest_sha256(buffer_text(text), text->length));
 }
 
-static json *digest_of_json(json *consumed) {
-    json *digest = json_new_text(canonical_digest(consumed));
-    json_object_put(consumed);
+/* Frees `value`. */
+static json *digest_of_json(json *value) {
+    json *digest = json_new_text(json_canonical_digest(value));
+    json_object_put(value);
     return digest;
+}
+
+static void add_quoted(struct buffer *out, const char *text) {
+    json *string = json_new_exact_text(text);
+    json_write(out, string, JSON_COMPACT);
+    json_object_put(string);
 }
 
 static strings lineage_of(const struct identity *identity) {
@@ -94,9 +95,8 @@ static json *policy_digest(const struct document *effective) {
         const struct list *list = &effective->lists[id];
         if (list->state != STATE_ABSENT) buffer_printf(&text, "%s\n", list_info[id].key);
         EACH (rule, &list->rules) {
-            canonical_add_string(&text, rule->text, strlen(rule->text));
-            if (rule->value && id != LIST_ENV_SET)
-                canonical_add_string(&text, rule->value, strlen(rule->value));
+            add_quoted(&text, rule->text);
+            if (rule->value && id != LIST_ENV_SET) add_quoted(&text, rule->value);
             buffer_add(&text, "\n", 1);
         }
     }
@@ -139,17 +139,12 @@ static json *spec_digest(const struct spec *spec) {
 static void set_spec(const struct receipt_builder *run, json *into) {
     static const char digits[] = "0123456789abcdef";
     const struct spec *spec = run->report->spec;
-    struct buffer argv = {0}, workdir = {0};
-    EACH (word, &spec->invocation.argv) {
-        buffer_add(&argv, argv.length ? "," : "[", 1);
-        canonical_add_string(&argv, *word, strlen(*word));
-    }
-    buffer_add(&argv, "]", 1);
+    struct buffer workdir = {0};
     for (const unsigned char *at = (const unsigned char *)spec->workdir.path; *at; at++)
         buffer_add(&workdir, (char[]){digits[*at >> 4], digits[*at & 15]}, 2);
     json_set(into, "digest", spec_digest(spec));
     json_set(into, "program", screened(run, path_name(spec->invocation.argv.items[0])));
-    json_set(into, "argv_digest", digest_of_text(&argv));
+    json_set(into, "argv_digest", digest_of_json(json_new_exact_texts(&spec->invocation.argv)));
     json_set(into, "working_dir_digest", digest_of_text(&workdir));
     set_counts(spec, into);
 }
@@ -277,12 +272,12 @@ static void set_execution(const struct receipt_builder *run, json *into) {
 }
 
 static void add_reference(json *references, enum evidence_kind kind, enum domain domain, enum claim claim,
-                          const struct buffer *detail) {
+                          json *digest) {
     json *reference = json_append(references, json_object_new_object());
     json_set(reference, "kind", token(evidence_kind_tokens[kind]));
     json_set(reference, "domain", token(domain_tokens[domain]));
     json_set(reference, "claim", token(claim_tokens[claim]));
-    json_set(reference, "detail_digest", digest_of_text(detail));
+    json_set(reference, "detail_digest", digest);
 }
 
 /* The first record of each kind stands for its like, which are all in the log. That comes last, with no
@@ -290,13 +285,12 @@ static void add_reference(json *references, enum evidence_kind kind, enum domain
 static void set_references(const struct evidence *evidence, const struct buffer *log, json *references) {
     unsigned seen[DOMAIN_COUNT] = {0};
     EACH (record, &evidence->records) {
-        struct buffer detail = {0};
         if (seen[record->domain] >> record->kind & 1) continue;
         seen[record->domain] |= 1U << record->kind;
-        canonical_add_string(&detail, record->detail, strlen(record->detail));
-        add_reference(references, record->kind, record->domain, record->claim, &detail);
+        add_reference(references, record->kind, record->domain, record->claim,
+                      digest_of_json(json_new_exact_text(record->detail)));
     }
-    add_reference(references, EVIDENCE_CONFIGURED, DOMAIN_COUNT, CLAIM_UNMEASURED, log);
+    add_reference(references, EVIDENCE_CONFIGURED, DOMAIN_COUNT, CLAIM_UNMEASURED, digest_of_text(log));
 }
 
 static void set_withheld(json *body, json *conditions) {
@@ -344,10 +338,10 @@ json *build_receipt(const struct receipt_builder *run) {
     json *receipt = json_object_new_object(), *body = finish_body(run);
     json_set(receipt, "schema", json_new_text(RECEIPT_SCHEMA));
     json *seal =
-        json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_new_text(canonical_digest(body))));
+        json_set(receipt, "seal", tagged(SEAL_KIND, "digest", json_new_text(json_canonical_digest(body))));
     json_set(seal, "sealed_by", token("aasm"));
     json_set(seal, "sealed_at_unix_secs", number(run->ended));
-    json_set(seal, "canonical_form", token(CANONICAL_FORM));
+    json_set(seal, "canonical_form", token(JSON_CANONICAL_FORM));
     json_set(receipt, "body", json_object_get(body));
     return receipt;
 }

@@ -1,7 +1,7 @@
 #include "runner/receipts/inspect.h"
 
 static const char *shown(struct json_object *from, const char *path) {
-    const char *text = json_text_at(from, path);
+    const char *text = tagged_text_at(from, path);
     return text ? text_printable(text) : "-";
 }
 

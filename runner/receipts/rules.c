@@ -1,7 +1,7 @@
 #include "runner/receipts/rules.h"
 
 #include "backends/evidence.h"
-#include "base/format/json_read.h"
+#include "runner/receipts/tagged.h"
 
 #include <json-c/json.h>
 
@@ -35,7 +35,7 @@ static size_t count_withheld(struct json_object *value, const char *path) {
         return count_withheld(json_object_object_get(value, text_slice(path, (size_t)(dot - path))),
                               dot + (*dot == '.'));
     json_object_object_foreach(value, key, member) count +=
-        text_equal(key, "kind") ? json_is(member, "", "withheld") : count_withheld(member, "");
+        text_equal(key, "kind") ? tagged_is(member, "", "withheld") : count_withheld(member, "");
     return count;
 }
 
@@ -46,7 +46,7 @@ bool receipt_rules_withholds(struct json_object *value, const char *path) {
 #define DEFECT(defects, ...) PUSH(defects, text_format(__VA_ARGS__))
 
 static const char *token_at(struct json_object *from, const char *key) {
-    const char *text = json_text_at(from, key);
+    const char *text = tagged_text_at(from, key);
     return text ? text : "";
 }
 
@@ -55,7 +55,7 @@ static bool has_condition(struct json_object *body, const char *domain) {
                                         "field_withheld", NULL};
     struct json_object *conditions = json_at(body, "degraded");
     EACH_JSON (condition, conditions)
-        if (json_is(condition, "domain", domain) && words_find(kinds, token_at(condition, "kind")) >= 0)
+        if (tagged_is(condition, "domain", domain) && words_find(kinds, token_at(condition, "kind")) >= 0)
             return true;
     return false;
 }
@@ -66,7 +66,7 @@ static unsigned kinds_referred_to(struct json_object *body, const char *domain) 
     unsigned kinds = 0;
     EACH_JSON (reference, references) {
         int kind = words_find(evidence_kind_tokens, token_at(reference, "kind"));
-        if (kind >= 0 && json_is(reference, "domain", domain)) kinds |= 1U << kind;
+        if (kind >= 0 && tagged_is(reference, "domain", domain)) kinds |= 1U << kind;
     }
     return kinds;
 }
@@ -117,7 +117,7 @@ static void check_withheld(struct json_object *body, strings *defects) {
     for (const struct withholdable *place = withholdable; place->path && unplaced; place++) {
         size_t count = count_withheld(body, place->path);
         bool recorded = false;
-        EACH_JSON (field, listed) recorded |= json_is(field, "", place->field);
+        EACH_JSON (field, listed) recorded |= tagged_is(field, "", place->field);
         if (count && !recorded)
             DEFECT(defects, "R6: %s is withheld, and withheld_fields lacks %s", place->path, place->field);
         unplaced -= count;
@@ -130,7 +130,7 @@ strings receipt_rules_check(struct json_object *receipt) {
                        *start = json_at(body, "execution.started_at_unix_secs"),
                        *end = json_at(body, "execution.ended_at_unix_secs");
     strings defects = {0};
-    if (!json_is(receipt, "schema", RECEIPT_SCHEMA)) DEFECT(&defects, "schema: it is not " RECEIPT_SCHEMA);
+    if (!tagged_is(receipt, "schema", RECEIPT_SCHEMA)) DEFECT(&defects, "schema: it is not " RECEIPT_SCHEMA);
     check_domains(body, &defects);
     check_withheld(body, &defects);
     if (!json_object_is_type(start, json_type_int) || !json_object_is_type(end, json_type_int) ||

@@ -1,11 +1,20 @@
 #include "runner/receipts/seal.h"
 
 #include "base/format/json_read.h"
-#include "runner/receipts/canonical.h"
+#include "base/format/json_write.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 
 #include <signal.h>
+
+enum { USUAL_RECEIPT_BYTES = 24 << 10 };
+
+/* Every run waits for this, so the buffer starts large enough not to be copied. */
+static const char *format_receipt(struct json_object *receipt) {
+    struct buffer text = {arena_alloc(USUAL_RECEIPT_BYTES, 1), 0, USUAL_RECEIPT_BYTES};
+    json_write(&text, receipt, JSON_SORTED | JSON_INDENTED);
+    return text.data;
+}
 
 void receipt_begin(struct receipt_builder *run) {
     log_entries planned = log_entries_of_plan(run->report);
@@ -27,7 +36,7 @@ struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *en
     strings defects = receipt_rules_check(receipt);
     return (struct sealed){place,
                            run->log.data,
-                           canonical_indented(receipt),
+                           format_receipt(receipt),
                            json_text_at(receipt, "seal.digest"),
                            defects.count ? defects.items[0] : NULL,
                            !end->unobserved};

@@ -1,8 +1,9 @@
 #include "runner/receipts/verify.h"
 
+#include "base/format/digest.h"
+#include "base/format/json_write.h"
 #include "base/path.h"
 #include "runner/explain/log_entry.h"
-#include "runner/receipts/canonical.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 
@@ -10,9 +11,9 @@
 
 static void check_seal(struct verification *verification) {
     struct json_object *seal = json_at(verification->receipt, "seal");
-    const char *stated = json_text_at(seal, "digest"),
-               *computed = canonical_digest(json_at(verification->receipt, "body"));
-    bool known = json_is(seal, "kind", SEAL_KIND) && json_is(seal, "canonical_form", CANONICAL_FORM);
+    const char *stated = tagged_text_at(seal, "digest"),
+               *computed = json_canonical_digest(json_at(verification->receipt, "body"));
+    bool known = tagged_is(seal, "kind", SEAL_KIND) && tagged_is(seal, "canonical_form", JSON_CANONICAL_FORM);
     verification->seal = !known || !stated || !computed ? "uncomputable"
                          : text_equal(stated, computed) ? "holds"
                                                         : "mismatch";
@@ -27,7 +28,7 @@ static void check_seal(struct verification *verification) {
 
 /* Beside the receipt, under the same stem. If the receipt was renamed, the stem comes from its body. */
 static const char *log_path_of(const char *path, struct json_object *body) {
-    const char *id = json_text_at(body, "run_id");
+    const char *id = tagged_text_at(body, "run_id");
     if (text_ends_with(path, RECEIPT_SUFFIX))
         return text_format("%.*s" EVENT_LOG_SUFFIX, (int)(strlen(path) - strlen(RECEIPT_SUFFIX)), path);
     return text_format("%.*s%jd-%s" EVENT_LOG_SUFFIX, (int)(path_name(path) - path), path,
@@ -42,13 +43,13 @@ static void check_log(const char *receipt_path, struct verification *verificatio
     struct buffer log = {0};
     struct error err;
     EACH_JSON (reference, references)
-        if (!json_at(reference, "domain")) bound = json_text_at(reference, "detail_digest");
+        if (!json_at(reference, "domain")) bound = tagged_text_at(reference, "detail_digest");
     if (!json_read(path, MAX_EVENT_LOG_BYTES, &log, &err)) {
         verification->log_state = err.errnum != ENOENT ? "unreadable" : bound ? "missing" : "unbound";
         verification->log_detail = text_format("%s", err.text);
         return;
     }
-    bool same = bound && text_equal(bound, canonical_digest_of_bytes(buffer_text(&log), log.length));
+    bool same = bound && text_equal(bound, digest_sha256(buffer_text(&log), log.length));
     if (!text_from_utf8(buffer_text(&log), log.length)) {
         verification->log_state = same ? "unreadable" : "mismatch";
         verification->log_detail = text_format("%s: " NOT_UTF8 ", with the bytes that aasm wrote", path);
@@ -103,18 +104,18 @@ struct json_object *verification_events(const struct verification *verification,
 
 const char *verification_text(const struct verification *verification, const char *path_in_body) {
     struct json_object *value = json_at(json_at(verification->receipt, "body"), path_in_body);
-    const char *text = json_text_at(value, "");
-    return text ? text_printable(text) : json_is(value, "kind", "withheld") ? "(withheld)" : "-";
+    const char *text = tagged_text_at(value, "");
+    return text ? text_printable(text) : tagged_is(value, "kind", "withheld") ? "(withheld)" : "-";
 }
 
 bool verification_saw_the_end(const struct verification *verification) {
-    return !json_is(verification->receipt, "body.execution.termination.kind", "unobserved");
+    return !tagged_is(verification->receipt, "body.execution.termination.kind", "unobserved");
 }
 
 const char *verification_outcome(const struct verification *verification) {
     struct json_object *execution = json_at(verification->receipt, "body.execution"),
                        *code = json_at(execution, "exit_code");
-    if (json_is(execution, "termination.kind", "wall_clock_ceiling_exceeded")) return "ran out of time";
+    if (tagged_is(execution, "termination.kind", "wall_clock_ceiling_exceeded")) return "ran out of time";
     return code ? text_format("exited %d", json_object_get_int(code))
                 : verification_text(verification, "execution.no_code_detail");
 }
@@ -124,8 +125,8 @@ const char *verification_posture(const struct verification *verification) {
     struct json_object *conditions = json_at(verification->receipt, "body.degraded");
     if (!json_at(verification->receipt, "body.backend")) return "no_boundary";
     EACH_JSON (condition, conditions)
-        if (json_is(condition, "kind", "control_shortfall") ||
-            json_is(condition, "kind", "control_unsupported"))
+        if (tagged_is(condition, "kind", "control_shortfall") ||
+            tagged_is(condition, "kind", "control_unsupported"))
             return "degraded";
     return "ready";
 }

@@ -1,7 +1,7 @@
 /* A stored receipt, and what checking it finds. */
 #pragma once
 
-#include "base/format/json_read.h"
+#include "runner/receipts/tagged.h"
 
 struct verification {
     struct json_object *receipt;

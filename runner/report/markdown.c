@@ -11,7 +11,7 @@ const char *markdown_code(const char *text) {
 
 /* A cell ends at a bar, even inside a code span. These are tokens, unless the receipt was forged. */
 static const char *cell(struct json_object *entry, const char *key) {
-    const char *text = json_text_at(entry, key);
+    const char *text = tagged_text_at(entry, key);
     return text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_")] ? text : "?";
 }
 

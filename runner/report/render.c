@@ -1,6 +1,6 @@
 #include "runner/report/render.h"
 
-#include "base/format/json.h"
+#include "base/format/json_write.h"
 
 #include <ctype.h>
 

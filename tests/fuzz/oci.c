@@ -13,7 +13,8 @@ void fuzz(struct bytes input) {
     REQUIRE(!config_policy_path(config, &settings, &err));
     config_has_own_network(config);
     if (!config_rewrite(config, &settings, policy, &err)) return;
-    const char *once = config_text(config);
+    const char *once = json_format(config, JSON_INDENTED);
     REQUIRE(config_is_entered(json_at(config, "process")) &&
-            config_rewrite(config, &settings, policy, &err) && text_equal(once, config_text(config)));
+            config_rewrite(config, &settings, policy, &err) &&
+            text_equal(once, json_format(config, JSON_INDENTED)));
 }

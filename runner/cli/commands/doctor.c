@@ -1,6 +1,6 @@
 /* aasm doctor: what this host can enforce, found by trying it. */
 #include "backends/backend.h"
-#include "base/format/json.h"
+#include "base/format/json_write.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"

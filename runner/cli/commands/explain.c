@@ -1,4 +1,5 @@
 /* aasm explain: what a run was denied, by cause, and what would allow it. */
+#include "base/format/json_write.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
@@ -132,7 +133,7 @@ static int explain(const struct options *options, const struct verification *ver
         denied |= json_is(event, "type", "denial");
     }
     const char *lines = policy_lines(json_at(json, "not_granted"));
-    json_set(json, "policy_lines", json_object_new_string(lines));
+    json_set(json, "policy_lines", json_new_exact_text(lines));
     if (options->markdown)
         buffer_printf(&text, "%s\n", markdown_heading(verification));
     else

@@ -1,6 +1,6 @@
 /* aasm policy validate | show | init */
 #include "base/fd.h"
-#include "base/format/json.h"
+#include "base/format/json_write.h"
 #include "base/path.h"
 #include "policy/compose/cascade.h"
 #include "policy/parse/load.h"

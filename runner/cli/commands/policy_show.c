@@ -1,6 +1,6 @@
 #include "runner/cli/commands/policy_show.h"
 
-#include "base/format/json.h"
+#include "base/format/json_write.h"
 
 static const char *const state_tokens[] = {
     [STATE_ABSENT] = "absent", [STATE_EMPTY] = "empty", [STATE_LISTED] = "listed"};

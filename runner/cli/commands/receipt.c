@@ -1,4 +1,5 @@
 /* aasm receipt list | inspect | verify | prune */
+#include "base/format/json_write.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
@@ -109,7 +110,7 @@ static int inspect(const struct options *options, const char *word) {
         return complain(text_format("its seal does not hold, so nothing in it can be believed: %s",
                                     verification.seal_detail),
                         STATUS_INVALID);
-    if (!json_is(verification.receipt, "schema", RECEIPT_SCHEMA))
+    if (!tagged_is(verification.receipt, "schema", RECEIPT_SCHEMA))
         return complain("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
     if (verification.log.length && !(events = verification_events(&verification, &err)))
         return complain(err.text, STATUS_INVALID);

@@ -59,6 +59,12 @@ def test_a_config_has_to_be_utf8(box, config, encoding):
     assert json.loads(path.read_text())["note"] == "é"
 
 
+def test_an_object_with_a_value_does_not_pass_for_a_string(box, config):
+    words = [{"value": word} for word in ENTER]
+    config["process"]["args"] = [*words, "sh"]
+    assert rewritten(box, config)["process"]["args"] == [*ENTER, *words, "sh"]
+
+
 def test_help_is_ours_and_then_the_runtimes(box, config):
     ours = succeeded(call(box, "--aasm-state-dir=here", "--aasm-help"))
     assert "--aasm-policy-dir=DIR" in ours and succeeded(call(box, "--help")) == f"{ours}\n--help\n"
