@@ -48,9 +48,9 @@ static bool plant(int state, const char *name, const char *content, const struct
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
     if (directory < 0 || faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return directory >= 0;
-    struct atomic_file draft = atomic_file_open(directory, path_name(path), 0600);
-    return atomic_file_finish(&draft, atomic_file_write(&draft, content) &&
-                                          hand_over(directory, draft.name, account));
+    struct atomic_file file = atomic_file_open(directory, path_name(path), 0600);
+    bool written = atomic_file_write(&file, content) && hand_over(directory, file.temporary, account);
+    return atomic_file_finish(&file, written);
 }
 
 /* Earlier trees have written here, so no link is followed. */

@@ -7,29 +7,55 @@
 #include <stdint.h>
 #include <stdio.h>
 
+static struct atomic_file open_temporary(int directory, const char *target, const char *temporary,
+                                         mode_t mode) {
+    return (struct atomic_file){directory, target, temporary,
+                                openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+}
+
 struct atomic_file atomic_file_open(int directory, const char *target, mode_t mode) {
     const char *slash = strrchr(target, '/');
     /* Not the process id, which two containers that share a directory can both have. */
     const char *random = random_hex(16);
-    if (!random) return (struct atomic_file){directory, target, "", -1};
-    const char *name =
+    if (!random) return (struct atomic_file){.fd = -1};
+    const char *temporary =
         text_format("%.*s.aasm-draft-%s", slash ? (int)(slash + 1 - target) : 0, target, random);
-    return (struct atomic_file){directory, target, name,
-                                openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+    return open_temporary(directory, target, temporary, mode);
 }
 
-bool atomic_file_write(const struct atomic_file *draft, const char *text) {
-    return draft->fd >= 0 && fd_write_all(draft->fd, text, strlen(text));
+int atomic_file_reserve(const char *directory, mode_t mode) {
+    return open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 }
 
-/* Some file systems report errors only on close. */
-bool atomic_file_finish(struct atomic_file *draft, bool filled) {
-    if (filled && close(fd_take(&draft->fd)) == 0 &&
-        renameat(draft->directory, draft->name, draft->directory, draft->target) == 0)
-        return true;
+struct atomic_file atomic_file_open_reserved(int unnamed, const char *target, const char *temporary,
+                                             mode_t mode) {
+    if (unnamed < 0) return open_temporary(AT_FDCWD, target, temporary, mode);
+    return (struct atomic_file){AT_FDCWD, target, NULL, unnamed};
+}
+
+bool atomic_file_write(const struct atomic_file *file, const char *text) {
+    return file->fd >= 0 && fd_write_all(file->fd, text, strlen(text));
+}
+
+/* Through /proc, because linkat with AT_EMPTY_PATH needs a capability. */
+static bool link_unnamed(const struct atomic_file *file) {
+    const char *source = text_format("/proc/self/fd/%d", file->fd);
+    return linkat(AT_FDCWD, source, file->directory, file->target, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Some file systems report write errors only on close. */
+static bool rename_temporary(struct atomic_file *file) {
+    if (close(fd_take(&file->fd)) < 0) return false;
+    return renameat(file->directory, file->temporary, file->directory, file->target) == 0;
+}
+
+bool atomic_file_finish(struct atomic_file *file, bool written) {
+    if (file->fd < 0) return false;
+    if (!file->temporary) return written && link_unnamed(file);
+    if (written && rename_temporary(file)) return true;
     int failure = errno;
-    fd_drop(&draft->fd);
-    unlinkat(draft->directory, draft->name, 0);
+    fd_drop(&file->fd);
+    unlinkat(file->directory, file->temporary, 0);
     errno = failure;
     return false;
 }

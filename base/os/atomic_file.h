@@ -1,4 +1,4 @@
-/* A file that appears whole, in place of any that had its name. These leave the cause in errno. */
+/* Writes a file so that it appears whole or not at all. These functions leave the cause in errno. */
 #pragma once
 
 #include "base/macros.h"
@@ -8,12 +8,23 @@
 
 struct atomic_file {
     int directory;
-    const char *target, *name;
-    int fd; /* to be filled; -1 if it could not be made */
+    const char *target;
+    const char *temporary; /* NULL if `fd` is an unnamed file */
+    int fd;                /* for the caller to write to; -1 if it could not be created */
 };
 
-/* `target` is relative to `directory`, as for openat. atomic_file_finish has to follow. */
+/* Creates a temporary file that will replace `target`, which is relative to `directory` as for openat.
+ * atomic_file_finish must follow. */
 struct atomic_file atomic_file_open(int directory, const char *target, mode_t mode);
-MUST_USE bool atomic_file_write(const struct atomic_file *draft, const char *text);
-/* Puts it in place if it was `filled`, and otherwise removes it. */
-MUST_USE bool atomic_file_finish(struct atomic_file *draft, bool filled);
+
+/* An O_TMPFILE file in `directory`, of which nothing is left if the process is killed. Returns -1 on failure,
+ * as on a file system that has no such files. */
+int atomic_file_reserve(const char *directory, mode_t mode);
+/* As atomic_file_open, for a `target` that does not exist yet. `unnamed` comes from atomic_file_reserve, and
+ * stays the caller's to close. If it is -1, the file `temporary` is created instead. */
+struct atomic_file atomic_file_open_reserved(int unnamed, const char *target, const char *temporary,
+                                             mode_t mode);
+
+MUST_USE bool atomic_file_write(const struct atomic_file *file, const char *text);
+/* Gives the file its target's name if `written`, and otherwise removes it. */
+MUST_USE bool atomic_file_finish(struct atomic_file *file, bool written);

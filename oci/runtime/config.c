@@ -26,17 +26,20 @@ struct json_object *config_read(const char *path, struct error *err) {
     return config || error_wrap(err, name) ? json_keep(config) : NULL;
 }
 
+static bool copy_owner_and_mode(const char *from, int to) {
+    struct stat status;
+    if (stat(from, &status) < 0) return false;
+    if (geteuid() == 0 && fchown(to, status.st_uid, status.st_gid) < 0) return false;
+    return fchmod(to, status.st_mode & ACCESSPERMS) == 0;
+}
+
 bool config_write(const char *path, struct json_object *config, struct error *err) {
     const char *real = resolve_path(path).path, *text = json_format(config, JSON_INDENTED),
                *before = file_text(real, MAX_CONFIG_BYTES);
-    struct stat status;
     if (before && text_equal(before, text)) return true;
-    struct atomic_file draft = atomic_file_open(AT_FDCWD, real, 0600);
-    return atomic_file_finish(&draft,
-                              atomic_file_write(&draft, text) && stat(real, &status) == 0 &&
-                                  (geteuid() || fchown(draft.fd, status.st_uid, status.st_gid) == 0) &&
-                                  fchmod(draft.fd, status.st_mode & ACCESSPERMS) == 0) ||
-           error_set(err, errno, "rewrite %s", path);
+    struct atomic_file file = atomic_file_open(AT_FDCWD, real, 0600);
+    bool written = atomic_file_write(&file, text) && copy_owner_and_mode(real, file.fd);
+    return atomic_file_finish(&file, written) || error_set(err, errno, "rewrite %s", path);
 }
 
 /* An annotation's name has dots, so it is no path. */

@@ -88,9 +88,9 @@ const char *settings_lock(const struct settings *settings, const char *id, const
 
 /* It appears whole, since another container may be starting. */
 static bool write_resolver(const char *path) {
-    struct atomic_file draft = atomic_file_open(AT_FDCWD, path, 0644);
-    return atomic_file_finish(&draft,
-                              atomic_file_write(&draft, RESOLVER_SETTINGS) && fchmod(draft.fd, 0644) == 0);
+    struct atomic_file file = atomic_file_open(AT_FDCWD, path, 0644);
+    bool written = atomic_file_write(&file, RESOLVER_SETTINGS) && fchmod(file.fd, 0644) == 0;
+    return atomic_file_finish(&file, written);
 }
 
 /* Any user of a container has to get at these. On the host, the state directory keeps other users out. */

@@ -1,12 +1,11 @@
 #include "runner/receipts/store.h"
 
 #include "base/fd.h"
+#include "base/os/atomic_file.h"
 #include "base/path.h"
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
 
 #define TEMPORARY_SUFFIX ".draft"
 
@@ -20,54 +19,38 @@ const char *store_path(const struct host_env *host_env, const struct stored *run
     return text_format("%s/%s%s", store_directory(host_env), run->stem, suffix);
 }
 
-static int open_nameless(const struct host_env *host_env) {
-    return open(store_directory(host_env), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-}
-
 struct unnamed_files store_begin(const struct host_env *host_env) {
-    int log = open_nameless(host_env);
-    if (log < 0 && errno == ENOENT && mkdir(store_directory(host_env), 0700) == 0)
-        log = open_nameless(host_env);
-    return (struct unnamed_files){log, open_nameless(host_env)};
+    const char *directory = store_directory(host_env);
+    int log = atomic_file_reserve(directory, 0600);
+    if (log < 0 && errno == ENOENT && mkdir(directory, 0700) == 0) log = atomic_file_reserve(directory, 0600);
+    return (struct unnamed_files){log, atomic_file_reserve(directory, 0600)};
 }
 
-/* A file system's own clock is too coarse to tell which of two runs ended last. */
-static bool fill(int fd, const char *text, size_t length, const struct timespec *written) {
-    return fd >= 0 && fd_write_all(fd, text, length) &&
-           (!written || futimens(fd, (struct timespec[]){*written, *written}) == 0);
-}
-
-/* Its directory may have been removed during the run. */
-static bool give_name(int nameless, const char *path) {
-    const char *source = text_format("/proc/self/fd/%d", nameless);
-    if (linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) return true;
-    return errno == ENOENT && (mkdir(path_parent(path), 0700) == 0 || errno == EEXIST) &&
-           linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
-/* `path` appears whole, or not at all. Some file systems have no nameless files, and report errors only on
- * close. */
-static bool publish(int nameless, const char *draft, const char *path, const char *text,
-                    const struct timespec *written) {
-    if (nameless >= 0) return fill(nameless, text, strlen(text), written) && give_name(nameless, path);
-    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fill(fd, text, strlen(text), written) && close(fd_take(&fd)) == 0 && rename(draft, path) == 0;
+/* `modified` may be NULL. It is set by hand because a file system's own clock is too coarse to tell which of
+ * two runs ended last. */
+static bool write_record(int unnamed, const char *path, const char *temporary, const char *text,
+                         const struct timespec *modified) {
+    struct atomic_file file = atomic_file_open_reserved(unnamed, path, temporary, 0600);
+    bool written = atomic_file_write(&file, text);
+    if (written && modified) written = futimens(file.fd, (struct timespec[]){*modified, *modified}) == 0;
+    return atomic_file_finish(&file, written);
 }
 
 bool store_write(const struct host_env *host_env, const struct stored *run,
                  struct unnamed_files unnamed_files, const char *log, const char *receipt,
                  struct error *err) {
-    const char *log_path = store_path(host_env, run, EVENT_LOG_SUFFIX),
-               *draft = store_path(host_env, run, TEMPORARY_SUFFIX);
-    if (unnamed_files.log < 0) mkdir(store_directory(host_env), 0700);
-    if (publish(unnamed_files.log, draft, log_path, log, NULL) &&
-        publish(unnamed_files.receipt, draft, store_path(host_env, run, RECEIPT_SUFFIX), receipt,
-                &run->written))
-        return true;
-    int failure = errno;
-    unlink(draft);
+    const char *directory = store_directory(host_env),
+               *log_path = store_path(host_env, run, EVENT_LOG_SUFFIX),
+               *receipt_path = store_path(host_env, run, RECEIPT_SUFFIX),
+               *temporary = store_path(host_env, run, TEMPORARY_SUFFIX);
+    /* It may have been removed during the run. */
+    mkdir(directory, 0700);
+    if (!write_record(unnamed_files.log, log_path, temporary, log, NULL))
+        return error_set(err, errno, "write to %s", directory);
+    if (write_record(unnamed_files.receipt, receipt_path, temporary, receipt, &run->written)) return true;
+    error_set(err, errno, "write to %s", directory);
     unlink(log_path);
-    return error_set(err, failure, "write to %s", store_directory(host_env));
+    return false;
 }
 
 static bool parse_name(const char *name, const char *suffix, const char *prefix, struct stored *out) {

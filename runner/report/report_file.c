@@ -53,7 +53,7 @@ bool report_file_save(struct report_file *file, const char *text, struct error *
     if (!locate(file, &place, err)) return false;
     SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
     if (directory < 0) return error_set(err, errno, "%s %s", file->option, file->path);
-    struct atomic_file draft = atomic_file_open(directory, path_name(place.path), 0666);
-    return atomic_file_finish(&draft, atomic_file_write(&draft, text)) ||
+    struct atomic_file replacement = atomic_file_open(directory, path_name(place.path), 0666);
+    return atomic_file_finish(&replacement, atomic_file_write(&replacement, text)) ||
            error_set(err, errno, "%s %s", file->option, file->path);
 }
