@@ -137,8 +137,10 @@ bool directory_names(const char *path, size_t limit, strings *out) {
 }
 
 bool directories_make(const char *path, mode_t mode) {
-    bool made =
-        mkdir(path, mode) == 0 ||
-        (errno == ENOENT && path[1] && directories_make(path_parent(path), mode) && mkdir(path, mode) == 0);
-    return made ? chmod(path, mode) == 0 : errno == EEXIST;
+    int result = mkdir(path, mode);
+    if (result < 0 && errno == ENOENT && path[1]) {
+        if (!directories_make(path_parent(path), mode)) return false;
+        result = mkdir(path, mode);
+    }
+    return result == 0 ? chmod(path, mode) == 0 : errno == EEXIST;
 }

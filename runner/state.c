@@ -14,8 +14,8 @@ bool state_prepare(const struct host_env *host_env) {
         /* A home that does not exist is not ours to create. */
         bool homeless = host_env->home && path_within(host_env->state, host_env->home) &&
                         access(host_env->home, F_OK) < 0;
-        if (homeless || !directories_make(host_env->state, 0700) || stat(host_env->state, &status) < 0)
-            return false;
+        if (homeless || !directories_make(host_env->state, 0700)) return false;
+        if (stat(host_env->state, &status) < 0) return false;
     }
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & S_ISVTX) return false;
     return (status.st_mode & ALLPERMS) == 0700 || chmod(host_env->state, 0700) == 0;
@@ -46,8 +46,8 @@ static bool hand_over(int directory, const char *name, const struct account *acc
 static bool plant(int state, const char *name, const char *content, const struct account *account) {
     const char *path = text_format("/%s", name);
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
-    if (directory < 0 || faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        return directory >= 0;
+    if (directory < 0) return false;
+    if (faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0) return true;
     struct atomic_file file = atomic_file_open(directory, path_name(path), 0600);
     bool written = atomic_file_write(&file, content) && hand_over(directory, file.temporary, account);
     return atomic_file_finish(&file, written);

@@ -65,9 +65,8 @@ bool codec_finish(const struct codec *codec, struct error *err) {
 
 int bytes_seal(struct bytes bytes) {
     SCOPED_FD fd = memfd_create("aasm-plan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || !fd_write_all(fd, bytes.data, bytes.length) ||
-        fcntl(fd, F_ADD_SEALS, CONTENT_SEALS | F_SEAL_SEAL) < 0)
-        return -1;
+    if (fd < 0 || !fd_write_all(fd, bytes.data, bytes.length)) return -1;
+    if (fcntl(fd, F_ADD_SEALS, CONTENT_SEALS | F_SEAL_SEAL) < 0) return -1;
     return fd_take(&fd);
 }
 

@@ -17,13 +17,16 @@ struct json_object *config_read(const char *path, struct error *err) {
     struct buffer content = {0};
     SCOPED_FD fd = path ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
     if (fd < 0 || !fd_read_all(fd, MAX_CONFIG_BYTES, &content)) {
-        bool read = errno == EFBIG ? error_set(err, 0, "%s is larger than 16 MiB", name)
-                                   : error_set(err, errno, "cannot read %s", name);
-        (void)read;
+        if (errno == EFBIG)
+            error_set(err, 0, "%s is larger than 16 MiB", name);
+        else
+            error_set(err, errno, "cannot read %s", name);
         return NULL;
     }
     struct json_object *config = json_parse(buffer_text(&content), content.length, err);
-    return config || error_wrap(err, name) ? json_keep(config) : NULL;
+    if (config) return json_keep(config);
+    error_wrap(err, name);
+    return NULL;
 }
 
 static bool copy_owner_and_mode(const char *from, int to) {
@@ -51,29 +54,34 @@ bool config_is_pod_holder(struct json_object *config) {
     return json_is(annotation(config, "io.kubernetes.cri.container-type"), "", "sandbox");
 }
 
+static bool is_policy_name(const char *name) {
+    return name && *name && *name != '.' && !name[strspn(name, NAME_BYTES)] &&
+           strlen(name) <= MAX_NAME_LENGTH;
+}
+
 const char *config_policy_path(struct json_object *config, const struct settings *settings,
                                struct error *err) {
     struct json_object *all = json_at(config, "annotations"), *stated = NULL;
-    bool named = json_object_object_get_ex(all, ANNOTATION, &stated);
-    const char *name = !named                                          ? "default"
-                       : json_object_is_type(stated, json_type_string) ? json_text_at(stated, "")
-                                                                       : NULL;
-    bool plain =
-        name && *name && *name != '.' && !name[strspn(name, NAME_BYTES)] && strlen(name) <= MAX_NAME_LENGTH;
-    const char *path = plain ? text_format("%s/%s.yaml", settings->policies, name) : NULL;
-    bool usable =
-        all && !json_object_is_type(all, json_type_object) ? error_set(err, 0, "annotations is not an object")
-        : !plain
-            ? error_set(err, 0,
-                        "the annotation " ANNOTATION " is not a policy's name; write letters, digits, _ and "
-                        "-, as in \"build\" for %s/build.yaml",
-                        settings->policies)
-            : access(path, F_OK) == 0 ||
-                  error_set(err, errno,
-                            "create the policy, or choose another by the annotation " ANNOTATION
-                            " or by --aasm-policy-dir=DIR: %s",
-                            path);
-    return usable ? path : NULL;
+    if (all && !json_object_is_type(all, json_type_object)) {
+        error_set(err, 0, "annotations is not an object");
+        return NULL;
+    }
+    const char *name =
+        json_object_object_get_ex(all, ANNOTATION, &stated) ? json_text_at(stated, "") : "default";
+    if (!is_policy_name(name)) {
+        error_set(err, 0,
+                  "the annotation " ANNOTATION " is not a policy's name; write letters, digits, _ and "
+                  "-, as in \"build\" for %s/build.yaml",
+                  settings->policies);
+        return NULL;
+    }
+    const char *path = text_format("%s/%s.yaml", settings->policies, name);
+    if (access(path, F_OK) == 0) return path;
+    error_set(err, errno,
+              "create the policy, or choose another by the annotation " ANNOTATION
+              " or by --aasm-policy-dir=DIR: %s",
+              path);
+    return NULL;
 }
 
 const char *config_root(struct json_object *config, const char *bundle) {

@@ -148,9 +148,10 @@ static bool tighten(json *config, const struct setting *settings, struct error *
 bool config_rewrite(json *config, const struct settings *settings, const struct document *policy,
                     struct error *err) {
     const struct network_spec network = network_of(policy);
-    return member(config, "annotations", json_type_object, err) &&
-           config_enter(member(config, "process", json_type_object, err), err) &&
-           add_mounts(config, settings, network.allowed.count, err) &&
-           add_hook(config, "createRuntime", settings, err) && add_hook(config, "poststop", settings, err) &&
-           tighten(config, policy->settings, err);
+    if (!member(config, "annotations", json_type_object, err)) return false;
+    if (!config_enter(member(config, "process", json_type_object, err), err)) return false;
+    if (!add_mounts(config, settings, network.allowed.count, err)) return false;
+    if (!add_hook(config, "createRuntime", settings, err)) return false;
+    if (!add_hook(config, "poststop", settings, err)) return false;
+    return tighten(config, policy->settings, err);
 }

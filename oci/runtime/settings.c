@@ -86,6 +86,11 @@ const char *settings_lock(const struct settings *settings, const char *id, const
                        digest_hex(text_format("%s\n%s", id, resolve_path(bundle).path)));
 }
 
+static bool make_sockets_directory(const char *path) {
+    if (mkdir(path, 0711) < 0 && errno != EEXIST) return false;
+    return chmod(path, 0711) == 0;
+}
+
 /* It appears whole, since another container may be starting. */
 static bool write_resolver(const char *path) {
     struct atomic_file file = atomic_file_open(AT_FDCWD, path, 0644);
@@ -101,8 +106,8 @@ bool settings_prepare(const struct settings *settings, struct error *err) {
                          "state-dir=DIR",
                          settings->host_env.state ? settings->host_env.state : "~/.aasm");
     const char *sockets = settings_sockets(settings), *resolver = settings_resolver(settings);
-    return access(resolver, F_OK) == 0 ||
-           ((mkdir(sockets, 0711) == 0 || errno == EEXIST) && chmod(sockets, 0711) == 0 &&
-            write_resolver(resolver)) ||
-           error_set(err, errno, "create %s", resolver);
+    if (access(resolver, F_OK) == 0) return true;
+    if (!make_sockets_directory(sockets) || !write_resolver(resolver))
+        return error_set(err, errno, "create %s", resolver);
+    return true;
 }

@@ -125,10 +125,10 @@ static bool rewrite_bundle(const struct settings *settings, const struct line *l
                *path = path_join(bundle, "config.json");
     if (line->config) return error_set(err, 0, "--config is not supported; name the file config.json");
     struct json_object *config = config_read(path, err);
+    if (!config) return false;
     /* Anyone can write that annotation, except in the containers that containerd keeps for Kubernetes. */
-    if (!config ||
-        (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io")))
-        return config;
+    if (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io"))
+        return true;
     if (!settings_prepare(settings, err)) return false;
     if (!container_policy_load(config, settings, &policy, found)) return true;
     if (!config_rewrite(config, settings, policy.effective, err)) return error_wrap(err, path);
@@ -139,8 +139,9 @@ static bool rewrite_exec(const struct settings *settings, struct line *line, str
     if (line->process) {
         const char *path = path_join(settings->host_env.cwd, line->process);
         struct json_object *process = config_read(path, err);
-        return process && (config_enter(process, err) || error_wrap(err, path)) &&
-               config_write(path, process, err);
+        if (!process) return false;
+        if (!config_enter(process, err)) return error_wrap(err, path);
+        return config_write(path, process, err);
     }
     strings *words = line->words;
     size_t command = line->at + 1;

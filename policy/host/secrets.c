@@ -44,10 +44,11 @@ static const char *read_file(const struct document *effective, const struct reso
     if (has_planted_link(effective, place))
         return "a symlink in a writable grant leads there; name the file itself";
     SCOPED_FD fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, PIPE_SECONDS * 1000) == 0)
+    if (fd < 0) return strerror(errno);
+    if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, PIPE_SECONDS * 1000) == 0)
         return "nothing was written to it within 60 s; start its writer first";
-    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || fstat(fd, &file) < 0 ||
-        !fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
+    if (fcntl(fd, F_SETFL, 0) < 0 || fstat(fd, &file) < 0) return strerror(errno);
+    if (!fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
         return errno == EFBIG ? "it is too large to be one secret; name another file" : strerror(errno);
     if (S_ISREG(file.st_mode) && fstat(STDIN_FILENO, &input) == 0 && input.st_dev == file.st_dev &&
         input.st_ino == file.st_ino)

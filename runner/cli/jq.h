@@ -4,8 +4,10 @@
 #include "runner/cli/options.h"
 
 const char *jq_program(void);
-/* Each result on a line: strings bare, and anything else as JSON. With "" for `json`, only checks the filter.
- */
+/* Puts each result on a line: strings bare, and anything else as JSON. If `json` is "", this only checks the
+ * filter. */
+MUST_USE bool jq_evaluate(const char *json, const char *filter, const char **out, struct error *err);
+/* The same for the filter of --jq, which an error then names. */
 MUST_USE bool jq_run(const char *json, const char *filter, const char **out, struct error *err);
 /* Prints whichever of the two the options ask for, the JSON through any --jq. Returns an exit status. */
 int jq_print(const struct options *options, const char *json, const char *text);

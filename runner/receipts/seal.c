@@ -46,10 +46,13 @@ const char *receipt_store(const struct receipt_builder *run, const struct sealed
     const struct stored *place = &sealed->place;
     /* A limit on the size of files must cost the receipt, and not the program's status. */
     signal(SIGXFSZ, SIG_IGN);
-    bool stored =
-        sealed->defect ? error_set(err, 0, "it would break its own rules, which is a bug: %s", sealed->defect)
-        : run->keep
-            ? run->keep(place, sealed->log, sealed->receipt, sealed->last, err)
-            : store_write(run->host_env, place, run->unnamed_files, sealed->log, sealed->receipt, err);
-    return !stored ? NULL : run->keep ? place->stem : store_path(run->host_env, place, RECEIPT_SUFFIX);
+    if (sealed->defect) {
+        error_set(err, 0, "it would break its own rules, which is a bug: %s", sealed->defect);
+        return NULL;
+    }
+    if (run->keep)
+        return run->keep(place, sealed->log, sealed->receipt, sealed->last, err) ? place->stem : NULL;
+    if (!store_write(run->host_env, place, run->unnamed_files, sealed->log, sealed->receipt, err))
+        return NULL;
+    return store_path(run->host_env, place, RECEIPT_SUFFIX);
 }

@@ -69,10 +69,11 @@ static bool scan(const struct host_env *host_env, const char *suffix, const char
     DIR *directory = opendir(store_directory(host_env));
     if (!directory) return errno == ENOENT || error_set(err, errno, "list %s", store_directory(host_env));
     struct stored run;
-    for (const struct dirent *entry; (entry = readdir(directory));)
+    for (const struct dirent *entry; (errno = 0, entry = readdir(directory));)
         if (parse_name(entry->d_name, suffix, prefix, &run)) PUSH(out, run);
+    int failure = errno;
     closedir(directory);
-    return true;
+    return !failure || error_set(err, failure, "list %s", store_directory(host_env));
 }
 
 static int compare_newest_first(const void *left, const void *right) {
@@ -91,6 +92,7 @@ bool store_list(const struct host_env *host_env, const char *prefix, size_t limi
            (!limit || out->items[out->count - 1].recorded < out->items[limit - 1].recorded))
         out->count--;
     for (size_t i = 0; i < out->count; i++) {
+        ARENA_SCOPE;
         struct stored *run = &out->items[i];
         struct stat status;
         bool tied = (i && run[-1].recorded == run->recorded) ||
@@ -125,15 +127,21 @@ bool store_remove(const struct host_env *host_env, const struct stored *run, str
     return true;
 }
 
+static void remove_if_abandoned(const struct host_env *host_env, const struct stored *run,
+                                const char *suffix) {
+    ARENA_SCOPE;
+    if (run->recorded >= time(NULL) - ABANDONED_SECONDS) return;
+    if (access(store_path(host_env, run, RECEIPT_SUFFIX), F_OK) < 0 && errno == ENOENT)
+        unlink(store_path(host_env, run, suffix));
+}
+
 void store_sweep(const struct host_env *host_env) {
     static const char *const suffixes[] = {EVENT_LOG_SUFFIX, TEMPORARY_SUFFIX};
     for (size_t i = 0; i < COUNT(suffixes); i++) {
+        ARENA_SCOPE;
         stored_runs runs = {0};
         struct error err;
         if (!scan(host_env, suffixes[i], "", &runs, &err)) return;
-        EACH (run, &runs)
-            if (run->recorded < time(NULL) - ABANDONED_SECONDS &&
-                access(store_path(host_env, run, RECEIPT_SUFFIX), F_OK) < 0 && errno == ENOENT)
-                unlink(store_path(host_env, run, suffixes[i]));
+        EACH (run, &runs) remove_if_abandoned(host_env, run, suffixes[i]);
     }
 }

@@ -89,15 +89,16 @@ struct json_object *verification_events(const struct verification *verification,
     strings lines = text_split(buffer_text(&verification->log), '\n');
     EACH (line, &lines) {
         struct json_object *record = json_parse(*line, strlen(*line), err);
-        if (!record)
-            return error_wrap(err, text_format("record %td of the event log", line - lines.items + 1)) ? all
-                                                                                                       : NULL;
-        if (line > lines.items)
+        if (!record) {
+            error_wrap(err, text_format("record %td of the event log", line - lines.items + 1));
+            return NULL;
+        }
+        if (line > lines.items) {
             json_append(all, record);
-        else if (!json_is(json_keep(record), "schema", EVENTS_SCHEMA))
-            return error_set(err, 0, "the event log is not " EVENTS_SCHEMA "; read it with a newer aasm")
-                       ? all
-                       : NULL;
+        } else if (!json_is(json_keep(record), "schema", EVENTS_SCHEMA)) {
+            error_set(err, 0, "the event log is not " EVENTS_SCHEMA "; read it with a newer aasm");
+            return NULL;
+        }
     }
     return all;
 }

@@ -38,11 +38,14 @@ bool report_file_open(struct report_file *file, const char *option, const char *
     bool mounted = !special && is_mounted_file(&place);
     if (special || mounted) {
         file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (mounted ? O_TRUNC : 0));
-        return file->usable = file->stream >= 0 || error_set(err, errno, "%s %s", option, path);
+        if (file->stream < 0) return error_set(err, errno, "%s %s", option, path);
+    } else if (S_ISDIR(place.mode)) {
+        return error_set(err, EISDIR, "%s %s", option, path);
+    } else if (access(path_parent(place.path), W_OK | X_OK) < 0) {
+        return error_set(err, errno, "%s %s: its directory", option, path);
     }
-    if (S_ISDIR(place.mode)) return error_set(err, EISDIR, "%s %s", option, path);
-    return file->usable = access(path_parent(place.path), W_OK | X_OK) == 0 ||
-                          error_set(err, errno, "%s %s: its directory", option, path);
+    file->usable = true;
+    return true;
 }
 
 bool report_file_save(struct report_file *file, const char *text, struct error *err) {

@@ -159,15 +159,13 @@ static int explain(const struct options *options, const struct verification *ver
 static struct json_object *open_events(const struct host_env *host_env, const char *id,
                                        struct verification *verification, struct error *err) {
     struct stored run;
-    if (!store_find(host_env, id, &run, err) ||
-        !verify_receipt(store_path(host_env, &run, RECEIPT_SUFFIX), true, verification, err))
-        return NULL;
-    bool usable =
-        (verification_passes(verification) && verification->log.length) ||
-        error_set(err, 0,
-                  "the records of that run are damaged or missing; \"aasm receipt verify %s\" says how",
-                  run.run_id);
-    return usable ? verification_events(verification, err) : NULL;
+    if (!store_find(host_env, id, &run, err)) return NULL;
+    if (!verify_receipt(store_path(host_env, &run, RECEIPT_SUFFIX), true, verification, err)) return NULL;
+    if (verification_passes(verification) && verification->log.length)
+        return verification_events(verification, err);
+    error_set(err, 0, "the records of that run are damaged or missing; \"aasm receipt verify %s\" says how",
+              run.run_id);
+    return NULL;
 }
 
 int command_explain(char **arguments) {

@@ -38,18 +38,27 @@ static const char starter[] =
     "  environment:\n"
     "    allow: [CI]  # variables to pass in; a name can end in *\n";
 
+/* Adds what it finds to `all`, and frees the policy itself. */
+static bool validate_one(const struct host_env *host_env, const char *path, struct diagnostics *all) {
+    ARENA_SCOPE;
+    struct diagnostics found = {0};
+    struct loader loader = {.home = host_env->home, .cwd = host_env->cwd, .found = &found};
+    documents tiers = {0};
+    load_path(&loader, path, BY_OPERATOR, &tiers);
+    cascade_check_pins(&tiers, &found);
+    ARENA_USE(callers_arena);
+    EACH (warning, &found.warnings) diagnose_warning(all, NULL, "%s", *warning);
+    EACH (error, &found.errors) diagnose_error(all, NULL, "%s", *error);
+    all->error_count += found.error_count - found.errors.count;
+    return !found.error_count;
+}
+
 static int validate(struct options *options, const strings *paths) {
     struct diagnostics all = {0};
     struct buffer verdicts = {0};
-    EACH (path, paths) {
-        size_t errors = all.error_count;
-        struct loader loader = {.home = options->host_env.home, .cwd = options->host_env.cwd, .found = &all};
-        documents tiers = {0};
-        load_path(&loader, *path, BY_OPERATOR, &tiers);
-        cascade_check_pins(&tiers, &all);
-        if (all.error_count == errors)
+    EACH (path, paths)
+        if (validate_one(&options->host_env, *path, &all))
             buffer_printf(&verdicts, "Policy is valid: %s\n", text_printable(*path));
-    }
     struct json_object *root = json_object_new_object();
     json_set(root, "valid", json_object_new_boolean(!all.error_count));
     json_set(root, "errors", json_new_texts(&all.errors));

@@ -125,9 +125,9 @@ static bool check_requirements(const struct options *options, const struct verif
     struct json_object *events = verification->log.length ? verification_events(verification, err) : NULL;
     const char *record = json_finish(whole_record(verification, events)), *answer = NULL;
     EACH (filter, &options->requirements) {
-        if (!jq_run("", *filter, &answer, err)) return false;
-        bool ran =
-            jq_run(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter), &answer, err);
+        if (!jq_evaluate("", *filter, &answer, err)) return error_wrap(err, "--require");
+        bool ran = jq_evaluate(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter),
+                               &answer, err);
         bool holds = ran && text_equal(answer, "true\n");
         struct json_object *result = json_append(results, json_object_new_object());
         json_set(result, "filter", json_new_text(*filter));
@@ -160,7 +160,7 @@ static int verify(const struct options *options, const char *word) {
     if (options->requirements.count &&
         !check_requirements(options, &verification, results, &text, &passes, &err)) {
         json_object_put(json);
-        return complain(text_format("--require%s", err.text + strlen("--jq")), STATUS_USAGE);
+        return complain(err.text, STATUS_USAGE);
     }
     json_set(json, "passed", json_object_new_boolean(passes));
     int status = jq_print(options, json_finish(json), buffer_text(&text));
@@ -176,6 +176,7 @@ static int prune(const struct options *options, const char *unused) {
         return complain("say what to remove, with --older-than TIME or --keep N", STATUS_USAGE);
     if (!store_list(&options->host_env, "", SIZE_MAX, &runs, &err)) return complain(err.text, STATUS_INVALID);
     for (size_t i = (size_t)options->keep.value; i < runs.count; i++) {
+        ARENA_SCOPE;
         if (options->older_than.given &&
             time(NULL) - runs.items[i].recorded < (time_t)options->older_than.value)
             continue;

@@ -203,6 +203,13 @@ def test_require(box, requirement, status):
     assert box.bare(box.aasm, "receipt", "verify", "--require", "true", "--require", requirement).returncode == status
 
 
+def test_a_bad_requirement_names_its_own_option(box):
+    box.run("true")
+    assert "error: --require: " in box.bare(box.aasm, "receipt", "verify", "--require", ".body |").stderr
+    failed = box.bare(box.aasm, "receipt", "verify", "--require", 'error("stop")').stdout
+    assert 'requirement: fails: error("stop") (stop)' in failed
+
+
 @pytest.mark.parametrize(
     "damage, message",
     [
