@@ -37,7 +37,7 @@ PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/prox
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
 	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
-PROXY_LIBS := -lyaml -levent_core -lcares -lmnl -lhttp_parser
+PROXY_LIBS := -lyaml -levent_core -lcares -lmnl
 
 JQ := runner/log.c $(BASE)
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c

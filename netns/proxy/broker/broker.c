@@ -96,5 +96,5 @@ void broker_end(struct connection *connection) {
     if (!tls_ops) return;
     tls_ops->release(connection->inner.tls);
     tls_ops->release(connection->outer.tls);
-    free(connection->back.replies);
+    http_replies_free(connection->back.replies);
 }

@@ -1,7 +1,7 @@
 /* Puts a secret in the place of its placeholder. Pure. */
 #pragma once
 
-#include "netns/proxy/http/http.h"
+#include "netns/proxy/http/forward.h"
 #include "policy/net/network_spec.h"
 
 /* For a request to `to`, over verified TLS. `injected` hears of each binding that is used. */

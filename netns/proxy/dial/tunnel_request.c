@@ -1,6 +1,6 @@
 #include "netns/proxy/dial/tunnel_request.h"
 
-#include "netns/proxy/http/http.h"
+#include "netns/proxy/http/request.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,6 +2,7 @@
 
 #include "netns/broker_discovery.h"
 #include "netns/proxy/broker/broker.h"
+#include "netns/proxy/http/forward.h"
 
 #include <sys/socket.h>
 

@@ -1,7 +1,8 @@
 /* Moves bytes one way between two sockets. An idle flow holds no buffer and no pipe. */
 #pragma once
 
-#include "netns/proxy/http/http.h"
+#include "netns/proxy/buf.h"
+#include "netns/proxy/http/replies.h"
 #include "netns/proxy/tls/tls_ops.h"
 
 #include <event2/event_struct.h>

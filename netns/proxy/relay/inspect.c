@@ -1,7 +1,6 @@
 #include "netns/proxy/relay/inspect.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 enum { TLS_ALERT = 21, TLS_HANDSHAKE = 22, TLS_MAJOR = 3 };
 
@@ -22,7 +21,7 @@ static const char *skip_spaces(const char *at, const char *end) {
 }
 
 static bool starts_with(const char *at, const char *end, const char *prefix) {
-    return (size_t)(end - at) >= strlen(prefix) && strncasecmp(at, prefix, strlen(prefix)) == 0;
+    return http_starts_with(http_span(at, end), prefix);
 }
 
 /* Whatever a lenient server would take for a request line counts, and the strict parser then rejects it. */
@@ -69,28 +68,15 @@ static void find_request(struct inspector *inspector, const char *data, size_t l
     /* If the server declines to switch, another request follows, and is recognised as one. */
     bool switches = (request->upgrade || request->connect) && !inspector->only_http;
     inspector->after_request = switches ? STAGE_UNKNOWN : STAGE_HEAD;
-    inspector->body = request->body;
-    inspector->stage = request->chunked ? STAGE_CHUNK_SIZE
-                       : request->body  ? STAGE_BODY
-                                        : inspector->after_request;
+    inspector->body = http_body_start(request->chunked, request->content_length);
+    inspector->stage = inspector->body.next == BODY_END ? inspector->after_request : STAGE_BODY;
 }
 
-static void follow_chunks(struct inspector *inspector, const char *data, size_t length, struct finding *out) {
-    size_t line = 0;
+static void follow_body(struct inspector *inspector, const char *data, size_t length, struct finding *out) {
     uint64_t size = 0;
-    const char *problem = inspector->stage == STAGE_CHUNK_SIZE
-                              ? http_parse_chunk_size(data, length, &line, &size)
-                              : http_parse_trailer(data, length, &line);
-    bool empty = line == strlen("\r\n");
-    if (inspector->stage == STAGE_CHUNK_END && line && !empty) problem = "its chunked body is malformed";
-    found(out, FOUND_OTHER, line + size, problem);
-    if (out->kind != FOUND_OTHER) return;
-    if (inspector->stage == STAGE_CHUNK_SIZE)
-        inspector->stage = size ? STAGE_CHUNK_END : STAGE_TRAILER;
-    else if (inspector->stage == STAGE_CHUNK_END)
-        inspector->stage = STAGE_CHUNK_SIZE;
-    else if (empty)
-        inspector->stage = inspector->after_request;
+    const char *problem = http_body_step(&inspector->body, data, length, &size);
+    found(out, FOUND_OTHER, size, problem);
+    if (inspector->body.next == BODY_END) inspector->stage = inspector->after_request;
 }
 
 static void find_hello(struct inspector *inspector, const char *data, size_t length, struct finding *out) {
@@ -114,13 +100,7 @@ void inspect(struct inspector *inspector, const char *data, size_t length, struc
     case STAGE_UNKNOWN: found(out, FOUND_UNDECIDED, length, NULL); break;
     case STAGE_HELLO: find_hello(inspector, data, length, out); break;
     case STAGE_HEAD: find_request(inspector, data, length, out); break;
-    case STAGE_BODY:
-        found(out, FOUND_OTHER, inspector->body, NULL);
-        *stage = inspector->after_request;
-        break;
-    case STAGE_CHUNK_SIZE:
-    case STAGE_CHUNK_END:
-    case STAGE_TRAILER: follow_chunks(inspector, data, length, out); break;
+    case STAGE_BODY: follow_body(inspector, data, length, out); break;
     case STAGE_OPAQUE: found(out, FOUND_OTHER, UINT64_MAX, NULL); break;
     }
 }

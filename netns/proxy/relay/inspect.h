@@ -1,7 +1,8 @@
 /* Finds, in what a client sends, each place where it names the server that it wants. Pure. */
 #pragma once
 
-#include "netns/proxy/http/http.h"
+#include "netns/proxy/http/framing.h"
+#include "netns/proxy/http/request.h"
 #include "netns/proxy/tls/client_hello.h"
 
 enum stage {
@@ -9,9 +10,6 @@ enum stage {
     STAGE_HELLO,
     STAGE_HEAD,
     STAGE_BODY,
-    STAGE_CHUNK_SIZE,
-    STAGE_CHUNK_END,
-    STAGE_TRAILER,
     STAGE_OPAQUE,
 };
 
@@ -19,7 +17,7 @@ struct inspector {
     enum stage stage;
     bool only_http; /* no request may switch to another protocol */
     enum stage after_request;
-    uint64_t body;
+    struct http_body body;
     size_t searched;
 };
 

@@ -1,0 +1,31 @@
+/* The parts of HTTP/1 syntax that requests and replies share (RFC 9110 section 5, RFC 9112 section 5). */
+#pragma once
+
+#include "base/format/codec.h"
+
+enum { CRLF_BYTES = 2 };
+
+/* Points into the bytes that were parsed. */
+struct http_field {
+    struct bytes name;
+    struct bytes value; /* without the whitespace around it */
+    struct bytes line;  /* the whole field line, with its CRLF */
+};
+
+static inline struct bytes http_span(const char *start, const char *end) {
+    return (struct bytes){start, (size_t)(end - start)};
+}
+
+bool http_is_token(char byte);
+/* These two ignore case. */
+bool http_is(struct bytes text, const char *word);
+bool http_starts_with(struct bytes text, const char *prefix);
+/* For methods and versions, which are case-sensitive. */
+bool http_is_exactly(struct bytes text, const char *word);
+
+/* Where the line's CRLF starts. NULL if another control character, or `end`, comes first. */
+const char *http_line_end(const char *at, const char *end);
+/* Takes one field line off the front of `rest`. Rejects folding, and whitespace before the colon. */
+MUST_USE bool http_take_field(struct bytes *rest, struct http_field *out);
+/* Takes the next non-empty element off a comma-separated list. False if there is none. */
+MUST_USE bool http_take_element(struct bytes *list, struct bytes *out);
