@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "runner/cli/jq.h"
 
-#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -40,9 +39,10 @@ static const char *find_home(const struct host_env *host_env) {
 }
 
 struct host_env context_host_env(void) {
-    char cwd[PATH_MAX];
+    char *cwd = getcwd(NULL, 0);
     struct host_env host_env = {.environment = environ, .programs = backend_programs()};
-    host_env.cwd = getcwd(cwd, sizeof cwd) ? path_clean(cwd) : "";
+    host_env.cwd = cwd ? path_clean(cwd) : "";
+    free(cwd);
     host_env.home = find_home(&host_env);
     host_env.real_home = host_env.home ? resolve_path(host_env.home).path : NULL;
     const char *state = host_env_getenv(&host_env, "AASM_STATE_DIR");

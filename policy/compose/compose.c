@@ -253,6 +253,13 @@ static rules find_credential_paths(const struct host_env *host_env) {
     return credential_paths;
 }
 
+static void check_restrictions(const struct policy *policy, struct diagnostics *found) {
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (list_info[id].entry == ENTRY_PATH && list_info[id].merge == MERGE_UNITE)
+            resolve_check_lengths(&policy->effective->lists[id].rules, found);
+    resolve_check_lengths(&policy->credential_paths, found);
+}
+
 bool policy_compose(const struct policy_request *request, const struct host_env *host_env, struct policy *out,
                     struct diagnostics *found) {
     struct composer composer = {
@@ -275,7 +282,8 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(&(struct resolver){host_env, &out->git, found, out->program}, &written);
+    resolve_documents(&(struct resolver){host_env, &out->git, found, out->program, &out->skipped_toolchains},
+                      &written);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(
@@ -291,6 +299,7 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     demote_system_grants(&composer.tiers);
     cascade_check_pins(&composer.tiers, found);
     out->effective = cascade(&composer.tiers);
+    check_restrictions(out, found);
     if (!found->error_count) check_command_line(&composer, out->effective);
     return !found->error_count;
 }

@@ -21,10 +21,11 @@ struct policy {
     documents mandated;     /* the tiers that no flag adds to */
     rules credential_paths; /* credential stores */
     struct git_repository git;
-    const struct tool *tool; /* NULL unless one was asked for */
-    const char *program;     /* the tool's; NULL if it is missing */
-    strings secret_names;    /* what any document would broker, even if another has struck that out */
-    struct secrets secrets;  /* empty until they are fetched */
+    strings skipped_toolchains; /* a note for each directory that was too large to search */
+    const struct tool *tool;    /* NULL unless one was asked for */
+    const char *program;        /* the tool's; NULL if it is missing */
+    strings secret_names;       /* what any document would broker, even if another has struck that out */
+    struct secrets secrets;     /* empty until they are fetched */
 };
 
 /* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */

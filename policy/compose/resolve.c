@@ -5,6 +5,9 @@
 #include "policy/host/toolchains.h"
 #include "policy/rules.h"
 
+#include <errno.h>
+#include <limits.h>
+
 struct expansion {
     const struct resolver *resolver;
     rules writable;
@@ -30,6 +33,18 @@ void resolve_restriction(rules *out, const char *path, struct origin origin) {
     add_resolved(out, (struct rule){.origin = origin}, path, true);
 }
 
+void resolve_check_lengths(const rules *restrictions, struct diagnostics *found) {
+    EACH (rule, restrictions) {
+        const struct resolved_path *resolved = rule->place;
+        if (resolved->errnum != ENAMETOOLONG || strlen(resolved->path) < PATH_MAX) continue;
+        diagnose_error(
+            found, &rule->origin,
+            "%.200s leads to a real path of %d bytes or more, which cannot be denied or protected; "
+            "move it to a shorter path",
+            resolved->links.count ? resolved->links.items[0].path : resolved->path, PATH_MAX);
+    }
+}
+
 static strings expand(struct expansion *expansion, const struct rule *rule, enum variable variable,
                       const char *rest) {
     const struct resolver *resolver = expansion->resolver;
@@ -44,11 +59,13 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
         return resolver->git->control;
     case VARIABLE_TOOLCHAINS:
         if (!expansion->has_toolchains)
-            expansion->toolchains = toolchains_find(resolver->host_env, &expansion->writable);
+            expansion->toolchains =
+                toolchains_find(resolver->host_env, &expansion->writable, resolver->skipped);
         expansion->has_toolchains = true;
         return expansion->toolchains;
     case VARIABLE_TOOL:
-        return resolver->tool ? toolchains_of(resolver->tool, resolver->host_env, &expansion->writable)
+        return resolver->tool ? toolchains_of(resolver->tool, resolver->host_env, &expansion->writable,
+                                              resolver->skipped)
                               : paths;
     case VARIABLE_TILDE:
     case VARIABLE_HOME: base = resolver->host_env->home; break;
@@ -84,7 +101,7 @@ static void resolve_list(struct expansion *expansion, struct document *document,
 
 void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
                         struct diagnostics *found) {
-    const struct resolver resolver = {host_env, NEW(struct git_repository), found, NULL};
+    const struct resolver resolver = {host_env, NEW(struct git_repository), found, NULL, NULL};
     resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
 }
 

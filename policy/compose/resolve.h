@@ -10,6 +10,7 @@ struct resolver {
     const struct git_repository *git;
     struct diagnostics *found;
     const char *tool; /* the program of a tool form, or NULL */
+    strings *skipped; /* receives the notes of toolchains_find and toolchains_of */
 };
 
 /* Expands and resolves every path in the documents, and normalises every list. */
@@ -19,6 +20,9 @@ void resolve_list_alone(const struct host_env *host_env, struct document *docume
                         struct diagnostics *found);
 /* Adds a rule that denies or protects an absolute path. */
 void resolve_restriction(rules *out, const char *path, struct origin origin);
+/* Reports each restriction whose real path is too long to look up. It would pass for one that does not exist,
+ * though a program can reach it through symlinks or relative paths. */
+void resolve_check_lengths(const rules *restrictions, struct diagnostics *found);
 /* Refuses each named grant that a symlink leads out of `writable`, and drops each implicit one. */
 void resolve_check_links(const struct host_env *host_env, const documents *all, const rules *writable,
                          struct diagnostics *found);

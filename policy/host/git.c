@@ -233,6 +233,19 @@ static void inspect_repository(struct scan *scan) {
     if (common) guard_repository(scan, common, workdir, 0);
 }
 
+/* NULL if git would not read it either. With only a part of it, `git add` would take files that it skips
+ * outside. */
+static const char *read_ignore_file(const char *path, const char **problem) {
+    struct buffer content = {0};
+    if (!file_read(path, MAX_GIT_FILE_BYTES, &content)) {
+        if (errno == EFBIG)
+            *problem = text_format("it is larger than %d MiB; shorten it", MAX_GIT_FILE_BYTES >> 20);
+        return NULL;
+    }
+    if (strlen(buffer_text(&content)) < content.length) *problem = NOT_UTF8;
+    return buffer_text(&content);
+}
+
 static void inspect_user(struct scan *scan) {
     const struct host_env *host_env = scan->host_env;
     const char *global = host_env_getenv(host_env, "GIT_CONFIG_GLOBAL"),
@@ -262,7 +275,7 @@ static void inspect_user(struct scan *scan) {
     EACH (link, &place.links)
         if (path_within(link->path, host_env->workdir.path)) return;
     scan->found.ignore_path = place.path;
-    scan->found.ignore = file_text(place.path, MAX_GIT_FILE_BYTES);
+    scan->found.ignore = read_ignore_file(place.path, &scan->found.ignore_problem);
 }
 
 struct git_repository git_inspect(const struct host_env *host_env) {

@@ -10,7 +10,8 @@ struct git_repository {
     const char *config;  /* the user's identity as a gitconfig, or NULL */
     const char *ignore;  /* the user's global ignore patterns, or NULL */
     const char *ignore_path;
-    const char *problem; /* why `control` is incomplete, with the cure; or NULL */
+    const char *ignore_problem; /* why `ignore` is incomplete, with the cure; or NULL */
+    const char *problem;        /* why `control` is incomplete, with the cure; or NULL */
 };
 
 struct git_repository git_inspect(const struct host_env *host_env);

@@ -42,7 +42,7 @@ static const struct {
 struct search {
     const struct host_env *host_env;
     const rules *writable;
-    strings seen, found;
+    strings seen, found, *skipped;
 };
 
 bool path_is_system(const char *path) {
@@ -84,10 +84,21 @@ static bool offer_home_prefix(struct search *search, const char *prefix) {
     return text_equal(path_name(prefix), ".local");
 }
 
+/* The limits bound the start-up time. Reaching one grants less, which the report then says. */
+static bool list_directory(struct search *search, const char *path, size_t limit, const char *left_out,
+                           strings *names) {
+    if (directory_names(path, limit, names)) return true;
+    if (errno == EFBIG)
+        PUSH(search->skipped, text_format("%s has more than %zu entries, so %s were not looked for; grant "
+                                          "any that are needed with --read",
+                                          path, limit, left_out));
+    return false;
+}
+
 static void offer_prefix(struct search *search, const char *prefix) {
     strings names = {0};
     if (is_shared(search, prefix) || offer_home_prefix(search, prefix)) return;
-    if (!directory_names(prefix, MAX_PREFIX_ENTRIES, &names)) return;
+    if (!list_directory(search, prefix, MAX_PREFIX_ENTRIES, "its install directories", &names)) return;
     EACH (name, &names) {
         bool wanted = fnmatch(install_parts, *name, FNM_EXTMATCH) == 0;
         for (size_t i = 0; i < COUNT(layouts) && !wanted; i++)
@@ -117,7 +128,7 @@ static const char *offer_directory(struct search *search, const char *path) {
 /* A small directory such as ~/bin mostly holds links to programs that are installed elsewhere. */
 static void offer_linked_programs(struct search *search, const char *directory) {
     strings names = {0};
-    if (!directory_names(directory, MAX_PROGRAMS, &names)) return;
+    if (!list_directory(search, directory, MAX_PROGRAMS, "the programs that it links to", &names)) return;
     EACH (name, &names) {
         const char *path = path_join(directory, *name);
         char first = 0;
@@ -138,8 +149,8 @@ static bool is_redirected(const struct search *search, const char *entry) {
     return false;
 }
 
-strings toolchains_find(const struct host_env *host_env, const rules *writable) {
-    struct search search = {.host_env = host_env, .writable = writable};
+strings toolchains_find(const struct host_env *host_env, const rules *writable, strings *skipped) {
+    struct search search = {.host_env = host_env, .writable = writable, .skipped = skipped};
     const char *variable = host_env_getenv(host_env, "PATH"),
                *rustup = host_env_getenv(host_env, "RUSTUP_HOME");
     strings entries = path_search_directories(variable, NULL);
@@ -153,9 +164,10 @@ strings toolchains_find(const struct host_env *host_env, const rules *writable) 
     return search.found;
 }
 
-strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable) {
+strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable,
+                      strings *skipped) {
     static const char packages[] = "/node_modules/";
-    struct search search = {.host_env = host_env, .writable = writable};
+    struct search search = {.host_env = host_env, .writable = writable, .skipped = skipped};
     const struct resolved_path *place = offer(&search, program);
     /* Package managers put a package's dependencies beside it. */
     const char *inside = place ? strstr(place->path, packages) : NULL;

@@ -4,11 +4,12 @@
 #include "policy/document.h"
 #include "policy/host/host_env.h"
 
-/* Directories within `writable`, a normalised list, are passed over: a run could have planted anything there.
- */
-strings toolchains_find(const struct host_env *host_env, const rules *writable);
+/* Skips directories within `writable`, a normalised list, since a run could have planted anything there. Adds
+ * a note to `skipped` for each directory that is too large to search. */
+strings toolchains_find(const struct host_env *host_env, const rules *writable, strings *skipped);
 /* The same for one program, wherever it is. */
-strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable);
+strings toolchains_of(const char *program, const struct host_env *host_env, const rules *writable,
+                      strings *skipped);
 /* Whether a real path lies in the directories that every baseline provides. */
 bool path_is_system(const char *path);
 

@@ -77,10 +77,19 @@ static void lower_home(const struct policy *policy, const struct host_env *host_
         files->cache = state_dirs.cache;
         if (files->tool && files->tool->state.count) files->tool_state = state_dirs.tool_state;
     }
-    if (!settings[SETTING_GIT_IDENTITY].value) return;
-    if (policy->git.config) PUSH(&files->home_files, (struct home_file){".gitconfig", policy->git.config});
-    if (policy->git.ignore && spec_access(files, policy->git.ignore_path) != ACCESS_DENIED)
-        PUSH(&files->home_files, (struct home_file){".config/git/ignore", policy->git.ignore});
+}
+
+static void lower_git_identity(const struct policy *policy, struct file_spec *files,
+                               struct diagnostics *found) {
+    const struct git_repository *git = &policy->git;
+    if (!policy->effective->settings[SETTING_GIT_IDENTITY].value) return;
+    if (git->config) PUSH(&files->home_files, (struct home_file){".gitconfig", git->config});
+    if (!git->ignore_path || spec_access(files, git->ignore_path) == ACCESS_DENIED) return;
+    if (git->ignore_problem)
+        diagnose_error(found, NULL, "cannot copy git's global ignore file %s: %s", git->ignore_path,
+                       git->ignore_problem);
+    else if (git->ignore)
+        PUSH(&files->home_files, (struct home_file){".config/git/ignore", git->ignore});
 }
 
 static void lower_syscalls(const struct lowering *lowering) {
@@ -141,6 +150,8 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, host_env, state_dirs, &out->files);
+    lower_git_identity(policy, &out->files, found);
+    EACH (note, &policy->skipped_toolchains) notes_add(&out->gaps, DOMAIN_READ, "%s", *note);
     lower_network(&lowering, policy, host_env, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import REFUSED, SECRET, succeeded
+from harness import REFUSED, SECRET, listed, succeeded
 
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 NOT_UTF8 = "it is not UTF-8 text; save it as UTF-8"
@@ -40,3 +40,48 @@ def test_a_system_bundle_that_cannot_be_used_is_not_passed_over(box, certificate
     refused = run_with(certificate.read_bytes() + tail)
     assert refused.returncode == REFUSED and f"/etc/ssl/certs/ca-certificates.crt: {message}" in refused.stderr
     succeeded(run_with(certificate.read_bytes()))
+
+
+@pytest.mark.parametrize("name, flags", [("key", ["--deny", "../key"]), (".netrc", [])], ids=["denied", "credential"])
+@pytest.mark.parametrize("levels, too_long", [(2, False), (11, True)])
+def test_a_restriction_whose_real_path_is_too_long_refuses(box, name, flags, levels, too_long):
+    half = "/".join(["d" * 200] * levels)
+    box.host(f"mkdir -p {half}; ln -s {half} half; mkdir -p half/{half}; ln -s project/half/{half}/file ../{name}")
+    box.host(f"echo {SECRET} >../{name}")
+    result = box.run("cat", box.home / name, flags=["--read", box.home, *flags], profile=False)
+    assert (result.stdout, result.returncode) == ("", REFUSED if too_long else 1)
+    assert (f"{box.home / name} leads to a real path of 4096 bytes or more" in result.stderr) == too_long
+    assert box.host(f"cat ../{name}") == f"{SECRET}\n"
+
+
+def test_a_working_directory_that_is_too_long_is_not_called_deleted(box):
+    enter = 'for level in $(seq 21); do mkdir $0; cd -P $0; done; exec "$@"'
+    result = box.bare("bash", "-c", enter, "d" * 200, *box.command("true"))
+    assert result.returncode == REFUSED and "File name too long" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "head, message", [("#" * (1 << 20), "it is larger than 1 MiB"), ("\0", NOT_UTF8)], ids=["size", "nul"]
+)
+def test_a_global_ignore_file_is_copied_whole_or_refuses(box, head, message):
+    path = box.write(box.home / ".config/git/ignore", f"{head}\n.env\n")
+    assert f"{path}: {message}" in box.refusal()
+    box.write(path, "#\n.env\n")
+    assert box.ok("git init -q; git check-ignore .env") == ".env\n"
+
+
+@pytest.mark.parametrize("crowded, limit, needed", [("", 256, "lib/data"), ("bin", 128, "bin/linked")])
+def test_a_toolchain_directory_that_is_too_large_to_search_is_reported(box, crowded, limit, needed):
+    def outcome():
+        gaps = listed(box.plan(), "domain.filesystem_read.policy_gap")
+        reported = any(f"{prefix / crowded} has more than {limit} entries" in gap for gap in gaps)
+        return box.run("cat", prefix / needed).stdout, reported
+
+    prefix = box.write(box.outside / "tool/lib/data", "found").parents[1]
+    (box.mkdir(prefix / "bin") / "linked").symlink_to(box.write(box.outside / "elsewhere/program", "found", 0o755))
+    box.env["PATH"] += f":{prefix}/bin"
+    for index in range(limit - len(list((prefix / crowded).iterdir()))):
+        box.write(prefix / crowded / str(index), "")
+    assert outcome() == ("found", False)
+    box.write(prefix / crowded / "one-more", "")
+    assert outcome() == ("", True)
