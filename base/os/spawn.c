@@ -89,6 +89,9 @@ bool spawn(const struct spawn *request, struct process *out, struct error *err) 
     if (!child.failure && out->pidfd < 0 && errno != ENOSYS) child.failure = errno;
     if (!child.failure) return true;
     process_kill(out);
+    /* execve also gives ENOENT if the program exists but its dynamic loader does not. */
+    if (child.failure == ENOENT && request->path && access(request->path, F_OK) == 0)
+        return error_set(err, 0, "start %s: it needs glibc, whose dynamic loader is missing", name);
     return error_set(err, child.failure, "start %s", name);
 }
 
