@@ -7,7 +7,7 @@ import pytest
 
 from harness import REPOSITORY, succeeded
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("[SC]*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("[SC]*.md")), *sorted(REPOSITORY.glob("docs/**/*.md"))]
 COMMANDS = {
     "aasm": [
         "aasm run",
