@@ -16,7 +16,7 @@ install: all
 	install -D -m 644 packaging/completions/aasm.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm"
 	ln -sf aasm "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm-run"
 	install -D -m 644 packaging/completions/aasm.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_aasm"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md SECURITY.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md CHANGELOG.md SECURITY.md LICENSE
 	$(foreach page,$(DOCS),install -D -m 644 $(page) "$(DESTDIR)$(PREFIX)/share/doc/aasm/$(page)" &&) true
 
 uninstall:
@@ -37,18 +37,18 @@ $(BUILD)/aasm-image.tar: scripts/make-image scripts/copy-libraries $(wildcard $(
 	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs $(CERTIFICATES)
 	scripts/make-image $(BUILD)/image $@ $(IMAGE)
 
+# An install as both packages hold it, with the SBOM and the notices.
+install-packaged: all
+	@$(call require_static,$(BUILD),$(WANTED_STATIC))
+	$(MAKE) -o all install
+	scripts/describe-parts $(BUILD) $(VERSION) "$(DESTDIR)$(PREFIX)/share/doc/aasm" $(EXECUTABLES)
+
 deb: all
-	@rm -rf $(BUILD)/deb $(BUILD)/aasm_*.deb
-	@$(call require_static,$(BUILD),$(GUEST_PROGRAMS))
-	$(MAKE) -o all install PREFIX=/usr DESTDIR=$(BUILD)/deb
-	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/deb/usr/share/doc/aasm $(EXECUTABLES)
-	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+	REVISION=$(REVISION) scripts/make-deb $(BUILD) $(VERSION) Makefile LICENSE $(wildcard *.md) $(SOURCE_FOLDERS) docs mk packaging scripts
 
 DIST = aasm-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 dist: all
 	@rm -rf $(BUILD)/dist $(BUILD)/aasm-*.tar.gz
-	@$(call require_static,$(BUILD),$(filter-out $(DYNAMIC_PROGRAMS),$(EXECUTABLES)))
-	$(MAKE) -o all install PREFIX=/usr/local DESTDIR=$(BUILD)/dist
+	$(MAKE) -o all install-packaged PREFIX=/usr/local DESTDIR=$(BUILD)/dist
 	strip $(addprefix $(BUILD)/dist/usr/local/,$(PROGRAMS))
-	scripts/describe-parts $(BUILD) $(VERSION) $(BUILD)/dist/usr/local/share/doc/aasm $(EXECUTABLES)
 	tar -C $(BUILD)/dist/usr --sort=name --owner=0 --group=0 --transform='s|^local|$(DIST)|S' -czf $(BUILD)/$(DIST).tar.gz local

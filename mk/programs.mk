@@ -6,7 +6,9 @@ EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
 LAUNCHERS := $(filter libexec/aasm/aasm-launch%,$(PROGRAMS))
 # These run inside someone else's container image, which may have any C library or none.
 GUEST_PROGRAMS := bin/aasm-oci bin/aasm-run $(LAUNCHERS)
-STATIC_PROGRAMS := $(if $(STATIC),$(if $(STATIC_GUESTS_ONLY),$(GUEST_PROGRAMS),$(filter-out $(DYNAMIC_PROGRAMS),$(EXECUTABLES))))
+# The deb sets STATIC_GUESTS_ONLY, so that the other programs get Debian's library updates.
+WANTED_STATIC := $(if $(STATIC_GUESTS_ONLY),$(GUEST_PROGRAMS),$(filter-out $(DYNAMIC_PROGRAMS),$(EXECUTABLES)))
+STATIC_PROGRAMS := $(if $(STATIC),$(WANTED_STATIC))
 # What `aasm-run --install-to` copies. aasm-run is last, so that it never appears before its helpers.
 VOLUME_PROGRAMS := $(LAUNCHERS) libexec/aasm/libaasm-shim.so bin/aa-proxy bin/aasm bin/aasm-run
 GENERATOR := $(BUILD)/obj/generate

@@ -23,14 +23,14 @@ $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(TESTED)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(TESTED_LIBS)
 
-# These run inside the boundary, where a sanitizer's runtime cannot work.
+# These run inside the sandbox, where a sanitizer's runtime cannot work.
 $(addprefix $(BUILD)/helpers/,probe hog): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
 
-test-programs: all $(if $(STATIC),image) $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
+test-programs: all $(UNIT_TESTS) $(HELPERS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 
-# In turn, so that their output does not mix.
+# One after the other, so that their output does not mix.
 test: test-programs
 	@$(MAKE) -s test-unit
 	@$(MAKE) -s test-e2e
@@ -39,8 +39,8 @@ test-unit: $(UNIT_TESTS) $(addprefix $(BUILD)/fuzz/,$(FUZZ_TARGETS))
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	@set -e; for target in $(FUZZ_TARGETS); do $(BUILD)/fuzz/$$target tests/fuzz/corpus/$$target/*; done
 
-test-e2e: all $(HELPERS) $(if $(STATIC),image)
-	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
+test-e2e: all $(HELPERS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
 
 capabilities:
 	$(MAKE) test-e2e PYTEST_ARGS="-k conformance --capabilities docs/capabilities.md"
@@ -48,11 +48,11 @@ capabilities:
 test-agents: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)
 
-test-guest: all image $(HELPERS)
+test-guest: all $(HELPERS)
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) $(GUESTS)
 
 test-kubernetes: all image $(HELPERS)
-	$(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/kubernetes
+	$(PYTHON) -m pytest -q -p no:cacheprovider tests/kubernetes
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) kubelet
 
 test-sanitized: | $(FIRST)
@@ -60,13 +60,13 @@ test-sanitized: | $(FIRST)
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 stress: all $(HELPERS)
-	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider tests/stress $(PYTEST_ARGS)
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -p no:cacheprovider tests/stress $(PYTEST_ARGS)
 
 fuzz: | $(FIRST)
 	$(MAKE) $(addprefix fuzz-,$(FUZZ_TARGETS)) BUILD=$(BUILD)/fuzzing CC=clang STATIC= CFLAGS="-O1 -g" FUZZER=-fsanitize=fuzzer \
 		SANITIZE="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 
-# What fails is left in the target's corpus, where `make test` replays it.
+# A failing input is left in the target's corpus, where `make test` replays it.
 fuzz-%: $(BUILD)/fuzz/%
 	@mkdir -p $(BUILD)/found/$*
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -max_len=70000 -print_final_stats=1 -artifact_prefix=tests/fuzz/corpus/$*/ \

@@ -1,4 +1,5 @@
 import ctypes
+import fcntl
 import json
 import os
 import shutil
@@ -11,8 +12,9 @@ import pytest
 
 from capabilities import Table
 from harness import AS_ROOT, BACKENDS, DROP, GID, IN_PLACE, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
-from harness import need_user_namespaces
+from harness import has_user_namespaces, need_user_namespaces
 from lab import Lab
+from packages import OUTPUTS, Checkout
 
 LANDLOCK_CREATE_RULESET = 444
 
@@ -21,6 +23,7 @@ def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
     parser.addoption("--one-variant", action="store_true", help="of each conformance test, on each backend")
+    parser.addoption("--require-all", action="store_true", help="fail if a program or user namespaces are missing")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -40,6 +43,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
+    if config.getoption("require_all") and not has_user_namespaces():
+        raise pytest.UsageError("user namespaces are denied here, so most tests would be skipped")
     if config.getoption("capabilities") and not hasattr(config, "workerinput"):
         config.pluginmanager.register(Table(config.getoption("capabilities"), BACKENDS))
     # A background job or nohup starts with signals ignored, and every process under test would inherit that.
@@ -52,6 +57,13 @@ def remove_tree(path):
         ["find", path, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"], check=False
     )
     shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def missing(pytestconfig):
+    """Ends a test that needs a program which is not installed."""
+    end = pytest.fail if pytestconfig.getoption("require_all") else pytest.skip
+    return lambda program: end(f"{program} is not installed")
 
 
 @pytest.fixture(scope="session")
@@ -131,10 +143,10 @@ def backend(request, box):
 
 
 @pytest.fixture(scope="session")
-def sandlock(prefix):
+def sandlock(prefix, missing):
     """A copy of the real program, which any user can reach."""
     if not SANDLOCK_PROGRAM:
-        pytest.skip("Sandlock is not installed; scripts/install-sandlock builds it")
+        missing("Sandlock (scripts/install-sandlock builds it)")
     if ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1) < 6:
         pytest.skip("Sandlock needs Landlock ABI 6")
     return Path(shutil.copy(SANDLOCK_PROGRAM, prefix / "sandlock"))
@@ -152,10 +164,44 @@ def landlock_abi(box):
 
 
 @pytest.fixture
-def needs():
+def needs(missing):
     def check(*programs):
         for program in programs:
             if not shutil.which(program, path="/usr/local/bin:/usr/bin:/bin:/usr/sbin"):
-                pytest.skip(f"{program} is not installed")
+                missing(program)
 
     return check
+
+
+@pytest.fixture
+def packaged(box, build, needs, tmp_path_factory):
+    """Gives a copy of what `make deb`, `make dist` or `make image` builds. All workers share one build of each."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
+
+    def get(target):
+        if target == "deb":
+            needs("dh", "dh_apparmor")
+        with open(shared / f"{target}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not list(shared.glob(OUTPUTS[target])):
+                shutil.copy(Checkout(box.base / f"checkout-{target}", build).pack(target), shared)
+        (made,) = shared.glob(OUTPUTS[target])
+        return box.write(box.base / made.name, made.read_bytes())
+
+    return get
+
+
+@pytest.fixture
+def unpacked(box, packaged):
+    """Unpacks the deb or the tarball, and gives its prefix."""
+
+    def get(target):
+        package, root = packaged(target), box.mkdir(box.base / target)
+        if target == "deb":
+            box.host(f"dpkg-deb -x {package} {root}")
+            return root / "usr"
+        box.host(f"tar -xzf {package} -C {root} --strip-components=1")
+        return root
+
+    return get

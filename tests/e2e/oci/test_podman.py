@@ -89,8 +89,8 @@ def test_exec_is_confined_or_the_receipt_says_that_it_is_not(box, podman, how):
     assert len(podman.receipts()) == 1 + (how == "runtime")
 
 
-def test_the_image_installs_a_working_runner(box, podman, build):
-    archive = box.write(box.outside / "image.tar", (build / "aasm-image.tar").read_bytes())
+def test_the_image_installs_a_working_runner(box, podman, packaged):
+    archive = packaged("image")
     succeeded(podman.call("load", "-i", archive))
     target = box.mkdir(box.base / "volume")
     succeeded(

@@ -1,149 +1,77 @@
-"""The Debian package and the tarball, away from the checkout."""
+"""What the Debian package and the tarball have in common, and the tarball's libraries."""
 
-import os
+import json
 import re
 import shlex
-import shutil
-import subprocess
 
 import pytest
 
-from harness import REPOSITORY, has_user_namespaces, need_tarball_helpers, succeeded
+from harness import NATIVE, REPOSITORY, succeeded
+from packages import executables, needed_libraries, static_programs
 
 pytestmark = pytest.mark.static
+ALWAYS_DYNAMIC = {"aa-proxy", "aa-proxy-tls", "aasm-netns", "aasm-jq", "aasm-systemd"}
 
 
-def check_it_needs_no_library_of_the_hosts(box, root):
-    programs = [*root.glob("bin/*"), *root.glob("libexec/aasm/*")]
-    assert len(programs) == 11 and not [path for path in programs if b"ld-linux" in path.read_bytes()[:1000]]
-    if not has_user_namespaces():
-        return
-    # A root that holds nothing else.
-    alone = ["bwrap", "--ro-bind", root, "/moved", "--proc", "/proc", "--dev", "/dev", "--chdir", "/moved/share"]
-    query = ["policy", "show", "--policy", "aasm/oci/default.yaml", "--jq", 'type | sub("^o"; "O")']
-    assert succeeded(box.bare(*alone, "/moved/bin/aasm", *query)) == "Object\n"
-    assert "has no use by itself" in box.bare(*alone, "/moved/libexec/aasm/aasm-systemd").stderr
-    query[-1] = 'import "a" as a {search: "~/b"}; .'
-    assert "module not found" in box.bare(*alone, "/moved/bin/aasm", *query).stderr
-    shutil.copy(box.prefix / "libexec/aasm/aasm-systemd", root / "dynamic")
-    assert "No such file" in box.bare(*alone, "/moved/dynamic").stderr
+@pytest.fixture(params=["deb", "dist"])
+def root(request, unpacked):
+    return unpacked(request.param)
 
 
-def copy_of(box, build, *left_out):
-    ignore = shutil.ignore_patterns("sanitized", "fuzzing", "unit", "deb", "dist", *left_out)
-    return shutil.copytree(build, box.base / "build", symlinks=True, ignore=ignore)
-
-
-def make(copy, *arguments, **variables):
-    command = ["make", "-s", "-C", REPOSITORY, f"BUILD={copy}", *arguments]
-    return subprocess.run(command, env={**os.environ, "MAKEFLAGS": "", **variables}, capture_output=True, text=True)
-
-
-def pack(copy, *arguments, **variables):
-    """Packs the programs as they are."""
-    built = ["all", *copy.glob("static/*"), *copy.glob("bin/*"), *copy.glob("libexec/aasm/*")]
-    return make(copy, *(f"--old-file={name}" for name in built), *arguments, **variables)
-
-
-def with_programs(box, **scripts):
-    """A PATH on which these shell scripts come first."""
-    for name, script in scripts.items():
-        box.write(box.base / name.replace("_", "-"), f"#!/bin/sh\n{script}\n", 0o755)
-    return f"{box.base}:{os.environ['PATH']}"
-
-
-@pytest.mark.parametrize(
-    "target, package", [("dist", "aasm-*.tar.gz"), ("deb", "aasm_*.deb"), ("image", "aasm-image.tar")]
-)
-def test_a_dynamic_program_is_kept_out_of_a_package(box, build, target, package):
-    if target == "dist":
-        need_tarball_helpers(build)
-    copy = copy_of(box, build, "fuzz", "obj", package)
-    succeeded(pack(copy, target))
-    (made,) = copy.glob(package)
-    shutil.copy(copy / "libexec/aasm/aasm-jq", copy / "bin/aasm")
-    os.utime(made, (0, 0))
-    assert "bin/aasm is linked dynamically" in pack(copy, target).stderr and not made.exists()
-    assert pack(copy, target, PATH=with_programs(box, readelf="exit 127")).returncode and not made.exists()
-
-
-def test_a_tarball_that_may_hold_older_sources_says_so_in_its_name(box, build):
-    need_tarball_helpers(build)
-    copy = copy_of(box, build, "fuzz", "obj")
-    for opted in "1", "0":
-        succeeded(pack(copy, "dist", f"OLDER_SOURCES={opted}"))
-        (made,) = copy.glob("aasm-*.tar.gz")
-        assert made.name.endswith("-for-tests.tar.gz") == (opted == "1")
-
-
-@pytest.mark.parametrize("target, outdated", [("deb", ["libc6-dev"]), ("dist", ["libc6-dev", "libssl-dev"])])
-def test_packing_warns_of_a_library_that_has_an_update(box, build, target, outdated):
-    if target == "dist":
-        need_tarball_helpers(build)
-    policy = r"""shift; for name; do
-        case $name in libc6-dev | libssl-dev) offered=1.10 ;; *) offered=1.1 ;; esac
-        printf '%s:\n  Installed: 1.1\n  Candidate: %s\n  Version table:\n' $name $offered
-    done"""
-    result = pack(copy_of(box, build, "fuzz", "obj"), target, PATH=with_programs(box, apt_cache=policy))
-    assert result.returncode == 0
-    warned = re.findall(r"warning: (\S+) (\S+) is installed, and apt offers (\S+);", result.stderr)
-    assert warned == [(name, "1.1", "1.10") for name in outdated]
-
-
-def test_the_update_of_a_library_relinks_the_programs(box, build):
-    copy = copy_of(box, build, "fuzz")
-    programs = [copy / "bin/aasm", copy / "libexec/aasm/aasm-launch"]
-
-    def linked_with(version):
-        succeeded(make(copy, *programs, PATH=with_programs(box, dpkg_query=f"echo libc6-dev {version}")))
-        return {program.stat().st_mtime_ns for program in programs}
-
-    before = linked_with(1)
-    assert linked_with(1) == before
-    assert not linked_with(2) & before
-
-
-def test_a_change_of_static_relinks_the_programs(box, build):
-    program = copy_of(box, build, "fuzz") / "bin/aasm"
-    for setting in ["STATIC="], []:
-        succeeded(make(box.base / "build", program, *setting))
-        assert (b"ld-linux" in program.read_bytes()[:1000]) == bool(setting)
-
-
-@pytest.mark.parametrize("target", ["deb", "dist"])
-def test_a_package_runs_the_readmes_first_example(box, build, target):
-    if target == "dist":
-        need_tarball_helpers(build)
-    copy = copy_of(box, build, "fuzz", "obj")
-    succeeded(pack(copy, target))
-    version = re.fullmatch(r"aasm (\S+) \(\S+\)\n", box.host(f"{box.aasm} --version"))[1]
-    if target == "deb":
-        (package,) = copy.glob(f"aasm_{version}_*.deb")
-        assert re.search(
-            "libjq1.*libssl3.*libsystemd0", box.host(f"dpkg-deb -f {package} Depends; dpkg -x {package} {box.outside}")
-        )
-        root = box.outside / "usr"
-    else:
-        root = box.outside / "moved"
-        box.host(f"tar -xzf {copy}/aasm-{version}-*.tar.gz -C {box.outside}; mv {box.outside}/aasm-* {root}")
-        check_it_needs_no_library_of_the_hosts(box, root)
+def test_a_package_runs_the_readmes_first_example(box, root):
     demo = box.write(box.base / "demo", (REPOSITORY / "scripts/demo").read_text(), 0o755)
     assert "allowed: the job built the project" in box.host(shlex.join([str(demo), str(root / "bin/aasm")]))
     box.aasm = root / "bin/aasm"
     assert succeeded(box.sh("echo $API_TOKEN", flags=["--credential=API_TOKEN@a.test"])).startswith("aasm-")
-    for pattern in (
-        "man/man1/aasm.1*",
-        "bash-completion/*/aasm",
-        "zsh/*/_aasm",
-        "aasm/hooks.d/*",
-        "aasm/apparmor/aasm",
-    ):
-        assert list(root.glob(f"share/{pattern}")), pattern
-    parts = re.findall("_LINK SPDXRef-(.*)", (root / "share/doc/aasm/sbom.spdx").read_text())
+    assert succeeded(box.bare(box.aasm, "doctor", "--jq", 'type | sub("^o"; "O")')) == "Object\n"
+
+
+def test_a_package_is_named_for_its_version_and_holds_the_manual(box, root):
+    version = re.fullmatch(r"aasm (\S+) \(\S+\)\n", box.host(f"{root}/bin/aasm --version"))[1]
+    assert list(box.base.glob(f"aasm[-_]{version}[-_]*"))
+    patterns = ["man/man1/aasm.1*", "bash-completion/*/aasm", "zsh/*/_aasm", "aasm/hooks.d/*", "aasm/apparmor/aasm"]
+    assert [pattern for pattern in patterns if not list(root.glob(f"share/{pattern}"))] == []
+    pages = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/**/*.md")]
+    assert [page for page in pages if not (root / "share/doc/aasm" / page.relative_to(REPOSITORY)).exists()] == []
+
+
+def test_the_sbom_and_the_notices_describe_the_programs(root):
+    parts = set(re.findall("STATIC_LINK SPDXRef-(.*)", (root / "share/doc/aasm/sbom.spdx").read_text()))
     notices = (root / "share/doc/aasm/THIRD-PARTY-NOTICES").read_text()
-    assert len(parts) >= 10 and all(f"==== {part} " in notices for part in parts)
+    assert {"glibc", "libcap-ng", "libseccomp", "libyaml"} <= parts and not parts & {"openssl", "c-ares", "libmnl"}
+    assert set(re.findall(r"^==== (\S+) \S+ ====$", notices, re.MULTILINE)) == parts
     assert all(f"==== {name} ====" in notices for name in re.findall(r"common-licenses/([\w.-]*\w)", notices))
     assert "==== LGPL-2.1 ====" in notices
-    built_in = {"jq", "libonig", "systemd", "libcap2", "openssl"}
-    assert built_in & set(parts) == (built_in if target == "dist" else set())
-    assert target == "deb" or f"==== {(build / 'libraries/jq.version').read_text().strip()} ====" in notices
+    for program in executables(root):
+        stated = re.findall(rf"^  {program.relative_to(root)}: (.*)", notices, re.MULTILINE)
+        assert " ".join(stated).split() == needed_libraries(program)
+
+
+def test_the_tarball_is_static_where_it_can_be_and_its_manual_names_the_other_libraries(box, unpacked):
+    root = unpacked("dist")
+    assert {path.name for path in executables(root)} - static_programs(root) == ALWAYS_DYNAMIC
+    page = (root / "share/doc/aasm/docs/hosts.md").read_text()
+    assert [name for path in executables(root) for name in needed_libraries(path) if f"`{name}`" not in page] == []
+    alone = ["bwrap", "--ro-bind", root, "/moved", "--proc", "/proc", "--dev", "/dev", "--chdir", "/moved/share"]
+    shown = box.bare(*alone, "/moved/bin/aasm", "policy", "show", "--policy", "aasm/oci/default.yaml", "--json")
+    assert json.loads(succeeded(shown))
+
+
+@pytest.mark.parametrize(
+    "program, library, flags",
+    [
+        ("bin/aa-proxy", "libmnl.so.0", ["--allow-host=a.test"]),
+        ("bin/aa-proxy", "libmnl.so.0", ["--allow-host=a.test", f"--isolation-backend={NATIVE}"]),
+        ("libexec/aasm/aasm-netns", "libnl-3.so.200", ["--allow-host=a.test", "--isolation-backend=aasm-ns"]),
+        ("libexec/aasm/aa-proxy-tls", "libssl.so.3", ["--credential=API_TOKEN@a.test"]),
+        ("libexec/aasm/aasm-jq", "libjq.so.1", ["--dry-run", "--jq=type"]),
+    ],
+)
+def test_a_missing_library_is_named_and_stops_only_the_runs_that_need_it(box, unpacked, program, library, flags):
+    root = unpacked("dist")
+    box.aasm, absent = root / "bin/aasm", library.replace("lib", "not")
+    succeeded(box.run("true", flags=flags))
+    (root / program).write_bytes((root / program).read_bytes().replace(library.encode(), absent.encode()))
+    result = box.run("echo", "started", flags=flags)
+    assert result.returncode and result.stdout == "" and f"{absent}: cannot open shared object" in result.stderr
+    assert box.ok("echo started") == "started\n"
