@@ -20,8 +20,9 @@ SECONDS = 1800
 SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 # With fixed addresses, QEMU translates each program once and not at every start.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
-PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {os.environ.get('PYTEST_ARGS', '')}"
-# An attempt from a detached grandchild has all that a direct one has to get past.
+OPTIONS = " ".join(os.environ.get(name, "") for name in ("PYTEST_ADDOPTS", "PYTEST_ARGS"))
+PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {OPTIONS}"
+# Direct attempts are left out: one from a detached grandchild meets the same checks.
 ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct \\
     tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/conformance tests/e2e/sandbox/test_native.py"""
 GUESTS = {

@@ -27,7 +27,7 @@ def newest_package(series: str) -> str:
 
 
 def unpack_image(image: Path, into: Path) -> None:
-    """An emulated processor would take seconds to decompress it."""
+    """Extracts vmlinux, since decompressing it under emulation would take seconds."""
     data = image.read_bytes()
     for magic, tool in ((b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd")):
         for match in re.finditer(re.escape(magic), data):
@@ -58,7 +58,7 @@ def fetch(series: str) -> Path:
 
 
 def unpack(package: str) -> Path:
-    """For a package that would start a service if it were installed."""
+    """Unpacks a package into the cache, since installing it would start a service."""
     if not (CACHE / package).exists():
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
             output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package, cwd=work)

@@ -142,6 +142,7 @@ def test_cpu_seconds_are_the_whole_trees(box, subtree):
     assert succeeded(result).split() == ["400"] * 6 and int(report["resource.cpu_milliseconds"]) >= 2400
 
 
+@pytest.mark.slow
 def test_the_wall_clock_ends_a_tree_that_is_starved_of_cpu(box, subtree):
     script = "trap '' TERM; for i in 1 2 3 4 5 6 7 8; do while :; do :; done & done; wait"
     assert box.sh(script, flags=["--max-cpus", "0.1", "--max-wall-clock-seconds", 4]).returncode == 124

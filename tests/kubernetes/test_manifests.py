@@ -1,4 +1,4 @@
-"""The shipped manifests, before a real API server on loopback."""
+"""The shipped manifests, checked by a real API server on loopback."""
 
 import os
 import shutil
@@ -20,10 +20,10 @@ def free_port():
 
 
 @pytest.fixture(scope="module")
-def kubectl(tmp_path_factory):
+def kubectl(tmp_path_factory, missing):
     for program in ("etcd", "kube-apiserver", "kubectl"):
         if not shutil.which(program):
-            pytest.skip(f"{program} is not on PATH")
+            missing(program)
     base, (client, peer, port) = tmp_path_factory.mktemp("cluster"), (free_port() for _ in range(3))
     (base / "tokens").write_text(f"{TOKEN},tester,1,system:masters\n")
     subprocess.run(["openssl", "genrsa", "-out", base / "key", "2048"], check=True, capture_output=True)

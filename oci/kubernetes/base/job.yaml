@@ -24,7 +24,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: aasm, mountPath: /aasm}
-        # A native sidecar. It listens on loopback, where only a probe that runs inside can reach it.
+        # A native sidecar. It listens on loopback, which the kubelet cannot reach, so its probes are commands.
         - name: proxy
           image: aasm
           restartPolicy: Always

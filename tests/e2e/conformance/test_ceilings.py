@@ -117,6 +117,7 @@ def test_a_child_has_the_grace_even_if_the_program_ends_at_once(box):
     assert (result.returncode, result.stdout) == (124, "cleaned\n")
 
 
+@pytest.mark.slow
 def test_the_wall_clock_asks_every_process_to_end_and_then_kills(box):
     word = f"marker-{box.base.name}"
     script = f"""
@@ -129,6 +130,7 @@ def test_the_wall_clock_asks_every_process_to_end_and_then_kills(box):
     assert (report["resource.ended_by"], report["domain.resource.claim"]) == ("max_wall_clock_seconds", "detected")
 
 
+@pytest.mark.slow
 def test_the_wall_clock_gives_124_only_when_it_ran_out(box):
     assert box.sh("trap 'exit 0' TERM; kill -STOP $$", flags=["--max-wall-clock-seconds", 2]).returncode == 124
     result = box.sh("exit 3", flags=["--max-wall-clock-seconds", "10m"])
@@ -136,6 +138,7 @@ def test_the_wall_clock_gives_124_only_when_it_ran_out(box):
 
 
 @pytest.mark.parametrize("script, status", [("exec sleep 987", 124), ("read line", 0)], ids=["late", "in-time"])
+@pytest.mark.slow
 def test_the_wall_clock_runs_while_the_supervisor_is_stopped(box, script, status):
     command = box.command("sh", "-c", f"echo; {script}", flags=["--max-wall-clock-seconds", 3])
     process = box.start(*command, stdin=subprocess.PIPE)

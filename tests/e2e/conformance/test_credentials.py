@@ -13,6 +13,7 @@ from records import domain, logged, receipt
 
 # The sandlock backend refuses to broker, which tests/e2e/sandbox/test_sandlock.py shows.
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)]
+pytestmark += [pytest.mark.slow_in_guest]
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
 

@@ -9,7 +9,7 @@ import pytest
 from harness import NATIVE, NS, REFUSED, SANDLOCK, events, listed, succeeded
 from lab import FAR, FAR_OTHER, FAR_V6, OWN, PRIVATE, SILENT_V6, sink, web
 
-pytestmark = pytest.mark.usefixtures("backend")
+pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.slow_in_guest]
 MODES = {NS: "transparent", NATIVE: "mediated", SANDLOCK: "proxy_variables"}
 NO_NETWORK = (errno.ENETUNREACH, errno.EACCES, errno.ECONNREFUSED)
 

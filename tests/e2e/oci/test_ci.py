@@ -88,9 +88,9 @@ def test_the_scripts_help_names_each_input_and_runs_nothing(box, installed):
     assert (box.project / "ran").exists()
 
 
-def test_actionlint_accepts_the_action(box):
+def test_actionlint_accepts_the_action(box, missing):
     if not shutil.which("actionlint"):
-        pytest.skip("actionlint is not installed")
+        missing("actionlint")
     shutil.copytree(CI, box.project / "oci/ci")
     workflow = box.write(".github/workflows/test.yml", (CI / "github/example.yml").read_text())
     box.host("git init -q")

@@ -15,7 +15,7 @@ from harness import HOG_OVERHEAD, REFUSED, SECRET, succeeded, wait_for
 from lab import FAR, FAR_OTHER, sink, web
 
 IN_GUEST = "AASM_GUEST" in os.environ
-RUNTIMES = ["crun", "root-runc"] if IN_GUEST else ["runc"]
+RUNTIMES = ["crun", pytest.param("root-runc", marks=pytest.mark.slow_in_guest)] if IN_GUEST else ["runc"]
 pytestmark = pytest.mark.static
 
 
@@ -340,6 +340,7 @@ def test_a_confined_process_cannot_pass_for_a_supervisor(box, oci):
     assert (result.returncode, result.stdout, len(oci.receipts())) == (REFUSED, "", 1)
 
 
+@pytest.mark.cgroup
 def test_a_ceiling_holds_or_the_container_does_not_start(oci):
     oci.policy("resources: {max_pids: 20, max_memory_bytes: 64M, max_cpus: 1.5}")
     result = oci.run("hog", "processes", 40)

@@ -94,6 +94,7 @@ def test_a_client_trusts_the_runs_authority(box, api, needs, client):
 
 
 @pytest.mark.parametrize("store", ["covered", "named"])
+@pytest.mark.slow
 def test_java(box, api, needs, store):
     needs("javac")
     box.write(

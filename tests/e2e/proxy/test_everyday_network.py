@@ -1,5 +1,6 @@
 """Real clients reach real servers, with no proxy settings."""
 
+import importlib.util
 import os
 import signal
 import socket
@@ -54,6 +55,7 @@ def test_node_fetch(box, nginx, needs):
 
 
 @on_native_too
+@pytest.mark.slow
 def test_java_http_client(box, nginx, needs):
     needs("java", "javac", "keytool")
     box.write(
@@ -71,6 +73,7 @@ def test_java_http_client(box, nginx, needs):
 
 
 @on_native_too
+@pytest.mark.slow
 def test_pip_installs_from_an_index(box, nginx):
     box.write("site/simple/demo/index.html", '<a href="demo-1.0-py3-none-any.whl">demo-1.0-py3-none-any.whl</a>')
     with zipfile.ZipFile(box.project / "site/simple/demo/demo-1.0-py3-none-any.whl", "w") as wheel:
@@ -107,8 +110,9 @@ def test_git_over_ssh(box, lab, needs):
 
 
 @on_native_too
-def test_a_websocket(box, lab):
-    pytest.importorskip("websockets")
+def test_a_websocket(box, lab, missing):
+    if not importlib.util.find_spec("websockets"):
+        missing("python3-websockets")
     port = lab.free_port()
     server = f"""if True:
         import asyncio, websockets

@@ -95,12 +95,14 @@ def test_a_home_behind_a_symlink(box):
 
 
 @on_native_too
+@pytest.mark.slow
 def test_a_python_venv_with_unittest(box):
     box.write("test_a.py", "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): self.assertTrue(1)\n")
     assert "Ran 1 test" in box.ok("/usr/bin/python3 -m venv .venv; .venv/bin/python -m unittest 2>&1")
 
 
 @on_native_too
+@pytest.mark.slow
 def test_npm_test(box, needs):
     needs("node", "npm")
     box.write("package.json", '{"scripts": {"test": "node -p 6*7"}}')
@@ -108,6 +110,7 @@ def test_npm_test(box, needs):
 
 
 @on_native_too
+@pytest.mark.slow
 def test_java(box, needs):
     needs("java", "javac")
     box.write(
@@ -136,6 +139,7 @@ def install_rust_in_home(box):
 
 
 @on_native_too
+@pytest.mark.slow
 def test_cargo_build(box, needs):
     if shutil.which("rustup"):
         install_rust_in_home(box)

@@ -75,6 +75,7 @@ def test_the_tree_ends_if_its_init_is_killed(box):
     assert run.wait(20) == 137 and not processes_with(word)
 
 
+@pytest.mark.slow
 def test_connects_from_threads_and_without_blocking_keep_their_options(box, lab):
     server = lab.serve()
     script = """
@@ -117,6 +118,7 @@ def test_connecting_a_pending_socket_again_gives_what_it_gives_outside(box, then
     assert succeeded(box.bare(*box.python_command(script))) == succeeded(box.python(script)) == f"{results}\n"
 
 
+@pytest.mark.slow
 def test_changing_the_address_during_the_call_gains_nothing(box):
     forbidden = Listener(socket.AF_INET, ("127.0.0.1", 0))
     source = box.write("swap.c", (REPOSITORY / "tests/e2e/programs/swap_address.c").read_text())
