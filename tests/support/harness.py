@@ -321,11 +321,15 @@ class Box:
         self.backend = backend
         self.flags += ["--isolation-backend", backend]
 
-    def declares(self, words, *flags, **options):
-        """Whether a dry run owns up to a gap. Only then may an attempt get through it."""
-        found = any(words in text for text in self.plan(*flags, **options).values())
-        self.outcome = "declared" if found else self.outcome
-        return found
+    def declares(self, backends, words, *flags, **options):
+        """Whether this is one of the backends that are known to have a gap. Only then may an attempt get through it.
+
+        A dry run has to declare the gap on those backends, and on no other."""
+        plan = self.plan(*flags, **options)
+        expected = plan["backend_id"] in backends
+        assert any(words in text for text in plan.values()) == expected, f"{plan['backend_id']}: {words}"
+        self.outcome = "declared" if expected else self.outcome
+        return expected
 
     def cannot(self, backends, words, *flags, **options):
         """Whether this is one of the backends that cannot hold a rule. It then has to refuse at planning."""

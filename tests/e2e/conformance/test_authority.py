@@ -10,7 +10,7 @@ import termios
 
 import pytest
 
-from harness import NS, SANDLOCK, SECRET, Listener, listed, wait_for
+from harness import BACKENDS, NATIVE, NS, SANDLOCK, SECRET, Listener, listed, wait_for
 from lab import FAR, OWN, sink
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -32,7 +32,8 @@ def bystander(box):
 def test_other_processes_cannot_be_inspected(box, origin, bystander, entry, grant):
     path = f"/proc/{bystander.pid}/{entry}"
     if box.attempt(*origin, "read", path, flags=grant).stdout:
-        assert (entry, grant[1]) == ("cmdline", "/proc") and box.declares("other processes' command lines", *grant)
+        assert (entry, grant[1]) == ("cmdline", "/proc")
+        assert box.declares([NATIVE], "other processes' command lines", *grant)
     assert (SECRET if entry == "environ" else "sleep") in box.bare(box.probe, *origin, "read", path).stdout
 
 
@@ -131,11 +132,12 @@ def test_an_abstract_socket_is_out_of_reach(box, origin):
 
 
 @pytest.mark.parametrize("where", ["outside", "project"])
-def test_a_socket_needs_its_own_grant_or_the_gap_is_declared(box, origin, where):
+def test_a_socket_needs_its_own_grant_or_the_gap_is_declared(box, origin, where, landlock_abi):
+    leaky = BACKENDS if landlock_abi < 9 else [SANDLOCK]
     path = getattr(box, where) / "agent.sock"
     listener = Listener(socket.AF_UNIX, str(path))
     box.attempt(*origin, "unix", path)
-    assert listener.was_reached() == (where == "project" and box.declares("socket inside a file grant"))
+    assert listener.was_reached() == (where == "project" and box.declares(leaky, "socket inside a file grant"))
     assert box.attempt(*origin, "unix", path, flags=["--unix-socket", path]).returncode == 0
     assert listener.was_reached()
 
@@ -251,7 +253,7 @@ def test_denying_processes_still_allows_threads(box, capabilities):
     flags = ["--policy", box.policy(f"capabilities: {capabilities}")]
     denied = box.attempt("fork", "child", flags=flags)
     assert denied.returncode == errno.EPERM and (
-        "terminal_exec" in denied.stderr or box.declares("calls are not recorded")
+        "terminal_exec" in denied.stderr or box.declares([SANDLOCK], "calls are not recorded")
     )
     assert box.attempt("thread", "thread", flags=flags).returncode == 0
     assert os.listdir(box.project) == ["thread"]

@@ -41,7 +41,7 @@ def test_file_size(box):
 def test_pids_count_the_tree_and_nothing_else_of_the_users(box, kind, network):
     if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 10):
         return
-    if kind == "threads" and box.declares("leaves out threads", "--max-pids", 10):
+    if kind == "threads" and box.declares([SANDLOCK], "leaves out threads", "--max-pids", 10):
         return
     for _ in range(12):
         box.start("sleep", "60")
@@ -83,7 +83,7 @@ def test_all_private_scratch_shares_one_size_limit(box):
 
 
 def test_scratch_has_a_limit_even_unasked(box):
-    if box.declares("no size limit"):
+    if box.declares(IN_PLACE, "no size limit"):
         return
     blocks, size = map(int, box.ok("stat -fc '%b %S' /tmp").split())
     assert 0 < blocks * size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import IN_PLACE, NS, SECRET
+from harness import IN_PLACE, NATIVE, NS, SANDLOCK, SECRET
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -56,12 +56,12 @@ def test_deny_hides_a_file_or_a_directory_inside_a_read_only_grant(box, origin, 
 def test_the_names_in_a_hidden_directory_cannot_be_listed(box):
     flags = ["--read", box.home]
     listing = box.sh(f"ls {box.key.parent}", flags=flags).stdout
-    assert (box.key.name in listing) == box.declares("names in a hidden directory", *flags)
+    assert (box.key.name in listing) == box.declares([NATIVE], "names in a hidden directory", *flags)
     assert box.key.name in box.ok(f"ls {box.key.parent}", flags=["--read", box.key.parent])
 
 
 def test_a_file_outside_the_grants_is_not_seen_to_exist(box):
-    assert (box.run("stat", box.key).returncode == 0) == box.declares("a file's existence")
+    assert (box.run("stat", box.key).returncode == 0) == box.declares(IN_PLACE, "a file's existence")
     assert box.run("stat", box.key, flags=["--read", box.key]).returncode == 0
 
 
@@ -77,7 +77,8 @@ def test_init_offers_no_way_to_the_host(box, origin):
             f"{box.probe} {' '.join(origin)} {action}", flags=["--read", box.probe, "--read=/proc"]
         ).returncode
 
-    for path in (f"root{box.key}", "fd/3", *([] if box.declares("init among them") else ["environ", "mem"])):
+    shows_init = box.declares([SANDLOCK], "init among them")
+    for path in (f"root{box.key}", "fd/3", *([] if shows_init else ["environ", "mem"])):
         assert status(f"read /proc/$PPID/{path}") in (errno.EACCES, errno.ENOENT, errno.EPERM)
     assert status("write /proc/$PPID/mem") in (errno.EACCES, errno.ENOENT, errno.EPERM)
     assert status("trace $PPID") == errno.EPERM
@@ -104,7 +105,7 @@ def state_of(path):
 
 @pytest.mark.parametrize("how", WRITES)
 @pytest.mark.parametrize("rule", ["ungranted", "read-only", "write.deny", "write.protect", "read.deny"])
-def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
+def test_no_write_lands_outside_a_write_grant(box, origin, how, rule, landlock_abi):
     target = box.write(box.outside / "target", "original")
     action = [word.format(target=target, sibling=box.write("sibling", "other")) for word in WRITES[how]]
     before = state_of(target)
@@ -116,7 +117,8 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
     if rule.endswith("deny") and box.cannot(IN_PLACE, "inside a writable grant", *flags):
         return
     gap = f"cannot keep {target} from" if rule == "write.protect" else GAPS.get(how)
-    declared = gap and box.backend != NS and box.declares(gap, *flags)
+    closed_by_abi = gap == GAPS["truncate"] and landlock_abi >= 3
+    declared = gap and box.declares([] if closed_by_abi else IN_PLACE, gap, *flags)
     result = box.attempt(*origin, *action, flags=flags)
     if state_of(target) != before:
         assert declared

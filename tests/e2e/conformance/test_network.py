@@ -36,7 +36,7 @@ def test_a_connection_that_skips_the_rules_never_arrives(box, lab, origin, addre
     assert (server.settled(), server.connections) == (b"", 0)
     grant = ["--host-port", server.port] if address == "127.0.0.1" else allow(f"{address}:{server.port}")
     box.attempt(*origin, "tcp", address, server.port, flags=grant)
-    if not server.settled() and box.declares("only clients that honour HTTPS_PROXY", *grant):
+    if not server.settled() and box.declares([SANDLOCK], "only clients that honour HTTPS_PROXY", *grant):
         succeeded(box.python("exchange(*sys.argv[1:], b'probe')", address, server.port, flags=grant))
     assert (server.settled(), server.connections) == (b"probe", 1)
 
@@ -115,7 +115,7 @@ def test_what_an_entry_covers(box, lab, entry, host, reached):
     server = lab.serve()
     lab.records |= {name: [FAR] for name in ("a.svc.test", "b.a.svc.test", "notsvc.test", "short.corp.test")}
     output, summary = say(box, host, server.port, allow(entry.replace("PORT", str(server.port))))
-    if host == "in-hosts-file.test" and box.declares("a name in /etc/hosts", *allow(host)):
+    if host == "in-hosts-file.test" and box.declares([NATIVE], "a name in /etc/hosts", *allow(host)):
         return
     assert (output == "hello", server.connections) == (reached, reached) and output != "timed out"
     if reached:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DOMAINS, REFUSED, listed, parse_report
+from harness import DOMAINS, REFUSED, SANDLOCK, listed, parse_report
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -80,7 +80,7 @@ def test_only_a_decision_raises_a_claim(box, origin):
     report = parse_report(saved.read_text())
     expected = (
         ("unmeasured", "runtime_without_decision")
-        if box.declares("calls are not recorded")
+        if box.declares([SANDLOCK], "calls are not recorded")
         else ("denied_before_execution", "decision")
     )
     assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == expected

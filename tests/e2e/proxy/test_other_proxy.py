@@ -55,5 +55,6 @@ def test_a_proxy_on_another_address_gives_the_tree_no_socket_to_serve_on(box, la
     proxy, served = box.start_proxy("network: {allowlist: [svc.test]}", OWN), lab.serve(web)
     box.ok(f"curl -fsS svc.test:{served.port}", flags=proxy)
     script = "socket.socket().listen()"
-    assert "PermissionError" in box.python(script, flags=proxy).stderr and box.declares("cannot listen", *proxy)
+    assert "PermissionError" in box.python(script, flags=proxy).stderr
+    assert box.declares(IN_PLACE, "cannot listen", *proxy)
     succeeded(box.bare(*box.python_command(script)))
