@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "netns/addresses.h"
 #include "netns/proxy/dns/server.h"
-#include "netns/proxy/relay/connection.h"
+#include "netns/proxy/relay/lifecycle.h"
 #include "netns/sockets.h"
 
 #include <fcntl.h>

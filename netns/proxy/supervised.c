@@ -4,7 +4,7 @@
 #include "netns/proxy/event_counts.h"
 #include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
-#include "netns/proxy/relay/connection.h"
+#include "netns/proxy/relay/lifecycle.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

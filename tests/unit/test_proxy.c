@@ -3,6 +3,7 @@
 #include "netns/proxy/ceilings.h"
 #include "netns/proxy/dns/fake_ip.h"
 #include "netns/proxy/dns/message.h"
+#include "netns/proxy/relay/decide.h"
 #include "netns/proxy/relay/inspect.h"
 #include "tests/unit/support.h"
 
@@ -125,6 +126,36 @@ static void so_does_a_damaged_one(void **state) {
     }
 }
 
+/* For a connection to a.test:443. */
+static const char *decision_on(const char *head, bool intercepted) {
+    struct http_request request;
+    assert_null(http_parse_request(head, strlen(head), &(size_t){0}, &request));
+    const struct decision decision = decide_request(
+        &(struct network_spec){0}, &(struct endpoint){"a.test", .port = 443}, intercepted, &request);
+    return text_format("%s %s", verdict_tokens[decision.verdict], decision.detail);
+}
+
+static void an_intercepted_request_is_held_to_more_than_its_host(void **state) {
+    static const struct {
+        const char *start, *host, *plain, *intercepted;
+    } rows[] = {
+        {"GET /", "A.test.", "allowed ", "allowed "},
+        {"GET /", "a.test:443", "allowed ", "allowed "},
+        {"GET /", "a.test:1", "allowed ", "http_host_mismatch a.test:1"},
+        {"GET /", "b.test:1", "http_host_mismatch b.test", "http_host_mismatch b.test:1"},
+        {"GET http://b.test/", "a.test", "http_host_mismatch b.test", "http_host_mismatch b.test:80"},
+        {"GET http://a.test:443/", "b.test", "http_host_mismatch b.test", "http_host_mismatch b.test"},
+        {"TRACE /", "a.test", "allowed ", "malformed_input TRACE asks"},
+        {"track /", "a.test", "allowed ", "malformed_input TRACE asks"},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        const char *head = text_format("%s HTTP/1.1\r\nHost: %s\r\n\r\n", rows[i].start, rows[i].host);
+        assert_string_equal(decision_on(head, false), rows[i].plain);
+        assert_contains(decision_on(head, true), rows[i].intercepted);
+    }
+}
+
 #define QUERY "\x12\x34\x01\0\0\x01\0\0\0\0\0\0"
 
 static void dns_queries_are_read_and_answered(void **state) {
@@ -191,6 +222,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_names_the_same_hosts_however_it_is_cut),
         cmocka_unit_test(so_does_a_damaged_one),
+        cmocka_unit_test(an_intercepted_request_is_held_to_more_than_its_host),
         cmocka_unit_test(dns_queries_are_read_and_answered),
         cmocka_unit_test(an_old_address_never_leads_to_a_recent_name),
         cmocka_unit_test(no_second_sees_more_connections_than_the_ceiling),

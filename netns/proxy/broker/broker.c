@@ -61,34 +61,14 @@ static void note_injection(const struct injection *injection, const struct bindi
     proxy_note(injection->owner, SUBJECT_CREDENTIAL, VERDICT_ALLOWED, injection->to, binding->name);
 }
 
-static const struct endpoint *other_host(const struct http_request *request, const struct endpoint *to) {
-    const struct endpoint *const named[] = {request->has_target ? &request->target : NULL,
-                                            request->has_host ? &request->host : NULL};
-    for (size_t i = 0; i < COUNT(named); i++)
-        if (named[i] && (!endpoint_same_host(named[i], to) || (named[i]->port && named[i]->port != to->port)))
-            return named[i];
-    return NULL;
-}
-
-enum flow_state broker_forward(struct connection *connection, const struct http_request *request) {
-    char text[ENDPOINT_TEXT_SIZE];
+bool broker_forward(struct connection *connection, const struct http_request *request) {
     struct injection injection = {&connection->proxy->network, &connection->to, note_injection,
                                   connection->proxy};
-    const struct endpoint *other = other_host(request, &connection->to);
-    if (other) {
-        connection_note(connection, VERDICT_HTTP_HOST, endpoint_text(other, text));
-    } else if (http_is(request->method, "TRACE") || http_is(request->method, "TRACK")) {
-        connection_note(connection, VERDICT_MALFORMED,
-                        "TRACE asks a server to echo the request, secret and all");
-    } else if (!http_forward_request(request, &connection->to, false, inject_value, &injection,
-                                     &connection->out.queued)) {
-        connection_note(connection, VERDICT_CAPACITY, BUFFERS_FULL);
-    } else {
-        http_replies_expect(connection->back.replies, request);
-        buf_consume(&connection->held, request->length);
-        return FLOW_SPENT;
-    }
-    return FLOW_REFUSED;
+    if (!http_forward_request(request, &connection->to, false, inject_value, &injection,
+                              &connection->out.queued))
+        return false;
+    http_replies_expect(connection->back.replies, request);
+    return true;
 }
 
 void broker_end(struct connection *connection) {

@@ -1,4 +1,5 @@
-/* One connection, from its first byte to its last: ruled on, dialled, and then relayed. */
+/* The state of one connection. lifecycle.c drives it, and calls on filter.c and broker.c, which also change
+ * it. */
 #pragma once
 
 #include "netns/proxy/dial/dial.h"
@@ -9,10 +10,14 @@ enum role {
     ROLE_TRANSPARENT,
     ROLE_HOST_PORT,
     ROLE_PUBLISHED,
-    /* The client knows that it speaks to a proxy. */
     ROLE_CONNECT,
     ROLE_PLAIN_HTTP,
 };
+
+/* Whether the client knows that it speaks to a proxy. */
+static inline bool role_is_explicit(enum role role) {
+    return role == ROLE_CONNECT || role == ROLE_PLAIN_HTTP;
+}
 
 enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
@@ -46,13 +51,6 @@ struct connection {
     bool awaiting_reply; /* `held` waits for the end of a reply */
     bool to_proxy;       /* `outer` is the chained proxy itself */
 };
-
-/* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
-void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to);
-/* For when the tree has ended: each connection ends once it has delivered what the tree sent. */
-void connections_drain(struct proxy *proxy);
-/* Ends those that are still being dialled, or all. */
-void connections_abandon(struct proxy *proxy, bool all);
 
 /* Records a decision about this connection. `detail` may be NULL. */
 void connection_note(const struct connection *connection, enum verdict verdict, const char *detail);

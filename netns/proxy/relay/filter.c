@@ -3,6 +3,7 @@
 #include "netns/broker_discovery.h"
 #include "netns/proxy/broker/broker.h"
 #include "netns/proxy/http/forward.h"
+#include "netns/proxy/relay/decide.h"
 
 #include <sys/socket.h>
 
@@ -22,25 +23,13 @@ static enum flow_state read_more(struct connection *connection) {
     return state == FLOW_REFUSED ? out_of_room(connection) : state;
 }
 
-/* Notes a refusal. */
-static enum verdict rule_on_claim(struct connection *connection, const struct endpoint *asked,
-                                  enum verdict mismatch) {
-    char text[ENDPOINT_TEXT_SIZE];
-    struct endpoint host = *asked;
-    enum verdict verdict =
-        egress_rule_on_claim(&connection->proxy->network, &connection->to, asked, mismatch);
-    host.port = 0;
-    if (verdict != VERDICT_ALLOWED) connection_note(connection, verdict, endpoint_text(&host, text));
-    return verdict;
-}
-
-static enum verdict rule_on_request(struct connection *connection, const struct http_request *request) {
-    enum verdict verdict = request->has_target
-                               ? rule_on_claim(connection, &request->target, VERDICT_HTTP_HOST)
-                               : VERDICT_ALLOWED;
-    return verdict == VERDICT_ALLOWED && request->has_host
-               ? rule_on_claim(connection, &request->host, VERDICT_HTTP_HOST)
-               : verdict;
+/* Records a refusal. */
+static enum verdict check_request(struct connection *connection, const struct http_request *request) {
+    bool intercepted = connection->inner.tls;
+    const struct decision decision =
+        decide_request(&connection->proxy->network, &connection->to, intercepted, request);
+    if (decision.verdict != VERDICT_ALLOWED) connection_note(connection, decision.verdict, decision.detail);
+    return decision.verdict;
 }
 
 static enum flow_state accept_request(struct connection *connection, const struct http_request *request,
@@ -63,7 +52,7 @@ static enum flow_state accept_request(struct connection *connection, const struc
      */
     if (egress_rule_on_destination(&connection->proxy->network, &connection->to) != VERDICT_ALLOWED)
         return FLOW_SPENT;
-    *refusal = rule_on_request(connection, request);
+    *refusal = check_request(connection, request);
     return *refusal == VERDICT_ALLOWED ? FLOW_SPENT : FLOW_REFUSED;
 }
 
@@ -86,17 +75,21 @@ enum flow_state filter_first_request(struct connection *connection, enum verdict
     return FLOW_BUSY;
 }
 
+/* Otherwise a head passes byte for byte. */
+static bool rewrites_heads(const struct connection *connection) {
+    return connection->role == ROLE_PLAIN_HTTP || connection->to_proxy;
+}
+
 void filter_begin(struct connection *connection) {
     const struct network_spec *network = &connection->proxy->network;
-    bool rewritten = connection->to_proxy || connection->role == ROLE_PLAIN_HTTP;
     bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
     bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
     bool any_name_will_do = !bound && (local || (!*connection->to.name && !network->denied.count));
     connection->can_intercept = bound;
     connection->inspector = (struct inspector){
-        .stage = rewritten          ? STAGE_HEAD
-                 : any_name_will_do ? STAGE_OPAQUE
-                                    : STAGE_UNKNOWN,
+        .stage = rewrites_heads(connection) ? STAGE_HEAD
+                 : any_name_will_do         ? STAGE_OPAQUE
+                                            : STAGE_UNKNOWN,
         .only_http = connection->to_proxy,
     };
 }
@@ -124,27 +117,37 @@ static enum flow_state pass_early(struct connection *connection) {
                : out_of_room(connection);
 }
 
-static enum flow_state pass_request(struct connection *connection, const struct http_request *request) {
-    bool plain = connection->role == ROLE_PLAIN_HTTP;
+/* A client of a plain HTTP proxy can send requests for several hosts on one connection. */
+static bool is_for_next_host(const struct connection *connection, const struct http_request *request) {
     const struct endpoint *to = &connection->to;
-    connection->switching_host =
-        plain && request->has_target && !connection->sent_early &&
-        (request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to));
+    if (connection->role != ROLE_PLAIN_HTTP || !request->has_target || connection->sent_early) return false;
+    return request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to);
+}
+
+static enum flow_state pass_request(struct connection *connection, const struct http_request *request) {
+    bool queued = false;
+    connection->switching_host = is_for_next_host(connection, request);
     if (connection->switching_host) return FLOW_ENDED;
-    if (connection->inner.tls) return broker_forward(connection, request);
-    if (rule_on_request(connection, request) != VERDICT_ALLOWED) return FLOW_REFUSED;
+    if (check_request(connection, request) != VERDICT_ALLOWED) return FLOW_REFUSED;
     connection->can_intercept = false;
-    if ((!plain && !connection->to_proxy) || connection->sent_early) return pass(connection, request->length);
-    if (!http_forward_request(request, to, connection->to_proxy, NULL, NULL, &connection->out.queued))
-        return out_of_room(connection);
+    if (connection->inner.tls)
+        queued = broker_forward(connection, request);
+    else if (rewrites_heads(connection) && !connection->sent_early)
+        queued = http_forward_request(request, &connection->to, connection->to_proxy, NULL, NULL,
+                                      &connection->out.queued);
+    else
+        return pass(connection, request->length);
+    if (!queued) return out_of_room(connection);
     buf_consume(&connection->held, request->length);
     return FLOW_SPENT;
 }
 
 static enum flow_state pass_hello(struct connection *connection, const struct finding *found) {
-    if (found->hello.named &&
-        rule_on_claim(connection, &found->hello.name, VERDICT_TLS_NAME) != VERDICT_ALLOWED)
-        return FLOW_REFUSED;
+    if (found->hello.named) {
+        const struct decision decision =
+            decide_server_name(&connection->proxy->network, &connection->to, &found->hello.name);
+        if (decision.verdict != VERDICT_ALLOWED) return refuse(connection, decision.verdict, decision.detail);
+    }
     if (!connection->can_intercept) return pass(connection, found->length);
     connection->phase = PHASE_HANDSHAKE;
     return FLOW_WAITING;

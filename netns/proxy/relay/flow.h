@@ -50,7 +50,24 @@ struct flow {
     struct http_replies *replies; /* told of all that passes; may be NULL */
 };
 
-static inline bool flow_is_over(const struct flow *flow) { return flow->state >= FLOW_ENDED; }
+static inline bool flow_has_failed(const struct flow *flow) {
+    switch (flow->state) {
+    case FLOW_WAITING:
+    case FLOW_BUSY:
+    case FLOW_SPENT:
+    case FLOW_ENDED: return false;
+    case FLOW_SOURCE_FAILED:
+    case FLOW_SINK_FAILED:
+    case FLOW_OVER_LIMIT:
+    case FLOW_REFUSED: break;
+    }
+    return true;
+}
+
+static inline bool flow_is_over(const struct flow *flow) {
+    return flow->state == FLOW_ENDED || flow_has_failed(flow);
+}
+
 enum flow_state flow_pump(struct flow *flow);
 /* Reads into `held` instead of sending on. FLOW_SPENT says that it grew, and FLOW_REFUSED that it cannot. */
 enum flow_state flow_read(struct flow *flow, struct buf *held);

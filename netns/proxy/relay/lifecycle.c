@@ -1,0 +1,360 @@
+#include "netns/proxy/relay/lifecycle.h"
+
+#include "base/fd.h"
+#include "base/os/clock.h"
+#include "netns/proxy/broker/broker.h"
+#include "netns/proxy/relay/filter.h"
+#include "netns/sockets.h"
+
+#include <stdio.h>
+#include <time.h>
+
+/* A client that closes one connection and opens the next can outrun the news of the close. */
+enum { QUEUE_MILLISECONDS = 100 };
+enum { HANDSHAKE_MILLISECONDS = 30000 };
+enum { FLUSH_MILLISECONDS = 5000, FLUSH_STEP_MILLISECONDS = 10 };
+
+static const char no_memory[] = "the proxy is out of memory";
+
+static void advance(struct connection *connection);
+
+static void on_edge(evutil_socket_t fd, short what, void *argument) {
+    struct connection *connection = argument;
+    bool inner = fd == connection->inner.fd;
+    struct side *side = inner ? &connection->inner : &connection->outer;
+    struct flow *from = inner ? &connection->out : &connection->back,
+                *to = inner ? &connection->back : &connection->out;
+    int failure = 0;
+    /* TLS may have to write in order to read, or the other way round. */
+    side->readable |= (what & EV_READ) || side->tls;
+    side->writable |= (what & EV_WRITE) || side->tls;
+    /* Nothing reads a socket after its end, or while its bytes have nowhere to go. So nothing else would
+     * learn that its peer is gone. */
+    bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
+    if (unread && !flow_has_failed(to) &&
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) == 0 && failure) {
+        side->reset |= failure != EPIPE;
+        to->state = FLOW_SINK_FAILED;
+    }
+    advance(connection);
+}
+
+static bool open_side(struct connection *connection, struct side *side, int fd) {
+    *side = (struct side){.fd = fd, .writable = true};
+    event_assign(&side->event, connection->proxy->loop, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_edge,
+                 connection);
+    return event_add(&side->event, NULL) == 0;
+}
+
+static void close_side(struct side *side, bool broken) {
+    if (side->fd < 0) return;
+    event_del(&side->event);
+    if (broken) socket_reset(fd_take(&side->fd));
+    fd_drop(&side->fd);
+}
+
+static void uncount(struct connection *connection) {
+    connection->proxy->usage.open -= connection->counted;
+    connection->counted = false;
+}
+
+static void end(struct connection *connection, bool broken) {
+    struct proxy *proxy = connection->proxy;
+    if (connection->dial) dial_cancel(connection->dial);
+    broker_end(connection);
+    close_side(&connection->inner, broken);
+    close_side(&connection->outer, broken);
+    flow_release(&connection->out);
+    flow_release(&connection->back);
+    buf_clear(&connection->held);
+    event_del(&connection->timer);
+    uncount(connection);
+    LIST_REMOVE(connection, link);
+    free(connection);
+    if (!--proxy->connection_count && proxy->draining) event_base_loopbreak(proxy->loop);
+}
+
+/* Watching a socket afresh reports its state again, after the other connections have had their turn. */
+static void yield(struct connection *connection) {
+    struct side *const sides[] = {&connection->inner, &connection->outer};
+    for (size_t i = 0; i < COUNT(sides); i++)
+        if (sides[i]->fd >= 0 && event_del(&sides[i]->event) == 0) event_add(&sides[i]->event, NULL);
+}
+
+static const char *status_of_refusal(enum verdict verdict) {
+    switch (verdict) {
+    case VERDICT_MALFORMED: return "400 Bad Request";
+    case VERDICT_CAPACITY: return "503 Service Unavailable";
+    case VERDICT_FAILED: return "502 Bad Gateway";
+    case VERDICT_CONCURRENT:
+    case VERDICT_TOTAL:
+    case VERDICT_BYTES:
+    case VERDICT_RATE: return "429 Too Many Requests";
+    default: return "403 Forbidden";
+    }
+}
+
+/* Before anything was relayed. Only a client that knows of the proxy can be told why. */
+static void turn_away(struct connection *connection, enum verdict verdict) {
+    char reply[256];
+    int length = snprintf(reply, sizeof reply,
+                          "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n"
+                          "Proxy-Status: aa-proxy; details=\"%s\"\r\n\r\n",
+                          status_of_refusal(verdict), verdict_tokens[verdict]);
+    bool answered =
+        role_is_explicit(connection->role) && send(connection->inner.fd, reply, (size_t)length, 0) == length;
+    end(connection, !answered);
+}
+
+static void refuse(struct connection *connection, enum verdict verdict, const char *detail) {
+    connection_note(connection, verdict, detail);
+    turn_away(connection, verdict);
+}
+
+static void reset_flows(struct connection *connection) {
+    struct proxy *proxy = connection->proxy;
+    struct egress_totals *totals = &proxy->usage.totals;
+    uint64_t ceiling = proxy->network.ceilings[CEILING_BYTES];
+    connection->out = (struct flow){&connection->inner, &connection->outer,
+                                    .meter = {&totals->bytes_sent, ceiling ? ceiling : UNLIMITED}};
+    connection->back = (struct flow){
+        &connection->outer, &connection->inner, {&totals->bytes_received, UNLIMITED}, .credit = UNLIMITED};
+}
+
+static void on_dialled(void *owner, const struct dialled *result) {
+    static const char established[] = "HTTP/1.1 200 Connection Established\r\n\r\n";
+    struct connection *connection = owner;
+    connection->dial = NULL;
+    if (result->verdict != VERDICT_ALLOWED) {
+        refuse(connection, result->verdict, result->detail);
+        return;
+    }
+    if (!open_side(connection, connection->role == ROLE_PUBLISHED ? &connection->inner : &connection->outer,
+                   result->fd) ||
+        (connection->role == ROLE_CONNECT &&
+         !buf_add(&connection->back.queued, established, strlen(established)))) {
+        refuse(connection, VERDICT_CAPACITY, no_memory);
+        return;
+    }
+    connection_note(connection, VERDICT_ALLOWED, NULL);
+    connection->phase = PHASE_RELAYING;
+    connection->to_proxy = result->is_proxy;
+    filter_begin(connection);
+    advance(connection);
+}
+
+static enum verdict admit(struct connection *connection) {
+    struct proxy *proxy = connection->proxy;
+    if (connection->role == ROLE_PUBLISHED) return VERDICT_ALLOWED;
+    enum verdict verdict = egress_rule_on_destination(&proxy->network, &connection->to);
+    if (verdict != VERDICT_ALLOWED) return verdict;
+    verdict = ceilings_admit(&proxy->usage, proxy->network.ceilings, (uint64_t)clock_milliseconds());
+    connection->counted = verdict == VERDICT_ALLOWED;
+    return verdict;
+}
+
+static void set_out(struct connection *connection) {
+    enum verdict verdict = admit(connection);
+    enum role role = connection->role;
+    event_del(&connection->timer);
+    if (verdict == VERDICT_CONCURRENT && connection->phase != PHASE_QUEUED) {
+        connection->phase = PHASE_QUEUED;
+        timer_start(&connection->timer, QUEUE_MILLISECONDS);
+        return;
+    }
+    if (verdict != VERDICT_ALLOWED) {
+        refuse(connection, verdict, NULL);
+        return;
+    }
+    bool plain = role == ROLE_PLAIN_HTTP || (role == ROLE_TRANSPARENT && connection->to.port == HTTP_PORT);
+    enum dial_mode mode = role == ROLE_PUBLISHED ? DIAL_INWARD : plain ? DIAL_PLAIN_HTTP : DIAL_TUNNEL;
+    connection->phase = PHASE_DIALLING;
+    connection->dial = dial_start(connection->proxy, &connection->to, mode, on_dialled, connection);
+    if (!connection->dial) refuse(connection, VERDICT_CAPACITY, no_memory);
+}
+
+static void read_request(struct connection *connection) {
+    enum verdict refusal = VERDICT_MALFORMED;
+    enum flow_state state = filter_first_request(connection, &refusal);
+    if (state == FLOW_SPENT)
+        set_out(connection);
+    else if (state == FLOW_BUSY)
+        yield(connection);
+    else if (state == FLOW_REFUSED)
+        turn_away(connection, refusal);
+    else if (state != FLOW_WAITING)
+        end(connection, false);
+}
+
+/* A reset discards what the kernel has yet to send, so that gets a little time first. */
+static void flush(struct connection *connection) {
+    bool unsent = side_has_unsent(&connection->outer) || side_has_unsent(&connection->inner);
+    connection->phase = PHASE_FLUSHING;
+    uncount(connection);
+    if (unsent && connection->flush_tries++ < FLUSH_MILLISECONDS / FLUSH_STEP_MILLISECONDS)
+        timer_start(&connection->timer, FLUSH_STEP_MILLISECONDS);
+    else
+        end(connection, connection->broken);
+}
+
+/* The last server has answered all that it was asked, and the request that is held starts afresh. */
+static void turn(struct connection *connection) {
+    close_side(&connection->outer, false);
+    uncount(connection);
+    reset_flows(connection);
+    connection->switching_host = false;
+    connection->phase = PHASE_REQUEST;
+    connection->inspector = (struct inspector){0};
+    read_request(connection);
+}
+
+static void settle(struct connection *connection) {
+    const struct flow *out = &connection->out, *back = &connection->back;
+    bool failed = flow_has_failed(out) || flow_has_failed(back);
+    /* What a side sent before it failed is still delivered, for a while. */
+    bool delivering = (out->state == FLOW_SINK_FAILED && !flow_is_over(back)) ||
+                      (back->state == FLOW_SINK_FAILED && !flow_is_over(out));
+    if (out->state == FLOW_OVER_LIMIT) connection_note(connection, VERDICT_BYTES, NULL);
+    if (failed && !connection->broken) timer_start(&connection->timer, FLUSH_MILLISECONDS);
+    if (!failed && connection->switching_host) timer_start(&connection->timer, INPUT_MILLISECONDS);
+    connection->broken = failed;
+    if ((failed && !delivering) ||
+        (connection->proxy->draining && flow_is_over(out) && !connection->switching_host))
+        flush(connection);
+    else if (flow_is_over(out) && flow_is_over(back) && connection->switching_host)
+        turn(connection);
+    else if (flow_is_over(out) && flow_is_over(back))
+        end(connection, false);
+    else if (out->state == FLOW_BUSY || back->state == FLOW_BUSY)
+        yield(connection);
+}
+
+static void continue_handshake(struct connection *connection) {
+    enum handshake result = broker_handshake(connection);
+    if (result == HANDSHAKE_WAITING) return;
+    if (result != HANDSHAKE_DONE) {
+        end(connection, true);
+        return;
+    }
+    event_del(&connection->timer);
+    connection->phase = PHASE_RELAYING;
+    connection->inner.readable = connection->outer.readable = true;
+    advance(connection);
+}
+
+static void intercept(struct connection *connection) {
+    if (!broker_begin(connection)) {
+        connection_note(connection, VERDICT_CAPACITY, no_memory);
+        end(connection, true);
+        return;
+    }
+    timer_start(&connection->timer, HANDSHAKE_MILLISECONDS);
+    continue_handshake(connection);
+}
+
+static void relay(struct connection *connection) {
+    struct flow *out = &connection->out, *back = &connection->back;
+    if (!flow_is_over(out) && (out->state = filter_pump(connection)) == FLOW_ENDED) {
+        shutdown(connection->outer.fd, SHUT_WR);
+        if (!connection->broken) event_del(&connection->timer);
+        /* The client has been told already that no more answers will come. */
+        if (flow_is_over(back)) connection->switching_host = false;
+    }
+    if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
+        !(connection->switching_host && flow_is_over(out)))
+        shutdown(connection->inner.fd, SHUT_WR);
+    if (connection->awaiting_reply && out->state == FLOW_WAITING && !out->queued.length &&
+        (flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE))
+        out->state = FLOW_BUSY;
+    if (connection->phase == PHASE_HANDSHAKE && !flow_is_over(back) && !back->queued.length && !back->bulk &&
+        !back->piped)
+        intercept(connection);
+    else if (connection->phase == PHASE_HANDSHAKE)
+        end(connection, true);
+    else
+        settle(connection);
+}
+
+static void advance(struct connection *connection) {
+    if (connection->phase == PHASE_REQUEST)
+        read_request(connection);
+    else if (connection->phase == PHASE_HANDSHAKE)
+        continue_handshake(connection);
+    else if (connection->phase == PHASE_RELAYING)
+        relay(connection);
+}
+
+static void on_timer(evutil_socket_t none, short what, void *argument) {
+    static const char slow[] = "its request or ClientHello was not complete after 10 s";
+    struct connection *connection = argument;
+    (void)none, (void)what;
+    if (connection->phase == PHASE_QUEUED) {
+        set_out(connection);
+    } else if (connection->phase == PHASE_FLUSHING) {
+        flush(connection);
+    } else if (connection->phase == PHASE_HANDSHAKE) {
+        connection_note(connection, VERDICT_FAILED, "its TLS handshakes were not complete after 30 s");
+        end(connection, true);
+    } else {
+        /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
+        if (connection->held.length && !connection->broken && !connection->switching_host)
+            connection_note(connection, VERDICT_MALFORMED, slow);
+        end(connection, connection->phase == PHASE_RELAYING);
+    }
+}
+
+void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to) {
+    struct connection *connection =
+        proxy->connection_count < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
+    if (!connection) {
+        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, to,
+                   "the proxy holds at most 16384 connections");
+        socket_reset(fd);
+        return;
+    }
+    *connection = (struct connection){.proxy = proxy, .role = role, .inner.fd = -1, .outer.fd = -1};
+    if (to) connection->to = *to;
+    LIST_INSERT_HEAD(&proxy->connections, connection, link);
+    proxy->connection_count++;
+    reset_flows(connection);
+    event_assign(&connection->timer, proxy->loop, -1, 0, on_timer, connection);
+    if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
+        refuse(connection, VERDICT_CAPACITY, no_memory);
+    else if (to)
+        set_out(connection);
+    else
+        timer_start(&connection->timer, INPUT_MILLISECONDS);
+}
+
+/* Whether a connection that is being dialled holds anything of the tree's for the server. */
+static bool has_news(const struct connection *connection) {
+    char byte = 0;
+    return connection->held.length || recv(connection->inner.fd, &byte, 1, MSG_PEEK) == 1;
+}
+
+void connections_drain(struct proxy *proxy) {
+    proxy->draining = true;
+    for (struct connection *next = LIST_FIRST(&proxy->connections); next;) {
+        struct connection *connection = next;
+        next = LIST_NEXT(connection, link);
+        advance(connection);
+    }
+}
+
+void connections_abandon(struct proxy *proxy, bool all) {
+    for (struct connection *next = LIST_FIRST(&proxy->connections); next;) {
+        struct connection *connection = next;
+        next = LIST_NEXT(connection, link);
+        if (connection->phase == PHASE_DIALLING) {
+            connection_note(connection, has_news(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
+                            "the run ended before it answered");
+            end(connection, true);
+        } else if (connection->phase == PHASE_HANDSHAKE) {
+            end(connection, true);
+        } else if (all && connection->phase == PHASE_RELAYING) {
+            connection_note(connection, VERDICT_CUT_OFF,
+                            "the run ended before it had taken all that was sent");
+            end(connection, true);
+        }
+    }
+}

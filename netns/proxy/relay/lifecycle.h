@@ -1,0 +1,13 @@
+/* Takes each connection through its phases: checked against the policy, dialled, relayed and closed. */
+#pragma once
+
+#include "netns/proxy/relay/connection.h"
+
+/* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
+void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to);
+/* Call it when the sandbox has ended. Each connection then ends once it has delivered what the sandbox sent.
+ */
+void connections_drain(struct proxy *proxy);
+/* Ends the connections that are still dialling or in a TLS handshake. With `all`, also those that are
+ * relaying. */
+void connections_abandon(struct proxy *proxy, bool all);
