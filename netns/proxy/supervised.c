@@ -15,7 +15,7 @@ enum { REPORT_MILLISECONDS = 100, LAST_DIAL_MILLISECONDS = 1000 };
 static struct {
     struct proxy *proxy;
     struct event_counts counts;
-    struct event report, orders, drain;
+    struct event report, supervisor, drain;
     bool dials_abandoned;
 } run;
 
@@ -56,14 +56,34 @@ static void on_drain_deadline(evutil_socket_t none, short what, void *unused) {
     timer_start(&run.drain, DRAIN_SECONDS * 1000 - LAST_DIAL_MILLISECONDS);
 }
 
-static void on_order(evutil_socket_t fd, short what, void *unused) {
-    struct proxy_msg order;
-    (void)what, (void)unused;
-    if (recv(fd, &order, sizeof order, 0) != sizeof order) _exit(STATUS_REFUSED);
+static void on_finish(const struct proxy_msg *message) {
+    (void)message;
+    if (run.proxy->draining) return;
     listeners_close(run.proxy);
     connections_drain(run.proxy);
     if (!run.proxy->connection_count) event_base_loopbreak(run.proxy->loop);
     timer_start(&run.drain, LAST_DIAL_MILLISECONDS);
+}
+
+/* The messages that the supervisor may send once the proxy is ready. */
+static void (*const handlers[])(const struct proxy_msg *message) = {
+    [PROXY_MSG_FINISH] = on_finish,
+};
+
+/* Exiting fails closed, since the proxy is the sandbox's only way out. */
+static void on_supervisor(evutil_socket_t fd, short what, void *unused) {
+    struct proxy_msg message;
+    (void)what, (void)unused;
+    /* With MSG_TRUNC, a message that is too long shows its real length. */
+    ssize_t got = TEMP_FAILURE_RETRY(recv(fd, &message, sizeof message, MSG_TRUNC));
+    /* What the sandbox sent is still delivered if the supervisor goes away after FINISH. */
+    if (got <= 0 && run.proxy->draining) {
+        event_del(&run.supervisor);
+        return;
+    }
+    if (got != sizeof message || message.kind >= COUNT(handlers) || !handlers[message.kind])
+        _exit(STATUS_REFUSED);
+    handlers[message.kind](&message);
 }
 
 static bool read_settings(struct proxy *proxy, struct error *err) {
@@ -105,8 +125,8 @@ static bool start(struct proxy *proxy, struct error *err) {
         return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
-    event_assign(&run.orders, proxy->loop, SUPERVISOR, EV_READ, on_order, NULL);
-    if (event_add(&run.orders, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
+    event_assign(&run.supervisor, proxy->loop, SUPERVISOR, EV_READ | EV_PERSIST, on_supervisor, NULL);
+    if (event_add(&run.supervisor, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
     return take_listeners(proxy, err);
 }
 
