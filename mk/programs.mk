@@ -37,9 +37,9 @@ NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/version.c $(call files,base/format,base64 codec pem) $(call files,base/os,install path_search random resolved_path)
+	$(BASE) base/version.c $(call files,base/format,base64 codec json json_write pem) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
-PROXY_LIBS := -lyaml -levent_core -lcares -lmnl
+PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
 
 JQ := runner/log.c $(BASE)
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c

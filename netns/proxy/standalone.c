@@ -1,5 +1,6 @@
 /* The proxy as a service of its own, for clients that are told to use it. */
 #include "base/fd.h"
+#include "base/format/json_write.h"
 #include "base/number.h"
 #include "base/version.h"
 #include "netns/addresses.h"
@@ -127,23 +128,28 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     return true;
 }
 
-/* A reader that falls behind must not stop the network, so a line that would have to wait is counted instead.
- */
-static void record(const struct egress_event *event) {
-    static uintmax_t lost;
-    char line[1024];
+static const char *event_line(const struct egress_event *event, uint64_t lost_before) {
     struct timespec now = {0};
-    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+    struct json_object *object = json_keep(json_object_new_object());
     clock_gettime(CLOCK_REALTIME, &now);
-    int length = snprintf(line, sizeof line,
-                          "{\"ts_ms\":%jd,\"subject\":\"%s\",\"destination\":\"%s\",\"verdict\":\"%s\","
-                          "\"rule\":\"%s\",\"detail\":\"%s\",\"lost_before\":%ju}\n",
-                          (intmax_t)now.tv_sec * 1000 + now.tv_nsec / 1000000, subject_tokens[event->subject],
-                          event->destination, egress_event_outcome(event), verdict_tokens[event->verdict],
-                          event->detail, lost);
-    bool written = ppoll(&output, 1, &(struct timespec){0}, NULL) == 1 &&
-                   fd_write_all(STDOUT_FILENO, line, (size_t)length);
-    lost = written ? 0 : lost + 1;
+    json_set(object, "ts_ms", json_object_new_int64((int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000));
+    json_set(object, "subject", json_new_text(subject_tokens[event->subject]));
+    json_set(object, "destination", json_new_text(event->destination));
+    json_set(object, "verdict", json_new_text(egress_event_outcome(event)));
+    json_set(object, "rule", json_new_text(verdict_tokens[event->verdict]));
+    json_set(object, "detail", json_new_text(event->detail));
+    json_set(object, "lost_before", json_object_new_uint64(lost_before));
+    return text_format("%s\n", json_format(object, JSON_COMPACT));
+}
+
+/* A slow reader must not stall the network, so a line that would block is dropped and counted. */
+static void record(const struct egress_event *event) {
+    static uint64_t lost;
+    ARENA_SCOPE;
+    const char *line = event_line(event, lost);
+    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+    bool writable = ppoll(&output, 1, &(struct timespec){0}, NULL) == 1;
+    lost = writable && fd_write_all(STDOUT_FILENO, line, strlen(line)) ? 0 : lost + 1;
 }
 
 static _Noreturn void on_signal(int signal) {

@@ -2,11 +2,13 @@
 
 import base64
 import json
+import re
 
 import pytest
 
 from harness import SECRET, listed, succeeded
 from lab import FAR, PRIVATE, read_all, read_head, sink, web
+from proxy_memory import kibibytes, sanitized
 
 ALLOWED = ["--allow-host", "svc.test"]
 
@@ -179,6 +181,30 @@ def test_a_log_that_nobody_reads_does_not_stop_the_proxy(lab, standalone):
     assert all(refused() for _ in range(700))
     kept = process.stdout.buffer.read1(1 << 20).count(b"\n")
     assert refused() and json.loads(process.stdout.buffer.readline())["lost_before"] == 700 - kept > 0
+
+
+def logged_refusal(lab, standalone):
+    process, port = standalone
+    with lab.connect(port) as connection:
+        connection.sendall(b"GET https://svc.test/ HTTP/1.0\r\n\r\n")
+        return process.stdout.readline()
+
+
+def test_a_log_line_is_compact_and_keeps_its_keys_in_order(lab, standalone):
+    assert re.sub(r"^{\"ts_ms\":\d{13},", "", logged_refusal(lab, standalone)) == (
+        '"subject":"connection","destination":"","verdict":"refused","rule":"malformed_input",'
+        '"detail":"its HTTP request is not for an http:// URL; anything else needs CONNECT","lost_before":0}\n'
+    )
+
+
+def test_logging_does_not_make_the_proxy_grow(box, lab, standalone):
+    if sanitized(box):
+        pytest.skip("AddressSanitizer holds on to what is freed")
+    sizes = []
+    for requests in (10, 1000):
+        assert all(logged_refusal(lab, standalone) for _ in range(requests))
+        sizes.append(kibibytes(standalone[0].pid, "RssAnon"))
+    assert sizes[1] - sizes[0] < 128
 
 
 @pytest.mark.parametrize(
