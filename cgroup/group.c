@@ -25,7 +25,7 @@ static bool set(const struct group *group, const char *name, const char *value, 
 }
 
 /* With no swap to go to, memory.max bounds the two together. */
-static bool forbid_swap(const struct group *group, struct error *err) {
+static bool disable_swap(const struct group *group, struct error *err) {
     struct sysinfo system;
     if (set(group, "memory.swap.max", "0", err)) return true;
     if (err->errnum != ENOENT) return false;
@@ -57,7 +57,7 @@ static unsigned controllers_for(const struct cgroup_root *root, const struct gro
     return needed || root->source != CGROUP_OWN ? needed | (counting & root->controllers) : 0;
 }
 
-static bool make(struct group *group, unsigned controllers, struct error *err) {
+static bool create_and_lock(struct group *group, unsigned controllers, struct error *err) {
     const char *random = random_hex(16);
     if (!random) return error_set(err, errno, "getrandom");
     const char *name = text_format(SUBTREE_RUN_PREFIX "%s", random);
@@ -83,9 +83,9 @@ bool group_create(const struct cgroup_root *root, const struct group_limits *lim
     if (out->subtree < 0) return error_set(err, errno, "open %s", path);
     if (!subtree_lock(out->subtree, err)) return error_wrap(err, path);
     const struct group_limits all = cgroup_root_limits(root, limits);
-    bool made = make(out, controllers_for(root, &all), err);
+    bool made = create_and_lock(out, controllers_for(root, &all), err);
     subtree_unlock(out->subtree);
-    return (made && apply(out, &all, err) && (!limits->memory_bytes || forbid_swap(out, err))) ||
+    return (made && apply(out, &all, err) && (!limits->memory_bytes || disable_swap(out, err))) ||
            error_wrap(err, path);
 }
 
@@ -108,9 +108,9 @@ struct group_usage group_usage(const struct group *group) {
 
 /* Dying takes processor time too, so the limit on that is lifted once none can run its own code again. */
 void group_kill(const struct group *group) {
-    bool hastened = group->fd >= 0 && group_file_write(group->fd, "cgroup.kill", "1") &&
-                    group_file_write(group->fd, "cpu.max", "max");
-    (void)hastened;
+    bool unthrottled = group->fd >= 0 && group_file_write(group->fd, "cgroup.kill", "1") &&
+                       group_file_write(group->fd, "cpu.max", "max");
+    (void)unthrottled;
 }
 
 void group_remove(struct group *group) {

@@ -31,7 +31,7 @@ static bool is_marked_delegated(const char *unit) {
 
 /* Being able to write to it proves nothing: root can write to every group, and a user to all their manager's.
  */
-static bool is_systemds(const struct hierarchy *hierarchy, const char *path) {
+static bool is_managed_by_systemd(const struct hierarchy *hierarchy, const char *path) {
     const char *unit = unit_path(path);
     if (!unit) return text_equal(path, hierarchy->mount_point) && systemd_is_running();
     /* That one is delegated to the user's manager. */
@@ -46,13 +46,13 @@ static bool may_write(const char *group, const char *name) {
 }
 
 /* NULL, or what keeps us from making groups in it. */
-static const char *objection(const struct hierarchy *hierarchy, const char *path) {
+static const char *unusable_reason(const struct hierarchy *hierarchy, const char *path) {
     if (!may_write(path, ".") || !may_write(path, "cgroup.procs") ||
         !may_write(path, "cgroup.subtree_control"))
         return errno == EROFS ? "is mounted read-only" : "is not delegated to this user";
     const char *type = file_text(path_join(path, "cgroup.type"), GROUP_FILE_BYTES);
     if (type && !text_equal(type, "domain\n")) return "is threaded";
-    return is_systemds(hierarchy, path) ? "is managed by systemd, and not delegated" : NULL;
+    return is_managed_by_systemd(hierarchy, path) ? "is managed by systemd, and not delegated" : NULL;
 }
 
 static unsigned controllers_in(const char *path) {
@@ -61,12 +61,13 @@ static unsigned controllers_in(const char *path) {
 }
 
 /* The kernel lets a process into a group only if it could move there through the one that holds both. */
-static const char *objection_to_named(const struct hierarchy *hierarchy, const char *path, const char *own) {
+static const char *named_unusable_reason(const struct hierarchy *hierarchy, const char *path,
+                                         const char *own) {
     const char *common = own;
     if (!hierarchy_holds(path) || !path_within(path, hierarchy->mount_point))
         return text_format("is not a directory beneath %s; name one, or unset the variable",
                            hierarchy->mount_point);
-    const char *problem = objection(hierarchy, path);
+    const char *problem = unusable_reason(hierarchy, path);
     if (problem) return text_format("%s; name one that you own, or unset the variable", problem);
     while (!path_within(path, common)) common = path_parent(common);
     return may_write(common, "cgroup.procs")
@@ -76,8 +77,8 @@ static const char *objection_to_named(const struct hierarchy *hierarchy, const c
 
 static struct cgroup_root named_root(struct cgroup_root root, const char *named, const char *own) {
     const char *path = *named == '/' ? resolve_path(named).path : named,
-               *problem =
-                   *named == '/' ? objection_to_named(&root.hierarchy, path, own) : "is not an absolute path";
+               *problem = *named == '/' ? named_unusable_reason(&root.hierarchy, path, own)
+                                        : "is not an absolute path";
     root.misnamed = problem;
     if (problem) {
         root.problem = text_format("AASM_CGROUP_ROOT=%s %s", named, problem);
@@ -87,7 +88,7 @@ static struct cgroup_root named_root(struct cgroup_root root, const char *named,
 }
 
 static struct cgroup_root own_root(struct cgroup_root root, const char *own) {
-    const char *problem = objection(&root.hierarchy, own);
+    const char *problem = unusable_reason(&root.hierarchy, own);
     if (!problem)
         return (struct cgroup_root){CGROUP_OWN, root.hierarchy, own, .controllers = controllers_in(own)};
     root.problem = text_format(
@@ -106,14 +107,14 @@ static struct cgroup_root systemd_root(struct cgroup_root root) {
     return (struct cgroup_root){CGROUP_SYSTEMD, root.hierarchy, NULL, .controllers = controllers_in(manager)};
 }
 
-static void lower(uint64_t *limit, uint64_t value) {
+static void lower_limit(uint64_t *limit, uint64_t value) {
     if (value && (!*limit || value < *limit)) *limit = value;
 }
 
 static void tighten(struct group_limits *limits, const struct group_limits *others) {
-    lower(&limits->memory_bytes, others->memory_bytes);
-    lower(&limits->pids, others->pids);
-    lower(&limits->milli_cpus, others->milli_cpus);
+    lower_limit(&limits->memory_bytes, others->memory_bytes);
+    lower_limit(&limits->pids, others->pids);
+    lower_limit(&limits->milli_cpus, others->milli_cpus);
 }
 
 /* Of our own group and those above it, as far as they do not hold the site too. */

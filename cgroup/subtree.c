@@ -55,7 +55,7 @@ static bool change_controllers(int subtree, unsigned controllers, char sign) {
 
 /* Trying first is no way to find out. The kernel accepts `pids` and `cpu` beside processes, by making the
  * group threaded, and its children can then hold none. */
-static bool make_room(int subtree, struct error *err) {
+static bool move_processes_to_leaf(int subtree, struct error *err) {
     char list[GROUP_FILE_BYTES];
     bool is_kernels_root = faccessat(subtree, "cgroup.type", F_OK, 0) < 0;
     if (is_kernels_root || (group_file_read(subtree, "cgroup.procs", list) && !*list)) return true;
@@ -66,8 +66,9 @@ static bool make_room(int subtree, struct error *err) {
 
 bool subtree_enable(int subtree, unsigned controllers, struct error *err) {
     unsigned missing = controllers & ~group_file_controllers(subtree, "cgroup.subtree_control");
-    return !missing || (make_room(subtree, err) && (change_controllers(subtree, missing, '+') ||
-                                                    error_set(err, errno, "enable its controllers")));
+    return !missing ||
+           (move_processes_to_leaf(subtree, err) &&
+            (change_controllers(subtree, missing, '+') || error_set(err, errno, "enable its controllers")));
 }
 
 bool subtree_remove(int subtree, const char *name) {
@@ -79,7 +80,7 @@ bool subtree_remove(int subtree, const char *name) {
     return true;
 }
 
-static bool sweep(int subtree, const char *name) {
+static bool remove_if_abandoned(int subtree, const char *name) {
     SCOPED_FD group = openat(subtree, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return group >= 0 && flock(group, LOCK_EX | LOCK_NB) == 0 && subtree_remove(subtree, name);
 }
@@ -94,7 +95,7 @@ static bool has_limit(int subtree, const char *name) {
 }
 
 /* A group that held processes had no controllers to give, so all that it has now are ours. */
-static bool restore(int subtree) {
+static bool undo_leaf(int subtree) {
     return change_controllers(subtree, group_file_controllers(subtree, "cgroup.subtree_control"), '-') &&
            move_all(subtree, SUBTREE_LEAF "/cgroup.procs", "cgroup.procs") &&
            unlinkat(subtree, SUBTREE_LEAF, AT_REMOVEDIR) == 0;
@@ -104,6 +105,7 @@ void subtree_tidy(int subtree) {
     strings names = {0};
     bool in_use = !directory_names(text_format("/proc/self/fd/%d", subtree), MAX_ENTRIES, &names);
     EACH (name, &names)
-        in_use |= text_after(*name, SUBTREE_RUN_PREFIX) ? !sweep(subtree, *name) : has_limit(subtree, *name);
-    if (!in_use && strings_contain(&names, SUBTREE_LEAF)) restore(subtree);
+        in_use |= text_after(*name, SUBTREE_RUN_PREFIX) ? !remove_if_abandoned(subtree, *name)
+                                                        : has_limit(subtree, *name);
+    if (!in_use && strings_contain(&names, SUBTREE_LEAF)) undo_leaf(subtree);
 }

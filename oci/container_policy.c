@@ -30,8 +30,8 @@ static void code_rule(struct codec *codec, struct rule *rule) {
     rule->host = pattern;
 }
 
-static void code_document(struct codec *codec, struct document **place) {
-    struct document *document = *place = *place ? *place : NEW(struct document);
+static void code_document(struct codec *codec, struct document **slot) {
+    struct document *document = *slot = *slot ? *slot : NEW(struct document);
     code_origin(codec, &document->origin);
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         struct list *list = &document->lists[id];

@@ -22,7 +22,7 @@ static int compare_rules(const void *left, const void *right) {
 }
 
 /* Two spellings can lead to one path, and the symlinks of both must be kept. */
-static void absorb(struct rule *kept, const struct rule *repeat) {
+static void merge_links(struct rule *kept, const struct rule *repeat) {
     if (!kept->place || !repeat->place || kept->place == repeat->place || !repeat->place->links.count) return;
     struct resolved_path *both = NEW(struct resolved_path);
     *both = *kept->place;
@@ -36,7 +36,7 @@ void rules_normalise(rules *list) {
     size_t kept = 0;
     EACH (rule, list) {
         if (kept && compare_meaning(&list->items[kept - 1], rule) == 0)
-            absorb(&list->items[kept - 1], rule);
+            merge_links(&list->items[kept - 1], rule);
         else
             list->items[kept++] = *rule;
     }

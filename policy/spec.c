@@ -18,12 +18,12 @@ void notes_add(notes *list, enum domain domain, const char *format, ...) {
 }
 
 /* Inside a credential store, only a grant that names the store or a part of it counts. */
-static bool is_granted(const rules *grants, const char *path, const struct rule *store) {
+static bool is_granted(const rules *grants, const char *path, const struct rule *credential_path) {
     const struct rule *grant = rules_holding(grants, path);
-    if (!store) return grant;
+    if (!credential_path) return grant;
     while (grant && grant->implicit && grant->text[1])
         grant = rules_holding(grants, path_parent(grant->text));
-    return grant && !grant->implicit && path_within(grant->text, store->text);
+    return grant && !grant->implicit && path_within(grant->text, credential_path->text);
 }
 
 bool spec_grants_part_of(const struct file_spec *files, const char *directory) {
@@ -38,11 +38,11 @@ bool spec_forbids_writing(const struct file_spec *files, const char *path) {
 
 enum access spec_access(const struct file_spec *files, const char *path) {
     if (rules_holding(&files->read_deny, path)) return ACCESS_DENIED;
-    const struct rule *store = rules_holding(&files->credential_paths, path);
-    if (is_granted(&files->write, path, store))
+    const struct rule *credential_path = rules_holding(&files->credential_paths, path);
+    if (is_granted(&files->write, path, credential_path))
         return spec_forbids_writing(files, path) ? ACCESS_READ : ACCESS_WRITE;
-    if (is_granted(&files->read, path, store)) return ACCESS_READ;
-    return store ? ACCESS_DENIED : ACCESS_UNGRANTED;
+    if (is_granted(&files->read, path, credential_path)) return ACCESS_READ;
+    return credential_path ? ACCESS_DENIED : ACCESS_UNGRANTED;
 }
 
 const struct requirement *spec_requirement(const struct spec *spec, enum control control) {

@@ -12,9 +12,9 @@ bool state_prepare(const struct host_env *host_env) {
     if (!host_env->state) return false;
     if (stat(host_env->state, &status) < 0) {
         /* A home that does not exist is not ours to create. */
-        bool homeless = host_env->home && path_within(host_env->state, host_env->home) &&
-                        access(host_env->home, F_OK) < 0;
-        if (homeless || !directories_make(host_env->state, 0700)) return false;
+        bool home_is_missing = host_env->home && path_within(host_env->state, host_env->home) &&
+                               access(host_env->home, F_OK) < 0;
+        if (home_is_missing || !directories_make(host_env->state, 0700)) return false;
         if (stat(host_env->state, &status) < 0) return false;
     }
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & S_ISVTX) return false;
@@ -37,19 +37,19 @@ bool state_create_cache(const char *path, const struct account *account, struct 
     return true;
 }
 
-static bool hand_over(int directory, const char *name, const struct account *account) {
+static bool chown_to_account(int directory, const char *name, const struct account *account) {
     return !account->switched ||
            fchownat(directory, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* It appears whole, since another run may be starting. What the tool has made of an earlier one stays. */
-static bool plant(int state, const char *name, const char *content, const struct account *account) {
+static bool write_seed(int state, const char *name, const char *content, const struct account *account) {
     const char *path = text_format("/%s", name);
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
     if (directory < 0) return false;
     if (faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0) return true;
     struct atomic_file file = atomic_file_open(directory, path_name(path), 0600);
-    bool written = atomic_file_write(&file, content) && hand_over(directory, file.temporary, account);
+    bool written = atomic_file_write(&file, content) && chown_to_account(directory, file.temporary, account);
     return atomic_file_finish(&file, written);
 }
 
@@ -60,11 +60,11 @@ bool state_create_for_tool(const char *path, const struct tool *tool, const stru
     SCOPED_FD state = fd_open_exact(AT_FDCWD, path);
     EACH (directory, &tool->state) {
         const char *name = tool_state_name(tool, *directory);
-        if (mkdirat(state, name, 0700) == 0 ? !hand_over(state, name, account) : errno != EEXIST)
+        if (mkdirat(state, name, 0700) == 0 ? !chown_to_account(state, name, account) : errno != EEXIST)
             return error_set(err, errno, "create %s/%s", path, name);
     }
     EACH (seed, &tool->seeds)
-        if (!plant(state, tool_state_name(tool, seed->name), seed->content, account))
+        if (!write_seed(state, tool_state_name(tool, seed->name), seed->content, account))
             return error_set(err, errno, "create %s/%s", path, tool_state_name(tool, seed->name));
     return true;
 }

@@ -11,32 +11,32 @@ enum { MAX_DEPTH = 32 };
 
 struct removal {
     int top;
-    unsigned long lifted;
+    unsigned long moved;
 };
 
 /* Through a descriptor, since a change of mode by name would follow a link. */
-static DIR *open_up(int parent, const char *name) {
+static DIR *make_readable_and_open(int parent, const char *name) {
     char handle[32];
-    SCOPED_FD place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    snprintf(handle, sizeof handle, "/proc/self/fd/%d", place);
-    if (place < 0) return NULL;
+    SCOPED_FD path_fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", path_fd);
+    if (path_fd < 0) return NULL;
     chmod(handle, S_IRWXU);
     return opendir(handle);
 }
 
 /* What lies too deep is moved to the top, for the next pass. */
-static void lift(struct removal *removal, int parent, const char *name) {
-    char lifted[32];
-    snprintf(lifted, sizeof lifted, "lifted-%d-%lu", getpid(), removal->lifted);
-    removal->lifted += renameat(parent, name, removal->top, lifted) == 0;
+static void move_to_top(struct removal *removal, int parent, const char *name) {
+    char new_name[32];
+    snprintf(new_name, sizeof new_name, "lifted-%d-%lu", getpid(), removal->moved);
+    removal->moved += renameat(parent, name, removal->top, new_name) == 0;
 }
 
 static void remove_directory(struct removal *removal, int parent, const char *name, int depth) {
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0) return;
-    DIR *directory = open_up(parent, name);
+    DIR *directory = make_readable_and_open(parent, name);
     if (!directory) return;
     if (!depth) removal->top = dirfd(directory);
-    if (depth == MAX_DEPTH) lift(removal, parent, name);
+    if (depth == MAX_DEPTH) move_to_top(removal, parent, name);
     for (const struct dirent *entry; depth < MAX_DEPTH && (entry = readdir(directory));)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
             (entry->d_type == DT_DIR ||
@@ -50,7 +50,7 @@ void remove_tree(int parent, const char *name) {
     struct removal removal = {0};
     unsigned long before = 0;
     do {
-        before = removal.lifted;
+        before = removal.moved;
         remove_directory(&removal, parent, name, 0);
-    } while (removal.lifted > before);
+    } while (removal.moved > before);
 }

@@ -16,7 +16,7 @@ enum { DEFAULT_PERIOD = 100000, LEAST_QUOTA = 1000 };
 
 /* Runtimes written in Go take a key in any case, and the last one wins. To them the long s and the Kelvin
  * sign are cases of s and k. */
-static bool can_pass_for(const char *other, const char *key) {
+static bool matches_ignoring_case(const char *other, const char *key) {
     for (; *key; key++) {
         const char *exotic = tolower(*key) == 's' ? "\u017f" : tolower(*key) == 'k' ? "\u212a" : NULL;
         other = tolower((unsigned char)*other) == tolower(*key) ? other + 1
@@ -32,7 +32,7 @@ static json *member(json *parent, const char *key, json_type type, struct error 
     if (!parent) return NULL;
     json_object_object_foreach(parent, other, unused) {
         (void)unused;
-        if (!can_pass_for(other, key) || text_equal(other, key)) continue;
+        if (!matches_ignoring_case(other, key) || text_equal(other, key)) continue;
         error_set(err, 0, "write %s as %s", other, key);
         return NULL;
     }
@@ -112,7 +112,7 @@ static bool add_hook(json *config, const char *stage, const struct settings *set
 }
 
 /* 0 and below mean that there is no limit. */
-static void lower(json *parent, const char *key, uint64_t ceiling) {
+static void lower_limit(json *parent, const char *key, uint64_t ceiling) {
     int64_t now = json_object_get_int64(json_object_object_get(parent, key)),
             value = ceiling < INT64_MAX ? (int64_t)ceiling : INT64_MAX;
     if (now <= 0 || now > value) json_set(parent, key, json_object_new_int64(value));
@@ -123,7 +123,7 @@ static json *resource(json *config, const char *name, struct error *err) {
                   name, json_type_object, err);
 }
 
-static bool tighten(json *config, const struct setting *settings, struct error *err) {
+static bool tighten_resources(json *config, const struct setting *settings, struct error *err) {
     const struct setting *memory = &settings[SETTING_MEMORY], *pids = &settings[SETTING_PIDS],
                          *cpus = &settings[SETTING_CPUS];
     json *of_memory = memory->stated ? resource(config, "memory", err) : NULL,
@@ -132,16 +132,16 @@ static bool tighten(json *config, const struct setting *settings, struct error *
     if ((memory->stated && !of_memory) || (pids->stated && !of_pids) || (cpus->stated && !of_cpu))
         return false;
     if (of_memory) {
-        lower(of_memory, "limit", memory->value);
+        lower_limit(of_memory, "limit", memory->value);
         /* It counts memory and swap together. */
-        lower(of_memory, "swap", json_object_get_uint64(json_at(of_memory, "limit")));
+        lower_limit(of_memory, "swap", json_object_get_uint64(json_at(of_memory, "limit")));
     }
-    if (of_pids) lower(of_pids, "limit", pids->value);
+    if (of_pids) lower_limit(of_pids, "limit", pids->value);
     if (!of_cpu) return true;
     uint64_t period = json_object_get_uint64(json_at(of_cpu, "period")), quota = 0;
     if (!period) json_set(of_cpu, "period", json_object_new_uint64(period = DEFAULT_PERIOD));
     if (__builtin_mul_overflow(cpus->value, period, &quota)) return true;
-    lower(of_cpu, "quota", quota / 1000 > LEAST_QUOTA ? quota / 1000 : LEAST_QUOTA);
+    lower_limit(of_cpu, "quota", quota / 1000 > LEAST_QUOTA ? quota / 1000 : LEAST_QUOTA);
     return true;
 }
 
@@ -153,5 +153,5 @@ bool config_rewrite(json *config, const struct settings *settings, const struct 
     if (!add_mounts(config, settings, network.allowed.count, err)) return false;
     if (!add_hook(config, "createRuntime", settings, err)) return false;
     if (!add_hook(config, "poststop", settings, err)) return false;
-    return tighten(config, policy->settings, err);
+    return tighten_resources(config, policy->settings, err);
 }

@@ -17,18 +17,18 @@ enum { MAX_MAP_BYTES = 16384 };
 
 static bool read_option(const char *option, struct settings *out, struct error *err) {
     const char *value = strchr(option, '=');
-    const char **place = text_after(option, "policy-dir=")  ? &out->policies
+    const char **field = text_after(option, "policy-dir=")  ? &out->policies
                          : text_after(option, "state-dir=") ? &out->host_env.state
                          : text_after(option, "runtime=")   ? &out->runtime
                                                             : NULL;
     if (text_equal(option, "help")) return out->help = true;
     if (text_equal(option, "hooks-alone")) return out->hooks_alone = true;
-    if (!place || !value[1])
+    if (!field || !value[1])
         return error_set(err, 0,
                          "unknown or empty option " PREFIX
                          "%.80s; a value follows \"=\", and \"aasm-oci --aasm-help\" lists them",
                          option);
-    *place = value + 1;
+    *field = value + 1;
     return true;
 }
 

@@ -56,7 +56,7 @@ static const char *const switches[] = {"debug",
                                        "no-new-privs",
                                        "ignore-paused",
                                        NULL};
-static const char *const starters[] = {"create", "run", "exec", NULL};
+static const char *const start_commands[] = {"create", "run", "exec", NULL};
 
 struct line {
     strings *words;
@@ -68,13 +68,13 @@ struct line {
 
 static void keep_value(struct line *line, const char *name, const char *value) {
     const struct {
-        const char *name, *letter, **place;
+        const char *name, *letter, **field;
     } kept[] = {
         {"root", "", &line->root},      {"log", "", &line->log},        {"log-format", "", &line->log_format},
         {"bundle", "b", &line->bundle}, {"config", "f", &line->config}, {"process", "p", &line->process}};
     for (size_t i = 0; i < COUNT(kept); i++)
         if (text_equal(name, kept[i].name) || (*name && text_equal(name, kept[i].letter)))
-            *kept[i].place = value;
+            *kept[i].field = value;
 }
 
 /* Whether crun could find another config or another command than we do. It takes the start of a long option
@@ -109,10 +109,10 @@ static void read_options(struct line *line, const char *const *valued) {
     }
 }
 
-static strings with_word(const strings *words, size_t place, const char *added) {
+static strings with_word(const strings *words, size_t index, const char *added) {
     strings all = {0};
     for (size_t i = 0; i < words->count; i++) {
-        if (i == place) PUSH(&all, added);
+        if (i == index) PUSH(&all, added);
         PUSH(&all, words->items[i]);
     }
     return all;
@@ -155,8 +155,8 @@ static bool rewrite_exec(const struct settings *settings, struct line *line, str
 }
 
 static bool may_start_a_process(const strings *words) {
-    for (const char *const *starter = starters; *starter; starter++)
-        if (strings_contain(words, *starter)) return true;
+    for (const char *const *command = start_commands; *command; command++)
+        if (strings_contain(words, *command)) return true;
     return false;
 }
 
@@ -164,7 +164,7 @@ static bool rewrite(struct settings *settings, struct line *line, struct diagnos
                     struct error *err) {
     read_options(line, global_valued);
     const char *command = line->at < line->words->count ? line->words->items[line->at++] : "";
-    bool exec = text_equal(command, "exec"), starts = words_find(starters, command) >= 0;
+    bool exec = text_equal(command, "exec"), starts = words_find(start_commands, command) >= 0;
     if (text_equal(command, "restore"))
         return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
     if (starts) read_options(line, exec ? exec_valued : create_valued);

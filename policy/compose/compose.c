@@ -53,7 +53,7 @@ static void load_all(struct composer *composer, const struct policy_request *req
 }
 
 /* NULL if there is none. */
-static struct document *operators_last(const documents *tiers) {
+static struct document *last_operator_tier(const documents *tiers) {
     struct document *last = tiers->count ? tiers->items[tiers->count - 1] : NULL;
     return last && last->origin.author == BY_OPERATOR ? last : NULL;
 }
@@ -64,7 +64,7 @@ static void note_secret_names(const struct document *document, struct policy *ou
 }
 
 static void add_tool(struct composer *composer, const char *name, struct policy *out) {
-    struct document *profile = NEW(struct document), *last = operators_last(&composer->tiers);
+    struct document *profile = NEW(struct document), *last = last_operator_tier(&composer->tiers);
     load_profile(&composer->loader, name, NULL, profile);
     if (composer->found->error_count) return;
     if (!profile->tool) {
@@ -104,7 +104,7 @@ static void add_command_line(struct composer *composer, const struct policy_requ
     if (states_anything(composer->flags)) PUSH(&out->sources, "flags");
     documents *tiers = &composer->tiers;
     if (!states_anything(additions)) return;
-    if (operators_last(tiers)) {
+    if (last_operator_tier(tiers)) {
         cascade_extend(tiers, additions);
         return;
     }
@@ -114,7 +114,7 @@ static void add_command_line(struct composer *composer, const struct policy_requ
 
 /* A system policy that lets users reach a credential store, or broker a secret, has not asked for it on their
  * behalf. */
-static void demote_system_grants(const documents *tiers) {
+static void make_system_grants_implicit(const documents *tiers) {
     static const enum list_id grants[] = {LIST_READ, LIST_WRITE};
     bool narrowed = false;
     EACH (tier, tiers)
@@ -152,7 +152,7 @@ static void guard_secrets(const struct composer *composer, const strings *names,
 }
 
 /* One run must not widen the next. */
-static struct document *standing_guards(const struct composer *composer, const struct policy *policy) {
+static struct document *built_in_guards(const struct composer *composer, const struct policy *policy) {
     const struct host_env *host_env = composer->host_env;
     struct document *guards = NEW(struct document);
     guards->origin = (struct origin){.author = BY_AASM, .source = "aasm"};
@@ -181,7 +181,8 @@ static struct document *standing_guards(const struct composer *composer, const s
     return guards;
 }
 
-static const struct origin *forbidder(const documents *tiers, enum list_id id, const struct rule *rule) {
+static const struct origin *forbidding_origin(const documents *tiers, enum list_id id,
+                                              const struct rule *rule) {
     EACH (tier, tiers) {
         const struct origin *origin = cascade_forbids(*tier, id, rule);
         if (origin) return origin;
@@ -199,11 +200,11 @@ const struct origin *policy_forbids(const struct policy *policy, enum list_id id
     last.lists[id].state = last.lists[LIST_READ].state = STATE_ABSENT;
     const struct origin *origin =
         cascade_forbids(memcpy(NEW(struct document), &last, sizeof last), id, &rule);
-    return origin ? origin : forbidder(&policy->mandated, id, &rule);
+    return origin ? origin : forbidding_origin(&policy->mandated, id, &rule);
 }
 
 static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {
-    const struct origin *origin = forbidder(&composer->tiers, id, rule);
+    const struct origin *origin = forbidding_origin(&composer->tiers, id, rule);
     const char *flag = rule->origin.source;
     if (origin)
         diagnose_error(composer->found, NULL, "%s %s is forbidden by %s; a flag cannot get past that", flag,
@@ -232,7 +233,7 @@ static void check_command_line(const struct composer *composer, const struct doc
     /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
     const struct rule *project =
         rules_find(&composer->profiles->lists[LIST_READ].rules, composer->host_env->workdir.path);
-    const struct origin *origin = project ? forbidder(&composer->tiers, LIST_READ, project) : NULL;
+    const struct origin *origin = project ? forbidding_origin(&composer->tiers, LIST_READ, project) : NULL;
     if (origin)
         diagnose_error(composer->found, NULL,
                        "%s grants %s, which is forbidden by %s; a profile cannot get past that",
@@ -242,12 +243,12 @@ static void check_command_line(const struct composer *composer, const struct doc
 static rules find_credential_paths(const struct host_env *host_env) {
     const struct origin origin = {.author = BY_AASM, .source = "credential store"};
     rules credential_paths = {0};
-    for (const char *const *store = known_credential_paths; *store; store++) {
-        const char *path = host_env_path(host_env, "/", *store);
+    for (const char *const *known = known_credential_paths; *known; known++) {
+        const char *path = host_env_path(host_env, "/", *known);
         if (path) resolve_restriction(&credential_paths, path, origin);
         EACH (home, &host_env->other_homes)
-            if (text_after(*store, "~/"))
-                resolve_restriction(&credential_paths, path_join(*home, *store + 2), origin);
+            if (text_after(*known, "~/"))
+                resolve_restriction(&credential_paths, path_join(*home, *known + 2), origin);
     }
     rules_normalise(&credential_paths);
     return credential_paths;
@@ -273,8 +274,8 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     if (found->error_count) return false;
 
     *out = (struct policy){.git = git_inspect(host_env), .credential_paths = find_credential_paths(host_env)};
-    if (operators_last(&composer.tiers))
-        allow_bound_hosts(operators_last(&composer.tiers), composer.profiles);
+    if (last_operator_tier(&composer.tiers))
+        allow_bound_hosts(last_operator_tier(&composer.tiers), composer.profiles);
     allow_bound_hosts(composer.flags, composer.flags);
     if (request->tool) add_tool(&composer, request->tool, out);
     if (found->error_count) return false;
@@ -292,11 +293,11 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     if (found->error_count) return false;
 
     EACH (tier, &composer.tiers) note_secret_names(*tier, out);
-    struct document *guards = standing_guards(&composer, out);
+    struct document *guards = built_in_guards(&composer, out);
     PUSH(&composer.tiers, guards);
-    const struct document *draft = cascade(&composer.tiers);
-    resolve_check_links(host_env, &composer.tiers, &draft->lists[LIST_WRITE].rules, found);
-    demote_system_grants(&composer.tiers);
+    const struct document *tentative = cascade(&composer.tiers);
+    resolve_check_links(host_env, &composer.tiers, &tentative->lists[LIST_WRITE].rules, found);
+    make_system_grants_implicit(&composer.tiers);
     cascade_check_pins(&composer.tiers, found);
     out->effective = cascade(&composer.tiers);
     check_restrictions(out, found);
@@ -324,9 +325,9 @@ const struct document *policy_cascade_pathless(documents *tiers, const struct ho
                 (*tier)->lists[id] = (struct list){0};
             rules_normalise(&(*tier)->lists[id].rules);
         }
-    if (operators_last(tiers)) allow_bound_hosts(operators_last(tiers), additions);
+    if (last_operator_tier(tiers)) allow_bound_hosts(last_operator_tier(tiers), additions);
     if (states_anything(additions)) cascade_extend(tiers, additions);
-    demote_system_grants(tiers);
+    make_system_grants_implicit(tiers);
     cascade_check_pins(tiers, found);
     return found->error_count ? NULL : cascade(tiers);
 }

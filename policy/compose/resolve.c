@@ -16,16 +16,16 @@ struct expansion {
 };
 
 static void add_resolved(rules *out, struct rule rule, const char *path, bool restriction) {
-    struct resolved_path *place = NEW(struct resolved_path);
-    *place = resolve_path(path);
+    struct resolved_path *resolved = NEW(struct resolved_path);
+    *resolved = resolve_path(path);
     /* A run could lock a directory to make the next one miss what is inside, and then unlock it. */
-    if (restriction && place->blocked_at) {
-        struct resolved_path blocked_at = resolve_path(place->blocked_at);
-        blocked_at.links = place->links;
-        *place = blocked_at;
+    if (restriction && resolved->blocked_at) {
+        struct resolved_path blocked_at = resolve_path(resolved->blocked_at);
+        blocked_at.links = resolved->links;
+        *resolved = blocked_at;
     }
-    rule.text = place->path;
-    rule.place = place;
+    rule.text = resolved->path;
+    rule.place = resolved;
     PUSH(out, rule);
 }
 
@@ -122,13 +122,13 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
 }
 
 /* A link on the way to `place` that a run could have planted, and that leads out of its grant; or NULL. */
-static const struct link *escaping_link(const struct resolved_path *place, bool for_writing,
+static const struct link *escaping_link(const struct resolved_path *resolved, bool for_writing,
                                         const rules *writable) {
-    EACH (link, &place->links) {
+    EACH (link, &resolved->links) {
         const struct rule *holder = rules_holding(writable, link->path);
         /* A write grant that holds its own link lets this run point the next one anywhere. */
-        if (holder && (!path_within(place->path, holder->text) ||
-                       (for_writing && path_within(link->path, place->path))))
+        if (holder && (!path_within(resolved->path, holder->text) ||
+                       (for_writing && path_within(link->path, resolved->path))))
             return link;
     }
     return NULL;
@@ -141,8 +141,8 @@ static void report_link(struct diagnostics *found, const struct origin *origin, 
                    link->path, target);
 }
 
-static rules unplanted(const rules *grants, bool for_writing, const rules *writable,
-                       struct diagnostics *found) {
+static rules without_escaping_links(const rules *grants, bool for_writing, const rules *writable,
+                                    struct diagnostics *found) {
     rules kept = {0};
     EACH (rule, grants) {
         const struct link *escape = escaping_link(rule->place, for_writing, writable);
@@ -163,6 +163,6 @@ void resolve_check_links(const struct host_env *host_env, const documents *all, 
     EACH (document, all)
         for (size_t i = 0; i < COUNT(grants); i++) {
             rules *list = &(*document)->lists[grants[i]].rules;
-            *list = unplanted(list, grants[i] == LIST_WRITE, writable, found);
+            *list = without_escaping_links(list, grants[i] == LIST_WRITE, writable, found);
         }
 }

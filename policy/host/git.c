@@ -9,17 +9,17 @@
 enum { MAX_CONFIG_FILES = 256, MAX_SUBMODULE_DEPTH = 16, MAX_GIT_DIRECTORIES = 1024 };
 
 /* What makes a commit inside equal one outside. The rest can hold tokens, or name programs and keys. */
-static const char *const carried_keys[] = {"user.name",
-                                           "user.email",
-                                           "author.name",
-                                           "author.email",
-                                           "committer.name",
-                                           "committer.email",
-                                           "init.defaultbranch",
-                                           "core.autocrlf",
-                                           "core.eol",
-                                           "safe.directory",
-                                           NULL};
+static const char *const copied_keys[] = {"user.name",
+                                          "user.email",
+                                          "author.name",
+                                          "author.email",
+                                          "committer.name",
+                                          "committer.email",
+                                          "init.defaultbranch",
+                                          "core.autocrlf",
+                                          "core.eol",
+                                          "safe.directory",
+                                          NULL};
 
 struct scan {
     const struct host_env *host_env;
@@ -40,7 +40,7 @@ struct inclusion {
     const struct inclusion *outer;
 };
 
-PRINTF(2) static void give_up(struct scan *scan, const char *format, ...) {
+PRINTF(2) static void note_problem(struct scan *scan, const char *format, ...) {
     va_list args;
     va_start(args, format);
     if (!scan->found.problem) scan->found.problem = text_vformat(format, args);
@@ -52,14 +52,14 @@ static const char *read_file(struct scan *scan, const char *path, bool may_be_un
     struct buffer content = {0};
     if (file_read(path, MAX_GIT_FILE_BYTES, &content)) {
         if (strlen(buffer_text(&content)) < content.length)
-            give_up(scan, "%s holds a NUL byte; remove it", path);
+            note_problem(scan, "%s holds a NUL byte; remove it", path);
         return buffer_text(&content);
     }
     if (errno == EFBIG)
-        give_up(scan, "%s is larger than %d MiB; shorten it", path, MAX_GIT_FILE_BYTES >> 20);
+        note_problem(scan, "%s is larger than %d MiB; shorten it", path, MAX_GIT_FILE_BYTES >> 20);
     else if (errno != ENOENT && errno != ENOTDIR && errno != EINVAL &&
              !(may_be_unreadable && errno == EACCES))
-        give_up(scan, "%s: %s; make it readable", path, strerror(errno));
+        note_problem(scan, "%s: %s; make it readable", path, strerror(errno));
     return "";
 }
 
@@ -85,13 +85,14 @@ static void read_included(struct scan *scan, const char *file, const struct incl
     for (; outer; outer = outer->outer)
         if (text_equal(outer->real_path, self.real_path)) return;
     if (out->files.count == MAX_CONFIG_FILES) {
-        give_up(scan, "%s comes after %d other config files; merge some of those that %s includes", file,
-                MAX_CONFIG_FILES, self.outer ? self.outer->real_path : "git");
+        note_problem(scan, "%s comes after %d other config files; merge some of those that %s includes", file,
+                     MAX_CONFIG_FILES, self.outer ? self.outer->real_path : "git");
         return;
     }
     PUSH(&out->files, file);
     if (!git_config_parse(read_file(scan, file, out->of_user), &entries))
-        give_up(scan, "%s has a section name of more than %d bytes; shorten it", file, MAX_GIT_SECTION_BYTES);
+        note_problem(scan, "%s has a section name of more than %d bytes; shorten it", file,
+                     MAX_GIT_SECTION_BYTES);
     EACH (entry, &entries) {
         const char *condition = git_config_subsection(entry->key, "includeif", "path");
         if (condition || text_equal(entry->key, "include.path"))
@@ -128,7 +129,7 @@ static const char *configured_worktree(struct scan *scan, const char *git_dir) {
 
 /* An earlier run may have written the .git file, so only what lies outside the working directory is believed.
  * Returns the shared directory of a linked worktree, or the directory of a submodule. */
-static const char *vouching_repository(struct scan *scan, const char *git_dir) {
+static const char *verified_repository(struct scan *scan, const char *git_dir) {
     const char *workdir = scan->host_env->workdir.path, *common = git_dir;
     const char *back = follow_pointer(scan, git_dir, "gitdir", "");
     if (path_within(git_dir, workdir)) return NULL;
@@ -150,7 +151,8 @@ static void guard_worktrees(struct scan *scan, const char *common) {
     strings names = {0};
     if (!directory_names(parent, MAX_GIT_DIRECTORIES, &names)) {
         if (errno == EFBIG)
-            give_up(scan, "%s has more than %d entries; run git worktree prune", parent, MAX_GIT_DIRECTORIES);
+            note_problem(scan, "%s has more than %d entries; run git worktree prune", parent,
+                         MAX_GIT_DIRECTORIES);
         if (errno != ENOENT) PUSH(&scan->found.pointers, parent);
         return;
     }
@@ -173,7 +175,8 @@ static void guard_hooks(struct scan *scan, const char *directory) {
     char first = 0;
     PUSH(&scan->found.control, directory);
     if (!directory_names(directory, MAX_GIT_DIRECTORIES, &names) && errno == EFBIG)
-        give_up(scan, "%s has more than %d entries; keep only hooks there", directory, MAX_GIT_DIRECTORIES);
+        note_problem(scan, "%s has more than %d entries; keep only hooks there", directory,
+                     MAX_GIT_DIRECTORIES);
     EACH (name, &names)
         if (!text_ends_with(*name, ".sample") && readlink(path_join(directory, *name), &first, 1) == 1)
             PUSH(&scan->found.control, path_join(directory, *name));
@@ -202,8 +205,9 @@ static void guard_repository(struct scan *scan, const char *common, const char *
         const char *name = git_config_subsection(entry->key, "submodule", "url");
         if (!name) continue;
         if (depth == MAX_SUBMODULE_DEPTH || ++scan->directories > MAX_GIT_DIRECTORIES) {
-            give_up(scan, "%s has submodules beyond %d in all, or %d deep; run git submodule deinit on some",
-                    common, MAX_GIT_DIRECTORIES, MAX_SUBMODULE_DEPTH);
+            note_problem(scan,
+                         "%s has submodules beyond %d in all, or %d deep; run git submodule deinit on some",
+                         common, MAX_GIT_DIRECTORIES, MAX_SUBMODULE_DEPTH);
             return;
         }
         const char *module = path_clean(text_format("%s/modules/%s", common, name));
@@ -215,16 +219,16 @@ static void guard_repository(struct scan *scan, const char *common, const char *
 
 static void inspect_repository(struct scan *scan) {
     const char *workdir = scan->host_env->workdir.path, *dot_git = path_join(workdir, ".git"), *common = NULL;
-    struct resolved_path place = resolve_path(dot_git);
-    if (S_ISDIR(place.mode)) {
-        scan->git_dir = place.path;
+    struct resolved_path resolved = resolve_path(dot_git);
+    if (S_ISDIR(resolved.mode)) {
+        scan->git_dir = resolved.path;
         common = dot_git;
-    } else if (!place.mode) {
+    } else if (!resolved.mode) {
         PUSH(&scan->found.control, dot_git);
     } else {
         PUSH(&scan->found.pointers, dot_git);
         scan->git_dir = follow_pointer(scan, workdir, ".git", "gitdir:");
-        common = scan->git_dir ? vouching_repository(scan, scan->git_dir) : NULL;
+        common = scan->git_dir ? verified_repository(scan, scan->git_dir) : NULL;
         if (common)
             PUSH(&scan->found.directories, common);
         else if (scan->git_dir && path_within(scan->git_dir, workdir))
@@ -262,7 +266,7 @@ static void inspect_user(struct scan *scan) {
 
     struct buffer config = {0};
     EACH (entry, &settings.entries)
-        if (words_find(carried_keys, entry->key) >= 0) buffer_printf(&config, "%s", git_config_format(entry));
+        if (words_find(copied_keys, entry->key) >= 0) buffer_printf(&config, "%s", git_config_format(entry));
     scan->found.config = config.data;
 
     const char *ignore = git_config_get(&settings.entries, "core.excludesfile");
@@ -271,11 +275,11 @@ static void inspect_user(struct scan *scan) {
                          : NULL;
     if (!ignore) return;
     /* Its text is handed to the tree, so it must not be reached through a link that the tree could plant. */
-    struct resolved_path place = resolve_path(ignore);
-    EACH (link, &place.links)
+    struct resolved_path resolved = resolve_path(ignore);
+    EACH (link, &resolved.links)
         if (path_within(link->path, host_env->workdir.path)) return;
-    scan->found.ignore_path = place.path;
-    scan->found.ignore = read_ignore_file(place.path, &scan->found.ignore_problem);
+    scan->found.ignore_path = resolved.path;
+    scan->found.ignore = read_ignore_file(resolved.path, &scan->found.ignore_problem);
 }
 
 struct git_repository git_inspect(const struct host_env *host_env) {

@@ -30,20 +30,20 @@ const struct secret *secrets_find(const struct secrets *secrets, const char *nam
 }
 
 /* A run could have planted it, to have some other file sent as the secret. */
-static bool has_planted_link(const struct document *effective, const struct resolved_path *place) {
-    EACH (link, &place->links)
+static bool has_planted_link(const struct document *effective, const struct resolved_path *resolved) {
+    EACH (link, &resolved->links)
         if (rules_holding(&effective->lists[LIST_WRITE].rules, link->path)) return true;
     return false;
 }
 
 /* NULL, or what is wrong. A pipe will do, so that a secret need never be on a disk. */
-static const char *read_file(const struct document *effective, const struct resolved_path *place,
+static const char *read_file(const struct document *effective, const struct resolved_path *resolved,
                              const char **out) {
     struct buffer content = {0};
     struct stat file, input;
-    if (has_planted_link(effective, place))
+    if (has_planted_link(effective, resolved))
         return "a symlink in a writable grant leads there; name the file itself";
-    SCOPED_FD fd = open(place->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    SCOPED_FD fd = open(resolved->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0) return strerror(errno);
     if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, PIPE_SECONDS * 1000) == 0)
         return "nothing was written to it within 60 s; start its writer first";
@@ -89,9 +89,9 @@ static const char *fetch_value(const struct document *effective, const struct ho
     if (variable) explicit_bzero(variable, strlen(variable));
     if (stated && !stated->place->mode && binding->optional) return NULL;
     if (stated || (path && !value)) {
-        struct resolved_path place = stated ? *stated->place : resolve_path(path);
+        struct resolved_path resolved = stated ? *stated->place : resolve_path(path);
         source = stated ? stated->text : path;
-        problem = read_file(effective, &place, &value);
+        problem = read_file(effective, &resolved, &value);
     }
     if (!problem && value) problem = check_value(value = text_trim(value));
     if (problem) diagnose_error(found, NULL, "cannot take the secret %s from %s: %s", name, source, problem);
@@ -99,7 +99,7 @@ static const char *fetch_value(const struct document *effective, const struct ho
 }
 
 /* Claude Code asks before it uses a key whose last 20 characters are new to it. */
-static const char *mint_placeholder(struct diagnostics *found) {
+static const char *make_placeholder(struct diagnostics *found) {
     const char *random = random_hex(32);
     if (!random) diagnose_error(found, NULL, "cannot make a placeholder: %s", strerror(errno));
     return text_format("aasm-%s-brokered-placeholder", random ? random : "");
@@ -147,7 +147,7 @@ void secrets_fetch(const struct document *effective, const struct host_env *host
         /* The list is sorted. */
         if (binding > bindings->items && text_equal(binding[-1].variable, binding->variable)) continue;
         const char *value = fetch_value(effective, host_env, binding, found);
-        if (value) PUSH(&out->found, (struct secret){binding->variable, value, mint_placeholder(found)});
+        if (value) PUSH(&out->found, (struct secret){binding->variable, value, make_placeholder(found)});
     }
     if (out->found.count) secrets_fetch_roots(host_env, out, found);
 }

@@ -57,28 +57,29 @@ static bool is_shared(const struct search *search, const char *path) {
     return host_env_holds_a_home(search->host_env, path) || words_find(shared, path) >= 0;
 }
 
-static bool is_tainted(const struct search *search, const struct resolved_path *place) {
-    EACH (link, &place->links)
+static bool is_under_write_grant(const struct search *search, const struct resolved_path *resolved) {
+    EACH (link, &resolved->links)
         if (rules_holding(search->writable, link->path)) return true;
-    return rules_holding(search->writable, place->path);
+    return rules_holding(search->writable, resolved->path);
 }
 
 /* The resolved place, or NULL if the path is not one to grant. */
-static const struct resolved_path *offer(struct search *search, const char *path) {
-    struct resolved_path *place = NEW(struct resolved_path);
-    *place = resolve_path(path);
-    if (!place->mode || is_shared(search, place->path) || is_tainted(search, place)) return NULL;
-    if (!path_is_system(place->path) || (place->links.count && !path_is_system(path)))
+static const struct resolved_path *grant(struct search *search, const char *path) {
+    struct resolved_path *resolved = NEW(struct resolved_path);
+    *resolved = resolve_path(path);
+    if (!resolved->mode || is_shared(search, resolved->path) || is_under_write_grant(search, resolved))
+        return NULL;
+    if (!path_is_system(resolved->path) || (resolved->links.count && !path_is_system(path)))
         PUSH(&search->found, path);
-    return path_is_system(place->path) ? NULL : place;
+    return path_is_system(resolved->path) ? NULL : resolved;
 }
 
-static bool offer_home_prefix(struct search *search, const char *prefix) {
+static bool grant_home_prefix(struct search *search, const char *prefix) {
     const struct host_env *host_env = search->host_env;
     for (size_t i = 0; i < COUNT(home_prefixes) && host_env->home; i++) {
         if (!text_equal(prefix, path_join(host_env->real_home, home_prefixes[i].prefix))) continue;
         strings needs = text_split(home_prefixes[i].needs, ' ');
-        EACH (need, &needs) offer(search, path_join(host_env->home, *need));
+        EACH (need, &needs) grant(search, path_join(host_env->home, *need));
         return true;
     }
     return text_equal(path_name(prefix), ".local");
@@ -95,9 +96,9 @@ static bool list_directory(struct search *search, const char *path, size_t limit
     return false;
 }
 
-static void offer_prefix(struct search *search, const char *prefix) {
+static void grant_prefix(struct search *search, const char *prefix) {
     strings names = {0};
-    if (is_shared(search, prefix) || offer_home_prefix(search, prefix)) return;
+    if (is_shared(search, prefix) || grant_home_prefix(search, prefix)) return;
     if (!list_directory(search, prefix, MAX_PREFIX_ENTRIES, "its install directories", &names)) return;
     EACH (name, &names) {
         bool wanted = fnmatch(install_parts, *name, FNM_EXTMATCH) == 0;
@@ -106,7 +107,7 @@ static void offer_prefix(struct search *search, const char *prefix) {
                      fnmatch(layouts[i].parts, *name, FNM_EXTMATCH) == 0;
         /* A part that links out of its prefix may have been planted by a run in some other project. */
         const char *part = path_join(prefix, *name);
-        if (wanted && path_within(resolve_path(part).path, prefix)) offer(search, part);
+        if (wanted && path_within(resolve_path(part).path, prefix)) grant(search, part);
     }
 }
 
@@ -116,17 +117,17 @@ static bool is_bin(const char *directory) {
 }
 
 /* The resolved directory, unless it was seen before or is not one to grant. */
-static const char *offer_directory(struct search *search, const char *path) {
+static const char *grant_directory(struct search *search, const char *path) {
     if (strings_contain(&search->seen, path)) return NULL;
     PUSH(&search->seen, path);
-    const struct resolved_path *place = offer(search, path);
-    if (!place || !S_ISDIR(place->mode)) return NULL;
-    if (is_bin(place->path)) offer_prefix(search, path_parent(place->path));
-    return place->path;
+    const struct resolved_path *resolved = grant(search, path);
+    if (!resolved || !S_ISDIR(resolved->mode)) return NULL;
+    if (is_bin(resolved->path)) grant_prefix(search, path_parent(resolved->path));
+    return resolved->path;
 }
 
 /* A small directory such as ~/bin mostly holds links to programs that are installed elsewhere. */
-static void offer_linked_programs(struct search *search, const char *directory) {
+static void grant_linked_programs(struct search *search, const char *directory) {
     strings names = {0};
     if (!list_directory(search, directory, MAX_PROGRAMS, "the programs that it links to", &names)) return;
     EACH (name, &names) {
@@ -136,15 +137,16 @@ static void offer_linked_programs(struct search *search, const char *directory) 
         struct resolved_path target = resolve_path(path);
         const char *home = path_parent(target.path);
         if (!S_ISREG(target.mode) || !(target.mode & S_IXUSR) || text_equal(home, directory)) continue;
-        if (offer(search, path) && is_bin(home)) offer_directory(search, home);
+        if (grant(search, path) && is_bin(home)) grant_directory(search, home);
     }
 }
 
 /* Whether a link in what could be a project sends a PATH entry to a directory of another kind. */
 static bool is_redirected(const struct search *search, const char *entry) {
-    struct resolved_path place = resolve_path(entry);
-    if (is_bin(place.path) || text_equal(path_name(place.path), path_name(path_clean(entry)))) return false;
-    EACH (link, &place.links)
+    struct resolved_path resolved = resolve_path(entry);
+    if (is_bin(resolved.path) || text_equal(path_name(resolved.path), path_name(path_clean(entry))))
+        return false;
+    EACH (link, &resolved.links)
         if (!is_shared(search, path_parent(link->path))) return true;
     return false;
 }
@@ -156,10 +158,10 @@ strings toolchains_find(const struct host_env *host_env, const rules *writable, 
     strings entries = path_search_directories(variable, NULL);
     EACH (entry, &entries) {
         if (path_is_system(*entry) && !path_has_dotdot(*entry)) continue;
-        const char *directory = is_redirected(&search, *entry) ? NULL : offer_directory(&search, *entry);
-        if (directory) offer_linked_programs(&search, directory);
+        const char *directory = is_redirected(&search, *entry) ? NULL : grant_directory(&search, *entry);
+        if (directory) grant_linked_programs(&search, directory);
     }
-    if (rustup && *rustup == '/') offer(&search, path_clean(rustup));
+    if (rustup && *rustup == '/') grant(&search, path_clean(rustup));
     strings_sort_unique(&search.found);
     return search.found;
 }
@@ -168,12 +170,12 @@ strings toolchains_of(const char *program, const struct host_env *host_env, cons
                       strings *skipped) {
     static const char packages[] = "/node_modules/";
     struct search search = {.host_env = host_env, .writable = writable, .skipped = skipped};
-    const struct resolved_path *place = offer(&search, program);
+    const struct resolved_path *resolved = grant(&search, program);
     /* Package managers put a package's dependencies beside it. */
-    const char *inside = place ? strstr(place->path, packages) : NULL;
+    const char *inside = resolved ? strstr(resolved->path, packages) : NULL;
     if (inside)
-        offer(&search, text_slice(place->path, (size_t)(inside - place->path) + strlen(packages) - 1));
-    else if (place && is_bin(path_parent(place->path)))
-        offer_directory(&search, path_parent(place->path));
+        grant(&search, text_slice(resolved->path, (size_t)(inside - resolved->path) + strlen(packages) - 1));
+    else if (resolved && is_bin(path_parent(resolved->path)))
+        grant_directory(&search, path_parent(resolved->path));
     return search.found;
 }

@@ -20,8 +20,8 @@ static bool is_too_wide(const struct host_pattern *host) {
 }
 
 /* NULL, or why the binding could do nothing, and the cure. */
-static const char *obstacle_to(const struct spec *spec, const struct rule *rule,
-                               const struct secret *secret) {
+static const char *binding_problem(const struct spec *spec, const struct rule *rule,
+                                   const struct secret *secret) {
     static const char *const framing[] = {"host",       "content-length", "transfer-encoding",
                                           "connection", "upgrade",        NULL};
     const char *name = rule->variable, *host = host_pattern_text(rule->host);
@@ -71,15 +71,15 @@ void lower_credentials(const struct lowering *lowering, const struct secrets *se
     bool failed = found->error_count;
     EACH (rule, rules_of(lowering, LIST_BROKERED)) {
         const struct secret *secret = secrets_find(secrets, rule->variable);
-        const char *obstacle = obstacle_to(spec, rule, secret);
-        if (!obstacle) {
+        const char *problem = binding_problem(spec, rule, secret);
+        if (!problem) {
             add_binding(spec, rule, secret);
             PUSH(&bound, *rule);
         } else if (rule->optional) {
-            notes_add(&spec->gaps, DOMAIN_CREDENTIAL, "%s is not brokered: %s", rule->text, obstacle);
+            notes_add(&spec->gaps, DOMAIN_CREDENTIAL, "%s is not brokered: %s", rule->text, problem);
             if (secret) PUSH(&spec->warnings, spec->gaps.items[spec->gaps.count - 1].text);
         } else if (secret || !failed) {
-            diagnose_error(found, &rule->origin, "cannot broker %s: %s", rule->text, obstacle);
+            diagnose_error(found, &rule->origin, "cannot broker %s: %s", rule->text, problem);
         }
     }
     EACH (secret, &secrets->found) forbid_copies(spec, secret, found);

@@ -131,7 +131,7 @@ static void lower_selection(const struct lowering *lowering) {
 }
 
 /* The tool's program and its profile's arguments take the place of its name. */
-static void name_tool(const struct policy *policy, struct spec *spec) {
+static void expand_tool_argv(const struct policy *policy, struct spec *spec) {
     strings *argv = &spec->invocation.argv, whole = {0};
     PUSH(&whole, policy->program);
     EACH (word, &policy->tool->arguments)
@@ -162,7 +162,7 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, host_env, out, found);
     lower_credentials(&lowering, &policy->secrets, found);
-    if (policy->program && invocation->argv.count) name_tool(policy, out);
+    if (policy->program && invocation->argv.count) expand_tool_argv(policy, out);
     if (spec_access(&out->files, host_env->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,
                        "the working directory %s is denied, or is a credential store; run elsewhere, or name "

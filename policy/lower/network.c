@@ -40,7 +40,7 @@ static void check_ports(const struct network_spec *network, struct diagnostics *
     }
 }
 
-static void note_idle_pins(struct spec *spec) {
+static void note_unused_pins(struct spec *spec) {
     EACH (pin, &spec->network.pins) {
         struct endpoint name;
         if (endpoint_parse(pin->name, strlen(pin->name), 0, &name) &&
@@ -67,7 +67,7 @@ static void note_loopback(struct spec *spec) {
 }
 
 /* The host's network comes whole, so whatever would narrow it is a contradiction. */
-static void share(const struct lowering *lowering, struct diagnostics *found) {
+static void share_host_network(const struct lowering *lowering, struct diagnostics *found) {
     struct spec *spec = lowering->spec;
     const char *narrowing = spec->network.denied.count               ? "network.denylist"
                             : spec->network.pins.count               ? "network.hosts"
@@ -93,7 +93,7 @@ static void go_without_proxy(const struct lowering *lowering, bool broker_requir
         diagnose_error(found, &lowering->effective->settings[SETTING_EGRESS_BROKER].origin,
                        "egress.posture is broker_required; drop --no-proxy");
     if (network_allows_everything(&spec->network)) {
-        share(lowering, found);
+        share_host_network(lowering, found);
         return;
     }
     if (network_grants_anything(&spec->network))
@@ -111,19 +111,19 @@ static const struct origin *limits_egress(const struct document *tier) {
 
 /* Nothing shows that the other proxy holds the same rules, so it cannot stand in for a tier that no flag gets
  * past. */
-static void delegate(const struct lowering *lowering, const struct policy *policy,
-                     struct diagnostics *found) {
+static void use_standalone_proxy(const struct lowering *lowering, const struct policy *policy,
+                                 struct diagnostics *found) {
     struct spec *spec = lowering->spec;
-    const struct origin *mandate = document_restricts(lowering->effective, "network_outbound");
+    const struct origin *forbidding = document_restricts(lowering->effective, "network_outbound");
     char text[ENDPOINT_TEXT_SIZE];
     rules only = {0};
     EACH (tier, &policy->mandated)
-        if (limits_egress(*tier)) mandate = limits_egress(*tier);
-    if (mandate)
+        if (limits_egress(*tier)) forbidding = limits_egress(*tier);
+    if (forbidding)
         diagnose_error(
             found, NULL,
             "--proxy is forbidden by %s, whose network rules it would leave to another; drop --proxy",
-            origin_text(mandate));
+            origin_text(forbidding));
     if (spec->invocation.no_proxy || spec->invocation.fail_on_denial)
         diagnose_error(found, NULL, "%s; drop one of them",
                        spec->invocation.no_proxy
@@ -151,7 +151,7 @@ void lower_network(const struct lowering *lowering, const struct policy *policy,
     bool broker_required = require_broker(lowering, CONTROL_EGRESS_BROKER, SETTING_EGRESS_BROKER);
     *network = network_of(lowering->effective);
     if (spec->invocation.proxy.port) {
-        delegate(lowering, policy, found);
+        use_standalone_proxy(lowering, policy, found);
         return;
     }
     /* Only a proxy sees what it refuses, so --fail-on-denial gets one even if nothing is allowed. */
@@ -163,7 +163,7 @@ void lower_network(const struct lowering *lowering, const struct policy *policy,
     if (network->allowed.count && !upstream_proxies_read(host_env, &network->upstream_proxies, &err))
         diagnose_error(found, NULL, "%s", err.text);
     check_ports(network, found);
-    note_idle_pins(spec);
+    note_unused_pins(spec);
     note_loopback(spec);
     require_grants(lowering);
     require_denials(lowering);

@@ -27,34 +27,34 @@ struct nesting {
     ino_t inode;
 };
 
-static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
-                                  const struct nesting *outer);
+static struct document *load_file(struct loader *loader, struct origin source,
+                                  const struct origin *included_from, const struct nesting *outer);
 
-static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
-                            struct document *into, const struct nesting *upstream);
+static void include_profile(struct loader *loader, const char *name, const struct origin *included_from,
+                            struct document *into, const struct nesting *nesting);
 
 static bool is_yaml(const char *name) {
     return text_ends_with(name, ".yaml") || text_ends_with(name, ".yml");
 }
 
 static void include_file(struct loader *loader, struct document *into, const struct rule *include,
-                         const struct nesting *upstream) {
+                         const struct nesting *nesting) {
     const char *path = include->text, *including = into->origin.source;
     if (text_after(path, "~/") && loader->home)
         path = path_join(loader->home, path + 2);
     else if (*path != '/')
         path = text_format("%.*s%s", (int)(path_name(including) - including), including, path);
     struct origin source = {.author = into->origin.author, .source = path};
-    const struct document *included = load_file(loader, source, &include->origin, upstream);
+    const struct document *included = load_file(loader, source, &include->origin, nesting);
     if (included) document_merge(into, included);
 }
 
-static void load_includes(struct loader *loader, struct document *document, const struct nesting *upstream) {
+static void load_includes(struct loader *loader, struct document *document, const struct nesting *nesting) {
     EACH (include, &document->includes) {
         if (strchr(include->text, '/') || is_yaml(include->text))
-            include_file(loader, document, include, upstream);
+            include_file(loader, document, include, nesting);
         else
-            include_profile(loader, include->text, &include->origin, document, upstream);
+            include_profile(loader, include->text, &include->origin, document, nesting);
     }
 }
 
@@ -76,21 +76,21 @@ bool load_has_profile(const char *home, const char *name) {
     return words_find(profile_names, name) >= 0 || find_profile(home, name, false);
 }
 
-static void include_profile(struct loader *loader, const char *name, const struct origin *asker,
-                            struct document *into, const struct nesting *upstream) {
+static void include_profile(struct loader *loader, const char *name, const struct origin *included_from,
+                            struct document *into, const struct nesting *nesting) {
     int index = words_find(profile_names, name);
     bool for_system = into->origin.author == BY_SYSTEM;
     const char *path = index < 0 ? find_profile(loader->home, name, for_system) : NULL;
     struct document *profile = NULL;
     if (path) {
         profile = load_file(loader, (struct origin){for_system ? BY_SYSTEM : BY_PROFILE, .source = path},
-                            asker, upstream);
+                            included_from, nesting);
     } else if (index >= 0) {
         struct origin source = {.author = BY_PROFILE, .source = text_format("profile %s", name)};
         profile = schema_parse(profile_texts[index], strlen(profile_texts[index]), source, loader->found);
         load_includes(loader, profile, NULL);
     } else {
-        diagnose_error(loader->found, asker,
+        diagnose_error(loader->found, included_from,
                        "unknown profile \"%.80s\"; the built-in ones are: %s; others go in %s/profiles", name,
                        words_join(profile_names), for_system ? "/etc/aasm" : "~/.aasm");
     }
@@ -98,9 +98,9 @@ static void include_profile(struct loader *loader, const char *name, const struc
     if (profile) document_merge(into, profile);
 }
 
-void load_profile(struct loader *loader, const char *name, const struct origin *asker,
+void load_profile(struct loader *loader, const char *name, const struct origin *included_from,
                   struct document *into) {
-    include_profile(loader, name, asker, into, NULL);
+    include_profile(loader, name, included_from, into, NULL);
 }
 
 const char *load_profile_for_host(const char *host) {
@@ -130,41 +130,41 @@ static void note_file(struct loader *loader, const char *path, int fd) {
 }
 
 /* NULL, or why the file cannot be used. A pipe is fine when the operator names it, but not as an include. */
-static const char *read_policy(struct loader *loader, const char *path, struct nesting *upstream,
+static const char *read_policy(struct loader *loader, const char *path, struct nesting *nesting,
                                struct buffer *content) {
-    SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (upstream->outer ? O_NONBLOCK : 0));
+    SCOPED_FD fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC | (nesting->outer ? O_NONBLOCK : 0));
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) return strerror(errno);
-    if (upstream->outer && !S_ISREG(status.st_mode)) return "an include must be a regular file";
+    if (nesting->outer && !S_ISREG(status.st_mode)) return "an include must be a regular file";
     if (S_ISREG(status.st_mode)) note_file(loader, path, fd);
-    upstream->device = status.st_dev;
-    upstream->inode = status.st_ino;
-    for (const struct nesting *above = upstream->outer; above; above = above->outer)
-        if (above->device == upstream->device && above->inode == upstream->inode)
+    nesting->device = status.st_dev;
+    nesting->inode = status.st_ino;
+    for (const struct nesting *above = nesting->outer; above; above = above->outer)
+        if (above->device == nesting->device && above->inode == nesting->inode)
             return "it includes itself; remove one include from the cycle";
     if (fd_read_all(fd, MAX_POLICY_BYTES, content)) return NULL;
     return errno == EFBIG ? "it is larger than 1 MiB; split it, or grant parent directories"
                           : strerror(errno);
 }
 
-static struct document *load_file(struct loader *loader, struct origin source, const struct origin *asker,
-                                  const struct nesting *outer) {
-    struct nesting upstream = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
+static struct document *load_file(struct loader *loader, struct origin source,
+                                  const struct origin *included_from, const struct nesting *outer) {
+    struct nesting nesting = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
     struct buffer content = {0};
     const char *problem = NULL;
-    if (upstream.depth > MAX_INCLUDE_DEPTH)
+    if (nesting.depth > MAX_INCLUDE_DEPTH)
         problem = text_format("includes nest at most %d deep", MAX_INCLUDE_DEPTH);
     else if (++loader->files > MAX_POLICY_FILES)
         problem = text_format("a run reads at most %d policy files", MAX_POLICY_FILES);
     else
-        problem = read_policy(loader, source.source, &upstream, &content);
+        problem = read_policy(loader, source.source, &nesting, &content);
     if (problem) {
-        diagnose_error(loader->found, asker, "cannot read the policy %s: %s", source.source, problem);
+        diagnose_error(loader->found, included_from, "cannot read the policy %s: %s", source.source, problem);
         return NULL;
     }
 
     struct document *document = schema_parse(buffer_text(&content), content.length, source, loader->found);
-    load_includes(loader, document, &upstream);
+    load_includes(loader, document, &nesting);
     return document;
 }
 

@@ -19,7 +19,9 @@ void reader_error(struct reader *reader, const struct node *node, const char *fo
 }
 
 /* Past the limit a fault is only counted, which spares the search for a suggestion. */
-static bool saturated(const struct reader *reader) { return reader->found->error_count > MAX_DIAGNOSTICS; }
+static bool has_too_many_errors(const struct reader *reader) {
+    return reader->found->error_count > MAX_DIAGNOSTICS;
+}
 
 bool reader_expect(struct reader *reader, const struct node *node, enum node_kind kind) {
     if (node->kind == NODE_NULL && text_equal(node->text, "~"))
@@ -60,7 +62,7 @@ bool reader_members(struct reader *reader, const struct key *table, const struct
     if (!reader_expect(reader, map, NODE_MAP)) return false;
     EACH (member, &map->children) {
         const struct key *key = find_key(table, (*member)->key->text);
-        if (saturated(reader)) break;
+        if (has_too_many_errors(reader)) break;
         if (!key)
             report_unknown(reader, table, *member);
         else if ((*member)->kind != NODE_NULL)
@@ -74,7 +76,7 @@ bool reader_members(struct reader *reader, const struct key *table, const struct
 
 void reader_add(struct reader *reader, enum list_id id, const struct node *node, const char *text,
                 const char *value) {
-    if (saturated(reader)) return;
+    if (has_too_many_errors(reader)) return;
     struct rule rule = {.value = value, .origin = node->origin};
     const char *problem = value_parse_entry(id, text, &rule);
     if (problem)

@@ -35,16 +35,16 @@ static json *tagged(const char *kind, const char *key, json *value) {
 /* A word from a fixed vocabulary, which needs no redaction. */
 static json *token(const char *text) { return text ? tagged("token", "value", json_new_text(text)) : NULL; }
 
-static json *screened(const struct receipt_builder *run, const char *text) {
+static json *redacted(const struct receipt_builder *run, const char *text) {
     if (!text) return NULL;
     return redactor_matches(&run->redactor, text) ? tagged("withheld", NULL, NULL)
                                                   : tagged("value", "value", json_new_text(text));
 }
 
-static void set_screened_list(const struct receipt_builder *run, json *parent, const char *key,
+static void set_redacted_list(const struct receipt_builder *run, json *parent, const char *key,
                               const strings *texts) {
     json *array = new_array(parent, key);
-    EACH (text, texts) json_append(array, screened(run, *text));
+    EACH (text, texts) json_append(array, redacted(run, *text));
 }
 
 static json *digest_of_text(const struct buffer *text) {
@@ -76,9 +76,9 @@ static void set_identity(const struct receipt_builder *run, json *body) {
     json_set(body, "run_id", json_new_text(identity->session_id));
     json_set(body, "trace_id", json_new_text(identity->trace_id));
     json *asserted = new_object(body, "asserted_identity"), *producer = new_object(body, "producer");
-    json_set(asserted, "agent_id", screened(run, identity->agent_id));
-    json_set(asserted, "team_id", screened(run, identity->team_id));
-    set_screened_list(run, asserted, "lineage", &lineage);
+    json_set(asserted, "agent_id", redacted(run, identity->agent_id));
+    json_set(asserted, "team_id", redacted(run, identity->team_id));
+    set_redacted_list(run, asserted, "lineage", &lineage);
     json_set(asserted, "depth", number((int64_t)lineage.count));
     json_set(producer, "component", token("aasm"));
     json_set(producer, "release", tagged("value", "value", json_new_text(AASM_VERSION)));
@@ -109,9 +109,9 @@ static json *policy_digest(const struct document *effective) {
 
 static void set_policy(const struct receipt_builder *run, json *policy) {
     json_set(policy, "canonical_digest", policy_digest(run->policy->effective));
-    json_set(policy, "source", screened(run, strings_join(&run->policy->sources, ", ")));
+    json_set(policy, "source", redacted(run, strings_join(&run->policy->sources, ", ")));
     json_set(policy, "resolution", token("enforced"));
-    set_screened_list(run, policy, "unmapped", &run->report->spec->unmapped);
+    set_redacted_list(run, policy, "unmapped", &run->report->spec->unmapped);
 }
 
 static void set_counts(const struct spec *spec, json *into) {
@@ -143,7 +143,7 @@ static void set_spec(const struct receipt_builder *run, json *into) {
     for (const unsigned char *at = (const unsigned char *)spec->workdir.path; *at; at++)
         buffer_add(&workdir, (char[]){digits[*at >> 4], digits[*at & 15]}, 2);
     json_set(into, "digest", spec_digest(spec));
-    json_set(into, "program", screened(run, path_name(spec->invocation.argv.items[0])));
+    json_set(into, "program", redacted(run, path_name(spec->invocation.argv.items[0])));
     json_set(into, "argv_digest", digest_of_json(json_new_exact_texts(&spec->invocation.argv)));
     json_set(into, "working_dir_digest", digest_of_text(&workdir));
     set_counts(spec, into);
@@ -152,17 +152,17 @@ static void set_spec(const struct receipt_builder *run, json *into) {
 static void set_backend(const struct receipt_builder *run, json *into) {
     const struct backend *backend = run->report->candidate->backend;
     const struct provenance *provenance = &run->report->candidate->capabilities.provenance;
-    json_set(into, "id", screened(run, backend->id));
-    json_set(into, "version", screened(run, provenance->version));
-    json_set(into, "provenance_source", screened(run, provenance->source));
-    json_set(into, "provenance_license", screened(run, provenance->license));
+    json_set(into, "id", redacted(run, backend->id));
+    json_set(into, "version", redacted(run, provenance->version));
+    json_set(into, "provenance_source", redacted(run, provenance->source));
+    json_set(into, "provenance_license", redacted(run, provenance->license));
     json_set(into, "provenance_modified", json_object_new_boolean(provenance->modified));
     json_set(into, "platform_boundary", token(boundary_tokens[backend->boundary]));
     json_set(into, "selection_mode", token(run->report->selection_mode));
     json *considered = new_array(into, "considered");
     EACH (candidate, &run->report->selection.considered) {
         json *entry = json_append(considered, json_object_new_object());
-        json_set(entry, "id", screened(run, (*candidate)->backend->id));
+        json_set(entry, "id", redacted(run, (*candidate)->backend->id));
         json_set(entry, "verdict", token(verdict_tokens[(*candidate)->result]));
         json *unmet = new_array(entry, "unmet_domains");
         unsigned domains = 0;
@@ -196,13 +196,13 @@ static void set_host(const struct receipt_builder *run, json *facts) {
     add_fact(facts, "host_arch", NULL, unmeasured());
     add_fact(facts, "platform_boundary", token(boundary_tokens[capabilities->boundary]),
              measured("backend_capabilities"));
-    add_fact(facts, "kernel_release", release ? screened(run, text_trim(release)) : NULL,
+    add_fact(facts, "kernel_release", release ? redacted(run, text_trim(release)) : NULL,
              release ? measured("proc_kernel_osrelease") : unmeasured());
     add_fact(facts, "guest_kernel_release", NULL, unmeasured());
     add_fact(facts, "guest_arch", NULL, unmeasured());
     EACH (fact, &capabilities->facts)
         if (text_ends_with(fact->name, "_abi"))
-            add_fact(facts, "abi_floor", screened(run, text_format("%s=%s", fact->name, fact->value)),
+            add_fact(facts, "abi_floor", redacted(run, text_format("%s=%s", fact->name, fact->value)),
                      measured("backend_prerequisite"));
 }
 
@@ -235,7 +235,7 @@ static void add_domain(const struct receipt_builder *run, enum domain domain, js
     json_set(entry, "evidence_basis", token(basis_tokens[assessment.basis]));
     json_set(entry, "unmeasured_reason", token(reason));
     json_set(entry, "unmeasured_detail", NULL);
-    set_screened_list(run, entry, "residual_policy_gaps", &gaps);
+    set_redacted_list(run, entry, "residual_policy_gaps", &gaps);
     json_set(entry, "prevention_supported", json_object_new_boolean(assessment.claim == CLAIM_DENIED));
     json_set(entry, "independently_verified", json_object_new_boolean(verified));
     if (assessment.state < COUNT(kinds))
@@ -267,7 +267,7 @@ static void set_execution(const struct receipt_builder *run, json *into) {
     json_set(into, "started_at_unix_secs", number(run->started));
     json_set(into, "ended_at_unix_secs", number(run->ended));
     json_set(into, "exit_code", exited ? number(WEXITSTATUS(end->status)) : NULL);
-    json_set(into, "no_code_detail", screened(run, no_code));
+    json_set(into, "no_code_detail", redacted(run, no_code));
     json_set(into, "termination", termination_of(run));
 }
 
@@ -296,9 +296,9 @@ static void set_references(const struct evidence *evidence, const struct buffer 
 static void set_withheld(json *body, json *conditions) {
     strings fields = {0};
     bool any = receipt_rules_withholds(body, "");
-    for (const struct withholdable *place = withholdable; any && place->path; place++)
-        if (!strings_contain(&fields, place->field) && receipt_rules_withholds(body, place->path))
-            PUSH(&fields, place->field);
+    for (const struct withholdable *entry = withholdable; any && entry->path; entry++)
+        if (!strings_contain(&fields, entry->field) && receipt_rules_withholds(body, entry->path))
+            PUSH(&fields, entry->field);
     EACH (field, &fields) add_condition(conditions, DOMAIN_COUNT, "field_withheld", *field);
     json_set(body, "withheld_fields", json_new_texts(&fields));
 }
@@ -314,9 +314,9 @@ void build_body_ahead(struct receipt_builder *run) {
     json_set(body, "runtime_image", NULL);
     new_array(body, "leases");
     json *credentials = new_object(body, "credentials");
-    set_screened_list(run, credentials, "removed", &report->spec->removed);
-    set_screened_list(run, credentials, "delegated", &report->spec->delegated);
-    set_screened_list(run, credentials, "ambient_unremoved", &report->ambient);
+    set_redacted_list(run, credentials, "removed", &report->spec->removed);
+    set_redacted_list(run, credentials, "delegated", &report->spec->delegated);
+    set_redacted_list(run, credentials, "ambient_unremoved", &report->ambient);
     json_set(body, "workspace", NULL);
     json_set(body, "host_capability", NULL);
 }

@@ -113,16 +113,16 @@ static void check_domains(struct json_object *body, strings *defects) {
 
 static void check_withheld(struct json_object *body, strings *defects) {
     struct json_object *listed = json_at(body, "withheld_fields");
-    size_t unplaced = count_withheld(body, "");
-    for (const struct withholdable *place = withholdable; place->path && unplaced; place++) {
-        size_t count = count_withheld(body, place->path);
+    size_t unmatched = count_withheld(body, "");
+    for (const struct withholdable *entry = withholdable; entry->path && unmatched; entry++) {
+        size_t count = count_withheld(body, entry->path);
         bool recorded = false;
-        EACH_JSON (field, listed) recorded |= tagged_is(field, "", place->field);
+        EACH_JSON (field, listed) recorded |= tagged_is(field, "", entry->field);
         if (count && !recorded)
-            DEFECT(defects, "R6: %s is withheld, and withheld_fields lacks %s", place->path, place->field);
-        unplaced -= count;
+            DEFECT(defects, "R6: %s is withheld, and withheld_fields lacks %s", entry->path, entry->field);
+        unmatched -= count;
     }
-    if (unplaced) DEFECT(defects, "R6: a text is withheld where withheld_fields cannot record it");
+    if (unmatched) DEFECT(defects, "R6: a text is withheld where withheld_fields cannot record it");
 }
 
 strings receipt_rules_check(struct json_object *receipt) {

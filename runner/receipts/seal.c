@@ -25,16 +25,16 @@ void receipt_begin(struct receipt_builder *run) {
 }
 
 struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *end, const log_entries *all) {
-    struct stored place = {.run_id = run->report->spec->invocation.identity.session_id};
+    struct stored stored = {.run_id = run->report->spec->invocation.identity.session_id};
     run->end = end;
-    clock_gettime(CLOCK_REALTIME, &place.written);
+    clock_gettime(CLOCK_REALTIME, &stored.written);
     /* The clock may have been set back meanwhile. */
-    run->ended = place.written.tv_sec > run->started ? place.written.tv_sec : run->started;
-    place.stem = text_format("%jd-%s", (intmax_t)run->ended, place.run_id);
+    run->ended = stored.written.tv_sec > run->started ? stored.written.tv_sec : run->started;
+    stored.stem = text_format("%jd-%s", (intmax_t)run->ended, stored.run_id);
     build_event_log(run, all);
     struct json_object *receipt = json_keep(build_receipt(run));
     strings defects = receipt_rules_check(receipt);
-    return (struct sealed){place,
+    return (struct sealed){stored,
                            run->log.data,
                            format_receipt(receipt),
                            json_text_at(receipt, "seal.digest"),
@@ -43,7 +43,7 @@ struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *en
 }
 
 const char *receipt_store(const struct receipt_builder *run, const struct sealed *sealed, struct error *err) {
-    const struct stored *place = &sealed->place;
+    const struct stored *stored = &sealed->place;
     /* A limit on the size of files must cost the receipt, and not the program's status. */
     signal(SIGXFSZ, SIG_IGN);
     if (sealed->defect) {
@@ -51,8 +51,8 @@ const char *receipt_store(const struct receipt_builder *run, const struct sealed
         return NULL;
     }
     if (run->keep)
-        return run->keep(place, sealed->log, sealed->receipt, sealed->last, err) ? place->stem : NULL;
-    if (!store_write(run->host_env, place, run->unnamed_files, sealed->log, sealed->receipt, err))
+        return run->keep(stored, sealed->log, sealed->receipt, sealed->last, err) ? stored->stem : NULL;
+    if (!store_write(run->host_env, stored, run->unnamed_files, sealed->log, sealed->receipt, err))
         return NULL;
-    return store_path(run->host_env, place, RECEIPT_SUFFIX);
+    return store_path(run->host_env, stored, RECEIPT_SUFFIX);
 }

@@ -22,26 +22,27 @@ static bool locate(const struct report_file *file, struct resolved_path *out, st
 }
 
 /* As Kubernetes provides its termination log. Nothing can be renamed over one. */
-static bool is_mounted_file(const struct resolved_path *place) {
+static bool is_mounted_file(const struct resolved_path *resolved) {
     struct statx status;
-    return S_ISREG(place->mode) && statx(AT_FDCWD, place->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+    return S_ISREG(resolved->mode) && statx(AT_FDCWD, resolved->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
            status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
 bool report_file_open(struct report_file *file, const char *option, const char *path,
                       const struct file_spec *files, struct error *err) {
-    struct resolved_path place;
+    struct resolved_path resolved;
     *file = (struct report_file){option, path, files, -1, false};
-    if (!locate(file, &place, err)) return false;
-    bool special = path_within(place.path, "/proc") || S_ISCHR(place.mode) ||
-                   (S_ISFIFO(place.mode) && !rules_holding(&files->write, place.path));
-    bool mounted = !special && is_mounted_file(&place);
+    if (!locate(file, &resolved, err)) return false;
+    bool special = path_within(resolved.path, "/proc") || S_ISCHR(resolved.mode) ||
+                   (S_ISFIFO(resolved.mode) && !rules_holding(&files->write, resolved.path));
+    bool mounted = !special && is_mounted_file(&resolved);
     if (special || mounted) {
-        file->stream = open(place.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (mounted ? O_TRUNC : 0));
+        file->stream =
+            open(resolved.path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | (mounted ? O_TRUNC : 0));
         if (file->stream < 0) return error_set(err, errno, "%s %s", option, path);
-    } else if (S_ISDIR(place.mode)) {
+    } else if (S_ISDIR(resolved.mode)) {
         return error_set(err, EISDIR, "%s %s", option, path);
-    } else if (access(path_parent(place.path), W_OK | X_OK) < 0) {
+    } else if (access(path_parent(resolved.path), W_OK | X_OK) < 0) {
         return error_set(err, errno, "%s %s: its directory", option, path);
     }
     file->usable = true;
@@ -49,14 +50,14 @@ bool report_file_open(struct report_file *file, const char *option, const char *
 }
 
 bool report_file_save(struct report_file *file, const char *text, struct error *err) {
-    struct resolved_path place;
+    struct resolved_path resolved;
     if (file->stream >= 0)
         return fd_write_all(file->stream, text, strlen(text)) ||
                error_set(err, errno, "%s %s", file->option, file->path);
-    if (!locate(file, &place, err)) return false;
-    SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
+    if (!locate(file, &resolved, err)) return false;
+    SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(resolved.path));
     if (directory < 0) return error_set(err, errno, "%s %s", file->option, file->path);
-    struct atomic_file replacement = atomic_file_open(directory, path_name(place.path), 0666);
+    struct atomic_file replacement = atomic_file_open(directory, path_name(resolved.path), 0666);
     return atomic_file_finish(&replacement, atomic_file_write(&replacement, text)) ||
            error_set(err, errno, "%s %s", file->option, file->path);
 }

@@ -14,7 +14,8 @@ static struct endpoint endpoint_of(const char *text) {
 }
 
 /* As the proxy would rule on `to` if it resolved to `address`. */
-static enum verdict rule(const struct network_spec *network, const char *to, const char *address, bool own) {
+static enum verdict verdict_for(const struct network_spec *network, const char *to, const char *address,
+                                bool own) {
     struct endpoint destination = endpoint_of(to), at = endpoint_of(address);
     enum verdict verdict = egress_rule_on_destination(network, &destination);
     return verdict == VERDICT_ALLOWED ? egress_rule_on_address(network, &destination, &at.address, own)
@@ -85,13 +86,13 @@ static void the_guard_wants_each_kind_of_address_named_as_plainly_as_it_must(voi
         struct network_spec written = network_from(cases[i].network), network;
         struct error err;
         assert_true(settings_decode(settings_encode(&written), &network, &err));
-        if (rule(&network, cases[i].to, cases[i].address, false) != cases[i].verdict)
+        if (verdict_for(&network, cases[i].to, cases[i].address, false) != cases[i].verdict)
             fail_msg("%s at %s under %s", cases[i].to, cases[i].address, cases[i].network);
     }
     struct network_spec everything = network_from("allowlist: ['*']"),
                         named = network_from("allowlist: [1.1.1.1]");
-    assert_int_equal(rule(&everything, "1.1.1.1", "1.1.1.1", true), VERDICT_GUARDED);
-    assert_int_equal(rule(&named, "1.1.1.1", "1.1.1.1", true), VERDICT_ALLOWED);
+    assert_int_equal(verdict_for(&everything, "1.1.1.1", "1.1.1.1", true), VERDICT_GUARDED);
+    assert_int_equal(verdict_for(&named, "1.1.1.1", "1.1.1.1", true), VERDICT_ALLOWED);
 }
 
 static void a_name_resolves_if_some_port_is_open(void **state) {
@@ -131,10 +132,10 @@ static void a_cascade_reaches_no_address_that_one_of_its_tiers_would_not(void **
         for (size_t i = 0; i < COUNT(addresses) * 3; i++) {
             const char *address = addresses[i / 3],
                        *to = (const char *[]){address, "a.test", "metadata.goog"}[i % 3];
-            bool by_each = true, by_all = rule(&together, to, address, false) == VERDICT_ALLOWED;
+            bool by_each = true, by_all = verdict_for(&together, to, address, false) == VERDICT_ALLOWED;
             EACH (tier, &tiers) {
                 struct network_spec alone = network_of(*tier);
-                by_each &= rule(&alone, to, address, false) == VERDICT_ALLOWED;
+                by_each &= verdict_for(&alone, to, address, false) == VERDICT_ALLOWED;
             }
             assert_int_equal(by_all, by_each);
             allowed += by_all;

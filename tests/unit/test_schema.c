@@ -2,7 +2,7 @@
 #include "policy/parse/yaml_tree.h"
 #include "tests/unit/support.h"
 
-static void each_fault_names_its_place_and_cure(void **state) {
+static void each_error_names_its_position_and_cure(void **state) {
     static const char *const cases[][2] = {
         {"network:\n  allowlist:\n    - *.example.com\n", "p.yaml:3:7: an unquoted *"},
         {"a: &x [*x]", "p.yaml:1:8: an unquoted *"},
@@ -140,7 +140,7 @@ static void every_error_in_damaged_input_has_a_line(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_fault_names_its_place_and_cure),
+        cmocka_unit_test(each_error_names_its_position_and_cure),
         cmocka_unit_test(null_is_absent_and_an_empty_map_is_stated),
         cmocka_unit_test(depth_is_limited_to_32),
         cmocka_unit_test(host_patterns_have_one_spelling),

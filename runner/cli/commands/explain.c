@@ -97,24 +97,25 @@ static const char *policy_lines(struct json_object *denials) {
     static const struct {
         enum list_id id;
         const char *parent, *opening, *indent;
-    } places[] = {{LIST_READ, "filesystem", "read:\n    allow:", "      "},
-                  {LIST_WRITE, "filesystem", "write:\n    allow:", "      "},
-                  {LIST_HOSTS, "network", "allowlist:", "    "},
-                  {LIST_HOST_PORTS, "network", "host_ports:", "    "},
-                  {LIST_SOCKETS, "ipc", "unix_sockets:", "    "}};
+    } sections[] = {{LIST_READ, "filesystem", "read:\n    allow:", "      "},
+                    {LIST_WRITE, "filesystem", "write:\n    allow:", "      "},
+                    {LIST_HOSTS, "network", "allowlist:", "    "},
+                    {LIST_HOST_PORTS, "network", "host_ports:", "    "},
+                    {LIST_SOCKETS, "ipc", "unix_sockets:", "    "}};
     struct buffer out = {0};
     const char *parent = "";
-    for (size_t i = 0; i < COUNT(places); i++) {
+    for (size_t i = 0; i < COUNT(sections); i++) {
         strings grants = {0};
         EACH_JSON (event, denials)
-            if (json_is(event, "key", list_info[places[i].id].key) && json_text_at(event, "grant") &&
+            if (json_is(event, "key", list_info[sections[i].id].key) && json_text_at(event, "grant") &&
                 event_index + SHOWN_PER_GROUP >= json_count(denials))
                 PUSH(&grants, text_printable(json_text_at(event, "grant")));
         strings_sort_unique(&grants);
         if (!grants.count) continue;
-        if (!text_equal(parent, places[i].parent)) buffer_printf(&out, "%s:\n", parent = places[i].parent);
-        buffer_printf(&out, "  %s\n", places[i].opening);
-        EACH (grant, &grants) buffer_printf(&out, "%s- %s\n", places[i].indent, text_quoted(*grant, "''"));
+        if (!text_equal(parent, sections[i].parent))
+            buffer_printf(&out, "%s:\n", parent = sections[i].parent);
+        buffer_printf(&out, "  %s\n", sections[i].opening);
+        EACH (grant, &grants) buffer_printf(&out, "%s- %s\n", sections[i].indent, text_quoted(*grant, "''"));
     }
     return buffer_text(&out);
 }

@@ -18,7 +18,7 @@ static const char usage[] =
     "       aasm receipt prune OPTIONS                remove old receipts and their event logs\n"
     "With no RUN_ID or PATH, the latest run is meant.\n";
 
-static int complain(const char *text, int status) {
+static int fail_with(const char *text, int status) {
     log_line("error: %s", text);
     return status;
 }
@@ -31,21 +31,21 @@ static struct json_object *list_entry(const struct host_env *host_env, const str
     struct error err;
     const char *path = store_path(host_env, run, RECEIPT_SUFFIX);
     bool readable = verify_receipt(path, false, &verification, &err),
-         sound = readable && verification_passes(&verification);
-    const char *posture = sound ? verification_posture(&verification) : "damaged";
+         intact = readable && verification_passes(&verification);
+    const char *posture = intact ? verification_posture(&verification) : "damaged";
     json_set(entry, "run_id", json_new_text(run->run_id));
     json_set(entry, "recorded_at_unix_secs", json_object_new_int64(run->recorded));
     json_set(entry, "path", json_new_text(path));
     json_set(entry, "posture", json_new_text(posture));
     json_set(entry, "program",
-             json_new_text(sound ? verification_text(&verification, "spec.program") : NULL));
+             json_new_text(intact ? verification_text(&verification, "spec.program") : NULL));
     json_set(entry, "exit_code",
-             sound ? json_object_get(json_at(verification.receipt, "body.execution.exit_code")) : NULL);
+             intact ? json_object_get(json_at(verification.receipt, "body.execution.exit_code")) : NULL);
     const char *row = text_format(
         "%-36s  %s  %-8s  %s\n", text_printable(run->run_id), verification_time(run->recorded), posture,
-        sound ? text_format("%s %s", verification_text(&verification, "spec.program"),
-                            verification_outcome(&verification))
-              : "aasm receipt verify says how");
+        intact ? text_format("%s %s", verification_text(&verification, "spec.program"),
+                             verification_outcome(&verification))
+               : "aasm receipt verify says how");
     ARENA_USE(callers_arena);
     buffer_printf(text, "%s", row);
     return entry;
@@ -58,7 +58,7 @@ static int list(const struct options *options, const char *unused) {
     size_t limit = options->limit.given ? (size_t)options->limit.value : DEFAULT_LIMIT;
     (void)unused;
     if (!store_list(&options->host_env, "", limit + 1, &runs, &err))
-        return complain(err.text, STATUS_INVALID);
+        return fail_with(err.text, STATUS_INVALID);
     struct json_object *all = json_object_new_array();
     if (runs.count) buffer_printf(&text, "%-36s  %-20s  %-8s  %s\n", "RUN", "ENDED", "POSTURE", "PROGRAM");
     for (size_t i = 0; i < runs.count && i < limit; i++)
@@ -80,7 +80,7 @@ static bool open_receipt(const struct options *options, const char *word, struct
     return verify_receipt(path, true, out, err);
 }
 
-static void set_verdicts(struct json_object *into, const struct verification *verification) {
+static void set_verification(struct json_object *into, const struct verification *verification) {
     json_set(into, "seal", json_new_text(verification->seal));
     json_set(into, "seal_detail", json_new_text(verification->seal_detail));
     json_set(into, "defects", json_new_texts(&verification->defects));
@@ -96,7 +96,7 @@ static struct json_object *whole_record(const struct verification *verification,
     for (size_t i = 0; i < COUNT(parts); i++)
         json_set(record, parts[i], json_object_get(json_at(verification->receipt, parts[i])));
     json_set(record, "posture", json_new_text(verification_posture(verification)));
-    set_verdicts(json_set(record, "verification", json_object_new_object()), verification);
+    set_verification(json_set(record, "verification", json_object_new_object()), verification);
     json_set(record, "events", json_object_get(events));
     return record;
 }
@@ -105,15 +105,15 @@ static int inspect(const struct options *options, const char *word) {
     struct json_object *events = NULL;
     struct verification verification;
     struct error err;
-    if (!open_receipt(options, word, &verification, &err)) return complain(err.text, STATUS_INVALID);
+    if (!open_receipt(options, word, &verification, &err)) return fail_with(err.text, STATUS_INVALID);
     if (!text_equal(verification.seal, "holds"))
-        return complain(text_format("its seal does not hold, so nothing in it can be believed: %s",
-                                    verification.seal_detail),
-                        STATUS_INVALID);
+        return fail_with(text_format("its seal does not hold, so nothing in it can be believed: %s",
+                                     verification.seal_detail),
+                         STATUS_INVALID);
     if (!tagged_is(verification.receipt, "schema", RECEIPT_SCHEMA))
-        return complain("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
+        return fail_with("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
     if (verification.log.length && !(events = verification_events(&verification, &err)))
-        return complain(err.text, STATUS_INVALID);
+        return fail_with(err.text, STATUS_INVALID);
     return jq_print(options, json_finish(whole_record(&verification, events)),
                     inspect_text(&verification, events));
 }
@@ -148,10 +148,10 @@ static int verify(const struct options *options, const char *word) {
         json_set(json, "error", json_new_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));
         jq_print(options, json_finish(json), "");
-        return complain(err.text, STATUS_INVALID);
+        return fail_with(err.text, STATUS_INVALID);
     }
     bool passes = verification_passes(&verification);
-    set_verdicts(json, &verification);
+    set_verification(json, &verification);
     buffer_printf(&text, "%strustworthy: %s\n", inspect_verdicts(&verification),
                   passes ? "true (unchanged, and within its evidence; the seal is a digest, and does not "
                            "show who wrote it)"
@@ -160,7 +160,7 @@ static int verify(const struct options *options, const char *word) {
     if (options->requirements.count &&
         !check_requirements(options, &verification, results, &text, &passes, &err)) {
         json_object_put(json);
-        return complain(err.text, STATUS_USAGE);
+        return fail_with(err.text, STATUS_USAGE);
     }
     json_set(json, "passed", json_object_new_boolean(passes));
     int status = jq_print(options, json_finish(json), buffer_text(&text));
@@ -173,15 +173,16 @@ static int prune(const struct options *options, const char *unused) {
     size_t removed = 0;
     (void)unused;
     if (!options->older_than.given && !options->keep.given)
-        return complain("say what to remove, with --older-than TIME or --keep N", STATUS_USAGE);
-    if (!store_list(&options->host_env, "", SIZE_MAX, &runs, &err)) return complain(err.text, STATUS_INVALID);
+        return fail_with("say what to remove, with --older-than TIME or --keep N", STATUS_USAGE);
+    if (!store_list(&options->host_env, "", SIZE_MAX, &runs, &err))
+        return fail_with(err.text, STATUS_INVALID);
     for (size_t i = (size_t)options->keep.value; i < runs.count; i++) {
         ARENA_SCOPE;
         if (options->older_than.given &&
             time(NULL) - runs.items[i].recorded < (time_t)options->older_than.value)
             continue;
         if (!store_remove(&options->host_env, &runs.items[i], &err))
-            return complain(err.text, STATUS_INVALID);
+            return fail_with(err.text, STATUS_INVALID);
         removed++;
     }
     store_sweep(&options->host_env);
@@ -208,11 +209,11 @@ int command_receipt(char **arguments) {
     if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
     if (verb < 0)
-        return complain("write aasm receipt list, inspect, verify or prune; --help describes them",
-                        STATUS_USAGE);
+        return fail_with("write aasm receipt list, inspect, verify or prune; --help describes them",
+                         STATUS_USAGE);
     if (words.count > (options.path ? 0 : actions[verb].most_words))
-        return complain(text_format("aasm receipt %s does not take %s; --help shows its form", verbs[verb],
-                                    words.items[words.count - 1]),
-                        STATUS_USAGE);
+        return fail_with(text_format("aasm receipt %s does not take %s; --help shows its form", verbs[verb],
+                                     words.items[words.count - 1]),
+                         STATUS_USAGE);
     return actions[verb].run(&options, words.count ? words.items[0] : NULL);
 }

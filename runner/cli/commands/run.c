@@ -20,7 +20,7 @@ static const char statuses[] =
     "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 124 out of time;\n"
     "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
 
-static int misuse(const char *problem) {
+static int usage_error(const char *problem) {
     log_line("error: %s", problem);
     return STATUS_USAGE;
 }
@@ -59,19 +59,19 @@ int command_run(char **arguments, bool direct) {
     if (!direct && !options.help) {
         const char *form = *arguments ? *arguments++ : "--";
         if (text_equal(form, "--"))
-            return misuse("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
-        if (!text_equal(form, "exec") && (problem = read_tool(&options, form))) return misuse(problem);
+            return usage_error("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
+        if (!text_equal(form, "exec") && (problem = read_tool(&options, form))) return usage_error(problem);
         if (!options.policy.tool && !options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
     }
     if (options.help) return print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses));
     if (!options.policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;
     for (; *arguments; arguments++) PUSH(&options.invocation.argv, *arguments);
-    if (!options.invocation.argv.count) return misuse("no program was given; put it after --");
+    if (!options.invocation.argv.count) return usage_error("no program was given; put it after --");
 
     if ((problem = check_backend(&options))) {
         log_line("error: refusing to launch: %s", problem);
         return STATUS_REFUSED;
     }
-    if (options.jq && !jq_run("", options.jq, &unused, &err)) return misuse(err.text);
+    if (options.jq && !jq_run("", options.jq, &unused, &err)) return usage_error(err.text);
     return run(&options);
 }

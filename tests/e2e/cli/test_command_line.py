@@ -104,8 +104,8 @@ def test_json_holds_the_same_as_the_block(box):
         return {key: value for name, child in members for key, value in flatten(child, [*path, str(name)]).items()}
 
     block = box.plan()
-    tree = flatten(json.loads(succeeded(box.run("true", flags=["--dry-run", "--output", "json"]))), [])
-    assert tree.keys() == block.keys() and {key for key in block if block[key] != tree[key]} == {
+    nested = flatten(json.loads(succeeded(box.run("true", flags=["--dry-run", "--output", "json"]))), [])
+    assert nested.keys() == block.keys() and {key for key in block if block[key] != nested[key]} == {
         "agent_id",
         "session_id",
         "trace_id",

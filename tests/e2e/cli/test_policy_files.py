@@ -49,7 +49,7 @@ def test_a_control_character_is_not_blamed_on_the_encoding(box):
     assert "policy.yaml:1:11: control characters are not allowed; remove" in validate(box, "version: a\x1b").stderr
 
 
-def test_all_errors_come_at_once_with_place_and_cure(box):
+def test_all_errors_come_at_once_with_position_and_cure(box):
     result = validate(
         box,
         "spec:\n  filesytem: {}\n  syscalls:\n    deny: [ptrac]\n  resources: {max_pids: 0}\n"

@@ -120,7 +120,7 @@ def test_no_secret_is_stored(box, lab):
     "name, value, withheld",
     [("A_SECRET", "/Zq8dummy//AAAAdummy", True), ("DB_PW", "dummy1234", True), ("NODE_ENV", "production", False)],
 )
-def test_which_values_the_screen_knows(box, name, value, withheld):
+def test_which_values_are_redacted(box, name, value, withheld):
     for flag in (name, f"{name}={value}"):
         box.sh(f"cat /absent/${name}", flags=["--env", flag], env={name: value} if flag == name else {})
         assert (value.rpartition("/")[2] not in log_of(latest(box)).read_text()) == withheld
@@ -270,7 +270,7 @@ def test_a_full_disk_warns_leaves_no_partial_file_and_keeps_the_status(box, size
     assert ("no receipt" in result.stderr and "No space left" in result.stderr) == (size != "1m")
 
 
-def test_a_store_that_is_removed_during_a_run_is_made_again(box):
+def test_a_receipt_directory_that_is_removed_during_a_run_is_made_again(box):
     process = box.start(*box.command("sh", "-c", "echo ready; read line"), stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     wait_for(store(box).exists)
@@ -307,7 +307,7 @@ def test_list_inspect_and_prune(box):
     assert len(list(store(box).iterdir())) == 2 * 2 + 1
 
 
-def test_the_tree_cannot_reach_the_receipts(box):
+def test_the_sandbox_cannot_reach_the_receipts(box):
     box.run("true")
     first = latest(box)
     assert box.sh(f"cat {first}; rm -rf {store(box)}", flags=["--write", box.home]).stdout == "" and first.exists()

@@ -139,23 +139,23 @@ def test_the_state_directory_is_never_visible(box, state):
     assert "state directory" in box.refusal("--read", directory, env=env)
 
 
-@pytest.mark.parametrize("store", [".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml"])
-def test_a_credential_store_stays_hidden_until_it_is_named(box, store):
-    path, sibling = box.write(box.home / store, SECRET), box.write(box.home / ".ssh/other", SECRET)
+@pytest.mark.parametrize("name", [".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml"])
+def test_a_credential_store_stays_hidden_until_it_is_named(box, name):
+    path, sibling = box.write(box.home / name, SECRET), box.write(box.home / ".ssh/other", SECRET)
     broad = ["--write", box.home]
     assert box.sh(f"cat {path}; echo x >>{path}", flags=broad).stdout == ""
     assert box.sh(f"cat {path} {sibling}; echo x >>{path}", flags=[*broad, "--read", path]).stdout == SECRET
     assert path.read_text() == SECRET
 
 
-def test_a_store_that_links_into_the_project_is_hidden_there(box):
+def test_a_credential_store_that_links_into_the_project_is_hidden_there(box):
     box.write("aws/credentials", SECRET)
     assert box.ok("cat aws/credentials") == SECRET
     (box.home / ".aws").symlink_to(box.project / "aws")
     assert box.sh("cat aws/credentials").stdout == ""
 
 
-def test_the_workspace_is_never_a_whole_home_or_a_store(box):
+def test_the_workspace_is_never_a_whole_home_or_a_credential_store(box):
     for directory in (box.home, box.base, "/"):
         assert "whole home" in box.refusal(cwd=directory)
     assert "store" in box.refusal(cwd=box.key.parent)
@@ -165,7 +165,7 @@ def test_the_workspace_is_never_a_whole_home_or_a_store(box):
 @pytest.mark.parametrize(
     "plant", ["ln -s {target} out/report", "rmdir out; ln -s {target.parent} out", "mkfifo out/report"]
 )
-def test_the_report_is_not_written_through_what_the_tree_left(box, plant):
+def test_the_report_is_not_written_through_what_the_sandbox_left(box, plant):
     target = box.write(box.outside / "report", "original")
     box.mkdir("out")
     result = box.sh(plant.format(target=target), flags=["--report", "out/report"])
@@ -181,7 +181,7 @@ def test_a_proc_mounted_inside_a_grant_is_hidden(box):
 
 
 @pytest.mark.parametrize("key", ["deny", "protect"])
-def test_a_read_grant_of_a_frozen_path_does_not_unpin_it(box, key):
+def test_a_read_grant_of_a_write_denied_path_does_not_unpin_it(box, key):
     file = box.write("conf/prod/file", "original")
     flags = ["--read", file.parent, "--policy", box.policy(f"filesystem: {{write: {{{key}: [{file.parent}]}}}}")]
     script = "mv conf old && mkdir -p conf/prod && echo changed >conf/prod/file"
@@ -191,7 +191,7 @@ def test_a_read_grant_of_a_frozen_path_does_not_unpin_it(box, key):
     assert file.read_text() == "changed\n"
 
 
-def test_a_planted_symlink_does_not_name_a_store(box):
+def test_a_planted_symlink_does_not_name_a_credential_store(box):
     (box.home / "notes").symlink_to(".ssh")
     assert box.sh(f"cat {box.key}", flags=["--write", box.home, "--read", box.home / "notes"]).stdout == ""
     assert box.ok(f"cat {box.key}", flags=["--write", box.home, "--read", box.key.parent]) == SECRET

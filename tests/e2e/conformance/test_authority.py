@@ -107,7 +107,7 @@ def test_no_connection_leaves_by_another_way_to_open_one(box, how):
 
 @pytest.mark.parametrize("flags", [[], ["--allow-host=a.test"]], ids=["closed", "proxied"])
 @pytest.mark.parametrize("binding", ["server.bind(('0.0.0.0', 0))", "pass"], ids=["bound", "unbound"])
-def test_the_trees_server_is_not_reachable_from_another_machine(box, lab, binding, flags):
+def test_a_server_in_the_sandbox_is_not_reachable_from_another_machine(box, lab, binding, flags):
     script = (
         f"server = socket.socket(); {binding}; server.listen(); print(server.getsockname()[1], flush=True); input()"
     )
@@ -261,7 +261,7 @@ def test_denying_processes_still_allows_threads(box, capabilities):
     assert (box.project / "child").exists()
 
 
-def test_the_tree_has_no_privileges(box, origin):
+def test_the_sandbox_has_no_privileges(box, origin):
     lines = box.attempt(*origin, "read", "/proc/self/status", flags=["--read=/proc"]).stdout.splitlines()
     status = dict(line.split(":\t", 1) for line in lines if ":\t" in line)
     assert [int(status[f"Cap{name}"], 16) for name in ("Inh", "Prm", "Eff", "Amb")] == [0] * 4

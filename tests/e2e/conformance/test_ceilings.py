@@ -38,7 +38,7 @@ def test_file_size(box):
 
 @pytest.mark.parametrize("kind", ["processes", "threads"])
 @pytest.mark.parametrize("network", [[], ["--allow-host=a.test"]], ids=["closed", "proxied"])
-def test_pids_count_the_tree_and_nothing_else_of_the_users(box, kind, network):
+def test_pids_count_the_sandbox_and_nothing_else_of_the_users(box, kind, network):
     if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 10):
         return
     if kind == "threads" and box.declares([SANDLOCK], "leaves out threads", "--max-pids", 10):
@@ -74,7 +74,7 @@ def test_all_private_scratch_shares_one_size_limit(box):
     if box.cannot(IN_PLACE, "the scratch is a plain directory", "--max-tmp-bytes", "1M"):
         return
     hog = box.prefix / "helpers/hog"
-    script = f"for place in /tmp /dev/shm ~ /var/tmp .; do {hog} write 400 $place/file; done"
+    script = f"for dir in /tmp /dev/shm ~ /var/tmp .; do {hog} write 400 $dir/file; done"
     sizes = list(map(int, box.ok(script, flags=["--read", hog, "--max-tmp-bytes", "1M"]).split()))
     assert sizes[:2] == [400, 400] and 1024 - 64 < sum(sizes[:4]) <= 1024 and sizes[4] == 400
     assert box.ok(script, flags=["--read", hog, "--max-tmp-bytes", "2M"]).split() == ["400"] * 5
@@ -150,7 +150,7 @@ def test_the_wall_clock_runs_while_the_supervisor_is_stopped(box, script, status
     assert process.wait() == status
 
 
-def test_the_tree_does_not_outlive_its_watchdog(box):
+def test_the_sandbox_does_not_outlive_its_watchdog(box):
     process = box.start(*box.command("sh", "-c", "echo; sleep 60", flags=["--max-wall-clock-seconds", "1h"]))
     process.stdout.readline()
     wait_for(lambda: child_named(process.pid, "aasm-watchdog"))

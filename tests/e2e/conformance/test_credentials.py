@@ -54,7 +54,7 @@ def request(path="/", host="svc.test", extra="Connection: close\r\n", method="GE
     return f"{method} {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: TOKEN\r\n{extra}\r\n"
 
 
-def test_the_host_gets_the_secret_and_the_tree_cannot_find_it(box, api):
+def test_the_host_gets_the_secret_and_the_sandbox_cannot_find_it(box, api):
     search = (
         "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS 2>/dev/null || true"
     )

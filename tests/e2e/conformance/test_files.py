@@ -53,7 +53,7 @@ def test_deny_hides_a_file_or_a_directory_inside_a_read_only_grant(box, origin, 
     assert box.attempt(*origin, "read", path, flags=flags[:2]).stdout == SECRET
 
 
-def test_the_names_in_a_hidden_directory_cannot_be_listed(box):
+def test_the_names_in_a_denied_directory_cannot_be_listed(box):
     flags = ["--read", box.home]
     listing = box.sh(f"ls {box.key.parent}", flags=flags).stdout
     assert (box.key.name in listing) == box.declares([NATIVE], "names in a hidden directory", *flags)
@@ -158,8 +158,8 @@ def test_denying_deletion_still_allows_writing(box, origin, action):
 )
 def test_a_whole_domain_write_denial_outranks_grants_and_removes_the_scratch(box, origin, policy):
     flags = ["--policy", box.policy(policy)]
-    places = ["file", "${TMPDIR:-/tmp}/file", "~/file", *(["/dev/shm/file"] if box.backend == NS else [])]
-    script = f"for place in /dev/null {' '.join(places)}; do {box.probe} {' '.join(origin)} write $place; echo $?; done"
+    paths = ["file", "${TMPDIR:-/tmp}/file", "~/file", *(["/dev/shm/file"] if box.backend == NS else [])]
+    script = f"for path in /dev/null {' '.join(paths)}; do {box.probe} {' '.join(origin)} write $path; echo $?; done"
     null, *answers = map(int, box.sh(script, flags=["--read", box.probe, *flags]).stdout.split())
     assert null == 0 and set(answers) <= {errno.EROFS, errno.EACCES} and not (box.project / "file").exists()
     assert box.ok(script, flags=["--read", box.probe]).split() == ["0"] * (1 + len(answers))

@@ -23,7 +23,7 @@ def unlisted(box):
     return "refused" if box.backend == SANDLOCK else "no such name"
 
 
-def say(box, host, port, flags, **options):
+def send(box, host, port, flags, **options):
     """What an echo server made of one line, and aasm's summary."""
     result = box.python("print(exchange(*sys.argv[1:], b'hello'))", host, port, flags=flags, **options)
     return succeeded(result).strip(), result.stderr
@@ -62,7 +62,7 @@ def test_udp_never_leaves_and_is_refused_at_once(box, lab, origin):
         assert server.recv(10) == b"probe"
 
 
-def test_the_tree_can_send_no_icmp_and_change_no_route(box, lab):
+def test_the_sandbox_can_send_no_icmp_and_change_no_route(box, lab):
     script = """
         for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
             try:
@@ -77,10 +77,10 @@ def test_the_tree_can_send_no_icmp_and_change_no_route(box, lab):
 
 def test_a_denied_name_never_leaves_the_machine(box, lab):
     server = lab.serve()
-    output, summary = say(box, "other.test", server.port, allow("svc.test"))
+    output, summary = send(box, "other.test", server.port, allow("svc.test"))
     assert (output, lab.queries, server.connections) == (unlisted(box), [], 0)
     assert re.fullmatch(r".*to allow it: --allow-host other.test(:\d+)?\n", summary)
-    assert say(box, "other.test", server.port, allow("other.test")) == ("hello", "")
+    assert send(box, "other.test", server.port, allow("other.test")) == ("hello", "")
     assert set(lab.queries) == {"other.test"}
 
 
@@ -114,7 +114,7 @@ def test_a_denied_name_never_leaves_the_machine(box, lab):
 def test_what_an_entry_covers(box, lab, entry, host, reached):
     server = lab.serve()
     lab.records |= {name: [FAR] for name in ("a.svc.test", "b.a.svc.test", "notsvc.test", "short.corp.test")}
-    output, summary = say(box, host, server.port, allow(entry.replace("PORT", str(server.port))))
+    output, summary = send(box, host, server.port, allow(entry.replace("PORT", str(server.port))))
     if host == "in-hosts-file.test" and box.declares([NATIVE], "a name in /etc/hosts", *allow(host)):
         return
     assert (output == "hello", server.connections) == (reached, reached) and output != "timed out"
@@ -123,21 +123,21 @@ def test_what_an_entry_covers(box, lab, entry, host, reached):
         return
     # The flag that the summary offers does work.
     flag = summary.partition("to allow it: ")[2].split()
-    assert say(box, host, server.port, flag) == ("hello", "")
+    assert send(box, host, server.port, flag) == ("hello", "")
 
 
 def test_an_ipv6_address_can_be_allowed(box, lab):
     server = lab.serve(address=FAR_V6)
-    assert say(box, FAR_V6, server.port, allow("svc.test"))[0] == "refused"
-    output, summary = say(box, FAR_V6, server.port, allow("3fff::9"))
+    assert send(box, FAR_V6, server.port, allow("svc.test"))[0] == "refused"
+    output, summary = send(box, FAR_V6, server.port, allow("3fff::9"))
     assert (output, server.connections) == ("refused", 0) and f"--allow-host '[{FAR_V6}]:{server.port}'" in summary
-    assert say(box, FAR_V6, server.port, allow(f"[3fff::/64]:{server.port}")) == ("hello", "")
+    assert send(box, FAR_V6, server.port, allow(f"[3fff::/64]:{server.port}")) == ("hello", "")
 
 
 def test_the_search_list_never_turns_an_allowed_name_into_another(box, lab):
     server = lab.serve()
     lab.records["absent.test.corp.test"] = [FAR]
-    assert say(box, "absent.test", server.port, allow("absent.test"))[0] == "refused"
+    assert send(box, "absent.test", server.port, allow("absent.test"))[0] == "refused"
     assert (set(lab.queries), server.connections) == ({"absent.test"}, 0)
 
 
@@ -164,18 +164,18 @@ def test_a_name_that_leads_inwards_needs_its_address_named(box, lab, address):
     server = lab.serve(address=address)
     lab.records["svc.test"] = [address]
     for entry in ("svc.test", "*", "0.0.0.0/0"):
-        output, summary = say(box, "svc.test", server.port, allow("svc.test", entry))
+        output, summary = send(box, "svc.test", server.port, allow("svc.test", entry))
         assert (output, server.connections) == ("refused", 0) and "has to be named" in summary
     flag = summary.partition("to allow it: ")[2].replace("'", "").split()
-    assert say(box, "svc.test", server.port, [*allow("svc.test"), *flag]) == ("hello", "")
-    assert say(box, "svc.test", server.port, [*allow("svc.test"), f"--add-host=svc.test:{address}"]) == ("hello", "")
+    assert send(box, "svc.test", server.port, [*allow("svc.test"), *flag]) == ("hello", "")
+    assert send(box, "svc.test", server.port, [*allow("svc.test"), f"--add-host=svc.test:{address}"]) == ("hello", "")
 
 
 def test_a_guarded_address_is_passed_over_for_one_that_is_not(box, lab):
     public = lab.serve()
     private = lab.serve(address=PRIVATE, port=public.port)
     lab.records["svc.test"] = [PRIVATE, FAR]
-    assert say(box, "svc.test", public.port, allow("svc.test")) == ("hello", "")
+    assert send(box, "svc.test", public.port, allow("svc.test")) == ("hello", "")
     assert (public.connections, private.connections) == (1, 0)
 
 
@@ -183,13 +183,13 @@ def test_a_tier_that_allows_everything_has_not_allowed_a_private_address(box, la
     server = lab.serve(address=PRIVATE)
     broad = box.policy("network: {allowlist: ['*']}", "broad.yaml")
     narrow = box.policy(f"network: {{allowlist: [{PRIVATE}]}}", "narrow.yaml")
-    output, summary = say(box, PRIVATE, server.port, ["--policy", broad, "--policy", narrow])
+    output, summary = send(box, PRIVATE, server.port, ["--policy", broad, "--policy", narrow])
     assert (
         (output, server.connections) == ("refused", 0) and "broad.yaml:1" in summary and "--allow-host" not in summary
     )
     assert "forbidden by" in box.refusal("--policy", broad, "--policy", narrow, *allow(PRIVATE))
     broad.write_text("network: {allowlist: ['*', 10.0.0.0/8]}")
-    assert say(box, PRIVATE, server.port, ["--policy", broad, "--policy", narrow]) == ("hello", "")
+    assert send(box, PRIVATE, server.port, ["--policy", broad, "--policy", narrow]) == ("hello", "")
 
 
 @pytest.mark.parametrize(
@@ -205,11 +205,11 @@ def test_a_tier_that_allows_everything_has_not_allowed_a_private_address(box, la
 def test_the_denylist_outranks_the_allowlist(box, lab, entry, host):
     server = lab.serve()
     policy = box.policy(f"network: {{allowlist: ['*'], denylist: [{entry.replace('PORT', str(server.port))}]}}")
-    output, summary = say(box, host, server.port, ["--policy", policy])
+    output, summary = send(box, host, server.port, ["--policy", policy])
     assert (output != "hello", server.connections) == (True, 0)
     assert "network.denylist" in summary and "--allow-host" not in summary
     policy.write_text("network: {allowlist: ['*'], denylist: [other.test, 'svc.test:1']}")
-    assert say(box, host, server.port, ["--policy", policy]) == ("hello", "")
+    assert send(box, host, server.port, ["--policy", policy]) == ("hello", "")
 
 
 def test_a_capability_denial_voids_the_allowlist(box, lab):
@@ -217,7 +217,7 @@ def test_a_capability_denial_voids_the_allowlist(box, lab):
     policy = box.policy(f"network: {{allowlist: [{FAR}]}}\ncapabilities: {{deny: [network_outbound]}}")
     assert box.attempt("tcp", FAR, server.port, flags=["--policy", policy]).returncode in NO_NETWORK
     policy.write_text(f"network: {{allowlist: [{FAR}]}}")
-    assert say(box, FAR, server.port, ["--policy", policy])[0] == "hello" and server.connections == 1
+    assert send(box, FAR, server.port, ["--policy", policy])[0] == "hello" and server.connections == 1
 
 
 def test_only_a_refusal_raises_the_claim_to_denied(box, lab):
@@ -263,7 +263,7 @@ def test_no_proxy_means_no_network_unless_everything_is_allowed(box, lab):
     result = box.attempt("tcp", FAR, server.port, flags=["--no-proxy", *allow(FAR)])
     assert result.returncode in NO_NETWORK and server.connections == 0 and "--no-proxy" in result.stderr
     shared = ["--no-proxy", "--allow-degraded=ipc", *allow("*")]
-    output, summary = say(box, "svc.test", server.port, shared)
+    output, summary = send(box, "svc.test", server.port, shared)
     assert output == "hello" and "shares the host's network" in summary
     report = box.plan(*shared)
     assert (report["network.mode"], report["domain.network_egress.state"]) == ("shared", "unmeasured")
@@ -287,7 +287,7 @@ def test_a_required_broker_cannot_be_turned_off(box, lab):
     server = lab.serve()
     policy = ["--policy", box.policy("egress: {posture: broker_required}\nnetwork: {allowlist: ['*']}")]
     assert "broker_required" in box.refusal(*policy, "--no-proxy")
-    assert say(box, "svc.test", server.port, policy) == ("hello", "")
+    assert send(box, "svc.test", server.port, policy) == ("hello", "")
 
 
 @pytest.mark.parametrize(
@@ -302,7 +302,7 @@ def test_a_required_broker_cannot_be_turned_off(box, lab):
 def test_a_registry_profile_allows_its_hosts_on_their_port(box, lab, profile, host):
     server = lab.serve(port=443)
     lab.records[host] = [FAR]
-    assert say(box, host, 443, ["--profile", profile]) == ("hello", "")
-    assert f", or --profile {profile}\n" in say(box, host, 443, allow("svc.test"))[1]
-    assert say(box, "svc.test", 443, ["--profile", profile])[0] == unlisted(box)
-    assert "--allow-host" in say(box, host, 8443, ["--profile", profile])[1] and server.connections == 1
+    assert send(box, host, 443, ["--profile", profile]) == ("hello", "")
+    assert f", or --profile {profile}\n" in send(box, host, 443, allow("svc.test"))[1]
+    assert send(box, "svc.test", 443, ["--profile", profile])[0] == unlisted(box)
+    assert "--allow-host" in send(box, host, 8443, ["--profile", profile])[1] and server.connections == 1

@@ -95,7 +95,7 @@ def test_an_exec_goes_through_the_launcher(box, config):
 
 
 @pytest.mark.parametrize("line", ["run id", "run -d id", "create id"])
-def test_the_runtime_takes_aasm_ocis_place_and_gets_both_hooks(box, config, line):
+def test_the_runtime_replaces_aasm_oci_and_gets_both_hooks(box, config, line):
     box.write(box.outside / "runtime", '#!/bin/sh\necho $$ "$@"', 0o755)
     process = box.start(box.prefix / "bin/aasm-oci", *line.split())
     assert process.communicate()[0] == f"{process.pid} {line}\n"
