@@ -26,7 +26,7 @@ static inline int fd_take(int *fd) {
 MUST_USE bool fd_fill_standard(void);
 /* Closes every descriptor from `first` up that is not `needed`. */
 MUST_USE bool fd_close_others(int first, const int *needed, size_t count);
-/* An O_PATH descriptor, or -1. Follows no symlink: one in last place is opened as itself. */
+/* An O_PATH descriptor, or -1. Follows no symlink: if the last component is one, that is what it opens. */
 int fd_open_exact(int directory, const char *path);
 /* These leave the cause in errno; more than `limit` bytes is EFBIG. */
 MUST_USE bool fd_read_all(int fd, size_t limit, struct buffer *out);
@@ -40,9 +40,9 @@ ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
 /* Reads a regular file of at most `limit` bytes. Never blocks on a FIFO: anything but a regular file is
  * EINVAL. */
 MUST_USE bool file_read(const char *path, size_t limit, struct buffer *out);
-/* The same as text, which ends at the first NUL; or NULL. */
+/* As file_read, but returns the content up to the first NUL, or NULL on failure. */
 const char *file_text(const char *path, size_t limit);
 /* The sorted names in a directory. More than `limit` is EFBIG. */
 MUST_USE bool directory_names(const char *path, size_t limit, strings *out);
-/* As mkdir -p. Those that it makes get `mode`, whatever the umask. */
+/* As mkdir -p. The directories that it creates get `mode`, whatever the umask. */
 MUST_USE bool directories_make(const char *path, mode_t mode);

@@ -19,7 +19,7 @@ struct buffer {
 
 void buffer_grow(struct buffer *buffer, size_t more);
 
-/* Inline, since a receipt is written a few bytes at a time. */
+/* Inline, because JSON is written a few bytes at a time. */
 static inline void buffer_add(struct buffer *buffer, const void *data, size_t length) {
     if (!buffer->data || buffer->capacity - buffer->length <= length) buffer_grow(buffer, length);
     if (length) memcpy(buffer->data + buffer->length, data, length);

@@ -10,10 +10,10 @@
 enum controller { CONTROLLERS(AS_ENUM) CONTROLLER_COUNT };
 extern const char *const controller_tokens[];
 
-/* Sets of controllers are bits. */
+/* A set of controllers is a bit mask. */
 static inline unsigned controller_bit(enum controller controller) { return 1U << controller; }
 
-/* 0 is none. */
+/* 0 means no limit. */
 struct group_limits {
     uint64_t memory_bytes, pids, milli_cpus;
 };
@@ -25,7 +25,7 @@ MUST_USE bool group_file_read(int group, const char *name, char out[GROUP_FILE_B
 MUST_USE bool group_file_write(int group, const char *name, const char *text);
 /* The number after `key` in a file of such pairs, or with no key the file's only number. */
 MUST_USE bool group_file_number(int group, const char *name, const char *key, uint64_t *out);
-/* Those that the file lists; none if it cannot be read. */
+/* The controllers that the file lists; none if it cannot be read. */
 unsigned group_file_controllers(int group, const char *name);
-/* Those on the group itself. A share of the CPUs is rounded down, or `up`. */
+/* The limits set on this group, not on its ancestors. The CPU limit is rounded down, unless `up`. */
 struct group_limits group_file_limits(int group, bool up);

@@ -24,7 +24,7 @@ static bool set(const struct group *group, const char *name, const char *value, 
     return group_file_write(group->fd, name, value) || error_set(err, errno, "set %s", name);
 }
 
-/* With no swap to go to, memory.max bounds the two together. */
+/* memory.max does not count swap, so it bounds the total only if the group cannot swap. */
 static bool disable_swap(const struct group *group, struct error *err) {
     struct sysinfo system;
     if (set(group, "memory.swap.max", "0", err)) return true;
@@ -48,7 +48,8 @@ static bool apply(const struct group *group, const struct group_limits *limits, 
            (!limits->milli_cpus || limit_cpu(group, limits->milli_cpus, err));
 }
 
-/* Memory and PIDs are also wanted for their peaks, but are not worth moving any process for. */
+/* The memory and pids controllers also report peak usage. That alone is not worth moving the processes of our
+ * own cgroup to a leaf. */
 static unsigned controllers_for(const struct cgroup_root *root, const struct group_limits *limits) {
     const unsigned counting = controller_bit(CONTROLLER_MEMORY) | controller_bit(CONTROLLER_PIDS);
     unsigned needed = (limits->memory_bytes ? controller_bit(CONTROLLER_MEMORY) : 0) |
@@ -76,7 +77,7 @@ bool group_create(const struct cgroup_root *root, const struct group_limits *lim
     *out = GROUP_NONE;
     if (!path && !systemd_start_scope(parent, &out->scope_helper, err)) return false;
     if (!path) path = hierarchy_group_of(&root->hierarchy, out->scope_helper.pid);
-    /* Were this any other group, it would not be ours to change. */
+    /* Only the scope that we asked for is ours to change. */
     if (!root->path && (!path || !strstr(path, "/aasm-") || !text_ends_with(path, ".scope")))
         return error_set(err, 0, "systemd's scope is not beneath %s", root->hierarchy.mount_point);
     out->subtree = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -106,7 +107,7 @@ struct group_usage group_usage(const struct group *group) {
     };
 }
 
-/* Dying takes processor time too, so the limit on that is lifted once none can run its own code again. */
+/* Exiting needs CPU time too, so cpu.max is lifted once every process has been sent SIGKILL. */
 void group_kill(const struct group *group) {
     bool unthrottled = group->fd >= 0 && group_file_write(group->fd, "cgroup.kill", "1") &&
                        group_file_write(group->fd, "cpu.max", "max");

@@ -12,7 +12,7 @@ struct group {
 
 #define GROUP_NONE ((struct group){.subtree = -1, .fd = -1})
 
-/* A figure that the kernel does not keep here is GROUP_UNMEASURED. */
+/* A counter that this kernel does not keep is GROUP_UNMEASURED. */
 struct group_usage {
     uint64_t cpu_microseconds, peak_memory_bytes, peak_pids;
     uint64_t memory_exhaustions, memory_kills, refused_forks, throttlings;
@@ -20,8 +20,8 @@ struct group_usage {
 
 #define GROUP_UNMEASURED UINT64_MAX
 
-/* `parent` is the process that will start the group's first. group_remove has to follow, whatever the result.
- */
+/* `parent` is the process that will create the group's first process. Call group_remove afterwards, even if
+ * this fails. */
 MUST_USE bool group_create(const struct cgroup_root *root, const struct group_limits *limits, pid_t parent,
                            struct group *out, struct error *err);
 /* Allocates nothing. */

@@ -10,7 +10,7 @@ struct hierarchy {
     const char *root; /* the group that shows there, as /proc/PID/cgroup names it */
 };
 
-/* A mount that shows our own group. */
+/* Finds a cgroup2 mount in which our own group is visible. */
 MUST_USE bool hierarchy_find(struct hierarchy *out, struct error *err);
 /* The directory of a process's group, or NULL if the mount does not show it. A `pid` of 0 is ourselves. */
 const char *hierarchy_group_of(const struct hierarchy *hierarchy, pid_t pid);

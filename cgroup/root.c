@@ -29,15 +29,15 @@ static bool is_marked_delegated(const char *unit) {
            mark == '1';
 }
 
-/* Being able to write to it proves nothing: root can write to every group, and a user to all their manager's.
- */
+/* Write access does not show that a group is delegated: root can write to every group, and a user to every
+ * group of their own systemd manager. */
 static bool is_managed_by_systemd(const struct hierarchy *hierarchy, const char *path) {
     const char *unit = unit_path(path);
     if (!unit) return text_equal(path, hierarchy->mount_point) && systemd_is_running();
-    /* That one is delegated to the user's manager. */
+    /* user@.service is delegated to the user's manager, not to us. */
     if (text_after(path_name(unit), "user@")) return text_equal(unit, path);
     if (text_ends_with(unit, ".slice")) return true;
-    /* An older user manager leaves no mark. */
+    /* An older user manager does not set the delegate attribute. */
     return !is_marked_delegated(unit) && !systemd_delegates(path_name(unit), strstr(unit, "/user@"));
 }
 
@@ -60,7 +60,7 @@ static unsigned controllers_in(const char *path) {
     return group_file_controllers(group, "cgroup.controllers");
 }
 
-/* The kernel lets a process into a group only if it could move there through the one that holds both. */
+/* The kernel lets a process enter a group only if it can write to cgroup.procs of the common ancestor. */
 static const char *named_unusable_reason(const struct hierarchy *hierarchy, const char *path,
                                          const char *own) {
     const char *common = own;
@@ -99,7 +99,7 @@ static struct cgroup_root own_root(struct cgroup_root root, const char *own) {
     return root;
 }
 
-/* A scope gets what its manager has. */
+/* A new scope gets the controllers that its manager has. */
 static struct cgroup_root systemd_root(struct cgroup_root root) {
     const char *manager = root.hierarchy.mount_point;
     if (geteuid() != 0)
@@ -117,7 +117,7 @@ static void tighten(struct group_limits *limits, const struct group_limits *othe
     lower_limit(&limits->milli_cpus, others->milli_cpus);
 }
 
-/* Of our own group and those above it, as far as they do not hold the site too. */
+/* The limits of our own group and its ancestors that would not apply to a group under `root`. */
 static struct group_limits limits_left_behind(const struct cgroup_root *root, const char *own) {
     struct group_limits limits = {0};
     for (; path_within(own, root->hierarchy.mount_point) && own[1] &&

@@ -14,14 +14,14 @@ struct cgroup_root {
     struct hierarchy hierarchy;
     const char *path; /* NULL if systemd has yet to make it */
     unsigned controllers;
-    struct group_limits carried; /* those on aasm itself, which the tree would leave behind by moving there */
+    struct group_limits carried; /* aasm's own limits, which the sandbox would escape there */
     const char *problem;         /* why there is none, or why it lacks a controller; with the cure */
-    bool misnamed; /* the one that was named cannot be used, and nothing else may stand in for it */
-    bool failed;   /* one was found, but did not work */
+    bool misnamed;               /* AASM_CGROUP_ROOT cannot be used, so there is no fallback */
+    bool failed;                 /* one was found, but did not work */
 };
 
-/* `named` may be NULL. Takes the first that has every controller that is `wanted`, or else the first of all.
- */
+/* Returns the first usable subtree that has every `wanted` controller, or else the first usable one. `named`
+ * is the value of AASM_CGROUP_ROOT, or NULL. */
 struct cgroup_root cgroup_root_find(const char *named, unsigned wanted);
-/* The stricter of what is asked and what is carried. */
+/* For each limit, the stricter of `asked` and `root->carried`. */
 struct group_limits cgroup_root_limits(const struct cgroup_root *root, const struct group_limits *asked);

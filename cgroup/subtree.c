@@ -53,8 +53,8 @@ static bool change_controllers(int subtree, unsigned controllers, char sign) {
     return !controllers || group_file_write(subtree, "cgroup.subtree_control", change.data);
 }
 
-/* Trying first is no way to find out. The kernel accepts `pids` and `cpu` beside processes, by making the
- * group threaded, and its children can then hold none. */
+/* This cannot wait until enabling a controller fails. The kernel accepts `pids` and `cpu` in a group that has
+ * processes by making it threaded, and its children can then hold no process. */
 static bool move_processes_to_leaf(int subtree, struct error *err) {
     char list[GROUP_FILE_BYTES];
     bool is_kernels_root = faccessat(subtree, "cgroup.type", F_OK, 0) < 0;
@@ -85,7 +85,7 @@ static bool remove_if_abandoned(int subtree, const char *name) {
     return group >= 0 && flock(group, LOCK_EX | LOCK_NB) == 0 && subtree_remove(subtree, name);
 }
 
-/* Somebody else has come to rely on the controllers. */
+/* A limit on a child group shows that another program now relies on the controllers. */
 static bool has_limit(int subtree, const char *name) {
     uint64_t limit = 0;
     for (const char *const *controller = controller_tokens; *controller; controller++)
@@ -94,7 +94,7 @@ static bool has_limit(int subtree, const char *name) {
     return false;
 }
 
-/* A group that held processes had no controllers to give, so all that it has now are ours. */
+/* While the group held processes it could enable no controller, so we enabled all that it has now. */
 static bool undo_leaf(int subtree) {
     return change_controllers(subtree, group_file_controllers(subtree, "cgroup.subtree_control"), '-') &&
            move_all(subtree, SUBTREE_LEAF "/cgroup.procs", "cgroup.procs") &&

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* Where the subtree's own processes wait, since the kernel gives controllers only to the children of a group
- * that has none. */
+/* The child group to which the subtree's own processes are moved. The kernel enables controllers only for the
+ * children of a group that has no process. */
 #define SUBTREE_LEAF "aasm-others"
 /* Each run holds a lock on its group for as long as it lives. */
 #define SUBTREE_RUN_PREFIX "aasm-run-"

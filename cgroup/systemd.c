@@ -15,7 +15,7 @@ bool systemd_has_manager(void) {
            (geteuid() == 0 || access(text_format("/run/user/%u/systemd", geteuid()), F_OK) == 0);
 }
 
-/* The answer is an error, which is empty for a yes. */
+/* The helper answers with a struct error, whose text is empty for a yes. */
 static bool ask(bool user_manager, const char *question, const char *about, struct process *helper,
                 struct error *err) {
     const char *const argv[] = {"aasm-systemd", user_manager ? SYSTEMD_USER : SYSTEMD_SYSTEM, question, about,

@@ -12,7 +12,7 @@
 const char *systemd_helper_path(void);
 /* Whether it is the init system here. */
 bool systemd_is_running(void);
-/* Whether this user's manager, or for root the system's, can be spoken to. */
+/* Whether this user's manager, or for root the system's, is available. */
 bool systemd_has_manager(void);
 /* False also if it cannot be asked. */
 bool systemd_delegates(const char *unit, bool user_manager);

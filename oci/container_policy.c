@@ -35,7 +35,7 @@ static void code_document(struct codec *codec, struct document **slot) {
     code_origin(codec, &document->origin);
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         struct list *list = &document->lists[id];
-        /* Those are the host's paths, and the container never needs them. */
+        /* The files of secrets are paths on the host, which the container never needs. */
         if (id == LIST_SECRET_FILES) continue;
         code_plain(codec, &list->state, sizeof list->state);
         code_origin(codec, &list->origin);

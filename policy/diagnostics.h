@@ -1,4 +1,4 @@
-/* Where a rule was written, and the problems found with a policy. */
+/* Where a rule was written, and the errors and warnings about a policy. */
 #pragma once
 
 #include "base/text.h"

@@ -90,12 +90,12 @@ extern const struct setting_info {
 
 struct rule {
     const char *text; /* canonical; a path is as written until it is resolved, and real afterwards */
-    const char
-        *value; /* a pin's address, a variable's value, a credential's header, or whose secret a file holds */
+    /* A pin's address, a variable's value, a credential's header, or the name of the secret in a file. */
+    const char *value;
     const char *variable; /* of a credential */
     const struct host_pattern *host;
     const struct resolved_path *place;
-    bool implicit; /* aasm worked the path out, so it does not count as naming a credential store */
+    bool implicit; /* aasm derived the path, so it does not unlock a credential path */
     bool optional; /* a credential that a run can do without */
     struct origin origin;
 };
@@ -104,7 +104,7 @@ typedef VEC(struct rule) rules;
 enum list_state { STATE_ABSENT, STATE_EMPTY, STATE_LISTED };
 
 struct list {
-    enum list_state state; /* tiers with nothing in common leave it listed, with no rules */
+    enum list_state state; /* if the tiers have nothing in common, STATE_LISTED with no rules */
     struct origin origin;
     rules rules;
 };

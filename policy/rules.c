@@ -9,7 +9,7 @@ static int compare_meaning(const struct rule *a, const struct rule *b) {
     return order ? order : compare_optional(a->value, b->value);
 }
 
-/* Among repeats, the one that a person named comes first and survives. */
+/* Among duplicates, an explicit rule sorts before an implicit one, and so is the one that is kept. */
 static int compare_rules(const void *left, const void *right) {
     const struct rule *a = left, *b = right;
     int order = compare_meaning(a, b);

@@ -3,7 +3,8 @@
 
 #include "policy/document.h"
 
-/* Sorts by text and drops repeats. Nested paths stay, since naming a path means more than covering it. */
+/* Sorts by text and drops duplicates. Nested paths stay, since only a rule that names a credential path
+ * grants it. */
 void rules_normalise(rules *list);
 const struct rule *rules_find(const rules *list, const char *text);
 /* The deepest rule of a normalised list that `path` lies within, or NULL. */

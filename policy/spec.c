@@ -17,7 +17,7 @@ void notes_add(notes *list, enum domain domain, const char *format, ...) {
     va_end(args);
 }
 
-/* Inside a credential store, only a grant that names the store or a part of it counts. */
+/* Inside a credential path, only an explicit grant of that path or of a part of it counts. */
 static bool is_granted(const rules *grants, const char *path, const struct rule *credential_path) {
     const struct rule *grant = rules_holding(grants, path);
     if (!credential_path) return grant;

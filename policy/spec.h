@@ -132,7 +132,7 @@ struct invocation {
     struct account account;
     const char *enforcement_mode; /* passed on to the program; NULL for the default */
     VEC(int) kept_fds;
-    unsigned terminal_fds; /* bit N: descriptor N gets a terminal of the tree's own */
+    unsigned terminal_fds; /* bit N: descriptor N gets the sandbox's own pseudo-terminal */
     struct endpoint proxy; /* a standalone one; its port is 0 if there is none */
     bool no_proxy, fail_on_denial;
     enum trace_level trace;
@@ -143,8 +143,8 @@ struct spec {
     struct resolved_path workdir;
     strings environment;        /* NAME=VALUE */
     strings removed, delegated; /* names */
-    strings
-        brokered; /* those that get a placeholder if the plan enforces that. They may be among the removed */
+    /* Names that get a placeholder if the plan enforces brokering. They may be in `removed` too. */
+    strings brokered;
     const struct secrets *secrets;
     struct file_spec files;
     struct network_spec network;

@@ -10,7 +10,7 @@ struct home_file {
 
 struct tool_argument {
     const char *text;
-    const char *secret; /* it is given only if this one is brokered; NULL for always */
+    const char *secret; /* pass the argument only if this secret is brokered; NULL for always */
 };
 
 /* Paths are relative to the home. */

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-/* From the file alone: name service modules are slow to load, and out of reach of a static build. */
+/* Reads /etc/passwd directly: NSS modules are slow to load, and a static program cannot load them. */
 static const struct passwd *find_user(uid_t uid) {
     FILE *file = fopen("/etc/passwd", "re");
     const struct passwd *user = NULL;

@@ -1,4 +1,4 @@
-/* Lines for a person, on stderr. Whatever they quote is made safe for a terminal. */
+/* Messages for the user, on stderr. Whatever they quote is made safe for a terminal. */
 #pragma once
 
 #include "policy/diagnostics.h"

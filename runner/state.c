@@ -42,7 +42,8 @@ static bool chown_to_account(int directory, const char *name, const struct accou
            fchownat(directory, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* It appears whole, since another run may be starting. What the tool has made of an earlier one stays. */
+/* Written atomically, since another run may be starting. An existing file stays, since the tool may have
+ * edited it. */
 static bool write_seed(int state, const char *name, const char *content, const struct account *account) {
     const char *path = text_format("/%s", name);
     SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
@@ -53,7 +54,7 @@ static bool write_seed(int state, const char *name, const char *content, const s
     return atomic_file_finish(&file, written);
 }
 
-/* Earlier trees have written here, so no link is followed. */
+/* Earlier runs could write here, so no symlink is followed. */
 bool state_create_for_tool(const char *path, const struct tool *tool, const struct account *account,
                            struct error *err) {
     if (!state_create_cache(path, account, err)) return false;

@@ -1,4 +1,4 @@
-/* The state directory, which the tree never sees, and the caches and tools' states kept in it. */
+/* The state directory, which the sandbox never sees, and the caches and tools' states kept in it. */
 #pragma once
 
 #include "base/error.h"

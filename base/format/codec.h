@@ -21,10 +21,10 @@ struct codec {
     bool damaged;
 };
 
-/* Something with no pointer inside. */
+/* Copies the bytes of a value that holds no pointer. */
 void code_plain(struct codec *codec, void *value, size_t size);
 void code_number(struct codec *codec, uint32_t *number);
-/* Tells a program from another build. */
+/* Marks the input as damaged if its writer had another `revision`. */
 void code_revision(struct codec *codec, uint32_t revision);
 void code_bytes(struct codec *codec, struct bytes *bytes);
 /* NULL comes back as "". */

@@ -97,8 +97,8 @@ static const char *check_number(const char *text) {
     return *rest ? malformed : NULL;
 }
 
-/* json-c has accepted it, but keeps the last of two equal keys and clamps large numbers, both in silence.
- * Even when strict, it takes NaN, Infinity and other spellings that are not JSON. */
+/* Runs after json-c has accepted the text. json-c silently keeps the last of two equal keys and clamps large
+ * numbers. Even when strict, it accepts NaN, Infinity and other spellings that are not JSON. */
 static bool check_tokens(const char *text, struct error *err) {
     struct json_object *seen[MAX_JSON_DEPTH + 2] = {0};
     size_t depth = 0, length = 0;
@@ -196,7 +196,7 @@ const char *json_text_at(struct json_object *from, const char *path) {
     struct json_object *value = json_at(from, path);
     if (!json_object_is_type(value, json_type_string)) return NULL;
     const char *text = json_object_get_string(value);
-    /* With a NUL inside, it would pass for its own start. */
+    /* A string with a NUL inside would compare equal to its own prefix. */
     return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
 }
 

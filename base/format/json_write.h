@@ -17,6 +17,5 @@ const char *json_format(struct json_object *value, unsigned style);
 const char *json_finish(struct json_object *root);
 
 #define JSON_CANONICAL_FORM "json/sorted-keys/compact/integers-only"
-/* The digest of that form, as digest_sha256 writes it. NULL if `value` holds a number that is not an integer.
- */
+/* The digest_sha256 of that form. NULL if `value` holds a number that is not an integer. */
 const char *json_canonical_digest(struct json_object *value);

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Since some fixed moment. It is never set back. */
+/* Milliseconds on the monotonic clock. */
 static inline int64_t clock_milliseconds(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);

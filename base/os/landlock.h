@@ -61,7 +61,7 @@ static inline int landlock_abi(void) {
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_QUERY_VERSION);
 }
 
-/* A right that is left unhandled stays allowed, so every one on files that the ABI knows is handled. */
+/* A right that is left unhandled stays allowed, so this handles every file right that the ABI has. */
 static inline struct landlock_ruleset landlock_handle_all(uint32_t abi) {
     uint64_t rights = (RIGHT_REFER << 1) - 1;
     if (abi >= ABI_TRUNCATE) rights |= RIGHT_TRUNCATE;

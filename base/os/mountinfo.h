@@ -10,7 +10,7 @@ struct mount_entry {
 };
 typedef VEC(struct mount_entry) mount_table;
 
-/* Passes over lines that it cannot read. */
+/* Skips malformed lines. */
 mount_table mountinfo_parse(const char *mountinfo);
-/* `process` is an id, or "self". It can be 64 MiB. Sets errno on failure. */
+/* `process` is a process id, or "self". Fails with errno set, which is EFBIG for a table over 64 MiB. */
 MUST_USE bool mountinfo_read(const char *process, mount_table *out);

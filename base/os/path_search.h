@@ -1,5 +1,5 @@
 /* Looks programs up in a value of PATH, which may be NULL. A relative entry starts from `cwd`. If `cwd` is
- * NULL such an entry is passed over, so that a project cannot stand in for a program. */
+ * NULL such an entry is skipped, so that a file in the project cannot replace a program. */
 #pragma once
 
 #include "base/text.h"

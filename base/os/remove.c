@@ -14,7 +14,7 @@ struct removal {
     unsigned long moved;
 };
 
-/* Through a descriptor, since a change of mode by name would follow a link. */
+/* It changes the mode through a descriptor, because chmod by name would follow a symlink. */
 static DIR *make_readable_and_open(int parent, const char *name) {
     char handle[32];
     SCOPED_FD path_fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -24,7 +24,7 @@ static DIR *make_readable_and_open(int parent, const char *name) {
     return opendir(handle);
 }
 
-/* What lies too deep is moved to the top, for the next pass. */
+/* A directory that is too deep is moved to the top, where the next pass removes it. */
 static void move_to_top(struct removal *removal, int parent, const char *name) {
     char new_name[32];
     snprintf(new_name, sizeof new_name, "lifted-%d-%lu", getpid(), removal->moved);

@@ -1,5 +1,5 @@
 #pragma once
 
-/* Removes as much as it can of a directory that a hostile program has filled. Follows no link, at any depth.
- */
+/* Removes as much as it can of a directory that a hostile program has filled. It never follows a symlink, and
+ * has no limit on depth. */
 void remove_tree(int parent, const char *name);

@@ -21,7 +21,7 @@ struct resolved_path {
 
 /* Stops at /proc, whose links mean something else to each process, and takes the rest as written. */
 struct resolved_path resolve_path(const char *absolute);
-/* As resolve_path, but a symlink in last place is the result. */
+/* As resolve_path, but if the last component is a symlink, it is not followed. */
 struct resolved_path resolve_path_parent(const char *absolute);
 /* As resolve_path of `relative` in `directory`, and quicker. `fd` is that directory, from fd_open_exact. */
 struct resolved_path resolve_path_in(int fd, const char *directory, const char *relative);

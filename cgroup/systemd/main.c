@@ -1,8 +1,7 @@
 /* aasm-systemd user|system delegated UNIT    does the unit have Delegate= set?
  * aasm-systemd user|system scope PID         puts PID and itself in a new, delegated scope, and stays there
  *
- * It answers on descriptor 1 with a struct error, which is empty for a yes.
- */
+ * It answers on descriptor 1 with a struct error, which is empty for a yes. */
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/os/random.h"

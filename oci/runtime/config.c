@@ -45,7 +45,7 @@ bool config_write(const char *path, struct json_object *config, struct error *er
     return atomic_file_finish(&file, written) || error_set(err, errno, "rewrite %s", path);
 }
 
-/* An annotation's name has dots, so it is no path. */
+/* An annotation's name contains dots, so json_at cannot look it up. */
 static struct json_object *annotation(struct json_object *config, const char *name) {
     return json_object_object_get(json_at(config, "annotations"), name);
 }

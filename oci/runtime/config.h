@@ -13,7 +13,7 @@ struct json_object *config_read(const char *path, struct error *err);
 /* Leaves the old file or the new one, whole. */
 MUST_USE bool config_write(const char *path, struct json_object *config, struct error *err);
 
-/* By its own word, the container that holds a pod's namespaces, and runs nothing of the pod's. */
+/* Whether its annotation says that it is a pod's pause container, which only holds the pod's namespaces. */
 bool config_is_pod_holder(struct json_object *config);
 /* The file of the policy that its annotation names; NULL on failure. */
 const char *config_policy_path(struct json_object *config, const struct settings *settings,
@@ -25,7 +25,7 @@ bool config_has_own_network(struct json_object *config);
 bool config_is_our_mount(struct json_object *mount);
 bool config_is_entered(struct json_object *process);
 
-/* Each changes nothing the second time. */
+/* Both are idempotent. config_enter prefixes the arguments of a process with aasm-oci. */
 MUST_USE bool config_enter(struct json_object *process, struct error *err);
 MUST_USE bool config_rewrite(struct json_object *config, const struct settings *settings,
                              const struct document *policy, struct error *err);

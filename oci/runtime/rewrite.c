@@ -27,7 +27,8 @@ static bool matches_ignoring_case(const char *other, const char *key) {
     return !*other;
 }
 
-/* Made if it is missing; NULL if it is something else. */
+/* Returns the member, which is created if it is missing. NULL if it has another type, or if another key
+ * differs from `key` only in case. */
 static json *member(json *parent, const char *key, json_type type, struct error *err) {
     if (!parent) return NULL;
     json_object_object_foreach(parent, other, unused) {
@@ -78,7 +79,7 @@ static void add_mount(json *mounts, const char *destination, const char *source)
     json_set(mount, "options", json_new_exact_texts(&options));
 }
 
-/* Last, so that nothing covers them. */
+/* Our mounts go last, so that no other mount covers them. */
 static bool add_mounts(json *config, const struct settings *settings, bool networked, struct error *err) {
     json *mounts = member(config, "mounts", json_type_array, err);
     if (!mounts) return false;
@@ -97,7 +98,8 @@ static bool is_our_hook(json *hook) {
            json_is(json_object_array_get_idx(args, 1), "", "hook");
 }
 
-/* Last, so that it sees any network that another hook has set up. One that is there already is renewed. */
+/* Our hook goes last, so that it sees any network that another hook has set up. It replaces one that an
+ * earlier rewrite added. */
 static bool add_hook(json *config, const char *stage, const struct settings *settings, struct error *err) {
     json *hooks = member(member(config, "hooks", json_type_object, err), stage, json_type_array, err);
     strings args = text_split(text_format("aasm-oci hook %s", stage), ' '),
@@ -133,7 +135,7 @@ static bool tighten_resources(json *config, const struct setting *settings, stru
         return false;
     if (of_memory) {
         lower_limit(of_memory, "limit", memory->value);
-        /* It counts memory and swap together. */
+        /* In an OCI config, `swap` limits memory and swap together. */
         lower_limit(of_memory, "swap", json_object_get_uint64(json_at(of_memory, "limit")));
     }
     if (of_pids) lower_limit(of_pids, "limit", pids->value);

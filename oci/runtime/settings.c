@@ -91,14 +91,15 @@ static bool make_sockets_directory(const char *path) {
     return chmod(path, 0711) == 0;
 }
 
-/* It appears whole, since another container may be starting. */
+/* Written atomically, since another container may be starting. */
 static bool write_resolver(const char *path) {
     struct atomic_file file = atomic_file_open(AT_FDCWD, path, 0644);
     bool written = atomic_file_write(&file, RESOLVER_SETTINGS) && fchmod(file.fd, 0644) == 0;
     return atomic_file_finish(&file, written);
 }
 
-/* Any user of a container has to get at these. On the host, the state directory keeps other users out. */
+/* Every user in a container needs access to the sockets and resolv.conf. On the host, the state directory's
+ * mode keeps other users out. */
 bool settings_prepare(const struct settings *settings, struct error *err) {
     if (!state_prepare(&settings->host_env))
         return error_set(err, 0,

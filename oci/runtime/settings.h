@@ -9,7 +9,7 @@ struct settings {
     struct host_env host_env;
     const char *policies, *runtime; /* `runtime` may be NULL */
     bool help;
-    bool hooks_alone; /* so no exec is rewritten */
+    bool hooks_alone; /* aasm-oci is not the runtime, so it cannot rewrite an exec */
 };
 
 /* Takes our own options out of `words`, up to `exec` or `--`. */
@@ -20,5 +20,5 @@ strings settings_arguments(const struct settings *settings);
 const char *settings_sockets(const struct settings *settings);
 const char *settings_resolver(const struct settings *settings);
 const char *settings_lock(const struct settings *settings, const char *id, const char *bundle);
-/* Creates what those need. */
+/* Creates the state directory, the directory of sockets and resolv.conf. */
 MUST_USE bool settings_prepare(const struct settings *settings, struct error *err);

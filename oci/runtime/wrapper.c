@@ -35,7 +35,7 @@ static const char *const exec_valued[] = {"console-socket",
                                           "preserve-fds",
                                           "cgroup",
                                           NULL};
-/* And those that do not. Any other could hide where the command is. */
+/* The options that take no value. An unknown option might take one, which would hide where the command is. */
 static const char *const switches[] = {"debug",
                                        "systemd-cgroup",
                                        "help",
@@ -77,8 +77,8 @@ static void keep_value(struct line *line, const char *name, const char *value) {
             *kept[i].field = value;
 }
 
-/* Whether crun could find another config or another command than we do. It takes the start of a long option
- * for the whole, and what follows one dash for letters, the last with its value glued on. */
+/* Whether crun could find another config or command than we do. It accepts a prefix of a long option, and
+ * reads a word with one dash as short options, of which the last can have its value attached. */
 static bool is_ambiguous(const char *word, const char *name, bool valued) {
     char letter = name[strspn(name, "dt")];
     if (word[1] != '-')
@@ -94,7 +94,7 @@ static void read_options(struct line *line, const char *const *valued) {
         const char *word = words->items[line->at++], *start = word + strspn(word, "-"),
                    *equals = strchrnul(start, '='), *name = text_slice(start, (size_t)(equals - start));
         if (text_equal(word, "--")) return;
-        /* With a value, it may mean the opposite, and a later one may take back an earlier. */
+        /* --help=false turns help off, and a later --help overrides an earlier one. */
         if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
         if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
         if (words_find(valued, name) >= 0)

@@ -140,7 +140,8 @@ const struct origin *cascade_forbids(const struct document *document, enum list_
 void cascade_extend(const documents *tiers, const struct document *additions) {
     const struct document *before = cascade(tiers);
     struct document *last = tiers->items[tiers->count - 1];
-    /* Stating a node that was left to broader tiers would narrow it, so it starts from what they grant. */
+    /* Stating a list that the last tier left to broader tiers would narrow it, so the list starts from what
+     * they grant. */
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         if (list_info[id].merge != MERGE_INTERSECT || last->lists[id].state != STATE_ABSENT ||
             additions->lists[id].state == STATE_ABSENT)

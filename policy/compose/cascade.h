@@ -11,7 +11,6 @@ const struct origin *cascade_forbids(const struct document *document, enum list_
                                      const struct rule *rule);
 /* Adds to the last of `tiers` without narrowing anything that they grant together. */
 void cascade_extend(const documents *tiers, const struct document *additions);
-/* Strips a tool's profile of the grants and settings that `tiers` state, and of the variables that they or
- * `flags` set.
- */
+/* Removes from a tool's profile the grants and settings that `tiers` state. It also removes the variables
+ * that `tiers` or `flags` set. */
 void cascade_keep_unstated(struct document *profile, const documents *tiers, const struct document *flags);

@@ -26,7 +26,7 @@ static bool states_anything(const struct document *document) {
     return false;
 }
 
-/* In the operator's last document and in what adds to it, a binding also allows its host. */
+/* A credential binding in the operator's last document, a profile or a flag also allows its host. */
 static void allow_bound_hosts(const struct document *from, struct document *into) {
     EACH (rule, &from->lists[LIST_BROKERED].rules) {
         document_close_network(into, rule->origin);
@@ -112,8 +112,8 @@ static void add_command_line(struct composer *composer, const struct policy_requ
     PUSH(tiers, additions);
 }
 
-/* A system policy that lets users reach a credential store, or broker a secret, has not asked for it on their
- * behalf. */
+/* A system policy may permit a credential path or a brokered secret, but that does not request it for the
+ * user. */
 static void make_system_grants_implicit(const documents *tiers) {
     static const enum list_id grants[] = {LIST_READ, LIST_WRITE};
     bool narrowed = false;
@@ -136,14 +136,15 @@ static void guard(struct document *guards, enum list_id id, const char *path, co
     resolve_restriction(&guards->lists[id].rules, path, origin);
 }
 
-/* By its real name, since it may be given as /dev/fd/N. A pipe has none. */
+/* Denies the real path, since the file may be given as /dev/fd/N. A pipe has no path to deny. */
 static void guard_secret(struct document *guards, const char *path) {
     char real[PATH_MAX];
     if (path && realpath(path, real))
         guard(guards, LIST_READ_DENY, text_format("%s", real), "a brokered secret");
 }
 
-/* The tree must not read a secret at its source, nor choose whom the next run trusts with it. */
+/* The program must not read a secret's file, nor change the certificates by which the next run verifies the
+ * secret's host. */
 static void guard_secrets(const struct composer *composer, const strings *names, struct document *guards) {
     EACH (tier, &composer->tiers)
         EACH (rule, &(*tier)->lists[LIST_SECRET_FILES].rules) guard_secret(guards, rule->text);
@@ -151,7 +152,7 @@ static void guard_secrets(const struct composer *composer, const strings *names,
     if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->host_env), "$SSL_CERT_FILE");
 }
 
-/* One run must not widen the next. */
+/* Rules that aasm always adds, so that one run cannot widen what the next one may do. */
 static struct document *built_in_guards(const struct composer *composer, const struct policy *policy) {
     const struct host_env *host_env = composer->host_env;
     struct document *guards = NEW(struct document);

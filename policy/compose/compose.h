@@ -19,12 +19,12 @@ struct policy {
     strings sources; /* of the tiers, broadest first */
     bool has_system_tier;
     documents mandated;     /* the tiers that no flag adds to */
-    rules credential_paths; /* credential stores */
+    rules credential_paths; /* such as ~/.ssh */
     struct git_repository git;
     strings skipped_toolchains; /* a note for each directory that was too large to search */
     const struct tool *tool;    /* NULL unless one was asked for */
     const char *program;        /* the tool's; NULL if it is missing */
-    strings secret_names;       /* what any document would broker, even if another has struck that out */
+    strings secret_names;       /* of every tier, even those that the cascade drops */
     struct secrets secrets;     /* empty until they are fetched */
 };
 
@@ -35,7 +35,7 @@ MUST_USE bool policy_compose(const struct policy_request *request, const struct 
                              struct policy *out, struct diagnostics *found);
 /* The system policy and `files`, as they are written. */
 documents policy_load_tiers(const strings *files, const struct host_env *host_env, struct diagnostics *found);
-/* Uses them up. It keeps no paths but those of secrets, for a reader that grants no files. NULL if `found`
- * has errors. */
+/* Cascades `tiers`, which it modifies, for a caller that grants no files. It drops every path except the
+ * files of secrets. NULL if `found` has errors. */
 const struct document *policy_cascade_pathless(documents *tiers, const struct host_env *host_env,
                                                struct diagnostics *found);

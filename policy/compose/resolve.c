@@ -18,7 +18,8 @@ struct expansion {
 static void add_resolved(rules *out, struct rule rule, const char *path, bool restriction) {
     struct resolved_path *resolved = NEW(struct resolved_path);
     *resolved = resolve_path(path);
-    /* A run could lock a directory to make the next one miss what is inside, and then unlock it. */
+    /* A run could chmod a directory so that the next run cannot see the path inside it, and that run could
+     * chmod it back. So the restriction moves up to the directory. */
     if (restriction && resolved->blocked_at) {
         struct resolved_path blocked_at = resolve_path(resolved->blocked_at);
         blocked_at.links = resolved->links;
@@ -121,7 +122,7 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
         }
 }
 
-/* A link on the way to `place` that a run could have planted, and that leads out of its grant; or NULL. */
+/* A symlink in `resolved` that a run could have created, and that leads out of its grant; or NULL. */
 static const struct link *escaping_link(const struct resolved_path *resolved, bool for_writing,
                                         const rules *writable) {
     EACH (link, &resolved->links) {
@@ -147,7 +148,7 @@ static rules without_escaping_links(const rules *grants, bool for_writing, const
     EACH (rule, grants) {
         const struct link *escape = escaping_link(rule->place, for_writing, writable);
         if (escape && !rule->implicit) report_link(found, &rule->origin, escape, rule->text);
-        /* Even inside its grant, such a link could have been pointed at a credential store. */
+        /* Even inside its grant, such a link could have been pointed at a credential path. */
         EACH (link, &rule->place->links) rule->implicit |= rules_holding(writable, link->path) != NULL;
         if (!escape) PUSH(&kept, *rule);
     }

@@ -8,7 +8,8 @@
 /* Reaching any of these refuses the launch, since what lies beyond could name hooks. */
 enum { MAX_CONFIG_FILES = 256, MAX_SUBMODULE_DEPTH = 16, MAX_GIT_DIRECTORIES = 1024 };
 
-/* What makes a commit inside equal one outside. The rest can hold tokens, or name programs and keys. */
+/* The settings that make a commit in the sandbox the same as one outside. Others can hold tokens, or name
+ * programs and keys. */
 static const char *const copied_keys[] = {"user.name",
                                           "user.email",
                                           "author.name",
@@ -30,11 +31,11 @@ struct scan {
 
 struct settings {
     git_entries entries;
-    bool of_user;  /* git passes over a file of the user's that it may not read */
+    bool of_user;  /* git skips a file of the user's that it may not read */
     strings files; /* every file that git might read, whether or not its condition holds now */
 };
 
-/* The chain of includes that led to a file. */
+/* The config files whose includes led to a file. */
 struct inclusion {
     const char *real_path;
     const struct inclusion *outer;
@@ -127,8 +128,8 @@ static const char *configured_worktree(struct scan *scan, const char *git_dir) {
     return worktree ? resolve_path(path_join(git_dir, worktree)).path : NULL;
 }
 
-/* An earlier run may have written the .git file, so only what lies outside the working directory is believed.
- * Returns the shared directory of a linked worktree, or the directory of a submodule. */
+/* An earlier run may have written the .git file, so only files outside the working directory are trusted.
+ * Returns the common directory of a linked worktree, or the git directory of a submodule. */
 static const char *verified_repository(struct scan *scan, const char *git_dir) {
     const char *workdir = scan->host_env->workdir.path, *common = git_dir;
     const char *back = follow_pointer(scan, git_dir, "gitdir", "");
@@ -191,7 +192,7 @@ static void guard_hooks_path(struct scan *scan, const git_entries *entries, cons
 static void guard_repository(struct scan *scan, const char *common, const char *worktree, unsigned depth) {
     struct settings settings = {0};
     read_settings(scan, path_join(common, "config"), &settings);
-    /* Before and after the worktree's own settings, which git may or may not heed. */
+    /* Checked both before and after config.worktree, which git reads only if an extension is on. */
     guard_hooks_path(scan, &settings.entries, worktree);
     read_settings(scan, path_join(depth || !scan->git_dir ? common : scan->git_dir, "config.worktree"),
                   &settings);
@@ -274,7 +275,8 @@ static void inspect_user(struct scan *scan) {
              : directory ? path_join(directory, "ignore")
                          : NULL;
     if (!ignore) return;
-    /* Its text is handed to the tree, so it must not be reached through a link that the tree could plant. */
+    /* Its text is copied into the sandbox, so the path must not go through a symlink that the program could
+     * create. */
     struct resolved_path resolved = resolve_path(ignore);
     EACH (link, &resolved.links)
         if (path_within(link->path, host_env->workdir.path)) return;

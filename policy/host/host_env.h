@@ -1,4 +1,4 @@
-/* Where a run takes place: the facts that give a policy's variables their meaning. */
+/* The facts about the host that a policy's variables and relative paths refer to. */
 #pragma once
 
 #include "base/os/resolved_path.h"
@@ -11,8 +11,8 @@ struct host_env {
     bool workdir_named;  /* by --workdir, so its symlinks were followed by us and not by the shell */
     const char *state;   /* NULL if there is no home to hold it */
     strings programs;    /* aasm's own executables */
-    strings masked;      /* what a mount shows here of another host's state and secrets */
-    strings other_homes; /* whose credential stores are hidden too */
+    strings masked;      /* in a container, mounts of the host's state and secrets */
+    strings other_homes; /* homes whose credential paths are denied too */
     char *const *environment;
 };
 

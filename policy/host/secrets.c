@@ -29,7 +29,7 @@ const struct secret *secrets_find(const struct secrets *secrets, const char *nam
     return NULL;
 }
 
-/* A run could have planted it, to have some other file sent as the secret. */
+/* A run could have created the symlink, to have some other file sent as the secret. */
 static bool has_planted_link(const struct document *effective, const struct resolved_path *resolved) {
     EACH (link, &resolved->links)
         if (rules_holding(&effective->lists[LIST_WRITE].rules, link->path)) return true;

@@ -23,10 +23,10 @@ const char *secrets_named_file(const struct host_env *host_env, const char *name
 /* The same for $SSL_CERT_FILE. */
 const char *secrets_roots_file(const struct host_env *host_env);
 
-/* If there is any to fetch, this process first becomes non-dumpable. Each is then wiped from its environment.
- */
+/* If the policy brokers a secret, this first makes the process non-dumpable. It then wipes each secret from
+ * the environment. */
 void secrets_fetch(const struct document *effective, const struct host_env *host_env, struct secrets *out,
                    struct diagnostics *found);
-/* The part of that which a run needs even if another proxy holds the secrets. */
+/* Reads only the CA certificates, which a run needs even if a standalone proxy holds the secrets. */
 void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, struct diagnostics *found);
 const struct secret *secrets_find(const struct secrets *secrets, const char *name);

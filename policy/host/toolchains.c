@@ -63,7 +63,7 @@ static bool is_under_write_grant(const struct search *search, const struct resol
     return rules_holding(search->writable, resolved->path);
 }
 
-/* The resolved place, or NULL if the path is not one to grant. */
+/* Grants a path. Returns it resolved, or NULL if it is a system path or must not be granted. */
 static const struct resolved_path *grant(struct search *search, const char *path) {
     struct resolved_path *resolved = NEW(struct resolved_path);
     *resolved = resolve_path(path);

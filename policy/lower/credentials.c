@@ -2,7 +2,7 @@
 
 #include "policy/rules.h"
 
-/* Anything shorter turns up by chance. */
+/* A shorter secret could match other text by chance. */
 enum { SHORTEST_TRACEABLE = 8 };
 
 static bool is_reachable(const struct network_spec *network, const struct host_pattern *host) {

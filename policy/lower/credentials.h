@@ -3,6 +3,6 @@
 #include "policy/compose/compose.h"
 #include "policy/lower/lowering.h"
 
-/* Binds each secret to its hosts. After the network and the environment. */
+/* Binds each secret to its hosts. Call it after the network and the environment are lowered. */
 void lower_credentials(const struct lowering *lowering, const struct secrets *secrets,
                        struct diagnostics *found);

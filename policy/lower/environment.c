@@ -42,13 +42,13 @@ static bool is_brokered(const struct document *effective, const char *name) {
     return false;
 }
 
-/* Beside ours, another proxy would only mislead clients. With no network, its password is of no honest use.
- */
+/* With our proxy running, a variable that names another would mislead clients. With no network, the program
+ * has no legitimate use for a proxy's password. */
 static bool may_pass_proxy(enum network_mode mode, const char *value) {
     return mode == NETWORK_SHARED || (mode == NETWORK_CLOSED && !strchr(value, '@'));
 }
 
-/* A pattern does not cover what was meant to be brokered. */
+/* A wildcard does not pass in a variable that any tier brokers. */
 static bool is_granted(const struct policy *policy, const struct rule *variable) {
     const rules *grants = &policy->effective->lists[LIST_ENV].rules;
     if (is_supervisor_credential(variable->text) || is_brokered(policy->effective, variable->text))
@@ -85,7 +85,8 @@ static void set_identity(const struct policy *policy, struct spec *spec) {
         if (pairs[i][1]) environment_set(&spec->environment, pairs[i][0], pairs[i][1]);
 }
 
-/* Without it the tool would send its prompts, and a key that is meant for a gateway, to its maker. */
+/* Without its endpoint variable, the tool would send its prompts, and a key that is meant for a gateway, to
+ * its vendor's default host. */
 static void check_endpoints(const struct tool *tool, const struct host_env *host_env, const struct spec *spec,
                             struct diagnostics *found) {
     EACH (name, &tool->endpoint_env)

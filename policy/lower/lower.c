@@ -20,7 +20,7 @@ static rules existing(const struct lowering *lowering, enum list_id id, enum dom
     return kept;
 }
 
-/* aasm guards many paths that no grant comes near; only the others are worth a requirement. */
+/* aasm's own restrictions need a requirement only where they lie inside a grant. */
 static rules relevant(const rules *restrictions, const rules *grants) {
     rules kept = {0};
     EACH (rule, restrictions)
@@ -103,7 +103,7 @@ static void lower_syscalls(const struct lowering *lowering) {
     require_rules(lowering, CONTROL_SYSCALLS_BUILT_IN, "permit-only", &built_in);
     lowering->spec->syscalls_allowed = rules_texts(allowed);
     lowering->spec->syscalls_denied = rules_texts(denied);
-    /* Leaving agent_spawn out of an allow list does not count: upstream's policies rely on that. */
+    /* Leaving agent_spawn out of an allow list does not deny it: Agent Assembly's policies rely on that. */
     if (restricts(lowering, "terminal_exec") ||
         rules_find(rules_of(lowering, LIST_CAPABILITIES_DENY), "agent_spawn"))
         require(lowering, CONTROL_NO_PROCESSES, true);
@@ -114,7 +114,7 @@ static void lower_authority(const struct lowering *lowering) {
     spec->files.sockets = existing(lowering, LIST_SOCKETS, DOMAIN_IPC);
     require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
     require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
-    /* Leases change what every other rule means, so no waiver covers them. */
+    /* Leases change what every other rule means, so allow_degraded does not apply to them. */
     struct requirement *leases =
         require_rules(lowering, CONTROL_LEASES, "lease", rules_of(lowering, LIST_LEASES));
     if (leases) leases->posture = POSTURE_REQUIRED;
@@ -130,7 +130,7 @@ static void lower_selection(const struct lowering *lowering) {
     spec->minimum_support = lowering->effective->settings[SETTING_MIN_SUPPORT];
 }
 
-/* The tool's program and its profile's arguments take the place of its name. */
+/* Replaces the tool's name with its program and its profile's arguments. */
 static void expand_tool_argv(const struct policy *policy, struct spec *spec) {
     strings *argv = &spec->invocation.argv, whole = {0};
     PUSH(&whole, policy->program);

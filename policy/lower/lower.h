@@ -3,7 +3,7 @@
 #include "policy/compose/compose.h"
 #include "policy/spec.h"
 
-/* Where things would be kept between runs. Either may be NULL. */
+/* The host directories for the project's cache and the tool's state. Either may be NULL. */
 struct state_dirs {
     const char *cache, *tool_state;
 };

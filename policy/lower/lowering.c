@@ -50,7 +50,7 @@ void require_limit(const struct lowering *lowering, enum control control, enum s
     requirement->limit = setting->value;
     PUSH(&requirement->selectors,
          text_format("%s=%s", key_name(setting_info[id].key), setting_text(id, setting->value)));
-    /* Time is spent before anything can object to it. */
+    /* A time limit cannot prevent anything: it acts only once the time has been used. */
     if (setting_info[id].unit == UNIT_SECONDS) requirement->intent = INTENT_OBSERVE;
 }
 

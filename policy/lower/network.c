@@ -50,7 +50,8 @@ static void note_unused_pins(struct spec *spec) {
     }
 }
 
-/* An entry for a loopback address does have a use beside names: it lets them resolve there. */
+/* An entry for a loopback address is useful if names are allowed too, since it lets them resolve to that
+ * address. */
 static void note_loopback(struct spec *spec) {
     bool has_names = false;
     EACH (pattern, &spec->network.allowed) has_names |= pattern->kind != HOST_RANGE;
@@ -66,7 +67,7 @@ static void note_loopback(struct spec *spec) {
     }
 }
 
-/* The host's network comes whole, so whatever would narrow it is a contradiction. */
+/* The host's network cannot be filtered, so any rule that would narrow it is an error. */
 static void share_host_network(const struct lowering *lowering, struct diagnostics *found) {
     struct spec *spec = lowering->spec;
     const char *narrowing = spec->network.denied.count               ? "network.denylist"
@@ -101,7 +102,7 @@ static void go_without_proxy(const struct lowering *lowering, bool broker_requir
     spec->network = (struct network_spec){.mode = NETWORK_CLOSED};
 }
 
-/* The origin of such a rule, or NULL. */
+/* The origin of a rule in `tier` that limits egress, or NULL. */
 static const struct origin *limits_egress(const struct document *tier) {
     for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
         if (tier->settings[id].stated) return &tier->settings[id].origin;
@@ -109,8 +110,8 @@ static const struct origin *limits_egress(const struct document *tier) {
     return tier->lists[LIST_HOSTS].state != STATE_ABSENT ? &tier->lists[LIST_HOSTS].origin : NULL;
 }
 
-/* Nothing shows that the other proxy holds the same rules, so it cannot stand in for a tier that no flag gets
- * past. */
+/* Nothing shows that a standalone proxy enforces the same rules, so it cannot replace those of a tier that
+ * flags may not override. */
 static void use_standalone_proxy(const struct lowering *lowering, const struct policy *policy,
                                  struct diagnostics *found) {
     struct spec *spec = lowering->spec;

@@ -1,4 +1,4 @@
-/* IP addresses, and how plainly a policy has to name one before it may be dialled. */
+/* IP addresses, and how specifically a policy has to name one before the proxy may connect to it. */
 #pragma once
 
 #include <arpa/inet.h>

@@ -26,7 +26,7 @@ bool egress_is_host_port(const struct network_spec *network, const struct endpoi
     return localhost && network_has_host_port(network, to->port);
 }
 
-/* The most that any entry which covers it reaches. */
+/* The greatest reach among the allowlist entries that cover `to`. */
 static enum reach listed_reach(const struct network_spec *network, const struct endpoint *to) {
     struct host_pattern wanted = endpoint_pattern(to);
     enum reach reach = REACH_PUBLIC;

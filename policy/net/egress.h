@@ -1,9 +1,9 @@
-/* Rules on names and destinations. Pure, and nothing here allocates. */
+/* Decides whether a name or a destination is allowed. These functions are pure, and do not allocate. */
 #pragma once
 
 #include "policy/net/network_spec.h"
 
-/* Zeroed memory refuses. The first three tokens are Agent Assembly's. */
+/* The zero value is a refusal. The first three tokens are Agent Assembly's. */
 #define VERDICTS(X)                                                                                          \
     X(VERDICT_UNLISTED, "egress_allowlist")                                                                  \
     X(VERDICT_DENYLIST, "egress_denylist")                                                                   \

@@ -34,7 +34,7 @@ static const char *parse_prefix(const char *text, unsigned width, struct host_pa
     for (unsigned bit = out->prefix; bit < ADDRESS_BITS; bit++)
         if (address_bit(&out->address, bit))
             return "a range must start at its first address, as in 10.20.0.0/16";
-    /* A range of everything names nothing in particular. */
+    /* A range of all addresses, like `*`, reaches only public ones. */
     bool everything = out->prefix == (address_is_v4(&out->address) ? MAPPED_BITS : 0);
     out->reach = out->prefix == ADDRESS_BITS ? REACH_EXACT : everything ? REACH_PUBLIC : REACH_PRIVATE;
     return NULL;
@@ -150,7 +150,8 @@ bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *
 }
 
 enum reach host_pattern_needs(const struct host_pattern *pattern) {
-    /* A chained proxy resolves names out of the address guard's sight, so these are guarded by name. */
+    /* An upstream proxy resolves names itself, where the address guard cannot check the result. So these are
+     * guarded by name. */
     static const char *const metadata[] = {"metadata",      "metadata.google.internal",   "metadata.goog",
                                            "instance-data", "instance-data.ec2.internal", NULL};
     if (pattern->kind == HOST_RANGE) return address_needs(&pattern->address);

@@ -26,5 +26,5 @@ const char *host_pattern_text(const struct host_pattern *pattern);
 bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner);
 /* The destinations in both; false if there are none. */
 bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *b, struct host_pattern *out);
-/* How plainly its name, or its first address, has to be allowed. */
+/* The reach that an allowlist entry needs for its name, or for its first address. */
 enum reach host_pattern_needs(const struct host_pattern *pattern);

@@ -1,4 +1,4 @@
-/* The network part of a spec: where the tree may go, and by which road. */
+/* The network part of a spec: what the sandbox may connect to, and through which proxy. */
 #pragma once
 
 #include "policy/document.h"
@@ -8,7 +8,7 @@ enum network_mode {
     NETWORK_CLOSED,
     NETWORK_PROXIED,
     NETWORK_SHARED,    /* the host's own, unconfined */
-    NETWORK_DELEGATED, /* only a standalone proxy, whose rules are its own affair */
+    NETWORK_DELEGATED, /* only a standalone proxy, which has its own rules */
 };
 
 /* In the order of their settings. */
@@ -23,7 +23,7 @@ struct published {
     uint16_t outside, inside;
 };
 
-/* In requests to `host`, the secret takes the place of the placeholder. */
+/* In requests to `host`, the proxy replaces the placeholder with the secret. */
 struct binding {
     const char *name, *placeholder, *secret;
     const char *header; /* one that may carry it, beside the usual ones; or "" */
@@ -42,7 +42,7 @@ struct network_spec {
     strings roots; /* PEM blocks, against which a bound host is verified */
 };
 
-/* The grants, less what a capability denial voids. Leaves the mode and the chains to the caller. */
+/* The grants, less those that a denied capability removes. Leaves `mode` and `upstream_proxies` unset. */
 struct network_spec network_of(const struct document *effective);
 bool network_grants_anything(const struct network_spec *network);
 bool network_has_host_port(const struct network_spec *network, uint16_t port);
@@ -50,5 +50,5 @@ bool network_binds(const struct binding *binding, const struct endpoint *to);
 bool network_is_bound(const struct network_spec *network, const struct endpoint *to);
 /* Whether the allowlist holds `*`, on every port. */
 bool network_allows_everything(const struct network_spec *network);
-/* Whether it names an IPv6 address or range, which the tree then needs a route to. */
+/* Whether the allowlist names an IPv6 address or range, to which the sandbox then needs a route. */
 bool network_names_ipv6(const struct network_spec *network);

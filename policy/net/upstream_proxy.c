@@ -80,7 +80,7 @@ const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxi
     const struct upstream_proxy *upstream = plain_http && upstream_proxies->plain.proxy.port
                                                 ? &upstream_proxies->plain
                                                 : &upstream_proxies->secure;
-    /* To another machine, loopback would mean its own. */
+    /* To a proxy on another machine, loopback would mean that machine. */
     return upstream->proxy.port && !endpoint_is_loopback(to) && !endpoint_find(&upstream_proxies->exempt, to)
                ? upstream
                : NULL;

@@ -58,13 +58,13 @@ static void load_includes(struct loader *loader, struct document *document, cons
     }
 }
 
-/* A dangling link counts as present, so that it refuses instead of being passed over. */
+/* A dangling symlink counts as present, so that reading it fails instead of the policy being skipped. */
 static bool is_present(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0;
 }
 
-/* What the system policy includes is never a user's to choose. */
+/* The system policy never includes a profile from the user's home. */
 static const char *find_profile(const char *home, const char *name, bool for_system) {
     const char *system = text_format("/etc/aasm/profiles/%s.yaml", name),
                *own = home && !for_system ? text_format("%s/.aasm/profiles/%s.yaml", home, name) : NULL;
@@ -121,7 +121,7 @@ static void note_used(struct loader *loader, const char *path) {
     PUSH(&loader->used, path_join(loader->cwd, path));
 }
 
-/* By its real name too, since it may have been opened through /dev/fd. */
+/* Records the real path too, since the file may have been opened through /dev/fd. */
 static void note_file(struct loader *loader, const char *path, int fd) {
     char real[PATH_MAX] = "";
     note_used(loader, path);

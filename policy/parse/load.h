@@ -20,7 +20,7 @@ void load_system(struct loader *loader, documents *out);
 void load_default(struct loader *loader, const char *from_environment, documents *out);
 /* A profile is built in, or else NAME.yaml in /etc/aasm/profiles or ~/.aasm/profiles. */
 bool load_has_profile(const char *home, const char *name);
-/* Merges a profile into `into`. `asker` is blamed for an unknown name. */
+/* Merges a profile into `into`. An unknown name is reported at `included_from`. */
 void load_profile(struct loader *loader, const char *name, const struct origin *included_from,
                   struct document *into);
 /* A built-in profile that grants nothing but hosts, this one among them; or NULL. */

@@ -18,7 +18,7 @@ void reader_error(struct reader *reader, const struct node *node, const char *fo
     diagnose_error(reader->found, &node->origin, "%s%s%s", path, *path ? ": " : "", message);
 }
 
-/* Past the limit a fault is only counted, which spares the search for a suggestion. */
+/* Past the limit no more errors are listed, so there is no need to search for suggestions. */
 static bool has_too_many_errors(const struct reader *reader) {
     return reader->found->error_count > MAX_DIAGNOSTICS;
 }

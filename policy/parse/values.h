@@ -1,5 +1,5 @@
-/* Single values, read the same way from a file and from a flag. Each returns NULL, or the fault and its cure.
- */
+/* Parses single values, the same way from a file and from a flag. Each function returns NULL, or what is
+ * wrong and its cure. */
 #pragma once
 
 #include "policy/document.h"

@@ -9,5 +9,6 @@ const char *jq_program(void);
 MUST_USE bool jq_evaluate(const char *json, const char *filter, const char **out, struct error *err);
 /* The same for the filter of --jq, which an error then names. */
 MUST_USE bool jq_run(const char *json, const char *filter, const char **out, struct error *err);
-/* Prints whichever of the two the options ask for, the JSON through any --jq. Returns an exit status. */
+/* Prints `json` if the options ask for JSON, through any --jq filter, and otherwise `text`. Returns an exit
+ * status. */
 int jq_print(const struct options *options, const char *json, const char *text);

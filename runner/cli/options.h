@@ -42,8 +42,8 @@ struct options {
 };
 
 struct options options_defaults(void);
-/* Reads options from `*at` up to the first word or `--`, which it leaves there. Says what is wrong on
- * failure. The value of each `--env NAME=VALUE` is wiped from the process's command line. */
+/* Reads options from `*at` up to the first word or `--`, which it leaves there. Prints an error on failure.
+ * The value of each `--env NAME=VALUE` is wiped from the process's command line. */
 MUST_USE bool options_parse(struct options *options, unsigned audience, char ***at);
 /* For a command whose options and words can come in any order. */
 MUST_USE bool options_parse_among_words(struct options *options, unsigned audience, char **arguments,

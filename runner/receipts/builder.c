@@ -280,8 +280,8 @@ static void add_reference(json *references, enum evidence_kind kind, enum domain
     json_set(reference, "detail_digest", digest);
 }
 
-/* The first record of each kind stands for its like, which are all in the log. That comes last, with no
- * domain. */
+/* Refers to the first record of each kind in each domain; the event log has the rest. The last reference,
+ * which has no domain, is to the log. */
 static void set_references(const struct evidence *evidence, const struct buffer *log, json *references) {
     unsigned seen[DOMAIN_COUNT] = {0};
     EACH (record, &evidence->records) {
@@ -321,7 +321,7 @@ void build_body_ahead(struct receipt_builder *run) {
     json_set(body, "host_capability", NULL);
 }
 
-/* It can be called again for the same body, so it sets the same keys whatever has happened. */
+/* This can run twice on one body, for a provisional and a final receipt. So it always sets the same keys. */
 static json *finish_body(const struct receipt_builder *run) {
     json *body = run->body, *domains = new_array(body, "domains"), *conditions = new_array(body, "degraded");
     json_set(body, "recorded_at_unix_secs", number(run->ended));

@@ -1,4 +1,4 @@
-/* Makes the two records of a run. No argument and no variable's value is in either. */
+/* Builds a run's receipt and event log. Neither holds an argument or a variable's value. */
 #pragma once
 
 #include "runner/explain/log_entries.h"
@@ -13,9 +13,9 @@ struct receipt_builder {
     const struct report *report;
     const struct policy *policy;
     time_t started;
-    record_monitor *keep; /* instead of the store, or NULL */
+    record_monitor *keep; /* receives the records instead of the state directory; or NULL */
 
-    /* As far as they are known when the program starts. */
+    /* Filled in by receipt_begin, with what is known when the program starts. */
     struct redactor redactor;
     struct unnamed_files unnamed_files;
     struct buffer log;
@@ -28,5 +28,5 @@ struct receipt_builder {
 /* Adds JSON lines to the log. */
 void build_event_log(struct receipt_builder *run, const log_entries *more);
 void build_body_ahead(struct receipt_builder *run);
-/* Sealed, and bound to the log. */
+/* The sealed receipt, which holds the digest of the event log. */
 struct json_object *build_receipt(const struct receipt_builder *run);

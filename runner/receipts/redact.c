@@ -16,13 +16,14 @@ static bool names_a_secret(const char *name, size_t length) {
     return false;
 }
 
-/* A file's name, or a part of the project's, would withhold nearly everything and hide nothing. */
+/* Skips a value that is an existing path or a part of the working directory. It is no secret, and would
+ * withhold nearly every text. */
 static void remember(struct redactor *redactor, const struct spec *spec, const char *value) {
     if (strlen(value) < SHORTEST_SECRET || (*value == '/' && access(value, F_OK) == 0) ||
         strstr(spec->workdir.path, value))
         return;
     PUSH(&redactor->secrets, value);
-    /* As it would be inside a path. */
+    /* Inside a logged path, the value would have its slashes normalised. */
     if (strchr(value, '/') && strlen(path_clean(value)) >= SHORTEST_SECRET)
         PUSH(&redactor->secrets, path_clean(value));
 }

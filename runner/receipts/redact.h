@@ -1,5 +1,5 @@
-/* The credential screen: the second line, after storing no argument and no variable's value. A floor, not a
- * proof. */
+/* Detects text that looks like a credential, so that it can be withheld. This is a heuristic, and only a
+ * second defence: the records hold no argument and no variable's value to begin with. */
 #pragma once
 
 #include "policy/compose/compose.h"
@@ -9,8 +9,7 @@ struct redactor {
     strings secrets;
 };
 
-/* Knows the values of the variables whose names say that they are secret, and of those that the policy names
- * or sets.
- */
+/* Collects the values to withhold: those of variables whose names suggest a secret, and of variables that the
+ * policy names or sets. */
 struct redactor redactor_for(const struct spec *spec, const struct policy *policy, char *const *environment);
 bool redactor_matches(const struct redactor *redactor, const char *text);

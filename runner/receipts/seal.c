@@ -44,7 +44,7 @@ struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *en
 
 const char *receipt_store(const struct receipt_builder *run, const struct sealed *sealed, struct error *err) {
     const struct stored *stored = &sealed->place;
-    /* A limit on the size of files must cost the receipt, and not the program's status. */
+    /* Under RLIMIT_FSIZE the write has to fail. SIGXFSZ would kill us, and lose the program's exit status. */
     signal(SIGXFSZ, SIG_IGN);
     if (sealed->defect) {
         error_set(err, 0, "it would break its own rules, which is a bug: %s", sealed->defect);

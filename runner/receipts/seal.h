@@ -10,7 +10,8 @@ struct sealed {
     bool last;          /* the run has ended */
 };
 
-/* For an account that has its first five members: does what need not wait for the run's end. */
+/* Does the work that need not wait for the run to end. The caller has set `host_env`, `report`, `policy`,
+ * `started` and `keep`. */
 void receipt_begin(struct receipt_builder *run);
 /* Finishes and checks the receipt and the event log. */
 struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *end, const log_entries *all);

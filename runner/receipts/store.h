@@ -1,5 +1,5 @@
-/* STATE/execution-receipts, where each run has a receipt and an event log under one stem: RECORDED_AT-RUN_ID.
- */
+/* The directory STATE/execution-receipts. Each run has a receipt and an event log there, whose names share
+ * the stem RECORDED_AT-RUN_ID. */
 #pragma once
 
 #include "base/error.h"
@@ -38,5 +38,5 @@ MUST_USE bool store_list(const struct host_env *host_env, const char *prefix, si
 MUST_USE bool store_find(const struct host_env *host_env, const char *prefix, struct stored *out,
                          struct error *err);
 MUST_USE bool store_remove(const struct host_env *host_env, const struct stored *run, struct error *err);
-/* Removes what a supervisor that was killed while writing has left. */
+/* Removes the temporary files and orphaned event logs of supervisors that were killed while writing. */
 void store_sweep(const struct host_env *host_env);

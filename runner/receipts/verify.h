@@ -18,7 +18,7 @@ bool verification_passes(const struct verification *verification);
 /* The log's events, as an array; NULL on failure. */
 struct json_object *verification_events(const struct verification *verification, struct error *err);
 
-/* For people. Each takes any content. */
+/* Text for display. These accept a receipt with any content. */
 const char *verification_text(const struct verification *verification, const char *path_in_body);
 bool verification_saw_the_end(const struct verification *verification);
 const char *verification_outcome(const struct verification *verification);

@@ -21,7 +21,7 @@ static bool locate(const struct report_file *file, struct resolved_path *out, st
     return true;
 }
 
-/* As Kubernetes provides its termination log. Nothing can be renamed over one. */
+/* Kubernetes mounts its termination log as a single file. Nothing can be renamed over a mount point. */
 static bool is_mounted_file(const struct resolved_path *resolved) {
     struct statx status;
     return S_ISREG(resolved->mode) && statx(AT_FDCWD, resolved->path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&

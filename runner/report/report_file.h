@@ -1,6 +1,5 @@
-/* The file of --report or --summary. It may lie where the tree can write, so nothing that the tree leaves
- * there is followed.
- */
+/* The file of --report or --summary. The sandbox may be able to write to its directory, so no symlink that
+ * the program could have created is followed out of the grant. */
 #pragma once
 
 #include "base/error.h"
@@ -16,5 +15,5 @@ struct report_file {
 /* Before the run, so that a bad path costs no work. */
 MUST_USE bool report_file_open(struct report_file *file, const char *option, const char *path,
                                const struct file_spec *files, struct error *err);
-/* Once the tree is gone. Replaces the file whole. */
+/* Call it once every process of the sandbox has exited. Replaces the file atomically. */
 MUST_USE bool report_file_save(struct report_file *file, const char *text, struct error *err);

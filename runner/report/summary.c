@@ -32,7 +32,8 @@ const char *summary_text(const struct report *report, int status, const log_entr
             text_format("%s, %s", control_state_tokens[assessment.state], claim_tokens[assessment.claim]));
     }
     EACH (reason, &reasons) add_line(&out, &left_out, "reason", *reason);
-    /* Their targets are the job's own words, which only the receipt's screen may pass. */
+    /* Denials are only counted. The program chooses their targets, which could hold a secret, and the summary
+     * is not redacted. */
     size_t denials = 0;
     EACH (entry, all) denials += text_equal(entry->type, "denial");
     if (report->evidence) add_line(&out, &left_out, "denials", text_format("%zu", denials));

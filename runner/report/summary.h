@@ -4,7 +4,7 @@
 #include "runner/explain/log_entry.h"
 #include "runner/report/report.h"
 
-/* Kubernetes keeps no more. */
+/* The most that Kubernetes keeps of a termination message. */
 enum { MAX_SUMMARY_BYTES = 4096 };
 
 const char *summary_text(const struct report *report, int status, const log_entries *all);

@@ -1,4 +1,4 @@
-/* The rulings on destinations and addresses. No address here is ever dialled. */
+/* The verdicts on destinations and addresses. Nothing here connects to any address. */
 #include "netns/protocol.h"
 #include "policy/compose/cascade.h"
 #include "tests/unit/support.h"
@@ -13,7 +13,7 @@ static struct endpoint endpoint_of(const char *text) {
     return endpoint;
 }
 
-/* As the proxy would rule on `to` if it resolved to `address`. */
+/* The proxy's verdict on `to`, if it resolved to `address`. */
 static enum verdict verdict_for(const struct network_spec *network, const char *to, const char *address,
                                 bool own) {
     struct endpoint destination = endpoint_of(to), at = endpoint_of(address);

@@ -82,7 +82,7 @@ static void add_group(struct buffer *out, const struct style *style, const struc
     size_t count = json_count(members),
            shown = text_equal(group->name, "absent") ? SHOWN_ABSENT : SHOWN_PER_GROUP;
     if (count) add_styled(out, style->heading, group->heading);
-    /* The last are the likeliest to be why it failed. */
+    /* The latest events are the likeliest to be why the program failed. */
     if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
     EACH_JSON (event, members) {
         const char *flag = json_text_at(event, "flag");

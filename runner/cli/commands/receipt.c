@@ -89,7 +89,7 @@ static void set_verification(struct json_object *into, const struct verification
     json_set(into, "trustworthy", json_object_new_boolean(verification_passes(verification)));
 }
 
-/* The receipt, with what was found of it and its events beside the body. */
+/* The receipt, with the result of its verification and its events beside the body. */
 static struct json_object *whole_record(const struct verification *verification, struct json_object *events) {
     static const char *const parts[] = {"schema", "seal", "body"};
     struct json_object *record = json_object_new_object();

@@ -1,4 +1,4 @@
-"""aasm run TOOL, with scripts in the tools' place. tests/agents runs the real ones."""
+"""aasm run TOOL, with scripts instead of the tools. tests/agents runs the real ones."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Conformance: nothing leaves the tree but through the proxy, and only for what the policy allows."""
+"""Conformance: nothing leaves the sandbox but through the proxy, and only for what the policy allows."""
 
 import errno
 import re
