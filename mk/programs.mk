@@ -12,7 +12,7 @@ STATIC_PROGRAMS := $(if $(STATIC),$(WANTED_STATIC))
 # What `aasm-run --install-to` copies. aasm-run is last, so that it never appears before its helpers.
 VOLUME_PROGRAMS := $(LAUNCHERS) libexec/aasm/libaasm-shim.so bin/aa-proxy bin/aasm bin/aasm-run
 GENERATOR := $(BUILD)/obj/generate
-GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc revision.inc volume_programs.inc)
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc proxy_filter.inc revision.inc volume_programs.inc)
 
 folders = $(wildcard $(addsuffix /*.c,$(1)))
 files = $(addprefix $(1)/,$(addsuffix .c,$(2)))
@@ -100,6 +100,12 @@ $(BUILD)/gen/filters.inc: $(GENERATOR)
 $(BUILD)/gen/syscall_%.inc: $(GENERATOR)
 	@mkdir -p $(@D)
 	$(EMULATOR) $< $* >$@
+
+$(call objects,netns/proxy/confine.c): $(BUILD)/gen/proxy_filter.inc
+$(BUILD)/gen/proxy_filter.inc: $(call objects,netns/proxy/seccomp/generate.c) $(INSTALLED)
+	@mkdir -p $(@D)
+	$(LINK) -o $(BUILD)/obj/generate-proxy-filter $< -lseccomp
+	$(EMULATOR) $(BUILD)/obj/generate-proxy-filter >$@
 
 $(BUILD)/gen/profiles.inc: scripts/embed-profiles $(wildcard policy/profiles/*.yaml)
 	@mkdir -p $(@D)
