@@ -10,8 +10,9 @@ import threading
 import pytest
 
 from api import Api, Handler
-from harness import SECRET, child_named, listed, on_native_too, status_of, succeeded
+from harness import SECRET, child_named, listed, on_native_too, succeeded
 from lab import FAR
+from proxy_memory import kibibytes, sanitized
 
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
@@ -198,12 +199,10 @@ def test_a_slow_reader_costs_the_proxy_no_memory(box, api):
     run = box.start(*box.command(*box.python_command(script), flags=BOUND), stdin=subprocess.PIPE)
     assert run.stdout.readline()
     proxy = child_named(run.pid, "aa-proxy")
-    before = int(status_of(proxy)["VmHWM"].split()[0])
+    before = kibibytes(proxy, "VmHWM")
     print(file=run.stdin, flush=True)
     assert run.stdout.readline().strip() == hashlib.sha256(LARGE).hexdigest()
-    # A sanitizer holds on to what is freed.
-    if "libasan" not in box.host(f"ldd {box.aasm} 2>&1; true"):
-        assert int(status_of(proxy)["VmHWM"].split()[0]) - before < 1024
+    assert sanitized(box) or kibibytes(proxy, "VmHWM") - before < 1024
 
 
 def test_by_connect_and_through_a_corporate_proxy(box, lab, api, needs):

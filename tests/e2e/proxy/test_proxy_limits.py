@@ -25,6 +25,7 @@ from harness import (
     wait_for,
 )
 from lab import FAR, FAR_OTHER, SILENT_V6, sink
+from proxy_memory import kibibytes, sanitized
 
 ALLOWED = ["--allow-host", "svc.test"]
 
@@ -102,7 +103,7 @@ def test_a_flood_of_names_is_bounded_and_cannot_hide_a_refusal(box, lab):
         for index in range(1100):
             exchange(f"{{index}}.denied.test", 1)"""
     process, proxy = paused(box, script, "--allow-host=*.flood.test")
-    assert "sanitized" in os.environ.get("AASM_BUILD", "") or int(status_of(proxy)["VmRSS"].split()[0]) < 8 << 10
+    assert sanitized(box) or kibibytes(proxy, "VmRSS") < 8 << 10
     output, summary = process.communicate("\n")
     assert output.splitlines() == ["no such name", "refused", "ok", "ok"]
     report = parse_report((box.base / "report").read_text())

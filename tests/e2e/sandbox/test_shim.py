@@ -87,6 +87,36 @@ def test_the_users_own_preload_is_kept_and_comes_first(box):
     )
 
 
+@pytest.mark.parametrize(
+    "definition, option",
+    [
+        ("int access(const char *path, int mode) { return mine(path, mode); }", "-Wl,--hash-style=sysv"),
+        ('int access(const char *path, int mode) __attribute__((ifunc("resolve")));', "-Wl,--hash-style=gnu"),
+    ],
+    ids=["no-gnu-hash", "ifunc"],
+)
+def test_dlsym_finds_a_definition_that_the_shims_own_lookup_cannot(box, definition, option):
+    """The library's access() prints a word, which libc's does not. The record shows that the shim came first."""
+    box.write(
+        "library.c",
+        f"""#include <errno.h>
+        #include <stdio.h>
+        static int mine(const char *path, int mode) {{ return puts("mine"), errno = ENOENT, -1; }}
+        static void *resolve(void) {{ return mine; }}
+        {definition}""",
+    )
+    box.write(
+        "main.c",
+        """#include <errno.h>
+        #include <unistd.h>
+        int main(int count, char **words) { return access(words[1], R_OK) < 0 ? errno : 0; }""",
+    )
+    box.host(f"gcc -shared -fPIC {option} -o library.so library.c; gcc -o main main.c {box.project}/library.so")
+    result = box.run("./main", box.key)
+    assert (result.returncode, result.stdout) == (errno.ENOENT, "mine\n")
+    assert targets(box, type="denial") == {str(box.key)}
+
+
 def test_trace_all_says_what_was_executed_opened_changed_and_connected_to(box):
     box.write("input", "")
     script = """cat input >output; mkdir made; mv output made/moved; rm made/moved; ./absent
