@@ -223,7 +223,7 @@ int oci_runtime(struct settings *settings, strings *words) {
         diagnose_error(&found, NULL,
                        "%s is not on PATH; install it, or name the runtime with --aasm-runtime=PROGRAM",
                        settings->runtime ? settings->runtime : "runc or crun");
-    if (found.error_count) return refuse(&line, &found);
+    if (!runtime || found.error_count) return refuse(&line, &found);
     strings argv = {0};
     PUSH(&argv, runtime);
     EACH (word, words) PUSH(&argv, *word);
