@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <time.h>
 
-enum { PATIENCE_SECONDS = 10, STEP_MILLISECONDS = 200 };
+enum { TIMEOUT_SECONDS = 10, STEP_MILLISECONDS = 200 };
 
 #define STATUS_LINE "HTTP/1.1 200 OK\r\n"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -46,11 +46,11 @@ static bool await(int fd, short events, time_t deadline) {
 }
 
 /* Leaves the cause in errno. */
-static bool ask(const struct endpoint *proxy, struct buffer *reply) {
+static bool fetch_reply(const struct endpoint *proxy, struct buffer *reply) {
     static const char request[] = "GET " BROKER_DISCOVERY_PATH " HTTP/1.0\r\n\r\n";
     union socket_address address;
     socklen_t size = socket_address_of(&proxy->address, proxy->port, &address);
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    time_t deadline = time(NULL) + TIMEOUT_SECONDS;
     SCOPED_FD fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) ||
         !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
@@ -69,7 +69,7 @@ void broker_discovery_fetch(const struct endpoint *proxy, struct secrets *out, s
     char text[ENDPOINT_TEXT_SIZE];
     struct buffer reply = {0};
     const char *problem =
-        ask(proxy, &reply) ? broker_discovery_parse(buffer_text(&reply), out) : strerror(errno);
+        fetch_reply(proxy, &reply) ? broker_discovery_parse(buffer_text(&reply), out) : strerror(errno);
     if (problem)
         diagnose_error(found, NULL, "no aa-proxy answers at %s: %s; start aa-proxy there first",
                        endpoint_text(proxy, text), problem);

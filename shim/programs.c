@@ -20,10 +20,10 @@ typedef int exec_function(const char *program, char *const *argv, char *const *e
 /* Success does not return, so it is posted first, and taken back on failure. */
 static int execute(exec_function *next, bool searched, const char *program, char *const *argv,
                    char *const *environment) {
-    uint32_t *hopeful = note_can_foretell(program) ? note_exec(program, searched, 0) : NULL;
+    uint32_t *early_count = note_can_record_early(program) ? note_exec(program, searched, 0) : NULL;
     if (!next) errno = ENOSYS;
     int result = next ? next(program, argv, environment) : -1;
-    if (hopeful) __atomic_fetch_sub(hopeful, 1, __ATOMIC_RELAXED);
+    if (early_count) __atomic_fetch_sub(early_count, 1, __ATOMIC_RELAXED);
     note_exec(program, searched, errno);
     return result;
 }
@@ -82,7 +82,7 @@ SPAWN(posix_spawnp, true)
 /* Beside other threads, a descriptor of ours could take a number that one of them counts on. */
 EXPORTED(int, pthread_create, (void *thread, const void *attributes, void *(*run)(void *), void *argument)) {
     __typeof__(&hook_pthread_create) next = NEXT(pthread_create);
-    note_last_chance();
+    note_map_now();
     return next ? next(thread, attributes, run, argument) : ENOSYS;
 }
 
@@ -91,7 +91,7 @@ EXPORTED(int, pthread_create, (void *thread, const void *attributes, void *(*run
 EXPORTED(int, prctl, (int option, long b, long c, long d, long e)) {
     __typeof__(&hook_prctl) next = NEXT(prctl);
     if (option == PR_SET_NO_NEW_PRIVS || (option == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c)))
-        note_quietly();
+        note_go_quiet();
     if (!next) errno = ENOSYS;
     return next ? next(option, b, c, d, e) : -1;
 }
@@ -101,7 +101,7 @@ EXPORTED(long, syscall, (long number, long a, const char *b, long c, long d, lon
     __typeof__(&hook_syscall) next = NEXT(syscall);
     if (!next) errno = ENOSYS;
     if (!next) return -1;
-    if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_FILTER && c) note_quietly();
+    if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_FILTER && c) note_go_quiet();
     if (number != SYS_statx && number != SYS_openat) return next(number, a, b, c, d, e, f);
     long result = next(number, a, b, c, d, e, f);
     note_path(number == SYS_statx ? ACTION_LOOK : action_of_flags((int)c), (int)a, b, result < 0 ? errno : 0);

@@ -11,7 +11,7 @@
 enum { MAX_DIRECTORY = 1024, MAX_PATH = 4096, MAX_PROBES = 32, MAX_ERRNO = 4095, LARGEST_PAGE = 1 << 16 };
 
 static struct trace_buffer *trace_buffer;
-static bool put_off, quiet;
+static bool map_deferred, quiet;
 /* A copy, since programs overwrite their environment to set their title. */
 static char trace_buffer_path[MAX_TRACE_BUFFER_PATH];
 
@@ -42,7 +42,7 @@ static void map_trace_buffer(void) {
     long fd =
         raw_syscall(SYS_openat, AT_FDCWD, (long)(*trace_buffer_path ? trace_buffer_path : TRACE_BUFFER_PATH),
                     O_RDWR | O_CLOEXEC, 0, 0);
-    put_off = fd == -EMFILE && put_off;
+    map_deferred = fd == -EMFILE && map_deferred;
     if (fd < 0) return;
     long address = raw_syscall(SYS_mmap, 0, sizeof *trace_buffer, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
     raw_syscall(SYS_close, fd, 0, 0, 0, 0);
@@ -68,38 +68,38 @@ static char *find_variable(const char *name) {
  * the first does it at once, to show that the shim is there. */
 __attribute__((constructor)) static void start(void) {
     char *when = find_variable(SHIM_VARIABLE "=");
-    put_off = when && *when == MAP_ON_FAILURE;
+    map_deferred = when && *when == MAP_ON_FAILURE;
     if (when && *when == MAP_FIRST_AT_ONCE) *when = MAP_ON_FAILURE;
     for (size_t i = 0; when && *when && when[i + 1] && i + 1 < sizeof trace_buffer_path; i++)
         trace_buffer_path[i] = when[i + 1];
-    if (!put_off) map_trace_buffer();
+    if (!map_deferred) map_trace_buffer();
 }
 
-void note_last_chance(void) {
-    if (!put_off) return;
+void note_map_now(void) {
+    if (!map_deferred) return;
     map_trace_buffer();
-    put_off = false;
+    map_deferred = false;
 }
 
-void note_quietly(void) {
-    note_last_chance();
+void note_go_quiet(void) {
+    note_map_now();
     if (trace_buffer && !quiet && !trace_buffer->head.usual_filters)
         __atomic_store_n(&trace_buffer->head.usual_filters, count_filters(), __ATOMIC_RELAXED);
     quiet = true;
 }
 
-bool note_can_foretell(const char *path) {
+bool note_can_record_early(const char *path) {
     char byte = 0;
     return trace_buffer && trace_buffer->head.wants_successes && !quiet &&
            raw_syscall(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
 }
 
 bool note_is_quiet(void) {
-    if (put_off) map_trace_buffer();
+    if (map_deferred) map_trace_buffer();
     return quiet || !trace_buffer;
 }
 
-static bool is_seen_whole(const struct split_path *text) {
+static bool is_in_visible_directory(const struct split_path *text) {
     const char *list = trace_buffer->head.whole;
     for (uint32_t at = 0; at < WHOLE_BYTES && list[at];) {
         uint32_t length = (uint32_t)length_of(list + at, WHOLE_BYTES - at);
@@ -166,9 +166,10 @@ static uint32_t *find_or_create(enum trace_section section, const struct trace_r
 
 /* `text` is NULL if it could not be had. */
 static uint32_t *record(enum action action, int errnum, const struct split_path *text) {
-    enum trace_section section = !errnum                                           ? SECTION_SUCCESSES
-                                 : errnum == ENOENT && text && is_seen_whole(text) ? SECTION_MISSES
-                                                                                   : SECTION_FAILURES;
+    enum trace_section section = !errnum ? SECTION_SUCCESSES
+                                 : errnum == ENOENT && text && is_in_visible_directory(text)
+                                     ? SECTION_MISSES
+                                     : SECTION_FAILURES;
     /* A checkout misses names by the ten thousand. Once there is no room, the search for a repeat is not
      * worth its time. */
     bool crowded =
@@ -188,7 +189,7 @@ static bool is_wanted(enum action action, int errnum) {
     if (!errnum) return trace_buffer && action != ACTION_LOOK && trace_buffer->head.wants_successes;
     bool refusal = errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
                    errnum == ENETUNREACH || errnum == ECONNREFUSED;
-    if (refusal && put_off) map_trace_buffer();
+    if (refusal && map_deferred) map_trace_buffer();
     return refusal && trace_buffer;
 }
 

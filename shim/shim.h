@@ -16,11 +16,11 @@ void *next_function(void **cache, const char *name);
 uint32_t *note_path(enum action action, int directory, const char *path, int errnum);
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum);
 /* Whether a success is wanted, and `path` can be read before the kernel has had its say. */
-bool note_can_foretell(const char *path);
+bool note_can_record_early(const char *path);
 /* For just before it becomes unsafe to open the board. */
-void note_last_chance(void);
+void note_map_now(void);
 /* For just before a program filters its own calls. From then on the shim makes none of its own. */
-void note_quietly(void);
+void note_go_quiet(void);
 bool note_is_quiet(void);
 
 static inline size_t length_of(const char *text, size_t limit) {

@@ -3,21 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t stored;
+static size_t total_buffered;
 
 bool buf_add(struct buf *buf, const void *data, size_t length) {
     if (!length) return true;
-    if (length > MAX_BUFFERED_BYTES - stored) return false;
+    if (length > MAX_BUFFERED_BYTES - total_buffered) return false;
     char *start = buf->data ? buf->data - buf->consumed : NULL;
     if (start && buf->consumed) buf->data = memmove(start, buf->data, buf->length);
-    stored -= buf->consumed;
+    total_buffered -= buf->consumed;
     buf->consumed = 0;
     char *grown = realloc(start, buf->length + length);
     if (!grown) return false;
     memcpy(grown + buf->length, data, length);
     buf->data = grown;
     buf->length += length;
-    stored += length;
+    total_buffered += length;
     return true;
 }
 
@@ -27,7 +27,7 @@ void buf_consume(struct buf *buf, size_t length) {
     buf->consumed += length;
     buf->length -= length;
     if (buf->length) return;
-    stored -= buf->consumed;
+    total_buffered -= buf->consumed;
     free(buf->data - buf->consumed);
     *buf = (struct buf){0};
 }

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <libmnl/libmnl.h>
 
-enum { ACCEPTS_PER_TURN = 32, PAUSE_MILLISECONDS = 100 };
+enum { ACCEPTS_PER_WAKEUP = 32, PAUSE_MILLISECONDS = 100 };
 
 struct listener {
     SLIST_ENTRY(listener) link;
@@ -43,7 +43,7 @@ static void open_transparent(struct proxy *proxy, int fd, struct endpoint to) {
     connection_open(proxy, fd, ROLE_TRANSPARENT, &to);
 }
 
-static void let_in(const struct listener *listener, int fd) {
+static void open_accepted(const struct listener *listener, int fd) {
     union socket_address dialled = {0};
     if (listener->kind == LISTENER_EXPLICIT)
         connection_open(listener->proxy, fd, ROLE_CONNECT, NULL);
@@ -66,7 +66,7 @@ static void note_no_descriptors(const struct proxy *proxy) {
 
 /* Left in the queue, the connection would hang its client and wake the loop for ever. Returns whether to go
  * on accepting. */
-static bool shed(struct listener *listener, int socket) {
+static bool reject_with_spare_fd(struct listener *listener, int socket) {
     struct proxy *proxy = listener->proxy;
     fd_drop(&proxy->spare);
     int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC), failure = errno;
@@ -111,8 +111,8 @@ static void serve(struct listener *listener, int limit) {
     for (int i = 0; i < limit; i++) {
         int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0)
-            let_in(listener, fd);
-        else if (errno == EAGAIN || (errno != ECONNABORTED && !shed(listener, socket)))
+            open_accepted(listener, fd);
+        else if (errno == EAGAIN || (errno != ECONNABORTED && !reject_with_spare_fd(listener, socket)))
             return;
     }
 }
@@ -123,7 +123,7 @@ static void on_listener(evutil_socket_t fd, short what, void *argument) {
     if (what & EV_TIMEOUT)
         event_add(&listener->event, NULL);
     else
-        serve(listener, ACCEPTS_PER_TURN);
+        serve(listener, ACCEPTS_PER_WAKEUP);
 }
 
 bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, uint16_t inside, struct error *err) {

@@ -36,7 +36,7 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     return proxy->resolver;
 }
 
-static void copy_plainly(char *into, size_t size, const char *text) {
+static void copy_printable(char *into, size_t size, const char *text) {
     for (size_t i = 0; text[i] && i + 1 < size; i++) {
         unsigned char byte = (unsigned char)text[i];
         into[i] = (char)(byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' ? byte : '?');
@@ -47,6 +47,6 @@ void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict ve
                 const struct endpoint *to, const char *detail) {
     struct egress_event event = {.subject = subject, .verdict = verdict, .count = 1};
     if (to && (*to->name || to->port)) endpoint_text(to, event.destination);
-    if (detail) copy_plainly(event.detail, sizeof event.detail, detail);
+    if (detail) copy_printable(event.detail, sizeof event.detail, detail);
     proxy->record(&event);
 }

@@ -80,7 +80,7 @@ static const char *parse_arguments(char **words, struct arguments *out) {
 }
 
 /* Before a secret is read, since one in a pipe can be read only once. Returns only if that fails. */
-static void take_on_tls(char **words, struct diagnostics *found) {
+static void exec_tls_proxy(char **words, struct diagnostics *found) {
     strings argv = {0};
     PUSH(&argv, "aa-proxy");
     while (*words) PUSH(&argv, *words++);
@@ -113,7 +113,7 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
     bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
-    if (brokers && !proxy->tls_ops) take_on_tls(words, &found);
+    if (brokers && !proxy->tls_ops) exec_tls_proxy(words, &found);
     if (brokers && proxy->tls_ops) bind_secrets(effective, &host_env, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,

@@ -19,7 +19,7 @@ static struct {
     bool dials_abandoned;
 } run;
 
-static bool tell(const struct proxy_msg *message, int flags) {
+static bool send_message(const struct proxy_msg *message, int flags) {
     return TEMP_FAILURE_RETRY(send(SUPERVISOR, message, sizeof *message, flags)) == sizeof *message;
 }
 
@@ -27,11 +27,11 @@ static bool report(int flags) {
     struct event_counts *counts = &run.counts;
     for (uint32_t i = 0; i < counts->count; i++) {
         if (counts->changed[i] &&
-            !tell(&(struct proxy_msg){PROXY_MSG_EVENT, i, .event = counts->events[i]}, flags))
+            !send_message(&(struct proxy_msg){PROXY_MSG_EVENT, i, .event = counts->events[i]}, flags))
             return false;
         counts->changed[i] = false;
     }
-    return tell(&(struct proxy_msg){PROXY_MSG_TOTALS, .totals = run.proxy->usage.totals}, flags);
+    return send_message(&(struct proxy_msg){PROXY_MSG_TOTALS, .totals = run.proxy->usage.totals}, flags);
 }
 
 /* A supervisor that is stopped must not hold up the network. It hears the rest when it goes on. */
@@ -105,7 +105,7 @@ static bool send_authority(const struct proxy *proxy, struct error *err) {
            error_set(err, errno, "send the run's authority");
 }
 
-static bool take_listeners(struct proxy *proxy, struct error *err) {
+static bool receive_listeners(struct proxy *proxy, struct error *err) {
     for (;;) {
         struct proxy_msg message;
         int fd = -1;
@@ -127,7 +127,7 @@ static bool start(struct proxy *proxy, struct error *err) {
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
     event_assign(&run.supervisor, proxy->loop, SUPERVISOR, EV_READ | EV_PERSIST, on_supervisor, NULL);
     if (event_add(&run.supervisor, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
-    return take_listeners(proxy, err);
+    return receive_listeners(proxy, err);
 }
 
 int run_supervised(struct proxy *proxy) {
@@ -136,10 +136,10 @@ int run_supervised(struct proxy *proxy) {
     proxy->record = record;
     proxy->socket_source = SETUP;
     if (start(proxy, &outcome.error)) outcome.kind = PROXY_MSG_READY;
-    bool told = tell(&outcome, MSG_NOSIGNAL);
-    if (!told && errno == ENOTSOCK)
+    bool sent = send_message(&outcome, MSG_NOSIGNAL);
+    if (!sent && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
-    if (!told || outcome.kind != PROXY_MSG_READY || event_base_dispatch(proxy->loop) < 0)
+    if (!sent || outcome.kind != PROXY_MSG_READY || event_base_dispatch(proxy->loop) < 0)
         return STATUS_REFUSED;
-    return report(0) && tell(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
+    return report(0) && send_message(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
 }

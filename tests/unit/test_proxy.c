@@ -22,16 +22,16 @@
  * were found, with "!" for malformed input. */
 static const char *names_in(struct bytes input, size_t largest_step) {
     struct inspector inspector = {0};
-    struct buffer fake_ips = {0};
+    struct buffer names = {0};
     for (size_t done = 0, shown = 0; done < input.length;) {
         struct finding found;
         if (shown < done) shown = done;
         inspect(&inspector,
                 memcpy(arena_alloc(shown - done, 1), (const char *)input.data + done, shown - done),
                 shown - done, &found);
-        if (found.kind == FOUND_MALFORMED) return text_format("%s!", buffer_text(&fake_ips));
-        if (found.kind == FOUND_HELLO) buffer_printf(&fake_ips, "%s,", found.hello.name.name);
-        if (found.kind == FOUND_REQUEST) buffer_printf(&fake_ips, "%s,", found.request.host.name);
+        if (found.kind == FOUND_MALFORMED) return text_format("%s!", buffer_text(&names));
+        if (found.kind == FOUND_HELLO) buffer_printf(&names, "%s,", found.hello.name.name);
+        if (found.kind == FOUND_REQUEST) buffer_printf(&names, "%s,", found.request.host.name);
         if (found.kind != FOUND_TOO_LITTLE && found.kind != FOUND_UNDECIDED) {
             done += found.length < input.length ? found.length : input.length;
             continue;
@@ -40,15 +40,15 @@ static const char *names_in(struct bytes input, size_t largest_step) {
         shown += 1 + random_below(largest_step);
         if (shown > input.length) shown = input.length;
     }
-    return buffer_text(&fake_ips);
+    return buffer_text(&names);
 }
 
 static const struct {
     struct bytes input;
-    const char *fake_ips;
+    const char *names;
 } streams[] = {
-#define STREAM(literal, fake_ips)                                                                            \
-    { {literal, sizeof(literal) - 1}, fake_ips }
+#define STREAM(literal, names)                                                                               \
+    { {literal, sizeof(literal) - 1}, names }
     STREAM("SSH-2.0-OpenSSH_9.2 Debian\r\nGET / HTTP/1.1\r\nHost: b.test\r\n\r\n", ""),
     STREAM("GET key\r\n", ""),
     STREAM("\0\0\0\x08\x04\xd2\x16\x2f", ""),
@@ -103,8 +103,8 @@ static void a_stream_names_the_same_hosts_however_it_is_cut(void **state) {
     random_seed(1);
     for (size_t i = 0; i < COUNT(streams); i++)
         for (size_t step = 1; step < 4000; step *= 3) {
-            const char *fake_ips = names_in(streams[i].input, step);
-            if (!text_equal(fake_ips, streams[i].fake_ips)) fail_msg("stream %zu gave \"%s\"", i, fake_ips);
+            const char *names = names_in(streams[i].input, step);
+            if (!text_equal(names, streams[i].names)) fail_msg("stream %zu gave \"%s\"", i, names);
         }
 }
 
@@ -117,7 +117,7 @@ static struct bytes mutated(struct bytes input) {
     return (struct bytes){copy, length};
 }
 
-static void so_does_a_damaged_one(void **state) {
+static void a_damaged_stream_names_the_same_hosts_however_it_is_cut(void **state) {
     (void)state;
     random_seed(2);
     for (int round = 0; round < 20000; round++, arena_free(NULL)) {
@@ -221,7 +221,7 @@ static void no_second_sees_more_connections_than_the_ceiling(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_names_the_same_hosts_however_it_is_cut),
-        cmocka_unit_test(so_does_a_damaged_one),
+        cmocka_unit_test(a_damaged_stream_names_the_same_hosts_however_it_is_cut),
         cmocka_unit_test(an_intercepted_request_is_held_to_more_than_its_host),
         cmocka_unit_test(dns_queries_are_read_and_answered),
         cmocka_unit_test(an_old_address_never_leads_to_a_recent_name),

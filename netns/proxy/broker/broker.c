@@ -41,7 +41,7 @@ enum handshake broker_handshake(struct connection *connection) {
 
 /* Whether bytes are a request or belong to another protocol, where a secret could be echoed, depends on the
  * answer to the last one. So none goes until that is complete. */
-enum flow_state broker_await_turn(struct connection *connection) {
+enum flow_state broker_await_reply(struct connection *connection) {
     struct inspector *inspector = &connection->inspector;
     if (inspector->stage != STAGE_HEAD) return FLOW_SPENT;
     enum reply_state state = http_replies_state(connection->back.replies);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 /* The head start is RFC 8305's. */
-enum { DIAL_MILLISECONDS = 30000, HEAD_START_MILLISECONDS = 250 };
+enum { DIAL_MILLISECONDS = 30000, ATTEMPT_DELAY_MILLISECONDS = 250 };
 
 struct attempt {
     int fd;
@@ -87,7 +87,7 @@ static void on_reply(evutil_socket_t fd, short what, void *argument) {
         succeed(dial, attempt_on(dial, fd), false);
 }
 
-static void take_winner(struct dial *dial, struct attempt *winner) {
+static void use_connected(struct dial *dial, struct attempt *winner) {
     /* Proxies echo a failed request in their error pages, so one with a password never gets the tree's. */
     bool is_proxy = dial->upstream && dial->mode == DIAL_PLAIN_HTTP && !*dial->upstream->authorization;
     socket_tune(winner->fd);
@@ -125,7 +125,7 @@ static void on_connected(evutil_socket_t fd, short what, void *argument) {
     (void)what;
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) < 0) failure = errno;
     if (!failure) {
-        take_winner(dial, attempt_on(dial, fd));
+        use_connected(dial, attempt_on(dial, fd));
         return;
     }
     note_failure(dial, failure);
@@ -159,10 +159,10 @@ static void try_next(struct dial *dial) {
     if (!waiting)
         give_up(dial, strerror(dial->failure));
     else if (dial->tried < dial->addresses.count)
-        timer_start(&dial->step, HEAD_START_MILLISECONDS);
+        timer_start(&dial->step, ATTEMPT_DELAY_MILLISECONDS);
 }
 
-static enum verdict guard(const struct dial *dial, const struct address *address) {
+static enum verdict guard_address(const struct dial *dial, const struct address *address) {
     bool own = address_needs(address) == REACH_PUBLIC && routes_is_own(dial->proxy->routes, address);
     return egress_rule_on_address(&dial->proxy->network, &dial->to, address, own);
 }
@@ -179,7 +179,7 @@ static void on_resolved(void *owner, const struct addresses *found, const char *
     bool trusted = dial->upstream || dial->mode == DIAL_INWARD;
     enum verdict first = VERDICT_UNLISTED;
     for (size_t i = 0; i < found->count; i++) {
-        enum verdict verdict = trusted ? VERDICT_ALLOWED : guard(dial, &found->items[i]);
+        enum verdict verdict = trusted ? VERDICT_ALLOWED : guard_address(dial, &found->items[i]);
         if (!i) first = verdict;
         if (verdict == VERDICT_ALLOWED) dial->addresses.items[dial->addresses.count++] = found->items[i];
     }
@@ -199,7 +199,7 @@ static bool choose_upstream_proxy(struct dial *dial, const struct address *known
     if (!dial->upstream || !known) return true;
     const struct endpoint at = {.address = *known, .port = dial->to.port};
     if (!(dial->upstream = upstream_proxies_choose(upstream_proxies, &at, plain))) return true;
-    enum verdict verdict = guard(dial, known);
+    enum verdict verdict = guard_address(dial, known);
     if (verdict != VERDICT_ALLOWED) {
         refuse(dial, verdict, known);
         return false;

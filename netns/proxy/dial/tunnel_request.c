@@ -18,7 +18,7 @@ bool tunnel_request_send(int fd, const struct endpoint *to, const char *authoriz
     return length < REQUEST_BYTES && send(fd, request, (size_t)length, 0) == length;
 }
 
-static const char *judge(const struct tunnel_reply *reply) {
+static const char *check_status(const struct tunnel_reply *reply) {
     static char problem[80];
     const char *status = reply->start + STATUS_AT;
     if (!text_after(reply->start, "HTTP/1.") || strspn(status, "0123456789") != 3)
@@ -44,5 +44,5 @@ const char *tunnel_reply_read(int fd, struct tunnel_reply *reply) {
     }
     if (recv(fd, bytes, used, 0) != (ssize_t)used) return "it closed the connection";
     if (reply->length > MAX_HEAD_BYTES) return "the head of its reply is larger than 64 KiB";
-    return reply->length >= sizeof reply->start - 1 || reply->complete ? judge(reply) : NULL;
+    return reply->length >= sizeof reply->start - 1 || reply->complete ? check_status(reply) : NULL;
 }

@@ -10,7 +10,7 @@ static uint16_t *bucket_of(struct fake_ips *fake_ips, const char *name) {
     return &fake_ips->buckets[text_hash(name) % MAX_FAKE_IPS];
 }
 
-static void vacate(struct fake_ips *fake_ips, struct name_slot *slot) {
+static void evict(struct fake_ips *fake_ips, struct name_slot *slot) {
     uint16_t *link = bucket_of(fake_ips, slot->name);
     while (&fake_ips->slots[*link - 1] != slot) link = &fake_ips->slots[*link - 1].next;
     *link = slot->next;
@@ -25,7 +25,7 @@ static const struct name_slot *slot_for(struct fake_ips *fake_ips, const char *n
     if (!copy) return NULL;
     uint32_t offset = (uint32_t)(fake_ips->issued++ % OFFSET_COUNT);
     struct name_slot *slot = &fake_ips->slots[offset % MAX_FAKE_IPS];
-    if (slot->name) vacate(fake_ips, slot);
+    if (slot->name) evict(fake_ips, slot);
     *slot = (struct name_slot){copy, offset, *bucket};
     *bucket = (uint16_t)(offset % MAX_FAKE_IPS + 1);
     return slot;

@@ -4,7 +4,7 @@
 #include "netns/proxy/dns/message.h"
 #include "netns/sockets.h"
 
-enum { QUERIES_PER_TURN = 64, LENGTH_BYTES = 2 };
+enum { QUERIES_PER_WAKEUP = 64, LENGTH_BYTES = 2 };
 
 static enum dns_code look_up(struct proxy *proxy, const struct dns_question *question,
                              struct address *address, bool *has_address) {
@@ -42,7 +42,7 @@ static size_t answer(struct proxy *proxy, uint8_t message[MAX_DNS_BYTES], size_t
 }
 
 void dns_server_datagrams(struct proxy *proxy, int fd) {
-    for (int i = 0; i < QUERIES_PER_TURN; i++) {
+    for (int i = 0; i < QUERIES_PER_WAKEUP; i++) {
         uint8_t bytes[MAX_DNS_BYTES];
         union socket_address client;
         union {

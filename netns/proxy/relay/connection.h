@@ -44,12 +44,12 @@ struct connection {
     bool switching_host; /* the next plain request is for another host */
 
     struct inspector inspector;
-    struct buf held;     /* read from the tree, and not yet cleared */
-    size_t sent_early;   /* of `held` */
-    bool expecting;      /* `held` is the start of something that cannot pass until it is whole */
-    bool can_intercept;  /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
-    bool awaiting_reply; /* `held` waits for the end of a reply */
-    bool to_proxy;       /* `outer` is the chained proxy itself */
+    struct buf held;      /* read from the tree, and not yet cleared */
+    size_t sent_early;    /* of `held` */
+    bool held_incomplete; /* `held` is the start of something that cannot pass until it is whole */
+    bool can_intercept;   /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
+    bool awaiting_reply;  /* `held` waits for the end of a reply */
+    bool to_upstream_proxy; /* `outer` is the chained proxy itself */
 };
 
 /* Records a decision about this connection. `detail` may be NULL. */

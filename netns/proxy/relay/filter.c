@@ -7,20 +7,20 @@
 
 #include <sys/socket.h>
 
-enum { READS_PER_TURN = 16 };
+enum { READS_PER_WAKEUP = 16 };
 
 static enum flow_state refuse(struct connection *connection, enum verdict verdict, const char *detail) {
     connection_note(connection, verdict, detail);
     return FLOW_REFUSED;
 }
 
-static enum flow_state out_of_room(struct connection *connection) {
+static enum flow_state refuse_buffers_full(struct connection *connection) {
     return refuse(connection, VERDICT_CAPACITY, BUFFERS_FULL);
 }
 
 static enum flow_state read_more(struct connection *connection) {
     enum flow_state state = flow_read(&connection->out, &connection->held);
-    return state == FLOW_REFUSED ? out_of_room(connection) : state;
+    return state == FLOW_REFUSED ? refuse_buffers_full(connection) : state;
 }
 
 /* Records a refusal. */
@@ -59,7 +59,7 @@ static enum flow_state accept_request(struct connection *connection, const struc
 enum flow_state filter_first_request(struct connection *connection, enum verdict *refusal) {
     struct buf *held = &connection->held;
     *refusal = VERDICT_CAPACITY;
-    for (int reads = 0; reads < READS_PER_TURN; reads++) {
+    for (int reads = 0; reads < READS_PER_WAKEUP; reads++) {
         struct http_request request = {0};
         buf_consume(held, inspect_empty_lines(held->data, held->length));
         const char *problem =
@@ -77,20 +77,20 @@ enum flow_state filter_first_request(struct connection *connection, enum verdict
 
 /* Otherwise a head passes byte for byte. */
 static bool rewrites_heads(const struct connection *connection) {
-    return connection->role == ROLE_PLAIN_HTTP || connection->to_proxy;
+    return connection->role == ROLE_PLAIN_HTTP || connection->to_upstream_proxy;
 }
 
 void filter_begin(struct connection *connection) {
     const struct network_spec *network = &connection->proxy->network;
     bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
     bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
-    bool any_name_will_do = !bound && (local || (!*connection->to.name && !network->denied.count));
+    bool any_name_allowed = !bound && (local || (!*connection->to.name && !network->denied.count));
     connection->can_intercept = bound;
     connection->inspector = (struct inspector){
         .stage = rewrites_heads(connection) ? STAGE_HEAD
-                 : any_name_will_do         ? STAGE_OPAQUE
+                 : any_name_allowed         ? STAGE_OPAQUE
                                             : STAGE_UNKNOWN,
-        .only_http = connection->to_proxy,
+        .only_http = connection->to_upstream_proxy,
     };
 }
 
@@ -99,7 +99,7 @@ static enum flow_state pass(struct connection *connection, uint64_t length) {
     struct buf *held = &connection->held;
     size_t here = length < held->length ? (size_t)length : held->length, early = connection->sent_early;
     if (here > early && !buf_add(&connection->out.queued, held->data + early, here - early))
-        return out_of_room(connection);
+        return refuse_buffers_full(connection);
     connection->sent_early = early > here ? early - here : 0;
     connection->can_intercept = false;
     connection->out.credit = length == UNLIMITED ? UNLIMITED : length - here;
@@ -114,7 +114,7 @@ static enum flow_state pass_early(struct connection *connection) {
     connection->can_intercept = false;
     return buf_add(&connection->out.queued, held->data + early, held->length - early)
                ? FLOW_WAITING
-               : out_of_room(connection);
+               : refuse_buffers_full(connection);
 }
 
 /* A client of a plain HTTP proxy can send requests for several hosts on one connection. */
@@ -133,11 +133,11 @@ static enum flow_state pass_request(struct connection *connection, const struct 
     if (connection->inner.tls)
         queued = broker_forward(connection, request);
     else if (rewrites_heads(connection) && !connection->sent_early)
-        queued = http_forward_request(request, &connection->to, connection->to_proxy, NULL, NULL,
+        queued = http_forward_request(request, &connection->to, connection->to_upstream_proxy, NULL, NULL,
                                       &connection->out.queued);
     else
         return pass(connection, request->length);
-    if (!queued) return out_of_room(connection);
+    if (!queued) return refuse_buffers_full(connection);
     buf_consume(&connection->held, request->length);
     return FLOW_SPENT;
 }
@@ -156,11 +156,11 @@ static enum flow_state pass_hello(struct connection *connection, const struct fi
 /* FLOW_SPENT says that it got further, and FLOW_WAITING that it needs more bytes. */
 static enum flow_state filter_held(struct connection *connection) {
     struct finding found;
-    enum flow_state turn = connection->inner.tls ? broker_await_turn(connection) : FLOW_SPENT;
-    if (turn != FLOW_SPENT) return turn;
+    enum flow_state ready = connection->inner.tls ? broker_await_reply(connection) : FLOW_SPENT;
+    if (ready != FLOW_SPENT) return ready;
     inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
-    connection->expecting = found.kind == FOUND_TOO_LITTLE && connection->held.length;
-    if (!connection->expecting && !connection->broken) event_del(&connection->timer);
+    connection->held_incomplete = found.kind == FOUND_TOO_LITTLE && connection->held.length;
+    if (!connection->held_incomplete && !connection->broken) event_del(&connection->timer);
     switch (found.kind) {
     case FOUND_TOO_LITTLE: return FLOW_WAITING;
     case FOUND_UNDECIDED: return pass_early(connection);
@@ -174,7 +174,7 @@ static enum flow_state filter_held(struct connection *connection) {
 
 enum flow_state filter_pump(struct connection *connection) {
     struct flow *out = &connection->out;
-    for (int reads = 0; reads < READS_PER_TURN;) {
+    for (int reads = 0; reads < READS_PER_WAKEUP;) {
         enum flow_state state = flow_pump(out);
         if (state != FLOW_SPENT) return state;
         if (connection->switching_host) return FLOW_ENDED;
@@ -185,7 +185,7 @@ enum flow_state filter_pump(struct connection *connection) {
         state = read_more(connection);
         /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
          * one that is late. */
-        if (state == FLOW_WAITING && connection->expecting &&
+        if (state == FLOW_WAITING && connection->held_incomplete &&
             !event_pending(&connection->timer, EV_TIMEOUT, NULL))
             timer_start(&connection->timer, INPUT_MILLISECONDS);
         if (state != FLOW_SPENT) return state;

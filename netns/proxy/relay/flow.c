@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* The pipes are few because their size counts against a limit that all the user's processes share. */
-enum { PIPE_COUNT = 16, PIPE_BYTES = 512 << 10, COPY_BYTES = 16 << 10, STEPS_PER_TURN = 16 };
+enum { PIPE_COUNT = 16, PIPE_BYTES = 512 << 10, COPY_BYTES = 16 << 10, STEPS_PER_WAKEUP = 16 };
 
 static struct pipe {
     int ends[2];
@@ -72,7 +72,8 @@ static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
 }
 
 static enum flow_state after_no_read(struct flow *flow, ssize_t got) {
-    if (got == 0 && flow->to->tls && !flow->to->tls_ops->pass_end(flow->to->tls, flow->from->tls)) {
+    if (got == 0 && flow->to->tls &&
+        !flow->to->tls_ops->forward_close_notify(flow->to->tls, flow->from->tls)) {
         flow->to->writable = false;
         return FLOW_WAITING;
     }
@@ -127,7 +128,7 @@ static enum flow_state take(struct flow *flow) {
 
 enum flow_state flow_pump(struct flow *flow) {
     enum flow_state state = FLOW_BUSY;
-    for (int steps = 0; steps < STEPS_PER_TURN && state == FLOW_BUSY; steps++) {
+    for (int steps = 0; steps < STEPS_PER_WAKEUP && state == FLOW_BUSY; steps++) {
         bool pending = flow->piped || flow->queued.length;
         if (!pending && !flow->credit) return FLOW_SPENT;
         if (!flow->to->writable || (!pending && !flow->from->readable)) return FLOW_WAITING;

@@ -11,12 +11,12 @@ size_t inspect_empty_lines(const char *data, size_t length) {
 }
 
 /* All that some server splits a request line at. */
-static bool is_gap(char byte) {
+static bool is_separator(char byte) {
     return isspace((unsigned char)byte) || (byte && strchr("\x1c\x1d\x1e\x1f\x85\xa0", byte));
 }
 
-static const char *skip_spaces(const char *at, const char *end) {
-    while (at < end && is_gap(*at)) at++;
+static const char *skip_separators(const char *at, const char *end) {
+    while (at < end && is_separator(*at)) at++;
     return at;
 }
 
@@ -27,19 +27,19 @@ static bool starts_with(const char *at, const char *end, const char *prefix) {
 /* Whatever a lenient server would take for a request line counts, and the strict parser then rejects it. */
 static enum stage stage_of_first_line(const char *data, size_t length) {
     const char *newline = memchr(data, '\n', length), *end = newline ? newline : data + length;
-    const char *method = skip_spaces(data, end), *at = method;
+    const char *method = skip_separators(data, end), *at = method;
     while (at < end && http_is_token(*at)) at++;
-    if (at < end && !is_gap(*at)) return STAGE_OPAQUE;
-    const char *target = skip_spaces(at, end);
+    if (at < end && !is_separator(*at)) return STAGE_OPAQUE;
+    const char *target = skip_separators(at, end);
     bool url = starts_with(target, end, "http://");
     if (!newline && length < MAX_HEAD_BYTES) return STAGE_UNKNOWN;
     if (!newline) return url || starts_with(target, end, "/") ? STAGE_HEAD : STAGE_OPAQUE;
     /* HTTP/2 compresses its authority out of sight. */
     if (starts_with(data, end, "PRI * HTTP/2.0\r")) return STAGE_OPAQUE;
     for (at = target; at < end; at++)
-        if (is_gap(*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;
+        if (is_separator(*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;
     /* HTTP/0.9 has no version. */
-    bool get = end - method > 3 && memcmp(method, "GET", 3) == 0 && is_gap(method[3]);
+    bool get = end - method > 3 && memcmp(method, "GET", 3) == 0 && is_separator(method[3]);
     return get && (url || starts_with(target, end, "/")) ? STAGE_HEAD : STAGE_OPAQUE;
 }
 

@@ -53,12 +53,12 @@ static void close_side(struct side *side, bool broken) {
     fd_drop(&side->fd);
 }
 
-static void uncount(struct connection *connection) {
+static void release_from_ceiling(struct connection *connection) {
     connection->proxy->usage.open -= connection->counted;
     connection->counted = false;
 }
 
-static void end(struct connection *connection, bool broken) {
+static void close_connection(struct connection *connection, bool broken) {
     struct proxy *proxy = connection->proxy;
     if (connection->dial) dial_cancel(connection->dial);
     broker_end(connection);
@@ -68,7 +68,7 @@ static void end(struct connection *connection, bool broken) {
     flow_release(&connection->back);
     buf_clear(&connection->held);
     event_del(&connection->timer);
-    uncount(connection);
+    release_from_ceiling(connection);
     LIST_REMOVE(connection, link);
     free(connection);
     if (!--proxy->connection_count && proxy->draining) event_base_loopbreak(proxy->loop);
@@ -95,7 +95,7 @@ static const char *status_of_refusal(enum verdict verdict) {
 }
 
 /* Before anything was relayed. Only a client that knows of the proxy can be told why. */
-static void turn_away(struct connection *connection, enum verdict verdict) {
+static void close_refused(struct connection *connection, enum verdict verdict) {
     char reply[256];
     int length = snprintf(reply, sizeof reply,
                           "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n"
@@ -103,12 +103,12 @@ static void turn_away(struct connection *connection, enum verdict verdict) {
                           status_of_refusal(verdict), verdict_tokens[verdict]);
     bool answered =
         role_is_explicit(connection->role) && send(connection->inner.fd, reply, (size_t)length, 0) == length;
-    end(connection, !answered);
+    close_connection(connection, !answered);
 }
 
 static void refuse(struct connection *connection, enum verdict verdict, const char *detail) {
     connection_note(connection, verdict, detail);
-    turn_away(connection, verdict);
+    close_refused(connection, verdict);
 }
 
 static void reset_flows(struct connection *connection) {
@@ -138,7 +138,7 @@ static void on_dialled(void *owner, const struct dialled *result) {
     }
     connection_note(connection, VERDICT_ALLOWED, NULL);
     connection->phase = PHASE_RELAYING;
-    connection->to_proxy = result->is_proxy;
+    connection->to_upstream_proxy = result->is_proxy;
     filter_begin(connection);
     advance(connection);
 }
@@ -153,7 +153,7 @@ static enum verdict admit(struct connection *connection) {
     return verdict;
 }
 
-static void set_out(struct connection *connection) {
+static void admit_and_dial(struct connection *connection) {
     enum verdict verdict = admit(connection);
     enum role role = connection->role;
     event_del(&connection->timer);
@@ -177,30 +177,30 @@ static void read_request(struct connection *connection) {
     enum verdict refusal = VERDICT_MALFORMED;
     enum flow_state state = filter_first_request(connection, &refusal);
     if (state == FLOW_SPENT)
-        set_out(connection);
+        admit_and_dial(connection);
     else if (state == FLOW_BUSY)
         yield(connection);
     else if (state == FLOW_REFUSED)
-        turn_away(connection, refusal);
+        close_refused(connection, refusal);
     else if (state != FLOW_WAITING)
-        end(connection, false);
+        close_connection(connection, false);
 }
 
 /* A reset discards what the kernel has yet to send, so that gets a little time first. */
 static void flush(struct connection *connection) {
     bool unsent = side_has_unsent(&connection->outer) || side_has_unsent(&connection->inner);
     connection->phase = PHASE_FLUSHING;
-    uncount(connection);
+    release_from_ceiling(connection);
     if (unsent && connection->flush_tries++ < FLUSH_MILLISECONDS / FLUSH_STEP_MILLISECONDS)
         timer_start(&connection->timer, FLUSH_STEP_MILLISECONDS);
     else
-        end(connection, connection->broken);
+        close_connection(connection, connection->broken);
 }
 
 /* The last server has answered all that it was asked, and the request that is held starts afresh. */
-static void turn(struct connection *connection) {
+static void switch_host(struct connection *connection) {
     close_side(&connection->outer, false);
-    uncount(connection);
+    release_from_ceiling(connection);
     reset_flows(connection);
     connection->switching_host = false;
     connection->phase = PHASE_REQUEST;
@@ -208,7 +208,7 @@ static void turn(struct connection *connection) {
     read_request(connection);
 }
 
-static void settle(struct connection *connection) {
+static void after_relay(struct connection *connection) {
     const struct flow *out = &connection->out, *back = &connection->back;
     bool failed = flow_has_failed(out) || flow_has_failed(back);
     /* What a side sent before it failed is still delivered, for a while. */
@@ -222,9 +222,9 @@ static void settle(struct connection *connection) {
         (connection->proxy->draining && flow_is_over(out) && !connection->switching_host))
         flush(connection);
     else if (flow_is_over(out) && flow_is_over(back) && connection->switching_host)
-        turn(connection);
+        switch_host(connection);
     else if (flow_is_over(out) && flow_is_over(back))
-        end(connection, false);
+        close_connection(connection, false);
     else if (out->state == FLOW_BUSY || back->state == FLOW_BUSY)
         yield(connection);
 }
@@ -233,7 +233,7 @@ static void continue_handshake(struct connection *connection) {
     enum handshake result = broker_handshake(connection);
     if (result == HANDSHAKE_WAITING) return;
     if (result != HANDSHAKE_DONE) {
-        end(connection, true);
+        close_connection(connection, true);
         return;
     }
     event_del(&connection->timer);
@@ -245,7 +245,7 @@ static void continue_handshake(struct connection *connection) {
 static void intercept(struct connection *connection) {
     if (!broker_begin(connection)) {
         connection_note(connection, VERDICT_CAPACITY, no_memory);
-        end(connection, true);
+        close_connection(connection, true);
         return;
     }
     timer_start(&connection->timer, HANDSHAKE_MILLISECONDS);
@@ -270,9 +270,9 @@ static void relay(struct connection *connection) {
         !back->piped)
         intercept(connection);
     else if (connection->phase == PHASE_HANDSHAKE)
-        end(connection, true);
+        close_connection(connection, true);
     else
-        settle(connection);
+        after_relay(connection);
 }
 
 static void advance(struct connection *connection) {
@@ -289,17 +289,17 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
     struct connection *connection = argument;
     (void)none, (void)what;
     if (connection->phase == PHASE_QUEUED) {
-        set_out(connection);
+        admit_and_dial(connection);
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
     } else if (connection->phase == PHASE_HANDSHAKE) {
         connection_note(connection, VERDICT_FAILED, "its TLS handshakes were not complete after 30 s");
-        end(connection, true);
+        close_connection(connection, true);
     } else {
         /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
         if (connection->held.length && !connection->broken && !connection->switching_host)
             connection_note(connection, VERDICT_MALFORMED, slow);
-        end(connection, connection->phase == PHASE_RELAYING);
+        close_connection(connection, connection->phase == PHASE_RELAYING);
     }
 }
 
@@ -321,13 +321,13 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
     if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
         refuse(connection, VERDICT_CAPACITY, no_memory);
     else if (to)
-        set_out(connection);
+        admit_and_dial(connection);
     else
         timer_start(&connection->timer, INPUT_MILLISECONDS);
 }
 
 /* Whether a connection that is being dialled holds anything of the tree's for the server. */
-static bool has_news(const struct connection *connection) {
+static bool has_client_data(const struct connection *connection) {
     char byte = 0;
     return connection->held.length || recv(connection->inner.fd, &byte, 1, MSG_PEEK) == 1;
 }
@@ -346,15 +346,15 @@ void connections_abandon(struct proxy *proxy, bool all) {
         struct connection *connection = next;
         next = LIST_NEXT(connection, link);
         if (connection->phase == PHASE_DIALLING) {
-            connection_note(connection, has_news(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
+            connection_note(connection, has_client_data(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
                             "the run ended before it answered");
-            end(connection, true);
+            close_connection(connection, true);
         } else if (connection->phase == PHASE_HANDSHAKE) {
-            end(connection, true);
+            close_connection(connection, true);
         } else if (all && connection->phase == PHASE_RELAYING) {
             connection_note(connection, VERDICT_CUT_OFF,
                             "the run ended before it had taken all that was sent");
-            end(connection, true);
+            close_connection(connection, true);
         }
     }
 }

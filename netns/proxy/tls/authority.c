@@ -5,7 +5,7 @@
 #include <openssl/x509v3.h>
 
 /* Some clients reject a certificate that lasts longer. */
-enum { VALID_DAYS = 397, SERIAL_BITS = 127, KEPT_CERTIFICATES = 32 };
+enum { VALID_DAYS = 397, SERIAL_BITS = 127, CACHED_CERTIFICATES = 32 };
 
 static struct {
     EVP_PKEY *key, *server_key;
@@ -13,7 +13,7 @@ static struct {
     struct issued {
         char host[ENDPOINT_TEXT_SIZE];
         X509 *certificate;
-    } kept[KEPT_CERTIFICATES];
+    } cache[CACHED_CERTIFICATES];
 } authority;
 
 struct extension {
@@ -21,11 +21,11 @@ struct extension {
     const char *value;
 };
 
-static bool name(X509_NAME *into, const char *field, const char *text) {
+static bool add_name(X509_NAME *into, const char *field, const char *text) {
     return X509_NAME_add_entry_by_txt(into, field, MBSTRING_ASC, (const unsigned char *)text, -1, -1, 0);
 }
 
-static bool extend(X509 *made, X509 *issuer, const struct extension *extensions) {
+static bool add_extensions(X509 *made, X509 *issuer, const struct extension *extensions) {
     X509V3_CTX context = {0};
     bool added = true;
     X509V3_set_ctx(&context, issuer, made, NULL, NULL, 0);
@@ -44,14 +44,15 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
     char *digits = serial && BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)
                        ? BN_bn2hex(serial)
                        : NULL;
-    bool issued =
-        made && digits && X509_set_version(made, X509_VERSION_3) &&
-        BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) &&
-        name(X509_get_subject_name(made), "O", role) && name(X509_get_subject_name(made), "OU", digits) &&
-        X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
-        X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL) &&
-        X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL) && X509_set_pubkey(made, key) &&
-        extend(made, issuer, extensions) && X509_sign(made, authority.key, EVP_sha256());
+    bool issued = made && digits && X509_set_version(made, X509_VERSION_3) &&
+                  BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) &&
+                  add_name(X509_get_subject_name(made), "O", role) &&
+                  add_name(X509_get_subject_name(made), "OU", digits) &&
+                  X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
+                  X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL) &&
+                  X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL) &&
+                  X509_set_pubkey(made, key) && add_extensions(made, issuer, extensions) &&
+                  X509_sign(made, authority.key, EVP_sha256());
     OPENSSL_free(digits);
     BN_free(serial);
     if (!issued) X509_free(made);
@@ -61,12 +62,12 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
 /* A kind of name that the constraints do not mention would be left free. */
 static const char *constraints_of(const struct network_spec *network) {
     struct buffer text = {0};
-    bool fake_ips = false, addresses = false;
+    bool has_names = false, has_addresses = false;
     buffer_printf(&text, "critical");
     EACH (binding, &network->bindings) {
         const struct host_pattern *host = &binding->host;
         char address[INET6_ADDRSTRLEN];
-        *(host->kind == HOST_RANGE ? &addresses : &fake_ips) = true;
+        *(host->kind == HOST_RANGE ? &has_addresses : &has_names) = true;
         if (host->kind != HOST_RANGE)
             buffer_printf(&text, ",permitted;DNS:%s", host->name);
         else
@@ -74,8 +75,8 @@ static const char *constraints_of(const struct network_spec *network) {
                           address_is_v4(&host->address) ? "255.255.255.255"
                                                         : "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff");
     }
-    if (!fake_ips) buffer_printf(&text, ",permitted;DNS:invalid");
-    if (!addresses) buffer_printf(&text, ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
+    if (!has_names) buffer_printf(&text, ",permitted;DNS:invalid");
+    if (!has_addresses) buffer_printf(&text, ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
     return text.data;
 }
 
@@ -102,7 +103,7 @@ bool authority_certify(SSL *server, const struct endpoint *to) {
     char host[ENDPOINT_TEXT_SIZE], alternative[sizeof "DNS:" + ENDPOINT_TEXT_SIZE];
     struct endpoint portless = *to;
     portless.port = 0;
-    struct issued *slot = &authority.kept[text_hash(endpoint_text(&portless, host)) % KEPT_CERTIFICATES];
+    struct issued *slot = &authority.cache[text_hash(endpoint_text(&portless, host)) % CACHED_CERTIFICATES];
     if (!slot->certificate || !text_equal(slot->host, host)) {
         snprintf(alternative, sizeof alternative, "%s:%s", *to->name ? "DNS" : "IP", host);
         const struct extension extensions[] = {{NID_basic_constraints, "critical,CA:FALSE"},

@@ -69,7 +69,7 @@ static struct tls_conn *unless_failed(SSL *ssl, bool ready) {
 }
 
 /* It reads `already`, and then the socket. */
-static bool read_after(SSL *ssl, struct bytes already) {
+static bool prepend_input(SSL *ssl, struct bytes already) {
     BIO *buffer = BIO_new(BIO_f_buffer()), *socket = SSL_get_rbio(ssl);
     if (!buffer || BIO_set_buffer_read_data(buffer, (void *)already.data, (long)already.length) <= 0 ||
         !BIO_up_ref(socket)) {
@@ -83,11 +83,11 @@ static bool read_after(SSL *ssl, struct bytes already) {
 static struct tls_conn *serve(int fd, const struct endpoint *to, struct bytes already) {
     SSL *ssl = SSL_new(shared.servers);
     if (ssl) SSL_set_accept_state(ssl);
-    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && read_after(ssl, already) &&
+    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && prepend_input(ssl, already) &&
                                   authority_certify(ssl, to));
 }
 
-static bool expect(SSL *ssl, const struct endpoint *to) {
+static bool set_expected_peer(SSL *ssl, const struct endpoint *to) {
     char address[INET6_ADDRSTRLEN];
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     return *to->name
@@ -99,7 +99,7 @@ static struct tls_conn *dial(int fd, const struct endpoint *to) {
     parse_roots();
     SSL *ssl = SSL_new(shared.clients);
     if (ssl) SSL_set_connect_state(ssl);
-    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && expect(ssl, to));
+    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && set_expected_peer(ssl, to));
 }
 
 static bool would_block(const SSL *ssl, int result) {
@@ -139,7 +139,7 @@ static ssize_t send_bytes(struct tls_conn *tls, const void *data, size_t length)
     return -1;
 }
 
-static bool pass_end(struct tls_conn *tls, const struct tls_conn *source) {
+static bool forward_close_notify(struct tls_conn *tls, const struct tls_conn *source) {
     if (BIO_eof(SSL_get_rbio(ssl_of(source)))) return true;
     ERR_clear_error();
     int result = SSL_shutdown(ssl_of(tls));
@@ -148,5 +148,5 @@ static bool pass_end(struct tls_conn *tls, const struct tls_conn *source) {
 
 static void release(struct tls_conn *tls) { SSL_free(ssl_of(tls)); }
 
-const struct tls_ops openssl_tls_ops = {prepare, serve,      dial,     handshake,
-                                        receive, send_bytes, pass_end, release};
+const struct tls_ops openssl_tls_ops = {
+    prepare, serve, dial, handshake, receive, send_bytes, forward_close_notify, release};

@@ -23,6 +23,6 @@ struct tls_ops {
     ssize_t (*receive)(struct tls_conn *tls, void *data, size_t length, bool peek);
     ssize_t (*send)(struct tls_conn *tls, const void *data, size_t length);
     /* Says that nothing more will come, if `source` was told so. False if that would block. */
-    bool (*pass_end)(struct tls_conn *tls, const struct tls_conn *source);
+    bool (*forward_close_notify)(struct tls_conn *tls, const struct tls_conn *source);
     void (*release)(struct tls_conn *tls);
 };

@@ -259,7 +259,7 @@ def test_allowing_loopback_points_to_host_port(box, lab, host):
 
 
 @on_native_too
-def test_the_trees_own_servers_work_beside_the_proxy(box, lab):
+def test_servers_in_the_sandbox_work_beside_the_proxy(box, lab):
     script = """
         for port in (8899, 3128, 0):
             server = socket.create_server(("", port))
@@ -342,13 +342,13 @@ def test_a_client_killed_mid_transfer_leaves_the_proxy_idle(box, lab):
 
 
 def test_nothing_appears_in_the_hosts_network_and_nothing_is_left(box, lab):
-    survey = "ip -o link; ip -o addr | cut -d' ' -f1-8; ip route show table all; ip rule; ss -Hltun"
-    before = box.host(survey)
+    list_network = "ip -o link; ip -o addr | cut -d' ' -f1-8; ip route show table all; ip rule; ss -Hltun"
+    before = box.host(list_network)
     for ending in (signal.SIGTERM, signal.SIGKILL):
         process = box.start(*box.command("sh", "-c", "echo; exec sleep 60", flags=ALLOWED))
         process.stdout.readline()
         proxy = child_named(process.pid, "aa-proxy")
-        assert box.host(survey) == before
+        assert box.host(list_network) == before
         process.send_signal(ending)
         process.communicate()
         wait_for(lambda: proxy not in processes_with("aa-proxy"))

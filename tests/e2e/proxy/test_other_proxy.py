@@ -51,7 +51,7 @@ def test_it_never_gets_past_a_mandated_allowlist(box):
     assert "a proxy of its own" in box.refusal(*proxy, "--isolation-backend", NS)
 
 
-def test_a_proxy_on_another_address_gives_the_tree_no_socket_to_serve_on(box, lab):
+def test_a_proxy_on_another_address_gives_the_sandbox_no_socket_to_serve_on(box, lab):
     proxy, served = box.start_proxy("network: {allowlist: [svc.test]}", OWN), lab.serve(web)
     box.ok(f"curl -fsS svc.test:{served.port}", flags=proxy)
     script = "socket.socket().listen()"

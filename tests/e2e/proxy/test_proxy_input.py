@@ -167,8 +167,8 @@ def test_a_stalled_server_is_not_the_clients_fault_and_does_not_keep_a_dead_one(
         body = (b"40;%s\\r\\n%s\\r\\n" % (b"x" * 900, bytes(64))) * 20000
         pool = concurrent.futures.ThreadPoolExecutor(8)
         results = [pool.submit(exchange, "svc.test", {uploads.port}, head + body) for _ in range(6)]
-        turning = dial("198.18.0.1", 8899)
-        turning.sendall(b"GET http://svc.test:{lingering.port}/ HTTP/1.0\\r\\n\\r\\n"
+        switching = dial("198.18.0.1", 8899)
+        switching.sendall(b"GET http://svc.test:{lingering.port}/ HTTP/1.0\\r\\n\\r\\n"
                         b"GET http://svc.test:1/ HTTP/1.0\\r\\n\\r\\n")
         doomed = dial("svc.test", {abandoned.port})
         doomed.settimeout(1)
@@ -179,7 +179,7 @@ def test_a_stalled_server_is_not_the_clients_fault_and_does_not_keep_a_dead_one(
         time.sleep(6)
         print(exchange("svc.test", {other.port}, b"room"), *(len(result.result()) for result in results))
         try:
-            turning.recv(1)
+            switching.recv(1)
         except ConnectionResetError:
             print("given up")"""
     output, refusals = run(box, script, ["--policy", policy])

@@ -151,16 +151,16 @@ def test_a_confined_proxy_can_do_only_its_job(box):
     assert confined == ["hosts", "tcp"] and free == ["hosts", "tcp", "read", "write", "unix", "fork", "signal"]
 
 
-def test_when_the_proxy_dies_the_tree_has_no_network_and_the_report_says_so(box, lab):
+def test_when_the_proxy_dies_the_sandbox_has_no_network_and_the_report_says_so(box, lab):
     server, local = lab.serve(), lab.serve(address="127.0.0.1")
     script = f"""
-        def survey():
+        def attempts():
             for host, port in (("svc.test", {server.port}), ("{FAR}", {server.port}), ("localhost", {local.port})):
                 yield exchange(host, port, b"ok")
         exchange("other.test", 1)
-        before = list(survey())
+        before = list(attempts())
         print(flush=True), input()
-        print(*before, *survey(), sep=",")"""
+        print(*before, *attempts(), sep=",")"""
     process, proxy = paused(box, script, "--host-port", local.port, "--allow-host", FAR, "--publish", lab.free_port())
     os.kill(proxy, signal.SIGKILL)
     wait_for(lambda: not child_named(process.pid, "aasm-netns"))

@@ -43,7 +43,7 @@ def test_allowed_hosts_go_through_it_and_denied_names_never_reach_it(box, lab, t
     assert wrong.stdout == "" and "the right user and password" in wrong.stderr and server.connections == 1
 
 
-def test_the_password_stays_out_of_a_tree_with_no_network(box):
+def test_the_password_stays_out_of_a_sandbox_with_no_network(box):
     env = {"HTTPS_PROXY": f"http://u:{SECRET}@proxy.test:1", "NO_PROXY": "a.test"}
     output = box.ok("env", flags=["--env=HTTPS_PROXY", "--env=NO_PROXY"], env=env)
     assert SECRET not in output and "NO_PROXY=a.test" in output
@@ -65,7 +65,7 @@ def test_squid_which_allows_connect_only_to_443(box, lab, needs):
     assert plain.received.count(b"squid.test") == 2 and b"squid.test" not in secure.received
 
 
-def test_the_tree_cannot_speak_to_the_chained_proxy_itself(box, lab):
+def test_the_sandbox_cannot_speak_to_the_upstream_proxy_itself(box, lab):
     corporate = lab.serve(sink, "127.0.0.1")
     upgrade = b"GET / HTTP/1.1\r\nHost: svc.test\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n"
     script = f"""

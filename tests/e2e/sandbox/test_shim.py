@@ -14,9 +14,9 @@ SEEN = """open fortified openat fopen opendir stat fstatat access creat chmod mk
 TRACE_BUFFER = """
 import mmap
 buffer = mmap.mmap(os.open("/dev/aasm/trace", os.O_RDWR), 0)
-def forge(*posts):
+def forge(*records):
     data = b"".join((struct.pack("IHBB", 1, len(t), a, e) + t).ljust((len(t) + 15) // 8 * 8, b"\\0")
-                    for a, e, t in posts)
+                    for a, e, t in records)
     start = 4040 + 4 * 32768
     buffer[start:start + len(data)] = data
     buffer[12:16] = struct.pack("I", len(data))
@@ -157,7 +157,7 @@ def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
 
 @pytest.mark.parametrize("policy", ["{}", "syscalls: {deny: [madvise]}"])
 @pytest.mark.parametrize("full", [False, True])
-def test_a_board_on_a_full_disk_loses_records_and_not_the_program(box, full, policy):
+def test_a_trace_buffer_on_a_full_disk_loses_records_and_not_the_program(box, full, policy):
     """Without namespaces, the trace buffer shares a file system with the program's scratch."""
     disk = box.env["TMPDIR"] = str(box.mkdir(box.base / "disk"))
     mount = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-c"]
@@ -259,7 +259,7 @@ def test_a_look_does_not_hide_the_read_that_follows_it(box):
     assert not [target for target in targets(box) if target.endswith("/absent")]
 
 
-def test_a_later_process_maps_the_board_only_once_it_has_a_use_for_it(box):
+def test_a_later_process_maps_the_trace_buffer_only_when_it_needs_it(box):
     box.write(
         "late.c",
         """#include <pthread.h>
