@@ -11,8 +11,7 @@
 
 enum {
     DNS_PORT = 53,
-    /* For clients that are told to use a proxy: on the gateway, or where there is none, on the tree's
-       loopback. */
+    /* The explicit proxy's port: on the gateway, or on the sandbox's loopback if there is no gateway. */
     PROXY_PORT = 8899,
 };
 

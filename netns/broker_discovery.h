@@ -11,6 +11,6 @@ enum { MAX_BROKER_DISCOVERY_BYTES = 64 << 10 };
 
 /* The whole HTTP reply. `authority` is NULL if nothing is brokered. */
 const char *broker_discovery_reply(const struct network_spec *network, const char *authority);
-/* NULL, or what is wrong with it. The secrets' values are left empty. */
+/* Returns NULL, or what is wrong with the reply. The secrets' values are left empty. */
 const char *broker_discovery_parse(const char *reply, struct secrets *out);
 void broker_discovery_fetch(const struct endpoint *proxy, struct secrets *out, struct diagnostics *found);

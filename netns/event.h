@@ -3,7 +3,8 @@
 
 #include "policy/net/egress.h"
 
-/* Distinct events. Refusals have a half to themselves, so that allowed traffic cannot push them out. */
+/* The limit on distinct events. Half is reserved for refusals, so that allowed traffic cannot push them
+ * out. */
 enum { MAX_EGRESS_EVENTS = 2048 };
 
 #define SUBJECTS(X)                                                                                          \
@@ -17,8 +18,7 @@ extern const char *const subject_tokens[];
 struct egress_event {
     uint32_t subject, verdict;
     char destination[ENDPOINT_TEXT_SIZE]; /* empty if the client never named one */
-    char detail[ENDPOINT_TEXT_SIZE]; /* the address that was refused, the name that was claimed, why, or which
-                                        secret */
+    char detail[ENDPOINT_TEXT_SIZE]; /* the refused address, the claimed name, a reason, or a secret's name */
     uint64_t count;
 };
 
@@ -35,7 +35,7 @@ struct egress_log {
 
 /* "refused", "failed" or "allowed". */
 const char *egress_event_outcome(const struct egress_event *event);
-/* A line for people. */
+/* A line for the summary. */
 const char *egress_event_text(const struct egress_event *event);
 /* The value of --allow-host that would have allowed it, or NULL if none would. */
 const char *egress_event_grant(const struct egress_event *event);

@@ -1,6 +1,6 @@
 #include "netns/protocol.h"
 
-/* "an", and a revision that tells a proxy from another build. */
+/* The bytes "an", and a revision that detects a proxy from another build. */
 enum { SETTINGS_MAGIC = 0x616e0002 };
 
 #define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))

@@ -1,10 +1,4 @@
-/* What the supervisor, aasm-netns and aa-proxy say to each other, one datagram at a time.
- *
- *   supervisor -- settings, finish --> aa-proxy <-- sockets, or a failure -- aasm-netns
- *              <-- ready, events --
- *
- * For a tree with no network namespace, the supervisor takes the place of aasm-netns.
- */
+/* The messages between the supervisor, aasm-netns and aa-proxy. docs/internals/proxy.md describes them. */
 #pragma once
 
 #include "base/format/codec.h"
@@ -23,19 +17,18 @@ enum listener_kind {
     LISTENER_EXPLICIT, /* CONNECT and plain HTTP */
     LISTENER_HOST_PORT,
     LISTENER_PUBLISHED,
-    LISTENER_FD_CHANNEL, /* each datagram is an accepted socket, with the `struct endpoint` that the tree
-                            dialled */
+    LISTENER_FD_CHANNEL, /* each message is an accepted socket and the `struct endpoint` dialled */
 };
 
 enum proxy_msg_kind {
     PROXY_MSG_SETTINGS,  /* with a sealed memfd */
-    PROXY_MSG_AUTHORITY, /* with a sealed memfd, which holds its certificate */
-    PROXY_MSG_LISTENER,  /* with a socket; `value` is its enum door */
+    PROXY_MSG_AUTHORITY, /* with a sealed memfd that holds the CA's certificate */
+    PROXY_MSG_LISTENER,  /* with a socket; `value` is its enum listener_kind */
     PROXY_MSG_READY,
     PROXY_MSG_FAILED,
-    PROXY_MSG_EVENT, /* `value` is its place in the list, which a later notice may fill again */
+    PROXY_MSG_EVENT, /* `value` is its index in the list; a later message may replace it */
     PROXY_MSG_TOTALS,
-    PROXY_MSG_FINISH,   /* the tree has ended: deliver what it sent, and exit */
+    PROXY_MSG_FINISH,   /* the sandbox has ended: deliver what it sent, and exit */
     PROXY_MSG_FINISHED, /* every event has been sent */
 };
 
@@ -48,7 +41,7 @@ struct proxy_msg {
     };
 };
 
-/* How long the proxy goes on delivering what a tree sent before it ended. */
+/* How long the proxy goes on delivering what the sandbox sent before it ended. */
 enum { DRAIN_SECONDS = 5 };
 
 struct bytes settings_encode(const struct network_spec *network);

@@ -18,13 +18,14 @@ static inline int socket_family(const struct address *address) {
     return address_is_v4(address) ? AF_INET : AF_INET6;
 }
 
-/* Relayed bytes are not held back, and a peer that has vanished is noticed. Accepted sockets inherit it. */
+/* Sets TCP_NODELAY and keepalive. Accepted sockets inherit them. */
 void socket_tune(int fd);
-/* Bound, and listening unless `type` is SOCK_DGRAM; or -1. A transparent one accepts for any address. */
+/* Returns a bound socket, listening unless `type` is SOCK_DGRAM, or -1. With `transparent` (IP_TRANSPARENT)
+ * it accepts connections to any address. */
 int socket_serve(int type, const struct address *address, uint16_t port, bool transparent);
 /* The same for TCP on loopback, on a port that the kernel picks. */
 int socket_serve_any_port(uint16_t *port);
-/* Whether a failure to bind to IPv6's loopback only says that there is none. */
+/* Whether a failure to bind to ::1 only means that the host has no IPv6. */
 bool socket_lacks_ipv6(int errnum);
-/* Closes it so that its peer sees a failure instead of an end. */
+/* Closes it with a reset, so that its peer sees an error instead of end of file. */
 void socket_reset(int fd);

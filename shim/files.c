@@ -1,5 +1,5 @@
-/* The calls that name a file. Those with an optional argument always take it, as the calling conventions
- * allow. */
+/* Hooks for the calls that name a file. An optional argument is always read and passed on, which the calling
+ * conventions allow. */
 #include "shim/shim.h"
 
 #include <sys/types.h>

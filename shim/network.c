@@ -1,4 +1,4 @@
-/* The calls that name a peer. */
+/* Hooks for the calls that name a network peer. */
 #include "shim/shim.h"
 
 #include <netdb.h>
@@ -7,7 +7,7 @@
 enum { MAX_NAME = 256 };
 
 static void note_connect(const struct sockaddr *peer, socklen_t size, int errnum) {
-    /* It is under way, and counts as made unless getsockopt says otherwise. */
+    /* A connect in progress counts as a success, unless getsockopt later reports a failure. */
     if (errnum == EINPROGRESS) errnum = 0;
     bool was_read =
         !errnum || errnum == ENOENT || errnum == EACCES || errnum == ENETUNREACH || errnum == ECONNREFUSED;
@@ -39,7 +39,7 @@ EXPORTED(int, getaddrinfo,
     return result;
 }
 
-/* How a connect that did not block turns out. A socket that was refused still knows whom it dialled. */
+/* Catches the result of a non-blocking connect. SO_PEERNAME still gives the peer of a refused socket. */
 EXPORTED(int, getsockopt, (int fd, int level, int name, void *value, socklen_t *size)) {
     static const socklen_t sizes[] = {sizeof(struct sockaddr_in6), sizeof(struct sockaddr_in)};
     __typeof__(&hook_getsockopt) next = NEXT(getsockopt);

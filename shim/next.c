@@ -21,7 +21,7 @@ struct tables {
 static struct tables tables_of(const struct link_map *library) {
     struct tables tables = {0};
     for (const ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these only where it can write. */
+        /* The loader relocates these addresses only if the dynamic section is writable. */
         ElfW(Addr) address = entry->d_un.d_ptr + (entry->d_un.d_ptr < library->l_addr ? library->l_addr : 0);
         const void *table = (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
         if (entry->d_tag == DT_GNU_HASH) tables.hash = table;
@@ -37,7 +37,7 @@ static bool same(const char *a, const char *b) {
     return *a == *b;
 }
 
-/* The default version, or else one that is kept only for old programs. */
+/* Returns the symbol's default version, or else a hidden one that is kept for old programs. */
 static const ElfW(Sym) * look_up(const struct tables *tables, const char *name) {
     uint32_t hash = 5381, bucket_count = tables->hash[0], first = tables->hash[1];
     for (const char *at = name; *at; at++) hash = hash * 33 + (unsigned char)*at;
@@ -56,7 +56,7 @@ static const ElfW(Sym) * look_up(const struct tables *tables, const char *name) 
     return old;
 }
 
-/* False if it takes the loader to tell, as under musl. */
+/* Returns false if only dlsym can answer: under musl, with no GNU hash table, or for an IFUNC. */
 static bool search(const char *name, void **out) {
     const struct link_map *library = &_r_debug ? _r_debug.r_map : NULL;
     while (library && library->l_ld != _DYNAMIC) library = library->l_next;

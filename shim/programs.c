@@ -1,4 +1,4 @@
-/* The calls that start a program or a thread, that confine this one further, or that could be any. */
+/* Hooks for the calls that start a program or a thread or load a seccomp filter, and for syscall(2). */
 #include "shim/shim.h"
 
 #include <linux/prctl.h>
@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
-/* A name with no slash is looked for on PATH, and is posted as it is. */
+/* A name with no slash is searched for on PATH, and is recorded as it is. */
 static uint32_t *note_exec(const char *program, bool searched, int errnum) {
     size_t length = 0;
     if (!program || !searched) return note_path(ACTION_EXEC, AT_FDCWD, program, errnum);
@@ -17,7 +17,7 @@ static uint32_t *note_exec(const char *program, bool searched, int errnum) {
 
 typedef int exec_function(const char *program, char *const *argv, char *const *environment);
 
-/* Success does not return, so it is posted first, and taken back on failure. */
+/* A successful exec does not return, so it is recorded first, and the count is undone on failure. */
 static int execute(exec_function *next, bool searched, const char *program, char *const *argv,
                    char *const *environment) {
     uint32_t *early_count = note_can_record_early(program) ? note_exec(program, searched, 0) : NULL;
@@ -39,7 +39,7 @@ EXEC(execvpe, true)
 
 enum listing { LISTING_PLAIN, LISTING_SEARCHED, LISTING_WITH_ENVIRONMENT };
 
-/* A list of arguments cannot be passed on, so it becomes an array, as it would in libc. */
+/* Variadic arguments cannot be passed on, so they become an array, as they would in libc. */
 static int execute_list(enum listing listing, const char *program, const char *first, va_list rest) {
     size_t count = 1;
     va_list again;
@@ -79,15 +79,16 @@ EXEC_LIST(execle, LISTING_WITH_ENVIRONMENT)
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
 
-/* Beside other threads, a descriptor of ours could take a number that one of them counts on. */
+/* Map the trace buffer before there are threads. Later, our open could take a descriptor number that another
+ * thread counts on. */
 EXPORTED(int, pthread_create, (void *thread, const void *attributes, void *(*run)(void *), void *argument)) {
     __typeof__(&hook_pthread_create) next = NEXT(pthread_create);
     note_map_now();
     return next ? next(thread, attributes, run, argument) : ENOSYS;
 }
 
-/* A program's own seccomp filter might kill it for a call of ours. With no filter to load, it is only
- * probing. */
+/* A program's own seccomp filter might kill it for a system call that the shim makes. PR_SET_SECCOMP with a
+ * NULL filter is only a probe. */
 EXPORTED(int, prctl, (int option, long b, long c, long d, long e)) {
     __typeof__(&hook_prctl) next = NEXT(prctl);
     if (option == PR_SET_NO_NEW_PRIVS || (option == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c)))
@@ -96,7 +97,7 @@ EXPORTED(int, prctl, (int option, long b, long c, long d, long e)) {
     return next ? next(option, b, c, d, e) : -1;
 }
 
-/* Node looks at files this way, and libseccomp loads its filters. */
+/* Node calls statx and openat through syscall(2), and libseccomp loads its filters through it. */
 EXPORTED(long, syscall, (long number, long a, const char *b, long c, long d, long e, long f)) {
     __typeof__(&hook_syscall) next = NEXT(syscall);
     if (!next) errno = ENOSYS;

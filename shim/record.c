@@ -1,4 +1,5 @@
-/* Posts to the board. Many processes and signal handlers do so at once, and any may die half way. */
+/* Writes records to the trace buffer. Many processes and signal handlers do so at once, and any of them may
+ * die half way. */
 #include "base/os/raw_syscall.h"
 #include "shim/shim.h"
 #include "shim/split_path.h"
@@ -19,7 +20,8 @@ static uint32_t add(uint32_t *counter, uint32_t amount) {
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
 
-/* By the calls that the loader has just made, which any filter must therefore allow. 0 if it cannot tell. */
+/* Counts this process's seccomp filters, or returns 0. It uses only system calls that the loader has just
+ * made, which any filter must therefore allow. */
 static uint32_t count_filters(void) {
     static const char key[] = "\nSeccomp_filters:\t";
     char chunk[256];
@@ -64,8 +66,8 @@ static char *find_variable(const char *name) {
     return NULL;
 }
 
-/* Mapping the board is a third of what the shim adds to an exec, and many programs never fail a call. So only
- * the first does it at once, to show that the shim is there. */
+/* Mapping the trace buffer is a third of what the shim adds to an exec, and many programs never fail a call.
+ * So only the first process maps it at once, to show that the shim was loaded. */
 __attribute__((constructor)) static void start(void) {
     char *when = find_variable(SHIM_VARIABLE "=");
     map_deferred = when && *when == MAP_ON_FAILURE;
@@ -138,11 +140,11 @@ static uint32_t *create(enum trace_section section, uint32_t *slot, const struct
     struct trace_record *record = (struct trace_record *)(trace_buffer->sections[section].records + offset);
     if (trace_buffer->head.sparse && offset + size > RESERVED_BYTES && !provide_storage(record, size))
         return NULL;
-    /* The length first, so that a reader can step over a post that was never finished. */
+    /* Write the length first, so that a reader can skip a record that was never finished. */
     *record = *head;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     for (uint32_t i = 0; i < text->length; i++) record->text[i] = split_path_at(text, i);
-    /* If another gets there first, the supervisor merges the two. */
+    /* If another process adds the same record at once, the supervisor merges the two. */
     __atomic_store_n(slot, offset + 1, __ATOMIC_RELEASE);
     return &record->count;
 }
@@ -164,14 +166,14 @@ static uint32_t *find_or_create(enum trace_section section, const struct trace_r
     return no_room(section);
 }
 
-/* `text` is NULL if it could not be had. */
+/* `text` is NULL if the path could not be determined. The call is then counted as dropped. */
 static uint32_t *record(enum action action, int errnum, const struct split_path *text) {
     enum trace_section section = !errnum ? SECTION_SUCCESSES
                                  : errnum == ENOENT && text && is_in_visible_directory(text)
                                      ? SECTION_MISSES
                                      : SECTION_FAILURES;
-    /* A checkout misses names by the ten thousand. Once there is no room, the search for a repeat is not
-     * worth its time. */
+    /* A git checkout looks up tens of thousands of missing names. Once the section is full, searching it for
+     * a duplicate is not worth the time. */
     bool crowded =
         section == SECTION_MISSES && __atomic_load_n(&trace_buffer->head.crowded, __ATOMIC_RELAXED);
     uint32_t *count =
@@ -184,7 +186,7 @@ static uint32_t *record(enum action action, int errnum, const struct split_path 
     return count;
 }
 
-/* Only the errors by which the boundary refuses. After any other, the arguments may not even be readable. */
+/* Only errors that the sandbox can cause are recorded. After any other, the arguments may not be readable. */
 static bool is_wanted(enum action action, int errnum) {
     if (!errnum) return trace_buffer && action != ACTION_LOOK && trace_buffer->head.wants_successes;
     bool refusal = errnum == ENOENT || errnum == EACCES || errnum == EROFS || errnum == EBUSY ||
@@ -199,7 +201,7 @@ uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int e
                   length < MAX_PATH ? &(struct split_path){bytes, bytes, 0, (uint32_t)length} : NULL);
 }
 
-/* With a slash at its end, and no NUL. Returns the length, or 0. */
+/* Writes the directory's path, with a trailing slash and no NUL. Returns the length, or 0. */
 static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
     char link[] = "/proc/self/fd/0123456789", *end = link + sizeof "/proc/self/fd/";
     for (int rest = directory; rest > 9; rest /= 10) end++;

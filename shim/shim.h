@@ -1,5 +1,6 @@
-/* libaasm-shim.so observes, and no control depends on it. It is a guest in other programs: it links to no C
- * library, takes no lock, allocates nothing, keeps no descriptor, and changes neither a result nor errno. */
+/* libaasm-shim.so only observes, and no control depends on it. It runs inside other programs, so it links to
+ * no C library, takes no lock, allocates nothing, keeps no descriptor, and changes neither a result nor
+ * errno. */
 #pragma once
 
 #include "shim/trace_buffer.h"
@@ -9,17 +10,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The definition that ours stands in front of, or NULL. */
+/* The next definition of `name` after the shim's, or NULL. */
 void *next_function(void **cache, const char *name);
 
-/* `errnum` is 0 for a success. Returns the post's counter, or NULL if there is no post. */
+/* `errnum` is 0 for a success. Returns the record's counter, or NULL if nothing was recorded. */
 uint32_t *note_path(enum action action, int directory, const char *path, int errnum);
 uint32_t *note_bytes(enum action action, const void *bytes, size_t length, int errnum);
-/* Whether a success is wanted, and `path` can be read before the kernel has had its say. */
+/* Whether successes are recorded, and `path` is safe to read before the kernel has checked it. */
 bool note_can_record_early(const char *path);
-/* For just before it becomes unsafe to open the board. */
+/* Maps the trace buffer if that was deferred. Call it just before opening a file becomes unsafe. */
 void note_map_now(void);
-/* For just before a program filters its own calls. From then on the shim makes none of its own. */
+/* Call it just before the program loads a seccomp filter. From then on the shim makes no system calls. */
 void note_go_quiet(void);
 bool note_is_quiet(void);
 

@@ -1,5 +1,5 @@
-/* A text in two parts, which spares copying them together. A compiler misses names by the ten thousand, so it
- * is read a word at a time, and never past its end. */
+/* A path in two parts, which avoids copying them together. A compiler looks up tens of thousands of missing
+ * names, so the path is read a word at a time, but never past its end. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,7 +24,7 @@ INLINE uint64_t word_at(const char *bytes) {
     return word;
 }
 
-/* From the end, where paths differ. */
+/* Compares from the end, where paths tend to differ. */
 INLINE bool same_bytes(const char *a, const char *b, uint32_t length) {
     for (; length >= WORD_BYTES; length -= WORD_BYTES)
         if (word_at(a + length - WORD_BYTES) != word_at(b + length - WORD_BYTES)) return false;
@@ -51,7 +51,7 @@ INLINE uint64_t mix_bytes(uint64_t hash, const char *bytes, uint32_t length) {
     return mix(hash, last);
 }
 
-/* It depends on where the text is split. The supervisor merges the repeats that come of that. */
+/* The hash depends on where the path is split. The supervisor merges the duplicates that result. */
 INLINE uint32_t split_path_hash(const struct split_path *text, uint32_t seed) {
     return (uint32_t)mix_bytes(mix_bytes(seed, text->start, text->start_length), text->rest,
                                text->length - text->start_length);

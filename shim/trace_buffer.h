@@ -1,6 +1,6 @@
-/* The board: a file that every process of the tree maps, and on which the shim posts what it sees. The
- * supervisor reads it when the tree has ended. The tree can write anything there, so neither side trusts it.
- */
+/* The trace buffer: a file that every process in the sandbox maps, and in which the shim records calls. The
+ * supervisor reads it when the sandbox has ended. The program can write anything there, so neither side
+ * trusts it. */
 #pragma once
 
 #include "base/macros.h"
@@ -10,8 +10,8 @@
 #define SHIM_DIRECTORY "/dev/aasm"
 #define TRACE_BUFFER_PATH SHIM_DIRECTORY "/trace"
 
-/* Says when a process maps the board, and then where it is if not in the usual place. Without it, that is at
- * once. */
+/* Its first character says when a process maps the trace buffer. The rest is the buffer's path, if that is
+ * not TRACE_BUFFER_PATH. Without the variable, the buffer is mapped at once. */
 #define SHIM_VARIABLE "AA_SHIM"
 enum { MAX_TRACE_BUFFER_PATH = 128 };
 enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
@@ -27,10 +27,10 @@ enum { MAP_ON_FAILURE = '0', MAP_FIRST_AT_ONCE = '1', MAP_AT_ONCE = '2' };
     X(ACTION_CONNECT, "connect") X(ACTION_CONNECT_UNIX, "connect_unix") X(ACTION_RESOLVE, "resolve")
 enum action { ACTIONS(AS_ENUM) ACTION_COUNT };
 
-/* Each has room of its own, so that a flood in one cannot push anything out of another. */
+/* Each section has its own space, so that a flood in one cannot push records out of another. */
 enum trace_section {
     SECTION_FAILURES,
-    SECTION_MISSES, /* what was not found in a directory that the tree sees whole: mostly searches */
+    SECTION_MISSES, /* ENOENT in a fully visible directory: mostly path searches */
     SECTION_SUCCESSES,
     SECTION_COUNT,
 };
@@ -38,7 +38,7 @@ enum trace_section {
 enum { SECTION_BYTES = 2 << 20, SECTION_SLOTS = 1 << 15, WHOLE_BYTES = 4000, RECORD_ALIGNMENT = 8 };
 enum { RESERVED_BYTES = 16 << 10 };
 
-/* Each miss is looked at on the host afterwards, which takes time. */
+/* Misses get the least space, because the supervisor has to check each one on the host afterwards. */
 static inline uint32_t section_room(enum trace_section section) {
     return section == SECTION_SUCCESSES  ? SECTION_BYTES
            : section == SECTION_FAILURES ? SECTION_BYTES / 4
@@ -52,12 +52,12 @@ static inline uint32_t section_slots(enum trace_section section) {
 /* The supervisor writes it at the start of the file. */
 struct trace_buffer_head {
     uint16_t wants_successes;
-    uint8_t crowded;        /* a miss has found no room */
-    uint8_t sparse;         /* only the first RESERVED_BYTES of each section's posts have storage */
-    uint32_t processes;     /* that have mapped it */
-    uint32_t usual_filters; /* 0 until a program has set about adding a seccomp filter of its own */
+    uint8_t crowded;        /* SECTION_MISSES is full */
+    uint8_t sparse;         /* only the first RESERVED_BYTES of each section's records have storage */
+    uint32_t processes;     /* how many have mapped the buffer */
+    uint32_t usual_filters; /* the seccomp filter count before a program added its own, or 0 */
     uint32_t used[SECTION_COUNT], dropped[SECTION_COUNT];
-    char whole[WHOLE_BYTES]; /* the directories that the tree sees whole, each ended by a NUL */
+    char whole[WHOLE_BYTES]; /* the directories that are fully visible, each ended by a NUL */
 };
 
 struct trace_record {

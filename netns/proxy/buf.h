@@ -1,4 +1,4 @@
-/* Bytes that a connection has to keep. Zeroed is empty, and an empty store holds no memory. */
+/* A byte queue on the heap. Zeroed is empty, and an empty one holds no memory. */
 #pragma once
 
 #include "base/macros.h"
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* For all stores together. */
+/* The limit for all buffers together. */
 enum { MAX_BUFFERED_BYTES = 32 << 20 };
 #define BUFFERS_FULL "the proxy's 32 MiB of buffers are full"
 

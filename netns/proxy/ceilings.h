@@ -1,9 +1,10 @@
-/* Holds connections to network.ceilings. Pure: the caller gives the time. */
+/* Enforces network.ceilings on new connections. Pure: the caller gives the time. */
 #pragma once
 
 #include "netns/event.h"
 
-/* One more than a second has, so that no second, wherever it starts, sees more than the ceiling. */
+/* The window is one slice longer than a second, so that no second, wherever it starts, exceeds the
+ * ceiling. */
 enum { RATE_SLICE_MILLISECONDS = 20, RATE_SLICES = 1000 / RATE_SLICE_MILLISECONDS + 1 };
 
 /* Zeroed is unused. */
@@ -13,6 +14,6 @@ struct usage {
     uint64_t newest_slice, slices[RATE_SLICES];
 };
 
-/* Counts the connection, if it allows it. The caller lowers `open` when it ends. */
+/* Counts the connection if it is allowed. The caller decrements `open` when the connection ends. */
 enum verdict ceilings_admit(struct usage *usage, const uint64_t ceilings[CEILING_COUNT],
                             uint64_t milliseconds);

@@ -1,4 +1,4 @@
-/* A run's events, each kept once with its count, and which of them the supervisor has yet to hear of. */
+/* A run's distinct events, each with a count, and a flag for those that the supervisor has not been sent. */
 #pragma once
 
 #include "netns/event.h"
@@ -11,6 +11,6 @@ struct event_counts {
     struct egress_event events[MAX_EGRESS_EVENTS];
 };
 
-/* Returns whether it is the first of its kind. One that finds no room is counted in `totals`. */
+/* Returns whether the event is new. If the table is full, it is only counted in `totals`. */
 bool event_counts_add(struct event_counts *counts, const struct egress_event *event,
                       struct egress_totals *totals);

@@ -64,8 +64,8 @@ static void note_no_descriptors(const struct proxy *proxy) {
                "the proxy is out of descriptors; raise ulimit -Hn");
 }
 
-/* Left in the queue, the connection would hang its client and wake the loop for ever. Returns whether to go
- * on accepting. */
+/* Accepts and resets a connection when descriptors have run out. Left in the backlog, it would hang its
+ * client and wake the loop for ever. Returns whether to go on accepting. */
 static bool reject_with_spare_fd(struct listener *listener, int socket) {
     struct proxy *proxy = listener->proxy;
     fd_drop(&proxy->spare);
@@ -81,7 +81,7 @@ static bool reject_with_spare_fd(struct listener *listener, int socket) {
     return fd >= 0;
 }
 
-/* False once there is nothing more to take. */
+/* Returns false once the channel is empty. */
 static bool take_from_fd_channel(struct listener *listener, int fd_channel) {
     struct endpoint to;
     int fd = -1;

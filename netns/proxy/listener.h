@@ -3,10 +3,10 @@
 
 #include "netns/proxy/proxy.h"
 
-/* Takes `fd`. `inside` is the tree's port, for a published one. */
+/* Takes `fd`. For a published port, `inside` is the port in the sandbox. */
 MUST_USE bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, uint16_t inside,
                             struct error *err);
 /* Binds each published port on the host's loopback. */
 MUST_USE bool listeners_publish(struct proxy *proxy, struct error *err);
-/* Takes in what the tree has sent already, and then listens no more. */
+/* Accepts the connections that the sandbox has already made, and then stops listening. */
 void listeners_close(struct proxy *proxy);

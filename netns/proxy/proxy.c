@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-/* Connections are watched for edges, which only epoll reports. */
+/* Connections need edge-triggered events, which only epoll provides. */
 static struct event_base *create_loop(void) {
     struct event_config *config = event_config_new();
     if (!config) return NULL;

@@ -79,7 +79,8 @@ static const char *parse_arguments(char **words, struct arguments *out) {
     return out->print || out->probe || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
 }
 
-/* Before a secret is read, since one in a pipe can be read only once. Returns only if that fails. */
+/* Call it before any secret is read, since a secret in a pipe can be read only once. Returns only on
+ * failure. */
 static void exec_tls_proxy(char **words, struct diagnostics *found) {
     strings argv = {0};
     PUSH(&argv, "aa-proxy");

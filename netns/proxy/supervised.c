@@ -34,13 +34,14 @@ static bool report(int flags) {
     return send_message(&(struct proxy_msg){PROXY_MSG_TOTALS, .totals = run.proxy->usage.totals}, flags);
 }
 
-/* A supervisor that is stopped must not hold up the network. It hears the rest when it goes on. */
+/* A stopped supervisor must not stall the network, so what cannot be sent now is retried later. */
 static void on_report(evutil_socket_t none, short what, void *unused) {
     (void)none, (void)what, (void)unused;
     if (!report(MSG_DONTWAIT)) timer_start(&run.report, REPORT_MILLISECONDS);
 }
 
-/* A new refusal goes at once, so that it outlives the proxy. The rest can wait, and spare the supervisor. */
+/* A new refusal is sent at once, so that it is not lost if the proxy dies. Other events are batched, to wake
+ * the supervisor less often. */
 static void record(const struct egress_event *event) {
     if (event_counts_add(&run.counts, event, &run.proxy->usage.totals) && verdict_refuses(event->verdict))
         on_report(-1, 0, NULL);

@@ -1,10 +1,10 @@
-/* The shim's records, which the tree can fill with anything. */
+/* The shim's records, which the sandboxed program can fill with anything. */
 #include "backends/common/trace.h"
 #include "tests/fuzz/common/input.h"
 
 #include <unistd.h>
 
-/* The counters, and then the posts, each at its place in the file. */
+/* The input holds the counters and then the records. Each part is written to its place in the file. */
 void fuzz(struct bytes input) {
     const size_t counters = offsetof(struct trace_buffer_head, whole);
     if (input.length < counters) return;

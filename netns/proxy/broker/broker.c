@@ -33,14 +33,14 @@ static enum handshake handshake(const struct connection *connection, const struc
     return result;
 }
 
-/* The server first, so that a client never sees a handshake succeed with a host that is not to be trusted. */
+/* The server's handshake comes first, so that the client's never succeeds for an untrusted host. */
 enum handshake broker_handshake(struct connection *connection) {
     enum handshake result = handshake(connection, &connection->outer);
     return result == HANDSHAKE_DONE ? handshake(connection, &connection->inner) : result;
 }
 
-/* Whether bytes are a request or belong to another protocol, where a secret could be echoed, depends on the
- * answer to the last one. So none goes until that is complete. */
+/* The reply to the last request decides whether the next bytes are a request or belong to an upgraded
+ * protocol, which could echo a secret. So nothing is sent until that reply is complete. */
 enum flow_state broker_await_reply(struct connection *connection) {
     struct inspector *inspector = &connection->inspector;
     if (inspector->stage != STAGE_HEAD) return FLOW_SPENT;

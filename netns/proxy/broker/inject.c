@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-/* Of Basic authentication, decoded. */
+/* The most that Basic credentials may decode to. */
 enum { MAX_BASIC_BYTES = 32 << 10 };
 
 static bool may_carry(const struct binding *binding, struct bytes name) {
@@ -30,7 +30,7 @@ static const struct binding *find(const struct injection *injection, struct byte
     return binding;
 }
 
-/* Only the first, so that a request grows by no more than a secret for each header. */
+/* Replaces only the first placeholder, so that a request grows by at most one secret for each header. */
 static bool add_injected(const struct injection *injection, struct bytes name, struct bytes value,
                          struct buf *out) {
     size_t at = 0;

@@ -4,7 +4,7 @@
 #include "netns/proxy/http/forward.h"
 #include "policy/net/network_spec.h"
 
-/* For a request to `to`, over verified TLS. `injected` hears of each binding that is used. */
+/* For a request to `to` over verified TLS. `injected` is called for each binding that is used. */
 struct injection {
     const struct network_spec *network;
     const struct endpoint *to;

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* The head start is RFC 8305's. */
+/* The delay between attempts is the one that RFC 8305 recommends. */
 enum { DIAL_MILLISECONDS = 30000, ATTEMPT_DELAY_MILLISECONDS = 250 };
 
 struct attempt {
@@ -21,7 +21,7 @@ struct dial {
     dialled_function *done;
     void *owner;
     enum dial_mode mode;
-    struct endpoint to; /* as a chained proxy is told it */
+    struct endpoint to; /* as it is named to an upstream proxy */
     const struct upstream_proxy *upstream;
     bool begun;
     struct lookup *lookup;
@@ -88,7 +88,8 @@ static void on_reply(evutil_socket_t fd, short what, void *argument) {
 }
 
 static void use_connected(struct dial *dial, struct attempt *winner) {
-    /* Proxies echo a failed request in their error pages, so one with a password never gets the tree's. */
+    /* Proxies echo a failed request in their error pages, which would show the sandbox the password. So an
+     * upstream proxy with a password is used only through CONNECT. */
     bool is_proxy = dial->upstream && dial->mode == DIAL_PLAIN_HTTP && !*dial->upstream->authorization;
     socket_tune(winner->fd);
     if (!dial->upstream || is_proxy) {
@@ -112,7 +113,7 @@ static int socket_in_sandbox(const struct proxy *proxy, int family) {
     return fd;
 }
 
-/* Of the reasons why an address failed, having no route to its whole family says least. */
+/* Keeps the most informative error. A missing route to a whole address family says least. */
 static void note_failure(struct dial *dial, int errnum) {
     if (!dial->failure || (errnum != ENETUNREACH && !socket_lacks_ipv6(errnum))) dial->failure = errnum;
 }
@@ -175,7 +176,8 @@ static void refuse(struct dial *dial, enum verdict verdict, const struct address
 
 static void on_resolved(void *owner, const struct addresses *found, const char *problem) {
     struct dial *dial = owner;
-    /* The chained proxy is the operator's choice, and not the tree's. */
+    /* The address guard does not apply to the upstream proxy, which the operator chose, or to a published
+     * port. */
     bool trusted = dial->upstream || dial->mode == DIAL_INWARD;
     enum verdict first = VERDICT_UNLISTED;
     for (size_t i = 0; i < found->count; i++) {
@@ -191,7 +193,8 @@ static void on_resolved(void *owner, const struct addresses *found, const char *
         give_up(dial, problem);
 }
 
-/* What is known of its address is checked here, and a pinned name is passed on as its address. */
+/* If the destination's address is known, it is checked here, and a pinned name is passed upstream as that
+ * address. Returns false if the dial was refused, and so freed. */
 static bool choose_upstream_proxy(struct dial *dial, const struct address *known) {
     const struct upstream_proxies *upstream_proxies = &dial->proxy->network.upstream_proxies;
     bool plain = dial->mode == DIAL_PLAIN_HTTP;

@@ -43,7 +43,7 @@ static void on_activity(evutil_socket_t fd, short what, void *argument) {
     rearm(resolver);
 }
 
-/* A socket that cannot be watched only makes its queries time out. */
+/* If a socket cannot be watched, its queries time out. */
 static void watch_socket(void *argument, ares_socket_t fd, int readable, int writable) {
     struct resolver *resolver = argument;
     struct watched *watched = LIST_FIRST(&resolver->sockets);
@@ -133,8 +133,8 @@ void resolver_start(struct resolver *resolver, const char *name, struct lookup *
     *lookup = (struct lookup){resolver, handle, done, owner};
     *handle = lookup;
     resolver->lookups++;
-    /* The dot keeps the search list from turning an allowed name into another. A lone label needs that list.
-     */
+    /* A trailing dot stops the search list from turning an allowed name into another. A name of one label
+     * gets none, because it needs the search list. */
     snprintf(query, sizeof query, "%s%s", name, strchr(name, '.') ? "." : "");
     ares_getaddrinfo(resolver->channel, query, NULL, &hints, on_answer, lookup);
     rearm(resolver);

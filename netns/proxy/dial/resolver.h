@@ -1,5 +1,5 @@
-/* Resolves names as the host would: its hosts file, then the servers that it listed when the proxy started.
- */
+/* Resolves names as the host would: from /etc/hosts, and then from the name servers that were configured when
+ * the proxy started. */
 #pragma once
 
 #include "base/error.h"
@@ -20,8 +20,8 @@ typedef void resolved_function(void *owner, const struct addresses *found, const
 struct resolver *resolver_create(struct event_base *loop, struct error *err);
 
 struct lookup;
-/* Sets `*handle` until it calls `done`, which it may do before it returns. IPv6 and IPv4 take turns in the
- * result. */
+/* `*handle` is set until `done` is called, which may be before this returns. IPv6 and IPv4 addresses
+ * alternate in the result. */
 void resolver_start(struct resolver *resolver, const char *name, struct lookup **handle,
                     resolved_function *done, void *owner);
 void resolver_cancel(struct lookup **handle);

@@ -1,4 +1,4 @@
-/* Asks a chained proxy for a tunnel. Nothing of its reply ever reaches the tree. */
+/* Asks an upstream proxy for a tunnel with CONNECT. No part of its reply reaches the sandbox. */
 #pragma once
 
 #include "policy/net/endpoint.h"
@@ -12,5 +12,6 @@ struct tunnel_reply {
 
 /* Leaves the cause in errno. */
 MUST_USE bool tunnel_request_send(int fd, const struct endpoint *to, const char *authorization);
-/* Reads no byte past the reply's head. NULL, or why there is no tunnel; that lasts until the next call. */
+/* Reads no byte past the reply's head. Returns NULL, or why there is no tunnel, in text that is valid until
+ * the next call. */
 const char *tunnel_reply_read(int fd, struct tunnel_reply *reply);

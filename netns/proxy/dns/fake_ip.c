@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "netns/addresses.h"
 
-/* Addresses come round much later than slots do, so that a stale one does not lead to another name. */
+/* Addresses are reused much later than slots are, so that a stale address does not lead to another name. */
 enum { OFFSET_COUNT = FAKE_IP_COUNT / MAX_FAKE_IPS * MAX_FAKE_IPS };
 
 static uint16_t *bucket_of(struct fake_ips *fake_ips, const char *name) {

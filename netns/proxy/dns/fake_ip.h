@@ -3,7 +3,7 @@
 
 #include "policy/net/address.h"
 
-/* Beyond this, a new name takes the place of the oldest, whose address then leads nowhere. */
+/* Beyond this, a new name evicts the oldest, whose address then stops working. */
 enum { MAX_FAKE_IPS = 16384 };
 
 /* Zeroed is empty. */

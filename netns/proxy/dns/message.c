@@ -19,7 +19,7 @@ enum dns_code dns_parse(const uint8_t *query, size_t length, struct dns_question
     if (length < HEADER_BYTES || query[FLAGS_AT] & FLAG_REPLY) return DNS_IGNORE;
     if (query[FLAGS_AT] & OPCODE_MASK) return DNS_NOT_IMPLEMENTED;
     if (query[COUNTS_AT] != 0 || query[COUNTS_AT + 1] != 1) return DNS_FORMAT_ERROR;
-    /* A question has nothing before it to point to, so compression is an error too. */
+    /* A compression pointer is an error too, since no name comes before the question. */
     while (at < length && query[at]) {
         size_t size = query[at++];
         if (size > MAX_LABEL || size > length - at || used + size >= sizeof name) return DNS_FORMAT_ERROR;

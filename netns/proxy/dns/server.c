@@ -13,7 +13,7 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_question *que
         proxy_note(proxy, SUBJECT_NAME, VERDICT_UNLISTED, NULL, "it is not for a host name");
         return DNS_NO_SUCH_NAME;
     }
-    /* Programs look addresses up in reverse unasked, and nobody would want that allowed. */
+    /* Programs make reverse lookups on their own, and nobody would allow one, so no event is recorded. */
     if (text_ends_with(name->name, ".in-addr.arpa") || text_ends_with(name->name, ".ip6.arpa"))
         return DNS_NO_SUCH_NAME;
     if (endpoint_is_loopback(name)) {
@@ -28,7 +28,7 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_question *que
     return DNS_OK;
 }
 
-/* In place. 0 if there is to be no reply. */
+/* Overwrites the query with its reply, and returns the length, or 0 for no reply. */
 static size_t answer(struct proxy *proxy, uint8_t message[MAX_DNS_BYTES], size_t length) {
     struct dns_question question;
     struct address address;
@@ -71,7 +71,7 @@ struct stream {
     uint8_t bytes[LENGTH_BYTES + MAX_DNS_BYTES];
 };
 
-/* False once the connection is of no more use. Each call reads no further than the end of one query. */
+/* Returns false if the connection should be closed. Each call reads at most to the end of one query. */
 static bool serve(struct stream *stream, int fd) {
     uint8_t *bytes = stream->bytes;
     size_t length = stream->have < LENGTH_BYTES ? 0 : (size_t)bytes[0] << 8 | bytes[1];

@@ -1,4 +1,4 @@
-/* Answers the tree's DNS queries from the policy alone. No query is ever passed on. */
+/* Answers the sandbox's DNS queries from the policy alone. No query is ever forwarded. */
 #pragma once
 
 #include "netns/proxy/proxy.h"

@@ -1,5 +1,4 @@
-/* The state of one connection. lifecycle.c drives it, and calls on filter.c and broker.c, which also change
- * it. */
+/* The state of one connection, which lifecycle.c, filter.c and broker.c share. */
 #pragma once
 
 #include "netns/proxy/dial/dial.h"
@@ -21,11 +20,11 @@ static inline bool role_is_explicit(enum role role) {
 
 enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
-    PHASE_QUEUED,  /* for a place under the ceiling */
+    PHASE_QUEUED,  /* waiting until the concurrency ceiling has room */
     PHASE_DIALLING,
-    PHASE_HANDSHAKE, /* TLS is being ended on both sides */
+    PHASE_HANDSHAKE, /* the broker's two TLS handshakes are under way */
     PHASE_RELAYING,
-    PHASE_FLUSHING, /* nothing more is read, and what was written is on its way */
+    PHASE_FLUSHING, /* nothing more is read; the kernel is still sending what was written */
 };
 
 struct connection {
@@ -35,21 +34,21 @@ struct connection {
     enum phase phase;
     struct endpoint to;
     struct dial *dial;
-    struct side inner, outer; /* towards the tree, and away from it */
+    struct side inner, outer; /* the sandbox's side, and the remote side */
     struct flow out, back;
     struct event timer;
     int flush_tries;
-    bool counted;        /* against the ceiling */
-    bool broken;         /* both ends are to see a failure */
+    bool counted;        /* against max_concurrent_connections */
+    bool broken;         /* both sockets will be reset */
     bool switching_host; /* the next plain request is for another host */
 
     struct inspector inspector;
-    struct buf held;      /* read from the tree, and not yet cleared */
-    size_t sent_early;    /* of `held` */
-    bool held_incomplete; /* `held` is the start of something that cannot pass until it is whole */
-    bool can_intercept;   /* it leads to a bound host, and nothing has been sent, so TLS can still be ended */
-    bool awaiting_reply;  /* `held` waits for the end of a reply */
-    bool to_upstream_proxy; /* `outer` is the chained proxy itself */
+    struct buf held;        /* read from the sandbox, and not yet allowed to pass */
+    size_t sent_early;      /* how many bytes of `held` have been sent already */
+    bool held_incomplete;   /* `held` starts a head or line that cannot pass until it is whole */
+    bool can_intercept;     /* the host is bound and nothing has been sent, so TLS can be terminated */
+    bool awaiting_reply;    /* `held` waits for the end of a reply */
+    bool to_upstream_proxy; /* `outer` is the upstream proxy itself, not a tunnel through it */
 };
 
 /* Records a decision about this connection. `detail` may be NULL. */

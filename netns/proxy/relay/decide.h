@@ -1,5 +1,5 @@
-/* Decides on what a client asks for inside a connection to `to`, a destination that is already allowed. Pure.
- */
+/* Decides on what a client asks for inside a connection to `to`, a destination that is already allowed.
+ * Pure. */
 #pragma once
 
 #include "netns/proxy/http/request.h"

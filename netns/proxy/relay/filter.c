@@ -48,8 +48,8 @@ static enum flow_state accept_request(struct connection *connection, const struc
         buf_consume(&connection->held, request->length);
         return FLOW_SPENT;
     }
-    /* An unlisted host is the better reason to give. The request stays, to be passed on like any later one.
-     */
+    /* If the destination itself is refused, leave that to the caller: it is the better reason to give. The
+     * request stays in `held`, and is forwarded like any later one. */
     if (egress_rule_on_destination(&connection->proxy->network, &connection->to) != VERDICT_ALLOWED)
         return FLOW_SPENT;
     *refusal = check_request(connection, request);
@@ -94,7 +94,7 @@ void filter_begin(struct connection *connection) {
     };
 }
 
-/* Queues what is held of the next `length` bytes, and gives credit for the rest. */
+/* Lets the next `length` bytes through: queues those that are held, and gives credit for the rest. */
 static enum flow_state pass(struct connection *connection, uint64_t length) {
     struct buf *held = &connection->held;
     size_t here = length < held->length ? (size_t)length : held->length, early = connection->sent_early;
@@ -153,7 +153,7 @@ static enum flow_state pass_hello(struct connection *connection, const struct fi
     return FLOW_WAITING;
 }
 
-/* FLOW_SPENT says that it got further, and FLOW_WAITING that it needs more bytes. */
+/* Returns FLOW_SPENT if it made progress, and FLOW_WAITING if it needs more bytes. */
 static enum flow_state filter_held(struct connection *connection) {
     struct finding found;
     enum flow_state ready = connection->inner.tls ? broker_await_reply(connection) : FLOW_SPENT;
@@ -183,8 +183,8 @@ enum flow_state filter_pump(struct connection *connection) {
         if (out->queued.length || out->credit || connection->switching_host) continue;
         if (connection->awaiting_reply) return state;
         state = read_more(connection);
-        /* Half a head has a deadline, which more bytes do not put off. It runs only while the client is the
-         * one that is late. */
+        /* An incomplete head has a deadline, which more bytes do not extend. It runs only while the proxy is
+         * waiting for the client. */
         if (state == FLOW_WAITING && connection->held_incomplete &&
             !event_pending(&connection->timer, EV_TIMEOUT, NULL))
             timer_start(&connection->timer, INPUT_MILLISECONDS);

@@ -1,11 +1,12 @@
-/* Decides what of the tree's bytes may go on to the server. */
+/* Holds back the bytes from the sandbox that name a host, until decide.c has allowed them. */
 #pragma once
 
 #include "netns/proxy/relay/connection.h"
 
-/* Reads a proxy request's head, and sets the role and the destination. FLOW_SPENT says that it has. */
+/* Reads the head of a request to the explicit proxy, and sets the connection's role and destination. Returns
+ * FLOW_SPENT once they are set. */
 enum flow_state filter_first_request(struct connection *connection, enum verdict *refusal);
-/* Readies the inspector for a connection that has just been dialled. */
+/* Sets up the inspector for a connection that has just been dialled. */
 void filter_begin(struct connection *connection);
-/* As flow_pump, for the flow out of the tree. A refusal has been noted by the time it is returned. */
+/* Like flow_pump, for the flow out of the sandbox. It records the event for a refusal. */
 enum flow_state filter_pump(struct connection *connection);

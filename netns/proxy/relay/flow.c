@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* The pipes are few because their size counts against a limit that all the user's processes share. */
+/* There are few pipes because their buffers count against a limit that all the user's processes share. */
 enum { PIPE_COUNT = 16, PIPE_BYTES = 512 << 10, COPY_BYTES = 16 << 10, STEPS_PER_WAKEUP = 16 };
 
 static struct pipe {
@@ -28,7 +28,7 @@ static struct pipe *borrow_pipe(void) {
     return NULL;
 }
 
-/* One that still holds bytes must never serve another flow. */
+/* A pipe that still holds bytes is closed, so that they cannot reach another flow. */
 static void return_pipe(struct flow *flow) {
     if (flow->piped) {
         close(flow->pipe->ends[0]);
@@ -122,7 +122,7 @@ static enum flow_state take(struct flow *flow) {
         return FLOW_BUSY;
     }
     return_pipe(flow);
-    /* splice stops for good at a byte of urgent data, as if nothing followed it. */
+    /* splice never gets past a byte of TCP urgent data, so fall back to a copy. */
     return got < 0 && errno != EAGAIN ? FLOW_SOURCE_FAILED : copy(flow);
 }
 

@@ -9,26 +9,26 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* A socket, watched for edges. Each flag stays set until a call would have blocked. */
+/* A socket with edge-triggered events. Each flag stays set until a call would have blocked. */
 struct side {
     int fd;
     bool readable, writable;
-    bool reset; /* a write took the error, so a read would see a clean end */
+    bool reset; /* a write consumed ECONNRESET, so a read would see a clean end of file */
     struct event event;
     const struct tls_ops *tls_ops;
-    struct tls_conn *tls; /* NULL unless TLS ends here */
+    struct tls_conn *tls; /* NULL unless the proxy terminates TLS */
 };
 
-/* What a group of flows has sent, and may. */
+/* How many bytes a group of flows has sent, and its limit. */
 struct meter {
     uint64_t *sent, limit;
 };
 
 enum flow_state {
     FLOW_WAITING,
-    FLOW_BUSY,  /* it could go on, but others should have a turn */
+    FLOW_BUSY,  /* it could go on, but yields to other connections */
     FLOW_SPENT, /* everything is sent, and there is no credit for more */
-    /* The rest are final. In the first two, all that came before has been sent. */
+    /* The states below are final. After FLOW_ENDED or FLOW_SOURCE_FAILED, everything read has been sent. */
     FLOW_ENDED,
     FLOW_SOURCE_FAILED,
     FLOW_SINK_FAILED,
@@ -43,11 +43,11 @@ struct flow {
     struct meter meter;
     enum flow_state state;
     struct buf queued; /* sent first */
-    uint64_t credit;   /* how many bytes may then pass unread */
+    uint64_t credit;   /* how many bytes may then pass without inspection */
     struct pipe *pipe;
     size_t piped;
     bool bulk;
-    struct http_replies *replies; /* told of all that passes; may be NULL */
+    struct http_replies *replies; /* is shown every byte that passes; may be NULL */
 };
 
 static inline bool flow_has_failed(const struct flow *flow) {
@@ -69,7 +69,8 @@ static inline bool flow_is_over(const struct flow *flow) {
 }
 
 enum flow_state flow_pump(struct flow *flow);
-/* Reads into `held` instead of sending on. FLOW_SPENT says that it grew, and FLOW_REFUSED that it cannot. */
+/* Reads into `held` instead of sending on. Returns FLOW_SPENT if it grew, and FLOW_REFUSED if the buffers are
+ * full. */
 enum flow_state flow_read(struct flow *flow, struct buf *held);
 void flow_release(struct flow *flow);
 /* Whether the kernel has yet to transmit some of what was written. */

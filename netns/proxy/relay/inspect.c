@@ -10,7 +10,7 @@ size_t inspect_empty_lines(const char *data, size_t length) {
     return count;
 }
 
-/* All that some server splits a request line at. */
+/* Every byte that some server treats as a separator in a request line. */
 static bool is_separator(char byte) {
     return isspace((unsigned char)byte) || (byte && strchr("\x1c\x1d\x1e\x1f\x85\xa0", byte));
 }
@@ -24,7 +24,8 @@ static bool starts_with(const char *at, const char *end, const char *prefix) {
     return http_starts_with(http_span(at, end), prefix);
 }
 
-/* Whatever a lenient server would take for a request line counts, and the strict parser then rejects it. */
+/* Anything that a lenient server would take for a request line is treated as HTTP, so that the strict parser
+ * can reject it. */
 static enum stage stage_of_first_line(const char *data, size_t length) {
     const char *newline = memchr(data, '\n', length), *end = newline ? newline : data + length;
     const char *method = skip_separators(data, end), *at = method;
@@ -34,7 +35,7 @@ static enum stage stage_of_first_line(const char *data, size_t length) {
     bool url = starts_with(target, end, "http://");
     if (!newline && length < MAX_HEAD_BYTES) return STAGE_UNKNOWN;
     if (!newline) return url || starts_with(target, end, "/") ? STAGE_HEAD : STAGE_OPAQUE;
-    /* HTTP/2 compresses its authority out of sight. */
+    /* HTTP/2 encodes its authority with HPACK, which is not decoded here. */
     if (starts_with(data, end, "PRI * HTTP/2.0\r")) return STAGE_OPAQUE;
     for (at = target; at < end; at++)
         if (is_separator(*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;

@@ -23,8 +23,8 @@ struct inspector {
 
 enum finding_kind {
     FOUND_TOO_LITTLE,
-    /* The bytes may be sent, as no server could act on them as HTTP or TLS yet. They have to be shown again.
-     */
+    /* The bytes may be sent, since no server could act on them as HTTP or TLS yet. Pass them to inspect()
+     * again with the bytes that follow. */
     FOUND_UNDECIDED,
     FOUND_OTHER,
     FOUND_HELLO,
@@ -34,7 +34,7 @@ enum finding_kind {
 
 struct finding {
     enum finding_kind kind;
-    uint64_t length; /* it can reach past what was shown; UINT64_MAX is all the rest */
+    uint64_t length; /* can exceed the bytes given; UINT64_MAX is the rest of the stream */
     const char *problem;
     struct hello hello;
     struct http_request request;

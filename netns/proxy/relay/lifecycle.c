@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <time.h>
 
-/* A client that closes one connection and opens the next can outrun the news of the close. */
+/* A client's next connection can arrive before the proxy has seen its last one close. */
 enum { QUEUE_MILLISECONDS = 100 };
 enum { HANDSHAKE_MILLISECONDS = 30000 };
 enum { FLUSH_MILLISECONDS = 5000, FLUSH_STEP_MILLISECONDS = 10 };
@@ -28,8 +28,8 @@ static void on_edge(evutil_socket_t fd, short what, void *argument) {
     /* TLS may have to write in order to read, or the other way round. */
     side->readable |= (what & EV_READ) || side->tls;
     side->writable |= (what & EV_WRITE) || side->tls;
-    /* Nothing reads a socket after its end, or while its bytes have nowhere to go. So nothing else would
-     * learn that its peer is gone. */
+    /* A socket is not read after its end of file, or while the other side cannot be written. In those states
+     * only SO_ERROR shows that its peer is gone. */
     bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
     if (unread && !flow_has_failed(to) &&
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) == 0 && failure) {
@@ -74,7 +74,7 @@ static void close_connection(struct connection *connection, bool broken) {
     if (!--proxy->connection_count && proxy->draining) event_base_loopbreak(proxy->loop);
 }
 
-/* Watching a socket afresh reports its state again, after the other connections have had their turn. */
+/* Adding an edge-triggered event again makes epoll report it again, after other connections have run. */
 static void yield(struct connection *connection) {
     struct side *const sides[] = {&connection->inner, &connection->outer};
     for (size_t i = 0; i < COUNT(sides); i++)
@@ -94,7 +94,7 @@ static const char *status_of_refusal(enum verdict verdict) {
     }
 }
 
-/* Before anything was relayed. Only a client that knows of the proxy can be told why. */
+/* For a connection that has relayed nothing. Only a client that knows of the proxy can be told why. */
 static void close_refused(struct connection *connection, enum verdict verdict) {
     char reply[256];
     int length = snprintf(reply, sizeof reply,
@@ -186,7 +186,7 @@ static void read_request(struct connection *connection) {
         close_connection(connection, false);
 }
 
-/* A reset discards what the kernel has yet to send, so that gets a little time first. */
+/* A reset discards what the kernel has yet to send, so wait a little for that to go out. */
 static void flush(struct connection *connection) {
     bool unsent = side_has_unsent(&connection->outer) || side_has_unsent(&connection->inner);
     connection->phase = PHASE_FLUSHING;
@@ -197,7 +197,7 @@ static void flush(struct connection *connection) {
         close_connection(connection, connection->broken);
 }
 
-/* The last server has answered all that it was asked, and the request that is held starts afresh. */
+/* The previous server has answered every request, so the held request starts a new dial. */
 static void switch_host(struct connection *connection) {
     close_side(&connection->outer, false);
     release_from_ceiling(connection);
@@ -257,7 +257,7 @@ static void relay(struct connection *connection) {
     if (!flow_is_over(out) && (out->state = filter_pump(connection)) == FLOW_ENDED) {
         shutdown(connection->outer.fd, SHUT_WR);
         if (!connection->broken) event_del(&connection->timer);
-        /* The client has been told already that no more answers will come. */
+        /* The client has already been sent end of file, so it cannot be served by another host. */
         if (flow_is_over(back)) connection->switching_host = false;
     }
     if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
@@ -296,7 +296,8 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
         connection_note(connection, VERDICT_FAILED, "its TLS handshakes were not complete after 30 s");
         close_connection(connection, true);
     } else {
-        /* If the last server keeps a turning connection waiting, the client is left to try afresh. */
+        /* A connection that is switching hosts waits for the previous server, so the client is not at fault.
+         * It can retry. */
         if (connection->held.length && !connection->broken && !connection->switching_host)
             connection_note(connection, VERDICT_MALFORMED, slow);
         close_connection(connection, connection->phase == PHASE_RELAYING);
@@ -326,7 +327,7 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
         timer_start(&connection->timer, INPUT_MILLISECONDS);
 }
 
-/* Whether a connection that is being dialled holds anything of the tree's for the server. */
+/* Whether the sandbox has sent bytes on a connection that is still being dialled. */
 static bool has_client_data(const struct connection *connection) {
     char byte = 0;
     return connection->held.length || recv(connection->inner.fd, &byte, 1, MSG_PEEK) == 1;

@@ -5,8 +5,8 @@
 
 /* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
 void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to);
-/* Call it when the sandbox has ended. Each connection then ends once it has delivered what the sandbox sent.
- */
+/* Call it when the sandbox has ended. Each connection then ends once it has delivered what the sandbox
+ * sent. */
 void connections_drain(struct proxy *proxy);
 /* Ends the connections that are still dialling or in a TLS handshake. With `all`, also those that are
  * relaying. */

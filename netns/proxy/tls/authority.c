@@ -37,7 +37,7 @@ static bool add_extensions(X509 *made, X509 *issuer, const struct extension *ext
     return added;
 }
 
-/* The serial number goes in the subject, so that no two runs' authorities have one name. */
+/* The serial number goes in the subject, so that each run's CA has a different name. */
 static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions) {
     X509 *made = X509_new(), *issuer = authority.certificate ? authority.certificate : made;
     BIGNUM *serial = BN_new();
@@ -59,7 +59,8 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
     return issued ? made : NULL;
 }
 
-/* A kind of name that the constraints do not mention would be left free. */
+/* Name constraints leave a name type unrestricted unless they mention it, so both DNS and IP always
+ * appear. */
 static const char *constraints_of(const struct network_spec *network) {
     struct buffer text = {0};
     bool has_names = false, has_addresses = false;

@@ -1,5 +1,5 @@
-/* A run's certificate authority. Its key never leaves this process, and it can vouch only for the bound
- * hosts. */
+/* A run's certificate authority. Its key never leaves this process, and its name constraints cover only the
+ * bound hosts. */
 #pragma once
 
 #include "base/error.h"

@@ -5,7 +5,7 @@ enum { VERSION_AND_RANDOM = 34, EXTENSION_SERVER_NAME = 0, NAME_TYPE_HOST = 0 };
 
 static const char malformed[] = "its TLS ClientHello is malformed";
 
-/* Reading past the end empties it, and sets `*overrun`. */
+/* A read past the end empties the cursor, and sets `*overrun`. */
 struct cursor {
     const uint8_t *at;
     size_t left;

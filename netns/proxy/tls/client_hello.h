@@ -3,7 +3,7 @@
 
 #include "policy/net/endpoint.h"
 
-/* With its records' headers. */
+/* The limit includes the record headers. */
 enum { MAX_HELLO_BYTES = 64 << 10 };
 
 struct hello {

@@ -27,7 +27,8 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
                : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-/* An end with no close_notify is passed on as just that, for the receiver to judge. */
+/* An end of file without close_notify is forwarded without one, so that the receiver can detect
+ * truncation. */
 static SSL_CTX *create_context(const SSL_METHOD *method) {
     SSL_CTX *context = SSL_CTX_new(method);
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
@@ -51,7 +52,8 @@ static bool prepare(const struct network_spec *network, const char **certificate
     return authority_create(network, certificate, err);
 }
 
-/* A system's roots take tens of milliseconds to parse, so that waits until a bound host is dialled. */
+/* A system's root certificates take tens of milliseconds to parse, so that waits until a bound host is
+ * dialled. */
 static void parse_roots(void) {
     EACH (block, &shared.roots) {
         BIO *text = BIO_new_mem_buf(*block, -1);
@@ -68,7 +70,7 @@ static struct tls_conn *unless_failed(SSL *ssl, bool ready) {
     return ready ? (struct tls_conn *)ssl : NULL;
 }
 
-/* It reads `already`, and then the socket. */
+/* Makes `ssl` read `already` before it reads the socket. */
 static bool prepend_input(SSL *ssl, struct bytes already) {
     BIO *buffer = BIO_new(BIO_f_buffer()), *socket = SSL_get_rbio(ssl);
     if (!buffer || BIO_set_buffer_read_data(buffer, (void *)already.data, (long)already.length) <= 0 ||

@@ -1,4 +1,4 @@
-"""--proxy: a standalone aa-proxy holds the allowlist and the secrets, and the tree reaches nothing else."""
+"""--proxy: a standalone aa-proxy holds the allowlist and the secrets, and the sandbox reaches nothing else."""
 
 import pytest
 
