@@ -52,10 +52,10 @@ static bool fetch_reply(const struct endpoint *proxy, struct buffer *reply) {
     socklen_t size = socket_address_of(&proxy->address, proxy->port, &address);
     time_t deadline = time(NULL) + TIMEOUT_SECONDS;
     SCOPED_FD fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) ||
-        !await(fd, POLLOUT, deadline) || send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 ||
-        shutdown(fd, SHUT_WR) < 0)
-        return false;
+    if (fd < 0) return false;
+    if (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) return false;
+    if (!await(fd, POLLOUT, deadline)) return false;
+    if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || shutdown(fd, SHUT_WR) < 0) return false;
     for (char piece[4096]; reply->length <= MAX_BROKER_DISCOVERY_BYTES;) {
         ssize_t got = await(fd, POLLIN, deadline) ? read(fd, piece, sizeof piece) : -1;
         if (got <= 0) return !got;

@@ -40,20 +40,24 @@ void socket_tune(int fd) {
     set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+static bool make_transparent(int fd, bool v4) {
+    if (v4) return set(fd, IPPROTO_IP, IP_TRANSPARENT, 1);
+    return set(fd, IPPROTO_IPV6, IPV6_TRANSPARENT, 1) && set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+}
+
 int socket_serve(int type, const struct address *address, uint16_t port, bool transparent) {
     union socket_address where;
     socklen_t size = socket_address_of(address, port, &where);
-    bool v4 = address_is_v4(address), stream = type == SOCK_STREAM;
+    bool stream = type == SOCK_STREAM;
     SCOPED_FD fd = socket(where.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0) return -1;
     if (stream) socket_tune(fd);
-    bool serving =
-        (!stream || set(fd, SOL_SOCKET, SO_REUSEADDR, 1)) && (stream || set(fd, IPPROTO_IP, IP_PKTINFO, 1)) &&
-        (!transparent ||
-         (v4 ? set(fd, IPPROTO_IP, IP_TRANSPARENT, 1)
-             : set(fd, IPPROTO_IPV6, IPV6_TRANSPARENT, 1) && set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1))) &&
-        bind(fd, &where.any, size) == 0 && (!stream || listen(fd, SOMAXCONN) == 0);
-    return serving ? fd_take(&fd) : -1;
+    if (stream && !set(fd, SOL_SOCKET, SO_REUSEADDR, 1)) return -1;
+    if (!stream && !set(fd, IPPROTO_IP, IP_PKTINFO, 1)) return -1;
+    if (transparent && !make_transparent(fd, address_is_v4(address))) return -1;
+    if (bind(fd, &where.any, size) < 0) return -1;
+    if (stream && listen(fd, SOMAXCONN) < 0) return -1;
+    return fd_take(&fd);
 }
 
 int socket_serve_any_port(uint16_t *port) {

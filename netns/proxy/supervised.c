@@ -120,10 +120,17 @@ static bool receive_listeners(struct proxy *proxy, struct error *err) {
     }
 }
 
+/* Confinement comes last, because the other steps need what it forbids. */
+static bool prepare(struct proxy *proxy, struct error *err) {
+    if (!read_settings(proxy, err)) return false;
+    if (!proxy_prepare(proxy, err)) return false;
+    if (!send_authority(proxy, err)) return false;
+    if (!listeners_publish(proxy, err)) return false;
+    return confine_self(err);
+}
+
 static bool start(struct proxy *proxy, struct error *err) {
-    if (!read_settings(proxy, err) || !proxy_prepare(proxy, err) || !send_authority(proxy, err) ||
-        !listeners_publish(proxy, err) || !confine_self(err))
-        return error_wrap(err, "aa-proxy");
+    if (!prepare(proxy, err)) return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
     event_assign(&run.supervisor, proxy->loop, SUPERVISOR, EV_READ | EV_PERSIST, on_supervisor, NULL);
@@ -140,7 +147,7 @@ int run_supervised(struct proxy *proxy) {
     bool sent = send_message(&outcome, MSG_NOSIGNAL);
     if (!sent && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
-    if (!sent || outcome.kind != PROXY_MSG_READY || event_base_dispatch(proxy->loop) < 0)
-        return STATUS_REFUSED;
-    return report(0) && send_message(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
+    if (!sent || outcome.kind != PROXY_MSG_READY) return STATUS_REFUSED;
+    if (event_base_dispatch(proxy->loop) < 0 || !report(0)) return STATUS_REFUSED;
+    return send_message(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
 }

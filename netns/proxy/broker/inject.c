@@ -2,8 +2,6 @@
 
 #include "base/format/base64.h"
 
-#include <strings.h>
-
 /* The most that Basic credentials may decode to. */
 enum { MAX_BASIC_BYTES = 32 << 10 };
 
@@ -43,17 +41,21 @@ static bool add_injected(const struct injection *injection, struct bytes name, s
            buf_add(out, (const char *)value.data + at, value.length - at);
 }
 
+static const char basic[] = "Basic ";
+
+/* False unless the field holds Basic credentials. */
+static bool decode_basic(struct bytes name, struct bytes value, char out[MAX_BASIC_BYTES], size_t *length) {
+    if (!http_is(name, "authorization") || !http_starts_with(value, basic)) return false;
+    if (value.length > MAX_BASIC_BYTES) return false;
+    return base64_decode((const char *)value.data + strlen(basic), value.length - strlen(basic), out, length);
+}
+
 bool inject_value(void *argument, struct bytes name, struct bytes value, struct buf *out) {
-    static const char basic[] = "Basic ";
     static char decoded[MAX_BASIC_BYTES], encoded[BASE64_SIZE(2 * MAX_BASIC_BYTES)];
     const struct injection *injection = argument;
     struct bytes pair = {decoded, 0};
     size_t unused = 0;
-    if (!http_is(name, "authorization") || value.length < strlen(basic) || value.length > sizeof decoded ||
-        strncasecmp(value.data, basic, strlen(basic)) != 0 ||
-        !base64_decode((const char *)value.data + strlen(basic), value.length - strlen(basic), decoded,
-                       &pair.length) ||
-        !find(injection, name, pair, &unused))
+    if (!decode_basic(name, value, decoded, &pair.length) || !find(injection, name, pair, &unused))
         return add_injected(injection, name, value, out);
     struct buf real = {0};
     bool added = add_injected(injection, name, pair, &real) && real.length <= 2 * sizeof decoded;

@@ -201,7 +201,8 @@ static bool choose_upstream_proxy(struct dial *dial, const struct address *known
     dial->upstream = upstream_proxies_choose(upstream_proxies, &dial->to, plain);
     if (!dial->upstream || !known) return true;
     const struct endpoint at = {.address = *known, .port = dial->to.port};
-    if (!(dial->upstream = upstream_proxies_choose(upstream_proxies, &at, plain))) return true;
+    dial->upstream = upstream_proxies_choose(upstream_proxies, &at, plain);
+    if (!dial->upstream) return true;
     enum verdict verdict = guard_address(dial, known);
     if (verdict != VERDICT_ALLOWED) {
         refuse(dial, verdict, known);

@@ -70,7 +70,9 @@ struct resolver *resolver_create(struct event_base *loop, struct error *err) {
     int status = ares_library_init(ARES_LIB_INIT_ALL);
     if (!status)
         status = ares_init_options(&resolver->channel, &options, ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB);
-    return !status || error_set(err, 0, "read /etc/resolv.conf: %s", ares_strerror(status)) ? resolver : NULL;
+    if (!status) return resolver;
+    error_set(err, 0, "read /etc/resolv.conf: %s", ares_strerror(status));
+    return NULL;
 }
 
 /* By family, IPv6 first. */

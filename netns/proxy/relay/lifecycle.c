@@ -129,10 +129,11 @@ static void on_dialled(void *owner, const struct dialled *result) {
         refuse(connection, result->verdict, result->detail);
         return;
     }
-    if (!open_side(connection, connection->role == ROLE_PUBLISHED ? &connection->inner : &connection->outer,
-                   result->fd) ||
-        (connection->role == ROLE_CONNECT &&
-         !buf_add(&connection->back.queued, established, strlen(established)))) {
+    struct side *side = connection->role == ROLE_PUBLISHED ? &connection->inner : &connection->outer;
+    bool ready = open_side(connection, side, result->fd);
+    if (ready && connection->role == ROLE_CONNECT)
+        ready = buf_add(&connection->back.queued, established, strlen(established));
+    if (!ready) {
         refuse(connection, VERDICT_CAPACITY, no_memory);
         return;
     }
@@ -252,27 +253,43 @@ static void intercept(struct connection *connection) {
     continue_handshake(connection);
 }
 
+static void relay_out(struct connection *connection) {
+    connection->out.state = filter_pump(connection);
+    if (connection->out.state != FLOW_ENDED) return;
+    shutdown(connection->outer.fd, SHUT_WR);
+    if (!connection->broken) event_del(&connection->timer);
+    /* The client has already been sent end of file, so it cannot be served by another host. */
+    if (flow_is_over(&connection->back)) connection->switching_host = false;
+}
+
+static void relay_back(struct connection *connection) {
+    bool next_host_follows = connection->switching_host && flow_is_over(&connection->out);
+    connection->back.state = flow_pump(&connection->back);
+    if (connection->back.state == FLOW_ENDED && !next_host_follows) shutdown(connection->inner.fd, SHUT_WR);
+}
+
+/* Whether a request was held for the end of a reply, and that has now come. No event would report it. */
+static bool held_request_can_go(const struct connection *connection) {
+    const struct flow *out = &connection->out, *back = &connection->back;
+    if (!connection->awaiting_reply || out->state != FLOW_WAITING || out->queued.length) return false;
+    return flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE;
+}
+
+/* TLS can take over a flow only if it is open, and has nothing queued or on the splice path. */
+static bool is_idle(const struct flow *flow) {
+    return !flow_is_over(flow) && !flow->queued.length && !flow->bulk && !flow->piped;
+}
+
 static void relay(struct connection *connection) {
-    struct flow *out = &connection->out, *back = &connection->back;
-    if (!flow_is_over(out) && (out->state = filter_pump(connection)) == FLOW_ENDED) {
-        shutdown(connection->outer.fd, SHUT_WR);
-        if (!connection->broken) event_del(&connection->timer);
-        /* The client has already been sent end of file, so it cannot be served by another host. */
-        if (flow_is_over(back)) connection->switching_host = false;
-    }
-    if (!flow_is_over(back) && (back->state = flow_pump(back)) == FLOW_ENDED &&
-        !(connection->switching_host && flow_is_over(out)))
-        shutdown(connection->inner.fd, SHUT_WR);
-    if (connection->awaiting_reply && out->state == FLOW_WAITING && !out->queued.length &&
-        (flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE))
-        out->state = FLOW_BUSY;
-    if (connection->phase == PHASE_HANDSHAKE && !flow_is_over(back) && !back->queued.length && !back->bulk &&
-        !back->piped)
-        intercept(connection);
-    else if (connection->phase == PHASE_HANDSHAKE)
-        close_connection(connection, true);
-    else
+    if (!flow_is_over(&connection->out)) relay_out(connection);
+    if (!flow_is_over(&connection->back)) relay_back(connection);
+    if (held_request_can_go(connection)) connection->out.state = FLOW_BUSY;
+    if (connection->phase != PHASE_HANDSHAKE)
         after_relay(connection);
+    else if (is_idle(&connection->back))
+        intercept(connection);
+    else
+        close_connection(connection, true);
 }
 
 static void advance(struct connection *connection) {

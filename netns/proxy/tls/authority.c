@@ -38,25 +38,36 @@ static bool add_extensions(X509 *made, X509 *issuer, const struct extension *ext
 }
 
 /* The serial number goes in the subject, so that each run's CA has a different name. */
-static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions) {
-    X509 *made = X509_new(), *issuer = authority.certificate ? authority.certificate : made;
-    BIGNUM *serial = BN_new();
-    char *digits = serial && BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)
-                       ? BN_bn2hex(serial)
-                       : NULL;
-    bool issued = made && digits && X509_set_version(made, X509_VERSION_3) &&
-                  BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) &&
-                  add_name(X509_get_subject_name(made), "O", role) &&
-                  add_name(X509_get_subject_name(made), "OU", digits) &&
-                  X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
-                  X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL) &&
-                  X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL) &&
-                  X509_set_pubkey(made, key) && add_extensions(made, issuer, extensions) &&
-                  X509_sign(made, authority.key, EVP_sha256());
+static bool set_subject(X509 *made, const char *role, BIGNUM *serial) {
+    if (!BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)) return false;
+    if (!BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made))) return false;
+    X509_NAME *subject = X509_get_subject_name(made);
+    char *digits = BN_bn2hex(serial);
+    bool named = digits && add_name(subject, "O", role) && add_name(subject, "OU", digits);
     OPENSSL_free(digits);
+    return named;
+}
+
+/* Until the CA has a certificate, the one being made is that, and is its own issuer. */
+static bool complete_and_sign(X509 *made, EVP_PKEY *key, const struct extension *extensions) {
+    X509 *issuer = authority.certificate ? authority.certificate : made;
+    if (!X509_set_version(made, X509_VERSION_3)) return false;
+    if (!X509_set_issuer_name(made, X509_get_subject_name(issuer))) return false;
+    if (!X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL)) return false;
+    if (!X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL)) return false;
+    if (!X509_set_pubkey(made, key)) return false;
+    if (!add_extensions(made, issuer, extensions)) return false;
+    return X509_sign(made, authority.key, EVP_sha256());
+}
+
+static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions) {
+    X509 *made = X509_new();
+    BIGNUM *serial = BN_new();
+    bool named = made && serial && set_subject(made, role, serial);
     BN_free(serial);
-    if (!issued) X509_free(made);
-    return issued ? made : NULL;
+    if (named && complete_and_sign(made, key, extensions)) return made;
+    X509_free(made);
+    return NULL;
 }
 
 /* Name constraints leave a name type unrestricted unless they mention it, so both DNS and IP always
@@ -81,6 +92,18 @@ static const char *constraints_of(const struct network_spec *network) {
     return text.data;
 }
 
+static const char *pem_of(X509 *certificate) {
+    BIO *text = BIO_new(BIO_s_mem());
+    const char *pem = NULL;
+    if (text && PEM_write_bio_X509(text, certificate)) {
+        char *data = NULL;
+        long length = BIO_get_mem_data(text, &data);
+        pem = text_slice(data, (size_t)length);
+    }
+    BIO_free(text);
+    return pem;
+}
+
 bool authority_create(const struct network_spec *network, const char **pem, struct error *err) {
     const struct extension extensions[] = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                                            {NID_key_usage, "critical,keyCertSign,cRLSign"},
@@ -88,16 +111,12 @@ bool authority_create(const struct network_spec *network, const char **pem, stru
                                            {NID_subject_key_identifier, "hash"},
                                            {NID_name_constraints, constraints_of(network)},
                                            {0}};
-    BIO *text = BIO_new(BIO_s_mem());
-    char *data = NULL;
-    bool made =
-        text && (authority.key = EVP_EC_gen("P-256")) && (authority.server_key = EVP_EC_gen("P-256")) &&
-        (authority.certificate = issue("aasm: the authority of one run", authority.key, extensions)) &&
-        PEM_write_bio_X509(text, authority.certificate);
-    long length = made ? BIO_get_mem_data(text, &data) : 0;
-    if (made) *pem = text_slice(data, (size_t)length);
-    BIO_free(text);
-    return made || error_set(err, 0, "make the run's authority: %s", ERR_error_string(ERR_get_error(), NULL));
+    authority.key = EVP_EC_gen("P-256");
+    authority.server_key = EVP_EC_gen("P-256");
+    if (authority.key && authority.server_key)
+        authority.certificate = issue("aasm: the authority of one run", authority.key, extensions);
+    *pem = authority.certificate ? pem_of(authority.certificate) : NULL;
+    return *pem || error_set(err, 0, "make the run's authority: %s", ERR_error_string(ERR_get_error(), NULL));
 }
 
 bool authority_certify(SSL *server, const struct endpoint *to) {

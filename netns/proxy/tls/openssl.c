@@ -43,8 +43,9 @@ static SSL_CTX *create_context(const SSL_METHOD *method) {
 
 static bool prepare(const struct network_spec *network, const char **certificate, struct error *err) {
     shared.roots = network->roots;
-    if (!(shared.servers = create_context(TLS_server_method())) ||
-        !(shared.clients = create_context(TLS_client_method())) ||
+    shared.servers = create_context(TLS_server_method());
+    shared.clients = create_context(TLS_client_method());
+    if (!shared.servers || !shared.clients ||
         SSL_CTX_set_alpn_protos(shared.clients, http, sizeof http - 1) != 0)
         return error_set(err, 0, "start OpenSSL: %s", ERR_error_string(ERR_get_error(), NULL));
     SSL_CTX_set_alpn_select_cb(shared.servers, choose_protocol, NULL);
