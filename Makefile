@@ -33,7 +33,7 @@ COMMA := ,
 # Programs are relinked when the link settings change, and after any package update, since a static program holds a
 # copy of its libraries. The libraries' own times would not do: dpkg gives a file the time at which it was built.
 PACKAGE_DATABASE := $(wildcard /var/lib/dpkg/status)
-LINK_INPUTS := $(BUILD)/gen/link-settings $(PACKAGE_DATABASE)
+LINK_INPUTS := mk/programs.mk mk/tests.mk $(BUILD)/gen/link-settings $(PACKAGE_DATABASE)
 SOURCE_FOLDERS := base policy cgroup netns shim backends runner oci tests
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start \

@@ -1,92 +1,91 @@
-/* What every isolation backend implements. No slot is optional. */
+/* The contract between the runner and an isolation backend. No slot is optional.
+ *
+ *   probe, narrow           what the backend can do, from which the runner negotiates a plan
+ *   check                   in a dry run, instead of all that follows
+ *   create, start           as in the OCI runtime specification
+ *   signal, set_foreground  while the runner's loop runs, until the backend emits EVENT_EXITED
+ *   kill, stop, destroy     after every create, whatever came of it
+ */
 #pragma once
 
-#include "backends/evidence.h"
-#include "base/error.h"
+#include "backends/event.h"
+#include "base/loop.h"
+#include "base/os/spawn.h"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <termios.h>
-
-/* One backend's state for one run. */
-struct execution;
 
 /* A live launch tries its own slow steps for real, so it needs only the quick probe beforehand. */
 enum probe { PROBE_QUICK, PROBE_THOROUGH };
 
-enum start_result { START_RUNNING, START_SETUP_FAILED, START_NOT_EXECUTABLE, START_NOT_FOUND };
-
-struct start {
-    enum start_result result;
-    int terminal; /* the master side of the tree's terminal, or -1 */
-    struct error error;
-};
-
-enum tree_change { TREE_UNCHANGED, TREE_STOPPED, TREE_ENDED };
-
-struct tree_event {
-    enum tree_change change;
-    int status; /* as from waitpid */
-    bool timed_out;
-};
-
-enum tree_order {
-    ORDER_SIGNAL_PROGRAM,
-    ORDER_SIGNAL_GROUP,
-    ORDER_RESUME_FOREGROUND, /* the program gets its terminal, and continues */
-    ORDER_RESUME_BACKGROUND, /* it continues, and stops again when it reads its terminal */
-};
-
-/* How the tree's terminal starts out, if the spec gives it one. */
-struct console {
+/* The program's descriptors. It gets no others. */
+struct stdio {
+    VEC(struct spawn_fd) fds;
+    /* Bit N: descriptor N is replaced by a new pseudoterminal, which starts out as the rest says. */
+    unsigned terminal_fds;
     struct termios modes;
     struct winsize size;
-    bool foreground; /* whether the program starts out owning the tree's terminal */
+    bool foreground; /* the program is its foreground process group */
 };
 
-/* When a launch leaves the supervisor free for other work. */
-enum moment {
-    MOMENT_PLANNED,  /* the launcher has the plan */
-    MOMENT_RELEASED, /* the program's process has passed the check, and is about to execute it */
-    MOMENT_STARTED,
+/* It lasts until `destroy`. */
+struct sandbox_request {
+    const struct spec *spec;
+    const struct capabilities *capabilities;
+    const struct plan *plan;
+    struct services *services; /* the run's proxy, cgroup and watchdog */
+    struct stdio stdio;
+    struct loop *loop;
+    struct event_sink sink;
 };
 
-/* `run` may be NULL. */
-struct chore {
-    void (*run)(void *argument, enum moment moment);
-    void *argument;
+/* Each backend embeds this in a state of its own. The descriptors are the backend's, and are set by `create`.
+ */
+struct sandbox {
+    const struct backend *backend;
+    int exited;   /* readable once nothing of the sandbox runs, as a pidfd is */
+    int control;  /* the one other descriptor that `signal` and `kill` use, or -1 */
+    int terminal; /* the master side of the pseudoterminal, non-blocking; or -1 */
 };
+
+enum start_result { START_RUNNING, START_SETUP_FAILED, START_NOT_EXECUTABLE, START_NOT_FOUND };
+
+enum signal_target { SIGNAL_PROGRAM, SIGNAL_PROCESS_GROUP, SIGNAL_ALL };
 
 struct backend {
     const char *id;
-    struct provenance provenance; /* as far as it is known before discovery */
+    struct provenance provenance; /* as far as it is known before the probe */
     enum boundary boundary;
 
     /* Tries only what `spec` has a use for, or everything if that is NULL. */
-    void (*discover)(enum probe probe, const struct spec *spec, struct capabilities *out);
-    /* Takes back what cannot be had for this spec, and adds the limitations that it brings. It changes
-     * nothing on the host. */
-    void (*narrow)(const struct spec *spec, struct capabilities *capabilities);
-    /* For a live run, may start set-up that no policy affects, so that it overlaps with reading the policy.
-     */
-    struct execution *(*begin)(bool live);
-    /* Changes nothing on the host. */
-    bool (*prepare)(struct execution *execution, const struct spec *spec,
-                    const struct capabilities *capabilities, const struct plan *plan, struct error *err);
-    /* Returns once the program has been executed, or nothing of the attempt is left. If the program starts,
-     * `meanwhile` has had each moment in turn, with the evidence as it is at the start. */
-    struct start (*spawn)(struct execution *execution, const struct console *console, struct chore meanwhile);
-    /* Blocks until the tree changes or one of `others` is ready. After TREE_ENDED nothing of the program is
-     * left, and `terminate` has to follow. */
-    struct tree_event (*wait)(struct execution *execution, struct pollfd *others, size_t count);
-    void (*order)(struct execution *execution, enum tree_order order, int signal);
-    /* Ends whatever is left, at any stage. */
-    void (*terminate)(struct execution *execution);
-    /* While the tree runs, it leaves out what is only looked at afterwards. */
-    void (*evidence)(struct execution *execution, struct evidence *out);
-};
+    void (*probe)(const struct backend *self, enum probe probe, const struct spec *spec,
+                  struct capabilities *out);
+    /* Withholds what cannot be had for this spec, and adds the limitations that it brings. */
+    void (*narrow)(const struct backend *self, const struct spec *spec, struct capabilities *capabilities);
+    /* Finds the faults that `create` would find in the request. Changes nothing on the host. */
+    bool (*check)(const struct backend *self, const struct sandbox_request *request, struct error *err);
 
-enum { MAX_WAIT_OTHERS = 4 };
+    /* Builds the sandbox, and holds the program before its first instruction. Sets `*out` even if it fails.
+     */
+    bool (*create)(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
+                   struct error *err);
+    /* Returns once the program has been executed, with the sandbox's descriptors registered in the loop. */
+    enum start_result (*start)(struct sandbox *sandbox, struct error *err);
+
+    /* These three do not block. The watchdog calls `signal` and `kill` from a fork that has only `exited` and
+     * `control` open. After SIGNAL_ALL, stopped processes continue, and EVENT_EXITED waits for the last
+     * process. */
+    void (*signal)(struct sandbox *sandbox, int signal, enum signal_target target);
+    /* Gives the program its terminal, or takes it away, and continues its process group. */
+    void (*set_foreground)(struct sandbox *sandbox, bool foreground);
+    void (*kill)(struct sandbox *sandbox);
+
+    /* After `kill`. Leaves the loop, waits until no code of the program's can run, and emits the last events.
+     * `usage` gets what the program's processes used, as far as that is known. */
+    void (*stop)(struct sandbox *sandbox, struct rusage *usage);
+    /* Removes whatever is left. */
+    void (*destroy)(struct sandbox *sandbox);
+};
 
 /* In the order that automatic selection tries them; ends with NULL. */
 extern const struct backend *const backends[];

@@ -68,3 +68,14 @@ void capabilities_limit(struct capabilities *capabilities, enum domain domain, c
             capability->support = SUPPORT_PARTIAL;
     }
 }
+
+bool capabilities_equal(const struct capabilities *a, const struct capabilities *b) {
+    if (a->egress_mode != b->egress_mode || a->limitations.count != b->limitations.count) return false;
+    if ((a->cgroup ? a->cgroup->source : CGROUP_NONE) != (b->cgroup ? b->cgroup->source : CGROUP_NONE))
+        return false;
+    for (enum control control = 0; control < CONTROL_COUNT; control++)
+        if (a->controls[control].support != b->controls[control].support) return false;
+    for (size_t i = 0; i < a->limitations.count; i++)
+        if (!text_equal(a->limitations.items[i].text, b->limitations.items[i].text)) return false;
+    return true;
+}

@@ -7,17 +7,11 @@
 /* Zeroed memory can do nothing. */
 enum mediation { MEDIATION_NONE, MEDIATION_OBSERVE, MEDIATION_ENFORCE };
 enum synchrony { SYNCHRONY_NONE, SYNCHRONY_BEST_EFFORT, SYNCHRONY_SYNC };
-enum prerequisite_status { PREREQUISITE_UNCHECKED, PREREQUISITE_UNSATISFIED, PREREQUISITE_SATISFIED };
 
 #define TIMINGS(X)                                                                                           \
     X(TIMING_NONE, "none") X(TIMING_POST, "post") X(TIMING_IN_LINE, "in_line") X(TIMING_PRE, "pre")
 enum timing { TIMINGS(AS_ENUM) };
 extern const char *const timing_tokens[];
-
-struct prerequisite {
-    const char *what;
-    enum prerequisite_status status;
-};
 
 struct capability {
     bool reported;
@@ -28,7 +22,6 @@ struct capability {
     enum synchrony synchrony;
     enum failure_posture failure;
     enum descendants descendants;
-    VEC(struct prerequisite) prerequisites;
 };
 
 /* How the tree reaches the network. */
@@ -57,11 +50,9 @@ struct capabilities {
     struct capability controls[CONTROL_COUNT];
     notes limitations;                /* why support is partial */
     VEC(struct fact) facts;           /* what was found out about the host */
-    const struct cgroup_root *cgroup; /* NULL if none was sought */
-    const char *rundir_parent;        /* for a backend with no mounts */
+    const struct cgroup_root *cgroup; /* where the run can make its cgroup; NULL if none was sought */
     enum egress_mode egress_mode;     /* for the spec that it was narrowed to */
-    unsigned landlock_abi,
-        missing_features; /* the backend's own record of what it probed, for when it prepares */
+    void *private;                    /* what else the backend's probe found, for its own use */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole tree. */
@@ -75,3 +66,5 @@ void capabilities_withhold(struct capabilities *capabilities, enum control contr
 void capabilities_offer(struct capabilities *capabilities, enum control control, const char *problem);
 /* Records a limitation, which makes what is offered in its domain partial. */
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);
+/* Whether two probes of one backend found the same. */
+bool capabilities_equal(const struct capabilities *a, const struct capabilities *b);

@@ -47,6 +47,7 @@ struct record {
     enum claim claim;
     const char *detail;
     const struct egress_event *event; /* if it came from the proxy */
+    const char *source;               /* the mechanism behind any other decision */
 };
 
 struct reached {
@@ -68,7 +69,8 @@ struct resource_evidence {
 
 struct evidence {
     VEC(struct record) records;
-    notes shortfalls; /* found after the run: a control did not hold as planned */
+    uint64_t unlisted_denials; /* those that found no room among the records */
+    notes shortfalls;          /* found after the run: a control did not hold as planned */
     struct egress_log egress;
     struct trace trace;
     struct resource_evidence resources;

@@ -20,9 +20,6 @@ static struct shortfall prevention_shortfall(const struct capability *capability
         return (struct shortfall){REASON_TOO_LATE, "the decision would follow the effect"};
     if (capability->synchrony != SYNCHRONY_SYNC)
         return (struct shortfall){REASON_NOT_SYNCHRONOUS, "the action would not wait for the decision"};
-    EACH (prerequisite, &capability->prerequisites)
-        if (prerequisite->status != PREREQUISITE_SATISFIED)
-            return (struct shortfall){REASON_PREREQUISITE, text_format("it needs %s", prerequisite->what)};
     return (struct shortfall){0};
 }
 

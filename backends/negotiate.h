@@ -11,7 +11,6 @@
     X(REASON_OBSERVE_ONLY, "observe_only_for_prevention_requirement")                                        \
     X(REASON_TOO_LATE, "decision_too_late")                                                                  \
     X(REASON_NOT_SYNCHRONOUS, "decision_not_synchronous")                                                    \
-    X(REASON_PREREQUISITE, "prerequisite_unsatisfied")                                                       \
     X(REASON_NO_EVIDENCE, "no_evidence_produced")                                                            \
     X(REASON_DESCENDANTS, "descendant_coverage_insufficient")                                                \
     X(REASON_EVIDENCE_MINIMUM, "evidence_minimum_unmet")                                                     \

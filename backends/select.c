@@ -8,8 +8,8 @@ static struct candidate *evaluate(const struct backend *backend, const struct sp
     candidate->backend = backend;
     capabilities->boundary = backend->boundary;
     capabilities->provenance = backend->provenance;
-    backend->discover(probe, spec, capabilities);
-    if (!capabilities->unavailable) backend->narrow(spec, capabilities);
+    backend->probe(backend, probe, spec, capabilities);
+    if (!capabilities->unavailable) backend->narrow(backend, spec, capabilities);
     candidate->plan = negotiate(spec, capabilities);
     plan_apply_floor(&candidate->plan, spec, capabilities);
     if (!capabilities->unavailable)

@@ -1,6 +1,9 @@
 #pragma once
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* The struct of which `pointer` is the address of a member. */
+#define CONTAINER_OF(pointer, type, member)                                                                  \
+    ((type *)(void *)((char *)(pointer) - __builtin_offsetof(type, member)))
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 

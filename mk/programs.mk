@@ -1,5 +1,6 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
-PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy $(addprefix libexec/aasm/,aasm-launch aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
+PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
 # Debian has no static libmnl, libjq or libsystemd, so these are always linked dynamically.
 DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
@@ -26,12 +27,15 @@ SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
 	$(call folders,backends/linux backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c \
-	$(call folders,runner runner/explain runner/receipts runner/report runner/run) $(call files,runner/cli,jq options)
+	$(call folders,runner runner/explain runner/receipts runner/report runner/run runner/supervisor) \
+	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
-SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd
+SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd -levent_core
 
-LAUNCHER := $(call folders,backends/linux/launch) $(BASE) base/format/codec.c $(call files,base/os,descendants proc process)
+# Both launchers, less their entry points.
+LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
+	$(call files,base/os,descendants proc process)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
@@ -45,17 +49,18 @@ JQ := runner/log.c $(BASE)
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c
 
 # Libraries refer to glibc's NSS functions in code that we never call. NSS does not work in a static program.
-unreachable = $(if $(STATIC),$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
+unreachable = $(if $(filter -pie,$(PIE)),,$(foreach name,$(1),-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort))
 NAME_SERVICES := getaddrinfo getprotobynumber getservbyname getservbyname_r getservbyport_r
 USER_SERVICES := $(foreach name,getpwnam getpwuid getgrnam getgrgid,$(name) $(name)_r) getgrouplist initgroups
 
 $(BUILD)/bin/aasm: $(call objects,runner/cli/aasm.c $(COMMANDS) $(SUPERVISOR))
 $(BUILD)/bin/aasm-run: $(call objects,runner/cli/aasm_run.c $(COMMANDS) $(SUPERVISOR))
 $(BUILD)/bin/aasm-oci: $(call objects,oci/main.c $(OCI) $(SUPERVISOR))
-$(addprefix $(BUILD)/bin/,aasm aasm-run aasm-oci): private LIBS = $(SUPERVISOR_LIBS)
+$(addprefix $(BUILD)/bin/,aasm aasm-run aasm-oci): private LIBS = $(SUPERVISOR_LIBS) $(call unreachable,$(NAME_SERVICES))
 
-$(BUILD)/libexec/aasm/aasm-launch: $(call objects,$(LAUNCHER))
-$(BUILD)/libexec/aasm/aasm-launch: private LIBS = -lcap-ng $(call unreachable,$(USER_SERVICES))
+$(BUILD)/libexec/aasm/aasm-launch: $(call objects,backends/linux/launch/main.c $(LAUNCHER))
+$(BUILD)/libexec/aasm/aasm-launch-sandlock: $(call objects,backends/sandlock/launch/main.c $(LAUNCHER))
+$(addprefix $(BUILD)/,$(LAUNCHERS)): private LIBS = -lcap-ng $(call unreachable,$(USER_SERVICES))
 
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(NETNS))
 $(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 -lmnl
@@ -85,7 +90,8 @@ $(BUILD)/libexec/aasm/libaasm-shim.so: $(wildcard shim/*.[ch]) base/os/raw_sysca
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Os -U_FORTIFY_SOURCE -ffreestanding -fno-stack-protector -fvisibility=hidden \
 		-fPIC -fno-plt -shared -nostdlib -Wl,-z,noexecstack,-z,noseparate-code,-z,norelro,-z,now -o $@ $(filter %.c,$^) -lgcc
 
-$(call objects,policy/parse/load.c policy/parse/values.c backends/linux/seccomp/filters.c): $(filter-out %/revision.inc %/volume_programs.inc,$(GENERATED))
+$(call objects,policy/parse/load.c policy/parse/values.c $(call files,backends/linux/seccomp,built_in policy_filter)): \
+	$(filter-out %/revision.inc %/volume_programs.inc,$(GENERATED))
 $(call objects,base/version.c): $(BUILD)/gen/revision.inc
 $(call objects,runner/cli/commands/install.c): $(BUILD)/gen/volume_programs.inc
 

@@ -107,39 +107,50 @@ bool proxy_client_add_listener(struct proxy_client *proxy, enum listener_kind ki
 
 bool proxy_client_open_fd_channel(struct proxy_client *proxy, struct error *err) {
     SCOPED_FD theirs = -1;
+    if (proxy->fd_channel >= 0) return true;
     return make_channel(&proxy->fd_channel, &theirs, err) &&
            proxy_client_add_listener(proxy, LISTENER_FD_CHANNEL, theirs, err);
 }
 
-/* The proxy handles the tree's bytes, so what it says is checked too. */
-static void keep_event(struct egress_log *log, uint32_t place, struct egress_event event) {
-    if (event.subject >= SUBJECT_COUNT || event.verdict >= VERDICT_COUNT) return;
-    event.destination[sizeof event.destination - 1] = event.detail[sizeof event.detail - 1] = '\0';
-    if (place < log->events.count)
-        log->events.items[place] = event;
-    else if (log->events.count < MAX_EGRESS_EVENTS)
-        PUSH(&log->events, event);
+static void deliver(const struct proxy_client *proxy, const struct proxy_msg *message) {
+    if (proxy->on_message) proxy->on_message(proxy->owner, message);
 }
 
-static void part_with_proxy(struct proxy_client *proxy, bool answered) {
+/* The proxy parses the sandbox's bytes, so it may have been subverted, and what it sends is checked. */
+static bool sanitize(struct egress_event *event) {
+    event->destination[sizeof event->destination - 1] = event->detail[sizeof event->detail - 1] = '\0';
+    return event->subject < SUBJECT_COUNT && event->verdict < VERDICT_COUNT;
+}
+
+static void disconnect(struct proxy_client *proxy, bool answered) {
+    struct proxy_msg failure = {.kind = PROXY_MSG_FAILED};
+    bool is_child = proxy->proxy.pid;
     fd_drop(&proxy->channel);
-    bool ours = proxy->proxy.pid;
     int status = process_kill(&proxy->proxy);
     if (!proxy->ready || proxy->finished) return;
-    proxy->log.breakdown = !answered             ? "stopped answering"
-                           : !ours               ? "ended"
-                           : WIFSIGNALED(status) ? text_format("died of signal %d", WTERMSIG(status))
-                                                 : text_format("exited with status %d", WEXITSTATUS(status));
+    if (!answered)
+        error_set(&failure.error, 0, "stopped answering");
+    else if (!is_child)
+        error_set(&failure.error, 0, "ended");
+    else if (WIFSIGNALED(status))
+        error_set(&failure.error, 0, "died of signal %d", WTERMSIG(status));
+    else
+        error_set(&failure.error, 0, "exited with status %d", WEXITSTATUS(status));
+    deliver(proxy, &failure);
 }
 
 void proxy_client_receive(struct proxy_client *proxy) {
     struct proxy_msg message;
     SCOPED_FD none = -1;
-    bool heard = receive(proxy, &message, &none);
-    if (heard && message.kind == PROXY_MSG_EVENT) keep_event(&proxy->log, message.value, message.event);
-    if (heard && message.kind == PROXY_MSG_TOTALS) proxy->log.totals = message.totals;
-    proxy->finished = heard && message.kind == PROXY_MSG_FINISHED;
-    if (!heard || proxy->finished) part_with_proxy(proxy, true);
+    if (!receive(proxy, &message, &none)) {
+        disconnect(proxy, true);
+    } else if (message.kind == PROXY_MSG_FINISHED) {
+        proxy->finished = true;
+        disconnect(proxy, true);
+    } else if (message.kind == PROXY_MSG_TOTALS ||
+               (message.kind == PROXY_MSG_EVENT && sanitize(&message.event))) {
+        deliver(proxy, &message);
+    }
 }
 
 void proxy_client_end(struct proxy_client *proxy) {
@@ -151,7 +162,7 @@ void proxy_client_end(struct proxy_client *proxy) {
         for (int64_t left; proxy->channel >= 0 && (left = deadline - clock_milliseconds()) > 0;)
             if (await_channel(proxy, (int)left)) proxy_client_receive(proxy);
     }
-    if (proxy->channel >= 0) part_with_proxy(proxy, false);
+    if (proxy->channel >= 0) disconnect(proxy, false);
     fd_drop(&proxy->fd_channel);
     process_kill(&proxy->setup);
 }

@@ -1,11 +1,5 @@
 #include "backends/common/ceilings.h"
 
-#include <errno.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 enum { LEAST_MEMORY = 1 << 20, LEAST_SCRATCH = 64 << 10, LEAST_PIDS = 2 };
 
 /* In nanoseconds, as the kernel counts, anything longer could overflow. It is 136 years. */
@@ -26,40 +20,8 @@ static bool has_controller(const struct cgroup_root *root, enum controller contr
     return root && root->source && root->controllers & controller_bit(controller);
 }
 
-static int do_nothing(void *unused) { return unused != NULL; }
-
-/* The kernel exempts its real root, whatever id that has in this namespace, so it is tried. */
-static bool process_limit_binds(const struct spec *spec) {
-    static max_align_t stack[256];
-    struct rlimit before;
-    if (spec && spec->invocation.account.switched) return spec->invocation.account.uid != 0;
-    if (getrlimit(RLIMIT_NPROC, &before) < 0 ||
-        setrlimit(RLIMIT_NPROC, &(struct rlimit){0, before.rlim_max}) < 0)
-        return false;
-    pid_t child = clone(do_nothing, stack + COUNT(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
-    bool binds = child < 0 && errno == EAGAIN;
-    if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    return setrlimit(RLIMIT_NPROC, &before) == 0 && binds;
-}
-
 static bool is_asked(const struct spec *spec, enum control control) {
     return !spec || spec_requirement(spec, control);
-}
-
-static void offer_pids_without_controller(const struct spec *spec, struct capabilities *capabilities) {
-    const struct cgroup_root *root = capabilities->cgroup;
-    if (root->misnamed) return;
-    if (!process_limit_binds(spec)) {
-        capabilities_withhold(
-            capabilities, CONTROL_PIDS,
-            text_format("RLIMIT_NPROC does not bind root, so pass --user; or for a cgroup: %s",
-                        root->problem));
-        return;
-    }
-    capabilities_enforce(capabilities, CONTROL_PIDS);
-    notes_add(
-        &capabilities->limitations, DOMAIN_RESOURCE,
-        "max_pids is RLIMIT_NPROC in the tree's own user namespace, so nothing records that it was reached");
 }
 
 static void offer_cpu_seconds(struct capabilities *capabilities) {
@@ -76,15 +38,10 @@ static void offer_cpu_seconds(struct capabilities *capabilities) {
         "with no cgroup, max_cpu_seconds is RLIMIT_CPU: it holds each process alone, and not their sum");
 }
 
-void ceilings_offer(const struct spec *spec, bool no_namespaces, struct capabilities *capabilities) {
+void ceilings_offer(const struct spec *spec, struct capabilities *capabilities) {
     const struct cgroup_root *root = capabilities->cgroup;
     capabilities_enforce(capabilities, CONTROL_OPEN_FILES);
     capabilities_enforce(capabilities, CONTROL_FILE_SIZE);
-    capabilities_enforce(capabilities, CONTROL_TMP_BYTES);
-    if (no_namespaces)
-        capabilities_withhold(capabilities, CONTROL_TMP_BYTES,
-                              "with no mount namespace the scratch is a plain directory; point TMPDIR at a "
-                              "file system of that size instead");
     capabilities_observe(capabilities, CONTROL_WALL_CLOCK);
     if (!root) return;
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
@@ -94,8 +51,6 @@ void ceilings_offer(const struct spec *spec, bool no_namespaces, struct capabili
             capabilities_withhold(capabilities, controller_controls[controller],
                                   text_format("it needs a cgroup, but %s", root->problem));
     }
-    if (!no_namespaces && is_asked(spec, CONTROL_PIDS) && !has_controller(root, CONTROLLER_PIDS))
-        offer_pids_without_controller(spec, capabilities);
     if (is_asked(spec, CONTROL_CPU_SECONDS)) offer_cpu_seconds(capabilities);
     if (root->source == CGROUP_SYSTEMD || root->source == CGROUP_NAMED)
         notes_add(&capabilities->limitations, DOMAIN_RESOURCE,
@@ -121,7 +76,7 @@ bool ceilings_check(const struct spec *spec, struct error *err) {
     return true;
 }
 
-bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_root *root) {
+static bool needs_cgroup(const struct plan *plan, const struct cgroup_root *root) {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
         if (has_controller(root, controller) && plan_limit(plan, controller_controls[controller]))
             return true;
@@ -133,27 +88,17 @@ static uint64_t seconds_of(const struct plan *plan, enum control control) {
     return seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS;
 }
 
-static void add_rlimit(struct launch_plan *launch, uint32_t resource, uint64_t value) {
-    if (value) PUSH(&launch->limits, (struct process_limit){resource, value});
-}
-
-struct ceilings ceilings_apply(const struct plan *plan, const struct capabilities *capabilities,
-                               bool no_namespaces, struct launch_plan *launch) {
-    const struct cgroup_root *root = capabilities->cgroup;
+struct ceilings ceilings_of(const struct plan *plan, const struct cgroup_root *root) {
     uint64_t pids = plan_limit(plan, CONTROL_PIDS), cpu_seconds = seconds_of(plan, CONTROL_CPU_SECONDS);
-    struct ceilings ceilings = {
-        .group = {plan_limit(plan, CONTROL_MEMORY), has_controller(root, CONTROLLER_PIDS) ? pids : 0,
-                  plan_limit(plan, CONTROL_CPUS)},
-        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), root && root->source ? cpu_seconds : 0},
+    bool counts_pids = has_controller(root, CONTROLLER_PIDS), counts_cpu = root && root->source;
+    return (struct ceilings){
+        .root = needs_cgroup(plan, root) ? root : NULL,
+        .group = {plan_limit(plan, CONTROL_MEMORY), counts_pids ? pids : 0, plan_limit(plan, CONTROL_CPUS)},
+        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), counts_cpu ? cpu_seconds : 0},
+        .open_files = plan_limit(plan, CONTROL_OPEN_FILES),
+        .file_bytes = plan_limit(plan, CONTROL_FILE_SIZE),
+        .cpu_seconds_each = counts_cpu ? 0 : cpu_seconds,
+        .processes = counts_pids ? 0 : pids,
+        .tmp_bytes = plan_limit(plan, CONTROL_TMP_BYTES),
     };
-    if (ceilings_use_cgroup(plan, root)) ceilings.root = root;
-    launch->scratch_bytes = plan_limit(plan, CONTROL_TMP_BYTES);
-    add_rlimit(launch, RLIMIT_NOFILE, plan_limit(plan, CONTROL_OPEN_FILES));
-    add_rlimit(launch, RLIMIT_FSIZE, plan_limit(plan, CONTROL_FILE_SIZE));
-    add_rlimit(launch, RLIMIT_CPU, ceilings.time.cpu_seconds ? 0 : cpu_seconds);
-    /* aasm-netns is in the tree's user namespace too, and counts there until it is reaped after the run. */
-    bool helper_counts = launch->networked && !launch->switch_account;
-    if (pids && !ceilings.group.pids && !no_namespaces)
-        add_rlimit(launch, RLIMIT_NPROC, pids + helper_counts);
-    return ceilings;
 }

@@ -2,41 +2,36 @@
 #pragma once
 
 #include "backends/common/watchdog.h"
-#include "backends/evidence.h"
-#include "backends/linux/launch/plan.h"
-
-#include <sys/resource.h>
 
 /* The ceiling that each holds. */
 extern const enum control controller_controls[CONTROLLER_COUNT];
 
 /* The controllers that a spec would like. Returns false if none of its ceilings has a use for a cgroup. */
 bool ceilings_want_cgroup(const struct spec *spec, unsigned *controllers);
-/* `spec` may be NULL, and `capabilities->cgroup` is set if a cgroup is wanted. */
-void ceilings_offer(const struct spec *spec, bool no_namespaces, struct capabilities *capabilities);
+/* Offers what rlimits, the watchdog and `capabilities->cgroup` can hold. `spec` may be NULL. */
+void ceilings_offer(const struct spec *spec, struct capabilities *capabilities);
 /* Refuses the values that no program could start under. Those are mistakes, which no waiver should hide. */
 MUST_USE bool ceilings_check(const struct spec *spec, struct error *err);
 
-/* `root` may be NULL. */
-bool ceilings_use_cgroup(const struct plan *plan, const struct cgroup_root *root);
-
-/* What a plan comes to. */
+/* A plan's ceilings, by who holds them. 0 is none. */
 struct ceilings {
-    const struct cgroup_root *root; /* NULL if the tree needs no group */
+    const struct cgroup_root *root; /* NULL if the run needs no cgroup */
     struct group_limits group;
     struct time_limits time;
+    /* These are left to the backend. */
+    uint64_t open_files, file_bytes, cpu_seconds_each, processes, tmp_bytes;
 };
 
-struct ceilings ceilings_apply(const struct plan *plan, const struct capabilities *capabilities,
-                               bool no_namespaces, struct launch_plan *launch);
+/* `root` may be NULL. */
+struct ceilings ceilings_of(const struct plan *plan, const struct cgroup_root *root);
 
-/* What was left when the tree had ended. */
+/* What is known once the sandbox has stopped. */
 struct exit_info {
-    int status; /* the program's, as from waitpid */
+    struct exit_status exit;
     enum limit_hit limit_hit;
     struct group_usage usage;
-    struct rusage reaped;
+    struct rusage waited;
 };
 
-void ceilings_evidence(const struct ceilings *ceilings, const struct launch_plan *launch,
-                       const struct exit_info *after, struct evidence *out);
+void ceilings_report(const struct ceilings *ceilings, const struct exit_info *after,
+                     const struct event_sink *sink);

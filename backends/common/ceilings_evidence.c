@@ -1,15 +1,21 @@
-/* A ceiling is said to have been reached only on the kernel's word or by our own deadline. No record here is
+/* A ceiling is reported as reached only on the kernel's word or by our own deadline. None of these events is
  * a decision, since the kernel gives its refusals to the program alone. */
 #include "backends/common/ceilings.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 
-static void reached(struct evidence *out, enum control control, bool ended_the_run, const char *how) {
-    const char *name = control_info[control].name, *detail = text_format("%s was reached: %s", name, how);
-    PUSH(&out->records, (struct record){EVIDENCE_EXERCISED, DOMAIN_RESOURCE, CLAIM_DETECTED, detail, NULL});
-    PUSH(&out->resources.reached, (struct reached){control, detail});
-    if (ended_the_run) out->resources.ended_by = name;
+static void reached(const struct event_sink *sink, enum control control, bool ended_the_run,
+                    const char *how) {
+    event_emit(sink, (struct run_event){EVENT_CEILING_REACHED, .ceiling = {control, how, ended_the_run}});
+}
+
+static void suspect(const struct event_sink *sink, const char *text) {
+    event_emit(sink, (struct run_event){EVENT_CEILING_SUSPECTED, .text = text});
+}
+
+static void measure(const struct event_sink *sink, const char *name, uint64_t value) {
+    if (value != GROUP_UNMEASURED)
+        event_emit(sink, (struct run_event){EVENT_USAGE, .counter = {name, value}});
 }
 
 static bool counted(uint64_t counter) { return counter && counter != GROUP_UNMEASURED; }
@@ -18,37 +24,48 @@ static const char *plural(uint64_t count, const char *one, const char *many) {
     return text_format("%ju %s", (uintmax_t)count, count == 1 ? one : many);
 }
 
-static void weigh_group(const struct group_limits *limits, const struct group_usage *usage,
-                        struct evidence *out) {
-    /* Kills are counted whatever ran out of memory, and exhaustions only if this group did. The kernel does
-     * not say which process it killed, so the end of the run is not put down to it. */
+static void report_controllers(const struct group_limits *limits, const struct group_usage *usage,
+                               const struct event_sink *sink) {
+    /* oom_kill counts kills under any limit, and oom only this cgroup's own. The kernel does not say which
+     * process it killed, so the end of the run is not attributed to the ceiling. */
     if (limits->memory_bytes && counted(usage->memory_exhaustions))
-        reached(out, CONTROL_MEMORY, false,
+        reached(sink, CONTROL_MEMORY, false,
                 counted(usage->memory_kills)
                     ? text_format("the kernel killed %s", plural(usage->memory_kills, "process", "processes"))
                     : "the kernel refused an allocation");
     else if (counted(usage->memory_kills))
-        out->resources.doubt =
-            "the kernel killed a process for want of memory, under a limit that is not the run's own";
-    /* Before Linux 6.11, a fork that an outer group refused is counted here too. */
+        suspect(sink,
+                "the kernel killed a process for want of memory, under a limit that is not the run's own");
+    /* Before Linux 6.11, a fork that an outer cgroup refused is counted here too. */
     if (limits->pids && counted(usage->refused_forks) && counted(usage->peak_pids) &&
         usage->peak_pids >= limits->pids)
-        reached(out, CONTROL_PIDS, false,
+        reached(sink, CONTROL_PIDS, false,
                 text_format("the kernel refused %s", plural(usage->refused_forks, "new process or thread",
                                                             "new processes or threads")));
     if (limits->milli_cpus && counted(usage->throttlings))
-        reached(out, CONTROL_CPUS, false,
+        reached(sink, CONTROL_CPUS, false,
                 text_format("the tree was made to wait %s", plural(usage->throttlings, "time", "times")));
 }
 
-/* 0 if there is none, or if the caller's own limit was lower and so is the one that held. */
-static uint64_t rlimit_of(const struct launch_plan *launch, uint32_t resource) {
+static void report_cgroup(const struct ceilings *ceilings, const struct group_usage *usage,
+                          const struct event_sink *sink) {
+    /* Where a lower limit was carried over from aasm's own cgroup, reaching it is not reaching the ceiling.
+     */
+    const struct group_limits *asked = &ceilings->group, held = cgroup_root_limits(ceilings->root, asked);
+    const struct group_limits ours = {asked->memory_bytes == held.memory_bytes ? held.memory_bytes : 0,
+                                      asked->pids == held.pids ? held.pids : 0,
+                                      asked->milli_cpus == held.milli_cpus ? held.milli_cpus : 0};
+    report_controllers(&ours, usage, sink);
+    if (usage->cpu_microseconds != GROUP_UNMEASURED)
+        measure(sink, "cpu_milliseconds", usage->cpu_microseconds / 1000);
+    measure(sink, "peak_memory_bytes", usage->peak_memory_bytes);
+    measure(sink, "peak_pids", usage->peak_pids);
+}
+
+/* False if there is no such ceiling, or if the caller's own rlimit was lower and so is the one that held. */
+static bool is_binding(uint64_t ceiling, uint32_t resource) {
     struct rlimit inherited;
-    EACH (limit, &launch->limits)
-        if (limit->resource == resource && getrlimit(resource, &inherited) == 0 &&
-            inherited.rlim_cur >= limit->value)
-            return limit->value;
-    return 0;
+    return ceiling && getrlimit(resource, &inherited) == 0 && inherited.rlim_cur >= ceiling;
 }
 
 static uint64_t milliseconds(struct timeval time) {
@@ -56,51 +73,39 @@ static uint64_t milliseconds(struct timeval time) {
 }
 
 static uint64_t waited_milliseconds(const struct exit_info *after) {
-    return milliseconds(after->reaped.ru_utime) + milliseconds(after->reaped.ru_stime);
+    return milliseconds(after->waited.ru_utime) + milliseconds(after->waited.ru_stime);
 }
 
-static void weigh_end(const struct launch_plan *launch, const struct exit_info *after, struct evidence *out) {
-    int signal = WIFSIGNALED(after->status) ? WTERMSIG(after->status) : 0;
+static void report_exit(const struct ceilings *ceilings, const struct exit_info *after,
+                        const struct event_sink *sink) {
+    int signal = after->exit.signal;
+    bool by_rlimit_cpu = is_binding(ceilings->cpu_seconds_each, RLIMIT_CPU);
     if (after->limit_hit == LIMIT_HIT_WALL_CLOCK)
-        reached(out, CONTROL_WALL_CLOCK, true, "the tree was told to end");
+        reached(sink, CONTROL_WALL_CLOCK, true, "the tree was told to end");
     else if (after->limit_hit == LIMIT_HIT_CPU)
-        reached(out, CONTROL_CPU_SECONDS, signal == SIGKILL, "the tree was killed");
+        reached(sink, CONTROL_CPU_SECONDS, signal == SIGKILL, "the tree was killed");
     else if (after->limit_hit == LIMIT_HIT_UNWATCHED)
-        notes_add(&out->shortfalls, DOMAIN_RESOURCE,
-                  "the process that kept the time ceilings died, so the tree was killed");
-    else if (signal == SIGXFSZ && rlimit_of(launch, RLIMIT_FSIZE))
-        reached(out, CONTROL_FILE_SIZE, true, "the program died of SIGXFSZ");
-    else if (signal == SIGKILL && rlimit_of(launch, RLIMIT_CPU))
-        out->resources.doubt = "the program died of SIGKILL. That is how max_cpu_seconds ends a process "
-                               "here, but the kernel does not say who sent it";
-    else if (rlimit_of(launch, RLIMIT_CPU) &&
-             waited_milliseconds(after) / 1000 > rlimit_of(launch, RLIMIT_CPU))
-        out->resources.doubt =
-            "the tree used more than max_cpu_seconds; with no cgroup, that holds each process alone";
+        event_emit(sink,
+                   (struct run_event){
+                       EVENT_SHORTFALL,
+                       .note = {DOMAIN_RESOURCE,
+                                "the process that kept the time ceilings died, so the tree was killed"}});
+    else if (signal == SIGXFSZ && is_binding(ceilings->file_bytes, RLIMIT_FSIZE))
+        reached(sink, CONTROL_FILE_SIZE, true, "the program died of SIGXFSZ");
+    else if (by_rlimit_cpu && signal == SIGKILL)
+        suspect(sink, "the program died of SIGKILL. That is how max_cpu_seconds ends a process here, but the "
+                      "kernel does not say who sent it");
+    else if (by_rlimit_cpu && waited_milliseconds(after) / 1000 > ceilings->cpu_seconds_each)
+        suspect(sink,
+                "the tree used more than max_cpu_seconds; with no cgroup, that holds each process alone");
 }
 
-static void measure(struct evidence *out, const char *name, uint64_t value) {
-    if (value != GROUP_UNMEASURED) PUSH(&out->resources.counters, (struct counter){name, value});
-}
-
-void ceilings_evidence(const struct ceilings *ceilings, const struct launch_plan *launch,
-                       const struct exit_info *after, struct evidence *out) {
-    const struct group_usage *usage = &after->usage;
-    if (ceilings->root) {
-        /* A limit that was carried over and is the lower one is not the policy's ceiling. */
-        const struct group_limits *asked = &ceilings->group, held = cgroup_root_limits(ceilings->root, asked);
-        const struct group_limits ours = {asked->memory_bytes == held.memory_bytes ? held.memory_bytes : 0,
-                                          asked->pids == held.pids ? held.pids : 0,
-                                          asked->milli_cpus == held.milli_cpus ? held.milli_cpus : 0};
-        weigh_group(&ours, usage, out);
-        if (usage->cpu_microseconds != GROUP_UNMEASURED)
-            measure(out, "cpu_milliseconds", usage->cpu_microseconds / 1000);
-        measure(out, "peak_memory_bytes", usage->peak_memory_bytes);
-        measure(out, "peak_pids", usage->peak_pids);
+void ceilings_report(const struct ceilings *ceilings, const struct exit_info *after,
+                     const struct event_sink *sink) {
+    if (ceilings->root) report_cgroup(ceilings, &after->usage, sink);
+    if (after->waited.ru_maxrss) {
+        measure(sink, "waited_cpu_milliseconds", waited_milliseconds(after));
+        measure(sink, "largest_process_bytes", (uint64_t)after->waited.ru_maxrss * 1024);
     }
-    if (after->reaped.ru_maxrss) {
-        measure(out, "waited_cpu_milliseconds", waited_milliseconds(after));
-        measure(out, "largest_process_bytes", (uint64_t)after->reaped.ru_maxrss * 1024);
-    }
-    weigh_end(launch, after, out);
+    report_exit(ceilings, after, sink);
 }

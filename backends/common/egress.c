@@ -8,9 +8,8 @@ void egress_offer(struct capabilities *capabilities, const char *problem) {
     for (size_t i = 0; i < COUNT(by_proxy); i++) capabilities_offer(capabilities, by_proxy[i], problem);
 }
 
-void egress_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void egress_narrow(const struct network_spec *network, struct capabilities *capabilities) {
     static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_EGRESS_CEILING};
-    const struct network_spec *network = &spec->network;
     const struct upstream_proxy *upstream = network->upstream_proxies.secure.proxy.port
                                                 ? &network->upstream_proxies.secure
                                                 : &network->upstream_proxies.plain;
@@ -51,22 +50,4 @@ void egress_announce(strings *environment, const char *proxy) {
         {"NO_PROXY", local},  {"no_proxy", local},  {"NODE_USE_ENV_PROXY", "1"},
     };
     for (size_t i = 0; i < COUNT(pairs); i++) environment_set(environment, pairs[i][0], pairs[i][1]);
-}
-
-void egress_evidence(const struct egress_log *log, struct evidence *out) {
-    out->egress = *log;
-    EACH (event, &log->events) {
-        bool refusal = verdict_refuses(event->verdict);
-        PUSH(&out->records,
-             (struct record){refusal ? EVIDENCE_DECISION : EVIDENCE_EXERCISED,
-                             event->subject == SUBJECT_NAME         ? DOMAIN_NAMES
-                             : event->subject == SUBJECT_CREDENTIAL ? DOMAIN_CREDENTIAL
-                                                                    : DOMAIN_EGRESS,
-                             refusal ? CLAIM_DENIED : CLAIM_OBSERVED, egress_event_text(event), event});
-    }
-    if (log->breakdown)
-        notes_add(
-            &out->shortfalls, DOMAIN_EGRESS,
-            "aa-proxy %s during the run; from then on the tree had no network, and nothing was recorded",
-            log->breakdown);
 }

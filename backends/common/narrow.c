@@ -1,7 +1,6 @@
 #include "backends/common/narrow.h"
 
 #include "backends/common/trust.h"
-#include "backends/linux/seccomp/filters.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
@@ -45,7 +44,6 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
 
 void narrow_alike(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
-    filters_narrow(spec, capabilities);
     brokering_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,

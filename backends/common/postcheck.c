@@ -45,9 +45,11 @@ static const char *change_in(const struct postcheck *postcheck) {
                : "appeared during the run, so it was not protected; check it before you use it on the host";
 }
 
-void postchecks_run(const postchecks *all, struct evidence *out) {
+void postchecks_run(const postchecks *all, const struct event_sink *sink) {
     EACH (postcheck, all) {
         const char *change = change_in(postcheck);
-        if (change) notes_add(&out->shortfalls, postcheck->domain, "%s %s", postcheck->before->path, change);
+        if (!change) continue;
+        const struct note note = {postcheck->domain, text_format("%s %s", postcheck->before->path, change)};
+        event_emit(sink, (struct run_event){EVENT_SHORTFALL, .note = note});
     }
 }

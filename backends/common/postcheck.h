@@ -1,7 +1,7 @@
 /* Denied and protected paths that could not be held for certain, and so are looked at again after the run. */
 #pragma once
 
-#include "backends/evidence.h"
+#include "backends/event.h"
 
 struct postcheck {
     enum domain domain;
@@ -10,4 +10,4 @@ struct postcheck {
 };
 typedef VEC(struct postcheck) postchecks;
 
-void postchecks_run(const postchecks *all, struct evidence *out);
+void postchecks_run(const postchecks *all, const struct event_sink *sink);

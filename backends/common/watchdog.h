@@ -1,7 +1,8 @@
-/* Keeps the ceilings on time. It is a process of its own, outside the tree's group, because the supervisor
- * can be stopped by Ctrl-Z or held up by a stalled terminal while the tree runs on. */
+/* Holds the ceilings on time. It is a process of its own, outside the sandbox's cgroup, because Ctrl-Z or
+ * SIGSTOP can stop the supervisor while the sandbox runs on. */
 #pragma once
 
+#include "backends/backend.h"
 #include "cgroup/group.h"
 
 /* 0 is none. */
@@ -9,28 +10,24 @@ struct time_limits {
     uint64_t wall_seconds, cpu_seconds;
 };
 
+/* LIMIT_HIT_UNWATCHED: the watchdog died, or could no longer read the cgroup. */
 enum limit_hit { LIMIT_HIT_NONE, LIMIT_HIT_WALL_CLOCK, LIMIT_HIT_CPU, LIMIT_HIT_UNWATCHED };
 
 /* Between SIGTERM and the kill. */
 enum { GRACE_SECONDS = 2 };
 
 struct watchdog {
+    uint64_t deadline, cpu_budget; /* in microseconds; 0 is none */
     struct process process;
-    int verdict; /* a pipe, which is written before the watchdog acts, and ends when it does */
+    int report; /* a pipe, to which it writes the limit_hit before it acts */
 };
 
-#define WATCHDOG_NONE ((struct watchdog){.verdict = -1})
-
-struct watched_tree {
-    int channel, init; /* `init` is a pidfd */
-    const struct group *group;
-    bool no_namespaces; /* with no namespace, it is init that has to kill the rest */
-};
-
-/* Returns whether there is an init to wait for. */
-bool watched_kill(struct watched_tree tree);
-
-MUST_USE bool watchdog_start(struct watchdog *watchdog, const struct time_limits *limits,
-                             struct watched_tree tree, struct error *err);
-/* Ends it, and returns what it had found, or `otherwise` if it never said. */
+/* The wall clock runs from now. */
+struct watchdog watchdog_prepare(const struct time_limits *limits);
+MUST_USE bool watchdog_start(struct watchdog *watchdog, struct sandbox *sandbox, const struct group *group,
+                             struct error *err);
+/* Ends it, and returns what it had reported, or `otherwise` if it never did. */
 enum limit_hit watchdog_end(struct watchdog *watchdog, enum limit_hit otherwise);
+
+/* Through the cgroup, if there is one, and through the backend. */
+void sandbox_kill(struct sandbox *sandbox, const struct group *group);

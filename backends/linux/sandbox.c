@@ -1,107 +1,148 @@
 #include "backends/linux/sandbox.h"
 
-#include "backends/common/egress.h"
-#include "backends/linux/seccomp/filters.h"
+#include "backends/linux/host.h"
+#include "backends/linux/seccomp/built_in.h"
+#include "backends/linux/seccomp/policy_filter.h"
 #include "backends/linux/verify.h"
+#include "base/fd.h"
 
-void execution_begin(struct execution *execution, bool live, bool no_namespaces) {
-    execution->live = live;
-    execution->options.no_namespaces = no_namespaces;
-    if (live) launched_begin(&execution->tree, &execution->options);
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *backend,
+                        const struct sandbox_request *request) {
+    *sandbox =
+        (struct linux_sandbox){.base = {backend, -1, -1, -1}, .request = request, .launcher = LAUNCHER_NONE};
 }
 
-void execution_plan(struct execution *execution, const struct spec *spec,
-                    const struct capabilities *capabilities, const struct plan *plan) {
-    const struct invocation *invocation = &spec->invocation;
-    struct launch_plan *launch = &execution->plan;
-    execution->negotiated = plan;
-    *launch = (struct launch_plan){
-        .uid = invocation->account.uid,
-        .gid = invocation->account.gid,
-        .switch_account = invocation->account.switched,
-        .landlock_abi = capabilities->landlock_abi,
-        .terminal_fds = invocation->terminal_fds,
-        .built_in_filter = filters_built_in(spec_requirement(spec, CONTROL_NO_PROCESSES)),
+void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint64_t value) {
+    if (value) PUSH(&sandbox->plan.limits, (struct process_limit){resource, value});
+}
+
+static void plan_stdio(struct launch_plan *plan, const struct stdio *stdio) {
+    EACH (fd, &stdio->fds)
+        if (fd->theirs > STDERR_FILENO) PUSH(&plan->kept_fds, (uint32_t)fd->theirs);
+    plan->terminal_fds = stdio->terminal_fds;
+    plan->foreground = stdio->foreground;
+    plan->terminal_modes = (struct bytes){&stdio->modes, sizeof stdio->modes};
+    plan->terminal_size = (struct bytes){&stdio->size, sizeof stdio->size};
+}
+
+bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, struct error *err) {
+    const struct sandbox_request *request = sandbox->request;
+    const struct spec *spec = request->spec;
+    const struct account *account = &spec->invocation.account;
+    const struct ceilings *ceilings = &request->services->ceilings;
+    struct launch_plan *plan = &sandbox->plan;
+    if (spec_requirement(spec, CONTROL_NO_PROCESSES)) rule_groups |= RULE_GROUP(RULES_NO_PROCESSES);
+    *plan = (struct launch_plan){
+        .uid = account->uid,
+        .gid = account->gid,
+        .switch_account = account->switched,
+        .landlock_abi = linux_host_of(request->capabilities)->landlock_abi,
+        .built_in_filter = built_in_filter(rule_groups),
+        .filter_without_listener = built_in_filter_without_listener(rule_groups),
         .workdir = spec->workdir.path,
-        .argv = invocation->argv,
+        .argv = spec->invocation.argv,
     };
-    EACH (entry, &spec->environment) PUSH(&launch->environment, *entry);
-    EACH (fd, &invocation->kept_fds) PUSH(&launch->kept_fds, (uint32_t)*fd);
+    sandbox->mediator = (struct mediator){.rule_groups = rule_groups, .account = *account};
+    sandbox->untraced = trace_obstacle(spec);
+    EACH (entry, &spec->environment) PUSH(&plan->environment, *entry);
+    plan_stdio(plan, &request->stdio);
+    linux_sandbox_limit(sandbox, RLIMIT_NOFILE, ceilings->open_files);
+    linux_sandbox_limit(sandbox, RLIMIT_FSIZE, ceilings->file_bytes);
+    linux_sandbox_limit(sandbox, RLIMIT_CPU, ceilings->cpu_seconds_each);
+    return policy_filter_compile(spec, request->plan, &plan->policy_filter, err);
 }
 
-bool execution_plan_proxy(struct execution *execution, const struct spec *spec, bool proxied,
-                          struct error *err) {
-    struct network_spec *network = memcpy(NEW(struct network_spec), &spec->network, sizeof *network);
-    if (!plan_enforces(execution->negotiated, CONTROL_BROKERED)) network->bindings.count = 0;
-    /* With no network namespace, such a port is the host's already. */
-    if (execution->options.no_namespaces) network->published = (struct network_spec){0}.published;
-    EACH (port, &spec->network.published)
-        if (execution->options.no_namespaces && port->inside != port->outside)
-            PUSH(&network->published, *port);
-    execution->plan.networked = proxied;
-    execution->options.network = network;
-    execution->options.trust = network->bindings.count ? trust_gather(spec) : NULL;
-    return proxied || spec->network.mode != NETWORK_PROXIED || !spec->invocation.fail_on_denial ||
-           error_set(err, 0,
-                     "--fail-on-denial needs the proxy, which cannot start; \"aasm doctor\" says why");
+bool linux_sandbox_spawn(struct linux_sandbox *sandbox, const char *flag, struct error *err) {
+    strings flags = {0};
+    if (flag) PUSH(&flags, flag);
+    if (sandbox->request->services->ceilings.root) PUSH(&flags, IN_GROUP_ARGUMENT);
+    return launcher_spawn(&sandbox->launcher, &sandbox->request->stdio, &flags, err);
 }
 
-bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
-                             const struct capabilities *capabilities, struct error *err) {
-    if (!ceilings_check(spec, err)) return false;
-    execution->options.ceilings = ceilings_apply(execution->negotiated, capabilities,
-                                                 execution->options.no_namespaces, &execution->plan);
-    /* The launcher that was started early is past the point at which it could join a cgroup. */
-    if (execution->live && !launcher_suits(&execution->options)) {
-        launched_end(&execution->tree);
-        launched_begin(&execution->tree, &execution->options);
+bool linux_sandbox_send_cgroup(struct linux_sandbox *sandbox, struct error *err) {
+    struct services *services = sandbox->request->services;
+    if (!services->ceilings.root) return true;
+    if (!services_create_cgroup(services, sandbox->launcher.process.pid, err)) return false;
+    return launcher_send(&sandbox->launcher, MESSAGE_GROUP, 0, services->group.fd, err);
+}
+
+bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, struct error *err) {
+    struct launcher *launcher = &sandbox->launcher;
+    struct expected_state expected;
+    if (!verify_prepare(namespaces, &expected, err)) return false;
+    if (!launcher_await(launcher, &launcher->program, err)) return false;
+    if (!verify_program(launcher->program, &expected, &sandbox->plan, err)) {
+        error_wrap(err, "check the program's process from outside");
+        return launcher_prefer_its_failure(launcher, err);
     }
+    fd_drop(&launcher->program);
+    sandbox->base = (struct sandbox){sandbox->base.backend, launcher->init, launcher->channel, -1};
+    sandbox->base.terminal = fd_take(&launcher->terminal);
+    verify_report(&expected, sandbox->request->plan, &sandbox->request->sink);
     return true;
 }
 
-struct start execution_spawn(struct execution *execution, const struct console *console,
-                             struct chore meanwhile) {
-    struct launch_plan *plan = &execution->plan;
-    if (plan->terminal_fds) {
-        plan->foreground = console->foreground;
-        plan->terminal_modes = (struct bytes){&console->modes, sizeof console->modes};
-        plan->terminal_size = (struct bytes){&console->size, sizeof console->size};
+/* If init ends without a message, it was killed, and the program with it. */
+static void on_message(void *owner) {
+    struct linux_sandbox *sandbox = owner;
+    const struct event_sink *sink = &sandbox->request->sink;
+    struct message message;
+    SCOPED_FD none = -1;
+    if (fd_receive(sandbox->launcher.channel, &message, sizeof message, &none) != sizeof message)
+        message = (struct message){.kind = MESSAGE_EXITED, .value = W_EXITCODE(0, SIGKILL)};
+    int status = message.value;
+    if (message.kind == MESSAGE_STOPPED) {
+        event_emit(sink, (struct run_event){EVENT_STOPPED, .signal = WSTOPSIG(status)});
+        return;
     }
-    execution->options.meanwhile = meanwhile;
-    execution->running = execution->installed = true;
-    struct start start = launched_start(&execution->tree, plan, &execution->options);
-    execution->running = start.result == START_RUNNING;
-    execution->installed = start.result != START_SETUP_FAILED;
-    return start;
+    sandbox->last = message;
+    loop_cancel(&sandbox->messages);
+    const struct exit_status exit = {WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                                     WIFEXITED(status) ? 0 : WTERMSIG(status)};
+    event_emit(sink, (struct run_event){EVENT_EXITED, .exit = exit});
 }
 
-struct tree_event execution_wait(struct execution *execution, struct pollfd *others, size_t count) {
-    struct tree_event event = launched_wait(&execution->tree, others, count);
-    execution->running = event.change != TREE_ENDED;
-    return event;
+enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
+    struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    const struct sandbox_request *request = sandbox->request;
+    enum start_result result = launcher_release(&sandbox->launcher, err);
+    if (result != START_RUNNING) return result;
+    loop_when_readable(request->loop, &sandbox->messages, sandbox->launcher.channel, on_message, sandbox);
+    mediator_start(&sandbox->mediator, sandbox->launcher.listener, request->loop, &request->sink);
+    return result;
 }
 
-void execution_order(struct execution *execution, enum tree_order order, int signal) {
-    launched_order(&execution->tree, order, signal);
+/* It fails only once init is gone, which on_message reports. */
+static void send_to_init(const struct sandbox *base, enum message_kind kind, int signal) {
+    const struct message message = {.kind = kind, .value = signal};
+    send(base->control, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void execution_terminate(struct execution *execution) {
-    if (execution->live) launched_end(&execution->tree);
+void linux_sandbox_signal(struct sandbox *base, int signal, enum signal_target target) {
+    static const enum message_kind kinds[] = {[SIGNAL_PROGRAM] = MESSAGE_SIGNAL_PROGRAM,
+                                              [SIGNAL_PROCESS_GROUP] = MESSAGE_SIGNAL_GROUP,
+                                              [SIGNAL_ALL] = MESSAGE_SIGNAL_ALL};
+    send_to_init(base, kinds[target], signal);
 }
 
-void execution_evidence(struct execution *execution, struct evidence *out) {
-    if (!execution->installed) return;
-    EACH (planned, &execution->negotiated->controls) {
-        const struct control_info *control = &control_info[planned->requirement->control];
-        if (planned->outcome >= OUTCOME_OBSERVED)
-            PUSH(&out->records,
-                 (struct record){EVIDENCE_INSTALLED, control->domain, CLAIM_UNMEASURED, control->name, NULL});
-    }
-    ceilings_evidence(&execution->options.ceilings, &execution->plan, &execution->tree.after, out);
-    verify_evidence(execution->negotiated, execution->options.no_namespaces, out);
-    out->trace =
-        execution->untraced ? (struct trace){.unavailable = execution->untraced} : execution->tree.trace;
-    egress_evidence(&execution->tree.proxy.log, out);
-    listener_evidence(&execution->tree.listener, out);
-    if (!execution->running) postchecks_run(&execution->checks, out);
+void linux_sandbox_set_foreground(struct sandbox *base, bool foreground) {
+    send_to_init(base, foreground ? MESSAGE_RESUME_FOREGROUND : MESSAGE_RESUME_BACKGROUND, SIGCONT);
+}
+
+void linux_sandbox_leave_loop(struct linux_sandbox *sandbox) {
+    loop_cancel(&sandbox->messages);
+    mediator_stop(&sandbox->mediator);
+}
+
+struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer) {
+    return sandbox->untraced || trace_buffer < 0 ? (struct trace){.unavailable = sandbox->untraced}
+                                                 : trace_read(trace_buffer);
+}
+
+void linux_sandbox_report(const struct linux_sandbox *sandbox, const struct trace *trace) {
+    event_emit(&sandbox->request->sink, (struct run_event){EVENT_TRACE, .trace = trace});
+    postchecks_run(&sandbox->checks, &sandbox->request->sink);
 }

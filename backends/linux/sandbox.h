@@ -1,33 +1,53 @@
-/* One run through aasm-launch. These are the slots that every backend which uses it fills alike. */
+/* A sandbox that aasm-launch builds on the host's kernel. The backends that use it embed this, and call these
+ * in their own order. */
 #pragma once
 
 #include "backends/common/postcheck.h"
-#include "backends/linux/launch_client.h"
+#include "backends/common/services.h"
+#include "backends/linux/launcher.h"
+#include "backends/linux/mediator/mediator.h"
 
-struct execution {
-    const struct plan *negotiated;
+struct linux_sandbox {
+    struct sandbox base;
+    const struct sandbox_request *request;
     struct launch_plan plan;
-    struct launch_options options;
-    struct launched tree;
+    struct launcher launcher;
+    struct mediator mediator;
     postchecks checks;
     const char *untraced; /* why there is no shim, or NULL */
-    bool live, installed, running;
+
+    struct loop_source messages;
+    struct message last; /* MESSAGE_EXITED, once init has sent it */
 };
 
-void execution_begin(struct execution *execution, bool live, bool no_namespaces);
-/* The part of the launcher's plan that comes straight from the spec. */
-void execution_plan(struct execution *execution, const struct spec *spec,
-                    const struct capabilities *capabilities, const struct plan *plan);
-/* Sets up what the per-run proxy needs, if the plan has one. */
-MUST_USE bool execution_plan_proxy(struct execution *execution, const struct spec *spec, bool proxied,
-                                   struct error *err);
-/* Once the surroundings are known. */
-MUST_USE bool execution_plan_ceilings(struct execution *execution, const struct spec *spec,
-                                      const struct capabilities *capabilities, struct error *err);
+static inline struct linux_sandbox *linux_sandbox_of(struct sandbox *base) {
+    return CONTAINER_OF(base, struct linux_sandbox, base);
+}
 
-struct start execution_spawn(struct execution *execution, const struct console *console,
-                             struct chore meanwhile);
-struct tree_event execution_wait(struct execution *execution, struct pollfd *others, size_t count);
-void execution_order(struct execution *execution, enum tree_order order, int signal);
-void execution_terminate(struct execution *execution);
-void execution_evidence(struct execution *execution, struct evidence *out);
+void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *backend,
+                        const struct sandbox_request *request);
+/* Plans all but the files and the network. `rule_groups` are those of the built-in filter, beyond what the
+ * spec asks for. */
+MUST_USE bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, struct error *err);
+/* 0 sets none. */
+void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint64_t value);
+
+/* Starts aasm-launch. `flag` may be NULL. */
+MUST_USE bool linux_sandbox_spawn(struct linux_sandbox *sandbox, const char *flag, struct error *err);
+/* Makes the run's cgroup, if it needs one, and hands it to the launcher. */
+MUST_USE bool linux_sandbox_send_cgroup(struct linux_sandbox *sandbox, struct error *err);
+/* The end of `create`: waits for the program's process, and checks it from outside. `namespaces` are the
+ * CLONE_NEW flags of those that it must not share with us. */
+MUST_USE bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, struct error *err);
+
+/* Slots of struct backend. */
+enum start_result linux_sandbox_start(struct sandbox *base, struct error *err);
+void linux_sandbox_signal(struct sandbox *base, int signal, enum signal_target target);
+void linux_sandbox_set_foreground(struct sandbox *base, bool foreground);
+
+/* The start of `stop`. */
+void linux_sandbox_leave_loop(struct linux_sandbox *sandbox);
+/* What the shim recorded in `trace_buffer`, which may be -1. */
+struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer);
+/* The end of `stop`: emits the trace, and what the checks after the run find. */
+void linux_sandbox_report(const struct linux_sandbox *sandbox, const struct trace *trace);

@@ -4,7 +4,8 @@
 #include "backends/common/narrow.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/unenforceable.h"
-#include "backends/linux/probe.h"
+#include "backends/linux/seccomp/policy_filter.h"
+#include "backends/native/sandbox.h"
 #include "base/os/landlock.h"
 
 #include <errno.h>
@@ -18,8 +19,8 @@ static const char *cure_for(const struct error *err) {
 }
 
 static void limit_ipc(struct capabilities *out) {
-    unsigned abi = out->landlock_abi;
-    bool mediated = !(out->missing_features & MISSING_LISTENER);
+    unsigned abi = linux_host_of(out)->landlock_abi;
+    bool mediated = !(linux_host_of(out)->missing_features & MISSING_LISTENER);
     capabilities_limit(out, DOMAIN_IPC,
                        "with no PID namespace, the ids of other processes are visible; and a tree that is "
                        "left when both aasm and its init are killed runs on, still confined");
@@ -35,81 +36,92 @@ static void limit_ipc(struct capabilities *out) {
                               "and there is none to be had");
 }
 
-static void probe_network(const struct trial *trial, const struct spec *spec, const char *problem,
-                          struct capabilities *out) {
-    capabilities_offer(out, CONTROL_OTHER_PROXY, problem);
-    if (problem || (spec && spec->network.mode == NETWORK_DELEGATED)) {
-        egress_offer(out, problem);
-        brokering_offer(out, problem);
-    } else if (!spec || spec->network.mode == NETWORK_PROXIED) {
-        trial_proxy(trial, spec, false, out);
-    }
-    if (!spec || spec->network.mode == NETWORK_PROXIED)
-        PUSH(&out->facts,
-             (struct fact){"network",
-                           egress_mode_tokens[out->missing_features & (MISSING_LISTENER | MISSING_PROXY)
-                                                  ? EGRESS_CLOSED
-                                                  : EGRESS_MEDIATED]});
-    if (spec && spec->network.mode == NETWORK_SHARED) return;
-    capabilities_limit(
-        out, DOMAIN_EGRESS,
-        problem ? "with no seccomp listener there is no TCP at all, not even to the tree's own servers"
-                : "the tree's servers share the ports of the host's loopback, and any process there can "
-                  "reach them; there is no UDP");
+static const char *listener_problem(const struct error *err) {
+    if (err->errnum == EBUSY)
+        return "it needs the seccomp listener, which an outer sandbox holds; leave the network to that one, "
+               "with --no-proxy --allow-host '*'";
+    return text_format(
+        "the supervisor cannot connect the tree's sockets (%s); kernel.yama.ptrace_scope has to be 0 or 1",
+        err->text);
 }
 
-void native_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct trial trial = {.probe = probe, .no_namespaces = true};
-    struct error best = {0}, plain = {0};
-    if (!trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
-    trial.plan.denies_tcp = trial.plan.mediated = true;
-    if (!trial_launch(&trial, (struct launch_options){0}, &best)) {
-        trial.plan.mediated = false;
-        out->missing_features |= MISSING_LISTENER;
-        if (!trial_launch(&trial, (struct launch_options){0}, &plain)) {
-            out->unavailable = text_format("%s (%s)", cure_for(&plain), plain.text);
-            return;
-        }
+bool native_probe_launch(const struct backend *backend, enum probe probe, struct trial *trial,
+                         struct capabilities *out) {
+    struct error err = {0};
+    *trial = (struct trial){backend, probe, .create = native_create_trial};
+    if (!trial_begin(trial, out) || !landlock_rules_discover(out)) return false;
+    trial->plan.denies_tcp = trial->plan.mediated = true;
+    if (!trial_launch(trial, &err)) {
+        trial->plan.mediated = false;
+        linux_host_of(out)->missing_features |= MISSING_LISTENER;
+        linux_host_of(out)->listener_problem = listener_problem(&err);
+        if (!trial_launch(trial, &err)) out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
     }
-    capabilities_offer_closed(out);
-    const char *problem = !(out->missing_features & MISSING_LISTENER) ? NULL
-                          : best.errnum == EBUSY
-                              ? "it needs the seccomp listener, which an outer sandbox holds; leave the "
-                                "network to that one, with --no-proxy --allow-host '*'"
-                              : text_format("the supervisor cannot connect the tree's sockets (%s); "
-                                            "kernel.yama.ptrace_scope has to be 0 or 1",
-                                            best.text);
-    probe_network(&trial, spec, problem, out);
-    trial_ceilings(&trial, spec, out);
+    if (!out->unavailable) capabilities_offer_closed(out);
+    return !out->unavailable;
+}
+
+void native_limit_sockets(struct capabilities *out) {
+    capabilities_limit(
+        out, DOMAIN_EGRESS,
+        linux_host_of(out)->listener_problem
+            ? "with no seccomp listener there is no TCP at all, not even to the tree's own servers"
+            : "the tree's servers share the ports of the host's loopback, and any process there can reach "
+              "them; there is no UDP");
+}
+
+void native_probe_egress(const struct trial *trial, const struct spec *spec) {
+    struct capabilities *out = trial->capabilities;
+    const char *problem = linux_host_of(out)->listener_problem;
+    enum network_mode mode = spec ? spec->network.mode : NETWORK_PROXIED;
+    capabilities_offer(out, CONTROL_OTHER_PROXY, problem);
+    if (problem || mode == NETWORK_DELEGATED) {
+        egress_offer(out, problem);
+        brokering_offer(out, problem);
+    }
+    if (mode == NETWORK_PROXIED) {
+        bool works = !problem && trial_proxy(trial, spec, EGRESS_MEDIATED);
+        PUSH(&out->facts,
+             (struct fact){"network", egress_mode_tokens[works ? EGRESS_MEDIATED : EGRESS_CLOSED]});
+    }
+    if (mode != NETWORK_SHARED) native_limit_sockets(out);
+}
+
+void native_add_limitations(struct capabilities *out) {
     landlock_rules_limit(out);
     limit_ipc(out);
-    if (!problem)
+    if (!linux_host_of(out)->listener_problem)
         notes_add(&out->limitations, DOMAIN_SYSCALL,
                   "PR_SET_DUMPABLE 0 succeeds and does nothing; and a socket that is bound before it "
                   "connects is replaced, losing its address, its options and any epoll registration");
 }
 
-static void narrow_network(const struct spec *spec, struct capabilities *capabilities) {
-    const struct network_spec *network = &spec->network;
-    bool mediated = !(capabilities->missing_features & MISSING_LISTENER),
-         old = capabilities->landlock_abi < ABI_RESOLVE_UNIX;
-    if (network->mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
-    if (network->mode == NETWORK_PROXIED && mediated && !(capabilities->missing_features & MISSING_PROXY))
-        capabilities->egress_mode = EGRESS_MEDIATED;
-    if (network->mode == NETWORK_DELEGATED && mediated) capabilities->egress_mode = EGRESS_DELEGATED;
-    if (old && network->mode == NETWORK_SHARED)
+static void narrow_unix_sockets(const struct spec *spec, struct capabilities *capabilities) {
+    const struct linux_host *host = linux_host_of(capabilities);
+    if (host->landlock_abi >= ABI_RESOLVE_UNIX) return;
+    if (spec->network.mode == NETWORK_SHARED)
         capabilities_withhold(
             capabilities, CONTROL_IPC,
             "before Landlock ABI 9, sharing the host's network shares its Unix sockets too; drop --no-proxy");
-    else if (old && !mediated && spec->files.sockets.count)
+    else if (host->listener_problem && spec->files.sockets.count)
         capabilities_withhold(capabilities, CONTROL_IPC,
                               "before Landlock ABI 9, a socket can be granted only with the seccomp "
                               "listener, and there is none to be had");
+}
+
+void native_narrow_egress(const struct spec *spec, struct capabilities *capabilities) {
+    const struct network_spec *network = &spec->network;
+    unsigned missing = linux_host_of(capabilities)->missing_features;
+    if (network->mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
+    if (network->mode == NETWORK_PROXIED && !(missing & (MISSING_LISTENER | MISSING_PROXY)))
+        capabilities->egress_mode = EGRESS_MEDIATED;
+    if (network->mode == NETWORK_DELEGATED && !(missing & MISSING_LISTENER))
+        capabilities->egress_mode = EGRESS_DELEGATED;
     if (capabilities->egress_mode == EGRESS_MEDIATED)
         notes_add(&capabilities->limitations, DOMAIN_NAMES,
                   "names resolve only over TCP, as glibc's and Go's resolvers can; other clients have to "
                   "honour HTTPS_PROXY. So do those of a name in /etc/hosts, unless its address is allowed");
-    egress_narrow(spec, capabilities);
+    egress_narrow(network, capabilities);
     if (capabilities->egress_mode != EGRESS_DELEGATED) return;
     if (!endpoint_is_loopback(&spec->invocation.proxy)) {
         notes_add(&capabilities->limitations, DOMAIN_EGRESS,
@@ -138,10 +150,11 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
                   "it during the run cannot be read");
 }
 
-void native_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void native_narrow_local(const struct spec *spec, struct capabilities *capabilities) {
     narrow_alike(spec, capabilities);
+    policy_filter_narrow(spec, capabilities);
     unenforceable_narrow(&spec->files, capabilities);
     landlock_rules_narrow(spec, capabilities);
     narrow_files(&spec->files, capabilities);
-    narrow_network(spec, capabilities);
+    narrow_unix_sockets(spec, capabilities);
 }

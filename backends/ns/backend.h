@@ -1,6 +1,6 @@
 /* aasm-ns: namespaces, Landlock and seccomp. */
 #pragma once
 
-#include "backends/linux/sandbox.h"
+#include "backends/backend.h"
 
 extern const struct backend ns_backend;

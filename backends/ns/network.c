@@ -1,7 +1,7 @@
 #include "backends/ns/network.h"
 
 #include "backends/common/egress.h"
-#include "backends/linux/probe.h"
+#include "backends/linux/host.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
 #include "netns/addresses.h"
@@ -12,14 +12,16 @@ enum { MAX_HOST_FILE_BYTES = 16 << 20 };
 
 void ns_network_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (spec->network.mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
-    if (spec->network.mode == NETWORK_PROXIED && !(capabilities->missing_features & MISSING_PROXY))
-        capabilities->egress_mode =
-            capabilities->missing_features & MISSING_TRANSPARENT ? EGRESS_VARIABLES : EGRESS_TRANSPARENT;
-    if (capabilities->egress_mode == EGRESS_SHARED && capabilities->landlock_abi < ABI_SCOPES)
+    if (spec->network.mode == NETWORK_PROXIED &&
+        !(linux_host_of(capabilities)->missing_features & MISSING_PROXY))
+        capabilities->egress_mode = linux_host_of(capabilities)->missing_features & MISSING_TRANSPARENT
+                                        ? EGRESS_VARIABLES
+                                        : EGRESS_TRANSPARENT;
+    if (capabilities->egress_mode == EGRESS_SHARED && linux_host_of(capabilities)->landlock_abi < ABI_SCOPES)
         capabilities_withhold(capabilities, CONTROL_IPC,
                               "before Landlock ABI 6, sharing the host's network shares its abstract sockets "
                               "too; drop --no-proxy");
-    egress_narrow(spec, capabilities);
+    egress_narrow(&spec->network, capabilities);
 }
 
 const char *ns_network_hosts(const struct spec *spec) {

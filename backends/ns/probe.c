@@ -1,6 +1,6 @@
 #include "backends/ns/probe.h"
 
-#include "backends/linux/probe.h"
+#include "backends/ns/sandbox.h"
 #include "base/fd.h"
 #include "base/os/install.h"
 #include "base/os/landlock.h"
@@ -32,7 +32,7 @@ static const char *cure_for(const struct error *err) {
 }
 
 static void limit_by_abi(struct capabilities *out) {
-    unsigned abi = out->landlock_abi;
+    unsigned abi = linux_host_of(out)->landlock_abi;
     if (abi < ABI_TRUNCATE)
         capabilities_limit(out, DOMAIN_WRITE, "before Landlock ABI 3, only the mounts stop truncation");
     if (abi < ABI_IOCTL_DEV)
@@ -47,24 +47,56 @@ static void limit_by_abi(struct capabilities *out) {
 }
 
 static void probe_network(const struct trial *trial, const struct spec *spec, struct capabilities *out) {
-    bool works = trial_proxy(trial, spec, true, out);
-    PUSH(&out->facts,
-         (struct fact){
-             "network",
-             egress_mode_tokens[!works                                        ? EGRESS_CLOSED
-                                : out->missing_features & MISSING_TRANSPARENT ? EGRESS_VARIABLES
-                                                                              : EGRESS_TRANSPARENT]});
+    enum egress_mode mode = trial_proxy(trial, spec, EGRESS_TRANSPARENT) ? EGRESS_TRANSPARENT : EGRESS_CLOSED;
+    if (linux_host_of(out)->missing_features & MISSING_TRANSPARENT) mode = EGRESS_VARIABLES;
+    PUSH(&out->facts, (struct fact){"network", egress_mode_tokens[mode]});
 }
 
-void ns_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct trial trial = {.probe = probe};
+static int do_nothing(void *unused) { return unused != NULL; }
+
+/* The kernel exempts its real root from RLIMIT_NPROC, whatever id that has in this namespace. So it is tried.
+ */
+static bool process_limit_binds(const struct spec *spec) {
+    struct rlimit before;
+    struct process child;
+    struct error err;
+    if (spec && spec->invocation.account.switched) return spec->invocation.account.uid != 0;
+    if (getrlimit(RLIMIT_NPROC, &before) < 0 ||
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){0, before.rlim_max}) < 0)
+        return false;
+    bool binds = !spawn(&(struct spawn){.function = do_nothing, .name = "aasm-probe"}, &child, &err) &&
+                 err.errnum == EAGAIN;
+    process_wait(&child, NULL);
+    return setrlimit(RLIMIT_NPROC, &before) == 0 && binds;
+}
+
+/* RLIMIT_NPROC counts within a user namespace, so it can stand in for the pids controller. */
+static void offer_process_limit(const struct spec *spec, struct capabilities *out) {
+    bool asked = !spec || spec_requirement(spec, CONTROL_PIDS);
+    if (!asked || out->controls[CONTROL_PIDS].support != SUPPORT_NONE || out->cgroup->misnamed) return;
+    if (!process_limit_binds(spec)) {
+        capabilities_withhold(
+            out, CONTROL_PIDS,
+            text_format("RLIMIT_NPROC does not bind root, so pass --user; or for a cgroup: %s",
+                        out->cgroup->problem));
+        return;
+    }
+    capabilities_enforce(out, CONTROL_PIDS);
+    notes_add(
+        &out->limitations, DOMAIN_RESOURCE,
+        "max_pids is RLIMIT_NPROC in the tree's own user namespace, so nothing records that it was reached");
+}
+
+void ns_probe(const struct backend *self, enum probe probe, const struct spec *spec,
+              struct capabilities *out) {
+    struct trial trial = {self, probe, .create = ns_create_trial};
     struct launch_plan *plan = &trial.plan;
     struct error err = {0};
     if (!trial_begin(&trial, out)) return;
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL, NULL});
-    if (!trial_launch(&trial, (struct launch_options){0}, &err)) {
+    if (!trial_launch(&trial, &err)) {
         out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
         return;
     }
@@ -72,6 +104,8 @@ void ns_discover(enum probe probe, const struct spec *spec, struct capabilities 
     capabilities_withhold(out, CONTROL_OTHER_PROXY,
                           "this backend starts a proxy of its own; aasm-native can use another");
     if (!spec || spec->network.mode == NETWORK_PROXIED) probe_network(&trial, spec, out);
-    trial_ceilings(&trial, spec, out);
+    trial_ceilings(&trial, spec);
+    offer_process_limit(spec, out);
+    capabilities_enforce(out, CONTROL_TMP_BYTES);
     limit_by_abi(out);
 }

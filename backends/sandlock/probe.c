@@ -4,17 +4,17 @@
 #include "backends/common/narrow.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/unenforceable.h"
-#include "backends/linux/probe.h"
+#include "backends/linux/seccomp/policy_filter.h"
 #include "backends/sandlock/program.h"
+#include "backends/sandlock/sandbox.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     static const struct cgroup_root none = {.problem =
                                                 "Sandlock starts the tree outside any; use another backend"};
     out->cgroup = &none;
-    ceilings_offer(spec, true, out);
+    ceilings_offer(spec, out);
     capabilities_enforce(out, CONTROL_PIDS);
     if (spec && !spec_requirement(spec, CONTROL_PIDS)) return;
     out->controls[CONTROL_PIDS].support = SUPPORT_PARTIAL;
@@ -26,7 +26,7 @@ static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
 static void offer_network(const struct trial *trial, const struct spec *spec, struct capabilities *out) {
     if (spec && spec->network.mode == NETWORK_SHARED) return;
     if (!spec || spec->network.mode == NETWORK_PROXIED) {
-        bool works = trial_proxy(trial, spec, false, out);
+        bool works = trial_proxy(trial, spec, EGRESS_VARIABLES);
         PUSH(&out->facts,
              (struct fact){"network", egress_mode_tokens[works ? EGRESS_VARIABLES : EGRESS_CLOSED]});
         brokering_offer(out, "the run's proxy listens on the host's loopback, where other users could spend "
@@ -43,21 +43,19 @@ static void offer_network(const struct trial *trial, const struct spec *spec, st
                        "cannot listen on a Unix socket either");
 }
 
-void sandlock_discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    struct trial trial = {.probe = probe, .no_namespaces = true};
+void sandlock_probe(const struct backend *self, enum probe probe, const struct spec *spec,
+                    struct capabilities *out) {
+    struct trial trial = {self, probe, .create = sandlock_create_trial};
     struct error err = {0};
-    const struct sandlock_orders orders = {.program = sandlock_find(spec, out)};
-    if (!orders.program || !trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
-    /* The launcher may be linked dynamically. */
-    struct launch_plan libraries = {0};
-    for (const char *const *directory = system_directories; *directory; directory++)
-        landlock_rules_allow(&libraries, *directory, S_IFDIR, RIGHTS_READ);
-    trial.wrapper = sandlock_command(&orders, &libraries);
-    if (out->landlock_abi < ABI_SCOPES)
+    if (!sandlock_find(spec, out) || !trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
+    if (access(sandlock_launcher_path(), X_OK) < 0)
+        out->unavailable =
+            text_format("cannot run %s; install aasm whole, with make install", sandlock_launcher_path());
+    else if (linux_host_of(out)->landlock_abi < ABI_SCOPES)
         out->unavailable = "Sandlock needs Landlock ABI 6; use Linux 6.12 or later";
     else if (spec && spec->invocation.account.switched)
         out->unavailable = "Sandlock would act for the tree as root; drop --user, or use another backend";
-    else if (!trial_launch(&trial, (struct launch_options){0}, &err))
+    else if (!trial_launch(&trial, &err))
         out->unavailable = text_format("it cannot start here, as inside another sandbox (%s)", err.text);
     if (out->unavailable) return;
     capabilities_offer_closed(out);
@@ -74,9 +72,11 @@ void sandlock_discover(enum probe probe, const struct spec *spec, struct capabil
               "ptrace, new terminals and PR_SET_DUMPABLE");
 }
 
-void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void sandlock_narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {
     enum network_mode mode = spec->network.mode;
+    (void)self;
     narrow_alike(spec, capabilities);
+    policy_filter_narrow(spec, capabilities);
     unenforceable_narrow(&spec->files, capabilities);
     landlock_rules_narrow(spec, capabilities);
     if (landlock_rules_split_a_grant(&spec->files))
@@ -96,12 +96,12 @@ void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities)
                               "drop it, or use another backend");
     if (mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
     if (mode == NETWORK_DELEGATED) capabilities->egress_mode = EGRESS_DELEGATED;
-    if (mode == NETWORK_PROXIED && !(capabilities->missing_features & MISSING_PROXY)) {
+    if (mode == NETWORK_PROXIED && !(linux_host_of(capabilities)->missing_features & MISSING_PROXY)) {
         capabilities->egress_mode = EGRESS_VARIABLES;
         capabilities_limit(
             capabilities, DOMAIN_EGRESS,
             "only clients that honour HTTPS_PROXY and HTTP_PROXY have a network; other connections are "
             "refused unrecorded, and other users of the host can reach the run's proxy");
     }
-    egress_narrow(spec, capabilities);
+    egress_narrow(&spec->network, capabilities);
 }

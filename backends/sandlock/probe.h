@@ -3,5 +3,6 @@
 
 #include "backends/backend.h"
 
-void sandlock_discover(enum probe probe, const struct spec *spec, struct capabilities *out);
-void sandlock_narrow(const struct spec *spec, struct capabilities *capabilities);
+void sandlock_probe(const struct backend *self, enum probe probe, const struct spec *spec,
+                    struct capabilities *out);
+void sandlock_narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities);

@@ -1,7 +1,7 @@
 #include "backends/sandlock/program.h"
 
-#include "backends/linux/launch_client.h"
 #include "base/fd.h"
+#include "base/os/install.h"
 #include "base/os/landlock.h"
 #include "base/os/path_search.h"
 #include "base/os/spawn.h"
@@ -91,6 +91,8 @@ const char *sandlock_find(const struct spec *spec, struct capabilities *out) {
     return program;
 }
 
+const char *sandlock_launcher_path(void) { return install_path("libexec/aasm/aasm-launch-sandlock"); }
+
 /* It lets a socket be reached if it may be written. It has no right to list a directory alone, and fails on a
  * missing path. */
 static void add_rule(strings *argv, struct access_rule rule) {
@@ -99,26 +101,28 @@ static void add_rule(strings *argv, struct access_rule rule) {
         PUSH(argv, text_format("--fs-%s=%s", writes ? "write" : "read", rule.path));
 }
 
-strings sandlock_command(const struct sandlock_orders *orders, const struct launch_plan *plan) {
+strings sandlock_command(const struct sandlock_options *options, const struct launch_plan *plan) {
     strings argv = {0};
-    PUSH(&argv, orders->program);
+    PUSH(&argv, options->program);
     PUSH(&argv, "run");
     EACH (rule, &plan->rules) add_rule(&argv, *rule);
     /* For the launcher. Its own Landlock rules take the terminals back from the program. */
-    add_rule(&argv, (struct access_rule){launcher_path(), RIGHTS_READ});
+    add_rule(&argv, (struct access_rule){sandlock_launcher_path(), RIGHTS_READ});
     add_rule(&argv, (struct access_rule){"/proc", RIGHTS_READ});
     if (plan->terminal_fds) add_rule(&argv, (struct access_rule){"/dev/ptmx", RIGHTS_DEVICE});
     if (plan->terminal_fds) add_rule(&argv, (struct access_rule){"/dev/pts", RIGHTS_DEVICE});
     /* With no scheme, a rule would open UDP too. */
-    EACH (destination, &orders->destinations) PUSH(&argv, text_format("--net-allow=tcp://%s", *destination));
-    if (orders->shares_network) PUSH(&argv, "--net-allow=*");
-    if (orders->shares_network) PUSH(&argv, "--net-allow-bind=*");
+    EACH (destination, &options->destinations) PUSH(&argv, text_format("--net-allow=tcp://%s", *destination));
+    if (options->shares_network) PUSH(&argv, "--net-allow=*");
+    if (options->shares_network) PUSH(&argv, "--net-allow-bind=*");
     /* Left out, it is 64 in some versions. The process that waits for init counts too. */
-    uint64_t processes = orders->max_processes && orders->max_processes < MOST_PROCESSES
-                             ? orders->max_processes + 1
+    uint64_t processes = options->max_processes && options->max_processes < MOST_PROCESSES
+                             ? options->max_processes + 1
                              : MOST_PROCESSES;
     PUSH(&argv, text_format("--max-processes=%ju", (uintmax_t)processes));
     PUSH(&argv, "--clean-env");
     PUSH(&argv, "--");
+    PUSH(&argv, sandlock_launcher_path());
+    PUSH(&argv, NULL);
     return argv;
 }

@@ -70,6 +70,11 @@ int bytes_seal(struct bytes bytes) {
     return fd_take(&fd);
 }
 
+static void unmap(void *mapping) {
+    const struct bytes *bytes = mapping;
+    munmap((void *)bytes->data, bytes->length);
+}
+
 bool bytes_unseal(int fd, struct bytes *out, struct error *err) {
     struct stat status;
     int seals = fcntl(fd, F_GET_SEALS);
@@ -78,5 +83,7 @@ bool bytes_unseal(int fd, struct bytes *out, struct error *err) {
     if (status.st_size > MAX_SEALED_BYTES) return error_set(err, 0, "it is larger than 32 MiB");
     out->length = (size_t)status.st_size;
     out->data = mmap(NULL, out->length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-    return out->data != MAP_FAILED || error_set(err, errno, "map it");
+    if (out->data == MAP_FAILED) return error_set(err, errno, "map it");
+    arena_on_free(unmap, memcpy(NEW(struct bytes), out, sizeof *out));
+    return true;
 }

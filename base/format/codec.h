@@ -42,4 +42,5 @@ MUST_USE bool codec_finish(const struct codec *codec, struct error *err);
 
 /* A memfd that can no longer change, or -1. */
 int bytes_seal(struct bytes bytes);
+/* The bytes last as long as the current arena. */
 MUST_USE bool bytes_unseal(int fd, struct bytes *out, struct error *err);

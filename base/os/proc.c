@@ -30,10 +30,3 @@ long proc_field(pid_t pid, const char *file, const char *key, int base) {
     char value[VALUE_BYTES] = "";
     return read_value(pid, file, key, value) ? strtol(value, NULL, base) : -1;
 }
-
-bool proc_mask(pid_t pid, const char *file, const char *key, uint64_t *out) {
-    char value[VALUE_BYTES] = "";
-    if (!read_value(pid, file, key, value)) return false;
-    *out = strtoull(value, NULL, 16);
-    return true;
-}

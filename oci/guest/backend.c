@@ -1,35 +1,52 @@
 #include "oci/guest/backend.h"
 
 #include "backends/common/egress.h"
-#include "backends/linux/sandbox.h"
-#include "backends/native/backend.h"
-#include "base/fd.h"
+#include "backends/native/probe.h"
+#include "backends/native/sandbox.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
+#include "base/version.h"
 #include "policy/host/toolchains.h"
 
-static struct {
+struct oci_backend {
+    struct backend backend;
     const struct guest_setup *setup;
-    int channel, fd_channel;
-} given;
+};
 
-static bool has_veth(void) { return given.setup->egress_mode == EGRESS_TRANSPARENT; }
+static const struct guest_setup *setup_of(const struct backend *self) {
+    return CONTAINER_OF(self, const struct oci_backend, backend)->setup;
+}
 
-static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
+static bool has_veth(const struct guest_setup *setup) { return setup->egress_mode == EGRESS_TRANSPARENT; }
+
+static void offer_network(const struct guest_setup *setup, struct capabilities *out) {
+    const char *problem = has_veth(setup) ? NULL : linux_host_of(out)->listener_problem;
+    capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its monitor's");
+    if (problem || setup->egress_mode != EGRESS_CLOSED) {
+        egress_offer(out, problem);
+        brokering_offer(out, problem);
+    }
+    if (has_veth(setup)) return;
+    native_limit_sockets(out);
+    capabilities_withhold(out, CONTROL_PUBLISH,
+                          "it needs a container with no network of its own, as with --network=none");
+}
+
+static void offer_ceilings(const struct guest_setup *setup, const struct spec *spec,
+                           struct capabilities *out) {
     static const struct cgroup_root none = {.problem = "the container's is the runtime's to make"};
     out->cgroup = &none;
-    ceilings_offer(spec, true, out);
+    ceilings_offer(spec, out);
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         const struct requirement *asked = spec_requirement(spec, controller_controls[controller]);
-        uint64_t held = given.setup->held[controller];
         if (!asked) continue;
-        if (!held || held > asked->limit) {
-            capabilities_withhold(out, controller_controls[controller],
+        if (!setup->held[controller] || setup->held[controller] > asked->limit) {
+            capabilities_withhold(out, asked->control,
                                   "the runtime has not set it in the container's cgroup; it needs cgroup v2, "
                                   "with that controller delegated");
             continue;
         }
-        capabilities_enforce(out, controller_controls[controller]);
+        capabilities_enforce(out, asked->control);
         notes_add(&out->limitations, DOMAIN_RESOURCE,
                   "%s is the container's: aasm's own processes and each exec count, and nothing records that "
                   "it was reached",
@@ -37,23 +54,16 @@ static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     }
 }
 
-/* aasm-native is asked only for what needs no proxy and no cgroup of its own. */
-static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    const struct spec plain = {.network.mode = has_veth()              ? NETWORK_SHARED
-                                               : given.fd_channel >= 0 ? NETWORK_DELEGATED
-                                                                       : NETWORK_CLOSED};
-    native_backend.discover(probe, &plain, out);
-    if (*given.setup->problem) out->unavailable = given.setup->problem;
+static void probe(const struct backend *self, enum probe depth, const struct spec *spec,
+                  struct capabilities *out) {
+    const struct guest_setup *setup = setup_of(self);
+    struct trial trial;
+    native_probe_launch(self, depth, &trial, out);
+    if (*setup->problem) out->unavailable = setup->problem;
     if (out->unavailable) return;
-    capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its monitor's");
-    if (has_veth()) {
-        egress_offer(out, NULL);
-        brokering_offer(out, NULL);
-    } else {
-        capabilities_withhold(out, CONTROL_PUBLISH,
-                              "it needs a container with no network of its own, as with --network=none");
-    }
-    offer_ceilings(spec, out);
+    offer_network(setup, out);
+    offer_ceilings(setup, spec, out);
+    native_add_limitations(out);
 }
 
 static bool is_named_plainly(const rules *grants, const char *path) {
@@ -80,37 +90,43 @@ static void check_links(const struct file_spec *files, struct capabilities *capa
                     grant->place->links.items[0].path, grant->text));
 }
 
-static void narrow(const struct spec *spec, struct capabilities *capabilities) {
-    struct spec seen = *spec;
-    if (has_veth()) seen.network.mode = NETWORK_CLOSED;
-    native_backend.narrow(&seen, capabilities);
-    check_links(&spec->files, capabilities);
-    EACH (note, &given.setup->limitations) capabilities_limit(capabilities, note->domain, note->text);
-    if (!has_veth()) return;
+static void narrow_veth(const struct spec *spec, struct capabilities *capabilities) {
     capabilities->egress_mode = EGRESS_TRANSPARENT;
-    egress_narrow(spec, capabilities);
-    if (capabilities->landlock_abi < ABI_RESOLVE_UNIX)
+    egress_narrow(&spec->network, capabilities);
+    if (linux_host_of(capabilities)->landlock_abi < ABI_RESOLVE_UNIX)
         capabilities_limit(capabilities, DOMAIN_IPC,
                            "before Landlock ABI 9, with a veth, any Unix socket that is mounted in the "
                            "container is reachable");
 }
 
-static bool prepare(struct execution *execution, const struct spec *spec,
-                    const struct capabilities *capabilities, const struct plan *plan, struct error *err) {
-    if (!native_backend.prepare(execution, spec, capabilities, plan, err)) return false;
-    native_borrow_proxy(execution, fd_take(&given.channel), given.fd_channel);
-    return true;
+static void narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {
+    const struct guest_setup *setup = setup_of(self);
+    native_narrow_local(spec, capabilities);
+    check_links(&spec->files, capabilities);
+    if (has_veth(setup))
+        narrow_veth(spec, capabilities);
+    else
+        native_narrow_egress(spec, capabilities);
+    EACH (note, &setup->limitations) capabilities_limit(capabilities, note->domain, note->text);
 }
 
-const struct backend *oci_backend(const struct guest_setup *setup, int channel, int fd_channel) {
-    static struct backend backend;
-    given.setup = setup;
-    given.channel = channel;
-    given.fd_channel = fd_channel;
-    backend = native_backend;
-    backend.id = "aasm-oci";
-    backend.discover = discover;
-    backend.narrow = narrow;
-    backend.prepare = prepare;
-    return &backend;
+const struct backend *oci_backend(const struct guest_setup *setup) {
+    struct oci_backend *oci = NEW(struct oci_backend);
+    oci->setup = setup;
+    oci->backend = (struct backend){
+        .id = "aasm-oci",
+        .provenance = {AASM_VERSION, "built-in", "Apache-2.0", .conformant = true},
+        .boundary = BOUNDARY_SHARED_KERNEL,
+        .probe = probe,
+        .narrow = narrow,
+        .check = native_check,
+        .create = native_create,
+        .start = native_start,
+        .signal = linux_sandbox_signal,
+        .set_foreground = linux_sandbox_set_foreground,
+        .kill = subreaper_sandbox_kill,
+        .stop = subreaper_sandbox_stop,
+        .destroy = subreaper_sandbox_destroy,
+    };
+    return &oci->backend;
 }

@@ -19,7 +19,7 @@ static void plan_network(struct monitor *monitor, const struct document *policy,
     if (!monitor->own_network) monitor->network.published.count = 0;
     /* Only what the container cannot know: our own proxy settings. */
     spec.network.host_ports.count = 0;
-    egress_narrow(&spec, &declared);
+    egress_narrow(&spec.network, &declared);
     setup->limitations = declared.limitations;
 }
 

@@ -27,8 +27,8 @@ struct amount {
 };
 
 struct options {
-    const struct patron *patron; /* or NULL */
-    struct host_env host_env;    /* its working directory is settled after parsing */
+    const struct host_link *host_link; /* or NULL */
+    struct host_env host_env;          /* its working directory is settled after parsing */
     struct policy_request policy;
     struct invocation invocation;
     const char *workdir, *backend, *report, *summary, *jq;

@@ -53,7 +53,7 @@ static void add_records(log_entries *all, const struct explain_context *context,
         if (record->event)
             add_egress(all, context, record);
         else if (record->kind == EVIDENCE_DECISION)
-            PUSH(all, (struct log_entry){"denial", "seccomp", record->domain, "syscall",
+            PUSH(all, (struct log_entry){"denial", record->source, record->domain, "syscall",
                                          .cause = "system_call", .detail = record->detail, .probe = true});
         else if (record->kind == EVIDENCE_VERIFIED)
             add_plain(all, "check", record->domain, NULL, record->detail);
@@ -71,8 +71,8 @@ static void add_records(log_entries *all, const struct explain_context *context,
 /* Whatever it says, it is the tree's own word, so it is never more than an observation. */
 static void observe(struct evidence *evidence, unsigned *domains, enum domain domain) {
     if (!(*domains >> domain & 1))
-        PUSH(&evidence->records,
-             (struct record){EVIDENCE_EXERCISED, domain, CLAIM_OBSERVED, "self-reported by the shim", NULL});
+        PUSH(&evidence->records, (struct record){EVIDENCE_EXERCISED, domain, CLAIM_OBSERVED,
+                                                 .detail = "self-reported by the shim"});
     *domains |= 1U << domain;
 }
 
@@ -140,6 +140,7 @@ static void add_unseen(log_entries *all, const struct report *report, const stru
     add_lost(all, "shim", trace->dropped[SECTION_MISSES],
              "names not found in a granted directory, which matter only if they lead out of it");
     add_lost(all, "shim", trace->dropped[SECTION_SUCCESSES], "successful calls");
+    add_lost(all, "supervisor", evidence->unlisted_denials, "refused system calls");
     add_lost(all, "proxy", evidence->egress.totals.unlisted_refusals, "refusals");
     add_lost(all, "proxy", evidence->egress.totals.unlisted_others, "other decisions");
 }

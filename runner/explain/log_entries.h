@@ -3,7 +3,7 @@
 
 #include "runner/explain/causes.h"
 #include "runner/report/report.h"
-#include "runner/run/supervise.h"
+#include "runner/supervisor/run_end.h"
 
 /* Those that are known before the program starts. */
 log_entries log_entries_of_plan(const struct report *report);

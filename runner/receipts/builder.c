@@ -7,8 +7,6 @@
 #include "base/version.h"
 #include "runner/receipts/rules.h"
 
-#include <sys/wait.h>
-
 #if defined(__x86_64__)
 #define BUILD_ARCHITECTURE "x86_64"
 #else
@@ -259,14 +257,14 @@ static json *termination_of(const struct receipt_builder *run) {
 
 static void set_execution(const struct receipt_builder *run, json *into) {
     const struct run_end *end = run->end;
-    bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && WIFEXITED(end->status);
+    bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && !end->exit.signal;
     const char *no_code = exited            ? NULL
                           : end->unobserved ? "was started, and was not seen to end"
-                          : ran             ? text_format("died of signal %d", WTERMSIG(end->status))
+                          : ran             ? text_format("died of signal %d", end->exit.signal)
                                 : text_format("could not be executed: %s", strerror(end->start.error.errnum));
     json_set(into, "started_at_unix_secs", number(run->started));
     json_set(into, "ended_at_unix_secs", number(run->ended));
-    json_set(into, "exit_code", exited ? number(WEXITSTATUS(end->status)) : NULL);
+    json_set(into, "exit_code", exited ? number(end->exit.code) : NULL);
     json_set(into, "no_code_detail", redacted(run, no_code));
     json_set(into, "termination", termination_of(run));
 }

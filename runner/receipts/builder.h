@@ -13,7 +13,7 @@ struct receipt_builder {
     const struct report *report;
     const struct policy *policy;
     time_t started;
-    record_monitor *keep; /* receives the records instead of the state directory; or NULL */
+    const struct host_link *host_link; /* receives the records instead of the state directory; or NULL */
 
     /* Filled in by receipt_begin, with what is known when the program starts. */
     struct redactor redactor;

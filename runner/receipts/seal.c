@@ -21,7 +21,7 @@ void receipt_begin(struct receipt_builder *run) {
     run->redactor = redactor_for(run->report->spec, run->policy, run->host_env->environment);
     build_event_log(run, &planned);
     build_body_ahead(run);
-    if (!run->keep) run->unnamed_files = store_begin(run->host_env);
+    if (!run->host_link) run->unnamed_files = store_begin(run->host_env);
 }
 
 struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *end, const log_entries *all) {
@@ -50,8 +50,11 @@ const char *receipt_store(const struct receipt_builder *run, const struct sealed
         error_set(err, 0, "it would break its own rules, which is a bug: %s", sealed->defect);
         return NULL;
     }
-    if (run->keep)
-        return run->keep(stored, sealed->log, sealed->receipt, sealed->last, err) ? stored->stem : NULL;
+    const struct host_link *link = run->host_link;
+    if (link)
+        return link->send_receipt(link, stored, sealed->log, sealed->receipt, sealed->last, err)
+                   ? stored->stem
+                   : NULL;
     if (!store_write(run->host_env, stored, run->unnamed_files, sealed->log, sealed->receipt, err))
         return NULL;
     return store_path(run->host_env, stored, RECEIPT_SUFFIX);

@@ -11,7 +11,7 @@ struct sealed {
 };
 
 /* Does the work that need not wait for the run to end. The caller has set `host_env`, `report`, `policy`,
- * `started` and `keep`. */
+ * `started` and `host_link`. */
 void receipt_begin(struct receipt_builder *run);
 /* Finishes and checks the receipt and the event log. */
 struct sealed receipt_seal(struct receipt_builder *run, const struct run_end *end, const log_entries *all);

@@ -39,15 +39,17 @@ static bool write_record(int unnamed, const char *path, const char *temporary, c
 bool store_write(const struct host_env *host_env, const struct stored *run,
                  struct unnamed_files unnamed_files, const char *log, const char *receipt,
                  struct error *err) {
+    SCOPED_FD unnamed_log = unnamed_files.log;
+    SCOPED_FD unnamed_receipt = unnamed_files.receipt;
     const char *directory = store_directory(host_env),
                *log_path = store_path(host_env, run, EVENT_LOG_SUFFIX),
                *receipt_path = store_path(host_env, run, RECEIPT_SUFFIX),
                *temporary = store_path(host_env, run, TEMPORARY_SUFFIX);
     /* It may have been removed during the run. */
     mkdir(directory, 0700);
-    if (!write_record(unnamed_files.log, log_path, temporary, log, NULL))
+    if (!write_record(unnamed_log, log_path, temporary, log, NULL))
         return error_set(err, errno, "write to %s", directory);
-    if (write_record(unnamed_files.receipt, receipt_path, temporary, receipt, &run->written)) return true;
+    if (write_record(unnamed_receipt, receipt_path, temporary, receipt, &run->written)) return true;
     error_set(err, errno, "write to %s", directory);
     unlink(log_path);
     return false;

@@ -27,7 +27,7 @@ struct unnamed_files {
 };
 
 struct unnamed_files store_begin(const struct host_env *host_env);
-/* Leaves both files, or neither. */
+/* Leaves both files, or neither. Closes `unnamed_files`. */
 MUST_USE bool store_write(const struct host_env *host_env, const struct stored *run,
                           struct unnamed_files unnamed_files, const char *log, const char *receipt,
                           struct error *err);

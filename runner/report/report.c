@@ -218,10 +218,10 @@ static void put_network(struct section section, const struct report *report) {
 static void put_resources(struct section section, const struct report *report) {
     static const struct resource_evidence none;
     const struct resource_evidence *found = report->evidence ? &report->evidence->resources : &none;
+    const struct candidate *chosen = report->selection.chosen;
     const struct cgroup_root *root =
-        report->selection.chosen ? report->selection.chosen->capabilities.cgroup : NULL;
-    put(section, "cgroup",
-        cgroup_source_tokens[root && ceilings_use_cgroup(&report->plan, root) ? root->source : CGROUP_NONE]);
+        chosen ? ceilings_of(&report->plan, chosen->capabilities.cgroup).root : NULL;
+    put(section, "cgroup", cgroup_source_tokens[root ? root->source : CGROUP_NONE]);
     put(section, "ended_by", found->ended_by);
     put_count(section, "reached_count", found->reached.count);
     for (size_t i = 0; i < found->reached.count; i++) {

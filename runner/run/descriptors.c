@@ -58,11 +58,3 @@ bool descriptors_check_reach(const struct spec *spec, struct error *err) {
         if (!check_reach(&spec->files, *fd, err)) return false;
     return true;
 }
-
-void descriptors_release(const struct invocation *invocation) {
-    SCOPED_FD nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (nothing < 0) return;
-    for (int fd = 0; fd <= STDOUT_FILENO; fd++)
-        if (!(invocation->terminal_fds >> fd & 1)) dup2(nothing, fd);
-    EACH (fd, &invocation->kept_fds) dup2(nothing, *fd);
-}

@@ -8,5 +8,3 @@
 MUST_USE bool descriptors_check(const struct invocation *invocation, strings *delegated, struct error *err);
 /* Refuses a descriptor through which a rule inside a write grant could be sidestepped. */
 MUST_USE bool descriptors_check_reach(const struct spec *spec, struct error *err);
-/* Lets go of the supervisor's copies, so that a pipe ends when the program closes it. Keeps stderr. */
-void descriptors_release(const struct invocation *invocation);

@@ -1,18 +1,20 @@
-/* Another process, which holds a run's secrets and keeps its receipt. */
+/* For a run inside a container: its link to the process on the host that holds its secrets and its proxy, and
+ * stores its receipt. */
 #pragma once
 
+#include "backends/backend.h"
 #include "policy/compose/compose.h"
 
-struct backend;
 struct stored;
 
-/* Takes a run's records. All but the `last` stand only until the next. */
-typedef MUST_USE bool record_monitor(const struct stored *run, const char *log, const char *receipt,
-                                     bool last, struct error *err);
-
-struct patron {
+struct host_link {
     const struct backend *backend;
     struct secrets secrets; /* with no values */
-    record_monitor *keep;
-    MUST_USE bool (*confirm)(struct error *err); /* waits until the last is stored */
+    struct proxy_client *proxy;
+
+    /* A receipt that is not the `last` stands only until the next is sent. */
+    MUST_USE bool (*send_receipt)(const struct host_link *self, const struct stored *run, const char *log,
+                                  const char *receipt, bool last, struct error *err);
+    /* Waits until the last is stored. */
+    MUST_USE bool (*confirm_receipt)(const struct host_link *self, struct error *err);
 };

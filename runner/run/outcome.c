@@ -1,18 +1,14 @@
+#include "runner/run/outcome.h"
+
 #include "runner/cli/jq.h"
 #include "runner/explain/hints.h"
 #include "runner/log.h"
 #include "runner/report/render.h"
 #include "runner/report/summary.h"
-#include "runner/run/stages.h"
 
 #include <stdio.h>
 
 enum { MAX_SAID_REASONS = 8 };
-
-void run_end_execution(struct run *run) {
-    if (run->begun) run->begun->terminate(run->execution);
-    run->begun = NULL;
-}
 
 void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
     strings reasons = report_reasons(report);
@@ -49,7 +45,6 @@ static void leave_summary(struct run *run, int status, const log_entries *all) {
 }
 
 int run_finish_refused(struct run *run) {
-    run_end_execution(run);
     run_log_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     if (!run->options->quiet) hint_waivers(&run->report.plan);
     run_publish(run);
@@ -60,30 +55,28 @@ int run_finish_refused(struct run *run) {
 
 static void give_hints(const struct run *run, const struct run_end *end, const log_entries *all,
                        bool denied) {
-    bool quiet = run->options->quiet;
+    bool quiet = run->options->quiet, failed = run_end_is_failure(end);
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
-    if (!quiet) hint_events(all, run->spec.invocation.identity.session_id, end->status || denied);
-    hint_ceilings(&run->report.evidence->resources, end->status, quiet);
+    if (!quiet) hint_events(all, run->spec.invocation.identity.session_id, failed || denied);
+    hint_ceilings(&run->report.evidence->resources, failed, quiet);
     if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
-    if (!quiet && end->status) hint_network(&run->spec, &run->report.candidate->capabilities);
+    if (!quiet && failed) hint_network(&run->spec, &run->report.candidate->capabilities);
 }
 
-int run_finish(struct run *run, const struct run_end *end, size_t reasons_said) {
-    const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
-    struct evidence *evidence = NEW(struct evidence);
-    run->report.candidate->backend->evidence(run->execution, evidence);
-    run->report.evidence = evidence;
-    log_entries all = log_entries_collect(&context, &run->report, end, evidence);
-    bool denied = run->spec.invocation.fail_on_denial && !end->status && !end->timed_out &&
-                  end->start.result == START_RUNNING &&
-                  (evidence_has_decision(evidence) || evidence->egress.breakdown);
-    /* First, since saying anything can block on a terminal or a pipe. */
-    run_leave_receipt(run, end, &all);
-    give_hints(run, end, &all, denied);
+static bool fails_on_denial(const struct run *run, const struct run_end *end) {
+    const struct evidence *evidence = run->report.evidence;
+    bool succeeded = end->start.result == START_RUNNING && !run_end_is_failure(end) && !end->timed_out;
+    return run->spec.invocation.fail_on_denial && succeeded &&
+           (evidence_has_decision(evidence) || evidence->egress.breakdown);
+}
+
+int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_said) {
+    bool denied = fails_on_denial(run, end);
+    give_hints(run, end, all, denied);
     run_log_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
     run_publish(run);
-    int status = denied ? STATUS_DENIALS : supervise_exit_status(end);
-    leave_summary(run, status, &all);
+    int status = denied ? STATUS_DENIALS : supervisor_exit_status(end);
+    leave_summary(run, status, all);
     return status;
 }
 

@@ -1,19 +1,14 @@
+#include "runner/run/prepare.h"
+
 #include "netns/broker_discovery.h"
 #include "policy/lower/lower.h"
 #include "runner/context.h"
 #include "runner/log.h"
 #include "runner/run/descriptors.h"
-#include "runner/run/stages.h"
-#include "runner/run/terminal.h"
 #include "runner/state.h"
+#include "runner/supervisor/terminal.h"
 
 #include <unistd.h>
-
-/* Always false. */
-bool run_refuse(struct run *run, enum reason reason, const char *detail) {
-    plan_refuse(&run->report.plan, DOMAIN_COUNT, reason, text_format("%s", detail));
-    return false;
-}
 
 bool run_check_request(struct run *run) {
     struct options *options = run->options;
@@ -76,12 +71,12 @@ static bool find_tool(struct run *run) {
 static void fetch_secrets(struct run *run, struct diagnostics *found) {
     struct policy *policy = &run->policy;
     const struct options *options = run->options;
-    if (!options->patron && !options->invocation.proxy.port) {
+    if (!options->host_link && !options->invocation.proxy.port) {
         secrets_fetch(policy->effective, &options->host_env, &policy->secrets, found);
         return;
     }
-    if (options->patron)
-        policy->secrets = options->patron->secrets;
+    if (options->host_link)
+        policy->secrets = options->host_link->secrets;
     else
         broker_discovery_fetch(&options->invocation.proxy, &policy->secrets, found);
     /* They are only for the tree's other hosts, and an image may have none. */

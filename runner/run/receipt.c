@@ -1,48 +1,62 @@
+#include "runner/run/receipt.h"
+
 #include "runner/log.h"
-#include "runner/run/stages.h"
 
-/* As it stands at the program's start. */
-static struct sealed seal_early(const struct run *run) {
-    struct report report = run->report;
-    struct receipt_builder early = run->receipt;
+static void begin(struct run *run, time_t started) {
+    run->receipt = (struct receipt_builder){.host_env = &run->options->host_env,
+                                            .report = &run->report,
+                                            .policy = &run->policy,
+                                            .started = started,
+                                            .host_link = run->options->host_link};
+    receipt_begin(&run->receipt);
+}
+
+static struct sealed seal_provisional(const struct run *run, struct evidence evidence) {
+    const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
     const struct run_end end = {.unobserved = true};
-    struct evidence evidence = {0};
-    report.candidate->backend->evidence(run->execution, &evidence);
+    struct report report = run->report;
+    struct receipt_builder builder = run->receipt;
     evidence.trace = (struct trace){.unavailable = "the run was killed before its records could be read"};
-    evidence.shortfalls.count = 0;
     report.evidence = &evidence;
-    early.report = &report;
-    early.log = (struct buffer){0};
-    buffer_add(&early.log, run->receipt.log.data, run->receipt.log.length);
-    log_entries all =
-        log_entries_collect(&(struct explain_context){&run->spec, &run->policy, &run->options->host_env},
-                            &report, &end, &evidence);
-    return receipt_seal(&early, &end, &all);
+    builder.report = &report;
+    builder.log = (struct buffer){0};
+    buffer_add(&builder.log, run->receipt.log.data, run->receipt.log.length);
+    log_entries all = log_entries_collect(&context, &report, &end, &evidence);
+    return receipt_seal(&builder, &end, &all);
 }
 
-void run_advance_receipt(void *argument, enum moment moment) {
-    struct run *run = argument;
+/* SIGKILL of a container also kills us. So a provisional receipt is sealed while the program is held, and
+ * sent as soon as it has started. */
+static bool start_in_container(struct run *run, struct supervisor *supervisor) {
     struct error err;
-    if (!run->options->patron) {
-        if (moment == MOMENT_STARTED && run->has_state) receipt_begin(&run->receipt);
-        return;
-    }
-    if (moment == MOMENT_PLANNED) receipt_begin(&run->receipt);
-    if (moment == MOMENT_RELEASED) run->early = seal_early(run);
-    if (moment == MOMENT_STARTED && !receipt_store(&run->receipt, &run->early, &err))
+    begin(run, time(NULL));
+    const struct sealed provisional = seal_provisional(run, supervisor_evidence(supervisor));
+    if (!supervisor_start(supervisor)) return false;
+    if (!receipt_store(&run->receipt, &provisional, &err))
         log_line("warning: this run has no receipt yet: %s", err.text);
+    return true;
 }
 
-void run_leave_receipt(struct run *run, const struct run_end *end, const log_entries *all) {
-    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR to one of your own"};
-    if (run->has_state || run->options->patron) {
-        if (end->start.result != START_RUNNING && !run->options->patron) receipt_begin(&run->receipt);
-        const struct sealed sealed = receipt_seal(&run->receipt, end, all);
-        run->report.receipt = receipt_store(&run->receipt, &sealed, &err);
-        run->report.seal = sealed.digest;
-    }
-    run_end_execution(run);
-    if (run->report.receipt && run->options->patron && !run->options->patron->confirm(&err))
-        run->report.receipt = NULL;
-    if (!run->report.receipt) log_line("warning: this run has no receipt: %s", err.text);
+bool run_start_with_receipt(struct run *run, struct supervisor *supervisor) {
+    if (run->options->host_link) return start_in_container(run, supervisor);
+    time_t now = time(NULL);
+    bool started = supervisor_start(supervisor);
+    if (run->has_state) begin(run, now);
+    return started;
+}
+
+bool run_store_receipt(struct run *run, const struct run_end *end, const log_entries *all,
+                       struct error *err) {
+    if (!run->has_state && !run->options->host_link)
+        return error_set(err, 0, "the state directory cannot be used; set AASM_STATE_DIR to one of your own");
+    const struct sealed sealed = receipt_seal(&run->receipt, end, all);
+    run->report.receipt = receipt_store(&run->receipt, &sealed, err);
+    run->report.seal = sealed.digest;
+    return run->report.receipt;
+}
+
+bool run_confirm_receipt(struct run *run, struct error *err) {
+    const struct host_link *link = run->options->host_link;
+    if (link && !link->confirm_receipt(link, err)) run->report.receipt = NULL;
+    return run->report.receipt;
 }

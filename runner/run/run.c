@@ -1,46 +1,41 @@
 #include "runner/run/run.h"
 
-#include "runner/run/stages.h"
+#include "runner/log.h"
+#include "runner/run/outcome.h"
+#include "runner/run/prepare.h"
+#include "runner/run/receipt.h"
 #include "runner/run/unconfined.h"
-
-#include <signal.h>
 
 enum { MAX_ATTEMPTS = 8 };
 
-static const struct backend *const *candidates(const struct options *options) {
-    VEC(const struct backend *) order = {0};
-    if (options->patron) PUSH(&order, options->patron->backend);
-    for (const struct backend *const *backend = backends; *backend; backend++)
-        if (options->backend
-                ? text_equal((*backend)->id, options->backend)
-                : options->isolation != ISOLATION_PROCESS || (*backend)->boundary == BOUNDARY_SHARED_KERNEL)
-            PUSH(&order, *backend);
-    PUSH(&order, NULL);
-    return order.items;
+static bool is_candidate(const struct options *options, const struct backend *backend) {
+    if (options->backend) return text_equal(backend->id, options->backend);
+    return options->isolation != ISOLATION_PROCESS || backend->boundary == BOUNDARY_SHARED_KERNEL;
 }
 
-static void begin_execution(struct run *run, const struct backend *backend) {
-    if (run->begun == backend) return;
-    run_end_execution(run);
-    run->begun = backend;
-    run->execution = backend->begin(!run->options->dry_run);
-}
-
-static bool adopt(struct run *run, struct selection selection) {
+/* The first `thorough` candidates get the thorough probe. */
+static struct selection select_for(const struct run *run, size_t thorough) {
     const struct options *options = run->options;
+    VEC(const struct backend *) order = {0};
+    if (options->host_link) PUSH(&order, options->host_link->backend);
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        if (is_candidate(options, *backend)) PUSH(&order, *backend);
+    PUSH(&order, NULL);
+    return select_backend(order.items, &run->spec, thorough);
+}
+
+/* Puts a selection in the report, and plans the services. False if the run is refused. */
+static bool adopt(struct run *run, struct selection selection) {
     struct report *report = &run->report;
     struct candidate *shown = selection_shown(&selection);
     struct error err;
     report->selection = selection;
-    report->selection_mode = options->backend ? "explicit" : "automatic";
+    report->selection_mode = run->options->backend ? "explicit" : "automatic";
     report->candidate = shown;
     report->plan = shown->plan;
-    if (selection.chosen) {
-        begin_execution(run, shown->backend);
-        return shown->backend->prepare(run->execution, &run->spec, &shown->capabilities, &shown->plan,
-                                       &err) ||
+    if (selection.chosen)
+        return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err) ||
                run_refuse(run, REASON_SETUP, err.text);
-    }
     report->plan.refusals = (struct plan){0}.refusals;
     EACH (candidate, &selection.considered)
         EACH (refusal, &(*candidate)->plan.refusals)
@@ -49,33 +44,66 @@ static bool adopt(struct run *run, struct selection selection) {
     return false;
 }
 
+/* The receipt is stored before anything is printed, since printing can block on a terminal or a pipe. */
+static int finish(struct run *run, struct supervisor *supervisor, const struct run_end *end,
+                  size_t reasons_said) {
+    const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
+    struct evidence *evidence = NEW(struct evidence);
+    struct error err;
+    *evidence = supervisor_evidence(supervisor);
+    run->report.evidence = evidence;
+    log_entries all = log_entries_collect(&context, &run->report, end, evidence);
+    bool stored = run_store_receipt(run, end, &all, &err);
+    supervisor_destroy(supervisor);
+    if (!stored || !run_confirm_receipt(run, &err))
+        log_line("warning: this run has no receipt: %s", err.text);
+    return run_finish(run, end, &all, reasons_said);
+}
+
+/* The failed attempt stood in for the thorough probe. Only that probe can tell a host that lacks something,
+ * for which there may be another plan, from a fault in this run. */
+static bool replan(struct run *run, const struct error *failure) {
+    const struct candidate *tried = run->report.candidate;
+    struct selection again = select_for(run, run->report.selection.considered.count);
+    if (again.chosen && again.chosen->backend == tried->backend &&
+        capabilities_equal(&again.chosen->capabilities, &tried->capabilities))
+        return run_refuse(run, REASON_SETUP, failure->text);
+    return adopt(run, again);
+}
+
 static int launch(struct run *run) {
+    struct proxy_client *shared_proxy = run->options->host_link ? run->options->host_link->proxy : NULL;
     for (int attempt = 1;; attempt++) {
-        const struct backend *backend = run->report.candidate->backend;
+        struct supervisor *supervisor = NULL;
         size_t reasons_said = report_reasons(&run->report).count;
         run_announce(run);
-        const struct patron *patron = run->options->patron;
-        run->receipt = (struct receipt_builder){&run->options->host_env, &run->report, &run->policy,
-                                                time(NULL), .keep = patron ? patron->keep : NULL};
-        struct run_end end = supervise(backend, run->execution, &run->spec.invocation,
-                                       (struct chore){run_advance_receipt, run});
-        if (end.start.result != START_SETUP_FAILED) return run_finish(run, &end, reasons_said);
-        /* The attempt stood in for the thorough probe. Only that can tell an unfit host from a fault in this
-         * run. */
-        struct selection again =
-            select_backend(candidates(run->options), &run->spec, run->report.selection.considered.count);
-        bool same = attempt == MAX_ATTEMPTS || (again.chosen && again.chosen->backend == backend &&
-                                                again.chosen->capabilities.missing_features ==
-                                                    run->report.candidate->capabilities.missing_features);
-        if (!same) run_end_execution(run);
-        if (same ? !run_refuse(run, REASON_SETUP, end.start.error.text) : !adopt(run, again))
-            return run_finish_refused(run);
+        if (supervisor_create(run->report.candidate, &run->spec, &run->services, shared_proxy, &supervisor) &&
+            run_start_with_receipt(run, supervisor))
+            supervisor_wait(supervisor);
+        const struct run_end end = supervisor_stop(supervisor);
+        if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_said);
+        supervisor_destroy(supervisor);
+        if (attempt == MAX_ATTEMPTS) run_refuse(run, REASON_SETUP, end.start.error.text);
+        if (attempt == MAX_ATTEMPTS || !replan(run, &end.start.error)) return run_finish_refused(run);
     }
+}
+
+static int dry_run(struct run *run) {
+    const struct candidate *chosen = run->report.candidate;
+    const struct sandbox_request request = {&run->spec, &chosen->capabilities, &chosen->plan,
+                                            .services = &run->services};
+    struct error err;
+    if (chosen->backend->check(chosen->backend, &request, &err)) return run_publish(run) ? 0 : STATUS_REFUSED;
+    run_refuse(run, REASON_SETUP, err.text);
+    return run_finish_refused(run);
 }
 
 static int run_unconfined(struct run *run) {
     const char *problem = unconfined_objection(&run->policy, &run->spec);
-    if (problem && !run_refuse(run, REASON_POLICY, problem)) return run_finish_refused(run);
+    if (problem) {
+        run_refuse(run, REASON_POLICY, problem);
+        return run_finish_refused(run);
+    }
     run->report.plan.posture = LAUNCH_NO_BOUNDARY;
     run->report.ambient = run->spec.removed;
     run->spec.removed = (strings){0};
@@ -88,15 +116,9 @@ int run(struct options *options) {
     struct run *run = NEW(struct run);
     run->options = options;
     run->report.spec = &run->spec;
-    /* If the caller ignores it, the kernel would reap our children before we learn how they ended. */
-    signal(SIGCHLD, SIG_DFL);
-    bool viable = run_check_request(run);
-    if (viable && options->isolation != ISOLATION_NONE) begin_execution(run, candidates(options)[0]);
-    viable = viable && run_build_spec(run);
+    bool viable = run_check_request(run) && run_build_spec(run);
     if (!run_open_outputs(run) || !viable) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
-    if (!adopt(run, select_backend(candidates(options), &run->spec, options->dry_run ? SIZE_MAX : 0)))
-        return run_finish_refused(run);
-    if (!options->dry_run) return launch(run);
-    return run_publish(run) ? 0 : STATUS_REFUSED;
+    if (!adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0))) return run_finish_refused(run);
+    return options->dry_run ? dry_run(run) : launch(run);
 }

@@ -1,6 +1,6 @@
 /* layer landlock|seccomp PROGRAM...: runs a program under one of the kernel's controls and nothing else of
  * aasm's, to time that control. */
-#include "backends/linux/seccomp/filters.h"
+#include "backends/linux/seccomp/built_in.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
 
@@ -31,7 +31,7 @@ static bool apply_landlock(void) {
 }
 
 static bool apply_seccomp(void) {
-    struct bytes code = filters_built_in(false);
+    struct bytes code = built_in_filter(0);
     struct sock_fprog program = {(unsigned short)(code.length / sizeof(struct sock_filter)),
                                  memcpy(arena_alloc(code.length, 1), code.data, code.length)};
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;

@@ -7,6 +7,7 @@
  *   TEST_WAIT=FILE     between planning and launch, creates FILE and waits for it to be removed
  */
 #include "backends/ns/backend.h"
+#include "backends/ns/sandbox.h"
 #include "base/fd.h"
 #include "runner/cli/commands/commands.h"
 
@@ -17,15 +18,14 @@ const struct backend *const backends[] = {&edited, NULL};
 
 strings backend_programs(void) { return (strings){0}; }
 
-static void discover(enum probe probe, const struct spec *spec, struct capabilities *out) {
+static void probe(const struct backend *self, enum probe depth, const struct spec *spec,
+                  struct capabilities *out) {
     const char *abi = getenv("TEST_ABI");
-    ns_backend.discover(probe, spec, out);
-    if (abi) out->landlock_abi = (unsigned)strtoul(abi, NULL, 10);
+    ns_backend.probe(self, depth, spec, out);
+    if (abi) linux_host_of(out)->landlock_abi = (unsigned)strtoul(abi, NULL, 10);
 }
 
-static struct start spawn(struct execution *execution, const struct console *console,
-                          struct chore meanwhile) {
-    struct launch_plan *plan = &execution->plan;
+static void edit(struct launch_plan *plan) {
     const char *exposed = getenv("TEST_EXPOSE"), *gate = getenv("TEST_WAIT");
     if (exposed)
         PUSH(&plan->mounts, (struct mount_op){MOUNT_HOST, MOUNT_CREATE, S_IFDIR, "/exposed", exposed, NULL});
@@ -35,12 +35,21 @@ static struct start spawn(struct execution *execution, const struct console *con
     }
     if (gate && mknod(gate, S_IFREG | 0600, 0) == 0)
         for (int i = 0; i < 1000 && access(gate, F_OK) == 0; i++) usleep(10000);
-    return ns_backend.spawn(execution, console, meanwhile);
+}
+
+static bool create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
+                   struct error *err) {
+    struct linux_sandbox *sandbox = NEW(struct linux_sandbox);
+    linux_sandbox_init(sandbox, self, request);
+    *out = &sandbox->base;
+    if (!ns_spawn(sandbox, err) || !ns_plan(sandbox, err)) return false;
+    edit(&sandbox->plan);
+    return ns_build(sandbox, err);
 }
 
 int main(int argc, char **argv) {
     edited = ns_backend;
-    edited.discover = discover;
-    edited.spawn = spawn;
+    edited.probe = probe;
+    edited.create = create;
     return argc > 1 ? command_run(argv + 1, true) : STATUS_USAGE;
 }

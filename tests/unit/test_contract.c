@@ -39,8 +39,6 @@ static void the_first_failure_is_the_reason(void **state) {
     pids->descendants = DESCENDANTS_TARGET;
     expect(capabilities, REASON_DESCENDANTS, REASON_DESCENDANTS);
     pids->descendants = DESCENDANTS_TREE;
-    PUSH(&pids->prerequisites, (struct prerequisite){"a thing", PREREQUISITE_UNCHECKED});
-    expect(capabilities, REASON_PREREQUISITE, REASON_NONE);
     pids->synchrony = SYNCHRONY_BEST_EFFORT;
     expect(capabilities, REASON_NOT_SYNCHRONOUS, REASON_NONE);
     pids->timing = TIMING_POST;
@@ -119,8 +117,8 @@ static enum claim claim_after(enum intent intent, enum timing timing, enum evide
     struct evidence evidence = {0};
     capabilities->controls[CONTROL_PIDS].timing = timing;
     struct plan plan = negotiate(spec, capabilities);
-    PUSH(&evidence.records, (struct record){kind, DOMAIN_RESOURCE, claim, "", NULL});
-    PUSH(&evidence.records, (struct record){EVIDENCE_DECISION, DOMAIN_IPC, CLAIM_DENIED, "", NULL});
+    PUSH(&evidence.records, (struct record){kind, DOMAIN_RESOURCE, claim, .detail = ""});
+    PUSH(&evidence.records, (struct record){EVIDENCE_DECISION, DOMAIN_IPC, CLAIM_DENIED, .detail = ""});
     assert_int_equal(assess(spec, &plan, &evidence, false, DOMAIN_IPC).claim, CLAIM_UNMEASURED);
     return assess(spec, &plan, &evidence, false, DOMAIN_RESOURCE).claim;
 }
@@ -143,32 +141,36 @@ static void claims_never_exceed_the_evidence(void **state) {
 
 static unsigned probes;
 
-static void discover_able(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    (void)spec;
+static void probe_able(const struct backend *self, enum probe probe, const struct spec *spec,
+                       struct capabilities *out) {
+    (void)self, (void)spec;
     (void)probe;
     probes++;
     capabilities_enforce(out, CONTROL_PIDS);
 }
 
-static void discover_absent(enum probe probe, const struct spec *spec, struct capabilities *out) {
-    (void)spec;
+static void probe_absent(const struct backend *self, enum probe probe, const struct spec *spec,
+                         struct capabilities *out) {
+    (void)self, (void)spec;
     (void)probe;
     out->unavailable = "absent";
 }
 
-static void narrow_nothing(const struct spec *spec, struct capabilities *capabilities) {
-    (void)spec, (void)capabilities;
+static void narrow_nothing(const struct backend *self, const struct spec *spec,
+                           struct capabilities *capabilities) {
+    (void)self, (void)spec, (void)capabilities;
 }
 
-static void narrow_pids(const struct spec *spec, struct capabilities *capabilities) {
-    (void)spec;
+static void narrow_pids(const struct backend *self, const struct spec *spec,
+                        struct capabilities *capabilities) {
+    (void)self, (void)spec;
     capabilities_withhold(capabilities, CONTROL_PIDS, "not for this spec");
 }
 
 static void selection_is_lazy_and_names_every_candidate(void **state) {
-    static const struct backend absent = {.discover = discover_absent},
-                                narrowed = {.discover = discover_able, .narrow = narrow_pids},
-                                fit = {.discover = discover_able, .narrow = narrow_nothing};
+    static const struct backend absent = {.probe = probe_absent},
+                                narrowed = {.probe = probe_able, .narrow = narrow_pids},
+                                fit = {.probe = probe_able, .narrow = narrow_nothing};
     const struct spec *spec = spec_with(INTENT_PREVENT, POSTURE_REQUIRED);
     struct selection selection =
         select_backend((const struct backend *[]){&absent, &narrowed, &fit, &fit, NULL}, spec, 0);

@@ -1,5 +1,6 @@
 #include "backends/linux/kernel_mounts.h"
-#include "backends/linux/seccomp/filters.h"
+#include "backends/linux/launch/plan.h"
+#include "backends/linux/seccomp/policy_filter.h"
 #include "tests/unit/support.h"
 
 static struct bytes sample(void) {

@@ -73,16 +73,21 @@ static bool hold_only(bool setpcap, struct error *err) {
  * one. The kernel is asked where the bounding set ends: libcap-ng skips that set in silence when it cannot
  * change it. */
 bool drop_capabilities(struct launch *launch, struct error *err) {
-    /* With no user namespace, few can change that set. no_new_privs keeps them from gaining by it. */
-    uint32_t held = 0;
-    if (launch->no_namespaces && !read_permitted(&held, err)) return false;
-    if (launch->no_namespaces && !(held & CAP_TO_MASK(CAP_SETPCAP))) return hold_only(false, err);
+    (void)launch;
     if (!hold_only(true, err)) return false;
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;
     if (errno != EINVAL || capability <= CAP_CHECKPOINT_RESTORE)
         return error_set(err, errno, "empty the bounding set");
     return hold_only(false, err);
+}
+
+/* Outside a user namespace of its own, a process seldom has the CAP_SETPCAP that emptying the bounding set
+ * takes. no_new_privs then keeps it from gaining by that set. */
+bool drop_held_capabilities(struct launch *launch, struct error *err) {
+    uint32_t held = 0;
+    if (!read_permitted(&held, err)) return false;
+    return held & CAP_TO_MASK(CAP_SETPCAP) ? drop_capabilities(launch, err) : hold_only(false, err);
 }
 
 /* Init never executes anything, so its bounding set plays no part. */
@@ -99,9 +104,8 @@ bool forbid_new_privileges(struct launch *launch, struct error *err) {
 /* Init stays outside Landlock and seccomp, so the tree must not be able to trace it or use its descriptors.
  */
 bool shield_init(struct launch *launch, struct error *err) {
-    /* A wrapper has to read init's memory to carry out its calls. The program's own Landlock domain shields
-     * it all the same. */
-    return launch->wrapped || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
+    (void)launch;
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
            error_set_code(err, ERROR_DUMPABLE, errno, "become non-dumpable");
 }
 

@@ -16,7 +16,7 @@ bool watch_children(struct launch *launch, struct error *err) {
 
 /* Parents first, or one could end at its child's death before it has been told. */
 static void signal_all(const struct launch *launch, int signal) {
-    if (launch->no_namespaces)
+    if (launch->is_subreaper)
         descendants_signal(launch->init, signal);
     else
         kill(-1, signal);
@@ -28,7 +28,7 @@ static bool has_children(void) {
 
 /* In a PID namespace the kernel does it, once init has exited. */
 void kill_all(const struct launch *launch) {
-    if (launch->no_namespaces && has_children()) descendants_end(NULL, NULL);
+    if (launch->is_subreaper && has_children()) descendants_end(NULL, NULL);
 }
 
 /* False once the program has ended. A tree that was told to end has until the last of it has, or it is
@@ -50,7 +50,7 @@ static bool reap(struct launch *launch) {
     if (child < 0 && errno != ECHILD) return false;
     if (child > 0) kill_all(launch);
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
-    last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.reaped) == 0;
+    last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.usage) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
     bool told = fd_send(launch->channel, &last, sizeof last, -1);
     (void)told;

@@ -1,4 +1,4 @@
-/* The state that the launcher's steps share. main.c has their order. */
+/* The state that the launcher's steps share. steps.c has their order. */
 #pragma once
 
 #include "backends/linux/launch/plan.h"
@@ -10,37 +10,57 @@
 
 struct launch {
     struct launch_plan plan;
+    const struct step *program_steps;
     int channel; /* to the supervisor */
-    bool shares_network, in_group, no_namespaces, wrapped;
-    int group; /* the cgroup in which init is born */
+    bool shares_network, in_group;
+    int group; /* the cgroup in which init starts */
 
-    int release;  /* from the launcher to init: that its ids are mapped, and then its network */
-    int terminal; /* init's own descriptor of the tree's terminal, or -1 */
-    int tmpfs;    /* the tmpfs behind every private directory */
+    int release;  /* from the launcher to init: that its ids are mapped, and then its network namespace */
+    int terminal; /* init's own descriptor of the pseudoterminal, or -1 */
+    int tmpfs;    /* behind every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
-    int link;                /* between init and the program's process */
+    int link;                /* a socket between init and the program's process */
     struct message *outcome; /* of the program's steps, in memory that those two share */
     int children;            /* a signalfd for SIGCHLD */
     pid_t init, program;
     int init_pidfd;
+    bool is_subreaper;        /* init is one, instead of PID 1 of a namespace */
     int status;               /* the program's, once it has ended */
-    bool ending;              /* the whole tree has been told to end */
+    bool ending;              /* every process has been told to end */
     struct rlimit open_files; /* the caller's, which the program gets back */
 };
 
+#define LAUNCH_NONE                                                                                          \
+    { .terminal = -1, .tmpfs = -1, .release = -1 }
+
 typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
+/* A table of these ends with a zeroed one. */
+struct step {
+    const char *name;
+    step_function *run;
+};
+
+/* steps.c */
+extern const struct step first_steps[], launcher_steps[], init_steps[], program_steps[], subreaper_steps[],
+    subreaper_program_steps[];
+/* run_steps.c. Returns only if every step held; otherwise it tells the supervisor, and exits. */
+void run_or_refuse(const struct step *steps, struct launch *launch);
+/* After init's steps: lets the program's process go on, and serves as init until the program has ended. */
+_Noreturn void start_and_serve(struct launch *launch);
+step_function fork_program, fork_unless_terminal;
+
 /* start.c */
-step_function block_signals, receive_group, read_plan, close_strays, raise_descriptor_limit,
-    create_namespaces, hand_over_init, release_init, await_identity_map;
-/* no_namespaces.c */
-step_function become_init, join_group, receive_descriptors, adopt_orphans;
+step_function receive_group, read_plan, close_strays, raise_descriptor_limit, create_namespaces, send_init,
+    release_init, await_identity_map;
+/* subreaper.c */
+step_function become_init, join_group, adopt_orphans;
 /* network.c */
 step_function create_network, join_network, await_network;
 /* identity.c */
-step_function map_identity, drop_account, drop_capabilities, drop_init_capabilities, forbid_new_privileges,
-    shield_init, tie_to_supervisor;
+step_function map_identity, drop_account, drop_capabilities, drop_held_capabilities, drop_init_capabilities,
+    forbid_new_privileges, shield_init, tie_to_supervisor;
 /* root.c */
 step_function mount_tmpfs, limit_tmpfs, build_root, enter_root;
 /* session.c */

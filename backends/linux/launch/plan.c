@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { LAUNCH_PLAN_MAGIC = 0x61610006 };
+enum { LAUNCH_PLAN_MAGIC = 0x61610007 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -46,6 +46,7 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_number(codec, &plan->trace_buffer_bytes);
     code_bytes(codec, &plan->trace_buffer_head);
     code_bytes(codec, &plan->built_in_filter);
+    code_bytes(codec, &plan->filter_without_listener);
     code_bytes(codec, &plan->policy_filter);
     code_text(codec, &plan->workdir);
     CODE_EACH(codec, &plan->argv, code_text);

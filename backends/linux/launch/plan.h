@@ -41,8 +41,10 @@ struct access_rule {
     uint32_t rights;
 };
 
-/* Among the rights: the rule is left out if its path is not there. */
+/* Flags among the rights. The rule is left out if its path is not there, or if it leads to something that
+ * Landlock does not govern, such as a memfd that an outer sandbox serves in place of the file. */
 #define RULE_IF_PRESENT (1U << 31)
+#define RULE_IF_GOVERNED (1U << 30)
 
 struct process_limit {
     uint32_t resource; /* an RLIMIT_ number */
@@ -54,8 +56,9 @@ struct launch_plan {
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
     uint32_t landlock_abi;
     uint32_t terminal_fds, foreground;
-    uint32_t networked;       /* the program waits until the supervisor says that its network is up */
-    uint32_t mediated;        /* the built-in filter is of no use without its listener */
+    uint32_t networked; /* the program waits until the supervisor says that its network is up */
+    uint32_t
+        mediated; /* the supervisor carries calls out, so it needs the listener and the program's memory */
     uint32_t denies_tcp;      /* Landlock does, where it can */
     uint32_t own_proc_rights; /* on the program's own directory of the host's /proc */
     struct bytes terminal_modes, terminal_size;
@@ -67,8 +70,10 @@ struct launch_plan {
     uint32_t trace_buffer_bytes;
     struct bytes trace_buffer_head;
     struct bytes built_in_filter, policy_filter;
+    struct bytes
+        filter_without_listener; /* for when an outer sandbox holds the listener; empty if `mediated` */
     const char *workdir;
-    strings argv; /* empty for a rehearsal, which takes every step but the last */
+    strings argv; /* empty for a trial launch, which takes every step but the last */
     strings environment;
 };
 

@@ -1,5 +1,6 @@
 /* The last steps before the program is executed. */
 #include "backends/linux/launch/launch.h"
+#include "base/os/process.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -40,17 +41,14 @@ bool load_built_in_filter(struct launch *launch, struct error *err) {
         return send_message(launch, MESSAGE_LISTENER, 0, listener) ||
                error_set(err, errno, "send the listener");
     if (errno != EBUSY || launch->plan.mediated) return error_set(err, errno, "seccomp");
-    /* An outer sandbox holds the one listener that a tree can have. The kernel gives the same answer itself.
-     */
-    for (struct sock_filter *step = program.filter; step < program.filter + program.len; step++)
-        if (step->code == (BPF_RET | BPF_K) && step->k == SECCOMP_RET_USER_NOTIF)
-            step->k = SECCOMP_RET_ERRNO | EPERM;
+    /* A process can have only one listener, and an outer sandbox holds it. */
+    program = program_of(launch->plan.filter_without_listener);
     return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
 }
 
 bool ask_for_check(struct launch *launch, struct error *err) {
-    SCOPED_FD self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    return (self >= 0 && send_message(launch, MESSAGE_HELD, 0, self)) ||
+    SCOPED_FD self = pidfd_of(getpid());
+    return (self >= 0 && send_message(launch, MESSAGE_PROGRAM, 0, self)) ||
            error_set(err, errno, "send a pidfd");
 }
 

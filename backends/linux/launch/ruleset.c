@@ -36,8 +36,8 @@ bool create_ruleset(struct launch *launch, struct error *err) {
 static bool add_rule(const struct launch *launch, struct access_rule rule, struct error *err) {
     SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule.path);
     if (fd < 0 && rule.rights & RULE_IF_PRESENT && (errno == ENOENT || errno == EACCES)) return true;
-    /* EBADFD: a wrapper has put a file of its own there, which Landlock does not govern. */
-    if (fd < 0 || !(allow(launch, fd, rule.rights) || (launch->wrapped && errno == EBADFD)))
+    if (fd < 0) return error_set(err, errno, "%s", rule.path);
+    if (!allow(launch, fd, rule.rights) && !(rule.rights & RULE_IF_GOVERNED && errno == EBADFD))
         return error_set(err, errno, "%s", rule.path);
     /* Once nothing holds an entry of /proc, the kernel may make it anew, as a file that no rule knows. */
     if (text_after(rule.path, "/proc/")) fd_take(&fd);

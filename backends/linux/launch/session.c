@@ -21,7 +21,7 @@ static bool copy_appearance(const struct launch_plan *plan, int terminal) {
 bool open_terminal(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     if (!plan->terminal_fds) return true;
-    SCOPED_FD master = open(launch->no_namespaces ? "/dev/ptmx" : "/dev/pts/ptmx",
+    SCOPED_FD master = open(launch->is_subreaper ? "/dev/ptmx" : "/dev/pts/ptmx",
                             O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);

@@ -41,13 +41,6 @@ bool receive_group(struct launch *launch, struct error *err) {
            error_set(err, 0, "none came");
 }
 
-bool block_signals(struct launch *launch, struct error *err) {
-    sigset_t all;
-    (void)launch;
-    sigfillset(&all);
-    return sigprocmask(SIG_SETMASK, &all, NULL) == 0 || error_set(err, errno, "sigprocmask");
-}
-
 /* Returns in two processes. In init, `launch->init` is 0. */
 bool create_namespaces(struct launch *launch, struct error *err) {
     int release[2];
@@ -68,7 +61,7 @@ bool create_namespaces(struct launch *launch, struct error *err) {
     return true;
 }
 
-bool hand_over_init(struct launch *launch, struct error *err) {
+bool send_init(struct launch *launch, struct error *err) {
     return send_message(launch, MESSAGE_INIT, launch->init, launch->init_pidfd) ||
            error_set(err, errno, "send its pidfd");
 }

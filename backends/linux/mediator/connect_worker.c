@@ -5,23 +5,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 
-enum {
-    MAX_WORKERS = 256,
-    REMEMBERED = 4096,
-    STACK_BYTES = 256 << 10,
-    BRIEF_MILLISECONDS = 10,
-    RELAY_MILLISECONDS = 5000
-};
-
-static atomic_uint under_way;
-/* Sockets by inode: those that have connected, and those that were handed back with EINPROGRESS. */
-static _Atomic ino_t connected[REMEMBERED], pending[REMEMBERED];
-/* Whoever connects to the relay also accepts there, so only one may at a time. */
-static pthread_mutex_t relay_turn = PTHREAD_MUTEX_INITIALIZER;
+enum { MAX_WORKERS = 256, STACK_BYTES = 256 << 10, BRIEF_MILLISECONDS = 10, RELAY_MILLISECONDS = 5000 };
 
 static bool find_state(const struct tcp_entry *entry, void *argument) {
     struct tcp_entry *wanted = argument;
@@ -31,15 +17,16 @@ static bool find_state(const struct tcp_entry *entry, void *argument) {
 
 /* We keep no copy of a pending socket, or closing it would not cancel the connection. So its state comes from
  * the kernel's table, which leaves out a socket whose connection has failed. */
-bool connect_worker_repeat_result(ino_t inode, int *result) {
+bool connect_worker_repeat_result(struct connect_workers *workers, ino_t inode, int *result) {
     struct tcp_entry entry = {.state = TCP_CLOSE, .inode = inode};
+    size_t slot = inode % REMEMBERED_SOCKETS;
     *result = EISCONN;
-    if (connected[inode % REMEMBERED] == inode) return true;
-    if (pending[inode % REMEMBERED] != inode) return false;
+    if (workers->connected[slot] == inode) return true;
+    if (workers->pending[slot] != inode) return false;
     *result = EALREADY;
     if (!tcp_table_each(find_state, &entry) || entry.state == TCP_SYN_SENT) return true;
-    pending[inode % REMEMBERED] = 0;
-    if (entry.state != TCP_CLOSE) connected[inode % REMEMBERED] = inode;
+    workers->pending[slot] = 0;
+    if (entry.state != TCP_CLOSE) workers->connected[slot] = inode;
     *result = entry.state == TCP_CLOSE ? ECONNREFUSED : 0;
     return true;
 }
@@ -73,10 +60,11 @@ static int pass_to_proxy(const struct connect_job *job) {
 }
 
 static int dial_relay(const struct connect_job *job) {
-    pthread_mutex_lock(&relay_turn);
+    pthread_mutex_lock(&job->relay->turn);
     int failure = dial(job, RELAY_MILLISECONDS);
-    failure = failure == EINPROGRESS ? ETIMEDOUT : failure ? failure : pass_to_proxy(job);
-    pthread_mutex_unlock(&relay_turn);
+    if (failure == EINPROGRESS) failure = ETIMEDOUT;
+    if (!failure) failure = pass_to_proxy(job);
+    pthread_mutex_unlock(&job->relay->turn);
     return failure;
 }
 
@@ -96,8 +84,8 @@ static int carry_out(const struct connect_job *job) {
     if (job->server && !is_served_by(job->socket, job->server)) return ECONNREFUSED;
     if (job->is_new && !notif_replace(notif, notif_int(notif, 0), job->socket, flags & O_CLOEXEC))
         return errno;
-    if (fstat(job->socket, &status) == 0)
-        (failure ? pending : connected)[status.st_ino % REMEMBERED] = status.st_ino;
+    _Atomic ino_t *table = failure ? job->workers->pending : job->workers->connected;
+    if (fstat(job->socket, &status) == 0) table[status.st_ino % REMEMBERED_SOCKETS] = status.st_ino;
     return failure;
 }
 
@@ -106,7 +94,7 @@ static void finish(struct connect_job *job, int errnum) {
     fd_drop(&job->socket);
     fd_drop(&job->file);
     notif_answer(&job->notif, errnum);
-    under_way--;
+    job->workers->running--;
 }
 
 static void *run(void *argument) {
@@ -128,9 +116,10 @@ static bool start_thread(struct connect_job *job) {
     return started;
 }
 
-/* It has a listener of its own, since it may outlive the run. */
+/* The worker gets its own descriptor of the seccomp listener, since it may outlive the run. */
 void connect_worker_start(const struct connect_job *job) {
-    struct connect_job *own = under_way++ < MAX_WORKERS ? malloc(sizeof *own) : NULL, failed = *job;
+    struct connect_job *own = job->workers->running++ < MAX_WORKERS ? malloc(sizeof *own) : NULL,
+                       failed = *job;
     SCOPED_FD listener = own ? fcntl(job->notif.listener, F_DUPFD_CLOEXEC, 0) : -1;
     if (listener >= 0) {
         *own = *job;

@@ -159,7 +159,7 @@ static struct endpoint destination_of(const union any_address *address) {
     return to;
 }
 
-static int route_by_ip(const struct sockets *sockets, const union any_address *address, socklen_t size,
+static int route_by_ip(struct sockets *sockets, const union any_address *address, socklen_t size,
                        struct connect_job *job) {
     int family = address->ip.any.sa_family;
     if (size < (family == AF_INET ? sizeof address->ip.v4 : offsetof(struct sockaddr_in6, sin6_scope_id)))
@@ -216,7 +216,7 @@ static int plan_connect(struct sockets *sockets, ino_t inode, const union any_ad
 }
 
 void sockets_connect(struct sockets *sockets, const struct notif *notif) {
-    struct connect_job job = {.notif = *notif, .socket = -1, .file = -1};
+    struct connect_job job = {.workers = &sockets->workers, .notif = *notif, .socket = -1, .file = -1};
     union any_address address = {0};
     ino_t inode = notif_socket(notif, notif_int(notif, 0));
     socklen_t size = inode ? read_address(notif, &address) : 0;
@@ -228,7 +228,7 @@ void sockets_connect(struct sockets *sockets, const struct notif *notif) {
         return;
     }
     int failure = errno;
-    if (size && connect_worker_repeat_result(inode, &failure)) {
+    if (size && connect_worker_repeat_result(&sockets->workers, inode, &failure)) {
         notif_answer(notif, failure);
         return;
     }

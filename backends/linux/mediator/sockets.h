@@ -21,6 +21,7 @@ struct sockets {
     } held[MAX_HELD_SOCKETS];
     size_t made;
     struct listen_table table;
+    struct connect_workers workers;
 };
 
 void sockets_create(struct sockets *sockets, const struct notif *notif);

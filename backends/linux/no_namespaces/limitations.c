@@ -1,29 +1,33 @@
+#include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
 bool landlock_rules_discover(struct capabilities *out) {
-    out->rundir_parent = rundir_find_parent();
-    if (out->rundir_parent) PUSH(&out->facts, (struct fact){"scratch", out->rundir_parent});
-    if (!out->rundir_parent)
+    const char *parent = linux_host_of(out)->rundir_parent = rundir_find_parent();
+    if (parent) PUSH(&out->facts, (struct fact){"scratch", parent});
+    if (!parent)
         out->unavailable = "there is nowhere to put the tree's home; point TMPDIR at a writable directory "
                            "with a short, plain path";
-    return out->rundir_parent;
+    return parent;
 }
 
 void landlock_rules_limit(struct capabilities *capabilities) {
+    capabilities_withhold(capabilities, CONTROL_TMP_BYTES,
+                          "with no mount namespace the scratch is a plain directory; point TMPDIR at a file "
+                          "system of that size instead");
     capabilities_limit(capabilities, DOMAIN_READ,
                        "outside the grants, a file's existence, size and other metadata can be read; inside "
                        "them, device files work");
     capabilities_limit(capabilities, DOMAIN_WRITE,
                        "outside the grants, the metadata of the user's own files can be changed: modes, "
                        "times and attributes");
-    if (capabilities->landlock_abi < ABI_TRUNCATE)
+    if (linux_host_of(capabilities)->landlock_abi < ABI_TRUNCATE)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 3, truncation is not stopped: the tree can empty any file "
                            "that the user may write");
-    if (capabilities->landlock_abi < ABI_IOCTL_DEV)
+    if (linux_host_of(capabilities)->landlock_abi < ABI_IOCTL_DEV)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 5, ioctls on a device that can be opened are not limited");
 }
@@ -56,10 +60,10 @@ bool landlock_rules_split_a_grant(const struct file_spec *files) {
 void landlock_rules_narrow(const struct spec *spec, struct capabilities *capabilities) {
     const struct file_spec *files = &spec->files;
     notes *limitations = &capabilities->limitations;
-    if (rules_holding(&files->write, capabilities->rundir_parent))
+    if (rules_holding(&files->write, linux_host_of(capabilities)->rundir_parent))
         notes_add(limitations, DOMAIN_WRITE,
                   "a writable grant holds %s, and so the homes of this user's other runs",
-                  capabilities->rundir_parent);
+                  linux_host_of(capabilities)->rundir_parent);
     if (!files->baseline) return;
     notes_add(
         limitations, DOMAIN_READ,

@@ -1,24 +1,32 @@
-/* One run with no mounts of its own, and what it is given instead: a home, a TMPDIR, the shim's board and the
- * trust files. */
+/* A sandbox with no namespaces, as aasm-native and Sandlock have. Its init is a child subreaper, and a
+ * directory of the run's own takes the place of mounts. */
 #pragma once
 
 #include "backends/linux/no_namespaces/rundir.h"
 #include "backends/linux/sandbox.h"
 
-struct lodging {
-    struct execution execution; /* first, so that each can be had from the other */
-    const struct spec *spec;
+struct subreaper_sandbox {
+    struct linux_sandbox linux_sandbox;
     struct rundir rundir;
-    const char *real_home; /* which the scratch's stands in for; NULL if the tree has the real one */
+    const char *real_home; /* which the rundir's home stands in for; NULL if the program has the real one */
     int trace_buffer;      /* the shim's, or -1 */
 };
 
-struct execution *lodging_begin(struct lodging *lodging);
-/* All of the plan but the sockets and /proc. Changes nothing on the host. */
-MUST_USE bool lodging_plan(struct lodging *lodging, const struct spec *spec,
-                           const struct capabilities *capabilities, bool proxied, struct error *err);
-/* Creates what that refers to. */
-MUST_USE bool lodging_furnish(struct lodging *lodging, struct error *err);
+static inline struct subreaper_sandbox *subreaper_sandbox_of(struct sandbox *base) {
+    return CONTAINER_OF(base, struct subreaper_sandbox, linux_sandbox.base);
+}
 
-void lodging_terminate(struct execution *execution);
-void lodging_evidence(struct execution *execution, struct evidence *out);
+void subreaper_sandbox_init(struct subreaper_sandbox *sandbox, const struct backend *backend,
+                            const struct sandbox_request *request);
+/* Plans all but the sockets and /proc. Changes nothing on the host. */
+MUST_USE bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_groups,
+                                     struct error *err);
+/* Before the launcher is started: if init is killed, its orphans then come to us. */
+MUST_USE bool subreaper_sandbox_adopt_orphans(struct error *err);
+/* Waits for the launcher, and kills what it has left. */
+void subreaper_sandbox_reap(struct subreaper_sandbox *sandbox, struct rusage *usage);
+
+/* Slots of struct backend. */
+void subreaper_sandbox_kill(struct sandbox *base);
+void subreaper_sandbox_stop(struct sandbox *base, struct rusage *usage);
+void subreaper_sandbox_destroy(struct sandbox *base);

@@ -1,7 +1,7 @@
 /* The built-in system call lists, as words. A name that this architecture lacks is passed over. */
 #pragma once
 
-/* Allowed, some of them only with the arguments that generate.c lets through. */
+/* Allowed, some of them only with the arguments that table.h lets through. */
 static const char allowed_calls[] =
     /* Files */
     "access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat faccessat2 "

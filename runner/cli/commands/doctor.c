@@ -140,7 +140,7 @@ int command_doctor(char **arguments) {
     for (const struct backend *const *backend = backends; *backend; backend++) {
         struct capabilities *capabilities = NEW(struct capabilities);
         capabilities->provenance = (*backend)->provenance;
-        (*backend)->discover(PROBE_THOROUGH, NULL, capabilities);
+        (*backend)->probe(*backend, PROBE_THOROUGH, NULL, capabilities);
         usable |= !capabilities->unavailable;
         PUSH(&all, capabilities);
         json_append(list, as_json(*backend, capabilities));

@@ -123,7 +123,7 @@ def test_our_own_programs_are_protected(box):
     script = "rm -f bin/* libexec/aasm/*; mv libexec old"
     original, box.aasm = box.aasm, box.project / "bin/aasm"
     box.sh(script)
-    assert len(list(box.project.glob("bin/*")) + list(box.project.glob("libexec/aasm/*"))) == 10
+    assert len(list(box.project.glob("bin/*")) + list(box.project.glob("libexec/aasm/*"))) == 11
     box.aasm = original
     box.ok(script)
     assert not list(box.project.glob("bin/*"))

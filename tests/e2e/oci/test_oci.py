@@ -11,7 +11,7 @@ import pytest
 
 from api import Api
 from containers import Runtime
-from harness import HOG_OVERHEAD, REFUSED, SECRET, succeeded, wait_for
+from harness import HOG_OVERHEAD, REFUSED, SECRET, status_of, succeeded, wait_for
 from lab import FAR, FAR_OTHER, sink, web
 
 IN_GUEST = "AASM_GUEST" in os.environ
@@ -99,6 +99,20 @@ def test_an_exec_is_confined_and_has_its_own_receipt(box, oci, lab, form):
     assert (succeeded(execute()), server.connections) == ("public\n", 1)
     assert [body["execution"]["exit_code"] for body in oci.receipts()] == [0]
     assert SECRET in execute(confined=False).stdout
+
+
+def test_the_monitor_frees_what_an_exec_takes(oci):
+    oci.start()
+    (monitor,) = oci.processes("aasm-monitor")
+
+    def holdings():
+        succeeded(oci.call("exec", oci.name, "true"))
+        wait_for(lambda: len(os.listdir(f"/proc/{monitor}/fd")) <= descriptors)
+        return status_of(monitor)["VmSize"], len(Path(f"/proc/{monitor}/maps").read_text().splitlines())
+
+    descriptors = len(os.listdir(f"/proc/{monitor}/fd"))
+    held = [holdings() for _ in range(4 if IN_GUEST else 30)]
+    assert len(set(held[2:])) == 1 and len(oci.receipts()) == len(held)
 
 
 def test_a_killed_container_has_a_receipt_with_no_exit_status(oci):

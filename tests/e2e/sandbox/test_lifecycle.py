@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import REFUSED, on_every_backend, on_native_too, processes_with, status_of, succeeded, wait_for
+from harness import REFUSED, child_named, on_every_backend, on_native_too, processes_with, status_of, succeeded
+from harness import wait_for
 
 
 def start_ready(box, script, **options):
@@ -25,9 +26,7 @@ def children_of(pid):
 
 
 def init_of(process):
-    """The launcher is the runner's child too, until it is reaped just after the start."""
-    wait_for(lambda: len(children_of(process.pid)) == 1)
-    return children_of(process.pid)[0]
+    return str(child_named(process.pid, "aasm-launch"))
 
 
 def state_of(pid):
@@ -59,6 +58,56 @@ def test_a_signal_to_the_runner_reaches_the_program(box, name):
     process = start_ready(box, f"trap 'echo trapped; exit 0' {name}; echo ready; sleep 60 & wait")
     process.send_signal(getattr(signal, f"SIG{name}"))
     assert (process.communicate()[0], process.returncode) == ("trapped\n", 0)
+
+
+def signalled(box, command, script, send):
+    """The output and the status of a job that gets a signal while its `sleep` runs."""
+    process = box.start(*command("bash", "-c", script), stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
+    assert process.stdout.readline() == "ready\n"
+    send(process)
+    return process.stdout.read(), process.wait()
+
+
+@on_every_backend
+@pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
+def test_a_signal_to_the_runners_process_group_reaches_the_programs(box, name):
+    number = getattr(signal, f"SIG{name}")
+    trap = "" if name == "INT" else f"trap : {name}; "
+    script = f"{trap}sh -c 'echo ready; exec sleep 50'; echo went on after $?"
+    outside, inside = (
+        signalled(box, command, script, lambda process: os.killpg(process.pid, number))
+        for command in (lambda *argv: argv, box.command)
+    )
+    assert inside == outside == (("", -number) if name == "INT" else (f"went on after {128 + number}\n", 0))
+
+
+@on_native_too
+def test_a_signal_to_the_runner_alone_spares_the_programs_children(box):
+    """Also after the same signal has come to the whole group."""
+    child = "trap 'echo child' USR1; echo ready; while :; do sleep 0.01; done"
+    box.write("job", f"""trap 'echo parent' USR1\nsh -c "{child}" 2>/dev/null &\nwhile :; do wait; done""")
+    process = box.start(*box.command("sh", "job"), preexec_fn=os.setpgrp)
+    assert process.stdout.readline() == "ready\n"
+    for send, expected in [(os.kill, ["parent"]), (os.killpg, ["child", "parent"])] * 3:
+        send(process.pid, signal.SIGUSR1)
+        assert sorted(process.stdout.readline().strip() for _ in expected) == expected
+    process.terminate()
+    assert process.stdout.read() == ""
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_signals_are_forwarded_whatever_becomes_of_the_witness(box, fate):
+    process = start_ready(box, "trap 'exit 3' TERM; echo ready; sleep 60 & wait")
+    os.kill(child_named(process.pid, "aasm-signals"), fate)
+    process.terminate()
+    assert process.wait(20) == 3
+
+
+def test_gdb_stops_at_a_breakpoint_in_the_supervisor(box, needs):
+    needs("gdb")
+    script = ["-ex", "break supervisor_stop", "-ex", "run", "-ex", "continue"]
+    result = box.bare("gdb", "-q", "-batch", *script, "--args", *box.command("sleep", "0.4"))
+    assert "Breakpoint 1, " in result.stdout and "exited normally" in result.stdout, result
 
 
 def test_signals_start_out_as_they_do_outside(box):

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+import signal
 import termios
 
 import pexpect
 import pytest
 
-from harness import DROP, GID, UID, on_every_backend, processes_with, wait_for
+from harness import DROP, GID, UID, child_named, on_every_backend, on_native_too, processes_with, wait_for
 
 
 class Shell:
@@ -104,6 +105,40 @@ def test_ctrl_c_ends_the_callers_loop(shell, pipeline):
     shell.enter(f"for i in 1 2; do R sh -c 'echo start''ed; exec sleep 60' {pipeline}; done", "started")
     assert "started" not in shell.press("c", "outer> ")
     shell.check_sane(130)
+
+
+@on_native_too
+def test_a_terminal_that_nobody_reads_holds_up_only_the_output(box, shell):
+    """Once the printing thread is blocked, each of these needs the supervisor: a mediated or refused call, a signal."""
+    box.write(
+        "job.py",
+        """
+import os, signal, socket, threading, time
+printed = 0
+def flood():
+    global printed
+    while True:
+        printed += os.write(1, b"x" * 1000)
+signal.signal(signal.SIGUSR1, lambda *_: open("signalled", "w"))
+threading.Thread(target=flood, daemon=True).start()
+before = None
+while before != printed or not printed:
+    before = printed
+    time.sleep(0.2)
+socket.socket()
+os.system("unshare -U true 2>/dev/null")
+open("answered", "w")
+while not os.path.exists("signalled"):
+    time.sleep(0.01)
+os._exit(3)
+""",
+    )
+    shell.enter("R /usr/bin/python3 job.py", None)
+    wait_for((box.project / "answered").exists)
+    os.kill(child_named(shell.pty.pid, "aasm"), signal.SIGUSR1)
+    wait_for((box.project / "signalled").exists)
+    shell.expect("outer> ")
+    shell.check_sane(3)
 
 
 def test_pipes_pass_through_with_stderr_on_the_terminal(shell):

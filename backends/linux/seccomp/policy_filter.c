@@ -1,12 +1,10 @@
-#include "backends/linux/seccomp/filters.h"
+#include "backends/linux/seccomp/policy_filter.h"
 
 #include "base/fd.h"
 
 #include <linux/filter.h>
 #include <seccomp.h>
 #include <sys/mman.h>
-
-#include "filters.inc"
 
 /* The names are held inline, so that loading the program has no pointers to relocate here. */
 #define SYSCALL(name, number) {name, number},
@@ -42,7 +40,7 @@ static bool is_built_in(const char *name) {
     return false;
 }
 
-void filters_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void policy_filter_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) && !spec->syscalls_allowed.count)
         capabilities_withhold(capabilities, CONTROL_SYSCALLS_ALLOW,
                               "no program can run on an empty list; list its calls, or leave the key out");
@@ -58,11 +56,6 @@ void filters_narrow(const struct spec *spec, struct capabilities *capabilities) 
             notes_add(&capabilities->limitations, DOMAIN_SYSCALL,
                       "%s stays denied: it is not on the built-in list, and a policy only narrows that",
                       *name);
-}
-
-struct bytes filters_built_in(bool single_process) {
-    if (single_process) return (struct bytes){single_process_filter, sizeof single_process_filter};
-    return (struct bytes){built_in_filter, sizeof built_in_filter};
 }
 
 static bool is_permitted(const struct spec *spec, bool has_allowlist, const char *name) {
@@ -85,7 +78,8 @@ static int export_filter(scmp_filter_ctx filter, struct bytes *out) {
     return code.length ? 0 : -ENODATA;
 }
 
-bool filters_compile(const struct spec *spec, const struct plan *plan, struct bytes *out, struct error *err) {
+bool policy_filter_compile(const struct spec *spec, const struct plan *plan, struct bytes *out,
+                           struct error *err) {
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
     bool has_allowlist = plan_enforces(plan, CONTROL_SYSCALLS_ALLOW);
     if (!has_allowlist && !spec->syscalls_denied.count) return true;

@@ -1,0 +1,124 @@
+#include "backends/common/services.h"
+
+static bool needs_proxy(enum egress_mode mode) {
+    return mode == EGRESS_TRANSPARENT || mode == EGRESS_VARIABLES || mode == EGRESS_MEDIATED;
+}
+
+static struct network_spec network_for_proxy(const struct spec *spec, enum egress_mode mode,
+                                             const struct plan *plan) {
+    struct network_spec network = spec->network;
+    if (!plan_enforces(plan, CONTROL_BROKERED)) network.bindings.count = 0;
+    network.published = (struct network_spec){0}.published;
+    /* A mediated program listens on the host's loopback, so a port that keeps its number needs no relay. */
+    EACH (port, &spec->network.published)
+        if (plan_enforces(plan, CONTROL_PUBLISH) &&
+            (mode != EGRESS_MEDIATED || port->inside != port->outside))
+            PUSH(&network.published, *port);
+    return network;
+}
+
+bool services_plan(const struct spec *spec, const struct capabilities *capabilities, const struct plan *plan,
+                   struct services *out, struct error *err) {
+    enum egress_mode mode = capabilities->egress_mode;
+    *out = (struct services){mode, network_for_proxy(spec, mode, plan),
+                             .ceilings = ceilings_of(plan, capabilities->cgroup)};
+    if (out->network.bindings.count) out->trust = trust_gather(spec);
+    if (out->trust && spec->secrets->authority) trust_complete(out->trust, spec->secrets->authority);
+    if (spec->invocation.fail_on_denial && spec->network.mode == NETWORK_PROXIED && !needs_proxy(mode))
+        return error_set(err, 0,
+                         "--fail-on-denial needs the proxy, which cannot start; \"aasm doctor\" says why");
+    return ceilings_check(spec, err);
+}
+
+static void on_proxy_message(void *owner, const struct proxy_msg *message) {
+    const struct services *services = owner;
+    if (message->kind == PROXY_MSG_EVENT)
+        event_emit(services->sink,
+                   (struct run_event){EVENT_EGRESS, .egress = {message->value, &message->event}});
+    else if (message->kind == PROXY_MSG_TOTALS)
+        event_emit(services->sink, (struct run_event){EVENT_EGRESS_TOTALS, .totals = message->totals});
+    else if (message->kind == PROXY_MSG_FAILED)
+        event_emit(services->sink, (struct run_event){EVENT_PROXY_FAILED, .text = message->error.text});
+}
+
+bool services_start(struct services *services, struct proxy_client *shared, const struct event_sink *sink,
+                    struct error *err) {
+    services->sink = sink;
+    services->own_proxy = PROXY_CLIENT_NONE;
+    services->group = GROUP_NONE;
+    services->watchdog = watchdog_prepare(&services->ceilings.time);
+    if (!needs_proxy(services->egress_mode)) return true;
+    services->proxy = shared ? shared : &services->own_proxy;
+    if (!shared && !proxy_client_begin(services->proxy, &services->network, err)) return false;
+    services->proxy->on_message = on_proxy_message;
+    services->proxy->owner = services;
+    return true;
+}
+
+bool services_await_trust(struct services *services, struct error *err) {
+    const char *authority = NULL;
+    if (!services->trust || services->trust->files[TRUST_BUNDLE].length || !services->proxy) return true;
+    if (!proxy_client_authority(services->proxy, &authority, err)) return false;
+    trust_complete(services->trust, authority);
+    return true;
+}
+
+bool services_create_cgroup(struct services *services, pid_t parent, struct error *err) {
+    return group_create(services->ceilings.root, &services->ceilings.group, parent, &services->group, err);
+}
+
+static void on_proxy_readable(void *owner) {
+    struct services *services = owner;
+    proxy_client_receive(services->proxy);
+    if (services->proxy->channel < 0) loop_cancel(&services->proxy_source);
+}
+
+/* Whether it has done its work or was killed, the sandbox does not go on without it. */
+static void on_watchdog_exit(void *owner) {
+    struct services *services = owner;
+    loop_cancel(&services->watchdog_source);
+    services->limit_hit = watchdog_end(&services->watchdog, LIMIT_HIT_UNWATCHED);
+    sandbox_kill(services->sandbox, &services->group);
+}
+
+bool services_watch(struct services *services, struct sandbox *sandbox, struct loop *loop,
+                    struct error *err) {
+    const struct time_limits *time = &services->ceilings.time;
+    services->sandbox = sandbox;
+    if (services->proxy)
+        loop_when_readable(loop, &services->proxy_source, services->proxy->channel, on_proxy_readable,
+                           services);
+    if (!time->wall_seconds && !time->cpu_seconds) return true;
+    if (!watchdog_start(&services->watchdog, sandbox, &services->group, err)) return false;
+    loop_when_readable(loop, &services->watchdog_source, services->watchdog.process.pidfd, on_watchdog_exit,
+                       services);
+    return true;
+}
+
+void services_stop_sandbox(struct services *services, struct sandbox *sandbox, struct exit_status exit) {
+    struct exit_info info = {.exit = exit};
+    loop_cancel(&services->proxy_source);
+    loop_cancel(&services->watchdog_source);
+    info.limit_hit = services->limit_hit = watchdog_end(&services->watchdog, services->limit_hit);
+    if (!sandbox) return;
+    sandbox_kill(sandbox, &services->group);
+    sandbox->backend->stop(sandbox, &info.waited);
+    if (services->group.fd >= 0) info.usage = services->usage = group_usage(&services->group);
+    ceilings_report(&services->ceilings, &info, services->sink);
+}
+
+void services_drain_proxy(struct services *services) {
+    if (services->proxy) proxy_client_end(services->proxy);
+}
+
+const char *services_ceiling_reached(const struct services *services) {
+    uint64_t exhaustions = services->usage.memory_exhaustions;
+    if (exhaustions && exhaustions != GROUP_UNMEASURED) return control_info[CONTROL_MEMORY].name;
+    if (services->limit_hit == LIMIT_HIT_WALL_CLOCK) return control_info[CONTROL_WALL_CLOCK].name;
+    return services->limit_hit == LIMIT_HIT_CPU ? control_info[CONTROL_CPU_SECONDS].name : NULL;
+}
+
+void services_destroy(struct services *services) {
+    proxy_client_end(&services->own_proxy);
+    group_remove(&services->group);
+}

@@ -1,0 +1,64 @@
+/* What a backend and the run's services tell the runner, as it happens. */
+#pragma once
+
+#include "backends/evidence.h"
+
+/* How the program ended: by `signal` if that is not 0, and otherwise with `code`. */
+struct exit_status {
+    int code, signal;
+};
+
+enum event_kind {
+    EVENT_STOPPED,           /* the program did, by `signal` */
+    EVENT_EXITED,            /* the program did, with `exit`. Other processes of the sandbox may be left */
+    EVENT_VERIFIED,          /* `note`: a control was seen from outside to be in place */
+    EVENT_SHORTFALL,         /* `note`: a control did not hold as planned */
+    EVENT_DENIED,            /* `denial` */
+    EVENT_EGRESS,            /* `egress`: a decision of the proxy's */
+    EVENT_EGRESS_TOTALS,     /* `totals`, so far */
+    EVENT_PROXY_FAILED,      /* `text` says how */
+    EVENT_CEILING_REACHED,   /* `ceiling` */
+    EVENT_CEILING_SUSPECTED, /* `text` says what may have ended the run, though nothing shows it */
+    EVENT_USAGE,             /* `counter` */
+    EVENT_TRACE,             /* `trace`: all that the shim recorded */
+};
+
+/* One system call that was refused before it had any effect. */
+struct denial {
+    const char *source; /* the mechanism, as the event log names it */
+    enum domain domain;
+    const char *call, *cause;
+};
+
+struct run_event {
+    enum event_kind kind;
+    union {
+        int signal;
+        struct exit_status exit;
+        struct note note;
+        struct denial denial;
+        struct {
+            size_t index; /* a repeated decision comes again under its index, with a higher count */
+            const struct egress_event *decision;
+        } egress;
+        struct egress_totals totals;
+        const char *text;
+        struct {
+            enum control control;
+            const char *how;
+            bool ended_the_run;
+        } ceiling;
+        struct counter counter;
+        const struct trace *trace;
+    };
+};
+
+/* It copies what it keeps, so an event may point into memory that is about to be freed. */
+struct event_sink {
+    void (*receive)(void *owner, const struct run_event *event);
+    void *owner;
+};
+
+static inline void event_emit(const struct event_sink *sink, struct run_event event) {
+    sink->receive(sink->owner, &event);
+}

@@ -1,0 +1,112 @@
+/* Everything that the launcher does, in order. Three processes each run one table, and the first failure in
+ * any of them refuses the launch.
+ *
+ *   launcher   creates init in new namespaces, maps its ids, makes its network namespace, and exits
+ *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
+ *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *
+ * With --subreaper there are no namespaces, and the launcher is init itself. All start with every signal
+ * blocked. */
+#include "backends/linux/launch/launch.h"
+
+/* The second step returns in both the launcher and init. */
+const struct step first_steps[] = {
+    {"receive the cgroup", receive_group},
+    {"create namespaces", create_namespaces},
+    {0},
+};
+
+const struct step launcher_steps[] = {
+    {"hand over init", send_init},
+    {"map user and group ids", map_identity},
+    {"release init", release_init},
+    {"create the network namespace", create_network},
+    {0},
+};
+
+const struct step init_steps[] = {
+    {"wait for the id map", await_identity_map},
+    {"mount private storage", mount_tmpfs},
+    {"open a session", open_session},
+    /* Nothing above depends on the plan, so the supervisor works that out meanwhile. */
+    {"read the plan", read_plan},
+    {"close stray descriptors", close_strays},
+    {"raise the descriptor limit", raise_descriptor_limit},
+    {"create the Landlock ruleset", create_ruleset},
+    /* The kernel is slow to compile a filter, so the program's process loads it while the root is built. */
+    {"fork the program's process", fork_unless_terminal},
+    {"limit private storage", limit_tmpfs},
+    {"build the root", build_root},
+    {"enter the root", enter_root},
+    {"open a terminal", open_terminal},
+    /* With a terminal it is forked only now, since a controlling terminal is passed on by fork alone. */
+    {"fork the program's process", fork_program},
+    {"fill the Landlock ruleset", fill_ruleset},
+    {"join the network namespace", join_network},
+    {"wait for the network", await_network},
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_init_capabilities},
+    {"forbid new privileges", forbid_new_privileges},
+    {"shield init", shield_init},
+    /* After the account and the capabilities, since changing either clears the parent-death signal. */
+    {"tie init to the supervisor", tie_to_supervisor},
+    {"watch for children", watch_children},
+    {"wait for the supervisor's check", await_check},
+    {0},
+};
+
+/* No parent-death signal here: when the supervisor's channel closes, init has to kill the other processes. */
+const struct step subreaper_steps[] = {
+    {"become init", become_init},
+    {"hand over init", send_init},
+    {"receive the cgroup", receive_group},
+    {"join the cgroup", join_group},
+    {"open a session", open_session},
+    {"adopt orphans", adopt_orphans},
+    {"read the plan", read_plan},
+    {"close stray descriptors", close_strays},
+    {"raise the descriptor limit", raise_descriptor_limit},
+    {"create the Landlock ruleset", create_ruleset},
+    {"open a terminal", open_terminal},
+    {"fork the program's process", fork_program},
+    {"fill the Landlock ruleset", fill_ruleset},
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_init_capabilities},
+    {"forbid new privileges", forbid_new_privileges},
+    {"shield init", shield_init},
+    {"watch for children", watch_children},
+    {"wait for the supervisor's check", await_check},
+    {0},
+};
+
+/* clang-format off */
+#define LAST_PROGRAM_STEPS \
+    {"forbid new privileges", forbid_new_privileges}, \
+    {"load the built-in filter", load_built_in_filter}, \
+    {"ask for the supervisor's check", ask_for_check}, \
+    /* Until every step of init's has held. Init's pivot_root moves this process into the new root too. */ \
+    {"wait for init", await_init}, \
+    {"join a process group", join_process_group}, \
+    {"enter the working directory", enter_workdir}, \
+    {"apply Landlock", apply_ruleset}, \
+    {"seal descriptors", seal_descriptors}, \
+    {"restore limits and signals", restore_process}, \
+    /* In the program and not in init, which has to keep working at any ceiling. */ \
+    {"set resource limits", set_limits}, \
+    /* Last, because it may deny any call but execve. */ \
+    {"load the policy's filter", load_policy_filter}, \
+    {0}
+/* clang-format on */
+
+const struct step program_steps[] = {
+    {"join the network namespace", join_network},
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_capabilities},
+    LAST_PROGRAM_STEPS,
+};
+
+const struct step subreaper_program_steps[] = {
+    {"drop the account", drop_account},
+    {"drop capabilities", drop_held_capabilities},
+    LAST_PROGRAM_STEPS,
+};

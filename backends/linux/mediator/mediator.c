@@ -1,0 +1,110 @@
+#include "backends/linux/mediator/mediator.h"
+
+#include "backends/linux/mediator/processes.h"
+#include "backends/linux/mediator/sockets.h"
+#include "backends/linux/seccomp/built_in.h"
+#include "backends/linux/seccomp/policy_filter.h"
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#define AS_REFUSAL(id, text, domain) [id] = {text, domain},
+static const struct {
+    const char *cause;
+    enum domain domain;
+} refusals[] = {REFUSAL_CAUSES(AS_REFUSAL)};
+
+static void refuse(const struct mediator *mediator, const struct notif *notif, enum refusal_cause cause) {
+    const struct denial denial = {"seccomp", refusals[cause].domain, syscall_name(notif->request.data.nr),
+                                  refusals[cause].cause};
+    notif_answer(notif, EPERM);
+    event_emit(mediator->sink, (struct run_event){EVENT_DENIED, .denial = denial});
+}
+
+/* TIOCGPTPEER. No Landlock rule could grant the program's new terminals without the user's others. While its
+ * master is open, a pty's number is not reused, so reading the number again shows that this is the caller's.
+ */
+static void open_terminal_peer(const struct notif *notif) {
+    int flags = notif_int(notif, 2);
+    long number = notif_fdinfo_field(notif, notif_int(notif, 0), "tty-index:", 10);
+    SCOPED_FD peer =
+        open(text_format("/dev/pts/%ld", number), (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
+    if (peer >= 0 && notif_fdinfo_field(notif, notif_int(notif, 0), "tty-index:", 10) == number)
+        notif_answer_with(notif, peer, flags & O_CLOEXEC);
+    else
+        notif_answer(notif, EIO);
+}
+
+static void dispatch(const struct mediator *mediator, const struct call_rule *rule,
+                     const struct notif *notif) {
+    switch (rule->action) {
+    case RULE_REFUSE: refuse(mediator, notif, rule->value); return;
+    case RULE_SOCKET: sockets_create(mediator->sockets, notif); return;
+    case RULE_BIND: sockets_bind(mediator->sockets, notif); return;
+    case RULE_LISTEN: sockets_listen(mediator->sockets, notif); return;
+    case RULE_CONNECT: sockets_connect(mediator->sockets, notif); return;
+    case RULE_CHECK_PROCESS:
+        processes_check_one(mediator->init, notif, notif_int(notif, (int)rule->value));
+        return;
+    case RULE_CHECK_RECIPIENTS:
+        processes_check_recipients(mediator->init, notif, notif_int(notif, (int)rule->value));
+        return;
+    case RULE_TERMINAL_PEER: open_terminal_peer(notif); return;
+    case RULE_PASS:
+    case RULE_ERRNO:
+    case RULE_ACTION_COUNT: break;
+    }
+    /* The kernel answers those itself, so none should come. */
+    refuse(mediator, notif, CAUSE_UNLISTED);
+}
+
+/* For this thread alone, and for those that it starts; the C library would change them all. */
+static bool act_as(uid_t uid, gid_t gid) {
+    return syscall(SYS_setresgid, -1, gid, -1) == 0 && syscall(SYS_setresuid, -1, uid, -1) == 0;
+}
+
+/* Under --user, since a server would otherwise take the program for root. */
+static void dispatch_as_program(const struct mediator *mediator, const struct call_rule *rule,
+                                const struct notif *notif) {
+    gid_t own = getegid();
+    if (syscall(SYS_setgroups, 0, NULL) == 0 && act_as(mediator->account.uid, mediator->account.gid))
+        dispatch(mediator, rule, notif);
+    else
+        notif_answer(notif, EPERM);
+    if (syscall(SYS_setresuid, -1, 0, -1) < 0 || !act_as(0, own)) _exit(STATUS_REFUSED);
+}
+
+static void on_listener(void *owner) {
+    struct mediator *mediator = owner;
+    struct notif notif = {.listener = mediator->listener};
+    struct pollfd state = {notif.listener, POLLIN, 0};
+    /* The loop does not tell a call from a hang-up, and after a hang-up the ioctl would block on older
+     * kernels. */
+    if (poll(&state, 1, 0) <= 0) return;
+    if (!(state.revents & POLLIN)) {
+        if (state.revents & POLLHUP) mediator_stop(mediator);
+        return;
+    }
+    /* It fails if the caller has died or been interrupted, and then there is nothing to answer. */
+    if (ioctl(notif.listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0) return;
+    const struct call_rule *rule = built_in_rule(mediator->rule_groups, &notif.request.data);
+    if (!rule)
+        refuse(mediator, &notif, CAUSE_UNLISTED);
+    else if (mediator->account.switched && rule->action != RULE_REFUSE)
+        dispatch_as_program(mediator, rule, &notif);
+    else
+        dispatch(mediator, rule, &notif);
+}
+
+void mediator_start(struct mediator *mediator, int listener, struct loop *loop,
+                    const struct event_sink *sink) {
+    mediator->listener = listener;
+    mediator->sink = sink;
+    loop_when_readable(loop, &mediator->source, listener, on_listener, mediator);
+}
+
+void mediator_stop(struct mediator *mediator) { loop_cancel(&mediator->source); }

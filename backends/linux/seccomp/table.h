@@ -1,0 +1,139 @@
+/* The built-in filter. generate.c compiles this one table into both the kernel's filter and the supervisor's
+ * dispatch.
+ *
+ * Within a group, the first row that matches a call decides. A call that matches none goes on to the next
+ * group. */
+#pragma once
+
+#include "backends/linux/seccomp/lists.h"
+#include "backends/linux/seccomp/rule.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/sched.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <stddef.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+struct table_row {
+    enum rule_group group;
+    const char *calls; /* names, of which one that this architecture lacks is passed over */
+    enum rule_action action;
+    unsigned value;
+    struct argument_test tests[MAX_ARGUMENT_TESTS];
+};
+
+enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPFILE & ~O_DIRECTORY };
+
+/* clang-format off */
+#define IS(index, value) {index, ~0U, value}
+#define HAS(index, bits) {index, bits, bits}
+#define LACKS(index, bits) {index, bits, 0}
+#define OF_TYPE(type) {1, SOCKET_TYPE_MASK, type}
+#define ALWAYS {0}
+#define ROW(group, calls, action, value, ...) {group, calls, action, value, {__VA_ARGS__}}
+
+#define NAMESPACE_ROW(calls, flag) ROW(RULES_BASE, calls, RULE_REFUSE, CAUSE_NAMESPACE, HAS(0, flag))
+/* Without O_CREAT or O_TMPFILE, open's mode argument is whatever the register held. */
+#define SET_ID_ROWS(bit) \
+    ROW(RULES_BASE, "chmod fchmod creat mknod", RULE_REFUSE, CAUSE_SET_ID, HAS(1, bit)), \
+    ROW(RULES_BASE, "fchmodat fchmodat2 mknodat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, bit)), \
+    ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, O_CREAT), HAS(2, bit)), \
+    ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, OPEN_TMPFILE_BIT), HAS(2, bit)), \
+    ROW(RULES_BASE, "openat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, O_CREAT), HAS(3, bit)), \
+    ROW(RULES_BASE, "openat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, OPEN_TMPFILE_BIT), HAS(3, bit))
+#define TCP_SOCKET_ROWS(group, action, value) \
+    ROW(group, "socket", action, value, IS(0, AF_INET), OF_TYPE(SOCK_STREAM), IS(2, 0)), \
+    ROW(group, "socket", action, value, IS(0, AF_INET), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP)), \
+    ROW(group, "socket", action, value, IS(0, AF_INET6), OF_TYPE(SOCK_STREAM), IS(2, 0)), \
+    ROW(group, "socket", action, value, IS(0, AF_INET6), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP))
+#define CONNECTED_UNIX_ROWS(group, calls, action) \
+    ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_STREAM)), \
+    ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_SEQPACKET))
+#define PROCESS_SETTERS "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
+
+static const struct table_row table[] = {
+    NAMESPACE_ROW("clone unshare", CLONE_NEWUSER),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWNS),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWPID),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWNET),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWIPC),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWUTS),
+    NAMESPACE_ROW("clone unshare", CLONE_NEWCGROUP),
+    NAMESPACE_ROW("unshare", CLONE_NEWTIME),
+    SET_ID_ROWS(S_ISUID),
+    SET_ID_ROWS(S_ISGID),
+    ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCSTI)),
+    ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCLINUX)),
+    ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCSETD)),
+    /* Other families are answered as by a kernel that lacks them, since programs probe for one and move on. */
+    ROW(RULES_BASE, "socket socketpair", RULE_PASS, 0, IS(0, AF_UNIX)),
+    ROW(RULES_BASE, "socket", RULE_PASS, 0, IS(0, AF_INET)),
+    ROW(RULES_BASE, "socket", RULE_PASS, 0, IS(0, AF_INET6)),
+    ROW(RULES_BASE, "socket", RULE_PASS, 0, IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)),
+    ROW(RULES_BASE, "socket", RULE_ERRNO, EPROTONOSUPPORT, IS(0, AF_NETLINK)),
+    ROW(RULES_BASE, "socket socketpair", RULE_ERRNO, EAFNOSUPPORT, ALWAYS),
+
+    ROW(RULES_NO_PROCESSES, "fork vfork", RULE_REFUSE, CAUSE_PROCESS, ALWAYS),
+    ROW(RULES_NO_PROCESSES, "clone", RULE_REFUSE, CAUSE_PROCESS, LACKS(0, CLONE_THREAD)),
+
+    /* On a socket that was never bound, listen takes a port on every interface, and Landlock does not see it. */
+    ROW(RULES_NO_LISTEN, "listen", RULE_ERRNO, EACCES, ALWAYS),
+
+    TCP_SOCKET_ROWS(RULES_TCP_MEDIATED, RULE_SOCKET, 0),
+    ROW(RULES_TCP_MEDIATED, "connect", RULE_CONNECT, 0, ALWAYS),
+    ROW(RULES_TCP_MEDIATED, "bind", RULE_BIND, 0, ALWAYS),
+    ROW(RULES_TCP_MEDIATED, "listen", RULE_LISTEN, 0, ALWAYS),
+
+    TCP_SOCKET_ROWS(RULES_TCP_DENIED, RULE_ERRNO, EACCES),
+
+    /* Landlock's rules for TCP see neither Multipath TCP nor a connection that TCP Fast Open makes. */
+    TCP_SOCKET_ROWS(RULES_TCP_ONLY, RULE_PASS, 0),
+    ROW(RULES_TCP_ONLY, "socket", RULE_ERRNO, EPROTONOSUPPORT, IS(0, AF_INET)),
+    ROW(RULES_TCP_ONLY, "socket", RULE_ERRNO, EPROTONOSUPPORT, IS(0, AF_INET6)),
+    ROW(RULES_TCP_ONLY, "sendto sendmmsg", RULE_ERRNO, EOPNOTSUPP, HAS(3, MSG_FASTOPEN)),
+    ROW(RULES_TCP_ONLY, "sendmsg", RULE_ERRNO, EOPNOTSUPP, HAS(2, MSG_FASTOPEN)),
+
+    CONNECTED_UNIX_ROWS(RULES_UNIX_MEDIATED, "socket", RULE_SOCKET),
+
+    /* A datagram names its destination in memory, where no filter can see it. */
+    CONNECTED_UNIX_ROWS(RULES_UNIX_CONNECTED_ONLY, "socket socketpair", RULE_PASS),
+    ROW(RULES_UNIX_CONNECTED_ONLY, "socket socketpair", RULE_ERRNO, EPROTONOSUPPORT, IS(0, AF_UNIX)),
+
+    ROW(RULES_NO_CONNECT, "connect", RULE_ERRNO, EACCES, ALWAYS),
+
+    /* A target that is named in memory or by a descriptor could be swapped after the check, so those forms fail. */
+    ROW(RULES_SIGNALS, "kill", RULE_CHECK_RECIPIENTS, 0, ALWAYS),
+    ROW(RULES_SIGNALS, "tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", RULE_CHECK_PROCESS, 0, ALWAYS),
+    ROW(RULES_SIGNALS, "fcntl", RULE_CHECK_RECIPIENTS, 2, IS(1, F_SETOWN)),
+    ROW(RULES_SIGNALS, "fcntl", RULE_ERRNO, EPERM, IS(1, F_SETOWN_EX)),
+    ROW(RULES_SIGNALS, "ioctl", RULE_ERRNO, EPERM, IS(1, FIOSETOWN)),
+    ROW(RULES_SIGNALS, "ioctl", RULE_ERRNO, EPERM, IS(1, SIOCSPGRP)),
+    ROW(RULES_SIGNALS, "pidfd_send_signal", RULE_ERRNO, ENOSYS, ALWAYS),
+
+    /* No version of Landlock keeps these calls to the sandbox, and a lowered limit can kill a process. */
+    ROW(RULES_HOST_NAMESPACES, PROCESS_SETTERS, RULE_PASS, 0, IS(0, 0)),
+    ROW(RULES_HOST_NAMESPACES, PROCESS_SETTERS, RULE_CHECK_PROCESS, 0, ALWAYS),
+    ROW(RULES_HOST_NAMESPACES, "setpriority", RULE_PASS, 0, IS(0, PRIO_PROCESS), IS(1, 0)),
+    ROW(RULES_HOST_NAMESPACES, "setpriority", RULE_CHECK_PROCESS, 1, IS(0, PRIO_PROCESS)),
+    ROW(RULES_HOST_NAMESPACES, "ioprio_set", RULE_PASS, 0, IS(0, IOPRIO_WHO_PROCESS), IS(1, 0)),
+    ROW(RULES_HOST_NAMESPACES, "ioprio_set", RULE_CHECK_PROCESS, 1, IS(0, IOPRIO_WHO_PROCESS)),
+    ROW(RULES_HOST_NAMESPACES, "setpriority ioprio_set", RULE_ERRNO, EPERM, ALWAYS),
+    ROW(RULES_HOST_NAMESPACES, "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
+                               "mq_open mq_unlink", RULE_REFUSE, CAUSE_HOST_IPC, ALWAYS),
+    ROW(RULES_HOST_NAMESPACES, "ioctl", RULE_TERMINAL_PEER, 0, IS(1, TIOCGPTPEER)),
+
+    /* The supervisor could not read the address that a non-dumpable process connects to. The call "succeeds". */
+    ROW(RULES_STAY_DUMPABLE, "prctl", RULE_ERRNO, 0, IS(0, PR_SET_DUMPABLE), IS(1, 0)),
+
+    /* In this group, a call that matches no row gets ENOSYS. */
+    ROW(RULES_ALLOWLIST, allowed_calls, RULE_PASS, 0, ALWAYS),
+    ROW(RULES_ALLOWLIST, refused_calls, RULE_REFUSE, CAUSE_UNLISTED, ALWAYS),
+};
+/* clang-format on */

@@ -1,0 +1,144 @@
+#include "backends/native/sandbox.h"
+
+#include "backends/common/egress.h"
+#include "backends/linux/mediator/sockets.h"
+#include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/run_files.h"
+#include "base/fd.h"
+#include "base/os/landlock.h"
+#include "netns/addresses.h"
+#include "policy/lower/environment.h"
+#include "policy/rules.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+/* In a container with a veth to the proxy, as with the host's network, sockets need no rules of ours. */
+static bool guards_sockets(enum egress_mode mode) {
+    return mode != EGRESS_SHARED && mode != EGRESS_TRANSPARENT;
+}
+
+static unsigned socket_rule_groups(const struct sandbox_request *request, bool mediated) {
+    unsigned groups = RULE_GROUP(RULES_TCP_ONLY) |
+                      (mediated ? RULE_GROUP(RULES_TCP_MEDIATED) : RULE_GROUP(RULES_TCP_DENIED));
+    /* A socket that can reach a remote proxy is not bound to loopback, and could serve other machines. */
+    if (request->services->egress_mode == EGRESS_DELEGATED &&
+        !endpoint_is_loopback(&request->spec->invocation.proxy))
+        groups |= RULE_GROUP(RULES_NO_LISTEN);
+    if (linux_host_of(request->capabilities)->landlock_abi < ABI_RESOLVE_UNIX)
+        groups |= RULE_GROUP(RULES_UNIX_CONNECTED_ONLY) |
+                  (mediated ? RULE_GROUP(RULES_UNIX_MEDIATED) : RULE_GROUP(RULES_NO_CONNECT));
+    return groups;
+}
+
+static unsigned rule_groups(const struct sandbox_request *request, bool mediated) {
+    unsigned groups =
+        guards_sockets(request->services->egress_mode) ? socket_rule_groups(request, mediated) : 0;
+    if (mediated) groups |= RULE_GROUP(RULES_STAY_DUMPABLE);
+    if (mediated && linux_host_of(request->capabilities)->landlock_abi < ABI_SCOPES)
+        groups |= RULE_GROUP(RULES_SIGNALS);
+    return groups;
+}
+
+static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
+    const struct sandbox_request *request = sandbox->linux_sandbox.request;
+    const struct file_spec *files = &request->spec->files;
+    struct sockets *sockets = NEW(struct sockets);
+    sockets->relay = (struct relay){.listener = -1, .fd_channel = -1, .turn = PTHREAD_MUTEX_INITIALIZER};
+    sockets->landlock_holds_unix = sandbox->linux_sandbox.plan.landlock_abi >= ABI_RESOLVE_UNIX;
+    sockets->network = &request->services->network;
+    sockets->unix_roots = rules_texts(&files->sockets);
+    sockets->unix_holes = rules_texts(&files->read_deny);
+    PUSH(&sockets->unix_roots, sandbox->rundir.path);
+    EACH (rule, &files->write) PUSH(&sockets->unix_roots, rule->text);
+    if (request->services->egress_mode == EGRESS_DELEGATED)
+        sockets->standalone = request->spec->invocation.proxy;
+    return sockets;
+}
+
+static void announce_proxy(const struct sandbox_request *request, strings *environment) {
+    char text[ENDPOINT_TEXT_SIZE];
+    if (request->services->egress_mode == EGRESS_DELEGATED)
+        egress_announce(environment, endpoint_text(&request->spec->invocation.proxy, text));
+    if (request->services->egress_mode != EGRESS_MEDIATED) return;
+    egress_announce(environment, text_format(GATEWAY_V4 ":%d", PROXY_PORT));
+    /* With no search list, resolvers would make one from the host's name. */
+    environment_set(environment, "LOCALDOMAIN", ".");
+    environment_set(environment, "RES_OPTIONS", "use-vc");
+}
+
+static bool plan(struct subreaper_sandbox *sandbox, struct error *err) {
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    const struct sandbox_request *request = shared->request;
+    bool mediated = !(linux_host_of(request->capabilities)->missing_features & MISSING_LISTENER);
+    if (!subreaper_sandbox_plan(sandbox, rule_groups(request, mediated), err)) return false;
+    shared->plan.mediated = mediated;
+    shared->plan.denies_tcp = guards_sockets(request->services->egress_mode);
+    shared->mediator.init = shared->launcher.process.pid;
+    shared->mediator.sockets = plan_sockets(sandbox);
+    landlock_rules_plan_proc(&request->spec->files, &shared->plan);
+    announce_proxy(request, &shared->plan.environment);
+    return true;
+}
+
+bool native_check(const struct backend *self, const struct sandbox_request *request, struct error *err) {
+    struct subreaper_sandbox sandbox = {0};
+    subreaper_sandbox_init(&sandbox, self, request);
+    return plan(&sandbox, err);
+}
+
+static bool spawn_init(struct linux_sandbox *sandbox, struct error *err) {
+    return subreaper_sandbox_adopt_orphans(err) && linux_sandbox_spawn(sandbox, SUBREAPER_ARGUMENT, err) &&
+           linux_sandbox_send_cgroup(sandbox, err);
+}
+
+static bool build(struct linux_sandbox *sandbox, struct error *err) {
+    struct services *services = sandbox->request->services;
+    if (!launcher_send_plan(&sandbox->launcher, &sandbox->plan, err)) return false;
+    if (services->egress_mode == EGRESS_MEDIATED && !proxy_client_open_fd_channel(services->proxy, err))
+        return false;
+    return linux_sandbox_verify(sandbox, 0, err);
+}
+
+/* The relay has its own descriptor of the channel, since a connect worker may outlast the proxy's client. */
+static bool open_relay(struct relay *relay, const struct proxy_client *proxy, struct error *err) {
+    relay->fd_channel = fcntl(proxy->fd_channel, F_DUPFD_CLOEXEC, 0);
+    if (relay->fd_channel >= 0) relay->listener = socket_serve_any_port(&relay->port);
+    return relay->listener >= 0 || error_set(err, errno, "listen on loopback, for the way to the proxy");
+}
+
+bool native_create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
+                   struct error *err) {
+    struct subreaper_sandbox *sandbox = NEW(struct subreaper_sandbox);
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    struct services *services = request->services;
+    subreaper_sandbox_init(sandbox, self, request);
+    *out = &shared->base;
+    if (!spawn_init(shared, err) || !plan(sandbox, err)) return false;
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
+    if (!services_await_trust(services, err) || !run_files_create(sandbox, err)) return false;
+    if (!build(shared, err)) return false;
+    return services->egress_mode != EGRESS_MEDIATED ||
+           open_relay(&shared->mediator.sockets->relay, services->proxy, err);
+}
+
+bool native_create_trial(const struct trial *trial, const struct sandbox_request *request,
+                         struct sandbox **out, struct error *err) {
+    struct subreaper_sandbox *sandbox = NEW(struct subreaper_sandbox);
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    subreaper_sandbox_init(sandbox, trial->backend, request);
+    shared->plan = trial->plan;
+    *out = &shared->base;
+    return spawn_init(shared, err) && services_await_trust(request->services, err) && build(shared, err);
+}
+
+enum start_result native_start(struct sandbox *base, struct error *err) {
+    struct rlimit files;
+    enum start_result result = linux_sandbox_start(base, err);
+    /* For the mediator's copies of the program's sockets. Only now, so that no launcher inherits the limit.
+     */
+    if (result == START_RUNNING && linux_sandbox_of(base)->mediator.sockets &&
+        getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return result;
+}

@@ -1,0 +1,88 @@
+#include "backends/ns/sandbox.h"
+
+#include "base/fd.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+    ALWAYS_NEW = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP
+};
+
+static bool shares_network(const struct linux_sandbox *sandbox) {
+    return sandbox->request->services->egress_mode == EGRESS_SHARED;
+}
+
+bool ns_spawn(struct linux_sandbox *sandbox, struct error *err) {
+    return linux_sandbox_spawn(sandbox, shares_network(sandbox) ? SHARE_NETWORK_ARGUMENT : NULL, err) &&
+           linux_sandbox_send_cgroup(sandbox, err);
+}
+
+static bool connect_proxy(struct linux_sandbox *sandbox, struct error *err) {
+    struct services *services = sandbox->request->services;
+    struct launcher *launcher = &sandbox->launcher;
+    bool transparent = services->egress_mode == EGRESS_TRANSPARENT;
+    if (!launcher_await(launcher, &launcher->network, err)) return false;
+    if (!proxy_client_attach(services->proxy, &services->network, launcher->network, transparent, err))
+        return launcher_prefer_its_failure(launcher, err);
+    return launcher_send(launcher, MESSAGE_NETWORK_UP, 0, -1, err);
+}
+
+bool ns_build(struct linux_sandbox *sandbox, struct error *err) {
+    struct services *services = sandbox->request->services;
+    sandbox->plan.networked = services->proxy != NULL;
+    if (!services_await_trust(services, err)) return false;
+    if (!launcher_send_plan(&sandbox->launcher, &sandbox->plan, err)) return false;
+    if (services->proxy && !connect_proxy(sandbox, err)) return false;
+    if (!linux_sandbox_verify(sandbox, ALWAYS_NEW | (shares_network(sandbox) ? 0 : CLONE_NEWNET), err))
+        return false;
+    /* Until it is reaped, the launcher counts against RLIMIT_NPROC in the sandbox's user namespace. */
+    process_wait(&sandbox->launcher.process, NULL);
+    return true;
+}
+
+bool ns_create_trial(const struct trial *trial, const struct sandbox_request *request, struct sandbox **out,
+                     struct error *err) {
+    struct linux_sandbox *sandbox = NEW(struct linux_sandbox);
+    linux_sandbox_init(sandbox, trial->backend, request);
+    sandbox->plan = trial->plan;
+    *out = &sandbox->base;
+    return ns_spawn(sandbox, err) && ns_build(sandbox, err);
+}
+
+/* The kernel kills the rest of a PID namespace with its init. */
+void ns_kill(struct sandbox *base) { pidfd_signal(linux_sandbox_of(base)->launcher.init, SIGKILL); }
+
+/* Init is our child, by CLONE_PARENT. It cannot be reaped until every other process of its namespace is gone.
+ */
+static void reap_init(struct linux_sandbox *sandbox, struct rusage *usage) {
+    struct launcher *launcher = &sandbox->launcher;
+    launcher_cancel(launcher);
+    ns_kill(&sandbox->base);
+    process_wait(&launcher->process, NULL);
+    if (launcher->init >= 0)
+        TEMP_FAILURE_RETRY(
+            syscall(SYS_waitid, P_PIDFD, launcher->init, &(siginfo_t){0}, WEXITED | __WALL, usage));
+    fd_drop(&launcher->init);
+}
+
+/* If init is alone, no code of the program's can run, and the kernel's unmounting need not be waited for yet.
+ */
+void ns_stop(struct sandbox *base, struct rusage *usage) {
+    struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    linux_sandbox_leave_loop(sandbox);
+    if (sandbox->last.alone)
+        *usage = sandbox->last.usage;
+    else
+        reap_init(sandbox, usage);
+    const struct trace trace = linux_sandbox_read_trace(sandbox, sandbox->launcher.trace_buffer);
+    linux_sandbox_report(sandbox, &trace);
+}
+
+void ns_destroy(struct sandbox *base) {
+    struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    reap_init(sandbox, NULL);
+    launcher_close(&sandbox->launcher);
+}

@@ -1,0 +1,19 @@
+/* aasm-ns's sandbox: an init that is PID 1 of new namespaces. */
+#pragma once
+
+#include "backends/linux/trial.h"
+
+/* Fills in the launcher's plan. Looks at the host, and changes nothing. */
+MUST_USE bool ns_plan(struct linux_sandbox *sandbox, struct error *err);
+
+/* `create` is these two, with the plan made between them while the launcher creates the namespaces. */
+MUST_USE bool ns_spawn(struct linux_sandbox *sandbox, struct error *err);
+MUST_USE bool ns_build(struct linux_sandbox *sandbox, struct error *err);
+/* For struct trial. */
+bool ns_create_trial(const struct trial *trial, const struct sandbox_request *request, struct sandbox **out,
+                     struct error *err);
+
+/* Slots of struct backend. */
+void ns_kill(struct sandbox *base);
+void ns_stop(struct sandbox *base, struct rusage *usage);
+void ns_destroy(struct sandbox *base);

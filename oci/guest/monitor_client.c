@@ -1,0 +1,56 @@
+#include "oci/guest/monitor_client.h"
+
+#include "base/fd.h"
+#include "oci/container_policy.h"
+#include "oci/guest/backend.h"
+#include "oci/monitor_socket.h"
+#include "oci/paths.h"
+#include "runner/receipts/store.h"
+
+static int socket_of(const struct host_link *link) {
+    return CONTAINER_OF(link, const struct monitor_client, link)->socket;
+}
+
+static bool not_stored(struct error *err) {
+    return error_set(err, 0, "the container's monitor did not store it");
+}
+
+static bool send_receipt(const struct host_link *self, const struct stored *run, const char *log,
+                         const char *receipt, bool last, struct error *err) {
+    return record_send(socket_of(self),
+                       &(struct run_record){run->run_id, log, receipt, run->written, last}) ||
+           not_stored(err);
+}
+
+static bool confirm_receipt(const struct host_link *self, struct error *err) {
+    return read(socket_of(self), &(char){0}, 1) == 1 || not_stored(err);
+}
+
+static bool connect_to_monitor(struct monitor_client *client, struct error *err) {
+    const char *name = access("/proc/self", F_OK) == 0 ? monitor_socket_own_name() : NULL;
+    if (!name) return error_set(err, 0, "the container needs /proc and " INSIDE_DIRECTORY " mounted");
+    client->socket = monitor_socket_connect(INSIDE_SOCKETS, name);
+    return client->socket >= 0 || error_set(err, errno,
+                                            "aasm's createRuntime hook has not run, or its monitor has "
+                                            "ended; create the container again, through aasm-oci");
+}
+
+static bool receive_fd_if(const struct monitor_client *client, bool announced, int *out, struct error *err) {
+    if (announced) *out = monitor_receive_fd(client->socket);
+    return !announced || *out >= 0 || error_set(err, 0, "the proxy did not come");
+}
+
+bool monitor_client_open(struct monitor_client *client, struct error *err) {
+    struct guest_setup *setup = &client->setup;
+    *client = (struct monitor_client){.proxy = PROXY_CLIENT_NONE};
+    if (!connect_to_monitor(client, err)) return false;
+    if (!guest_setup_receive(client->socket, setup, err))
+        return error_wrap(err, "ask the container's monitor for the policy");
+    if (!container_policy_decode(setup->tiers, &client->tiers, err)) return false;
+    if (!receive_fd_if(client, setup->has_channel, &client->proxy.channel, err)) return false;
+    if (!receive_fd_if(client, setup->has_fd_channel, &client->proxy.fd_channel, err)) return false;
+    client->proxy.ready = true;
+    client->link =
+        (struct host_link){oci_backend(setup), setup->secrets, &client->proxy, send_receipt, confirm_receipt};
+    return true;
+}

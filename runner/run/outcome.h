@@ -1,0 +1,14 @@
+/* What a run prints and writes for its caller. */
+#pragma once
+
+#include "runner/run/state.h"
+
+void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit);
+/* Before the program starts. A further attempt repeats only what has changed. */
+void run_announce(struct run *run);
+/* Prints or saves the report, as the options ask. */
+bool run_publish(struct run *run);
+
+/* These return the exit status. `reasons_said` is how many of the report's reasons run_announce had. */
+int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_said);
+int run_finish_refused(struct run *run);

@@ -1,0 +1,28 @@
+/* One attempt to run the program on one backend. It owns the event loop and the event sink.
+ *
+ * The calls come in the order below. supervisor_stop and supervisor_destroy follow whatever came of the
+ * others. */
+#pragma once
+
+#include "backends/common/services.h"
+#include "backends/select.h"
+#include "runner/supervisor/run_end.h"
+
+struct supervisor;
+
+/* Builds the sandbox, and holds the program. `services` comes from services_plan, and `shared_proxy` is as
+ * for services_start. Sets `*out` even if it fails. */
+MUST_USE bool supervisor_create(const struct candidate *candidate, const struct spec *spec,
+                                const struct services *services, struct proxy_client *shared_proxy,
+                                struct supervisor **out);
+MUST_USE bool supervisor_start(struct supervisor *supervisor);
+/* Runs the loop until the program has exited. */
+void supervisor_wait(struct supervisor *supervisor);
+/* Kills what is left of the sandbox, and collects the last events. */
+struct run_end supervisor_stop(struct supervisor *supervisor);
+void supervisor_destroy(struct supervisor *supervisor);
+
+/* At any time after a supervisor_create that succeeded. */
+struct evidence supervisor_evidence(const struct supervisor *supervisor);
+/* Our own exit status. After Ctrl-C we may die of SIGINT instead, as shells expect. */
+int supervisor_exit_status(const struct run_end *end);

@@ -1,0 +1,58 @@
+/* Relays between the caller's terminal and the sandbox's own.
+ *
+ * The relay is "holding" while it has the caller's terminal in raw mode and passes on every key. A run whose
+ * input is the terminal holds it from the start. In a pipeline or in the background others need the keyboard,
+ * so the program starts as a background job of its own terminal, and the relay waits for it to stop for
+ * input. */
+#pragma once
+
+#include "backends/backend.h"
+#include "runner/supervisor/terminal_output.h"
+
+enum { MAX_TYPED_BYTES = 4096 };
+
+struct terminal_handlers {
+    void *owner;
+    /* A line was typed that no other process reads, so `wanted` has been set. A program that only polls never
+     * stops to ask for it. */
+    loop_handler *on_unclaimed_line;
+    loop_handler *on_flushed;
+};
+
+struct terminal {
+    int input, screen; /* the caller's terminal, or -1 */
+    int master;        /* the sandbox's, or -1 */
+    bool wanted;       /* the program should have the keyboard whenever we are in the foreground */
+    bool starts_in_foreground, holding;
+    bool shares_screen; /* another program in the pipeline prints to the same terminal */
+    struct termios saved, raw;
+    unsigned char keys[MAX_TYPED_BYTES];
+    size_t key_count;
+    int last_signal_key; /* the signal that the latest keys would have raised outside, or 0 */
+
+    struct terminal_output output;
+    struct terminal_handlers handlers;
+    struct loop *loop;
+    struct loop_source keyboard, room_for_keys, flushed;
+};
+
+/* Which of descriptors 0 to 2 are one and the same terminal, as bits. */
+unsigned terminal_find(void);
+/* Fills in how the sandbox's terminal starts out, from `stdio->terminal_fds`. */
+void terminal_init(struct terminal *terminal, struct stdio *stdio, struct terminal_handlers handlers);
+/* Once `master` is set, and before the program starts. */
+MUST_USE bool terminal_attach(struct terminal *terminal, struct loop *loop, struct error *err);
+/* False if the program has started in the foreground of its terminal, and we are no longer in ours. */
+bool terminal_start(struct terminal *terminal);
+
+/* Whether it is now holding, which needs the foreground. */
+bool terminal_hold(struct terminal *terminal);
+/* Restores the modes. */
+void terminal_release(struct terminal *terminal);
+void terminal_resize(const struct terminal *terminal);
+/* If it returns true, `on_flushed` follows once what has been printed so far is shown. */
+bool terminal_flush(struct terminal *terminal);
+/* Releases, and closes the master, which hangs up the sandbox's terminal. */
+void terminal_hang_up(struct terminal *terminal);
+/* The same after waiting until the last output is shown. Not for a handler, since that can take any time. */
+void terminal_finish(struct terminal *terminal);

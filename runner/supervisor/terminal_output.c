@@ -1,0 +1,108 @@
+#include "runner/supervisor/terminal_output.h"
+
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <termios.h>
+
+/* A flush reads more than a pty can buffer, and no more, so that a program which keeps printing cannot
+ * prolong it. */
+enum { READ_BYTES = 4096, MAX_FLUSH_READS = 64, STACK_BYTES = 256 << 10 };
+
+static bool adds_returns(int fd) {
+    struct termios modes;
+    return tcgetattr(fd, &modes) == 0 && modes.c_oflag & OPOST && modes.c_oflag & ONLCR;
+}
+
+/* While both terminals turn a newline into CR LF, the inner one's work is undone. */
+static size_t drop_added_returns(char *text, size_t length) {
+    size_t kept = 0;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != '\r' || i + 1 == length || text[i + 1] != '\n') text[kept++] = text[i];
+    return kept;
+}
+
+static void write_screen(int screen, const char *text, size_t length) {
+    while (length) {
+        ssize_t wrote = write(screen, text, length);
+        /* Another program may have left the terminal non-blocking. */
+        if (wrote < 0 && (errno != EAGAIN || poll(&(struct pollfd){screen, POLLOUT, 0}, 1, -1) < 0)) return;
+        text += wrote > 0 ? wrote : 0;
+        length -= wrote > 0 ? (size_t)wrote : 0;
+    }
+}
+
+/* False if there was nothing to read. Closes the master once its other side has gone. */
+static bool copy_once(struct terminal_output *output) {
+    char text[READ_BYTES];
+    ssize_t got = read(output->master, text, sizeof text);
+    if (!got || (got < 0 && errno != EAGAIN)) fd_drop(&output->master);
+    if (got <= 0) return false;
+    bool doubled = adds_returns(output->screen) && adds_returns(output->master);
+    write_screen(output->screen, text, doubled ? drop_added_returns(text, (size_t)got) : (size_t)got);
+    return true;
+}
+
+/* A byte asks for a flush, and is sent back after it. The end of the socket asks for a last one. */
+static bool serve_request(struct terminal_output *output) {
+    char byte = 0;
+    bool more = read(output->threads_control, &byte, 1) == 1;
+    for (int i = 0; i < MAX_FLUSH_READS && copy_once(output); i++) continue;
+    return more && send(output->threads_control, &byte, 1, MSG_NOSIGNAL) == 1;
+}
+
+static void *relay(void *argument) {
+    struct terminal_output *output = argument;
+    for (bool more = true; more;) {
+        struct pollfd sources[] = {{output->master, POLLIN, 0}, {output->threads_control, POLLIN, 0}};
+        more = TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0;
+        if (sources[0].revents) copy_once(output);
+        if (sources[1].revents) more = serve_request(output);
+    }
+    fd_drop(&output->master);
+    fd_drop(&output->threads_control);
+    return NULL;
+}
+
+/* Returns 0 or an errno. */
+static int start_thread(struct terminal_output *output) {
+    pthread_attr_t attributes;
+    int failure = pthread_attr_init(&attributes);
+    if (failure) return failure;
+    failure = pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (!failure) failure = pthread_create(&output->thread, &attributes, relay, output);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
+bool terminal_output_start(struct terminal_output *output, int master, int screen, struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(err, errno, "socketpair");
+    *output = (struct terminal_output){ends[0], .master = fcntl(master, F_DUPFD_CLOEXEC, 0), .screen = screen,
+                                       .threads_control = ends[1]};
+    int failure = output->master < 0 ? errno : start_thread(output);
+    output->running = !failure;
+    if (!failure) return true;
+    fd_drop(&output->master);
+    fd_drop(&output->threads_control);
+    return error_set(err, failure, "relay the terminal");
+}
+
+bool terminal_output_flush(const struct terminal_output *output) {
+    return output->control >= 0 && send(output->control, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+void terminal_output_flushed(const struct terminal_output *output) {
+    recv(output->control, &(char){0}, 1, MSG_DONTWAIT);
+}
+
+void terminal_output_end(struct terminal_output *output) { fd_drop(&output->control); }
+
+void terminal_output_join(struct terminal_output *output) {
+    terminal_output_end(output);
+    if (output->running) pthread_join(output->thread, NULL);
+    output->running = false;
+}

@@ -1,0 +1,30 @@
+/* Copies what the program prints to the caller's terminal, in a thread of its own.
+ *
+ * A write to a terminal that nobody reads blocks. O_NONBLOCK is no way out, since the caller's other
+ * processes share that flag. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+
+struct terminal_output {
+    int control; /* to the thread. Readable when a flush is done; -1 once the thread has been told to end */
+    bool running;
+    pthread_t thread;
+    int master, screen, threads_control; /* the thread's */
+};
+
+#define TERMINAL_OUTPUT_NONE ((struct terminal_output){.control = -1})
+
+/* `screen` may be -1, and the output is then discarded. */
+MUST_USE bool terminal_output_start(struct terminal_output *output, int master, int screen,
+                                    struct error *err);
+/* Asks for what has been printed so far to be shown. False if no answer will come. */
+bool terminal_output_flush(const struct terminal_output *output);
+/* For when `control` is readable. */
+void terminal_output_flushed(const struct terminal_output *output);
+/* The thread shows what is pending, closes its descriptor of the master, and ends. Does not wait. */
+void terminal_output_end(struct terminal_output *output);
+/* The same, and waits. */
+void terminal_output_join(struct terminal_output *output);
