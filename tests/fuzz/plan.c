@@ -1,4 +1,4 @@
-/* The launcher's plan. What decodes has to encode to the same bytes. */
+/* The launcher's plan. What decodes has to encode to the bytes that it came from. */
 #include "backends/linux/launch/plan.h"
 #include "tests/fuzz/common/input.h"
 
@@ -6,8 +6,6 @@ void fuzz(struct bytes input) {
     struct launch_plan plan;
     struct error err;
     if (!launch_plan_decode(input, &plan, &err)) return;
-    struct bytes once = launch_plan_encode(&plan);
-    REQUIRE(launch_plan_decode(once, &plan, &err));
-    struct bytes twice = launch_plan_encode(&plan);
-    REQUIRE(once.length == twice.length && memcmp(once.data, twice.data, once.length) == 0);
+    struct bytes again = launch_plan_encode(&plan);
+    REQUIRE(again.length == input.length && memcmp(again.data, input.data, input.length) == 0);
 }

@@ -3,7 +3,7 @@
  * Runs aasm, and makes the Nth system call of one launcher process fail with EIO: 1 is the launcher, 2 is
  * init, and 3 is the program before its exec. Prints the call's name first, and exits with the command's
  * status. PROCESS can also be aasm-netns or aa-proxy, of which the first to start is meant. */
-#include "backends/linux/seccomp/filters.h"
+#include "backends/linux/seccomp/policy_filter.h"
 #include "base/fd.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ enum { UNSUPPORTED = 77, LAUNCHER = 1, KNOWN_PROCESSES = 4 };
 
 #ifdef __x86_64__
 struct tracer {
-    pid_t pids[KNOWN_PROCESSES]; /* in order of birth, from the supervisor on */
+    pid_t pids[KNOWN_PROCESSES]; /* the supervisor, and then the launcher's in order of birth */
     long victim, countdown;
     const char *name; /* of the victim, if it has no number */
     pid_t named;
@@ -28,18 +28,23 @@ struct tracer {
     bool counting, failing, in_runtime;
 };
 
-static long place_of(struct tracer *tracer, pid_t pid) {
+static bool has_name(pid_t pid, const char *name) {
+    ARENA_SCOPE;
+    const char *comm = file_text(text_format("/proc/%d/comm", pid), 64);
+    return comm && text_equal(text_trim(comm), name);
+}
+
+static long number_of(struct tracer *tracer, pid_t pid) {
     for (long i = 0; i < KNOWN_PROCESSES; i++) {
-        if (!tracer->pids[i]) tracer->pids[i] = pid;
+        if (!tracer->pids[i] && has_name(pid, "aasm-launch")) tracer->pids[i] = pid;
         if (tracer->pids[i] == pid) return i;
     }
     return KNOWN_PROCESSES;
 }
 
 static bool is_named(struct tracer *tracer, pid_t pid, int status) {
-    const char *name =
-        status >> 16 == PTRACE_EVENT_EXEC ? file_text(text_format("/proc/%d/comm", pid), 64) : NULL;
-    if (!tracer->named && name && text_equal(text_trim(name), tracer->name)) tracer->named = pid;
+    if (!tracer->named && status >> 16 == PTRACE_EVENT_EXEC && has_name(pid, tracer->name))
+        tracer->named = pid;
     return pid == tracer->named;
 }
 
@@ -67,7 +72,7 @@ static int trace(struct tracer *tracer) {
     for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
         if (!WIFSTOPPED(status) && pid == tracer->pids[0]) break;
         if (!WIFSTOPPED(status)) continue;
-        bool victim = tracer->name ? is_named(tracer, pid, status) : place_of(tracer, pid) == tracer->victim;
+        bool victim = tracer->name ? is_named(tracer, pid, status) : number_of(tracer, pid) == tracer->victim;
         long signal = WSTOPSIG(status);
         /* The launcher's code starts at its exec, and the program's own code at the next. */
         if (victim && status >> 16 == PTRACE_EVENT_EXEC)

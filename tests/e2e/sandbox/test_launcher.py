@@ -1,13 +1,13 @@
 """The launcher fails closed, and the mounts and Landlock each hold without the other."""
 
-import concurrent.futures
 import errno
-import re
+import os
 import socket
 
 import pytest
 
-from harness import Listener, NATIVE, NS, REFUSED, REPOSITORY, SECRET, succeeded, wait_for
+from faults import fail_each_call, steps_of
+from harness import AS_ROOT, GID, Listener, NATIVE, NS, REFUSED, SECRET, UID, succeeded, wait_for
 
 
 def edited(box, edits, *action, flags=()):
@@ -130,15 +130,15 @@ ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; { echo >/proc/self/fd/0; echo >../fil
 head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1; echo described
 """,
 }
-# These make no call without a cgroup, a terminal, a network, a wrapper or --user, which have tests of their own.
-IDLE_STEPS = {
-    "receive the cgroup",
-    "join the cgroup",
-    "open a terminal",
-    "wait for the network",
-    "drop the account",
-    "receive descriptors",
-}
+TABLES = {NS: ["first", "launcher", "init", "program"], NATIVE: ["subreaper", "subreaper_program"]}
+PROCESSES = {NS: [1, 2, 3], NATIVE: [1, 2]}
+# These need a delegated cgroup, and so are failed in tests/guest/test_cgroups.py.
+CGROUP_STEPS = {"receive the cgroup", "join the cgroup"}
+OPTIONAL_STEPS = {"open a terminal", "wait for the network", "drop the account"}
+
+
+def unfailed(steps, messages):
+    return {step for step in steps if f"{step}: " not in messages}
 
 
 @pytest.mark.static
@@ -151,38 +151,31 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
     stdin = box.write(box.outside / "stdin", "")
 
     def run(process, index):
-        with open(stdin) as readable:
-            return box.bare(
-                box.prefix / "helpers/fail_call",
-                process,
-                index,
-                *command,
-                stdin=readable,
-                pass_fds=[stray.fileno()],
-            )
+        with open(stdin) as readable, open(box.key) as stray:
+            fail = [box.prefix / "helpers/fail_call", process, index]
+            return box.bare(*fail, *command, stdin=readable, pass_fds=[stray.fileno()])
 
-    stray = open(box.key)
-    reference = run(1, 0)
-    if reference.returncode == 77:
-        pytest.skip("the fault injector supports only x86_64")
-    assert succeeded(reference).endswith("described\n")
-    messages = ""
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        for process in (1, 2, 3) if backend == NS else (1, 2):
-            for start in range(1, 5000, 16):
-                results = list(pool.map(lambda index: run(process, index), range(start, start + 16)))
-                failed = [result for result in results if result.stdout.startswith("failed ")]
-                for result in failed:
-                    call, _, output = result.stdout.partition("\n")
-                    # Once the program runs, a failure in init ends the tree, which cuts the output short.
-                    assert reference.stdout.startswith(output), call
-                    assert output == reference.stdout or result.returncode in (REFUSED, 126, 137), call
-                    messages += result.stderr if result.returncode == REFUSED and not output else ""
-                if not failed:
-                    break
-    source = (REPOSITORY / "backends/linux/launch/main.c").read_text()
-    tables = dict(re.findall(r"struct step (\w+)_steps\[\] = (.*?)\{0\}", source, re.DOTALL))
-    used = ["first", "launcher", "init", "program"] if backend == NS else ["subreaper", "program"]
-    steps = {step for name in used for step in re.findall(r'\{"([^"]+)", \w+\}', tables[name])}
-    idle = IDLE_STEPS | (set() if backend == NS else {"join the network namespace"})
-    assert len(steps) > 20 and {step for step in steps if f"{step}: " not in messages} == steps & idle
+    steps = steps_of(box, *TABLES[backend])
+    messages = fail_each_call(run, PROCESSES[backend])
+    assert len(steps) > 20 and unfailed(steps, messages) == steps & (CGROUP_STEPS | OPTIONAL_STEPS)
+
+
+@pytest.mark.static
+@pytest.mark.parametrize("backend", DESCRIBE, indirect=True)
+def test_the_same_holds_with_a_terminal_a_network_and_another_user(box, backend):
+    """Only root can be given another user."""
+    flags = ["--allow-host", "a.test", *["--user", f"{UID}:{GID}"] * AS_ROOT]
+    script = """while read line; do case $line in [UG]id*|Groups*|Cap[IPEA]*) echo $line;; esac; done </proc/self/status
+        read pid name state parent group session terminal foreground rest </proc/self/stat
+        echo $((session == PPID)) $((terminal != 0)); test -t 0; echo $? described"""
+    command = box.command("sh", "-c", script, flags=flags)
+
+    def run(process, index):
+        master, terminal = os.openpty()
+        with open(master), open(terminal):
+            fail = [box.prefix / "helpers/fail_call", process, index]
+            return box.bare(*fail, *command, stdin=terminal, root=True, env={"AASM_STATE_DIR": str(box.base / "state")})
+
+    steps = steps_of(box, *TABLES[backend]) & OPTIONAL_STEPS
+    messages = fail_each_call(run, PROCESSES[backend])
+    assert unfailed(steps, messages) == (set() if AS_ROOT else {"drop the account"})
