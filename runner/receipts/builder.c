@@ -161,7 +161,7 @@ static void set_backend(const struct receipt_builder *run, json *into) {
     EACH (candidate, &run->report->selection.considered) {
         json *entry = json_append(considered, json_object_new_object());
         json_set(entry, "id", redacted(run, (*candidate)->backend->id));
-        json_set(entry, "verdict", token(verdict_tokens[(*candidate)->result]));
+        json_set(entry, "verdict", token(selection_result_tokens[(*candidate)->result]));
         json *unmet = new_array(entry, "unmet_domains");
         unsigned domains = 0;
         EACH (refusal, &(*candidate)->plan.refusals) domains |= 1U << refusal->domain;

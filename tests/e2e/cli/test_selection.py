@@ -8,6 +8,7 @@ import pytest
 
 from harness import BACKENDS, NATIVE, NS, REFUSED, SANDLOCK, SECRET, listed, parse_report, succeeded
 from lab import FAR, sink
+from records import receipt
 
 UNFIT = {
     "max_user_namespaces": [
@@ -38,6 +39,8 @@ def test_on_an_unfit_host_auto_moves_on_and_a_named_backend_does_not(box, cure):
     report = parse_report(saved.read_text())
     assert (result.stdout, report["backend_id"]) == ("ran\n", NATIVE) and f"using {NATIVE}" in result.stderr
     assert listed(report, "backend_selection.considered", "verdict") == ["rejected_unavailable", "selected"]
+    considered = receipt(box)["body"]["backend"]["considered"]
+    assert [entry["verdict"]["value"] for entry in considered] == ["rejected_unavailable", "selected"]
 
     box.write(".env", SECRET)
     for flags, also in ((["--isolation-backend", NS], ""), (["--deny", ".env"], "Landlock alone cannot")):
