@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import DROP, GID, HOG_OVERHEAD, NATIVE, UID, listed, processes_with, succeeded, wait_for
+from faults import fail_each_call
+from harness import DROP, GID, HOG_OVERHEAD, NATIVE, NS, UID, listed, processes_with, succeeded, wait_for
 
 pytestmark = pytest.mark.skipif("AASM_GUEST" not in os.environ, reason="runs under make test-guest")
 
@@ -65,6 +66,20 @@ def test_memory(box, subtree):
     assert (output, summary, report["domain.resource.claim"]) == ("16", "", "unmeasured")
     assert 16 << 20 < int(report["resource.peak_memory_bytes"]) < 32 << 20
     assert state_of(subtree) == ([], "", "domain")
+
+
+@pytest.mark.parametrize("backend, steps", [(NS, ["receive"]), (NATIVE, ["receive", "join"])], indirect=["backend"])
+def test_a_launcher_that_fails_to_enter_the_cgroup_refuses(box, subtree, backend, steps):
+    script = "read most </sys/fs/cgroup/pids.max 2>&- || grep -c aasm-run- /proc/self/cgroup; echo $most described"
+    command = box.command("sh", "-c", script, flags=["--max-pids=9", "--read=/proc"])
+
+    def all_failed(messages):
+        return all(f"{step} the cgroup: " in messages for step in steps)
+
+    def run(process, index):
+        return box.bare(box.prefix / "helpers/fail_call", process, index, *command)
+
+    assert all_failed(fail_each_call(run, [1], all_failed))
 
 
 def test_the_ceilings_hold_with_no_namespaces_too(box, subtree):
