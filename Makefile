@@ -73,7 +73,7 @@ lint: $(GENERATED)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
-	scripts/check-layers
+	scripts/check-layers $(CC) $(SOURCE_FLAGS)
 
 format:
 	clang-format -i $(C_FILES)
