@@ -65,8 +65,9 @@ struct backend {
     /* Finds the faults that `create` would find in the request. Changes nothing on the host. */
     bool (*check)(const struct backend *self, const struct sandbox_request *request, struct error *err);
 
-    /* Builds the sandbox, and holds the program before its first instruction. Sets `*out` even if it fails.
-     */
+    /* Sets about building the sandbox, with the program held before its first instruction. It may return
+     * while the sandbox is still being built, so that the runner can work meanwhile. Sets `*out` even if it
+     * fails. */
     bool (*create)(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
                    struct error *err);
     /* Returns once the program has been executed, with the sandbox's descriptors registered in the loop. */

@@ -69,6 +69,15 @@ bool linux_sandbox_send_cgroup(struct linux_sandbox *sandbox, struct error *err)
     return launcher_send(&sandbox->launcher, MESSAGE_GROUP, 0, services->group.fd, err);
 }
 
+bool linux_sandbox_await_descriptors(struct linux_sandbox *sandbox, struct error *err) {
+    struct launcher *launcher = &sandbox->launcher;
+    if (!launcher_await(launcher, &launcher->init, err)) return false;
+    if (sandbox->plan.terminal_fds && !launcher_await(launcher, &launcher->terminal, err)) return false;
+    sandbox->base = (struct sandbox){sandbox->base.backend, launcher->init, launcher->channel,
+                                     fd_take(&launcher->terminal)};
+    return true;
+}
+
 bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, struct error *err) {
     struct launcher *launcher = &sandbox->launcher;
     struct expected_state expected;
@@ -79,8 +88,7 @@ bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, st
         return launcher_prefer_its_failure(launcher, err);
     }
     fd_drop(&launcher->program);
-    sandbox->base = (struct sandbox){sandbox->base.backend, launcher->init, launcher->channel, -1};
-    sandbox->base.terminal = fd_take(&launcher->terminal);
+    sandbox->verified = true;
     verify_report(&expected, sandbox->request->plan, &sandbox->request->sink);
     return true;
 }
@@ -108,6 +116,10 @@ static void on_message(void *owner) {
 enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
     const struct sandbox_request *request = sandbox->request;
+    if (!sandbox->verified) {
+        error_set(err, 0, "the program's process was never checked, which is a bug");
+        return START_SETUP_FAILED;
+    }
     enum start_result result = launcher_release(&sandbox->launcher, err);
     if (result != START_RUNNING) return result;
     loop_when_readable(request->loop, &sandbox->messages, sandbox->launcher.channel, on_message, sandbox);

@@ -16,6 +16,7 @@ struct linux_sandbox {
     postchecks checks;
     const char *untraced; /* why there is no shim, or NULL */
 
+    bool verified;
     struct loop_source messages;
     struct message last; /* MESSAGE_EXITED, once init has sent it */
 };
@@ -36,8 +37,10 @@ void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint6
 MUST_USE bool linux_sandbox_spawn(struct linux_sandbox *sandbox, const char *flag, struct error *err);
 /* Makes the run's cgroup, if it needs one, and hands it to the launcher. */
 MUST_USE bool linux_sandbox_send_cgroup(struct linux_sandbox *sandbox, struct error *err);
-/* The end of `create`: waits for the program's process, and checks it from outside. `namespaces` are the
- * CLONE_NEW flags of those that it must not share with us. */
+/* The end of `create`: waits for the descriptors of struct sandbox. */
+MUST_USE bool linux_sandbox_await_descriptors(struct linux_sandbox *sandbox, struct error *err);
+/* Before linux_sandbox_start: waits for the program's process, and checks it from outside. `namespaces` are
+ * the CLONE_NEW flags of those that it must not share with us. */
 MUST_USE bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, struct error *err);
 
 /* Slots of struct backend. */

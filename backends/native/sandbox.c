@@ -97,7 +97,7 @@ static bool build(struct linux_sandbox *sandbox, struct error *err) {
     if (!launcher_send_plan(&sandbox->launcher, &sandbox->plan, err)) return false;
     if (services->egress_mode == EGRESS_MEDIATED && !proxy_client_open_fd_channel(services->proxy, err))
         return false;
-    return linux_sandbox_verify(sandbox, 0, err);
+    return linux_sandbox_await_descriptors(sandbox, err) && linux_sandbox_verify(sandbox, 0, err);
 }
 
 /* The relay has its own descriptor of the channel, since a connect worker may outlast the proxy's client. */

@@ -36,11 +36,16 @@ bool ns_build(struct linux_sandbox *sandbox, struct error *err) {
     if (!services_await_trust(services, err)) return false;
     if (!launcher_send_plan(&sandbox->launcher, &sandbox->plan, err)) return false;
     if (services->proxy && !connect_proxy(sandbox, err)) return false;
+    return linux_sandbox_await_descriptors(sandbox, err);
+}
+
+enum start_result ns_start(struct sandbox *base, struct error *err) {
+    struct linux_sandbox *sandbox = linux_sandbox_of(base);
     if (!linux_sandbox_verify(sandbox, ALWAYS_NEW | (shares_network(sandbox) ? 0 : CLONE_NEWNET), err))
-        return false;
+        return START_SETUP_FAILED;
     /* Until it is reaped, the launcher counts against RLIMIT_NPROC in the sandbox's user namespace. */
     process_wait(&sandbox->launcher.process, NULL);
-    return true;
+    return linux_sandbox_start(base, err);
 }
 
 bool ns_create_trial(const struct trial *trial, const struct sandbox_request *request, struct sandbox **out,

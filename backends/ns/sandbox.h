@@ -14,6 +14,7 @@ bool ns_create_trial(const struct trial *trial, const struct sandbox_request *re
                      struct error *err);
 
 /* Slots of struct backend. */
+enum start_result ns_start(struct sandbox *base, struct error *err);
 void ns_kill(struct sandbox *base);
 void ns_stop(struct sandbox *base, struct rusage *usage);
 void ns_destroy(struct sandbox *base);

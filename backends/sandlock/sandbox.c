@@ -85,7 +85,7 @@ static bool launch(struct linux_sandbox *sandbox, const strings *argv, struct er
         return false;
     EACH (fd, &sandbox->request->stdio.fds)
         if (!launcher_send(launcher, MESSAGE_DESCRIPTOR, fd->theirs, fd->ours, err)) return false;
-    return linux_sandbox_verify(sandbox, 0, err);
+    return linux_sandbox_verify(sandbox, 0, err) && linux_sandbox_await_descriptors(sandbox, err);
 }
 
 /* Sandlock fails if a path vanishes before it has opened it. So a launch is tried again while the command

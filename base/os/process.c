@@ -3,7 +3,9 @@
 #include "base/fd.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -14,6 +16,23 @@ bool pidfd_signal(int pidfd, int signal) {
 }
 
 bool pidfd_has_exited(int pidfd) { return poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0; }
+
+bool process_move_to_another_cpu(pid_t child) {
+    cpu_set_t before, mask;
+    int here = sched_getcpu();
+    /* An outer sandbox may punish these calls, or record them as the program's. */
+    if (here < 0 || prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != 0) return true;
+    if (sched_getaffinity(child, sizeof before, &before) < 0) return true;
+    mask = before;
+    CPU_CLR((size_t)here, &mask);
+    if (sched_setaffinity(child, sizeof mask, &mask) < 0) return true;
+    /* The kernel remembers a mask that was asked for, and a cpuset that grows later would not widen it. So
+     * every CPU is asked for, unless that gives more than before. */
+    memset(&mask, 0xff, sizeof mask);
+    if (sched_setaffinity(child, sizeof mask, &mask) < 0 || sched_getaffinity(child, sizeof mask, &mask) < 0)
+        return false;
+    return CPU_EQUAL(&mask, &before) || sched_setaffinity(child, sizeof before, &before) == 0;
+}
 
 bool process_signal(const struct process *process, int signal) {
     if (!process->pid) return false;

@@ -1,4 +1,4 @@
-/* A child process. It is signalled through a pidfd, so a signal can never reach a process that reuses its id.
+/* A child process. It is signalled through a pidfd, so a signal never reaches a process that reuses its id.
  */
 #pragma once
 
@@ -19,6 +19,11 @@ int pidfd_of(pid_t pid);
 bool pidfd_signal(int pidfd, int signal);
 /* Whether the process has exited. Does not wait. */
 bool pidfd_has_exited(int pidfd);
+
+/* Moves a new child off our CPU, and then gives it its whole affinity mask back. In a virtual machine an idle
+ * CPU can look busy to the scheduler, which then queues the child behind its parent. The child must neither
+ * fork nor execute meanwhile. False only if it may have been left with another mask. */
+MUST_USE bool process_move_to_another_cpu(pid_t child);
 
 bool process_signal(const struct process *process, int signal);
 /* Reaps it, and returns its wait status; 0 if there is no process. `usage` may be NULL. */

@@ -74,7 +74,7 @@ bool spawn(const struct spawn *request, struct process *out, struct error *err) 
     ARENA_SCOPE;
     struct child child = {request, arena_alloc(request->fd_count, sizeof(int)),
                           arena_alloc(request->fd_count, sizeof(int)), .parent = getpid()};
-    const char *name = request->path ? request->path : request->name;
+    const char *name = request->function ? request->name : request->path;
     for (const struct spawn_fd *fd = request->fds; fd && fd < request->fds + request->fd_count; fd++) {
         if (fd->ours < 0) continue;
         child.sources[child.fd_count] = fd->ours;
@@ -83,7 +83,7 @@ bool spawn(const struct spawn *request, struct process *out, struct error *err) 
     *out = (struct process){0};
     /* If SIGCHLD is ignored, the kernel reaps children at once, and their ids and statuses are lost. */
     signal(SIGCHLD, SIG_DFL);
-    pid_t pid = request->path ? start_program(&child) : start_function(&child);
+    pid_t pid = request->function ? start_function(&child) : start_program(&child);
     if (pid < 0) return error_set(err, errno, "start %s", name);
     *out = (struct process){pid, pidfd_of(pid)};
     if (!child.failure && out->pidfd < 0 && errno != ENOSYS) child.failure = errno;

@@ -53,7 +53,7 @@ step_function fork_program, fork_unless_terminal;
 
 /* start.c */
 step_function receive_group, read_plan, close_strays, raise_descriptor_limit, create_namespaces, send_init,
-    release_init, await_identity_map;
+    move_init, release_init, await_identity_map;
 /* subreaper.c */
 step_function become_init, join_group, adopt_orphans;
 /* network.c */

@@ -1,5 +1,6 @@
 /* Runs the tables of steps, in init and in the program's process, and reports the first failure. */
 #include "backends/linux/launch/launch.h"
+#include "base/os/process.h"
 
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -56,7 +57,9 @@ bool fork_program(struct launch *launch, struct error *err) {
 }
 
 bool fork_unless_terminal(struct launch *launch, struct error *err) {
-    return launch->plan.terminal_fds || fork_program(launch, err);
+    if (launch->plan.terminal_fds) return true;
+    if (!fork_program(launch, err)) return false;
+    return process_move_to_another_cpu(launch->program) || error_set(err, errno, "restore its CPU affinity");
 }
 
 /* The link closes when the program is executed, or when its process dies. */

@@ -1,5 +1,6 @@
 /* An init in namespaces of its own, and the sealed plan that it is to carry out. */
 #include "backends/linux/launch/launch.h"
+#include "base/os/process.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -64,6 +65,10 @@ bool create_namespaces(struct launch *launch, struct error *err) {
 bool send_init(struct launch *launch, struct error *err) {
     return send_message(launch, MESSAGE_INIT, launch->init, launch->init_pidfd) ||
            error_set(err, errno, "send its pidfd");
+}
+
+bool move_init(struct launch *launch, struct error *err) {
+    return process_move_to_another_cpu(launch->init) || error_set(err, errno, "restore its CPU affinity");
 }
 
 bool release_init(struct launch *launch, struct error *err) {

@@ -18,6 +18,7 @@ const struct step first_steps[] = {
 
 const struct step launcher_steps[] = {
     {"hand over init", send_init},
+    {"move init to another CPU", move_init},
     {"map user and group ids", map_identity},
     {"release init", release_init},
     {"create the network namespace", create_network},

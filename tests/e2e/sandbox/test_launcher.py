@@ -105,6 +105,15 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
     assert output == "read the plan: it is not sealed\n"
 
 
+@pytest.mark.parametrize("count", [1, 2, None])
+def test_the_program_has_the_callers_cpus(box, count):
+    cpus = sorted(os.sched_getaffinity(0))[:count]
+    command = box.python_command("print(sorted(os.sched_getaffinity(0)))")
+    for _ in range(10):
+        result = box.bare("taskset", "-c", ",".join(map(str, cpus)), *box.command(*command))
+        assert succeeded(result) == f"{cpus}\n"
+
+
 def test_a_launcher_that_cannot_be_executed_refuses_with_the_reason(box):
     prefix = box.outside / "install"
     box.host(f"mkdir {prefix}; cp -r {box.prefix}/bin {box.prefix}/libexec {prefix}")
@@ -134,6 +143,8 @@ TABLES = {NS: ["first", "launcher", "init", "program"], NATIVE: ["subreaper", "s
 PROCESSES = {NS: [1, 2, 3], NATIVE: [1, 2]}
 # These need a delegated cgroup, and so are failed in tests/guest/test_cgroups.py.
 CGROUP_STEPS = {"receive the cgroup", "join the cgroup"}
+# A fault there refuses only if init had been moved, which takes a second CPU.
+CPU_STEPS = {"move init to another CPU"}
 OPTIONAL_STEPS = {"open a terminal", "wait for the network", "drop the account"}
 
 
@@ -157,7 +168,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
 
     steps = steps_of(box, *TABLES[backend])
     messages = fail_each_call(run, PROCESSES[backend])
-    assert len(steps) > 20 and unfailed(steps, messages) == steps & (CGROUP_STEPS | OPTIONAL_STEPS)
+    assert len(steps) > 20 and unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | OPTIONAL_STEPS)
 
 
 @pytest.mark.static
