@@ -22,7 +22,7 @@ bool services_plan(const struct spec *spec, const struct capabilities *capabilit
     enum egress_mode mode = capabilities->egress_mode;
     *out = (struct services){mode, network_for_proxy(spec, mode, plan),
                              .ceilings = ceilings_of(plan, capabilities->cgroup)};
-    if (out->network.bindings.count) out->trust = trust_gather(spec);
+    if (out->network.bindings.count && !trust_gather(spec, &out->trust, err)) return false;
     if (out->trust && spec->secrets->authority) trust_complete(out->trust, spec->secrets->authority);
     if (spec->invocation.fail_on_denial && spec->network.mode == NETWORK_PROXIED && !needs_proxy(mode))
         return error_set(err, 0,

@@ -31,7 +31,7 @@ static const char *java_home(const struct spec *spec) {
     return !named || (*named == '/' && text_equal(resolve_path(named).path, home)) ? home : NULL;
 }
 
-static void find_java_store(const struct spec *spec, struct trust *trust) {
+static bool find_java_store(const struct spec *spec, struct trust *trust, struct error *err) {
     const char *home = java_home(spec);
     struct resolved_path store =
         home ? resolve_path(path_join(home, "lib/security/cacerts")) : (struct resolved_path){0};
@@ -39,34 +39,41 @@ static void find_java_store(const struct spec *spec, struct trust *trust) {
     /* In a writable grant it could be a link to any store, such as one that holds private keys. */
     if (!S_ISREG(store.mode) || spec_access(&spec->files, store.path) == ACCESS_DENIED ||
         spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(store.path), "cacerts"))
-        return;
+        return true;
     SCOPED_FD fd = open(store.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content)) return;
+    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content))
+        return errno != EFBIG || error_set(err, 0, "Java's trust store %s: %s", store.path,
+                                           pem_problem(errno, "remove certificates from it"));
     trust->java_store = store.path;
     if (keystore_is_one((struct bytes){content.data, content.length}))
         trust->java_entries = (struct bytes){content.data, content.length};
+    return true;
 }
 
-/* What the tree was to trust through a variable that we take over, it still does. */
-struct trust *trust_gather(const struct spec *spec) {
-    struct trust *trust = NEW(struct trust);
+/* A file that is missing or unreadable is ignored, since the program could not have used it either. */
+static bool read_named_file(const struct spec *spec, const char *variable, strings *out, struct error *err) {
+    const char *value = environment_get(&spec->environment, variable);
+    if (!value) return true;
+    const struct resolved_path file = resolve_path(path_join(spec->workdir.path, value));
+    if (!S_ISREG(file.mode) || spec_access(&spec->files, file.path) == ACCESS_DENIED) return true;
+    if (pem_read(file.path, out) || (errno != EILSEQ && errno != EFBIG)) return true;
+    return error_set(err, 0, "$%s, %s: %s", variable, file.path,
+                     pem_problem(errno, "correct it, or unset it"));
+}
+
+/* brokering_announce overrides the variables, so the certificates that they name are copied into our files.
+ */
+bool trust_gather(const struct spec *spec, struct trust **out, struct error *err) {
+    struct trust *trust = *out = NEW(struct trust);
     strings named = {0};
     trust->roots = spec->secrets->system_roots;
     EACH (block, &spec->secrets->operator_roots) PUSH(&named, *block);
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        const char *value = environment_get(&spec->environment, variables[i].name);
-        struct resolved_path place =
-            value ? resolve_path(path_join(spec->workdir.path, value)) : (struct resolved_path){0};
-        /* A file that cannot be read would have been of no use to the tree either. */
-        bool read = S_ISREG(place.mode) && spec_access(&spec->files, place.path) != ACCESS_DENIED &&
-                    pem_read(place.path, &named);
-        (void)read;
-    }
+    for (size_t i = 0; i < COUNT(variables); i++)
+        if (!read_named_file(spec, variables[i].name, &named, err)) return false;
     strings_sort_unique(&named);
     EACH (block, &named)
         if (!strings_contain(&trust->roots, *block)) PUSH(&trust->extra, *block);
-    find_java_store(spec, trust);
-    return trust;
+    return find_java_store(spec, trust, err);
 }
 
 static struct bytes joined(const strings *blocks) {

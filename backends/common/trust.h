@@ -16,7 +16,9 @@ struct trust {
     struct bytes files[TRUST_FILE_COUNT];
 };
 
-struct trust *trust_gather(const struct spec *spec);
+/* Reads the certificates that the program would trust. Fails if a file is too large or in another encoding.
+ */
+MUST_USE bool trust_gather(const struct spec *spec, struct trust **out, struct error *err);
 /* Fills in `files`. */
 void trust_complete(struct trust *trust, const char *authority);
 
