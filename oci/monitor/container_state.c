@@ -13,13 +13,17 @@ size_t container_state_interfaces(pid_t process) {
     return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
 }
 
-/* Memory that can be swapped out is not limited. The file is missing if the kernel does not account for swap.
- */
-static bool can_swap(int group) {
-    uint64_t swap = 0;
+/* A kernel without swap support has no /proc/swaps. After any other failure, swap has to be assumed. */
+static bool host_has_swap(void) {
     const char *areas = file_text("/proc/swaps", MAX_TABLE_BYTES);
-    return !(group_file_number(group, "memory.swap.max", NULL, &swap) && !swap) && areas &&
-           text_split(areas, '\n').count > 1;
+    return areas ? text_split(areas, '\n').count > 1 : errno != ENOENT;
+}
+
+/* memory.max does not limit swap. memory.swap.max is missing if the kernel does not account for swap. */
+static bool can_swap(int group) {
+    uint64_t limit = 0;
+    if (group_file_number(group, "memory.swap.max", NULL, &limit) && !limit) return false;
+    return host_has_swap();
 }
 
 void container_state_limits(pid_t process, uint64_t out[CONTROLLER_COUNT]) {
