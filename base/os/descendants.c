@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-enum { MAX_DEPTH = 64, MAX_ANCESTORS = 4096, PATH_BYTES = 96, KILLS_PER_ROUND = 1024 };
+enum { PATH_BYTES = 96, KILLS_PER_ROUND = 1024 };
 
 static bool each_of_thread(pid_t process, long thread, process_visitor *visit, void *argument) {
     char path[PATH_BYTES], chunk[1024];
@@ -31,48 +31,71 @@ bool descendants_each_child(pid_t parent, process_visitor *visit, void *argument
     return each_of_thread(parent, parent, visit, argument);
 }
 
-struct walk {
-    process_visitor *visit;
-    void *argument;
-    int depth;
+struct member {
+    pid_t pid;
+    size_t parent;  /* its index in the list */
+    bool confirmed; /* for descendants_signal: the id is known to be the root's or a descendant's */
 };
 
-static void walk_beneath(pid_t pid, void *argument) {
-    const struct walk *outer = argument;
-    struct walk inner = {outer->visit, outer->argument, outer->depth + 1};
+/* The root, and then its descendants breadth first. The list is its own work queue. */
+struct walk {
+    VEC(struct member) members;
+    size_t next; /* whose children are being added */
+};
+
+static void add_member(pid_t pid, void *argument) {
+    struct walk *walk = argument;
+    PUSH(&walk->members, (struct member){pid, walk->next, false});
+}
+
+static void add_children(struct walk *walk) {
     char path[PATH_BYTES];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = outer->depth < MAX_DEPTH ? opendir(path) : NULL;
-    for (const struct dirent *thread; threads && (thread = readdir(threads));)
+    pid_t parent = walk->members.items[walk->next].pid;
+    snprintf(path, sizeof path, "/proc/%d/task", parent);
+    DIR *threads = opendir(path);
+    if (!threads) return;
+    for (const struct dirent *thread; (thread = readdir(threads));)
         if (*thread->d_name != '.')
-            each_of_thread(pid, strtol(thread->d_name, NULL, 10), walk_beneath, &inner);
-    if (threads) closedir(threads);
-    if (outer->depth) outer->visit(pid, outer->argument);
+            each_of_thread(parent, strtol(thread->d_name, NULL, 10), add_member, walk);
+    closedir(threads);
+}
+
+static struct walk walk_from(pid_t root) {
+    struct walk walk = {0};
+    PUSH(&walk.members, (struct member){root, 0, true});
+    for (; walk.next < walk.members.count; walk.next++) add_children(&walk);
+    return walk;
 }
 
 void descendants_each(pid_t root, process_visitor *visit, void *argument) {
-    walk_beneath(root, &(struct walk){visit, argument, 0});
+    ARENA_SCOPE;
+    const struct walk walk = walk_from(root);
+    for (size_t i = 1; i < walk.members.count; i++) visit(walk.members.items[i].pid, argument);
 }
 
+static pid_t parent_of(pid_t pid) { return (pid_t)proc_field(pid, "status", "PPid:", 10); }
+
 bool descendants_include(pid_t root, pid_t pid) {
-    for (int steps = 0; steps < MAX_ANCESTORS && pid > 0; steps++)
-        if ((pid = (pid_t)proc_field(pid, "status", "PPid:", 10)) == root) return true;
+    while (pid > 0) {
+        pid = parent_of(pid);
+        if (pid == root) return true;
+    }
     return false;
 }
 
-typedef VEC(pid_t) pids;
-
-static void collect(pid_t pid, void *found) { PUSH((pids *)found, pid); }
-
-/* The pidfd is opened before the check, so the process that passes it is the one that is signalled. */
+/* The pidfd is opened before the check, so the process that passes it is the one that is signalled. A
+ * confirmed parent saves climbing to the root each time, which would take quadratic time in a long chain. */
 void descendants_signal(pid_t root, int signal) {
     ARENA_SCOPE;
-    pids found = {0};
-    descendants_each(root, collect, &found);
-    while (found.count) {
-        pid_t pid = found.items[--found.count];
-        SCOPED_FD pidfd = pidfd_of(pid);
-        if (pidfd >= 0 && descendants_include(root, pid)) pidfd_signal(pidfd, signal);
+    const struct walk walk = walk_from(root);
+    for (size_t i = 1; i < walk.members.count; i++) {
+        struct member *member = &walk.members.items[i];
+        const struct member *parent = &walk.members.items[member->parent];
+        SCOPED_FD pidfd = pidfd_of(member->pid);
+        if (pidfd < 0) continue;
+        bool has_confirmed_parent = parent->confirmed && parent_of(member->pid) == parent->pid;
+        member->confirmed = has_confirmed_parent || descendants_include(root, member->pid);
+        if (member->confirmed) pidfd_signal(pidfd, signal);
     }
 }
 

@@ -8,7 +8,8 @@ typedef void process_visitor(pid_t pid, void *argument);
 
 /* The children of its main thread, to which orphans go. False if they cannot be listed. */
 bool descendants_each_child(pid_t parent, process_visitor *visit, void *argument);
-/* Children before their parents, to a depth of 64. One that is born or orphaned meanwhile can be missed. */
+/* Visits parents before their children, at any depth. A process that is born or orphaned meanwhile can be
+ * missed. What `visit` allocates is freed on return. */
 void descendants_each(pid_t root, process_visitor *visit, void *argument);
 /* Signals each, parents first. An id that has gone to a process outside the tree meanwhile is left alone. */
 void descendants_signal(pid_t root, int signal);

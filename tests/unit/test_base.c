@@ -1,5 +1,6 @@
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/os/descendants.h"
 #include "base/os/path_search.h"
 #include "base/os/proc.h"
 #include "base/os/spawn.h"
@@ -10,6 +11,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static void paths_compare_by_component(void **state) {
@@ -125,6 +127,46 @@ static void a_child_that_was_reaped_cannot_be_signalled(void **state) {
     assert_false(process_signal(&child, 0));
 }
 
+enum { CHAIN_LENGTH = 200 };
+
+/* Each process forks the next, and the last one writes its id to standard output. */
+static int fork_a_chain(void *unused) {
+    for (int length = 1; length < CHAIN_LENGTH; length++)
+        if (fork() != 0) return wait_for_ever(unused);
+    pid_t last = getpid();
+    return fd_write_all(STDOUT_FILENO, &last, sizeof last) ? wait_for_ever(unused) : 1;
+}
+
+static void count_process(pid_t pid, void *count) { *(int *)count += pid > 0; }
+
+static void descendants_are_found_and_signalled_at_any_depth(void **state) {
+    struct process first;
+    struct error err;
+    int ends[2], count = 0, terminated = 0, status = 0;
+    pid_t last = 0;
+    (void)state;
+    assert_int_equal(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), 0);
+    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+    const struct spawn request = {.function = fork_a_chain,
+                                  .name = "chain",
+                                  .fds = &(struct spawn_fd){ends[1], STDOUT_FILENO},
+                                  .fd_count = 1};
+    assert_true(spawn(&request, &first, &err));
+    close(ends[1]);
+    assert_int_equal(read(ends[0], &last, sizeof last), sizeof last);
+    close(ends[0]);
+    bool included = descendants_include(getpid(), last);
+    descendants_each(getpid(), count_process, &count);
+    descendants_signal(getpid(), SIGTERM);
+    for (int reaped = 0; reaped < count && wait(&status) > 0; reaped++)
+        terminated += WTERMSIG(status) == SIGTERM;
+    process_forget(&first);
+    descendants_end(NULL, NULL);
+    assert_true(included);
+    assert_int_equal(count, CHAIN_LENGTH);
+    assert_int_equal(terminated, CHAIN_LENGTH);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_compare_by_component),
@@ -132,6 +174,7 @@ int main(void) {
         cmocka_unit_test(a_relative_entry_of_path_counts_only_with_a_directory_to_start_from),
         cmocka_unit_test(a_child_gets_exactly_the_descriptors_that_are_mapped),
         cmocka_unit_test(a_child_that_was_reaped_cannot_be_signalled),
+        cmocka_unit_test(descendants_are_found_and_signalled_at_any_depth),
         cmocka_unit_test(numbers_take_units_and_reject_nonsense),
         cmocka_unit_test(printable_text_cannot_drive_a_terminal),
         cmocka_unit_test(a_proc_field_is_found_after_a_very_long_line),
