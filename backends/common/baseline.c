@@ -6,8 +6,6 @@
 
 #include <fcntl.h>
 
-enum { MAX_RUNTIMES = 256 };
-
 const char *const baseline_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                         "/dev/urandom", "/dev/tty",  NULL};
 
@@ -50,7 +48,7 @@ static void add_path(resolved_paths *found, const char *path) {
 /* Debian keeps a runtime's settings in /etc, under the name of its directory less the architecture. */
 static void add_java_settings(resolved_paths *found) {
     strings names = {0}, settings = {0};
-    if (!directory_names("/usr/lib/jvm", MAX_RUNTIMES, &names)) return;
+    if (!directory_names("/usr/lib/jvm", SIZE_MAX, &names)) return;
     EACH (name, &names) {
         const char *maker = text_after(*name, "java-") ? strstr(*name, "-openjdk") : NULL;
         if (maker) PUSH(&settings, text_format("/etc/%.*s-openjdk", (int)(maker - *name), *name));

@@ -12,8 +12,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-enum { MAX_PASSWD_BYTES = 16 << 20 };
-
 static void add(mount_list *all, enum mount_purpose kind, const char *path, mode_t mode, const char *source) {
     PUSH(all, (struct mount_request){.kind = kind, .path = path, .mode = mode, .source = source});
 }
@@ -75,7 +73,7 @@ static bool add_proc(const struct spec *spec, mount_list *all, struct error *err
  */
 static const char *passwd_with_user(const struct spec *spec) {
     const struct account *account = &spec->invocation.account;
-    const char *passwd = file_text("/etc/passwd", MAX_PASSWD_BYTES),
+    const char *passwd = file_text("/etc/passwd", SIZE_MAX),
                *name = environment_get(&spec->environment, "USER");
     if (!passwd || strstr(passwd, text_format(":x:%u:", account->uid)) || strpbrk(spec->files.home, ":\n"))
         return NULL;

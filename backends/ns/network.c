@@ -8,8 +8,6 @@
 
 #include <sys/utsname.h>
 
-enum { MAX_HOST_FILE_BYTES = 16 << 20 };
-
 void ns_network_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (spec->network.mode == NETWORK_SHARED) capabilities->egress_mode = EGRESS_SHARED;
     if (spec->network.mode == NETWORK_PROXIED &&
@@ -26,8 +24,7 @@ void ns_network_narrow(const struct spec *spec, struct capabilities *capabilitie
 
 const char *ns_network_hosts(const struct spec *spec) {
     struct utsname system = {0};
-    const char *shared =
-        spec->network.mode == NETWORK_SHARED ? file_text("/etc/hosts", MAX_HOST_FILE_BYTES) : NULL;
+    const char *shared = spec->network.mode == NETWORK_SHARED ? file_text("/etc/hosts", SIZE_MAX) : NULL;
     uname(&system);
     return shared ? shared
                   : text_format("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", system.nodename);
@@ -36,7 +33,7 @@ const char *ns_network_hosts(const struct spec *spec) {
 const char *ns_network_resolver(const struct spec *spec) {
     switch (spec->network.mode) {
     case NETWORK_PROXIED: return RESOLVER_SETTINGS;
-    case NETWORK_SHARED: return file_text("/etc/resolv.conf", MAX_HOST_FILE_BYTES);
+    case NETWORK_SHARED: return file_text("/etc/resolv.conf", SIZE_MAX);
     case NETWORK_DELEGATED:
     case NETWORK_CLOSED: break;
     }

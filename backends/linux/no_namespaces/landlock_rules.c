@@ -31,6 +31,14 @@ static bool holds_any(const char *path, const strings *holes) {
     return false;
 }
 
+static bool cannot_split(const char *path, int errnum, struct error *err) {
+    const char *limit = errnum == EFBIG ? text_format(", and it has more than %d", MAX_SIBLINGS) : "";
+    return error_set(
+        err, errnum == EFBIG ? 0 : errnum,
+        "%s holds something that is hidden, so each of its entries needs a rule%s; grant less of it", path,
+        limit);
+}
+
 /* A directory that holds a hole gets no rule but to be listed, and each of its other entries gets one
  * instead. */
 static bool grant(const struct split_grant *split, const char *path, mode_t mode, uint32_t rights) {
@@ -43,11 +51,7 @@ static bool grant(const struct split_grant *split, const char *path, mode_t mode
     }
     landlock_rules_allow(split->plan, path, mode, RIGHT_READ_DIR | RULE_IF_PRESENT);
     if (!directory_names(path, MAX_SIBLINGS, &names))
-        return errno == EACCES || errno == ENOENT ||
-               error_set(
-                   split->err, errno,
-                   "%s holds something that is hidden, so each of its entries needs a rule; grant less of it",
-                   path);
+        return errno == EACCES || errno == ENOENT || cannot_split(path, errno, split->err);
     EACH (name, &names) {
         const char *entry = path_join(path, *name);
         bool hole = strings_contain(holes, entry);
@@ -121,7 +125,7 @@ static bool add_compat_rules(const struct split_grant *split) {
         if (access(switches[i][0], F_OK) == 0 &&
             spec_access(&split->spec->files, resolve_path(switches[i][0]).path) < ACCESS_READ)
             environment_set(&split->plan->environment, switches[i][1], "1");
-    if (!directory_names("/usr/lib", MAX_SIBLINGS, &names)) return true;
+    if (!directory_names("/usr/lib", SIZE_MAX, &names)) return true;
     EACH (name, &names)
         if (text_after(*name, "python3") && !add_readable_path(split, path_join("/etc", *name))) return false;
     return true;

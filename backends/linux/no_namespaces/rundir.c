@@ -10,7 +10,7 @@
 #include <sys/file.h>
 
 /* The paths of Unix sockets and of the shim's board have to fit beneath it. */
-enum { MAX_BASE_LENGTH = 64, MAX_RUNS = 65536 };
+enum { MAX_BASE_LENGTH = 64 };
 enum { MAX_ATTEMPTS = 5000, RETRY_MICROSECONDS = 2000 };
 
 static bool is_ours(const struct stat *status) {
@@ -61,7 +61,7 @@ static int take_directory(int parent, const char *name) {
 
 static void sweep(int parent, const char *path) {
     strings names = {0};
-    if (!directory_names(path, MAX_RUNS, &names)) return;
+    if (!directory_names(path, SIZE_MAX, &names)) return;
     EACH (name, &names) {
         SCOPED_FD run = take_directory(parent, *name);
         if (run >= 0) remove_tree(parent, *name);

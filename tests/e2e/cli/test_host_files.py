@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import REFUSED, SECRET, listed, succeeded
+from harness import NATIVE, NS, REFUSED, SECRET, UID, listed, succeeded
 
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 NOT_UTF8 = "it is not UTF-8 text; save it as UTF-8"
@@ -85,3 +85,45 @@ def test_a_toolchain_directory_that_is_too_large_to_search_is_reported(box, crow
     assert outcome() == ("found", False)
     box.write(prefix / crowded / "one-more", "")
     assert outcome() == ("", True)
+
+
+@pytest.mark.parametrize(
+    "tail, message", [(b"\xe9", NOT_UTF8), (b" " * (8 << 20), "it is larger than 8 MiB")], ids=["encoding", "size"]
+)
+def test_a_clients_own_certificates_are_trusted_or_refuse(box, certificate, tail, message):
+    roots = box.write("roots", certificate.read_bytes() + tail)
+    flags = [*BOUND, "--env", f"NODE_EXTRA_CA_CERTS={roots}"]
+    assert f"$NODE_EXTRA_CA_CERTS, {roots}: {message}" in box.refusal(*flags)
+    box.write(roots, certificate.read_bytes())
+    assert roots.read_text().splitlines()[1] in box.ok("cat $NODE_EXTRA_CA_CERTS", flags=flags)
+    roots.unlink()
+    succeeded(box.run("true", flags=flags))
+
+
+def test_a_java_trust_store_that_is_too_large_refuses(box):
+    java = box.write(box.outside / "jdk/bin/java", "", 0o755)
+    keystore = box.write(box.outside / "jdk/lib/security/cacerts", bytes((8 << 20) + 1))
+    box.env["PATH"] = f"{java.parent}:{box.env['PATH']}"
+    assert f"{keystore}: it is larger than 8 MiB" in box.refusal(*BOUND)
+    box.write(keystore, bytes(8 << 20))
+    succeeded(box.run("true", flags=BOUND))
+
+
+@pytest.mark.parametrize(
+    "name, wanted", [("hosts", "far.test"), ("resolv.conf", "far.test"), ("passwd", f":x:{UID}:")]
+)
+def test_a_large_file_of_etc_is_used_whole(box, name, wanted):
+    layer = box.write(box.base / "etc" / name, ("#" * 1023 + "\n") * (17 << 10) + "# far.test\n").parent
+    flags = ["--isolation-backend", NS, "--no-proxy", "--allow-host", "*"]
+    command = box.command("grep", "-c", wanted, f"/etc/{name}", flags=flags)
+    result = box.with_private_mounts(f"mount --bind {layer}/{name} /etc/{name}", command)
+    assert succeeded(result) == "1\n"
+
+
+def test_a_directory_with_too_many_entries_to_split_a_grant_refuses(box):
+    box.host(f"cd {box.outside}; seq 20000 | xargs touch")
+    flags = ["--isolation-backend", NATIVE, "--read", box.outside, "--deny", box.outside / "1"]
+    succeeded(box.run("cat", box.outside / "20000", flags=flags))
+    box.write(box.outside / "one-more", "")
+    refusal = box.refusal(*flags)
+    assert f"{box.outside} holds something" in refusal and "more than 20000" in refusal
