@@ -11,11 +11,30 @@
 #include <sys/wait.h>
 
 enum { START_SECONDS = 60, FINISH_SECONDS = DRAIN_SECONDS + 2 };
+enum { DYNAMIC_LOADER_FAILED = 127 };
+
+/* The programs that the dynamic loader has rejected. They are not started again, since each probe of each
+ * backend would make it print the same complaint. */
+static strings unloadable;
 
 const char *proxy_client_proxy_path(bool with_tls) {
     return install_path(with_tls ? "libexec/aasm/aa-proxy-tls" : "bin/aa-proxy");
 }
 const char *proxy_client_setup_path(void) { return install_path("libexec/aasm/aasm-netns"); }
+
+static bool check_loadable(const char *path, struct error *err) {
+    return !strings_contain(&unloadable, path) ||
+           error_set(err, 0, "the dynamic loader cannot load %s; install the library that it names", path);
+}
+
+/* After a failed start. Kills the process, and replaces `err` if the dynamic loader was the cause. */
+static void check_exit(struct process *process, const char *path, struct error *err) {
+    ARENA_USE(NULL);
+    int status = process_kill(process);
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != DYNAMIC_LOADER_FAILED) return;
+    PUSH(&unloadable, text_format("%s", path));
+    check_loadable(path, err);
+}
 
 static bool make_channel(int *one, int *other, struct error *err) {
     int ends[2];
@@ -32,14 +51,15 @@ bool proxy_client_begin(struct proxy_client *proxy, const struct network_spec *n
     SCOPED_FD to_supervisor = -1;
     SCOPED_FD to_setup = -1;
     *proxy = PROXY_CLIENT_NONE;
-    if (!make_channel(&proxy->channel, &to_supervisor, err) ||
-        !make_channel(&proxy->to_proxy, &to_setup, err))
-        return false;
+    proxy->with_tls = network->bindings.count;
+    const char *path = proxy_client_proxy_path(proxy->with_tls);
+    if (!check_loadable(path, err)) return false;
+    if (!make_channel(&proxy->channel, &to_supervisor, err)) return false;
+    if (!make_channel(&proxy->to_proxy, &to_setup, err)) return false;
     SCOPED_FD settings = bytes_seal(settings_encode(network));
     if (settings < 0 || !fd_send(proxy->channel, &message, sizeof message, settings))
         return error_set(err, errno, "hand the proxy its settings");
-    return spawn_service(proxy_client_proxy_path(network->bindings.count), argv, to_supervisor, to_setup,
-                         &proxy->proxy, err);
+    return spawn_service(path, argv, to_supervisor, to_setup, &proxy->proxy, err);
 }
 
 static bool await_channel(const struct proxy_client *proxy, int milliseconds) {
@@ -51,14 +71,19 @@ static bool receive(const struct proxy_client *proxy, struct proxy_msg *message,
     return fd_receive(proxy->channel, message, sizeof *message, fd) == sizeof *message;
 }
 
-static bool await_message(const struct proxy_client *proxy, enum proxy_msg_kind kind, int *fd,
-                          struct error *err) {
+static bool await_message(struct proxy_client *proxy, enum proxy_msg_kind kind, int *fd, struct error *err) {
     struct proxy_msg message;
     if (!await_channel(proxy, START_SECONDS * 1000))
         return error_set(err, 0, "aa-proxy was not ready within %d s", START_SECONDS);
-    if (!receive(proxy, &message, fd)) return error_set(err, 0, "aa-proxy ended before it was ready");
-    return message.kind == kind ||
-           error_set(err, 0, "%.*s", (int)sizeof message.error.text, message.error.text);
+    bool received = receive(proxy, &message, fd);
+    if (received && message.kind == kind) return true;
+    if (received)
+        error_set(err, 0, "%.*s", (int)sizeof message.error.text, message.error.text);
+    else
+        error_set(err, 0, "aa-proxy ended before it was ready");
+    check_exit(&proxy->setup, proxy_client_setup_path(), err);
+    check_exit(&proxy->proxy, proxy_client_proxy_path(proxy->with_tls), err);
+    return false;
 }
 
 bool proxy_client_authority(struct proxy_client *proxy, const char **out, struct error *err) {
@@ -74,6 +99,7 @@ static bool start_setup(struct proxy_client *proxy, const struct network_spec *n
                         bool transparent, struct error *err) {
     SCOPED_FD to_proxy = fd_take(&proxy->to_proxy);
     strings argv = {0};
+    if (!check_loadable(proxy_client_setup_path(), err)) return false;
     PUSH(&argv, "aasm-netns");
     if (transparent) PUSH(&argv, ARGUMENT_TRANSPARENT);
     if (network_names_ipv6(network)) PUSH(&argv, ARGUMENT_IPV6);

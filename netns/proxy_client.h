@@ -10,7 +10,7 @@ struct proxy_client {
     int channel;    /* to the proxy; -1 once it has ended */
     int to_proxy;   /* for aasm-netns, until that is started */
     int fd_channel; /* to the proxy, for a sandbox with no network namespace; or -1 */
-    bool ready, finished;
+    bool with_tls, ready, finished;
     /* Gets PROXY_MSG_EVENT and PROXY_MSG_TOTALS, checked; and PROXY_MSG_FAILED if the proxy ends before its
      * work is done. May be NULL. */
     void (*on_message)(void *owner, const struct proxy_msg *message);

@@ -211,6 +211,21 @@ def test_a_host_that_never_answers_does_not_hold_up_the_end(box, lab):
 
 
 @pytest.mark.parametrize("program", ["bin/aa-proxy", "libexec/aasm/aasm-netns"])
+def test_a_missing_library_is_named_once(box, lab, program):
+    box.host(f"cp -R {box.prefix}/bin {box.prefix}/libexec {box.outside}")
+    box.aasm, damaged = box.outside / "bin/aasm", box.outside / program
+    flags = ["--allow-host", FAR]
+    succeeded(box.run("true", flags=flags))
+    if b"libc.so.6" not in damaged.read_bytes():
+        pytest.skip("it is linked statically")
+    damaged.write_bytes(damaged.read_bytes().replace(b"libc.so.6", b"libQ.so.6"))
+    refusal = box.refusal("--isolation-backend", NS, *flags)
+    assert f"cannot load {damaged}" in refusal
+    for output in (refusal, box.run("true", flags=flags).stderr, box.bare(box.aasm, "doctor").stderr):
+        assert output.count("libQ.so.6") == 1
+
+
+@pytest.mark.parametrize("program", ["bin/aa-proxy", "libexec/aasm/aasm-netns"])
 @pytest.mark.parametrize("damage", ["rm", "cp /bin/false"])
 def test_if_the_proxy_cannot_start_the_launch_refuses(box, lab, program, damage):
     server = lab.serve()
