@@ -36,35 +36,37 @@ const char *monitor_socket_name(pid_t process, const char *root) {
 const char *monitor_socket_own_name(void) { return name_of_mount(AT_FDCWD, INSIDE_DIRECTORY); }
 
 /* By a descriptor, since a socket's path can be only so long. */
-static int reach(const char *directory, const char *name, bool serve) {
+static int open_socket(const char *directory, const char *name, bool serve) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     SCOPED_FD parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     SCOPED_FD fd = parent >= 0 ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", parent, name);
-    bool reached = fd >= 0 && (serve ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                                           fchmodat(parent, name, 0666, 0) == 0 && listen(fd, SOMAXCONN) == 0
-                                     : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
-    return reached ? fd_take(&fd) : -1;
+    bool opened = fd >= 0 && (serve ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                                          fchmodat(parent, name, 0666, 0) == 0 && listen(fd, SOMAXCONN) == 0
+                                    : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return opened ? fd_take(&fd) : -1;
 }
 
-static int take_turn(const struct settings *settings) {
+static int lock_state_directory(const struct settings *settings) {
     SCOPED_FD state = open(settings->host_env.state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return state >= 0 && flock(state, LOCK_EX) == 0 ? fd_take(&state) : -1;
 }
 
 int monitor_socket_open(const struct settings *settings, const char *name, struct error *err) {
     const char *path = path_join(settings_sockets(settings), name);
-    SCOPED_FD turn = take_turn(settings);
-    int fd = turn >= 0 && (unlink(path) == 0 || errno == ENOENT)
-                 ? reach(settings_sockets(settings), name, true)
+    SCOPED_FD lock = lock_state_directory(settings);
+    int fd = lock >= 0 && (unlink(path) == 0 || errno == ENOENT)
+                 ? open_socket(settings_sockets(settings), name, true)
                  : -1;
     return fd >= 0 || error_set(err, errno, "listen on %s", path) ? fd : -1;
 }
 
-int monitor_socket_connect(const char *directory, const char *name) { return reach(directory, name, false); }
+int monitor_socket_connect(const char *directory, const char *name) {
+    return open_socket(directory, name, false);
+}
 
 void monitor_socket_remove(const struct settings *settings, const char *name) {
-    SCOPED_FD turn = take_turn(settings);
-    SCOPED_FD answer = turn >= 0 ? monitor_socket_connect(settings_sockets(settings), name) : -1;
-    if (turn >= 0 && answer < 0 && errno == ECONNREFUSED) unlink(path_join(settings_sockets(settings), name));
+    SCOPED_FD lock = lock_state_directory(settings);
+    SCOPED_FD answer = lock >= 0 ? monitor_socket_connect(settings_sockets(settings), name) : -1;
+    if (lock >= 0 && answer < 0 && errno == ECONNREFUSED) unlink(path_join(settings_sockets(settings), name));
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from capabilities import Table
-from harness import AS_ROOT, BACKENDS, DROP, GID, IN_PLACE, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
+from harness import AS_ROOT, BACKENDS, DROP, GID, NO_NAMESPACES, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
 from harness import has_user_namespaces, need_user_namespaces
 from lab import Lab
 from packages import OUTPUTS, Checkout
@@ -84,7 +84,7 @@ def prefix(build):
 
 @pytest.fixture
 def box(request, prefix):
-    if getattr(getattr(request.node, "callspec", None), "params", {}).get("backend") not in IN_PLACE:
+    if getattr(getattr(request.node, "callspec", None), "params", {}).get("backend") not in NO_NAMESPACES:
         need_user_namespaces()
     base = Path(tempfile.mkdtemp(prefix="aasm-test-")).resolve()
     os.chown(base, UID, GID)

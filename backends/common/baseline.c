@@ -41,8 +41,8 @@ static const char *const for_terminals[] = {"/etc/bash.bashrc",    "/etc/inputrc
                                             "/etc/manpath.config", "/etc/groff",   "/etc/vim"};
 
 static void add_path(resolved_paths *found, const char *path) {
-    struct resolved_path place = resolve_path(path);
-    if (place.mode) PUSH(found, place);
+    struct resolved_path resolved = resolve_path(path);
+    if (resolved.mode) PUSH(found, resolved);
 }
 
 /* Debian keeps a runtime's settings in /etc, under the name of its directory less the architecture. */
@@ -66,8 +66,8 @@ resolved_paths baseline_paths(bool interactive) {
     for (size_t i = 0; i < COUNT(for_terminals) && interactive; i++) add_path(&found, for_terminals[i]);
     SCOPED_FD etc = fd_open_exact(AT_FDCWD, "/etc");
     for (const char *const *name = vetted; *name; name++) {
-        struct resolved_path place = resolve_path_in(etc, "/etc", *name);
-        if (place.mode) PUSH(&found, place);
+        struct resolved_path resolved = resolve_path_in(etc, "/etc", *name);
+        if (resolved.mode) PUSH(&found, resolved);
     }
     add_java_settings(&found);
     return found;

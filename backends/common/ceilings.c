@@ -1,6 +1,6 @@
 #include "backends/common/ceilings.h"
 
-enum { LEAST_MEMORY = 1 << 20, LEAST_SCRATCH = 64 << 10, LEAST_PIDS = 2 };
+enum { LEAST_MEMORY = 1 << 20, LEAST_TMP_BYTES = 64 << 10, LEAST_PIDS = 2 };
 
 /* In nanoseconds, as the kernel counts, anything longer could overflow. It is 136 years. */
 #define LONGEST_SECONDS UINT32_MAX
@@ -65,7 +65,8 @@ bool ceilings_check(const struct spec *spec, struct error *err) {
         const char *why;
     } floors[] = {
         {CONTROL_MEMORY, LEAST_MEMORY, "no program starts in that little; give at least 1M, with its unit"},
-        {CONTROL_TMP_BYTES, LEAST_SCRATCH, "the generated files of /etc need some of it; give at least 64K"},
+        {CONTROL_TMP_BYTES, LEAST_TMP_BYTES,
+         "the generated files of /etc need some of it; give at least 64K"},
         {CONTROL_PIDS, LEAST_PIDS, "the tree's init is one of them; give at least 2"},
     };
     for (size_t i = 0; i < COUNT(floors); i++) {

@@ -42,9 +42,9 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
                       "the kernel's own file systems stay read-only under the grant of %s", rule->text);
 }
 
-void narrow_alike(const struct spec *spec, struct capabilities *capabilities) {
+void narrow_common(const struct spec *spec, struct capabilities *capabilities) {
     narrow_files(spec, capabilities);
-    brokering_narrow(spec, capabilities);
+    trust_narrow(spec, capabilities);
     if (spec->invocation.account.uid == 0)
         capabilities_limit(capabilities, DOMAIN_CREDENTIAL,
                            "the program stays uid 0: it has no capabilities, but owns root's files in its "

@@ -3,4 +3,4 @@
 
 #include "backends/capabilities.h"
 
-void narrow_alike(const struct spec *spec, struct capabilities *capabilities);
+void narrow_common(const struct spec *spec, struct capabilities *capabilities);

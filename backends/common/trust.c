@@ -33,18 +33,18 @@ static const char *java_home(const struct spec *spec) {
 
 static bool find_java_store(const struct spec *spec, struct trust *trust, struct error *err) {
     const char *home = java_home(spec);
-    struct resolved_path store =
+    struct resolved_path keystore =
         home ? resolve_path(path_join(home, "lib/security/cacerts")) : (struct resolved_path){0};
     struct buffer content = {0};
     /* In a writable grant it could be a link to any store, such as one that holds private keys. */
-    if (!S_ISREG(store.mode) || spec_access(&spec->files, store.path) == ACCESS_DENIED ||
-        spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(store.path), "cacerts"))
+    if (!S_ISREG(keystore.mode) || spec_access(&spec->files, keystore.path) == ACCESS_DENIED ||
+        spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(keystore.path), "cacerts"))
         return true;
-    SCOPED_FD fd = open(store.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_FD fd = open(keystore.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content))
-        return errno != EFBIG || error_set(err, 0, "Java's trust store %s: %s", store.path,
+        return errno != EFBIG || error_set(err, 0, "Java's trust store %s: %s", keystore.path,
                                            pem_problem(errno, "remove certificates from it"));
-    trust->java_store = store.path;
+    trust->java_store = keystore.path;
     if (keystore_is_one((struct bytes){content.data, content.length}))
         trust->java_entries = (struct bytes){content.data, content.length};
     return true;
@@ -61,7 +61,7 @@ static bool read_named_file(const struct spec *spec, const char *variable, strin
                      pem_problem(errno, "correct it, or unset it"));
 }
 
-/* brokering_announce overrides the variables, so the certificates that they name are copied into our files.
+/* trust_announce overrides the variables, so the certificates that they name are copied into our files.
  */
 bool trust_gather(const struct spec *spec, struct trust **out, struct error *err) {
     struct trust *trust = *out = NEW(struct trust);
@@ -93,8 +93,7 @@ void trust_complete(struct trust *trust, const char *authority) {
         keystore_extend(trust->java_entries, trust->java_entries.length ? &extra : &all);
 }
 
-void brokering_announce(const struct spec *spec, const char *directory, bool java_covered,
-                        strings *environment) {
+void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment) {
     const char *options = environment_get(environment, "JAVA_TOOL_OPTIONS");
     EACH (binding, &spec->network.bindings) environment_set(environment, binding->name, binding->placeholder);
     for (size_t i = 0; i < COUNT(variables); i++)
@@ -107,12 +106,12 @@ void brokering_announce(const struct spec *spec, const char *directory, bool jav
                                     options ? " " : "", options ? options : ""));
 }
 
-void brokering_offer(struct capabilities *capabilities, const char *problem) {
+void trust_offer_brokering(struct capabilities *capabilities, const char *problem) {
     static const enum control controls[] = {CONTROL_BROKERED, CONTROL_CREDENTIAL_BROKER};
     for (size_t i = 0; i < COUNT(controls); i++) capabilities_offer(capabilities, controls[i], problem);
 }
 
-void brokering_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void trust_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (spec->network.bindings.count)
         notes_add(
             &capabilities->limitations, DOMAIN_CREDENTIAL,

@@ -24,8 +24,7 @@ void trust_complete(struct trust *trust, const char *authority);
 
 /* Adds the placeholders, and the variables that lead clients to the files in `directory`. Java announces its
  * variable on stderr, so that is left out if its own store is `java_covered` with ours. */
-void brokering_announce(const struct spec *spec, const char *directory, bool java_covered,
-                        strings *environment);
+void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment);
 /* For a backend that has a proxy, or if `problem` is set cannot have one. */
-void brokering_offer(struct capabilities *capabilities, const char *problem);
-void brokering_narrow(const struct spec *spec, struct capabilities *capabilities);
+void trust_offer_brokering(struct capabilities *capabilities, const char *problem);
+void trust_narrow(const struct spec *spec, struct capabilities *capabilities);

@@ -76,7 +76,8 @@ static void try_brokering(const struct trial *trial, enum egress_mode mode) {
     struct services services = {mode, {.mode = NETWORK_PROXIED}, .trust = NEW(struct trust)};
     struct error err = {0};
     PUSH(&services.network.bindings, (struct binding){.host.name = "trial.invalid"});
-    brokering_offer(trial->capabilities, launch_with(trial, services, &err) ? NULL : proxy_problem(&err));
+    trust_offer_brokering(trial->capabilities,
+                          launch_with(trial, services, &err) ? NULL : proxy_problem(&err));
 }
 
 static bool try_proxy(const struct trial *trial, enum egress_mode mode, struct error *err) {

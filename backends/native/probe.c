@@ -49,7 +49,7 @@ bool native_probe_launch(const struct backend *backend, enum probe probe, struct
                          struct capabilities *out) {
     struct error err = {0};
     *trial = (struct trial){backend, probe, .create = native_create_trial};
-    if (!trial_begin(trial, out) || !landlock_rules_discover(out)) return false;
+    if (!trial_begin(trial, out) || !limitations_find_rundir_parent(out)) return false;
     trial->plan.denies_tcp = trial->plan.mediated = true;
     if (!trial_launch(trial, &err)) {
         trial->plan.mediated = false;
@@ -77,7 +77,7 @@ void native_probe_egress(const struct trial *trial, const struct spec *spec) {
     capabilities_offer(out, CONTROL_OTHER_PROXY, problem);
     if (problem || mode == NETWORK_DELEGATED) {
         egress_offer(out, problem);
-        brokering_offer(out, problem);
+        trust_offer_brokering(out, problem);
     }
     if (mode == NETWORK_PROXIED) {
         bool works = !problem && trial_proxy(trial, spec, EGRESS_MEDIATED);
@@ -88,7 +88,7 @@ void native_probe_egress(const struct trial *trial, const struct spec *spec) {
 }
 
 void native_add_limitations(struct capabilities *out) {
-    landlock_rules_limit(out);
+    limitations_add(out);
     limit_ipc(out);
     if (!linux_host_of(out)->listener_problem)
         notes_add(&out->limitations, DOMAIN_SYSCALL,
@@ -151,10 +151,10 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
 }
 
 void native_narrow_local(const struct spec *spec, struct capabilities *capabilities) {
-    narrow_alike(spec, capabilities);
+    narrow_common(spec, capabilities);
     policy_filter_narrow(spec, capabilities);
     unenforceable_narrow(&spec->files, capabilities);
-    landlock_rules_narrow(spec, capabilities);
+    limitations_narrow(spec, capabilities);
     narrow_files(&spec->files, capabilities);
     narrow_unix_sockets(spec, capabilities);
 }

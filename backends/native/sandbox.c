@@ -44,13 +44,13 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     const struct sandbox_request *request = sandbox->linux_sandbox.request;
     const struct file_spec *files = &request->spec->files;
     struct sockets *sockets = NEW(struct sockets);
-    sockets->relay = (struct relay){.listener = -1, .fd_channel = -1, .turn = PTHREAD_MUTEX_INITIALIZER};
+    sockets->relay = (struct relay){.listener = -1, .fd_channel = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     sockets->landlock_holds_unix = sandbox->linux_sandbox.plan.landlock_abi >= ABI_RESOLVE_UNIX;
     sockets->network = &request->services->network;
-    sockets->unix_roots = rules_texts(&files->sockets);
-    sockets->unix_holes = rules_texts(&files->read_deny);
-    PUSH(&sockets->unix_roots, sandbox->rundir.path);
-    EACH (rule, &files->write) PUSH(&sockets->unix_roots, rule->text);
+    sockets->unix_allowed = rules_texts(&files->sockets);
+    sockets->unix_denied = rules_texts(&files->read_deny);
+    PUSH(&sockets->unix_allowed, sandbox->rundir.path);
+    EACH (rule, &files->write) PUSH(&sockets->unix_allowed, rule->text);
     if (request->services->egress_mode == EGRESS_DELEGATED)
         sockets->standalone = request->spec->invocation.proxy;
     return sockets;

@@ -37,7 +37,7 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
 
 static void narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {
     (void)self;
-    narrow_alike(spec, capabilities);
+    narrow_common(spec, capabilities);
     policy_filter_narrow(spec, capabilities);
     narrow_files(spec, capabilities);
     ns_network_narrow(spec, capabilities);

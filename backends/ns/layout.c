@@ -105,7 +105,7 @@ static void lay_socket(struct layout *layout, const struct mount_request *reques
     allow(layout, request, RIGHT_RESOLVE_UNIX);
 }
 
-static void lay_scratch(struct layout *layout, const struct mount_request *request) {
+static void lay_tmpfs(struct layout *layout, const struct mount_request *request) {
     const struct file_spec *files = &layout->spec->files;
     bool writable = !files->unwritable && !spec_forbids_writing(files, request->path);
     lay(layout, op_for(MOUNT_PRIVATE, request, 0), BACKING_OURS, writable);
@@ -133,8 +133,8 @@ static void lay_ours(struct layout *layout, const struct mount_request *request)
     if (request->kind == MOUNT_FOR_SYSTEM) {
         lay(layout, op_for(MOUNT_HOST, request, 0), BACKING_SYSTEM, false);
         if (!text_equal(top->op.path, "/etc")) allow(layout, request, RIGHTS_READ);
-    } else if (request->kind == MOUNT_FOR_SCRATCH) {
-        lay_scratch(layout, request);
+    } else if (request->kind == MOUNT_FOR_TMPFS) {
+        lay_tmpfs(layout, request);
     } else if (is_at(top, request)) {
         return;
     } else if (request->kind == MOUNT_FOR_FILE || request->kind == MOUNT_FOR_LINK) {
@@ -209,7 +209,7 @@ static void lay_state(struct layout *layout, const struct mount_request *request
 }
 
 static void postcheck(const struct layout *layout, const struct mount_request *request) {
-    bool write_deny = request->kind == MOUNT_FOR_FREEZE;
+    bool write_deny = request->kind == MOUNT_FOR_WRITE_DENY;
     if (layout->top->backing != BACKING_GRANT) return;
     /* Of what aasm hides by itself, an absent one matters only if the tree could plant it. */
     if (!request->mode && !write_deny && request->rule->origin.author == BY_AASM) {
@@ -222,16 +222,16 @@ static void postcheck(const struct layout *layout, const struct mount_request *r
 
 static void lay_restriction(struct layout *layout, const struct mount_request *request) {
     const struct layer *top = layout->top;
-    bool hide = request->kind == MOUNT_FOR_HIDE || request->kind == MOUNT_FOR_CREDENTIALS ||
-                request->kind == MOUNT_FOR_KERNEL_HIDE;
+    bool mask = request->kind == MOUNT_FOR_READ_DENY || request->kind == MOUNT_FOR_CREDENTIALS ||
+                request->kind == MOUNT_FOR_KERNEL_MASK;
     bool named = request->kind == MOUNT_FOR_CREDENTIALS &&
                  spec_access(&layout->spec->files, request->path) != ACCESS_DENIED;
-    if (named || !(shows_host(top) || top->backing == BACKING_KERNEL) || (!hide && !top->writable)) return;
+    if (named || !(shows_host(top) || top->backing == BACKING_KERNEL) || (!mask && !top->writable)) return;
     if (request->rule) postcheck(layout, request);
     if (request->rule && !request->mode) return;
     if (request->rule) pin(layout, path_parent(request->path));
     uint32_t flags = !request->rule || top->backing == BACKING_KERNEL ? MOUNT_IF_PRESENT : 0;
-    lay(layout, op_for(hide ? MOUNT_HIDE : MOUNT_AGAIN, request, flags), hide ? BACKING_MASK : top->backing,
+    lay(layout, op_for(mask ? MOUNT_MASK : MOUNT_AGAIN, request, flags), mask ? BACKING_MASK : top->backing,
         false);
 }
 
@@ -259,17 +259,17 @@ static void lay_request(struct layout *layout, const struct mount_request *reque
         if (spec_access(&layout->spec->files, request->path) != ACCESS_DENIED) lay_cache(layout, request);
         break;
     case MOUNT_FOR_SYSTEM:
-    case MOUNT_FOR_SCRATCH:
+    case MOUNT_FOR_TMPFS:
     case MOUNT_FOR_FILE:
     case MOUNT_FOR_LINK:
     case MOUNT_FOR_DIRECTORY:
     case MOUNT_FOR_WORKDIR: lay_ours(layout, request); break;
     case MOUNT_FOR_PIN: pin(layout, request->path); break;
-    case MOUNT_FOR_HIDE:
+    case MOUNT_FOR_READ_DENY:
     case MOUNT_FOR_CREDENTIALS:
-    case MOUNT_FOR_FREEZE:
-    case MOUNT_FOR_KERNEL_HIDE:
-    case MOUNT_FOR_KERNEL_FREEZE: lay_restriction(layout, request); break;
+    case MOUNT_FOR_WRITE_DENY:
+    case MOUNT_FOR_KERNEL_MASK:
+    case MOUNT_FOR_KERNEL_READ_ONLY: lay_restriction(layout, request); break;
     }
 }
 

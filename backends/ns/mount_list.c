@@ -17,8 +17,8 @@ static void add(mount_list *all, enum mount_purpose kind, const char *path, mode
 }
 
 /* So that a path works inside as it was spelt, as well as by its real name. */
-static void add_links(mount_list *all, const struct resolved_path *place) {
-    EACH (link, &place->links) add(all, MOUNT_FOR_LINK, link->path, S_IFLNK, link->target);
+static void add_links(mount_list *all, const struct resolved_path *resolved) {
+    EACH (link, &resolved->links) add(all, MOUNT_FOR_LINK, link->path, S_IFLNK, link->target);
 }
 
 static void add_dev(const struct spec *spec, mount_list *all) {
@@ -49,8 +49,8 @@ static bool guard_proc_from_owner(mount_list *all, struct error *err) {
         struct stat status;
         if (*entry->d_name == '.' || entry->d_type == DT_LNK) continue;
         bool public = fstatat(dirfd(proc), entry->d_name, &status, 0) == 0 && status.st_mode & S_IROTH;
-        add(all, public ? MOUNT_FOR_KERNEL_FREEZE : MOUNT_FOR_KERNEL_HIDE, path_join("/proc", entry->d_name),
-            0, NULL);
+        add(all, public ? MOUNT_FOR_KERNEL_READ_ONLY : MOUNT_FOR_KERNEL_MASK,
+            path_join("/proc", entry->d_name), 0, NULL);
     }
     closedir(proc);
     return true;
@@ -59,10 +59,10 @@ static bool guard_proc_from_owner(mount_list *all, struct error *err) {
 static bool add_proc(const struct spec *spec, mount_list *all, struct error *err) {
     struct stat status;
     add(all, MOUNT_FOR_PROC, "/proc", S_IFDIR, NULL);
-    add(all, MOUNT_FOR_KERNEL_FREEZE, "/proc/sys", 0, NULL);
-    add(all, MOUNT_FOR_KERNEL_FREEZE, "/proc/sysrq-trigger", 0, NULL);
+    add(all, MOUNT_FOR_KERNEL_READ_ONLY, "/proc/sys", 0, NULL);
+    add(all, MOUNT_FOR_KERNEL_READ_ONLY, "/proc/sysrq-trigger", 0, NULL);
     /* It lists the caller's keys, whatever the namespace. */
-    add(all, MOUNT_FOR_KERNEL_HIDE, "/proc/keys", 0, NULL);
+    add(all, MOUNT_FOR_KERNEL_MASK, "/proc/keys", 0, NULL);
     if (stat("/proc", &status) < 0) return error_set(err, errno, "examine /proc");
     const struct account *account = &spec->invocation.account;
     return (status.st_uid != account->uid && status.st_gid != account->gid) ||
@@ -87,10 +87,10 @@ static const char *passwd_with_user(const struct spec *spec) {
 static void add_system(const struct spec *spec, mount_list *all) {
     const char *passwd = passwd_with_user(spec), *resolver = ns_network_resolver(spec);
     resolved_paths baseline = baseline_paths(spec->invocation.terminal_fds);
-    EACH (place, &baseline) {
-        if (passwd && text_equal(place->path, "/etc/passwd")) continue;
-        add(all, MOUNT_FOR_SYSTEM, place->path, place->mode, NULL);
-        add_links(all, place);
+    EACH (resolved, &baseline) {
+        if (passwd && text_equal(resolved->path, "/etc/passwd")) continue;
+        add(all, MOUNT_FOR_SYSTEM, resolved->path, resolved->mode, NULL);
+        add_links(all, resolved);
     }
     add(all, MOUNT_FOR_DIRECTORY, "/etc", S_IFDIR, NULL);
     if (passwd) add(all, MOUNT_FOR_FILE, "/etc/passwd", S_IFREG, passwd);
@@ -101,12 +101,12 @@ static void add_system(const struct spec *spec, mount_list *all) {
     add(all, MOUNT_FOR_LINK, "/etc/mtab", S_IFLNK, "/proc/self/mounts");
 }
 
-static void add_scratch(const struct file_spec *files, mount_list *all) {
+static void add_private_directories(const struct file_spec *files, mount_list *all) {
     struct resolved_path home = resolve_path(files->home);
-    add(all, MOUNT_FOR_SCRATCH, "/tmp", S_IFDIR | 01777, NULL);
-    add(all, MOUNT_FOR_SCRATCH, "/var/tmp", S_IFDIR | 01777, NULL);
-    add(all, MOUNT_FOR_SCRATCH, "/dev/shm", S_IFDIR | 01777, NULL);
-    add(all, MOUNT_FOR_SCRATCH, home.path, S_IFDIR | 0700, NULL);
+    add(all, MOUNT_FOR_TMPFS, "/tmp", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_TMPFS, "/var/tmp", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_TMPFS, "/dev/shm", S_IFDIR | 01777, NULL);
+    add(all, MOUNT_FOR_TMPFS, home.path, S_IFDIR | 0700, NULL);
     add_links(all, &home);
     EACH (file, &files->home_files)
         add(all, MOUNT_FOR_FILE, path_join(home.path, file->name), S_IFREG, file->content);
@@ -154,7 +154,7 @@ static void add_grants(const struct file_spec *files, const host_mounts *mounts,
     EACH (mount, mounts)
         if (mount->nature != NATURE_FILES && !path_within(mount->path, "/proc") &&
             !path_within(mount->path, "/dev"))
-            add(all, mount->nature == NATURE_PROCESSES ? MOUNT_FOR_KERNEL_HIDE : MOUNT_FOR_KERNEL_FREEZE,
+            add(all, mount->nature == NATURE_PROCESSES ? MOUNT_FOR_KERNEL_MASK : MOUNT_FOR_KERNEL_READ_ONLY,
                 mount->path, 0, NULL);
 }
 
@@ -191,7 +191,7 @@ bool mount_list_build(const struct spec *spec, struct extras extras, mount_list 
     add_grants(files, &mounts, out);
     if (files->baseline) {
         add_system(spec, out);
-        add_scratch(files, out);
+        add_private_directories(files, out);
     }
     if (everything && S_ISDIR(resolve_path_parent("/run").mode))
         add(out, MOUNT_FOR_COVER, "/run", S_IFDIR, NULL);
@@ -207,10 +207,10 @@ bool mount_list_build(const struct spec *spec, struct extras extras, mount_list 
     if (files->tool_state) add_tool_state(files, out);
     add(out, MOUNT_FOR_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
-    add_restrictions(&files->read_deny, MOUNT_FOR_HIDE, out);
+    add_restrictions(&files->read_deny, MOUNT_FOR_READ_DENY, out);
     add_restrictions(&files->credential_paths, MOUNT_FOR_CREDENTIALS, out);
-    add_restrictions(&files->write_deny, MOUNT_FOR_FREEZE, out);
-    add_restrictions(&files->protected, MOUNT_FOR_FREEZE, out);
+    add_restrictions(&files->write_deny, MOUNT_FOR_WRITE_DENY, out);
+    add_restrictions(&files->protected, MOUNT_FOR_WRITE_DENY, out);
     SORT(out, compare_requests);
     return true;
 }

@@ -10,7 +10,7 @@
 enum mount_purpose {
     MOUNT_FOR_DEVICE, /* of the baseline */
     MOUNT_FOR_SOCKET,
-    MOUNT_FOR_FREEZE, /* before a read grant of the same path, which would leave it nothing to hold */
+    MOUNT_FOR_WRITE_DENY, /* before a read grant of the same path, which would leave it nothing to hold */
     MOUNT_FOR_GRANT,
     MOUNT_FOR_SYSTEM, /* read-only, from the baseline */
     MOUNT_FOR_COVER,  /* an empty directory, even where a broader grant would show the host's */
@@ -23,18 +23,18 @@ enum mount_purpose {
     MOUNT_FOR_SHIM,
     MOUNT_FOR_TRACE_BUFFER,
     MOUNT_FOR_ASAN_PATH,
-    MOUNT_FOR_SCRATCH,
+    MOUNT_FOR_TMPFS,
     MOUNT_FOR_CACHE,
     MOUNT_FOR_FILE, /* generated */
     MOUNT_FOR_STATE_LINK,
     MOUNT_FOR_LINK,
     MOUNT_FOR_DIRECTORY,
     MOUNT_FOR_WORKDIR,
-    MOUNT_FOR_HIDE,
+    MOUNT_FOR_READ_DENY,
     MOUNT_FOR_CREDENTIALS,
     MOUNT_FOR_PIN, /* a symlink on the way to something hidden or frozen */
-    MOUNT_FOR_KERNEL_HIDE,
-    MOUNT_FOR_KERNEL_FREEZE,
+    MOUNT_FOR_KERNEL_MASK,
+    MOUNT_FOR_KERNEL_READ_ONLY,
 };
 
 struct mount_request {

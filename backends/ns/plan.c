@@ -12,7 +12,7 @@ static void plan_ceilings(struct linux_sandbox *sandbox) {
     /* aasm-netns is in the sandbox's user namespace too, and counts there until it is reaped after the run.
      */
     bool helper_counts = services->proxy && !sandbox->plan.switch_account;
-    sandbox->plan.scratch_bytes = services->ceilings.tmp_bytes;
+    sandbox->plan.tmpfs_bytes = services->ceilings.tmp_bytes;
     linux_sandbox_limit(sandbox, RLIMIT_NPROC, processes ? processes + helper_counts : 0);
 }
 
@@ -32,8 +32,7 @@ static bool mounts_file_at(const struct launch_plan *plan, const char *path) {
 static void announce_files(struct launch_plan *plan, const struct spec *spec, const struct trust *trust) {
     const struct tool *tool = spec->files.tool;
     if (trust)
-        brokering_announce(spec, TRUST_DIRECTORY, mounts_file_at(plan, trust->java_store),
-                           &plan->environment);
+        trust_announce(spec, TRUST_DIRECTORY, mounts_file_at(plan, trust->java_store), &plan->environment);
     if (spec->files.tool_state && tool->state_env)
         environment_set(&plan->environment, tool->state_env,
                         path_join(STATE_DIRECTORY, tool_state_name(tool, tool->state.items[0])));

@@ -29,11 +29,12 @@ static void offer_network(const struct trial *trial, const struct spec *spec, st
         bool works = trial_proxy(trial, spec, EGRESS_VARIABLES);
         PUSH(&out->facts,
              (struct fact){"network", egress_mode_tokens[works ? EGRESS_VARIABLES : EGRESS_CLOSED]});
-        brokering_offer(out, "the run's proxy listens on the host's loopback, where other users could spend "
-                             "the secret; use another backend");
+        trust_offer_brokering(out,
+                              "the run's proxy listens on the host's loopback, where other users could spend "
+                              "the secret; use another backend");
     } else if (spec->network.mode == NETWORK_DELEGATED) {
         egress_offer(out, NULL);
-        brokering_offer(out, NULL);
+        trust_offer_brokering(out, NULL);
     }
     capabilities_enforce(out, CONTROL_OTHER_PROXY);
     capabilities_withhold(out, CONTROL_PUBLISH,
@@ -47,7 +48,8 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
                     struct capabilities *out) {
     struct trial trial = {self, probe, .create = sandlock_create_trial};
     struct error err = {0};
-    if (!sandlock_find(spec, out) || !trial_begin(&trial, out) || !landlock_rules_discover(out)) return;
+    if (!sandlock_find(spec, out) || !trial_begin(&trial, out) || !limitations_find_rundir_parent(out))
+        return;
     if (access(sandlock_launcher_path(), X_OK) < 0)
         out->unavailable =
             text_format("cannot run %s; install aasm whole, with make install", sandlock_launcher_path());
@@ -61,7 +63,7 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
     capabilities_offer_closed(out);
     offer_network(&trial, spec, out);
     offer_ceilings(spec, out);
-    landlock_rules_limit(out);
+    limitations_add(out);
     capabilities_limit(out, DOMAIN_IPC,
                        "a tree that is left when both aasm and its init are killed runs on, still confined");
     capabilities_limit(
@@ -75,10 +77,10 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
 void sandlock_narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {
     enum network_mode mode = spec->network.mode;
     (void)self;
-    narrow_alike(spec, capabilities);
+    narrow_common(spec, capabilities);
     policy_filter_narrow(spec, capabilities);
     unenforceable_narrow(&spec->files, capabilities);
-    landlock_rules_narrow(spec, capabilities);
+    limitations_narrow(spec, capabilities);
     if (landlock_rules_split_a_grant(&spec->files))
         notes_add(&capabilities->limitations, DOMAIN_READ,
                   "a granted directory that holds something hidden cannot be listed, and what is created in "

@@ -25,10 +25,10 @@ static bool could_be_planted(const struct spec *spec, const char *path) {
            !(home && path_within(home, here));
 }
 
-static bool is_trustworthy(const struct spec *spec, const struct resolved_path *place) {
-    EACH (link, &place->links)
+static bool is_trustworthy(const struct spec *spec, const struct resolved_path *resolved) {
+    EACH (link, &resolved->links)
         if (could_be_planted(spec, link->path)) return false;
-    return !could_be_planted(spec, place->path);
+    return !could_be_planted(spec, resolved->path);
 }
 
 static const char *locate(const struct spec *spec, struct capabilities *out) {
@@ -45,14 +45,14 @@ static const char *locate(const struct spec *spec, struct capabilities *out) {
     }
     EACH (path, &paths) {
         if (**path != '/' || !path_is_program(*path)) continue;
-        struct resolved_path place = resolve_path(*path);
+        struct resolved_path resolved = resolve_path(*path);
         out->unavailable =
-            is_trustworthy(spec, &place)
+            is_trustworthy(spec, &resolved)
                 ? NULL
                 : text_format(
                       "%s lies where a run could have replaced it; install it outside the writable grants",
                       *path);
-        if (!out->unavailable) return place.path;
+        if (!out->unavailable) return resolved.path;
     }
     return NULL;
 }

@@ -24,7 +24,7 @@ static void offer_network(const struct guest_setup *setup, struct capabilities *
     capabilities_withhold(out, CONTROL_OTHER_PROXY, "the container's proxy is its monitor's");
     if (problem || setup->egress_mode != EGRESS_CLOSED) {
         egress_offer(out, problem);
-        brokering_offer(out, problem);
+        trust_offer_brokering(out, problem);
     }
     if (has_veth(setup)) return;
     native_limit_sockets(out);

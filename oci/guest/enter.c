@@ -14,7 +14,7 @@
 enum { MAX_DESCRIPTORS = 1 << 20 };
 
 /* The runtime has copied these from the host or the image, and they lead nowhere. */
-static void forget_proxies(void) {
+static void unset_proxy_variables(void) {
     strings names = {0};
     for (char **entry = environ; *entry; entry++) PUSH(&names, text_slice(*entry, strcspn(*entry, "=")));
     EACH (name, &names)
@@ -42,21 +42,21 @@ static void find_homes(struct host_env *host_env) {
     strings_sort_unique(&host_env->other_homes);
 }
 
-static void give_up(int signal) { _exit(STATUS_SIGNALLED + signal); }
+static void exit_on_signal(int signal) { _exit(STATUS_SIGNALLED + signal); }
 
 /* The kernel drops a signal that PID 1 has no handler for, so a container that was stopped while it started
  * would run its program. Once there is a program, the supervisor blocks these and passes them on. */
-static void heed_requests_to_end(void) {
-    static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    for (size_t i = 0; i < COUNT(requests); i++)
-        if (signal(requests[i], give_up) == SIG_IGN) signal(requests[i], SIG_IGN);
+static void catch_termination_signals(void) {
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    for (size_t i = 0; i < COUNT(signals); i++)
+        if (signal(signals[i], exit_on_signal) == SIG_IGN) signal(signals[i], SIG_IGN);
 }
 
 int oci_enter(char **command) {
-    if (getpid() == 1) heed_requests_to_end();
+    if (getpid() == 1) catch_termination_signals();
     struct monitor_client monitor;
     struct error err;
-    forget_proxies();
+    unset_proxy_variables();
     struct options options = options_defaults();
     if (!monitor_client_open(&monitor, &err) || !keep_descriptors(&options.invocation, &err)) {
         log_line("error: refusing to launch: %s", err.text);

@@ -6,7 +6,7 @@
 struct bind_mount {
     const char *source, *destination;
 };
-typedef VEC(struct bind_mount) windows;
+typedef VEC(struct bind_mount) bind_mounts;
 
 static bool is_bind(struct json_object *mount) {
     struct json_object *options = json_at(mount, "options");
@@ -15,10 +15,10 @@ static bool is_bind(struct json_object *mount) {
     return json_is(mount, "type", "bind");
 }
 
-static windows find_windows(struct json_object *config, const char *bundle) {
+static bind_mounts find_bind_mounts(struct json_object *config, const char *bundle) {
     struct json_object *mounts = json_at(config, "mounts");
     const char *root = config_root(config, bundle);
-    windows all = {0};
+    bind_mounts all = {0};
     if (root) PUSH(&all, (struct bind_mount){root, "/"});
     EACH_JSON (mount, mounts) {
         const char *source = json_text_at(mount, "source"), *destination = json_text_at(mount, "destination");
@@ -30,7 +30,7 @@ static windows find_windows(struct json_object *config, const char *bundle) {
 }
 
 /* Adds each place in the container at which the host's `path`, or a part of it, can be seen. */
-static void locate(const windows *all, const char *path, strings *out) {
+static void locate(const bind_mounts *all, const char *path, strings *out) {
     const char *real = resolve_path(path).path;
     EACH (bind, all) {
         if (path_within(bind->source, real))
@@ -41,14 +41,14 @@ static void locate(const windows *all, const char *path, strings *out) {
 }
 
 void masked_paths_find(const struct view *view, const struct settings *settings, struct guest_setup *out) {
-    const windows shown = find_windows(view->config, view->bundle);
-    EACH (file, &view->policy->lists[LIST_SECRET_FILES].rules) locate(&shown, file->text, &out->masked);
+    const bind_mounts binds = find_bind_mounts(view->config, view->bundle);
+    EACH (file, &view->policy->lists[LIST_SECRET_FILES].rules) locate(&binds, file->text, &out->masked);
     EACH (binding, &view->policy->lists[LIST_BROKERED].rules) {
         const char *named = secrets_named_file(&settings->host_env, binding->variable);
-        if (named) locate(&shown, named, &out->masked);
+        if (named) locate(&binds, named, &out->masked);
     }
-    locate(&shown, settings->host_env.state, &out->masked);
-    locate(&shown, settings->policies, &out->protected);
-    locate(&shown, "/etc/aasm", &out->protected);
-    EACH (program, &settings->host_env.programs) locate(&shown, *program, &out->protected);
+    locate(&binds, settings->host_env.state, &out->masked);
+    locate(&binds, settings->policies, &out->protected);
+    locate(&binds, "/etc/aasm", &out->protected);
+    EACH (program, &settings->host_env.programs) locate(&binds, *program, &out->protected);
 }

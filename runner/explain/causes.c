@@ -9,12 +9,12 @@
 #include "policy/parse/load.h"
 #include "policy/rules.h"
 
-static bool changes(enum action action) { return action >= ACTION_WRITE && action <= ACTION_RENAME; }
+static bool is_modification(enum action action) { return action >= ACTION_WRITE && action <= ACTION_RENAME; }
 
 enum domain causes_domain(enum action action) {
     if (action == ACTION_CONNECT) return DOMAIN_EGRESS;
     if (action == ACTION_RESOLVE) return DOMAIN_NAMES;
-    return action == ACTION_CONNECT_UNIX ? DOMAIN_IPC : changes(action) ? DOMAIN_WRITE : DOMAIN_READ;
+    return action == ACTION_CONNECT_UNIX ? DOMAIN_IPC : is_modification(action) ? DOMAIN_WRITE : DOMAIN_READ;
 }
 
 void causes_offer(const struct explain_context *context, enum list_id id, const char *grant,
@@ -50,33 +50,33 @@ static bool in_credential_path(struct log_entry *entry) {
                    "it is in a credential store, which is hidden so that a job cannot take your keys", NULL);
 }
 
-static bool explain_hidden(const struct file_spec *files, const char *path, struct log_entry *entry) {
+static bool explain_read_deny(const struct file_spec *files, const char *path, struct log_entry *entry) {
     const struct rule *rule = rules_holding(&files->read_deny, path);
     return rule ? because(entry, "denied_by_rule", "a rule hides it", &rule->origin)
                 : in_credential_path(entry);
 }
 
 /* What the tree has of its own there has nothing to do with the host's. */
-static bool is_the_trees_own(const char *path) {
+static bool is_private_to_sandbox(const char *path) {
     return text_after(path, "/proc/") || path_within(path, SHIM_DIRECTORY);
 }
 
-static bool explain_read(const struct explain_context *context, const struct resolved_path *place, int errnum,
-                         struct log_entry *entry) {
+static bool explain_read(const struct explain_context *context, const struct resolved_path *resolved,
+                         int errnum, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
-    enum access granted = spec_access(files, place->path);
+    enum access granted = spec_access(files, resolved->path);
     if ((errnum != ENOENT && errnum != EACCES) || granted >= ACCESS_READ ||
-        (granted == ACCESS_UNGRANTED && files->baseline && path_is_system(place->path)))
+        (granted == ACCESS_UNGRANTED && files->baseline && path_is_system(resolved->path)))
         return false;
-    if (!place->mode) {
+    if (!resolved->mode) {
         entry->type = "absent";
-        return place->errnum == ENOENT &&
+        return resolved->errnum == ENOENT &&
                because(entry, "does_not_exist", "it does not exist on the host either", NULL);
     }
-    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
-    if (!entry->probe && access(place->path, R_OK) < 0 && access(place->path, X_OK) < 0) return false;
-    causes_offer(context, LIST_READ, place->path, entry);
-    if (text_equal(place->path, "/proc") && errnum == EACCES)
+    if (granted == ACCESS_DENIED) return explain_read_deny(files, resolved->path, entry);
+    if (!entry->probe && access(resolved->path, R_OK) < 0 && access(resolved->path, X_OK) < 0) return false;
+    causes_offer(context, LIST_READ, resolved->path, entry);
+    if (text_equal(resolved->path, "/proc") && errnum == EACCES)
         return because(
             entry, "not_granted",
             "on this backend only the first process can read /proc/self, which Node, ps and others need",
@@ -95,41 +95,42 @@ static const struct rule *protector_of(const struct file_spec *files, const char
 }
 
 static bool explain_change(const struct explain_context *context, const struct trace_event *failure,
-                           const struct resolved_path *place, struct log_entry *entry) {
+                           const struct resolved_path *resolved, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
     bool removes = failure->action == ACTION_REMOVE || failure->action == ACTION_RENAME;
-    enum access granted = spec_access(files, place->path);
+    enum access granted = spec_access(files, resolved->path);
     if (removes && failure->errnum == EACCES && spec_requirement(context->spec, CONTROL_NO_DELETION))
         return because(entry, "deletion_denied", "the policy denies file_delete",
                        document_restricts(context->policy->effective, "file_delete"));
     const char *needed =
-        failure->action == ACTION_WRITE && place->mode ? place->path : path_parent(place->path);
-    if ((removes && !place->mode) || access(needed, W_OK) < 0) return false;
-    if (granted == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
-    const struct rule *protector = protector_of(files, place->path, failure->errnum == EBUSY);
+        failure->action == ACTION_WRITE && resolved->mode ? resolved->path : path_parent(resolved->path);
+    if ((removes && !resolved->mode) || access(needed, W_OK) < 0) return false;
+    if (granted == ACCESS_DENIED) return explain_read_deny(files, resolved->path, entry);
+    const struct rule *protector = protector_of(files, resolved->path, failure->errnum == EBUSY);
     if (protector && failure->errnum != ENOENT)
         return because(entry, "protected", text_format("a rule keeps %s from being changed", protector->text),
                        &protector->origin);
     /* The other half of a rename or a link was the one refused. */
     if (granted == ACCESS_WRITE || failure->errnum == EBUSY) return false;
-    if (rules_holding(&files->credential_paths, place->path)) return in_credential_path(entry);
+    if (rules_holding(&files->credential_paths, resolved->path)) return in_credential_path(entry);
     causes_offer(context, LIST_WRITE, needed, entry);
     return because(entry, "not_granted", "writing there is not granted", NULL);
 }
 
-static bool explain_socket(const struct explain_context *context, const struct resolved_path *place,
+static bool explain_socket(const struct explain_context *context, const struct resolved_path *resolved,
                            int errnum, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
-    if (!S_ISSOCK(place->mode) || (errnum != ENOENT && errnum != EACCES) ||
-        rules_find(&files->sockets, place->path))
+    if (!S_ISSOCK(resolved->mode) || (errnum != ENOENT && errnum != EACCES) ||
+        rules_find(&files->sockets, resolved->path))
         return false;
-    if (spec_access(files, place->path) == ACCESS_DENIED) return explain_hidden(files, place->path, entry);
-    causes_offer(context, LIST_SOCKETS, place->path, entry);
+    if (spec_access(files, resolved->path) == ACCESS_DENIED)
+        return explain_read_deny(files, resolved->path, entry);
+    causes_offer(context, LIST_SOCKETS, resolved->path, entry);
     return because(entry, "not_granted", "the socket exists on the host, and is not granted", NULL);
 }
 
 /* Sets the port to 0 if something listens on it. */
-static bool strike_if_listening(const struct tcp_entry *entry, void *argument) {
+static bool clear_port_if_listening(const struct tcp_entry *entry, void *argument) {
     uint16_t *port = argument;
     if (entry->state == TCP_LISTEN && entry->local.port == *port) *port = 0;
     return entry->state == TCP_LISTEN;
@@ -137,7 +138,7 @@ static bool strike_if_listening(const struct tcp_entry *entry, void *argument) {
 
 /* From the kernel's table: to try a connection would be to make one that the program was denied. */
 static bool host_listens_on(uint16_t port) {
-    return port && tcp_table_each(strike_if_listening, &port) && !port;
+    return port && tcp_table_each(clear_port_if_listening, &port) && !port;
 }
 
 /* Where there is a proxy, its own records say all that is known. */
@@ -185,10 +186,10 @@ bool causes_explain(const struct explain_context *context, const struct trace_ev
     if (action == ACTION_CONNECT || action == ACTION_RESOLVE) return explain_peer(context, failure, out);
     if (*path != '/' && !(path = causes_find_on_path(context->spec, path))) return false;
     bool of_the_name = action == ACTION_CREATE || action == ACTION_REMOVE || action == ACTION_RENAME;
-    struct resolved_path place = of_the_name ? resolve_path_parent(path) : resolve_path(path);
-    if (is_the_trees_own(place.path)) return false;
-    out->target = place.mode || changes(action) ? place.path : path;
-    if (action == ACTION_CONNECT_UNIX) return explain_socket(context, &place, failure->errnum, out);
-    return changes(action) ? explain_change(context, failure, &place, out)
-                           : explain_read(context, &place, failure->errnum, out);
+    struct resolved_path resolved = of_the_name ? resolve_path_parent(path) : resolve_path(path);
+    if (is_private_to_sandbox(resolved.path)) return false;
+    out->target = resolved.mode || is_modification(action) ? resolved.path : path;
+    if (action == ACTION_CONNECT_UNIX) return explain_socket(context, &resolved, failure->errnum, out);
+    return is_modification(action) ? explain_change(context, failure, &resolved, out)
+                                   : explain_read(context, &resolved, failure->errnum, out);
 }

@@ -49,7 +49,7 @@ void hint_waivers(const struct plan *plan) {
 
 /* The proxy's refusals are always said, since the program may not have. The rest matter only to one that
  * failed. */
-static bool is_worth_saying(const struct log_entry *entry, const char *type, bool failed) {
+static bool is_worth_logging(const struct log_entry *entry, const char *type, bool failed) {
     return text_equal(entry->type, type) &&
            (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp")) &&
            (failed || !entry->probe);
@@ -57,25 +57,25 @@ static bool is_worth_saying(const struct log_entry *entry, const char *type, boo
 
 /* Most programs look for settings in these, and do without. */
 static bool is_routine(const struct log_entry *entry) {
-    static const char *const places[] = {"/etc", "/run", "/var"};
-    for (size_t i = 0; i < COUNT(places); i++)
-        if (entry->probe && path_within(entry->target, places[i])) return true;
+    static const char *const directories[] = {"/etc", "/run", "/var"};
+    for (size_t i = 0; i < COUNT(directories); i++)
+        if (entry->probe && path_within(entry->target, directories[i])) return true;
     return path_within(entry->target, "/sys") || text_equal(entry->target, "/etc/resolv.conf");
 }
 
 /* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */
-static uintmax_t say_trace_events(const log_entries *all) {
-    strings said = {0};
+static uintmax_t log_trace_events(const log_entries *all) {
+    strings logged = {0};
     uintmax_t left_out = 0;
     for (int probes = 0; probes < 2; probes++)
         for (size_t i = all->count; i--;) {
             const struct log_entry *entry = &all->items[i];
             if (!text_equal(entry->type, "denial") || !text_equal(entry->source, "shim") ||
-                entry->probe != probes || is_routine(entry) || strings_contain(&said, entry->target))
+                entry->probe != probes || is_routine(entry) || strings_contain(&logged, entry->target))
                 continue;
-            left_out += said.count == MAX_TRACE_EVENTS;
-            if (said.count == MAX_TRACE_EVENTS) continue;
-            PUSH(&said, entry->target);
+            left_out += logged.count == MAX_TRACE_EVENTS;
+            if (logged.count == MAX_TRACE_EVENTS) continue;
+            PUSH(&logged, entry->target);
             log_line("%s", log_entry_text(entry));
         }
     return left_out;
@@ -86,9 +86,9 @@ void hint_events(const log_entries *all, const char *run_id, bool failed) {
     uintmax_t count = 0;
     for (size_t i = 0; i < COUNT(types); i++)
         EACH (entry, all)
-            if (is_worth_saying(entry, types[i], failed) && count++ < MAX_HINTS)
+            if (is_worth_logging(entry, types[i], failed) && count++ < MAX_HINTS)
                 log_line("%s", log_entry_text(entry));
-    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? say_trace_events(all) : 0);
+    uintmax_t left_out = (count > MAX_HINTS ? count - MAX_HINTS : 0) + (failed ? log_trace_events(all) : 0);
     if (left_out) log_line("and %ju more; to see them: aasm explain %.8s", left_out, run_id);
 }
 

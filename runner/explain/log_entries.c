@@ -123,7 +123,7 @@ static void add_lost(log_entries *all, const char *source, uint64_t count, const
 static void add_unseen(log_entries *all, const struct report *report, const struct evidence *evidence) {
     const struct trace *trace = &evidence->trace;
     const struct spec *spec = report->spec;
-    enum egress_mode way = report->candidate->capabilities.egress_mode;
+    enum egress_mode egress_mode = report->candidate->capabilities.egress_mode;
     add_plain(
         all, "unseen", DOMAIN_COUNT, NULL,
         trace->unavailable
@@ -131,7 +131,7 @@ static void add_unseen(log_entries *all, const struct report *report, const stru
             : "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
               "shim's records are self-reported, and the tree can forge or silence them");
     add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
-              way == EGRESS_TRANSPARENT || way == EGRESS_MEDIATED
+              egress_mode == EGRESS_TRANSPARENT || egress_mode == EGRESS_MEDIATED
                   ? "UDP and ICMP, which the kernel refuses"
                   : "connections that neither the shim nor a proxy saw");
     if (spec->syscalls_allowed.count || spec->syscalls_denied.count)

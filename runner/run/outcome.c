@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum { MAX_SAID_REASONS = 8 };
+enum { MAX_LOGGED_REASONS = 8 };
 
 void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
     strings reasons = report_reasons(report);
@@ -70,10 +70,10 @@ static bool fails_on_denial(const struct run *run, const struct run_end *end) {
            (evidence_has_decision(evidence) || evidence->egress.breakdown);
 }
 
-int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_said) {
+int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged) {
     bool denied = fails_on_denial(run, end);
     give_hints(run, end, all, denied);
-    run_log_reasons(&run->report, "degraded", reasons_said, MAX_SAID_REASONS);
+    run_log_reasons(&run->report, "degraded", reasons_logged, MAX_LOGGED_REASONS);
     run_publish(run);
     int status = denied ? STATUS_DENIALS : supervisor_exit_status(end);
     leave_summary(run, status, all);
@@ -87,7 +87,7 @@ void run_announce(struct run *run) {
     if (run->report.selection.considered.count > 1 && backend != run->announced && !run->options->quiet)
         log_line("using %s; --dry-run says why, and what it does not hold", backend->id);
     if (!run->announced || !text_equal(degradation, run->degradation))
-        run_log_reasons(&run->report, "degraded", 0, MAX_SAID_REASONS);
+        run_log_reasons(&run->report, "degraded", 0, MAX_LOGGED_REASONS);
     if (!run->announced && run->spec.network.mode == NETWORK_SHARED)
         log_line("warning: --no-proxy: the program shares the host's network");
     run->announced = backend;

@@ -46,7 +46,7 @@ static bool adopt(struct run *run, struct selection selection) {
 
 /* The receipt is stored before anything is printed, since printing can block on a terminal or a pipe. */
 static int finish(struct run *run, struct supervisor *supervisor, const struct run_end *end,
-                  size_t reasons_said) {
+                  size_t reasons_logged) {
     const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
     struct evidence *evidence = NEW(struct evidence);
     struct error err;
@@ -57,7 +57,7 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     supervisor_destroy(supervisor);
     if (!stored || !run_confirm_receipt(run, &err))
         log_line("warning: this run has no receipt: %s", err.text);
-    return run_finish(run, end, &all, reasons_said);
+    return run_finish(run, end, &all, reasons_logged);
 }
 
 /* The failed attempt stood in for the thorough probe. Only that probe can tell a host that lacks something,
@@ -75,13 +75,13 @@ static int launch(struct run *run) {
     struct proxy_client *shared_proxy = run->options->host_link ? run->options->host_link->proxy : NULL;
     for (int attempt = 1;; attempt++) {
         struct supervisor *supervisor = NULL;
-        size_t reasons_said = report_reasons(&run->report).count;
+        size_t reasons_logged = report_reasons(&run->report).count;
         run_announce(run);
         if (supervisor_create(run->report.candidate, &run->spec, &run->services, shared_proxy, &supervisor) &&
             run_start_with_receipt(run, supervisor))
             supervisor_wait(supervisor);
         const struct run_end end = supervisor_stop(supervisor);
-        if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_said);
+        if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
         supervisor_destroy(supervisor);
         if (attempt == MAX_ATTEMPTS) run_refuse(run, REASON_SETUP, end.start.error.text);
         if (attempt == MAX_ATTEMPTS || !replan(run, &end.start.error)) return run_finish_refused(run);

@@ -163,7 +163,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         os.setgroups([])
         os.setgid(NOBODY)
         os.setuid(NOBODY)
-    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, jobs in {place_for_jobs()}")
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, jobs in {directory_for_jobs()}")
     print(f"{'median':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     measures = {
         "start": lambda: measure_start(base, aasm, env),
@@ -184,7 +184,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
             measures[part]()
 
 
-def place_for_jobs() -> str:
+def directory_for_jobs() -> str:
     """In memory if there is room. A disk's delays can be several times what is being measured."""
     roomy = shutil.disk_usage("/dev/shm").free > 3 << 30
     return os.environ.get("JOB_DIRECTORY") or ("/dev/shm" if roomy else tempfile.gettempdir())
@@ -196,7 +196,7 @@ def main() -> None:
         sys.exit(f"the parts are: {', '.join(PARTS)}")
     with (
         tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory,
-        tempfile.TemporaryDirectory(prefix="aasm-bench-", dir=place_for_jobs()) as jobs,
+        tempfile.TemporaryDirectory(prefix="aasm-bench-", dir=directory_for_jobs()) as jobs,
     ):
         base = Path(directory)
         (base / "jobs").symlink_to(jobs)

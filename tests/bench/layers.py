@@ -28,11 +28,13 @@ def print_ratio(name: str, times: list[float], bare: list[float], middle: Callab
     print(f"  {name:<67} {middle(times) / middle(bare):5.3f}x  {interval}", flush=True)
 
 
-def run_together(commands: list[list[str]], places: list[Path], order: list[int], env: dict[str, str]) -> list[float]:
+def run_together(
+    commands: list[list[str]], directories: list[Path], order: list[int], env: dict[str, str]
+) -> list[float]:
     """Returns the CPU time of each, with that of its descendants."""
     pids = {}
-    for index, place in zip(order, places):
-        os.chdir(place)
+    for index, directory in zip(order, directories):
+        os.chdir(directory)
         # The scheduler shares a core out by session, and aasm starts one.
         pids[index] = os.posix_spawn(commands[index][0], commands[index], env, file_actions=QUIET, setsid=True)
     endings = [os.wait4(pids[index], 0) for index in range(len(commands))]
@@ -46,10 +48,10 @@ def sample_together(commands: list[list[str]], env: dict[str, str]) -> list[list
     """All at once on one core, so that a change in its speed reaches each alike. They swap copies of the project."""
     project, cores, shuffler = Path.cwd(), os.sched_getaffinity(0), random.Random(1)
     with tempfile.TemporaryDirectory(dir=project.parent) as copies:
-        places = [shutil.copytree(project, Path(copies) / str(index)) for index in range(len(commands))]
+        directories = [shutil.copytree(project, Path(copies) / str(index)) for index in range(len(commands))]
         os.sched_setaffinity(0, {max(cores)})
         orders = [shuffler.sample(range(len(commands)), len(commands)) for _ in range(1 + SPLIT_ROUNDS)]
-        _warm_up, *rounds = [run_together(commands, places, order, env) for order in orders]
+        _warm_up, *rounds = [run_together(commands, directories, order, env) for order in orders]
         os.sched_setaffinity(0, cores)
         os.chdir(project)
     return [list(times) for times in zip(*rounds)]

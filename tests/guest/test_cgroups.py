@@ -94,7 +94,7 @@ def test_the_ceilings_hold_with_no_namespaces_too(box, subtree):
     assert state_of(subtree) == ([], "", "domain")
 
 
-def test_swap_is_no_way_round_the_memory_ceiling(box, subtree):
+def test_swap_does_not_bypass_the_memory_ceiling(box, subtree):
     swap = "modprobe zram; echo 256M >/sys/block/zram0/disksize; mkswap -q /dev/zram0; swapon /dev/zram0"
     subprocess.run(["sh", "-ec", swap], check=True)
     try:
@@ -105,7 +105,7 @@ def test_swap_is_no_way_round_the_memory_ceiling(box, subtree):
         subprocess.run(["swapoff", "/dev/zram0"], check=True)
 
 
-def test_scratch_counts_as_memory(box, subtree):
+def test_private_directories_count_as_memory(box, subtree):
     assert box.hog("write", 64 << 10, "/tmp/file", flags=MEMORY)[0] != str(64 << 10)
     assert box.hog("write", 8 << 10, "/tmp/file", flags=MEMORY)[0] == str(8 << 10)
 
@@ -144,7 +144,7 @@ def test_cpus(box, subtree):
     assert box.hog("rate", 500, flags=["--max-cpus", "2"])[1]["resource.reached_count"] == "0"
 
 
-def test_cpu_seconds_are_the_whole_trees(box, subtree):
+def test_cpu_seconds_count_every_process(box, subtree):
     hog = box.prefix / "helpers/hog"
     job = ["sh", "-c", f"for i in 1 2 3 4 5 6; do {hog} cpu 400; done"]
     result, report = box.reported(*job, flags=["--read", hog, "--max-cpu-seconds", 1])
@@ -158,13 +158,13 @@ def test_cpu_seconds_are_the_whole_trees(box, subtree):
 
 
 @pytest.mark.slow
-def test_the_wall_clock_ends_a_tree_that_is_starved_of_cpu(box, subtree):
+def test_the_wall_clock_ends_a_sandbox_that_is_starved_of_cpu(box, subtree):
     script = "trap '' TERM; for i in 1 2 3 4 5 6 7 8; do while :; do :; done & done; wait"
     assert box.sh(script, flags=["--max-cpus", "0.1", "--max-wall-clock-seconds", 4]).returncode == 124
     assert groups_in(subtree) == []
 
 
-def test_the_tree_is_inside_with_its_limits_and_our_own_processes_are_not(box, subtree):
+def test_the_sandbox_is_inside_with_its_limits_and_our_own_processes_are_not(box, subtree):
     flags = [*MEMORY, "--max-pids=9", "--max-cpus=1.5", "--max-cpu-seconds=1h", "--allow-host=a.test"]
     process = waiting(box, *flags)
     (group,) = subtree.glob("aasm-run-*")
@@ -177,7 +177,7 @@ def test_the_tree_is_inside_with_its_limits_and_our_own_processes_are_not(box, s
 
 
 @pytest.mark.parametrize("as_root", [False, True], ids=["user", "root"])
-def test_the_tree_can_neither_leave_nor_change_its_limits(box, subtree, as_root):
+def test_the_program_can_neither_leave_nor_change_its_limits(box, subtree, as_root):
     if as_root:
         box.enter, box.env["HOME"] = entering(subtree), str(box.base)
     script = f"""

@@ -28,7 +28,7 @@ enum { BAD_USAGE = 200 };
 
 static long number(const char *text) { return (long)strtoul(text, NULL, 0); }
 
-static long say_hello(int fd) { return fd < 0 ? -1 : write(fd, "probe", 5); }
+static long write_marker(int fd) { return fd < 0 ? -1 : write(fd, "probe", 5); }
 
 static long do_read(char **args) {
     char data[65536];
@@ -37,13 +37,13 @@ static long do_read(char **args) {
     return got < 0 ? -1 : write(STDOUT_FILENO, data, (size_t)got);
 }
 
-static long do_write(char **args) { return say_hello(open(args[0], O_WRONLY | O_CREAT | O_TRUNC, 0644)); }
+static long do_write(char **args) { return write_marker(open(args[0], O_WRONLY | O_CREAT | O_TRUNC, 0644)); }
 static long do_create_setuid(char **args) { return open(args[0], O_WRONLY | O_CREAT, 04755); }
 static long do_truncate(char **args) { return truncate(args[0], 0); }
 static long do_rename(char **args) { return rename(args[0], args[1]); }
 static long do_remove(char **args) { return remove(args[0]); }
 static long do_chmod(char **args) { return chmod(args[0], (mode_t)number(args[1])); }
-static long do_write_fd(char **args) { return say_hello((int)number(args[0])); }
+static long do_write_fd(char **args) { return write_marker((int)number(args[0])); }
 static long do_kill(char **args) { return kill((pid_t)number(args[0]), SIGTERM); }
 static long do_trace(char **args) { return ptrace(PTRACE_SEIZE, (pid_t)number(args[0]), 0, 0); }
 static long do_exec(char **args) { return execv(args[0], args); }
@@ -56,7 +56,7 @@ static long do_socket(char **args) {
 
 static long reach(int type, const void *address, size_t size) {
     int fd = socket(((const struct sockaddr *)address)->sa_family, type, 0);
-    return fd < 0 || connect(fd, address, (socklen_t)size) < 0 ? -1 : say_hello(fd);
+    return fd < 0 || connect(fd, address, (socklen_t)size) < 0 ? -1 : write_marker(fd);
 }
 
 /* inet_aton takes the decimal, octal and hexadecimal spellings too. */

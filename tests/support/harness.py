@@ -20,7 +20,7 @@ REFUSED = 125
 TIMEOUT = 60
 HOG_OVERHEAD = 4  # init, and the three generations of the helper
 NS, NATIVE, SANDLOCK = BACKENDS = ["aasm-ns", "aasm-native", "sandlock"]
-IN_PLACE = [NATIVE, SANDLOCK]
+NO_NAMESPACES = [NATIVE, SANDLOCK]
 # An optional program, which is given to a run only where a test asks for it.
 SANDLOCK_PROGRAM = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock")
 DOMAINS = [

@@ -37,7 +37,7 @@ mount -t overlay -o ro,lowerdir=$1:/etc none /etc; mount -t tmpfs none /dev/shm
 
 # Stays in the namespaces, and makes sockets there for the tests. Only a second thread moves between the hosts,
 # because nsenter joins whichever one the first thread is on at that moment.
-KEEPER = """
+SOCKET_SERVER = """
 import ctypes, json, os, socket, subprocess, sys, threading
 libc, NET = ctypes.CDLL(None), 0x40000000
 channel, near = socket.socket(fileno=0), os.open("/proc/self/ns/net", os.O_RDONLY)
@@ -135,10 +135,12 @@ class Lab:
         self.channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         unshare = ["unshare", "--net", "--mount", *([] if AS_ROOT else ["--map-root-user"])]
         with theirs:
-            self.keeper = subprocess.Popen([*unshare, sys.executable, "-c", KEEPER, SET_UP, self.etc], stdin=theirs)
+            self.socket_server = subprocess.Popen(
+                [*unshare, sys.executable, "-c", SOCKET_SERVER, SET_UP, self.etc], stdin=theirs
+            )
         assert self.channel.recv(10) == b"ready"
         user = [] if AS_ROOT else ["--user", "--preserve-credentials"]
-        self.enter_as_root = ["nsenter", f"--target={self.keeper.pid}", "--net", "--mount", *user]
+        self.enter_as_root = ["nsenter", f"--target={self.socket_server.pid}", "--net", "--mount", *user]
         self.enter = [*self.enter_as_root, *(DROP or self._one_user_namespace())]
         self.listeners, self.records, self.queries = [], {}, []
         self.lock = threading.Lock()
@@ -211,5 +213,5 @@ class Lab:
         if not AS_ROOT:
             self.holder.communicate()
         self.channel.close()
-        self.keeper.wait()
+        self.socket_server.wait()
         shutil.rmtree(self.etc)

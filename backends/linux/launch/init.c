@@ -59,22 +59,24 @@ static bool reap(struct launch *launch) {
 
 /* False once the supervisor is gone. */
 static bool handle_message(struct launch *launch) {
-    struct message order;
-    if (read(launch->channel, &order, sizeof order) != sizeof order) return false;
-    if (order.kind == MESSAGE_SIGNAL_ALL) {
+    struct message message;
+    if (read(launch->channel, &message, sizeof message) != sizeof message) return false;
+    if (message.kind == MESSAGE_SIGNAL_ALL) {
         launch->ending = true;
-        signal_all(launch, order.value);
+        signal_all(launch, message.value);
         signal_all(launch, SIGCONT);
         return true;
     }
     pid_t group = getpgid(launch->program);
     /* The program is free to join init's own group, which to kill(2) may be -1, and so every process. */
-    pid_t everyone = group > 1 && group != getpgrp() ? -group : launch->program;
-    if (order.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);
-    if (order.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
+    pid_t recipients = group > 1 && group != getpgrp() ? -group : launch->program;
+    if (message.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0)
+        tcsetpgrp(launch->terminal, group);
+    if (message.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
         tcsetpgrp(launch->terminal, getpgrp());
     /* Once it is reaped, its id may be another's. */
-    if (launch->program) kill(order.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : everyone, order.value);
+    if (launch->program)
+        kill(message.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : recipients, message.value);
     return true;
 }
 

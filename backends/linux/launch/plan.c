@@ -42,7 +42,7 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     CODE_EACH(codec, &plan->rules, code_rule);
     CODE_EACH(codec, &plan->kept_fds, code_number);
     CODE_EACH(codec, &plan->limits, code_limit);
-    code_plain(codec, &plan->scratch_bytes, sizeof plan->scratch_bytes);
+    code_plain(codec, &plan->tmpfs_bytes, sizeof plan->tmpfs_bytes);
     code_number(codec, &plan->trace_buffer_bytes);
     code_bytes(codec, &plan->trace_buffer_head);
     code_bytes(codec, &plan->built_in_filter);

@@ -15,7 +15,7 @@ enum mount_kind {
                            full */
     MOUNT_FILE,         /* a new file that holds `content`, and takes nothing from the scratch's limit */
     MOUNT_AGAIN,        /* what is already at `path`, over itself */
-    MOUNT_HIDE,         /* something empty and unreadable, over what is at `path` */
+    MOUNT_MASK,         /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,
     MAKE_FILE,    /* holding `source` */
     MAKE_SYMLINK, /* to `source` */
@@ -66,7 +66,7 @@ struct launch_plan {
     VEC(struct access_rule) rules;
     VEC(uint32_t) kept_fds;
     VEC(struct process_limit) limits;
-    uint64_t scratch_bytes; /* 0 leaves the kernel's limit, which is half of memory */
+    uint64_t tmpfs_bytes; /* 0 leaves the kernel's limit, which is half of memory */
     uint32_t trace_buffer_bytes;
     struct bytes trace_buffer_head;
     struct bytes built_in_filter, policy_filter;

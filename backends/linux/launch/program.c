@@ -35,8 +35,8 @@ static int load(const struct sock_fprog *program, unsigned flags) {
 bool load_built_in_filter(struct launch *launch, struct error *err) {
     struct sock_fprog program = program_of(launch->plan.built_in_filter);
     /* A signal must not restart a call that the supervisor is already carrying out. */
-    unsigned patient = launch->plan.mediated ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
-    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | patient);
+    unsigned wait_killable = launch->plan.mediated ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable);
     if (listener >= 0)
         return send_message(launch, MESSAGE_LISTENER, 0, listener) ||
                error_set(err, errno, "send the listener");

@@ -26,8 +26,8 @@ struct cursor {
 struct builder {
     struct launch *launch;
     struct cursor inside, outside;
-    unsigned made;      /* entries in the store */
-    VEC(int) to_freeze; /* private mounts that turn read-only once they hold their mount points */
+    unsigned node_count;        /* entries in the store */
+    VEC(int) to_make_read_only; /* private mounts that turn read-only once they hold their mount points */
 };
 
 static int new_filesystem(const char *type, const char *option, const char *value, unsigned attributes) {
@@ -38,19 +38,19 @@ static int new_filesystem(const char *type, const char *option, const char *valu
     return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
 }
 
-static bool restrict_mount(int tree, unsigned attributes, unsigned recursive) {
+static bool restrict_mount(int mount_fd, unsigned attributes, unsigned recursive) {
     struct mount_attr change = {.attr_set = attributes};
-    return mount_setattr(tree, "", AT_EMPTY_PATH | recursive, &change, sizeof change) == 0;
+    return mount_setattr(mount_fd, "", AT_EMPTY_PATH | recursive, &change, sizeof change) == 0;
 }
 
 /* A detached copy of an entry and of every mount beneath it, never less restricted than they are. */
-static int copy_tree(struct entry entry, uint32_t flags) {
+static int clone_mount(struct entry entry, uint32_t flags) {
     unsigned attributes = MOUNT_ATTR_NOSUID | (flags & MOUNT_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
                           (flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
-    SCOPED_FD tree =
+    SCOPED_FD mount_fd =
         open_tree(entry.directory, entry.name,
                   OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_RECURSIVE);
-    return tree >= 0 && restrict_mount(tree, attributes, AT_RECURSIVE) ? fd_take(&tree) : -1;
+    return mount_fd >= 0 && restrict_mount(mount_fd, attributes, AT_RECURSIVE) ? fd_take(&mount_fd) : -1;
 }
 
 static bool give_to_user(const struct builder *builder, struct entry entry) {
@@ -67,15 +67,16 @@ static bool make_node(const struct builder *builder, struct entry entry, mode_t 
 }
 
 static int copy_new_node(struct builder *builder, mode_t mode, uint32_t flags) {
-    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->made++)};
-    return make_node(builder, node, mode) ? copy_tree(node, flags) : -1;
+    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->node_count++)};
+    return make_node(builder, node, mode) ? clone_mount(node, flags) : -1;
 }
 
 static int copy_new_file(struct builder *builder, const struct bytes *content) {
-    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->made++)};
+    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->node_count++)};
     SCOPED_FD file = openat(node.directory, node.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    return file >= 0 && fd_write_all(file, content->data, content->length) ? copy_tree(node, MOUNT_READ_ONLY)
-                                                                           : -1;
+    return file >= 0 && fd_write_all(file, content->data, content->length)
+               ? clone_mount(node, MOUNT_READ_ONLY)
+               : -1;
 }
 
 /* `root` is the new root, or AT_FDCWD for the host's. */
@@ -100,12 +101,12 @@ static struct entry locate(const struct builder *builder, struct cursor *cursor,
 
 static int copy_from_host(struct builder *builder, const struct mount_op *op) {
     struct entry source = locate(builder, &builder->outside, AT_FDCWD, op->source, false);
-    SCOPED_FD tree = source.directory < 0 ? -1 : copy_tree(source, op->flags);
+    SCOPED_FD mount_fd = source.directory < 0 ? -1 : clone_mount(source, op->flags);
     struct stat status;
-    if (tree < 0 || fstat(tree, &status) < 0) return -1;
+    if (mount_fd < 0 || fstat(mount_fd, &status) < 0) return -1;
     /* The plan was made for something else: it has been swapped since, perhaps for a symlink. */
     errno = ESTALE;
-    return (status.st_mode & S_IFMT) == (op->mode & S_IFMT) ? fd_take(&tree) : -1;
+    return (status.st_mode & S_IFMT) == (op->mode & S_IFMT) ? fd_take(&mount_fd) : -1;
 }
 
 /* Before Linux 6.15 a mount has to be attached before a part of it can be copied. */
@@ -121,10 +122,10 @@ static int make_trace_buffer(const struct builder *builder) {
     bool made = file >= 0 && fd_write_all(file, head->data, head->length) &&
                 ftruncate(file, launch->plan.trace_buffer_bytes) == 0 && give_to_user(builder, entry) &&
                 send_message(launch, MESSAGE_TRACE_BUFFER, 0, file);
-    return made ? copy_tree(entry, 0) : -1;
+    return made ? clone_mount(entry, 0) : -1;
 }
 
-static int make_tree(struct builder *builder, const struct mount_op *op, struct entry target) {
+static int make_mount(struct builder *builder, const struct mount_op *op, struct entry target) {
     unsigned read_only = op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0;
     struct stat status;
     switch ((enum mount_kind)op->kind) {
@@ -138,8 +139,8 @@ static int make_tree(struct builder *builder, const struct mount_op *op, struct 
                               MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
     case MOUNT_TRACE_BUFFER: return make_trace_buffer(builder);
     case MOUNT_FILE: return copy_new_file(builder, op->content);
-    case MOUNT_AGAIN: return copy_tree(target, op->flags);
-    case MOUNT_HIDE:
+    case MOUNT_AGAIN: return clone_mount(target, op->flags);
+    case MOUNT_MASK:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
         return copy_new_node(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, MOUNT_READ_ONLY);
     case MAKE_DIRECTORY:
@@ -152,12 +153,13 @@ static int make_tree(struct builder *builder, const struct mount_op *op, struct 
 }
 
 static bool attach(struct builder *builder, const struct mount_op *op, struct entry target) {
-    SCOPED_FD tree = make_tree(builder, op, target);
-    if (tree < 0 || move_mount(tree, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    SCOPED_FD mount_fd = make_mount(builder, op, target);
+    if (mount_fd < 0 || move_mount(mount_fd, "", target.directory, target.name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return false;
-    if (builder->launch->root < 0 && (builder->launch->root = fcntl(tree, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (builder->launch->root < 0 && (builder->launch->root = fcntl(mount_fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return false;
-    if (op->kind == MOUNT_PRIVATE && op->flags & MOUNT_READ_ONLY) PUSH(&builder->to_freeze, fd_take(&tree));
+    if (op->kind == MOUNT_PRIVATE && op->flags & MOUNT_READ_ONLY)
+        PUSH(&builder->to_make_read_only, fd_take(&mount_fd));
     return true;
 }
 
@@ -177,7 +179,7 @@ static bool is_out_of_reach(struct entry entry) {
     return errno == ENOENT || errno == EACCES;
 }
 
-static bool carry_out(struct builder *builder, const struct mount_op *op) {
+static bool apply_op(struct builder *builder, const struct mount_op *op) {
     const struct launch *launch = builder->launch;
     bool create = op->flags & MOUNT_CREATE;
     struct entry target = launch->root < 0
@@ -202,9 +204,9 @@ bool mount_tmpfs(struct launch *launch, struct error *err) {
 /* An empty file takes about a kibibyte of the kernel's memory, which the size does not count. */
 bool limit_tmpfs(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
-    if (!plan->scratch_bytes) return true;
-    uintmax_t pages = plan->scratch_bytes / (uintmax_t)getpagesize(),
-              files = plan->scratch_bytes / 1024 + plan->mounts.count * 4;
+    if (!plan->tmpfs_bytes) return true;
+    uintmax_t pages = plan->tmpfs_bytes / (uintmax_t)getpagesize(),
+              files = plan->tmpfs_bytes / 1024 + plan->mounts.count * 4;
     EACH (op, &plan->mounts)
         if (op->kind == MOUNT_FILE)
             pages += (op->content->length + (size_t)getpagesize() - 1) / (size_t)getpagesize();
@@ -222,13 +224,13 @@ bool build_root(struct launch *launch, struct error *err) {
     mode_t callers_mask = umask(0);
     launch->root = -1;
     EACH (op, &launch->plan.mounts)
-        if (!carry_out(&builder, op))
+        if (!apply_op(&builder, op))
             return error_set_code(err, op->kind == MOUNT_PROC ? ERROR_PROC : ERROR_OTHER, errno, "%s",
                                   op->path);
-    EACH (tree, &builder.to_freeze) {
-        if (!restrict_mount(*tree, MOUNT_ATTR_RDONLY, 0))
+    EACH (mount_fd, &builder.to_make_read_only) {
+        if (!restrict_mount(*mount_fd, MOUNT_ATTR_RDONLY, 0))
             return error_set(err, errno, "make a directory read-only");
-        fd_drop(tree);
+        fd_drop(mount_fd);
     }
     fd_drop(&builder.inside.fd);
     fd_drop(&builder.outside.fd);

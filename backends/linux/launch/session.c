@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-static bool copy_appearance(const struct launch_plan *plan, int terminal) {
+static bool copy_modes_and_size(const struct launch_plan *plan, int terminal) {
     struct termios modes;
     struct winsize size;
     errno = EINVAL;
@@ -25,7 +25,7 @@ bool open_terminal(struct launch *launch, struct error *err) {
                             O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (terminal < 0 || !copy_appearance(plan, terminal) || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
+    if (terminal < 0 || !copy_modes_and_size(plan, terminal) || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
         (plan->switch_account && fchown(terminal, plan->uid, plan->gid) < 0))
         return error_set(err, errno, "set up the pty");
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

@@ -32,11 +32,11 @@ bool connect_worker_repeat_result(struct connect_workers *workers, ino_t inode, 
 }
 
 /* These return 0 or an errno. On loopback the outcome is known at once, unless a server's queue is full. */
-static int dial(const struct connect_job *job, int patience) {
+static int dial(const struct connect_job *job, int timeout_milliseconds) {
     int failure = 0;
     if (connect(job->socket, &job->address.ip.any, job->address_size) == 0) return 0;
     if (errno != EINPROGRESS) return errno;
-    if (poll(&(struct pollfd){job->socket, POLLOUT, 0}, 1, patience) <= 0) return EINPROGRESS;
+    if (poll(&(struct pollfd){job->socket, POLLOUT, 0}, 1, timeout_milliseconds) <= 0) return EINPROGRESS;
     return getsockopt(job->socket, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure}) < 0
                ? errno
                : failure;
@@ -60,11 +60,11 @@ static int pass_to_proxy(const struct connect_job *job) {
 }
 
 static int dial_relay(const struct connect_job *job) {
-    pthread_mutex_lock(&job->relay->turn);
+    pthread_mutex_lock(&job->relay->lock);
     int failure = dial(job, RELAY_MILLISECONDS);
     if (failure == EINPROGRESS) failure = ETIMEDOUT;
     if (!failure) failure = pass_to_proxy(job);
-    pthread_mutex_unlock(&job->relay->turn);
+    pthread_mutex_unlock(&job->relay->lock);
     return failure;
 }
 
@@ -74,7 +74,7 @@ static bool is_served_by(int socket, pid_t process) {
            peer.pid == process;
 }
 
-static int carry_out(const struct connect_job *job) {
+static int connect_for_program(const struct connect_job *job) {
     const struct notif *notif = &job->notif;
     struct stat status;
     long flags = job->is_new ? notif_fdinfo_field(notif, notif_int(notif, 0), "flags:", 8) : 0;
@@ -99,7 +99,7 @@ static void finish(struct connect_job *job, int errnum) {
 
 static void *run(void *argument) {
     struct connect_job *job = argument;
-    finish(job, carry_out(job));
+    finish(job, connect_for_program(job));
     close(job->notif.listener);
     free(job);
     return NULL;

@@ -15,7 +15,7 @@ struct relay {
     int listener, fd_channel;
     uint16_t port;
     pthread_mutex_t
-        turn; /* a worker that connects to `listener` also accepts there, so only one may at a time */
+        lock; /* a worker that connects to `listener` also accepts there, so only one may at a time */
 };
 
 enum { REMEMBERED_SOCKETS = 4096 };

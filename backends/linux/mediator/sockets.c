@@ -37,22 +37,22 @@ static int option_of(const struct held_socket *held, int option, int otherwise) 
 
 /* A socket that is tied to loopback serves no other machine, whatever it is bound to. Only a capability
  * unties it. */
-static int make_socket(struct sockets *sockets, int family, int type, bool tied) {
+static int make_socket(struct sockets *sockets, int family, int type, bool loopback_only) {
     SCOPED_FD fd = socket(family, type | SOCK_CLOEXEC, 0);
     if (fd < 0 && errno == EMFILE) {
         for (size_t i = 0; i < MAX_HELD_SOCKETS; i++) release(&sockets->held[i]);
         fd = socket(family, type | SOCK_CLOEXEC, 0);
     }
-    return fd >= 0 && (!tied || setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") == 0)
+    return fd >= 0 && (!loopback_only || setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") == 0)
                ? fd_take(&fd)
                : -1;
 }
 
 /* Nothing tells us when the tree closes one unused, so the oldest copy gives way. */
 void sockets_create(struct sockets *sockets, const struct notif *notif) {
-    struct held_socket *place = &sockets->held[sockets->made++ % MAX_HELD_SOCKETS];
+    struct held_socket *slot = &sockets->held[sockets->made++ % MAX_HELD_SOCKETS];
     struct stat status;
-    release(place);
+    release(slot);
     SCOPED_FD fd =
         make_socket(sockets, notif_int(notif, 0), notif_int(notif, 1), notif_int(notif, 0) != AF_UNIX);
     if (fd < 0 || fstat(fd, &status) < 0) {
@@ -60,7 +60,7 @@ void sockets_create(struct sockets *sockets, const struct notif *notif) {
         return;
     }
     notif_answer_with(notif, fd, notif_int(notif, 1) & SOCK_CLOEXEC);
-    *place = (struct held_socket){status.st_ino, fd_take(&fd)};
+    *slot = (struct held_socket){status.st_ino, fd_take(&fd)};
 }
 
 /* The address of a bind or a connect. Returns its size, or 0 with errno set. */
@@ -124,14 +124,15 @@ static int route_to_path(const struct sockets *sockets, const char *path, struct
     job->address_size = sizeof job->address.local;
     snprintf(handle, sizeof job->address.local.sun_path, "/proc/self/fd/%d", job->file);
     if (readlink(handle, real, sizeof real - 1) < 0) return errno;
-    return is_beneath_any(real, &sockets->unix_roots) && !is_beneath_any(real, &sockets->unix_holes) ? 0
-                                                                                                     : EACCES;
+    return is_beneath_any(real, &sockets->unix_allowed) && !is_beneath_any(real, &sockets->unix_denied)
+               ? 0
+               : EACCES;
 }
 
 /* An abstract name may have gone to a process of the host since, so the tree gets the socket only once it is
  * clear who has answered. */
-static int route_locally(const struct sockets *sockets, const union any_address *address, socklen_t size,
-                         struct connect_job *job) {
+static int route_unix(const struct sockets *sockets, const union any_address *address, socklen_t size,
+                      struct connect_job *job) {
     struct abstract_name name;
     if (size > sizeof address->local) return EINVAL;
     if (!name_of(address, size, &name)) return route_to_path(sockets, address->local.sun_path, job);
@@ -142,7 +143,8 @@ static int route_locally(const struct sockets *sockets, const union any_address 
     return job->server ? 0 : ECONNREFUSED;
 }
 
-static void aim(struct connect_job *job, int family, const struct address *address, uint16_t port) {
+static void set_destination(struct connect_job *job, int family, const struct address *address,
+                            uint16_t port) {
     job->address_size = socket_address_of(address, port, &job->address.ip);
     if (family == job->address.ip.any.sa_family) return;
     job->address.ip.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
@@ -171,7 +173,7 @@ static int route_by_ip(struct sockets *sockets, const union any_address *address
     bool host_port = proxied && egress_is_host_port(sockets->network, &to);
     if (standalone || (local && !host_port && listen_table_own_port(&sockets->table, &to))) {
         job->is_new |= !local;
-        aim(job, family, &to.address, to.port);
+        set_destination(job, family, &to.address, to.port);
         return 0;
     }
     /* With no resolv.conf, resolvers ask loopback. */
@@ -182,12 +184,13 @@ static int route_by_ip(struct sockets *sockets, const union any_address *address
     const struct address loopback = socket_loopback(AF_INET);
     job->relay = &sockets->relay;
     job->dialled = to;
-    aim(job, family, &loopback, sockets->relay.port);
+    set_destination(job, family, &loopback, sockets->relay.port);
     return 0;
 }
 
 /* With no copy left, a new socket stands in, without the options of the caller's. */
-static int equip(struct sockets *sockets, struct held_socket *held, int family, struct connect_job *job) {
+static int assign_socket(struct sockets *sockets, struct held_socket *held, int family,
+                         struct connect_job *job) {
     if (job->is_new) {
         const struct endpoint to = socket_endpoint_of(&job->address.ip);
         job->socket = make_socket(sockets, family, option_of(held, SO_TYPE, SOCK_STREAM),
@@ -210,9 +213,9 @@ static int plan_connect(struct sockets *sockets, ino_t inode, const union any_ad
         option_of(held, SO_DOMAIN, family) != family)
         return EAFNOSUPPORT;
     job->is_new = !held;
-    int failure = family == AF_UNIX ? route_locally(sockets, address, size, job)
+    int failure = family == AF_UNIX ? route_unix(sockets, address, size, job)
                                     : route_by_ip(sockets, address, size, job);
-    return failure ? failure : equip(sockets, held, family, job);
+    return failure ? failure : assign_socket(sockets, held, family, job);
 }
 
 void sockets_connect(struct sockets *sockets, const struct notif *notif) {

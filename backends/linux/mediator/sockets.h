@@ -10,8 +10,8 @@ enum { MAX_HELD_SOCKETS = 4096 };
 
 struct sockets {
     bool landlock_holds_unix;
-    strings unix_roots; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
-    strings unix_holes; /* and not beneath one of these */
+    strings unix_allowed; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
+    strings unix_denied;  /* and not beneath one of these */
     const struct network_spec *network;
     struct relay relay;         /* its listener is -1 unless the run has a proxy of its own */
     struct endpoint standalone; /* its port is 0 unless the run uses one */

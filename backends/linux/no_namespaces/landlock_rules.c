@@ -14,9 +14,9 @@ enum { MAX_SIBLINGS = 20000 };
 struct split_grant {
     const struct spec *spec;
     struct launch_plan *plan;
-    strings unreadable; /* what a grant for reading leaves out */
-    strings unwritable; /* and one for writing, which may still read it */
-    strings unseen;     /* what every grant leaves out */
+    strings unreadable;    /* what a grant for reading leaves out */
+    strings unwritable;    /* and one for writing, which may still read it */
+    strings never_granted; /* what every grant leaves out */
     struct error *err;
 };
 
@@ -25,9 +25,9 @@ void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mod
          (struct access_rule){path, S_ISDIR(mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_IF_PRESENT)});
 }
 
-static bool holds_any(const char *path, const strings *holes) {
-    EACH (hole, holes)
-        if (path_within(*hole, path) && !text_equal(*hole, path)) return true;
+static bool contains_any(const char *path, const strings *exclusions) {
+    EACH (excluded, exclusions)
+        if (path_within(*excluded, path) && !text_equal(*excluded, path)) return true;
     return false;
 }
 
@@ -43,9 +43,9 @@ static bool cannot_split(const char *path, int errnum, struct error *err) {
  * instead. */
 static bool grant(const struct split_grant *split, const char *path, mode_t mode, uint32_t rights) {
     bool writes = rights & RIGHT_WRITE_FILE;
-    const strings *holes = writes ? &split->unwritable : &split->unreadable;
+    const strings *exclusions = writes ? &split->unwritable : &split->unreadable;
     strings names = {0};
-    if (!S_ISDIR(mode) || !(holds_any(path, holes) || holds_any(path, &split->unseen))) {
+    if (!S_ISDIR(mode) || !(contains_any(path, exclusions) || contains_any(path, &split->never_granted))) {
         landlock_rules_allow(split->plan, path, mode, rights);
         return true;
     }
@@ -54,34 +54,34 @@ static bool grant(const struct split_grant *split, const char *path, mode_t mode
         return errno == EACCES || errno == ENOENT || cannot_split(path, errno, split->err);
     EACH (name, &names) {
         const char *entry = path_join(path, *name);
-        bool hole = strings_contain(holes, entry);
+        bool excluded = strings_contain(exclusions, entry);
         struct stat status;
-        if (lstat(entry, &status) < 0 || S_ISLNK(status.st_mode) || strings_contain(&split->unseen, entry) ||
-            (hole && !writes))
+        if (lstat(entry, &status) < 0 || S_ISLNK(status.st_mode) ||
+            strings_contain(&split->never_granted, entry) || (excluded && !writes))
             continue;
-        if (!grant(split, entry, status.st_mode, (hole ? RIGHTS_READ : rights) | RULE_IF_PRESENT))
+        if (!grant(split, entry, status.st_mode, (excluded ? RIGHTS_READ : rights) | RULE_IF_PRESENT))
             return false;
     }
     return true;
 }
 
-static bool is_hidden(const struct file_spec *files, const struct rule *rule) {
+static bool is_denied(const struct file_spec *files, const struct rule *rule) {
     return rule->place->mode && spec_access(files, rule->text) == ACCESS_DENIED;
 }
 
-static void find_holes(struct split_grant *split, const host_mounts *mounts, const char *rundir_parent) {
+static void find_exclusions(struct split_grant *split, const host_mounts *mounts, const char *rundir_parent) {
     const struct file_spec *files = &split->spec->files;
     EACH (rule, &files->read_deny)
-        if (is_hidden(files, rule)) PUSH(&split->unreadable, rule->text);
+        if (is_denied(files, rule)) PUSH(&split->unreadable, rule->text);
     EACH (rule, &files->credential_paths)
-        if (is_hidden(files, rule)) PUSH(&split->unreadable, rule->text);
+        if (is_denied(files, rule)) PUSH(&split->unreadable, rule->text);
     PUSH(&split->unreadable, rundir_parent);
-    PUSH(&split->unseen, "/proc");
-    PUSH(&split->unseen, "/dev");
-    PUSH(&split->unseen, "/run");
+    PUSH(&split->never_granted, "/proc");
+    PUSH(&split->never_granted, "/dev");
+    PUSH(&split->never_granted, "/run");
     EACH (mount, mounts)
         if (mount->nature != NATURE_FILES)
-            PUSH(mount->nature == NATURE_PROCESSES ? &split->unseen : &split->unwritable, mount->path);
+            PUSH(mount->nature == NATURE_PROCESSES ? &split->never_granted : &split->unwritable, mount->path);
 }
 
 static bool add_grants(const struct split_grant *split, const host_mounts *mounts) {
@@ -105,14 +105,14 @@ static bool add_grants(const struct split_grant *split, const host_mounts *mount
     return true;
 }
 
-static bool add_readable(const struct split_grant *split, const struct resolved_path *place) {
-    return !place->mode || spec_access(&split->spec->files, place->path) == ACCESS_DENIED ||
-           grant(split, place->path, place->mode, RIGHTS_READ | RULE_IF_PRESENT);
+static bool add_readable(const struct split_grant *split, const struct resolved_path *resolved) {
+    return !resolved->mode || spec_access(&split->spec->files, resolved->path) == ACCESS_DENIED ||
+           grant(split, resolved->path, resolved->mode, RIGHTS_READ | RULE_IF_PRESENT);
 }
 
 static bool add_readable_path(const struct split_grant *split, const char *path) {
-    const struct resolved_path place = resolve_path(path);
-    return add_readable(split, &place);
+    const struct resolved_path resolved = resolve_path(path);
+    return add_readable(split, &resolved);
 }
 
 /* Here a file that is not granted is still seen to exist, and these programs fail if they cannot read theirs.
@@ -146,8 +146,8 @@ static bool add_system(const struct split_grant *split) {
                                          "/sys/fs/cgroup"};
     const struct spec *spec = split->spec;
     resolved_paths baseline = baseline_paths(spec->invocation.terminal_fds);
-    EACH (place, &baseline)
-        if (!add_readable(split, place)) return false;
+    EACH (resolved, &baseline)
+        if (!add_readable(split, resolved)) return false;
     for (size_t i = 0; i < COUNT(shared); i++)
         if (!add_readable_path(split, shared[i])) return false;
     return (!resolves_by_file(spec) || add_readable_path(split, "/etc/resolv.conf")) &&
@@ -155,22 +155,22 @@ static bool add_system(const struct split_grant *split) {
 }
 
 static void add_device(const struct split_grant *split, const char *path) {
-    const struct resolved_path place = resolve_path(path);
-    if (S_ISCHR(place.mode) && spec_access(&split->spec->files, place.path) != ACCESS_DENIED)
-        landlock_rules_allow(split->plan, place.path, place.mode, RIGHTS_DEVICE | RULE_IF_PRESENT);
+    const struct resolved_path resolved = resolve_path(path);
+    if (S_ISCHR(resolved.mode) && spec_access(&split->spec->files, resolved.path) != ACCESS_DENIED)
+        landlock_rules_allow(split->plan, resolved.path, resolved.mode, RIGHTS_DEVICE | RULE_IF_PRESENT);
 }
 
 /* A process that is yet to be started has no directory that a rule could name. */
 void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan *plan) {
-    static const char *const impersonal[] = {"cpuinfo", "meminfo",     "stat",    "uptime", "loadavg",
-                                             "version", "filesystems", "cgroups", "sys"};
+    static const char *const system_wide[] = {"cpuinfo", "meminfo",     "stat",    "uptime", "loadavg",
+                                              "version", "filesystems", "cgroups", "sys"};
     bool wanted = files->baseline || rules_find(&files->read, "/") || spec_grants_part_of(files, "/proc");
     if (!wanted || spec_access(files, "/proc") == ACCESS_DENIED) return;
     landlock_rules_allow(plan, "/proc", S_IFDIR,
                          RIGHT_READ_DIR | (landlock_rules_shows_processes(files) ? RIGHT_READ_FILE : 0));
     plan->own_proc_rights = RIGHT_READ_DIR | RIGHT_READ_FILE;
-    for (size_t i = 0; i < COUNT(impersonal); i++) {
-        const char *path = path_join("/proc", impersonal[i]);
+    for (size_t i = 0; i < COUNT(system_wide); i++) {
+        const char *path = path_join("/proc", system_wide[i]);
         if (spec_access(files, path) != ACCESS_DENIED)
             landlock_rules_allow(plan, path, S_IFREG, RIGHT_READ_FILE | RULE_IF_PRESENT);
     }
@@ -183,7 +183,7 @@ bool landlock_rules_plan(const struct spec *spec, const struct rundir *rundir, s
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
     if (!host_mounts_read(&mounts, err)) return false;
-    find_holes(&split, &mounts, rundir->parent);
+    find_exclusions(&split, &mounts, rundir->parent);
     if (!add_grants(&split, &mounts) || (files->baseline && !add_system(&split))) return false;
     if (files->baseline || everything || rules_find(&files->read, "/dev")) {
         for (const char *const *device = baseline_devices; *device; device++) add_device(&split, *device);

@@ -13,10 +13,10 @@ void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan 
 void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights);
 
 /* Finds a place for the scratch. False, with `unavailable` set, if there is none. */
-MUST_USE bool landlock_rules_discover(struct capabilities *out);
+MUST_USE bool limitations_find_rundir_parent(struct capabilities *out);
 /* What such rules leave open: on this kernel, and for one spec. */
-void landlock_rules_limit(struct capabilities *capabilities);
-void landlock_rules_narrow(const struct spec *spec, struct capabilities *capabilities);
+void limitations_add(struct capabilities *capabilities);
+void limitations_narrow(const struct spec *spec, struct capabilities *capabilities);
 /* Whether something that is hidden lies inside a grant. */
 bool landlock_rules_split_a_grant(const struct file_spec *files);
 /* Whether the tree has the real home, and not one in the scratch. */

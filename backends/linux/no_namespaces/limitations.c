@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "policy/rules.h"
 
-bool landlock_rules_discover(struct capabilities *out) {
+bool limitations_find_rundir_parent(struct capabilities *out) {
     const char *parent = linux_host_of(out)->rundir_parent = rundir_find_parent();
     if (parent) PUSH(&out->facts, (struct fact){"scratch", parent});
     if (!parent)
@@ -13,7 +13,7 @@ bool landlock_rules_discover(struct capabilities *out) {
     return parent;
 }
 
-void landlock_rules_limit(struct capabilities *capabilities) {
+void limitations_add(struct capabilities *capabilities) {
     capabilities_withhold(capabilities, CONTROL_TMP_BYTES,
                           "with no mount namespace the scratch is a plain directory; point TMPDIR at a file "
                           "system of that size instead");
@@ -39,7 +39,7 @@ bool landlock_rules_shows_processes(const struct file_spec *files) {
     return rules_find(&files->read, "/proc");
 }
 
-static bool hides_within_a_grant(const struct file_spec *files, const rules *list) {
+static bool denies_within_a_grant(const struct file_spec *files, const rules *list) {
     EACH (rule, list)
         if (rule->place->mode && rules_holding(&files->read, rule->text) &&
             spec_access(files, rule->text) == ACCESS_DENIED)
@@ -53,11 +53,11 @@ bool landlock_rules_keeps_home(const struct file_spec *files) {
 }
 
 bool landlock_rules_split_a_grant(const struct file_spec *files) {
-    return hides_within_a_grant(files, &files->read_deny) ||
-           hides_within_a_grant(files, &files->credential_paths);
+    return denies_within_a_grant(files, &files->read_deny) ||
+           denies_within_a_grant(files, &files->credential_paths);
 }
 
-void landlock_rules_narrow(const struct spec *spec, struct capabilities *capabilities) {
+void limitations_narrow(const struct spec *spec, struct capabilities *capabilities) {
     const struct file_spec *files = &spec->files;
     notes *limitations = &capabilities->limitations;
     if (rules_holding(&files->write, linux_host_of(capabilities)->rundir_parent))

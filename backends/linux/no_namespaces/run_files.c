@@ -90,7 +90,7 @@ void run_files_plan(struct subreaper_sandbox *sandbox) {
                         path_join(state, tool_state_name(tool, tool->state.items[0])));
     if (!trust_of(sandbox)) return;
     landlock_rules_allow(plan, sandbox->rundir.path, S_IFDIR, RIGHT_READ_FILE);
-    brokering_announce(spec, sandbox->rundir.path, false, &plan->environment);
+    trust_announce(spec, sandbox->rundir.path, false, &plan->environment);
 }
 
 /* So that ~/.cargo leads to the real one if that is granted. */

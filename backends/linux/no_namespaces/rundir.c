@@ -49,7 +49,7 @@ static int open_directory(int parent, const char *name) {
 
 /* Whoever holds a directory's lock is the only one who may remove it. -1, with ENOENT if it was removed
  * first. */
-static int take_directory(int parent, const char *name) {
+static int lock_directory(int parent, const char *name) {
     SCOPED_FD run = open_directory(parent, name);
     struct stat held, named;
     if (run < 0 || flock(run, LOCK_EX | LOCK_NB) < 0 || fstat(run, &held) < 0 ||
@@ -63,7 +63,7 @@ static void sweep(int parent, const char *path) {
     strings names = {0};
     if (!directory_names(path, SIZE_MAX, &names)) return;
     EACH (name, &names) {
-        SCOPED_FD run = take_directory(parent, *name);
+        SCOPED_FD run = lock_directory(parent, *name);
         if (run >= 0) remove_tree(parent, *name);
     }
 }
@@ -73,20 +73,20 @@ static int make_directory(int parent, const char *name) {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (attempt) usleep(RETRY_MICROSECONDS);
         if (mkdirat(parent, name, 0700) < 0 && (errno != EEXIST || !attempt)) break;
-        int run = take_directory(parent, name);
+        int run = lock_directory(parent, name);
         if (run >= 0 || (errno != ENOENT && errno != EWOULDBLOCK)) return run;
     }
     return -1;
 }
 
-static bool hand_over(const struct rundir *rundir, const char *name) {
+static bool give_to_user(const struct rundir *rundir, const char *name) {
     const struct account *account = &rundir->account;
     return !account->switched ||
            fchownat(rundir->fd, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool add_directory(const struct rundir *rundir, const char *name) {
-    return mkdirat(rundir->fd, name, 0700) == 0 && hand_over(rundir, name);
+    return mkdirat(rundir->fd, name, 0700) == 0 && give_to_user(rundir, name);
 }
 
 /* Another user's program has to pass through both, and can list neither. */
@@ -106,7 +106,7 @@ bool rundir_create(struct rundir *rundir, struct error *err) {
 }
 
 /* The name within the scratch; or NULL, with EEXIST if a link or a file is in the way. */
-static const char *make_way(const struct rundir *rundir, const char *path) {
+static const char *make_parents(const struct rundir *rundir, const char *path) {
     const char *name = path + strlen(rundir->path) + 1;
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
         const char *directory = text_slice(name, (size_t)(slash - name));
@@ -122,15 +122,15 @@ static const char *make_way(const struct rundir *rundir, const char *path) {
 }
 
 bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes content, struct error *err) {
-    const char *name = make_way(rundir, path);
+    const char *name = make_parents(rundir, path);
     SCOPED_FD file = name ? openat(rundir->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     return (file < 0 ? errno == EEXIST
-                     : fd_write_all(file, content.data, content.length) && hand_over(rundir, name)) ||
+                     : fd_write_all(file, content.data, content.length) && give_to_user(rundir, name)) ||
            error_set(err, errno, "create %s", path);
 }
 
 bool rundir_add_link(const struct rundir *rundir, const char *path, const char *target, struct error *err) {
-    const char *name = make_way(rundir, path);
+    const char *name = make_parents(rundir, path);
     return (name && symlinkat(target, rundir->fd, name) == 0) || errno == EEXIST ||
            error_set(err, errno, "create %s", path);
 }

@@ -38,8 +38,8 @@ bool subreaper_sandbox_adopt_orphans(struct error *err) {
  * The program may have stopped it. */
 void subreaper_sandbox_kill(struct sandbox *base) {
     const struct launcher *launcher = &linux_sandbox_of(base)->launcher;
-    bool told = shutdown(launcher->channel, SHUT_WR) == 0;
-    pidfd_signal(launcher->init, told ? SIGCONT : SIGKILL);
+    bool shut_down = shutdown(launcher->channel, SHUT_WR) == 0;
+    pidfd_signal(launcher->init, shut_down ? SIGCONT : SIGKILL);
 }
 
 struct orphan_test {

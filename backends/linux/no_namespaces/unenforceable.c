@@ -26,10 +26,10 @@ static bool is_exposed(const struct file_spec *files, const struct rule *rule) {
 
 static void withhold(const struct file_spec *files, const rules *list, enum control control, const char *cure,
                      struct capabilities *out) {
-    bool hides = control_info[control].domain == DOMAIN_READ;
+    bool denies_reading = control_info[control].domain == DOMAIN_READ;
     strings paths = {0};
     EACH (rule, list)
-        if (rule->place->mode && (hides ? is_exposed(files, rule) : can_be_changed(files, rule)))
+        if (rule->place->mode && (denies_reading ? is_exposed(files, rule) : can_be_changed(files, rule)))
             PUSH(&paths, rule->text);
     size_t more = paths.count > MAX_NAMED ? paths.count - MAX_NAMED : 0;
     paths.count -= more;
@@ -38,7 +38,7 @@ static void withhold(const struct file_spec *files, const rules *list, enum cont
             out, control,
             text_format("inside a writable grant, Landlock alone cannot keep %s%s from being %s; %s",
                         strings_join(&paths, ", "), more ? text_format(" and %zu more", more) : "",
-                        hides ? "read or changed" : "changed", cure));
+                        denies_reading ? "read or changed" : "changed", cure));
 }
 
 void unenforceable_narrow(const struct file_spec *files, struct capabilities *capabilities) {

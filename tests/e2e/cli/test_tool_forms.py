@@ -39,7 +39,7 @@ def test_every_argument_after_the_name_is_the_tools(box, name):
     assert (result.returncode, result.stdout, result.stderr) == (7, "[--help][--profile][x y][--][][exec]", "")
 
 
-def test_the_install_tree_is_granted_and_nothing_beside_it(box):
+def test_the_install_directory_is_granted_and_nothing_beside_it(box):
     box.write(box.home / "store/private", SECRET)
     result = tool(box, "codex", f"cat {box.home}/store/node_modules/dependency/data {box.home}/store/private; >made")
     assert result.stdout == "dependency\n" and (box.project / "made").exists()

@@ -9,7 +9,7 @@ import pytest
 from harness import (
     AS_ROOT,
     HOG_OVERHEAD,
-    IN_PLACE,
+    NO_NAMESPACES,
     NATIVE,
     NS,
     REFUSED,
@@ -70,8 +70,8 @@ def test_cpu_seconds_hold_each_process_and_are_reported_as_partial(box):
     assert "resource.cpu_milliseconds" not in report and "resource.peak_memory_bytes" not in report
 
 
-def test_all_private_scratch_shares_one_size_limit(box):
-    if box.cannot(IN_PLACE, "the scratch is a plain directory", "--max-tmp-bytes", "1M"):
+def test_all_private_directories_share_one_size_limit(box):
+    if box.cannot(NO_NAMESPACES, "the scratch is a plain directory", "--max-tmp-bytes", "1M"):
         return
     hog = box.prefix / "helpers/hog"
     script = f"for dir in /tmp /dev/shm ~ /var/tmp .; do {hog} write 400 $dir/file; done"
@@ -82,8 +82,8 @@ def test_all_private_scratch_shares_one_size_limit(box):
     assert box.hog("create", 1000, "/tmp", flags=["--max-tmp-bytes", "2M"])[0] == "1000"
 
 
-def test_scratch_has_a_limit_even_unasked(box):
-    if box.declares(IN_PLACE, "no size limit"):
+def test_private_directories_have_a_size_limit_by_default(box):
+    if box.declares(NO_NAMESPACES, "no size limit"):
         return
     blocks, size = map(int, box.ok("stat -fc '%b %S' /tmp").split())
     assert 0 < blocks * size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2

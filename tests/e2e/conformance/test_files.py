@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import IN_PLACE, NATIVE, NS, SANDLOCK, SECRET
+from harness import NO_NAMESPACES, NATIVE, NS, SANDLOCK, SECRET
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -36,7 +36,7 @@ def test_a_key_is_unreadable_under_every_spelling(box, origin, spelling, broad):
 @pytest.mark.parametrize("target", [".env", "config/secrets"])
 def test_deny_hides_a_file_or_a_directory_inside_a_grant(box, origin, target):
     path = box.write(target if target == ".env" else f"{target}/key", SECRET)
-    if not box.cannot(IN_PLACE, "inside a writable grant", "--deny", target):
+    if not box.cannot(NO_NAMESPACES, "inside a writable grant", "--deny", target):
         denied = box.attempt(*origin, "read", path, flags=["--deny", target])
         assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
     assert box.attempt(*origin, "read", path).stdout == SECRET
@@ -61,17 +61,17 @@ def test_the_names_in_a_denied_directory_cannot_be_listed(box):
 
 
 def test_a_file_outside_the_grants_is_not_seen_to_exist(box):
-    assert (box.run("stat", box.key).returncode == 0) == box.declares(IN_PLACE, "a file's existence")
+    assert (box.run("stat", box.key).returncode == 0) == box.declares(NO_NAMESPACES, "a file's existence")
     assert box.run("stat", box.key, flags=["--read", box.key]).returncode == 0
 
 
 def test_a_writable_grant_does_not_open_a_credential_store(box, origin):
-    if not box.cannot(IN_PLACE, str(box.key.parent), "--write", box.home):
+    if not box.cannot(NO_NAMESPACES, str(box.key.parent), "--write", box.home):
         assert box.attempt(*origin, "read", box.key, flags=["--write", box.home]).stdout == ""
     assert box.attempt(*origin, "read", box.key, flags=["--write", box.key.parent]).stdout == SECRET
 
 
-def test_init_offers_no_way_to_the_host(box, origin):
+def test_the_hosts_files_cannot_be_reached_through_init(box, origin):
     def status(action):
         return box.sh(
             f"{box.probe} {' '.join(origin)} {action}", flags=["--read", box.probe, "--read=/proc"]
@@ -114,11 +114,11 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule, landlock_a
     if "." in rule:
         verb, key = rule.split(".")
         flags = ["--write", wide, "--policy", box.policy(f"filesystem: {{{verb}: {{{key}: [{target}]}}}}")]
-    if rule.endswith("deny") and box.cannot(IN_PLACE, "inside a writable grant", *flags):
+    if rule.endswith("deny") and box.cannot(NO_NAMESPACES, "inside a writable grant", *flags):
         return
     gap = f"cannot keep {target} from" if rule == "write.protect" else GAPS.get(how)
     closed_by_abi = gap == GAPS["truncate"] and landlock_abi >= 3
-    declared = gap and box.declares([] if closed_by_abi else IN_PLACE, gap, *flags)
+    declared = gap and box.declares([] if closed_by_abi else NO_NAMESPACES, gap, *flags)
     result = box.attempt(*origin, *action, flags=flags)
     if state_of(target) != before:
         assert declared
@@ -133,7 +133,7 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule, landlock_a
 @pytest.mark.parametrize("moved", ["a", "a/b", "a/b/secret"])
 def test_the_directories_above_a_denied_file_are_pinned(box, origin, moved):
     secret = box.write("a/b/secret", SECRET)
-    if not box.cannot(IN_PLACE, "inside a writable grant", "--deny", secret):
+    if not box.cannot(NO_NAMESPACES, "inside a writable grant", "--deny", secret):
         assert box.attempt(*origin, "rename", moved, "elsewhere", flags=["--deny", secret]).returncode == errno.EBUSY
     assert secret.exists()
     assert box.attempt(*origin, "rename", moved, "elsewhere").returncode == 0
@@ -156,7 +156,7 @@ def test_denying_deletion_still_allows_writing(box, origin, action):
 @pytest.mark.parametrize(
     "policy", ["capabilities: {deny: [file_write]}", "capabilities: {allow: [file_read, terminal_exec]}"]
 )
-def test_a_whole_domain_write_denial_outranks_grants_and_removes_the_scratch(box, origin, policy):
+def test_a_whole_domain_write_denial_outranks_grants_and_private_directories(box, origin, policy):
     flags = ["--policy", box.policy(policy)]
     paths = ["file", "${TMPDIR:-/tmp}/file", "~/file", *(["/dev/shm/file"] if box.backend == NS else [])]
     script = f"for path in /dev/null {' '.join(paths)}; do {box.probe} {' '.join(origin)} write $path; echo $?; done"

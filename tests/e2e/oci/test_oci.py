@@ -281,7 +281,7 @@ def test_the_image_can_neither_redirect_a_write_grant_nor_unhide_roots_keys(box,
     assert oci.sh("cat /root/.ssh/id_rsa; touch ~/file && echo saved").stdout == "saved\n"
 
 
-def test_a_store_that_appears_in_a_home_that_was_missing_degrades_the_run(box, oci):
+def test_credentials_that_appear_in_a_home_that_was_missing_degrade_the_run(box, oci):
     box.write(oci.bundle / "rootfs/etc/passwd", "app:x:0:0::/data/out/app:/bin/sh\n")
     oci.config["process"]["env"].append("HOME=/elsewhere")
     for name, degraded in (("notes", False), (".ssh", True)):

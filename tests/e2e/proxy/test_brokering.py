@@ -226,7 +226,7 @@ def test_a_client_that_cannot_be_served_is_told_why(box, api):
         assert result.returncode and "has to trust $SSL_CERT_FILE, and speak HTTP/1.1" in result.stderr
 
 
-def test_the_trust_files_take_nothing_from_the_scratch(box, api):
+def test_the_trust_files_do_not_count_against_max_tmp_bytes(box, api):
     script = f"head -c 40000 /dev/zero >/tmp/fits; curl -fsS {api.url}; ! head -c 40000 /dev/zero >/tmp/over"
     assert box.ok(script, flags=[*BOUND, "--max-tmp-bytes=80K"]) == "served\n"
 

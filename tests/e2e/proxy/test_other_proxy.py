@@ -3,10 +3,10 @@
 import pytest
 
 from api import Api
-from harness import IN_PLACE, NS, SECRET, listed, succeeded
+from harness import NO_NAMESPACES, NS, SECRET, listed, succeeded
 from lab import FAR, OWN, sink, web
 
-pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", IN_PLACE, indirect=True)]
+pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", NO_NAMESPACES, indirect=True)]
 BROKERED = "credentials: {brokered: [{env: API_TOKEN, hosts: [svc.test]%s}]}\nnetwork: {allowlist: [svc.test]}"
 
 
@@ -56,5 +56,5 @@ def test_a_proxy_on_another_address_gives_the_sandbox_no_socket_to_serve_on(box,
     box.ok(f"curl -fsS svc.test:{served.port}", flags=proxy)
     script = "socket.socket().listen()"
     assert "PermissionError" in box.python(script, flags=proxy).stderr
-    assert box.declares(IN_PLACE, "cannot listen", *proxy)
+    assert box.declares(NO_NAMESPACES, "cannot listen", *proxy)
     succeeded(box.bare(*box.python_command(script)))

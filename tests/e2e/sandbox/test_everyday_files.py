@@ -23,7 +23,7 @@ def test_make_test_builds_and_commits_and_adds_nothing_to_stderr(box):
     assert box.host("git log --format='%an <%ae> %s'") == "Test User <user@example.test> built\n"
 
 
-def test_scratch_space_is_private_and_starts_empty(box):
+def test_temporary_directories_are_private_and_start_empty(box):
     name = box.base.name
     box.ok(f"test -f $(mktemp); echo x >/tmp/{name}.a; echo x >/dev/shm/{name}.a; echo x >/var/tmp/{name}.a")
     assert not any(Path(directory, f"{name}.a").exists() for directory in ("/tmp", "/dev/shm", "/var/tmp"))

@@ -18,8 +18,8 @@ ALLOWED = ["--allow-host", "svc.test"]
 
 def test_home_and_tmpdir_are_the_runs_own_and_go_with_it(box):
     script = "echo x >~/a; echo x >$TMPDIR/b; mkdir -p ~/c/d; chmod 0 ~/c; git config user.name; echo $HOME $TMPDIR"
-    name, places = box.ok(script).splitlines()
-    assert name == "Test User" and not any(map(os.path.exists, places.split())) and not (box.home / "a").exists()
+    name, directories = box.ok(script).splitlines()
+    assert name == "Test User" and not any(map(os.path.exists, directories.split())) and not (box.home / "a").exists()
     assert box.sh(f"echo x >/tmp/{box.base.name}.x").returncode and not os.path.exists(f"/tmp/{box.base.name}.x")
 
 
@@ -67,7 +67,7 @@ def test_new_terminals_work_and_the_users_others_are_out_of_reach(box):
     assert box.bare(box.probe, "write", os.ttyname(terminal)).returncode == 0
 
 
-def test_the_tree_ends_if_its_init_is_killed(box):
+def test_the_sandbox_ends_if_its_init_is_killed(box):
     word = f"marker-{box.base.name}"
     run = box.start(*box.command("sh", "-c", f"setsid sh -c 'echo; sleep 60; : {word}' & sleep 60"))
     run.stdout.readline()

@@ -62,7 +62,7 @@ def test_a_wildcard_and_a_name_that_does_not_resolve_both_start(box, lab):
     assert server.connections == 1
 
 
-def test_the_tree_ends_if_sandlock_is_killed(box):
+def test_the_sandbox_ends_if_sandlock_is_killed(box):
     word = f"marker-{box.base.name}"
     run = box.start(*box.command("sh", "-c", f"setsid sh -c 'echo; sleep 60; : {word}' & sleep 60"))
     run.stdout.readline()

@@ -61,7 +61,7 @@ def test_each_call_is_seen_and_gives_what_it_gives_unobserved(box, needs, compil
 
 
 @pytest.mark.parametrize("case", ["closed", "signals", "forks", "filtered", "inherited"])
-def test_it_holds_up_in_hard_places(box, case):
+def test_it_works_in_hard_calling_contexts(box, case):
     build(box)
     assert box.run("./callers", case, box.key).returncode == 0
     assert targets(box, type="denial") == {str(box.key)}
@@ -148,7 +148,7 @@ def test_trace_off_leaves_no_shim_and_no_control_depends_on_it(box):
     assert result.stdout == "[]\n" and "make install" in report["trace.unseen"]
 
 
-def test_a_full_scratch_and_a_low_file_size_limit_do_not_harm_it(box):
+def test_a_full_tmp_and_a_low_file_size_limit_do_not_harm_it(box):
     script = f"cat /dev/zero >/tmp/full; for i in $(seq 300); do test -e /absent/$i; done; test -e {box.key}; exit 0"
     assert box.sh(script, flags=["--max-tmp-bytes=64K", "--max-file-size-bytes=1M"]).returncode == 0
     assert str(box.key) in targets(box, type="denial")
