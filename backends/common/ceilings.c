@@ -2,7 +2,7 @@
 
 enum { LEAST_MEMORY = 1 << 20, LEAST_TMP_BYTES = 64 << 10, LEAST_PIDS = 2 };
 
-/* In nanoseconds, as the kernel counts, anything longer could overflow. It is 136 years. */
+/* 136 years. Anything longer could overflow the kernel's count of nanoseconds. */
 #define LONGEST_SECONDS UINT32_MAX
 
 const enum control controller_controls[] = {

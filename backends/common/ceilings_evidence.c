@@ -1,6 +1,4 @@
-/* A ceiling is reported as reached only on the kernel's word or by our own deadline. None of these events is
- * a decision, since the kernel gives its refusals to the program alone. */
-#include "backends/common/ceilings.h"
+#include "backends/common/ceilings_evidence.h"
 
 #include <signal.h>
 
@@ -49,8 +47,7 @@ static void report_controllers(const struct group_limits *limits, const struct g
 
 static void report_cgroup(const struct ceilings *ceilings, const struct group_usage *usage,
                           const struct event_sink *sink) {
-    /* Where a lower limit was carried over from aasm's own cgroup, reaching it is not reaching the ceiling.
-     */
+    /* A lower limit that was carried over from aasm's own cgroup does not count as the ceiling. */
     const struct group_limits *asked = &ceilings->group, held = cgroup_root_limits(ceilings->root, asked);
     const struct group_limits ours = {asked->memory_bytes == held.memory_bytes ? held.memory_bytes : 0,
                                       asked->pids == held.pids ? held.pids : 0,

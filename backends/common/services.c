@@ -1,5 +1,7 @@
 #include "backends/common/services.h"
 
+#include "backends/common/ceilings_evidence.h"
+
 static bool needs_proxy(enum egress_mode mode) {
     return mode == EGRESS_TRANSPARENT || mode == EGRESS_VARIABLES || mode == EGRESS_MEDIATED;
 }
@@ -73,7 +75,7 @@ static void on_proxy_readable(void *owner) {
     if (services->proxy->channel < 0) loop_cancel(&services->proxy_source);
 }
 
-/* Whether it has done its work or was killed, the sandbox does not go on without it. */
+/* The sandbox never outlives the watchdog, whether a limit was hit or the watchdog was killed. */
 static void on_watchdog_exit(void *owner) {
     struct services *services = owner;
     loop_cancel(&services->watchdog_source);

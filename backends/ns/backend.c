@@ -3,6 +3,7 @@
 #include "backends/common/narrow.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "backends/ns/network.h"
+#include "backends/ns/plan.h"
 #include "backends/ns/probe.h"
 #include "backends/ns/sandbox.h"
 #include "base/path.h"

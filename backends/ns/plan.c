@@ -1,7 +1,7 @@
-/* From a request to the launcher's plan. */
+#include "backends/ns/plan.h"
+
 #include "backends/common/egress.h"
 #include "backends/ns/layout.h"
-#include "backends/ns/sandbox.h"
 #include "base/path.h"
 #include "netns/addresses.h"
 #include "policy/lower/environment.h"
@@ -9,8 +9,7 @@
 static void plan_ceilings(struct linux_sandbox *sandbox) {
     const struct services *services = sandbox->request->services;
     uint64_t processes = services->ceilings.processes;
-    /* aasm-netns is in the sandbox's user namespace too, and counts there until it is reaped after the run.
-     */
+    /* aasm-netns is in the sandbox's user namespace too, and counts until it is reaped after the run. */
     bool helper_counts = services->proxy && !sandbox->plan.switch_account;
     sandbox->plan.tmpfs_bytes = services->ceilings.tmp_bytes;
     linux_sandbox_limit(sandbox, RLIMIT_NPROC, processes ? processes + helper_counts : 0);

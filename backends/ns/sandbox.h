@@ -3,9 +3,6 @@
 
 #include "backends/linux/trial.h"
 
-/* Fills in the launcher's plan. Looks at the host, and changes nothing. */
-MUST_USE bool ns_plan(struct linux_sandbox *sandbox, struct error *err);
-
 /* `create` is these two, with the plan made between them while the launcher creates the namespaces. */
 MUST_USE bool ns_spawn(struct linux_sandbox *sandbox, struct error *err);
 MUST_USE bool ns_build(struct linux_sandbox *sandbox, struct error *err);

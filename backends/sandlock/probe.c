@@ -3,6 +3,7 @@
 #include "backends/common/egress.h"
 #include "backends/common/narrow.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/limitations.h"
 #include "backends/linux/no_namespaces/unenforceable.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "backends/sandlock/program.h"

@@ -7,6 +7,7 @@
  *   TEST_WAIT=FILE     between planning and launch, creates FILE and waits for it to be removed
  */
 #include "backends/ns/backend.h"
+#include "backends/ns/plan.h"
 #include "backends/ns/sandbox.h"
 #include "base/fd.h"
 #include "runner/cli/commands/commands.h"

@@ -25,6 +25,31 @@ void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mod
          (struct access_rule){path, S_ISDIR(mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_IF_PRESENT)});
 }
 
+/* A grant of / is no request to see other processes. Landlock cannot grant /proc and deny a part. */
+bool landlock_rules_shows_processes(const struct file_spec *files) {
+    EACH (rule, &files->read_deny)
+        if (path_within(rule->text, "/proc")) return false;
+    return rules_find(&files->read, "/proc");
+}
+
+static bool denies_within_a_grant(const struct file_spec *files, const rules *list) {
+    EACH (rule, list)
+        if (rule->place->mode && rules_holding(&files->read, rule->text) &&
+            spec_access(files, rule->text) == ACCESS_DENIED)
+            return true;
+    return false;
+}
+
+bool landlock_rules_keeps_home(const struct file_spec *files) {
+    const struct resolved_path home = resolve_path(files->home);
+    return home.mode && spec_access(files, home.path) >= ACCESS_READ;
+}
+
+bool landlock_rules_split_a_grant(const struct file_spec *files) {
+    return denies_within_a_grant(files, &files->read_deny) ||
+           denies_within_a_grant(files, &files->credential_paths);
+}
+
 static bool contains_any(const char *path, const strings *exclusions) {
     EACH (excluded, exclusions)
         if (path_within(*excluded, path) && !text_equal(*excluded, path)) return true;
@@ -39,8 +64,8 @@ static bool cannot_split(const char *path, int errnum, struct error *err) {
         limit);
 }
 
-/* A directory that holds a hole gets no rule but to be listed, and each of its other entries gets one
- * instead. */
+/* Landlock cannot exclude a path from a rule. So a directory that contains an excluded path may only be
+ * listed, and each of its other entries gets its own rule. */
 static bool grant(const struct split_grant *split, const char *path, mode_t mode, uint32_t rights) {
     bool writes = rights & RIGHT_WRITE_FILE;
     const strings *exclusions = writes ? &split->unwritable : &split->unreadable;
@@ -115,8 +140,8 @@ static bool add_readable_path(const struct split_grant *split, const char *path)
     return add_readable(split, &resolved);
 }
 
-/* Here a file that is not granted is still seen to exist, and these programs fail if they cannot read theirs.
- */
+/* With no mounts, a file that is not granted still appears to exist. Git and Python fail if their files in
+ * /etc exist and cannot be read. */
 static bool add_compat_rules(const struct split_grant *split) {
     static const char *const switches[][2] = {{"/etc/gitconfig", "GIT_CONFIG_NOSYSTEM"},
                                               {"/etc/gitattributes", "GIT_ATTR_NOSYSTEM"}};
@@ -131,8 +156,8 @@ static bool add_compat_rules(const struct split_grant *split) {
     return true;
 }
 
-/* Otherwise resolvers ask loopback, which the supervisor leads to the proxy. In a container the file is ours.
- */
+/* Whether the program needs /etc/resolv.conf. Without it, resolvers ask loopback, which the supervisor
+ * redirects to the proxy. In a container, aasm-oci has written the file. */
 static bool resolves_by_file(const struct spec *spec) {
     const char *settings = spec->network.mode == NETWORK_PROXIED
                                ? file_text("/etc/resolv.conf", sizeof RESOLVER_SETTINGS)
@@ -141,9 +166,10 @@ static bool resolves_by_file(const struct spec *spec) {
 }
 
 static bool add_system(const struct split_grant *split) {
-    /* pip fails if it cannot read the third. Runtimes size their heaps and thread pools from the last. */
-    static const char *const shared[] = {"/etc/hosts", "/etc/nsswitch.conf", "/etc/debian_version",
-                                         "/sys/fs/cgroup"};
+    static const char *const shared[] = {
+        "/etc/hosts", "/etc/nsswitch.conf", "/etc/debian_version", /* pip fails if it cannot read this */
+        "/sys/fs/cgroup", /* runtimes size their heaps and thread pools from it */
+    };
     const struct spec *spec = split->spec;
     resolved_paths baseline = baseline_paths(spec->invocation.terminal_fds);
     EACH (resolved, &baseline)

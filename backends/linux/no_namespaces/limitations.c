@@ -1,3 +1,5 @@
+#include "backends/linux/no_namespaces/limitations.h"
+
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "base/os/landlock.h"
@@ -30,31 +32,6 @@ void limitations_add(struct capabilities *capabilities) {
     if (linux_host_of(capabilities)->landlock_abi < ABI_IOCTL_DEV)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 5, ioctls on a device that can be opened are not limited");
-}
-
-/* A grant of / is no request to see other processes. Landlock cannot hide a part of /proc from the whole. */
-bool landlock_rules_shows_processes(const struct file_spec *files) {
-    EACH (rule, &files->read_deny)
-        if (path_within(rule->text, "/proc")) return false;
-    return rules_find(&files->read, "/proc");
-}
-
-static bool denies_within_a_grant(const struct file_spec *files, const rules *list) {
-    EACH (rule, list)
-        if (rule->place->mode && rules_holding(&files->read, rule->text) &&
-            spec_access(files, rule->text) == ACCESS_DENIED)
-            return true;
-    return false;
-}
-
-bool landlock_rules_keeps_home(const struct file_spec *files) {
-    const struct resolved_path home = resolve_path(files->home);
-    return home.mode && spec_access(files, home.path) >= ACCESS_READ;
-}
-
-bool landlock_rules_split_a_grant(const struct file_spec *files) {
-    return denies_within_a_grant(files, &files->read_deny) ||
-           denies_within_a_grant(files, &files->credential_paths);
 }
 
 void limitations_narrow(const struct spec *spec, struct capabilities *capabilities) {
