@@ -21,14 +21,14 @@ enum probe { PROBE_QUICK, PROBE_THOROUGH };
 /* The program's descriptors. It gets no others. */
 struct stdio {
     VEC(struct spawn_fd) fds;
-    /* Bit N: descriptor N is replaced by a new pseudoterminal, which starts out as the rest says. */
+    /* Bit N: descriptor N is replaced by a new pseudoterminal, which the members below set up. */
     unsigned terminal_fds;
     struct termios modes;
     struct winsize size;
     bool foreground; /* the program is its foreground process group */
 };
 
-/* It lasts until `destroy`. */
+/* The runner keeps this valid until `destroy`. */
 struct sandbox_request {
     const struct spec *spec;
     const struct capabilities *capabilities;
@@ -39,8 +39,7 @@ struct sandbox_request {
     struct event_sink sink;
 };
 
-/* Each backend embeds this in a state of its own. The descriptors are the backend's, and are set by `create`.
- */
+/* Each backend embeds this in its own state. It owns the descriptors, which `create` sets. */
 struct sandbox {
     const struct backend *backend;
     int exited;   /* readable once nothing of the sandbox runs, as a pidfd is */
@@ -65,7 +64,7 @@ struct backend {
     /* Finds the faults that `create` would find in the request. Changes nothing on the host. */
     bool (*check)(const struct backend *self, const struct sandbox_request *request, struct error *err);
 
-    /* Sets about building the sandbox, with the program held before its first instruction. It may return
+    /* Starts building the sandbox, with the program held before its first instruction. It may return
      * while the sandbox is still being built, so that the runner can work meanwhile. Sets `*out` even if it
      * fails. */
     bool (*create)(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,

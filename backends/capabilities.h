@@ -4,7 +4,7 @@
 #include "cgroup/root.h"
 #include "policy/spec.h"
 
-/* Zeroed memory can do nothing. */
+/* A zeroed capability offers nothing. */
 enum mediation { MEDIATION_NONE, MEDIATION_OBSERVE, MEDIATION_ENFORCE };
 enum synchrony { SYNCHRONY_NONE, SYNCHRONY_BEST_EFFORT, SYNCHRONY_SYNC };
 
@@ -24,7 +24,7 @@ struct capability {
     enum descendants descendants;
 };
 
-/* How the tree reaches the network. */
+/* How the sandbox reaches the network. */
 #define EGRESS_MODES(X)                                                                                      \
     X(EGRESS_CLOSED, "closed")                                                                               \
     X(EGRESS_TRANSPARENT, "transparent")                                                                     \
@@ -55,14 +55,14 @@ struct capabilities {
     void *private;                    /* what else the backend's probe found, for its own use */
 };
 
-/* Offers a control that the kernel decides before the effect, for the whole tree. */
+/* Offers a control that the kernel decides before the effect, for the whole sandbox. */
 void capabilities_enforce(struct capabilities *capabilities, enum control control);
 /* Offers what needs no proxy and no ceiling, and withholds the rest. */
 void capabilities_offer_closed(struct capabilities *capabilities);
-/* Offers one that acts only once its ceiling has been passed. */
+/* Offers a control that acts only once its ceiling has been passed. */
 void capabilities_observe(struct capabilities *capabilities, enum control control);
 void capabilities_withhold(struct capabilities *capabilities, enum control control, const char *reason);
-/* Enforces it, unless there is a `problem`. */
+/* Offers it as enforced, or withholds it if `problem` is set. */
 void capabilities_offer(struct capabilities *capabilities, enum control control, const char *problem);
 /* Records a limitation, which makes what is offered in its domain partial. */
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);

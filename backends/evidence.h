@@ -69,7 +69,7 @@ struct resource_evidence {
 
 struct evidence {
     VEC(struct record) records;
-    uint64_t unlisted_denials; /* those that found no room among the records */
+    uint64_t unlisted_denials; /* denials beyond the limit on records */
     notes shortfalls;          /* found after the run: a control did not hold as planned */
     struct egress_log egress;
     struct trace trace;

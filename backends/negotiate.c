@@ -100,8 +100,7 @@ void plan_apply_floor(struct plan *plan, const struct spec *spec, const struct c
                     text_format("its boundary is %s, which isolation.boundaries leaves out",
                                 boundary_tokens[capabilities->boundary]));
     EACH (planned, &plan->controls) {
-        /* A control that was allowed to fall short claims nothing, so it has no evidence to hold to a floor.
-         */
+        /* A control that was allowed to fall short claims nothing, so no evidence minimum applies to it. */
         enum control control = planned->requirement->control;
         const char *problem = planned->reason ? NULL : below_minimum(spec, &capabilities->controls[control]);
         if (!problem) continue;

@@ -14,8 +14,7 @@ struct arena {
     size_t spare_bytes;
 };
 
-/* Zeroed. When memory runs out the process exits as refused, which also ends any sandbox that it supervises.
- */
+/* Zeroed. If memory runs out the process exits with STATUS_REFUSED, which also ends its sandbox. */
 void *arena_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 _Noreturn void arena_exhausted(void);
 /* Calls `release(object)` when the current arena is freed. */

@@ -1,6 +1,6 @@
-/* What a container's monitor on the host, and each supervisor inside it, say to each other.
+/* What a container's monitor on the host, and each supervisor inside it, send each other.
  *
- *   monitor -- a briefing, and then the descriptors that it announces --> supervisor
+ *   monitor -- a guest_setup, and then the descriptors that it announces --> supervisor
  *          <-- a record when the program has started, and another when it has ended --
  */
 #pragma once

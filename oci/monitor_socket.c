@@ -19,9 +19,9 @@ static const char *name_of_mount(int directory, const char *path) {
                : NULL;
 }
 
-/* Not by a namespace, which crun keeps from being read until the container has started. At createRuntime its
- * root is still beneath the host's. So its table has all the host's mounts, and is read only as a last
- * resort. */
+/* A namespace cannot serve as the name, since crun keeps it unreadable until the container has started. At
+ * createRuntime the container has not pivoted yet, so its mount table has all the host's mounts, and is read
+ * only as a last resort. */
 const char *monitor_socket_name(pid_t process, const char *root) {
     mount_table table = {0};
     SCOPED_FD top = root ? open(text_format("/proc/%d/root", process), O_PATH | O_CLOEXEC) : -1;
@@ -35,7 +35,7 @@ const char *monitor_socket_name(pid_t process, const char *root) {
 
 const char *monitor_socket_own_name(void) { return name_of_mount(AT_FDCWD, INSIDE_DIRECTORY); }
 
-/* By a descriptor, since a socket's path can be only so long. */
+/* The directory is named through /proc/self/fd, since sun_path is short. */
 static int open_socket(const char *directory, const char *name, bool serve) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     SCOPED_FD parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);

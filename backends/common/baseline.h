@@ -9,5 +9,5 @@ typedef VEC(struct resolved_path) resolved_paths;
  * so what only a terminal needs is left out unless the run is `interactive`. */
 resolved_paths baseline_paths(bool interactive);
 
-/* Devices that hold no state and lead nowhere. Ends with NULL. */
+/* Devices that hold no state and give no access to the host. Ends with NULL. */
 extern const char *const baseline_devices[];

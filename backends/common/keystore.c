@@ -23,8 +23,8 @@ static void add_name(struct buffer *out, const char *text) {
     buffer_add(out, text, strlen(text));
 }
 
-/* For a program that gives the customary password, "changeit", as UTF-16. The phrase is part of the format.
- */
+/* Java verifies the checksum if it is given a password, which by custom is "changeit". The format hashes that
+ * as UTF-16, followed by a fixed phrase. */
 static void add_checksum(struct buffer *out) {
     static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
     uint8_t digest[SHA1_DIGEST_LENGTH];

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "policy/rules.h"
 
-/* The targets that do not exist yet, though the tree could create them. */
+/* The targets that do not exist yet, though the program could create them. */
 static strings creatable(const struct file_spec *files, const rules *targets) {
     strings paths = {0};
     EACH (rule, targets) {

@@ -5,7 +5,7 @@
 
 enum { MAX_ENTRIES = 20000 };
 
-/* No program can set a file's change time back. What cannot be looked through counts as changed. */
+/* No program can set a ctime back. A directory that cannot be listed in full counts as changed. */
 static bool has_changed(const char *path, struct timespec since, size_t *budget) {
     struct stat status;
     strings names = {0};
@@ -38,7 +38,7 @@ static const char *change_in(const struct postcheck *postcheck) {
         return after.mode && after.device == before->device && after.inode == before->inode ? NULL
                : read_deny ? "was replaced from outside during the run, and was not hidden from then on"
                            : "was replaced from outside during the run, and was not protected from then on";
-    /* A locked directory or a link on the way could conceal it. */
+    /* A locked directory or a symlink among its parents could conceal it. */
     if (!after.mode && !after.blocked_at && !after.links.count) return NULL;
     return read_deny
                ? "appeared during the run, so it was not hidden"

@@ -1,4 +1,4 @@
-/* Denied and protected paths that could not be held for certain, and so are looked at again after the run. */
+/* Denied and protected paths that may not stay enforced, and so are checked again after the run. */
 #pragma once
 
 #include "backends/event.h"
@@ -6,7 +6,7 @@
 struct postcheck {
     enum domain domain;
     const struct resolved_path *before;
-    struct timespec since; /* for a path that nothing held: when the run began. Otherwise zero */
+    struct timespec since; /* when the run began, if nothing enforces the rule; otherwise zero */
 };
 typedef VEC(struct postcheck) postchecks;
 

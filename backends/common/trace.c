@@ -57,8 +57,7 @@ static bool reserve(int trace_buffer, off_t start, size_t length) {
 }
 
 bool trace_reserve(int trace_buffer, const struct spec *spec) {
-    /* A policy's filter, or one that we are under already, may deny the call by which the shim asks for more.
-     */
+    /* A policy's filter, or an outer one, may deny the shim's call to allocate more space. */
     const uint8_t sparse = !spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) &&
                            !spec_requirement(spec, CONTROL_SYSCALLS_DENY) && prctl(PR_GET_SECCOMP) == 0;
     bool reserved = ftruncate(trace_buffer, sizeof(struct trace_buffer)) == 0 &&
@@ -85,7 +84,7 @@ void trace_preload(strings *environment, enum trace_level level, const char *shi
                     text_format("%c%s", level == TRACE_ALL ? MAP_AT_ONCE : MAP_FIRST_AT_ONCE, trace_buffer));
 }
 
-/* NULL if it is not what the shim would have posted. */
+/* NULL if the shim could not have written this record. */
 static const char *target_of(const struct trace_record *record, const char *text) {
     union socket_address address = {0};
     char name[ENDPOINT_TEXT_SIZE];

@@ -1,4 +1,4 @@
-/* The supervisor's side of the shim: what it is told, and reading what it posted. */
+/* The supervisor's side of the shim: setting it up, and reading its trace buffer. */
 #pragma once
 
 #include "base/format/codec.h"
@@ -7,7 +7,7 @@
 
 extern const char *const action_tokens[];
 
-/* The tree's own word, and no more. */
+/* Untrusted: written by the sandboxed process. */
 struct trace_event {
     enum action action;
     int errnum; /* 0 for a success */
@@ -25,17 +25,17 @@ struct trace {
 const char *trace_shim_path(void);
 /* NULL, or why a run cannot have the shim. */
 const char *trace_obstacle(const struct spec *spec);
-/* What the board starts with. */
+/* The initial content of the trace buffer. */
 struct bytes trace_initial_head(const struct spec *spec);
-/* Sizes a board, and allocates the parts that the shim uses without asking: a program that touched a hole on
- * a full disk would be killed. */
+/* Sizes a trace buffer, and allocates the parts that the shim does not allocate itself. On a full disk, a
+ * write to an unallocated page of the mapping would kill the program with SIGBUS. */
 MUST_USE bool trace_reserve(int trace_buffer, const struct spec *spec);
-/* `shim` has to hold "libasan.so". `trace_buffer` is "" for the usual place. */
+/* The path `shim` has to contain "libasan.so". `trace_buffer` is "" for TRACE_BUFFER_PATH. */
 void trace_preload(strings *environment, enum trace_level level, const char *shim, const char *trace_buffer);
-/* In namespaces, the tree sees the shim here. The other path has to be a directory, for the sake of
- * trace_preload. */
+/* In namespaces, the program sees the shim here. TRACE_ASAN_PATH is a directory that LD_PRELOAD passes
+ * through with "..", so that the shim's path contains "libasan.so". */
 #define TRACE_SHIM_INSIDE SHIM_DIRECTORY "/libaasm-shim.so"
 #define TRACE_ASAN_PATH SHIM_DIRECTORY "/not-libasan.so"
 
-/* Takes anything for the board's content. */
+/* Accepts any content, since the program can write the trace buffer. */
 struct trace trace_read(int trace_buffer);

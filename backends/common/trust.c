@@ -27,7 +27,7 @@ static const char *java_home(const struct spec *spec) {
     const char *java = path_search(environment_get(&spec->environment, "PATH"), NULL, "java");
     if (!java) return NULL;
     const char *home = path_parent(path_parent(resolve_path(java).path));
-    /* If JAVA_HOME names another Java, the program may use either, and their stores differ. */
+    /* If JAVA_HOME names another Java, the program may use either, and their trust stores differ. */
     return !named || (*named == '/' && text_equal(resolve_path(named).path, home)) ? home : NULL;
 }
 
@@ -36,7 +36,7 @@ static bool find_java_store(const struct spec *spec, struct trust *trust, struct
     struct resolved_path keystore =
         home ? resolve_path(path_join(home, "lib/security/cacerts")) : (struct resolved_path){0};
     struct buffer content = {0};
-    /* In a writable grant it could be a link to any store, such as one that holds private keys. */
+    /* In a writable grant it could be a symlink to any keystore, such as one that holds private keys. */
     if (!S_ISREG(keystore.mode) || spec_access(&spec->files, keystore.path) == ACCESS_DENIED ||
         spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(keystore.path), "cacerts"))
         return true;
@@ -61,8 +61,7 @@ static bool read_named_file(const struct spec *spec, const char *variable, strin
                      pem_problem(errno, "correct it, or unset it"));
 }
 
-/* trust_announce overrides the variables, so the certificates that they name are copied into our files.
- */
+/* trust_announce overrides the variables, so their certificates are copied into our files. */
 bool trust_gather(const struct spec *spec, struct trust **out, struct error *err) {
     struct trust *trust = *out = NEW(struct trust);
     strings named = {0};

@@ -1,5 +1,5 @@
-/* What a tree gets in place of its secrets: placeholders, and files by which its clients trust the run's
- * authority. */
+/* What the program gets instead of brokered secrets: placeholders, and the files that make its TLS clients
+ * trust the run's certificate authority. */
 #pragma once
 
 #include "backends/capabilities.h"
@@ -11,20 +11,20 @@ extern const char *const trust_file_names[];
 
 struct trust {
     strings roots, extra;      /* PEM blocks: the system's, and what clients with roots of their own lack */
-    const char *java_store;    /* the real path of the default Java's, or NULL */
-    struct bytes java_entries; /* that store, if it can be extended */
+    const char *java_store;    /* the real path of the default Java's trust store, or NULL */
+    struct bytes java_entries; /* its content, if that can be extended */
     struct bytes files[TRUST_FILE_COUNT];
 };
 
-/* Reads the certificates that the program would trust. Fails if a file is too large or in another encoding.
- */
+/* Reads the certificates that the program would trust. Fails on a file that is too large or not UTF-8. */
 MUST_USE bool trust_gather(const struct spec *spec, struct trust **out, struct error *err);
 /* Fills in `files`. */
 void trust_complete(struct trust *trust, const char *authority);
 
-/* Adds the placeholders, and the variables that lead clients to the files in `directory`. Java announces its
- * variable on stderr, so that is left out if its own store is `java_covered` with ours. */
+/* Adds the placeholders, and the variables that lead clients to the files in `directory`. Java prints
+ * JAVA_TOOL_OPTIONS on stderr, so that is left out if ours is mounted over its trust
+ * store (`java_covered`). */
 void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment);
-/* For a backend that has a proxy, or if `problem` is set cannot have one. */
+/* Offers the controls that need a brokering proxy, or withholds them if `problem` is set. */
 void trust_offer_brokering(struct capabilities *capabilities, const char *problem);
 void trust_narrow(const struct spec *spec, struct capabilities *capabilities);

@@ -9,7 +9,7 @@
 
 enum { MILLION = 1000000, SHORTEST_SLEEP_MICROSECONDS = 10000 };
 
-/* It counts the time for which the machine is suspended. */
+/* CLOCK_BOOTTIME also counts the time for which the machine is suspended. */
 static uint64_t microseconds_now(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_BOOTTIME, &now);

@@ -10,7 +10,7 @@ bool native_probe_launch(const struct backend *backend, enum probe probe, struct
                          struct capabilities *out);
 /* `spec` may be NULL. */
 void native_probe_egress(const struct trial *trial, const struct spec *spec);
-/* The limitation of a program whose sockets are guarded. native_probe_egress includes it. */
+/* Adds the limitation that mediated or denied sockets bring. native_probe_egress includes it. */
 void native_limit_sockets(struct capabilities *out);
 /* Last, since a limitation marks what has been offered as partial. */
 void native_add_limitations(struct capabilities *out);

@@ -135,8 +135,7 @@ bool native_create_trial(const struct trial *trial, const struct sandbox_request
 enum start_result native_start(struct sandbox *base, struct error *err) {
     struct rlimit files;
     enum start_result result = linux_sandbox_start(base, err);
-    /* For the mediator's copies of the program's sockets. Only now, so that no launcher inherits the limit.
-     */
+    /* For the mediator's copies of the program's sockets. Only now, so that no launcher inherits it. */
     if (result == START_RUNNING && linux_sandbox_of(base)->mediator.sockets &&
         getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

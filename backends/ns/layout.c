@@ -29,7 +29,7 @@ struct layout {
     postchecks *checks;
     uint32_t write_rights;
     VEC(struct layer *) layers;
-    struct layer *top; /* what shows at the path in hand */
+    struct layer *top; /* the layer that is visible at the current request's path */
 };
 
 static bool shows_host(const struct layer *layer) {
@@ -124,7 +124,7 @@ static void lay_cache(struct layout *layout, const struct mount_request *request
     PUSH(&layout->plan->rules, (struct access_rule){request->path, layout->write_rights});
 }
 
-/* Whatever is ours appears only where no grant shows the host and no rule denies the path. */
+/* A path that aasm itself supplies appears only where no grant shows the host and no rule denies the path. */
 static void lay_ours(struct layout *layout, const struct mount_request *request) {
     const struct layer *top = layout->top;
     const struct mount_op directory = {MAKE_DIRECTORY, 0, S_IFDIR | 0755, request->path, NULL, NULL};
@@ -141,8 +141,7 @@ static void lay_ours(struct layout *layout, const struct mount_request *request)
         lay(layout, op_for(request->kind == MOUNT_FOR_FILE ? MAKE_FILE : MAKE_SYMLINK, request, 0),
             BACKING_LEAF, false);
     } else if (top->writable) {
-        /* Otherwise output written to a working directory that is not granted would vanish without an error.
-         */
+        /* Otherwise output written to a working directory that is not granted would silently vanish. */
         lay(layout, (struct mount_op){MOUNT_PRIVATE, 0, S_IFDIR | 0755, request->path, NULL, NULL},
             BACKING_OURS, false);
     } else {
@@ -175,7 +174,7 @@ static void lay_cgroup(struct layout *layout, const struct mount_request *reques
     if (!over_host) allow(layout, request, RIGHTS_READ);
 }
 
-/* They lie in /dev, which is ours whatever is granted. */
+/* The shim's files lie in /dev, which is private whatever is granted. */
 static void lay_shim(struct layout *layout, const struct mount_request *request) {
     bool trace_buffer = request->kind == MOUNT_FOR_TRACE_BUFFER;
     enum mount_kind kind = trace_buffer                      ? MOUNT_TRACE_BUFFER
@@ -203,7 +202,7 @@ static void lay_state(struct layout *layout, const struct mount_request *request
             BACKING_CACHE, true);
         allow(layout, request, layout->write_rights);
     } else if (layout->top->backing == BACKING_OURS && !is_at(layout->top, request)) {
-        /* Even where the host has a credential store, of which this shows nothing. */
+        /* Even at a credential path, since the symlink shows nothing of the host's. */
         lay(layout, op_for(MAKE_SYMLINK, request, 0), BACKING_LEAF, false);
     }
 }
@@ -211,7 +210,7 @@ static void lay_state(struct layout *layout, const struct mount_request *request
 static void postcheck(const struct layout *layout, const struct mount_request *request) {
     bool write_deny = request->kind == MOUNT_FOR_WRITE_DENY;
     if (layout->top->backing != BACKING_GRANT) return;
-    /* Of what aasm hides by itself, an absent one matters only if the tree could plant it. */
+    /* An absent path that aasm denies by default matters only if the program could create it. */
     if (!request->mode && !write_deny && request->rule->origin.author == BY_AASM) {
         if (!layout->top->writable) return;
         write_deny = true;
@@ -274,7 +273,7 @@ static void lay_request(struct layout *layout, const struct mount_request *reque
 }
 
 /* The kernel will not rename or remove a directory entry that is a mount point anywhere in the namespace,
- * even out of sight. So the grant is mounted once more over its pins, and renames across them do not fail
+ * even a covered one. So the grant is mounted once more over its pins, and renames across them do not fail
  * with EXDEV. */
 static void emit(struct launch_plan *plan, struct layer *layer) {
     PUSH(&plan->mounts, layer->op);
@@ -293,7 +292,7 @@ static bool is_writable(const struct layout *layout, const char *path) {
 void layout_plan(const struct spec *spec, const mount_list *mount_requests, struct launch_plan *plan,
                  postchecks *checks) {
     struct layer nothing = {.op.path = "", .backing = BACKING_OURS};
-    /* The same rights in the scratch, since a grant beneath it would inherit any more. */
+    /* Private directories get the same rights as grants, since a grant beneath one would inherit any more. */
     struct layout layout = {
         .spec = spec, .plan = plan, .checks = checks, .write_rights = rights_to_write(spec), .top = &nothing};
     EACH (request, mount_requests) {

@@ -44,7 +44,7 @@ static void add_dev(const struct spec *spec, mount_list *all) {
 static bool guard_proc_from_owner(mount_list *all, struct error *err) {
     DIR *proc = opendir("/proc");
     if (!proc) return error_set(err, errno, "list /proc");
-    /* The processes are listed last, and are the tree's own. */
+    /* The processes are listed last, and are the sandbox's own. */
     for (const struct dirent *entry; (entry = readdir(proc)) && !isdigit((unsigned char)*entry->d_name);) {
         struct stat status;
         if (*entry->d_name == '.' || entry->d_type == DT_LNK) continue;
@@ -69,8 +69,8 @@ static bool add_proc(const struct spec *spec, mount_list *all, struct error *err
            guard_proc_from_owner(all, err);
 }
 
-/* NULL if the host's file will do. An account from a directory service has no line there, and ssh needs one.
- */
+/* /etc/passwd with a line added for the user, or NULL if the host's file is enough. An account from a
+ * directory service has no line there, and ssh needs one. */
 static const char *passwd_with_user(const struct spec *spec) {
     const struct account *account = &spec->invocation.account;
     const char *passwd = file_text("/etc/passwd", SIZE_MAX),
@@ -127,7 +127,7 @@ static void add_trust_file(mount_list *all, enum mount_purpose kind, const char 
         PUSH(all, (struct mount_request){.kind = kind, .path = path, .mode = S_IFREG, .content = content});
 }
 
-/* Over the host's files too, for clients that heed no variable. */
+/* Over the host's files too, for clients that ignore the variables. */
 static void add_trust(const struct spec *spec, struct trust *trust, mount_list *all) {
     for (enum trust_file file = 0; file < TRUST_FILE_COUNT; file++)
         add_trust_file(all, MOUNT_FOR_TRUST, path_join(TRUST_DIRECTORY, trust_file_names[file]),

@@ -1,4 +1,4 @@
-/* Everything that has a say in what the tree's root holds, in the order in which it is laid down. */
+/* The candidate mounts of the sandbox's root, in the order in which layout.c considers them. */
 #pragma once
 
 #include "backends/common/trust.h"
@@ -6,7 +6,7 @@
 #include "policy/spec.h"
 #include "shim/trace_buffer.h"
 
-/* At one path, an earlier kind comes first. */
+/* The order matters: requests for the same path are sorted by it, and each sees the earlier ones' mounts. */
 enum mount_purpose {
     MOUNT_FOR_DEVICE, /* of the baseline */
     MOUNT_FOR_SOCKET,
@@ -32,7 +32,7 @@ enum mount_purpose {
     MOUNT_FOR_WORKDIR,
     MOUNT_FOR_READ_DENY,
     MOUNT_FOR_CREDENTIALS,
-    MOUNT_FOR_PIN, /* a symlink on the way to something hidden or frozen */
+    MOUNT_FOR_PIN, /* a symlink that leads to a denied or protected path */
     MOUNT_FOR_KERNEL_MASK,
     MOUNT_FOR_KERNEL_READ_ONLY,
 };
@@ -49,7 +49,7 @@ struct mount_request {
 };
 typedef VEC(struct mount_request) mount_list;
 
-/* What the tree is given that its policy does not speak of. */
+/* What the sandbox gets beyond its policy's grants. */
 struct extras {
     bool cgroup, shim;
     struct trust *trust; /* or NULL */

@@ -54,8 +54,7 @@ static void probe_network(const struct trial *trial, const struct spec *spec, st
 
 static int do_nothing(void *unused) { return unused != NULL; }
 
-/* The kernel exempts its real root from RLIMIT_NPROC, whatever id that has in this namespace. So it is tried.
- */
+/* The host's root is exempt from RLIMIT_NPROC, whatever its id in this namespace, so a fork is tried. */
 static bool process_limit_binds(const struct spec *spec) {
     struct rlimit before;
     struct process child;

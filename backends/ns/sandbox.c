@@ -60,8 +60,7 @@ bool ns_create_trial(const struct trial *trial, const struct sandbox_request *re
 /* The kernel kills the rest of a PID namespace with its init. */
 void ns_kill(struct sandbox *base) { pidfd_signal(linux_sandbox_of(base)->launcher.init, SIGKILL); }
 
-/* Init is our child, by CLONE_PARENT. It cannot be reaped until every other process of its namespace is gone.
- */
+/* Init is our child, by CLONE_PARENT. It can be reaped only once its PID namespace is empty. */
 static void reap_init(struct linux_sandbox *sandbox, struct rusage *usage) {
     struct launcher *launcher = &sandbox->launcher;
     launcher_cancel(launcher);
@@ -73,8 +72,7 @@ static void reap_init(struct linux_sandbox *sandbox, struct rusage *usage) {
     fd_drop(&launcher->init);
 }
 
-/* If init is alone, no code of the program's can run, and the kernel's unmounting need not be waited for yet.
- */
+/* If only init is left, the program cannot run, so the wait for the kernel's unmounting is put off. */
 void ns_stop(struct sandbox *base, struct rusage *usage) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
     linux_sandbox_leave_loop(sandbox);

@@ -1,4 +1,4 @@
-/* sandlock: the outside program of that name confines aasm-launch, which is the tree's init inside it. */
+/* sandlock: the external program of that name confines aasm-launch, which is the sandbox's init inside it. */
 #pragma once
 
 #include "backends/backend.h"

@@ -93,8 +93,8 @@ const char *sandlock_find(const struct spec *spec, struct capabilities *out) {
 
 const char *sandlock_launcher_path(void) { return install_path("libexec/aasm/aasm-launch-sandlock"); }
 
-/* It lets a socket be reached if it may be written. It has no right to list a directory alone, and fails on a
- * missing path. */
+/* Sandlock lets a socket be reached if it may be written. It has no right to list a directory alone, and
+ * fails on a missing path. */
 static void add_rule(strings *argv, struct access_rule rule) {
     bool writes = rule.rights & (RIGHT_WRITE_FILE | RIGHT_RESOLVE_UNIX);
     if ((writes || rule.rights & RIGHT_READ_FILE) && access(rule.path, F_OK) == 0)

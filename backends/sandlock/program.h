@@ -1,4 +1,4 @@
-/* The outside program: where it is, which version it is, and what it is told. */
+/* The external sandlock program: its path, its version, and its command line. */
 #pragma once
 
 #include "backends/capabilities.h"

@@ -107,8 +107,8 @@ struct round {
 };
 
 /* Only we can reap a child, so its id cannot have gone to another process. Killing its group too catches one
- * that forks and exits faster than it can be followed. No group in another session holds anything but the
- * tree. */
+ * that forks and exits faster than it can be followed. A group in another session holds only
+ * our descendants. */
 static void kill_child(pid_t pid, void *argument) {
     struct round *round = argument;
     if (round->chosen && !round->chosen(pid, round->argument)) return;

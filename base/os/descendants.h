@@ -11,7 +11,7 @@ bool descendants_each_child(pid_t parent, process_visitor *visit, void *argument
 /* Visits parents before their children, at any depth. A process that is born or orphaned meanwhile can be
  * missed. What `visit` allocates is freed on return. */
 void descendants_each(pid_t root, process_visitor *visit, void *argument);
-/* Signals each, parents first. An id that has gone to a process outside the tree meanwhile is left alone. */
+/* Signals each, parents first. An id that an unrelated process has reused meanwhile is left alone. */
 void descendants_signal(pid_t root, int signal);
 /* Whether a process or thread lies beneath `root`. */
 bool descendants_include(pid_t root, pid_t pid);

@@ -1,5 +1,4 @@
-/* A child process. It is signalled through a pidfd, so a signal never reaches a process that reuses its id.
- */
+/* A child process. It is signalled through a pidfd, so a reused id never gets the signal. */
 #pragma once
 
 #include "base/macros.h"

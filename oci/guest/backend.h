@@ -1,5 +1,4 @@
-/* aasm-oci as a backend: aasm-native's sandbox, with the proxy and the cgroup that the container has already.
- */
+/* aasm-oci as a backend: aasm-native's sandbox, with the container's own proxy and cgroup. */
 #pragma once
 
 #include "backends/backend.h"

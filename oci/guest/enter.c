@@ -13,7 +13,7 @@
 
 enum { MAX_DESCRIPTORS = 1 << 20 };
 
-/* The runtime has copied these from the host or the image, and they lead nowhere. */
+/* The runtime has copied these from the host or the image, and the sandbox cannot reach their proxies. */
 static void unset_proxy_variables(void) {
     strings names = {0};
     for (char **entry = environ; *entry; entry++) PUSH(&names, text_slice(*entry, strcspn(*entry, "=")));
@@ -21,7 +21,7 @@ static void unset_proxy_variables(void) {
         if (upstream_proxies_is_variable(*name)) unsetenv(*name);
 }
 
-/* A runtime leaves open only those that it was asked to pass on. */
+/* A runtime leaves open only the descriptors that it was asked to pass on. */
 static bool keep_descriptors(struct invocation *invocation, struct error *err) {
     strings names = {0};
     uint64_t fd = 0;
@@ -33,7 +33,7 @@ static bool keep_descriptors(struct invocation *invocation, struct error *err) {
     return true;
 }
 
-/* The image chooses HOME, so it alone does not say where the keys are. */
+/* The image chooses HOME, so credentials are also denied in root's home and the account's. */
 static void find_homes(struct host_env *host_env) {
     const char *const homes[] = {"/root", context_home_of(geteuid())};
     for (size_t i = 0; i < COUNT(homes); i++)

@@ -13,5 +13,5 @@ struct monitor_client {
     struct proxy_client proxy;
 };
 
-/* Connects, and receives the container's policy and its way to the proxy. */
+/* Connects, and receives the container's policy and its channels to the proxy. */
 MUST_USE bool monitor_client_open(struct monitor_client *client, struct error *err);

@@ -89,7 +89,7 @@ static bool await_lock(const struct settings *settings, const char *lock_path, s
     alarm(AWAIT_SECONDS);
     if (flock(lock, LOCK_EX) < 0)
         return error_set(err, 0, "the container's monitor has not finished within %d s", AWAIT_SECONDS);
-    /* A monitor that ends in order removes the file. */
+    /* A monitor that exits cleanly removes the file. */
     const char *name = file_text(lock_path, MAX_SOCKET_NAME);
     if (!name) return true;
     if (*name && !name[strspn(name, "0123456789:")]) monitor_socket_remove(settings, name);

@@ -29,7 +29,7 @@ static bind_mounts find_bind_mounts(struct json_object *config, const char *bund
     return all;
 }
 
-/* Adds each place in the container at which the host's `path`, or a part of it, can be seen. */
+/* Adds each path in the container at which the host's `path`, or a part of it, can be seen. */
 static void locate(const bind_mounts *all, const char *path, strings *out) {
     const char *real = resolve_path(path).path;
     EACH (bind, all) {

@@ -10,6 +10,5 @@ struct view {
     const struct document *policy;
 };
 
-/* A container must not read a secret at its source, nor change the receipts or the next container's policy.
- */
+/* A container must not read a secret at its source, nor change the receipts or any policy. */
 void masked_paths_find(const struct view *view, const struct settings *settings, struct guest_setup *out);

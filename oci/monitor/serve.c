@@ -37,8 +37,8 @@ static bool attach_veth(struct monitor *monitor) {
 }
 
 /* Only once the container has started, since an engine may give it a network after createRuntime. Where a
- * veth would not be the only way out, or cannot be made, each supervisor mediates its program's sockets. This
- * waits for the proxy, but no supervisor is running yet. */
+ * veth would not be the only network interface, or cannot be made, each supervisor mediates its program's
+ * sockets. This waits for the proxy, but no supervisor is running yet. */
 static void connect_network(struct monitor *monitor) {
     ARENA_USE(NULL);
     struct guest_setup *setup = &monitor->setup;

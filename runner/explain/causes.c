@@ -56,7 +56,7 @@ static bool explain_read_deny(const struct file_spec *files, const char *path, s
                 : in_credential_path(entry);
 }
 
-/* What the tree has of its own there has nothing to do with the host's. */
+/* The sandbox has its own files at these paths, so the host's explain nothing. */
 static bool is_private_to_sandbox(const char *path) {
     return text_after(path, "/proc/") || path_within(path, SHIM_DIRECTORY);
 }
@@ -136,7 +136,7 @@ static bool clear_port_if_listening(const struct tcp_entry *entry, void *argumen
     return entry->state == TCP_LISTEN;
 }
 
-/* From the kernel's table: to try a connection would be to make one that the program was denied. */
+/* From the kernel's table: a trial connection would be one that the program was denied. */
 static bool host_listens_on(uint16_t port) {
     return port && tcp_table_each(clear_port_if_listening, &port) && !port;
 }

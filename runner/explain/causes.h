@@ -11,8 +11,8 @@ struct explain_context {
     const struct host_env *host_env;
 };
 
-/* False if the call would have failed outside too. An `absent` event says that it would, though it might seem
- * not. */
+/* False if the call would have failed outside too. The exception is a file that is missing on the host too,
+ * which gets an `absent` entry because it looks like a denial. */
 bool causes_explain(const struct explain_context *context, const struct trace_event *failure,
                     struct log_entry *out);
 /* Fills in how to allow it, or else the rule that no flag gets past. */

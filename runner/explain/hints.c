@@ -47,8 +47,8 @@ void hint_waivers(const struct plan *plan) {
         log_line("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
-/* The proxy's refusals are always said, since the program may not have. The rest matter only to one that
- * failed. */
+/* The proxy's refusals are always logged, since the program may not report them. Calls that programs often
+ * make as probes matter only if the program failed. */
 static bool is_worth_logging(const struct log_entry *entry, const char *type, bool failed) {
     return text_equal(entry->type, type) &&
            (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp")) &&
@@ -63,7 +63,7 @@ static bool is_routine(const struct log_entry *entry) {
     return path_within(entry->target, "/sys") || text_equal(entry->target, "/etc/resolv.conf");
 }
 
-/* The last are the likeliest to be why it failed, and an attempt is likelier than a look. */
+/* The latest denials are the likeliest cause of the failure, and probes such as stat the least likely. */
 static uintmax_t log_trace_events(const log_entries *all) {
     strings logged = {0};
     uintmax_t left_out = 0;
@@ -103,7 +103,7 @@ void hint_network(const struct spec *spec, const struct capabilities *capabiliti
 void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet) {
     EACH (reached, &resources->reached) {
         const char *name = control_info[reached->control].name;
-        /* Waiting is all that a CPU rate does, and programs try again after a refused fork. */
+        /* A CPU rate only slows the program, and programs try again after a refused fork. */
         bool matters = reached->control != CONTROL_CPUS && (failed || reached->control != CONTROL_PIDS);
         if (name == resources->ended_by || (matters && !quiet)) log_line("%s", reached->detail);
     }

@@ -3,7 +3,7 @@
 #include "base/os/clock.h"
 #include "base/path.h"
 
-/* Of the shim's. The other sources have bounds of their own, so nothing of theirs is ever pushed out. */
+/* Limits on the shim's entries. Other sources have their own, so the shim cannot displace their entries. */
 enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
 
 static void add_plain(log_entries *all, const char *type, enum domain domain, const char *target,
@@ -68,7 +68,7 @@ static void add_records(log_entries *all, const struct explain_context *context,
                                      .count = counter->value});
 }
 
-/* Whatever it says, it is the tree's own word, so it is never more than an observation. */
+/* The program can forge the shim's records, so they never count as more than an observation. */
 static void observe(struct evidence *evidence, unsigned *domains, enum domain domain) {
     if (!(*domains >> domain & 1))
         PUSH(&evidence->records, (struct record){EVIDENCE_EXERCISED, domain, CLAIM_OBSERVED,
@@ -76,14 +76,14 @@ static void observe(struct evidence *evidence, unsigned *domains, enum domain do
     *domains |= 1U << domain;
 }
 
-/* A compiler looks at each header's name, and then opens it. A look is judged at least as readily as a read.
- */
+/* A compiler stats each header and then opens it. If the policy did not fail the stat, the open need not be
+ * examined either. */
 static bool repeats_a_look(const struct trace_event *event, const struct trace_event *look) {
     return look && look->action == ACTION_LOOK && event->action == ACTION_READ &&
            event->errnum == look->errnum && text_equal(event->target, look->target);
 }
 
-/* Returns how many failures found no room, or no time. */
+/* Returns how many failures were left out by the limits on count and time. */
 static uint64_t add_trace_events(log_entries *all, const struct explain_context *context,
                                  struct evidence *evidence) {
     uint64_t denials = 0, absent = 0, unexamined = 0;
@@ -92,7 +92,7 @@ static uint64_t add_trace_events(log_entries *all, const struct explain_context 
     const struct trace_event *unrelated = NULL; /* the last failure that was not the boundary's doing */
     EACH (event, &evidence->trace.events) {
         if (repeats_a_look(event, unrelated)) continue;
-        /* The tree chose these paths, and symlinks can make each take long to follow. */
+        /* The program chose these paths, and symlinks can make each take long to follow. */
         if (event->errnum && clock_milliseconds() > deadline) {
             unexamined++;
             continue;

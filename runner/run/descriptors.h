@@ -3,8 +3,7 @@
 #include "base/error.h"
 #include "policy/spec.h"
 
-/* Checks the descriptors that will reach the program, and describes those that delegate more than a stream.
- */
+/* Checks the program's descriptors, and describes those that delegate more than a stream. */
 MUST_USE bool descriptors_check(const struct invocation *invocation, strings *delegated, struct error *err);
 /* Refuses a descriptor through which a rule inside a write grant could be sidestepped. */
 MUST_USE bool descriptors_check_reach(const struct spec *spec, struct error *err);

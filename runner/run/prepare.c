@@ -79,7 +79,7 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
         policy->secrets = options->host_link->secrets;
     else
         broker_discovery_fetch(&options->invocation.proxy, &policy->secrets, found);
-    /* They are only for the tree's other hosts, and an image may have none. */
+    /* Root certificates are needed only for hosts that are not brokered, and an image may have none. */
     if (policy->secrets.found.count)
         secrets_fetch_roots(&options->host_env, &policy->secrets, NEW(struct diagnostics));
 }
@@ -88,7 +88,7 @@ bool run_build_spec(struct run *run) {
     struct options *options = run->options;
     struct policy *policy = &run->policy;
     struct diagnostics found = {0};
-    /* First, because it has to exist in order to be hidden. */
+    /* First, because the state directory has to exist in order to be masked. */
     run->has_state = !options->dry_run && state_prepare(&options->host_env);
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->host_env, policy, &found);

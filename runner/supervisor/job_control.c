@@ -70,8 +70,7 @@ static void stop_ourselves(void *owner) {
     terminal_release(&job->terminal);
     signal_reraise(signal, job->stop_whole_group);
     if (handle_pending_signals(job)) return;
-    /* The kernel does not stop an orphaned process group, and no shell will ever give this one the terminal.
-     */
+    /* The kernel does not stop an orphaned process group, and no shell will give it the terminal. */
     if (signal == SIGTTIN) terminal_hang_up(&job->terminal);
     resume(job);
 }
@@ -85,8 +84,7 @@ void job_control_on_stop(struct job_control *job, int signal) {
         resume(job);
         return;
     }
-    /* With no terminal there is no job control, and a program that stops itself does not stop its supervisor.
-     */
+    /* With no terminal there is no job control: a program that stops itself does not stop us. */
     if (terminal->master < 0 && !job->stop_asked) return;
     job->stopping_by = needs_terminal ? SIGTTIN : SIGTSTP;
     /* Only a real key press may stop the caller's other processes. */

@@ -1,6 +1,6 @@
 #include "runner/supervisor/recorder.h"
 
-/* Distinct ones. The built-in filter has fewer. */
+/* Distinct denials. The built-in filter cannot produce this many. */
 enum { MAX_DENIALS = 1024 };
 
 static const char *copy(const char *text) { return text ? text_slice(text, strlen(text)) : NULL; }

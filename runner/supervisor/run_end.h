@@ -13,7 +13,7 @@ struct run_end {
     struct exit_status exit; /* if the program started */
     bool unobserved;         /* the program has only just started, and nothing more is known */
     bool timed_out;          /* the wall-clock ceiling ended it */
-    bool asked_to_end;       /* a signal that means that was forwarded */
+    bool asked_to_end;       /* SIGTERM, SIGINT, SIGHUP or SIGQUIT was forwarded */
     bool interrupted;        /* SIGINT came to our whole process group */
     bool interrupted_by_key; /* Ctrl-C went to the sandbox's terminal alone, so the caller's other processes
                                 missed it */

@@ -1,6 +1,6 @@
 /* Copies what the program prints to the caller's terminal, in a thread of its own.
  *
- * A write to a terminal that nobody reads blocks. O_NONBLOCK is no way out, since the caller's other
+ * A write to a terminal that nobody reads blocks. O_NONBLOCK does not help, since the caller's other
  * processes share that flag. */
 #pragma once
 

@@ -16,7 +16,7 @@ static bool allow(int ruleset, const char *path, uint64_t rights) {
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
 }
 
-/* The least that a job needs: it reads the system and its home, and writes its directory and the scratch. */
+/* The least that a job needs: it reads the system and its home, and writes its directory and /tmp. */
 static bool apply_landlock(void) {
     int abi = landlock_abi();
     struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);

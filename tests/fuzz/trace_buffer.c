@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-/* The input holds the counters and then the records. Each part is written to its place in the file. */
+/* The input holds the counters and then the records. Each part is written at its offset in the file. */
 void fuzz(struct bytes input) {
     const size_t counters = offsetof(struct trace_buffer_head, whole);
     if (input.length < counters) return;

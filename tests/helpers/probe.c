@@ -140,7 +140,7 @@ static long do_own_filter(char **args) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof code / sizeof *code, code};
-    /* With a command, holds the tree's one listener instead, and runs the command. */
+    /* With a command, holds the one seccomp listener instead, and runs the command. */
     long fd = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
                   ? -1
                   : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,

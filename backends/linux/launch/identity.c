@@ -1,4 +1,4 @@
-/* Who the tree is, and what it gives up. */
+/* The sandbox's user and group ids, and the privileges that it drops. */
 #include "backends/linux/launch/launch.h"
 
 #include <cap-ng.h>
@@ -30,7 +30,7 @@ static bool map_every_id(const struct launch *launch, const char *name, struct e
     return write_setting(launch, name, buffer_text(&map), err);
 }
 
-/* The first 32. libcap-ng would read /proc twice for them. */
+/* The first 32 capabilities. libcap-ng would read /proc twice for them. */
 static bool read_permitted(uint32_t *out, struct error *err) {
     struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -101,8 +101,7 @@ bool forbid_new_privileges(struct launch *launch, struct error *err) {
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 || error_set(err, errno, "set no_new_privs");
 }
 
-/* Init stays outside Landlock and seccomp, so the tree must not be able to trace it or use its descriptors.
- */
+/* Init is outside Landlock and seccomp, so the program must not trace it or use its descriptors. */
 bool shield_init(struct launch *launch, struct error *err) {
     (void)launch;
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||

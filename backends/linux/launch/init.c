@@ -1,4 +1,4 @@
-/* Init while the program runs. Nothing of the tree outlives it. */
+/* What init does while the program runs. No process of the sandbox outlives init. */
 #include "backends/linux/launch/launch.h"
 #include "base/os/descendants.h"
 
@@ -14,7 +14,7 @@ bool watch_children(struct launch *launch, struct error *err) {
     return launch->children >= 0 || error_set(err, errno, "signalfd");
 }
 
-/* Parents first, or one could end at its child's death before it has been told. */
+/* Parents first, or one could exit at its child's death before it gets the signal. */
 static void signal_all(const struct launch *launch, int signal) {
     if (launch->is_subreaper)
         descendants_signal(launch->init, signal);
@@ -31,8 +31,7 @@ void kill_all(const struct launch *launch) {
     if (launch->is_subreaper && has_children()) descendants_end(NULL, NULL);
 }
 
-/* False once the program has ended. A tree that was told to end has until the last of it has, or it is
- * killed. */
+/* False once the program has ended. After MESSAGE_SIGNAL_ALL, false only once the last process has ended. */
 static bool reap(struct launch *launch) {
     struct signalfd_siginfo signal;
     if (read(launch->children, &signal, sizeof signal) < 0) return false;

@@ -17,7 +17,7 @@ struct launch {
 
     int release;  /* from the launcher to init: that its ids are mapped, and then its network namespace */
     int terminal; /* init's own descriptor of the pseudoterminal, or -1 */
-    int tmpfs;    /* behind every private directory */
+    int tmpfs;    /* the file system that holds every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
     int link;                /* a socket between init and the program's process */

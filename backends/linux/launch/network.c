@@ -1,5 +1,5 @@
-/* The tree's network namespace. It takes the kernel longer than all the others together, so the launcher
- * makes it while init builds the root. */
+/* The sandbox's network namespace. Creating it takes longer than all the other namespaces together, so the
+ * launcher makes it while init builds the root. */
 #include "backends/linux/launch/launch.h"
 
 #include <linux/sockios.h>

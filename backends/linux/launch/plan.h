@@ -1,5 +1,4 @@
-/* The finished plan that aasm-launch carries out, and its encoding. Every decision is made before this point.
- */
+/* The finished plan that aasm-launch carries out, and its encoding. The launcher decides nothing. */
 #pragma once
 
 #include "base/format/codec.h"
@@ -10,10 +9,9 @@ enum mount_kind {
     MOUNT_PRIVATE, /* a new, empty directory */
     MOUNT_PROC,
     MOUNT_DEVPTS,
-    MOUNT_CGROUP,       /* the tree's own group, read-only */
-    MOUNT_TRACE_BUFFER, /* a new file for the shim, in a file system of its own so that it never finds one
-                           full */
-    MOUNT_FILE,         /* a new file that holds `content`, and takes nothing from the scratch's limit */
+    MOUNT_CGROUP,       /* the sandbox's own cgroup, read-only */
+    MOUNT_TRACE_BUFFER, /* a new file for the shim, in its own tmpfs, which the program cannot fill */
+    MOUNT_FILE,         /* a new file that holds `content`, and does not count against `tmpfs_bytes` */
     MOUNT_AGAIN,        /* what is already at `path`, over itself */
     MOUNT_MASK,         /* something empty and unreadable, over what is at `path` */
     MAKE_DIRECTORY,

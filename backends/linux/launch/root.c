@@ -26,7 +26,7 @@ struct cursor {
 struct builder {
     struct launch *launch;
     struct cursor inside, outside;
-    unsigned node_count;        /* entries in the store */
+    unsigned node_count;        /* entries in the tmpfs, which are named by number */
     VEC(int) to_make_read_only; /* private mounts that turn read-only once they hold their mount points */
 };
 
@@ -171,7 +171,7 @@ static bool make_entry(const struct builder *builder, const struct mount_op *op,
     return file >= 0 && fd_write_all(file, op->source, strlen(op->source)) && give_to_user(builder, entry);
 }
 
-/* What init cannot reach with its capabilities, the program cannot reach without them. */
+/* If init cannot reach a path with its capabilities, neither can the program, which has none. */
 static bool is_out_of_reach(struct entry entry) {
     struct stat status;
     if (entry.directory >= 0 && fstatat(entry.directory, entry.name, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -11,7 +11,7 @@ static bool allow(const struct launch *launch, int fd, uint64_t rights) {
     return !rule.rights || syscall(SYS_landlock_add_rule, launch->ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
 }
 
-/* Lets /dev/stdout and its kin be opened again, for what the descriptor can do already. */
+/* Lets a descriptor be reopened, as through /dev/stdout, with the access that it has already. */
 static bool allow_reopening(const struct launch *launch, int fd) {
     struct stat status;
     int flags = fcntl(fd, F_GETFL);

@@ -1,4 +1,4 @@
-/* A session of the tree's own, so that it can never reach the caller's terminal. */
+/* The sandbox gets its own session, so that it can never reach the caller's terminal. */
 #include "backends/linux/launch/launch.h"
 
 #include <fcntl.h>

@@ -89,7 +89,7 @@ static int connect_for_program(const struct connect_job *job) {
     return failure;
 }
 
-/* Our copy goes first, or the program could close its own and leave the connection open. */
+/* Our copy is closed before the answer, or the program could close its own and leave the connection open. */
 static void finish(struct connect_job *job, int errnum) {
     fd_drop(&job->socket);
     fd_drop(&job->file);

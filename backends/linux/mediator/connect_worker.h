@@ -9,8 +9,8 @@
 #include <stdatomic.h>
 #include <sys/un.h>
 
-/* The way to a run's proxy: the program's socket is connected to `listener`, and the accepted end is sent
- * through `fd_channel`. */
+/* How a connection reaches the run's proxy: the program's socket is connected to `listener`, and the accepted
+ * end is sent through `fd_channel`. */
 struct relay {
     int listener, fd_channel;
     uint16_t port;

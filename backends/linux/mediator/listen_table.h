@@ -1,5 +1,4 @@
-/* Tells the tree's own listening sockets from the host's, with which they share every port and abstract name.
- */
+/* Tells the sandbox's listening sockets from the host's. Both use the same ports and abstract names. */
 #pragma once
 
 #include "policy/net/endpoint.h"
@@ -14,7 +13,7 @@ struct abstract_name {
     char bytes[sizeof((struct sockaddr_un *)0)->sun_path];
 };
 
-/* Zeroed is empty. When one is full, its oldest entry gives way. */
+/* Zeroed is empty. When an array is full, its oldest entry is overwritten. */
 struct listen_table {
     ino_t inodes[MAX_LISTENING];
     struct abstract_listener {
@@ -25,10 +24,11 @@ struct listen_table {
     size_t count, named_count;
 };
 
-/* The tree has asked to bind its socket to that name. */
+/* The program has asked to bind its socket to that name. */
 void listen_table_note_name(struct listen_table *table, ino_t inode, const struct abstract_name *name);
 void listen_table_note_listening(struct listen_table *table, ino_t inode, pid_t process);
-/* Whether some socket listens there, and every one that does is the tree's. */
+/* Whether some socket listens there, and every one that does is the sandbox's. */
 bool listen_table_own_port(const struct listen_table *table, const struct endpoint *to);
-/* The process of the tree that last set about listening on it, or 0. That may have failed, or ended. */
+/* The process of the sandbox that last called listen on it, or 0. The call may have failed, or the socket
+ * been closed. */
 pid_t listen_table_find_name(const struct listen_table *table, const struct abstract_name *name);

@@ -26,8 +26,8 @@ static void refuse(const struct mediator *mediator, const struct notif *notif, e
 }
 
 /* TIOCGPTPEER. No Landlock rule could grant the program's new terminals without the user's others. While its
- * master is open, a pty's number is not reused, so reading the number again shows that this is the caller's.
- */
+ * master is open, a pty's number is not reused, so reading the number again shows that this is
+ * the caller's. */
 static void open_terminal_peer(const struct notif *notif) {
     int flags = notif_int(notif, 2);
     long number = notif_fdinfo_field(notif, notif_int(notif, 0), "tty-index:", 10);

@@ -1,5 +1,5 @@
-/* A system call of the tree's that waits for the supervisor. Nothing here allocates, and any thread may use
- * it. */
+/* A seccomp notification: a system call that waits for the supervisor. Nothing here allocates, and any thread
+ * may use it. */
 #pragma once
 
 #include "base/macros.h"
@@ -26,7 +26,7 @@ void notif_answer(const struct notif *notif, int errnum);
 void notif_continue(const struct notif *notif);
 /* Answers with a copy of `fd`. */
 void notif_answer_with(const struct notif *notif, int fd, bool close_on_exec);
-/* Puts a copy of `fd` in the place of the caller's `number`. */
+/* Replaces the caller's descriptor `number` with a copy of `fd`. */
 MUST_USE bool notif_replace(const struct notif *notif, int number, int fd, bool close_on_exec);
 
 /* These leave the cause in errno. */

@@ -35,8 +35,8 @@ static int option_of(const struct held_socket *held, int option, int otherwise) 
     return value;
 }
 
-/* A socket that is tied to loopback serves no other machine, whatever it is bound to. Only a capability
- * unties it. */
+/* With SO_BINDTODEVICE on lo, a socket serves no other machine, whatever address it is bound to. Undoing that
+ * takes a capability. */
 static int make_socket(struct sockets *sockets, int family, int type, bool loopback_only) {
     SCOPED_FD fd = socket(family, type | SOCK_CLOEXEC, 0);
     if (fd < 0 && errno == EMFILE) {
@@ -48,7 +48,7 @@ static int make_socket(struct sockets *sockets, int family, int type, bool loopb
                : -1;
 }
 
-/* Nothing tells us when the tree closes one unused, so the oldest copy gives way. */
+/* Nothing tells us when the program closes a socket unused, so our oldest copy is dropped. */
 void sockets_create(struct sockets *sockets, const struct notif *notif) {
     struct held_socket *slot = &sockets->held[sockets->made++ % MAX_HELD_SOCKETS];
     struct stat status;
@@ -82,7 +82,7 @@ static bool name_of(const union any_address *address, socklen_t size, struct abs
     return true;
 }
 
-/* Our copy would keep the port or the name taken after the tree has closed its own. */
+/* Our copy would keep the port or the name taken after the program has closed its own. */
 void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
     struct abstract_name name;
@@ -129,8 +129,8 @@ static int route_to_path(const struct sockets *sockets, const char *path, struct
                : EACCES;
 }
 
-/* An abstract name may have gone to a process of the host since, so the tree gets the socket only once it is
- * clear who has answered. */
+/* An abstract name may have gone to a process of the host since, so the program gets the socket only once it
+ * is clear who has answered. */
 static int route_unix(const struct sockets *sockets, const union any_address *address, socklen_t size,
                       struct connect_job *job) {
     struct abstract_name name;
@@ -224,7 +224,7 @@ void sockets_connect(struct sockets *sockets, const struct notif *notif) {
     ino_t inode = notif_socket(notif, notif_int(notif, 0));
     socklen_t size = inode ? read_address(notif, &address) : 0;
     int family = address.ip.any.sa_family;
-    /* Whatever the tree swaps in meanwhile, Landlock then holds it: no TCP at all, and only the granted
+    /* If the program swaps the address meanwhile, Landlock still allows no TCP, and only the granted Unix
      * sockets. */
     if (sockets->landlock_holds_unix && family != AF_INET && family != AF_INET6) {
         notif_continue(notif);

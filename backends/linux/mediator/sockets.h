@@ -1,5 +1,6 @@
-/* The tree's sockets. The supervisor makes each one and keeps a copy, so that it can connect it to an address
- * that it has read once and checked. No decision rests on memory that the tree could change afterwards. */
+/* The program's sockets. The supervisor makes each one and keeps a copy, so that it can connect it to an
+ * address that it has read once and checked. No decision rests on memory that the program could change
+ * afterwards. */
 #pragma once
 
 #include "backends/linux/mediator/connect_worker.h"
@@ -16,7 +17,7 @@ struct sockets {
     struct relay relay;         /* its listener is -1 unless the run has a proxy of its own */
     struct endpoint standalone; /* its port is 0 unless the run uses one */
     struct held_socket {
-        ino_t inode; /* 0 if the place is free */
+        ino_t inode; /* 0 if the slot is free */
         int fd;
     } held[MAX_HELD_SOCKETS];
     size_t made;

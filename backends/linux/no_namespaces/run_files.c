@@ -137,7 +137,7 @@ static bool fill_home(const struct subreaper_sandbox *sandbox, struct error *err
     return true;
 }
 
-/* The shim then does nothing. */
+/* With no trace buffer, the shim records nothing. */
 static bool give_up_trace_buffer(struct subreaper_sandbox *sandbox, struct error *err) {
     fd_drop(&sandbox->trace_buffer);
     sandbox->linux_sandbox.untraced = text_format("%s has no room for its records", sandbox->rundir.parent);

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-/* The paths of Unix sockets and of the shim's board have to fit beneath it. */
+/* The paths of Unix sockets and of the shim's trace buffer have to fit beneath it. */
 enum { MAX_BASE_LENGTH = 64 };
 enum { MAX_ATTEMPTS = 5000, RETRY_MICROSECONDS = 2000 };
 
@@ -18,7 +18,7 @@ static bool is_ours(const struct stat *status) {
            !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* The first is for a container, where aasm-oci has mounted it. */
+/* SHIM_DIRECTORY is for a container, where aasm-oci has mounted it. */
 const char *rundir_find_parent(void) {
     const char *const bases[] = {SHIM_DIRECTORY, getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT(bases); i++) {
@@ -89,7 +89,7 @@ static bool add_directory(const struct rundir *rundir, const char *name) {
     return mkdirat(rundir->fd, name, 0700) == 0 && give_to_user(rundir, name);
 }
 
-/* Another user's program has to pass through both, and can list neither. */
+/* Another user's program has to traverse the rundir and its parent, and can list neither. */
 bool rundir_create(struct rundir *rundir, struct error *err) {
     struct stat status;
     if (mkdir(rundir->parent, 0711) < 0 && errno != EEXIST)
@@ -105,7 +105,7 @@ bool rundir_create(struct rundir *rundir, struct error *err) {
            error_set(err, errno, "create %s", rundir->path);
 }
 
-/* The name within the scratch; or NULL, with EEXIST if a link or a file is in the way. */
+/* Returns `path` relative to the rundir; or NULL, with EEXIST if a parent is a symlink or a file. */
 static const char *make_parents(const struct rundir *rundir, const char *path) {
     const char *name = path + strlen(rundir->path) + 1;
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {

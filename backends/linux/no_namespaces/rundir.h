@@ -1,12 +1,11 @@
-/* The directory of one run that has no mount namespace: its home, its TMPDIR, and the files that we give it.
- */
+/* The directory of a run that has no mount namespace: its home, its TMPDIR, and generated files. */
 #pragma once
 
 #include "base/format/codec.h"
 #include "policy/spec.h"
 
 struct rundir {
-    const char *parent; /* holds that of each of this user's runs */
+    const char *parent; /* holds the rundirs of all of this user's runs */
     const char *path, *home, *tmp;
     struct account account;
     int fd; /* locked for as long as the run lasts; -1 until it is made */
@@ -16,10 +15,9 @@ struct rundir {
 const char *rundir_find_parent(void);
 MUST_USE bool rundir_name(const char *parent, const struct account *account, struct rundir *out,
                           struct error *err);
-/* Also sweeps up what killed runs have left. */
+/* Also removes the rundirs that killed runs have left. */
 MUST_USE bool rundir_create(struct rundir *rundir, struct error *err);
-/* These take a path in the scratch, make the directories on the way, and leave alone what is there already.
- */
+/* These take a path in the rundir, create its parents, and leave an existing entry alone. */
 MUST_USE bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes content,
                               struct error *err);
 MUST_USE bool rundir_add_link(const struct rundir *rundir, const char *path, const char *target,

@@ -7,7 +7,7 @@
 
 enum { MAX_NAMED = 3 };
 
-/* By a grant that gets a rule for writing. */
+/* Whether the path lies beneath a grant that gets a Landlock rule for writing. */
 static bool is_writable(const struct file_spec *files, const char *path) {
     EACH (grant, &files->write)
         if (path_within(path, grant->text) && spec_access(files, grant->text) == ACCESS_WRITE) return true;
@@ -56,7 +56,7 @@ static void postcheck_changes(const struct file_spec *files, const rules *list, 
         if (can_be_changed(files, rule)) PUSH(out, (struct postcheck){DOMAIN_WRITE, rule->place, now});
 }
 
-/* Of what aasm hides by itself, an absent one matters only if the tree could plant it. */
+/* An absent path that aasm denies by default matters only if the program could create it. */
 static void postcheck_absent(const struct file_spec *files, const rules *list, postchecks *out) {
     EACH (rule, list) {
         bool ours = rule->origin.author == BY_AASM;

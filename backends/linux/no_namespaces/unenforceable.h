@@ -5,5 +5,5 @@
 
 /* Withholds the controls that they belong to. Pure. */
 void unenforceable_narrow(const struct file_spec *files, struct capabilities *capabilities);
-/* What is looked at again after the run instead. */
+/* The paths that are checked after the run instead. */
 postchecks unenforceable_postchecks(const struct file_spec *files);

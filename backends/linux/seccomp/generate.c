@@ -16,8 +16,7 @@
 
 enum { MAX_CALL_NUMBER = 1024, BINARY_TREE = 2 };
 
-/* libseccomp has no action for "go on". So two actions that the table never uses stand in, and become jumps.
- */
+/* libseccomp has no action for "go on". So two unused actions stand in, and become jumps. */
 #define TO_NEXT_LAYER SCMP_ACT_TRAP
 #define TO_NEXT_GROUP SCMP_ACT_LOG
 

@@ -5,8 +5,7 @@
 
 #include <stdint.h>
 
-/* A filter is a set of these. They apply in this order, and the first that decides a call has the last word.
- */
+/* A filter is a set of these. They apply in this order, until one of them decides the call. */
 enum rule_group {
     RULES_BASE,
     RULES_NO_PROCESSES,

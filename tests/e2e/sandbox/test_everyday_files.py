@@ -1,4 +1,4 @@
-"""Everyday work with files, toolchains and scratch space."""
+"""Everyday work with files, toolchains and temporary directories."""
 
 import concurrent.futures
 import os

@@ -158,7 +158,7 @@ def test_a_full_tmp_and_a_low_file_size_limit_do_not_harm_it(box):
 @pytest.mark.parametrize("policy", ["{}", "syscalls: {deny: [madvise]}"])
 @pytest.mark.parametrize("full", [False, True])
 def test_a_trace_buffer_on_a_full_disk_loses_records_and_not_the_program(box, full, policy):
-    """Without namespaces, the trace buffer shares a file system with the program's scratch."""
+    """Without namespaces, the trace buffer shares a file system with the program's TMPDIR."""
     disk = box.env["TMPDIR"] = str(box.mkdir(box.base / "disk"))
     mount = ["unshare", "--mount", *([] if AS_ROOT else ["--map-root-user"]), "sh", "-c"]
     box.enter = [*mount, f'mount -t tmpfs -o size=2m none {disk} && exec "$@"', "sh", *DROP]
