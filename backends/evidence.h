@@ -26,12 +26,14 @@ extern const char *const evidence_kind_tokens[];
 enum claim { CLAIMS(AS_ENUM) };
 extern const char *const claim_tokens[];
 
+/* From weakest to strongest. */
 #define BASES(X)                                                                                             \
     X(BASIS_NONE, "none")                                                                                    \
     X(BASIS_SETUP, "setup_only") X(BASIS_RUNTIME, "runtime_without_decision") X(BASIS_DECISION, "decision")
 enum basis { BASES(AS_ENUM) };
 extern const char *const basis_tokens[];
 
+/* From weakest to strongest. */
 #define CONTROL_STATES(X)                                                                                    \
     X(HELD_UNSUPPORTED, "unsupported")                                                                       \
     X(HELD_DEGRADED, "degraded")                                                                             \

@@ -117,16 +117,19 @@ bool proxy_client_attach(struct proxy_client *proxy, const struct network_spec *
     return proxy->ready;
 }
 
-bool proxy_client_add_listener(struct proxy_client *proxy, enum listener_kind kind, int fd,
-                               struct error *err) {
+static bool send_listener(int to_proxy, enum listener_kind kind, int fd) {
     const struct proxy_msg listener = {.kind = PROXY_MSG_LISTENER, .value = kind},
                            last = {.kind = PROXY_MSG_READY};
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0) return false;
+    return fd_send(to_proxy, &listener, sizeof listener, fd) && fd_send(to_proxy, &last, sizeof last, -1);
+}
+
+bool proxy_client_add_listener(struct proxy_client *proxy, enum listener_kind kind, int fd,
+                               struct error *err) {
     SCOPED_FD to_proxy = fd_take(&proxy->to_proxy);
     SCOPED_FD none = -1;
-    /* A proxy that has gone already has left its reason behind. */
-    if ((fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || !fd_send(to_proxy, &listener, sizeof listener, fd) ||
-         !fd_send(to_proxy, &last, sizeof last, -1)) &&
-        errno != EPIPE && errno != ECONNRESET)
+    /* If the proxy has exited already, its reason is the next message. */
+    if (!send_listener(to_proxy, kind, fd) && errno != EPIPE && errno != ECONNRESET)
         return error_set(err, errno, "hand the proxy its listening socket");
     return proxy->ready = await_message(proxy, PROXY_MSG_READY, &none, err);
 }

@@ -41,10 +41,11 @@ static int open_socket(const char *directory, const char *name, bool serve) {
     SCOPED_FD parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     SCOPED_FD fd = parent >= 0 ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) : -1;
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", parent, name);
-    bool opened = fd >= 0 && (serve ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                                          fchmodat(parent, name, 0666, 0) == 0 && listen(fd, SOMAXCONN) == 0
-                                    : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
-    return opened ? fd_take(&fd) : -1;
+    if (fd < 0) return -1;
+    if (!serve) return connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd_take(&fd) : -1;
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0) return -1;
+    if (fchmodat(parent, name, 0666, 0) < 0) return -1;
+    return listen(fd, SOMAXCONN) == 0 ? fd_take(&fd) : -1;
 }
 
 static int lock_state_directory(const struct settings *settings) {
@@ -55,10 +56,10 @@ static int lock_state_directory(const struct settings *settings) {
 int monitor_socket_open(const struct settings *settings, const char *name, struct error *err) {
     const char *path = path_join(settings_sockets(settings), name);
     SCOPED_FD lock = lock_state_directory(settings);
-    int fd = lock >= 0 && (unlink(path) == 0 || errno == ENOENT)
-                 ? open_socket(settings_sockets(settings), name, true)
-                 : -1;
-    return fd >= 0 || error_set(err, errno, "listen on %s", path) ? fd : -1;
+    bool is_free = lock >= 0 && (unlink(path) == 0 || errno == ENOENT);
+    int fd = is_free ? open_socket(settings_sockets(settings), name, true) : -1;
+    if (fd < 0) error_set(err, errno, "listen on %s", path);
+    return fd;
 }
 
 int monitor_socket_connect(const char *directory, const char *name) {

@@ -104,6 +104,7 @@ struct file_spec {
     const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
 };
 
+/* Ordered: each allows at least what the earlier ones do, so `>= ACCESS_READ` means readable. */
 enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };
 /* What the policy says of a real path, the baseline aside. */
 enum access spec_access(const struct file_spec *files, const char *path);

@@ -5,14 +5,16 @@
 
 enum { MAX_ENTRIES = 20000 };
 
+static bool is_before(struct timespec a, struct timespec b) {
+    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
+
 /* No program can set a ctime back. A directory that cannot be listed in full counts as changed. */
 static bool has_changed(const char *path, struct timespec since, size_t *budget) {
     struct stat status;
     strings names = {0};
-    if (lstat(path, &status) < 0 || status.st_ctim.tv_sec > since.tv_sec ||
-        (status.st_ctim.tv_sec == since.tv_sec && status.st_ctim.tv_nsec >= since.tv_nsec) ||
-        (S_ISDIR(status.st_mode) && !directory_names(path, *budget, &names)))
-        return true;
+    if (lstat(path, &status) < 0 || !is_before(status.st_ctim, since)) return true;
+    if (S_ISDIR(status.st_mode) && !directory_names(path, *budget, &names)) return true;
     *budget -= names.count;
     EACH (name, &names)
         if (has_changed(path_join(path, *name), since, budget)) return true;

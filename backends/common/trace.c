@@ -56,23 +56,27 @@ static bool reserve(int trace_buffer, off_t start, size_t length) {
     return fallocate(trace_buffer, 0, start, (off_t)length) == 0 || errno == EOPNOTSUPP;
 }
 
+static bool reserve_section(int trace_buffer, enum trace_section section, bool sparse) {
+    off_t slots = start_of(section, offsetof(struct trace_buffer, sections[0].slots));
+    off_t records = start_of(section, offsetof(struct trace_buffer, sections[0].records));
+    if (!reserve(trace_buffer, slots, section_slots(section) * sizeof(uint32_t))) return false;
+    return reserve(trace_buffer, records, sparse ? RESERVED_BYTES : section_room(section));
+}
+
 bool trace_reserve(int trace_buffer, const struct spec *spec) {
     /* A policy's filter, or an outer one, may deny the shim's call to allocate more space. */
     const uint8_t sparse = !spec_requirement(spec, CONTROL_SYSCALLS_ALLOW) &&
                            !spec_requirement(spec, CONTROL_SYSCALLS_DENY) && prctl(PR_GET_SECCOMP) == 0;
-    bool reserved = ftruncate(trace_buffer, sizeof(struct trace_buffer)) == 0 &&
-                    reserve(trace_buffer, 0, sizeof(struct trace_buffer_head)) &&
-                    pwrite(trace_buffer, &sparse, sizeof sparse,
-                           offsetof(struct trace_buffer_head, sparse)) == sizeof sparse;
-    for (enum trace_section section = 0; section < SECTION_COUNT; section++)
-        if (section != SECTION_SUCCESSES || spec->invocation.trace == TRACE_ALL)
-            reserved =
-                reserved &&
-                reserve(trace_buffer, start_of(section, offsetof(struct trace_buffer, sections[0].slots)),
-                        section_slots(section) * sizeof(uint32_t)) &&
-                reserve(trace_buffer, start_of(section, offsetof(struct trace_buffer, sections[0].records)),
-                        sparse ? RESERVED_BYTES : section_room(section));
-    return reserved;
+    if (ftruncate(trace_buffer, sizeof(struct trace_buffer)) < 0) return false;
+    if (!reserve(trace_buffer, 0, sizeof(struct trace_buffer_head))) return false;
+    if (pwrite(trace_buffer, &sparse, sizeof sparse, offsetof(struct trace_buffer_head, sparse)) !=
+        sizeof sparse)
+        return false;
+    for (enum trace_section section = 0; section < SECTION_COUNT; section++) {
+        bool used = section != SECTION_SUCCESSES || spec->invocation.trace == TRACE_ALL;
+        if (used && !reserve_section(trace_buffer, section, sparse)) return false;
+    }
+    return true;
 }
 
 /* AddressSanitizer aborts a program unless the path of its first library holds "libasan.so". The option that

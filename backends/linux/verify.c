@@ -82,8 +82,9 @@ bool verify_program(int program, const struct expected_state *expected, const st
     const char *process = text_format("/proc/%ju", (uintmax_t)field(fdinfo ? fdinfo : "", "\nPid:", 10));
     const char *status = file_text(text_format("%s/status", process), MAX_STATUS_BYTES);
     if (!status) return error_set_code(err, ERROR_PROC, errno, "read %s/status", process);
-    return check_status(status, expected, plan, err) && check_memory(process, plan, err) &&
-           check_namespaces(process, expected, err);
+    if (!check_status(status, expected, plan, err)) return false;
+    if (!check_memory(process, plan, err)) return false;
+    return check_namespaces(process, expected, err);
 }
 
 /* Landlock's rules and the mounts are not read, so the file domains are not among these. */

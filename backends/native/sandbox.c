@@ -88,8 +88,9 @@ bool native_check(const struct backend *self, const struct sandbox_request *requ
 }
 
 static bool spawn_init(struct linux_sandbox *sandbox, struct error *err) {
-    return subreaper_sandbox_adopt_orphans(err) && linux_sandbox_spawn(sandbox, SUBREAPER_ARGUMENT, err) &&
-           linux_sandbox_send_cgroup(sandbox, err);
+    if (!subreaper_sandbox_adopt_orphans(err)) return false;
+    if (!linux_sandbox_spawn(sandbox, SUBREAPER_ARGUMENT, err)) return false;
+    return linux_sandbox_send_cgroup(sandbox, err);
 }
 
 static bool build(struct linux_sandbox *sandbox, struct error *err) {

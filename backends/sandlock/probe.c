@@ -49,8 +49,8 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
                     struct capabilities *out) {
     struct trial trial = {self, probe, .create = sandlock_create_trial};
     struct error err = {0};
-    if (!sandlock_find(spec, out) || !trial_begin(&trial, out) || !limitations_find_rundir_parent(out))
-        return;
+    if (!sandlock_find(spec, out)) return;
+    if (!trial_begin(&trial, out) || !limitations_find_rundir_parent(out)) return;
     if (access(sandlock_launcher_path(), X_OK) < 0)
         out->unavailable =
             text_format("cannot run %s; install aasm whole, with make install", sandlock_launcher_path());

@@ -9,7 +9,10 @@
 #include "policy/parse/load.h"
 #include "policy/rules.h"
 
-static bool is_modification(enum action action) { return action >= ACTION_WRITE && action <= ACTION_RENAME; }
+static bool is_modification(enum action action) {
+    return action == ACTION_WRITE || action == ACTION_CREATE || action == ACTION_REMOVE ||
+           action == ACTION_RENAME;
+}
 
 enum domain causes_domain(enum action action) {
     if (action == ACTION_CONNECT) return DOMAIN_EGRESS;

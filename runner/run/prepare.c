@@ -42,9 +42,9 @@ static void prepare_tool_state(struct run *run) {
     struct file_spec *files = &run->spec.files;
     struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
     if (!files->tool || !files->tool->state.count) return;
-    if (files->tool_state && (run->options->dry_run ||
-                              (run->has_state && state_create_for_tool(files->tool_state, files->tool,
-                                                                       &run->spec.invocation.account, &err))))
+    if (files->tool_state && run->options->dry_run) return;
+    if (files->tool_state && run->has_state &&
+        state_create_for_tool(files->tool_state, files->tool, &run->spec.invocation.account, &err))
         return;
     const char *gap =
         text_format("%s's state does not persist: %s", files->tool->name,

@@ -46,9 +46,9 @@ bool map_identity(struct launch *launch, struct error *err) {
     if (uid == 0 && !read_permitted(&held, err)) return false;
     if (held & CAP_TO_MASK(CAP_SETUID) && held & CAP_TO_MASK(CAP_SETGID))
         return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
-    return write_setting(launch, "setgroups", "deny", err) &&
-           write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err) &&
-           write_setting(launch, "gid_map", text_format("%u %u 1", gid, gid), err);
+    if (!write_setting(launch, "setgroups", "deny", err)) return false;
+    if (!write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err)) return false;
+    return write_setting(launch, "gid_map", text_format("%u %u 1", gid, gid), err);
 }
 
 /* Capabilities are kept across the change, because emptying the bounding set afterwards takes one. */

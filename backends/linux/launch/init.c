@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 bool watch_children(struct launch *launch, struct error *err) {
@@ -51,8 +52,7 @@ static bool reap(struct launch *launch) {
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
     last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.usage) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
-    bool told = fd_send(launch->channel, &last, sizeof last, -1);
-    (void)told;
+    TEMP_FAILURE_RETRY(send(launch->channel, &last, sizeof last, MSG_NOSIGNAL));
     return false;
 }
 

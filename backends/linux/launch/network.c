@@ -17,10 +17,12 @@ bool create_network(struct launch *launch, struct error *err) {
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     if (any < 0 || ioctl(any, SIOCSIFFLAGS, &request) < 0) return error_set(err, errno, "raise lo");
     SCOPED_FD network = ioctl(any, SIOCGSKNS);
+    if (network < 0 || !send_message(launch, MESSAGE_NETWORK, 0, network))
+        return error_set(err, errno, "hand it over");
     /* Once for init, and once for the program's process. */
-    return (network >= 0 && send_message(launch, MESSAGE_NETWORK, 0, network) &&
-            fd_send(launch->release, "", 1, network) && fd_send(launch->release, "", 1, network)) ||
-           error_set(err, errno, "hand it over");
+    for (int i = 0; i < 2; i++)
+        if (!fd_send(launch->release, "", 1, network)) return error_set(err, errno, "hand it over");
+    return true;
 }
 
 bool join_network(struct launch *launch, struct error *err) {
@@ -34,8 +36,9 @@ bool join_network(struct launch *launch, struct error *err) {
 
 bool await_network(struct launch *launch, struct error *err) {
     struct message message;
-    return !launch->plan.networked ||
-           (read(launch->channel, &message, sizeof message) == sizeof message &&
-            message.kind == MESSAGE_NETWORK_UP) ||
-           error_set(err, 0, "it did not come up");
+    if (!launch->plan.networked) return true;
+    if (read(launch->channel, &message, sizeof message) != sizeof message ||
+        message.kind != MESSAGE_NETWORK_UP)
+        return error_set(err, 0, "it did not come up");
+    return true;
 }

@@ -57,10 +57,10 @@ bool await_check(struct launch *launch, struct error *err) {
     struct pollfd sources[] = {{launch->link, POLLIN, 0}, {launch->channel, POLLIN, 0}};
     struct message answer;
     if (poll(sources, COUNT(sources), -1) < 0) return error_set(err, errno, "poll");
-    return sources[0].revents ||
-           (read(launch->channel, &answer, sizeof answer) == sizeof answer &&
-            answer.kind == MESSAGE_RELEASE) ||
-           error_set(err, 0, "it did not pass");
+    if (sources[0].revents) return true;
+    if (read(launch->channel, &answer, sizeof answer) != sizeof answer || answer.kind != MESSAGE_RELEASE)
+        return error_set(err, 0, "it did not pass");
+    return true;
 }
 
 bool await_init(struct launch *launch, struct error *err) {

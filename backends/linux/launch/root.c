@@ -115,14 +115,14 @@ static int make_trace_buffer(const struct builder *builder) {
     const struct bytes *head = &launch->plan.trace_buffer_head;
     SCOPED_FD system = new_filesystem("tmpfs", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     struct entry entry = {system, "trace"};
-    if (system < 0 || mkdirat(launch->tmpfs, "trace", 0700) < 0 ||
-        move_mount(system, "", launch->tmpfs, "trace", MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return -1;
+    if (system < 0 || mkdirat(launch->tmpfs, "trace", 0700) < 0) return -1;
+    if (move_mount(system, "", launch->tmpfs, "trace", MOVE_MOUNT_F_EMPTY_PATH) < 0) return -1;
     SCOPED_FD file = openat(system, entry.name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    bool made = file >= 0 && fd_write_all(file, head->data, head->length) &&
-                ftruncate(file, launch->plan.trace_buffer_bytes) == 0 && give_to_user(builder, entry) &&
-                send_message(launch, MESSAGE_TRACE_BUFFER, 0, file);
-    return made ? clone_mount(entry, 0) : -1;
+    if (file < 0 || !fd_write_all(file, head->data, head->length)) return -1;
+    if (ftruncate(file, launch->plan.trace_buffer_bytes) < 0) return -1;
+    if (!give_to_user(builder, entry)) return -1;
+    if (!send_message(launch, MESSAGE_TRACE_BUFFER, 0, file)) return -1;
+    return clone_mount(entry, 0);
 }
 
 static int make_mount(struct builder *builder, const struct mount_op *op, struct entry target) {
@@ -163,6 +163,10 @@ static bool attach(struct builder *builder, const struct mount_op *op, struct en
     return true;
 }
 
+static bool makes_entry(enum mount_kind kind) {
+    return kind == MAKE_DIRECTORY || kind == MAKE_FILE || kind == MAKE_SYMLINK;
+}
+
 static bool make_entry(const struct builder *builder, const struct mount_op *op, struct entry entry) {
     if (op->kind == MAKE_DIRECTORY) return make_node(builder, entry, op->mode);
     if (op->kind == MAKE_SYMLINK)
@@ -187,18 +191,27 @@ static bool apply_op(struct builder *builder, const struct mount_op *op) {
                               : locate(builder, &builder->inside, launch->root, op->path, create);
     if (op->flags & MOUNT_IF_PRESENT && is_out_of_reach(target)) return true;
     if (target.directory < 0) return false;
-    if (op->kind >= MAKE_DIRECTORY) return make_entry(builder, op, target);
-    return (!create || make_node(builder, target, S_ISDIR(op->mode) ? S_IFDIR | 0755 : S_IFREG | 0444)) &&
-           attach(builder, op, target);
+    if (makes_entry(op->kind)) return make_entry(builder, op, target);
+    if (create && !make_node(builder, target, S_ISDIR(op->mode) ? S_IFDIR | 0755 : S_IFREG | 0444))
+        return false;
+    return attach(builder, op, target);
 }
 
 bool mount_tmpfs(struct launch *launch, struct error *err) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_set(err, errno, "make the mounts private");
     int tmpfs = launch->tmpfs = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
-    return (tmpfs >= 0 && move_mount(tmpfs, "", AT_FDCWD, tmpfs_mount_point, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
-            mkdirat(tmpfs, "root", 0700) == 0) ||
-           error_set(err, errno, "tmpfs");
+    if (tmpfs < 0 || move_mount(tmpfs, "", AT_FDCWD, tmpfs_mount_point, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_set(err, errno, "tmpfs");
+    return mkdirat(tmpfs, "root", 0700) == 0 || error_set(err, errno, "tmpfs");
+}
+
+static bool resize_tmpfs(int tmpfs, uintmax_t pages, uintmax_t files) {
+    SCOPED_FD context = fspick(tmpfs, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+    if (context < 0) return false;
+    if (fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages), 0) < 0) return false;
+    if (fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", text_format("%ju", files), 0) < 0) return false;
+    return fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0;
 }
 
 /* An empty file takes about a kibibyte of the kernel's memory, which the size does not count. */
@@ -210,13 +223,7 @@ bool limit_tmpfs(struct launch *launch, struct error *err) {
     EACH (op, &plan->mounts)
         if (op->kind == MOUNT_FILE)
             pages += (op->content->length + (size_t)getpagesize() - 1) / (size_t)getpagesize();
-    SCOPED_FD context = fspick(launch->tmpfs, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
-    return (context >= 0 &&
-            fsconfig(context, FSCONFIG_SET_STRING, "nr_blocks", text_format("%ju", pages ? pages : 1), 0) ==
-                0 &&
-            fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", text_format("%ju", files), 0) == 0 &&
-            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0) ||
-           error_set(err, errno, "tmpfs");
+    return resize_tmpfs(launch->tmpfs, pages ? pages : 1, files) || error_set(err, errno, "tmpfs");
 }
 
 bool build_root(struct launch *launch, struct error *err) {

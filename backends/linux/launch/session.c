@@ -18,6 +18,12 @@ static bool copy_modes_and_size(const struct launch_plan *plan, int terminal) {
     return tcsetattr(terminal, TCSANOW, &modes) == 0 && ioctl(terminal, TIOCSWINSZ, &size) == 0;
 }
 
+static bool set_up_terminal(const struct launch_plan *plan, int terminal) {
+    if (!copy_modes_and_size(plan, terminal)) return false;
+    if (ioctl(terminal, TIOCSCTTY, 0) < 0) return false;
+    return !plan->switch_account || fchown(terminal, plan->uid, plan->gid) == 0;
+}
+
 bool open_terminal(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     if (!plan->terminal_fds) return true;
@@ -25,9 +31,7 @@ bool open_terminal(struct launch *launch, struct error *err) {
                             O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (terminal < 0 || !copy_modes_and_size(plan, terminal) || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
-        (plan->switch_account && fchown(terminal, plan->uid, plan->gid) < 0))
-        return error_set(err, errno, "set up the pty");
+    if (terminal < 0 || !set_up_terminal(plan, terminal)) return error_set(err, errno, "set up the pty");
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (plan->terminal_fds >> fd & 1 && dup2(terminal, fd) < 0) return error_set(err, errno, "dup2");
     return send_message(launch, MESSAGE_TERMINAL, 0, master) || error_set(err, errno, "send the pty");

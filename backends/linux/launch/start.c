@@ -36,10 +36,11 @@ bool raise_descriptor_limit(struct launch *launch, struct error *err) {
 
 bool receive_group(struct launch *launch, struct error *err) {
     struct message message;
-    return !launch->in_group ||
-           (fd_receive(launch->channel, &message, sizeof message, &launch->group) == sizeof message &&
-            message.kind == MESSAGE_GROUP && launch->group >= 0) ||
-           error_set(err, 0, "none came");
+    if (!launch->in_group) return true;
+    ssize_t got = fd_receive(launch->channel, &message, sizeof message, &launch->group);
+    if (got != sizeof message || message.kind != MESSAGE_GROUP || launch->group < 0)
+        return error_set(err, 0, "none came");
+    return true;
 }
 
 /* Returns in two processes. In init, `launch->init` is 0. */

@@ -124,9 +124,8 @@ static bool fill_home(const struct subreaper_sandbox *sandbox, struct error *err
     const struct file_spec *files = &spec_of(sandbox)->files;
     const char *cache = persistent_path(sandbox, files->cache),
                *state = persistent_path(sandbox, files->tool_state), *real = sandbox->real_home;
-    if (!link_grants(sandbox, &files->read, err) || !link_grants(sandbox, &files->sockets, err) ||
-        (cache && !link_in_home(sandbox, path_join(real, ".cache"), cache, err)))
-        return false;
+    if (!link_grants(sandbox, &files->read, err) || !link_grants(sandbox, &files->sockets, err)) return false;
+    if (cache && !link_in_home(sandbox, path_join(real, ".cache"), cache, err)) return false;
     EACH (file, &files->home_files)
         if (!add_home_file(sandbox, file, err)) return false;
     if (!state) return true;

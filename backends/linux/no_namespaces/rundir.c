@@ -52,9 +52,8 @@ static int open_directory(int parent, const char *name) {
 static int lock_directory(int parent, const char *name) {
     SCOPED_FD run = open_directory(parent, name);
     struct stat held, named;
-    if (run < 0 || flock(run, LOCK_EX | LOCK_NB) < 0 || fstat(run, &held) < 0 ||
-        fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
+    if (run < 0 || flock(run, LOCK_EX | LOCK_NB) < 0) return -1;
+    if (fstat(run, &held) < 0 || fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) < 0) return -1;
     errno = ENOENT;
     return held.st_dev == named.st_dev && held.st_ino == named.st_ino ? fd_take(&run) : -1;
 }
@@ -90,6 +89,11 @@ static bool add_directory(const struct rundir *rundir, const char *name) {
 }
 
 /* Another user's program has to traverse the rundir and its parent, and can list neither. */
+static bool set_up(const struct rundir *rundir, int parent) {
+    if (rundir->account.switched && (fchmod(parent, 0711) < 0 || fchmod(rundir->fd, 0711) < 0)) return false;
+    return add_directory(rundir, "home") && add_directory(rundir, "tmp");
+}
+
 bool rundir_create(struct rundir *rundir, struct error *err) {
     struct stat status;
     if (mkdir(rundir->parent, 0711) < 0 && errno != EEXIST)
@@ -99,10 +103,8 @@ bool rundir_create(struct rundir *rundir, struct error *err) {
     if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", rundir->parent);
     sweep(parent, rundir->parent);
     rundir->fd = make_directory(parent, path_name(rundir->path));
-    return (rundir->fd >= 0 &&
-            (!rundir->account.switched || (fchmod(parent, 0711) == 0 && fchmod(rundir->fd, 0711) == 0)) &&
-            add_directory(rundir, "home") && add_directory(rundir, "tmp")) ||
-           error_set(err, errno, "create %s", rundir->path);
+    if (rundir->fd < 0 || !set_up(rundir, parent)) return error_set(err, errno, "create %s", rundir->path);
+    return true;
 }
 
 /* Returns `path` relative to the rundir; or NULL, with EEXIST if a parent is a symlink or a file. */
@@ -124,9 +126,10 @@ static const char *make_parents(const struct rundir *rundir, const char *path) {
 bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes content, struct error *err) {
     const char *name = make_parents(rundir, path);
     SCOPED_FD file = name ? openat(rundir->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
-    return (file < 0 ? errno == EEXIST
-                     : fd_write_all(file, content.data, content.length) && give_to_user(rundir, name)) ||
-           error_set(err, errno, "create %s", path);
+    if (file < 0) return errno == EEXIST || error_set(err, errno, "create %s", path);
+    if (!fd_write_all(file, content.data, content.length) || !give_to_user(rundir, name))
+        return error_set(err, errno, "create %s", path);
+    return true;
 }
 
 bool rundir_add_link(const struct rundir *rundir, const char *path, const char *target, struct error *err) {
