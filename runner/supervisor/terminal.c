@@ -187,7 +187,9 @@ bool terminal_attach(struct terminal *terminal, struct loop *loop, struct error 
 
 bool terminal_start(struct terminal *terminal) {
     rewatch(terminal);
-    return !terminal->starts_in_foreground || terminal_hold(terminal);
+    bool as_planned = !terminal->starts_in_foreground || terminal_hold(terminal);
+    terminal_output_begin(&terminal->output);
+    return as_planned;
 }
 
 void terminal_resize(const struct terminal *terminal) {

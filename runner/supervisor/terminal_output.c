@@ -55,6 +55,8 @@ static bool serve_request(struct terminal_output *output) {
 
 static void *relay(void *argument) {
     struct terminal_output *output = argument;
+    /* The first byte, or the end of the socket, lets the copying begin. */
+    recv(output->threads_control, &(char){0}, 1, 0);
     for (bool more = true; more;) {
         struct pollfd sources[] = {{output->master, POLLIN, 0}, {output->threads_control, POLLIN, 0}};
         more = TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0;
@@ -89,6 +91,10 @@ bool terminal_output_start(struct terminal_output *output, int master, int scree
     fd_drop(&output->master);
     fd_drop(&output->threads_control);
     return error_set(err, failure, "relay the terminal");
+}
+
+void terminal_output_begin(const struct terminal_output *output) {
+    if (output->control >= 0) send(output->control, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 bool terminal_output_flush(const struct terminal_output *output) {

@@ -20,6 +20,9 @@ struct terminal_output {
 /* `screen` may be -1, and the output is then discarded. */
 MUST_USE bool terminal_output_start(struct terminal_output *output, int master, int screen,
                                     struct error *err);
+/* The thread copies nothing before this. Call it once the screen's modes are set, since those decide whether
+ * a carriage return is dropped. */
+void terminal_output_begin(const struct terminal_output *output);
 /* Asks for what has been printed so far to be shown. False if no answer will come. */
 bool terminal_output_flush(const struct terminal_output *output);
 /* For when `control` is readable. */
