@@ -22,8 +22,8 @@
 #include <sys/stat.h>
 
 struct table_row {
-    enum rule_group group;
     const char *calls; /* names, of which one that this architecture lacks is passed over */
+    enum rule_group group;
     enum rule_action action;
     unsigned value;
     struct argument_test tests[MAX_ARGUMENT_TESTS];
@@ -37,7 +37,7 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
 #define LACKS(index, bits) {index, bits, 0}
 #define OF_TYPE(type) {1, SOCKET_TYPE_MASK, type}
 #define ALWAYS {0}
-#define ROW(group, calls, action, value, ...) {group, calls, action, value, {__VA_ARGS__}}
+#define ROW(group, calls, action, value, ...) {calls, group, action, value, {__VA_ARGS__}}
 
 #define NAMESPACE_ROW(calls, flag) ROW(RULES_BASE, calls, RULE_REFUSE, CAUSE_NAMESPACE, HAS(0, flag))
 /* Without O_CREAT or O_TMPFILE, open's mode argument is whatever the register held. */
