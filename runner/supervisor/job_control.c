@@ -22,6 +22,10 @@ static void resume(struct job_control *job) {
 }
 
 static void on_continue(struct job_control *job) {
+    /* A shell ends a stopped job with SIGTERM and then SIGCONT. If the program continued first, it could stop
+     * again before SIGTERM came. */
+    job->continue_deferred = job->witness.unanswered != 0;
+    if (job->continue_deferred) return;
     /* The program may have given its terminal to a job of its own, which must keep it. */
     if (!job->stopped && job->terminal.holding && terminal_hold(&job->terminal)) return;
     resume(job);
@@ -32,6 +36,7 @@ static void forward(void *owner, int signal, bool to_group) {
     struct job_control *job = owner;
     job->sandbox->backend->signal(job->sandbox, signal, to_group ? SIGNAL_PROCESS_GROUP : SIGNAL_PROGRAM);
     job->interrupted |= signal == SIGINT && to_group;
+    if (job->continue_deferred) on_continue(job);
 }
 
 static void handle_signal(struct job_control *job, const struct signalfd_siginfo *info) {

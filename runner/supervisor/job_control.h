@@ -16,6 +16,7 @@ struct job_control {
     bool stop_asked, stopped; /* the program was sent SIGTSTP; it has stopped */
     int stopping_by;          /* the signal by which we stop too, once its output is shown; or 0 */
     bool stop_whole_group;
+    bool continue_deferred;         /* SIGCONT waits until the signals before it are forwarded */
     bool asked_to_end, interrupted; /* as in struct run_end */
 };
 

@@ -34,18 +34,22 @@ static int answer_questions(void *unused) {
 
 static uint64_t bit_of(int signal) { return UINT64_C(1) << (signal - 1); }
 
+static void deliver(struct signal_witness *witness, int signal, bool to_group) {
+    witness->unanswered &= ~bit_of(signal);
+    witness->forward(witness->owner, signal, to_group);
+}
+
 /* If the witness has been killed, no signal may be lost with it. */
 static void on_answer(void *owner) {
     struct signal_witness *witness = owner;
     struct question answer;
     if (read(witness->channel, &answer, sizeof answer) == sizeof answer) {
-        witness->unanswered &= ~bit_of(answer.signal);
-        witness->forward(witness->owner, answer.signal, answer.to_group);
+        deliver(witness, answer.signal, answer.to_group);
         return;
     }
     signal_witness_stop(witness);
     for (int signal = 1; signal < NSIG; signal++)
-        if (witness->unanswered & bit_of(signal)) witness->forward(witness->owner, signal, false);
+        if (witness->unanswered & bit_of(signal)) deliver(witness, signal, false);
 }
 
 bool signal_witness_start(struct signal_witness *witness, struct loop *loop, signal_forwarder *forward,

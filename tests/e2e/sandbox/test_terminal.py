@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import termios
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -178,6 +179,17 @@ def test_a_background_run_stops_for_input_and_fg_resumes_it(shell):
     shell.enter("banana", "bbnana")
     shell.press("d", "outer> ")
     shell.check_sane(0)
+
+
+def test_kill_ends_a_run_that_has_stopped_for_input(shell):
+    """The shell sends SIGTERM and then SIGCONT. In the other order, the program would stop for input again."""
+    for _ in range(20):
+        shell.enter("R cat &")
+        wait_for(lambda: "Stopped" in shell.output_of("jobs"))
+        stat = Path(f"/proc/{child_named(shell.pty.pid, 'aasm')}/stat")
+        shell.enter("kill %%")
+        wait_for(lambda: not stat.exists())
+        assert "Stopped" not in shell.output_of("jobs")
 
 
 def test_bg_lets_a_stopped_run_finish(box, shell):
