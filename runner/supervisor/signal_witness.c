@@ -17,8 +17,9 @@ static bool take_if_pending(int signal) {
     sigemptyset(&only);
     sigaddset(&only, signal);
     /* kill(2) holds tasklist_lock while it walks a group, and setpgid waits for that lock. So after this, a
-     * signal that has reached the supervisor has reached every member. */
-    setpgid(0, getpgrp());
+     * signal that has reached the supervisor has reached every member. For a parent the call then fails, and
+     * changes nothing. */
+    setpgid(getppid(), 0);
     return sigtimedwait(&only, NULL, &(struct timespec){0}) == signal;
 }
 

@@ -95,6 +95,19 @@ def test_a_signal_to_the_runner_alone_spares_the_programs_children(box):
     assert process.stdout.read() == ""
 
 
+def test_signals_reach_the_group_if_its_leader_is_outside_our_pid_namespace(box, needs):
+    """There getpgrp gives 0."""
+    needs("bwrap")
+    outer = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc"]
+    job = "trap : USR1; for _ in 1 2; do sh -c 'echo ready; exec sleep 10'; echo $?; done"
+    command = [*outer, "env", "--default-signal", *box.command("sh", "-c", job)]
+    process = box.start("env", "--ignore-signal=USR1", *command, preexec_fn=os.setpgrp)
+    for _ in range(2):
+        assert process.stdout.readline() == "ready\n"
+        os.killpg(process.pid, signal.SIGUSR1)
+        assert process.stdout.readline() == f"{128 + signal.SIGUSR1}\n"
+
+
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
 def test_signals_are_forwarded_whatever_becomes_of_the_witness(box, fate):
     process = start_ready(box, "trap 'exit 3' TERM; echo ready; sleep 60 & wait")
