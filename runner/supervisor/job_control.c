@@ -5,6 +5,12 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+enum { DRAIN_OUTPUT_SECONDS = 1 };
+
+static bool asks_to_end(int signal) {
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
 void signal_reraise(int signal, bool whole_group) {
     sigset_t only, before;
     sigemptyset(&only);
@@ -41,7 +47,7 @@ static void forward(void *owner, int signal, bool to_group) {
 
 static void handle_signal(struct job_control *job, const struct signalfd_siginfo *info) {
     int signal = (int)info->ssi_signo;
-    job->asked_to_end |= signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+    job->asked_to_end |= asks_to_end(signal);
     job->stop_asked |= signal == SIGTSTP;
     /* The kernel sends a terminal's signals to a whole job, and a timer's to one process. */
     bool known_for_group = signal == SIGTSTP || (info->ssi_code == SI_KERNEL && signal != SIGALRM);
@@ -140,10 +146,20 @@ void job_control_start(struct job_control *job) {
     if (!terminal_start(&job->terminal)) resume(job);
 }
 
-void job_control_stop(struct job_control *job) {
+static bool read_request_to_end(const struct job_control *job) {
+    struct signalfd_siginfo info;
+    while (read(job->signals, &info, sizeof info) == sizeof info)
+        if (asks_to_end((int)info.ssi_signo)) return true;
+    return false;
+}
+
+void job_control_stop(struct job_control *job, bool program_was_killed) {
+    bool ending = job->asked_to_end && program_was_killed;
     loop_cancel(&job->signal_source);
     signal_witness_stop(&job->witness);
-    terminal_finish(&job->terminal);
+    while (!terminal_drain(&job->terminal, DRAIN_OUTPUT_SECONDS))
+        if (ending || read_request_to_end(job)) break;
+    terminal_hang_up(&job->terminal);
 }
 
 void job_control_destroy(struct job_control *job) {

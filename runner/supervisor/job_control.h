@@ -29,8 +29,9 @@ MUST_USE bool job_control_attach(struct job_control *job, struct sandbox *sandbo
                                  struct error *err);
 void job_control_start(struct job_control *job);
 void job_control_on_stop(struct job_control *job, int signal);
-/* Once the sandbox has stopped. Waits until the terminal has shown the last of its output. */
-void job_control_stop(struct job_control *job);
+/* Once the sandbox has stopped. Waits until the terminal has shown the last of its output, but only briefly
+ * if a signal to us has ended the program, or now asks us to end. */
+void job_control_stop(struct job_control *job, bool program_was_killed);
 void job_control_destroy(struct job_control *job);
 
 /* Takes a signal's default action now, though it is blocked. `whole_group` sends it to our process group. */

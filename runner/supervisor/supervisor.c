@@ -97,7 +97,7 @@ struct run_end supervisor_stop(struct supervisor *supervisor) {
     end->interrupted_by_key = job->terminal.holding && job->terminal.last_signal_key == SIGINT;
     /* After a failed set-up, a shared proxy is still needed for the next attempt. */
     if (end->start.result != START_SETUP_FAILED) services_drain_proxy(&supervisor->services);
-    job_control_stop(job);
+    job_control_stop(job, end->exit.signal != 0);
     return *end;
 }
 

@@ -219,8 +219,7 @@ void terminal_hang_up(struct terminal *terminal) {
     terminal_release(terminal);
 }
 
-void terminal_finish(struct terminal *terminal) {
+bool terminal_drain(struct terminal *terminal, int seconds) {
     loop_cancel(&terminal->flushed);
-    terminal_output_join(&terminal->output);
-    terminal_hang_up(terminal);
+    return terminal_output_join(&terminal->output, seconds);
 }

@@ -54,5 +54,5 @@ void terminal_resize(const struct terminal *terminal);
 bool terminal_flush(struct terminal *terminal);
 /* Releases, and closes the master, which hangs up the sandbox's terminal. */
 void terminal_hang_up(struct terminal *terminal);
-/* The same after waiting until the last output is shown. Not for a handler, since that can take any time. */
-void terminal_finish(struct terminal *terminal);
+/* Before the last terminal_hang_up. Whether the last output was shown within `seconds`. Not for a handler. */
+bool terminal_drain(struct terminal *terminal, int seconds);

@@ -107,8 +107,12 @@ void terminal_output_flushed(const struct terminal_output *output) {
 
 void terminal_output_end(struct terminal_output *output) { fd_drop(&output->control); }
 
-void terminal_output_join(struct terminal_output *output) {
+bool terminal_output_join(struct terminal_output *output, int seconds) {
+    struct timespec deadline;
     terminal_output_end(output);
-    if (output->running) pthread_join(output->thread, NULL);
-    output->running = false;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += seconds;
+    if (output->running)
+        output->running = pthread_clockjoin_np(output->thread, NULL, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT;
+    return !output->running;
 }

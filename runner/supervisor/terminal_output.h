@@ -29,5 +29,5 @@ bool terminal_output_flush(const struct terminal_output *output);
 void terminal_output_flushed(const struct terminal_output *output);
 /* The thread shows what is pending, closes its descriptor of the master, and ends. Does not wait. */
 void terminal_output_end(struct terminal_output *output);
-/* The same, and waits. */
-void terminal_output_join(struct terminal_output *output);
+/* The same, and waits at most `seconds`. If it returns false, the thread still uses `output`. */
+bool terminal_output_join(struct terminal_output *output, int seconds);

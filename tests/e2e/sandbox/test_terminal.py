@@ -1,6 +1,7 @@
 """Runs from a real interactive shell on a real pty."""
 
 import os
+import select
 import shlex
 import signal
 import termios
@@ -140,6 +141,34 @@ os._exit(3)
     wait_for((box.project / "signalled").exists)
     shell.expect("outer> ")
     shell.check_sane(3)
+
+
+@pytest.mark.parametrize("program_has_exited", [False, True])
+def test_sigterm_ends_a_run_whose_terminal_nobody_reads(box, shell, program_has_exited):
+    box.write(
+        "job.py",
+        """
+import os, select, time
+os.set_blocking(1, False)
+while select.select([], [1], [], 0.5)[1]:
+    os.write(1, b"x" * 1000)
+open("full", "w")
+while not os.path.exists("leave"):
+    time.sleep(0.01)
+""",
+    )
+    shell.enter("R /usr/bin/python3 job.py", None)
+    wait_for((box.project / "full").exists)
+    runner = child_named(shell.pty.pid, "aasm")
+    if program_has_exited:
+        init = os.pidfd_open(child_named(runner, "aasm-launch"))
+        box.write("leave", "")
+        assert select.select([init], [], [], 20)[0]
+        os.close(init)
+    os.kill(runner, signal.SIGTERM)
+    wait_for(lambda: not Path(f"/proc/{runner}").exists())
+    shell.expect("outer> ")
+    shell.check_sane(0 if program_has_exited else 128 + signal.SIGTERM)
 
 
 def test_pipes_pass_through_with_stderr_on_the_terminal(shell):
