@@ -1,6 +1,7 @@
 #include "runner/supervisor/supervisor.h"
 
 #include "base/fd.h"
+#include "runner/log.h"
 #include "runner/supervisor/job_control.h"
 #include "runner/supervisor/recorder.h"
 
@@ -79,7 +80,9 @@ bool supervisor_start(struct supervisor *supervisor) {
 void supervisor_wait(struct supervisor *supervisor) {
     struct error err;
     /* With no loop the sandbox cannot be served, so supervisor_stop kills it. */
-    if (!loop_run(supervisor->request.loop, &supervisor->exited, &err)) supervisor->end.exit.signal = SIGKILL;
+    if (loop_run(supervisor->request.loop, &supervisor->exited, &err)) return;
+    supervisor->end.exit.signal = SIGKILL;
+    log_line("error: %s; the program is killed", err.text);
 }
 
 struct run_end supervisor_stop(struct supervisor *supervisor) {

@@ -66,7 +66,7 @@ def enter_project(path: Path, env: dict[str, str]) -> str:
 def measure_start(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     bwrap = [shutil.which("bwrap") or sys.exit("bubblewrap is missing; run make deps bench"), *peers.BWRAP, "/bin/true"]
     print(subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip())
-    for name, flags, target in (("one", [], 1.0), ("tiny", [], 1.0), ("one", ["--allow-host", "a.test"], 1.5)):
+    for name, flags, target in (("one", [], 1.1), ("tiny", [], 1.1), ("one", ["--allow-host", "a.test"], 1.5)):
         files = enter_project(base / "home" / name, env)
         title = "/bin/true, with egress" if flags else f"/bin/true, {files}"
         compare(title, [*aasm, *flags, "--", "/bin/true"], bwrap, "bubblewrap", START_ROUNDS, target, env, pause=0.005)

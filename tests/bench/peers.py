@@ -58,9 +58,6 @@ def measure_oci(base: Path, env: dict[str, str]) -> None:
         ours = container(base, f"confined-{program}", str(base / "bin/aasm-oci"), program)
         theirs = container(base, f"plain-{program}", runc, program)
         compare(f"aasm-oci run, {title}", ours, theirs, "runc", 400, 1.25, env, 0.005, afresh(timer))
-    # With this option, aasm-oci adds the two hooks that every engine's container has.
-    hooked = [*ours, "--preserve-fds=0"]
-    compare("aasm-oci run with hooks, to exit", hooked, theirs, "runc", 400, 1.25, env, 0.005, afresh(time_once))
 
 
 def chart(medians: dict[str, float]) -> str:

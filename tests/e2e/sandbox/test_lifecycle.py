@@ -119,7 +119,8 @@ def test_signals_are_forwarded_whatever_becomes_of_the_witness(box, fate):
 def test_gdb_stops_at_a_breakpoint_in_the_supervisor(box, needs):
     needs("gdb")
     script = ["-ex", "break supervisor_stop", "-ex", "run", "-ex", "continue"]
-    result = box.bare("gdb", "-q", "-batch", *script, "--args", *box.command("sleep", "0.4"))
+    no_leak_check = {"ASAN_OPTIONS": "detect_leaks=0"}  # LeakSanitizer does not work under ptrace
+    result = box.bare("gdb", "-q", "-batch", *script, "--args", *box.command("sleep", "0.4"), env=no_leak_check)
     assert "Breakpoint 1, " in result.stdout and "exited normally" in result.stdout, result
 
 
