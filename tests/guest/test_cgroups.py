@@ -113,7 +113,8 @@ def test_private_directories_count_as_memory(box, subtree):
 def test_an_outer_limit_is_not_taken_for_our_ceiling(box, subtree):
     (subtree / "memory.max").write_text("32M")
     (subtree / "pids.max").write_text("20")
-    for kind, got in (("memory", "signal 9"), ("processes", "15")):
+    outside = 2  # the supervisor and aasm-signals
+    for kind, got in (("memory", "signal 9"), ("processes", str(20 - outside - HOG_OVERHEAD))):
         output, report, _ = box.hog(kind, 100, flags=["--max-memory-bytes", "1G", "--max-pids", 500])
         assert (output, report["resource.reached_count"]) == (got, "0")
 
