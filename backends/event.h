@@ -14,6 +14,7 @@ enum event_kind {
     EVENT_VERIFIED,          /* `note`: a control was seen from outside to be in place */
     EVENT_SHORTFALL,         /* `note`: a control did not hold as planned */
     EVENT_DENIED,            /* `denial` */
+    EVENT_HELD,              /* `held`, once the program has ended */
     EVENT_EGRESS,            /* `egress`: a decision of the proxy's */
     EVENT_EGRESS_TOTALS,     /* `totals`, so far */
     EVENT_PROXY_FAILED,      /* `text` says how */
@@ -23,13 +24,6 @@ enum event_kind {
     EVENT_TRACE,             /* `trace`: all that the shim recorded */
 };
 
-/* One system call that was refused before it had any effect. */
-struct denial {
-    const char *source; /* the mechanism, as the event log names it */
-    enum domain domain;
-    const char *call, *cause;
-};
-
 struct run_event {
     enum event_kind kind;
     union {
@@ -37,6 +31,7 @@ struct run_event {
         struct exit_status exit;
         struct note note;
         struct denial denial;
+        const struct held_summary *held;
         struct {
             size_t index; /* a repeated decision comes again under its index, with a higher count */
             const struct egress_event *decision;

@@ -43,13 +43,33 @@ extern const char *const basis_tokens[];
 enum control_state { CONTROL_STATES(AS_ENUM) };
 extern const char *const control_state_tokens[];
 
+/* One system call that was refused before it had any effect. */
+struct denial {
+    const char *source; /* the mechanism, as the event log names it */
+    enum domain domain;
+    const char *call, *cause;
+    /* For a refused path; otherwise NULL. `call` is then an action, as the event log names it. */
+    const char *path, *token;
+    const char *rule;      /* where the policy says so, if no flag lifts it; or NULL */
+    const char *unprotect; /* the path whose protection the user could lift; or NULL */
+};
+
+/* What the project has held for review. */
+struct held_summary {
+    strings paths, changed; /* the second are those that this run wrote */
+    strings differing;      /* protected paths whose entry in HEAD or the index is not the host's file */
+    const char *unknown;    /* why `differing` could not be found; or NULL */
+    const char *problem;    /* why something could not be held; or NULL */
+};
+
 struct record {
     enum evidence_kind kind;
     enum domain domain;
     enum claim claim;
     const char *detail;
     const struct egress_event *event; /* if it came from the proxy */
-    const char *source;               /* the mechanism behind any other decision */
+    const struct denial *denial;      /* behind any other decision */
+    uint64_t count;                   /* of that */
 };
 
 struct reached {
@@ -73,6 +93,7 @@ struct evidence {
     VEC(struct record) records;
     uint64_t unlisted_denials; /* denials beyond the limit on records */
     notes shortfalls;          /* found after the run: a control did not hold as planned */
+    struct held_summary held;
     struct egress_log egress;
     struct trace trace;
     struct resource_evidence resources;

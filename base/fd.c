@@ -116,8 +116,7 @@ const char *file_text(const char *path, size_t limit) {
     return file_read(path, limit, &content) ? buffer_text(&content) : NULL;
 }
 
-bool directory_names(const char *path, size_t limit, strings *out) {
-    DIR *directory = opendir(path);
+static bool read_names(DIR *directory, size_t limit, strings *out) {
     if (!directory) return false;
     int failure = EFBIG;
     while (out->count <= limit) {
@@ -134,6 +133,17 @@ bool directory_names(const char *path, size_t limit, strings *out) {
     strings_sort_unique(out);
     errno = failure;
     return !failure;
+}
+
+bool directory_names(const char *path, size_t limit, strings *out) {
+    return read_names(opendir(path), limit, out);
+}
+
+bool directory_names_at(int parent, const char *name, size_t limit, strings *out) {
+    SCOPED_FD fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (directory) fd_take(&fd);
+    return read_names(directory, limit, out);
 }
 
 bool directories_make(const char *path, mode_t mode) {

@@ -44,5 +44,7 @@ MUST_USE bool file_read(const char *path, size_t limit, struct buffer *out);
 const char *file_text(const char *path, size_t limit);
 /* The sorted names in a directory. More than `limit` is EFBIG. */
 MUST_USE bool directory_names(const char *path, size_t limit, strings *out);
+/* The same for `name` in `parent`, which is not followed if it is a symlink. */
+MUST_USE bool directory_names_at(int parent, const char *name, size_t limit, strings *out);
 /* As mkdir -p. The directories that it creates get `mode`, whatever the umask. */
 MUST_USE bool directories_make(const char *path, mode_t mode);

@@ -1,8 +1,8 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
-	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq libaasm-shim.so)
-# Debian has no static libmnl, libjq or libsystemd, so these are always linked dynamically.
-DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq)
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git libaasm-shim.so)
+# Debian has no static libmnl, libjq or libsystemd, and libgit2 needs many more libraries, so these are always linked dynamically.
+DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
 LAUNCHERS := $(filter libexec/aasm/aasm-launch%,$(PROGRAMS))
 # These run inside someone else's container image, which may have any C library or none.
@@ -18,15 +18,15 @@ GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_all
 folders = $(wildcard $(addsuffix /*.c,$(1)))
 files = $(addprefix $(1)/,$(addsuffix .c,$(2)))
 
-BASE := $(call files,base,arena error fd number path text)
+BASE := $(call files,base,arena error fd number path pattern text)
 POLICY := $(call folders,policy policy/*)
 PROXY_CLIENT := $(call files,netns,broker_discovery event protocol proxy_client sockets tcp_table)
 
 # aasm, aasm-run and aasm-oci, less their entry points.
 SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
-	$(call folders,backends/linux backends/linux/mediator backends/linux/no_namespaces) \
-	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c \
+	$(call folders,backends/changes backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
+	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
 	$(call folders,runner runner/explain runner/receipts runner/report runner/run runner/supervisor) \
 	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
@@ -35,17 +35,19 @@ SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd -levent_core
 
 # Both launchers, less their entry points.
 LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
-	$(call files,base/os,descendants proc process)
+	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in notif) \
+	base/format/git_config.c $(call files,base/os,atomic_file descendants proc process random resolved_path)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/version.c $(call files,base/format,base64 codec json json_write pem) $(call files,base/os,install path_search random resolved_path)
+	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_write pem) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
 PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
 
 JQ := runner/log.c $(BASE)
+GIT := $(call folders,backends/changes/git) backends/changes/git_protocol.c $(BASE) base/format/codec.c base/format/git_config.c
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c
 
 # Libraries refer to glibc's NSS functions in code that we never call. NSS does not work in a static program.
@@ -60,7 +62,7 @@ $(addprefix $(BUILD)/bin/,aasm aasm-run aasm-oci): private LIBS = $(SUPERVISOR_L
 
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,backends/linux/launch/main.c $(LAUNCHER))
 $(BUILD)/libexec/aasm/aasm-launch-sandlock: $(call objects,backends/sandlock/launch/main.c $(LAUNCHER))
-$(addprefix $(BUILD)/,$(LAUNCHERS)): private LIBS = -lcap-ng $(call unreachable,$(USER_SERVICES))
+$(addprefix $(BUILD)/,$(LAUNCHERS)): private LIBS = -lcap-ng -lutf8proc $(call unreachable,$(USER_SERVICES))
 
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(NETNS))
 $(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 -lmnl
@@ -73,6 +75,9 @@ $(BUILD)/libexec/aasm/aa-proxy-tls: private LIBS = $(PROXY_LIBS) -lssl -lcrypto
 
 $(BUILD)/libexec/aasm/aasm-jq: $(call objects,runner/cli/aasm_jq.c $(JQ))
 $(BUILD)/libexec/aasm/aasm-jq: private LIBS = -ljq
+
+$(BUILD)/libexec/aasm/aasm-git: $(call objects,$(GIT))
+$(BUILD)/libexec/aasm/aasm-git: private LIBS = -lgit2 -lseccomp
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
 $(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd

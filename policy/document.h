@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/os/resolved_path.h"
+#include "base/pattern.h"
 #include "policy/diagnostics.h"
 #include "policy/net/host_pattern.h"
 #include "policy/vocabulary.h"
@@ -31,6 +32,7 @@ enum merge { MERGE_INTERSECT, MERGE_UNITE };
     X(LIST_WRITE, "filesystem.write.allow", ENTRY_PATH, MERGE_INTERSECT)                                     \
     X(LIST_WRITE_DENY, "filesystem.write.deny", ENTRY_PATH, MERGE_UNITE)                                     \
     X(LIST_PROTECT, "filesystem.write.protect", ENTRY_PATH, MERGE_UNITE)                                     \
+    X(LIST_UNPROTECT, "filesystem.write.unprotect", ENTRY_PATH, MERGE_UNITE)                                 \
     X(LIST_SOCKETS, "ipc.unix_sockets", ENTRY_PATH, MERGE_INTERSECT)                                         \
     X(LIST_HOSTS, "network.allowlist", ENTRY_HOST, MERGE_INTERSECT)                                          \
     X(LIST_HOSTS_DENY, "network.denylist", ENTRY_HOST, MERGE_UNITE)                                          \
@@ -82,6 +84,10 @@ extern const struct list_info {
     enum merge merge;
 } list_info[LIST_COUNT];
 
+static inline bool list_takes_patterns(enum list_id id) {
+    return id == LIST_READ_DENY || id == LIST_WRITE_DENY || id == LIST_PROTECT || id == LIST_UNPROTECT;
+}
+
 extern const struct setting_info {
     const char *key;
     enum unit unit;
@@ -95,8 +101,13 @@ struct rule {
     const char *variable; /* of a credential */
     const struct host_pattern *host;
     const struct resolved_path *place;
-    bool implicit; /* aasm derived the path, so it does not unlock a credential path */
-    bool optional; /* a credential that a run can do without */
+    struct pattern pattern; /* of a path with a `*`, whose `place` is then the base; otherwise zeroed */
+    const pattern_list *lifted; /* where `unprotect` lifts this protection; NULL if nowhere */
+    bool liftable;          /* --unprotect would lift it */
+    bool refuses;           /* it is of write.deny, so no version of the path is ever held */
+    bool git_control;       /* it stands for what git acts on in every repository, and has no `place` */
+    bool implicit;          /* aasm derived the path, so it does not unlock a credential path */
+    bool optional;          /* a credential that a run can do without */
     struct origin origin;
 };
 typedef VEC(struct rule) rules;

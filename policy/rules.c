@@ -6,7 +6,11 @@ static int compare_optional(const char *a, const char *b) { return strcmp(a ? a 
 
 static int compare_meaning(const struct rule *a, const struct rule *b) {
     int order = path_compare(a->text, b->text);
-    return order ? order : compare_optional(a->value, b->value);
+    if (!order) order = compare_optional(a->value, b->value);
+    if (!order) order = (int)a->pattern.skips_packages - (int)b->pattern.skips_packages;
+    return order ? order
+                 : ((uintptr_t)a->lifted > (uintptr_t)b->lifted) -
+                       ((uintptr_t)a->lifted < (uintptr_t)b->lifted);
 }
 
 /* Among duplicates, an explicit rule sorts before an implicit one, and so is the one that is kept. */
@@ -14,6 +18,7 @@ static int compare_rules(const void *left, const void *right) {
     const struct rule *a = left, *b = right;
     int order = compare_meaning(a, b);
     if (!order && a->host) order = (int)b->host->reach - (int)a->host->reach;
+    if (!order) order = (int)a->liftable - (int)b->liftable;
     if (!order) order = (int)a->implicit - (int)b->implicit;
     if (!order) order = (int)a->optional - (int)b->optional;
     if (!order) order = (int)a->origin.author - (int)b->origin.author;
@@ -71,6 +76,23 @@ const struct rule *rules_holding(const rules *list, const char *path) {
         do path = path_parent(path);
         while (!path_within(before->text, path) && path[1]);
     }
+}
+
+struct pattern rule_pattern(const struct rule *rule) {
+    return rule->pattern.base ? rule->pattern : (struct pattern){rule->text, "", false};
+}
+
+bool rule_is_lifted(const struct rule *rule, const char *path) {
+    return rule->lifted && patterns_cover(rule->lifted, path);
+}
+
+const struct rule *rules_matching(const rules *list, const char *path) {
+    EACH (rule, list) {
+        const struct pattern pattern = rule_pattern(rule);
+        if (!rule->git_control && pattern_match(&pattern, path).covers && !rule_is_lifted(rule, path))
+            return rule;
+    }
+    return NULL;
 }
 
 static bool same_binding(const struct rule *a, const struct rule *b) {

@@ -32,12 +32,22 @@ bool spec_grants_part_of(const struct file_spec *files, const char *directory) {
     return false;
 }
 
-bool spec_forbids_writing(const struct file_spec *files, const char *path) {
-    return rules_holding(&files->write_deny, path) || rules_holding(&files->protected, path);
+static const struct rule *restriction_of(const rules *paths, const rules *with_patterns, const char *path) {
+    const struct rule *rule = rules_holding(paths, path);
+    return rule ? rule : rules_matching(with_patterns, path);
+}
+
+const struct rule *spec_denies(const struct file_spec *files, const char *path) {
+    return restriction_of(&files->read_deny, &files->read_deny_patterns, path);
+}
+
+const struct rule *spec_forbids_writing(const struct file_spec *files, const char *path) {
+    const struct rule *rule = restriction_of(&files->write_deny, &files->write_deny_patterns, path);
+    return rule ? rule : restriction_of(&files->protected, &files->protected_patterns, path);
 }
 
 enum access spec_access(const struct file_spec *files, const char *path) {
-    if (rules_holding(&files->read_deny, path)) return ACCESS_DENIED;
+    if (spec_denies(files, path)) return ACCESS_DENIED;
     const struct rule *credential_path = rules_holding(&files->credential_paths, path);
     if (is_granted(&files->write, path, credential_path))
         return spec_forbids_writing(files, path) ? ACCESS_READ : ACCESS_WRITE;

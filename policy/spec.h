@@ -1,6 +1,7 @@
 /* The execution spec: what is to run and what it requires, in terms that name no mechanism. */
 #pragma once
 
+#include "policy/host/git.h"
 #include "policy/host/secrets.h"
 #include "policy/net/network_spec.h"
 #include "policy/tool.h"
@@ -95,6 +96,12 @@ void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(
 struct file_spec {
     rules read, write, sockets;
     rules read_deny, write_deny, protected, credential_paths;
+    /* The first three again, for rules that have a pattern, or that are lifted in part. */
+    rules read_deny_patterns, write_deny_patterns, protected_patterns;
+    rules git_control; /* each ${GIT_CONTROL} that applies to some writable grant */
+    const struct git_repository *git;
+    const struct host_env *host_env; /* for reading other repositories during the run */
+    const char *held;                /* the project's store of held versions, or NULL */
     bool baseline;
     bool unreadable, unwritable; /* as whole domains */
     const char *home;            /* as the program sees it */
@@ -109,8 +116,10 @@ enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };
 /* What the policy says of a real path, the baseline aside. */
 enum access spec_access(const struct file_spec *files, const char *path);
 bool spec_grants_part_of(const struct file_spec *files, const char *directory);
-/* Whether write.deny or write.protect holds a real path. */
-bool spec_forbids_writing(const struct file_spec *files, const char *path);
+/* The rule of read.deny that covers a real path, or NULL. */
+const struct rule *spec_denies(const struct file_spec *files, const char *path);
+/* The same for write.deny and write.protect, but for the names that every git directory has. */
+const struct rule *spec_forbids_writing(const struct file_spec *files, const char *path);
 
 /* Asserted by the caller, and never verified. */
 struct identity {

@@ -1,6 +1,7 @@
 #include "runner/context.h"
 
 #include "backends/backend.h"
+#include "backends/changes/git_client.h"
 #include "base/fd.h"
 #include "base/os/install.h"
 #include "base/path.h"
@@ -49,6 +50,7 @@ struct host_env context_host_env(void) {
     host_env.state = host_env_path(&host_env, host_env.cwd, state ? state : "~/.aasm");
     if (*install_executable()) PUSH(&host_env.programs, install_executable());
     PUSH(&host_env.programs, jq_program());
+    PUSH(&host_env.programs, git_client_program());
     PUSH(&host_env.programs, install_path("bin/aasm"));
     PUSH(&host_env.programs, install_path("bin/aasm-run"));
     PUSH(&host_env.programs, install_path("bin/aasm-oci"));

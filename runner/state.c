@@ -21,6 +21,13 @@ bool state_prepare(const struct host_env *host_env) {
     return (status.st_mode & ALLPERMS) == 0700 || chmod(host_env->state, 0700) == 0;
 }
 
+const char *state_project(const struct host_env *host_env) {
+    struct stat status;
+    for (const char *path = host_env->workdir.path; path[1]; path = path_parent(path))
+        if (lstat(path_join(path, ".git"), &status) == 0) return path;
+    return host_env->workdir.path;
+}
+
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool) {
     if (!host_env->state) return (struct state_dirs){0};
@@ -28,7 +35,8 @@ struct state_dirs state_paths(const struct host_env *host_env, const struct acco
                *key = digest_hex(text_format("%u:%s", account->uid, host_env->workdir.path)),
                *owner = account->switched ? text_format("/as-%u", account->uid) : "";
     return (struct state_dirs){text_format("%s/cache/%.32s", state, key),
-                               tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL};
+                               tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL,
+                               text_format("%s/held/%.32s", state, digest_hex(state_project(host_env)))};
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {

@@ -1,4 +1,5 @@
-/* The state directory, which the sandbox never sees, and the caches and tools' states kept in it. */
+/* The state directory, which the sandbox never sees, and the caches, tools' states and held versions kept in
+ * it. */
 #pragma once
 
 #include "base/error.h"
@@ -7,6 +8,8 @@
 
 /* Creates it with mode 0700. False if it is not ours to use; a run then goes on without a cache. */
 bool state_prepare(const struct host_env *host_env);
+/* The nearest directory at or above the working directory that has a .git, or else the working directory. */
+const char *state_project(const struct host_env *host_env);
 /* Real paths, for this working directory, account and tool; `tool` may be NULL. Creates nothing. */
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool);

@@ -11,9 +11,10 @@ enum missing_feature {
 
 struct linux_host {
     unsigned landlock_abi;
-    unsigned missing_features;    /* only a thorough probe finds any */
-    const char *listener_problem; /* with MISSING_LISTENER, the cause and the cure */
-    const char *rundir_parent;    /* for a backend with no mount namespace */
+    unsigned missing_features; /* only a thorough probe finds any */
+    /* With MISSING_LISTENER, the cause and the cure: for sockets, and for files. */
+    const char *listener_problem, *mediator_problem;
+    const char *rundir_parent; /* for a backend with no mount namespace */
 };
 
 static inline struct linux_host *linux_host_of(const struct capabilities *capabilities) {

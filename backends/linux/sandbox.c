@@ -1,5 +1,6 @@
 #include "backends/linux/sandbox.h"
 
+#include "backends/linux/guard/views.h"
 #include "backends/linux/host.h"
 #include "backends/linux/seccomp/built_in.h"
 #include "backends/linux/seccomp/policy_filter.h"
@@ -11,8 +12,8 @@
 
 void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *backend,
                         const struct sandbox_request *request) {
-    *sandbox =
-        (struct linux_sandbox){.base = {backend, -1, -1, -1}, .request = request, .launcher = LAUNCHER_NONE};
+    *sandbox = (struct linux_sandbox){
+        .base = {backend, -1, -1, -1}, .request = request, .launcher = LAUNCHER_NONE, .guard = GUARD_NONE};
 }
 
 void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint64_t value) {
@@ -34,12 +35,15 @@ bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, str
     const struct account *account = &spec->invocation.account;
     const struct ceilings *ceilings = &request->services->ceilings;
     struct launch_plan *plan = &sandbox->plan;
+    const struct linux_host *host = linux_host_of(request->capabilities);
+    if (!(host->missing_features & MISSING_LISTENER)) guard_plan(&sandbox->guard, spec, host->rundir_parent);
+    rule_groups |= sandbox->guard.plan.rule_groups;
     if (spec_requirement(spec, CONTROL_NO_PROCESSES)) rule_groups |= RULE_GROUP(RULES_NO_PROCESSES);
     *plan = (struct launch_plan){
         .uid = account->uid,
         .gid = account->gid,
         .switch_account = account->switched,
-        .landlock_abi = linux_host_of(request->capabilities)->landlock_abi,
+        .landlock_abi = host->landlock_abi,
         .built_in_filter = built_in_filter(rule_groups),
         .filter_without_listener = built_in_filter_without_listener(rule_groups),
         .workdir = spec->workdir.path,
@@ -123,7 +127,9 @@ enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
     enum start_result result = launcher_release(&sandbox->launcher, err);
     if (result != START_RUNNING) return result;
     loop_when_readable(request->loop, &sandbox->messages, sandbox->launcher.channel, on_message, sandbox);
-    mediator_start(&sandbox->mediator, sandbox->launcher.listener, request->loop, &request->sink);
+    sandbox->mediator.listener = sandbox->launcher.listener;
+    sandbox->mediator.sink = &request->sink;
+    guard_serve(&sandbox->guard, sandbox->launcher.guard, &sandbox->mediator, request);
     return result;
 }
 
@@ -146,7 +152,7 @@ void linux_sandbox_set_foreground(struct sandbox *base, bool foreground) {
 
 void linux_sandbox_leave_loop(struct linux_sandbox *sandbox) {
     loop_cancel(&sandbox->messages);
-    mediator_stop(&sandbox->mediator);
+    guard_leave_loop(&sandbox->guard);
 }
 
 struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer) {
@@ -154,7 +160,7 @@ struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int t
                                                  : trace_read(trace_buffer);
 }
 
-void linux_sandbox_report(const struct linux_sandbox *sandbox, const struct trace *trace) {
+void linux_sandbox_report(struct linux_sandbox *sandbox, const struct trace *trace) {
     event_emit(&sandbox->request->sink, (struct run_event){EVENT_TRACE, .trace = trace});
-    postchecks_run(&sandbox->checks, &sandbox->request->sink);
+    guard_views_end(&sandbox->guard, &sandbox->request->sink);
 }

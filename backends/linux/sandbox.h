@@ -2,8 +2,8 @@
  * in their own order. */
 #pragma once
 
-#include "backends/common/postcheck.h"
 #include "backends/common/services.h"
+#include "backends/linux/guard/guard.h"
 #include "backends/linux/launcher.h"
 #include "backends/linux/mediator/mediator.h"
 
@@ -13,7 +13,7 @@ struct linux_sandbox {
     struct launch_plan plan;
     struct launcher launcher;
     struct mediator mediator;
-    postchecks checks;
+    struct guard guard;
     const char *untraced; /* why there is no shim, or NULL */
 
     bool verified;
@@ -28,7 +28,7 @@ static inline struct linux_sandbox *linux_sandbox_of(struct sandbox *base) {
 void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *backend,
                         const struct sandbox_request *request);
 /* Plans all but the files and the network. `rule_groups` are those of the built-in filter, beyond what the
- * spec asks for. */
+ * spec and the guard ask for. */
 MUST_USE bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, struct error *err);
 /* 0 sets none. */
 void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint64_t value);
@@ -52,5 +52,5 @@ void linux_sandbox_set_foreground(struct sandbox *base, bool foreground);
 void linux_sandbox_leave_loop(struct linux_sandbox *sandbox);
 /* What the shim recorded in `trace_buffer`, which may be -1. */
 struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer);
-/* The end of `stop`: emits the trace, and what the checks after the run find. */
-void linux_sandbox_report(const struct linux_sandbox *sandbox, const struct trace *trace);
+/* The end of `stop`: emits the trace, and what is held. */
+void linux_sandbox_report(struct linux_sandbox *sandbox, const struct trace *trace);

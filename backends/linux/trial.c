@@ -67,6 +67,16 @@ bool trial_launch(const struct trial *trial, struct error *err) {
     return launch_with(trial, (struct services){0}, err);
 }
 
+void trial_give_up_mediation(struct trial *trial, const struct error *why) {
+    struct linux_host *host = linux_host_of(trial->capabilities);
+    trial->plan.mediated = false;
+    host->missing_features |= MISSING_LISTENER;
+    host->mediator_problem =
+        why->errnum == EBUSY
+            ? "that needs the seccomp listener, which an outer sandbox holds"
+            : text_format("that cannot start (%s); kernel.yama.ptrace_scope has to be 0 or 1", why->text);
+}
+
 static const char *proxy_problem(const struct error *err) {
     return text_format("the proxy cannot start (%s)%s", err->text,
                        err->errnum == ENOENT ? "; install aasm whole, with make install" : "");

@@ -20,6 +20,8 @@ struct trial {
 MUST_USE bool trial_begin(struct trial *trial, struct capabilities *out);
 /* With no proxy and no cgroup. For the quick probe, this and those below try nothing and assume the best. */
 MUST_USE bool trial_launch(const struct trial *trial, struct error *err);
+/* After a launch with `plan.mediated` has failed. */
+void trial_give_up_mediation(struct trial *trial, const struct error *why);
 /* Offers or withholds the controls that need a proxy, and returns whether there can be one. If
  * EGRESS_TRANSPARENT fails, EGRESS_VARIABLES is tried. `spec` may be NULL. */
 bool trial_proxy(const struct trial *trial, const struct spec *spec, enum egress_mode mode);

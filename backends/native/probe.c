@@ -2,9 +2,9 @@
 
 #include "backends/common/egress.h"
 #include "backends/common/narrow.h"
+#include "backends/linux/guard/guard.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/limitations.h"
-#include "backends/linux/no_namespaces/unenforceable.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "backends/native/sandbox.h"
 #include "base/os/landlock.h"
@@ -53,8 +53,7 @@ bool native_probe_launch(const struct backend *backend, enum probe probe, struct
     if (!trial_begin(trial, out) || !limitations_find_rundir_parent(out)) return false;
     trial->plan.denies_tcp = trial->plan.mediated = true;
     if (!trial_launch(trial, &err)) {
-        trial->plan.mediated = false;
-        linux_host_of(out)->missing_features |= MISSING_LISTENER;
+        trial_give_up_mediation(trial, &err);
         linux_host_of(out)->listener_problem = listener_problem(&err);
         if (!trial_launch(trial, &err)) out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
     }
@@ -145,7 +144,10 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
         notes_add(
             &capabilities->limitations, DOMAIN_READ,
             "only the program's first process can read its /proc/self; --read /proc lets the others too");
-    if (landlock_rules_split_a_grant(files))
+    bool is_mediated = !(linux_host_of(capabilities)->missing_features & MISSING_LISTENER);
+    if (!is_mediated)
+        guard_narrow_unmediated(files, false, linux_host_of(capabilities)->mediator_problem, capabilities);
+    if (landlock_rules_split_a_grant(files, is_mediated && guard_traps_reads(files, false)))
         notes_add(&capabilities->limitations, DOMAIN_READ,
                   "the names in a hidden directory inside a grant can be listed, and what is created beside "
                   "it during the run cannot be read");
@@ -154,7 +156,6 @@ static void narrow_files(const struct file_spec *files, struct capabilities *cap
 void native_narrow_local(const struct spec *spec, struct capabilities *capabilities) {
     narrow_common(spec, capabilities);
     policy_filter_narrow(spec, capabilities);
-    unenforceable_narrow(&spec->files, capabilities);
     limitations_narrow(spec, capabilities);
     narrow_files(&spec->files, capabilities);
     narrow_unix_sockets(spec, capabilities);

@@ -48,7 +48,8 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     sockets->landlock_holds_unix = sandbox->linux_sandbox.plan.landlock_abi >= ABI_RESOLVE_UNIX;
     sockets->network = &request->services->network;
     sockets->unix_allowed = rules_texts(&files->sockets);
-    sockets->unix_denied = rules_texts(&files->read_deny);
+    EACH (rule, &files->read_deny) PUSH(&sockets->unix_denied, rule_pattern(rule));
+    EACH (rule, &files->read_deny_patterns) PUSH(&sockets->unix_denied, rule_pattern(rule));
     PUSH(&sockets->unix_allowed, sandbox->rundir.path);
     EACH (rule, &files->write) PUSH(&sockets->unix_allowed, rule->text);
     if (request->services->egress_mode == EGRESS_DELEGATED)

@@ -10,6 +10,15 @@
 #include "base/version.h"
 #include "policy/rules.h"
 
+static void note_masked_stores(const struct file_spec *files, struct capabilities *out) {
+    EACH (store, &files->credential_paths)
+        if (rules_holding(&files->read, store->text) && spec_access(files, store->text) == ACCESS_DENIED)
+            notes_add(&out->limitations, DOMAIN_READ,
+                      "%s is hidden by a mount, and shows if the host creates or replaces it during the run; "
+                      "--deny of it closes that",
+                      store->text);
+}
+
 static void narrow_files(const struct spec *spec, struct capabilities *out) {
     const struct file_spec *files = &spec->files;
     EACH (rule, &files->write_deny)
@@ -22,6 +31,9 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
             path_within(rule->text, "/dev/pts"))
             notes_add(&out->limitations, DOMAIN_READ,
                       "the grant of %s shows the tree's own /proc and /dev, not the host's", rule->text);
+    const char *problem = linux_host_of(out)->mediator_problem;
+    if (problem) guard_narrow_unmediated(files, true, problem, out);
+    if (problem || !guard_traps_reads(files, true)) note_masked_stores(files, out);
     if (!files->baseline) return;
     capabilities_limit(out, DOMAIN_READ,
                        "the baseline adds system directories, a vetted part of /etc, a minimal /dev and the "

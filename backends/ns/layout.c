@@ -26,7 +26,7 @@ struct layer {
 struct layout {
     const struct spec *spec;
     struct launch_plan *plan;
-    postchecks *checks;
+    bool mediated;
     uint32_t write_rights;
     VEC(struct layer *) layers;
     struct layer *top; /* the layer that is visible at the current request's path */
@@ -63,13 +63,14 @@ static struct mount_op op_for(enum mount_kind kind, const struct mount_request *
 
 static void allow(const struct layout *layout, const struct mount_request *request, uint32_t rights) {
     PUSH(&layout->plan->rules,
-         (struct access_rule){request->path, S_ISDIR(request->mode) ? rights : rights & RIGHTS_OF_FILES});
+         (struct access_rule){request->path,
+                              S_ISDIR(request->mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_PRIVATE)});
 }
 
 /* Keeps `path` and the directories above it, up to the writable grant, from being renamed or removed. */
 static void pin(const struct layout *layout, const char *path) {
     struct layer *grant = layout->top;
-    if (grant->backing != BACKING_GRANT || !grant->writable) return;
+    if (grant->backing != BACKING_GRANT || !grant->writable || layout->mediated) return;
     for (; strlen(path) > strlen(grant->op.path); path = path_parent(path)) PUSH(&grant->pins, path);
 }
 
@@ -100,7 +101,7 @@ static void lay_grant(struct layout *layout, const struct mount_request *request
 }
 
 static void lay_socket(struct layout *layout, const struct mount_request *request) {
-    if (rules_holding(&layout->spec->files.read_deny, request->path)) return;
+    if (spec_denies(&layout->spec->files, request->path)) return;
     if (!shows_host(layout->top)) lay(layout, op_for(MOUNT_HOST, request, 0), BACKING_GRANT, false);
     allow(layout, request, RIGHT_RESOLVE_UNIX);
 }
@@ -109,7 +110,7 @@ static void lay_tmpfs(struct layout *layout, const struct mount_request *request
     const struct file_spec *files = &layout->spec->files;
     bool writable = !files->unwritable && !spec_forbids_writing(files, request->path);
     lay(layout, op_for(MOUNT_PRIVATE, request, 0), BACKING_OURS, writable);
-    allow(layout, request, writable ? layout->write_rights : RIGHTS_READ);
+    allow(layout, request, (writable ? layout->write_rights : RIGHTS_READ) | RULE_PRIVATE);
 }
 
 static void lay_cache(struct layout *layout, const struct mount_request *request) {
@@ -121,7 +122,7 @@ static void lay_cache(struct layout *layout, const struct mount_request *request
         return;
     lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, request->path, request->source, NULL},
         BACKING_CACHE, true);
-    PUSH(&layout->plan->rules, (struct access_rule){request->path, layout->write_rights});
+    PUSH(&layout->plan->rules, (struct access_rule){request->path, layout->write_rights | RULE_PRIVATE});
 }
 
 /* A path that aasm itself supplies appears only where no grant shows the host and no rule denies the path. */
@@ -183,7 +184,7 @@ static void lay_shim(struct layout *layout, const struct mount_request *request)
     lay(layout, (struct mount_op){kind, 0, request->mode, request->path, request->source, NULL}, BACKING_LEAF,
         trace_buffer);
     if (request->kind != MOUNT_FOR_ASAN_PATH)
-        allow(layout, request, RIGHT_READ_FILE | (trace_buffer ? RIGHT_WRITE_FILE : 0));
+        allow(layout, request, RIGHT_READ_FILE | (trace_buffer ? RIGHT_WRITE_FILE : 0) | RULE_PRIVATE);
 }
 
 static void lay_trust(struct layout *layout, const struct mount_request *request) {
@@ -200,23 +201,21 @@ static void lay_state(struct layout *layout, const struct mount_request *request
     if (request->kind == MOUNT_FOR_STATE) {
         lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, request->path, request->source, NULL},
             BACKING_CACHE, true);
-        allow(layout, request, layout->write_rights);
+        allow(layout, request, layout->write_rights | RULE_PRIVATE);
     } else if (layout->top->backing == BACKING_OURS && !is_at(layout->top, request)) {
         /* Even at a credential path, since the symlink shows nothing of the host's. */
         lay(layout, op_for(MAKE_SYMLINK, request, 0), BACKING_LEAF, false);
     }
 }
 
-static void postcheck(const struct layout *layout, const struct mount_request *request) {
-    bool write_deny = request->kind == MOUNT_FOR_WRITE_DENY;
-    if (layout->top->backing != BACKING_GRANT) return;
-    /* An absent path that aasm denies by default matters only if the program could create it. */
-    if (!request->mode && !write_deny && request->rule->origin.author == BY_AASM) {
-        if (!layout->top->writable) return;
-        write_deny = true;
-    }
-    PUSH(layout->checks, (struct postcheck){.domain = write_deny ? DOMAIN_WRITE : DOMAIN_READ,
-                                            .before = request->rule->place});
+/* Git takes a tracked file for changed unless it has its own size and times. So in a writable grant a denied
+ * path stays in place, and the mount only keeps it from being executed. Before ABI 9, a socket inside needs
+ * the mask. */
+static bool stays_visible(const struct layout *layout, const struct mount_request *request) {
+    if (!layout->mediated || !layout->top->writable || layout->top->backing != BACKING_GRANT) return false;
+    if (request->kind != MOUNT_FOR_READ_DENY || request->rule->origin.author == BY_AASM) return false;
+    return S_ISREG(request->mode) ||
+           (S_ISDIR(request->mode) && layout->plan->landlock_abi >= ABI_RESOLVE_UNIX);
 }
 
 static void lay_restriction(struct layout *layout, const struct mount_request *request) {
@@ -226,8 +225,12 @@ static void lay_restriction(struct layout *layout, const struct mount_request *r
     bool named = request->kind == MOUNT_FOR_CREDENTIALS &&
                  spec_access(&layout->spec->files, request->path) != ACCESS_DENIED;
     if (named || !(shows_host(top) || top->backing == BACKING_KERNEL) || (!mask && !top->writable)) return;
-    if (request->rule) postcheck(layout, request);
-    if (request->rule && !request->mode) return;
+    if (request->rule && (!request->mode || (!mask && layout->mediated && top->backing == BACKING_GRANT)))
+        return;
+    if (stays_visible(layout, request)) {
+        lay(layout, op_for(MOUNT_AGAIN, request, MOUNT_NO_EXEC), top->backing, false);
+        return;
+    }
     if (request->rule) pin(layout, path_parent(request->path));
     uint32_t flags = !request->rule || top->backing == BACKING_KERNEL ? MOUNT_IF_PRESENT : 0;
     lay(layout, op_for(mask ? MOUNT_MASK : MOUNT_AGAIN, request, flags), mask ? BACKING_MASK : top->backing,
@@ -289,12 +292,15 @@ static bool is_writable(const struct layout *layout, const char *path) {
     return writable;
 }
 
-void layout_plan(const struct spec *spec, const mount_list *mount_requests, struct launch_plan *plan,
-                 postchecks *checks) {
+void layout_plan(const struct spec *spec, const mount_list *mount_requests, bool mediated,
+                 struct launch_plan *plan) {
     struct layer nothing = {.op.path = "", .backing = BACKING_OURS};
     /* Private directories get the same rights as grants, since a grant beneath one would inherit any more. */
-    struct layout layout = {
-        .spec = spec, .plan = plan, .checks = checks, .write_rights = rights_to_write(spec), .top = &nothing};
+    struct layout layout = {.spec = spec,
+                            .plan = plan,
+                            .mediated = mediated,
+                            .write_rights = rights_to_write(spec),
+                            .top = &nothing};
     EACH (request, mount_requests) {
         while (layout.top->below && !path_within(request->path, layout.top->op.path))
             layout.top = layout.top->below;

@@ -5,6 +5,7 @@
 #include "backends/ns/network.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "policy/compose/resolve.h"
 #include "policy/lower/environment.h"
 #include "policy/rules.h"
 
@@ -166,6 +167,32 @@ static void add_restrictions(const rules *list, enum mount_purpose kind, mount_l
     }
 }
 
+static void add_if_present(const char *path, const struct rule *origin, enum mount_purpose kind,
+                           mount_list *all) {
+    rules one = {0};
+    if (!rule_is_lifted(origin, path)) resolve_restriction(&one, path, origin->origin);
+    add_restrictions(&one, kind, all);
+}
+
+static void add_tops_of_patterns(const rules *list, enum mount_purpose kind, mount_list *all) {
+    EACH (rule, list) {
+        const struct pattern pattern = rule_pattern(rule);
+        const char *rest = text_after(pattern.glob, "**/") ? pattern.glob + strlen("**/") : pattern.glob;
+        if (!strchr(rest, '*')) add_if_present(path_join(pattern.base, rest), rule, kind, all);
+    }
+}
+
+/* In a run that was allowed to fall short: what exists now, at the top of the project. */
+static void add_unmediated(const struct file_spec *files, mount_list *all) {
+    add_tops_of_patterns(&files->read_deny_patterns, MOUNT_FOR_READ_DENY, all);
+    add_tops_of_patterns(&files->write_deny_patterns, MOUNT_FOR_WRITE_DENY, all);
+    add_tops_of_patterns(&files->protected_patterns, MOUNT_FOR_WRITE_DENY, all);
+    EACH (rule, &files->git_control) {
+        EACH (path, &files->git->control.fixed) add_if_present(*path, rule, MOUNT_FOR_WRITE_DENY, all);
+        EACH (path, &files->git->control.pointers) add_if_present(*path, rule, MOUNT_FOR_WRITE_DENY, all);
+    }
+}
+
 /* The tool may be installed in one of these directories, which then cannot be a link. */
 static void add_tool_state(const struct file_spec *files, mount_list *all) {
     const char *home = resolve_path(files->home).path;
@@ -211,6 +238,7 @@ bool mount_list_build(const struct spec *spec, struct extras extras, mount_list 
     add_restrictions(&files->credential_paths, MOUNT_FOR_CREDENTIALS, out);
     add_restrictions(&files->write_deny, MOUNT_FOR_WRITE_DENY, out);
     add_restrictions(&files->protected, MOUNT_FOR_WRITE_DENY, out);
+    if (extras.unmediated) add_unmediated(files, out);
     SORT(out, compare_requests);
     return true;
 }

@@ -52,6 +52,7 @@ typedef VEC(struct mount_request) mount_list;
 /* What the sandbox gets beyond its policy's grants. */
 struct extras {
     bool cgroup, shim;
+    bool unmediated;     /* there is no file mediator, so mounts hold what they can of its rules */
     struct trust *trust; /* or NULL */
 };
 

@@ -47,10 +47,13 @@ bool ns_plan(struct linux_sandbox *sandbox, struct error *err) {
     if (services->egress_mode == EGRESS_VARIABLES)
         egress_announce(&plan->environment, text_format("127.0.0.1:%d", PROXY_PORT));
     if (!sandbox->untraced) plan_shim(plan, spec);
-    const struct extras extras = {
-        .cgroup = services->ceilings.root, .shim = !sandbox->untraced, .trust = services->trust};
+    const struct extras extras = {.cgroup = services->ceilings.root,
+                                  .shim = !sandbox->untraced,
+                                  .trust = services->trust,
+                                  .unmediated = !sandbox->guard.spec};
     if (!mount_list_build(spec, extras, &mounts, err)) return false;
-    layout_plan(spec, &mounts, plan, &sandbox->checks);
+    layout_plan(spec, &mounts, !extras.unmediated, plan);
+    guard_complete_plan(&sandbox->guard, plan);
     announce_files(plan, spec, services->trust);
     return true;
 }

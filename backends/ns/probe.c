@@ -95,10 +95,12 @@ void ns_probe(const struct backend *self, enum probe probe, const struct spec *s
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PRIVATE, MOUNT_READ_ONLY, S_IFDIR | 0755, "/", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_PROC, MOUNT_CREATE, S_IFDIR, "/proc", NULL, NULL});
     PUSH(&plan->mounts, (struct mount_op){MOUNT_DEVPTS, MOUNT_CREATE, S_IFDIR, "/dev/pts", NULL, NULL});
+    plan->mediated = true;
     if (!trial_launch(&trial, &err)) {
-        out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
-        return;
+        trial_give_up_mediation(&trial, &err);
+        if (!trial_launch(&trial, &err)) out->unavailable = text_format("%s (%s)", cure_for(&err), err.text);
     }
+    if (out->unavailable) return;
     capabilities_offer_closed(out);
     capabilities_withhold(out, CONTROL_OTHER_PROXY,
                           "this backend starts a proxy of its own; aasm-native can use another");

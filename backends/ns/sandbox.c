@@ -1,5 +1,6 @@
 #include "backends/ns/sandbox.h"
 
+#include "backends/linux/guard/views.h"
 #include "base/fd.h"
 
 #include <sched.h>
@@ -33,16 +34,26 @@ static bool connect_proxy(struct linux_sandbox *sandbox, struct error *err) {
 bool ns_build(struct linux_sandbox *sandbox, struct error *err) {
     struct services *services = sandbox->request->services;
     sandbox->plan.networked = services->proxy != NULL;
+    guard_plan_views(&sandbox->guard);
+    sandbox->plan.guard.views = sandbox->guard.plan.views;
     if (!services_await_trust(services, err)) return false;
     if (!launcher_send_plan(&sandbox->launcher, &sandbox->plan, err)) return false;
     if (services->proxy && !connect_proxy(sandbox, err)) return false;
     return linux_sandbox_await_descriptors(sandbox, err);
 }
 
+static bool restore_views(struct linux_sandbox *sandbox, struct error *err) {
+    struct launcher *launcher = &sandbox->launcher;
+    if (!launcher_await(launcher, &launcher->mounts, err)) return false;
+    SCOPED_FD mounts = fd_take(&launcher->mounts);
+    return guard_views_restore(&sandbox->guard, mounts, err);
+}
+
 enum start_result ns_start(struct sandbox *base, struct error *err) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
     if (!linux_sandbox_verify(sandbox, ALWAYS_NEW | (shares_network(sandbox) ? 0 : CLONE_NEWNET), err))
         return START_SETUP_FAILED;
+    if (sandbox->plan.guard.views.count && !restore_views(sandbox, err)) return START_SETUP_FAILED;
     /* Until it is reaped, the launcher counts against RLIMIT_NPROC in the sandbox's user namespace. */
     process_wait(&sandbox->launcher.process, NULL);
     return linux_sandbox_start(base, err);

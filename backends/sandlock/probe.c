@@ -2,9 +2,9 @@
 
 #include "backends/common/egress.h"
 #include "backends/common/narrow.h"
+#include "backends/linux/guard/guard.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/limitations.h"
-#include "backends/linux/no_namespaces/unenforceable.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "backends/sandlock/program.h"
 #include "backends/sandlock/sandbox.h"
@@ -51,6 +51,7 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
     struct error err = {0};
     if (!sandlock_find(spec, out)) return;
     if (!trial_begin(&trial, out) || !limitations_find_rundir_parent(out)) return;
+    linux_host_of(out)->missing_features |= MISSING_LISTENER;
     if (access(sandlock_launcher_path(), X_OK) < 0)
         out->unavailable =
             text_format("cannot run %s; install aasm whole, with make install", sandlock_launcher_path());
@@ -80,9 +81,10 @@ void sandlock_narrow(const struct backend *self, const struct spec *spec, struct
     (void)self;
     narrow_common(spec, capabilities);
     policy_filter_narrow(spec, capabilities);
-    unenforceable_narrow(&spec->files, capabilities);
+    guard_narrow_unmediated(&spec->files, false, "that needs the seccomp listener, which Sandlock holds",
+                            capabilities);
     limitations_narrow(spec, capabilities);
-    if (landlock_rules_split_a_grant(&spec->files))
+    if (landlock_rules_split_a_grant(&spec->files, false))
         notes_add(&capabilities->limitations, DOMAIN_READ,
                   "a granted directory that holds something hidden cannot be listed, and what is created in "
                   "it during the run cannot be read");

@@ -4,7 +4,7 @@
 
 #include <sha2.h>
 
-static const char *digest_hex_of(const void *data, size_t length) {
+const char *digest_hex_of(const void *data, size_t length) {
     return SHA256Data(data, length, arena_alloc(SHA256_DIGEST_STRING_LENGTH, 1));
 }
 

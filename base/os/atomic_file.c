@@ -23,6 +23,12 @@ struct atomic_file atomic_file_open(int directory, const char *target, mode_t mo
     return open_temporary(directory, target, temporary, mode);
 }
 
+struct atomic_file atomic_file_open_guarded(int directory, const char *name, mode_t mode) {
+    const char *random = random_hex(16);
+    return random ? open_temporary(directory, name, text_format(GUARDED_TEMPORARY_PREFIX "%s", random), mode)
+                  : (struct atomic_file){.fd = -1};
+}
+
 int atomic_file_reserve(const char *directory, mode_t mode) {
     return open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 }

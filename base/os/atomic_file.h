@@ -17,6 +17,11 @@ struct atomic_file {
  * atomic_file_finish must follow. */
 struct atomic_file atomic_file_open(int directory, const char *target, mode_t mode);
 
+/* No job may change a name with this prefix in a guarded directory. */
+#define GUARDED_TEMPORARY_PREFIX ".aasm-guarded-"
+/* As atomic_file_open, for a directory in which a job may be at work. `name` has no slash. */
+struct atomic_file atomic_file_open_guarded(int directory, const char *name, mode_t mode);
+
 /* An O_TMPFILE file in `directory`, of which nothing is left if the process is killed. Returns -1 on failure,
  * as on a file system that has no such files. */
 int atomic_file_reserve(const char *directory, mode_t mode);

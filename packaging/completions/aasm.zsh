@@ -5,7 +5,10 @@ local -a command options lines
 local dashes=${words[(i)--]} form
 command=($words[1])
 
-if (( dashes < CURRENT )); then
+if (( dashes < CURRENT )) && [[ $service == aasm && $words[2] == (diff|apply|discard) ]]; then
+    _files
+    return
+elif (( dashes < CURRENT )); then
     shift $dashes words
     (( CURRENT -= dashes ))
     _normal
@@ -13,7 +16,7 @@ if (( dashes < CURRENT )); then
 fi
 if [[ $service == aasm ]]; then
     case $words[2]:$CURRENT in
-    *:2) compadd -- run explain receipt policy doctor --help --version; return ;;
+    *:2) compadd -- run explain diff apply discard receipt policy doctor --help --version; return ;;
     receipt:3) compadd list inspect verify prune; return ;;
     policy:3) compadd validate show init; return ;;
     receipt:*|policy:*) command+=($words[2,3]) ;;

@@ -94,7 +94,10 @@ struct document *cascade(const documents *tiers) {
 
 static const struct origin *denies(const struct document *document, enum list_id id,
                                    const struct rule *rule) {
-    const struct rule *denial = rules_covering(&document->lists[id].rules, list_info[id].entry, rule);
+    const rules *list = &document->lists[id].rules;
+    const struct rule *denial = list_info[id].entry == ENTRY_PATH
+                                    ? rules_matching(list, rule->text)
+                                    : rules_covering(list, list_info[id].entry, rule);
     return denial ? &denial->origin : NULL;
 }
 

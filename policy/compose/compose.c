@@ -152,6 +152,30 @@ static void guard_secrets(const struct composer *composer, const strings *names,
     if (names->count) guard(guards, LIST_PROTECT, secrets_roots_file(composer->host_env), "$SSL_CERT_FILE");
 }
 
+static bool protects_git(const documents *tiers) {
+    static const enum list_id lists[] = {LIST_PROTECT, LIST_WRITE_DENY};
+    EACH (tier, tiers)
+        for (size_t i = 0; i < COUNT(lists); i++)
+            EACH (rule, &(*tier)->lists[lists[i]].rules)
+                if (rule->git_control) return true;
+    return false;
+}
+
+/* The next run's ${GIT_DIRS} follows them. Under ${GIT_CONTROL} their content is checked instead, so that
+ * worktrees and submodules can come and go; but the pointer at the top of a grant always stays. */
+static void guard_git_pointers(const struct composer *composer, const struct policy *policy,
+                               struct document *guards) {
+    if (!protects_git(&composer->tiers))
+        EACH (pointer, &policy->git.control.pointers)
+            guard(guards, LIST_WRITE_DENY, *pointer, "git's pointer files");
+    EACH (tier, &composer->tiers)
+        EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
+            const char *dot_git = path_join(rule->text, ".git");
+            if (S_ISREG(resolve_path(dot_git).mode))
+                guard(guards, LIST_WRITE_DENY, dot_git, "git's pointer files");
+        }
+}
+
 /* Rules that aasm always adds, so that one run cannot widen what the next one may do. */
 static struct document *built_in_guards(const struct composer *composer, const struct policy *policy) {
     const struct host_env *host_env = composer->host_env;
@@ -171,15 +195,33 @@ static struct document *built_in_guards(const struct composer *composer, const s
     if (tool_home)
         guard(guards, LIST_PROTECT, host_env_path(host_env, host_env->cwd, tool_home),
               "the tool's own settings");
-    EACH (pointer, &policy->git.pointers) guard(guards, LIST_PROTECT, *pointer, "git's pointer files");
-    EACH (tier, &composer->tiers)
-        EACH (rule, &(*tier)->lists[LIST_WRITE].rules) {
-            const char *dot_git = path_join(rule->text, ".git");
-            if (S_ISREG(resolve_path(dot_git).mode))
-                guard(guards, LIST_PROTECT, dot_git, "git's pointer files");
-        }
+    guard_git_pointers(composer, policy, guards);
     for (enum list_id id = 0; id < LIST_COUNT; id++) rules_normalise(&guards->lists[id].rules);
     return guards;
+}
+
+/* A tier lifts only what the profiles that it includes protect. */
+static void lift_protection(struct document *tier, bool takes_flags) {
+    pattern_list *lifted = NEW(pattern_list);
+    EACH (rule, &tier->lists[LIST_UNPROTECT].rules) PUSH(lifted, rule_pattern(rule));
+    EACH (rule, &tier->lists[LIST_PROTECT].rules) {
+        if (rule->origin.author != BY_PROFILE) continue;
+        rule->lifted = lifted->count ? lifted : NULL;
+        rule->liftable = takes_flags;
+    }
+}
+
+static const struct rule *protector_of(const struct document *effective, const char *path) {
+    static const enum list_id lists[] = {LIST_READ_DENY, LIST_WRITE_DENY, LIST_PROTECT};
+    bool in_git_dir = strstr(text_format("%s/", path), "/.git/");
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        const rules *list = &effective->lists[lists[i]].rules;
+        const struct rule *protector = rules_matching(list, path);
+        if (protector) return protector;
+        EACH (rule, list)
+            if (rule->git_control && in_git_dir && !rule_is_lifted(rule, path)) return rule;
+    }
+    return NULL;
 }
 
 static const struct origin *forbidding_origin(const documents *tiers, enum list_id id,
@@ -213,7 +255,9 @@ static void check_flag_grant(const struct composer *composer, enum list_id id, c
     else if (rule->place && !rule->place->mode)
         diagnose_error(
             composer->found, NULL, "%s %s: %s; %s", flag, rule->text, strerror(rule->place->errnum),
-            rule->place->errnum == ENOENT ? "create it first, or grant its parent" : "check the path");
+            strchr(rule->text, '*') ? "a grant takes no pattern, so name each path, or their directory"
+            : rule->place->errnum == ENOENT ? "create it first, or grant its parent"
+                                            : "check the path");
     else if (id == LIST_SOCKETS && rule->place && !S_ISSOCK(rule->place->mode))
         diagnose_error(composer->found, NULL, "%s %s: not a socket; name the socket itself", flag,
                        rule->text);
@@ -223,6 +267,14 @@ static void check_command_line(const struct composer *composer, const struct doc
     for (enum list_id id = 0; id < LIST_COUNT; id++)
         if (list_info[id].merge == MERGE_INTERSECT)
             EACH (rule, &composer->flags->lists[id].rules) check_flag_grant(composer, id, rule);
+    EACH (rule, &composer->flags->lists[LIST_UNPROTECT].rules) {
+        const struct rule *protector = protector_of(effective, rule->text);
+        if (protector)
+            diagnose_error(composer->found, NULL,
+                           "--unprotect %s: it is protected by %s; the flag lifts only what this run's own "
+                           "profiles protect",
+                           rule->text, origin_text(&protector->origin));
+    }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         const struct setting *asked = &composer->flags->settings[id], *limit = &effective->settings[id];
         if (asked->stated && asked->value > limit->value)
@@ -293,6 +345,9 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
             "no policy was found; in a project, start with --profile workspace, or pass --policy FILE");
     if (found->error_count) return false;
 
+    EACH (tier, &composer.tiers)
+        lift_protection(*tier, !request->tiers && (*tier)->origin.author != BY_SYSTEM &&
+                                   tier + 1 == composer.tiers.items + composer.tiers.count);
     EACH (tier, &composer.tiers) note_secret_names(*tier, out);
     struct document *guards = built_in_guards(&composer, out);
     PUSH(&composer.tiers, guards);

@@ -30,6 +30,49 @@ static void add_resolved(rules *out, struct rule rule, const char *path, bool re
     PUSH(out, rule);
 }
 
+static void add_pattern(rules *out, struct rule rule, struct pattern pattern) {
+    add_resolved(out, rule, pattern.base, true);
+    struct rule *added = &out->items[out->count - 1];
+    /* If the base cannot be searched, the rule has moved up to a directory, and covers all of that. */
+    if (!*pattern.glob || resolve_path(pattern.base).blocked_at) return;
+    added->pattern = (struct pattern){added->text, pattern.glob, pattern.skips_packages};
+    added->text = path_join(added->text, pattern.glob);
+}
+
+/* No symlink that a run could have made is followed, or it would lift the protection of another path. */
+static void add_lifted(const struct expansion *expansion, rules *out, struct rule rule,
+                       struct pattern pattern) {
+    struct resolved_path *resolved = NEW(struct resolved_path);
+    *resolved = resolve_path_parent(pattern.base);
+    EACH (link, &resolved->links)
+        if (rules_holding(&expansion->writable, link->path))
+            diagnose_error(expansion->resolver->found, &rule.origin,
+                           "%s is a symlink in a writable grant; if you mean %s, name that", link->path,
+                           resolved->path);
+    rule.place = resolved;
+    rule.pattern = (struct pattern){resolved->path, pattern.glob, false};
+    rule.text = path_join(resolved->path, pattern.glob);
+    PUSH(out, rule);
+}
+
+/* `path` ends with `written`, which is the part in which a `*` is a wildcard. */
+static struct pattern pattern_of(const struct rule *rule, enum list_id id, const char *path,
+                                 const char *written) {
+    const char *glob = rule->pattern.glob ? rule->pattern.glob : pattern_split(path_join("/", written)).glob;
+    if (!list_takes_patterns(id) || !*glob) return (struct pattern){path, "", false};
+    path = path_clean(path);
+    return (struct pattern){path_clean(text_slice(path, strlen(path) - strlen(glob))), glob,
+                            id == LIST_PROTECT && rule->origin.author == BY_PROFILE};
+}
+
+/* The rule itself stays in the list, for the names that every git directory has. */
+static void add_git_control(const struct resolver *resolver, rules *out, struct rule rule) {
+    EACH (name, &resolver->git->control.relative)
+        add_pattern(out, rule, (struct pattern){"/", path_clean(text_format("/**/%s", *name)) + 1, false});
+    rule.git_control = true;
+    PUSH(out, rule);
+}
+
 void resolve_restriction(rules *out, const char *path, struct origin origin) {
     add_resolved(out, (struct rule){.origin = origin}, path, true);
 }
@@ -37,7 +80,7 @@ void resolve_restriction(rules *out, const char *path, struct origin origin) {
 void resolve_check_lengths(const rules *restrictions, struct diagnostics *found) {
     EACH (rule, restrictions) {
         const struct resolved_path *resolved = rule->place;
-        if (resolved->errnum != ENAMETOOLONG || strlen(resolved->path) < PATH_MAX) continue;
+        if (!resolved || resolved->errnum != ENAMETOOLONG || strlen(resolved->path) < PATH_MAX) continue;
         diagnose_error(
             found, &rule->origin,
             "%.200s leads to a real path of %d bytes or more, which cannot be denied or protected; "
@@ -57,7 +100,7 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
         if (resolver->git->problem)
             diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s",
                            resolver->git->problem);
-        return resolver->git->control;
+        return resolver->git->control.protected;
     case VARIABLE_TOOLCHAINS:
         if (!expansion->has_toolchains)
             expansion->toolchains =
@@ -80,6 +123,13 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
     return paths;
 }
 
+static strings with_fixed_names(const struct git_control *control) {
+    strings paths = {0};
+    EACH (path, &control->protected) PUSH(&paths, *path);
+    EACH (path, &control->fixed) PUSH(&paths, *path);
+    return paths;
+}
+
 static void resolve_list(struct expansion *expansion, struct document *document, enum list_id id) {
     const struct resolver *resolver = expansion->resolver;
     rules resolved = {0};
@@ -95,7 +145,19 @@ static void resolve_list(struct expansion *expansion, struct document *document,
                            rule->origin.source, resolver->host_env->workdir.path);
         rule->implicit = whole_workdir || variable > VARIABLE_WORKDIR;
         strings paths = expand(expansion, rule, variable, rest);
-        EACH (path, &paths) add_resolved(&resolved, *rule, *path, list_info[id].merge == MERGE_UNITE);
+        bool guards_git = variable == VARIABLE_GIT_CONTROL && (id == LIST_PROTECT || id == LIST_WRITE_DENY);
+        if (guards_git) add_git_control(resolver, &resolved, *rule);
+        if (variable == VARIABLE_GIT_CONTROL && !guards_git)
+            paths = with_fixed_names(&resolver->git->control);
+        EACH (path, &paths) {
+            if (id == LIST_UNPROTECT)
+                add_lifted(expansion, &resolved, *rule, pattern_of(rule, id, *path, rest));
+            else if (list_takes_patterns(id))
+                add_pattern(&resolved, (struct rule){.implicit = rule->implicit, .origin = rule->origin},
+                            pattern_of(rule, id, *path, rest));
+            else
+                add_resolved(&resolved, *rule, *path, list_info[id].merge == MERGE_UNITE);
+        }
     }
     document->lists[id].rules = resolved;
 }

@@ -7,10 +7,14 @@
 #include "policy/lower/network.h"
 #include "policy/rules.h"
 
+#include <errno.h>
+
 static rules existing(const struct lowering *lowering, enum list_id id, enum domain domain) {
     rules kept = {0};
     EACH (rule, rules_of(lowering, id)) {
-        const char *problem = rule->place->mode ? NULL : strerror(rule->place->errnum);
+        const char *problem = rule->place->mode         ? NULL
+                              : strchr(rule->text, '*') ? "a grant takes no pattern"
+                                                        : strerror(rule->place->errnum);
         if (!problem && id == LIST_SOCKETS && !S_ISSOCK(rule->place->mode)) problem = "not a socket";
         if (!problem)
             PUSH(&kept, *rule);
@@ -20,13 +24,53 @@ static rules existing(const struct lowering *lowering, enum list_id id, enum dom
     return kept;
 }
 
+static bool applies_to_a_grant(const struct rule *rule, const rules *grants) {
+    const struct pattern pattern = rule_pattern(rule);
+    if (!rule->git_control && rules_holding(grants, pattern.base)) return !rule_is_lifted(rule, pattern.base);
+    if (!rule->git_control && !*pattern.glob) return false;
+    EACH (grant, grants)
+        if ((rule->git_control || pattern_match(&pattern, grant->text).may_hold) &&
+            !rule_is_lifted(rule, grant->text))
+            return true;
+    return false;
+}
+
 /* aasm's own restrictions need a requirement only where they lie inside a grant. */
 static rules relevant(const rules *restrictions, const rules *grants) {
     rules kept = {0};
     EACH (rule, restrictions)
-        if (!(rule->implicit || rule->origin.author == BY_AASM) || rules_holding(grants, rule->text))
+        if (!(rule->implicit || rule->lifted || rule->origin.author == BY_AASM) ||
+            applies_to_a_grant(rule, grants))
             PUSH(&kept, *rule);
     return kept;
+}
+
+static void sort_restrictions(const rules *list, struct file_spec *files, rules *paths,
+                              rules *with_patterns) {
+    EACH (rule, list) {
+        rule->refuses = paths == &files->write_deny;
+        if (rule->git_control && applies_to_a_grant(rule, &files->write)) PUSH(&files->git_control, *rule);
+        if (rule->git_control || rule_is_lifted(rule, rule_pattern(rule).base)) continue;
+        PUSH(rule->pattern.base || rule->lifted ? with_patterns : paths, *rule);
+    }
+}
+
+/* A mistyped name would leave the real file readable. */
+static void warn_of_absent_denials(struct spec *spec) {
+    EACH (rule, &spec->files.read_deny)
+        if (rule->origin.author == BY_FLAG && rule->place->errnum == ENOENT)
+            PUSH(&spec->warnings,
+                 text_format("--deny %s: it does not exist; it is denied if it appears", rule->text));
+}
+
+static void lower_restrictions(const struct lowering *lowering) {
+    struct file_spec *files = &lowering->spec->files;
+    sort_restrictions(rules_of(lowering, LIST_READ_DENY), files, &files->read_deny,
+                      &files->read_deny_patterns);
+    sort_restrictions(rules_of(lowering, LIST_WRITE_DENY), files, &files->write_deny,
+                      &files->write_deny_patterns);
+    sort_restrictions(rules_of(lowering, LIST_PROTECT), files, &files->protected, &files->protected_patterns);
+    warn_of_absent_denials(lowering->spec);
 }
 
 static void lower_files(const struct lowering *lowering) {
@@ -42,20 +86,18 @@ static void lower_files(const struct lowering *lowering) {
         rules_normalise(&files->read);
         if (!files->unwritable) files->write = writable;
     }
-    files->read_deny = *rules_of(lowering, LIST_READ_DENY);
-    files->write_deny = *rules_of(lowering, LIST_WRITE_DENY);
-    files->protected = *rules_of(lowering, LIST_PROTECT);
+    lower_restrictions(lowering);
 
-    rules read_deny = relevant(&files->read_deny, &files->read),
-          protected = relevant(&files->protected, &files->write);
+    rules read_deny = relevant(rules_of(lowering, LIST_READ_DENY), &files->read),
+          write_deny = relevant(rules_of(lowering, LIST_WRITE_DENY), &files->write),
+          protected = relevant(rules_of(lowering, LIST_PROTECT), &files->write);
     require_scope(lowering, CONTROL_READ_SCOPE,
                   files->unreadable ? STATE_EMPTY : state_of(lowering, LIST_READ), &files->read);
     require_rules(lowering, CONTROL_READ_DENY, "deny", &read_deny);
     require_scope(lowering, CONTROL_WRITE_SCOPE,
                   files->unwritable ? STATE_EMPTY : state_of(lowering, LIST_WRITE), &files->write);
-    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &files->write_deny);
-    struct requirement *protect = require_rules(lowering, CONTROL_WRITE_PROTECT, "protect", &protected);
-    if (protect) protect->posture = POSTURE_DEGRADE;
+    require_rules(lowering, CONTROL_WRITE_DENY, "deny", &write_deny);
+    require_rules(lowering, CONTROL_WRITE_PROTECT, "protect", &protected);
     if (restricts(lowering, "file_delete")) {
         rules deletion = {0};
         PUSH(&deletion, (struct rule){.text = "file_delete"});
@@ -73,6 +115,9 @@ static void lower_home(const struct policy *policy, const struct host_env *host_
     files->home = usable ? host_env->home : "/home/aasm";
     files->credential_paths = policy->credential_paths;
     files->tool = policy->tool;
+    files->git = &policy->git;
+    files->host_env = host_env;
+    files->held = state_dirs.held;
     if (settings[SETTING_CACHE].value && !files->unwritable) {
         files->cache = state_dirs.cache;
         if (files->tool && files->tool->state.count) files->tool_state = state_dirs.tool_state;

@@ -3,9 +3,10 @@
 #include "policy/compose/compose.h"
 #include "policy/spec.h"
 
-/* The host directories for the project's cache and the tool's state. Either may be NULL. */
+/* The host directories for the project's cache, the tool's state and the project's held versions. Each may be
+ * NULL. */
 struct state_dirs {
-    const char *cache, *tool_state;
+    const char *cache, *tool_state, *held;
 };
 
 /* Lowers a policy to requirements over the ten domains. Pure. False if `found` gained errors. */

@@ -20,7 +20,7 @@ static void select_rules(struct requirement *requirement, const char *verb, cons
     requirement->scope = SCOPE_SELECTORS;
     EACH (rule, list) {
         if (holder && path_within(rule->text, holder)) continue;
-        if (rule->place) holder = rule->text;
+        if (rule->place && !rule->pattern.base) holder = rule->text;
         PUSH(&requirement->selectors, text_format("%s:%s", verb, rule->text));
     }
 }

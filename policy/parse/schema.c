@@ -118,7 +118,8 @@ static const struct key body_keys[] = {
         {"write", read_grants, LIST_WRITE, .members = KEYS(
             LIST("allow", LIST_WRITE),
             LIST("deny", LIST_WRITE_DENY),
-            LIST("protect", LIST_PROTECT))}),
+            LIST("protect", LIST_PROTECT),
+            LIST("unprotect", LIST_UNPROTECT))}),
     {"network", read_network, .members = KEYS(
         LIST("allowlist", LIST_HOSTS),
         LIST("denylist", LIST_HOSTS_DENY),

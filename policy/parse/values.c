@@ -36,9 +36,9 @@ static const char *parse_path(enum list_id id, const char *text, struct rule *ou
                            variable_tokens[variable]);
     if (strstr(rest, "${")) return "a variable can only start a path";
     if (path_has_dotdot(rest)) return "a path cannot hold \"..\"; write where it leads";
-    /* A grant that matches nothing is safe, and is reported. A denial that matches nothing is a hole. */
-    if (list_info[id].merge == MERGE_UNITE && strchr(rest, '*'))
-        return "paths are not globs, so this would deny nothing; name each file, or their directory";
+    if (id == LIST_SECRET_FILES && strchr(rest, '*')) return "a secret's file is no pattern; name the file";
+    const char *problem = list_takes_patterns(id) ? pattern_problem(rest) : NULL;
+    if (problem) return problem;
     const char *clean = path_clean(rest);
     if (variable != VARIABLE_NONE)
         clean = text_format("%s%s", variable_tokens[variable], clean[1] ? clean : "");

@@ -18,18 +18,18 @@ spec:
       # What git, a shell, an editor or an agent on the host would later run unasked.
       protect:
         - ${GIT_CONTROL}
-        - ${WORKDIR}/.husky
-        - ${WORKDIR}/.envrc
-        - ${WORKDIR}/.devcontainer
-        - ${WORKDIR}/.idea
-        - ${WORKDIR}/.vscode
-        - ${WORKDIR}/.zed
-        - ${WORKDIR}/.claude
-        - ${WORKDIR}/.codex
-        - ${WORKDIR}/.cursor
-        - ${WORKDIR}/.gemini
-        - ${WORKDIR}/.windsurf
-        - ${WORKDIR}/.mcp.json
+        - ${WORKDIR}/**/.husky
+        - ${WORKDIR}/**/.envrc
+        - ${WORKDIR}/**/.devcontainer
+        - ${WORKDIR}/**/.idea
+        - ${WORKDIR}/**/.vscode
+        - ${WORKDIR}/**/.zed
+        - ${WORKDIR}/**/.claude
+        - ${WORKDIR}/**/.codex
+        - ${WORKDIR}/**/.cursor
+        - ${WORKDIR}/**/.gemini
+        - ${WORKDIR}/**/.windsurf
+        - ${WORKDIR}/**/.mcp.json
   environment:
     allow:
       - USER

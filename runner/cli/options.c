@@ -47,12 +47,13 @@ static const char *add_text(struct options *options, const struct option *option
 static const char *add_path(struct options *options, const struct option *option, char *value) {
     enum list_id id = (enum list_id)option->target;
     const char *path = host_env_path(&options->host_env, options->host_env.cwd, value);
-    struct stat status;
+    struct rule rule = {.text = path, .origin = origin_of(option)};
     if (!path) return "~ needs a home directory; set HOME";
-    if (id == LIST_READ_DENY && strchr(value, '*') && lstat(path, &status) < 0)
-        return "paths are not globs, so this would deny nothing; name each file, or their directory";
-    document_add(&options->policy.flags, id, (struct rule){.text = path, .origin = origin_of(option)});
-    return NULL;
+    const char *problem = list_takes_patterns(id) ? pattern_problem(value) : NULL;
+    /* A `*` in the name of the working directory is no wildcard. */
+    if (list_takes_patterns(id)) rule.pattern.glob = pattern_split(path_join("/", value)).glob;
+    if (!problem) document_add(&options->policy.flags, id, rule);
+    return problem;
 }
 
 static const char *add_rule(struct options *options, const struct option *option, enum list_id id,
@@ -176,7 +177,8 @@ static const struct option table[] = {
     {.help = "Files"},
     {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
     {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
-    {"--deny", "PATH", "hide this, whatever is granted", POLICY, add_path, LIST_READ_DENY},
+    {"--deny", "PATH", "deny this, whatever is granted; * and ** are wildcards", POLICY, add_path, LIST_READ_DENY},
+    {"--unprotect", "PATH", "lift a profile's protection of this path", POLICY, add_path, LIST_UNPROTECT},
     {"--unix-socket", "PATH", "grant connecting to one socket", POLICY, add_path, LIST_SOCKETS},
     {"--workdir", "DIR", "start the program here", POLICY, set_text, AT(workdir)},
     {.help = "Network"},
@@ -210,6 +212,9 @@ static const struct option table[] = {
     {"--require", "FILTER", "verify: also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
     {"--older-than", "TIME", "prune: remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
     {"--keep", "N", "prune: keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
+    {.help = "Held versions"},
+    {"--stat", NULL, "print a line for each file, and not the patch", FOR_DIFF, set_true, AT(stat)},
+    {"--protected", NULL, "write protected paths too, which the host may then run", FOR_APPLY, set_true, AT(protected_too)},
     {.help = "Output"},
     {"--dry-run", NULL, "print the plan, and start nothing", FOR_RUN, set_true, AT(dry_run)},
     {"--report", "FILE", "save the report after the run", FOR_RUN, set_text, AT(report)},
@@ -219,7 +224,7 @@ static const struct option table[] = {
     {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
     {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
     {"--trace", "off|denials|all", "what the shim records for aasm explain (default denials)", FOR_RUN, set_choice, AT(invocation.trace)},
-    {"--fail-on-denial", NULL, "exit 123, not 0, if a connection, name or system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
+    {"--fail-on-denial", NULL, "exit 123, not 0, if a protected or denied path, a connection, a name or a system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
     {"--quiet", NULL, "leave out hints and denials; a refused or degraded launch is still said", FOR_RUN, set_true, AT(quiet)},
     {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},
     {.help = "Identity (asserted, never verified)"},

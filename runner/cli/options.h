@@ -15,7 +15,9 @@ enum audience {
     FOR_INSPECT = 1 << 5,
     FOR_VERIFY = 1 << 6,
     FOR_PRUNE = 1 << 7,
-    FOR_EXPLAIN = 1 << 8
+    FOR_EXPLAIN = 1 << 8,
+    FOR_DIFF = 1 << 9,
+    FOR_APPLY = 1 << 10
 };
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
@@ -37,7 +39,7 @@ struct options {
     const char *path;
     strings requirements;
     struct amount limit, keep, older_than;
-    bool dry_run, quiet, help, markdown;
+    bool dry_run, quiet, help, markdown, stat, protected_too;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 

@@ -54,7 +54,7 @@ static bool in_credential_path(struct log_entry *entry) {
 }
 
 static bool explain_read_deny(const struct file_spec *files, const char *path, struct log_entry *entry) {
-    const struct rule *rule = rules_holding(&files->read_deny, path);
+    const struct rule *rule = spec_denies(files, path);
     return rule ? because(entry, "denied_by_rule", "a rule hides it", &rule->origin)
                 : in_credential_path(entry);
 }
@@ -87,16 +87,6 @@ static bool explain_read(const struct explain_context *context, const struct res
     return because(entry, "not_granted", "it exists on the host, and is not granted", NULL);
 }
 
-static const struct rule *protector_of(const struct file_spec *files, const char *path, bool or_beneath) {
-    const rules *const lists[] = {&files->write_deny, &files->protected, &files->read_deny};
-    for (size_t i = 0; i < COUNT(lists); i++)
-        EACH (rule, lists[i])
-            if (rule->place->mode &&
-                (path_within(path, rule->text) || (or_beneath && path_within(rule->text, path))))
-                return rule;
-    return NULL;
-}
-
 static bool explain_change(const struct explain_context *context, const struct trace_event *failure,
                            const struct resolved_path *resolved, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
@@ -109,7 +99,7 @@ static bool explain_change(const struct explain_context *context, const struct t
         failure->action == ACTION_WRITE && resolved->mode ? resolved->path : path_parent(resolved->path);
     if ((removes && !resolved->mode) || access(needed, W_OK) < 0) return false;
     if (granted == ACCESS_DENIED) return explain_read_deny(files, resolved->path, entry);
-    const struct rule *protector = protector_of(files, resolved->path, failure->errnum == EBUSY);
+    const struct rule *protector = spec_forbids_writing(files, resolved->path);
     if (protector && failure->errnum != ENOENT)
         return because(entry, "protected", text_format("a rule keeps %s from being changed", protector->text),
                        &protector->origin);

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-enum { MAX_HINTS = 5, MAX_TRACE_EVENTS = 3 };
+enum { MAX_HINTS = 5, MAX_TRACE_EVENTS = 3, MAX_NAMED_PATHS = 3 };
 
 /* Where the program is on the host; its mode is 0 if it is nowhere. */
 static struct resolved_path find_outside(const struct spec *spec) {
@@ -47,11 +47,12 @@ void hint_waivers(const struct plan *plan) {
         log_line("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
 }
 
-/* The proxy's refusals are always logged, since the program may not report them. Calls that programs often
- * make as probes matter only if the program failed. */
+/* The refusals of the proxy and the guard are always logged, since the program may not report them. Calls
+ * that programs often make as probes matter only if the program failed. */
 static bool is_worth_logging(const struct log_entry *entry, const char *type, bool failed) {
     return text_equal(entry->type, type) &&
-           (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp")) &&
+           (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp") ||
+            text_equal(entry->source, "guard")) &&
            (failed || !entry->probe);
 }
 
@@ -98,6 +99,35 @@ void hint_network(const struct spec *spec, const struct capabilities *capabiliti
             "on this host, only clients that honour HTTPS_PROXY have a network; \"aasm doctor\" says why");
     EACH (gap, &spec->gaps)
         if (gap->domain == DOMAIN_EGRESS || gap->domain == DOMAIN_NAMES) log_line("%s", gap->text);
+}
+
+static const char *some_of(const strings *paths, const char *workdir) {
+    strings shown = {0};
+    for (size_t i = 0; i < paths->count && i < MAX_NAMED_PATHS; i++) {
+        const char *relative = text_after(paths->items[i], text_format("%s/", workdir));
+        PUSH(&shown, relative ? relative : paths->items[i]);
+    }
+    const char *named = strings_join(&shown, ", ");
+    return shown.count < paths->count ? text_format("%s and %zu more", named, paths->count - shown.count)
+                                      : named;
+}
+
+void hint_held(const struct held_summary *held, const char *workdir) {
+    strings parts = {0};
+    if (held->problem) log_line("error: not all of the job's versions could be held: %s", held->problem);
+    if (held->paths.count)
+        PUSH(&parts,
+             text_format("held for review: %s; see aasm diff, then aasm apply --protected or aasm discard",
+                         some_of(&held->paths, workdir)));
+    if (held->differing.count)
+        PUSH(
+            &parts,
+            text_format(
+                "HEAD or the index differs from the host's %s, so git on the host could write or revert that",
+                some_of(&held->differing, workdir)));
+    if (held->unknown && held->paths.count)
+        PUSH(&parts, text_format("HEAD or the index may differ from the host's files (%s)", held->unknown));
+    if (parts.count) log_line("%s", strings_join(&parts, ". "));
 }
 
 void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet) {

@@ -13,3 +13,5 @@ void hint_events(const log_entries *all, const char *run_id, bool failed);
 void hint_network(const struct spec *spec, const struct capabilities *capabilities);
 /* Says which ceilings were reached. Even a quiet run is told of the one that ended it. */
 void hint_ceilings(const struct resource_evidence *resources, bool failed, bool quiet);
+/* One line on what is held, and on what the run has left differing from a protected file. */
+void hint_held(const struct held_summary *held, const char *workdir);

@@ -47,17 +47,55 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
     PUSH(all, entry);
 }
 
+static struct log_entry entry_of_denial(const struct record *record) {
+    const struct denial *denial = record->denial;
+    if (!denial->path)
+        return (struct log_entry){"denial",     denial->source,         record->domain,
+                                  "syscall",    .cause = "system_call", .detail = record->detail,
+                                  .probe = true};
+    struct log_entry entry = {"denial",
+                              denial->source,
+                              record->domain,
+                              denial->call,
+                              denial->path,
+                              denial->token,
+                              denial->cause,
+                              denial->rule,
+                              .count = record->count,
+                              .probe = record->domain == DOMAIN_READ};
+    /* Escaped for a terminal, it would name something else. */
+    if (!denial->unprotect || !text_equal(text_printable(denial->unprotect), denial->unprotect)) return entry;
+    entry.key = list_info[LIST_UNPROTECT].key;
+    entry.grant = denial->unprotect;
+    entry.flag = text_format("--unprotect %s", text_for_shell(denial->unprotect));
+    return entry;
+}
+
+static void add_held(log_entries *all, const struct held_summary *held) {
+    EACH (path, &held->changed)
+        add_plain(all, "held", DOMAIN_WRITE, *path, "the job's version is held for review");
+    EACH (path, &held->differing)
+        add_plain(all, "held", DOMAIN_WRITE, *path, "HEAD or the index differs from the host's file");
+}
+
+/* The guard's own record of a refusal says more than the shim's. */
+static bool guard_has_refused(const struct evidence *evidence, const char *path) {
+    EACH (record, &evidence->records)
+        if (record->denial && record->denial->path && text_equal(record->denial->path, path)) return true;
+    return false;
+}
+
 static void add_records(log_entries *all, const struct explain_context *context,
                         const struct evidence *evidence) {
     EACH (record, &evidence->records) {
         if (record->event)
             add_egress(all, context, record);
         else if (record->kind == EVIDENCE_DECISION)
-            PUSH(all, (struct log_entry){"denial", record->source, record->domain, "syscall",
-                                         .cause = "system_call", .detail = record->detail, .probe = true});
+            PUSH(all, entry_of_denial(record));
         else if (record->kind == EVIDENCE_VERIFIED)
             add_plain(all, "check", record->domain, NULL, record->detail);
     }
+    add_held(all, &evidence->held);
     EACH (reached, &evidence->resources.reached)
         add_plain(all, "ceiling", DOMAIN_RESOURCE, control_info[reached->control].name, reached->detail);
     if (evidence->resources.doubt)
@@ -108,6 +146,7 @@ static uint64_t add_trace_events(log_entries *all, const struct explain_context 
             unrelated = event;
             continue;
         }
+        if (event->errnum && guard_has_refused(evidence, entry.target)) continue;
         bool is_absent = text_equal(entry.type, "absent");
         if (is_absent ? absent++ >= MAX_ABSENT : event->errnum && denials++ >= MAX_DENIALS) continue;
         if (!is_absent) observe(evidence, &domains, entry.domain);
@@ -140,7 +179,7 @@ static void add_unseen(log_entries *all, const struct report *report, const stru
     add_lost(all, "shim", trace->dropped[SECTION_MISSES],
              "names not found in a granted directory, which matter only if they lead out of it");
     add_lost(all, "shim", trace->dropped[SECTION_SUCCESSES], "successful calls");
-    add_lost(all, "supervisor", evidence->unlisted_denials, "refused system calls");
+    add_lost(all, "supervisor", evidence->unlisted_denials, "refused paths and system calls");
     add_lost(all, "proxy", evidence->egress.totals.unlisted_refusals, "refusals");
     add_lost(all, "proxy", evidence->egress.totals.unlisted_others, "other decisions");
 }

@@ -61,6 +61,7 @@ static void give_hints(const struct run *run, const struct run_end *end, const l
     hint_ceilings(&run->report.evidence->resources, failed, quiet);
     if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
     if (!quiet && failed) hint_network(&run->spec, &run->report.candidate->capabilities);
+    hint_held(&run->report.evidence->held, run->spec.workdir.path);
 }
 
 static bool fails_on_denial(const struct run *run, const struct run_end *end) {

@@ -103,6 +103,7 @@ bool run_build_spec(struct run *run) {
     run->report.sources = policy->sources;
     if (!options->quiet)
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
+    if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
     prepare_cache(run);
     prepare_tool_state(run);
     struct error err;

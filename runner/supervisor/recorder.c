@@ -1,23 +1,40 @@
 #include "runner/supervisor/recorder.h"
 
-/* Distinct denials. The built-in filter cannot produce this many. */
+/* Distinct denials of each mechanism, so that refused paths cannot displace refused calls. */
 enum { MAX_DENIALS = 1024 };
 
 static const char *copy(const char *text) { return text ? text_slice(text, strlen(text)) : NULL; }
 
 static void add_denial(struct recorder *recorder, const struct denial *denial) {
+    size_t alike = 0;
     EACH (seen, &recorder->denials) {
-        if (!text_equal(seen->denial.call, denial->call) || !text_equal(seen->denial.cause, denial->cause))
-            continue;
+        const struct denial *other = &seen->denial;
+        if (!text_equal(other->source, denial->source)) continue;
+        alike++;
+        if (!text_equal(other->call, denial->call) || !text_equal(other->cause, denial->cause)) continue;
+        if (denial->path && !text_equal(other->path, denial->path)) continue;
         seen->count++;
         return;
     }
-    if (recorder->denials.count == MAX_DENIALS)
-        recorder->rest.unlisted_denials++;
-    else
+    const bool is_listed = alike < MAX_DENIALS;
+    recorder->rest.unlisted_denials += !is_listed;
+    if (is_listed)
         PUSH(&recorder->denials,
-             (struct counted_denial){
-                 {copy(denial->source), denial->domain, copy(denial->call), copy(denial->cause)}, 1});
+             (struct counted_denial){{copy(denial->source), denial->domain, copy(denial->call),
+                                      copy(denial->cause), copy(denial->path), copy(denial->token),
+                                      copy(denial->rule), copy(denial->unprotect)},
+                                     1});
+}
+
+static strings copy_all(const strings *texts) {
+    strings kept = {0};
+    EACH (text, texts) PUSH(&kept, copy(*text));
+    return kept;
+}
+
+static struct held_summary copy_held(const struct held_summary *held) {
+    return (struct held_summary){copy_all(&held->paths), copy_all(&held->changed), copy_all(&held->differing),
+                                 copy(held->unknown), copy(held->problem)};
 }
 
 static void add_egress(struct egress_log *log, size_t index, const struct egress_event *decision) {
@@ -62,6 +79,7 @@ void recorder_add(struct recorder *recorder, const struct run_event *event) {
         break;
     case EVENT_SHORTFALL: notes_add(&rest->shortfalls, event->note.domain, "%s", event->note.text); break;
     case EVENT_DENIED: add_denial(recorder, &event->denial); break;
+    case EVENT_HELD: rest->held = copy_held(event->held); break;
     case EVENT_EGRESS: add_egress(&rest->egress, event->egress.index, event->egress.decision); break;
     case EVENT_EGRESS_TOTALS: rest->egress.totals = event->totals; break;
     case EVENT_PROXY_FAILED: add_proxy_failure(rest, event->text); break;
@@ -90,9 +108,10 @@ static struct record record_of_egress(const struct egress_event *event) {
 static struct record record_of_denial(const struct counted_denial *counted) {
     const struct denial *denial = &counted->denial;
     const char *times = counted->count > 1 ? text_format(" %ju times", (uintmax_t)counted->count) : "";
-    return (struct record){EVIDENCE_DECISION, denial->domain, CLAIM_DENIED,
-                           text_format("refused %s%s: %s", denial->call, times, denial->cause),
-                           .source = denial->source};
+    const char *what = denial->path ? text_format("%s %s", denial->call, denial->path) : denial->call;
+    return (struct record){EVIDENCE_DECISION, denial->domain,
+                           CLAIM_DENIED,      text_format("refused %s%s: %s", what, times, denial->cause),
+                           .denial = denial,  .count = counted->count};
 }
 
 struct evidence recorder_evidence(const struct recorder *recorder, const struct plan *plan) {

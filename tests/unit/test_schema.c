@@ -1,4 +1,4 @@
-#include "policy/host/git_config.h"
+#include "base/format/git_config.h"
 #include "policy/parse/yaml_tree.h"
 #include "tests/unit/support.h"
 
@@ -104,16 +104,19 @@ static void host_patterns_have_one_spelling(void **state) {
 
 static void git_config_is_read_as_git_reads_it(void **state) {
     git_entries entries = {0};
-    assert_true(git_config_parse(
-        "# c\n[User] Name = A  B ; c\n[remote \"O.x\"]\n\turl = \"a#\\\"\"\\\nb\n\tflag\n[bad", &entries));
+    assert_int_equal(
+        git_config_parse(
+            "# c\n[User] Name = A  B ; c\n[remote \"O.x\"]\n\turl = \"a#\\\"\"\\\nb\n\tflag\n[bad", &entries),
+        GIT_CONFIG_MALFORMED);
     (void)state;
     assert_string_equal(git_config_get(&entries, "user.name"), "A  B");
     assert_string_equal(git_config_get(&entries, "remote.O.x.url"), "a#\"b");
     assert_string_equal(git_config_get(&entries, "remote.O.x.flag"), "true");
     assert_string_equal(git_config_subsection("remote.O.x.url", "remote", "url"), "O.x");
     entries.count = 0;
-    assert_true(
-        git_config_parse(git_config_format(&(struct git_entry){"user.name", " \"\\\n[core]"}), &entries));
+    assert_int_equal(
+        git_config_parse(git_config_format(&(struct git_entry){"user.name", " \"\\\n[core]"}), &entries),
+        GIT_CONFIG_WHOLE);
     assert_int_equal(entries.count, 1);
     assert_string_equal(entries.items[0].value, " \"\\\n[core]");
 }
@@ -133,7 +136,8 @@ static void every_error_in_damaged_input_has_a_line(void **state) {
             text[random_below(sizeof sample - 1)] = damage[random_below(sizeof damage)];
         strings errors = text_split(parse_errors(text), '\n');
         if (errors.count) assert_true(strtoul(errors.items[0] + strlen("p.yaml:"), NULL, 10) > 0);
-        assert_true(git_config_parse(text + random_below(strlen(text) + 1), &(git_entries){0}));
+        assert_int_not_equal(git_config_parse(text + random_below(strlen(text) + 1), &(git_entries){0}),
+                             GIT_CONFIG_LONG_SECTION);
         arena_free(NULL);
     }
 }

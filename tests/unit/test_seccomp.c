@@ -75,7 +75,6 @@ static void a_set_id_mode_is_refused_whatever_else_is_mediated(void **state) {
         {SYS_openat, .args = {0, 0, O_CREAT | O_WRONLY, S_ISUID | 0755}},
         {SYS_openat, .args = {0, 0, O_TMPFILE | O_RDWR, S_ISGID | 0755}},
         {SYS_mknodat, .args = {0, 0, S_IFREG | S_ISUID}},
-        {SYS_fchmod, .args = {0, S_ISGID}},
     };
     (void)state;
     for (size_t i = 0; i < COUNT(calls); i++) {

@@ -41,7 +41,7 @@ static void exit_with(const struct fake_sandbox *fake, int code, int signal) {
 /* Its texts are freed when the handler returns. */
 static void deny(const struct fake_sandbox *fake) {
     const struct denial denial = {text_format("fake"), DOMAIN_SYSCALL, text_format("reboot"),
-                                  text_format("not here")};
+                                  .cause = text_format("not here")};
     event_emit(&fake->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
 }
 

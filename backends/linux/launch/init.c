@@ -1,4 +1,5 @@
 /* What init does while the program runs. No process of the sandbox outlives init. */
+#include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/launch/launch.h"
 #include "base/os/descendants.h"
 
@@ -11,6 +12,8 @@ bool watch_children(struct launch *launch, struct error *err) {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    /* It wakes us when somebody waits for one of the file mediator's leases. */
+    sigaddset(&child, SIGIO);
     launch->children = signalfd(-1, &child, SFD_CLOEXEC);
     return launch->children >= 0 || error_set(err, errno, "signalfd");
 }
@@ -49,6 +52,7 @@ static bool reap(struct launch *launch) {
     if (!child) return true;
     if (child < 0 && errno != ECHILD) return false;
     if (child > 0) kill_all(launch);
+    file_mediator_flush();
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
     last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.usage) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
@@ -80,16 +84,20 @@ static bool handle_message(struct launch *launch) {
 }
 
 void serve_as_init(struct launch *launch) {
-    /* A pipe must see its end when the program closes it, not when the run ends. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) close(fd);
+    /* A pipe must see its end when the program closes it, not when the run ends. The numbers stay taken, or a
+     * last message of ours could land in a file that is open for the program. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) dup2(launch->children, fd);
     EACH (fd, &launch->plan.kept_fds) close((int)*fd);
     close(launch->ruleset);
     close(launch->link);
     close(launch->release);
-    struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
-    bool serving = send_message(launch, MESSAGE_STARTED, 0, -1);
-    while (serving && TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0)
+    for (bool serving = send_message(launch, MESSAGE_STARTED, 0, -1); serving;) {
+        struct pollfd sources[] = {
+            {launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}, {file_mediator.listener, POLLIN, 0}};
+        if (poll(sources, COUNT(sources), file_mediator_flush()) < 0 && errno != EINTR) break;
+        if (sources[2].revents) file_mediator_serve(sources[2].revents);
         serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || handle_message(launch));
+    }
     kill_all(launch);
     _exit(0);
 }

@@ -20,6 +20,7 @@ struct launch {
     int tmpfs;    /* the file system that holds every private directory */
     int root;     /* of the new root, until it is entered */
     int ruleset;
+    int own_ruleset;         /* init's, as the file mediator, where no mounts confine it; or -1 */
     int link;                /* a socket between init and the program's process */
     struct message *outcome; /* of the program's steps, in memory that those two share */
     int children;            /* a signalfd for SIGCHLD */
@@ -32,7 +33,7 @@ struct launch {
 };
 
 #define LAUNCH_NONE                                                                                          \
-    { .terminal = -1, .tmpfs = -1, .release = -1 }
+    { .terminal = -1, .tmpfs = -1, .release = -1, .own_ruleset = -1 }
 
 typedef MUST_USE bool step_function(struct launch *launch, struct error *err);
 
@@ -62,11 +63,13 @@ step_function create_network, join_network, await_network;
 step_function map_identity, drop_account, drop_capabilities, drop_held_capabilities, drop_init_capabilities,
     forbid_new_privileges, shield_init, tie_to_supervisor;
 /* root.c */
-step_function mount_tmpfs, limit_tmpfs, build_root, enter_root;
+step_function mount_tmpfs, mount_own_proc, limit_tmpfs, build_root, enter_root;
+/* mediation.c */
+step_function open_host_proc, send_mounts, take_listener;
 /* session.c */
 step_function open_session, open_terminal, join_process_group;
 /* ruleset.c */
-step_function create_ruleset, fill_ruleset, apply_ruleset;
+step_function create_ruleset, fill_ruleset, allow_own_proc, confine_init, apply_ruleset;
 /* program.c */
 step_function enter_workdir, seal_descriptors, load_built_in_filter, ask_for_check, await_check, await_init,
     restore_process, set_limits, load_policy_filter;

@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { LAUNCH_PLAN_MAGIC = 0x61610007 };
+enum { LAUNCH_PLAN_MAGIC = 0x61610008 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -40,6 +40,7 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_bytes(codec, &plan->terminal_size);
     CODE_EACH(codec, &plan->mounts, code_mount);
     CODE_EACH(codec, &plan->rules, code_rule);
+    code_guard_plan(codec, &plan->guard);
     CODE_EACH(codec, &plan->kept_fds, code_number);
     CODE_EACH(codec, &plan->limits, code_limit);
     code_plain(codec, &plan->tmpfs_bytes, sizeof plan->tmpfs_bytes);

@@ -1,7 +1,8 @@
 /* The finished plan that aasm-launch carries out, and its encoding. The launcher decides nothing. */
 #pragma once
 
-#include "base/format/codec.h"
+#include "backends/linux/file_mediator/plan.h"
+#include "base/os/landlock.h"
 
 /* Paths hold no symlink, and the launcher follows none. The first operation mounts `/`. */
 enum mount_kind {
@@ -25,6 +26,7 @@ enum mount_flag {
     MOUNT_DEVICES = 1 << 1,
     MOUNT_CREATE = 1 << 2, /* `path` lies in a directory of ours, and may be created */
     MOUNT_IF_PRESENT = 1 << 3,
+    MOUNT_NO_EXEC = 1 << 4,
 };
 
 struct mount_op {
@@ -44,6 +46,15 @@ struct access_rule {
 #define RULE_IF_PRESENT (1U << 31)
 #define RULE_IF_GOVERNED (1U << 30)
 
+/* More flags. */
+#define RULE_PRIVATE (1U << 29)  /* what is there is the sandbox's own */
+#define RULE_MEDIATED (1U << 28) /* only the file mediator may write there */
+#define RULE_GUARDED (1U << 27)  /* and it judges each name */
+
+static inline bool rule_writes_files(const struct access_rule *rule) {
+    return (rule->rights & (RIGHT_WRITE_FILE | RIGHT_IOCTL_DEV)) == RIGHT_WRITE_FILE;
+}
+
 struct process_limit {
     uint32_t resource; /* an RLIMIT_ number */
     uint64_t value;
@@ -54,14 +65,14 @@ struct launch_plan {
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
     uint32_t landlock_abi;
     uint32_t terminal_fds, foreground;
-    uint32_t networked; /* the program waits until the supervisor says that its network is up */
-    uint32_t
-        mediated; /* the supervisor carries calls out, so it needs the listener and the program's memory */
+    uint32_t networked;       /* the program waits until the supervisor says that its network is up */
+    uint32_t mediated;        /* calls are carried out, which needs the listener and the program's memory */
     uint32_t denies_tcp;      /* Landlock does, where it can */
     uint32_t own_proc_rights; /* on the program's own directory of the host's /proc */
     struct bytes terminal_modes, terminal_size;
     VEC(struct mount_op) mounts;
     VEC(struct access_rule) rules;
+    struct guard_plan guard;
     VEC(uint32_t) kept_fds;
     VEC(struct process_limit) limits;
     uint64_t tmpfs_bytes; /* 0 leaves the kernel's limit, which is half of memory */

@@ -34,16 +34,17 @@ static int load(const struct sock_fprog *program, unsigned flags) {
 
 bool load_built_in_filter(struct launch *launch, struct error *err) {
     struct sock_fprog program = program_of(launch->plan.built_in_filter);
-    /* A signal must not restart a call that the supervisor is already carrying out. */
-    unsigned wait_killable = launch->plan.mediated ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
-    SCOPED_FD listener = load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable);
-    if (listener >= 0)
-        return send_message(launch, MESSAGE_LISTENER, 0, listener) ||
-               error_set(err, errno, "send the listener");
-    if (errno != EBUSY || launch->plan.mediated) return error_set(err, errno, "seccomp");
+    /* A signal must not restart a call that is already being carried out. */
+    SCOPED_FD listener =
+        load(&program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    if (listener < 0 && (errno != EBUSY || launch->plan.mediated)) return error_set(err, errno, "seccomp");
     /* A process can have only one listener, and an outer sandbox holds it. */
     program = program_of(launch->plan.filter_without_listener);
-    return load(&program, 0) == 0 || error_set(err, errno, "seccomp");
+    if (listener < 0 && load(&program, 0) < 0) return error_set(err, errno, "seccomp");
+    /* Init receives from it, and both it and the supervisor answer. */
+    bool sent = fd_send(launch->link, "", 1, listener) &&
+                (listener < 0 || send_message(launch, MESSAGE_LISTENER, 0, listener));
+    return sent || error_set(err, errno, "send the listener");
 }
 
 bool ask_for_check(struct launch *launch, struct error *err) {

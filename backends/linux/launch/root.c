@@ -1,4 +1,5 @@
 /* Builds the new root from the plan's mount operations, and moves into it. */
+#include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/launch/launch.h"
 #include "base/path.h"
 
@@ -46,7 +47,8 @@ static bool restrict_mount(int mount_fd, unsigned attributes, unsigned recursive
 /* A detached copy of an entry and of every mount beneath it, never less restricted than they are. */
 static int clone_mount(struct entry entry, uint32_t flags) {
     unsigned attributes = MOUNT_ATTR_NOSUID | (flags & MOUNT_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
-                          (flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
+                          (flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0) |
+                          (flags & MOUNT_NO_EXEC ? MOUNT_ATTR_NOEXEC : 0);
     SCOPED_FD mount_fd =
         open_tree(entry.directory, entry.name,
                   OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_RECURSIVE);
@@ -204,6 +206,13 @@ bool mount_tmpfs(struct launch *launch, struct error *err) {
     if (tmpfs < 0 || move_mount(tmpfs, "", AT_FDCWD, tmpfs_mount_point, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "tmpfs");
     return mkdirat(tmpfs, "root", 0700) == 0 || error_set(err, errno, "tmpfs");
+}
+
+/* It stays detached, so no rule of the policy's masks a part of it. */
+bool mount_own_proc(struct launch *launch, struct error *err) {
+    (void)launch;
+    file_mediator.proc = new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    return file_mediator.proc >= 0 || error_set_code(err, ERROR_PROC, errno, "proc");
 }
 
 static bool resize_tmpfs(int tmpfs, uintmax_t pages, uintmax_t files) {

@@ -1,21 +1,31 @@
 /* The plan's access rules as a Landlock domain. */
+#include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/launch/launch.h"
+#include "backends/linux/seccomp/rule.h"
 #include "base/os/landlock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static bool allow(const struct launch *launch, int fd, uint64_t rights) {
+static bool add_to(const struct launch *launch, int ruleset, int fd, uint64_t rights) {
     struct landlock_path_rule rule = {rights & landlock_handle_all(launch->plan.landlock_abi).handled_files,
                                       fd};
-    return !rule.rights || syscall(SYS_landlock_add_rule, launch->ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
+    return !rule.rights || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
+}
+
+/* A socket carries no content, and bind cannot be done for the program, so that right stays. */
+static bool allow(const struct launch *launch, int fd, uint64_t rights) {
+    uint64_t programs =
+        rights & RULE_MEDIATED ? rights & (RIGHTS_READ | RIGHT_MAKE_SOCK | RIGHT_RESOLVE_UNIX) : rights;
+    return add_to(launch, launch->ruleset, fd, programs) &&
+           (launch->own_ruleset < 0 || add_to(launch, launch->own_ruleset, fd, rights));
 }
 
 /* Lets a descriptor be reopened, as through /dev/stdout, with the access that it has already. */
 static bool allow_reopening(const struct launch *launch, int fd) {
     struct stat status;
     int flags = fcntl(fd, F_GETFL);
-    if (flags < 0 || fstat(fd, &status) < 0) return false;
+    if (flags < 0 || fstat(fd, &status) < 0 || !file_mediator_inherit(fd)) return false;
     uint64_t rights = ((flags & O_ACCMODE) != O_WRONLY ? RIGHT_READ_FILE : 0) |
                       ((flags & O_ACCMODE) != O_RDONLY ? RIGHT_WRITE_FILE | RIGHT_TRUNCATE : 0);
     errno = EISDIR;
@@ -30,7 +40,10 @@ bool create_ruleset(struct launch *launch, struct error *err) {
     if (plan->denies_tcp && plan->landlock_abi >= ABI_TCP)
         ruleset.handled_network = NETWORK_RIGHT_CONNECT_TCP;
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
-    return launch->ruleset >= 0 || error_set(err, errno, "create it");
+    if (launch->ruleset < 0) return error_set(err, errno, "create it");
+    if (!launch->is_subreaper || !plan->mediated) return true;
+    launch->own_ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
+    return launch->own_ruleset >= 0 || error_set(err, errno, "create init's");
 }
 
 static bool add_rule(const struct launch *launch, struct access_rule rule, struct error *err) {
@@ -48,15 +61,33 @@ bool fill_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     EACH (rule, &plan->rules)
         if (!add_rule(launch, *rule, err)) return false;
-    if (plan->own_proc_rights &&
-        !add_rule(launch,
-                  (struct access_rule){text_format("/proc/%d", launch->program), plan->own_proc_rights}, err))
-        return false;
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (!allow_reopening(launch, fd)) return error_set(err, errno, "descriptor %d", fd);
     EACH (fd, &plan->kept_fds)
         if (!allow_reopening(launch, (int)*fd)) return error_set(err, errno, "descriptor %u", *fd);
     return true;
+}
+
+bool allow_own_proc(struct launch *launch, struct error *err) {
+    uint32_t rights = launch->plan.own_proc_rights;
+    return !rights ||
+           add_rule(launch, (struct access_rule){text_format("/proc/%d", launch->program), rights}, err);
+}
+
+/* Before the program is forked, since Landlock lets a process read the memory only of those whose domain lies
+ * within its own. To the program's rights it adds the mediated ones, /proc, and the terminal behind /dev/tty.
+ */
+bool confine_init(struct launch *launch, struct error *err) {
+    SCOPED_FD ruleset = fd_take(&launch->own_ruleset);
+    if (ruleset < 0) return true;
+    if (!add_to(launch, ruleset, file_mediator.proc, RIGHT_READ_FILE | RIGHT_READ_DIR))
+        return error_set(err, errno, "/proc");
+    SCOPED_FD terminals = launch->plan.guard.rule_groups & RULE_GROUP(RULES_FILE_READS)
+                              ? fd_open_exact(AT_FDCWD, "/dev/pts")
+                              : -1;
+    if (terminals >= 0 && !add_to(launch, ruleset, terminals, RIGHTS_DEVICE))
+        return error_set(err, errno, "/dev/pts");
+    return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 || error_set(err, errno, "restrict");
 }
 
 bool apply_ruleset(struct launch *launch, struct error *err) {

@@ -1,7 +1,9 @@
 /* Runs the tables of steps, in init and in the program's process, and reports the first failure. */
+#include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/launch/launch.h"
 #include "base/os/process.h"
 
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -62,10 +64,16 @@ bool fork_unless_terminal(struct launch *launch, struct error *err) {
     return process_move_to_another_cpu(launch->program) || error_set(err, errno, "restore its CPU affinity");
 }
 
-/* The link closes when the program is executed, or when its process dies. */
+/* The link closes when the program is executed, or when its process dies. Its last steps are mediated too. */
 static bool await_exec(const struct launch *launch) {
     char byte = 0;
     if (send(launch->link, &byte, 1, MSG_NOSIGNAL) < 0 && errno != EPIPE) return false;
+    while (!file_mediator.program_started) {
+        struct pollfd sources[] = {{launch->link, POLLIN, 0}, {file_mediator.listener, POLLIN, 0}};
+        if (poll(sources, COUNT(sources), -1) < 0) return false;
+        file_mediator.program_started = sources[0].revents;
+        if (!sources[0].revents) file_mediator_serve(sources[1].revents);
+    }
     return read(launch->link, &byte, 1) >= 0 || errno == ECONNRESET;
 }
 

@@ -2,8 +2,8 @@
  * any of them refuses the launch.
  *
  *   launcher   creates init in new namespaces, maps its ids, makes its network namespace, and exits
- *   init       PID 1: builds the root, gives up every privilege, starts the program, and then only reaps
- *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *   init       PID 1: builds the root, gives up every privilege, starts the program, and then mediates and
+ * reaps program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  *
  * With --subreaper there are no namespaces, and the launcher is init itself. All start with every signal
  * blocked. */
@@ -37,8 +37,10 @@ const struct step init_steps[] = {
     /* The kernel is slow to compile a filter, so the program's process loads it while the root is built. */
     {"fork the program's process", fork_unless_terminal},
     {"limit private storage", limit_tmpfs},
+    {"mount the mediator's procfs", mount_own_proc},
     {"build the root", build_root},
     {"enter the root", enter_root},
+    {"hand over the mount namespace", send_mounts},
     {"open a terminal", open_terminal},
     /* With a terminal it is forked only now, since a controlling terminal is passed on by fork alone. */
     {"fork the program's process", fork_program},
@@ -52,6 +54,7 @@ const struct step init_steps[] = {
     /* After the account and the capabilities, since changing either clears the parent-death signal. */
     {"tie init to the supervisor", tie_to_supervisor},
     {"watch for children", watch_children},
+    {"take the listener", take_listener},
     {"wait for the supervisor's check", await_check},
     {0},
 };
@@ -67,15 +70,19 @@ const struct step subreaper_steps[] = {
     {"read the plan", read_plan},
     {"close stray descriptors", close_strays},
     {"raise the descriptor limit", raise_descriptor_limit},
+    {"open the mediator's procfs", open_host_proc},
     {"create the Landlock ruleset", create_ruleset},
     {"open a terminal", open_terminal},
-    {"fork the program's process", fork_program},
     {"fill the Landlock ruleset", fill_ruleset},
+    {"forbid new privileges", forbid_new_privileges},
+    {"confine init", confine_init},
+    {"fork the program's process", fork_program},
+    {"allow the program's /proc/self", allow_own_proc},
     {"drop the account", drop_account},
     {"drop capabilities", drop_init_capabilities},
-    {"forbid new privileges", forbid_new_privileges},
     {"shield init", shield_init},
     {"watch for children", watch_children},
+    {"take the listener", take_listener},
     {"wait for the supervisor's check", await_check},
     {0},
 };

@@ -2,7 +2,7 @@
  * likes. */
 #pragma once
 
-#include "backends/linux/mediator/notif.h"
+#include "backends/linux/seccomp/notif.h"
 #include "netns/sockets.h"
 
 #include <pthread.h>

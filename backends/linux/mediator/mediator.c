@@ -7,9 +7,6 @@
 #include "base/fd.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #define AS_REFUSAL(id, text, domain) [id] = {text, domain},
@@ -20,7 +17,7 @@ static const struct {
 
 static void refuse(const struct mediator *mediator, const struct notif *notif, enum refusal_cause cause) {
     const struct denial denial = {"seccomp", refusals[cause].domain, syscall_name(notif->request.data.nr),
-                                  refusals[cause].cause};
+                                  .cause = refusals[cause].cause};
     notif_answer(notif, EPERM);
     event_emit(mediator->sink, (struct run_event){EVENT_DENIED, .denial = denial});
 }
@@ -54,11 +51,15 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
         processes_check_recipients(mediator->init, notif, notif_int(notif, (int)rule->value));
         return;
     case RULE_TERMINAL_PEER: open_terminal_peer(notif); return;
+    case RULE_FILE: refuse(mediator, notif, CAUSE_SET_ID); return;
+    case RULE_EXEC:
+    case RULE_RESTRICT:
+    case RULE_LOCKS_LIMIT:
     case RULE_PASS:
     case RULE_ERRNO:
     case RULE_ACTION_COUNT: break;
     }
-    /* The kernel answers those itself, so none should come. */
+    /* The kernel or the file mediator answers those, so none should come. */
     refuse(mediator, notif, CAUSE_UNLISTED);
 }
 
@@ -78,19 +79,8 @@ static void dispatch_as_program(const struct mediator *mediator, const struct ca
     if (syscall(SYS_setresuid, -1, 0, -1) < 0 || !act_as(0, own)) _exit(STATUS_REFUSED);
 }
 
-static void on_listener(void *owner) {
-    struct mediator *mediator = owner;
-    struct notif notif = {.listener = mediator->listener};
-    struct pollfd state = {notif.listener, POLLIN, 0};
-    /* The loop does not tell a call from a hang-up, and after a hang-up the ioctl would block on older
-     * kernels. */
-    if (poll(&state, 1, 0) <= 0) return;
-    if (!(state.revents & POLLIN)) {
-        if (state.revents & POLLHUP) mediator_stop(mediator);
-        return;
-    }
-    /* It fails if the caller has died or been interrupted, and then there is nothing to answer. */
-    if (ioctl(notif.listener, SECCOMP_IOCTL_NOTIF_RECV, &notif.request) < 0) return;
+void mediator_handle(const struct mediator *mediator, const struct seccomp_notif *request) {
+    const struct notif notif = {mediator->listener, *request};
     const struct call_rule *rule = built_in_rule(mediator->rule_groups, &notif.request.data);
     if (!rule)
         refuse(mediator, &notif, CAUSE_UNLISTED);
@@ -99,12 +89,3 @@ static void on_listener(void *owner) {
     else
         dispatch(mediator, rule, &notif);
 }
-
-void mediator_start(struct mediator *mediator, int listener, struct loop *loop,
-                    const struct event_sink *sink) {
-    mediator->listener = listener;
-    mediator->sink = sink;
-    loop_when_readable(loop, &mediator->source, listener, on_listener, mediator);
-}
-
-void mediator_stop(struct mediator *mediator) { loop_cancel(&mediator->source); }

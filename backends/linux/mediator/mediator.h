@@ -1,11 +1,10 @@
-/* Serves the built-in filter's seccomp listener. The rule that sent a call here says whether it is refused
- * and recorded, checked, or carried out. */
+/* Answers the seccomp notifications that the file mediator forwards. The rule that sent a call here says
+ * whether it is refused and recorded, checked, or carried out. */
 #pragma once
 
 #include "backends/event.h"
-#include "backends/linux/mediator/notif.h"
+#include "backends/linux/seccomp/notif.h"
 #include "backends/linux/seccomp/rule.h"
-#include "base/loop.h"
 
 struct mediator {
     unsigned rule_groups;    /* of the filter */
@@ -15,10 +14,6 @@ struct mediator {
 
     int listener;
     const struct event_sink *sink;
-    struct loop_source source;
 };
 
-/* `listener` stays the caller's. It is -1 if an outer sandbox holds the only one. */
-void mediator_start(struct mediator *mediator, int listener, struct loop *loop,
-                    const struct event_sink *sink);
-void mediator_stop(struct mediator *mediator);
+void mediator_handle(const struct mediator *mediator, const struct seccomp_notif *request);

@@ -124,7 +124,7 @@ static int route_to_path(const struct sockets *sockets, const char *path, struct
     job->address_size = sizeof job->address.local;
     snprintf(handle, sizeof job->address.local.sun_path, "/proc/self/fd/%d", job->file);
     if (readlink(handle, real, sizeof real - 1) < 0) return errno;
-    return is_beneath_any(real, &sockets->unix_allowed) && !is_beneath_any(real, &sockets->unix_denied)
+    return is_beneath_any(real, &sockets->unix_allowed) && !patterns_cover(&sockets->unix_denied, real)
                ? 0
                : EACCES;
 }

@@ -5,6 +5,7 @@
 
 #include "backends/linux/mediator/connect_worker.h"
 #include "backends/linux/mediator/listen_table.h"
+#include "base/pattern.h"
 #include "policy/net/network_spec.h"
 
 enum { MAX_HELD_SOCKETS = 4096 };
@@ -12,7 +13,7 @@ enum { MAX_HELD_SOCKETS = 4096 };
 struct sockets {
     bool landlock_holds_unix;
     strings unix_allowed; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
-    strings unix_denied;  /* and not beneath one of these */
+    pattern_list unix_denied; /* and none of these covers it */
     const struct network_spec *network;
     struct relay relay;         /* its listener is -1 unless the run has a proxy of its own */
     struct endpoint standalone; /* its port is 0 unless the run uses one */

@@ -22,7 +22,8 @@ struct split_grant {
 
 void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mode, uint32_t rights) {
     PUSH(&plan->rules,
-         (struct access_rule){path, S_ISDIR(mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_IF_PRESENT)});
+         (struct access_rule){
+             path, S_ISDIR(mode) ? rights : rights & (RIGHTS_OF_FILES | RULE_IF_PRESENT | RULE_PRIVATE)});
 }
 
 /* A grant of / is no request to see other processes. Landlock cannot grant /proc and deny a part. */
@@ -32,10 +33,16 @@ bool landlock_rules_shows_processes(const struct file_spec *files) {
     return rules_find(&files->read, "/proc");
 }
 
-static bool denies_within_a_grant(const struct file_spec *files, const rules *list) {
+/* An absent path counts too, since the host may create it during the run. */
+static bool is_left_out(const struct file_spec *files, const struct rule *rule, bool traps_reads) {
+    return !(traps_reads && rule->origin.author != BY_AASM) &&
+           spec_access(files, rule->text) == ACCESS_DENIED;
+}
+
+static bool denies_within_a_grant(const struct file_spec *files, const rules *list, bool traps_reads) {
     EACH (rule, list)
-        if (rule->place->mode && rules_holding(&files->read, rule->text) &&
-            spec_access(files, rule->text) == ACCESS_DENIED)
+        if (rules_holding(&files->read, rule->text) && !rules_holding(&files->write, rule->text) &&
+            is_left_out(files, rule, traps_reads))
             return true;
     return false;
 }
@@ -45,9 +52,9 @@ bool landlock_rules_keeps_home(const struct file_spec *files) {
     return home.mode && spec_access(files, home.path) >= ACCESS_READ;
 }
 
-bool landlock_rules_split_a_grant(const struct file_spec *files) {
-    return denies_within_a_grant(files, &files->read_deny) ||
-           denies_within_a_grant(files, &files->credential_paths);
+bool landlock_rules_split_a_grant(const struct file_spec *files, bool traps_reads) {
+    return denies_within_a_grant(files, &files->read_deny, traps_reads) ||
+           denies_within_a_grant(files, &files->credential_paths, traps_reads);
 }
 
 static bool contains_any(const char *path, const strings *exclusions) {
@@ -90,16 +97,13 @@ static bool grant(const struct split_grant *split, const char *path, mode_t mode
     return true;
 }
 
-static bool is_denied(const struct file_spec *files, const struct rule *rule) {
-    return rule->place->mode && spec_access(files, rule->text) == ACCESS_DENIED;
-}
-
-static void find_exclusions(struct split_grant *split, const host_mounts *mounts, const char *rundir_parent) {
+static void find_exclusions(struct split_grant *split, const host_mounts *mounts, const char *rundir_parent,
+                            bool traps_reads) {
     const struct file_spec *files = &split->spec->files;
     EACH (rule, &files->read_deny)
-        if (is_denied(files, rule)) PUSH(&split->unreadable, rule->text);
+        if (is_left_out(files, rule, traps_reads)) PUSH(&split->unreadable, rule->text);
     EACH (rule, &files->credential_paths)
-        if (is_denied(files, rule)) PUSH(&split->unreadable, rule->text);
+        if (is_left_out(files, rule, traps_reads)) PUSH(&split->unreadable, rule->text);
     PUSH(&split->unreadable, rundir_parent);
     PUSH(&split->never_granted, "/proc");
     PUSH(&split->never_granted, "/dev");
@@ -125,7 +129,7 @@ static bool add_grants(const struct split_grant *split, const host_mounts *mount
         if (!grant(split, rule->text, mode, rights)) return false;
     }
     EACH (rule, &files->sockets)
-        if (!rules_holding(&files->read_deny, rule->text))
+        if (!spec_denies(files, rule->text))
             landlock_rules_allow(split->plan, rule->text, S_IFSOCK, RIGHT_RESOLVE_UNIX);
     return true;
 }
@@ -202,14 +206,14 @@ void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan 
     }
 }
 
-bool landlock_rules_plan(const struct spec *spec, const struct rundir *rundir, struct launch_plan *plan,
-                         struct error *err) {
+bool landlock_rules_plan(const struct spec *spec, const struct rundir *rundir, bool traps_reads,
+                         struct launch_plan *plan, struct error *err) {
     const struct file_spec *files = &spec->files;
     struct split_grant split = {.spec = spec, .plan = plan, .err = err};
     bool everything = rules_find(&files->read, "/");
     host_mounts mounts = {0};
     if (!host_mounts_read(&mounts, err)) return false;
-    find_exclusions(&split, &mounts, rundir->parent);
+    find_exclusions(&split, &mounts, rundir->parent, traps_reads);
     if (!add_grants(&split, &mounts) || (files->baseline && !add_system(&split))) return false;
     if (files->baseline || everything || rules_find(&files->read, "/dev")) {
         for (const char *const *device = baseline_devices; *device; device++) add_device(&split, *device);

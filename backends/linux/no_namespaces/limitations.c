@@ -22,10 +22,13 @@ void limitations_add(struct capabilities *capabilities) {
     capabilities_limit(capabilities, DOMAIN_READ,
                        "outside the grants, a file's existence, size and other metadata can be read; inside "
                        "them, device files work");
-    capabilities_limit(capabilities, DOMAIN_WRITE,
-                       "outside the grants, the metadata of the user's own files can be changed: modes, "
-                       "times and attributes");
-    if (linux_host_of(capabilities)->landlock_abi < ABI_TRUNCATE)
+    bool is_mediated = !(linux_host_of(capabilities)->missing_features & MISSING_LISTENER);
+    if (!is_mediated)
+        capabilities_limit(capabilities, DOMAIN_WRITE,
+                           "with no seccomp listener, the metadata of the user's own files can be changed "
+                           "outside the grants: modes, "
+                           "times and attributes");
+    if (!is_mediated && linux_host_of(capabilities)->landlock_abi < ABI_TRUNCATE)
         capabilities_limit(capabilities, DOMAIN_WRITE,
                            "before Landlock ABI 3, truncation is not stopped: the tree can empty any file "
                            "that the user may write");

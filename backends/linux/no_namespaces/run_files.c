@@ -47,7 +47,7 @@ static void plan_home(struct subreaper_sandbox *sandbox) {
     struct launch_plan *plan = &sandbox->linux_sandbox.plan;
     const char *real = resolve_path(files->home).path, *cache = persistent_path(sandbox, files->cache),
                *named = environment_get(&plan->environment, "HOME");
-    uint32_t rights = files->unwritable ? RIGHTS_READ : rights_to_write(spec);
+    uint32_t rights = (files->unwritable ? RIGHTS_READ : rights_to_write(spec)) | RULE_PRIVATE;
     enum access of_cache = spec_access(files, path_join(real, ".cache"));
     landlock_rules_allow(plan, sandbox->rundir.home, S_IFDIR, rights);
     landlock_rules_allow(plan, sandbox->rundir.tmp, S_IFDIR, rights);
@@ -72,7 +72,7 @@ static void plan_shim(struct subreaper_sandbox *sandbox) {
     if (shared->untraced) return;
     landlock_rules_allow(&shared->plan, shim, S_IFREG, RIGHT_READ_FILE);
     landlock_rules_allow(&shared->plan, in_rundir(sandbox, TRACE_BUFFER_NAME), S_IFREG,
-                         RIGHT_READ_FILE | RIGHT_WRITE_FILE | RULE_IF_PRESENT);
+                         RIGHT_READ_FILE | RIGHT_WRITE_FILE | RULE_IF_PRESENT | RULE_PRIVATE);
     trace_preload(&shared->plan.environment, spec_of(sandbox)->invocation.trace,
                   in_rundir(sandbox, SHIM_NAME), in_rundir(sandbox, TRACE_BUFFER_NAME));
 }
@@ -84,7 +84,7 @@ void run_files_plan(struct subreaper_sandbox *sandbox) {
     const char *state = persistent_path(sandbox, spec->files.tool_state);
     if (spec->files.baseline) plan_home(sandbox);
     plan_shim(sandbox);
-    if (state) landlock_rules_allow(plan, state, S_IFDIR, rights_to_write(spec));
+    if (state) landlock_rules_allow(plan, state, S_IFDIR, rights_to_write(spec) | RULE_PRIVATE);
     if (state && tool->state_env)
         environment_set(&plan->environment, tool->state_env,
                         path_join(state, tool_state_name(tool, tool->state.items[0])));

@@ -3,7 +3,6 @@
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/run_files.h"
-#include "backends/linux/no_namespaces/unenforceable.h"
 #include "base/fd.h"
 #include "base/os/descendants.h"
 #include "base/os/proc.h"
@@ -24,9 +23,10 @@ bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_gro
     const char *parent = linux_host_of(shared->request->capabilities)->rundir_parent;
     if (!linux_sandbox_plan(shared, rule_groups | RULE_GROUP(RULES_HOST_NAMESPACES), err)) return false;
     if (!rundir_name(parent, &spec->invocation.account, &sandbox->rundir, err)) return false;
-    if (!landlock_rules_plan(spec, &sandbox->rundir, &shared->plan, err)) return false;
+    bool traps_reads = shared->guard.plan.rule_groups & RULE_GROUP(RULES_FILE_READS);
+    if (!landlock_rules_plan(spec, &sandbox->rundir, traps_reads, &shared->plan, err)) return false;
     run_files_plan(sandbox);
-    shared->checks = unenforceable_postchecks(&spec->files);
+    guard_complete_plan(&shared->guard, &shared->plan);
     return true;
 }
 

@@ -9,7 +9,11 @@
 enum rule_group {
     RULES_BASE,
     RULES_NO_PROCESSES,
-    /* The rest are for a program that shares the host's namespaces. */
+    RULES_FILE_METADATA,
+    RULES_FILE_WRITES,
+    RULES_FILE_READS,
+    RULES_CHDIR,
+    /* The rest are for a program that shares the host's namespaces, but for the last two. */
     RULES_NO_LISTEN,
     RULES_TCP_MEDIATED,
     RULES_TCP_DENIED,
@@ -29,7 +33,7 @@ enum rule_group {
 enum rule_action {
     RULE_PASS,  /* on to the next group; past the last, the call is allowed */
     RULE_ERRNO, /* the kernel returns the errno `value` */
-    /* The rest notify the supervisor. */
+    /* The rest notify the file mediator, which forwards these to the supervisor. */
     RULE_REFUSE, /* it answers EPERM, and records the enum refusal_cause `value` */
     RULE_SOCKET,
     RULE_BIND,
@@ -38,6 +42,11 @@ enum rule_action {
     RULE_CHECK_PROCESS,    /* argument `value` is the id of a process or a thread */
     RULE_CHECK_RECIPIENTS, /* argument `value` is as kill(2)'s first */
     RULE_TERMINAL_PEER,
+    /* And handles these itself. */
+    RULE_FILE,
+    RULE_EXEC,
+    RULE_RESTRICT,
+    RULE_LOCKS_LIMIT,
     RULE_ACTION_COUNT,
 };
 
@@ -49,7 +58,7 @@ enum rule_action {
       DOMAIN_SYSCALL)                                                                                        \
     X(CAUSE_PROCESS, "the policy denies new processes (capability terminal_exec or agent_spawn)",            \
       DOMAIN_PROCESS)                                                                                        \
-    X(CAUSE_SET_ID, "set-user-id and set-group-id bits cannot be set inside aasm", DOMAIN_SYSCALL)           \
+    X(CAUSE_SET_ID, "set-user-id and set-group-id bits cannot be set on a file inside aasm", DOMAIN_SYSCALL) \
     X(CAUSE_HOST_IPC, "with no IPC namespace, System V IPC and message queues would be the host's",          \
       DOMAIN_IPC)                                                                                            \
     X(CAUSE_TERMINAL, "faking terminal input and changing the line discipline are never allowed",            \

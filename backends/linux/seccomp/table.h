@@ -40,10 +40,13 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
 #define ROW(group, calls, action, value, ...) {calls, group, action, value, {__VA_ARGS__}}
 
 #define NAMESPACE_ROW(calls, flag) ROW(RULES_BASE, calls, RULE_REFUSE, CAUSE_NAMESPACE, HAS(0, flag))
-/* Without O_CREAT or O_TMPFILE, open's mode argument is whatever the register held. */
+/* Without O_CREAT or O_TMPFILE, open's mode argument is whatever the register held. The file mediator lets
+ * chmod set these bits on a directory. */
 #define SET_ID_ROWS(bit) \
-    ROW(RULES_BASE, "chmod fchmod creat mknod", RULE_REFUSE, CAUSE_SET_ID, HAS(1, bit)), \
-    ROW(RULES_BASE, "fchmodat fchmodat2 mknodat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, bit)), \
+    ROW(RULES_BASE, "creat mknod", RULE_REFUSE, CAUSE_SET_ID, HAS(1, bit)), \
+    ROW(RULES_BASE, "mknodat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, bit)), \
+    ROW(RULES_BASE, "chmod fchmod", RULE_FILE, 0, HAS(1, bit)), \
+    ROW(RULES_BASE, "fchmodat fchmodat2", RULE_FILE, 0, HAS(2, bit)), \
     ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, O_CREAT), HAS(2, bit)), \
     ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, OPEN_TMPFILE_BIT), HAS(2, bit)), \
     ROW(RULES_BASE, "openat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, O_CREAT), HAS(3, bit)), \
@@ -56,6 +59,9 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
 #define CONNECTED_UNIX_ROWS(group, calls, action) \
     ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_STREAM)), \
     ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_SEQPACKET))
+#define OPEN_ROWS(group, mask, value) \
+    ROW(group, "open", RULE_FILE, 0, {1, (mask) | O_PATH, value}), \
+    ROW(group, "openat", RULE_FILE, 0, {2, (mask) | O_PATH, value})
 #define PROCESS_SETTERS "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
 
 static const struct table_row table[] = {
@@ -82,6 +88,27 @@ static const struct table_row table[] = {
 
     ROW(RULES_NO_PROCESSES, "fork vfork", RULE_REFUSE, CAUSE_PROCESS, ALWAYS),
     ROW(RULES_NO_PROCESSES, "clone", RULE_REFUSE, CAUSE_PROCESS, LACKS(0, CLONE_THREAD)),
+
+    ROW(RULES_FILE_METADATA, "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat "
+                             "utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr truncate",
+        RULE_FILE, 0, ALWAYS),
+    /* Landlock before ABI 3 lets these truncate a file that may not be written. */
+    OPEN_ROWS(RULES_FILE_METADATA, O_ACCMODE | O_TRUNC, O_TRUNC),
+    OPEN_ROWS(RULES_FILE_METADATA, O_ACCMODE | O_TRUNC, O_ACCMODE | O_TRUNC),
+    ROW(RULES_FILE_METADATA, "landlock_restrict_self", RULE_RESTRICT, 0, ALWAYS),
+    ROW(RULES_FILE_METADATA, "setrlimit", RULE_LOCKS_LIMIT, 0, IS(0, RLIMIT_LOCKS)),
+    ROW(RULES_FILE_METADATA, "prlimit64", RULE_LOCKS_LIMIT, 0, IS(1, RLIMIT_LOCKS)),
+
+    OPEN_ROWS(RULES_FILE_WRITES, O_WRONLY, O_WRONLY),
+    OPEN_ROWS(RULES_FILE_WRITES, O_RDWR, O_RDWR),
+    OPEN_ROWS(RULES_FILE_WRITES, O_CREAT, O_CREAT),
+    ROW(RULES_FILE_WRITES, "creat mkdir mkdirat mknod mknodat symlink symlinkat link linkat unlink unlinkat rmdir "
+                           "rename renameat renameat2", RULE_FILE, 0, ALWAYS),
+
+    OPEN_ROWS(RULES_FILE_READS, 0, 0),
+    ROW(RULES_FILE_READS, "execve execveat", RULE_EXEC, 0, ALWAYS),
+
+    ROW(RULES_CHDIR, "chdir", RULE_FILE, 0, ALWAYS),
 
     /* On a socket that was never bound, listen takes a port on every interface, and Landlock does not see it. */
     ROW(RULES_NO_LISTEN, "listen", RULE_ERRNO, EACCES, ALWAYS),
@@ -129,7 +156,7 @@ static const struct table_row table[] = {
                                "mq_open mq_unlink", RULE_REFUSE, CAUSE_HOST_IPC, ALWAYS),
     ROW(RULES_HOST_NAMESPACES, "ioctl", RULE_TERMINAL_PEER, 0, IS(1, TIOCGPTPEER)),
 
-    /* The supervisor could not read the address that a non-dumpable process connects to. The call "succeeds". */
+    /* The arguments of a non-dumpable process's calls could not be read. The call "succeeds". */
     ROW(RULES_STAY_DUMPABLE, "prctl", RULE_ERRNO, 0, IS(0, PR_SET_DUMPABLE), IS(1, 0)),
 
     /* In this group, a call that matches no row gets ENOSYS. */

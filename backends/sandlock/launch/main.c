@@ -70,6 +70,7 @@ static const struct step steps[] = {
     {"drop capabilities", drop_init_capabilities},
     {"forbid new privileges", forbid_new_privileges},
     {"watch for children", watch_children},
+    {"take the listener", take_listener},
     {"wait for the supervisor's check", await_check},
     {0},
 };

@@ -9,4 +9,7 @@ int command_policy(char **arguments);
 int command_doctor(char **arguments);
 int command_receipt(char **arguments);
 int command_explain(char **arguments);
+int command_diff(char **arguments);
+int command_apply(char **arguments);
+int command_discard(char **arguments);
 int command_install(char **arguments);

@@ -13,6 +13,12 @@ static void add_line(struct buffer *out, const char *text, const char *remark, c
     buffer_printf(out, "%-52s  # %s%s\n", text_printable(text), text_printable(origin_text(origin)), remark);
 }
 
+static const char *remark_on(const struct rule *rule) {
+    if (rule->git_control) return " (what git runs or reads config from, in every repository)";
+    if (rule->pattern.skips_packages) return " (but not beneath node_modules or site-packages)";
+    return rule->place && !rule->place->mode && !rule->pattern.base ? " (does not exist)" : "";
+}
+
 static void add_list(struct buffer *out, enum list_id id, const struct list *list) {
     static const enum list_id always_shown[] = {LIST_READ, LIST_WRITE, LIST_HOSTS, LIST_SOCKETS, LIST_ENV};
     const char *key = list_info[id].key;
@@ -27,8 +33,7 @@ static void add_list(struct buffer *out, enum list_id id, const struct list *lis
                              list->state == STATE_EMPTY ? "empty" : "nothing that every tier grants"),
                  "", &list->origin);
     EACH (rule, &list->rules)
-        add_line(out, text_format("  %s", rule_text(id, rule)),
-                 rule->place && !rule->place->mode ? " (does not exist)" : "", &rule->origin);
+        add_line(out, text_format("  %s", rule_text(id, rule)), remark_on(rule), &rule->origin);
 }
 
 const char *policy_show_text(const struct policy *policy) {
@@ -73,7 +78,8 @@ const char *policy_show_json(const struct policy *policy) {
         struct json_object *entries = json_set(node, "rules", json_object_new_array());
         EACH (rule, &list->rules) {
             struct json_object *entry = json_append(entries, sourced(rule_text(id, rule), &rule->origin));
-            if (rule->place) json_set(entry, "exists", json_object_new_boolean(rule->place->mode != 0));
+            if (rule->place && !rule->pattern.base)
+                json_set(entry, "exists", json_object_new_boolean(rule->place->mode != 0));
         }
     }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {

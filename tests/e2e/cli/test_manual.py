@@ -12,6 +12,9 @@ COMMANDS = {
     "aasm": [
         "aasm run",
         "aasm explain",
+        "aasm diff",
+        "aasm apply",
+        "aasm discard",
         "aasm doctor",
         "aasm policy show",
         *(f"aasm receipt {word}" for word in ("list", "inspect", "verify", "prune")),
@@ -87,6 +90,8 @@ def test_every_aasm_command_in_the_docs_runs(box, lab, no_cgroup):
     "typed, completed",
     [
         ("aasm doc", "doctor"),
+        ("aasm disc", "discard"),
+        ("aasm apply --pro", "--protected"),
         ("aasm run --allow-h", "--allow-host"),
         ("aasm-run --trace de", "denials"),
         ("aasm receipt prune --k", "--keep"),

@@ -25,7 +25,8 @@ def test_only_programs_for_other_images_are_static_and_the_control_file_names_th
     launchers = {path.name for path in root.glob("libexec/aasm/aasm-launch*")}
     assert launchers and static_programs(root) == {"aasm-oci", "aasm-run", *launchers}
     depends = box.host(f"dpkg-deb -f {package} Depends")
-    assert all(name in depends for name in ("libc6", "ares", "libmnl", "libssl", "libseccomp", "libjq", "libsystemd"))
+    libraries = ("libc6", "ares", "libmnl", "libssl", "libseccomp", "libjq", "libgit2", "libsystemd")
+    assert all(name in depends for name in libraries)
     sbom = (root / "share/doc/aasm/sbom.spdx").read_text()
     parts = re.findall("PackageName: (.*)\n.*\nPackageVersion: (.*)", sbom)[1:]
     assert parts and re.findall(r"(\S+) \(= (\S+)\)", box.host(f"dpkg-deb -f {package} Built-Using")) == parts

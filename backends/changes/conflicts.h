@@ -1,0 +1,24 @@
+/* Compares a change set with the host. `absent` lists paths that count as absent whatever is there. */
+#pragma once
+
+#include "backends/changes/change_set.h"
+
+#define CONFLICTS(X)                                                                                         \
+    X(CONFLICT_NONE, NULL, NULL)                                                                             \
+    X(CONFLICT_CHANGED, "host_changed", "the host has changed it since")                                     \
+    X(CONFLICT_UNREADABLE, "unreadable", "the host's version cannot be read")                                \
+    X(CONFLICT_NOT_EMPTY, "not_empty", "the directory has entries that would stay")                          \
+    X(CONFLICT_NO_PARENT, "no_parent", "its directory is gone")                                              \
+    X(CONFLICT_SUPERSEDED, "superseded", "a later version was written without it")
+
+enum conflict { CONFLICTS(AS_ENUM) };
+
+const char *conflict_token(enum conflict conflict);
+const char *conflict_reason(enum conflict conflict);
+
+struct file_state host_state(const char *path, const strings *absent);
+/* Whether the host's state already is what the change leads to. */
+bool change_is_done(const struct change *change, const struct file_state *host);
+/* For each change, what keeps it from being applied together with the others. Of several changes of one path,
+ * only the latest can be. */
+enum conflict *conflicts_find(const change_set *set, const strings *absent);

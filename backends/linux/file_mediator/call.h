@@ -1,0 +1,62 @@
+/* A system call that names a file, with its arguments read and its paths resolved. What it points to, and its
+ * descriptors, last as long as the current arena. */
+#pragma once
+
+#include "backends/linux/file_mediator/protocol.h"
+#include "backends/linux/seccomp/notif.h"
+
+#include <sys/stat.h>
+
+/* A handler returns 0, an errno, or one of these. */
+enum { CONTINUE = -1, ANSWERED = -2 };
+
+enum call_kind {
+    CALL_OPEN,
+    CALL_TRUNCATE,
+    CALL_MKDIR,
+    CALL_MKNOD,
+    CALL_SYMLINK,
+    CALL_LINK,
+    CALL_UNLINK,
+    CALL_RENAME,
+    CALL_CHMOD,
+    CALL_CHOWN,
+    CALL_UTIMES,
+    CALL_SETXATTR,
+    CALL_REMOVEXATTR,
+    CALL_CHDIR,
+    CALL_EXEC,
+};
+
+/* What a path leads to. */
+struct target {
+    int errnum;         /* if the directory that holds it could not be reached; nothing else is then set */
+    const char *path;   /* real; NULL for what has no name, such as a pipe */
+    int directory;      /* that holds it; -1 if it was reached by a descriptor, or by `.` or `..` */
+    const char *name;   /* in `directory`, with any trailing slash */
+    int file;           /* O_PATH; -1 if it is absent, or if the call is about the name */
+    struct stat status; /* its mode is 0 if it is absent */
+    bool deleted;       /* `path` is the name that it had */
+    bool foreign;       /* `path` is its name outside the sandbox */
+    strings links;      /* the real paths of the symlinks on the way */
+    struct view *view;  /* set by views_enter, if it is the top of a view */
+};
+
+struct call {
+    struct notif notif;
+    enum call_kind kind;
+    enum guard_action action;
+    struct target target, source; /* the second is a link's or a rename's */
+    unsigned flags;
+    mode_t mode;
+    uid_t uid;
+    gid_t gid;
+    off_t length;
+    const char *text; /* a symlink's, or an attribute's name */
+    struct bytes value;
+    const struct timespec *times; /* NULL is now */
+    size_t landlock_domain;       /* that the caller has added itself; 0 if none */
+};
+
+/* Fills in all but `notif`. Returns 0, or the errno of an argument that is no path. */
+int call_decode(struct call *call);

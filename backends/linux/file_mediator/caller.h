@@ -1,0 +1,19 @@
+/* The thread that made a call. These leave the cause of a failure in errno. */
+#pragma once
+
+#include "backends/linux/file_mediator/call.h"
+
+MUST_USE bool caller_read(const struct call *call, uint64_t address, void *out, size_t length);
+/* Of fewer than PATH_MAX bytes. NULL on failure. */
+const char *caller_string(const struct call *call, uint64_t address);
+/* The name of one of its entries in procfs, relative to the top. */
+const char *caller_entry(const struct call *call, const char *name);
+
+/* These are -1 on failure. */
+pid_t caller_process(const struct call *call);
+pid_t caller_parent(const struct call *call);
+/* Makes its umask ours, and returns that. */
+int caller_adopt_umask(const struct call *call);
+
+/* Whether its executable has one of git's names. Any program can, so no right may depend on it. */
+bool caller_is_git(const struct call *call);

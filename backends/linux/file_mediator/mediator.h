@@ -1,0 +1,36 @@
+/* The file mediator, which runs in init and receives every notification of the built-in filter. It carries
+ * out the calls that name a file, and forwards the others to the supervisor.
+ *
+ * Landlock gives the program no right to change a guarded directory, so a call that is let continue cannot
+ * do so either, whatever its arguments are by then. One call is handled at a time, so the program cannot
+ * change a name between a check and its use. */
+#pragma once
+
+#include "backends/linux/launch/plan.h"
+
+#include <sys/stat.h>
+
+struct inherited_file {
+    dev_t device;
+    ino_t inode;
+    bool readable, writable;
+};
+
+/* A process has one. */
+extern struct file_mediator {
+    const struct launch_plan *plan;
+    int listener;       /* -1 if there is none, or no process is left that could call */
+    int channel;        /* to the supervisor */
+    int launch_channel; /* which the supervisor or the watchdog shuts down to end the sandbox */
+    int proc;           /* a procfs of the program's PID namespace */
+    VEC(struct inherited_file) inherited;
+    bool program_started; /* until then, calls come from the launcher's own steps */
+    bool prepared;
+} file_mediator;
+
+/* Notes one of the descriptors that the program inherits. */
+MUST_USE bool file_mediator_inherit(int fd);
+/* After poll has reported `events` on the listener. */
+void file_mediator_serve(short events);
+/* Finishes writes that the program has closed. Returns how long poll may wait before the next call. */
+int file_mediator_flush(void);

@@ -1,0 +1,37 @@
+/* What the supervisor tells the file mediator at launch. docs/internals/guard.md describes the whole. */
+#pragma once
+
+#include "base/format/codec.h"
+#include "base/pattern.h"
+
+/* The last three are in order of strength. */
+enum guard_kind {
+    GUARD_NO_SYMLINK, /* neither the path nor a directory above it may become a symlink */
+    GUARD_KEEP,       /* it may not be removed or renamed */
+    GUARD_WORKTREE,   /* git's record of a worktree that the program cannot see */
+    GUARD_PROTECT,    /* a change goes to a held version, or else is refused */
+    GUARD_READ_ONLY,
+    GUARD_DENY,
+    GUARD_KIND_COUNT,
+};
+
+struct guard_rule {
+    uint32_t kind;
+    uint32_t origin;      /* by which the supervisor finds the policy's rule */
+    uint32_t git_control; /* instead of its pattern, it covers what git acts on in every repository */
+    struct pattern pattern;
+    pattern_list lifted;
+};
+typedef VEC(struct guard_rule) guard_rules;
+
+struct guard_plan {
+    uint32_t rule_groups; /* those of the built-in filter that the guard needs */
+    uint32_t has_mounts;  /* they show the program only what it may reach, and stop writes elsewhere */
+    uint32_t holds;       /* the supervisor can mount held versions */
+    guard_rules rules;
+    strings views;          /* that are mounted at launch */
+    const char *git_ignore; /* the global ignore file of a private home, or "" */
+};
+
+void code_guard_rule(struct codec *codec, struct guard_rule *rule);
+void code_guard_plan(struct codec *codec, struct guard_plan *plan);

@@ -1,0 +1,31 @@
+#include "backends/linux/file_mediator/protocol.h"
+
+static void code_pattern(struct codec *codec, struct pattern *pattern) {
+    code_text(codec, &pattern->base);
+    code_text(codec, &pattern->glob);
+    code_number(codec, &pattern->skips_packages);
+}
+
+void code_guard_rule(struct codec *codec, struct guard_rule *rule) {
+    code_number(codec, &rule->kind);
+    code_number(codec, &rule->origin);
+    code_number(codec, &rule->git_control);
+    code_pattern(codec, &rule->pattern);
+    CODE_EACH(codec, &rule->lifted, code_pattern);
+    codec->damaged = codec->damaged || rule->kind >= GUARD_KIND_COUNT;
+}
+
+void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
+    code_number(codec, &plan->rule_groups);
+    code_number(codec, &plan->has_mounts);
+    code_number(codec, &plan->holds);
+    CODE_EACH(codec, &plan->rules, code_guard_rule);
+    CODE_EACH(codec, &plan->views, code_text);
+    code_text(codec, &plan->git_ignore);
+}
+
+void code_repository_rules(struct codec *codec, struct repository_rules *found) {
+    CODE_EACH(codec, &found->rules, code_guard_rule);
+    CODE_EACH(codec, &found->sources, code_text);
+    code_text(codec, &found->problem);
+}

@@ -1,0 +1,57 @@
+/* What the file mediator asks of the supervisor, one datagram at a time. It waits for each reply. */
+#pragma once
+
+#include "backends/linux/file_mediator/plan.h"
+
+#include <limits.h>
+#include <linux/seccomp.h>
+
+enum guard_request_kind {
+    /* These have no reply. */
+    REQUEST_FORWARD, /* `notif` is not about a file. The datagram ends before `path` */
+    REQUEST_REFUSED, /* a change or a read of `path` was. `text` says why, or is "" */
+    /* The reply has a sealed struct repository_rules. */
+    REQUEST_REPOSITORY,   /* at `path` */
+    REQUEST_REPOSITORIES, /* at `path` and above it */
+    REQUEST_POINTED_AT,   /* as if the work tree `path` had the git directory `text` */
+    REQUEST_LOCATE,       /* where `path` leads on the host, unless the program could decide that */
+    REQUEST_NOTE_INDEX,   /* the git directory `path` is about to change */
+    REQUEST_INDEXED_BLOB, /* the reply has a memfd */
+    /* These come with the mount namespace. */
+    REQUEST_VIEW_OPEN,
+    REQUEST_VIEW_REPLACE, /* with an empty one of `mode`, which may be a symlink to `text` */
+    REQUEST_VIEW_DROP,
+};
+
+#define GUARD_ACTIONS(X)                                                                                     \
+    X(ON_READ, "read")                                                                                       \
+    X(ON_EXEC, "exec")                                                                                       \
+    X(ON_WRITE, "write") X(ON_CREATE, "create") X(ON_REMOVE, "remove") X(ON_RENAME, "rename")
+enum guard_action { GUARD_ACTIONS(AS_ENUM) GUARD_ACTION_COUNT };
+
+struct guard_request {
+    uint32_t kind;
+    uint32_t mode, is_mounted; /* of a view */
+    struct seccomp_notif notif;
+    /* Of a refusal. The first `root_length` bytes of `path` are what the rule names. */
+    uint32_t action, guard_kind, origin, root_length;
+    char path[PATH_MAX], text[PATH_MAX];
+};
+
+struct guard_reply {
+    int32_t errnum;
+    bool through_private; /* a located path has a symlink that lasts only as long as the run */
+    /* Of a view. */
+    bool mounted, removed, host_has_it;
+    uint64_t device, inode;
+    char text[PATH_MAX]; /* a path, or what went wrong */
+};
+
+/* What the configuration of some repositories adds to the plan's rules. */
+struct repository_rules {
+    guard_rules rules;
+    strings sources;     /* if one of these changes, ask again */
+    const char *problem; /* why `rules` is incomplete, with the cure; or "" */
+};
+
+void code_repository_rules(struct codec *codec, struct repository_rules *found);

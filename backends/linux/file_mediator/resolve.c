@@ -1,0 +1,255 @@
+#include "backends/linux/file_mediator/resolve.h"
+
+#include "backends/linux/file_mediator/caller.h"
+#include "backends/linux/file_mediator/mediator.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#define DELETED " (deleted)"
+
+enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1 };
+
+static void close_kept(void *fd) { close(*(int *)fd); }
+
+int keep_fd(int fd) {
+    if (fd >= 0) arena_on_free(close_kept, memcpy(NEW(int), &fd, sizeof fd));
+    return fd;
+}
+
+const char *path_of_fd(int fd) { return text_format("%d", fd); }
+
+int reopen_fd(int fd, int flags) { return open(path_of_fd(fd), flags | O_CLOEXEC | O_NOCTTY, 0); }
+
+static const char *read_link(int directory, const char *name) {
+    char text[PATH_MAX];
+    ssize_t length = readlinkat(directory, name, text, sizeof text);
+    if (length == sizeof text) errno = ENAMETOOLONG;
+    return length < 0 || length == sizeof text ? NULL : text_slice(text, (size_t)length);
+}
+
+static const char *real_path_of(int fd) { return read_link(AT_FDCWD, path_of_fd(fd)); }
+
+static struct target failure(int errnum) { return (struct target){.errnum = errnum}; }
+
+pid_t process_of_path(const char *path) {
+    const char *rest = text_after(path, "/proc/");
+    return rest ? (pid_t)strtol(rest, NULL, 10) : 0;
+}
+
+bool is_own_thread(pid_t id) {
+    return faccessat(file_mediator.proc, text_format("self/task/%d", id), F_OK, 0) == 0 || errno != ENOENT;
+}
+
+/* If the file still has the name that the kernel gives it, it is opened by that name, and so through the
+ * sandbox's own mounts. */
+static bool open_by_name(const char *path, const struct stat *expected, struct target *out) {
+    *out = (struct target){.path = path, .directory = -1};
+    out->file = *path == '/' ? keep_fd(fd_open_exact(AT_FDCWD, path)) : -1;
+    return out->file >= 0 && fstat(out->file, &out->status) == 0 && out->status.st_dev == expected->st_dev &&
+           out->status.st_ino == expected->st_ino;
+}
+
+/* A link in procfs, such as fd/3. Its descriptor may be swapped meanwhile, so each result comes from one open
+ * file. */
+static struct target from_magic_link(int directory, const char *name) {
+    struct target target;
+    struct stat status;
+    const char *path = read_link(directory, name);
+    if (!path || fstatat(directory, name, &status, 0) < 0) return failure(errno);
+    if (open_by_name(path, &status, &target)) return target;
+    target = (struct target){.directory = -1, .file = keep_fd(openat(directory, name, O_PATH | O_CLOEXEC))};
+    if (target.file < 0 || fstat(target.file, &target.status) < 0 || !(path = real_path_of(target.file)))
+        return failure(errno);
+    if (*path != '/' || text_after(path, "/memfd:")) return target;
+    target.deleted = text_ends_with(path, DELETED);
+    target.foreign = !target.deleted;
+    target.path = text_slice(path, strlen(path) - (target.deleted ? strlen(DELETED) : 0));
+    return target;
+}
+
+static const char *entry_of_descriptor(const struct call *call, int number) {
+    return caller_entry(call, number == AT_FDCWD ? "cwd" : text_format("fd/%d", number));
+}
+
+struct target resolve_descriptor(const struct call *call, int number) {
+    const struct target target = from_magic_link(file_mediator.proc, entry_of_descriptor(call, number));
+    return target.errnum == ENOENT ? failure(EBADF) : target;
+}
+
+int resolve_directory(struct target *target) {
+    if (target->directory >= 0) return 0;
+    target->name = path_name(target->path);
+    target->directory = keep_fd(fd_open_exact(AT_FDCWD, path_parent(target->path)));
+    return target->directory < 0 ? errno : 0;
+}
+
+struct walk {
+    const struct call *call;
+    int directory; /* AT_FDCWD while `rest` is absolute */
+    const char *rest;
+    unsigned link_count;
+    strings links;
+};
+
+static void enter(struct walk *walk, int directory, const char *rest) {
+    fd_drop(&walk->directory);
+    walk->directory = directory;
+    walk->rest = rest + strspn(rest, "/");
+}
+
+/* Where the last component starts. */
+static const char *last_component(const char *path) {
+    const char *end = path + strlen(path);
+    while (end > path && end[-1] == '/') end--;
+    while (end > path && end[-1] != '/') end--;
+    return end;
+}
+
+/* Most paths have no symlink before their last component, and then one call gets there. Returns 0 or an
+ * errno, and otherwise leaves the walk to go on one component at a time. */
+static int skip_to_last(struct walk *walk) {
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    const char *last = last_component(walk->rest);
+    int fd = -1;
+    if (last > walk->rest) {
+        fd = (int)syscall(SYS_openat2, walk->directory, text_slice(walk->rest, (size_t)(last - walk->rest)),
+                          &how, sizeof how);
+        if (fd < 0 && errno != ELOOP && errno != ENOSYS && errno != EPERM) return errno;
+    }
+    if (fd >= 0) enter(walk, fd, last);
+    if (*walk->rest != '/') return 0;
+    enter(walk, open("/", O_PATH | O_CLOEXEC), walk->rest);
+    return walk->directory < 0 ? errno : 0;
+}
+
+enum link_kind { LINK_PLAIN, LINK_SELF, LINK_MAGIC };
+
+static enum link_kind kind_of_link(int directory, const char *name, const struct stat *status) {
+    struct statfs system;
+    if (fstatfs(directory, &system) == 0 && system.f_type != PROC_SUPER_MAGIC) return LINK_PLAIN;
+    if (status->st_ino != PROC_ROOT_INODE) return LINK_MAGIC;
+    return text_equal(name, "self") || text_equal(name, "thread-self") ? LINK_SELF : LINK_PLAIN;
+}
+
+/* The kernel would let us follow our own links, and those that the caller's own Landlock domain keeps from
+ * it. */
+static bool may_follow_magic(const struct call *call, const char *directory) {
+    pid_t owner = process_of_path(directory);
+    if (!text_after(directory, "/proc/") || (owner && is_own_thread(owner))) return false;
+    return !call->landlock_domain || owner == caller_process(call);
+}
+
+/* As fs.protected_symlinks, which distributions turn on. */
+static bool may_follow_plain(const struct stat *directory, const struct stat *link) {
+    bool is_shared = (directory->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
+    return !is_shared || link->st_uid == geteuid() || link->st_uid == directory->st_uid;
+}
+
+static const char *text_of_link(const struct walk *walk, enum link_kind kind, const char *name) {
+    if (kind == LINK_PLAIN) return read_link(walk->directory, name);
+    pid_t process = caller_process(walk->call);
+    if (process < 0) return NULL;
+    return text_equal(name, "self") ? text_format("%d", process)
+                                    : text_format("%d/task/%d", process, notif_thread(&walk->call->notif));
+}
+
+/* Returns 0, an errno, or ANSWERED if the link was the path's end and `out` has been set. */
+static int follow(struct walk *walk, const char *name, const char *after, const struct stat *link,
+                  struct target *out) {
+    struct stat status;
+    const char *directory = real_path_of(walk->directory);
+    if (!directory || fstat(walk->directory, &status) < 0) return errno;
+    if (++walk->link_count > MAX_LINKS) return ELOOP;
+    enum link_kind kind = kind_of_link(walk->directory, name, &status);
+    if (kind == LINK_MAGIC ? !may_follow_magic(walk->call, directory) : !may_follow_plain(&status, link))
+        return EACCES;
+    if (kind == LINK_MAGIC && !*after) {
+        *out = from_magic_link(walk->directory, name);
+        return ANSWERED;
+    }
+    if (kind == LINK_MAGIC) {
+        enter(walk, openat(walk->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC), after);
+        return walk->directory < 0 ? errno : 0;
+    }
+    const char *text = text_of_link(walk, kind, name);
+    if (!text) return errno;
+    PUSH(&walk->links, path_join(directory, name));
+    walk->rest = text_format("%s%s", text, after);
+    return skip_to_last(walk);
+}
+
+/* The path ends in `.` or `..`, or is `/`. */
+static struct target directory_itself(const struct walk *walk, const char *name) {
+    struct target target = {.directory = -1,
+                            .file = keep_fd(openat(walk->directory, *name ? name : ".", O_PATH | O_CLOEXEC))};
+    if (target.file < 0 || fstat(target.file, &target.status) < 0 ||
+        !(target.path = real_path_of(target.file)))
+        return failure(errno);
+    return target;
+}
+
+/* Returns 0 or an errno. An absent entry is no failure. */
+static int examine(int directory, const char *name, enum lookup lookup, struct target *out) {
+    *out = (struct target){.file = -1};
+    if (lookup == LOOKUP_NAME)
+        return fstatat(directory, name, &out->status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOENT ? 0
+                                                                                                   : errno;
+    out->file = keep_fd(openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (out->file < 0) return errno == ENOENT ? 0 : errno;
+    return fstat(out->file, &out->status) == 0 ? 0 : errno;
+}
+
+static struct target finish(struct walk *walk, const char *name, struct target target) {
+    const char *directory = real_path_of(walk->directory);
+    if (!directory) return failure(errno);
+    target.path = path_join(directory, name);
+    target.name = walk->rest;
+    target.directory = keep_fd(fd_take(&walk->directory));
+    return strlen(target.path) < PATH_MAX ? target : failure(ENAMETOOLONG);
+}
+
+static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
+    int errnum = skip_to_last(walk);
+    while (!errnum) {
+        const char *after = strchrnul(walk->rest, '/'),
+                   *name = text_slice(walk->rest, (size_t)(after - walk->rest));
+        bool is_last = !after[strspn(after, "/")];
+        struct target target;
+        if (is_last && (!*name || text_equal(name, ".") || text_equal(name, "..")))
+            return directory_itself(walk, name);
+        if ((errnum = examine(walk->directory, name, is_last ? lookup : LOOKUP_NAME, &target))) break;
+        bool follows = !is_last || lookup == LOOKUP_FOLLOW || (lookup == LOOKUP_FILE && *after);
+        if (S_ISLNK(target.status.st_mode) && follows) {
+            errnum = follow(walk, name, after, &target.status, &target);
+            if (errnum == ANSWERED) return target;
+        } else if (is_last) {
+            bool is_not_directory =
+                *after && lookup != LOOKUP_NAME && target.status.st_mode && !S_ISDIR(target.status.st_mode);
+            return is_not_directory ? failure(ENOTDIR) : finish(walk, name, target);
+        } else {
+            enter(walk, openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC), after);
+            errnum = walk->directory < 0 ? errno : 0;
+        }
+    }
+    return failure(errnum);
+}
+
+/* The program cannot change its root, so an absolute path starts at ours. */
+struct target resolve_target(const struct call *call, int directory, const char *path, enum lookup lookup) {
+    struct walk walk = {call, AT_FDCWD, path, 0, {0}};
+    if (*path != '/') {
+        walk.directory = openat(file_mediator.proc, entry_of_descriptor(call, directory),
+                                O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (walk.directory < 0) return failure(errno == ENOENT ? EBADF : errno);
+    }
+    struct target target = walk_to_end(&walk, lookup);
+    target.links = walk.links;
+    fd_drop(&walk.directory);
+    return target;
+}

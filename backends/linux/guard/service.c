@@ -1,0 +1,180 @@
+#include "backends/linux/guard/guard.h"
+
+#include "backends/linux/guard/repositories.h"
+#include "backends/linux/guard/views.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+enum { WORKER_CHANNEL = STDERR_FILENO + 1, WORKER_MOUNTS };
+
+static const char *const action_names[] = {GUARD_ACTIONS(AS_TOKEN)};
+
+/* It fails only once init is gone. */
+static bool reply_with(int channel, const struct guard_reply *reply, int fd) {
+    return fd_send(channel, reply, sizeof *reply, fd);
+}
+
+static void reply_failure(const struct guard *guard, const struct error *err) {
+    struct guard_reply reply = {.errnum = err->errnum && err->errnum != EFBIG ? err->errnum : EIO};
+    snprintf(reply.text, sizeof reply.text, "%s", err->text);
+    reply_with(guard->channel, &reply, -1);
+}
+
+static const char *cause_of_refusal(const struct guard *guard, const struct guard_request *request,
+                                    const struct rule *rule) {
+    const char *root = text_slice(request->path, strnlen(request->path, request->root_length));
+    bool is_store = rule && rules_find(&guard->spec->files.credential_paths, rule->text) == rule;
+    if (is_store) return "it is in a credential store, which is hidden so that a job cannot take your keys";
+    if (request->guard_kind == GUARD_DENY)
+        return *request->text ? text_format("a rule denies it, so %s", request->text) : "a rule denies it";
+    if (*request->text) return request->text;
+    if (rule && rule->refuses) return text_format("a rule keeps %s from being changed", root);
+    return text_format("%s is protected, since the host would act on it unasked",
+                       text_equal(root, request->path) ? "it" : root);
+}
+
+static void record_refusal(const struct guard *guard, const struct guard_request *request) {
+    const struct rule *rule =
+        request->origin < guard->origins.count ? guard->origins.items[request->origin] : NULL;
+    bool is_denied = request->guard_kind == GUARD_DENY,
+         is_store = is_denied && rule && rules_find(&guard->spec->files.credential_paths, rule->text) == rule;
+    const char *root = text_slice(request->path, strnlen(request->path, request->root_length));
+    const struct denial denial = {
+        .source = "guard",
+        .domain = request->action < ON_WRITE ? DOMAIN_READ : DOMAIN_WRITE,
+        .call = action_names[request->action % GUARD_ACTION_COUNT],
+        .cause = cause_of_refusal(guard, request, rule),
+        .path = request->path,
+        .token = is_store    ? "credential_store"
+                 : is_denied ? "denied_by_rule"
+                             : "protected",
+        .rule = rule && !is_store && !rule->liftable ? origin_text(&rule->origin) : NULL,
+        .unprotect = rule && rule->liftable ? root : NULL,
+    };
+    event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
+}
+
+static void answer_repositories(struct guard *guard, const struct guard_request *request) {
+    struct repository_rules found = repositories_read(guard, request);
+    struct buffer encoded = {0};
+    struct error err;
+    code_repository_rules(&(struct codec){.output = &encoded}, &found);
+    SCOPED_FD sealed = bytes_seal((struct bytes){encoded.data, encoded.length});
+    if (sealed >= 0) {
+        reply_with(guard->channel, NEW(struct guard_reply), sealed);
+        return;
+    }
+    error_set(&err, errno, "memfd");
+    reply_failure(guard, &err);
+}
+
+struct work {
+    const struct guard *guard;
+    const struct guard_request *request;
+};
+
+/* It exits 0 once it has replied. */
+static int work(void *argument) {
+    const struct work *given = argument;
+    struct guard_reply reply = {0};
+    int blob = -1;
+    if (given->request->kind == REQUEST_INDEXED_BLOB)
+        blob = repositories_indexed_blob(given->guard, given->request->path);
+    else
+        guard_views_answer(given->guard, given->request, WORKER_MOUNTS, &reply);
+    return !reply_with(WORKER_CHANNEL, &reply, blob);
+}
+
+static void reap_worker(void *owner) {
+    struct guard *guard = owner;
+    struct error err = {.text = "the process that was to do it was killed"};
+    loop_cancel(&guard->worker_exit);
+    if (process_wait(&guard->worker, NULL) != 0) reply_failure(guard, &err);
+}
+
+/* The last worker has replied, or there would be no new request. So it is about to exit. */
+static void start_worker(struct guard *guard, const struct guard_request *request, int mounts) {
+    const struct spawn_fd fds[] = {{STDERR_FILENO, STDIN_FILENO},
+                                   {STDERR_FILENO, STDOUT_FILENO},
+                                   {STDERR_FILENO, STDERR_FILENO},
+                                   {guard->channel, WORKER_CHANNEL},
+                                   {mounts, WORKER_MOUNTS}};
+    const struct spawn child = {
+        .function = work, &(struct work){guard, request}, "aasm-hold", fds, COUNT(fds), SPAWN_SERVICE};
+    struct error err = {EACCES, .text = "it is not in a writable grant"};
+    bool is_view = request->kind != REQUEST_INDEXED_BLOB;
+    loop_cancel(&guard->worker_exit);
+    process_wait(&guard->worker, NULL);
+    bool may_hold = guard->plan.holds && !path_has_dotdot(request->path) &&
+                    rules_holding(&guard->spec->files.write, request->path);
+    if ((is_view && (!may_hold || !held_begin(&guard->held, &err))) || !spawn(&child, &guard->worker, &err))
+        reply_failure(guard, &err);
+    else
+        loop_when_readable(guard->request->loop, &guard->worker_exit, guard->worker.pidfd, reap_worker,
+                           guard);
+}
+
+static void answer(struct guard *guard, const struct guard_request *request, int mounts) {
+    struct guard_reply reply = {0};
+    switch ((enum guard_request_kind)request->kind) {
+    case REQUEST_FORWARD: mediator_handle(guard->mediator, &request->notif); return;
+    case REQUEST_REFUSED: record_refusal(guard, request); return;
+    case REQUEST_REPOSITORY:
+    case REQUEST_REPOSITORIES:
+    case REQUEST_POINTED_AT: answer_repositories(guard, request); return;
+    case REQUEST_LOCATE: repositories_locate(guard, request->path, &reply); break;
+    case REQUEST_NOTE_INDEX: reply.errnum = repositories_note_index(guard, request->path); break;
+    case REQUEST_INDEXED_BLOB:
+    case REQUEST_VIEW_OPEN:
+    case REQUEST_VIEW_REPLACE:
+    case REQUEST_VIEW_DROP: start_worker(guard, request, mounts); return;
+    }
+    reply_with(guard->channel, &reply, -1);
+}
+
+/* False at the channel's end. */
+static bool receive(const struct guard *guard, struct guard_request *request, int *fd) {
+    *request = (struct guard_request){0};
+    bool received = fd_receive(guard->channel, request, sizeof *request, fd) >=
+                    (ssize_t)offsetof(struct guard_request, path);
+    request->path[sizeof request->path - 1] = request->text[sizeof request->text - 1] = '\0';
+    return received;
+}
+
+static void on_request(void *owner) {
+    struct guard *guard = owner;
+    struct guard_request request;
+    SCOPED_FD mounts = -1;
+    if (receive(guard, &request, &mounts)) {
+        answer(guard, &request, mounts);
+        return;
+    }
+    /* The mediator must not go on waiting for a reply. */
+    shutdown(guard->channel, SHUT_RDWR);
+    loop_cancel(&guard->requests);
+}
+
+void guard_serve(struct guard *guard, int channel, const struct mediator *mediator,
+                 const struct sandbox_request *request) {
+    guard->channel = channel;
+    guard->mediator = mediator;
+    guard->request = request;
+    loop_when_readable(request->loop, &guard->requests, channel, on_request, guard);
+}
+
+void guard_leave_loop(struct guard *guard) {
+    struct guard_request request;
+    loop_cancel(&guard->requests);
+    loop_cancel(&guard->worker_exit);
+    if (guard->channel < 0 || shutdown(guard->channel, SHUT_RDWR) < 0) return;
+    for (int fd = -1; receive(guard, &request, &fd); fd_drop(&fd)) {
+        ARENA_SCOPE;
+        if (request.kind == REQUEST_REFUSED) record_refusal(guard, &request);
+    }
+    process_wait(&guard->worker, NULL);
+    guard->channel = -1;
+}
