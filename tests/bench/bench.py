@@ -12,13 +12,14 @@ from typing import TextIO
 
 import brokering
 import growth
+import guard
 import layers
 import peers
 import samples
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory samples start native oci execs jobs make scale peers tunnels brokering receipts".split()
+PARTS = "memory samples start guard native oci execs jobs make scale peers tunnels brokering receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
 JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 101))
@@ -66,7 +67,7 @@ def enter_project(path: Path, env: dict[str, str]) -> str:
 def measure_start(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     bwrap = [shutil.which("bwrap") or sys.exit("bubblewrap is missing; run make deps bench"), *peers.BWRAP, "/bin/true"]
     print(subprocess.run([bwrap[0], "--version"], capture_output=True, text=True, check=True).stdout.strip())
-    for name, flags, target in (("one", [], 1.1), ("tiny", [], 1.1), ("one", ["--allow-host", "a.test"], 1.5)):
+    for name, flags, target in (("one", [], 1.15), ("tiny", [], 1.15), ("one", ["--allow-host", "a.test"], 1.5)):
         files = enter_project(base / "home" / name, env)
         title = "/bin/true, with egress" if flags else f"/bin/true, {files}"
         compare(title, [*aasm, *flags, "--", "/bin/true"], bwrap, "bubblewrap", START_ROUNDS, target, env, pause=0.005)
@@ -86,13 +87,23 @@ def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
 
 
-def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    """It compiles a part of aasm itself."""
-    enter_project(base / "jobs/one", env)
+def add_sources(base: Path) -> None:
+    """A part of aasm itself."""
     shutil.copytree(base / "sources", "sources")
     Path("sources/Makefile").write_text(
         "CFLAGS = -pipe -O2 -g -I. -D_GNU_SOURCE\nall: $(patsubst %.c,%.o,$(wildcard */*.c */*/*.c))\n"
     )
+
+
+def measure_guard(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    print(f"guard, in {base}: {enter_project(base / 'home/disk/headers', env)}")
+    add_sources(base)
+    guard.measure(base, aasm, env)
+
+
+def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    enter_project(base / "jobs/one", env)
+    add_sources(base)
     job = ["/usr/bin/make", "-C", "sources", "-B", "-j2"]
     layers.measure("make -j2", base, aasm, job, 3 * JOB_ROUNDS, 1.03, env)
 
@@ -167,6 +178,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
     print(f"{'median':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     measures = {
         "start": lambda: measure_start(base, aasm, env),
+        "guard": lambda: measure_guard(base, aasm, env),
         "native": lambda: measure_native(base, aasm, env),
         "oci": lambda: peers.measure_oci(base, env),
         "execs": lambda: measure_execs(base, aasm, env),

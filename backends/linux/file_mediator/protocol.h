@@ -14,7 +14,7 @@ enum guard_request_kind {
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */
     REQUEST_POINTED_AT,   /* as if the work tree `path` had the git directory `text` */
-    REQUEST_LOCATE,       /* where `path` leads on the host, unless the program could decide that */
+    REQUEST_LOCATE,       /* where `path`, which the file `text` is to name, leads on the host */
     REQUEST_NOTE_INDEX,   /* the git directory `path` is about to change */
     REQUEST_INDEXED_BLOB, /* the reply has a memfd */
     /* These come with the mount namespace. */

@@ -101,7 +101,9 @@ static void add(struct guard *guard, enum guard_kind kind, const struct rule *or
 
 static struct pattern plain(const char *path) { return (struct pattern){path, "", false}; }
 
-static pattern_list lifted_of(const struct rule *rule) { return rule->lifted ? *rule->lifted : (pattern_list){0}; }
+static pattern_list lifted_of(const struct rule *rule) {
+    return rule->lifted ? *rule->lifted : (pattern_list){0};
+}
 
 /* Returns whether the rule reaches into any. */
 static bool guard_grants_under(struct guard *guard, const struct rule *rule) {
@@ -151,16 +153,20 @@ static void add_credential_stores(struct guard *guard) {
     }
 }
 
-static void keep_top_config(struct guard *guard) {
-    const struct file_spec *files = &guard->spec->files;
-    const struct git_repository *git = files->git;
-    if (!git->git_dir) return;
-    const char *config =
-        path_join(git->directories.count ? git->directories.items[0] : git->git_dir, "config");
-    EACH (rule, &files->git_control) {
-        add(guard, GUARD_KEEP, rule, plain(config), lifted_of(rule));
+static void keep(struct guard *guard, const char *path) {
+    EACH (rule, &guard->spec->files.git_control) {
+        add(guard, GUARD_KEEP, rule, plain(path), lifted_of(rule));
         guard->plan.rules.items[guard->plan.rules.count - 1].git_control = false;
     }
+}
+
+static void keep_top_repository(struct guard *guard) {
+    const struct git_repository *git = guard->spec->files.git;
+    const char *common = git->directories.count ? git->directories.items[0] : git->git_dir;
+    if (common) keep(guard, path_join(common, "config"));
+    if (!common || text_equal(common, git->git_dir)) return;
+    keep(guard, path_join(git->git_dir, "commondir"));
+    keep(guard, path_join(git->git_dir, "gitdir"));
 }
 
 static unsigned rule_groups(const struct guard *guard) {
@@ -189,7 +195,7 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     add_restrictions(guard, &files->protected_patterns, GUARD_PROTECT);
     add_restrictions(guard, &files->git_control, GUARD_PROTECT);
     add_credential_stores(guard);
-    keep_top_config(guard);
+    keep_top_repository(guard);
     /* Another run's directories carry its Landlock rights wherever they are moved. */
     if (rundir_parent && guard->grants.count)
         add(guard, GUARD_READ_ONLY, NULL, plain(rundir_parent), (pattern_list){0});

@@ -1,6 +1,7 @@
 #include "backends/linux/guard/repositories.h"
 
 #include "backends/changes/git_client.h"
+#include "backends/linux/guard/targets.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/rules.h"
@@ -63,6 +64,23 @@ static struct git_control read_control(struct git_reader *reader, const struct g
     return control;
 }
 
+/* With no state directory there is no cache either, and so nothing that a later run's symlink could lead to.
+ */
+static const char *usable_state(const struct guard *guard) {
+    return guard->spec->files.held ? guard->spec->files.host_env->state : NULL;
+}
+
+static void add_earlier_targets(const struct guard *guard, struct repository_rules *found) {
+    const char *state = usable_state(guard);
+    strings targets = {0};
+    if (state && !targets_list(state, &targets))
+        found->problem = text_format("%s: %s; remove it", targets_file(state), strerror(errno));
+    EACH (target, &targets) {
+        add_rules(guard, GUARD_NO_SYMLINK, *target, found);
+        add_rules(guard, GUARD_NO_SYMLINK, text_format("%s.git", *target), found);
+    }
+}
+
 struct repository_rules repositories_read(struct guard *guard, const struct guard_request *request) {
     struct git_reader reader = {guard->spec->files.host_env, NULL, NULL};
     const struct git_control control = read_control(&reader, request);
@@ -72,6 +90,7 @@ struct repository_rules repositories_read(struct guard *guard, const struct guar
     EACH (worktree, &control.worktrees)
         if (is_out_of_sight(guard, worktree))
             add_rules(guard, GUARD_WORKTREE, resolve_path(worktree->record).path, &found);
+    if (request->kind == REQUEST_REPOSITORIES) add_earlier_targets(guard, &found);
     const strings *const sources[] = {&control.fixed, &control.protected, &control.worktree_lists};
     for (size_t i = 0; i < COUNT(sources); i++)
         EACH (path, sources[i]) PUSH(&found.sources, *path);
@@ -80,18 +99,28 @@ struct repository_rules repositories_read(struct guard *guard, const struct guar
     return found;
 }
 
+/* Every run reads the project's own repository, and nothing in its git directory can be a symlink. */
+static bool remember_target(const struct guard *guard, const char *source, const char *target) {
+    const struct file_spec *files = &guard->spec->files;
+    const char *git_dir = files->git->git_dir;
+    if (!usable_state(guard) || !rules_holding(&files->write, target)) return true;
+    return (git_dir && path_within(target, git_dir)) || targets_remember(usable_state(guard), source, target);
+}
+
 /* Nothing is guarded in the state directory, where the cache outlives the run. */
-void repositories_locate(const struct guard *guard, const char *path, struct guard_reply *reply) {
+void repositories_locate(const struct guard *guard, const struct guard_request *request,
+                         struct guard_reply *reply) {
     const struct file_spec *files = &guard->spec->files;
     const char *state = files->host_env->state ? resolve_path(files->host_env->state).path : NULL;
-    const struct resolved_path resolved = resolve_path(path);
+    const struct resolved_path resolved = resolve_path(request->path);
     bool unsafe = resolved.blocked_at || path_within(resolved.path, "/proc") ||
                   (state && path_within(resolved.path, state));
     EACH (link, &resolved.links) {
         unsafe |= rules_holding(&files->write, link->path) || (state && path_within(link->path, state));
         reply->through_private |= is_private(guard, link->path);
     }
-    reply->errnum = unsafe || strlen(resolved.path) >= sizeof reply->text ? EACCES : 0;
+    unsafe |= strlen(resolved.path) >= sizeof reply->text;
+    reply->errnum = unsafe || !remember_target(guard, request->text, resolved.path) ? EACCES : 0;
     snprintf(reply->text, sizeof reply->text, "%s", resolved.path);
 }
 

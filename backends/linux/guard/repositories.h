@@ -7,7 +7,8 @@
 /* For the three requests that ask for them. */
 struct repository_rules repositories_read(struct guard *guard, const struct guard_request *request);
 /* For REQUEST_LOCATE. */
-void repositories_locate(const struct guard *guard, const char *path, struct guard_reply *reply);
+void repositories_locate(const struct guard *guard, const struct guard_request *request,
+                         struct guard_reply *reply);
 /* For REQUEST_NOTE_INDEX. Returns ENOENT unless `path` lies in the project's own git directory. */
 int repositories_note_index(struct guard *guard, const char *path);
 /* For REQUEST_INDEXED_BLOB. Returns a memfd, or -1. */

@@ -126,7 +126,7 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     case REQUEST_REPOSITORY:
     case REQUEST_REPOSITORIES:
     case REQUEST_POINTED_AT: answer_repositories(guard, request); return;
-    case REQUEST_LOCATE: repositories_locate(guard, request->path, &reply); break;
+    case REQUEST_LOCATE: repositories_locate(guard, request, &reply); break;
     case REQUEST_NOTE_INDEX: reply.errnum = repositories_note_index(guard, request->path); break;
     case REQUEST_INDEXED_BLOB:
     case REQUEST_VIEW_OPEN:

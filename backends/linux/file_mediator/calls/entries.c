@@ -71,6 +71,8 @@ int call_unlink(struct call *call) {
     if (!futile && judgement.verdict >= VERDICT_PROTECTED && has_entries(target)) futile = ENOTEMPTY;
     int errnum = admit_target(call, &judgement, target, futile);
     if (errnum) return errnum;
+    /* What stands in for a removed path still shows, so git removes it before it writes the path again. */
+    if (target->view && !target->status.st_mode && !futile) return 0;
     if (target->view) {
         errnum = has_entries(target) && call->flags ? ENOTEMPTY : futility_of_removal(call);
         return errnum ? errnum : admit_replace_view(call, &judgement, target, 0, NULL);

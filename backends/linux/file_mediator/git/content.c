@@ -67,7 +67,7 @@ static const char *locate(const struct content *content, const char *base, const
     while (*written != '/' && path_within(rest, "/..")) rest += strlen("/..");
     if (path_has_dotdot(rest) || strlen(base) + strlen(written) >= PATH_MAX - 1) return NULL;
     const struct guard_reply *reply =
-        client_ask(client_request(REQUEST_LOCATE, path_join(base, written), NULL), NULL);
+        client_ask(client_request(REQUEST_LOCATE, path_join(base, written), content->path), NULL);
     if (reply->errnum || (reply->through_private && !is_remote) || has_refs_component(reply->text))
         return NULL;
     if (!(area_of(reply->text) & RULE_GUARDED)) return reply->text;

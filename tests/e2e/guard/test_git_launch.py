@@ -1,10 +1,10 @@
-"""Git works inside, and leaves the host nothing new to execute."""
+"""What is read of git at launch: the top repository, and the user's settings."""
 
 import os
 
 import pytest
 
-from harness import SECRET, listed, parse_report
+from harness import SECRET
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def is_held(box, path, **options):
 
 def test_init_add_and_commit_with_the_users_identity(box):
     result = box.sh("git init -q && echo x >file && git add -A && git commit -qm first")
-    assert result.returncode == 0 and f"{box.project}/.git appeared" in result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     assert box.host("git log --format='%an <%ae>'") == "Test User <user@example.test>\n"
 
 
@@ -95,7 +95,10 @@ def test_commit_in_a_submodule_whose_config_is_protected(box, repository):
     box.host("git init -q; git commit -q --allow-empty -m first", cwd=box.outside)
     box.host(f"git -c protocol.file.allow=always submodule add -q {box.outside} libs/sub")
     box.ok("git commit -q --allow-empty -m second", cwd=repository / "libs/sub")
-    assert is_held(box, repository / ".git/modules/libs/sub/config") and is_held(box, repository / "libs/sub/.git")
+    for path in (repository / ".git/modules/libs/sub/config", repository / "libs/sub/.git"):
+        before = path.read_text()
+        box.sh(f"echo x >>{path}; echo x >new; mv -f new {path}")
+        assert path.read_text() == before
 
 
 @pytest.mark.parametrize("pointer", ["{repository}/.git", "{repository}/.git/worktrees/linked", "forged"])
@@ -117,25 +120,6 @@ def test_status_is_clean_inside_during_and_after_a_kill(box, repository):
     assert box.host("git status --porcelain --ignored") == "" and sorted(repository.rglob("*")) == before
 
 
-@pytest.mark.parametrize(
-    "script, path",
-    [("echo x >.envrc", ".envrc"), ("echo . >.git/commondir", ".git/commondir"), ("ln -s nowhere .vscode", ".vscode")],
-)
-def test_a_protected_path_that_appears_is_reported(box, repository, script, path):
-    result = box.sh(script, flags=["--report", box.base / "report"])
-    assert result.returncode == 0 and f"{repository / path} appeared" in result.stderr
-    report = parse_report((box.base / "report").read_text())
-    assert (report["posture"], report["domain.filesystem_write.state"]) == ("degraded", "degraded")
-    assert listed(report, "shortfall", "domain") == ["filesystem_write"]
-
-
-def test_a_protected_file_that_the_host_replaces_is_reported(box, repository):
-    process = box.start(*box.command("sh", "-c", "echo ready; read line"), stdin=-1)
-    process.stdout.readline()
-    box.host("git config a.b c")
-    assert ".git/config was replaced" in process.communicate("\n")[1]
-
-
 def test_the_script_behind_a_linked_hook_is_protected(box, repository):
     script = box.write("scripts/pre-push", "#!/bin/sh\n", 0o755)
     box.host("ln -s ../../scripts/pre-push .git/hooks/pre-push")
@@ -148,8 +132,9 @@ def test_a_hooks_path_from_the_worktree_config_is_protected(box, repository):
     assert is_held(box, hook)
 
 
-def test_a_repository_that_a_run_locked_refuses_the_next(box, repository):
-    box.ok("chmod 0 .git")
+def test_a_repository_that_cannot_be_read_refuses_the_launch(box, repository):
+    assert box.sh("chmod 0 .git").returncode != 0
+    box.host("chmod 0 .git")
     assert "which hooks to protect" in box.refusal()
 
 
