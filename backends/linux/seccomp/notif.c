@@ -9,22 +9,25 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-enum { PATH_BYTES = 64 };
+enum { PATH_BYTES = 64, ANSWER_ATTEMPTS = 3 };
 
-/* An answer fails only if the caller has died. */
+/* ENOENT: the caller has died. After any other failure, such as EINTR, it is still waiting. */
+static void respond(const struct notif *notif, struct seccomp_notif_resp response) {
+    response.id = notif->request.id;
+    for (int attempt = 0; attempt < ANSWER_ATTEMPTS; attempt++)
+        if (ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0 || errno == ENOENT) return;
+}
+
 void notif_answer(const struct notif *notif, int errnum) {
-    ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND,
-          &(struct seccomp_notif_resp){.id = notif->request.id, .error = -errnum});
+    respond(notif, (struct seccomp_notif_resp){.error = -errnum});
 }
 
 void notif_continue(const struct notif *notif) {
-    ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND,
-          &(struct seccomp_notif_resp){.id = notif->request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+    respond(notif, (struct seccomp_notif_resp){.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
 void notif_answer_value(const struct notif *notif, int value) {
-    ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND,
-          &(struct seccomp_notif_resp){.id = notif->request.id, .val = value});
+    respond(notif, (struct seccomp_notif_resp){.val = value});
 }
 
 static int add_descriptor(const struct notif *notif, __u32 flags, int fd, int number, bool close_on_exec) {
