@@ -211,17 +211,34 @@ static void lift_protection(struct document *tier, bool takes_flags) {
     }
 }
 
-static const struct rule *protector_of(const struct document *effective, const char *path) {
-    static const enum list_id lists[] = {LIST_READ_DENY, LIST_WRITE_DENY, LIST_PROTECT};
-    bool in_git_dir = strstr(text_format("%s/", path), "/.git/");
-    for (size_t i = 0; i < COUNT(lists); i++) {
-        const rules *list = &effective->lists[lists[i]].rules;
-        const struct rule *protector = rules_matching(list, path);
-        if (protector) return protector;
-        EACH (rule, list)
-            if (rule->git_control && in_git_dir && !rule_is_lifted(rule, path)) return rule;
-    }
+static const struct rule *protector_of(const rules *list, const char *path) {
+    const struct rule *protector = rules_matching(list, path);
+    if (protector || !strstr(text_format("%s/", path), "/.git/")) return protector;
+    EACH (rule, list)
+        if (rule->git_control && !rule_is_lifted(rule, path)) return rule;
     return NULL;
+}
+
+static const char *cure_for_protection(const struct document *tier, enum list_id id,
+                                       const struct rule *rule) {
+    if (rule->origin.author == BY_AASM) return "change that path outside the sandbox";
+    if (rule->origin.author != BY_PROFILE || id != LIST_PROTECT) return "remove that rule";
+    return text_format("add the path to %s in %s", list_info[LIST_UNPROTECT].key, tier->origin.source);
+}
+
+static void check_flag_unprotect(const struct composer *composer, const char *path) {
+    static const enum list_id lists[] = {LIST_READ_DENY, LIST_WRITE_DENY, LIST_PROTECT};
+    EACH (tier, &composer->tiers)
+        for (size_t i = 0; i < COUNT(lists); i++) {
+            const struct rule *protector = protector_of(&(*tier)->lists[lists[i]].rules, path);
+            if (!protector) continue;
+            diagnose_error(composer->found, NULL,
+                           "--unprotect %s: it is protected by %s; the flag lifts only what this run's own "
+                           "profiles protect, so %s",
+                           path, origin_text(&protector->origin),
+                           cure_for_protection(*tier, lists[i], protector));
+            return;
+        }
 }
 
 static const struct origin *forbidding_origin(const documents *tiers, enum list_id id,
@@ -267,14 +284,7 @@ static void check_command_line(const struct composer *composer, const struct doc
     for (enum list_id id = 0; id < LIST_COUNT; id++)
         if (list_info[id].merge == MERGE_INTERSECT)
             EACH (rule, &composer->flags->lists[id].rules) check_flag_grant(composer, id, rule);
-    EACH (rule, &composer->flags->lists[LIST_UNPROTECT].rules) {
-        const struct rule *protector = protector_of(effective, rule->text);
-        if (protector)
-            diagnose_error(composer->found, NULL,
-                           "--unprotect %s: it is protected by %s; the flag lifts only what this run's own "
-                           "profiles protect",
-                           rule->text, origin_text(&protector->origin));
-    }
+    EACH (rule, &composer->flags->lists[LIST_UNPROTECT].rules) check_flag_unprotect(composer, rule->text);
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         const struct setting *asked = &composer->flags->settings[id], *limit = &effective->settings[id];
         if (asked->stated && asked->value > limit->value)
