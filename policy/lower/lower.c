@@ -9,12 +9,22 @@
 
 #include <errno.h>
 
+/* A grant for writing is in the list for reading too. */
+static void warn_of_pattern(struct spec *spec, const struct rule *grant) {
+    const char *warning =
+        text_format("%s: %s grants nothing: a grant takes no pattern, so name each path, or their directory",
+                    origin_text(&grant->origin), grant->text);
+    if (!strings_contain(&spec->warnings, warning)) PUSH(&spec->warnings, warning);
+}
+
 static rules existing(const struct lowering *lowering, enum list_id id, enum domain domain) {
     rules kept = {0};
     EACH (rule, rules_of(lowering, id)) {
-        const char *problem = rule->place->mode         ? NULL
-                              : strchr(rule->text, '*') ? "a grant takes no pattern"
-                                                        : strerror(rule->place->errnum);
+        const char *problem = rule->place->mode ? NULL : strerror(rule->place->errnum);
+        if (problem && !rule->implicit && strchr(rule->text, '*')) {
+            problem = "a grant takes no pattern";
+            warn_of_pattern(lowering->spec, rule);
+        }
         if (!problem && id == LIST_SOCKETS && !S_ISSOCK(rule->place->mode)) problem = "not a socket";
         if (!problem)
             PUSH(&kept, *rule);
