@@ -26,10 +26,12 @@ static const struct group {
      "Credential stores. Warning: these are hidden so that a job cannot take your keys, and granting one "
      "hands them over",
      "denial", "credential_store", false},
+    {"protected", "Protected by a profile", "denial", "protected", true},
     {"by_rule", "Denied by a rule, which no flag gets past", "denial",
-     "denied_by_rule protected deletion_denied egress_denylist", true},
+     "denied_by_rule deletion_denied egress_denylist", true},
     {"system_calls", "System calls", "denial", "system_call", true},
     {"other", "Refused for another cause", "denial", NULL, true},
+    {"held", "Protected paths to review", "held", NULL, true},
     {"failures", "Allowed, but failed", "failure", NULL, true},
     {"shortfalls", "Weaker than planned", "shortfall", NULL, true},
     {"absent", "Not hidden: these do not exist on the host either", "absent", NULL, false},
@@ -40,10 +42,13 @@ static bool among(const char *words, const char *word) {
     return word && strstr(text_format(" %s ", words), text_format(" %s ", word));
 }
 
+/* A protection that no flag lifts is a rule like any other. */
 static const struct group *group_of(struct json_object *event) {
+    const char *cause = json_text_at(event, "cause");
+    if (json_is(event, "cause", "protected") && !json_at(event, "flag")) cause = "denied_by_rule";
     for (const struct group *group = groups; group < groups + COUNT(groups); group++)
         if (among(group->types, json_text_at(event, "type")) &&
-            (!group->causes || among(group->causes, json_text_at(event, "cause"))))
+            (!group->causes || among(group->causes, cause)))
             return group;
     return NULL;
 }
@@ -62,6 +67,7 @@ static const char *line_for(const struct group *group, struct json_object *event
         line = text_format("%s%s%s%s", subject, count > 1 ? text_format(" (%ju times)", count) : "",
                            group->with_detail ? ": " : "", group->with_detail ? line : "");
     }
+    if (json_is(event, "type", "held") && target) line = text_format("%s: %s", target, line);
     return rule ? text_format("%s; see %s", line, rule) : line;
 }
 

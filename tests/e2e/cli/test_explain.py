@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from harness import Listener, succeeded
+from harness import NATIVE, Listener, on_backends, succeeded
+from records import logged
 
 
 def explain(box, *arguments):
@@ -70,12 +71,33 @@ def test_a_credential_store_gets_a_warning_and_no_grant(box):
 
 
 def test_a_rule_is_named_and_no_flag_is_offered(box):
-    box.write(".env", ""), box.write("file", ""), box.host("git init -q")
-    policy = box.policy("filesystem:\n  read: {deny: ['${WORKDIR}/.env']}\ncapabilities: {deny: [file_delete]}")
-    box.sh("cat .env; touch .git/hooks/new; rm file", flags=["--policy", policy])
+    box.write(".env", ""), box.write("file", "")
+    policy = box.policy(
+        "filesystem:\n  read: {deny: ['${WORKDIR}/.env']}\n  write: {deny: ['${WORKDIR}/locked']}\n"
+        "capabilities: {deny: [file_delete]}"
+    )
+    box.sh("cat .env; touch locked; rm file", flags=["--policy", policy])
     found = {event["cause"]: event for event in grouped(box, "by_rule")}
-    assert found["denied_by_rule"]["rule"].startswith(f"{policy}:2") and "flag" not in found["denied_by_rule"]
-    assert found["deletion_denied"]["rule"].startswith(f"{policy}:3") and "workspace" in found["protected"]["rule"]
+    for cause, line in (("denied_by_rule", 2), ("protected", 3), ("deletion_denied", 4)):
+        assert found[cause]["rule"].startswith(f"{policy}:{line}") and "flag" not in found[cause]
+
+
+@on_backends(NATIVE)
+def test_the_flag_that_is_offered_for_a_protected_path_lifts_it(box):
+    assert box.sh("echo x >.envrc").returncode != 0 and not (box.project / ".envrc").exists()
+    (event,) = logged(box, type="denial", source="guard")
+    assert (event["cause"], event["key"]) == ("protected", "filesystem.write.unprotect")
+    assert event["flag"] in explain(box) and (grouped(box, "protected"), grouped(box, "by_rule")) == ([event], [])
+    box.ok("echo x >.envrc", flags=shlex.split(event["flag"]))
+    assert (box.project / ".envrc").read_text() == "x\n"
+
+
+def test_a_held_write_is_an_event_and_no_denial(box):
+    box.ok("echo x >.envrc", flags=["--fail-on-denial"])
+    assert [event["target"] for event in logged(box, type="held")] == [str(box.project / ".envrc")]
+    assert not logged(box, type="denial")
+    for form in ([], ["--markdown"]):
+        assert ".envrc" in explain(box, *form) and "held for review" in explain(box, *form).lower()
 
 
 def test_no_flag_is_offered_that_a_broader_tier_would_refuse(box):
