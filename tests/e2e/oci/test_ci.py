@@ -48,6 +48,14 @@ def test_the_action_runs_confined_and_keeps_the_receipt(box, lab, installed):
     assert run_action(box, run="false | true; echo unreached")[0].stdout == ""
 
 
+def test_what_a_step_wrote_to_a_protected_path_is_kept_as_a_patch(box, installed):
+    result, summary, files = run_action(box, run="echo held >.envrc")
+    (patch,) = [file for file in files if file.name == "held.patch"]
+    assert result.returncode == 0 and str(patch) in result.stderr and ".envrc" in summary
+    assert not (box.project / ".envrc").exists()
+    assert box.host(f"git apply {patch}; cat .envrc") == "held\n"
+
+
 @pytest.mark.parametrize("name", ["policy", "profiles", "allow_hosts", "options", "fail_on_denial"])
 def test_no_input_reaches_a_shell(box, installed, name):
     result, _, _ = run_action(
