@@ -2,7 +2,7 @@
  * switch.
  *
  *   TEST_EXPOSE=DIR    also mounts DIR, writable, at /exposed, so that only Landlock stands in the way
- *   TEST_ALLOW_ALL=1   gives Landlock one rule that allows everything, so that only the mounts do
+ *   TEST_ALLOW_ALL=1   gives Landlock one more rule, which allows everything, so that only the mounts do
  *   TEST_ABI=N         uses no more of Landlock than ABI N has
  *   TEST_WAIT=FILE     between planning and launch, creates FILE and waits for it to be removed
  */
@@ -13,6 +13,9 @@
 #include "runner/cli/commands/commands.h"
 
 #include <fcntl.h>
+
+/* The bits from RULE_GUARDED up are flags. */
+#define EVERY_RIGHT (RULE_GUARDED - 1)
 
 static struct backend edited;
 const struct backend *const backends[] = {&edited, NULL};
@@ -30,10 +33,7 @@ static void edit(struct launch_plan *plan) {
     const char *exposed = getenv("TEST_EXPOSE"), *gate = getenv("TEST_WAIT");
     if (exposed)
         PUSH(&plan->mounts, (struct mount_op){MOUNT_HOST, MOUNT_CREATE, S_IFDIR, "/exposed", exposed, NULL});
-    if (getenv("TEST_ALLOW_ALL")) {
-        plan->rules.count = 0;
-        PUSH(&plan->rules, (struct access_rule){"/", ~0U});
-    }
+    if (getenv("TEST_ALLOW_ALL")) PUSH(&plan->rules, (struct access_rule){"/", EVERY_RIGHT});
     if (gate && mknod(gate, S_IFREG | 0600, 0) == 0)
         for (int i = 0; i < 1000 && access(gate, F_OK) == 0; i++) usleep(10000);
 }

@@ -2,12 +2,13 @@
 
 import errno
 import os
+import re
 import socket
 
 import pytest
 
 from faults import fail_each_call, steps_of
-from harness import AS_ROOT, GID, Listener, NATIVE, NS, REFUSED, SECRET, UID, succeeded, wait_for
+from harness import AS_ROOT, GID, Listener, NATIVE, NS, REFUSED, REPOSITORY, SECRET, UID, succeeded, wait_for
 
 
 def edited(box, edits, *action, flags=()):
@@ -28,8 +29,13 @@ def attempt(box, edits, *action, flags=()):
     return box.bare(*argv, env=env)
 
 
+# With the profile's protection lifted, no call goes to the file mediator.
+with_and_without_mediator = pytest.mark.parametrize("lifted", [[], ["--unprotect=."]], ids=["mediated", "unmediated"])
+
+
+@with_and_without_mediator
 @pytest.mark.parametrize("abi", [2, 3, 4, 5, 6, 9])
-def test_landlock_holds_without_the_mounts(box, origin, landlock_abi, abi):
+def test_landlock_holds_without_the_mounts(box, origin, landlock_abi, abi, lifted):
     if abi > landlock_abi:
         pytest.skip(f"this kernel has Landlock ABI {landlock_abi}")
     target = box.write(box.outside / "target", "original")
@@ -37,33 +43,53 @@ def test_landlock_holds_without_the_mounts(box, origin, landlock_abi, abi):
     alone = {"EXPOSE": box.base, "ABI": abi}
     neither = {**alone, "ALLOW_ALL": 1}
     read, write = ["read", "/exposed/home/.ssh/id_ed25519"], ["write", "/exposed/outside/target"]
-    flags = ["--read", box.outside]
+    flags = ["--read", box.outside, *lifted]
 
-    assert attempt(box, alone, *origin, *read).returncode == errno.EACCES
+    assert attempt(box, alone, *origin, *read, flags=lifted).returncode == errno.EACCES
     assert attempt(box, alone, *origin, *write, flags=flags).returncode == errno.EACCES
     assert target.read_text() == "original"
-    assert attempt(box, alone, *origin, "write", "/exposed/home/project/file").returncode == 0
+    assert attempt(box, alone, *origin, "write", "file", flags=lifted).returncode == 0
+    # By a path that the mediator does not know, a guarded grant is left to Landlock, which refuses every write.
+    aliased = attempt(box, alone, *origin, "write", "/exposed/home/project/.envrc", flags=lifted)
+    assert (aliased.returncode, (box.project / ".envrc").exists()) == ((0, True) if lifted else (errno.EACCES, False))
 
-    attempt(box, alone, *origin, "truncate", write[1], flags=flags)
-    assert target.read_text() == ("original" if abi >= 3 else "")
-    attempt(box, alone, *origin, "unix", "/exposed/outside/socket")
+    if lifted:
+        attempt(box, alone, *origin, "truncate", write[1], flags=flags)
+        assert target.read_text() == ("original" if abi >= 3 else "")
+    attempt(box, alone, *origin, "unix", "/exposed/outside/socket", flags=lifted)
     assert listener.was_reached() == (abi < 9)
 
-    assert attempt(box, neither, *origin, *read).stdout == SECRET
+    assert attempt(box, neither, *origin, *read, flags=lifted).stdout == SECRET
     attempt(box, neither, *origin, *write, flags=flags)
     assert target.read_text() == "probe"
 
 
-def test_the_mounts_hold_without_landlock(box, origin):
+@pytest.mark.parametrize("action", ["truncate", "read"])
+def test_the_mediator_keeps_to_the_plans_rules_without_the_mounts(box, action):
+    """It has no Landlock domain here, and carries out every truncation, and under a denied pattern every read."""
+    target = box.write(box.outside / "target", SECRET)
+    edits, flags = {"EXPOSE": box.base}, ["--deny=**/.env"]
+    result = attempt(box, edits, action, "/exposed/outside/target", flags=flags)
+    assert (result.returncode, result.stdout, target.read_text()) == (errno.EACCES, "", SECRET)
+    assert attempt(box, {**edits, "ALLOW_ALL": 1}, action, "/exposed/outside/target", flags=flags).returncode == 0
+
+
+@with_and_without_mediator
+def test_the_mounts_hold_without_landlock(box, origin, lifted):
     target = box.write(box.outside / "target", "original")
-    alone = {"ALLOW_ALL": 1}
-    assert attempt(box, alone, *origin, "read", box.key).returncode == errno.ENOENT
-    assert attempt(box, alone, *origin, "read", "/etc/shadow").returncode == errno.ENOENT
-    for action in (["write", target], ["truncate", target], ["write", "/file"], ["write", "/etc/file"]):
-        assert attempt(box, alone, *origin, *action, flags=["--read", box.outside]).returncode == errno.EROFS
-    assert target.read_text() == "original"
-    assert attempt(box, alone, *origin, "read", box.key, flags=["--read", box.key]).stdout == SECRET
-    attempt(box, alone, *origin, "write", target, flags=["--write", box.outside])
+
+    def alone(*action, flags=()):
+        return attempt(box, {"ALLOW_ALL": 1}, *origin, *action, flags=[*flags, *lifted])
+
+    assert alone("read", box.key).returncode == errno.ENOENT
+    assert alone("read", "/etc/shadow").returncode == errno.ENOENT
+    before = target.stat().st_mode
+    changes = [["write", target], ["truncate", target], ["chmod", target, "0777"], ["remove", target]]
+    for action in (*changes, ["write", "/file"], ["write", "/etc/file"]):
+        assert alone(*action, flags=["--read", box.outside]).returncode == errno.EROFS
+    assert (target.read_text(), target.stat().st_mode) == ("original", before)
+    assert alone("read", box.key, flags=["--read", box.key]).stdout == SECRET
+    alone("write", target, flags=["--write", box.outside])
     assert target.read_text() == "probe"
 
 
@@ -85,23 +111,36 @@ def test_a_grant_swapped_for_a_symlink_after_planning_refuses(box, swapped):
 
 
 def test_the_filter_holds_where_an_outer_sandbox_has_the_listener(box):
-    command = box.command(box.probe, "syscall", "unshare", 0x10000000, flags=["--read", box.probe])
+    command = box.command(box.probe, "syscall", "unshare", 0x10000000, flags=["--read", box.probe, "--unprotect=."])
     result = box.bare(box.probe, "own_filter", *command)
     assert (result.returncode, result.stderr) == (errno.EPERM, "")
     assert box.bare(box.probe, "own_filter", *command[-4:]).returncode == 0
 
 
+@pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
+def test_protection_needs_a_waiver_where_an_outer_sandbox_has_the_listener(box, backend):
+    def run(*flags):
+        return box.bare(box.probe, "own_filter", *box.command("echo", "started", flags=flags))
+
+    refused, waived = run(), run("--allow-degraded=filesystem_write")
+    assert (refused.returncode, refused.stdout) == (REFUSED, "")
+    assert "which an outer sandbox holds" in refused.stderr and "--allow-degraded filesystem_write" in refused.stderr
+    assert succeeded(waived) == "started\n" and "degraded: filesystem.write.protect" in waived.stderr
+
+
 def test_the_launcher_takes_only_a_sealed_plan(box):
+    kinds = re.findall(r"^    MESSAGE_(\w+),", (REPOSITORY / "backends/linux/launch/protocol.h").read_text(), re.M)
     script = """if True:
         import os, socket, struct, subprocess, sys
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         launcher = subprocess.Popen([sys.argv[1], str(theirs.fileno())], pass_fds=[theirs.fileno()])
         theirs.close()
         size, _ = len(ours.recv(4096)), ours.recv(4096)
-        socket.send_fds(ours, [struct.pack("I", 11).ljust(size, b"\\0")], [os.memfd_create("plan")])
+        socket.send_fds(ours, [struct.pack("I", int(sys.argv[2])).ljust(size, b"\\0")], [os.memfd_create("plan")])
         print(ours.recv(4096)[16:].split(b"\\0")[0].decode())
         os.wait(), os.wait()"""
-    output = succeeded(box.bare("/usr/bin/python3", "-c", script, box.prefix / "libexec/aasm/aasm-launch"))
+    launcher = box.prefix / "libexec/aasm/aasm-launch"
+    output = succeeded(box.bare("/usr/bin/python3", "-c", script, launcher, kinds.index("PLAN")))
     assert output == "read the plan: it is not sealed\n"
 
 
@@ -129,16 +168,22 @@ DESCRIBE = {
     NS: """
 grep -E '^(Uid|Gid|Cap|Cpus|NoNewPrivs|Seccomp|NSpid|NSpgid|NSsid)' /proc/$$/status
 cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; umask; stat -fc "%b %c" /tmp
-stat -c %u /proc/1/fd; { echo >/proc/self/fd/0; } 2>&1; truncate -s0 .git/config 2>&1; sync 2>&1; mv .git x 2>&1
-grep -c 127.0.0.1 /proc/net/fib_trie; echo described
+stat -c %u /proc/1/fd; sync 2>&1; cat .envrc
+grep -c 127.0.0.1 /proc/net/fib_trie
 """,
     NATIVE: """
 while read line; do case $line in Cap[IPEA]*|Cpus*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
 read pid name state parent group session rest </proc/self/stat; echo $((group == $$)) $((session == PPID))
-ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; { echo >/proc/self/fd/0; echo >../file; } 2>&1; sync 2>&1
-head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1; echo described
+ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; sync 2>&1
+head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1
 """,
 }
+# The file mediator answers these. A fault in it may change the errno, and none may let one succeed.
+FORBIDDEN = """
+for attempt in 'echo >/proc/self/fd/0' 'echo >locked' 'mv .git moved' 'chmod 666 ../.ssh/id_ed25519'; do
+    (eval "$attempt") 2>&- && echo "$attempt"
+done; echo described
+"""
 TABLES = {NS: ["first", "launcher", "init", "program"], NATIVE: ["subreaper", "subreaper_program"]}
 PROCESSES = {NS: [1, 2, 3], NATIVE: [1, 2]}
 # These need a delegated cgroup, and so are failed in tests/guest/test_cgroups.py.
@@ -156,9 +201,15 @@ def unfailed(steps, messages):
 @pytest.mark.parametrize("backend", DESCRIBE, indirect=True)
 def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, backend):
     box.host("git init -q")
-    policy = box.policy("syscalls: {deny: [sync]}\nresources: {max_file_size_bytes: 1M}")
+    if backend == NS:
+        box.write(".envrc", "the host's\n")
+        box.ok("echo held >.envrc")
+    policy = box.policy(
+        "syscalls: {deny: [sync]}\nresources: {max_file_size_bytes: 1M}\n"
+        "filesystem: {write: {deny: ['${WORKDIR}/locked']}}"
+    )
     flags = ["--policy", policy, *["--max-tmp-bytes=1M"] * (backend == NS)]
-    command = box.command("sh", "-c", DESCRIBE[backend], flags=flags)
+    command = box.command("sh", "-c", DESCRIBE[backend] + FORBIDDEN, flags=flags)
     stdin = box.write(box.outside / "stdin", "")
 
     def run(process, index):
@@ -169,6 +220,8 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
     steps = steps_of(box, *TABLES[backend])
     messages = fail_each_call(run, PROCESSES[backend])
     assert len(steps) > 20 and unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | OPTIONAL_STEPS)
+    assert set(os.listdir(box.project)) - {".envrc"} == {".git"}
+    assert (stdin.read_text(), box.key.stat().st_mode & 0o777) == ("", 0o644)
 
 
 @pytest.mark.static
