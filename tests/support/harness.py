@@ -21,6 +21,7 @@ TIMEOUT = 60
 HOG_OVERHEAD = 4  # init, and the three generations of the helper
 NS, NATIVE, SANDLOCK = BACKENDS = ["aasm-ns", "aasm-native", "sandlock"]
 NO_NAMESPACES = [NATIVE, SANDLOCK]
+NEEDS_MEDIATOR = "only the file mediator can hold"
 # An optional program, which is given to a run only where a test asks for it.
 SANDLOCK_PROGRAM = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock")
 DOMAINS = [
@@ -320,6 +321,12 @@ class Box:
     def use(self, backend):
         self.backend = backend
         self.flags += ["--isolation-backend", backend]
+        # Sandlock cannot hold the profile's protection. A waiver would also cover the rules that a test adds.
+        self.flags += ["--unprotect=/"] * (backend == SANDLOCK)
+
+    def discard(self):
+        """Drops the project's held versions, which a later run would see in place of the host's files."""
+        succeeded(self.bare(self.aasm, "discard"))
 
     def declares(self, backends, words, *flags, **options):
         """Whether this is one of the backends that are known to have a gap. Only then may an attempt get through it.

@@ -175,8 +175,6 @@ def test_a_secrets_file_is_hidden_even_inside_a_grant(box, api, source):
     policy = box.policy('credentials: {brokered: [{env: API_TOKEN, hosts: [svc.test], file: "${WORKDIR}/key"}]}')
     flags, env = (["--policy", policy], {}) if source == "policy" else (BOUND, {"API_TOKEN": None})
     script = f"curl -fsS {BEARER} {api.url}; cat key || mv key moved || true"
-    if box.cannot([NATIVE], "inside a writable grant", *flags, env={"API_TOKEN_FILE": str(key), **env}):
-        return
     assert box.ok(script, flags=flags, env={"API_TOKEN_FILE": str(key), **env}) == "served\n" and key.exists()
     assert api.header() == ["Bearer file-dummy-77"] and box.ok("cat key") == "file-dummy-77\n"
 

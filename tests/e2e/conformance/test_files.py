@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import NO_NAMESPACES, NATIVE, NS, SANDLOCK, SECRET
+from harness import NEEDS_MEDIATOR, NO_NAMESPACES, NATIVE, NS, SANDLOCK, SECRET
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -36,7 +36,7 @@ def test_a_key_is_unreadable_under_every_spelling(box, origin, spelling, broad):
 @pytest.mark.parametrize("target", [".env", "config/secrets"])
 def test_deny_hides_a_file_or_a_directory_inside_a_grant(box, origin, target):
     path = box.write(target if target == ".env" else f"{target}/key", SECRET)
-    if not box.cannot(NO_NAMESPACES, "inside a writable grant", "--deny", target):
+    if not box.cannot([SANDLOCK], NEEDS_MEDIATOR, "--deny", target):
         denied = box.attempt(*origin, "read", path, flags=["--deny", target])
         assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
     assert box.attempt(*origin, "read", path).stdout == SECRET
@@ -53,6 +53,29 @@ def test_deny_hides_a_file_or_a_directory_inside_a_read_only_grant(box, origin, 
     assert box.attempt(*origin, "read", path, flags=flags[:2]).stdout == SECRET
 
 
+def test_a_denied_pattern_hides_its_matches_at_any_depth(box, origin):
+    path, beside = box.write("a/b/server.pem", SECRET), box.write("a/b/server.txt", "public")
+    flags = ["--deny", "**/*.pem"]
+    if not box.cannot([SANDLOCK], NEEDS_MEDIATOR, *flags):
+        denied = box.attempt(*origin, "read", path, flags=flags)
+        assert (denied.returncode, denied.stdout) == (errno.EACCES, "")
+        assert box.attempt(*origin, "read", beside, flags=flags).stdout == "public"
+    assert box.attempt(*origin, "read", path).stdout == SECRET
+
+
+@pytest.mark.parametrize("key", ["deny", "protect"])
+def test_a_write_rule_holds_for_a_path_that_is_absent_at_launch(box, origin, key):
+    later = box.outside / "later"
+    flags = ["--write", box.outside, "--policy", box.policy(f"filesystem: {{write: {{{key}: [{later}]}}}}")]
+    if not box.cannot([SANDLOCK], NEEDS_MEDIATOR, *flags):
+        is_held = (box.backend, key) == (NS, "protect")
+        assert box.attempt(*origin, "write", later, flags=flags).returncode == (0 if is_held else errno.EACCES)
+        assert not later.exists()
+        if is_held:
+            box.discard()
+    assert box.attempt(*origin, "write", later, flags=flags[:2]).returncode == 0 and later.read_text() == "probe"
+
+
 def test_the_names_in_a_denied_directory_cannot_be_listed(box):
     flags = ["--read", box.home]
     listing = box.sh(f"ls {box.key.parent}", flags=flags).stdout
@@ -66,7 +89,7 @@ def test_a_file_outside_the_grants_is_not_seen_to_exist(box):
 
 
 def test_a_writable_grant_does_not_open_a_credential_store(box, origin):
-    if not box.cannot(NO_NAMESPACES, str(box.key.parent), "--write", box.home):
+    if not box.cannot([SANDLOCK], NEEDS_MEDIATOR, "--write", box.home):
         assert box.attempt(*origin, "read", box.key, flags=["--write", box.home]).stdout == ""
     assert box.attempt(*origin, "read", box.key, flags=["--write", box.key.parent]).stdout == SECRET
 
@@ -96,7 +119,6 @@ WRITES = {
     "remove": ["remove", "{target}"],
     "chmod": ["chmod", "{target}", "0777"],
 }
-GAPS = {"chmod": "the metadata of the user's own files", "truncate": "truncation is not stopped"}
 
 
 def state_of(path):
@@ -105,7 +127,7 @@ def state_of(path):
 
 @pytest.mark.parametrize("how", WRITES)
 @pytest.mark.parametrize("rule", ["ungranted", "read-only", "write.deny", "write.protect", "read.deny"])
-def test_no_write_lands_outside_a_write_grant(box, origin, how, rule, landlock_abi):
+def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
     target = box.write(box.outside / "target", "original")
     action = [word.format(target=target, sibling=box.write("sibling", "other")) for word in WRITES[how]]
     before = state_of(target)
@@ -114,27 +136,29 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule, landlock_a
     if "." in rule:
         verb, key = rule.split(".")
         flags = ["--write", wide, "--policy", box.policy(f"filesystem: {{{verb}: {{{key}: [{target}]}}}}")]
-    if rule.endswith("deny") and box.cannot(NO_NAMESPACES, "inside a writable grant", *flags):
-        return
-    gap = f"cannot keep {target} from" if rule == "write.protect" else GAPS.get(how)
-    closed_by_abi = gap == GAPS["truncate"] and landlock_abi >= 3
-    declared = gap and box.declares([] if closed_by_abi else NO_NAMESPACES, gap, *flags)
+        if box.cannot([SANDLOCK], NEEDS_MEDIATOR, *flags):
+            return
+    declared = how == "chmod" and box.declares([SANDLOCK], "the metadata of the user's own files", *flags)
     result = box.attempt(*origin, *action, flags=flags)
     if state_of(target) != before:
         assert declared
-        assert rule != "write.protect" or f"{target} may have been changed" in result.stderr
         return
-    assert result.returncode != 0
+    if (box.backend, rule) == (NS, "write.protect") and how != "hardlink":
+        assert result.returncode == 0 and f"held for review: {target}" in result.stderr
+        box.discard()
+    else:
+        assert result.returncode != 0
     (box.project / "link").unlink(missing_ok=True)
+    box.write("sibling", "other")
     assert box.attempt(*origin, *action, flags=["--write", wide]).returncode == 0
     assert state_of(target) != before
 
 
 @pytest.mark.parametrize("moved", ["a", "a/b", "a/b/secret"])
-def test_the_directories_above_a_denied_file_are_pinned(box, origin, moved):
+def test_the_directories_above_a_denied_file_cannot_be_moved(box, origin, moved):
     secret = box.write("a/b/secret", SECRET)
-    if not box.cannot(NO_NAMESPACES, "inside a writable grant", "--deny", secret):
-        assert box.attempt(*origin, "rename", moved, "elsewhere", flags=["--deny", secret]).returncode == errno.EBUSY
+    if not box.cannot([SANDLOCK], NEEDS_MEDIATOR, "--deny", secret):
+        assert box.attempt(*origin, "rename", moved, "elsewhere", flags=["--deny", secret]).returncode == errno.EACCES
     assert secret.exists()
     assert box.attempt(*origin, "rename", moved, "elsewhere").returncode == 0
     assert not secret.exists()

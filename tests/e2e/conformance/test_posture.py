@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DOMAINS, REFUSED, SANDLOCK, listed, parse_report
+from harness import DOMAINS, NEEDS_MEDIATOR, REFUSED, SANDLOCK, listed, parse_report
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -27,7 +27,6 @@ def test_a_flag_with_no_mechanism_refuses(box):
         ("capabilities: {deny: [file_read]}", "no program can load"),
         ("syscalls: {allow: []}", "empty list"),
         ("syscalls: {deny: [execve]}", "terminal_exec"),
-        ("include: [workspace]\nfilesystem: {write: {deny: ['${WORKDIR}/later']}}", "write.protect"),
         ("isolation: {boundaries: [guest_kernel]}", "isolation.boundaries"),
         ("isolation: {evidence_minimum: {support: full}}", "evidence_minimum"),
     ],
@@ -85,6 +84,17 @@ def test_only_a_decision_raises_a_claim(box, origin):
     )
     assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == expected
     assert report["domain.filesystem_read.claim"] == "unmeasured"
+
+
+def test_a_refused_path_is_a_decision_and_the_kernels_refusal_is_not(box, origin):
+    saved, policy = box.base / "report", box.policy("filesystem: {write: {deny: ['${WORKDIR}/locked']}}")
+    flags = ["--policy", policy, "--report", saved]
+    if box.cannot([SANDLOCK], NEEDS_MEDIATOR, *flags[:2]):
+        return
+    for path, claim in ((box.outside / "file", "unmeasured"), (box.project / "locked", "denied_before_execution")):
+        assert box.attempt(*origin, "write", path, flags=[*flags, "--trace=off"]).returncode != 0 and not path.exists()
+        report = parse_report(saved.read_text())
+        assert (report["posture"], report["domain.filesystem_write.claim"]) == ("ready", claim)
 
 
 def test_a_missing_launcher_is_unavailable_not_unconfined(box):

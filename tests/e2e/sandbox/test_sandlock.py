@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import SANDLOCK, child_named, processes_with, wait_for
+from harness import SANDLOCK, SECRET, child_named, processes_with, wait_for
 from lab import web
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [SANDLOCK], indirect=True)]
@@ -54,6 +54,24 @@ def test_an_untested_version_is_experimental_and_another_program_is_refused(box,
 )
 def test_what_it_cannot_express_is_refused_at_planning(box, flag, words):
     assert box.cannot([SANDLOCK], words, flag)
+
+
+def test_the_workspace_profile_needs_a_waiver(box):
+    box.flags = ["--isolation-backend", SANDLOCK]
+    refusal = box.refusal()
+    assert "which Sandlock holds" in refusal and "--allow-degraded filesystem_write" in refusal
+    script = f"echo x >file; echo x >{box.outside}/file"
+    result, report = box.reported("sh", "-c", script, flags=["--allow-degraded=filesystem_write"])
+    assert "degraded: filesystem.write.protect" in result.stderr
+    assert (report["posture"], report["domain.filesystem_write.state"]) == ("degraded", "degraded")
+    assert (box.project / "file").exists() and not (box.outside / "file").exists()
+
+
+def test_a_denial_in_a_writable_grant_needs_a_waiver_of_its_own(box):
+    box.write(".env", SECRET)
+    assert "--allow-degraded filesystem_read" in box.refusal("--deny=.env", "--allow-degraded=filesystem_write")
+    result = box.sh("echo started", flags=["--deny=.env", "--allow-degraded=filesystem_read"])
+    assert result.stdout == "started\n" and "degraded: filesystem.read.deny" in result.stderr
 
 
 def test_a_wildcard_and_a_name_that_does_not_resolve_both_start(box, lab):
