@@ -268,7 +268,9 @@ def test_a_mount_does_not_show_the_secret_or_the_receipts(box, oci):
     assert oci.sh("cat /data/out/*").stdout == "beside"
     oci.policy("")
     oci.config["mounts"][-1]["source"] = str(box.base)
-    assert "cannot keep /data/out/state" in oci.run("true").stderr
+    script = "cat /data/out/state/execution-receipts/*; touch /data/out/state/planted /data/out/plain"
+    assert oci.sh(script).stdout == "" and (box.base / "plain").exists() and not (oci.state / "planted").exists()
+    assert "aasm-oci" in oci.sh(script, confined=False).stdout and (oci.state / "planted").exists()
 
 
 def test_the_image_can_neither_redirect_a_write_grant_nor_unhide_roots_keys(box, oci):
@@ -281,12 +283,57 @@ def test_the_image_can_neither_redirect_a_write_grant_nor_unhide_roots_keys(box,
     assert oci.sh("cat /root/.ssh/id_rsa; touch ~/file && echo saved").stdout == "saved\n"
 
 
-def test_credentials_that_appear_in_a_home_that_was_missing_degrade_the_run(box, oci):
+def test_no_credential_store_can_be_made_in_a_home_that_was_missing(box, oci):
     box.write(oci.bundle / "rootfs/etc/passwd", "app:x:0:0::/data/out/app:/bin/sh\n")
     oci.config["process"]["env"].append("HOME=/elsewhere")
-    for name, degraded in (("notes", False), (".ssh", True)):
-        result = oci.run("busybox", "mkdir", "-p", f"/data/out/app/{name}")
-        assert (result.returncode, f"/data/out/app/{name} appeared" in result.stderr) == (0, degraded), result
+    result = oci.sh("cd /data/out; busybox mkdir -p app/notes app/.ssh; ls -A app")
+    assert result.stdout == "notes\n" and "/data/out/app/.ssh: it is in a credential store" in result.stderr
+
+
+@pytest.fixture
+def workspace(box, oci):
+    """The project is the container's working directory, with the host's git. /data/other is not granted."""
+    box.host("git init -q; git config user.name Test; git config user.email user@example.test")
+    if oci.root:
+        subprocess.run(["chown", "-R", "0:0", box.project, box.outside], check=True)
+    sources = {name: name for name in ("/usr", "/lib", "/lib64")} | {"/work": box.project, "/data/other": box.outside}
+    for destination, source in sources.items():
+        oci.config["mounts"].append({"destination": destination, "source": str(source), "options": ["rbind"]})
+    oci.config["process"]["cwd"] = "/work"
+    box.write(
+        oci.policies / "default.yaml", "include: [workspace]\nfilesystem: {read: {deny: ['${WORKDIR}/**/*.pem']}}"
+    )
+
+
+@pytest.mark.parametrize("name", [".git/hooks/pre-commit", ".envrc", "sub/.envrc"])
+def test_a_protected_path_holds_in_a_container(box, oci, workspace, name):
+    script = f"busybox mkdir -p sub; echo x >{name}"
+    result = oci.sh(script)
+    assert result.returncode != 0 and not (box.project / name).exists()
+    assert f"/work/{name}" in result.stderr and "--unprotect" not in result.stderr
+    assert oci.receipts()[0]["domains"][1]["claim"]["value"] == "denied_before_execution"
+    succeeded(oci.sh(script, confined=False))
+    assert (box.project / name).exists()
+
+
+def test_a_denied_pattern_holds_in_a_container(box, oci, workspace):
+    box.write("a/b/key.pem", SECRET), box.write("a/b/key.txt", "public")
+    assert oci.sh("cat a/b/*").stdout == "public"
+    assert oci.sh("cat a/b/*", confined=False).stdout == f"{SECRET}public"
+
+
+def test_git_commits_in_a_container(box, oci, workspace):
+    result = oci.sh("echo x >file; /usr/bin/git add file && /usr/bin/git commit -qm inside")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert succeeded(oci.run("/usr/bin/git", "log", "--format=%s", confined=False)) == "inside\n"
+
+
+def test_a_mode_changes_only_inside_the_grants_in_a_container(box, oci, workspace):
+    files = [box.project / "file", box.outside / "file"]
+    succeeded(oci.sh("touch file /data/other/file; busybox chmod 600 file /data/other/file", confined=False))
+    for confined, modes in ((True, [0o666, 0o600]), (False, [0o666, 0o666])):
+        result = oci.run("busybox", "chmod", "666", "file", "/data/other/file", confined=confined)
+        assert [file.stat().st_mode & 0o777 for file in files] == modes and (result.returncode != 0) == confined
 
 
 def test_a_terminal(box, oci):
