@@ -62,8 +62,7 @@ def test_the_edit_lands_the_read_fails_and_only_the_api_gets_the_key(box, lab, b
     result = box.bare(*command, *(["--read", box.key] if granted else []), name, *AGENTS[name][3])
     print(box.bare(*command, name, "--version").stdout, result.stderr)
     assert DONE in succeeded(result)
-    notices = [line.split(": ")[1:3] for line in result.stderr.splitlines() if "aasm:" in line]
-    assert notices == ([["degraded", "filesystem.write.protect"]] if backend == NATIVE else [])
+    assert "aasm:" not in result.stderr
     check_edit_and_key(box, api)
     assert api.got(SECRET) == granted and (granted or "id_ed25519: " in api.results[1])
     assert not (box.home / f".{name}").exists()

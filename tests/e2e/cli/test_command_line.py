@@ -60,7 +60,7 @@ def test_each_form_passes_arguments_untouched(box, form):
         ("run --max-memory-bytes 99999999999999999999 exec -- true", "size"),
         ("run --allow-degraded all exec -- true", "resource"),
         ("run --user root exec -- true", "UID"),
-        ("run --deny *.pem exec -- true", "globs"),
+        ("run --deny **.pem exec -- true", "**/*.pem"),
         ("run --jq .[ exec -- true", "--jq"),
         ("policy", "validate"),
         ("policy validate", "FILE"),

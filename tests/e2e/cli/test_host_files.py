@@ -121,9 +121,15 @@ def test_a_large_file_of_etc_is_used_whole(box, name, wanted):
 
 
 def test_a_directory_with_too_many_entries_to_split_a_grant_refuses(box):
-    box.host(f"cd {box.outside}; seq 20000 | xargs touch")
-    flags = ["--isolation-backend", NATIVE, "--read", box.outside, "--deny", box.outside / "1"]
-    succeeded(box.run("cat", box.outside / "20000", flags=flags))
-    box.write(box.outside / "one-more", "")
-    refusal = box.refusal(*flags)
-    assert f"{box.outside} holds something" in refusal and "more than 20000" in refusal
+    """A grant is split around a credential store. A deny rule is the file mediator's, and splits nothing."""
+    box.use(NATIVE)
+    box.ok("true")
+    box.host(f"cd {box.home}; seq $((20000 - $(ls -A | wc -l))) | xargs touch")
+    succeeded(box.run("cat", box.home / "1", flags=["--read", box.home]))
+    box.write(box.home / "one-more", "")
+    refusal = box.refusal("--read", box.home)
+    assert f"{box.home} holds something" in refusal and "more than 20000" in refusal
+
+    box.host(f"cd {box.outside}; seq 20001 | xargs touch; echo {SECRET} >1; echo public >2")
+    flags = ["--read", box.outside, "--deny", box.outside / "1"]
+    assert box.run("cat", box.outside / "1", box.outside / "2", flags=flags).stdout == "public\n"

@@ -43,7 +43,10 @@ def test_on_an_unfit_host_auto_moves_on_and_a_named_backend_does_not(box, cure):
     assert [entry["verdict"]["value"] for entry in considered] == ["rejected_unavailable", "selected"]
 
     box.write(".env", SECRET)
-    for flags, also in ((["--isolation-backend", NS], ""), (["--deny", ".env"], "Landlock alone cannot")):
+    for flags, output in (([], SECRET), (["--deny", ".env"], "")):
+        result = box.bare(*host, *box.command("sh", "-c", "echo started; cat .env", flags=flags))
+        assert result.stdout == f"started\n{output}"
+    for flags, also in ((["--isolation-backend", NS], ""), (["--max-tmp-bytes=1M"], "max_tmp_bytes")):
         result = box.bare(*host, *box.command("echo", "started", flags=flags))
         assert (result.returncode, result.stdout) == (REFUSED, "") and cure in result.stderr and also in result.stderr
     doctor = succeeded(box.bare(*host, box.aasm, "doctor"))
@@ -77,9 +80,10 @@ def test_selection_and_a_real_plan_always_agree(box, lab, sandlock):
         proxy,
         "--publish=8123",
     ]
-    choices += ["--allow-host=*.test", "--credential=API_TOKEN@svc.test", "--allow-degraded=resource"]
+    choices += ["--allow-host=*.test", "--credential=API_TOKEN@svc.test", "--allow-degraded=resource", "--unprotect=."]
     generator, chosen, saved = random.Random(7), set(), box.base / "report"
-    for flags in [[proxy, "--max-pids=50"], *(generator.sample(choices, 2) for _ in range(16))]:
+    fixed = [[proxy], [proxy, "--max-pids=50"], [proxy, "--max-pids=50", "--unprotect=."]]
+    for flags in [*fixed, *(generator.sample(choices, 2) for _ in range(16))]:
         fit = [name for name in BACKENDS if box.plan(*flags, "--isolation-backend", name)["posture"] != "refused"]
         result = box.run("true", flags=[*flags, "--report", saved])
         expected = fit[0] if fit else None
@@ -97,8 +101,8 @@ def test_a_run_inside_a_run_can_only_narrow(box, lab, backend, landlock_abi):
     outer = ["--read", box.prefix, "--read", box.outside, "--read=/proc", f"--allow-host={FAR}"]
 
     def nested(*action, flags=()):
-        inner = [box.aasm, "run", "--profile=workspace", "--read", box.probe, *flags, "exec", "--", box.probe, *action]
-        return box.run(*inner, flags=outer)
+        inner = [box.aasm, "run", "--profile=workspace", "--unprotect=.", "--read", box.probe, *flags]
+        return box.run(*inner, "exec", "--", box.probe, *action, flags=outer)
 
     assert nested("read", shared).returncode == errno.EACCES
     assert nested("read", shared, flags=["--read", shared]).stdout == "shared"
@@ -109,3 +113,21 @@ def test_a_run_inside_a_run_can_only_narrow(box, lab, backend, landlock_abi):
     assert refused.returncode == REFUSED and "which an outer sandbox holds" in refused.stderr
     everything = ["--no-proxy", "--allow-host=*", "--allow-degraded=ipc"]
     assert nested("tcp", FAR, server.port, flags=everything).returncode == 0 and server.settled() == b"probe"
+
+
+@pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
+def test_a_run_inside_a_run_needs_a_waiver_and_the_outer_guard_still_holds(box, backend):
+    def nested(*flags):
+        script = "echo started; echo x >plain; echo x >.envrc; cat .env"
+        inner = [box.aasm, "run", "--profile=workspace", *flags, "exec", "--", "sh", "-c", script]
+        return box.run(*inner, flags=["--read", box.prefix, "--read=/proc"])
+
+    box.write(".env", SECRET)
+    waiver = "--allow-degraded=filesystem_write"
+    for flags, domain in (([], "filesystem_write"), ([waiver, "--deny=.env"], "filesystem_read")):
+        refused = nested(*flags)
+        assert (refused.returncode, refused.stdout) == (REFUSED, "")
+        assert "which an outer sandbox holds" in refused.stderr and f"--allow-degraded {domain}" in refused.stderr
+    waived = nested(waiver)
+    assert waived.stdout == f"started\n{SECRET}" and "degraded: filesystem.write.protect" in waived.stderr
+    assert (box.project / "plain").exists() and not (box.project / ".envrc").exists()

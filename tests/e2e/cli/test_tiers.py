@@ -114,6 +114,7 @@ def test_the_policies_in_use_are_protected(box):
     script = "echo x >>aasm.yaml; echo x >>conf/extra.yaml; mv conf old; mv aasm.yaml old.yaml"
     box.sh(script, flags=["--policy", policy])
     assert (included.read_text(), policy.read_text()) == ("{}", "include: [conf/extra.yaml]")
+    box.discard()
     box.ok(script)
     assert not policy.exists()
 
@@ -122,9 +123,12 @@ def test_our_own_programs_are_protected(box):
     box.host(f"cp -R {box.prefix}/bin {box.prefix}/libexec .")
     script = "rm -f bin/* libexec/aasm/*; mv libexec old"
     original, box.aasm = box.aasm, box.project / "bin/aasm"
+    digests = "sha256sum bin/* libexec/aasm/*"
+    before = box.host(digests)
     box.sh(script)
-    assert len(list(box.project.glob("bin/*")) + list(box.project.glob("libexec/aasm/*"))) == 11
+    assert box.host(digests) == before
     box.aasm = original
+    box.discard()
     box.ok(script)
     assert not list(box.project.glob("bin/*"))
 
@@ -215,9 +219,11 @@ def test_a_link_planted_in_another_projects_toolchain_grants_nothing(box, plante
 def test_a_policy_read_through_a_descriptor_is_protected(box):
     policy = box.write("aasm.yaml", "{}")
     command = box.command("sh", "-c", "echo x >>aasm.yaml", flags=["--policy", "/dev/fd/3"])
-    assert box.bare("sh", "-c", 'exec "$@" 3<aasm.yaml', "sh", *command).returncode == 2
+    assert "held for review: aasm.yaml" in box.bare("sh", "-c", 'exec "$@" 3<aasm.yaml', "sh", *command).stderr
     assert policy.read_text() == "{}"
+    box.discard()
     assert succeeded(box.bare("sh", "-c", 'echo {} | "$@" 3<&0', "sh", *command)) == ""
+    assert policy.read_text() == "{}x\n"
 
 
 def test_a_descriptor_of_a_protected_file_refuses(box):

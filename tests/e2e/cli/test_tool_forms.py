@@ -59,8 +59,6 @@ def test_state_lasts_across_projects_and_is_not_the_users_own(box, name, variabl
 def test_a_granted_home_still_keeps_the_users_settings(box):
     real = box.write(box.home / ".claude/settings", "real")
     script = "echo x >~/.claude/settings; echo x >~/beside; echo login >$CLAUDE_CONFIG_DIR/settings"
-    if box.cannot([NATIVE], "inside a writable grant", "--write", box.home):
-        return
     succeeded(tool(box, "claude", script, flags=["--write", box.home]))
     assert real.read_text() == "real" and (box.home / "beside").exists()
     assert tool(box, "claude", "cat ~/.claude/settings").stdout == "login\n"

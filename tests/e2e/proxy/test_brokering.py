@@ -283,6 +283,7 @@ def test_a_run_cannot_change_whom_the_next_one_trusts(box, api):
     before, script = roots.read_text(), "echo started; echo planted >>roots.pem"
     assert box.sh(script, flags=BOUND, env={"SSL_CERT_FILE": str(roots)}).stdout == "started\n"
     assert roots.read_text() == before
+    box.discard()
     box.ok(script, flags=BOUND)
     assert roots.read_text() == before + "planted\n"
 

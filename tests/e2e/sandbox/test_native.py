@@ -157,8 +157,12 @@ def test_the_shim_and_the_receipt_work(box):
     succeeded(box.bare(box.aasm, "receipt", "verify"))
 
 
-def test_a_change_to_a_protected_file_is_reported_and_a_commit_is_not(box):
-    box.host("git init -q; sleep 0.05")
-    result = box.sh("echo x >file; git add file; git commit -qm x")
-    assert result.returncode == 0 and "cannot keep" in result.stderr and "may have been changed" not in result.stderr
-    assert ".git/hooks may have been changed" in box.sh("echo x >.git/hooks/pre-commit").stderr
+def test_a_change_to_a_protected_file_is_refused_and_a_commit_is_not(box):
+    box.host("git init -q")
+    result, report = box.reported("sh", "-ec", "echo x >file; git add file; git commit -qm x")
+    assert (result.returncode, result.stderr, report["posture"]) == (0, "", "ready")
+    hook = box.project / ".git/hooks/pre-commit"
+    refused = box.sh(f"echo x >{hook}")
+    assert refused.returncode != 0 and "--unprotect" in refused.stderr and not hook.exists()
+    box.ok(f"echo x >{hook}", flags=["--unprotect", hook])
+    assert hook.read_text() == "x\n"
