@@ -25,7 +25,7 @@ static void each_error_names_its_position_and_cure(void **state) {
         {"filesystem: {read: {allow: [~]}}", "write \"~\""},
         {"filesystem: {read: {allow: [$HOME/a]}}", "unknown variable"},
         {"filesystem: {read: {allow: ['${TOOLCHAINS}/a']}}", "nothing can follow"},
-        {"filesystem: {read: {deny: [/a/*.pem]}}", "not globs"},
+        {"filesystem: {read: {deny: [/a/**.pem]}}", "write **/*.pem"},
         {"network: {allowlist: [' ']}", "blank"},
         {"network: {hosts: {db: 10.0.0.0/8}}", "one IPv4 or IPv6 address"},
         {"network: {publish: ['80:0']}", "1 to 65535"},

@@ -215,7 +215,7 @@ def test_200_launches_16_at_a_time(box):
     assert (box.project / ".git/config").read_text() == config and not (box.project / ".git/hooks/x").exists()
 
 
-def test_files_move_across_a_pinned_directory(box):
+def test_files_move_across_a_directory_that_holds_a_denied_file(box):
     box.write("src/.env", SECRET)
     box.write("src/file", "")
     assert box.attempt("rename", "src/file", "file", flags=["--deny", "src/.env"]).returncode == 0
