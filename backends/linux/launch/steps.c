@@ -2,8 +2,8 @@
  * any of them refuses the launch.
  *
  *   launcher   creates init in new namespaces, maps its ids, makes its network namespace, and exits
- *   init       PID 1: builds the root, gives up every privilege, starts the program, and then mediates and
- * reaps program    gives up every privilege, takes on seccomp and Landlock, and executes the program
+ *   init       PID 1: builds the root, gives up every privilege, starts the program, mediates and reaps
+ *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  *
  * With --subreaper there are no namespaces, and the launcher is init itself. All start with every signal
  * blocked. */
