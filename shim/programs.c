@@ -23,6 +23,7 @@ static int execute(exec_function *next, bool searched, const char *program, char
     uint32_t *early_count = note_can_record_early(program) ? note_exec(program, searched, 0) : NULL;
     if (!next) errno = ENOSYS;
     int result = next ? next(program, argv, environment) : -1;
+    while (next && errno == EINTR) result = next(program, argv, environment);
     if (early_count) __atomic_fetch_sub(early_count, 1, __ATOMIC_RELAXED);
     note_exec(program, searched, errno);
     return result;
@@ -97,14 +98,25 @@ EXPORTED(int, prctl, (int option, long b, long c, long d, long e)) {
     return next ? next(option, b, c, d, e) : -1;
 }
 
+enum { FCHMODAT2 = 452 };
+
+/* The mediated calls that programs make by number, for want of a function in an older libc. */
+static bool restarts(long number, long a, const char *b, long c) {
+    if (number == SYS_openat) return open_never_waits((int)a, b, (int)c);
+    return number == SYS_renameat2 || number == SYS_utimensat || number == SYS_execveat ||
+           number == FCHMODAT2;
+}
+
 /* Node calls statx and openat through syscall(2), and libseccomp loads its filters through it. */
 EXPORTED(long, syscall, (long number, long a, const char *b, long c, long d, long e, long f)) {
     __typeof__(&hook_syscall) next = NEXT(syscall);
     if (!next) errno = ENOSYS;
     if (!next) return -1;
     if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_FILTER && c) note_go_quiet();
-    if (number != SYS_statx && number != SYS_openat) return next(number, a, b, c, d, e, f);
     long result = next(number, a, b, c, d, e, f);
+    while (result == -1 && errno == EINTR && restarts(number, a, b, c))
+        result = next(number, a, b, c, d, e, f);
+    if (number != SYS_statx && number != SYS_openat) return result;
     note_path(number == SYS_statx ? ACTION_LOOK : action_of_flags((int)c), (int)a, b, result < 0 ? errno : 0);
     return result;
 }

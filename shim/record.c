@@ -20,13 +20,19 @@ static uint32_t add(uint32_t *counter, uint32_t amount) {
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
 
+static long open_restarting(const char *path, int flags) {
+    long fd = -EINTR;
+    while (fd == -EINTR) fd = raw_syscall(SYS_openat, AT_FDCWD, (long)path, flags | O_CLOEXEC, 0, 0);
+    return fd;
+}
+
 /* Counts this process's seccomp filters, or returns 0. It uses only system calls that the loader has just
  * made, which any filter must therefore allow. */
 static uint32_t count_filters(void) {
     static const char key[] = "\nSeccomp_filters:\t";
     char chunk[256];
     uint32_t count = 0, matched = 0;
-    long fd = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    long fd = open_restarting("/proc/self/status", O_RDONLY);
     for (long got; fd >= 0 && (got = raw_syscall(SYS_read, fd, (long)chunk, sizeof chunk, 0, 0)) > 0;)
         for (const volatile char *at = chunk; at < chunk + got; at++) {
             char byte = *at; /* NOLINT(clang-analyzer-core.uninitialized.Assign): the kernel wrote it */
@@ -41,9 +47,7 @@ static uint32_t count_filters(void) {
 
 /* Leaves `trace_buffer` NULL if that cannot be done now. */
 static void map_trace_buffer(void) {
-    long fd =
-        raw_syscall(SYS_openat, AT_FDCWD, (long)(*trace_buffer_path ? trace_buffer_path : TRACE_BUFFER_PATH),
-                    O_RDWR | O_CLOEXEC, 0, 0);
+    long fd = open_restarting(*trace_buffer_path ? trace_buffer_path : TRACE_BUFFER_PATH, O_RDWR);
     map_deferred = fd == -EMFILE && map_deferred;
     if (fd < 0) return;
     long address = raw_syscall(SYS_mmap, 0, sizeof *trace_buffer, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
@@ -96,10 +100,12 @@ bool note_can_record_early(const char *path) {
            raw_syscall(SYS_readlinkat, AT_FDCWD, (long)path, (long)&byte, 1, 0) != -EFAULT;
 }
 
-bool note_is_quiet(void) {
+bool note_is_filtered(void) {
     if (map_deferred) map_trace_buffer();
-    return quiet || !trace_buffer;
+    return quiet;
 }
+
+bool note_is_quiet(void) { return note_is_filtered() || !trace_buffer; }
 
 static bool is_in_visible_directory(const struct split_path *text) {
     const char *list = trace_buffer->head.whole;

@@ -1,6 +1,9 @@
-/* libaasm-shim.so only observes, and no control depends on it. It runs inside other programs, so it links to
- * no C library, takes no lock, allocates nothing, keeps no descriptor, and changes neither a result nor
- * errno. */
+/* libaasm-shim.so observes calls, and no control depends on it. It runs inside other programs, so it links to
+ * no C library, takes no lock, allocates nothing and keeps no descriptor.
+ *
+ * It changes one result. A signal whose handler lacks SA_RESTART fails a call with EINTR if it comes before
+ * the file mediator has received that call. Such a call never began, and programs do not expect that of it,
+ * so the shim makes it again. An open that can really wait, of a FIFO or a device, is not made again. */
 #pragma once
 
 #include "shim/trace_buffer.h"
@@ -23,6 +26,11 @@ void note_map_now(void);
 /* Call it just before the program loads a seccomp filter. From then on the shim makes no system calls. */
 void note_go_quiet(void);
 bool note_is_quiet(void);
+/* Whether the program may have a seccomp filter of its own. */
+bool note_is_filtered(void);
+
+/* After an open has failed with EINTR: whether it cannot have been waiting for the file. */
+bool open_never_waits(int directory, const char *path, int flags);
 
 static inline size_t length_of(const char *text, size_t limit) {
     size_t length = 0;
@@ -47,13 +55,21 @@ static inline enum action action_of_flags(int flags) {
         (__typeof__(&hook_##name))next_function(&cache, #name);                                              \
     })
 
-/* For a function that returns `failure` and sets errno. `note` can use `errnum`. */
-#define HOOK(type, failure, name, parameters, arguments, note)                                               \
+/* For a function that returns `failure` and sets errno. After EINTR it is called again if `restarts`. `note`
+ * can use `errnum`. */
+#define HOOK_RESTARTING_IF(restarts, type, failure, name, parameters, arguments, note)                       \
     EXPORTED(type, name, parameters) {                                                                       \
         __typeof__(&hook_##name) next = NEXT(name);                                                          \
+        int before = errno;                                                                                  \
         if (!next) errno = ENOSYS;                                                                           \
         type result = next ? next arguments : (failure);                                                     \
+        while (result == (failure) && errno == EINTR && (restarts)) {                                        \
+            errno = before;                                                                                  \
+            result = next arguments;                                                                         \
+        }                                                                                                    \
         int errnum = result == (failure) ? errno : 0;                                                        \
         note;                                                                                                \
         return result;                                                                                       \
     }
+
+#define HOOK(...) HOOK_RESTARTING_IF(false, __VA_ARGS__)

@@ -14,6 +14,7 @@ from capabilities import Table
 from harness import AS_ROOT, BACKENDS, DROP, GID, NO_NAMESPACES, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
 from harness import has_user_namespaces, need_user_namespaces
 from lab import Lab
+from mediation import MODES
 from packages import OUTPUTS, Checkout
 
 LANDLOCK_CREATE_RULESET = 444
@@ -140,6 +141,13 @@ def backend(request, box):
     box.use(request.param)
     yield request.param
     request.node.user_properties += [("backend", request.param), ("outcome", box.outcome)]
+
+
+@pytest.fixture
+def mode(request, box):
+    """Says what the file mediator carries out in every run of `box`."""
+    box.flags += MODES[request.param]
+    return request.param
 
 
 @pytest.fixture(scope="session")
