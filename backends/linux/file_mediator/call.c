@@ -105,11 +105,23 @@ static int read_value(struct call *call, uint64_t address, uint64_t size) {
     return !size || caller_read(call, address, data, size) ? 0 : errno;
 }
 
+static int read_link_text(struct call *call, uint64_t address) {
+    call->text = caller_string(call, address);
+    if (!call->text) return errno;
+    return *call->text ? 0 : ENOENT;
+}
+
+static int read_attribute_name(struct call *call, uint64_t address) {
+    call->text = caller_string(call, address);
+    if (call->text) return 0;
+    return errno == ENAMETOOLONG ? ERANGE : errno;
+}
+
 static int read_argument(struct call *call, char letter, uint64_t word, struct arguments *out) {
     switch (letter) {
     case 'd': out->target.directory = (int)word; return 0;
     case 'D': out->source.directory = (int)word; return 0;
-    case 'f': out->target = (struct operand){(int)word, 0, true}; return (int)word < 0 ? EBADF : 0;
+    case 'f': out->target = (struct operand){(int)word, 0, true}; return 0;
     case 'p': out->target = (struct operand){out->target.directory, word, false}; return 0;
     case 'P': out->source = (struct operand){out->source.directory, word, false}; return 0;
     case 'F': out->flags = (unsigned)word; return 0;
@@ -119,8 +131,8 @@ static int read_argument(struct call *call, char letter, uint64_t word, struct a
     case 'l': call->length = (off_t)word; return 0;
     case 'v': out->value = word; return 0;
     case 's': return read_value(call, out->value, word);
-    case 't': return (call->text = caller_string(call, word)) ? 0 : errno;
-    case 'n': return (call->text = caller_string(call, word)) ? 0 : errno == ENAMETOOLONG ? ERANGE : errno;
+    case 't': return read_link_text(call, word);
+    case 'n': return read_attribute_name(call, word);
     case '-': return 0;
     default: return read_times(call, letter, word);
     }
@@ -132,23 +144,25 @@ static enum lookup lookup_by(unsigned flags) {
 
 static struct target resolve_operand(const struct call *call, const struct operand *operand,
                                      enum lookup lookup, bool may_be_empty) {
-    const char *path = operand->is_descriptor ? "" : caller_string(call, operand->path);
+    if (operand->is_descriptor)
+        return caller_has_open(call, operand->directory) ? resolve_descriptor(call, operand->directory)
+                                                         : (struct target){.errnum = errno};
+    const char *path = caller_string(call, operand->path);
     if (!path) return (struct target){.errnum = errno};
     if (*path) return resolve_target(call, operand->directory, path, lookup);
-    return may_be_empty || operand->is_descriptor ? resolve_descriptor(call, operand->directory)
-                                                  : (struct target){.errnum = ENOENT};
+    return may_be_empty ? resolve_descriptor(call, operand->directory) : (struct target){.errnum = ENOENT};
+}
+
+static enum lookup lookup_of_open(unsigned flags) {
+    if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return LOOKUP_NAME;
+    return flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
 }
 
 static void resolve_operands(struct call *call, const struct arguments *arguments, unsigned at_flags) {
     unsigned flags = call->flags;
-    bool is_exclusive = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
     switch (call->kind) {
     case CALL_OPEN:
-        call->target = resolve_operand(call, &arguments->target,
-                                       is_exclusive         ? LOOKUP_NAME
-                                       : flags & O_NOFOLLOW ? LOOKUP_FILE
-                                                            : LOOKUP_FOLLOW,
-                                       false);
+        call->target = resolve_operand(call, &arguments->target, lookup_of_open(flags), false);
         return;
     case CALL_LINK:
         call->source =
@@ -183,6 +197,11 @@ static enum guard_action action_of(const struct call *call) {
     }
 }
 
+static bool has_unknown_flags(const struct call *call) {
+    if (call->kind != CALL_CHMOD && call->kind != CALL_CHOWN && call->kind != CALL_UTIMES) return false;
+    return call->flags & ~(unsigned)(call->is_by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
 int call_decode(struct call *call) {
     const struct seccomp_data *data = &call->notif.request.data;
     const struct signature *signature = signatures;
@@ -198,13 +217,13 @@ int call_decode(struct call *call) {
     call->flags = call->kind == CALL_SETXATTR ? arguments.flags : arguments.flags | signature->flags;
     call->action = action_of(call);
     unsigned at_flags = call->kind == CALL_SETXATTR ? signature->flags : call->flags;
-    bool is_metadata = call->kind == CALL_CHMOD || call->kind == CALL_CHOWN || call->kind == CALL_UTIMES;
-    if (is_metadata && at_flags & ~(unsigned)(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) return EINVAL;
     /* This is futimens. */
-    if (call->kind == CALL_UTIMES && !arguments.target.path && arguments.target.directory != AT_FDCWD) {
-        if (at_flags) return EINVAL;
+    if (call->kind == CALL_UTIMES && !arguments.target.path && arguments.target.directory != AT_FDCWD)
         arguments.target.is_descriptor = true;
-    }
-    resolve_operands(call, &arguments, at_flags);
+    call->is_by_descriptor = arguments.target.is_descriptor;
+    if (has_unknown_flags(call))
+        call->target = (struct target){.errnum = EINVAL};
+    else
+        resolve_operands(call, &arguments, at_flags);
     return 0;
 }

@@ -7,8 +7,9 @@
 
 #include <sys/stat.h>
 
-/* A handler returns 0, an errno, or one of these. */
-enum { CONTINUE = -1, ANSWERED = -2 };
+/* A handler returns 0, an errno, or one of these. After the last it is run again, outside the Landlock domain
+ * that the caller has added. */
+enum { CONTINUE = -1, ANSWERED = -2, LEAVE_DOMAIN = -3 };
 
 enum call_kind {
     CALL_OPEN,
@@ -31,6 +32,7 @@ enum call_kind {
 /* What a path leads to. */
 struct target {
     int errnum;         /* if the directory that holds it could not be reached; nothing else is then set */
+    bool is_too_deep;   /* the error is only that a real path in a mediated directory exceeds PATH_MAX */
     const char *path;   /* real; NULL for what has no name, such as a pipe */
     int directory;      /* that holds it; -1 if it was reached by a descriptor, or by `.` or `..` */
     const char *name;   /* in `directory`, with any trailing slash */
@@ -47,6 +49,7 @@ struct call {
     enum call_kind kind;
     enum guard_action action;
     struct target target, source; /* the second is a link's or a rename's */
+    bool is_by_descriptor;        /* as fchmod is, and fchmodat with an empty path is not */
     unsigned flags;
     mode_t mode;
     uid_t uid;

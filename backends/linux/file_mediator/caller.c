@@ -5,11 +5,12 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 /* A chunk never crosses a page, and most paths fit in the first. The fields that are read come first in
  * `status`. */
-enum { CHUNK_BYTES = 512, STATUS_BYTES = 512 };
+enum { CHUNK_BYTES = 512, STATUS_BYTES = 512, MAX_PROC_FILE_BYTES = 1 << 20 };
 
 const char *caller_entry(const struct call *call, const char *name) {
     return text_format("%d/%s", notif_thread(&call->notif), name);
@@ -42,6 +43,53 @@ const char *caller_string(const struct call *call, uint64_t address) {
     }
     errno = ENAMETOOLONG;
     return NULL;
+}
+
+/* Empty on failure. */
+static const char *text_of_entry(const struct call *call, const char *name) {
+    struct buffer text = {0};
+    SCOPED_FD fd = openat(file_mediator.proc, caller_entry(call, name), O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fd_read_all(fd, MAX_PROC_FILE_BYTES, &text) ? buffer_text(&text) : "";
+}
+
+static unsigned long bits_after(const char *text, const char *key, int base) {
+    const char *line = strstr(text, key);
+    return line ? strtoul(line + strlen(key), NULL, base) : 0;
+}
+
+static bool stat_descriptor(const struct call *call, int number, struct stat *link) {
+    const char *entry = caller_entry(call, text_format("fd/%d", number));
+    return fstatat(file_mediator.proc, entry, link, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* The link's mode shows whether the descriptor can read or write, which mostly saves reading its flags. */
+bool caller_has_open(const struct call *call, int number) {
+    struct stat link;
+    if (!stat_descriptor(call, number, &link)) {
+        if (errno == ENOENT) errno = EBADF;
+        return false;
+    }
+    if (link.st_mode & (S_IRUSR | S_IWUSR)) return true;
+    unsigned long flags = bits_after(text_of_entry(call, text_format("fdinfo/%d", number)), "\nflags:", 8);
+    errno = EBADF;
+    return !(flags & O_PATH);
+}
+
+bool caller_has_free_descriptor(const struct call *call) {
+    struct rlimit limit;
+    struct stat link;
+    if (prlimit(notif_thread(&call->notif), RLIMIT_NOFILE, NULL, &limit) < 0) return true;
+    for (int number = (int)limit.rlim_cur; number-- > 0;)
+        if (!stat_descriptor(call, number, &link)) return true;
+    return false;
+}
+
+/* A signal for the process may be left to another thread. The one that it has woken goes back to sleep in a
+ * wait that is only killable, which shows as state D. */
+bool caller_is_interrupted(const struct call *call) {
+    const char *status = text_of_entry(call, "status");
+    unsigned long pending = bits_after(status, "\nSigPnd:", 16) | bits_after(status, "\nShdPnd:", 16);
+    return pending & ~bits_after(status, "\nSigBlk:", 16) && strstr(status, "\nState:\tD");
 }
 
 /* The file stays open for the next call, which mostly has the same caller. Once that has exited, reading it

@@ -9,6 +9,13 @@ const char *caller_string(const struct call *call, uint64_t address);
 /* The name of one of its entries in procfs, relative to the top. */
 const char *caller_entry(const struct call *call, const char *name);
 
+/* Whether that is one of its descriptors, and not an O_PATH one. */
+bool caller_has_open(const struct call *call, int number);
+/* False only if it is known to have reached RLIMIT_NOFILE. */
+bool caller_has_free_descriptor(const struct call *call);
+/* Whether a signal has woken it, which it will handle once it is answered. */
+bool caller_is_interrupted(const struct call *call);
+
 /* These are -1 on failure. */
 pid_t caller_process(const struct call *call);
 pid_t caller_parent(const struct call *call);

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 /* From Linux 6.6: the caller and the mediator hand one CPU back and forth. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -29,12 +30,20 @@ bool file_mediator_inherit(int fd) {
     return true;
 }
 
+/* The caller's limit is the one that counts. */
+static void raise_file_size_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 /* Put off until the first call, which many programs never make. */
 static bool prepare(void) {
     if (file_mediator.prepared) return true;
     SCOPED_FD descriptors = openat(file_mediator.proc, "self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (descriptors < 0 || fchdir(descriptors) < 0) return false;
     ioctl(file_mediator.listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    raise_file_size_limit();
     views_begin();
     return file_mediator.prepared = true;
 }
@@ -61,6 +70,7 @@ static int carry_out(struct call *call) {
     if (errnum) return errnum;
     drafts_pause();
     errnum = call_decode(call);
+    if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
     if (!errnum) errnum = index_lock_admit(call);
     if (!errnum) errnum = nested_landlock_run(call, handlers[call->kind]);
     drafts_resume();

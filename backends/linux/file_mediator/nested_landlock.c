@@ -6,6 +6,7 @@
 #include "base/os/process.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -16,8 +17,6 @@ enum { MAX_DOMAINS = 65536, FIRST_MARK = 1 << 30, STACK_BYTES = 1 << 20 };
 struct domain {
     int ruleset; /* -1 if it could not be copied */
     size_t parent;
-    pid_t process, thread;
-    int number; /* of the ruleset in that process */
 };
 
 static VEC(struct domain) domains;
@@ -39,23 +38,24 @@ static bool is_ruleset(const struct call *call, int number) {
 }
 
 /* Go applies one ruleset in each of its threads. */
-static bool is_repeated(const struct domain *next) {
-    const struct domain *last = next->parent ? &domains.items[next->parent - 1] : NULL;
-    return last && last->process == next->process && last->number == next->number &&
-           last->thread != next->thread;
+static bool is_latest_ruleset(const struct call *call, int ruleset) {
+    if (!call->landlock_domain) return false;
+    int latest = domains.items[call->landlock_domain - 1].ruleset;
+    return syscall(SYS_kcmp, getpid(), getpid(), KCMP_FILE, latest, ruleset) == 0;
 }
 
 int nested_landlock_restrict(struct call *call) {
-    int errnum = nested_landlock_identify(call);
-    struct domain domain = {-1, call->landlock_domain, caller_process(call), notif_thread(&call->notif),
-                            notif_int(&call->notif, 0)};
+    int errnum = nested_landlock_identify(call), number = notif_int(&call->notif, 0);
     if (errnum) return errnum;
-    if (!is_ruleset(call, domain.number) || is_repeated(&domain)) return CONTINUE;
+    if (!is_ruleset(call, number)) return CONTINUE;
+    SCOPED_FD process = pidfd_of(caller_process(call));
+    SCOPED_FD ruleset = (int)syscall(SYS_pidfd_getfd, process, number, 0);
+    if (is_latest_ruleset(call, ruleset)) return CONTINUE;
     if (domains.count == MAX_DOMAINS) return E2BIG;
     rlim_t mark = FIRST_MARK - domains.count - 1;
-    if (prlimit(domain.thread, RLIMIT_LOCKS, &(struct rlimit){mark, mark}, NULL) < 0) return EPERM;
-    SCOPED_FD process = pidfd_of(domain.process);
-    domain.ruleset = (int)syscall(SYS_pidfd_getfd, process, domain.number, 0);
+    if (prlimit(notif_thread(&call->notif), RLIMIT_LOCKS, &(struct rlimit){mark, mark}, NULL) < 0)
+        return EPERM;
+    const struct domain domain = {fd_take(&ruleset), call->landlock_domain};
     ARENA_USE(NULL);
     PUSH(&domains, domain);
     return CONTINUE;
@@ -69,9 +69,10 @@ int nested_landlock_keep_limit(const struct call *call) {
 }
 
 static bool enter_domain(size_t index) {
-    const struct domain *domain = index ? &domains.items[index - 1] : NULL;
-    return !domain || (enter_domain(domain->parent) && domain->ruleset >= 0 &&
-                       syscall(SYS_landlock_restrict_self, domain->ruleset, 0) == 0);
+    if (!index) return true;
+    const struct domain *domain = &domains.items[index - 1];
+    if (domain->ruleset < 0 || !enter_domain(domain->parent)) return false;
+    return syscall(SYS_landlock_restrict_self, domain->ruleset, 0) == 0;
 }
 
 struct job {
@@ -101,5 +102,7 @@ int nested_landlock_run(struct call *call, int (*handler)(struct call *call)) {
     pthread_attr_destroy(&attributes);
     if (errnum) return errnum;
     pthread_join(thread, NULL);
-    return job.result;
+    if (job.result != LEAVE_DOMAIN) return job.result;
+    call->landlock_domain = 0;
+    return handler(call);
 }

@@ -1,5 +1,6 @@
 #include "backends/linux/file_mediator/resolve.h"
 
+#include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/fd.h"
@@ -13,7 +14,7 @@
 
 #define DELETED " (deleted)"
 
-enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1 };
+enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1, MOUNT_FOLLOWS_NO_SYMLINK = 0x2000 };
 
 static void close_kept(void *fd) { close(*(int *)fd); }
 
@@ -37,6 +38,20 @@ static const char *real_path_of(int fd) { return read_link(AT_FDCWD, path_of_fd(
 
 static struct target failure(int errnum) { return (struct target){.errnum = errnum}; }
 
+/* For what has no real path within PATH_MAX, and lies in or at `directory`. */
+static struct target too_deep(int directory) {
+    SCOPED_FD above = -1;
+    const char *path = real_path_of(directory);
+    while (!path && errno == ENAMETOOLONG) {
+        int parent = openat(above < 0 ? directory : above, "..", O_PATH | O_CLOEXEC);
+        fd_drop(&above);
+        above = parent;
+        if (above < 0) break;
+        path = real_path_of(above);
+    }
+    return (struct target){.errnum = ENAMETOOLONG, .is_too_deep = !path || area_of(path) & RULE_MEDIATED};
+}
+
 pid_t process_of_path(const char *path) {
     const char *rest = text_after(path, "/proc/");
     return rest ? (pid_t)strtol(rest, NULL, 10) : 0;
@@ -51,8 +66,26 @@ bool is_own_thread(pid_t id) {
 static bool open_by_name(const char *path, const struct stat *expected, struct target *out) {
     *out = (struct target){.path = path, .directory = -1};
     out->file = *path == '/' ? keep_fd(fd_open_exact(AT_FDCWD, path)) : -1;
-    return out->file >= 0 && fstat(out->file, &out->status) == 0 && out->status.st_dev == expected->st_dev &&
-           out->status.st_ino == expected->st_ino;
+    if (out->file < 0 || fstat(out->file, &out->status) < 0) return false;
+    return out->status.st_dev == expected->st_dev && out->status.st_ino == expected->st_ino;
+}
+
+/* 0 on failure. */
+static uint64_t mount_of(int fd) {
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) < 0) return 0;
+    return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0;
+}
+
+/* Whether `file` was opened through the mount that we have at `path`, or as near to it as we can get. */
+static bool is_on_our_mount(int file, const char *path) {
+    SCOPED_FD nearest = fd_open_exact(AT_FDCWD, path);
+    while (nearest < 0 && path[1]) {
+        path = path_parent(path);
+        nearest = fd_open_exact(AT_FDCWD, path);
+    }
+    uint64_t mount = mount_of(file);
+    return mount && mount == mount_of(nearest);
 }
 
 /* A link in procfs, such as fd/3. Its descriptor may be swapped meanwhile, so each result comes from one open
@@ -64,12 +97,13 @@ static struct target from_magic_link(int directory, const char *name) {
     if (!path || fstatat(directory, name, &status, 0) < 0) return failure(errno);
     if (open_by_name(path, &status, &target)) return target;
     target = (struct target){.directory = -1, .file = keep_fd(openat(directory, name, O_PATH | O_CLOEXEC))};
-    if (target.file < 0 || fstat(target.file, &target.status) < 0 || !(path = real_path_of(target.file)))
-        return failure(errno);
+    if (target.file < 0 || fstat(target.file, &target.status) < 0) return failure(errno);
+    path = real_path_of(target.file);
+    if (!path) return failure(errno);
     if (*path != '/' || text_after(path, "/memfd:")) return target;
     target.deleted = text_ends_with(path, DELETED);
-    target.foreign = !target.deleted;
     target.path = text_slice(path, strlen(path) - (target.deleted ? strlen(DELETED) : 0));
+    target.foreign = !is_on_our_mount(target.file, target.deleted ? path_parent(path) : path);
     return target;
 }
 
@@ -93,6 +127,7 @@ struct walk {
     const struct call *call;
     int directory; /* AT_FDCWD while `rest` is absolute */
     const char *rest;
+    bool creates; /* the call is an open with O_CREAT */
     unsigned link_count;
     strings links;
 };
@@ -120,7 +155,7 @@ static int skip_to_last(struct walk *walk) {
     if (last > walk->rest) {
         fd = (int)syscall(SYS_openat2, walk->directory, text_slice(walk->rest, (size_t)(last - walk->rest)),
                           &how, sizeof how);
-        if (fd < 0 && errno != ELOOP && errno != ENOSYS && errno != EPERM) return errno;
+        if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES)) return errno;
     }
     if (fd >= 0) enter(walk, fd, last);
     if (*walk->rest != '/') return 0;
@@ -128,11 +163,13 @@ static int skip_to_last(struct walk *walk) {
     return walk->directory < 0 ? errno : 0;
 }
 
-enum link_kind { LINK_PLAIN, LINK_SELF, LINK_MAGIC };
+enum link_kind { LINK_PLAIN, LINK_SELF, LINK_MAGIC, LINK_NOT_FOLLOWED };
 
 static enum link_kind kind_of_link(int directory, const char *name, const struct stat *status) {
     struct statfs system;
-    if (fstatfs(directory, &system) == 0 && system.f_type != PROC_SUPER_MAGIC) return LINK_PLAIN;
+    if (fstatfs(directory, &system) < 0 || system.f_flags & MOUNT_FOLLOWS_NO_SYMLINK)
+        return LINK_NOT_FOLLOWED;
+    if (system.f_type != PROC_SUPER_MAGIC) return LINK_PLAIN;
     if (status->st_ino != PROC_ROOT_INODE) return LINK_MAGIC;
     return text_equal(name, "self") || text_equal(name, "thread-self") ? LINK_SELF : LINK_PLAIN;
 }
@@ -145,10 +182,10 @@ static bool may_follow_magic(const struct call *call, const char *directory) {
     return !call->landlock_domain || owner == caller_process(call);
 }
 
-/* As fs.protected_symlinks, which distributions turn on. */
-static bool may_follow_plain(const struct stat *directory, const struct stat *link) {
-    bool is_shared = (directory->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
-    return !is_shared || link->st_uid == geteuid() || link->st_uid == directory->st_uid;
+/* fs.protected_symlinks may be on, and then the kernel refuses us too. */
+static bool may_follow_last(int directory, const struct stat *status, const char *name) {
+    bool is_shared = (status->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
+    return !is_shared || faccessat(directory, name, F_OK, 0) == 0 || errno != EACCES;
 }
 
 static const char *text_of_link(const struct walk *walk, enum link_kind kind, const char *name) {
@@ -160,17 +197,17 @@ static const char *text_of_link(const struct walk *walk, enum link_kind kind, co
 }
 
 /* Returns 0, an errno, or ANSWERED if the link was the path's end and `out` has been set. */
-static int follow(struct walk *walk, const char *name, const char *after, const struct stat *link,
-                  struct target *out) {
+static int follow(struct walk *walk, const char *name, const char *after, struct target *out) {
     struct stat status;
     const char *directory = real_path_of(walk->directory);
     if (!directory || fstat(walk->directory, &status) < 0) return errno;
-    if (++walk->link_count > MAX_LINKS) return ELOOP;
     enum link_kind kind = kind_of_link(walk->directory, name, &status);
-    if (kind == LINK_MAGIC ? !may_follow_magic(walk->call, directory) : !may_follow_plain(&status, link))
-        return EACCES;
-    if (kind == LINK_MAGIC && !*after) {
+    if (++walk->link_count > MAX_LINKS || kind == LINK_NOT_FOLLOWED) return ELOOP;
+    if (kind == LINK_MAGIC && !may_follow_magic(walk->call, directory)) return EACCES;
+    if (!after[strspn(after, "/")] && !may_follow_last(walk->directory, &status, name)) return EACCES;
+    if (kind == LINK_MAGIC && !after[strspn(after, "/")]) {
         *out = from_magic_link(walk->directory, name);
+        if (*after && !out->errnum && !S_ISDIR(out->status.st_mode)) return ENOTDIR;
         return ANSWERED;
     }
     if (kind == LINK_MAGIC) {
@@ -188,10 +225,9 @@ static int follow(struct walk *walk, const char *name, const char *after, const 
 static struct target directory_itself(const struct walk *walk, const char *name) {
     struct target target = {.directory = -1,
                             .file = keep_fd(openat(walk->directory, *name ? name : ".", O_PATH | O_CLOEXEC))};
-    if (target.file < 0 || fstat(target.file, &target.status) < 0 ||
-        !(target.path = real_path_of(target.file)))
-        return failure(errno);
-    return target;
+    if (target.file < 0 || fstat(target.file, &target.status) < 0) return failure(errno);
+    target.path = real_path_of(target.file);
+    return target.path ? target : too_deep(target.file);
 }
 
 /* Returns 0 or an errno. An absent entry is no failure. */
@@ -207,11 +243,11 @@ static int examine(int directory, const char *name, enum lookup lookup, struct t
 
 static struct target finish(struct walk *walk, const char *name, struct target target) {
     const char *directory = real_path_of(walk->directory);
-    if (!directory) return failure(errno);
+    if (!directory) return too_deep(walk->directory);
     target.path = path_join(directory, name);
     target.name = walk->rest;
     target.directory = keep_fd(fd_take(&walk->directory));
-    return strlen(target.path) < PATH_MAX ? target : failure(ENAMETOOLONG);
+    return strlen(target.path) < PATH_MAX ? target : too_deep(target.directory);
 }
 
 static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
@@ -223,10 +259,12 @@ static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
         struct target target;
         if (is_last && (!*name || text_equal(name, ".") || text_equal(name, "..")))
             return directory_itself(walk, name);
-        if ((errnum = examine(walk->directory, name, is_last ? lookup : LOOKUP_NAME, &target))) break;
+        errnum = examine(walk->directory, name, is_last ? lookup : LOOKUP_NAME, &target);
+        if (is_last && *after && walk->creates && errnum != EACCES) return failure(EISDIR);
+        if (errnum) break;
         bool follows = !is_last || lookup == LOOKUP_FOLLOW || (lookup == LOOKUP_FILE && *after);
         if (S_ISLNK(target.status.st_mode) && follows) {
-            errnum = follow(walk, name, after, &target.status, &target);
+            errnum = follow(walk, name, after, &target);
             if (errnum == ANSWERED) return target;
         } else if (is_last) {
             bool is_not_directory =
@@ -242,7 +280,7 @@ static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
 
 /* The program cannot change its root, so an absolute path starts at ours. */
 struct target resolve_target(const struct call *call, int directory, const char *path, enum lookup lookup) {
-    struct walk walk = {call, AT_FDCWD, path, 0, {0}};
+    struct walk walk = {call, AT_FDCWD, path, .creates = call->kind == CALL_OPEN && call->flags & O_CREAT};
     if (*path != '/') {
         walk.directory = openat(file_mediator.proc, entry_of_descriptor(call, directory),
                                 O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -13,10 +13,22 @@ int call_exec(struct call *call);
 int call_chdir(struct call *call);
 /* Gives the caller `fd`, and closes it. A negative one stands for errno. */
 int answer_with_fd(const struct call *call, int fd);
+/* The same, but the caller goes on only once ours is closed, which takes one more exchange. */
+int close_and_answer(const struct call *call, int fd);
+/* Returns 0 if the plan lets the program write a file or directory of the sandbox's, and otherwise an errno.
+ */
+int check_writable(const struct target *target);
 
 /* open_special.c: for what is not a regular file or a directory of the sandbox's. */
 bool is_special(const struct target *target);
 int open_special(const struct call *call);
+/* As reopen_fd. The descriptor has O_NONBLOCK only if `flags` does. */
+int open_without_blocking(int file, int flags);
+
+/* open_fifo.c */
+int open_fifo(const struct call *call, int flags);
+/* Ends the processes that hold a FIFO open for a caller that has died. */
+void end_stale_fifo_waiters(void);
 
 /* entries.c */
 int call_make(struct call *call);
@@ -29,8 +41,10 @@ int call_link(struct call *call);
 /* metadata.c */
 int call_set_metadata(struct call *call);
 
-/* For a call that the kernel may have, since Landlock refuses it in a guarded directory. There, a real path
- * that is too long for us is no reason to say EACCES. */
+/* For a call that the kernel may have, since Landlock refuses it in a guarded directory. If a directory on
+ * the way is missing, it may be there by the time that the kernel looks, and the answer would be EACCES. */
 static inline int leave_to_kernel(const struct target *target) {
-    return target->errnum == ENAMETOOLONG ? ENAMETOOLONG : CONTINUE;
+    int errnum = target->errnum;
+    return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP || target->is_too_deep ? errnum
+                                                                                           : CONTINUE;
 }

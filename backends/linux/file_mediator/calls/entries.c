@@ -30,8 +30,8 @@ int call_make(struct call *call) {
     mode_t type = type_to_make(call);
     bool is_device_or_invalid =
         call->kind == CALL_MKNOD && !S_ISREG(type) && !S_ISFIFO(type) && !S_ISSOCK(type);
-    if (!(area_of_name(target) & RULE_MEDIATED) || is_device_or_invalid) return leave_to_kernel(target);
-    if (S_ISLNK(type) && !*call->text) return ENOENT;
+    if (is_device_or_invalid) return CONTINUE;
+    if (!(area_of_name(target) & RULE_MEDIATED)) return leave_to_kernel(target);
     const struct judgement judgement =
         admit_judge(target, (struct change){CHANGE_ARRIVE, .type = type, .link = call->text});
     int errnum = admit_target(call, &judgement, target, target->status.st_mode ? EEXIST : 0);
@@ -43,8 +43,8 @@ int call_make(struct call *call) {
     if (target->view)
         return admit_replace_view(call, &judgement, target, type | (call->mode & ACCESSPERMS & ~(mode_t)mask),
                                   call->text);
-    if (!judgement.verdict && (errnum = tree_check_arrival(call, target, type))) return errnum;
-    errnum = make(call);
+    if (!judgement.verdict) errnum = tree_check_arrival(call, target, type);
+    if (!errnum) errnum = make(call);
     if (!errnum && S_ISDIR(type) && area_of(target->path) & RULE_GUARDED) discovery_note_empty(target->path);
     return errnum;
 }
@@ -64,8 +64,8 @@ static bool has_entries(const struct target *target) {
 int call_unlink(struct call *call) {
     struct target *target = &call->target;
     uint32_t area = area_of_name(target);
-    if (!(area & RULE_MEDIATED) || !(area & RIGHTS_REMOVE) || call->flags & ~(unsigned)AT_REMOVEDIR)
-        return leave_to_kernel(target);
+    if (call->flags & ~(unsigned)AT_REMOVEDIR) return EINVAL;
+    if (!(area & RULE_MEDIATED) || !(area & RIGHTS_REMOVE)) return leave_to_kernel(target);
     const struct judgement judgement = admit_judge(target, (struct change){.kind = CHANGE_LEAVE});
     int futile = futility_of_removal(call);
     if (!futile && judgement.verdict >= VERDICT_PROTECTED && has_entries(target)) futile = ENOTEMPTY;
@@ -76,6 +76,7 @@ int call_unlink(struct call *call) {
         return errnum ? errnum : admit_replace_view(call, &judgement, target, 0, NULL);
     }
     if (!futile && judgement.verdict == VERDICT_CHECKED) return checked_file_remove(call, &judgement, target);
-    if (!futile && !judgement.verdict && (errnum = tree_check_departure(call, target))) return errnum;
+    if (!futile && !judgement.verdict) errnum = tree_check_departure(call, target);
+    if (errnum) return errnum;
     return unlinkat(target->directory, target->name, (int)call->flags) == 0 ? 0 : errno;
 }

@@ -6,6 +6,7 @@
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/resolve.h"
+#include "base/fd.h"
 #include "base/os/landlock.h"
 
 #include <fcntl.h>
@@ -27,6 +28,22 @@ static int apply(const struct call *call) {
     return result == 0 ? 0 : errno;
 }
 
+/* Some arguments are checked before the file is looked up, and which depends on the kernel's version. So the
+ * kernel is given the call for a file that cannot exist. */
+static int fail_lookup(const struct call *call, int errnum) {
+    const void *value = call->value.data;
+    int result = -1, flags = (int)call->flags;
+    errno = ENOENT;
+    if (call->kind == CALL_UTIMES) result = utimensat(AT_FDCWD, "", call->times, 0);
+    if (call->kind == CALL_SETXATTR)
+        result = call->is_by_descriptor ? fsetxattr(-1, call->text, value, call->value.length, flags)
+                                        : setxattr("", call->text, value, call->value.length, flags);
+    if (call->kind == CALL_REMOVEXATTR)
+        result = call->is_by_descriptor ? fremovexattr(-1, call->text) : removexattr("", call->text);
+    if (result == 0) return 0;
+    return errno == ENOENT || errno == EBADF ? errnum : errno;
+}
+
 /* As in `chmod -R u+w .`, or `chown -R` to the owner. */
 static bool changes_nothing(const struct call *call) {
     const struct stat *status = &call->target.status;
@@ -35,16 +52,20 @@ static bool changes_nothing(const struct call *call) {
            (call->gid == (gid_t)-1 || call->gid == status->st_gid);
 }
 
-static bool may_change(const struct call *call) {
+static bool is_terminal(const struct target *target) {
+    SCOPED_FD fd = reopen_fd(target->file, O_WRONLY | O_NONBLOCK);
+    return isatty(fd);
+}
+
+/* A device such as /dev/null is the host's, whoever may write to it. */
+static int check_changeable(const struct call *call) {
     const struct target *target = &call->target;
-    bool is_device = S_ISCHR(target->status.st_mode),
-         only_touches = call->kind == CALL_UTIMES && !call->times;
-    if (area_is_inherited(&target->status, false, true) &&
-        (!is_device || only_touches || isatty(keep_fd(reopen_fd(target->file, O_WRONLY | O_NONBLOCK)))))
-        return true;
-    if (target->foreign) return false;
-    if (file_mediator.plan->guard.has_mounts || area_of(target->path)) return true;
-    return is_device && only_touches && area_rights(target->path) & RIGHT_WRITE_FILE;
+    if (!S_ISCHR(target->status.st_mode) && !S_ISBLK(target->status.st_mode)) return check_writable(target);
+    bool only_touches = call->kind == CALL_UTIMES && !call->times;
+    if (area_is_inherited(&target->status, false, true) && (only_touches || is_terminal(target))) return 0;
+    if (target->foreign) return EACCES;
+    if (file_mediator.plan->guard.has_mounts || area_of(target->path)) return 0;
+    return only_touches && area_rights(target->path) & RIGHT_WRITE_FILE ? 0 : EACCES;
 }
 
 /* Git passes over a config file or a hook directory that it cannot read. An ACL can change the mode too. */
@@ -62,22 +83,24 @@ static int apply_but_keep_readable(const struct call *call, const struct judgeme
 
 int call_set_metadata(struct call *call) {
     struct target *target = &call->target;
-    if (target->errnum || !target->status.st_mode) return target->errnum ? target->errnum : ENOENT;
+    if (!target->status.st_mode) return fail_lookup(call, target->errnum ? target->errnum : ENOENT);
     if (call->kind == CALL_CHMOD && S_ISLNK(target->status.st_mode)) return EOPNOTSUPP;
     /* The supervisor refuses it, and records that. On a directory these bits give no privilege. */
     if (call->kind == CALL_CHMOD && call->mode & (S_ISUID | S_ISGID) && !S_ISDIR(target->status.st_mode))
         return client_forward(&call->notif);
-    if (!target->path || (target->deleted && !target->status.st_nlink)) return apply(call);
-    if (!may_change(call)) return changes_nothing(call) ? 0 : EACCES;
-    if (target->foreign) return apply(call);
+    if (!target->path) return apply(call);
+    int errnum = check_changeable(call);
+    if (errnum) return changes_nothing(call) ? 0 : errnum;
+    if (target->foreign || (target->deleted && !target->status.st_nlink)) return apply(call);
     struct judgement judgement = admit_judge(target, (struct change){0});
     if (judgement.verdict >= VERDICT_PROTECTED && changes_nothing(call)) return 0;
-    int errnum = admit_target(call, &judgement, target, 0);
+    errnum = admit_target(call, &judgement, target, 0);
     if (errnum || !target->status.st_mode) return errnum ? errnum : ENOENT;
-    bool is_directory =
-        S_ISDIR(target->status.st_mode) && call->kind != CALL_UTIMES && area_of(target->path) & RULE_GUARDED;
-    if (!judgement.verdict && is_directory && (judgement.rule = judge_git_rule(target->path)) &&
-        git_reads_directory(target->path))
-        judgement.verdict = VERDICT_CHECKED;
+    bool is_searchable = S_ISDIR(target->status.st_mode) && target->status.st_mode & S_IXUSR;
+    if (!judgement.verdict && is_searchable && call->kind != CALL_UTIMES &&
+        area_of(target->path) & RULE_GUARDED) {
+        judgement.rule = judge_git_rule(target->path);
+        if (judgement.rule && git_reads_directory(target->path)) judgement.verdict = VERDICT_CHECKED;
+    }
     return judgement.verdict == VERDICT_CHECKED ? apply_but_keep_readable(call, &judgement) : apply(call);
 }

@@ -17,23 +17,40 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 
 enum { TMPFILE_BIT = O_TMPFILE & ~O_DIRECTORY, MAX_ATTEMPTS = 8 };
 
-/* While we have an executable file open for writing, executing it gives ETXTBSY. So for such a file the
- * caller is released only once our copy is closed, which takes one more exchange. chmod comes here too, so a
- * file that becomes executable later is closed by then. */
-static int give(const struct call *call, int fd, bool may_be_executed) {
+int answer_with_fd(const struct call *call, int fd) {
     SCOPED_FD ours = fd;
+    if (ours < 0) return errno;
+    return notif_add_descriptor(&call->notif, ours, call->flags & O_CLOEXEC, true) < 0 ? errno : ANSWERED;
+}
+
+int close_and_answer(const struct call *call, int fd) {
     if (fd < 0) return errno;
-    int number = notif_add_descriptor(&call->notif, fd, call->flags & O_CLOEXEC, !may_be_executed);
+    int number = notif_add_descriptor(&call->notif, fd, call->flags & O_CLOEXEC, false);
+    fd_drop(&fd);
     if (number < 0) return errno;
-    fd_drop(&ours);
-    if (may_be_executed) notif_answer_value(&call->notif, number);
+    notif_answer_value(&call->notif, number);
     return ANSWERED;
 }
 
-int answer_with_fd(const struct call *call, int fd) { return give(call, fd, false); }
+/* While we have a file open for writing, executing it gives ETXTBSY. chmod comes here too, so a file that
+ * becomes executable later is closed by then. */
+static int give(const struct call *call, int fd, bool may_be_executed) {
+    return may_be_executed ? close_and_answer(call, fd) : answer_with_fd(call, fd);
+}
+
+/* With mounts, we have no Landlock domain that would refuse it. */
+int check_writable(const struct target *target) {
+    struct statvfs system;
+    if (!target->path || area_is_inherited(&target->status, false, true)) return 0;
+    if (target->foreign) return EACCES;
+    if (area_of(target->path)) return 0;
+    int nearest = target->file >= 0 ? target->file : target->directory;
+    return fstatvfs(nearest, &system) == 0 && system.f_flag & ST_RDONLY ? EROFS : EACCES;
+}
 
 static bool is_executable(mode_t mode) { return mode & (S_IXUSR | S_IXGRP | S_IXOTH); }
 
@@ -66,6 +83,7 @@ static int open_existing(const struct call *call) {
     if (S_ISLNK(target->status.st_mode)) return flags & O_DIRECTORY ? ENOTDIR : ELOOP;
     if (is_special(target)) return open_special(call);
     if (has_left_the_grants(target)) return EACCES;
+    if (flags & O_TRUNC && !caller_has_free_descriptor(call)) return EMFILE;
     if (flags & O_TRUNC && !writes(call->flags)) {
         SCOPED_FD truncated = reopen_fd(target->file, O_RDWR | O_TRUNC | (flags & O_DIRECTORY));
         if (truncated < 0) return errno;
@@ -100,10 +118,9 @@ static int create_view(struct call *call, const struct judgement *judgement) {
 
 static int futility(const struct call *call) {
     const struct target *target = &call->target;
-    bool has_slash = target->name && text_ends_with(target->name, "/");
-    if (call->flags & O_CREAT && has_slash) return EISDIR;
     if (!target->status.st_mode) return call->flags & O_CREAT ? 0 : ENOENT;
     if ((call->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return EEXIST;
+    if (call->flags & O_DIRECTORY && !S_ISDIR(target->status.st_mode)) return ENOTDIR;
     return S_ISDIR(target->status.st_mode) ? EISDIR : S_ISLNK(target->status.st_mode) ? ELOOP : 0;
 }
 
@@ -116,6 +133,7 @@ static int open_to_change(struct call *call) {
         judgement.verdict = VERDICT_PROTECTED;
     int errnum = admit_target(call, &judgement, target, futility(call));
     if (!errnum) errnum = futility(call);
+    if (!errnum && !(target->status.st_mode && is_special(target))) errnum = check_writable(target);
     if (errnum) return errnum;
     if (judgement.verdict == VERDICT_CHECKED) return draft_open(call, &judgement);
     if (target->status.st_mode) return open_existing(call);
@@ -126,7 +144,9 @@ static int open_to_change(struct call *call) {
 
 static int open_unnamed(const struct call *call) {
     if (!call->target.status.st_mode) return ENOENT;
-    if (call->target.foreign) return EACCES;
+    if (!S_ISDIR(call->target.status.st_mode)) return ENOTDIR;
+    int errnum = check_writable(&call->target);
+    if (errnum) return errnum;
     if (caller_adopt_umask(call) < 0) return errno;
     return give(call, openat(call->target.file, ".", (int)call->flags | O_CLOEXEC, call->mode),
                 is_executable(call->mode));
@@ -159,6 +179,7 @@ static int open_once(struct call *call) {
                       text_equal(denial.root, target->path);
     if (denial.verdict) return is_missing ? ENOENT : git_open_denied(call, &denial);
     if (flags & TMPFILE_BIT) return open_unnamed(call);
+    if (!target->status.st_mode && path_within(target->path, "/proc")) return ENOENT;
     bool changes =
         flags & (O_ACCMODE | O_TRUNC) ||
         (flags & O_CREAT && (flags & O_EXCL || !target->status.st_mode || S_ISSOCK(target->status.st_mode)));
@@ -167,12 +188,23 @@ static int open_once(struct call *call) {
     return is_detached ? open_existing(call) : open_to_change(call);
 }
 
+/* The kernel checks the flags before the path, in ways that depend on its version. */
+static bool has_invalid_flags(const struct call *call) {
+    if (!(call->flags & TMPFILE_BIT) && (call->flags & (O_CREAT | O_DIRECTORY)) != (O_CREAT | O_DIRECTORY))
+        return false;
+    SCOPED_FD none = open("", (int)call->flags, 0);
+    return none < 0 && errno == EINVAL;
+}
+
 /* The host may make the file between our look and our call. */
 int call_open(struct call *call) {
     if (call->flags & O_PATH) return CONTINUE;
+    if (has_invalid_flags(call)) return EINVAL;
     int result = open_once(call);
-    for (int attempt = 1; result == EEXIST && !(call->flags & O_EXCL) && attempt < MAX_ATTEMPTS; attempt++)
-        if (!(result = call_decode(call))) result = open_once(call);
+    for (int attempt = 1; result == EEXIST && !(call->flags & O_EXCL) && attempt < MAX_ATTEMPTS; attempt++) {
+        result = call_decode(call);
+        if (!result) result = open_once(call);
+    }
     return result;
 }
 
@@ -194,15 +226,16 @@ int call_truncate(struct call *call) {
     if (target->errnum) return target->errnum;
     mode_t mode = target->status.st_mode;
     if (!S_ISREG(mode)) return !mode ? ENOENT : S_ISDIR(mode) ? EISDIR : EINVAL;
-    if (target->foreign && !area_is_inherited(&target->status, false, true)) return EACCES;
     if (target->path && process_of_path(target->path)) return EACCES;
+    int errnum = check_writable(target);
+    if (errnum) return errnum;
     struct judgement judgement = {0};
     if (target->path && !target->foreign && target->status.st_nlink)
         judgement = admit_judge(target, (struct change){0});
     if (judgement.verdict == VERDICT_CHECKED)
         return admit_refuse(call, target->path, &judgement,
                             "git's own files are replaced, and not truncated");
-    int errnum = admit_target(call, &judgement, target, 0);
+    errnum = admit_target(call, &judgement, target, 0);
     if (errnum) return errnum;
     SCOPED_FD fd = reopen_fd(target->file, O_WRONLY);
     if (fd < 0) return errno;

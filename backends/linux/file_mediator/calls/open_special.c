@@ -9,15 +9,23 @@
 #include "base/path.h"
 
 #include <fcntl.h>
-#include <signal.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
-#include <sys/time.h>
 
-enum { TTY_MAJOR = 5, PTY_SLAVE_MAJOR = 136, STAT_BYTES = 1024, CHECK_MICROSECONDS = 100000 };
+enum { TTY_MAJOR = 5, PTY_SLAVE_MAJOR = 136, STAT_BYTES = 1024 };
+
+/* Such as the procfs of a chroot that lies in a grant. */
+static bool is_in_another_procfs(const struct target *target) {
+    struct statfs system;
+    if (major(target->status.st_dev) || path_within(target->path, "/proc")) return false;
+    return fstatfs(target->file, &system) < 0 || system.f_type == PROC_SUPER_MAGIC;
+}
 
 bool is_special(const struct target *target) {
     if (!target->path || target->foreign || path_within(target->path, "/proc")) return true;
-    return !S_ISREG(target->status.st_mode) && !S_ISDIR(target->status.st_mode);
+    if (!S_ISREG(target->status.st_mode) && !S_ISDIR(target->status.st_mode)) return true;
+    return is_in_another_procfs(target);
 }
 
 /* What `ps` reads. The kernel would let us open any of our own files. */
@@ -32,7 +40,8 @@ static bool is_public_about_init(const struct target *target) {
 static bool is_granted(const struct call *call, bool reading, bool writing) {
     const struct target *target = &call->target;
     if (!target->path || area_is_inherited(&target->status, reading, writing)) return true;
-    if (target->foreign) return false;
+    /* In another procfs, we cannot tell which files are our own. */
+    if (target->foreign || (S_ISREG(target->status.st_mode) && is_in_another_procfs(target))) return false;
     pid_t owner = process_of_path(target->path);
     if (owner && is_own_thread(owner) && (writing || !is_public_about_init(target))) return false;
     uint32_t read_right = S_ISDIR(target->status.st_mode) ? RIGHT_READ_DIR : RIGHT_READ_FILE;
@@ -40,6 +49,17 @@ static bool is_granted(const struct call *call, bool reading, bool writing) {
              rights = area_rights(target->path);
     if (owner && owner == caller_process(call)) rights |= file_mediator.plan->own_proc_rights;
     return (rights & needed) == needed;
+}
+
+/* Our copy of the caller's Landlock domain may not trace the caller, which reading its `maps` takes. A file
+ * that takes no such right shows whether the domain covers the caller's directory. */
+static bool needs_to_leave_domain(const struct call *call) {
+    const struct target *target = &call->target;
+    if (!call->landlock_domain || call->action != ON_READ || !target->path) return false;
+    pid_t owner = process_of_path(target->path);
+    if (!S_ISREG(target->status.st_mode) || owner != caller_process(call)) return false;
+    SCOPED_FD probe = open(text_format("/proc/%d/oom_score", owner), O_RDONLY | O_CLOEXEC);
+    return probe >= 0;
 }
 
 /* The seventh field of `stat`, which follows the last parenthesis. */
@@ -62,52 +82,10 @@ static int find_terminal(const struct call *call) {
                : -1;
 }
 
-static int open_without_blocking(int file, int flags) {
+int open_without_blocking(int file, int flags) {
     SCOPED_FD fd = reopen_fd(file, flags | O_NONBLOCK);
-    if (fd < 0 || (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) < 0))
-        return -1;
-    return fd_take(&fd);
-}
-
-static void interrupt(int signal) { (void)signal; }
-
-/* In a child of init's. A timer makes it look now and then whether the caller still waits. */
-static _Noreturn void await_other_end(const struct call *call, int flags) {
-    const struct timeval interval = {0, CHECK_MICROSECONDS};
-    const int needed[] = {call->target.file, call->notif.listener, file_mediator.proc};
-    const char *path = text_format("self/fd/%d", call->target.file);
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    bool ready = fd_close_others(0, needed, COUNT(needed)) &&
-                 sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL) == 0 &&
-                 sigprocmask(SIG_UNBLOCK, &alarm, NULL) == 0 &&
-                 setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL) == 0;
-    int fd = -1;
-    while (ready && (fd = openat(file_mediator.proc, path, flags | O_NOCTTY, 0)) < 0 && errno == EINTR &&
-           notif_is_waiting(&call->notif))
-        continue;
-    int errnum = errno;
-    sigprocmask(SIG_BLOCK, &alarm, NULL);
-    /* The other end must see it close when the caller closes it, so our copy goes first. */
-    int number = fd < 0 ? -1 : notif_add_descriptor(&call->notif, fd, flags & O_CLOEXEC, false);
-    if (fd >= 0) errnum = errno;
-    fd_drop(&fd);
-    if (number < 0)
-        notif_answer(&call->notif, errnum);
-    else
-        notif_answer_value(&call->notif, number);
-    _exit(0);
-}
-
-static int open_fifo(const struct call *call, int flags) {
-    if ((flags & O_ACCMODE) == O_WRONLY) {
-        int fd = open_without_blocking(call->target.file, flags);
-        if (fd >= 0 || errno != ENXIO) return answer_with_fd(call, fd);
-    }
-    pid_t child = _Fork();
-    if (!child) await_other_end(call, flags);
-    return child < 0 ? errno : ANSWERED;
+    if (fd < 0 || flags & O_NONBLOCK) return fd_take(&fd);
+    return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) == 0 ? fd_take(&fd) : -1;
 }
 
 int open_special(const struct call *call) {
@@ -115,14 +93,12 @@ int open_special(const struct call *call) {
     int flags = (int)call->flags & ~O_NOFOLLOW, access = flags & O_ACCMODE, file = target->file;
     mode_t mode = target->status.st_mode;
     if (flags & O_DIRECTORY && !S_ISDIR(mode)) return ENOTDIR;
-    if (S_ISSOCK(mode)) return ENXIO;
     if (!is_granted(call, access == O_RDONLY || access == O_RDWR,
                     access != O_RDONLY || (flags & O_TRUNC && S_ISREG(mode))))
         return EACCES;
-    if (S_ISFIFO(mode) && target->path && access != O_RDWR && !(flags & O_NONBLOCK))
-        return open_fifo(call, flags);
-    if (S_ISCHR(mode) && target->status.st_rdev == makedev(TTY_MAJOR, 0) && (file = find_terminal(call)) < 0)
-        return errno;
-    return answer_with_fd(call, S_ISCHR(mode) || S_ISBLK(mode) ? open_without_blocking(file, flags)
-                                                               : reopen_fd(file, flags));
+    if (needs_to_leave_domain(call)) return LEAVE_DOMAIN;
+    if (S_ISFIFO(mode)) return open_fifo(call, flags);
+    if (!S_ISCHR(mode) && !S_ISBLK(mode)) return answer_with_fd(call, reopen_fd(file, flags));
+    if (S_ISCHR(mode) && target->status.st_rdev == makedev(TTY_MAJOR, 0)) file = find_terminal(call);
+    return file < 0 ? errno : close_and_answer(call, open_without_blocking(file, flags));
 }

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
 #include "base/os/landlock.h"
+#include "base/os/random.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -176,9 +177,10 @@ static int rename_with_care(struct move *move) {
     if (!errnum) errnum = admit_target(call, &move->to, &call->target, futility_of_rename(call));
     if (!errnum) errnum = futility_of_rename(call);
     if (errnum || text_equal(call->source.path, call->target.path)) return errnum;
-    if (is_within_one_view(call))
-        return (errnum = check_directory_move(call, &call->source, &call->target)) ? errnum
-                                                                                   : rename_as_asked(call);
+    if (is_within_one_view(call)) {
+        errnum = check_directory_move(call, &call->source, &call->target);
+        return errnum ? errnum : rename_as_asked(call);
+    }
     if (S_ISDIR(call->source.status.st_mode)) return EXDEV;
     if (move->from.verdict == VERDICT_CHECKED)
         errnum = checked_file_may_leave(call, &move->from, &call->source);
@@ -189,27 +191,70 @@ static int rename_with_care(struct move *move) {
     return errnum ? errnum : remove_source(move);
 }
 
-int call_rename(struct call *call) {
+static int link_file(int file, int directory, const char *name) {
+    return linkat(AT_FDCWD, path_of_fd(file), directory, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+}
+
+/* Outside the mediated directories, the program can give the source's name to something else at any time. So
+ * what was judged is held by a descriptor, and arrives as a hard link. */
+static int pin_source(struct target *source) {
+    source->file =
+        keep_fd(openat(source->directory, path_name(source->path), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    return source->file >= 0 && fstat(source->file, &source->status) == 0 ? 0 : errno;
+}
+
+static int rename_pinned(const struct call *call) {
     const struct target *source = &call->source, *target = &call->target;
+    if (source->status.st_dev == target->status.st_dev && source->status.st_ino == target->status.st_ino)
+        return 0;
+    if (faccessat(source->directory, ".", W_OK, 0) < 0) return errno;
+    const char *random = random_hex(16);
+    if (!random) return errno;
+    const char *temporary = text_format(GUARDED_TEMPORARY_PREFIX "%s", random);
+    int errnum = link_file(source->file, target->directory, temporary);
+    if (errnum) return errnum == EPERM || errnum == EMLINK ? EXDEV : errnum;
+    if (renameat2(target->directory, temporary, target->directory, target->name, call->flags) < 0) {
+        errnum = errno;
+        unlinkat(target->directory, temporary, 0);
+        return errnum;
+    }
+    return unlinkat(source->directory, source->name, 0) == 0 || errno == ENOENT ? 0 : errno;
+}
+
+static int rename_plain(const struct call *call, bool is_pinned) {
+    const struct target *source = &call->source, *target = &call->target;
+    int futile = futility_of_rename(call);
+    if (futile && is_pinned) return futile;
+    int errnum = futile ? 0 : check_plain_move(call, source, target);
+    if (errnum) return errnum;
+    return is_pinned ? rename_pinned(call) : rename_as_asked(call);
+}
+
+int call_rename(struct call *call) {
+    struct target *source = &call->source, *target = &call->target;
     uint32_t from = area_of_name(source), to = area_of_name(target);
-    bool has_known_flags = !call->flags || call->flags == RENAME_NOREPLACE || call->flags == RENAME_EXCHANGE;
-    if (!((from | to) & RULE_MEDIATED) || !(from & to & RIGHTS_REMOVE) || !has_known_flags)
+    if (call->flags && call->flags != RENAME_NOREPLACE && call->flags != RENAME_EXCHANGE) return CONTINUE;
+    if (!((from | to) & RULE_MEDIATED) || !(from & to & RIGHTS_REMOVE))
         return leave_to_kernel(source->errnum ? source : target);
     if (!source->status.st_mode) return ENOENT;
+    if (call->flags == RENAME_EXCHANGE && !(from & to & RULE_MEDIATED)) return EXDEV;
+    bool is_pinned = !(from & RULE_MEDIATED);
+    int errnum = is_pinned ? pin_source(source) : 0;
+    if (errnum) return errnum;
     struct move move = {call, admit_judge(source, (struct change){.kind = CHANGE_LEAVE}),
                         .link = text_of_symlink(source)};
     move.to = judge_destination(&move);
     if (call->flags == RENAME_EXCHANGE) return exchange(&move);
-    if (move.from.verdict || move.to.verdict) return rename_with_care(&move);
-    int errnum = futility_of_rename(call) ? 0 : check_plain_move(call, source, target);
-    return errnum ? errnum : rename_as_asked(call);
+    return move.from.verdict || move.to.verdict ? rename_with_care(&move) : rename_plain(call, is_pinned);
 }
 
 static int link_as_asked(const struct call *call) {
-    return linkat(AT_FDCWD, path_of_fd(call->source.file), call->target.directory, call->target.name,
-                  AT_SYMLINK_FOLLOW) == 0
-               ? 0
-               : errno;
+    return link_file(call->source.file, call->target.directory, call->target.name);
+}
+
+/* Before Linux 6.10 the flag takes a capability. */
+static bool may_link_descriptors(void) {
+    return linkat(AT_FDCWD, "/", AT_FDCWD, "/", AT_EMPTY_PATH) == 0 || errno != ENOENT;
 }
 
 /* A second name for a file that is not plain would be a way to write it. */
@@ -217,19 +262,23 @@ int call_link(struct call *call) {
     struct target *source = &call->source, *target = &call->target;
     uint32_t from = source->errnum || !source->path || source->foreign ? 0 : area_of(source->path),
              to = area_of_name(target);
-    bool has_known_flags = !(call->flags & ~(unsigned)(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH));
-    if (!((from | to) & RULE_MEDIATED) || !to || source->errnum || !has_known_flags)
-        return leave_to_kernel(source->errnum ? source : target);
+    if (call->flags & ~(unsigned)(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return EINVAL;
+    if (call->flags & AT_EMPTY_PATH && !may_link_descriptors()) return ENOENT;
+    if (source->errnum) return leave_to_kernel(source);
     if (!source->status.st_mode) return ENOENT;
-    if (!(from & RIGHT_REFER)) return target->status.st_mode ? EEXIST : EXDEV;
+    if (target->status.st_mode) return EEXIST;
+    /* The kernel accepts AT_EMPTY_PATH only from whoever opened the descriptor, which may have been us. */
+    bool is_ours = (from | to) & RULE_MEDIATED || (from && call->flags & AT_EMPTY_PATH);
+    if (is_ours && target->errnum) return target->errnum;
+    if (!is_ours || !to) return leave_to_kernel(target);
+    if (!(from & RIGHT_REFER)) return EXDEV;
     if (S_ISDIR(source->status.st_mode)) return link_as_asked(call);
     struct move move = {call, admit_judge(source, (struct change){0}), .link = text_of_symlink(source)};
     move.to = admit_judge(
         target, (struct change){CHANGE_ARRIVE, .type = source->status.st_mode & S_IFMT, .link = move.link});
     bool is_held = move.from.verdict == VERDICT_PROTECTED && move.to.verdict == VERDICT_PROTECTED &&
                    admit_can_hold(call);
-    if (move.from.verdict && !is_held)
-        return target->status.st_mode ? EEXIST : admit_refuse(call, source->path, &move.from, NULL);
+    if (move.from.verdict && !is_held) return admit_refuse(call, source->path, &move.from, NULL);
     int errnum = admit_target(call, &move.from, source, 0);
     if (!errnum) errnum = admit_target(call, &move.to, target, target->status.st_mode ? EEXIST : 0);
     if (errnum || target->status.st_mode) return errnum ? errnum : EEXIST;
