@@ -1,0 +1,41 @@
+"""Random file calls give the same results inside as bare. AASM_SEEDS=FIRST:COUNT chooses other seeds."""
+
+import os
+
+import pytest
+
+from harness import NATIVE, on_backends, succeeded
+from mediation import MODES, in_both_modes
+
+FIRST, COUNT = os.environ.get("AASM_SEEDS", "0:40").split(":")
+STEPS = 250
+
+
+def first_differences(bare, inside):
+    """One for each seed, since the later ones follow from it."""
+    for expected, got in zip(bare.split("seed ")[1:], inside.split("seed ")[1:], strict=True):
+        pairs = zip([*expected.splitlines(), "end"], [*got.splitlines(), "end"])
+        if pair := next((pair for pair in pairs if pair[0] != pair[1]), None):
+            yield f"seed {expected.split()[0]}\n  bare:   {pair[0]}\n  inside: {pair[1]}"
+
+
+def compare(box, directory):
+    program = box.prefix / "helpers/random_calls"
+    bare = succeeded(box.bare(program, box.mkdir(box.base / "bare"), FIRST, COUNT, STEPS))
+    inside = box.ok(f"exec {program} {directory} {FIRST} {COUNT} {STEPS}", flags=["--read", program])
+    assert all(f"= {result}" in bare for result in "0 EACCES EEXIST EFAULT EISDIR ELOOP ENOTDIR ENOTEMPTY".split())
+    differences = list(first_differences(bare, inside))
+    assert not differences, f"{len(differences)} seeds differ\n" + "\n".join(differences[:10])
+
+
+@in_both_modes
+def test_in_a_guarded_directory(box):
+    box.host("git init -q")
+    compare(box, box.mkdir("work"))
+
+
+@on_backends(NATIVE)
+@pytest.mark.parametrize("mode", MODES, indirect=True)
+def test_in_the_private_temporary_directory(box, mode):
+    """On aasm-ns it is another kind of file system than the one that the bare run has."""
+    compare(box, "$TMPDIR")
