@@ -190,6 +190,20 @@ def test_dev_tty_is_the_callers_terminal(box):
     assert succeeded(box.bare(*python(box, outer), *command)).split() == ["one", "two"]
 
 
+@on_backends(NS, NATIVE)
+def test_the_same_files_can_be_read_whether_or_not_reads_are_mediated(box):
+    script = """
+        def survey(path, depth):
+            print(path, attempt(lambda: os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))))
+            if depth and attempt(os.listdir, path) == "ok":
+                for name in sorted(os.listdir(path)):
+                    survey(os.path.join(path, name), depth - 1)
+        for path, depth in (("/", 1), ("/etc", 2), ("/var", 2), ("..", 2), ("/proc/meminfo", 0), ("/dev/null", 0)):
+            survey(path, depth)"""
+    by_kernel = inside(box, script)
+    assert inside(box, script, flags=MODES["reads"]) == by_kernel and "/dev/null ok" in by_kernel
+
+
 @in_both_modes
 def test_the_mediators_own_files_in_proc_are_closed(box):
     script = """

@@ -70,10 +70,12 @@ static bool may_continue(unsigned flags) {
     return !(flags & O_TRUNC) || writes(flags) || file_mediator.plan->landlock_abi >= ABI_TRUNCATE;
 }
 
-/* With no mounts, a grant that the host has moved keeps its rights, under a name that no deny rule knows. */
-static bool has_left_the_grants(const struct target *target) {
-    if (file_mediator.plan->guard.has_mounts || !traps_reads() || target->deleted) return false;
-    return !(area_rights(target->path) & RIGHTS_READ) && !area_is_inherited(&target->status, true, false);
+/* With mounts, we have no Landlock domain that would refuse it. With none, a grant that the host has moved
+ * keeps its rights, under a name that no deny rule knows. */
+static bool is_outside_the_grants(const struct target *target) {
+    if (!traps_reads() || area_is_inherited(&target->status, true, false)) return false;
+    return !(area_rights(target->path) &
+             (S_ISDIR(target->status.st_mode) ? RIGHT_READ_DIR : RIGHT_READ_FILE));
 }
 
 static int open_existing(const struct call *call) {
@@ -82,7 +84,7 @@ static int open_existing(const struct call *call) {
     if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return EEXIST;
     if (S_ISLNK(target->status.st_mode)) return flags & O_DIRECTORY ? ENOTDIR : ELOOP;
     if (is_special(target)) return open_special(call);
-    if (has_left_the_grants(target)) return EACCES;
+    if (reads(call->flags) && is_outside_the_grants(target)) return EACCES;
     if (flags & O_TRUNC && !caller_has_free_descriptor(call)) return EMFILE;
     if (flags & O_TRUNC && !writes(call->flags)) {
         SCOPED_FD truncated = reopen_fd(target->file, O_RDWR | O_TRUNC | (flags & O_DIRECTORY));
