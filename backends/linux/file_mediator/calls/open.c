@@ -48,6 +48,7 @@ int check_writable(const struct target *target) {
     if (!target->path || area_is_inherited(&target->status, false, true)) return 0;
     if (target->foreign) return EACCES;
     if (area_of(target->path)) return 0;
+    if (S_ISREG(target->status.st_mode) && area_rights(target->path) & RIGHT_WRITE_FILE) return 0;
     int nearest = target->file >= 0 ? target->file : target->directory;
     return fstatvfs(nearest, &system) == 0 && system.f_flag & ST_RDONLY ? EROFS : EACCES;
 }
