@@ -294,6 +294,12 @@ static bool is_fifo(long directory, long address) {
     return syscall(SYS_newfstatat, directory, address, &status, 0) == 0 && S_ISFIFO(status.st_mode);
 }
 
+static bool is_in_proc(long directory, long address) {
+    struct stat status, proc;
+    if (syscall(SYS_newfstatat, directory, address, &status, AT_SYMLINK_NOFOLLOW) < 0) return false;
+    return lstat("/proc/self", &proc) == 0 && status.st_dev == proc.st_dev;
+}
+
 static void step(void) {
     const struct call *call = pick_call();
     long words[MAX_ARGUMENTS] = {0};
@@ -305,6 +311,11 @@ static void step(void) {
         words[at + 1] |= O_NONBLOCK;
         if (is_creat) return (void)puts(" would block");
     }
+    /* Bare it fails too, but for a directory that has been removed with ENOENT, where the mediator has EXDEV.
+     */
+    bool links_to_proc =
+        call->number == SYS_linkat && !(words[4] & AT_SYMLINK_FOLLOW) && is_in_proc(words[0], words[1]);
+    if (links_to_proc) return (void)puts(" left out");
     bool renames = strstr(call->name, "rename");
     for (size_t i = at; renames && i < 2 * (at + 1); i += at + 1)
         if (is_closed_tree(at ? words[i - 1] : AT_FDCWD, words[i])) return (void)puts(" left out");

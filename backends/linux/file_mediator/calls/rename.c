@@ -264,13 +264,14 @@ int call_link(struct call *call) {
              to = area_of_name(target);
     if (call->flags & ~(unsigned)(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) return EINVAL;
     if (call->flags & AT_EMPTY_PATH && !may_link_descriptors()) return ENOENT;
-    if (source->errnum) return leave_to_kernel(source);
+    if (source->errnum) return call->flags & AT_EMPTY_PATH ? source->errnum : leave_to_kernel(source);
     if (!source->status.st_mode) return ENOENT;
     if (target->status.st_mode) return EEXIST;
     /* The kernel accepts AT_EMPTY_PATH only from whoever opened the descriptor, which may have been us. */
     bool is_ours = (from | to) & RULE_MEDIATED || (from && call->flags & AT_EMPTY_PATH);
     if (is_ours && target->errnum) return target->errnum;
     if (!is_ours || !to) return leave_to_kernel(target);
+    if (text_ends_with(target->name, "/")) return ENOENT;
     if (!(from & RIGHT_REFER)) return EXDEV;
     if (S_ISDIR(source->status.st_mode)) return link_as_asked(call);
     struct move move = {call, admit_judge(source, (struct change){0}), .link = text_of_symlink(source)};
