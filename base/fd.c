@@ -111,6 +111,18 @@ bool file_read(const char *path, size_t limit, struct buffer *out) {
     return S_ISREG(status.st_mode) && fd_read_all(fd, limit, out);
 }
 
+bool file_read_after_lease(const char *path, size_t limit, struct buffer *out) {
+    if (file_read(path, limit, out)) return true;
+    if (errno != EAGAIN) return false;
+    SCOPED_FD found = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (found < 0 || fstat(found, &status) < 0) return false;
+    errno = EINVAL;
+    if (!S_ISREG(status.st_mode)) return false;
+    SCOPED_FD fd = open(text_format("/proc/self/fd/%d", found), O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fd_read_all(fd, limit, out);
+}
+
 const char *file_text(const char *path, size_t limit) {
     struct buffer content = {0};
     return file_read(path, limit, &content) ? buffer_text(&content) : NULL;

@@ -40,6 +40,8 @@ ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
 /* Reads a regular file of at most `limit` bytes. Never blocks on a FIFO: anything but a regular file is
  * EINVAL. */
 MUST_USE bool file_read(const char *path, size_t limit, struct buffer *out);
+/* As file_read, but waits for the holder of a lease to give it up, where that gives EAGAIN. */
+MUST_USE bool file_read_after_lease(const char *path, size_t limit, struct buffer *out);
 /* As file_read, but returns the content up to the first NUL, or NULL on failure. */
 const char *file_text(const char *path, size_t limit);
 /* The sorted names in a directory. More than `limit` is EFBIG. */

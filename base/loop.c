@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static struct event_base *base_of(struct loop *loop) { return (struct event_base *)loop; }
@@ -13,6 +15,7 @@ static void discard_message(int severity, const char *message) { (void)severity,
 
 static void exit_refused(int failure) {
     (void)failure;
+    fprintf(stderr, "aasm: error: create an event loop: %s\n", strerror(errno));
     _exit(STATUS_REFUSED);
 }
 

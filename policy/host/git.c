@@ -106,7 +106,7 @@ static void inspect_user(struct git_reader *reader, struct git_repository *out) 
 }
 
 struct git_repository git_inspect(const struct host_env *host_env) {
-    struct git_reader reader = {host_env, NULL, NULL};
+    struct git_reader reader = {host_env, .waits = true};
     struct git_repository found = {0};
     inspect_repository(&reader, &found);
     inspect_user(&reader, &found);

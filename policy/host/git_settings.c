@@ -21,7 +21,7 @@ void git_note_problem(struct git_reader *reader, const char *format, ...) {
 /* Empty if there is no such file. */
 static const char *read_file(struct git_reader *reader, const char *path, bool may_be_unreadable) {
     struct buffer content = {0};
-    if (file_read(path, MAX_GIT_FILE_BYTES, &content)) {
+    if ((reader->waits ? file_read_after_lease : file_read)(path, MAX_GIT_FILE_BYTES, &content)) {
         if (strlen(buffer_text(&content)) < content.length)
             git_note_problem(reader, "%s holds a NUL byte; remove it", path);
         return buffer_text(&content);

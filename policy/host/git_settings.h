@@ -11,6 +11,7 @@ struct git_reader {
     const struct host_env *host_env;
     const char *git_dir; /* for `includeIf "gitdir:"`; NULL outside a repository */
     const char *problem; /* the first, with its cure; or NULL */
+    bool waits; /* for a lease, which a running sandbox holds on a file while its program writes it */
 };
 
 struct git_settings {

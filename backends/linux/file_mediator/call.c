@@ -1,6 +1,7 @@
 #include "backends/linux/file_mediator/call.h"
 
 #include "backends/linux/file_mediator/caller.h"
+#include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/resolve.h"
 
 #include <errno.h>
@@ -221,6 +222,8 @@ int call_decode(struct call *call) {
     if (call->kind == CALL_UTIMES && !arguments.target.path && arguments.target.directory != AT_FDCWD)
         arguments.target.is_descriptor = true;
     call->is_by_descriptor = arguments.target.is_descriptor;
+    int errnum = call->action >= ON_WRITE ? grant_lock_take(call) : 0;
+    if (errnum) return errnum;
     if (has_unknown_flags(call))
         call->target = (struct target){.errnum = EINVAL};
     else

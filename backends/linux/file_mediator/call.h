@@ -61,5 +61,6 @@ struct call {
     size_t landlock_domain;       /* that the caller has added itself; 0 if none */
 };
 
-/* Fills in all but `notif`. Returns 0, or the errno of an argument that is no path. */
+/* Fills in all but `notif`, and takes the grant lock before it resolves the paths of a change. Returns 0, or
+ * the errno of an argument that is no path. */
 int call_decode(struct call *call);

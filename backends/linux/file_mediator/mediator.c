@@ -4,6 +4,7 @@
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
+#include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
 #include "backends/linux/file_mediator/views.h"
 #include "backends/linux/seccomp/built_in.h"
@@ -48,6 +49,12 @@ static bool prepare(void) {
     return file_mediator.prepared = true;
 }
 
+/* A draft keeps the lock, so no other run's checks meet its lease. */
+static void end_turn(void) {
+    drafts_resume();
+    if (!drafts_exist()) grant_lock_release();
+}
+
 static int carry_out(struct call *call) {
     static int (*const handlers[])(struct call *) = {
         [CALL_OPEN] = call_open,
@@ -73,7 +80,7 @@ static int carry_out(struct call *call) {
     if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
     if (!errnum) errnum = index_lock_admit(call);
     if (!errnum) errnum = nested_landlock_run(call, handlers[call->kind]);
-    drafts_resume();
+    end_turn();
     return errnum;
 }
 
@@ -109,6 +116,6 @@ int file_mediator_flush(void) {
     if (!drafts_exist()) return -1;
     ARENA_SCOPE;
     drafts_pause();
-    drafts_resume();
+    end_turn();
     return drafts_exist() ? DRAFT_POLL_MILLISECONDS : -1;
 }

@@ -10,6 +10,7 @@ enum guard_request_kind {
     /* These have no reply. */
     REQUEST_FORWARD, /* `notif` is not about a file. The datagram ends before `path` */
     REQUEST_REFUSED, /* a change or a read of `path` was. `text` says why, or is "" */
+    REQUEST_LOCK,    /* the reply has the file of grant_lock.h, if there is a state directory */
     /* The reply has a sealed struct repository_rules. */
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */

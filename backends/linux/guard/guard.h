@@ -27,6 +27,11 @@ struct guard {
 
 #define GUARD_NONE ((struct guard){.held.lock = -1, .old_index = -1, .channel = -1})
 
+/* NULL if there is none that can be used. */
+static inline const char *guard_state_directory(const struct guard *guard) {
+    return guard->spec->files.held ? guard->spec->files.host_env->state : NULL;
+}
+
 /* Whether a deny rule needs every open to go to the file mediator. */
 bool guard_traps_reads(const struct file_spec *files, bool has_mounts);
 /* Withholds what only the file mediator can hold. `problem` says why there is none. */

@@ -66,12 +66,8 @@ static struct git_control read_control(struct git_reader *reader, const struct g
 
 /* With no state directory there is no cache either, and so nothing that a later run's symlink could lead to.
  */
-static const char *usable_state(const struct guard *guard) {
-    return guard->spec->files.held ? guard->spec->files.host_env->state : NULL;
-}
-
 static void add_earlier_targets(const struct guard *guard, struct repository_rules *found) {
-    const char *state = usable_state(guard);
+    const char *state = guard_state_directory(guard);
     strings targets = {0};
     if (state && !targets_list(state, &targets))
         found->problem = text_format("%s: %s; remove it", targets_file(state), strerror(errno));
@@ -82,7 +78,7 @@ static void add_earlier_targets(const struct guard *guard, struct repository_rul
 }
 
 struct repository_rules repositories_read(struct guard *guard, const struct guard_request *request) {
-    struct git_reader reader = {guard->spec->files.host_env, NULL, NULL};
+    struct git_reader reader = {guard->spec->files.host_env, .waits = false};
     const struct git_control control = read_control(&reader, request);
     struct repository_rules found = {.problem = reader.problem};
     EACH (path, &control.protected) add_resolved(guard, GUARD_PROTECT, *path, &found);
@@ -103,8 +99,8 @@ struct repository_rules repositories_read(struct guard *guard, const struct guar
 static bool remember_target(const struct guard *guard, const char *source, const char *target) {
     const struct file_spec *files = &guard->spec->files;
     const char *git_dir = files->git->git_dir;
-    if (!usable_state(guard) || !rules_holding(&files->write, target)) return true;
-    return (git_dir && path_within(target, git_dir)) || targets_remember(usable_state(guard), source, target);
+    if (!guard_state_directory(guard) || !rules_holding(&files->write, target)) return true;
+    return (git_dir && path_within(target, git_dir)) || targets_remember(guard_state_directory(guard), source, target);
 }
 
 /* Nothing is guarded in the state directory, where the cache outlives the run. */
@@ -127,7 +123,7 @@ void repositories_locate(const struct guard *guard, const struct guard_request *
 /* False unless the program may read that repository itself. */
 static bool query_of(const struct guard *guard, const char *worktree, struct git_query *out) {
     const struct file_spec *files = &guard->spec->files;
-    struct git_reader reader = {files->host_env, NULL, NULL};
+    struct git_reader reader = {files->host_env, .waits = false};
     const struct resolved_path dot_git = resolve_path(path_join(worktree, ".git"));
     const char *git_dir =
         S_ISDIR(dot_git.mode) ? dot_git.path : git_follow_pointer(&reader, worktree, ".git", "gitdir:");

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "policy/rules.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -72,6 +73,12 @@ static void answer_repositories(struct guard *guard, const struct guard_request 
     reply_failure(guard, &err);
 }
 
+static void answer_lock(const struct guard *guard) {
+    const char *state = guard_state_directory(guard), *path = state ? path_join(state, "guard.lock") : NULL;
+    SCOPED_FD file = path ? open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR) : -1;
+    reply_with(guard->channel, NEW(struct guard_reply), file);
+}
+
 struct work {
     const struct guard *guard;
     const struct guard_request *request;
@@ -123,6 +130,7 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     switch ((enum guard_request_kind)request->kind) {
     case REQUEST_FORWARD: mediator_handle(guard->mediator, &request->notif); return;
     case REQUEST_REFUSED: record_refusal(guard, request); return;
+    case REQUEST_LOCK: answer_lock(guard); return;
     case REQUEST_REPOSITORY:
     case REQUEST_REPOSITORIES:
     case REQUEST_POINTED_AT: answer_repositories(guard, request); return;

@@ -5,6 +5,7 @@
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/discovery.h"
 #include "backends/linux/file_mediator/git/config_keys.h"
+#include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/resolve.h"
@@ -33,6 +34,7 @@ const char *git_content_read(int fd, enum git_file_kind kind, struct bytes *out)
 const char *git_content_read_path(const char *path, enum git_file_kind kind, struct bytes *out) {
     SCOPED_FD fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     *out = (struct bytes){"", 0};
+    if (fd < 0 && errno == EAGAIN) return git_content_read(drafts_real_file(path), kind, out);
     if (fd < 0) return errno == ENOENT ? NULL : text_format("it cannot be read: %s", strerror(errno));
     return git_content_read(fd, kind, out);
 }

@@ -26,6 +26,16 @@ static size_t draft_count;
 
 bool drafts_exist(void) { return draft_count; }
 
+int drafts_real_file(const char *path) {
+    struct stat wanted, status;
+    if (lstat(path, &wanted) < 0) return -1;
+    for (size_t i = 0; i < draft_count; i++)
+        if (fstat(drafts[i].real, &status) == 0 && status.st_dev == wanted.st_dev &&
+            status.st_ino == wanted.st_ino)
+            return drafts[i].real;
+    return -1;
+}
+
 /* Truncated first, so that a reader who does not wait never sees the new text run into the old. */
 static bool overwrite(const struct draft *draft, struct bytes content) {
     struct stat status;
@@ -82,8 +92,8 @@ void drafts_pause(void) {
             continue;
         }
         finish(&drafts[i]);
-        close(drafts[i].real);
-        close(drafts[i].copy);
+        fd_drop(&drafts[i].real);
+        fd_drop(&drafts[i].copy);
     }
     draft_count = kept;
 }

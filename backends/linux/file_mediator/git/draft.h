@@ -11,6 +11,9 @@
 /* As a handler. */
 int draft_open(struct call *call, const struct judgement *judgement);
 bool drafts_exist(void);
+/* Our descriptor of the real file at `path`, if that has a draft; or -1. Its lease would stop us from opening
+ * it. */
+int drafts_real_file(const char *path);
 /* Finishes those that are closed, and gives up the leases, which would stop our own calls too. */
 void drafts_pause(void);
 void drafts_resume(void);

@@ -1,0 +1,77 @@
+#include "backends/linux/file_mediator/grant_lock.h"
+
+#include "backends/linux/file_mediator/admit.h"
+#include "backends/linux/file_mediator/client.h"
+#include "backends/linux/file_mediator/mediator.h"
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+enum { LEVELS = 6, BITS_PER_LEVEL = 10, PATIENCE_SECONDS = 30 };
+enum { SECOND = 1000000000, FIRST_PAUSE = 20000, LONGEST_PAUSE = 5000000 };
+
+static VEC(struct flock) ranges;
+static int file = -1;
+static bool prepared, held;
+
+/* A directory's range lies within its parent's. Unrelated ones that share a range only wait for each other. */
+static struct flock range_of(const char *directory) {
+    const strings names = text_split(directory, '/');
+    struct flock range = {.l_type = F_WRLCK, .l_len = (off_t)1 << (LEVELS * BITS_PER_LEVEL)};
+    EACH (name, &names) {
+        if (!**name || range.l_len == 1) continue;
+        range.l_len >>= BITS_PER_LEVEL;
+        range.l_start += range.l_len * (text_hash(*name) % (1U << BITS_PER_LEVEL));
+    }
+    return range;
+}
+
+/* With no state directory, the supervisor sends no file. */
+static int prepare(void) {
+    int received = -1;
+    ARENA_SCOPE;
+    VEC(struct flock) found = {0};
+    EACH (rule, &file_mediator.plan->rules)
+        if (rule->rights & RULE_GUARDED) PUSH(&found, range_of(rule->path));
+    int errnum = found.count ? client_ask(client_request(REQUEST_LOCK, "", NULL), &received)->errnum : 0;
+    if (errnum) return errnum;
+    if (received >= 0 && (file = fcntl(received, F_DUPFD_CLOEXEC, 0)) < 0) return errno;
+    ARENA_USE(NULL);
+    EACH (range, &found) PUSH(&ranges, *range);
+    prepared = true;
+    return 0;
+}
+
+void grant_lock_release(void) {
+    if (held) fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    held = false;
+}
+
+/* All or none, so that two runs cannot each wait for the other. A file system with no locks cannot be shared
+ * safely, but one run on it is safe. */
+static bool try_lock(void) {
+    held = true;
+    EACH (range, &ranges)
+        if (fcntl(file, F_OFD_SETLK, range) < 0 && (errno == EAGAIN || errno == EACCES)) {
+            grant_lock_release();
+            return false;
+        }
+    return true;
+}
+
+/* It polls, since init must still be able to end the sandbox. */
+int grant_lock_take(const struct call *call) {
+    int errnum = prepared ? 0 : prepare();
+    if (errnum || held || file < 0) return errnum;
+    struct timespec pause = {.tv_nsec = FIRST_PAUSE};
+    for (int64_t waited = 0; !try_lock(); waited += pause.tv_nsec) {
+        struct pollfd ended = {file_mediator.launch_channel, POLLRDHUP, 0};
+        if (waited > (int64_t)PATIENCE_SECONDS * SECOND)
+            return admit_refuse(call, file_mediator.plan->workdir, &(struct judgement){0},
+                                "another run there is stopped, or keeps one of git's files open; resume or end it");
+        if (ppoll(&ended, 1, &pause, NULL) > 0 || !notif_is_waiting(&call->notif)) return EINTR;
+        if (pause.tv_nsec < LONGEST_PAUSE) pause.tv_nsec *= 2;
+    }
+    return 0;
+}
