@@ -96,11 +96,11 @@ static void open_files(void) {
 int main(int argc, char **argv) {
     int fd = open("file", O_RDWR | O_CREAT, 0600);
     if (argc != 4 || fd < 0) return 2;
-    const struct timeval interval = {0, atol(argv[3])};
+    const struct timeval interval = {0, strtol(argv[3], NULL, 10)};
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = count, .sa_flags = *argv[1] == 'r' ? SA_RESTART : 0},
               NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
-    for (long round = atol(argv[2]); round > 0; round--) {
+    for (long round = strtol(argv[2], NULL, 10); round > 0; round--) {
         change_metadata(fd);
         change_names();
         open_files();
