@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import child_named, processes_with, succeeded, wait_for
+from harness import child_named, on_native_too, processes_with, succeeded, wait_for
 from mediation import in_both_modes
 
 NAMES = ["locked", "hidden"]
@@ -63,3 +63,35 @@ def test_killing_the_mediator_ends_the_run_and_writes_nothing(box):
     assert run.wait(timeout=30) != 0
     wait_for(lambda: not processes_with(word))
     assert os.listdir(box.project) == ["before"]
+
+
+@on_native_too
+@pytest.mark.parametrize("second_in", ["project", "project/part", "other"])
+def test_runs_take_turns_only_where_their_grants_overlap(box, second_in):
+    """A run keeps its turn while one of git's files is open for writing."""
+    box.host("git init -q")
+    directory = box.mkdir(box.home / second_in)
+    script = "exec 3>>.git/config; echo '[user] name = first' >&3; echo open; read line"
+    first = box.start(*box.command("sh", "-c", script), stdin=subprocess.PIPE)
+    assert first.stdout.readline() == "open\n"
+    flags = ["--workdir", directory]
+    second = box.start(*box.command("sh", "-c", "echo started; exec mkdir made", flags=flags), cwd=directory)
+    assert second.stdout.readline() == "started\n"
+    if second_in == "other":
+        assert second.wait(timeout=30) == 0
+    else:
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(timeout=0.5)
+        assert not (directory / "made").exists()
+    first.communicate("\n", timeout=30)
+    assert (first.returncode, second.wait(timeout=30)) == (0, 0)
+    assert (directory / "made").is_dir() and box.host("git config user.name") == "first\n"
+
+
+@on_native_too
+def test_an_index_does_not_outlive_the_size_of_hash_that_it_was_checked_for(box):
+    box.host("git init -q; echo >file; git add file")
+    box.ok("echo '[user] name = same size' >>.git/config")
+    assert (box.project / ".git/index").exists()
+    box.ok("echo '[extensions] objectformat = sha256' >>.git/config")
+    assert not (box.project / ".git/index").exists()
