@@ -19,7 +19,8 @@ def find(program: str) -> str | None:
 
 
 def sandlock(base: Path, env: dict[str, str]) -> list[str]:
-    return [str(base / "bin/sandlock"), "run", *f"-r /usr -r /etc -r {env['HOME']} -w /dev/null -w . --".split()]
+    grants = f"-r /usr -r /etc -r {env['HOME']} -w /dev/null -w {Path.cwd()}"
+    return [str(base / "bin/sandlock"), "run", *grants.split(), "--"]
 
 
 def container(base: Path, name: str, runtime: str, program: str = "true") -> list[str]:

@@ -228,5 +228,5 @@ int call_decode(struct call *call) {
         call->target = (struct target){.errnum = EINVAL};
     else
         resolve_operands(call, &arguments, at_flags);
-    return 0;
+    return grant_lock_begins_with(call) ? call_decode(call) : 0;
 }

@@ -1,6 +1,7 @@
 #include "backends/linux/file_mediator/grant_lock.h"
 
 #include "backends/linux/file_mediator/admit.h"
+#include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/fd.h"
@@ -13,9 +14,19 @@ enum { SECOND = 1000000000, FIRST_PAUSE = 20000, LONGEST_PAUSE = 5000000 };
 
 static VEC(struct flock) ranges;
 static int file = -1;
-static bool prepared, held;
+static bool needed, prepared, held;
 
-/* A directory's range lies within its parent's. Unrelated ones that share a range only wait for each other. */
+static bool is_guarded(const struct target *target) {
+    return !target->errnum && target->path && area_of(target->path) & RULE_GUARDED;
+}
+
+bool grant_lock_begins_with(const struct call *call) {
+    if (needed || call->action < ON_WRITE) return false;
+    return needed = is_guarded(&call->target) || is_guarded(&call->source);
+}
+
+/* A directory's range lies within its parent's. Unrelated ones that share a range only wait for each other.
+ */
 static struct flock range_of(const char *directory) {
     const strings names = text_split(directory, '/');
     struct flock range = {.l_type = F_WRLCK, .l_len = (off_t)1 << (LEVELS * BITS_PER_LEVEL)};
@@ -34,7 +45,7 @@ static int prepare(void) {
     VEC(struct flock) found = {0};
     EACH (rule, &file_mediator.plan->rules)
         if (rule->rights & RULE_GUARDED) PUSH(&found, range_of(rule->path));
-    int errnum = found.count ? client_ask(client_request(REQUEST_LOCK, "", NULL), &received)->errnum : 0;
+    int errnum = client_ask(client_request(REQUEST_LOCK, "", NULL), &received)->errnum;
     if (errnum) return errnum;
     if (received >= 0 && (file = fcntl(received, F_DUPFD_CLOEXEC, 0)) < 0) return errno;
     ARENA_USE(NULL);
@@ -62,14 +73,15 @@ static bool try_lock(void) {
 
 /* It polls, since init must still be able to end the sandbox. */
 int grant_lock_take(const struct call *call) {
-    int errnum = prepared ? 0 : prepare();
+    int errnum = prepared || !needed ? 0 : prepare();
     if (errnum || held || file < 0) return errnum;
     struct timespec pause = {.tv_nsec = FIRST_PAUSE};
     for (int64_t waited = 0; !try_lock(); waited += pause.tv_nsec) {
         struct pollfd ended = {file_mediator.launch_channel, POLLRDHUP, 0};
         if (waited > (int64_t)PATIENCE_SECONDS * SECOND)
-            return admit_refuse(call, file_mediator.plan->workdir, &(struct judgement){0},
-                                "another run there is stopped, or keeps one of git's files open; resume or end it");
+            return admit_refuse(
+                call, file_mediator.plan->workdir, &(struct judgement){0},
+                "another run there is stopped, or keeps one of git's files open; resume or end it");
         if (ppoll(&ended, 1, &pause, NULL) > 0 || !notif_is_waiting(&call->notif)) return EINTR;
         if (pause.tv_nsec < LONGEST_PAUSE) pause.tv_nsec *= 2;
     }

@@ -93,7 +93,8 @@ static bool append_layer(program *out, const call_rules *rules, unsigned layer, 
     scmp_filter_ctx filter = seccomp_init(last ? SCMP_ACT_ERRNO(ENOSYS) : TO_NEXT_LAYER);
     if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         errx(1, "cannot start a filter");
-    if (last && seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE) < 0)
+    /* When it loads a filter, the kernel runs it for every call's number, to cache the results. */
+    if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE) < 0)
         errx(1, "cannot ask for a binary tree");
     EACH (rule, rules) {
         if (layer_of(rules, rule, notify) != layer) continue;
