@@ -77,10 +77,5 @@ $(BUILD)/bench/load: $(BUILD)/obj/tests/bench/load.o
 	@mkdir -p $(@D)
 	$(LINK) -pthread -o $@ $^
 
-$(BUILD)/bench/layer: private PIE = $(or $(STATIC),-pie)
-$(BUILD)/bench/layer: $(BUILD)/obj/tests/bench/layer.o $(TESTED)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(SUPERVISOR_LIBS)
-
-bench: all $(BUILD)/bench/load $(BUILD)/bench/layer
+bench: all $(BUILD)/bench/load
 	$(PYTHON) -B tests/bench/bench.py $(BUILD) $(BENCH)

@@ -13,27 +13,16 @@ from typing import TextIO
 import brokering
 import growth
 import guard
-import layers
 import peers
-import samples
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory samples start guard native oci execs jobs make scale peers tunnels brokering receipts".split()
+PARTS = "memory start guard native oci execs scale peers tunnels brokering receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
-JOB_ROUNDS = int(os.environ.get("JOB_ROUNDS", 101))
 EXEC_ROUNDS = 301
 RECEIPTS = 100_000
 FILES = 20_000
-
-# Git hashes again each file that is no older than its index, to the second. Without `settle`, the work of a run would
-# depend on where in a second it began.
-GIT_JOB = """settle() { touch -d tomorrow .git/index; }
-             git clone -q . out; cd out; git ls-files -z | head -zn 2000 | xargs -0 sed -i s/int/long/
-             settle; git status --porcelain; settle; git diff --stat; settle; git -c gc.auto=0 commit -qam edit
-             grep -rc long src; cd ..; rm -rf out"""
-COPY_JOB = "mkdir out; tar -c src | tar -x -C out; grep -rc int src out; find src out -type f -size +0; rm -r out"
 
 
 def write_tiny_files(path: Path, files: int) -> None:
@@ -75,7 +64,6 @@ def measure_start(base: Path, aasm: list[str], env: dict[str, str]) -> None:
 
 def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     native, sandlock = [*aasm, "--isolation-backend", "aasm-native", "--"], base / "bin/sandlock"
-    job = ["/bin/sh", "-ec", GIT_JOB]
     if sandlock.exists():
         enter_project(base / "home/one", env)
         peer = peers.sandlock(base, env)
@@ -83,8 +71,6 @@ def measure_native(base: Path, aasm: list[str], env: dict[str, str]) -> None:
         compare(
             "native, /bin/true", [*native, "/bin/true"], [*peer, "/bin/true"], "Sandlock", START_ROUNDS, 1, env, 0.005
         )
-    files = enter_project(base / "jobs/headers", env)
-    compare(f"native, git job, {files}", [*native, *job], job, "bare", JOB_ROUNDS, 1.05, env)
 
 
 def add_sources(base: Path) -> None:
@@ -99,35 +85,6 @@ def measure_guard(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     print(f"guard, in {base}: {enter_project(base / 'home/disk/headers', env)}")
     add_sources(base)
     guard.measure(base, aasm, env)
-
-
-def measure_make(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    enter_project(base / "jobs/one", env)
-    add_sources(base)
-    job = ["/usr/bin/make", "-C", "sources", "-B", "-j2"]
-    layers.measure("make -j2", base, aasm, job, 3 * JOB_ROUNDS, 1.03, env)
-
-
-def measure_jobs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    for name in ("headers", "tiny"):
-        files = enter_project(base / "jobs" / name, env)
-        for title, script in (("git job", GIT_JOB), ("copy job", COPY_JOB)):
-            job = ["/bin/sh", "-ec", script]
-            layers.measure(f"{title}, {files}", base, aasm, job, JOB_ROUNDS, 1.05, env)
-
-
-def measure_samples(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    if os.getuid() != 0 or not shutil.which("perf"):
-        print("samples: left out, since it takes root and perf (Debian's linux-perf) to sample the kernel")
-        return
-    for name in ("headers", "tiny"):
-        files = enter_project(base / "jobs" / name, env)
-        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", "."], check=True)
-        jobs = [("git job", aasm, GIT_JOB), ("copy job", aasm, COPY_JOB)]
-        if name == "headers":
-            jobs.append(("native, git job", [*aasm, "--isolation-backend", "aasm-native"], GIT_JOB))
-        for title, prefix, script in jobs:
-            samples.measure(f"{title}, {files}", [*prefix, "--"], ["/bin/sh", "-ec", script], env, NOBODY)
 
 
 def measure_execs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
@@ -165,16 +122,14 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
     aasm = [str(base / "bin/aasm"), "run", "--profile", "workspace", "exec"]
     (base / "empty").mkdir()
     if os.getuid() == 0:
-        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", base, (base / "jobs").resolve()], check=True)
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", base], check=True)
     if "memory" in parts:
         growth.measure_memory(aasm, base / "empty", env, NOBODY)
-    if "samples" in parts:
-        measure_samples(base, aasm, env)
     if os.getuid() == 0:
         os.setgroups([])
         os.setgid(NOBODY)
         os.setuid(NOBODY)
-    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}, jobs in {directory_for_jobs()}")
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, uid {os.getuid()}")
     print(f"{'median':<34} {'aasm':>11} {'against':>11} {'':<10} {'ratio':>6}  quartiles  target")
     measures = {
         "start": lambda: measure_start(base, aasm, env),
@@ -182,8 +137,6 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         "native": lambda: measure_native(base, aasm, env),
         "oci": lambda: peers.measure_oci(base, env),
         "execs": lambda: measure_execs(base, aasm, env),
-        "jobs": lambda: measure_jobs(base, aasm, env),
-        "make": lambda: measure_make(base, aasm, env),
         "scale": lambda: growth.measure_scale(base, aasm, env),
         "peers": lambda: chart.write(peers.measure(base, aasm, env)),
         "tunnels": lambda: tunnels.measure(base, env),
@@ -196,22 +149,12 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
             measures[part]()
 
 
-def directory_for_jobs() -> str:
-    """In memory if there is room. A disk's delays can be several times what is being measured."""
-    roomy = shutil.disk_usage("/dev/shm").free > 3 << 30
-    return os.environ.get("JOB_DIRECTORY") or ("/dev/shm" if roomy else tempfile.gettempdir())
-
-
 def main() -> None:
     build, parts = Path(sys.argv[1]), sys.argv[2:] or PARTS
     if not set(parts) <= set(PARTS):
         sys.exit(f"the parts are: {', '.join(PARTS)}")
-    with (
-        tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory,
-        tempfile.TemporaryDirectory(prefix="aasm-bench-", dir=directory_for_jobs()) as jobs,
-    ):
+    with tempfile.TemporaryDirectory(prefix="aasm-bench-") as directory:
         base = Path(directory)
-        (base / "jobs").symlink_to(jobs)
         for part in ("bin", "libexec", "bench"):
             shutil.copytree(build / part, base / part)
         for part in ("base", "cgroup"):

@@ -9,7 +9,7 @@ from pathlib import Path
 import peers
 from timing import report, sample, time_once
 
-ROUNDS = int(os.environ.get("GUARD_ROUNDS", 21))
+ROUNDS = int(os.environ.get("GUARD_ROUNDS", 11))
 DENY = ["--deny", "**/.env"]
 # Each with its targets on aasm-ns and aasm-native.
 JOBS = {

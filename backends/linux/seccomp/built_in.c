@@ -4,7 +4,7 @@
 
 #include "filters.inc"
 
-enum { ALWAYS_ENABLED = RULE_GROUP(RULES_BASE) | RULE_GROUP(RULES_ALLOWLIST) };
+enum { ALWAYS_ENABLED = RULE_GROUP(RULES_SHORTCUT) | RULE_GROUP(RULES_BASE) | RULE_GROUP(RULES_ALLOWLIST) };
 
 static struct bytes concatenate(unsigned groups, const struct sock_filter *code, const size_t *starts) {
     struct buffer out = {0};

@@ -45,6 +45,24 @@ static call_rules rules_of(enum rule_group group) {
     return rules;
 }
 
+/* When it loads a filter, the kernel runs it for every call's number, to cache the results. So most calls are
+ * decided at once, and only those that another group names go through the groups. */
+static call_rules compiled_rules_of(enum rule_group group) {
+    bool is_named[MAX_CALL_NUMBER] = {0};
+    call_rules rules = {0};
+    if (group != RULES_SHORTCUT && group != RULES_ALLOWLIST) return rules_of(group);
+    for (enum rule_group other = RULES_BASE; other < RULES_ALLOWLIST; other++) {
+        const call_rules naming = rules_of(other);
+        EACH (rule, &naming) is_named[rule->call] = true;
+    }
+    const call_rules listed = rules_of(RULES_ALLOWLIST);
+    EACH (rule, &listed)
+        if (is_named[rule->call] == (group == RULES_ALLOWLIST)) PUSH(&rules, *rule);
+    for (int call = 0; group == RULES_SHORTCUT && call < MAX_CALL_NUMBER; call++)
+        if (is_named[call]) PUSH(&rules, (struct call_rule){call, RULES_SHORTCUT, RULE_PASS, 0, {{0}}});
+    return rules;
+}
+
 static uint32_t seccomp_action(const struct call_rule *rule, uint32_t notify) {
     if (rule->action == RULE_PASS) return rule->group == RULES_ALLOWLIST ? SCMP_ACT_ALLOW : TO_NEXT_GROUP;
     return rule->action == RULE_ERRNO ? SCMP_ACT_ERRNO(rule->value) : notify;
@@ -89,11 +107,10 @@ static void jump_to_end_instead(program *code, uint32_t action) {
 
 /* False if the layer has no rules. */
 static bool append_layer(program *out, const call_rules *rules, unsigned layer, uint32_t notify) {
-    bool last = rules->items->group == RULES_ALLOWLIST, any = false;
-    scmp_filter_ctx filter = seccomp_init(last ? SCMP_ACT_ERRNO(ENOSYS) : TO_NEXT_LAYER);
+    bool is_closed = rules->items->group == RULES_ALLOWLIST, any = false;
+    scmp_filter_ctx filter = seccomp_init(is_closed ? SCMP_ACT_ERRNO(ENOSYS) : TO_NEXT_LAYER);
     if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         errx(1, "cannot start a filter");
-    /* When it loads a filter, the kernel runs it for every call's number, to cache the results. */
     if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE) < 0)
         errx(1, "cannot ask for a binary tree");
     EACH (rule, rules) {
@@ -112,7 +129,7 @@ static void print_code(const char *name, uint32_t notify) {
     size_t starts[RULE_GROUP_COUNT + 1] = {0};
     printf("static const struct sock_filter %s_code[] = {\n", name);
     for (enum rule_group group = 0; group < RULE_GROUP_COUNT; group++) {
-        const call_rules rules = rules_of(group);
+        const call_rules rules = compiled_rules_of(group);
         program code = {0};
         for (unsigned layer = 0; rules.count && append_layer(&code, &rules, layer, notify); layer++) continue;
         jump_to_end_instead(&code, TO_NEXT_GROUP);

@@ -7,6 +7,7 @@
 
 /* A filter is a set of these. They apply in this order, until one of them decides the call. */
 enum rule_group {
+    RULES_SHORTCUT, /* has no rows: it is the allowlist's answer for the calls that no other group names */
     RULES_BASE,
     RULES_NO_PROCESSES,
     RULES_FILE_METADATA,
