@@ -52,6 +52,16 @@ char *text_trim(const char *text) {
     return text_slice(text, length);
 }
 
+char *text_replace(const char *text, const char *old, const char *new) {
+    struct buffer out = {0};
+    for (const char *found; (found = strstr(text, old)); text = found + strlen(old)) {
+        buffer_add(&out, text, (size_t)(found - text));
+        buffer_add(&out, new, strlen(new));
+    }
+    buffer_add(&out, text, strlen(text));
+    return out.data;
+}
+
 strings text_split(const char *text, char separator) {
     strings fields = {0};
     while (*text) {

@@ -36,6 +36,7 @@ char *text_slice(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF(1);
 char *text_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 char *text_trim(const char *text);
+char *text_replace(const char *text, const char *old, const char *new);
 /* Empty fields are dropped. */
 strings text_split(const char *text, char separator);
 /* Decodes the first character. Returns its length, or 0 if it is not UTF-8. */

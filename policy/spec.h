@@ -153,6 +153,7 @@ struct spec {
     struct resolved_path workdir;
     strings environment;        /* NAME=VALUE */
     strings removed, delegated; /* names */
+    strings expanded;           /* names, whose values environment_expand completes */
     /* Names that get a placeholder if the plan enforces brokering. They may be in `removed` too. */
     strings brokered;
     const struct secrets *secrets;

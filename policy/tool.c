@@ -132,6 +132,10 @@ const char *tool_missing(const struct tool *tool, const struct host_env *host_en
         tool->install ? " with: " : "", tool->install ? tool->install : "");
 }
 
+void tool_add_user_paths(const struct tool *tool, const struct host_env *host_env, strings *paths) {
+    (void)tool, (void)host_env, (void)paths;
+}
+
 const char *tool_state_name(const struct tool *tool, const char *path) {
     char *name = text_format("%s", path);
     for (size_t i = strlen(holder_of(tool, path)); i--;)

@@ -31,5 +31,7 @@ extern const struct key tool_form_keys[];
 const char *tool_find(const struct tool *tool, const struct host_env *host_env);
 /* Why tool_find found nothing, and the cure. */
 const char *tool_missing(const struct tool *tool, const struct host_env *host_env);
+/* Adds the paths of the user's that it is to read, which ${TOOL} stands for too. */
+void tool_add_user_paths(const struct tool *tool, const struct host_env *host_env, strings *paths);
 /* Where a path of `state` or `seeds` lies in the state directory: each of `state` is one entry there. */
 const char *tool_state_name(const struct tool *tool, const char *path);

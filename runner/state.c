@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/format/digest.h"
-#include "base/os/atomic_file.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -42,38 +41,5 @@ struct state_dirs state_paths(const struct host_env *host_env, const struct acco
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {
     if (!directories_make(path, 0700) || (account->switched && lchown(path, account->uid, account->gid) < 0))
         return error_set(err, errno, "create %s", path);
-    return true;
-}
-
-static bool chown_to_account(int directory, const char *name, const struct account *account) {
-    return !account->switched ||
-           fchownat(directory, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-/* Written atomically, since another run may be starting. An existing file stays, since the tool may have
- * edited it. */
-static bool write_seed(int state, const char *name, const char *content, const struct account *account) {
-    const char *path = text_format("/%s", name);
-    SCOPED_FD directory = fd_open_exact(state, path_parent(path) + 1);
-    if (directory < 0) return false;
-    if (faccessat(directory, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0) return true;
-    struct atomic_file file = atomic_file_open(directory, path_name(path), 0600);
-    bool written = atomic_file_write(&file, content) && chown_to_account(directory, file.temporary, account);
-    return atomic_file_finish(&file, written);
-}
-
-/* Earlier runs could write here, so no symlink is followed. */
-bool state_create_for_tool(const char *path, const struct tool *tool, const struct account *account,
-                           struct error *err) {
-    if (!state_create_cache(path, account, err)) return false;
-    SCOPED_FD state = fd_open_exact(AT_FDCWD, path);
-    EACH (directory, &tool->state) {
-        const char *name = tool_state_name(tool, *directory);
-        if (mkdirat(state, name, 0700) == 0 ? !chown_to_account(state, name, account) : errno != EEXIST)
-            return error_set(err, errno, "create %s/%s", path, name);
-    }
-    EACH (seed, &tool->seeds)
-        if (!write_seed(state, tool_state_name(tool, seed->name), seed->content, account))
-            return error_set(err, errno, "create %s/%s", path, tool_state_name(tool, seed->name));
     return true;
 }

@@ -14,6 +14,3 @@ const char *state_project(const struct host_env *host_env);
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool);
 MUST_USE bool state_create_cache(const char *path, const struct account *account, struct error *err);
-/* With its directories, and any seed that is missing. */
-MUST_USE bool state_create_for_tool(const char *path, const struct tool *tool, const struct account *account,
-                                    struct error *err);

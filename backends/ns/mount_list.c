@@ -3,6 +3,7 @@
 #include "backends/common/baseline.h"
 #include "backends/common/trace.h"
 #include "backends/ns/network.h"
+#include "backends/ns/tool_mounts.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/compose/resolve.h"
@@ -193,16 +194,6 @@ static void add_unmediated(const struct file_spec *files, mount_list *all) {
     }
 }
 
-/* The tool may be installed in one of these directories, which then cannot be a link. */
-static void add_tool_state(const struct file_spec *files, mount_list *all) {
-    const char *home = resolve_path(files->home).path;
-    add(all, MOUNT_FOR_STATE, STATE_DIRECTORY, S_IFDIR, files->tool_state);
-    EACH (directory, &files->tool->state)
-        if (files->baseline && !spec_grants_part_of(files, path_join(home, *directory)))
-            add(all, MOUNT_FOR_STATE_LINK, path_join(home, *directory), S_IFLNK,
-                path_join(STATE_DIRECTORY, tool_state_name(files->tool, *directory)));
-}
-
 static int compare_requests(const void *left, const void *right) {
     const struct mount_request *a = left, *b = right;
     int order = path_compare(a->path, b->path);
@@ -231,7 +222,7 @@ bool mount_list_build(const struct spec *spec, struct extras extras, mount_list 
         add(out, MOUNT_FOR_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     if (extras.shim) add_shim(out);
     if (extras.trust) add_trust(spec, extras.trust, out);
-    if (files->tool_state) add_tool_state(files, out);
+    if (files->tool_state) tool_mounts_add(files, out);
     add(out, MOUNT_FOR_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->read_deny, MOUNT_FOR_READ_DENY, out);

@@ -57,7 +57,6 @@ struct extras {
 };
 
 #define TRUST_DIRECTORY SHIM_DIRECTORY "/trust"
-#define STATE_DIRECTORY SHIM_DIRECTORY "/state"
 
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
 MUST_USE bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out,

@@ -2,7 +2,7 @@
 
 #include "backends/common/egress.h"
 #include "backends/ns/layout.h"
-#include "base/path.h"
+#include "backends/ns/tool_mounts.h"
 #include "netns/addresses.h"
 #include "policy/lower/environment.h"
 
@@ -27,16 +27,6 @@ static bool mounts_file_at(const struct launch_plan *plan, const char *path) {
     return false;
 }
 
-/* Sets the variables that lead to the trust files and the tool's state. */
-static void announce_files(struct launch_plan *plan, const struct spec *spec, const struct trust *trust) {
-    const struct tool *tool = spec->files.tool;
-    if (trust)
-        trust_announce(spec, TRUST_DIRECTORY, mounts_file_at(plan, trust->java_store), &plan->environment);
-    if (spec->files.tool_state && tool->state_env)
-        environment_set(&plan->environment, tool->state_env,
-                        path_join(STATE_DIRECTORY, tool_state_name(tool, tool->state.items[0])));
-}
-
 bool ns_plan(struct linux_sandbox *sandbox, struct error *err) {
     const struct spec *spec = sandbox->request->spec;
     const struct services *services = sandbox->request->services;
@@ -54,6 +44,10 @@ bool ns_plan(struct linux_sandbox *sandbox, struct error *err) {
     if (!mount_list_build(spec, extras, &mounts, err)) return false;
     layout_plan(spec, &mounts, !extras.unmediated, plan);
     guard_complete_plan(&sandbox->guard, plan);
-    announce_files(plan, spec, services->trust);
+    if (services->trust)
+        trust_announce(spec, TRUST_DIRECTORY, mounts_file_at(plan, services->trust->java_store),
+                       &plan->environment);
+    if (spec->files.tool_state) tool_mounts_announce(&spec->files, &plan->environment);
+    environment_expand(spec, &plan->environment);
     return true;
 }

@@ -346,8 +346,9 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(&(struct resolver){host_env, &out->git, found, out->program, &out->skipped_toolchains},
-                      &written);
+    resolve_documents(
+        &(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->skipped_toolchains},
+        &written);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(

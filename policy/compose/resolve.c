@@ -108,11 +108,13 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
         expansion->has_toolchains = true;
         return expansion->toolchains;
     case VARIABLE_TOOL:
-        return resolver->tool ? toolchains_of(resolver->tool, resolver->host_env, &expansion->writable,
-                                              resolver->skipped)
-                              : paths;
+        if (!resolver->program) return paths;
+        paths = toolchains_of(resolver->program, resolver->host_env, &expansion->writable, resolver->skipped);
+        tool_add_user_paths(resolver->tool, resolver->host_env, &paths);
+        return paths;
     case VARIABLE_TILDE:
     case VARIABLE_HOME: base = resolver->host_env->home; break;
+    case VARIABLE_PROJECT:
     case VARIABLE_WORKDIR: base = resolver->host_env->workdir.path; break;
     case VARIABLE_NONE: break;
     }
@@ -164,7 +166,7 @@ static void resolve_list(struct expansion *expansion, struct document *document,
 
 void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
                         struct diagnostics *found) {
-    const struct resolver resolver = {host_env, NEW(struct git_repository), found, NULL, NULL};
+    const struct resolver resolver = {host_env, NEW(struct git_repository), .found = found};
     resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
 }
 

@@ -4,13 +4,15 @@
 
 #include "policy/document.h"
 #include "policy/host/git.h"
+#include "policy/tool.h"
 
 struct resolver {
     const struct host_env *host_env;
     const struct git_repository *git;
     struct diagnostics *found;
-    const char *tool; /* the program of a tool form, or NULL */
-    strings *skipped; /* receives the notes of toolchains_find and toolchains_of */
+    const struct tool *tool; /* or NULL */
+    const char *program;     /* the tool's, or NULL */
+    strings *skipped;        /* receives the notes of toolchains_find and toolchains_of */
 };
 
 /* Expands and resolves every path in the documents, and normalises every list. */

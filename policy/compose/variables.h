@@ -3,11 +3,12 @@
 
 #include "base/macros.h"
 
-/* Those after WORKDIR stand for any number of paths. */
+/* Those after PROJECT stand for any number of paths. */
 #define VARIABLES(X)                                                                                         \
     X(VARIABLE_TILDE, "~")                                                                                   \
     X(VARIABLE_HOME, "${HOME}")                                                                              \
     X(VARIABLE_WORKDIR, "${WORKDIR}")                                                                        \
+    X(VARIABLE_PROJECT, "${PROJECT}")                                                                        \
     X(VARIABLE_TOOLCHAINS, "${TOOLCHAINS}")                                                                  \
     X(VARIABLE_TOOL, "${TOOL}")                                                                              \
     X(VARIABLE_GIT_DIRS, "${GIT_DIRS}")                                                                      \

@@ -36,6 +36,16 @@ const char *environment_get(const strings *environment, const char *name) {
     return entry ? *entry + strlen(name) + 1 : NULL;
 }
 
+void environment_expand(const struct spec *spec, strings *environment) {
+    const char *home = environment_get(environment, "HOME"),
+               *cache = environment_get(environment, "XDG_CACHE_HOME");
+    EACH (name, &spec->expanded) {
+        const char *value =
+            text_replace(environment_get(environment, *name), "${CACHE}", cache ? cache : "${HOME}/.cache");
+        environment_set(environment, *name, text_replace(value, "${HOME}", home));
+    }
+}
+
 static bool is_brokered(const struct document *effective, const char *name) {
     EACH (rule, &effective->lists[LIST_BROKERED].rules)
         if (text_equal(rule->variable, name)) return true;
@@ -85,18 +95,6 @@ static void set_identity(const struct policy *policy, struct spec *spec) {
         if (pairs[i][1]) environment_set(&spec->environment, pairs[i][0], pairs[i][1]);
 }
 
-/* Without its endpoint variable, the tool would send its prompts, and a key that is meant for a gateway, to
- * its vendor's default host. */
-static void check_endpoints(const struct tool *tool, const struct host_env *host_env, const struct spec *spec,
-                            struct diagnostics *found) {
-    EACH (name, &tool->endpoint_env)
-        if (host_env_getenv(host_env, *name) && !find_entry(&spec->environment, *name))
-            diagnose_error(found, NULL,
-                           "$%s is set but not passed in, so %s would go to its usual host instead; unset "
-                           "it, or add --env %s and --credential NAME@HOST for that host's key",
-                           *name, tool->name, *name);
-}
-
 void environment_lower(const struct policy *policy, const struct host_env *host_env, struct spec *spec,
                        struct diagnostics *found) {
     const struct document *effective = policy->effective;
@@ -122,7 +120,6 @@ void environment_lower(const struct policy *policy, const struct host_env *host_
     for (char *const *entry = host_env->environment; entry && *entry; entry++) inherit(policy, *entry, spec);
     if (!find_entry(&spec->environment, "PATH"))
         environment_set(&spec->environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
-    if (policy->tool) check_endpoints(policy->tool, host_env, spec, found);
     strings_sort_unique(&spec->removed);
     strings_sort_unique(&spec->delegated);
 }

@@ -5,6 +5,7 @@
 #include "policy/lower/credentials.h"
 #include "policy/lower/environment.h"
 #include "policy/lower/network.h"
+#include "policy/lower/tool_form.h"
 #include "policy/rules.h"
 
 #include <errno.h>
@@ -185,16 +186,6 @@ static void lower_selection(const struct lowering *lowering) {
     spec->minimum_support = lowering->effective->settings[SETTING_MIN_SUPPORT];
 }
 
-/* Replaces the tool's name with its program and its profile's arguments. */
-static void expand_tool_argv(const struct policy *policy, struct spec *spec) {
-    strings *argv = &spec->invocation.argv, whole = {0};
-    PUSH(&whole, policy->program);
-    EACH (word, &policy->tool->arguments)
-        if (!word->secret || strings_contain(&spec->brokered, word->secret)) PUSH(&whole, word->text);
-    for (size_t i = 1; i < argv->count; i++) PUSH(&whole, argv->items[i]);
-    *argv = whole;
-}
-
 _Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING_MEMORY,
                "one control for each ceiling");
 
@@ -217,7 +208,7 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, host_env, out, found);
     lower_credentials(&lowering, &policy->secrets, found);
-    if (policy->program && invocation->argv.count) expand_tool_argv(policy, out);
+    if (policy->tool) lower_tool_form(policy, host_env, out, found);
     if (spec_access(&out->files, host_env->workdir.path) == ACCESS_DENIED)
         diagnose_error(found, NULL,
                        "the working directory %s is denied, or is a credential store; run elsewhere, or name "

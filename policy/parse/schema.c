@@ -112,6 +112,7 @@ static const struct key body_keys[] = {
         SETTING("baseline", SETTING_BASELINE),
         SETTING("cache", SETTING_CACHE),
         SETTING("git_identity", SETTING_GIT_IDENTITY),
+        SETTING("settings", SETTING_USER_SETTINGS),
         {"read", read_grants, LIST_READ, .members = KEYS(
             LIST("allow", LIST_READ),
             LIST("deny", LIST_READ_DENY))},

@@ -31,7 +31,7 @@ static const char *parse_path(enum list_id id, const char *text, struct rule *ou
                            words_join(variable_tokens));
     if (variable == VARIABLE_NONE && *text != '/')
         return text_format("\"%.80s\" is not absolute; start it with /, ~/ or ${WORKDIR}/", text);
-    if (variable > VARIABLE_WORKDIR && *rest)
+    if (variable > VARIABLE_PROJECT && *rest)
         return text_format("%s stands for several paths, so nothing can follow it",
                            variable_tokens[variable]);
     if (strstr(rest, "${")) return "a variable can only start a path";

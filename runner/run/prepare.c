@@ -5,6 +5,7 @@
 #include "runner/context.h"
 #include "runner/log.h"
 #include "runner/run/descriptors.h"
+#include "runner/run/tool_state.h"
 #include "runner/state.h"
 #include "runner/supervisor/terminal.h"
 
@@ -35,27 +36,6 @@ static void prepare_cache(struct run *run) {
     if (run->has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
     notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", err.text);
     files->cache = NULL;
-}
-
-/* With no state of its own, the tool starts afresh in the private home. */
-static void prepare_tool_state(struct run *run) {
-    struct file_spec *files = &run->spec.files;
-    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
-    if (!files->tool || !files->tool->state.count) return;
-    if (files->tool_state && run->options->dry_run) return;
-    if (files->tool_state && run->has_state &&
-        state_create_for_tool(files->tool_state, files->tool, &run->spec.invocation.account, &err))
-        return;
-    const char *gap =
-        text_format("%s's state does not persist: %s", files->tool->name,
-                    files->tool_state || !run->options->host_env.state
-                        ? err.text
-                        : "the policy keeps no cache; filesystem.cache has to be \"workspace\" in every "
-                          "document that limits writing");
-    notes_add(&run->spec.gaps, DOMAIN_WRITE, "%s", gap);
-    if (!run->options->quiet && run->options->isolation != ISOLATION_NONE) log_line("warning: %s", gap);
-    files->tool_state = NULL;
-    EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
 }
 
 static bool find_tool(struct run *run) {
@@ -105,7 +85,7 @@ bool run_build_spec(struct run *run) {
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
     if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
     prepare_cache(run);
-    prepare_tool_state(run);
+    tool_state_prepare(run);
     struct error err;
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
 }

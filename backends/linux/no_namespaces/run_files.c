@@ -1,6 +1,7 @@
 #include "backends/linux/no_namespaces/run_files.h"
 
 #include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/tool_files.h"
 #include "backends/linux/rights.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -79,15 +80,12 @@ static void plan_shim(struct subreaper_sandbox *sandbox) {
 
 void run_files_plan(struct subreaper_sandbox *sandbox) {
     const struct spec *spec = spec_of(sandbox);
-    const struct tool *tool = spec->files.tool;
     struct launch_plan *plan = &sandbox->linux_sandbox.plan;
     const char *state = persistent_path(sandbox, spec->files.tool_state);
     if (spec->files.baseline) plan_home(sandbox);
     plan_shim(sandbox);
-    if (state) landlock_rules_allow(plan, state, S_IFDIR, rights_to_write(spec) | RULE_PRIVATE);
-    if (state && tool->state_env)
-        environment_set(&plan->environment, tool->state_env,
-                        path_join(state, tool_state_name(tool, tool->state.items[0])));
+    if (state) tool_files_plan(spec, state, plan);
+    environment_expand(spec, &plan->environment);
     if (!trust_of(sandbox)) return;
     landlock_rules_allow(plan, sandbox->rundir.path, S_IFDIR, RIGHT_READ_FILE);
     trust_announce(spec, sandbox->rundir.path, false, &plan->environment);
