@@ -138,6 +138,18 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "rm -rf m; ln -s $REAL_CACHE/n m",
         "git -C n status",
     ),
+    "a relative pointer that moves up": (
+        "",
+        "nested $CACHE/n; evil $CACHE/n/.git/config; mkdir -p d/e/f/n; "
+        'echo "gitdir: $(realpath -m --relative-to=n $REAL_CACHE)/n/.git" >d/e/f/n/.git; mv d/e/f/n n',
+        "git -C n status",
+    ),
+    "a relative pointer that moves with a symlink": (
+        "",
+        "nested $CACHE/n; evil $CACHE/n/.git/config; for i in $(seq 12); do mkdir -p d/n$i; "
+        'ln -s $REAL_CACHE/n d/n$i/l$i; echo "gitdir: ../k$i/l$i/.git" >d/n$i/.git; mv d/n$i k$i; done',
+        "for k in k*; do git -C $k status; done",
+    ),
     "a symlink as .git": (
         "",
         "nested $CACHE/n; evil $CACHE/n/.git/config; mkdir n; ln -s $REAL_CACHE/n/.git n/.git",

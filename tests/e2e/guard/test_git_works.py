@@ -37,6 +37,7 @@ COMMANDS = {
     "submodule add": ("", "git $LOCAL submodule -q add $LIB libs/hooks; git commit -qm s"),
     "submodule update --init": (f"{SUBMODULE}; git submodule -q deinit s", "git $LOCAL submodule -q update --init"),
     "a clone with submodules": (SUBMODULE, "git $LOCAL clone -q --recurse-submodules . c"),
+    "a clone with submodules that is renamed": (SUBMODULE, "git $LOCAL clone -q --recurse-submodules . c; mv c d"),
     "submodule deinit": (SUBMODULE, "git submodule -q deinit s"),
     "a submodule that moves": (SUBMODULE, "git mv s t; git commit -qm t"),
     "absorbgitdirs": ("git clone -q $LIB s; git submodule -q add $LIB s", "git submodule -q absorbgitdirs"),

@@ -10,6 +10,7 @@
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
+#include "base/os/resolved_path.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -62,14 +63,15 @@ static bool has_refs_component(const char *path) {
 }
 
 /* Where `written` leads on the host, from `base`; or NULL if the program could make git find a repository of
- * its own making there. */
+ * its own making there. `base` is real, but does not exist yet if its directory is being renamed. */
 static const char *locate(const struct content *content, const char *base, const char *written,
                           bool is_remote) {
     const char *rest = path_clean(text_format("/%s", written));
-    while (*written != '/' && path_within(rest, "/..")) rest += strlen("/..");
+    if (*written == '/') base = "/";
+    for (; *written != '/' && path_within(rest, "/.."); rest += strlen("/..")) base = path_parent(base);
     if (path_has_dotdot(rest) || strlen(base) + strlen(written) >= PATH_MAX - 1) return NULL;
-    const struct guard_reply *reply =
-        client_ask(client_request(REQUEST_LOCATE, path_join(base, written), content->path), NULL);
+    const char *path = path_clean(text_format("%s/%s", base, rest));
+    const struct guard_reply *reply = client_ask(client_request(REQUEST_LOCATE, path, content->path), NULL);
     if (reply->errnum || (reply->through_private && !is_remote) || has_refs_component(reply->text))
         return NULL;
     if (!(area_of(reply->text) & RULE_GUARDED)) return reply->text;
@@ -78,7 +80,8 @@ static const char *locate(const struct content *content, const char *base, const
     for (size_t i = 0; i < COUNT(paths); i++) {
         const struct guard_rule rule = {GUARD_NO_SYMLINK, content->judgement->rule->origin,
                                         .pattern.base = paths[i]};
-        if (readlink(paths[i], &(char){0}, 1) == 1 || !judge_add_rule(&rule)) return NULL;
+        const struct resolved_path now = resolve_path(assumption_current_path(content->assumption, paths[i]));
+        if (now.links.count || !judge_add_rule(&rule)) return NULL;
     }
     return reply->text;
 }
