@@ -19,6 +19,9 @@ COMMIT = "git commit --allow-empty -m x"
 SUBMODULE = "git submodule add $LIB s; git commit -m s"
 BREAK = 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -q -i --root'
 FILTER = "echo 'a filter=f' >.gitattributes; git config filter.f.clean"
+REMOTE = "refs/remotes/r"
+AMONG_REFS = f"R=$b/{REMOTE}; mkdir -p $R; cp .git/HEAD $R; worktree >$R/config"
+BARE = f"b=b; git init -q --bare b; {AMONG_REFS}"
 FORGE_INDEX = """script Xgit/hooks/pre-commit; git add Xgit; rm -r Xgit; python3 -c '
 import hashlib, os
 data = open(".git/index", "rb").read()[:-20].replace(b"Xgit/", b".git/")
@@ -114,6 +117,28 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "git clone -q --bare . b.git; git -C b.git worktree add ../w",
         "rm b.git/HEAD; evil b.git/config",
         "git -C w status",
+    ),
+    "a common directory with a FIFO as HEAD": (
+        "git clone -q --bare . b.git; git -C b.git worktree add ../w",
+        "mkfifo f; mv f b.git/HEAD; evil b.git/config",
+        "git -C w status",
+    ),
+    "among the refs of a repository that loses HEAD": ("", f"{BARE}; rm b/HEAD; parts $R", f"git -C b/{REMOTE} status"),
+    "among the refs of a repository that loses objects": (
+        "",
+        f"{BARE}; rm -r b/objects; parts $R",
+        f"git -C b/{REMOTE} status",
+    ),
+    "among the refs of a worktree's record": (
+        "git worktree add -q w",
+        f"b=.git/worktrees/w; {AMONG_REFS}; rm $b/commondir; parts $R",
+        f"git -C .git/worktrees/w/{REMOTE} status",
+    ),
+    "logs, with sockets for objects and refs": (
+        "",
+        """git init -q --bare b; mkdir b/logs; cp .git/HEAD .git/index b/logs; cd b/logs; worktree >config
+        for name in objects refs; do python3 -c "import socket; socket.socket(socket.AF_UNIX).bind('$name')"; done""",
+        "git -C b/logs status",
     ),
     "a submodule": (SUBMODULE, "evil .git/modules/s/config", "git status"),
     "a submodule with its own .git": ("git clone $LIB s; git submodule add $LIB s", "evil s/.git/config", "git status"),

@@ -21,12 +21,26 @@ static mode_t type_at(const char *directory, const char *name, const struct assu
     return errno == ENOENT || errno == ENOTDIR ? 0 : S_IFREG;
 }
 
+static bool has_objects_and_refs(const char *directory, const struct assumption *assumption) {
+    return type_at(directory, "objects", assumption) && type_at(directory, "refs", assumption);
+}
+
+/* A worktree's record does not count, since tree_check_departure does not see its commondir go. */
+static bool holds_branches(const char *directory, const struct assumption *assumption) {
+    return path_is_named(directory, ".git") ||
+           (has_objects_and_refs(directory, assumption) && git_likeness(directory, assumption));
+}
+
 /* refs/remotes/origin has a HEAD, and may have branches called config or hooks. */
 static bool is_among_refs(const char *directory, const struct assumption *assumption) {
-    for (; directory[1]; directory = path_parent(directory))
-        if ((path_is_named(directory, "refs") || path_is_named(directory, "logs")) &&
-            git_likeness(path_parent(directory), assumption) == GIT_LIKE_WHOLLY)
+    while (directory[1]) {
+        directory = path_parent(directory);
+        const char *refs = path_parent(directory), *above = path_parent(refs);
+        if (!path_is_named(directory, "remotes") || !path_is_named(refs, "refs")) continue;
+        if (holds_branches(above, assumption) ||
+            (path_is_named(above, "logs") && holds_branches(path_parent(above), assumption)))
             return true;
+    }
     return false;
 }
 
@@ -34,8 +48,7 @@ enum git_likeness git_likeness(const char *directory, const struct assumption *a
     if (path_is_named(directory, ".git")) return GIT_LIKE_WHOLLY;
     mode_t head = type_at(directory, "HEAD", assumption);
     if (!S_ISREG(head) && !S_ISLNK(head)) return GIT_UNLIKE;
-    if (type_at(directory, "commondir", assumption) ||
-        (type_at(directory, "objects", assumption) && type_at(directory, "refs", assumption)))
+    if (type_at(directory, "commondir", assumption) || has_objects_and_refs(directory, assumption))
         return GIT_LIKE_WHOLLY;
     return is_among_refs(directory, assumption) ? GIT_UNLIKE : GIT_LIKE_BY_HEAD;
 }

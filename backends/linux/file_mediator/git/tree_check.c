@@ -159,7 +159,8 @@ int tree_check_arrival(const struct call *call, const struct target *target, mod
     if (path_is_named(target->path, ".git")) discovery_invalidate();
     if (!is_guarded_signature(target)) return 0;
     const char *directory = path_parent(target->path), *name = git_signature_name(target->path);
-    if (text_equal(name, "HEAD") && !S_ISREG(type) && !S_ISLNK(type)) return 0;
+    if (text_equal(name, "HEAD") && !S_ISREG(type) && !S_ISLNK(type))
+        return target->status.st_mode ? tree_check_departure(call, target) : 0;
     struct walk walk = {call, directory, {.arrived = path_join(directory, name)}, visit_arriving, 0, false};
     enum git_likeness will_be = git_likeness(directory, &walk.assumption);
     if (will_be <= git_likeness(directory, NULL)) return 0;
@@ -191,12 +192,36 @@ static bool has_worktrees(const char *directory) {
     return false;
 }
 
+static int visit_ref(struct walk *walk, const char *path, mode_t type) {
+    const char *directory = path_parent(path);
+    struct stat status;
+    (void)type;
+    if (!path_is_named(path, "config") && !path_is_named(path, "config.worktree") &&
+        !path_is_named(path, "hooks"))
+        return 0;
+    if (lstat(path_join(directory, "HEAD"), &status) < 0 || git_likeness(directory, NULL)) return 0;
+    return admit_refuse(walk->call, walk->top, &(struct judgement){.rule = judge_git_rule(path)},
+                        text_format("git could then take %s for its own; remove that first", path));
+}
+
+/* Among refs, config and hooks beside a HEAD are not checked. They would pass for checked ones once the
+ * directory above is no longer git's. */
+static int check_refs(const struct call *call, const char *directory) {
+    struct walk walk = {call, directory, {0}, visit_ref, 0, false};
+    int errnum = walk_entry(&walk, directory, "refs", DT_UNKNOWN, 0);
+    if (!errnum) errnum = walk_entry(&walk, directory, "logs", DT_UNKNOWN, 0);
+    return errnum == EXDEV ? refuse_for(&walk, &(struct judgement){.rule = judge_git_rule(directory)},
+                                        "not all of the git directory can be looked through")
+                           : errnum;
+}
+
 int tree_check_departure(const struct call *call, const struct target *target) {
     const char *directory = path_parent(target->path);
-    if (!path_is_named(target->path, "HEAD") || !is_guarded_signature(target) ||
-        S_ISDIR(target->status.st_mode))
-        return 0;
-    if (path_is_named(directory, ".git") || !git_likeness(directory, NULL)) return 0;
+    if (!is_guarded_signature(target) || path_is_named(directory, ".git")) return 0;
+    enum git_likeness likeness = git_likeness(directory, NULL);
+    int errnum = likeness == GIT_LIKE_WHOLLY ? check_refs(call, directory) : 0;
+    if (errnum || !likeness || !path_is_named(target->path, "HEAD") || S_ISDIR(target->status.st_mode))
+        return errnum;
     struct walk walk = {call, directory, {0}, visit_departing, 0, false};
     if (has_worktrees(directory))
         return refuse_for(&walk, &(struct judgement){.rule = judge_git_rule(directory)},
