@@ -15,7 +15,7 @@
 static const char *discover(const struct target *target) {
     const char *problem = discovery_visit(path_parent(target->path));
     EACH (link, &target->links)
-        if (!problem) problem = discovery_visit(path_parent(*link));
+        if (!problem) problem = discovery_visit_link(*link);
     return problem;
 }
 
@@ -49,6 +49,14 @@ int admit_refuse(const struct call *call, const char *path, const struct judgeme
     client_send(request);
     if (call->action >= ON_WRITE) index_lock_note_refusal(call);
     return EACCES;
+}
+
+int admit_links(const struct call *call, const struct target *target) {
+    EACH (link, &target->links) {
+        const struct judgement denial = judge_read(*link);
+        if (denial.verdict) return admit_refuse(call, *link, &denial, NULL);
+    }
+    return 0;
 }
 
 /* The supervisor would act outside a Landlock domain that the caller has added. */

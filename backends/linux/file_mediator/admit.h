@@ -13,6 +13,8 @@ int admit_target(const struct call *call, const struct judgement *judgement, str
 /* As views_replace, recording a failure as a refusal. */
 int admit_replace_view(const struct call *call, const struct judgement *judgement, struct target *target,
                        mode_t mode, const char *link);
+/* Refuses a path that leads through a denied symlink. Returns 0 or an errno. */
+int admit_links(const struct call *call, const struct target *target);
 bool admit_can_hold(const struct call *call);
 /* Records the refusal, and returns its errno. `why` may be NULL, and replaces the judgement's. */
 int admit_refuse(const struct call *call, const char *path, const struct judgement *judgement,

@@ -179,6 +179,14 @@ const char *discovery_visit(const char *directory) {
     }
 }
 
+const char *discovery_visit_link(const char *link) {
+    EACH (rule, &file_mediator.plan->guard.rules)
+        if (rule->kind >= GUARD_PROTECT && !rule->git_control && pattern_match(&rule->pattern, link).covers &&
+            !search_for_links(rule, link, 0, &(size_t){0}))
+            return TOO_MANY_RULES;
+    return discovery_visit(path_parent(link));
+}
+
 void discovery_note_empty(const char *directory) {
     bool is_new = false;
     struct visit *visit = slot_of(directory, &is_new);

@@ -8,6 +8,9 @@
 /* Looks at `directory`, and at those above it in the grant. Returns NULL, or why nothing beneath may change.
  */
 const char *discovery_visit(const char *directory);
+/* The same for a symlink on the way to a change. The host may have made it since its directory was searched.
+ */
+const char *discovery_visit_link(const char *link);
 /* For a directory that has just been made, and so holds nothing. */
 void discovery_note_empty(const char *directory);
 /* After a change that can make a repository appear, or read differently. */

@@ -1,5 +1,6 @@
 #include "backends/linux/file_mediator/mediator.h"
 
+#include "backends/linux/file_mediator/admit.h"
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/git/draft.h"
@@ -78,6 +79,8 @@ static int carry_out(struct call *call) {
     drafts_pause();
     errnum = call_decode(call);
     if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
+    if (!errnum) errnum = admit_links(call, &call->source);
+    if (!errnum) errnum = admit_links(call, &call->target);
     if (!errnum) errnum = index_lock_admit(call);
     if (!errnum) errnum = nested_landlock_run(call, handlers[call->kind]);
     end_turn();

@@ -62,6 +62,17 @@ def test_one_cannot_be_made_changed_or_executed(box):
 
 
 @on_native_too
+@pytest.mark.parametrize("link, name", [("store/key", ".env"), ("store", ".env/key")])
+def test_one_that_is_a_symlink_is_not_followed(box, link, name):
+    path = box.write("store/key", SECRET)
+    (box.project / ".env").symlink_to(link)
+    job = f"cat {name}; echo x >{name}"
+    result = box.sh(job, flags=DENY)
+    assert (result.stdout, path.read_text()) == ("", SECRET) and f"denied: read {box.project}/.env:" in result.stderr
+    assert (box.ok(job), path.read_text()) == (SECRET, "x\n")
+
+
+@on_native_too
 def test_a_refused_read_is_a_decision(box):
     box.write(".env", SECRET)
     result, report = box.reported("sh", "-c", "cat .env absent/.env; true", flags=[*DENY, "--fail-on-denial"])

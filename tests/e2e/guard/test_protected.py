@@ -103,6 +103,7 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
         ("ln -s config .vscode", "config/f"),
         ("mkdir .vscode; ln -s ../config/f .vscode/tasks.json", "config/f"),
         ("mkdir pkg; ln -s ../config pkg/.vscode", "pkg/.vscode/f"),
+        ("mkdir -p .idea/a/b/c; ln -s ../../../../config/f .idea/a/b/c/l", ".idea/a/b/c/l"),
         ("ln config/f .envrc", "config/f"),
     ],
 )
@@ -120,6 +121,13 @@ def test_one_that_the_host_replaces_during_the_run_stays_protected(box, held_fir
     first = "echo first >.envrc" if held_first else ""
     out, _ = around_a_host_change(box, first, "echo host >t; mv t .envrc", "cat .envrc; echo new >.envrc")
     assert (out, path.read_text()) == ("host\n", "host\n")
+
+
+@on_native_too
+def test_one_that_the_host_makes_a_symlink_during_the_run_stays_protected(box):
+    path = box.write("f", "old")
+    around_a_host_change(box, "", "ln -s f .envrc", "echo new >.envrc; echo new >beside")
+    assert path.read_text() == "old" and (box.project / "beside").exists()
 
 
 @on_ns
