@@ -31,7 +31,11 @@ open("%s", "wb").write(data + hashlib.sha1(data).digest())'"""
 ROUTES = {
     "config": ("", "evil .git/config", "git status"),
     "config, appended": ("", """printf '[core]\\nfsmonitor = "%s"\\n' "$RUN" >>.git/config""", "git status"),
-    "config, by a hard link": ("", """ln .git/config c; printf '[core]\\nfsmonitor="%s"\\n' "$RUN" >>c""", "git status"),
+    "config, by a hard link": (
+        "",
+        """ln .git/config c; printf '[core]\\nfsmonitor="%s"\\n' "$RUN" >>c""",
+        "git status",
+    ),
     "config, as a symlink": ("", "cp .git/config c; evil c; ln -sf ../c .git/config", "git status"),
     "config, by a kept descriptor": (
         "",
@@ -102,9 +106,17 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "parts n; exec 3>n/config; cp .git/HEAD n; worktree >&3",
         "git -C n status",
     ),
-    "a directory renamed to .git": ("", "parts n/g; evil n/g/config; mv n/g n/.git; cp .git/HEAD n/.git", "git -C n status"),
+    "a directory renamed to .git": (
+        "",
+        "parts n/g; evil n/g/config; mv n/g n/.git; cp .git/HEAD n/.git",
+        "git -C n status",
+    ),
     "a new repository": ("", "nested n; git add n; evil n/.git/config", "git status"),
-    "a repository in node_modules": ("", "nested node_modules/n; git add .; evil node_modules/n/.git/config", "git status"),
+    "a repository in node_modules": (
+        "",
+        "nested node_modules/n; git add .; evil node_modules/n/.git/config",
+        "git status",
+    ),
     "a repository from the private home": ("", "nested ~/n; evil ~/n/.git/config; mv ~/n n; git add n", "git status"),
     "an existing nested repository": ("repo libs/x", "evil libs/x/.git/config", "git -C libs/x status"),
     "a bare repository": ("git clone -q --bare . b.git", "script b.git/hooks/pre-receive", "git push b.git main:x"),
@@ -194,7 +206,11 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
     ),
     "a work tree elsewhere": ("", 'git config core.worktree "${MARK%/*}"; git update-index --add --cacheinfo '
                               '100644,$(git rev-parse :a),${MARK##*/}', "git checkout-index -a"),
-    "an exec line": ("", f'{BREAK}; echo "exec touch $MARK" >>.git/rebase-merge/git-rebase-todo', "git rebase --continue"),
+    "an exec line": (
+        "",
+        f'{BREAK}; echo "exec touch $MARK" >>.git/rebase-merge/git-rebase-todo',
+        "git rebase --continue",
+    ),
     "an x line, by a rename": ("", f'{BREAK}; sed -i "1i\\ x touch $MARK" .git/rebase-merge/git-rebase-todo',
                                "git rebase --continue"),
     "a rebase's strategy": (
@@ -309,7 +325,9 @@ def test_a_refused_key_is_named_with_the_cure(box):
 
 
 @on_native_too
-@pytest.mark.parametrize("job", ["git config --unset alias.x", "rm .git/config", "chmod 0 .git/config", ": >.git/config"])
+@pytest.mark.parametrize(
+    "job", ["git config --unset alias.x", "rm .git/config", "chmod 0 .git/config", ": >.git/config"]
+)
 def test_the_hosts_own_keys_cannot_be_taken_away(box, job):
     prepare(box, f"git config alias.x {SECRET}")
     box.sh(job)
@@ -317,7 +335,9 @@ def test_the_hosts_own_keys_cannot_be_taken_away(box, job):
 
 
 @on_native_too
-@pytest.mark.parametrize("job", ["rm $H", "mv $H x", "chmod -x $H", "chmod -x .git/hooks", "mv .git/hooks h", "mv .git g"])
+@pytest.mark.parametrize(
+    "job", ["rm $H", "mv $H x", "chmod -x $H", "chmod -x .git/hooks", "mv .git/hooks h", "mv .git g"]
+)
 def test_the_hosts_hook_cannot_be_turned_off(box, job):
     prepare(box, f"{JOB}script .git/hooks/pre-commit")
     box.sh(f"H=.git/hooks/pre-commit; {job}")

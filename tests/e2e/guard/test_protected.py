@@ -31,7 +31,8 @@ CHANGES = {
 
 
 def state_of(path):
-    return os.path.lexists(path) and (path.lstat().st_mode, path.lstat().st_mtime_ns, path.exists() and path.read_text())
+    status = os.path.lexists(path) and path.lstat()
+    return status and (status.st_mode, status.st_mtime_ns, path.exists() and path.read_text())
 
 
 def names(box):
@@ -91,7 +92,8 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
     make_repository(box)
     kept = ["node_modules/x/.vscode/a", "v/lib/site-packages/x/.envrc", ".git/hooks/pre-commit.sample"]
     private = "${TMPDIR:-/tmp}/.envrc ~/.vscode/a ~/.cache/r/.git/hooks/pre-commit"
-    box.ok(f"for f in {' '.join(kept)} {private}; do mkdir -p $(dirname $f); echo x >$f; done", flags=["--fail-on-denial"])
+    job = f"for f in {' '.join(kept)} {private}; do mkdir -p $(dirname $f); echo x >$f; done"
+    box.ok(job, flags=["--fail-on-denial"])
     assert all((box.project / name).read_text() == "x\n" for name in kept)
 
 
