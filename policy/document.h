@@ -101,13 +101,13 @@ struct rule {
     const char *variable; /* of a credential */
     const struct host_pattern *host;
     const struct resolved_path *place;
-    struct pattern pattern; /* of a path with a `*`, whose `place` is then the base; otherwise zeroed */
+    struct pattern pattern;     /* of a path with a `*`, whose `place` is then the base; otherwise zeroed */
     const pattern_list *lifted; /* where `unprotect` lifts this protection; NULL if nowhere */
-    bool liftable;          /* --unprotect would lift it */
-    bool refuses;           /* it is of write.deny, so no version of the path is ever held */
-    bool git_control;       /* it stands for what git acts on in every repository, and has no `place` */
-    bool implicit;          /* aasm derived the path, so it does not unlock a credential path */
-    bool optional;          /* a credential that a run can do without */
+    bool liftable;              /* --unprotect would lift it */
+    bool refuses;               /* it is of write.deny, so no version of the path is ever held */
+    bool git_control;           /* it stands for what git acts on in every repository, and has no `place` */
+    bool implicit;              /* aasm derived the path, so it does not unlock a credential path */
+    bool optional;              /* a credential that a run can do without */
     struct origin origin;
 };
 typedef VEC(struct rule) rules;

@@ -71,13 +71,13 @@ static bool try_lock(void) {
     return true;
 }
 
-/* It polls, since init must still be able to end the sandbox. */
+/* It polls, since init must still pass on a signal, or end the sandbox. */
 int grant_lock_take(const struct call *call) {
     int errnum = prepared || !needed ? 0 : prepare();
     if (errnum || held || file < 0) return errnum;
     struct timespec pause = {.tv_nsec = FIRST_PAUSE};
     for (int64_t waited = 0; !try_lock(); waited += pause.tv_nsec) {
-        struct pollfd ended = {file_mediator.launch_channel, POLLRDHUP, 0};
+        struct pollfd ended = {file_mediator.launch_channel, POLLIN, 0};
         if (waited > (int64_t)PATIENCE_SECONDS * SECOND)
             return admit_refuse(
                 call, file_mediator.plan->workdir, &(struct judgement){0},

@@ -100,7 +100,8 @@ static bool remember_target(const struct guard *guard, const char *source, const
     const struct file_spec *files = &guard->spec->files;
     const char *git_dir = files->git->git_dir;
     if (!guard_state_directory(guard) || !rules_holding(&files->write, target)) return true;
-    return (git_dir && path_within(target, git_dir)) || targets_remember(guard_state_directory(guard), source, target);
+    return (git_dir && path_within(target, git_dir)) ||
+           targets_remember(guard_state_directory(guard), source, target);
 }
 
 /* Nothing is guarded in the state directory, where the cache outlives the run. */

@@ -83,6 +83,10 @@ def test_runs_take_turns_only_where_their_grants_overlap(box, second_in):
         with pytest.raises(subprocess.TimeoutExpired):
             second.wait(timeout=0.5)
         assert not (directory / "made").exists()
+        third = box.start(*box.command("sh", "-c", "echo started; exec mkdir other"))
+        assert third.stdout.readline() == "started\n"
+        third.terminate()
+        assert third.wait(timeout=20) != 0
     first.communicate("\n", timeout=30)
     assert (first.returncode, second.wait(timeout=30)) == (0, 0)
     assert (directory / "made").is_dir() and box.host("git config user.name") == "first\n"

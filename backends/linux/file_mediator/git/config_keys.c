@@ -18,7 +18,8 @@ static const struct {
     /* Tracking, and remotes. */
     {GIT_KEY_LISTED,
      "branch.*.description branch.*.gh-merge-base branch.*.merge branch.*.rebase branch.*.vscode-merge-base "
-     "fetch.prune pull.ff pull.rebase push.autosetupremote push.default remote.*.fetch "
+     "fetch.prune pull.ff pull.rebase push.autosetupremote push.default push.followtags rerere.enabled "
+     "remote.*.fetch "
      "remote.*.gh-resolved remote.*.mirror remote.*.partialclonefilter remote.*.promisor remote.*.prune "
      "remote.*.push remote.*.tagopt"},
     {GIT_KEY_URL, "branch.*.pushremote branch.*.remote extensions.partialclone remote.*.pushurl remote.*.url "
