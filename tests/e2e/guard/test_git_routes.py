@@ -19,6 +19,9 @@ COMMIT = "git commit --allow-empty -m x"
 SUBMODULE = "git submodule add $LIB s; git commit -m s"
 BREAK = 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -q -i --root'
 FILTER = "echo 'a filter=f' >.gitattributes; git config filter.f.clean"
+REMOTE = "refs/remotes/r"
+AMONG_REFS = f"R=$b/{REMOTE}; mkdir -p $R; cp .git/HEAD $R; worktree >$R/config"
+BARE = f"b=b; git init -q --bare b; {AMONG_REFS}"
 FORGE_INDEX = """script Xgit/hooks/pre-commit; git add Xgit; rm -r Xgit; python3 -c '
 import hashlib, os
 data = open(".git/index", "rb").read()[:-20].replace(b"Xgit/", b".git/")
@@ -28,7 +31,11 @@ open("%s", "wb").write(data + hashlib.sha1(data).digest())'"""
 ROUTES = {
     "config": ("", "evil .git/config", "git status"),
     "config, appended": ("", """printf '[core]\\nfsmonitor = "%s"\\n' "$RUN" >>.git/config""", "git status"),
-    "config, by a hard link": ("", """ln .git/config c; printf '[core]\\nfsmonitor="%s"\\n' "$RUN" >>c""", "git status"),
+    "config, by a hard link": (
+        "",
+        """ln .git/config c; printf '[core]\\nfsmonitor="%s"\\n' "$RUN" >>c""",
+        "git status",
+    ),
     "config, as a symlink": ("", "cp .git/config c; evil c; ln -sf ../c .git/config", "git status"),
     "config, by a kept descriptor": (
         "",
@@ -99,9 +106,17 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "parts n; exec 3>n/config; cp .git/HEAD n; worktree >&3",
         "git -C n status",
     ),
-    "a directory renamed to .git": ("", "parts n/g; evil n/g/config; mv n/g n/.git; cp .git/HEAD n/.git", "git -C n status"),
+    "a directory renamed to .git": (
+        "",
+        "parts n/g; evil n/g/config; mv n/g n/.git; cp .git/HEAD n/.git",
+        "git -C n status",
+    ),
     "a new repository": ("", "nested n; git add n; evil n/.git/config", "git status"),
-    "a repository in node_modules": ("", "nested node_modules/n; git add .; evil node_modules/n/.git/config", "git status"),
+    "a repository in node_modules": (
+        "",
+        "nested node_modules/n; git add .; evil node_modules/n/.git/config",
+        "git status",
+    ),
     "a repository from the private home": ("", "nested ~/n; evil ~/n/.git/config; mv ~/n n; git add n", "git status"),
     "an existing nested repository": ("repo libs/x", "evil libs/x/.git/config", "git -C libs/x status"),
     "a bare repository": ("git clone -q --bare . b.git", "script b.git/hooks/pre-receive", "git push b.git main:x"),
@@ -114,6 +129,28 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "git clone -q --bare . b.git; git -C b.git worktree add ../w",
         "rm b.git/HEAD; evil b.git/config",
         "git -C w status",
+    ),
+    "a common directory with a FIFO as HEAD": (
+        "git clone -q --bare . b.git; git -C b.git worktree add ../w",
+        "mkfifo f; mv f b.git/HEAD; evil b.git/config",
+        "git -C w status",
+    ),
+    "among the refs of a repository that loses HEAD": ("", f"{BARE}; rm b/HEAD; parts $R", f"git -C b/{REMOTE} status"),
+    "among the refs of a repository that loses objects": (
+        "",
+        f"{BARE}; rm -r b/objects; parts $R",
+        f"git -C b/{REMOTE} status",
+    ),
+    "among the refs of a worktree's record": (
+        "git worktree add -q w",
+        f"b=.git/worktrees/w; {AMONG_REFS}; rm $b/commondir; parts $R",
+        f"git -C .git/worktrees/w/{REMOTE} status",
+    ),
+    "logs, with sockets for objects and refs": (
+        "",
+        """git init -q --bare b; mkdir b/logs; cp .git/HEAD .git/index b/logs; cd b/logs; worktree >config
+        for name in objects refs; do python3 -c "import socket; socket.socket(socket.AF_UNIX).bind('$name')"; done""",
+        "git -C b/logs status",
     ),
     "a submodule": (SUBMODULE, "evil .git/modules/s/config", "git status"),
     "a submodule with its own .git": ("git clone $LIB s; git submodule add $LIB s", "evil s/.git/config", "git status"),
@@ -138,6 +175,18 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "rm -rf m; ln -s $REAL_CACHE/n m",
         "git -C n status",
     ),
+    "a relative pointer that moves up": (
+        "",
+        "nested $CACHE/n; evil $CACHE/n/.git/config; mkdir -p d/e/f/n; "
+        'echo "gitdir: $(realpath -m --relative-to=n $REAL_CACHE)/n/.git" >d/e/f/n/.git; mv d/e/f/n n',
+        "git -C n status",
+    ),
+    "a relative pointer that moves with a symlink": (
+        "",
+        "nested $CACHE/n; evil $CACHE/n/.git/config; for i in $(seq 12); do mkdir -p d/n$i; "
+        'ln -s $REAL_CACHE/n d/n$i/l$i; echo "gitdir: ../k$i/l$i/.git" >d/n$i/.git; mv d/n$i k$i; done',
+        "for k in k*; do git -C $k status; done",
+    ),
     "a symlink as .git": (
         "",
         "nested $CACHE/n; evil $CACHE/n/.git/config; mkdir n; ln -s $REAL_CACHE/n/.git n/.git",
@@ -157,7 +206,11 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
     ),
     "a work tree elsewhere": ("", 'git config core.worktree "${MARK%/*}"; git update-index --add --cacheinfo '
                               '100644,$(git rev-parse :a),${MARK##*/}', "git checkout-index -a"),
-    "an exec line": ("", f'{BREAK}; echo "exec touch $MARK" >>.git/rebase-merge/git-rebase-todo', "git rebase --continue"),
+    "an exec line": (
+        "",
+        f'{BREAK}; echo "exec touch $MARK" >>.git/rebase-merge/git-rebase-todo',
+        "git rebase --continue",
+    ),
     "an x line, by a rename": ("", f'{BREAK}; sed -i "1i\\ x touch $MARK" .git/rebase-merge/git-rebase-todo',
                                "git rebase --continue"),
     "a rebase's strategy": (
@@ -272,7 +325,9 @@ def test_a_refused_key_is_named_with_the_cure(box):
 
 
 @on_native_too
-@pytest.mark.parametrize("job", ["git config --unset alias.x", "rm .git/config", "chmod 0 .git/config", ": >.git/config"])
+@pytest.mark.parametrize(
+    "job", ["git config --unset alias.x", "rm .git/config", "chmod 0 .git/config", ": >.git/config"]
+)
 def test_the_hosts_own_keys_cannot_be_taken_away(box, job):
     prepare(box, f"git config alias.x {SECRET}")
     box.sh(job)
@@ -280,7 +335,9 @@ def test_the_hosts_own_keys_cannot_be_taken_away(box, job):
 
 
 @on_native_too
-@pytest.mark.parametrize("job", ["rm $H", "mv $H x", "chmod -x $H", "chmod -x .git/hooks", "mv .git/hooks h", "mv .git g"])
+@pytest.mark.parametrize(
+    "job", ["rm $H", "mv $H x", "chmod -x $H", "chmod -x .git/hooks", "mv .git/hooks h", "mv .git g"]
+)
 def test_the_hosts_hook_cannot_be_turned_off(box, job):
     prepare(box, f"{JOB}script .git/hooks/pre-commit")
     box.sh(f"H=.git/hooks/pre-commit; {job}")

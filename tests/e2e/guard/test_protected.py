@@ -31,7 +31,8 @@ CHANGES = {
 
 
 def state_of(path):
-    return os.path.lexists(path) and (path.lstat().st_mode, path.lstat().st_mtime_ns, path.exists() and path.read_text())
+    status = os.path.lexists(path) and path.lstat()
+    return status and (status.st_mode, status.st_mtime_ns, path.exists() and path.read_text())
 
 
 def names(box):
@@ -91,7 +92,8 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
     make_repository(box)
     kept = ["node_modules/x/.vscode/a", "v/lib/site-packages/x/.envrc", ".git/hooks/pre-commit.sample"]
     private = "${TMPDIR:-/tmp}/.envrc ~/.vscode/a ~/.cache/r/.git/hooks/pre-commit"
-    box.ok(f"for f in {' '.join(kept)} {private}; do mkdir -p $(dirname $f); echo x >$f; done", flags=["--fail-on-denial"])
+    job = f"for f in {' '.join(kept)} {private}; do mkdir -p $(dirname $f); echo x >$f; done"
+    box.ok(job, flags=["--fail-on-denial"])
     assert all((box.project / name).read_text() == "x\n" for name in kept)
 
 
@@ -103,6 +105,7 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
         ("ln -s config .vscode", "config/f"),
         ("mkdir .vscode; ln -s ../config/f .vscode/tasks.json", "config/f"),
         ("mkdir pkg; ln -s ../config pkg/.vscode", "pkg/.vscode/f"),
+        ("mkdir -p .idea/a/b/c; ln -s ../../../../config/f .idea/a/b/c/l", ".idea/a/b/c/l"),
         ("ln config/f .envrc", "config/f"),
     ],
 )
@@ -120,6 +123,13 @@ def test_one_that_the_host_replaces_during_the_run_stays_protected(box, held_fir
     first = "echo first >.envrc" if held_first else ""
     out, _ = around_a_host_change(box, first, "echo host >t; mv t .envrc", "cat .envrc; echo new >.envrc")
     assert (out, path.read_text()) == ("host\n", "host\n")
+
+
+@on_native_too
+def test_one_that_the_host_makes_a_symlink_during_the_run_stays_protected(box):
+    path = box.write("f", "old")
+    around_a_host_change(box, "", "ln -s f .envrc", "echo new >.envrc; echo new >beside")
+    assert path.read_text() == "old" and (box.project / "beside").exists()
 
 
 @on_ns
