@@ -4,6 +4,7 @@
 #include "policy/host/git.h"
 #include "policy/host/secrets.h"
 #include "policy/net/network_spec.h"
+#include "policy/setup/setup.h"
 #include "policy/tool.h"
 
 #include <sys/types.h>
@@ -107,6 +108,8 @@ struct file_spec {
     const char *home;            /* as the program sees it */
     const char *cache;           /* a host directory to show as ~/.cache, or NULL */
     VEC(struct home_file) home_files;
+    VEC(struct home_file) cache_files;       /* one with no content is removed */
+    VEC(const struct setup_item *) packages; /* the host's caches from which to fill ours */
     const struct tool *tool;
     const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
 };

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/os/install.h"
 #include "base/path.h"
+#include "policy/host/project.h"
 #include "runner/cli/jq.h"
 
 #include <pwd.h>
@@ -68,6 +69,7 @@ bool context_settle_workdir(struct host_env *host_env, const char *asked, struct
     if (!S_ISDIR(host_env->workdir.mode))
         return error_set(err, host_env->workdir.mode ? ENOTDIR : host_env->workdir.errnum,
                          "the working directory %s", path);
+    host_env->project = asked ? NULL : project_find(host_env);
     /* The shell's spelling may pass through symlinks, and arguments built from $PWD need those inside. */
     if (!asked && logical && *logical == '/' && !text_equal(logical, path)) {
         struct resolved_path spelt = resolve_path(logical);

@@ -96,14 +96,15 @@ const char *git_url_path(const char *url) {
     return url[strcspn(url, ":/")] == ':' || !*url ? NULL : url;
 }
 
+static const char *quoted(const char *text) {
+    return text_format(
+        "\"%s\"", text_replace(text_replace(text_replace(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n"));
+}
+
 const char *git_config_format(const struct git_entry *entry) {
-    struct buffer out = {0};
-    int section = (int)strcspn(entry->key, ".");
-    buffer_printf(&out, "[%.*s]\n\t%s = \"", section, entry->key, entry->key + section + 1);
-    for (const char *at = entry->value; *at; at++) {
-        if (strchr("\\\"\n", *at)) buffer_add(&out, "\\", 1);
-        buffer_add(&out, *at == '\n' ? "n" : at, 1);
-    }
-    buffer_add(&out, "\"\n", 2);
-    return buffer_text(&out);
+    const char *first = strchrnul(entry->key, '.'), *last = strrchr(entry->key, '.');
+    const char *subsection =
+        last > first ? text_format(" %s", quoted(text_slice(first + 1, (size_t)(last - first - 1)))) : "";
+    return text_format("[%.*s%s]\n\t%s = %s\n", (int)(first - entry->key), entry->key, subsection,
+                       last ? last + 1 : "", quoted(entry->value));
 }

@@ -26,5 +26,5 @@ const char *git_config_get(const git_entries *entries, const char *key);
 const char *git_config_subsection(const char *key, const char *section, const char *name);
 /* The local path that a remote's URL names, or NULL if it has a host or a remote helper. */
 const char *git_url_path(const char *url);
-/* A section that sets one `section.name` key. */
+/* A section that sets one key. */
 const char *git_config_format(const struct git_entry *entry);

@@ -295,12 +295,15 @@ static void check_command_line(const struct composer *composer, const struct doc
     }
     /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
     const struct rule *project =
-        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->host_env->workdir.path);
+        rules_find(&composer->profiles->lists[LIST_READ].rules, host_env_project(composer->host_env));
     const struct origin *origin = project ? forbidding_origin(&composer->tiers, LIST_READ, project) : NULL;
     if (origin)
         diagnose_error(composer->found, NULL,
-                       "%s grants %s, which is forbidden by %s; a profile cannot get past that",
-                       project->origin.source, project->text, origin_text(origin));
+                       "%s grants %s, which is forbidden by %s; a profile cannot get past that%s",
+                       project->origin.source, project->text, origin_text(origin),
+                       text_equal(project->text, composer->host_env->workdir.path)
+                           ? ""
+                           : ", so pass --workdir . to grant less");
 }
 
 static rules find_credential_paths(const struct host_env *host_env) {
@@ -346,9 +349,13 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(
-        &(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->skipped_toolchains},
-        &written);
+    resolve_documents(&(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->setup},
+                      &written);
+    EACH (item, &out->setup.items)
+        if (item->kind == SETUP_HIDE)
+            resolve_restriction(&out->credential_paths, item->name,
+                                (struct origin){BY_AASM, .source = "credential store"});
+    rules_normalise(&out->credential_paths);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(

@@ -4,6 +4,7 @@
 #include "policy/document.h"
 #include "policy/host/git.h"
 #include "policy/host/secrets.h"
+#include "policy/setup/setup.h"
 #include "policy/tool.h"
 
 struct policy_request {
@@ -21,11 +22,11 @@ struct policy {
     documents mandated;     /* the tiers that no flag adds to */
     rules credential_paths; /* such as ~/.ssh */
     struct git_repository git;
-    strings skipped_toolchains; /* a note for each directory that was too large to search */
-    const struct tool *tool;    /* NULL unless one was asked for */
-    const char *program;        /* the tool's; NULL if it is missing */
-    strings secret_names;       /* of every tier, even those that the cascade drops */
-    struct secrets secrets;     /* empty until they are fetched */
+    struct setup setup;
+    const struct tool *tool; /* NULL unless one was asked for */
+    const char *program;     /* the tool's; NULL if it is missing */
+    strings secret_names;    /* of every tier, even those that the cascade drops */
+    struct secrets secrets;  /* empty until they are fetched */
 };
 
 /* The origin of whatever would refuse a flag that adds `grant` to a list, or NULL. */

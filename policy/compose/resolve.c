@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "policy/compose/variables.h"
-#include "policy/host/toolchains.h"
 #include "policy/rules.h"
 
 #include <errno.h>
@@ -11,8 +10,7 @@
 struct expansion {
     const struct resolver *resolver;
     rules writable;
-    strings toolchains;
-    bool has_toolchains;
+    struct setup_request request;
 };
 
 static void add_resolved(rules *out, struct rule rule, const char *path, bool restriction) {
@@ -101,20 +99,15 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
             diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s",
                            resolver->git->problem);
         return resolver->git->control.protected;
-    case VARIABLE_TOOLCHAINS:
-        if (!expansion->has_toolchains)
-            expansion->toolchains =
-                toolchains_find(resolver->host_env, &expansion->writable, resolver->skipped);
-        expansion->has_toolchains = true;
-        return expansion->toolchains;
+    case VARIABLE_TOOLCHAINS: return resolver->setup ? setup_paths(resolver->setup) : paths;
     case VARIABLE_TOOL:
         if (!resolver->program) return paths;
-        paths = toolchains_of(resolver->program, resolver->host_env, &expansion->writable, resolver->skipped);
+        paths = setup_paths_of(resolver->program, &expansion->request, resolver->setup);
         tool_add_user_paths(resolver->tool, resolver->host_env, &paths);
         return paths;
     case VARIABLE_TILDE:
     case VARIABLE_HOME: base = resolver->host_env->home; break;
-    case VARIABLE_PROJECT:
+    case VARIABLE_PROJECT: base = host_env_project(resolver->host_env); break;
     case VARIABLE_WORKDIR: base = resolver->host_env->workdir.path; break;
     case VARIABLE_NONE: break;
     }
@@ -138,14 +131,14 @@ static void resolve_list(struct expansion *expansion, struct document *document,
     EACH (rule, &document->lists[id].rules) {
         const char *rest = NULL;
         enum variable variable = variable_split(rule->text, &rest);
-        bool whole_workdir = variable == VARIABLE_WORKDIR && !*rest;
+        bool whole_workdir = (variable == VARIABLE_WORKDIR || variable == VARIABLE_PROJECT) && !*rest;
         if (whole_workdir && id == LIST_WRITE && rule->origin.author == BY_PROFILE &&
             host_env_holds_a_home(resolver->host_env, resolver->host_env->workdir.path))
             diagnose_error(resolver->found, NULL,
                            "%s does not grant %s, which is / or holds a whole home; run in a project's "
                            "directory, or pass --workdir",
                            rule->origin.source, resolver->host_env->workdir.path);
-        rule->implicit = whole_workdir || variable > VARIABLE_WORKDIR;
+        rule->implicit = whole_workdir || variable > VARIABLE_PROJECT;
         strings paths = expand(expansion, rule, variable, rest);
         bool guards_git = variable == VARIABLE_GIT_CONTROL && (id == LIST_PROTECT || id == LIST_WRITE_DENY);
         if (guards_git) add_git_control(resolver, &resolved, *rule);
@@ -167,7 +160,38 @@ static void resolve_list(struct expansion *expansion, struct document *document,
 void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
                         struct diagnostics *found) {
     const struct resolver resolver = {host_env, NEW(struct git_repository), .found = found};
-    resolve_list(&(struct expansion){.resolver = &resolver, .has_toolchains = true}, document, id);
+    resolve_list(&(struct expansion){.resolver = &resolver}, document, id);
+}
+
+/* Whether the cascade will leave the setting on. */
+static bool is_wanted(const documents *all, enum setting_id id) {
+    bool wanted = false;
+    EACH (document, all) {
+        const struct setting *setting = &(*document)->settings[id];
+        if (setting->stated && !setting->value) return false;
+        wanted |= setting->stated;
+    }
+    return wanted;
+}
+
+static void find_setup(struct expansion *expansion, const documents *all) {
+    const struct resolver *resolver = expansion->resolver;
+    struct setup_request *request = &expansion->request;
+    *request = (struct setup_request){resolver->host_env,
+                                      resolver->git,
+                                      &expansion->writable,
+                                      .wants_settings = is_wanted(all, SETTING_USER_SETTINGS),
+                                      .wants_git = is_wanted(all, SETTING_GIT_IDENTITY),
+                                      .found = resolver->found};
+    EACH (document, all) {
+        const struct list *lists = (*document)->lists;
+        EACH (rule, &lists[LIST_READ].rules)
+            request->wants_toolchains |= text_equal(rule->text, variable_tokens[VARIABLE_TOOLCHAINS]);
+        EACH (rule, &lists[LIST_ENV].rules) PUSH(&request->passed, rule->text);
+        EACH (rule, &lists[LIST_ENV_SET].rules) PUSH(&request->passed, rule->text);
+        EACH (rule, &lists[LIST_BROKERED].rules) PUSH(&request->passed, rule->variable);
+    }
+    *resolver->setup = setup_find(request);
 }
 
 void resolve_documents(const struct resolver *resolver, const documents *all) {
@@ -178,6 +202,7 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
         EACH (rule, &(*document)->lists[LIST_WRITE].rules) PUSH(&expansion.writable, *rule);
     }
     rules_normalise(&expansion.writable);
+    find_setup(&expansion, all);
     EACH (document, all)
         for (enum list_id id = 0; id < LIST_COUNT; id++) {
             if (list_info[id].entry == ENTRY_PATH && id != LIST_WRITE)

@@ -4,6 +4,7 @@
 
 #include "policy/document.h"
 #include "policy/host/git.h"
+#include "policy/setup/setup.h"
 #include "policy/tool.h"
 
 struct resolver {
@@ -12,7 +13,7 @@ struct resolver {
     struct diagnostics *found;
     const struct tool *tool; /* or NULL */
     const char *program;     /* the tool's, or NULL */
-    strings *skipped;        /* receives the notes of toolchains_find and toolchains_of */
+    struct setup *setup;     /* receives what is found of the user's set-up */
 };
 
 /* Expands and resolves every path in the documents, and normalises every list. */

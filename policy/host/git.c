@@ -25,7 +25,7 @@ static bool is_repository(const char *directory) {
 /* An earlier run may have written the .git file, so only files outside the working directory are trusted.
  * Returns the common directory of a linked worktree, or the git directory of a submodule. */
 static const char *verified_repository(struct git_reader *reader, const char *git_dir) {
-    const char *workdir = reader->host_env->workdir.path, *common = git_dir;
+    const char *workdir = host_env_project(reader->host_env), *common = git_dir;
     const char *back = git_follow_pointer(reader, git_dir, "gitdir", "");
     if (path_within(git_dir, workdir)) return NULL;
     if (back) {
@@ -41,8 +41,23 @@ static const char *verified_repository(struct git_reader *reader, const char *gi
     return is_repository(common) && !host_env_holds_a_home(reader->host_env, common) ? common : NULL;
 }
 
+/* The guard lets no job name a directory here that it could not read. Git follows them five deep. */
+static void add_alternates(const char *objects, unsigned depth, strings *out) {
+    const char *text =
+        depth <= 5 ? file_text(path_join(objects, "info/alternates"), MAX_GIT_FILE_BYTES) : NULL;
+    const strings lines = text_split(text ? text : "", '\n');
+    EACH (line, &lines) {
+        const char *path = path_join(objects, *line), *real = resolve_path(path).path;
+        if (strchr("#\"", **line) || strings_contain(out, path) || out->count == MAX_GIT_DIRECTORIES)
+            continue;
+        if (!text_equal(path_name(real), "objects") || !is_repository(path_parent(real))) continue;
+        PUSH(out, path);
+        add_alternates(real, depth + 1, out);
+    }
+}
+
 static void inspect_repository(struct git_reader *reader, struct git_repository *out) {
-    const char *workdir = reader->host_env->workdir.path;
+    const char *workdir = host_env_project(reader->host_env);
     const struct resolved_path dot_git = resolve_path(path_join(workdir, ".git"));
     if (!dot_git.mode) return;
     out->git_dir = reader->git_dir =
@@ -50,6 +65,8 @@ static void inspect_repository(struct git_reader *reader, struct git_repository 
     if (!out->git_dir) return;
     const char *common = S_ISDIR(dot_git.mode) ? NULL : verified_repository(reader, out->git_dir);
     if (common) PUSH(&out->directories, common);
+    if (common || S_ISDIR(dot_git.mode))
+        add_alternates(path_join(common ? common : dot_git.path, "objects"), 0, &out->alternates);
     git_control_add_repository(reader, workdir, out->git_dir, &out->control);
 }
 
@@ -72,7 +89,7 @@ static void find_ignore_file(const struct host_env *host_env, const char *ignore
      * create. */
     struct resolved_path resolved = resolve_path(ignore);
     EACH (link, &resolved.links)
-        if (path_within(link->path, host_env->workdir.path)) return;
+        if (path_within(link->path, host_env_project(host_env))) return;
     out->ignore_path = resolved.path;
     out->ignore = read_ignore_file(resolved.path, &out->ignore_problem);
 }
@@ -96,10 +113,11 @@ static void inspect_user(struct git_reader *reader, struct git_repository *out) 
     struct buffer config = {0};
     EACH (entry, &settings.entries)
         if (words_find(copied_keys, entry->key) >= 0) buffer_printf(&config, "%s", git_config_format(entry));
-    out->config = config.data;
+    out->identity = config.data;
+    out->user_settings = settings.entries;
 
     const char *ignore = git_config_get(&settings.entries, "core.excludesfile");
-    ignore = ignore      ? host_env_path(host_env, host_env->workdir.path, ignore)
+    ignore = ignore      ? host_env_path(host_env, host_env_project(host_env), ignore)
              : directory ? path_join(directory, "ignore")
                          : NULL;
     if (ignore) find_ignore_file(host_env, ignore, out);

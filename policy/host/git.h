@@ -1,4 +1,4 @@
-/* The git repository at the working directory, and the user's git settings. */
+/* The git repository at the top of the project, and the user's git settings. */
 #pragma once
 
 #include "policy/host/git_control.h"
@@ -9,8 +9,11 @@ struct git_repository {
     struct git_control control;
     const char *problem; /* why `control` is incomplete, with the cure; or NULL */
 
-    const char *config; /* the user's identity as a gitconfig, or NULL */
-    const char *ignore; /* the user's global ignore patterns, or NULL */
+    strings alternates; /* the object directories that it borrows from */
+
+    git_entries user_settings; /* the system's and the user's, as they apply here */
+    const char *identity;      /* the part of them that `git_identity` copies, as a gitconfig; or NULL */
+    const char *ignore;        /* the user's global ignore patterns, or NULL */
     const char *ignore_path;
     const char *ignore_problem; /* why `ignore` is incomplete, with the cure; or NULL */
 };

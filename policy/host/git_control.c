@@ -213,7 +213,7 @@ void git_control_add_user(struct git_reader *reader, const struct git_settings *
                           struct git_control *out) {
     EACH (file, &settings->files)
         if (!path_within(*file, "/dev")) PUSH(&out->protected, *file);
-    add_commands(reader, reader->host_env->workdir.path, &settings->all, out);
+    add_commands(reader, host_env_project(reader->host_env), &settings->all, out);
     EACH (entry, &settings->all) {
         const strings scripts = git_command_scripts(entry);
         EACH (script, &scripts)

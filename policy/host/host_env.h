@@ -8,7 +8,9 @@ struct host_env {
     const char *real_home;
     const char *cwd; /* of the command, for relative paths in flags */
     struct resolved_path workdir;
-    bool workdir_named;  /* by --workdir, so its symlinks were followed by us and not by the shell */
+    bool workdir_named; /* by --workdir, so its symlinks were followed by us and not by the shell */
+    const char *
+        project; /* the top of the work tree, if that lies above the working directory and is to be granted */
     const char *state;   /* NULL if there is no home to hold it */
     strings programs;    /* aasm's own executables */
     strings masked;      /* in a container, mounts of the host's state and secrets */
@@ -16,6 +18,10 @@ struct host_env {
     char *const *environment;
 };
 
+/* What ${PROJECT} stands for. */
+static inline const char *host_env_project(const struct host_env *host_env) {
+    return host_env->project ? host_env->project : host_env->workdir.path;
+}
 /* The value of a variable, or NULL if it is unset or empty. */
 const char *host_env_getenv(const struct host_env *host_env, const char *name);
 /* Whether a real path is `/`, somebody's whole home, or a directory above one. */

@@ -5,6 +5,7 @@
 #include "policy/lower/credentials.h"
 #include "policy/lower/environment.h"
 #include "policy/lower/network.h"
+#include "policy/lower/setup.h"
 #include "policy/lower/tool_form.h"
 #include "policy/rules.h"
 
@@ -135,19 +136,6 @@ static void lower_home(const struct policy *policy, const struct host_env *host_
     }
 }
 
-static void lower_git_identity(const struct policy *policy, struct file_spec *files,
-                               struct diagnostics *found) {
-    const struct git_repository *git = &policy->git;
-    if (!policy->effective->settings[SETTING_GIT_IDENTITY].value) return;
-    if (git->config) PUSH(&files->home_files, (struct home_file){".gitconfig", git->config});
-    if (!git->ignore_path || spec_access(files, git->ignore_path) == ACCESS_DENIED) return;
-    if (git->ignore_problem)
-        diagnose_error(found, NULL, "cannot copy git's global ignore file %s: %s", git->ignore_path,
-                       git->ignore_problem);
-    else if (git->ignore)
-        PUSH(&files->home_files, (struct home_file){".config/git/ignore", git->ignore});
-}
-
 static void lower_syscalls(const struct lowering *lowering) {
     const rules *allowed = rules_of(lowering, LIST_SYSCALLS),
                 *denied = rules_of(lowering, LIST_SYSCALLS_DENY);
@@ -167,7 +155,6 @@ static void lower_syscalls(const struct lowering *lowering) {
 
 static void lower_authority(const struct lowering *lowering) {
     struct spec *spec = lowering->spec;
-    spec->files.sockets = existing(lowering, LIST_SOCKETS, DOMAIN_IPC);
     require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
     require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
     /* Leases change what every other rule means, so allow_degraded does not apply to them. */
@@ -196,8 +183,8 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, host_env, state_dirs, &out->files);
-    lower_git_identity(policy, &out->files, found);
-    EACH (note, &policy->skipped_toolchains) notes_add(&out->gaps, DOMAIN_READ, "%s", *note);
+    out->files.sockets = existing(&lowering, LIST_SOCKETS, DOMAIN_IPC);
+    lower_setup_files(policy, out, found);
     lower_network(&lowering, policy, host_env, found);
     lower_syscalls(&lowering);
     lower_authority(&lowering);
@@ -207,6 +194,7 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, host_env, out, found);
+    lower_setup_variables(policy, out);
     lower_credentials(&lowering, &policy->secrets, found);
     if (policy->tool) lower_tool_form(policy, host_env, out, found);
     if (spec_access(&out->files, host_env->workdir.path) == ACCESS_DENIED)

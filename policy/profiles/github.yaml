@@ -14,3 +14,5 @@ spec:
       - uploads.github.com:443
       - lfs.github.com:443
       - "*.githubusercontent.com:443"
+      # Where Git LFS keeps objects.
+      - github-cloud.s3.amazonaws.com:443

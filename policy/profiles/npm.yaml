@@ -8,3 +8,6 @@ spec:
     allowlist:
       - registry.npmjs.org:443
       - registry.yarnpkg.com:443
+      # Yarn itself, for Corepack and `yarn set version`.
+      - repo.yarnpkg.com:443
+      - classic.yarnpkg.com:443

@@ -2,34 +2,35 @@ apiVersion: agent-assembly/v1
 kind: Policy
 metadata:
   name: workspace
-  description: Build, test and commit in the working directory.
+  description: Build, test and commit in the project.
 spec:
   filesystem:
     cache: workspace
     git_identity: user
+    settings: user
     read:
       allow:
-        - ${WORKDIR}
+        - ${PROJECT}
         - ${TOOLCHAINS}
     write:
       allow:
-        - ${WORKDIR}
+        - ${PROJECT}
         - ${GIT_DIRS}
       # What git, a shell, an editor or an agent on the host would later run unasked.
       protect:
         - ${GIT_CONTROL}
-        - ${WORKDIR}/**/.husky
-        - ${WORKDIR}/**/.envrc
-        - ${WORKDIR}/**/.devcontainer
-        - ${WORKDIR}/**/.idea
-        - ${WORKDIR}/**/.vscode
-        - ${WORKDIR}/**/.zed
-        - ${WORKDIR}/**/.claude
-        - ${WORKDIR}/**/.codex
-        - ${WORKDIR}/**/.cursor
-        - ${WORKDIR}/**/.gemini
-        - ${WORKDIR}/**/.windsurf
-        - ${WORKDIR}/**/.mcp.json
+        - ${PROJECT}/**/.husky
+        - ${PROJECT}/**/.envrc
+        - ${PROJECT}/**/.devcontainer
+        - ${PROJECT}/**/.idea
+        - ${PROJECT}/**/.vscode
+        - ${PROJECT}/**/.zed
+        - ${PROJECT}/**/.claude
+        - ${PROJECT}/**/.codex
+        - ${PROJECT}/**/.cursor
+        - ${PROJECT}/**/.gemini
+        - ${PROJECT}/**/.windsurf
+        - ${PROJECT}/**/.mcp.json
   environment:
     allow:
       - USER

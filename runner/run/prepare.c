@@ -2,8 +2,10 @@
 
 #include "netns/broker_discovery.h"
 #include "policy/lower/lower.h"
+#include "policy/rules.h"
 #include "runner/context.h"
 #include "runner/log.h"
+#include "runner/run/cache.h"
 #include "runner/run/descriptors.h"
 #include "runner/run/tool_state.h"
 #include "runner/state.h"
@@ -29,13 +31,11 @@ bool run_check_request(struct run *run) {
     return !run->report.plan.refusals.count;
 }
 
-static void prepare_cache(struct run *run) {
-    struct file_spec *files = &run->spec.files;
-    struct error err = {.text = "the state directory cannot be used; set AASM_STATE_DIR"};
-    if (!files->cache || run->options->dry_run) return;
-    if (run->has_state && state_create_cache(files->cache, &run->spec.invocation.account, &err)) return;
-    notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", err.text);
-    files->cache = NULL;
+static void announce_project(const struct run *run) {
+    const char *project = host_env_project(&run->options->host_env);
+    const struct rule *grant = rules_find(&run->spec.files.write, project);
+    if (grant && grant->implicit && !text_equal(project, run->spec.workdir.path))
+        log_line("granting the whole work tree, %s; --workdir . grants only this directory", project);
 }
 
 static bool find_tool(struct run *run) {
@@ -83,8 +83,9 @@ bool run_build_spec(struct run *run) {
     run->report.sources = policy->sources;
     if (!options->quiet)
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
+    if (!options->quiet) announce_project(run);
     if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
-    prepare_cache(run);
+    cache_prepare(run);
     tool_state_prepare(run);
     struct error err;
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);

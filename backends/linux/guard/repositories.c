@@ -116,6 +116,8 @@ void repositories_locate(const struct guard *guard, const struct guard_request *
         unsafe |= rules_holding(&files->write, link->path) || (state && path_within(link->path, state));
         reply->through_private |= is_private(guard, link->path);
     }
+    /* The next run is granted the objects that the project borrows. */
+    unsafe |= text_ends_with(request->text, "/alternates") && spec_access(files, resolved.path) < ACCESS_READ;
     unsafe |= strlen(resolved.path) >= sizeof reply->text;
     reply->errnum = unsafe || !remember_target(guard, request->text, resolved.path) ? EACCES : 0;
     snprintf(reply->text, sizeof reply->text, "%s", resolved.path);
@@ -141,7 +143,7 @@ static bool query_of(const struct guard *guard, const char *worktree, struct git
 int repositories_note_index(struct guard *guard, const char *path) {
     struct git_query query;
     if (guard->index_noted) return 0;
-    if (!query_of(guard, guard->spec->workdir.path, &query)) return ENOENT;
+    if (!query_of(guard, host_env_project(guard->spec->files.host_env), &query)) return ENOENT;
     if (!path_within(path, query.git_dir) && !path_within(path, query.git_directories.items[1]))
         return ENOENT;
     guard->old_index =
@@ -163,7 +165,8 @@ int repositories_indexed_blob(const struct guard *guard, const char *path) {
 bool repositories_differing(const struct guard *guard, const strings *held, strings *out, struct error *err) {
     struct git_query query;
     strings differing = {0}, in_worktree = {0};
-    if (!guard->index_noted || !query_of(guard, guard->spec->workdir.path, &query)) return true;
+    if (!guard->index_noted || !query_of(guard, host_env_project(guard->spec->files.host_env), &query))
+        return true;
     EACH (path, held)
         if (path_within(*path, query.worktree)) PUSH(&in_worktree, *path);
     if (!git_client_differing(&query, guard->old_index, &in_worktree, &differing, err)) return false;

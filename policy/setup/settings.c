@@ -1,0 +1,247 @@
+#include "policy/setup/settings.h"
+
+#include "base/fd.h"
+#include "base/format/pem.h"
+#include "base/format/url.h"
+#include "base/path.h"
+#include "policy/host/toolchains.h"
+#include "policy/setup/git_values.h"
+#include "policy/setup/settings_file.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+enum { MAX_CERTIFICATE_FILES = 1024 };
+
+struct copier {
+    struct search *search;
+    const struct toolchain_entry *settings;
+    enum settings_format format;
+    const char *source; /* the file that is being read, or "the environment" */
+    bool is_trusted;    /* no job could have written it, so the paths that it names can be granted */
+};
+
+/* Tools spell one key with dots, dashes or underscores, in a file or in a variable. */
+static char plain(char letter) {
+    return letter == '.' || letter == '-' ? '_' : (char)tolower((unsigned char)letter);
+}
+
+/* `*` stands for anything. */
+static bool key_matches(const char *pattern, const char *key) {
+    const char *star = NULL, *resume = NULL;
+    while (*key) {
+        if (*pattern == '*') {
+            star = ++pattern;
+            resume = key;
+        } else if (plain(*pattern) == plain(*key)) {
+            pattern++, key++;
+        } else if (star) {
+            pattern = star;
+            key = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+/* The list with the longest pattern that matches, or FIELD_COUNT. */
+static enum field list_of(const struct toolchain_entry *settings, const char *key) {
+    enum field best = FIELD_COUNT;
+    size_t longest = 0;
+    for (enum field field = FIELD_KEYS; field <= FIELD_IGNORE; field++)
+        EACH (pattern, &settings->fields[field]) {
+            if (!key_matches(*pattern, key) || strlen(*pattern) < longest) continue;
+            best = field;
+            longest = strlen(*pattern);
+        }
+    return best;
+}
+
+static bool holds_only_certificates(const char *path, unsigned depth) {
+    strings names = {0};
+    if (depth || !directory_names(path, MAX_CERTIFICATE_FILES, &names)) {
+        const char *text = file_text(path, MAX_PEM_BYTES);
+        return text && !strstr(text, "PRIVATE KEY-----") &&
+               (strstr(text, "CERTIFICATE-----") || strstr(text, "X509 CRL-----"));
+    }
+    EACH (name, &names) {
+        const char *file = path_join(path, *name);
+        if (!path_is_system(resolve_path(file).path) && !holds_only_certificates(file, 1)) return false;
+    }
+    return true;
+}
+
+/* Returns NULL, or why the setting is dropped. A path that is absent is absent outside too. */
+static const char *grant_named_path(const struct copier *copier, enum field list, const char *value) {
+    const char *written = text_after(value, "file://") ? value + strlen("file://") : value;
+    const char *path = *written == '/' || text_after(written, "~/")
+                           ? host_env_path(copier->search->host_env, "/", written)
+                           : NULL;
+    const struct resolved_path resolved = path ? resolve_path(path) : (struct resolved_path){0};
+    if (!resolved.mode || path_is_system(resolved.path) || search_is_writable(copier->search, &resolved))
+        return NULL;
+    bool is_systems =
+        path_within(resolved.path, "/etc/ssl/certs") || path_within(resolved.path, "/etc/pki/ca-trust");
+    if (list == FIELD_CERTIFICATES && !is_systems && !holds_only_certificates(resolved.path, 0))
+        return "it names something other than PEM certificates alone";
+    if (list != FIELD_CERTIFICATES && !copier->is_trusted) return "a job could have chosen that path";
+    return is_systems || search_grant(copier->search, path) ? NULL
+                                                            : "it names a directory that holds much else";
+}
+
+static const char *grant_named_paths(const struct copier *copier, enum field list, const strings *values) {
+    EACH (value, values) {
+        bool is_one = !strchr(*value, '\n') && (!strchr(*value, ':') || strstr(*value, "://"));
+        const strings paths = text_split(*value, is_one || strchr(*value, '\n') ? '\n' : ':');
+        EACH (path, &paths) {
+            const char *problem = grant_named_path(copier, list, text_trim(*path));
+            if (problem) return problem;
+        }
+    }
+    return NULL;
+}
+
+/* NULL if it may hold a secret. A URL's host, and a path, often look random. */
+static const char *without_secrets(const char *raw, const strings *texts) {
+    EACH (text, texts) {
+        const strings words = text_split(text_replace(*text, "\n", " "), ' ');
+        strings others = {0};
+        EACH (word, &words)
+            if (!strstr(*word, "://") && **word != '/') PUSH(&others, *word);
+        if (text_may_hold_token(strings_join(&others, " "))) return NULL;
+    }
+    return url_without_secrets(raw);
+}
+
+/* As in `_authToken=${NPM_TOKEN}`, which holds no secret itself, and works with a brokered one. */
+static bool names_a_passed_variable(const struct copier *copier, const struct toml_entry *value) {
+    const char *name = value->texts.count == 1 ? text_after(value->texts.items[0], "${") : NULL;
+    if (!name || !text_ends_with(name, "}")) return false;
+    name = text_after(name, "env.") ? name + strlen("env.") : name;
+    return strings_contain(&copier->search->request->passed, text_slice(name, strlen(name) - 1));
+}
+
+static const char *key_of(const struct toml_entry *value) {
+    strings names = {0};
+    EACH (name, &value->path)
+        if (**name != '[') PUSH(&names, *name);
+    return strings_join(&names, ".");
+}
+
+/* Cleans the key and the value. `key` is the name by which it is listed. */
+static bool admit(const struct copier *copier, const char *key, struct toml_entry *value) {
+    enum field list = list_of(copier->settings, key);
+    const char *problem = list == FIELD_COUNT ? "it is not a known key" : NULL, *raw = value->raw;
+    strings path = {0};
+    EACH (name, &value->path) {
+        /* npm leaves the scheme out of the URL in a key. */
+        size_t added = text_after(*name, "//") ? strlen("https:") : 0;
+        const char *clean = url_without_secrets(added ? text_format("https:%s", *name) : *name);
+        if (!clean) problem = "its URL may hold a token";
+        PUSH(&path,
+             clean ? clean + added : text_format("%.*s...", (int)(strstr(*name, "//") - *name), *name));
+    }
+    value->path = path;
+    if (!problem && list == FIELD_IGNORE && names_a_passed_variable(copier, value)) return true;
+    if (!problem && list != FIELD_VERBATIM && !(raw = without_secrets(raw, &value->texts)))
+        problem = "it may hold a token";
+    if (!problem && (list == FIELD_PATHS || list == FIELD_CERTIFICATES))
+        problem = grant_named_paths(copier, list, &value->texts);
+    if (problem || list == FIELD_IGNORE)
+        search_add(copier->search, list == FIELD_IGNORE ? SETUP_IGNORED : SETUP_DROPPED, key_of(value),
+                   list == FIELD_IGNORE ? copier->source : text_format("%s: %s", copier->source, problem));
+    value->raw = raw;
+    return !problem && list != FIELD_IGNORE;
+}
+
+static void copy_variables(struct copier *copier, const char *prefix) {
+    const struct search *search = copier->search;
+    copier->source = "the environment";
+    copier->is_trusted = true;
+    for (char *const *entry = search->host_env->environment; entry && *entry; entry++) {
+        if (strncasecmp(*entry, prefix, strlen(prefix)) != 0 || !strchr(*entry, '=')) continue;
+        const char *name = text_slice(*entry, strcspn(*entry, "=")), *key = name + strlen(prefix);
+        struct toml_entry value = {.raw = *entry + strlen(name) + 1};
+        if (strings_contain(&search->request->passed, name)) continue;
+        /* Pip's keys have a section, and its variables have none. */
+        if (list_of(copier->settings, key) == FIELD_COUNT && *prefix) key = text_format(".%s", key);
+        if (list_of(copier->settings, key) == FIELD_COUNT && !*prefix) continue;
+        PUSH(&value.path, name);
+        PUSH(&value.texts, value.raw);
+        if (admit(copier, key, &value)) search_add(copier->search, SETUP_VARIABLE, name, value.raw);
+    }
+}
+
+static void read_file(struct copier *copier, const char *path, toml_entries *kept) {
+    const struct resolved_path resolved = resolve_path(path);
+    struct buffer content = {0};
+    size_t first = kept->count, count = first;
+    bool is_whole = file_read(path, MAX_SETTINGS_BYTES, &content);
+    if (!is_whole && errno != EFBIG) return;
+    const char *text = text_from_utf8(buffer_text(&content), content.length);
+    const char *problem = !is_whole ? "it is larger than 1 MiB; shorten it"
+                          : text    ? settings_file_parse(copier->format, text, kept)
+                                    : NOT_UTF8;
+    copier->source = path;
+    copier->is_trusted = !search_is_writable(copier->search, &resolved);
+    if (problem)
+        search_add(copier->search, SETUP_DROPPED, "every setting", text_format("%s: %s", path, problem));
+    for (size_t i = first; !problem && i < kept->count; i++)
+        if (admit(copier, key_of(&kept->items[i]), &kept->items[i])) kept->items[count++] = kept->items[i];
+    kept->count = count;
+}
+
+/* Git's files have been read already, with all that they include, which the guard protects. */
+static void read_git(struct copier *copier, toml_entries *kept) {
+    const struct git_repository *git = copier->search->request->git;
+    copier->source = "git's config";
+    copier->is_trusted = true;
+    EACH (entry, &git->user_settings) {
+        struct toml_entry value = {.raw = entry->value};
+        PUSH(&value.path, entry->key);
+        PUSH(&value.texts, entry->value);
+        if (admit(copier, entry->key, &value)) PUSH(kept, value);
+    }
+    git_values_complete(copier->search, kept);
+}
+
+static void copy_files(struct copier *copier) {
+    const struct toolchain_entry *settings = copier->settings;
+    const char *added = entry_text(settings, FIELD_ADD)
+                            ? search_expand(copier->search, entry_text(settings, FIELD_ADD))
+                            : NULL;
+    toml_entries kept = {0};
+    strings sources = {0};
+    if (copier->format == FORMAT_GIT) read_git(copier, &kept);
+    EACH (from, &settings->fields[FIELD_FROM]) {
+        const strings paths = search_paths(copier->search, *from);
+        EACH (path, &paths) {
+            if (strings_contain(&sources, *path)) continue;
+            read_file(copier, *path, &kept);
+            PUSH(&sources, *path);
+        }
+    }
+    const char *problem = added && kept.count ? settings_file_parse(copier->format, added, &kept) : NULL;
+    if (problem)
+        diagnose_error(copier->search->request->found, NULL, "%s: add: %s", copier->search->entry->source,
+                       problem);
+    const char *content = kept.count ? settings_file_format(copier->format, &kept) : added;
+    /* A copy that an earlier run left in the cache has to be replaced. */
+    if (!content && !entry_text(settings, FIELD_CACHED)) return;
+    struct setup_item *file =
+        search_add(copier->search, SETUP_FILE, entry_text(settings, FIELD_TO) + strlen("~/"), content);
+    file->in_cache = entry_text(settings, FIELD_CACHED);
+    file->sources = sources;
+}
+
+void settings_copy(struct search *search, const struct toolchain_entry *settings) {
+    struct copier copier = {
+        search, settings,
+        (enum settings_format)words_find(settings_format_tokens, entry_text(settings, FIELD_FORMAT)), NULL,
+        false};
+    const char *prefix = entry_text(settings, FIELD_VARIABLES);
+    if (copier.format == FORMAT_GIT && !search->request->wants_git) return;
+    if (prefix || copier.format == FORMAT_ENVIRONMENT) copy_variables(&copier, prefix ? prefix : "");
+    if (copier.format != FORMAT_ENVIRONMENT) copy_files(&copier);
+}

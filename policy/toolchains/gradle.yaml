@@ -1,0 +1,17 @@
+when: ["${GRADLE_USER_HOME}", build.gradle, build.gradle.kts, settings.gradle, settings.gradle.kts]
+locations:
+  GRADLE_USER_HOME: ~/.gradle
+read: ["${GRADLE_USER_HOME}/caches/modules-2"]
+hide: ["${GRADLE_USER_HOME}/caches/modules-2/metadata-*/resource-at-url.bin"]
+withheld: ["${GRADLE_USER_HOME}/init.gradle*", "${GRADLE_USER_HOME}/init.d/*"]
+cache:
+  GRADLE_USER_HOME: ${CACHE}/gradle
+packages: ${GRADLE_USER_HOME}
+settings:
+  - format: properties
+    from: ["${GRADLE_USER_HOME}/gradle.properties"]
+    to: ~/.gradle/gradle.properties
+    in_cache: gradle/gradle.properties
+    keys: [org.gradle.*, android.*, kotlin.*, "*mirror*", "*url", systemProp.file.encoding, systemProp.user.*]
+    ignore: ["*password*", "*token*", "*secret*", "*user", "*username", "*key", "signing*", systemProp.*.proxy*,
+             systemProp.*.nonProxyHosts]

@@ -1,0 +1,2 @@
+# Its profiles are links into the store. The baseline has that of Nix.
+read: [/gnu/store]
