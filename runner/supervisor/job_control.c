@@ -22,6 +22,7 @@ void signal_reraise(int signal, bool whole_group) {
 
 static void resume(struct job_control *job) {
     bool holding = job->terminal.wanted && terminal_hold(&job->terminal);
+    terminal_resume(&job->terminal);
     job->sandbox->backend->set_foreground(job->sandbox, holding);
     job->stop_asked = job->stopped = false;
     job->stopping_by = 0;

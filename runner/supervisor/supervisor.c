@@ -52,6 +52,7 @@ bool supervisor_create(const struct candidate *candidate, const struct spec *spe
                                         .sink = {on_event, supervisor}};
     job_control_init(&supervisor->job, &request->stdio);
     if (!services_start(&supervisor->services, shared_proxy, &request->sink, err)) return false;
+    if (!terminal_find_kept(&request->stdio, err)) return false;
     if (!(request->loop = loop_create(err))) return false;
     if (!job_control_block_signals(&supervisor->job, err)) return false;
     if (!supervisor->backend->create(supervisor->backend, request, &supervisor->sandbox, err)) return false;

@@ -13,15 +13,42 @@ enum { RECHECK_MILLISECONDS = 200 };
 /* How long other programs have to read a typed line before it is taken to be meant for ours. */
 enum { CLAIM_MILLISECONDS = 50 };
 
+/* The bits of `terminal_fds`. */
+enum { MAX_RELAYED_FD = 31 };
+
+/* 0 if it is no terminal. */
+static unsigned device_of(int fd) {
+    unsigned device = 0;
+    return isatty(fd) && ioctl(fd, TIOCGDEV, &device) == 0 ? device : 0;
+}
+
+static bool is_controlling(int fd) { return tcgetsid(fd) == getsid(0); }
+
+/* Of two terminals, the caller's is the controlling one, or else the one that gets the output. */
 unsigned terminal_find(void) {
-    unsigned fds = 0, first = 0;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        unsigned device = 0;
-        if (!isatty(fd) || ioctl(fd, TIOCGDEV, &device) < 0) continue;
-        if (!fds) first = device;
-        if (device == first) fds |= 1U << fd;
-    }
+    const unsigned devices[] = {device_of(STDIN_FILENO), device_of(STDOUT_FILENO), device_of(STDERR_FILENO)};
+    unsigned fds = 0, chosen = 0;
+    for (int fd = STDERR_FILENO; fd >= 0; fd--)
+        if (devices[fd] && devices[fd] != chosen && (!chosen || is_controlling(fd))) chosen = devices[fd];
+    for (int fd = 0; fd <= STDERR_FILENO && chosen; fd++) fds |= (unsigned)(devices[fd] == chosen) << fd;
     return fds;
+}
+
+bool terminal_find_kept(struct stdio *stdio, struct error *err) {
+    EACH (fd, &stdio->fds) {
+        unsigned device = fd->ours > STDERR_FILENO ? device_of(fd->ours) : 0;
+        if (!device) continue;
+        bool is_relayed = stdio->terminal_fds && device == device_of(__builtin_ctz(stdio->terminal_fds));
+        if (is_relayed && fd->ours <= MAX_RELAYED_FD)
+            stdio->terminal_fds |= 1U << fd->ours;
+        else if ((is_relayed || is_controlling(fd->ours)) &&
+                 (fcntl(fd->ours, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            return error_set(
+                err, 0, "--keep-fd %d is your terminal, which the program may reach only through aasm; %s",
+                fd->ours,
+                is_relayed ? "use a number below 32" : "leave stdin, stdout or stderr on the terminal too");
+    }
+    return true;
 }
 
 static int first_usable(unsigned fds, int unusable_mode) {
@@ -210,6 +237,11 @@ bool terminal_flush(struct terminal *terminal) {
     if (!terminal_output_flush(&terminal->output)) return false;
     loop_when_readable(terminal->loop, &terminal->flushed, terminal->output.control, on_flushed, terminal);
     return true;
+}
+
+void terminal_resume(const struct terminal *terminal) {
+    pid_t group = tcgetpgrp(terminal->screen);
+    if (group < 0 || group == getpgrp()) terminal_output_resume(&terminal->output);
 }
 
 void terminal_hang_up(struct terminal *terminal) {

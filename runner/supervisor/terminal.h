@@ -36,8 +36,11 @@ struct terminal {
     struct loop_source keyboard, room_for_keys, flushed;
 };
 
-/* Which of descriptors 0 to 2 are one and the same terminal, as bits. */
+/* Which of descriptors 0 to 2 are the caller's terminal, as bits. */
 unsigned terminal_find(void);
+/* Adds the kept descriptors that are the caller's terminal to `stdio->terminal_fds`. Fails for one that could
+ * be written and cannot be relayed. */
+MUST_USE bool terminal_find_kept(struct stdio *stdio, struct error *err);
 /* Fills in how the sandbox's terminal starts out, from `stdio->terminal_fds`. */
 void terminal_init(struct terminal *terminal, struct stdio *stdio, struct terminal_handlers handlers);
 /* Once `master` is set, and before the program starts. */
@@ -50,8 +53,11 @@ bool terminal_hold(struct terminal *terminal);
 /* Restores the modes. */
 void terminal_release(struct terminal *terminal);
 void terminal_resize(const struct terminal *terminal);
-/* If it returns true, `on_flushed` follows once what has been printed so far is shown. */
+/* If it returns true, `on_flushed` follows once what has been printed so far is shown, and the modes that it
+ * set are undone. */
 bool terminal_flush(struct terminal *terminal);
+/* Sets those modes again, if we are in the foreground. */
+void terminal_resume(const struct terminal *terminal);
 /* Releases, and closes the master, which hangs up the sandbox's terminal. */
 void terminal_hang_up(struct terminal *terminal);
 /* Before the last terminal_hang_up. Whether the last output was shown within `seconds`. Not for a handler. */

@@ -11,6 +11,8 @@
  * prolong it. */
 enum { READ_BYTES = 4096, MAX_FLUSH_READS = 64, STACK_BYTES = 256 << 10 };
 
+enum request { REQUEST_FLUSH, REQUEST_RESUME };
+
 static bool adds_returns(int fd) {
     struct termios modes;
     return tcgetattr(fd, &modes) == 0 && modes.c_oflag & OPOST && modes.c_oflag & ONLCR;
@@ -36,21 +38,43 @@ static void write_screen(int screen, const char *text, size_t length) {
 
 /* False if there was nothing to read. Closes the master once its other side has gone. */
 static bool copy_once(struct terminal_output *output) {
-    char text[READ_BYTES];
+    char text[READ_BYTES], filtered[READ_BYTES * FILTER_GROWTH + MAX_HELD_BYTES];
     ssize_t got = read(output->master, text, sizeof text);
     if (!got || (got < 0 && errno != EAGAIN)) fd_drop(&output->master);
     if (got <= 0) return false;
     bool doubled = adds_returns(output->screen) && adds_returns(output->master);
-    write_screen(output->screen, text, doubled ? drop_added_returns(text, (size_t)got) : (size_t)got);
+    size_t length = doubled ? drop_added_returns(text, (size_t)got) : (size_t)got;
+    write_screen(output->screen, filtered, terminal_filter_run(output->filter, text, length, filtered));
     return true;
 }
 
-/* A byte asks for a flush, and is sent back after it. The end of the socket asks for a last one. */
+static void write_modes(int screen, struct mode_text text) { write_screen(screen, text.bytes, text.length); }
+
+/* A request for a flush is sent back after it. The end of the socket asks for a last one. */
 static bool serve_request(struct terminal_output *output) {
-    char byte = 0;
-    bool more = read(output->threads_control, &byte, 1) == 1;
+    char request = REQUEST_FLUSH;
+    bool more = read(output->threads_control, &request, 1) == 1;
+    if (request == REQUEST_RESUME) {
+        write_modes(output->screen, terminal_filter_resume(output->filter));
+        return true;
+    }
     for (int i = 0; i < MAX_FLUSH_READS && copy_once(output); i++) continue;
-    return more && send(output->threads_control, &byte, 1, MSG_NOSIGNAL) == 1;
+    write_modes(output->screen, terminal_filter_suspend(output->filter));
+    return more && send(output->threads_control, &request, 1, MSG_NOSIGNAL) == 1;
+}
+
+/* tmux, too, may call itself screen. */
+static bool is_under_screen(void) {
+    const char *name = getenv("TERM");
+    return getenv("STY") || (name && text_after(name, "screen") && !getenv("TMUX"));
+}
+
+static struct terminal_filter *filter_for(int screen) {
+    struct terminal_filter *filter = NEW(struct terminal_filter);
+    struct termios modes;
+    filter->maybe_8_bit = tcgetattr(screen, &modes) < 0 || !(modes.c_iflag & IUTF8);
+    filter->under_screen = is_under_screen();
+    return filter;
 }
 
 static void *relay(void *argument) {
@@ -60,8 +84,11 @@ static void *relay(void *argument) {
     for (bool more = true; more;) {
         struct pollfd sources[] = {{output->master, POLLIN, 0}, {output->threads_control, POLLIN, 0}};
         more = TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0;
-        if (sources[0].revents) copy_once(output);
-        if (sources[1].revents) more = serve_request(output);
+        /* The modes have to be back before what a continued program prints. */
+        if (sources[1].revents)
+            more = serve_request(output);
+        else if (sources[0].revents)
+            copy_once(output);
     }
     fd_drop(&output->master);
     fd_drop(&output->threads_control);
@@ -84,7 +111,7 @@ bool terminal_output_start(struct terminal_output *output, int master, int scree
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(err, errno, "socketpair");
     *output = (struct terminal_output){ends[0], .master = fcntl(master, F_DUPFD_CLOEXEC, 0), .screen = screen,
-                                       .threads_control = ends[1]};
+                                       .threads_control = ends[1], .filter = filter_for(screen)};
     int failure = output->master < 0 ? errno : start_thread(output);
     output->running = !failure;
     if (!failure) return true;
@@ -97,9 +124,13 @@ void terminal_output_begin(const struct terminal_output *output) {
     if (output->control >= 0) send(output->control, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool terminal_output_flush(const struct terminal_output *output) {
-    return output->control >= 0 && send(output->control, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+static bool ask(const struct terminal_output *output, char request) {
+    return output->control >= 0 && send(output->control, &request, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
+
+bool terminal_output_flush(const struct terminal_output *output) { return ask(output, REQUEST_FLUSH); }
+
+void terminal_output_resume(const struct terminal_output *output) { ask(output, REQUEST_RESUME); }
 
 void terminal_output_flushed(const struct terminal_output *output) {
     recv(output->control, &(char){0}, 1, MSG_DONTWAIT);

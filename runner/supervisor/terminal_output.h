@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "runner/supervisor/terminal_filter.h"
 
 #include <pthread.h>
 
@@ -13,6 +14,7 @@ struct terminal_output {
     bool running;
     pthread_t thread;
     int master, screen, threads_control; /* the thread's */
+    struct terminal_filter *filter;      /* the same */
 };
 
 #define TERMINAL_OUTPUT_NONE ((struct terminal_output){.control = -1})
@@ -23,11 +25,14 @@ MUST_USE bool terminal_output_start(struct terminal_output *output, int master, 
 /* The thread copies nothing before this. Call it once the screen's modes are set, since those decide whether
  * a carriage return is dropped. */
 void terminal_output_begin(const struct terminal_output *output);
-/* Asks for what has been printed so far to be shown. False if no answer will come. */
+/* Asks for what has been printed so far to be shown, and then for the program's modes to be undone. False if
+ * no answer will come. */
 bool terminal_output_flush(const struct terminal_output *output);
+/* Asks for the modes that a flush undid to be set again. */
+void terminal_output_resume(const struct terminal_output *output);
 /* For when `control` is readable. */
 void terminal_output_flushed(const struct terminal_output *output);
-/* The thread shows what is pending, closes its descriptor of the master, and ends. Does not wait. */
+/* The thread flushes, closes its descriptor of the master, and ends. Does not wait. */
 void terminal_output_end(struct terminal_output *output);
 /* The same, and waits at most `seconds`. If it returns false, the thread still uses `output`. */
 bool terminal_output_join(struct terminal_output *output, int seconds);

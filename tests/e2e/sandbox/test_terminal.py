@@ -3,6 +3,7 @@
 import os
 import select
 import shlex
+import shutil
 import signal
 import termios
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from harness import DROP, GID, UID, child_named, on_every_backend, on_native_too, processes_with, wait_for
+from harness import DROP, GID, UID, child_named, on_every_backend, on_native_too, processes_with, succeeded, wait_for
 
 
 class Shell:
@@ -282,3 +283,81 @@ def test_a_program_that_only_polls_gets_a_line_that_nobody_else_reads(box, shell
     shell.enter("R /usr/bin/python3 poll.py | cat", "polling")
     assert "got typed\r\n" in shell.enter("typed")
     shell.check_sane(0)
+
+
+COPY = r"\033]52;c;ZHVtbXk=\a"
+SET, UNDONE = "\033[?1049h\033[?25l\033[?1003h", "\033[?25h\033[?1003l\033[?1049l"
+
+
+@on_every_backend
+def test_no_descriptor_of_the_terminal_reaches_the_clipboard(box, shell):
+    box.write("job", f"for fd in 0 1 2 3; do printf '<{COPY}>' >&$fd; done; printf '<{COPY}>' >/dev/tty")
+    assert shell.output_of("sh job 3>&1").count("]52;") == 5
+    shell.run = shlex.join(box.command(flags=["--keep-fd", "3"]))
+    for opened in ("3>&1", "3>/dev/tty"):
+        assert shell.output_of(f"R sh job {opened}") == "<>" * 5
+
+
+@on_every_backend
+def test_the_callers_terminal_cannot_be_opened_by_name(box, shell):
+    name = os.readlink(f"/proc/{shell.pty.pid}/fd/0")
+    box.write("job", f"for path in {name} /proc/*/fd/[0-2]; do [ -c $path ] && printf '{COPY}' >$path; done; echo end")
+    shell.run = shlex.join(box.command(flags=["--quiet", "--write", name]))
+    output = shell.output_of("R sh job")
+    assert "end" in output and "]52;" not in output
+
+
+@pytest.mark.parametrize(
+    "fd, others, cure", [(3, "</dev/null >log 2>&1", "on the terminal too"), (40, "2>log", "below 32")]
+)
+def test_a_kept_terminal_that_cannot_be_relayed_refuses(box, shell, fd, others, cure):
+    shell.run = shlex.join(box.command(flags=["--keep-fd", fd]))
+    shell.enter(f"R true {fd}>/dev/tty {others}")
+    shell.check_sane(125)
+    assert cure in (box.project / "log").read_text()
+
+
+def test_output_is_filtered_when_input_is_another_terminal(box, shell):
+    master, other = os.openpty()
+    with open(master), open(other):
+        os.fchown(other, UID, GID)
+        assert shell.output_of(f"R printf '<{COPY}>' <{os.ttyname(other)}") == "<>"
+
+
+@pytest.mark.parametrize("end", ["exit 1", "kill -SEGV $$", "kill -KILL $$"])
+@on_every_backend
+def test_the_modes_that_a_job_leaves_are_undone(box, shell, end):
+    box.write("job", f"ulimit -c 0; printf '{SET}'; {end}")
+    assert shell.output_of("R sh job").startswith(SET + UNDONE)
+
+
+def test_modes_are_undone_while_a_job_is_stopped_and_when_it_is_ended(box, shell):
+    box.write("job", f"printf '{SET}'; exec sleep 60")
+    shell.enter("R sh job", SET)
+    shell.wait_until_relayed()
+    assert UNDONE in shell.press("z", "Stopped")
+    shell.enter("fg", SET)
+    os.kill(child_named(shell.pty.pid, "aasm"), signal.SIGTERM)
+    assert shell.expect("outer> ").startswith(UNDONE)
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+@pytest.mark.parametrize("confined", [False, True])
+def test_a_real_terminal_keeps_its_clipboard_and_its_modes(box, confined):
+    box.write("job", f"printf '{COPY}{SET}'; kill -KILL $$")
+    box.write("tmux.conf", "set -s set-clipboard on")
+    job = shlex.join(box.command("sh", "job") if confined else ["sh", "job"])
+    tmux = ["tmux", "-S", box.outside / "tmux", "-f", "tmux.conf"]
+
+    def ask(*words):
+        return succeeded(box.bare(*tmux, *words, env={"SHELL": "/bin/sh"}))
+
+    ask("new-session", "-d", f"{job}; echo ended; exec sleep 60")
+    try:
+        wait_for(lambda: "ended" in ask("capture-pane", "-p"))
+        found = ask("list-buffers", "-F", "#{buffer_sample}") + ask(
+            "display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"
+        )
+    finally:
+        ask("kill-server")
+    assert found == ("0 0 1\n" if confined else "dummy\n1 1 0\n")
