@@ -95,8 +95,7 @@ static enum ruling rule_on_file(const char *arguments, bool is_whole) {
 
 static enum ruling rule_on(const char *name, size_t length, bool is_whole) {
     enum ruling ruling = HARMLESS;
-    if (*name == ']' && isdigit((unsigned char)name[1]) && strtoul(name + 1, NULL, 10) > MAX_OSC_NUMBER)
-        return REFUSED;
+    if (*name == ']' && !in_osc_number(name) && strtoul(name + 1, NULL, 10) > MAX_OSC_NUMBER) return REFUSED;
     for (size_t i = 0; i < COUNT(refused); i++) {
         if (text_after(name, refused[i])) return REFUSED;
         if (strncmp(refused[i], name, length) == 0) ruling = UNDECIDED;
@@ -115,6 +114,11 @@ static bool is_skipped(const struct terminal_filter *filter, unsigned char byte)
 
 static void in_string_start(struct terminal_filter *filter, unsigned char byte) {
     bool ends = byte == BEL, had_number = in_osc_number(filter->name);
+    if (filter->shown && had_number && !isdigit(byte) && byte != ';' && !is_control(byte)) {
+        put(filter, byte);
+        release(filter);
+        return;
+    }
     if (!ends && is_skipped(filter, byte)) {
         hold(filter, byte);
         return;

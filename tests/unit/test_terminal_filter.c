@@ -87,6 +87,7 @@ static void all_else_passes_at_once_and_unchanged(void **state) {
     static const char *const cases[] = {"plain ]52;c;?\a\r\n",
                                         "“quoted”",
                                         "”5",
+                                        "” 52; ”52 ”1234567 ",
                                         "” \n" E "[m",
                                         "£ Ý ѝ 😝 ✜",
                                         "\xff\xe9x",
@@ -135,9 +136,9 @@ static bool reaches_the_clipboard(const char *text) {
 }
 
 static void no_mix_of_fragments_gets_through(void **state) {
-    static const char *const parts[] = {E,        E,      "]",        E "]",  "5",    "2", "52",
-                                        ";",      "52;",  "0",        "\n",   "\a",   ST,  E "P",
-                                        ST E "P", "\xc2", "\xc2\x9d", "\x9d", "\030", "[", "x"};
+    static const char *const parts[] = {"\033",        "\033", "]",        "\033]", "5",    "2",      "52",
+                                        ";",           "52;",  "0",        "\n",    "\a",   "\033\\", "\033P",
+                                        "\033\\\033P", "\xc2", "\xc2\x9d", "\x9d",  "\030", "[",      "x"};
     size_t attempts = 0;
     (void)state;
     for (uint64_t seed = 0; seed < 50000; seed++) {
@@ -147,10 +148,10 @@ static void no_mix_of_fragments_gets_through(void **state) {
         for (size_t count = 3 + random_below(10); count; count--)
             buffer_printf(&text, "%s", parts[random_below(COUNT(parts))]);
         const char *out =
-            run(&(struct terminal_filter){.under_screen = true}, text.data, 1 + random_below(8));
-        attempts += reaches_the_clipboard(text.data);
+            run(&(struct terminal_filter){.under_screen = true}, buffer_text(&text), 1 + random_below(8));
+        attempts += reaches_the_clipboard(buffer_text(&text));
         if (reaches_the_clipboard(out))
-            fail_msg("%s gave %s", text_printable(text.data), text_printable(out));
+            fail_msg("%s gave %s", text_printable(buffer_text(&text)), text_printable(out));
     }
     assert_true(attempts > 1000);
 }
