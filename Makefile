@@ -49,7 +49,14 @@ FIRST := $(filter deps,$(MAKECMDGOALS))
 
 include mk/programs.mk mk/tests.mk mk/package.mk
 
-all: $(addprefix $(BUILD)/,$(PROGRAMS) share/aasm/apparmor/aasm)
+all: $(addprefix $(BUILD)/,$(PROGRAMS) share/aasm/apparmor/aasm share/aasm/policy.schema.json)
+
+$(BUILD)/obj/generate-schema: $(call objects,$(call folders,policy/parse/json_schema base base/*) $(POLICY))
+	$(LINK) -o $@ $^ $(SUPERVISOR_LIBS)
+
+$(BUILD)/share/aasm/policy.schema.json: $(BUILD)/obj/generate-schema
+	@mkdir -p $(@D)
+	$(EMULATOR) $< >$@
 
 $(BUILD)/share/aasm/apparmor/aasm: backends/ns/apparmor.profile
 	@mkdir -p $(@D)

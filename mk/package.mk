@@ -9,6 +9,7 @@ install: all
 	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
 	install -m 755 oci/ci/aasm-ci "$(DESTDIR)$(PREFIX)/bin"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/aasm/oci" oci/default.yaml oci/ci/gitlab.yml
+	install -m 644 $(BUILD)/share/aasm/policy.schema.json "$(DESTDIR)$(PREFIX)/share/aasm"
 	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor" "$(DESTDIR)$(PREFIX)/share/aasm/hooks.d"
 	for hook in oci/hooks.d/*; do sed 's|/usr/local/|$(PREFIX)/|' $$hook >"$(DESTDIR)$(PREFIX)/share/aasm/$${hook#oci/}"; done
 	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"

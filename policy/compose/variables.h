@@ -16,5 +16,6 @@
 enum variable { VARIABLE_NONE = -1, VARIABLES(AS_ENUM) };
 extern const char *const variable_tokens[];
 
-/* `*rest` is what follows the variable: empty, or a path that starts with a slash. */
+/* The braces are optional. `*rest` is what follows the variable: empty, or a path that starts with a slash.
+ */
 enum variable variable_split(const char *path, const char **rest);

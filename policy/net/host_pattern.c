@@ -3,6 +3,7 @@
 #include "base/number.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 enum { MAX_LABEL = 63 };
 
@@ -91,6 +92,35 @@ const char *host_pattern_parse_in_place(char *host, struct host_pattern *out) {
 
 const char *host_pattern_parse(const char *text, struct host_pattern *out) {
     return host_pattern_parse_in_place(text_trim(text), out);
+}
+
+/* Also of a scheme such as git+https. 0 if it is unknown. */
+static uint16_t port_of_scheme(const char *scheme) {
+    static const struct {
+        const char *scheme;
+        uint16_t port;
+    } known[] = {{"https", 443}, {"wss", 443}, {"http", 80}, {"ws", 80}, {"ssh", 22}, {"git", 9418}};
+    const char *plus = strrchr(scheme, '+');
+    for (size_t i = 0; i < COUNT(known); i++)
+        if (strcasecmp(plus ? plus + 1 : scheme, known[i].scheme) == 0) return known[i].port;
+    return 0;
+}
+
+const char *host_pattern_of_url(const char *url, bool implies_port) {
+    const char *mark = strstr(url, "://"), *start = mark ? mark + strlen("://") : url;
+    char *authority = text_slice(start, strcspn(start, "/?#")), *at = strrchr(authority, '@');
+    char *host = at ? at + 1 : authority, *colon = strchr(host, ':');
+    uint16_t port = mark ? port_of_scheme(text_slice(url, (size_t)(mark - url))) : 0;
+    struct host_pattern pattern;
+    if (!mark && at && colon && !isdigit((unsigned char)colon[1])) {
+        *colon = '\0';
+        port = port_of_scheme("ssh");
+    }
+    if (host_pattern_parse_in_place(host, &pattern)) return NULL;
+    /* An address before a slash is a mistyped range. */
+    if (!mark && !at && pattern.kind == HOST_RANGE) return NULL;
+    if (!pattern.port && implies_port) pattern.port = port;
+    return host_pattern_text(&pattern);
 }
 
 static const char *range_text(const struct host_pattern *range) {

@@ -22,6 +22,9 @@ typedef VEC(struct host_pattern) host_patterns;
 const char *host_pattern_parse(const char *text, struct host_pattern *out);
 /* The same, but it allocates nothing: it changes `host`, and the result points into it. */
 const char *host_pattern_parse_in_place(char *host, struct host_pattern *out);
+/* The entry for a URL, for a host with a path, or for git's user@host:path; or NULL. `implies_port` adds the
+ * scheme's port where the URL has none. */
+const char *host_pattern_of_url(const char *url, bool implies_port);
 const char *host_pattern_text(const struct host_pattern *pattern);
 bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner);
 /* The destinations in both; false if there are none. */

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "policy/compose/variables.h"
 #include "policy/parse/schema.h"
 #include "policy/parse/yaml_tree.h"
 #include "policy/tool.h"
@@ -40,8 +41,10 @@ static bool is_yaml(const char *name) {
 static void include_file(struct loader *loader, struct document *into, const struct rule *include,
                          const struct nesting *nesting) {
     const char *path = include->text, *including = into->origin.source;
-    if (text_after(path, "~/") && loader->home)
-        path = path_join(loader->home, path + 2);
+    const char *rest = NULL;
+    enum variable variable = variable_split(path, &rest);
+    if ((variable == VARIABLE_TILDE || variable == VARIABLE_HOME) && loader->home)
+        path = path_clean(text_format("%s%s", loader->home, rest));
     else if (*path != '/')
         path = text_format("%.*s%s", (int)(path_name(including) - including), including, path);
     struct origin source = {.author = into->origin.author, .source = path};

@@ -106,7 +106,7 @@ static void read_maps(struct reader *reader, const struct key *key, const struct
     { name, .read = read_text }
 
 /* clang-format off */
-static const struct key body_keys[] = {
+const struct key body_keys[] = {
     {"include", .read = read_includes},
     MAP("filesystem",
         SETTING("baseline", SETTING_BASELINE),
@@ -189,7 +189,7 @@ static const struct key body_keys[] = {
     {0},
 };
 
-static const struct key envelope_keys[] = {
+const struct key envelope_keys[] = {
     TEXT("apiVersion"),
     TEXT("kind"),
     MAP("metadata", TEXT("name"), TEXT("version"), TEXT("description")),
@@ -206,6 +206,18 @@ static bool is_envelope(const struct node *root) {
     return false;
 }
 
+/* `$schema` is for editors, and keys that start with `x-` are a place for anchors. */
+static const struct node *without_ignored_keys(const struct node *root) {
+    if (root->kind != NODE_MAP) return root;
+    struct node *kept = NEW(struct node);
+    *kept = (struct node){NODE_MAP, .origin = root->origin};
+    EACH (member, &root->children) {
+        const char *name = (*member)->key->text;
+        if (!text_equal(name, "$schema") && !text_after(name, "x-")) PUSH(&kept->children, *member);
+    }
+    return kept;
+}
+
 struct document *schema_parse(const char *data, size_t length, struct origin source,
                               struct diagnostics *found) {
     struct reader reader = {NEW(struct document), found};
@@ -214,6 +226,6 @@ struct document *schema_parse(const char *data, size_t length, struct origin sou
     if (root && root->kind == NODE_NULL)
         reader_error(&reader, root, "the policy is empty; \"aasm policy init\" prints one to start from");
     else if (root)
-        reader_members(&reader, is_envelope(root) ? envelope_keys : body_keys, root);
+        reader_members(&reader, is_envelope(root) ? envelope_keys : body_keys, without_ignored_keys(root));
     return reader.document;
 }

@@ -22,6 +22,13 @@ const char *value_parse_choice(const char *const *choices, const char *text, int
                        words_nearest(choices, text), words_join(choices));
 }
 
+static bool holds_a_variable(const char *path) {
+    const char *rest = NULL;
+    for (const char *at = path; (at = strstr(at, "/$")); at++)
+        if (variable_split(at + 1, &rest) != VARIABLE_NONE) return true;
+    return strstr(path, "${");
+}
+
 static const char *parse_path(enum list_id id, const char *text, struct rule *out) {
     const char *rest = NULL;
     enum variable variable = variable_split(text, &rest);
@@ -34,7 +41,7 @@ static const char *parse_path(enum list_id id, const char *text, struct rule *ou
     if (variable > VARIABLE_PROJECT && *rest)
         return text_format("%s stands for several paths, so nothing can follow it",
                            variable_tokens[variable]);
-    if (strstr(rest, "${")) return "a variable can only start a path";
+    if (holds_a_variable(rest)) return "a variable can only start a path";
     if (path_has_dotdot(rest)) return "a path cannot hold \"..\"; write where it leads";
     if (id == LIST_SECRET_FILES && strchr(rest, '*')) return "a secret's file is no pattern; name the file";
     const char *problem = list_takes_patterns(id) ? pattern_problem(rest) : NULL;
@@ -46,10 +53,16 @@ static const char *parse_path(enum list_id id, const char *text, struct rule *ou
     return NULL;
 }
 
-static const char *parse_host(const char *text, struct rule *out) {
+/* A URL is left out of the message, since it may hold a token. A denial is not narrowed to a port that the
+ * URL only implies. */
+static const char *parse_host(enum list_id id, const char *text, struct rule *out) {
     struct host_pattern *host = NEW(struct host_pattern);
     const char *problem = host_pattern_parse(text, host);
-    if (problem) return text_format("\"%.80s\": %s", text, problem);
+    const char *entry = problem ? host_pattern_of_url(text, id != LIST_HOSTS_DENY) : NULL;
+    if (entry) return text_format("give the host, and not a URL: write \"%s\"", entry);
+    if (problem)
+        return strchr(text, '@') || strstr(text, "://") ? problem
+                                                        : text_format("\"%.80s\": %s", text, problem);
     out->host = host;
     out->text = host_pattern_text(host);
     return NULL;
@@ -94,7 +107,7 @@ static const char *parse_credential(const char *text, struct rule *out) {
     if (!at) return "write NAME@HOST or NAME@HOST:PORT";
     out->variable = text_slice(text, (size_t)(at - text));
     const char *problem = check_variable(out->variable, false);
-    if (!problem) problem = parse_host(at + 1, out);
+    if (!problem) problem = parse_host(LIST_BROKERED, at + 1, out);
     if (!problem) out->text = text_format("%s@%s", out->variable, out->text);
     return problem;
 }
@@ -119,7 +132,7 @@ const char *value_parse_entry(enum list_id id, const char *text, struct rule *ou
     if (!*text) return "this entry is blank; fill it in or remove it";
     switch (list_info[id].entry) {
     case ENTRY_PATH: return parse_path(id, text, out);
-    case ENTRY_HOST: return parse_host(text, out);
+    case ENTRY_HOST: return parse_host(id, text, out);
     case ENTRY_PIN: return parse_pin(text, out);
     case ENTRY_PORT: return parse_ports(text, false, out);
     case ENTRY_PORT_PAIR: return parse_ports(text, true, out);

@@ -2,6 +2,11 @@
 
 #include <yaml.h>
 
+struct anchor {
+    const char *name;
+    const struct node *node; /* NULL until it has ended */
+};
+
 struct builder {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -9,10 +14,12 @@ struct builder {
     size_t length;
     struct origin source;
     struct diagnostics *found;
+    VEC(struct anchor) anchors;
+    size_t aliased_nodes, aliased_bytes;
 };
 
-static const char quote_wildcards[] = "an unquoted * starts a YAML alias, which a policy cannot use; "
-                                      "quote a wildcard, as in \"*.example.com\"";
+static const char quote_wildcards[] =
+    "an unquoted * starts a YAML alias; quote a wildcard, as in \"*.example.com\"";
 
 static struct origin origin_at(const struct builder *builder, yaml_mark_t mark) {
     struct origin origin = builder->source;
@@ -102,17 +109,102 @@ static void report_duplicates(const struct builder *builder, const struct node *
     }
 }
 
+static bool is_merge(const struct node *member) {
+    return !member->key->quoted && text_equal(member->key->text, "<<");
+}
+
+static void adopt(struct node *parent, struct node *child) {
+    child->parent = parent;
+    child->index = parent->children.count;
+    PUSH(&parent->children, child);
+}
+
+static void keep_first_of_each_key(struct node *map) {
+    size_t kept = 0;
+    SORT(&map->children, compare_keys);
+    EACH (member, &map->children)
+        if (!kept || !text_equal(map->children.items[kept - 1]->key->text, (*member)->key->text))
+            map->children.items[kept++] = *member;
+    map->children.count = kept;
+}
+
+/* A map's own keys win over merged ones, and an earlier merged map's over a later one's. */
+static bool merge_into(const struct builder *builder, struct node *map, const struct node *merge) {
+    bool is_list = merge->kind == NODE_LIST;
+    for (size_t i = 0; i < (is_list ? merge->children.count : 1); i++) {
+        const struct node *source = is_list ? merge->children.items[i] : merge;
+        if (source->kind != NODE_MAP)
+            return reject(builder, source, "<< merges a map or a list of maps, as in <<: *defaults");
+        EACH (member, &source->children) adopt(map, (struct node *)*member);
+    }
+    keep_first_of_each_key(map);
+    return true;
+}
+
+static bool expand_merge_key(const struct builder *builder, struct node *map) {
+    const struct node *merge = NULL;
+    size_t count = map->children.count;
+    map->children.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct node *member = map->children.items[i];
+        if (is_merge(member))
+            merge = member;
+        else
+            adopt(map, (struct node *)member);
+    }
+    return !merge || merge_into(builder, map, merge);
+}
+
+static const char *too_deep(void) {
+    return text_format("nested more than %d levels deep; flatten it", MAX_POLICY_DEPTH);
+}
+
+/* NULL, or the limit that was reached. Each use gets its own copy, so that an error names the path to it. */
+static const char *copy_value(struct builder *builder, const struct node *from, struct node *to,
+                              unsigned depth) {
+    builder->aliased_bytes += (from->text ? strlen(from->text) : 0) + (to->key ? strlen(to->key->text) : 0);
+    if (++builder->aliased_nodes > MAX_ALIASED_NODES || builder->aliased_bytes > MAX_POLICY_BYTES)
+        return text_format("aliases expand to more than %d values or 1 MiB; use fewer", MAX_ALIASED_NODES);
+    if (!from->text && depth > MAX_POLICY_DEPTH) return too_deep();
+    to->kind = from->kind;
+    to->text = from->text;
+    to->quoted = from->quoted;
+    EACH (original, &from->children) {
+        struct node *child = NEW(struct node);
+        *child = (struct node){.origin = (*original)->origin,
+                               .parent = to,
+                               .key = (*original)->key,
+                               .index = to->children.count};
+        const char *problem = copy_value(builder, *original, child, depth + 1);
+        if (problem) return problem;
+        PUSH(&to->children, child);
+    }
+    return NULL;
+}
+
+static bool fill_alias(struct builder *builder, struct node *node, unsigned depth) {
+    const char *name = (const char *)builder->event.data.alias.anchor;
+    for (size_t i = builder->anchors.count; i--;) {
+        const struct anchor *anchor = &builder->anchors.items[i];
+        if (!text_equal(anchor->name, name)) continue;
+        const char *problem = anchor->node ? copy_value(builder, anchor->node, node, depth)
+                                           : "this alias lies inside its own anchor; move it out";
+        return !problem || reject(builder, node, problem);
+    }
+    return reject(builder, node,
+                  text_format("no anchor &%.80s comes before this; %s", name, quote_wildcards));
+}
+
 static bool build(struct builder *builder, struct node *node, unsigned depth);
 
 static bool fill_children(struct builder *builder, struct node *node, unsigned depth) {
-    if (depth > MAX_POLICY_DEPTH)
-        return reject(builder, node,
-                      text_format("nested more than %d levels deep; flatten it", MAX_POLICY_DEPTH));
+    node->kind = builder->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+    if (depth > MAX_POLICY_DEPTH) return reject(builder, node, too_deep());
     while (advance(builder)) {
         if (builder->event.type == YAML_SEQUENCE_END_EVENT) return true;
         if (builder->event.type == YAML_MAPPING_END_EVENT) {
             report_duplicates(builder, node);
-            return true;
+            return expand_merge_key(builder, node);
         }
         struct node *child = NEW(struct node);
         *child = (struct node){.parent = node, .index = node->children.count};
@@ -129,12 +221,24 @@ static bool fill_children(struct builder *builder, struct node *node, unsigned d
     return false;
 }
 
+static const char *anchor_of(const yaml_event_t *event) {
+    return (const char *)(event->type == YAML_SCALAR_EVENT          ? event->data.scalar.anchor
+                          : event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor
+                                                                    : event->data.sequence_start.anchor);
+}
+
 static bool build(struct builder *builder, struct node *node, unsigned depth) {
     node->origin = origin_at(builder, builder->event.start_mark);
-    if (builder->event.type == YAML_ALIAS_EVENT) return reject(builder, node, quote_wildcards);
-    if (builder->event.type == YAML_SCALAR_EVENT) return fill_scalar(builder, node);
-    node->kind = builder->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
-    return fill_children(builder, node, depth);
+    if (builder->event.type == YAML_ALIAS_EVENT) return fill_alias(builder, node, depth);
+    const char *name = anchor_of(&builder->event);
+    size_t slot = builder->anchors.count;
+    if (name && slot == MAX_ANCHORS)
+        return reject(builder, node, text_format("more than %d anchors; use fewer", MAX_ANCHORS));
+    if (name) PUSH(&builder->anchors, (struct anchor){text_slice(name, strlen(name)), NULL});
+    bool built = builder->event.type == YAML_SCALAR_EVENT ? fill_scalar(builder, node)
+                                                          : fill_children(builder, node, depth);
+    if (name) builder->anchors.items[slot].node = node;
+    return built;
 }
 
 /* Reads to the end of the stream, so that a second document cannot be lost. Empty ones do not count. */

@@ -1,9 +1,12 @@
-/* One YAML document as a bounded tree, without the parts of YAML that could hide a rule. */
+/* One YAML document as a bounded tree, in which aliases and merge keys have been expanded. */
 #pragma once
 
 #include "policy/diagnostics.h"
 
 enum { MAX_POLICY_BYTES = 1 << 20, MAX_POLICY_DEPTH = 32 };
+
+/* What a file's aliases may add to it is also limited to MAX_POLICY_BYTES of text. */
+enum { MAX_ANCHORS = 1000, MAX_ALIASED_NODES = 50000 };
 
 enum node_kind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP };
 

@@ -1,11 +1,20 @@
 #include "base/format/git_config.h"
 #include "policy/parse/yaml_tree.h"
+#include "policy/rules.h"
 #include "tests/unit/support.h"
 
 static void each_error_names_its_position_and_cure(void **state) {
     static const char *const cases[][2] = {
         {"network:\n  allowlist:\n    - *.example.com\n", "p.yaml:3:7: an unquoted *"},
-        {"a: &x [*x]", "p.yaml:1:8: an unquoted *"},
+        {"a: &x [*x]", "p.yaml:1:8: this alias lies inside its own anchor"},
+        {"a: &x 1\nb: &x [*x]", "p.yaml:2:8: this alias lies inside its own anchor"},
+        {"version: *v", "p.yaml:1:10: no anchor &v comes before this"},
+        {"network: {<<: [a]}", "p.yaml:1:16: << merges a map"},
+        {"network: {'<<': {}}", "unknown key"},
+        {"x-a: &a [b]\nfilesystem: {read: {allow: *a}}", "p.yaml:1:10: filesystem.read.allow[0]: \"b\""},
+        {"x-a: &a {allow: [b]}\nfilesystem: {read: {<<: *a}}",
+         "p.yaml:1:18: filesystem.read.allow[0]: \"b\""},
+        {"spec: {$schema: a}", "unknown key"},
         {"filesystem: {read: {allow: [${WORKDIR}]}}", "quote values"},
         {"filesystem:\n\tread: {}", "p.yaml:2:1: not valid YAML"},
         {"version: a\nscope: \xff\n", "p.yaml:2:8: "},
@@ -23,7 +32,8 @@ static void each_error_names_its_position_and_cure(void **state) {
         {"filesystem: {read: {allow: [/a, b]}}", "1:33: filesystem.read.allow[1]: \"b\" is not absolute"},
         {"filesystem: {read: {allow: [/a/../b]}}", "\"..\""},
         {"filesystem: {read: {allow: [~]}}", "write \"~\""},
-        {"filesystem: {read: {allow: [$HOME/a]}}", "unknown variable"},
+        {"filesystem: {read: {allow: [$HOMES/a]}}", "unknown variable"},
+        {"filesystem: {read: {deny: [/a/$HOME/b]}}", "can only start a path"},
         {"filesystem: {read: {allow: ['${TOOLCHAINS}/a']}}", "nothing can follow"},
         {"filesystem: {read: {deny: [/a/**.pem]}}", "write **/*.pem"},
         {"network: {allowlist: [' ']}", "blank"},
@@ -80,6 +90,77 @@ static void depth_is_limited_to_32(void **state) {
     (void)state;
     assert_null(strstr(parse_errors(nested(MAX_POLICY_DEPTH)), "levels"));
     assert_contains(parse_errors(nested(MAX_POLICY_DEPTH + 1)), "32 levels");
+}
+
+static const char *listed(const char *yaml, enum list_id id) {
+    const strings texts = rules_texts(&parse_valid(yaml)->lists[id].rules);
+    return strings_join(&texts, " ");
+}
+
+static void aliases_merges_and_bare_variables_give_the_right_rules(void **state) {
+    static const char shared[] =
+        "$schema: s.json\nx-a: &a {allow: [/a], deny: [/d]}\nx-b: &b {allow: [&p /b]}\n";
+    static const char *const cases[][3] = {
+        {"*a", "/a", "/d"},
+        {"{allow: [*p, /c]}", "/b /c", ""},
+        {"{<<: *a, allow: [/c]}", "/c", "/d"},
+        {"{allow: [/c], <<: *a}", "/c", "/d"},
+        {"{<<: [*b, *a]}", "/b", "/d"},
+        {"{<<: {<<: [*a, *b], deny: [&p /e, *p]}}", "/a", "/e"},
+        {"{allow: [$HOME, $WORKDIR/a, $TOOL, $TOOLCHAINS], deny: [$HOME/**/$a]}",
+         "${HOME} ${TOOLCHAINS} ${TOOL} ${WORKDIR}/a", "${HOME}/**/$a"},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases) * 2; i++) {
+        const char *body = text_format("filesystem: {read: %s}", cases[i / 2][0]);
+        const char *yaml = text_format(i % 2 ? "%sspec: {%s}" : "%s%s", shared, body);
+        assert_string_equal(listed(yaml, LIST_READ), cases[i / 2][1]);
+        assert_string_equal(listed(yaml, LIST_READ_DENY), cases[i / 2][2]);
+    }
+}
+
+static void what_aliases_expand_to_is_limited(void **state) {
+    struct buffer doubling = {0}, merging = {0}, anchors = {0};
+    (void)state;
+    buffer_printf(&doubling, "x-0: &a0 []\n");
+    buffer_printf(&merging, "x-0: &a0 {k: v}\n");
+    for (int i = 1; i < 30; i++) {
+        buffer_printf(&doubling, "x-%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
+        buffer_printf(&merging, "x-%d: &a%d {l%d: {<<: *a%d}, r%d: {<<: *a%d}}\n", i, i, i, i - 1, i, i - 1);
+    }
+    assert_contains(parse_errors(doubling.data), "more than 50000 values");
+    assert_contains(parse_errors(merging.data), "more than 50000 values");
+    assert_contains(parse_errors(text_format("x-a: &a %0600000d\nx-b: [*a, *a]", 1)), "or 1 MiB");
+    assert_contains(parse_errors(text_format("x-a: &a %s\nx-b: [*a]", nested(MAX_POLICY_DEPTH - 1))),
+                    "32 levels");
+    parse_valid(text_format("x-a: &a %s\nx-b: *a", nested(MAX_POLICY_DEPTH - 1)));
+    for (int i = 0; i < MAX_ANCHORS; i++) buffer_printf(&anchors, "x-%d: &a%d v\n", i, i);
+    parse_valid(anchors.data);
+    assert_contains(parse_errors(text_format("%sx-z: &z v", anchors.data)), "more than 1000 anchors");
+}
+
+static void a_url_gets_the_entry_to_write(void **state) {
+    static const char *const cases[][2] = {{"https://A.test/simple/", "a.test:443"},
+                                           {"HTTP://a.test?q=b:1", "a.test:80"},
+                                           {"https://me:secret@a.test:8443/@b", "a.test:8443"},
+                                           {"sparse+https://*.a.test", "*.a.test:443"},
+                                           {"http://[2001:db8::1]:81/", "[2001:db8::1]:81"},
+                                           {"git@a.test:me/repo.git", "a.test:22"},
+                                           {"redis://a.test", "a.test"},
+                                           {"a.test/path", "a.test"}};
+    static const char *const hopeless[] = {"file:///a", "10.0.0.1/8", "https://me:secret/x@a.test"};
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *error = parse_errors(text_format("network: {allowlist: ['%s']}", cases[i][0]));
+        assert_contains(error, text_format("write \"%s\"", cases[i][1]));
+        assert_null(strstr(error, "secret"));
+        parse_valid(text_format("network: {allowlist: [\"%s\"]}", cases[i][1]));
+    }
+    for (size_t i = 0; i < COUNT(hopeless); i++) {
+        const char *error = parse_errors(text_format("network: {allowlist: ['%s']}", hopeless[i]));
+        assert_true(*error && !strstr(error, "write \"") && !strstr(error, "secret"));
+    }
+    assert_contains(parse_errors("network: {denylist: ['https://a.test/']}"), "write \"a.test\"");
 }
 
 static void host_patterns_have_one_spelling(void **state) {
@@ -147,6 +228,9 @@ int main(void) {
         cmocka_unit_test(each_error_names_its_position_and_cure),
         cmocka_unit_test(null_is_absent_and_an_empty_map_is_stated),
         cmocka_unit_test(depth_is_limited_to_32),
+        cmocka_unit_test(aliases_merges_and_bare_variables_give_the_right_rules),
+        cmocka_unit_test(what_aliases_expand_to_is_limited),
+        cmocka_unit_test(a_url_gets_the_entry_to_write),
         cmocka_unit_test(host_patterns_have_one_spelling),
         cmocka_unit_test(git_config_is_read_as_git_reads_it),
         cmocka_unit_test(every_error_in_damaged_input_has_a_line),

@@ -3,7 +3,9 @@
 import json
 import re
 
+import jsonschema
 import pytest
+import yaml
 
 from harness import REPOSITORY, SECRET, listed, succeeded
 
@@ -192,3 +194,58 @@ def test_show_takes_jq_and_hides_values(box):
         assert box.bare(*command, "--jq", bad).returncode == 2
     assert box.bare(*command, "--jq", r'"stop\n" | halt_error').stderr.endswith("stop\n")
     assert succeeded(box.bare(*command, "--jq", "1, halt, 2")) == "1\n"
+
+
+def test_anchors_bare_variables_and_a_schema_key_reach_the_run(box):
+    data, secret = box.write(box.home / "data/a", "a\n"), box.write(box.home / "data/b", SECRET)
+    box.write(box.home / "part.yaml", "environment: {set: {PART: included}}")
+    policy = box.policy(
+        "$schema: policy.schema.json\nx-data: &data {allow: [$HOME/data], deny: [$HOME/data/b]}\n"
+        "include: [$HOME/part.yaml]\nfilesystem: {read: {<<: *data}}"
+    )
+    assert box.sh(f"echo $PART; cat {data} {secret}", flags=["--policy", policy]).stdout == "included\na\n"
+
+
+@pytest.mark.parametrize("flag, before", [("--allow-host", ""), ("--credential", "API_TOKEN@")])
+def test_a_url_in_a_flag_gets_the_entry_to_write(box, flag, before):
+    result = box.run("true", flags=[flag, f"{before}https://me:{SECRET}@mirror.test:4873/simple"])
+    assert result.returncode == 2 and 'write "mirror.test:4873"' in result.stderr and SECRET not in result.stderr
+
+
+@pytest.fixture
+def schema(build):
+    return json.loads((build / "share/aasm/policy.schema.json").read_text())
+
+
+def keys_of(node, path=()):
+    node = node.get("items", node)
+    for name, member in node.get("properties", {}).items():
+        yield (*path, name), member
+        yield from keys_of(member, (*path, name))
+
+
+def test_the_schema_gives_each_key_a_description_and_a_type(schema):
+    jsonschema.Draft7Validator.check_schema(schema)
+    keys = {".".join(path): key for path, key in keys_of(schema["anyOf"][1]) if path != ("$schema",)}
+    lacking = [path for path, key in keys.items() if "description" not in key or not {"type", "enum"} & set(key)]
+    assert "spec.filesystem.read.allow" in keys and not lacking, "add them to policy/parse/json_schema/notes.c"
+
+
+def test_the_schema_takes_every_shipped_policy(box, schema):
+    shipped = [*SAMPLES, *REPOSITORY.glob("policy/profiles/*.yaml"), REPOSITORY / "oci/default.yaml"]
+    for text in [*(path.read_text() for path in shipped), succeeded(box.bare(box.aasm, "policy", "init"))]:
+        jsonschema.validate(yaml.safe_load(text), schema)
+
+
+def test_the_schema_and_the_parser_agree_on_the_form_of_each_key(box, schema):
+    validator, cases = jsonschema.Draft7Validator(schema), {}
+    for number, (path, _) in enumerate(keys_of(schema["anyOf"][0])):
+        for kind, value in enumerate([None, "word", [], [[]], {}, {"unknown": []}]):
+            for name in reversed(path):
+                value = {name: value}
+            cases[str(box.policy(json.dumps(value), f"cases/{number}-{kind}.yaml"))] = value
+    accepted = box.bare(box.aasm, "policy", "validate", *cases).stdout
+    valid = {path for path in cases if f"valid: {path}\n" in accepted}
+    assert valid and [cases[path] for path in valid if not validator.is_valid(cases[path])] == []
+    misshapen = [value for path, value in cases.items() if path not in valid and path.endswith(("-3.yaml", "-5.yaml"))]
+    assert misshapen and [value for value in misshapen if validator.is_valid(value)] == []

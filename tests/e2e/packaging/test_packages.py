@@ -30,6 +30,7 @@ def test_a_package_is_named_for_its_version_and_holds_the_manual(box, root):
     version = re.fullmatch(r"aasm (\S+) \(\S+\)\n", box.host(f"{root}/bin/aasm --version"))[1]
     assert list(box.base.glob(f"aasm[-_]{version}[-_]*"))
     patterns = ["man/man1/aasm.1*", "bash-completion/*/aasm", "zsh/*/_aasm", "aasm/hooks.d/*", "aasm/apparmor/aasm"]
+    patterns.append("aasm/policy.schema.json")
     assert [pattern for pattern in patterns if not list(root.glob(f"share/{pattern}"))] == []
     pages = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("docs/**/*.md")]
     assert [page for page in pages if not (root / "share/doc/aasm" / page.relative_to(REPOSITORY)).exists()] == []
