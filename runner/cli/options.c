@@ -46,12 +46,14 @@ static const char *add_text(struct options *options, const struct option *option
 
 static const char *add_path(struct options *options, const struct option *option, char *value) {
     enum list_id id = (enum list_id)option->target;
-    const char *path = host_env_path(&options->host_env, options->host_env.cwd, value);
+    const char *path = host_env_path(&options->host_env, options->host_env.cwd, value), *written = value;
     struct rule rule = {.text = path, .origin = origin_of(option)};
     if (!path) return "~ needs a home directory; set HOME";
-    const char *problem = list_takes_patterns(id) ? pattern_problem(value) : NULL;
+    /* Hints offer real paths, in whose directories no character is a wildcard. That can only lift less. */
+    if (id == LIST_UNPROTECT && S_ISDIR(resolve_path(path_parent(path)).mode)) written = path_name(path);
+    const char *problem = list_takes_patterns(id) ? pattern_problem(written) : NULL;
     /* A `*` in the name of the working directory is no wildcard. */
-    if (list_takes_patterns(id)) rule.pattern.glob = pattern_split(path_join("/", value)).glob;
+    if (list_takes_patterns(id)) rule.pattern.glob = pattern_split(path_join("/", written)).glob;
     if (!problem) document_add(&options->policy.flags, id, rule);
     return problem;
 }

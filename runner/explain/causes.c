@@ -6,7 +6,6 @@
 #include "netns/tcp_table.h"
 #include "policy/host/toolchains.h"
 #include "policy/lower/environment.h"
-#include "policy/parse/load.h"
 #include "policy/rules.h"
 
 static bool is_modification(enum action action) {
@@ -28,7 +27,6 @@ void causes_offer(const struct explain_context *context, enum list_id id, const 
                                                   [LIST_HOSTS] = "--allow-host",
                                                   [LIST_HOST_PORTS] = "--host-port"};
     const struct origin *forbidder = policy_forbids(context->policy, id, grant);
-    const char *profile = id == LIST_HOSTS ? load_profile_for_host(grant) : NULL;
     if (forbidder) entry->rule = origin_text(forbidder);
     /* Escaped for a terminal, it would name something else. And nobody should be told to grant so much. */
     if (forbidder || !text_equal(text_printable(grant), grant) ||
@@ -36,8 +34,30 @@ void causes_offer(const struct explain_context *context, enum list_id id, const 
         return;
     entry->key = list_info[id].key;
     entry->grant = grant;
-    entry->flag = text_format("%s %s%s%s", flags[id], text_for_shell(grant), profile ? ", or --profile " : "",
-                              profile ? profile : "");
+    entry->flag = text_format("%s %s", flags[id], text_for_shell(grant));
+}
+
+/* Adds each destination that a URL in `text` has for this name. */
+static void add_urls_of(const char *name, const char *text, strings *destinations) {
+    for (const char *at = text; (at = strstr(at, "://")); at++) {
+        const char *authority = at + strlen("://");
+        const char *url = text_slice(at, strlen("://") + strcspn(authority, "/ \t\r\n\"'<>,;|&)"));
+        const char *destination = strcasestr(url, name) ? host_pattern_of_url(url, false) : NULL;
+        const char *rest = destination ? text_after(destination, name) : NULL;
+        if (rest && (!*rest || *rest == ':')) PUSH(destinations, destination);
+    }
+}
+
+/* A lookup is refused before the program says which port it wants. */
+void causes_offer_host(const struct explain_context *context, const char *destination,
+                       struct log_entry *entry) {
+    const struct spec *spec = context->spec;
+    strings found = {0};
+    EACH (word, &spec->invocation.argv) add_urls_of(destination, *word, &found);
+    EACH (variable, &spec->environment) add_urls_of(destination, *variable, &found);
+    EACH (file, &spec->files.home_files) add_urls_of(destination, file->content, &found);
+    strings_sort_unique(&found);
+    causes_offer(context, LIST_HOSTS, found.count == 1 ? found.items[0] : destination, entry);
 }
 
 static bool because(struct log_entry *entry, const char *cause, const char *detail,
@@ -152,7 +172,7 @@ static bool explain_peer(const struct explain_context *context, const struct tra
                because(entry, "not_granted",
                        "with --proxy, only clients that honour HTTPS_PROXY have a network", NULL);
     if (failure->errnum != ENETUNREACH || (mode == NETWORK_PROXIED && *to.name)) return false;
-    if (!context->spec->invocation.no_proxy) causes_offer(context, LIST_HOSTS, failure->target, entry);
+    if (!context->spec->invocation.no_proxy) causes_offer_host(context, failure->target, entry);
     return because(entry, "not_granted",
                    mode == NETWORK_CLOSED ? "the run has no network" : "it is not on the allowlist", NULL);
 }

@@ -23,7 +23,7 @@ static const char *advice_for(const struct spec *spec, const struct start *start
     enum access access = spec_access(&spec->files, outside.path);
     if (access == ACCESS_DENIED) return text_format("; the policy denies %s", outside.path);
     if (access == ACCESS_UNGRANTED && !(spec->files.baseline && path_is_system(outside.path)))
-        return text_format("; it is not granted, which --read %s would change", outside.path);
+        return text_format("; it is not granted, which --read %s would change", text_for_shell(outside.path));
     return start->result == START_NOT_FOUND
                ? "; its #! interpreter or its loader does not exist, or needs a --read grant"
                : "";
@@ -53,15 +53,7 @@ static bool is_worth_logging(const struct log_entry *entry, const char *type, bo
     return text_equal(entry->type, type) &&
            (text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp") ||
             text_equal(entry->source, "guard")) &&
-           (failed || !entry->probe);
-}
-
-/* Most programs look for settings in these, and do without. */
-static bool is_routine(const struct log_entry *entry) {
-    static const char *const directories[] = {"/etc", "/run", "/var"};
-    for (size_t i = 0; i < COUNT(directories); i++)
-        if (entry->probe && path_within(entry->target, directories[i])) return true;
-    return path_within(entry->target, "/sys") || text_equal(entry->target, "/etc/resolv.conf");
+           (failed || !entry->probe) && !entry->routine;
 }
 
 /* The latest denials are the likeliest cause of the failure, and probes such as stat the least likely. */
@@ -72,7 +64,7 @@ static uintmax_t log_trace_events(const log_entries *all) {
         for (size_t i = all->count; i--;) {
             const struct log_entry *entry = &all->items[i];
             if (!text_equal(entry->type, "denial") || !text_equal(entry->source, "shim") ||
-                entry->probe != probes || is_routine(entry) || strings_contain(&logged, entry->target))
+                entry->probe != probes || entry->routine || strings_contain(&logged, entry->target))
                 continue;
             left_out += logged.count == MAX_TRACE_EVENTS;
             if (logged.count == MAX_TRACE_EVENTS) continue;

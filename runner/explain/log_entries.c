@@ -2,6 +2,8 @@
 
 #include "base/os/clock.h"
 #include "base/path.h"
+#include "policy/parse/load.h"
+#include "runner/explain/relevance.h"
 
 /* Limits on the shim's entries. Other sources have their own, so the shim cannot displace their entries. */
 enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
@@ -43,7 +45,7 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
                               record->detail,
                               .count = from->count,
                               .probe = from->verdict == VERDICT_FAILED};
-    if (grant) causes_offer(context, LIST_HOSTS, grant, &entry);
+    if (grant) causes_offer_host(context, grant, &entry);
     PUSH(all, entry);
 }
 
@@ -203,6 +205,9 @@ log_entries log_entries_collect(const struct explain_context *context, const str
     add_records(&all, context, evidence);
     if (end->start.result != START_RUNNING) add_failed_start(&all, context, &end->start);
     evidence->trace.dropped[SECTION_FAILURES] += add_trace_events(&all, context, evidence);
+    EACH (entry, &all)
+        entry->routine = run_end_is_failure(end) && text_equal(entry->type, "denial") &&
+                         denial_is_routine(context->spec, &all, entry);
     add_unseen(&all, report, evidence);
     return all;
 }
@@ -220,6 +225,9 @@ const char *log_entry_text(const struct log_entry *entry) {
     bool is_whole = text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp");
     const char *text =
         is_whole ? entry->detail : text_format("denied: %s: %s", log_entry_subject(entry), entry->detail);
+    const char *profile =
+        entry->key == list_info[LIST_HOSTS].key ? load_profile_for_host(entry->grant) : NULL;
+    if (profile) text = text_format("%s (--profile %s has it)", text, profile);
     if (entry->flag) return text_format("%s; to allow it: %s", text, entry->flag);
     return entry->rule ? text_format("%s; no flag gets past %s", text, entry->rule) : text;
 }

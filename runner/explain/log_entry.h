@@ -14,6 +14,7 @@ struct log_entry {
     const char *key, *grant; /* the policy's list and the entry that would allow it */
     const char *flag;        /* the same, for a shell */
     uint64_t count;
-    bool probe; /* programs often make this call without needing it to succeed */
+    bool probe;   /* programs often make this call without needing it to succeed */
+    bool routine; /* it is no plausible cause of a failure */
 };
 typedef VEC(struct log_entry) log_entries;
