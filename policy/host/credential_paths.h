@@ -1,4 +1,8 @@
 #pragma once
 
-/* Where credentials are commonly kept. Each stays hidden under a broader grant until a policy names it. */
-extern const char *const known_credential_paths[];
+#include "policy/document.h"
+#include "policy/host/host_env.h"
+
+/* Where credentials are commonly kept, or where the environment has moved them; resolved and normalised. Each
+ * stays hidden under a broader grant until a policy names it. */
+rules credential_paths_find(const struct host_env *host_env);
