@@ -162,8 +162,9 @@ static void add_grants(const struct file_spec *files, const host_mounts *mounts,
 
 static void add_restrictions(const rules *list, enum mount_purpose kind, mount_list *all) {
     EACH (rule, list) {
-        PUSH(all, (struct mount_request){
-                      .kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
+        if (rule->place->mode)
+            PUSH(all, (struct mount_request){
+                          .kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
         EACH (link, &rule->place->links) add(all, MOUNT_FOR_PIN, link->path, S_IFLNK, NULL);
     }
 }

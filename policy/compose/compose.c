@@ -306,20 +306,6 @@ static void check_command_line(const struct composer *composer, const struct doc
                            : ", so pass --workdir . to grant less");
 }
 
-static rules find_credential_paths(const struct host_env *host_env) {
-    const struct origin origin = {.author = BY_AASM, .source = "credential store"};
-    rules credential_paths = {0};
-    for (const char *const *known = known_credential_paths; *known; known++) {
-        const char *path = host_env_path(host_env, "/", *known);
-        if (path) resolve_restriction(&credential_paths, path, origin);
-        EACH (home, &host_env->other_homes)
-            if (text_after(*known, "~/"))
-                resolve_restriction(&credential_paths, path_join(*home, *known + 2), origin);
-    }
-    rules_normalise(&credential_paths);
-    return credential_paths;
-}
-
 static void check_restrictions(const struct policy *policy, struct diagnostics *found) {
     for (enum list_id id = 0; id < LIST_COUNT; id++)
         if (list_info[id].entry == ENTRY_PATH && list_info[id].merge == MERGE_UNITE)
@@ -339,7 +325,7 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     load_all(&composer, request);
     if (found->error_count) return false;
 
-    *out = (struct policy){.git = git_inspect(host_env), .credential_paths = find_credential_paths(host_env)};
+    *out = (struct policy){.git = git_inspect(host_env), .credential_paths = credential_paths_find(host_env)};
     if (last_operator_tier(&composer.tiers))
         allow_bound_hosts(last_operator_tier(&composer.tiers), composer.profiles);
     allow_bound_hosts(composer.flags, composer.flags);

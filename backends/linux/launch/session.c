@@ -2,6 +2,7 @@
 #include "backends/linux/launch/launch.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
@@ -32,7 +33,7 @@ bool open_terminal(struct launch *launch, struct error *err) {
     if (master < 0 || unlockpt(master) < 0) return error_set(err, errno, "open a pty");
     int terminal = launch->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (terminal < 0 || !set_up_terminal(plan, terminal)) return error_set(err, errno, "set up the pty");
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+    for (int fd = 0; fd < (int)sizeof plan->terminal_fds * CHAR_BIT; fd++)
         if (plan->terminal_fds >> fd & 1 && dup2(terminal, fd) < 0) return error_set(err, errno, "dup2");
     return send_message(launch, MESSAGE_TERMINAL, 0, master) || error_set(err, errno, "send the pty");
 }

@@ -303,6 +303,6 @@ def test_a_registry_profile_allows_its_hosts_on_their_port(box, lab, profile, ho
     server = lab.serve(port=443)
     lab.records[host] = [FAR]
     assert send(box, host, 443, ["--profile", profile]) == ("hello", "")
-    assert f", or --profile {profile}\n" in send(box, host, 443, allow("svc.test"))[1]
+    assert f"(--profile {profile} has it)" in send(box, host, 443, allow("svc.test"))[1]
     assert send(box, "svc.test", 443, ["--profile", profile])[0] == unlisted(box)
     assert "--allow-host" in send(box, host, 8443, ["--profile", profile])[1] and server.connections == 1
