@@ -15,6 +15,8 @@ enum event_kind {
     EVENT_SHORTFALL,         /* `note`: a control did not hold as planned */
     EVENT_DENIED,            /* `denial` */
     EVENT_HELD,              /* `held`, once the program has ended */
+    EVENT_KEPT,              /* `kept`, once the program has ended */
+    EVENT_WARNING,           /* `text`, for the user to read at the end */
     EVENT_EGRESS,            /* `egress`: a decision of the proxy's */
     EVENT_EGRESS_TOTALS,     /* `totals`, so far */
     EVENT_PROXY_FAILED,      /* `text` says how */
@@ -32,6 +34,7 @@ struct run_event {
         struct note note;
         struct denial denial;
         const struct held_summary *held;
+        const struct kept_summary *kept;
         struct {
             size_t index; /* a repeated decision comes again under its index, with a higher count */
             const struct egress_event *decision;

@@ -62,6 +62,20 @@ struct held_summary {
     const char *problem;    /* why something could not be held; or NULL */
 };
 
+struct counted_paths {
+    strings first;
+    size_t count;
+};
+
+enum { KEPT_DAYS = 14 };
+
+/* The files that the program wrote outside its grants, by the paths that it meant. */
+struct kept_summary {
+    const char *directory; /* which has the copies, each under its whole path; or NULL */
+    struct counted_paths kept, lost;
+    const char *problem; /* why the first was lost; or NULL */
+};
+
 struct record {
     enum evidence_kind kind;
     enum domain domain;
@@ -94,6 +108,8 @@ struct evidence {
     uint64_t unlisted_denials; /* denials beyond the limit on records */
     notes shortfalls;          /* found after the run: a control did not hold as planned */
     struct held_summary held;
+    struct kept_summary kept;
+    strings warnings;
     struct egress_log egress;
     struct trace trace;
     struct resource_evidence resources;

@@ -70,6 +70,7 @@ static int *descriptor_of(struct launcher *launcher, enum message_kind kind) {
     case MESSAGE_TRACE_BUFFER: return &launcher->trace_buffer;
     case MESSAGE_PROGRAM: return &launcher->program;
     case MESSAGE_MOUNTS: return &launcher->mounts;
+    case MESSAGE_TMPFS: return &launcher->tmpfs;
     case MESSAGE_GUARD: return &launcher->guard;
     default: return NULL;
     }
@@ -128,6 +129,7 @@ void launcher_cancel(struct launcher *launcher) {
 void launcher_close(struct launcher *launcher) {
     int *const descriptors[] = {&launcher->channel,  &launcher->init,     &launcher->network,
                                 &launcher->terminal, &launcher->listener, &launcher->trace_buffer,
-                                &launcher->program,  &launcher->mounts,   &launcher->guard};
+                                &launcher->program,  &launcher->mounts,   &launcher->guard,
+                                &launcher->tmpfs};
     for (size_t i = 0; i < COUNT(descriptors); i++) fd_drop(descriptors[i]);
 }

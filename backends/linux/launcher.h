@@ -9,10 +9,10 @@ struct launcher {
     struct process process;
     int channel;
     /* What it has sent; each is -1 until then. `init` and `program` are pidfds. */
-    int init, network, terminal, listener, trace_buffer, program, mounts, guard;
+    int init, network, terminal, listener, trace_buffer, program, mounts, guard, tmpfs;
 };
 
-#define LAUNCHER_NONE ((struct launcher){{0}, -1, -1, -1, -1, -1, -1, -1, -1, -1})
+#define LAUNCHER_NONE ((struct launcher){{0}, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1})
 
 const char *launcher_path(void);
 /* Starts aasm-launch with the program's descriptors. It gets as far as it can, and then waits for a plan. */

@@ -91,7 +91,6 @@ bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, st
         error_wrap(err, "check the program's process from outside");
         return launcher_prefer_its_failure(launcher, err);
     }
-    fd_drop(&launcher->program);
     sandbox->verified = true;
     verify_report(&expected, sandbox->request->plan, &sandbox->request->sink);
     return true;
@@ -126,6 +125,7 @@ enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
     }
     enum start_result result = launcher_release(&sandbox->launcher, err);
     if (result != START_RUNNING) return result;
+    sandbox->started = true;
     loop_when_readable(request->loop, &sandbox->messages, sandbox->launcher.channel, on_message, sandbox);
     sandbox->mediator.listener = sandbox->launcher.listener;
     sandbox->mediator.sink = &request->sink;

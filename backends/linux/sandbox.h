@@ -16,7 +16,7 @@ struct linux_sandbox {
     struct guard guard;
     const char *untraced; /* why there is no shim, or NULL */
 
-    bool verified;
+    bool verified, started;
     struct loop_source messages;
     struct message last; /* MESSAGE_EXITED, once init has sent it */
 };

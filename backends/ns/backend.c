@@ -57,17 +57,19 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
 }
 
 static bool check(const struct backend *self, const struct sandbox_request *request, struct error *err) {
-    struct linux_sandbox sandbox;
-    linux_sandbox_init(&sandbox, self, request);
-    return ns_plan(&sandbox, err);
+    struct ns_sandbox *sandbox = ns_sandbox_new(self, request);
+    bool planned = mount_watch_open(&sandbox->watch, err) && ns_plan(sandbox, err);
+    mount_watch_close(&sandbox->watch);
+    return planned;
 }
 
 static bool create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
                    struct error *err) {
-    struct linux_sandbox *sandbox = NEW(struct linux_sandbox);
-    linux_sandbox_init(sandbox, self, request);
-    *out = &sandbox->base;
-    return ns_spawn(sandbox, err) && ns_plan(sandbox, err) && ns_build(sandbox, err);
+    struct ns_sandbox *sandbox = ns_sandbox_new(self, request);
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    *out = &shared->base;
+    if (!mount_watch_open(&sandbox->watch, err)) return false;
+    return ns_spawn(shared, err) && ns_plan(sandbox, err) && ns_build(shared, err);
 }
 
 const struct backend ns_backend = {

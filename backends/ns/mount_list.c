@@ -200,11 +200,11 @@ static int compare_requests(const void *left, const void *right) {
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out, struct error *err) {
+bool mount_list_build(const struct spec *spec, const mount_table *table, struct extras extras,
+                      mount_list *out, struct error *err) {
     const struct file_spec *files = &spec->files;
     bool everything = rules_find(&files->read, "/");
-    host_mounts mounts = {0};
-    if (!host_mounts_read(&mounts, err)) return false;
+    const host_mounts mounts = host_mounts_of(table);
     add(out, MOUNT_FOR_COVER, "/", S_IFDIR, NULL);
     add_grants(files, &mounts, out);
     if (files->baseline) {

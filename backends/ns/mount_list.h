@@ -59,5 +59,5 @@ struct extras {
 #define TRUST_DIRECTORY SHIM_DIRECTORY "/trust"
 
 /* Looks at the host, and changes nothing. Sorted by path, with a directory before what it holds. */
-MUST_USE bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out,
-                               struct error *err);
+MUST_USE bool mount_list_build(const struct spec *spec, const mount_table *table, struct extras extras,
+                               mount_list *out, struct error *err);

@@ -27,7 +27,8 @@ static bool mounts_file_at(const struct launch_plan *plan, const char *path) {
     return false;
 }
 
-bool ns_plan(struct linux_sandbox *sandbox, struct error *err) {
+bool ns_plan(struct ns_sandbox *ns, struct error *err) {
+    struct linux_sandbox *sandbox = &ns->linux_sandbox;
     const struct spec *spec = sandbox->request->spec;
     const struct services *services = sandbox->request->services;
     struct launch_plan *plan = &sandbox->plan;
@@ -41,7 +42,8 @@ bool ns_plan(struct linux_sandbox *sandbox, struct error *err) {
                                   .shim = !sandbox->untraced,
                                   .trust = services->trust,
                                   .unmediated = !sandbox->guard.spec};
-    if (!mount_list_build(spec, extras, &mounts, err)) return false;
+    if (!mount_watch_read(&ns->watch, err)) return false;
+    if (!mount_list_build(spec, &ns->watch.known, extras, &mounts, err)) return false;
     layout_plan(spec, &mounts, !extras.unmediated, plan);
     guard_complete_plan(&sandbox->guard, plan);
     if (services->trust)

@@ -1,5 +1,6 @@
 #include "backends/ns/sandbox.h"
 
+#include "backends/common/kept_files.h"
 #include "backends/linux/guard/views.h"
 #include "base/fd.h"
 
@@ -11,6 +12,17 @@
 enum {
     ALWAYS_NEW = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP
 };
+
+struct ns_sandbox *ns_sandbox_new(const struct backend *backend, const struct sandbox_request *request) {
+    struct ns_sandbox *sandbox = NEW(struct ns_sandbox);
+    linux_sandbox_init(&sandbox->linux_sandbox, backend, request);
+    sandbox->watch = MOUNT_WATCH_OF(&sandbox->linux_sandbox);
+    return sandbox;
+}
+
+static struct mount_watch *watch_of(struct linux_sandbox *sandbox) {
+    return &CONTAINER_OF(sandbox, struct ns_sandbox, linux_sandbox)->watch;
+}
 
 static bool shares_network(const struct linux_sandbox *sandbox) {
     return sandbox->request->services->egress_mode == EGRESS_SHARED;
@@ -56,13 +68,15 @@ enum start_result ns_start(struct sandbox *base, struct error *err) {
     if (sandbox->plan.guard.views.count && !restore_views(sandbox, err)) return START_SETUP_FAILED;
     /* Until it is reaped, the launcher counts against RLIMIT_NPROC in the sandbox's user namespace. */
     process_wait(&sandbox->launcher.process, NULL);
-    return linux_sandbox_start(base, err);
+    enum start_result result = linux_sandbox_start(base, err);
+    /* With no file mediator, protected paths are held by mounts, which a later one could cover. */
+    if (result == START_RUNNING && sandbox->guard.spec) mount_watch_start(watch_of(sandbox));
+    return result;
 }
 
 bool ns_create_trial(const struct trial *trial, const struct sandbox_request *request, struct sandbox **out,
                      struct error *err) {
-    struct linux_sandbox *sandbox = NEW(struct linux_sandbox);
-    linux_sandbox_init(sandbox, trial->backend, request);
+    struct linux_sandbox *sandbox = &ns_sandbox_new(trial->backend, request)->linux_sandbox;
     sandbox->plan = trial->plan;
     *out = &sandbox->base;
     return ns_spawn(sandbox, err) && ns_build(sandbox, err);
@@ -83,20 +97,34 @@ static void reap_init(struct linux_sandbox *sandbox, struct rusage *usage) {
     fd_drop(&launcher->init);
 }
 
+static void keep_files(struct linux_sandbox *sandbox) {
+    const struct launch_plan *plan = &sandbox->plan;
+    private_directories directories = {0};
+    SCOPED_FD tmpfs = fd_take(&sandbox->launcher.tmpfs);
+    EACH (op, &plan->mounts)
+        if (mount_op_is_scratch(op))
+            PUSH(&directories, (struct private_directory){op->path, tmpfs, launch_plan_node_name(plan, op)});
+    if (tmpfs >= 0 && directories.count && sandbox->started)
+        kept_files_collect(sandbox->request->spec, &directories, &sandbox->request->sink);
+}
+
 /* If only init is left, the program cannot run, so the wait for the kernel's unmounting is put off. */
 void ns_stop(struct sandbox *base, struct rusage *usage) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
     linux_sandbox_leave_loop(sandbox);
+    mount_watch_close(watch_of(sandbox));
     if (sandbox->last.alone)
         *usage = sandbox->last.usage;
     else
         reap_init(sandbox, usage);
+    keep_files(sandbox);
     const struct trace trace = linux_sandbox_read_trace(sandbox, sandbox->launcher.trace_buffer);
     linux_sandbox_report(sandbox, &trace);
 }
 
 void ns_destroy(struct sandbox *base) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    mount_watch_close(watch_of(sandbox));
     reap_init(sandbox, NULL);
     launcher_close(&sandbox->launcher);
 }

@@ -2,6 +2,14 @@
 #pragma once
 
 #include "backends/linux/trial.h"
+#include "backends/ns/mount_watch.h"
+
+struct ns_sandbox {
+    struct linux_sandbox linux_sandbox;
+    struct mount_watch watch;
+};
+
+struct ns_sandbox *ns_sandbox_new(const struct backend *backend, const struct sandbox_request *request);
 
 /* `create` is these two, with the plan made between them while the launcher creates the namespaces. */
 MUST_USE bool ns_spawn(struct linux_sandbox *sandbox, struct error *err);

@@ -239,6 +239,15 @@ static void put_trace(struct section section, const struct trace *trace) {
     put(section, "unseen", trace->unavailable);
 }
 
+static void put_kept(struct section section, const struct kept_summary *summary) {
+    put(section, "directory", summary->directory);
+    put_count(section, "files", summary->kept.count);
+    put_list(section, "path", &summary->kept.first);
+    put_count(section, "lost_files", summary->lost.count);
+    put_list(section, "lost_path", &summary->lost.first);
+    put(section, "problem", summary->problem);
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -258,6 +267,7 @@ static void put_additions(struct section top, const struct report *report) {
     put_network(within(top, "network"), report);
     put_resources(within(top, "resource"), report);
     if (report->evidence) put_trace(within(top, "trace"), &report->evidence->trace);
+    if (report->evidence) put_kept(within(top, "kept"), &report->evidence->kept);
     put(top, "receipt", report->receipt);
 }
 

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-enum { MAX_LOGGED_REASONS = 8 };
+enum { MAX_LOGGED_REASONS = 8, MAX_NAMED_FILES = 5 };
 
 void run_log_reasons(const struct report *report, const char *label, size_t from, size_t limit) {
     strings reasons = report_reasons(report);
@@ -53,6 +53,25 @@ int run_finish_refused(struct run *run) {
     return status;
 }
 
+static const char *name_some(const struct counted_paths *paths) {
+    strings shown = paths->first;
+    if (shown.count > MAX_NAMED_FILES) shown.count = MAX_NAMED_FILES;
+    const char *named = strings_join(&shown, ", ");
+    return shown.count < paths->count ? text_format("%s and %zu more", named, paths->count - shown.count)
+                                      : named;
+}
+
+/* Even a quiet run is told, since nothing else would show it. */
+static void tell_of_files(const struct kept_summary *summary) {
+    if (summary->kept.count)
+        log_line(
+            "written outside the grants, and kept for %d days in %s: %s; --write DIR would write in place",
+            KEPT_DAYS, summary->directory, name_some(&summary->kept));
+    if (summary->lost.count)
+        log_line("error: written outside the grants, and lost (%s): %s; --write DIR would write in place",
+                 summary->problem, name_some(&summary->lost));
+}
+
 static void give_hints(const struct run *run, const struct run_end *end, const log_entries *all,
                        bool denied) {
     bool quiet = run->options->quiet, failed = run_end_is_failure(end);
@@ -62,6 +81,8 @@ static void give_hints(const struct run *run, const struct run_end *end, const l
     if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
     if (!quiet && failed) hint_network(&run->spec, &run->report.candidate->capabilities);
     hint_held(&run->report.evidence->held, run->spec.workdir.path);
+    EACH (warning, &run->report.evidence->warnings) log_line("warning: %s", *warning);
+    tell_of_files(&run->report.evidence->kept);
 }
 
 static bool fails_on_denial(const struct run *run, const struct run_end *end) {

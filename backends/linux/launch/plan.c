@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { LAUNCH_PLAN_MAGIC = 0x61610008 };
+enum { LAUNCH_PLAN_MAGIC = 0x61610009 };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -52,6 +52,10 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_text(codec, &plan->workdir);
     CODE_EACH(codec, &plan->argv, code_text);
     CODE_EACH(codec, &plan->environment, code_text);
+}
+
+const char *launch_plan_node_name(const struct launch_plan *plan, const struct mount_op *op) {
+    return text_format("%td", op - plan->mounts.items);
 }
 
 struct bytes launch_plan_encode(const struct launch_plan *plan) {

@@ -35,6 +35,10 @@ struct mount_op {
     struct bytes *content; /* it may be filled in until the plan is encoded */
 };
 
+static inline bool mount_op_is_scratch(const struct mount_op *op) {
+    return op->kind == MOUNT_PRIVATE && !(op->flags & MOUNT_READ_ONLY);
+}
+
 /* Landlock rights beneath a path, as the program sees it. */
 struct access_rule {
     const char *path;
@@ -85,6 +89,9 @@ struct launch_plan {
     strings argv; /* empty for a trial launch, which takes every step but the last */
     strings environment;
 };
+
+/* What the sandbox's one tmpfs calls the file or directory that it holds for an operation. */
+const char *launch_plan_node_name(const struct launch_plan *plan, const struct mount_op *op);
 
 struct bytes launch_plan_encode(const struct launch_plan *plan);
 /* The result points into `encoded`. */

@@ -27,7 +27,6 @@ struct cursor {
 struct builder {
     struct launch *launch;
     struct cursor inside, outside;
-    unsigned node_count;        /* entries in the tmpfs, which are named by number */
     VEC(int) to_make_read_only; /* private mounts that turn read-only once they hold their mount points */
 };
 
@@ -68,13 +67,19 @@ static bool make_node(const struct builder *builder, struct entry entry, mode_t 
     return result == 0 ? give_to_user(builder, entry) : errno == EEXIST;
 }
 
-static int copy_new_node(struct builder *builder, mode_t mode, uint32_t flags) {
-    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->node_count++)};
+static struct entry node_of(const struct builder *builder, const struct mount_op *op) {
+    return (struct entry){builder->launch->tmpfs, launch_plan_node_name(&builder->launch->plan, op)};
+}
+
+static int copy_new_node(const struct builder *builder, const struct mount_op *op, mode_t mode,
+                         uint32_t flags) {
+    struct entry node = node_of(builder, op);
     return make_node(builder, node, mode) ? clone_mount(node, flags) : -1;
 }
 
-static int copy_new_file(struct builder *builder, const struct bytes *content) {
-    struct entry node = {builder->launch->tmpfs, text_format("%u", builder->node_count++)};
+static int copy_new_file(const struct builder *builder, const struct mount_op *op) {
+    const struct bytes *content = op->content;
+    struct entry node = node_of(builder, op);
     SCOPED_FD file = openat(node.directory, node.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     return file >= 0 && fd_write_all(file, content->data, content->length)
                ? clone_mount(node, MOUNT_READ_ONLY)
@@ -132,7 +137,7 @@ static int make_mount(struct builder *builder, const struct mount_op *op, struct
     struct stat status;
     switch ((enum mount_kind)op->kind) {
     case MOUNT_HOST: return copy_from_host(builder, op);
-    case MOUNT_PRIVATE: return copy_new_node(builder, op->mode, 0);
+    case MOUNT_PRIVATE: return copy_new_node(builder, op, op->mode, 0);
     case MOUNT_PROC:
         return new_filesystem("proc", NULL, NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | read_only);
     case MOUNT_DEVPTS: return new_filesystem("devpts", "ptmxmode", "0666", MOUNT_ATTR_NOEXEC);
@@ -140,11 +145,11 @@ static int make_mount(struct builder *builder, const struct mount_op *op, struct
         return new_filesystem("cgroup2", NULL, NULL,
                               MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY);
     case MOUNT_TRACE_BUFFER: return make_trace_buffer(builder);
-    case MOUNT_FILE: return copy_new_file(builder, op->content);
+    case MOUNT_FILE: return copy_new_file(builder, op);
     case MOUNT_AGAIN: return clone_mount(target, op->flags);
     case MOUNT_MASK:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
-        return copy_new_node(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, MOUNT_READ_ONLY);
+        return copy_new_node(builder, op, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, MOUNT_READ_ONLY);
     case MAKE_DIRECTORY:
     case MAKE_FILE:
     case MAKE_SYMLINK:
@@ -205,7 +210,8 @@ bool mount_tmpfs(struct launch *launch, struct error *err) {
     int tmpfs = launch->tmpfs = new_filesystem("tmpfs", "mode", "0700", MOUNT_ATTR_NODEV);
     if (tmpfs < 0 || move_mount(tmpfs, "", AT_FDCWD, tmpfs_mount_point, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_set(err, errno, "tmpfs");
-    return mkdirat(tmpfs, "root", 0700) == 0 || error_set(err, errno, "tmpfs");
+    if (mkdirat(tmpfs, "root", 0700) < 0) return error_set(err, errno, "tmpfs");
+    return send_message(launch, MESSAGE_TMPFS, 0, tmpfs) || error_set(err, errno, "send the tmpfs");
 }
 
 /* It stays detached, so no rule of the policy's masks a part of it. */
