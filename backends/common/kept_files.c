@@ -46,17 +46,18 @@ static const char *in_home(const struct search *search, const char *path) {
 
 static bool belongs_to_a_tool(const struct search *search, const char *path) {
     const char *name = in_home(search, path);
-    for (const char *const *directory = tool_directories; *directory; directory++)
-        if (path_within(path, path_join(search->home, *directory))) return true;
+    for (const char *const *directory = tool_directories; *directory; directory++) {
+        const char *rest = text_after(name, *directory);
+        if (rest && (!*rest || *rest == '/')) return true;
+    }
     return *name == '.';
 }
 
 static bool is_routine(const struct search *search, const char *path, mode_t mode) {
-    const char *directory = path_parent(path);
+    const char *directory = path_parent(path), *beside = path_parent(search->project);
     if (is_temporary(search, directory)) return true;
     if (!belongs_to_a_tool(search, path)) return false;
-    if (text_equal(directory, search->home) || !text_equal(directory, path_parent(search->project)))
-        return true;
+    if (!belongs_to_a_tool(search, beside) || !path_within(directory, beside)) return true;
     return S_ISDIR(mode) && words_find(xdg_directories, in_home(search, directory)) >= 0;
 }
 

@@ -3,6 +3,7 @@
 #include "backends/linux/kernel_mounts.h"
 #include "backends/ns/late_mounts.h"
 #include "base/fd.h"
+#include "base/path.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -28,10 +29,26 @@ static mount_table beneath_grants(const struct mount_watch *watch, const mount_t
     return found;
 }
 
+/* Landlock's rule is tied to the directory that was granted, so no other can take its place. */
+static void warn_of_covered_grants(const struct mount_watch *watch, const mount_table *before) {
+    struct error err;
+    EACH (entry, &watch->known)
+        EACH (grant, &watch->sandbox->request->spec->files.read) {
+            if (!path_within(grant->text, entry->point) || late_mounts_lists(before, entry) ||
+                late_mounts_grant_of(&watch->sandbox->plan, entry->point))
+                continue;
+            error_set(&err, 0, "%s covers the grant of %s; grant the directory above it", entry->point,
+                      grant->text);
+            warn(watch, &err);
+            break;
+        }
+}
+
 /* The first change may have come between the sandbox's copy of the mounts and our first look at them. */
 static bool find_changes(struct mount_watch *watch, struct late_mounts *changes, struct error *err) {
-    const mount_table before = beneath_grants(watch, &watch->known);
+    const mount_table all = watch->known, before = beneath_grants(watch, &all);
     if (!mount_watch_read(watch, err)) return false;
+    warn_of_covered_grants(watch, &all);
     const mount_table now = beneath_grants(watch, &watch->known);
     EACH (entry, &before)
         if (!late_mounts_lists(&now, entry)) PUSH(&changes->gone, *entry);

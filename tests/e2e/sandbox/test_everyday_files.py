@@ -167,6 +167,48 @@ def test_a_toolchain_under_the_home_is_read_only_and_brings_nothing_else(box, on
     assert box.sh(f"echo >>{tool}").returncode != 0
 
 
+POM = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>"
+CHROMIUM = """chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    --disable-component-update --disable-sync --no-sandbox --proxy-server=127.0.0.1:1 --dump-dom file://$PWD/a.html"""
+READERS_OF_ETC = {
+    "man": "printf '.TH A 1\\n.SH NAME\\na \\\\- b\\n' >a.1; man -l a.1 2>&1; manpath",
+    "mvn": f"echo '{POM}</project>' >pom.xml; mvn -v; mvn -o -q validate",
+    "php": "php -m",
+    "Rscript": "Rscript -e 'print(.libPaths())' 2>&1; R CMD config CC",
+    "pdflatex": r"pdflatex -interaction=batchmode '\documentclass{article}\begin{document}a\end{document}'",
+    "mogrify": "/usr/bin/mogrify -list policy 2>&1",
+    "xmlcatalog": "xmlcatalog --shell /etc/xml/catalog <<E\ndump\nE",
+    "python3": "/usr/bin/python3 -c 'import sys; print(\"sitecustomize\" in sys.modules)'",
+    "dpkg-vendor": "dpkg-vendor --query vendor",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", READERS_OF_ETC)
+def test_a_program_finds_its_settings_in_etc(box, program):
+    if not shutil.which(program, path="/usr/bin"):
+        pytest.skip(f"{program} is not installed")
+    assert box.ok(READERS_OF_ETC[program]) == box.host(READERS_OF_ETC[program]) != ""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium", path="/usr/bin"), reason="chromium is not installed")
+def test_chromium_runs_a_pages_script(box):
+    box.write("a.html", "<p id=a></p><script>a.textContent=6*7</script>")
+    assert ">42<" in box.ok(CHROMIUM)
+
+
+@on_native_too
+def test_the_files_in_etc_that_hold_secrets_stay_out(box):
+    hidden = "maven/settings.xml R/Renviron.site perl/CPAN/Config.pm php/8.0/fpm/pool.d/www.conf gemrc wgetrc".split()
+    shown = "maven/m2.conf R/Renviron perl/XML/SAX/x php/8.0/cli/php.ini manpath.config gai.conf".split()
+    for name in hidden + shown:
+        box.write(box.base / "etc" / name, f"{name}\n")
+    command = box.command("sh", "-c", f"cd /etc; cat {' '.join(hidden + shown)}")
+    result = box.with_private_mounts(f"mount -t overlay -o ro,lowerdir={box.base}/etc:/etc none /etc", command)
+    assert result.stdout.split() == shown
+
+
 def test_a_path_entry_never_grants_a_home(box):
     box.write(box.home / "notes", SECRET)
     box.env["PATH"] += f":{box.home}:{box.base}:/:{box.home}/.ssh:{box.project}/../:.:"

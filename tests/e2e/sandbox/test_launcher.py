@@ -135,7 +135,7 @@ def test_the_launcher_takes_only_a_sealed_plan(box):
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         launcher = subprocess.Popen([sys.argv[1], str(theirs.fileno())], pass_fds=[theirs.fileno()])
         theirs.close()
-        size, _ = len(ours.recv(4096)), ours.recv(4096)
+        size = [len(ours.recv(4096)) for _ in ("init", "network", "tmpfs")][0]
         socket.send_fds(ours, [struct.pack("I", int(sys.argv[2])).ljust(size, b"\\0")], [os.memfd_create("plan")])
         print(ours.recv(4096)[16:].split(b"\\0")[0].decode())
         os.wait(), os.wait()"""
