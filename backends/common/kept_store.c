@@ -58,7 +58,8 @@ static bool make_run_directory(struct kept_store *store) {
 
 /* With these names, git would take a kept directory for a repository, and run what its config says. */
 static const char *inert_name(const char *name) {
-    return strcasecmp(name, ".git") && strcasecmp(name, "HEAD") ? name : text_format("%s.kept", name);
+    bool is_gits = strcasecmp(name, ".git") == 0 || strcasecmp(name, "HEAD") == 0;
+    return is_gits ? text_format("%s.kept", name) : name;
 }
 
 /* One component at a time, since the job's own symlinks are among what is kept. */
