@@ -86,7 +86,11 @@ static bool is_ours(const struct search *search, int parent, const char *path, c
 static void search_directory(struct search *search, struct private_directory directory, unsigned depth);
 
 static void search_entry(struct search *search, int parent, const char *path, unsigned depth) {
+    const struct file_spec *files = &search->spec->files;
     struct stat status;
+    /* These are only mount points, or links. */
+    if (text_equal(path, search->home)) return;
+    if (rules_find(&files->read, path) && spec_access(files, path) >= ACCESS_READ) return;
     if (fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0) {
         kept_store_note_loss(&search->store, path, strerror(errno));
         return;
