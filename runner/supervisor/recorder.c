@@ -2,6 +2,7 @@
 
 /* Distinct denials of each mechanism, so that refused paths cannot displace refused calls. */
 enum { MAX_DENIALS = 1024 };
+enum { MAX_WARNINGS = 8 };
 
 static const char *copy(const char *text) { return text ? text_slice(text, strlen(text)) : NULL; }
 
@@ -35,6 +36,17 @@ static strings copy_all(const strings *texts) {
 static struct held_summary copy_held(const struct held_summary *held) {
     return (struct held_summary){copy_all(&held->paths), copy_all(&held->changed), copy_all(&held->differing),
                                  copy(held->unknown), copy(held->problem)};
+}
+
+static struct kept_summary copy_kept(const struct kept_summary *summary) {
+    return (struct kept_summary){copy(summary->directory),
+                                 {copy_all(&summary->kept.first), summary->kept.count},
+                                 {copy_all(&summary->lost.first), summary->lost.count},
+                                 copy(summary->problem)};
+}
+
+static void add_warning(strings *warnings, const char *text) {
+    if (warnings->count < MAX_WARNINGS && !strings_contain(warnings, text)) PUSH(warnings, copy(text));
 }
 
 static void add_egress(struct egress_log *log, size_t index, const struct egress_event *decision) {
@@ -80,6 +92,8 @@ void recorder_add(struct recorder *recorder, const struct run_event *event) {
     case EVENT_SHORTFALL: notes_add(&rest->shortfalls, event->note.domain, "%s", event->note.text); break;
     case EVENT_DENIED: add_denial(recorder, &event->denial); break;
     case EVENT_HELD: rest->held = copy_held(event->held); break;
+    case EVENT_KEPT: rest->kept = copy_kept(event->kept); break;
+    case EVENT_WARNING: add_warning(&rest->warnings, event->text); break;
     case EVENT_EGRESS: add_egress(&rest->egress, event->egress.index, event->egress.decision); break;
     case EVENT_EGRESS_TOTALS: rest->egress.totals = event->totals; break;
     case EVENT_PROXY_FAILED: add_proxy_failure(rest, event->text); break;

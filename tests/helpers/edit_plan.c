@@ -40,10 +40,10 @@ static void edit(struct launch_plan *plan) {
 
 static bool create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
                    struct error *err) {
-    struct linux_sandbox *sandbox = NEW(struct linux_sandbox);
-    linux_sandbox_init(sandbox, self, request);
+    struct ns_sandbox *ns = ns_sandbox_new(self, request);
+    struct linux_sandbox *sandbox = &ns->linux_sandbox;
     *out = &sandbox->base;
-    if (!ns_spawn(sandbox, err) || !ns_plan(sandbox, err)) return false;
+    if (!mount_watch_open(&ns->watch, err) || !ns_spawn(sandbox, err) || !ns_plan(ns, err)) return false;
     edit(&sandbox->plan);
     return ns_build(sandbox, err);
 }

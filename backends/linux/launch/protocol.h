@@ -20,6 +20,7 @@ enum message_kind {
     MESSAGE_TRACE_BUFFER, /* the shim's */
     MESSAGE_PROGRAM,      /* a pidfd of the program's process, which waits to be checked */
     MESSAGE_MOUNTS,       /* the mount namespace, if held versions are to be mounted in it */
+    MESSAGE_TMPFS,        /* the file system that holds every private directory */
     MESSAGE_GUARD,        /* the file mediator's channel */
     /* To the supervisor. */
     MESSAGE_STARTED,
