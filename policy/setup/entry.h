@@ -12,6 +12,7 @@ enum field_shape { SHAPE_TEXT, SHAPE_LIST, SHAPE_MAP };
     X(FIELD_LOCATIONS, "locations", SHAPE_MAP)                                                               \
     X(FIELD_READ, "read", SHAPE_LIST)                                                                        \
     X(FIELD_HIDE, "hide", SHAPE_LIST)                                                                        \
+    X(FIELD_RECORDS_URLS, "records_urls", SHAPE_LIST)                                                        \
     X(FIELD_PREFIXES, "prefixes", SHAPE_LIST)                                                                \
     X(FIELD_MARKER, "marker", SHAPE_TEXT)                                                                    \
     X(FIELD_PARTS, "parts", SHAPE_LIST)                                                                      \
@@ -20,6 +21,7 @@ enum field_shape { SHAPE_TEXT, SHAPE_LIST, SHAPE_MAP };
     X(FIELD_WITHHELD, "withheld", SHAPE_LIST)                                                                \
     X(FIELD_CACHE, "cache", SHAPE_MAP)                                                                       \
     X(FIELD_PACKAGES, "packages", SHAPE_TEXT)                                                                \
+    X(FIELD_INDEX, "index", SHAPE_TEXT)                                                                      \
     X(FIELD_LOCK_FILE, "lock_file", SHAPE_TEXT)                                                              \
     /* The rest are keys of an item of `settings`. */                                                        \
     X(FIELD_FORMAT, "format", SHAPE_TEXT)                                                                    \
@@ -37,8 +39,10 @@ enum field { ENTRY_FIELDS(AS_ENUM) FIELD_COUNT };
 
 #define SETTINGS_FORMATS(X)                                                                                  \
     X(FORMAT_ENVIRONMENT, "environment")                                                                     \
-    X(FORMAT_GIT, "git") X(FORMAT_INI, "ini") X(FORMAT_PROPERTIES, "properties") X(FORMAT_YARNRC, "yarnrc")  \
-        X(FORMAT_TOML, "toml") X(FORMAT_YAML, "yaml") X(FORMAT_XML, "xml")
+    X(FORMAT_GIT, "git")                                                                                     \
+    X(FORMAT_INI, "ini")                                                                                     \
+    X(FORMAT_PROPERTIES, "properties") X(FORMAT_YARNRC, "yarnrc") X(FORMAT_TOML, "toml")                     \
+        X(FORMAT_YAML, "yaml") X(FORMAT_XML, "xml")
 enum settings_format { SETTINGS_FORMATS(AS_ENUM) };
 extern const char *const settings_format_tokens[];
 

@@ -107,8 +107,9 @@ void programs_grant_prefix(struct search *search, const char *prefix) {
         if (words_find(install_parts, *name) >= 0) grant_part(search, prefix, *name);
     EACH (entry, search->out->entries) {
         const char *marker = entry_text(entry, FIELD_MARKER);
-        if (marker && strings_contain(&names, marker))
-            grant_marked_parts(search, prefix, &names, &entry->fields[FIELD_PARTS]);
+        if (!marker || !strings_contain(&names, marker)) continue;
+        grant_marked_parts(search, prefix, &names, &entry->fields[FIELD_PARTS]);
+        PUSH(&search->marked, text_format("%s=%s", entry->name, prefix));
     }
     if (strings_contain(&names, "pyvenv.cfg")) grant_base_of_virtualenv(search, prefix);
 }

@@ -18,6 +18,11 @@ struct setup_item *search_add(struct search *search, enum setup_item_kind kind, 
 static const char *default_of(const struct search *search, const char *name) {
     static const char *const defaults[] = {"XDG_CACHE_HOME=~/.cache", "XDG_CONFIG_HOME=~/.config",
                                            "XDG_DATA_HOME=~/.local/share", "XDG_STATE_HOME=~/.local/state"};
+    EACH (found, &search->marked) {
+        const char *prefix =
+            text_equal(name, "MARKED_PREFIX") ? text_after(*found, text_format("%s=", search->entry->name)) : NULL;
+        if (prefix) return prefix;
+    }
     const strings *const lists[] = {&search->entry->fields[FIELD_LOCATIONS],
                                     &(strings){(const char **)defaults, COUNT(defaults), 0}};
     for (size_t i = 0; i < COUNT(lists); i++)

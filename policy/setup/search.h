@@ -8,7 +8,9 @@ struct search {
     const struct host_env *host_env;
     const struct toolchain_entry *entry; /* the one that is being applied, or NULL */
     struct setup *out;
-    strings seen; /* directories of programs */
+    strings marked;      /* NAME=PREFIX, for each prefix in which an entry's marker was found */
+    bool saw_secret_url; /* in the entry's settings */
+    strings seen;        /* directories of programs */
 };
 
 struct setup_item *search_add(struct search *search, enum setup_item_kind kind, const char *name,

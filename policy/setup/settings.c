@@ -151,6 +151,7 @@ static bool admit(const struct copier *copier, const char *key, struct toml_entr
     if (problem || list == FIELD_IGNORE)
         search_add(copier->search, list == FIELD_IGNORE ? SETUP_IGNORED : SETUP_DROPPED, key_of(value),
                    list == FIELD_IGNORE ? copier->source : text_format("%s: %s", copier->source, problem));
+    copier->search->saw_secret_url |= strstr(value->raw, "://") && (!raw || !text_equal(raw, value->raw));
     value->raw = raw;
     return !problem && list != FIELD_IGNORE;
 }

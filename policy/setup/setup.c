@@ -122,33 +122,53 @@ static void plan_cache(struct search *search) {
         entry_text(entry, FIELD_PACKAGES) ? search_expand(search, entry_text(entry, FIELD_PACKAGES)) : NULL;
     const char *lock_file = entry_text(entry, FIELD_LOCK_FILE);
     EACH (assignment, &entry->fields[FIELD_CACHE]) {
-        size_t length = strcspn(*assignment, "=");
-        search_add(search, SETUP_CACHE, text_slice(*assignment, length), *assignment + length + 1);
+        const char *value = strchr(*assignment, '=') + 1;
+        if (text_equal(value, "${PACKAGES}"))
+            value = packages && access(packages, F_OK) == 0 ? packages : NULL;
+        if (value) search_add(search, SETUP_CACHE, text_slice(*assignment, strcspn(*assignment, "=")), value);
     }
     if (!packages || *packages != '/') return;
     strings locks = {0};
     const strings directories =
         lock_file && access(packages, F_OK) == 0 ? project_directories(search->host_env, true) : locks;
     EACH (directory, &directories) PUSH(&locks, path_join(*directory, lock_file));
+    if (entry_text(entry, FIELD_INDEX)) PUSH(&locks, path_join(packages, entry_text(entry, FIELD_INDEX)));
     search_add(search, SETUP_PACKAGES, path_clean(packages), lock_file)->sources = locks;
 }
 
-static void apply_entry(struct search *search) {
-    const struct toolchain_entry *entry = search->entry;
-    if (search->request->wants_toolchains) grant_toolchain(search);
-    if (!search->request->wants_settings) return;
+static void bring_settings(struct search *search) {
     const strings withheld = paths_of(search, FIELD_WITHHELD);
     pass_locations(search);
     plan_cache(search);
-    EACH (settings, &entry->settings) settings_copy(search, settings);
+    EACH (settings, &search->entry->settings) settings_copy(search, settings);
     EACH (path, &withheld)
         search_add(search, SETUP_DROPPED, "every setting",
                    text_format("%s: it cannot be copied by key", *path));
 }
 
+/* Only the settings tell whether a cache that notes its requests' URLs holds a secret. */
+static void grant_unless_secret(struct search *search) {
+    const strings caches = paths_of(search, FIELD_RECORDS_URLS);
+    EACH (path, &caches) {
+        if (search->saw_secret_url)
+            search_add(search, SETUP_DROPPED, "every package",
+                       text_format("%s: it may have noted a URL of your settings, with its secret", *path));
+        else
+            search_grant(search, *path);
+    }
+}
+
+static void apply_entry(struct search *search) {
+    const struct setup_request *request = search->request;
+    search->saw_secret_url = false;
+    if (request->wants_toolchains) grant_toolchain(search);
+    if (request->wants_settings) bring_settings(search);
+    if (request->wants_toolchains && request->wants_settings) grant_unless_secret(search);
+}
+
 struct setup setup_find(const struct setup_request *request) {
     struct setup setup = {0};
-    struct search search = {request, request->host_env, NULL, &setup, {0}};
+    struct search search = {request, request->host_env, .out = &setup};
     if (!request->wants_toolchains && !request->wants_settings) return setup;
     setup.entries = load_entries(request);
     if (request->wants_toolchains) {
@@ -172,7 +192,7 @@ strings setup_paths(const struct setup *setup) {
 
 strings setup_paths_of(const char *program, const struct setup_request *request, struct setup *setup) {
     struct setup own = {.entries = setup->entries ? setup->entries : load_entries(request)};
-    programs_grant_one(&(struct search){request, request->host_env, NULL, &own, {0}}, program);
+    programs_grant_one(&(struct search){request, request->host_env, .out = &own}, program);
     EACH (note, &own.skipped) PUSH(&setup->skipped, *note);
     return setup_paths(&own);
 }

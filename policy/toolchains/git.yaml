@@ -1,3 +1,4 @@
+read: [/etc/gitattributes]
 settings:
   - format: git
     to: ~/.gitconfig

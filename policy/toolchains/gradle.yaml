@@ -6,7 +6,8 @@ hide: ["${GRADLE_USER_HOME}/caches/modules-2/metadata-*/resource-at-url.bin"]
 withheld: ["${GRADLE_USER_HOME}/init.gradle*", "${GRADLE_USER_HOME}/init.d/*"]
 cache:
   GRADLE_USER_HOME: ${CACHE}/gradle
-packages: ${GRADLE_USER_HOME}
+  GRADLE_RO_DEP_CACHE: ${PACKAGES}
+packages: ${GRADLE_USER_HOME}/caches
 settings:
   - format: properties
     from: ["${GRADLE_USER_HOME}/gradle.properties"]

@@ -2,13 +2,20 @@
 when: [pom.xml, ~/.m2]
 marker: boot
 parts: [boot, conf/logging, conf/toolchains.xml]
-read: [~/.m2/repository, ~/.m2/wrapper/dists/*, ~/.m2/toolchains.xml]
+read: [~/.m2/wrapper/dists/*, ~/.m2/toolchains.xml]
+records_urls: [~/.m2/repository]
+withheld: [~/.mavenrc]
 packages: ~/.m2/repository
 cache:
   MAVEN_OPTS: ${MAVEN_OPTS} -Daether.offline.protocols=file
 settings:
+  # The global settings are in the copy too. Maven would stop at their file, where that exists and cannot be read.
+  - format: properties
+    to: ~/.mavenrc
+    add: |
+      set -- "$@" -gs "$HOME/.m2/settings.xml"
   - format: xml
-    from: [~/.m2/settings.xml, /etc/maven/settings.xml]
+    from: [~/.m2/settings.xml, "${MARKED_PREFIX}/conf/settings.xml", /etc/maven/settings.xml]
     to: ~/.m2/settings.xml
     keys: [settings.activeProfiles.*, settings.interactiveMode, settings.mirrors.*, settings.offline, settings.pluginGroups.*,
            settings.profiles.profile.id, settings.profiles.profile.activation.*, settings.profiles.profile.repositories.*,

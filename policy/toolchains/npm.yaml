@@ -20,7 +20,7 @@ settings:
       foreground-scripts, format-package-lock, fund, git-tag-version, ignore-*, "include*", install-*, legacy-*,
       lockfile*, loglevel, maxsockets, message, min-release-age*, node-options, offline, "omit*", optional, package-lock*,
       prefer-*, production, progress, provenance, rebuild-bundle, save*, scope, script-shell, sign-git-*, strict-*, tag*,
-      update-notifier, yes, always-auth,
+      yes, always-auth,
       # pnpm's.
       auto-install-peers, child-concurrency, dedupe-*, enable-pre-post-scripts, frozen-lockfile, hoist*, link-workspace-packages,
       manage-package-manager-versions, minimum-release-age*, network-concurrency, node-linker, only-built-dependencies*,
@@ -31,7 +31,10 @@ settings:
       "*_auth", "*_authtoken", "*_password", "*username", "*email", "*:always-auth", "*certfile", "*keyfile", cert, key, otp,
       "*tokenhelper", auth-type, proxy, https-proxy, noproxy, browser, editor, viewer,
       # Places, and what `npm run` sets.
-      cache, "*-dir", prefix, "*-prefix", "*config", init-module, node-gyp, npm-version, user-agent, call, package]
+      cache, "*-dir", prefix, "*-prefix", "*config", init-module, node-gyp, npm-version, user-agent, call, package,
+      update-notifier]
+    add: |
+      update-notifier=false
   - format: environment
     keys: [NODE_ENV, NODE_OPTIONS, NODE_USE_SYSTEM_CA, COREPACK_NPM_REGISTRY, COREPACK_ENABLE_*, COREPACK_INTEGRITY_KEYS,
            NODEJS_ORG_MIRROR, ELECTRON_MIRROR, PLAYWRIGHT_DOWNLOAD_HOST, PUPPETEER_DOWNLOAD_BASE_URL, CYPRESS_DOWNLOAD_MIRROR]

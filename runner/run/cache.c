@@ -96,23 +96,34 @@ static const char *stamp_of(const strings *lock_files) {
     return stamp.data;
 }
 
+static void copy_index(const struct spec *spec, const struct setup_item *item, const char *index) {
+    SCOPED_FD source = open_package(spec, resolve_path(item->name).path, index);
+    /* Without it, the tool fetches what it needs. */
+    if (source >= 0) write_file(spec, text_format("%s/%s", item->entry->name, index), NULL, source);
+}
+
+static strings packages_named(const struct spec *spec, const struct setup_item *item) {
+    strings all = {0};
+    EACH (path, &item->sources) {
+        bool is_readable = item->value && spec_access(&spec->files, resolve_path(*path).path) >= ACCESS_READ;
+        const char *text = is_readable ? file_text(*path, MAX_LOCK_FILE_BYTES) : NULL;
+        if (!text) continue;
+        const strings named =
+            lock_file_packages((enum lock_file)words_find(lock_file_tokens, item->value), text, item->name);
+        EACH (package, &named) PUSH(&all, *package);
+    }
+    return all;
+}
+
 /* The lock files are read only when one has changed. */
 static void update_packages(const struct spec *spec, const struct setup_item *item) {
     const char *stamp = stamp_of(&item->sources), *name = text_format("%s/" RECORD, item->entry->name);
     if (!stamp) return;
     const char *record = read_back(spec, name, MAX_RECORD_BYTES);
     const char *lacked = record ? text_after(record, text_format("%s\n", stamp)) : NULL;
-    strings wanted = text_split(lacked ? lacked : "", '\n');
-    EACH (path, &item->sources) {
-        const char *text = lacked || spec_access(&spec->files, resolve_path(*path).path) < ACCESS_READ
-                               ? NULL
-                               : file_text(*path, MAX_LOCK_FILE_BYTES);
-        const strings named =
-            text ? lock_file_packages((enum lock_file)words_find(lock_file_tokens, item->value), text,
-                                      item->name)
-                 : (strings){0};
-        EACH (package, &named) PUSH(&wanted, *package);
-    }
+    const strings wanted = lacked ? text_split(lacked, '\n') : packages_named(spec, item);
+    if (!lacked && entry_text(item->entry, FIELD_INDEX))
+        copy_index(spec, item, entry_text(item->entry, FIELD_INDEX));
     const strings missing = copy_packages(spec, item, &wanted);
     /* Without the record, the next run only does this again. */
     if (!lacked || missing.count < wanted.count)

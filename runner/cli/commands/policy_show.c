@@ -36,6 +36,38 @@ static void add_list(struct buffer *out, enum list_id id, const struct list *lis
         add_line(out, text_format("  %s", rule_text(id, rule)), remark_on(rule), &rule->origin);
 }
 
+static const char *entry_name(const struct setup_item *item) {
+    return item->entry ? item->entry->name : "PATH";
+}
+
+/* Values are left out, as those of the environment are. */
+static const char *item_text(const struct setup_item *item) {
+    if (item->kind == SETUP_DROPPED || item->kind == SETUP_IGNORED)
+        return text_format("%s from %s", item->name, item->value);
+    if (item->kind == SETUP_CACHE) return text_format("%s=%s", item->name, item->value);
+    if (item->kind != SETUP_FILE) return item->name;
+    return text_format("~/%s%s%s", item->name, item->sources.count ? ", from " : "",
+                       strings_join(&item->sources, ", "));
+}
+
+static bool is_shown(const struct setup_item *item) {
+    return item->kind == SETUP_PACKAGES ? item->sources.count > 0 : item->kind != SETUP_FILE || item->value;
+}
+
+static void add_toolchains(struct buffer *out, const struct setup *setup) {
+    const char *previous = NULL;
+    EACH (item, &setup->items) {
+        if (!is_shown(item)) continue;
+        if (!previous) buffer_printf(out, "toolchains:\n");
+        if (!previous || !text_equal(previous, entry_name(item)))
+            add_line(out, text_format("  %s:", entry_name(item)), "",
+                     &(struct origin){.source = item->entry ? item->entry->source
+                                                            : "what the programs there need"});
+        previous = entry_name(item);
+        buffer_printf(out, "    %s %s\n", setup_item_tokens[item->kind], text_printable(item_text(item)));
+    }
+}
+
 const char *policy_show_text(const struct policy *policy) {
     struct buffer out = {0};
     buffer_printf(&out, "sources, broadest first:\n");
@@ -47,6 +79,7 @@ const char *policy_show_text(const struct policy *policy) {
             add_line(&out, text_format("%s: %s", setting_info[id].key, setting_text(id, setting->value)), "",
                      &setting->origin);
     }
+    add_toolchains(&out, &policy->setup);
     return buffer_text(&out);
 }
 
@@ -86,6 +119,14 @@ const char *policy_show_json(const struct policy *policy) {
         const struct setting *setting = &policy->effective->settings[id];
         json_set(section_of(root, setting_info[id].key), key_name(setting_info[id].key),
                  setting->stated ? sourced(setting_text(id, setting->value), &setting->origin) : NULL);
+    }
+    struct json_object *toolchains = json_set(root, "toolchains", json_object_new_array());
+    EACH (item, &policy->setup.items) {
+        if (!is_shown(item)) continue;
+        struct json_object *entry = json_append(toolchains, json_object_new_object());
+        json_set(entry, "toolchain", json_new_text(entry_name(item)));
+        json_set(entry, "action", json_new_text(setup_item_tokens[item->kind]));
+        json_set(entry, "value", json_new_text(item_text(item)));
     }
     return json_finish(root);
 }
