@@ -84,12 +84,14 @@ static void lead_to_gpg_agent(const struct policy *policy, const struct rule *so
             PUSH(&files->read, (struct rule){place->path, .place = place, .origin = socket->origin});
     }
     rules_normalise(&files->read);
-    if (text_equal(socket->text, path_join(directory, "S.gpg-agent"))) return;
     if (rules_holding(&files->read, directory)) return;
     rules stores = {0};
     EACH (rule, &files->credential_paths)
         if (!text_equal(rule->text, directory)) PUSH(&stores, *rule);
     files->credential_paths = stores;
+    PUSH(&files->home_files,
+         (struct home_file){".gnupg/gpg.conf", "no-auto-check-trustdb\nno-permission-warning\n"});
+    if (text_equal(socket->text, path_join(directory, "S.gpg-agent"))) return;
     PUSH(&files->home_files,
          (struct home_file){".gnupg/S.gpg-agent", text_format("%%Assuan%%\nsocket=%s\n", socket->text)});
 }

@@ -249,6 +249,7 @@ def test_signing_with_gpg_needs_the_agents_socket(box, needs, kind):
     needs("gpg")
     try:
         box.host("gpg -q --batch --passphrase '' --quick-generate-key 'Test User <user@example.test>' ed25519")
+        box.host("gpg -q --check-trustdb")
         socket = box.host(f"gpgconf --list-dirs {kind}").strip()
         signs_only_with_the_socket(box, socket)
         keys = box.home / ".gnupg/private-keys-v1.d"
