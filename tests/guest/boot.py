@@ -24,7 +24,8 @@ OPTIONS = " ".join(os.environ.get(name, "") for name in ("PYTEST_ADDOPTS", "PYTE
 PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {OPTIONS}"
 # Direct attempts are left out: one from a detached grandchild meets the same checks.
 ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct \\
-    tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/conformance tests/e2e/sandbox/test_native.py"""
+    tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/conformance tests/e2e/guard \\
+    tests/e2e/sandbox/test_native.py"""
 GUESTS = {
     "6.1": ("6.1", f"{ON_EACH_KERNEL} --without=sandlock"),
     "6.12": ("6.12", ON_EACH_KERNEL),

@@ -34,6 +34,7 @@ def test_in_a_guarded_directory(box):
     compare(box, box.mkdir("work"))
 
 
+@pytest.mark.slow_in_guest
 @on_backends(NATIVE)
 @pytest.mark.parametrize("mode", MODES, indirect=True)
 def test_in_the_private_temporary_directory(box, mode):

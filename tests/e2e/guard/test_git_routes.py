@@ -346,6 +346,7 @@ def test_the_hosts_hook_cannot_be_turned_off(box, job):
     assert not ran_on_the_host(box, COMMIT)
 
 
+@pytest.mark.slow_in_guest
 def test_whatever_config_gets_through_shows_git_only_listed_keys(box):
     """The guard's parser against git's own, on damaged text."""
     prepare(box, "")

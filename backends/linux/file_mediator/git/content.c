@@ -261,7 +261,7 @@ static const char *alternates_problem(const struct content *content) {
 static const char *index_problem(const struct content *content) {
     const char *id = strchr(path_name(content->path), '.');
     size_t hash_bytes = !id ? git_hash_bytes(content->judgement->git.git_dir, content->assumption)
-                        : strlen(id + 1) >= 2 * SHA256_BYTES ? SHA256_BYTES
+                        : strlen(id + 1) / 2 >= SHA256_BYTES ? SHA256_BYTES
                                                              : SHA1_BYTES;
     return git_index_problem(content->after, hash_bytes);
 }
