@@ -117,7 +117,7 @@ static void lower_signing(const struct policy *policy, struct spec *spec) {
     PUSH(&spec->warnings,
          text_format("git signs your commits, so they fail unless you pass --unix-socket %s",
                      format && text_equal(format, "ssh") ? "\"$SSH_AUTH_SOCK\""
-                                                         : "\"$(gpgconf --list-dirs agent-socket)\""));
+                                                         : "\"$(gpgconf --list-dirs agent-extra-socket)\""));
 }
 
 static void name_dropped(const struct setup *setup, struct spec *spec) {
