@@ -70,20 +70,17 @@ def test_a_global_ignore_file_is_copied_whole_or_refuses(box, head, message):
     assert box.ok("git init -q; git check-ignore .env") == ".env\n"
 
 
-@pytest.mark.parametrize("crowded, limit, needed", [("", 256, "lib/data"), ("bin", 128, "bin/linked")])
-def test_a_toolchain_directory_that_is_too_large_to_search_is_reported(box, crowded, limit, needed):
+def test_a_toolchain_directory_that_is_too_large_to_search_is_reported(box):
     def outcome():
         gaps = listed(box.plan(), "domain.filesystem_read.policy_gap")
-        reported = any(f"{prefix / crowded} has more than {limit} entries" in gap for gap in gaps)
-        return box.run("cat", prefix / needed).stdout, reported
+        return box.run("cat", found).stdout, any(f"{found.parent} has more than 1024 entries" in gap for gap in gaps)
 
-    prefix = box.write(box.outside / "tool/lib/data", "found").parents[1]
-    (box.mkdir(prefix / "bin") / "linked").symlink_to(box.write(box.outside / "elsewhere/program", "found", 0o755))
-    box.env["PATH"] += f":{prefix}/bin"
-    for index in range(limit - len(list((prefix / crowded).iterdir()))):
-        box.write(prefix / crowded / str(index), "")
+    found = box.write(box.outside / "tool/found", "found")
+    box.write(box.home / ".aasm/toolchains/tool.yaml", f"read: ['{found.parent}/f*']")
+    for index in range(1023):
+        box.write(found.parent / str(index), "")
     assert outcome() == ("found", False)
-    box.write(prefix / crowded / "one-more", "")
+    box.write(found.parent / "one-more", "")
     assert outcome() == ("", True)
 
 

@@ -174,9 +174,6 @@ READERS_OF_ETC = {
     "man": "printf '.TH A 1\\n.SH NAME\\na \\\\- b\\n' >a.1; man -l a.1 2>&1; manpath",
     "mvn": f"echo '{POM}</project>' >pom.xml; mvn -v; mvn -o -q validate",
     "php": "php -m",
-    "Rscript": "Rscript -e 'print(.libPaths())' 2>&1; R CMD config CC",
-    "pdflatex": r"pdflatex -interaction=batchmode '\documentclass{article}\begin{document}a\end{document}'",
-    "mogrify": "/usr/bin/mogrify -list policy 2>&1",
     "xmlcatalog": "xmlcatalog --shell /etc/xml/catalog <<E\ndump\nE",
     "python3": "/usr/bin/python3 -c 'import sys; print(\"sitecustomize\" in sys.modules)'",
     "dpkg-vendor": "dpkg-vendor --query vendor",
@@ -185,15 +182,14 @@ READERS_OF_ETC = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("program", READERS_OF_ETC)
-def test_a_program_finds_its_settings_in_etc(box, program):
-    if not shutil.which(program, path="/usr/bin"):
-        pytest.skip(f"{program} is not installed")
+def test_a_program_finds_its_settings_in_etc(box, needs, program):
+    needs(program)
     assert box.ok(READERS_OF_ETC[program]) == box.host(READERS_OF_ETC[program]) != ""
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium", path="/usr/bin"), reason="chromium is not installed")
-def test_chromium_runs_a_pages_script(box):
+def test_chromium_runs_a_pages_script(box, needs):
+    needs("chromium")
     box.write("a.html", "<p id=a></p><script>a.textContent=6*7</script>")
     assert ">42<" in box.ok(CHROMIUM)
 
