@@ -180,7 +180,7 @@ def test_the_monitor_signals_no_process_by_its_id(box, oci, needs):
     needs("strace")
     oci.policy("network: {allowlist: [svc.test]}")
     oci.save("sh", "-c", "echo ready; read line")
-    trace = ["strace", "-ff", "-o", box.outside / "trace", "-e", "trace=kill,tgkill,pidfd_send_signal"]
+    trace = ["strace", "-ff", "-o", box.outside / "trace", "--trace=kill,tgkill,pidfd_send_signal", "--signal=none"]
     process = box.start(*trace, *oci.command("run", "-b", oci.bundle, oci.name), stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     (monitor,) = oci.processes("aasm-monitor")
