@@ -27,7 +27,7 @@ SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
 	$(call folders,backends/changes backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
-	$(call folders,runner runner/explain runner/receipts runner/report runner/run runner/supervisor) \
+	$(call folders,runner runner/explain runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
 	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
@@ -42,7 +42,7 @@ NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_write pem) $(call files,base/os,install path_search random resolved_path)
+	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_read json_write pem toml url) $(call files,base/os,install path_search random resolved_path)
 PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
 PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
 

@@ -37,6 +37,8 @@ void document_merge(struct document *into, const struct document *from) {
         EACH (rule, &list->rules) document_add(into, id, *rule);
     }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) document_tighten(into, id, &from->settings[id]);
+    EACH (rule, &from->tool_rules) PUSH(&into->tool_rules, *rule);
+    into->includes_tool |= from->includes_tool;
     if (!into->tool) into->tool = from->tool;
 }
 

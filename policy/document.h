@@ -128,11 +128,28 @@ struct setting {
     struct origin origin;
 };
 
+enum permission { PERMISSION_DENY, PERMISSION_ASK, PERMISSION_ALLOW, PERMISSION_COUNT };
+
+/* An entry of `tools`. */
+struct tool_rule {
+    const char *name;
+    enum permission permission;
+    bool has_limits; /* which only a gateway enforces */
+    struct origin origin;
+};
+
+/* In `include`, the profile of the tool form that is being run, if any. */
+#define INCLUDE_TOOL "${TOOL}"
+/* How the entry for `tools` in LIST_UNMAPPED starts. */
+#define UNMAPPED_TOOLS "tools: "
+
 struct document {
     struct origin origin;
     struct list lists[LIST_COUNT];
     struct setting settings[SETTING_COUNT];
     rules includes;
+    bool includes_tool;
+    VEC(struct tool_rule) tool_rules;
     struct tool *tool; /* its own, or else the first that it includes; may be NULL */
 };
 typedef VEC(struct document *) documents;

@@ -20,11 +20,28 @@ bool state_prepare(const struct host_env *host_env) {
     return (status.st_mode & ALLPERMS) == 0700 || chmod(host_env->state, 0700) == 0;
 }
 
-const char *state_project(const struct host_env *host_env) {
+static const char *project_of(const char *directory) {
     struct stat status;
-    for (const char *path = host_env->workdir.path; path[1]; path = path_parent(path))
+    for (const char *path = directory; path[1]; path = path_parent(path))
         if (lstat(path_join(path, ".git"), &status) == 0) return path;
-    return host_env->workdir.path;
+    return directory;
+}
+
+const char *state_project(const struct host_env *host_env) { return project_of(host_env->workdir.path); }
+
+const char *state_tool_project(const struct host_env *host_env, const char *directory) {
+    const char *project = project_of(directory);
+    return host_env_holds_a_home(host_env, project) ? directory : project;
+}
+
+static const char *state_of_account(const char *state, const struct account *account) {
+    return account->switched ? text_format("%s/as-%u", state, account->uid) : state;
+}
+
+const char *state_shared_tool_path(const struct host_env *host_env, const struct account *account,
+                                   const struct tool *tool) {
+    return text_format("%s/tools/%s", state_of_account(resolve_path(host_env->state).path, account),
+                       tool->name);
 }
 
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
@@ -32,9 +49,11 @@ struct state_dirs state_paths(const struct host_env *host_env, const struct acco
     if (!host_env->state) return (struct state_dirs){0};
     const char *state = resolve_path(host_env->state).path,
                *key = digest_hex(text_format("%u:%s", account->uid, host_env->workdir.path)),
-               *owner = account->switched ? text_format("/as-%u", account->uid) : "";
-    return (struct state_dirs){text_format("%s/cache/%.32s", state, key),
-                               tool ? text_format("%s%s/tools/%s", state, owner, tool->name) : NULL,
+               *tool_state =
+                   tool ? text_format("%s/tool-state/%s/%.32s", state_of_account(state, account), tool->name,
+                                      digest_hex(state_tool_project(host_env, host_env->workdir.path)))
+                        : NULL;
+    return (struct state_dirs){text_format("%s/cache/%.32s", state, key), tool_state,
                                text_format("%s/held/%.32s", state, digest_hex(state_project(host_env)))};
 }
 

@@ -10,6 +10,11 @@
 bool state_prepare(const struct host_env *host_env);
 /* The nearest directory at or above the working directory that has a .git, or else the working directory. */
 const char *state_project(const struct host_env *host_env);
+/* The same for a tool that was started in `directory`, but never a repository that holds a whole home. */
+const char *state_tool_project(const struct host_env *host_env, const char *directory);
+/* Where 0.1.0 kept one state for all projects. */
+const char *state_shared_tool_path(const struct host_env *host_env, const struct account *account,
+                                   const struct tool *tool);
 /* Real paths, for this working directory, account and tool; `tool` may be NULL. Creates nothing. */
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool);

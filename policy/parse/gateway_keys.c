@@ -42,6 +42,17 @@ static void read_condition(struct reader *reader, const struct key *key, const s
     read_text(reader, &(struct key){.required = true}, node);
 }
 
+static struct tool_rule tool_rule_of(const struct node *tool) {
+    const struct node *allow = node_member(tool, "allow");
+    bool allowed = allow && allow->text && strcasecmp(allow->text, "true") == 0;
+    enum permission if_allowed =
+        node_member(tool, "requires_approval_if") ? PERMISSION_ASK : PERMISSION_ALLOW;
+    return (struct tool_rule){tool->key->text, allowed ? if_allowed : PERMISSION_DENY,
+                              allowed &&
+                                  (node_member(tool, "limit_per_hour") || node_member(tool, "capabilities")),
+                              tool->key->origin};
+}
+
 void read_tools(struct reader *reader, const struct key *key, const struct node *node) {
     static const char *const domains_or_none[] = {DOMAINS(AS_TOKEN) "none", NULL};
     static const struct key tool_keys[] = {
@@ -56,11 +67,12 @@ void read_tools(struct reader *reader, const struct key *key, const struct node 
     size_t denied = 0;
     EACH (tool, &node->children) {
         if ((*tool)->kind != NODE_NULL) reader_members(reader, tool_keys, *tool);
-        const struct node *allow = node_member(*tool, "allow");
-        denied += !allow || !allow->text || strcasecmp(allow->text, "true") != 0;
+        const struct tool_rule rule = tool_rule_of(*tool);
+        PUSH(&reader->document->tool_rules, rule);
+        denied += rule.permission == PERMISSION_DENY;
     }
     reader_unmapped(reader, node,
-                    text_format("tools: %zu listed, %zu denied; only a gateway enforces this",
+                    text_format(UNMAPPED_TOOLS "%zu listed, %zu denied; only a gateway enforces this",
                                 node->children.count, denied));
 }
 

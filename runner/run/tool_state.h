@@ -1,6 +1,10 @@
-/* The state that a tool form keeps between runs. */
+/* The state that a tool form keeps between runs: one for each project, and a login that they share. */
 #pragma once
 
 #include "runner/run/state.h"
 
-void tool_state_prepare(struct run *run);
+/* False if the run is refused. */
+MUST_USE bool tool_state_prepare(struct run *run);
+/* Around each attempt to run the program. */
+void tool_state_attach(struct run *run, struct loop *loop);
+void tool_state_detach(struct run *run, const struct run_end *end);

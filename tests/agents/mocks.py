@@ -5,6 +5,7 @@ import json
 from api import Handler
 
 DONE = "the script is done"
+REFRESHED = "sk-dummy-refreshed"
 
 
 class Scripted(Handler):
@@ -20,6 +21,9 @@ class Scripted(Handler):
 
 class Anthropic(Scripted):
     def on_v1(self):
+        if self.path == "/v1/oauth/token":
+            tokens = {"access_token": REFRESHED, "refresh_token": "second", "expires_in": 28800}
+            return self.answer(json.dumps({**tokens, "scope": "user:inference"}).encode())
         if self.path.split("?")[0] != "/v1/messages":
             return self.answer(b"{}", 200 if self.path.endswith("/hello") else 404)
         asked = json.loads(self.body)
@@ -50,7 +54,9 @@ class OpenAi(Scripted):
             json.dumps(item) for item in json.loads(self.body)["input"] if item.get("type", "").endswith("_output")
         ]
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
-        if command := self.next_command(results):
+        # On a terminal, a second conversation asks for a title, in a set format.
+        is_aside = "format" in json.loads(self.body).get("text", {})
+        if command := not is_aside and self.next_command(results):
             item = {"type": "function_call", "call_id": f"call_{len(results)}", "name": "exec_command"}
             item["arguments"] = json.dumps({"cmd": command})
         response = {"id": f"resp_{len(results)}"}

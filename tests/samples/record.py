@@ -30,6 +30,16 @@ def record(box, out):
         (out / f"{policy.stem}.rules").write_text(home.rules_of(policy))
 
 
+def record_agents(box, out):
+    """A script leaves each agent's files as the real program lays them out, in two projects."""
+    home = SampleHome(box)
+    for name in ("claude", "codex"):
+        box.write(home.path / f"bin/{name}", (SAMPLES / "inputs" / name).read_text(), 0o755)
+        for directory, session in (("project", "first"), ("other", "second")):
+            succeeded(home.aasm("run", name, session, directory=directory))
+        shutil.copytree(home.path / ".aasm/tools" / name, out / "agents" / name)
+
+
 def main():
     with tempfile.TemporaryDirectory() as directory:
         base = Path(directory)
@@ -38,7 +48,11 @@ def main():
         for part in ("bin", "libexec"):
             shutil.copytree(Path(sys.argv[1]) / part, base / "prefix" / part)
         box = Box(base, base / "prefix")
-        record(box, SAMPLES / subprocess.check_output([box.aasm, "--version"], text=True).split()[1])
+        out = SAMPLES / subprocess.check_output([box.aasm, "--version"], text=True).split()[1]
+        if not (out / "state").exists():
+            record(box, out)
+        shutil.rmtree(box.base / "homes/user/.aasm", ignore_errors=True)
+        record_agents(box, out)
 
 
 if __name__ == "__main__":

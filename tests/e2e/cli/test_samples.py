@@ -52,6 +52,28 @@ def test_a_run_finds_its_cache_and_its_tools_state(home):
     assert succeeded(home.aasm("run", "notes", "-c", script, directory="other")) == state
 
 
+def files_beneath(directory):
+    return {str(path.relative_to(directory)): path.read_bytes() for path in directory.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_each_project_gets_its_own_part_of_an_agents_state_and_all_get_the_login(box, home, release, name):
+    (state,) = (release / "agents").glob(f"{name}/.*")
+    kept = home.path / f".aasm/tools/{name}/{state.name}"
+    for path, content in files_beneath(state).items():
+        box.write(kept / path, content)
+    box.write(home.path / f"bin/{name}", '#!/bin/sh\nexec sh "$@"\n', 0o755)
+    found = b""
+    for directory, own, other in (("project", "first", "second"), ("other", "second", "first")):
+        script = f"find -L ~/{state.name}/ -type f -exec cat {{}} +"
+        seen = succeeded(home.aasm("run", name, "-c", script, directory=directory))
+        assert f"{own}-prompt" in seen and f"{other}-prompt" not in seen and "dummy-login" in seen
+        found += seen.encode()
+    for path, content in files_beneath(state).items():
+        assert path.endswith(".claude.json") or all(line in found for line in content.splitlines()), path
+    assert files_beneath(kept) == files_beneath(state)
+
+
 def test_each_policy_gives_the_same_rules(home, release):
     for rules in release.glob("*.rules"):
         policy = release / "state/policy.yaml" if rules.stem == "policy" else SAMPLES / f"{rules.stem}.yaml"

@@ -5,32 +5,15 @@ import json
 import pytest
 
 from api import Api
-from harness import NATIVE, NS, REFUSED, SECRET, listed, parse_report, succeeded
+from harness import NATIVE, NS, REFUSED, SECRET, listed, succeeded
+from tool_forms import SCRIPT, install_stand_ins, own_profile, plan, tool
 
 pytestmark = pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
-SCRIPT = '#!/bin/sh\nscript=$1; shift; eval "$script"\n'
 
 
 @pytest.fixture(autouse=True)
 def installed(box, backend):
-    """As npm, a native installer and a package leave them."""
-    bin_directory = box.mkdir(box.home / ".local/bin")
-    box.write(box.home / "store/node_modules/dependency/data", "dependency\n")
-    for name, path in {"codex": "store/node_modules/codex/cli.js", "claude": ".local/share/claude/1.0"}.items():
-        (bin_directory / name).symlink_to(box.write(box.home / path, SCRIPT, 0o755))
-    box.env["PATH"] += f":{bin_directory}"
-
-
-def tool(box, name, *arguments, flags=(), **options):
-    return box.bare(box.aasm, "run", *box.flags, *flags, name, *arguments, **options)
-
-
-def plan(box, name, *flags, **options):
-    return parse_report(tool(box, name, flags=["--dry-run", "--output=kv", *flags], **options).stdout)
-
-
-def own_profile(box, name, text):
-    return box.write(box.home / f".aasm/profiles/{name}.yaml", text)
+    install_stand_ins(box)
 
 
 @pytest.mark.parametrize("name", ["claude", "claude-code", "codex"])
@@ -46,11 +29,12 @@ def test_the_install_directory_is_granted_and_nothing_beside_it(box):
 
 
 @pytest.mark.parametrize("name, variable", [("claude", "CLAUDE_CONFIG_DIR"), ("codex", "CODEX_HOME")])
-def test_state_lasts_across_projects_and_is_not_the_users_own(box, name, variable):
+def test_state_lasts_within_a_project_and_is_not_the_users_own(box, name, variable):
     real = box.write(box.home / f".{name}/settings", "real")
+    box.host("git init -q")
     succeeded(tool(box, name, f"test ! -e ~/.{name}/settings && echo login >~/.{name}/settings"))
-    elsewhere = ["--workdir", box.outside]
-    assert succeeded(tool(box, name, f"cat ${variable}/settings", flags=elsewhere)) == "login\n"
+    assert succeeded(tool(box, name, f"cat ${variable}/settings", cwd=box.mkdir("below"))) == "login\n"
+    assert succeeded(tool(box, name, f"test ! -e ${variable}/settings", cwd=box.outside)) == ""
     other = "codex" if name == "claude" else "claude"
     assert tool(box, other, f"cat ~/.{name}/settings").stdout == box.sh(f"cat ~/.{name}/settings").stdout == ""
     assert real.read_text() == "real"
@@ -70,7 +54,7 @@ def test_a_seed_is_planted_once_and_through_no_link(box):
     assert succeeded(tool(box, "codex", "cat ~/.codex/config.toml")) == "mine\n"
     succeeded(tool(box, "codex", f"rm -r $CODEX_HOME; ln -s {box.outside} $CODEX_HOME"))
     result = tool(box, "codex", "cat ~/.codex/config.toml")
-    assert "does not persist" in result.stderr and "sandbox_mode" in result.stdout and not list(box.outside.iterdir())
+    assert "sandbox_mode" in result.stdout and not list(box.outside.iterdir())
 
 
 def test_a_system_policy_that_limits_writing_decides_whether_state_lasts(box):
@@ -212,6 +196,10 @@ def test_a_users_profile_extends_a_built_in_one_and_never_replaces_it(box):
         ("tool_form: {program: sh, state_env: X}", "list one"),
         ("tool_form: {program: sh, seed: {~/a/b: c}}", "a seed lies directly in"),
         ("tool_form: {program: sh, argumnets: []}", 'did you mean "arguments"'),
+        ("tool_form: {program: sh, user_files: [~/a/b]}", "lies in no directory"),
+        ("tool_form: {program: sh, state: [~/a], settings: [{files: [~/a/b.ini]}]}", "a .json or a .toml"),
+        ("tool_form: {program: sh, permissions: [{tools: [a]}]}", '"file" is missing'),
+        ("tool_form: {program: sh, managed: {paths: [etc]}}", "starts with /"),
         ("include: [bad]", "includes itself"),
     ],
 )
@@ -225,3 +213,27 @@ def test_an_inner_sandbox_that_cannot_nest_is_explained(box, needs):
     needs("bwrap")
     result = tool(box, "claude", "bwrap --unshare-all --ro-bind / / true")
     assert result.returncode and "sandbox" in result.stderr and "namespace" in result.stderr
+
+
+def test_the_starting_policy_takes_nothing_from_a_tool_and_adds_hosts_to_its_own(box):
+    path = box.home / ".aasm/policy.yaml"
+    succeeded(box.bare(box.aasm, "policy", "init", path))
+    path.write_text(path.read_text().replace("allowlist: []", "allowlist: [a.test]"))
+    env = {"ANTHROPIC_API_KEY": SECRET, "ANTHROPIC_MODEL": "m"}
+    result = tool(box, "claude", "echo $ANTHROPIC_MODEL $ANTHROPIC_API_KEY", env=env)
+    assert succeeded(result).startswith("m aasm-") and not result.stderr
+    hosts = plan(box, "claude")["domain.network_egress.requested_detail"]
+    assert "api.anthropic.com" in hosts and "a.test" in hosts
+    assert "anthropic" not in box.plan(profile=False)["domain.network_egress.requested_detail"]
+
+
+def test_a_system_policy_that_includes_the_tool_takes_no_profile_of_the_users(box):
+    own_profile(box, "mine", "include: [claude]\nnetwork: {allowlist: [a.test]}")
+    starter = succeeded(box.bare(box.aasm, "policy", "init"))
+    for name, host, allowed in (("claude", "api.anthropic.com", True), ("mine", "a.test", False)):
+        result = box.with_system_policy(starter, [box.aasm, "run", *box.flags, "--dry-run", "--output=kv", name])
+        assert (f"permit-only:{host}" in succeeded(result)) == allowed
+
+
+def test_another_clouds_endpoint_is_not_dropped(box):
+    assert "--env CLAUDE_CODE_USE_FOUNDRY" in tool(box, "claude", ":", env={"CLAUDE_CODE_USE_FOUNDRY": "1"}).stderr

@@ -1,0 +1,20 @@
+/* The login that a tool shares between projects. Each of its files is a symlink in a project's state. */
+#pragma once
+
+#include "base/loop.h"
+#include "runner/run/tool/places.h"
+
+struct login {
+    const struct tool_places *places;
+    const char *keys; /* those of `keys_file`, as the run began with them */
+    int inotify;
+    struct loop_source source;
+};
+
+/* Where the shared keys are kept, in the top directory. */
+const char *login_keys_name(const struct tool *tool);
+MUST_USE bool login_prepare(struct login *login, const struct tool_places *places, struct error *err);
+/* A tool that saves by rename replaces the symlink. Until login_settle, what it saves is passed on at once,
+ * since a refresh revokes the token that other runs hold. */
+void login_watch(struct login *login, struct loop *loop);
+void login_settle(struct login *login);
