@@ -162,8 +162,9 @@ static void add_grants(const struct file_spec *files, const host_mounts *mounts,
 
 static void add_restrictions(const rules *list, enum mount_purpose kind, mount_list *all) {
     EACH (rule, list) {
-        PUSH(all, (struct mount_request){
-                      .kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
+        if (rule->place->mode)
+            PUSH(all, (struct mount_request){
+                          .kind = kind, .path = rule->text, .mode = rule->place->mode, .rule = rule});
         EACH (link, &rule->place->links) add(all, MOUNT_FOR_PIN, link->path, S_IFLNK, NULL);
     }
 }
@@ -200,11 +201,11 @@ static int compare_requests(const void *left, const void *right) {
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-bool mount_list_build(const struct spec *spec, struct extras extras, mount_list *out, struct error *err) {
+bool mount_list_build(const struct spec *spec, const mount_table *table, struct extras extras,
+                      mount_list *out, struct error *err) {
     const struct file_spec *files = &spec->files;
     bool everything = rules_find(&files->read, "/");
-    host_mounts mounts = {0};
-    if (!host_mounts_read(&mounts, err)) return false;
+    const host_mounts mounts = host_mounts_of(table);
     add(out, MOUNT_FOR_COVER, "/", S_IFDIR, NULL);
     add_grants(files, &mounts, out);
     if (files->baseline) {

@@ -295,26 +295,15 @@ static void check_command_line(const struct composer *composer, const struct doc
     }
     /* Broader tiers may trim a profile, but one that cannot even read its project is of no use. */
     const struct rule *project =
-        rules_find(&composer->profiles->lists[LIST_READ].rules, composer->host_env->workdir.path);
+        rules_find(&composer->profiles->lists[LIST_READ].rules, host_env_project(composer->host_env));
     const struct origin *origin = project ? forbidding_origin(&composer->tiers, LIST_READ, project) : NULL;
     if (origin)
         diagnose_error(composer->found, NULL,
-                       "%s grants %s, which is forbidden by %s; a profile cannot get past that",
-                       project->origin.source, project->text, origin_text(origin));
-}
-
-static rules find_credential_paths(const struct host_env *host_env) {
-    const struct origin origin = {.author = BY_AASM, .source = "credential store"};
-    rules credential_paths = {0};
-    for (const char *const *known = known_credential_paths; *known; known++) {
-        const char *path = host_env_path(host_env, "/", *known);
-        if (path) resolve_restriction(&credential_paths, path, origin);
-        EACH (home, &host_env->other_homes)
-            if (text_after(*known, "~/"))
-                resolve_restriction(&credential_paths, path_join(*home, *known + 2), origin);
-    }
-    rules_normalise(&credential_paths);
-    return credential_paths;
+                       "%s grants %s, which is forbidden by %s; a profile cannot get past that%s",
+                       project->origin.source, project->text, origin_text(origin),
+                       text_equal(project->text, composer->host_env->workdir.path)
+                           ? ""
+                           : ", so pass --workdir . to grant less");
 }
 
 static void check_restrictions(const struct policy *policy, struct diagnostics *found) {
@@ -336,7 +325,7 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     load_all(&composer, request);
     if (found->error_count) return false;
 
-    *out = (struct policy){.git = git_inspect(host_env), .credential_paths = find_credential_paths(host_env)};
+    *out = (struct policy){.git = git_inspect(host_env), .credential_paths = credential_paths_find(host_env)};
     if (last_operator_tier(&composer.tiers))
         allow_bound_hosts(last_operator_tier(&composer.tiers), composer.profiles);
     allow_bound_hosts(composer.flags, composer.flags);
@@ -346,9 +335,13 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     EACH (tier, &composer.tiers) PUSH(&written, *tier);
     PUSH(&written, composer.profiles);
     PUSH(&written, composer.flags);
-    resolve_documents(
-        &(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->skipped_toolchains},
-        &written);
+    resolve_documents(&(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->setup},
+                      &written);
+    EACH (item, &out->setup.items)
+        if (item->kind == SETUP_HIDE)
+            resolve_restriction(&out->credential_paths, item->name,
+                                (struct origin){BY_AASM, .source = "credential store"});
+    rules_normalise(&out->credential_paths);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(
