@@ -112,6 +112,7 @@ struct file_spec {
     VEC(const struct setup_item *) packages; /* the host's caches from which to fill ours */
     const struct tool *tool;
     const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
+    struct tool_copies tool_copies;
 };
 
 /* Ordered: each allows at least what the earlier ones do, so `>= ACCESS_READ` means readable. */

@@ -199,9 +199,10 @@ static void lay_trust(struct layout *layout, const struct mount_request *request
 
 static void lay_state(struct layout *layout, const struct mount_request *request) {
     if (request->kind == MOUNT_FOR_STATE) {
-        lay(layout, (struct mount_op){MOUNT_HOST, 0, S_IFDIR, request->path, request->source, NULL},
-            BACKING_CACHE, true);
-        allow(layout, request, layout->write_rights | RULE_PRIVATE);
+        uint32_t rights = layout->write_rights & ~request->withheld;
+        lay(layout, (struct mount_op){MOUNT_HOST, 0, request->mode, request->path, request->source, NULL},
+            BACKING_CACHE, rights & RIGHT_WRITE_FILE);
+        allow(layout, request, rights | RULE_PRIVATE);
     } else if (layout->top->backing == BACKING_OURS && !is_at(layout->top, request)) {
         /* Even at a credential path, since the symlink shows nothing of the host's. */
         lay(layout, op_for(MAKE_SYMLINK, request, 0), BACKING_LEAF, false);

@@ -45,6 +45,7 @@ struct mount_request {
     const struct rule *rule;  /* of a restriction */
     struct bytes *content;    /* of a trust file */
     enum mount_nature nature; /* of a grant */
+    uint32_t withheld;        /* Landlock rights, of a tool's state */
     bool owned;               /* a device that the program's user could chmod on the host */
 };
 typedef VEC(struct mount_request) mount_list;

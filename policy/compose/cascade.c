@@ -88,6 +88,8 @@ struct document *cascade(const documents *tiers) {
     EACH (tier, tiers)
         for (enum setting_id id = 0; id < SETTING_COUNT; id++)
             document_tighten(effective, id, &(*tier)->settings[id]);
+    EACH (tier, tiers)
+        EACH (rule, &(*tier)->tool_rules) PUSH(&effective->tool_rules, *rule);
     limit_cache(tiers, effective);
     return effective;
 }

@@ -78,8 +78,15 @@ static void add_tool(struct composer *composer, const char *name, struct policy 
     allow_bound_hosts(profile, profile);
     note_secret_names(profile, out);
     documents stated = {0};
-    EACH (tier, &composer->tiers)
-        if ((*tier)->origin.author == BY_OPERATOR) PUSH(&stated, *tier);
+    cascade_keep_unstated(profile, &stated, composer->flags);
+    EACH (tier, &composer->tiers) {
+        /* A profile in the user's home must not widen the system policy. */
+        if ((*tier)->includes_tool && (*tier)->origin.author == BY_SYSTEM && load_has_profile(NULL, name))
+            load_profile(&composer->loader, name, NULL, *tier);
+        if ((*tier)->origin.author != BY_OPERATOR) continue;
+        if ((*tier)->includes_tool) document_merge(*tier, profile);
+        PUSH(&stated, *tier);
+    }
     cascade_keep_unstated(profile, &stated, composer->flags);
     document_merge(last ? last : composer->profiles, profile);
     out->tool = profile->tool;

@@ -54,7 +54,9 @@ static void include_file(struct loader *loader, struct document *into, const str
 
 static void load_includes(struct loader *loader, struct document *document, const struct nesting *nesting) {
     EACH (include, &document->includes) {
-        if (strchr(include->text, '/') || is_yaml(include->text))
+        if (text_equal(include->text, INCLUDE_TOOL))
+            document->includes_tool = true;
+        else if (strchr(include->text, '/') || is_yaml(include->text))
             include_file(loader, document, include, nesting);
         else
             include_profile(loader, include->text, &include->origin, document, nesting);

@@ -86,7 +86,7 @@ bool run_build_spec(struct run *run) {
     if (!options->quiet) announce_project(run);
     if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
     cache_prepare(run);
-    tool_state_prepare(run);
+    if (!tool_state_prepare(run)) return false;
     struct error err;
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
 }

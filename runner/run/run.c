@@ -4,6 +4,7 @@
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
 #include "runner/run/receipt.h"
+#include "runner/run/tool_state.h"
 #include "runner/run/unconfined.h"
 
 enum { MAX_ATTEMPTS = 8 };
@@ -77,10 +78,12 @@ static int launch(struct run *run) {
         struct supervisor *supervisor = NULL;
         size_t reasons_logged = report_reasons(&run->report).count;
         run_announce(run);
-        if (supervisor_create(run->report.candidate, &run->spec, &run->services, shared_proxy, &supervisor) &&
-            run_start_with_receipt(run, supervisor))
-            supervisor_wait(supervisor);
+        bool created =
+            supervisor_create(run->report.candidate, &run->spec, &run->services, shared_proxy, &supervisor);
+        if (created) tool_state_attach(run, supervisor_loop(supervisor));
+        if (created && run_start_with_receipt(run, supervisor)) supervisor_wait(supervisor);
         const struct run_end end = supervisor_stop(supervisor);
+        tool_state_detach(run, &end);
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
         supervisor_destroy(supervisor);
         if (attempt == MAX_ATTEMPTS) run_refuse(run, REASON_SETUP, end.start.error.text);

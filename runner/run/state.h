@@ -13,6 +13,7 @@ struct run {
     struct report report;
     struct report_file file, summary;
     bool has_state, tool_missing;
+    struct tool_state *tool_state; /* or NULL */
 
     struct services services; /* as planned for the chosen backend */
     struct receipt_builder receipt;

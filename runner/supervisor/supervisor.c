@@ -78,6 +78,10 @@ bool supervisor_start(struct supervisor *supervisor) {
     return true;
 }
 
+struct loop *supervisor_loop(const struct supervisor *supervisor) {
+    return supervisor->request.loop;
+}
+
 void supervisor_wait(struct supervisor *supervisor) {
     struct error err;
     /* With no loop the sandbox cannot be served, so supervisor_stop kills it. */

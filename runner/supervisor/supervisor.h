@@ -24,5 +24,6 @@ void supervisor_destroy(struct supervisor *supervisor);
 
 /* At any time after a supervisor_create that succeeded. */
 struct evidence supervisor_evidence(const struct supervisor *supervisor);
+struct loop *supervisor_loop(const struct supervisor *supervisor);
 /* Our own exit status. After Ctrl-C we may die of SIGINT instead, as shells expect. */
 int supervisor_exit_status(const struct run_end *end);

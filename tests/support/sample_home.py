@@ -21,7 +21,7 @@ class SampleHome:
 
     def aasm(self, *arguments, directory="project"):
         user = ["unshare", "--map-user=1000", "--map-group=1000", "--net", f"--wd=/home/user/{directory}"]
-        environment = ["env", "-i", "HOME=/home/user", "PATH=/usr/bin:/bin", "UNLISTED=dummy"]
+        environment = ["env", "-i", "HOME=/home/user", "PATH=/usr/bin:/bin:/home/user/bin", "UNLISTED=dummy"]
         return self.box.with_private_mounts(self.mounts, [*user, *environment, self.box.aasm, *arguments])
 
     def run_job(self, form):

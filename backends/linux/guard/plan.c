@@ -1,5 +1,6 @@
 #include "backends/linux/guard/guard.h"
 
+#include "backends/linux/no_namespaces/tool_files.h"
 #include "backends/linux/seccomp/rule.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
@@ -196,6 +197,7 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     add_restrictions(guard, &files->git_control, GUARD_PROTECT);
     add_credential_stores(guard);
     keep_top_repository(guard);
+    if (rundir_parent) tool_files_guard(guard);
     /* Another run's directories carry its Landlock rights wherever they are moved. */
     if (rundir_parent && guard->grants.count)
         add(guard, GUARD_READ_ONLY, NULL, plain(rundir_parent), (pattern_list){0});
