@@ -18,7 +18,9 @@ bool open_never_waits(int directory, const char *path, int flags) {
     if (note_is_filtered()) return false;
     status.st_mode = 0;
     status.st_rdev = 0;
-    if (raw_syscall(SYS_newfstatat, directory, (long)path, (long)&status, 0, 0) < 0) return true;
+    long result = -EINTR;
+    while (result == -EINTR) result = raw_syscall(SYS_newfstatat, directory, (long)path, (long)&status, 0, 0);
+    if (result < 0) return true;
     if (S_ISCHR(status.st_mode)) return status.st_rdev >> MAJOR_SHIFT == MEMORY_DEVICES_MAJOR;
     return !S_ISFIFO(status.st_mode) && !S_ISBLK(status.st_mode);
 }
@@ -69,6 +71,45 @@ static void note_rename(int from_directory, const char *from, int to_directory, 
 #define HERE(action) note_path(action, AT_FDCWD, path, errnum)
 #define AT(action) note_path(action, directory, path, errnum)
 
+struct path_function {
+    int (*next)(long first, const char *path, long third);
+    long first, third;
+    int *result;
+};
+
+static int call_with(const void *context, const char *path) {
+    const struct path_function *function = context;
+    do *function->result = function->next(function->first, path, function->third);
+    while (*function->result < 0 && errno == EINTR);
+    return *function->result < 0 ? errno : 0;
+}
+
+static int call_redirected(int (*next)(long, const char *, long), long first, const char *path, long third) {
+    int result = -1, before = errno;
+    const struct path_function function = {next, first, third, &result};
+    int errnum = next ? call_with(&function, path) : ENOSYS;
+    if (errnum == REDIRECT_ERRNO) errnum = redirect_path(call_with, &function, path);
+    errno = errnum ? errnum : before;
+    return result;
+}
+
+static int next_chdir(long unused, const char *path, long unused_too);
+
+EXPORTED(int, chdir, (const char *path)) {
+    int result = call_redirected(NEXT(chdir) ? next_chdir : NULL, 0, path, 0);
+    note_path(ACTION_READ, AT_FDCWD, path, result ? errno : 0);
+    return result;
+}
+
+static int next_chdir(long unused, const char *path, long unused_too) {
+    (void)unused, (void)unused_too;
+    return NEXT(chdir)(path);
+}
+
+EXPORTED(int, inotify_add_watch, (long fd, const char *path, long mask)) {
+    return call_redirected(NEXT(inotify_add_watch), fd, path, mask);
+}
+
 /* clang-format off */
 #define OPEN(name) HOOK_RESTARTING_IF(open_never_waits(AT_FDCWD, path, flags), int, -1, name, (const char *path, int flags, mode_t mode), (path, flags, mode), HERE(action_of_flags(flags)))
 #define OPEN_AT(name) HOOK_RESTARTING_IF(open_never_waits(directory, path, flags), int, -1, name, (int directory, const char *path, int flags, mode_t mode), (directory, path, flags, mode), AT(action_of_flags(flags)))
@@ -82,16 +123,16 @@ CREAT(creat) CREAT(creat64)
 #define REOPEN(name) WITHOUT_SIGNALS_IF(path && open_never_waits(AT_FDCWD, path, 0), name, (const char *path, const char *mode, void *stream), (path, mode, stream), HERE(action_of_mode(mode)))
 #define TMPFILE(name) WITHOUT_SIGNALS_IF(true, name, (void), (), UNRECORDED)
 STREAM(fopen) STREAM(fopen64) REOPEN(freopen) REOPEN(freopen64) TMPFILE(tmpfile) TMPFILE(tmpfile64)
-HOOK(void *, NULL, realpath, (const char *path, char *out), (path, out), HERE(ACTION_LOOK))
-HOOK(void *, NULL, __realpath_chk, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
-HOOK(ssize_t, -1, readlink, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
+HOOK_RESTARTING_IF(true, void *, NULL, realpath, (const char *path, char *out), (path, out), HERE(ACTION_LOOK))
+HOOK_RESTARTING_IF(true, void *, NULL, __realpath_chk, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
+HOOK_RESTARTING_IF(true, ssize_t, -1, readlink, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
 HOOK_RESTARTING_IF(true, void *, NULL, opendir, (const char *path), (path), HERE(ACTION_READ))
 
 /* No argument of these is wider than a long, so passing on more than there are does no harm. */
 #define PATH(name, action) INT_HOOK(name, (const char *path, long b, long c, long d, long e), (path, b, c, d, e), HERE(action))
 #define PATH_AT(name, action) INT_HOOK(name, (int directory, const char *path, long c, long d, long e), (directory, path, c, d, e), AT(action))
 PATH(stat, ACTION_LOOK) PATH(stat64, ACTION_LOOK) PATH(lstat, ACTION_LOOK) PATH(lstat64, ACTION_LOOK)
-PATH(access, ACTION_LOOK) PATH(eaccess, ACTION_LOOK) PATH(euidaccess, ACTION_LOOK) PATH(chdir, ACTION_READ)
+PATH(access, ACTION_LOOK) PATH(eaccess, ACTION_LOOK) PATH(euidaccess, ACTION_LOOK)
 PATH_AT(fstatat, ACTION_LOOK) PATH_AT(fstatat64, ACTION_LOOK) PATH_AT(statx, ACTION_LOOK) PATH_AT(faccessat, ACTION_LOOK)
 
 /* What programs that were built before glibc 2.33 call for stat. */
@@ -112,6 +153,12 @@ PATH(unlink, ACTION_REMOVE) PATH(rmdir, ACTION_REMOVE) PATH(remove, ACTION_REMOV
 ONLY_RESTARTED(fchmod) ONLY_RESTARTED(fchown) ONLY_RESTARTED(futimens) ONLY_RESTARTED(futimes)
 ONLY_RESTARTED(fsetxattr) ONLY_RESTARTED(fremovexattr) ONLY_RESTARTED(__xmknod) ONLY_RESTARTED(__xmknodat)
 ONLY_RESTARTED(shm_open) ONLY_RESTARTED(shm_unlink) ONLY_RESTARTED(fexecve) ONLY_RESTARTED(execveat)
+ONLY_RESTARTED(statfs) ONLY_RESTARTED(statfs64) ONLY_RESTARTED(statvfs) ONLY_RESTARTED(statvfs64)
+ONLY_RESTARTED(__fxstatat) ONLY_RESTARTED(__fxstatat64) ONLY_RESTARTED(sem_unlink)
+#define RESTARTED(type, failure, name) HOOK_RESTARTING_IF(true, type, failure, name, (long a, long b, long c, long d), (a, b, c, d), UNRECORDED)
+RESTARTED(ssize_t, -1, readlinkat) RESTARTED(ssize_t, -1, __readlink_chk) RESTARTED(ssize_t, -1, __readlinkat_chk)
+RESTARTED(ssize_t, -1, getxattr) RESTARTED(ssize_t, -1, lgetxattr) RESTARTED(ssize_t, -1, listxattr) RESTARTED(ssize_t, -1, llistxattr)
+RESTARTED(void *, NULL, getcwd) RESTARTED(void *, NULL, __getcwd_chk) RESTARTED(void *, NULL, canonicalize_file_name) RESTARTED(void *, NULL, sem_open)
 
 #define TEMPLATE(name, suffix_length) HOOK_RESTARTING_IF(restore_template(path, suffix_length), int, -1, name, (char *path, int b, int c), (path, b, c), HERE(ACTION_CREATE))
 TEMPLATE(mkstemp, 0) TEMPLATE(mkstemp64, 0) TEMPLATE(mkostemp, 0) TEMPLATE(mkostemp64, 0)

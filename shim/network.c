@@ -26,8 +26,24 @@ static void note_connect(const struct sockaddr *peer, socklen_t size, int errnum
     note_path(ACTION_CONNECT_UNIX, AT_FDCWD, path, errnum);
 }
 
-HOOK(int, -1, connect, (int fd, const struct sockaddr *peer, socklen_t size), (fd, peer, size),
-     note_connect(peer, size, errnum))
+static int call_redirected(address_call *next, int fd, const struct sockaddr *address, socklen_t size) {
+    if (!next) errno = ENOSYS;
+    int result = next ? next(fd, address, size) : -1;
+    return result < 0 && errno == REDIRECT_ERRNO ? redirect_address(next, fd, address, size) : result;
+}
+
+EXPORTED(int, connect, (int fd, const struct sockaddr *peer, socklen_t size)) {
+    int result = call_redirected(NEXT(connect), fd, peer, size);
+    note_connect(peer, size, result < 0 ? errno : 0);
+    return result;
+}
+
+EXPORTED(int, bind, (int fd, const struct sockaddr *address, socklen_t size)) {
+    int result = 0;
+    do result = call_redirected(NEXT(bind), fd, address, size);
+    while (result < 0 && errno == EINTR);
+    return result;
+}
 
 EXPORTED(int, getaddrinfo,
          (const char *name, const char *service, const struct addrinfo *hints, void *found)) {

@@ -17,16 +17,29 @@ static uint32_t *note_exec(const char *program, bool searched, int errnum) {
 
 typedef int exec_function(const char *program, char *const *argv, char *const *environment);
 
+struct exec_start {
+    struct start start;
+    exec_function *next;
+    char *const *environment;
+};
+
+static int call_exec(const struct start *start, const char *program, char *const *argv) {
+    const struct exec_start *exec = (const struct exec_start *)start;
+    do exec->next(program, argv, exec->environment);
+    while (errno == EINTR);
+    return errno;
+}
+
 /* A successful exec does not return, so it is recorded first, and the count is undone on failure. */
 static int execute(exec_function *next, bool searched, const char *program, char *const *argv,
                    char *const *environment) {
     uint32_t *early_count = note_can_record_early(program) ? note_exec(program, searched, 0) : NULL;
-    if (!next) errno = ENOSYS;
-    int result = next ? next(program, argv, environment) : -1;
-    while (next && errno == EINTR) result = next(program, argv, environment);
+    const struct exec_start exec = {{call_exec}, next, environment};
+    errno = next ? call_exec(&exec.start, program, argv) : ENOSYS;
+    if (errno == REDIRECT_ERRNO) errno = redirect_start(&exec.start, program, searched, argv);
     if (early_count) __atomic_fetch_sub(early_count, 1, __ATOMIC_RELAXED);
     note_exec(program, searched, errno);
-    return result;
+    return -1;
 }
 
 #define EXEC(name, searched)                                                                                 \
@@ -68,17 +81,50 @@ EXEC_LIST(execl, LISTING_PLAIN)
 EXEC_LIST(execlp, LISTING_SEARCHED)
 EXEC_LIST(execle, LISTING_WITH_ENVIRONMENT)
 
+struct spawn_start {
+    struct start start;
+    int (*next)(void *pid, const char *program, const void *actions, const void *attributes,
+                char *const *argv, void *environment);
+    void *pid;
+    const void *actions, *attributes;
+    void *environment;
+};
+
+static int call_spawn(const struct start *start, const char *program, char *const *argv) {
+    const struct spawn_start *spawn = (const struct spawn_start *)start;
+    return spawn->next(spawn->pid, program, spawn->actions, spawn->attributes, argv, spawn->environment);
+}
+
+static int spawn_program(const struct spawn_start *spawn, const char *program, bool searched,
+                         char *const *argv) {
+    int errnum = spawn->next ? call_spawn(&spawn->start, program, argv) : ENOSYS;
+    if (errnum == REDIRECT_ERRNO) errnum = redirect_start(&spawn->start, program, searched, argv);
+    note_exec(program, searched, errnum);
+    return errnum;
+}
+
 #define SPAWN(name, searched)                                                                                \
     EXPORTED(int, name,                                                                                      \
-             (void *pid, const char *program, const void *actions, const void *attributes, void *argv,       \
-              void *environment)) {                                                                          \
-        __typeof__(&hook_##name) next = NEXT(name);                                                          \
-        int errnum = next ? next(pid, program, actions, attributes, argv, environment) : ENOSYS;             \
-        note_exec(program, searched, errnum);                                                                \
-        return errnum;                                                                                       \
+             (void *pid, const char *program, const void *actions, const void *attributes,                   \
+              char *const *argv, void *environment)) {                                                       \
+        const struct spawn_start spawn = {{call_spawn}, NEXT(name), pid, actions, attributes, environment};  \
+        return spawn_program(&spawn, program, searched, argv);                                               \
     }
 SPAWN(posix_spawn, false)
 SPAWN(posix_spawnp, true)
+
+static int add_chdir(const void *actions, const char *path);
+
+/* The C library makes that call itself, so the real path has to be asked for ahead. */
+EXPORTED(int, posix_spawn_file_actions_addchdir_np, (void *actions, const char *path)) {
+    int errnum = *path == '/' ? redirect_path(add_chdir, actions, path) : REDIRECT_ERRNO;
+    return errnum == REDIRECT_ERRNO ? add_chdir(actions, path) : errnum;
+}
+
+static int add_chdir(const void *actions, const char *path) {
+    __typeof__(&hook_posix_spawn_file_actions_addchdir_np) next = NEXT(posix_spawn_file_actions_addchdir_np);
+    return next ? next((void *)actions, path) : ENOSYS;
+}
 
 /* Map the trace buffer before there are threads. Later, our open could take a descriptor number that another
  * thread counts on. */
@@ -103,8 +149,8 @@ enum { FCHMODAT2 = 452 };
 /* The mediated calls that programs make by number, for want of a function in an older libc. */
 static bool restarts(long number, long a, const char *b, long c) {
     if (number == SYS_openat) return open_never_waits((int)a, b, (int)c);
-    return number == SYS_renameat2 || number == SYS_utimensat || number == SYS_execveat ||
-           number == FCHMODAT2;
+    return number == SYS_statx || number == SYS_renameat2 || number == SYS_utimensat ||
+           number == SYS_execveat || number == FCHMODAT2;
 }
 
 /* Node calls statx and openat through syscall(2), and libseccomp loads its filters through it. */

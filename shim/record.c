@@ -61,7 +61,7 @@ static void map_trace_buffer(void) {
     trace_buffer = mapped;
 }
 
-static char *find_variable(const char *name) {
+char *find_variable(const char *name) {
     for (char **entry = environ; entry && *entry; entry++) {
         size_t same = 0;
         while (name[same] && (*entry)[same] == name[same]) same++;
@@ -214,9 +214,12 @@ static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
     *end = '\0';
     for (int rest = directory; rest >= 0 && end[-1] != '/'; rest /= 10) *--end = (char)('0' + rest % 10);
     *out = '\0';
-    long length = directory == AT_FDCWD
-                      ? raw_syscall(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0) - 1
-                      : raw_syscall(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
+    long length = -EINTR;
+    while (length == -EINTR)
+        length = directory == AT_FDCWD
+                     ? raw_syscall(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0)
+                     : raw_syscall(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
+    length -= directory == AT_FDCWD;
     if (length <= 0 || length >= MAX_DIRECTORY || *out != '/') return 0;
     out[length] = '/';
     return (uint32_t)length + 1;

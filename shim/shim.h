@@ -1,17 +1,21 @@
 /* libaasm-shim.so observes calls, and no control depends on it. It runs inside other programs, so it links to
  * no C library, takes no lock, allocates nothing and keeps no descriptor.
  *
- * It changes one result. A signal whose handler lacks SA_RESTART fails a call with EINTR if it comes before
+ * It changes three results. redirect.h and leak_check.c have two of them.
+ *
+ * A signal whose handler lacks SA_RESTART fails a call with EINTR if it comes before
  * the file mediator has received that call. Such a call never began, and programs do not expect that of it,
  * so the shim makes it again. An open that can really wait, of a FIFO or a device, is not made again. */
 #pragma once
 
+#include "shim/redirect.h"
 #include "shim/trace_buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/socket.h>
 
 /* The next definition of `name` after the shim's, or NULL. */
 void *next_function(void **cache, const char *name);
@@ -28,6 +32,21 @@ void note_go_quiet(void);
 bool note_is_quiet(void);
 /* Whether the program may have a seccomp filter of its own. */
 bool note_is_filtered(void);
+
+/* `name` ends in `=`. Returns the value, or NULL. */
+char *find_variable(const char *name);
+
+/* redirect.c: each makes a call again that has failed with REDIRECT_ERRNO. */
+typedef int path_call(const void *context, const char *path);
+typedef int address_call(int fd, const struct sockaddr *address, socklen_t size);
+struct start {
+    int (*call)(const struct start *self, const char *program, char *const *argv);
+};
+/* These, and their calls, return 0 or an errno. */
+int redirect_path(path_call *call, const void *context, const char *path);
+int redirect_start(const struct start *start, const char *program, bool searched, char *const *argv);
+/* As connect. */
+int redirect_address(address_call *call, int fd, const struct sockaddr *address, socklen_t size);
 
 /* After an open has failed with EINTR: whether it cannot have been waiting for the file. */
 bool open_never_waits(int directory, const char *path, int flags);

@@ -20,7 +20,8 @@ static bool guards_sockets(enum egress_mode mode) {
 
 static unsigned socket_rule_groups(const struct sandbox_request *request, bool mediated) {
     unsigned groups = RULE_GROUP(RULES_TCP_ONLY) |
-                      (mediated ? RULE_GROUP(RULES_TCP_MEDIATED) : RULE_GROUP(RULES_TCP_DENIED));
+                      (mediated ? RULE_GROUP(RULES_TCP_MEDIATED) | RULE_GROUP(RULES_UDP_MEDIATED)
+                                : RULE_GROUP(RULES_TCP_DENIED));
     /* A socket that can reach a remote proxy is not bound to loopback, and could serve other machines. */
     if (request->services->egress_mode == EGRESS_DELEGATED &&
         !endpoint_is_loopback(&request->spec->invocation.proxy))
@@ -116,7 +117,8 @@ bool native_create(const struct backend *self, const struct sandbox_request *req
     struct services *services = request->services;
     subreaper_sandbox_init(sandbox, self, request);
     *out = &shared->base;
-    if (!spawn_init(shared, err) || !plan(sandbox, err)) return false;
+    if (!spawn_init(shared, err) || !subreaper_sandbox_make_rundir(sandbox, err) || !plan(sandbox, err))
+        return false;
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
     if (!services_await_trust(services, err) || !run_files_create(sandbox, err)) return false;
     if (!build(shared, err)) return false;

@@ -112,7 +112,7 @@ bool sandlock_create(const struct backend *self, const struct sandbox_request *r
     struct sandlock_options options = options_of(request);
     subreaper_sandbox_init(sandbox, self, request);
     *out = &shared->base;
-    if (!plan(sandbox, err)) return false;
+    if (!subreaper_sandbox_make_rundir(sandbox, err) || !plan(sandbox, err)) return false;
     plan_destinations(shared, &options);
     if (!connect_proxy(shared, &options, err) || !run_files_create(sandbox, err)) return false;
     return launch_until_paths_settle(sandbox, &options, err);

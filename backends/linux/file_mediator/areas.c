@@ -29,6 +29,10 @@ uint32_t area_of_name(const struct target *target) {
     return target->errnum || target->directory < 0 ? 0 : area_of(path_parent(target->path));
 }
 
+bool area_is_ours(uint32_t area, const struct call *call) {
+    return area & RULE_MEDIATED || (area && (call->target.redirected || call->source.redirected));
+}
+
 const char *area_guarded_top(const char *path) {
     const char *top = NULL;
     EACH (rule, write_rules())

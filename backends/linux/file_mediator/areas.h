@@ -8,6 +8,9 @@
 uint32_t area_of(const char *path);
 /* The same for the directory that holds a target, or 0 if it has none. */
 uint32_t area_of_name(const struct target *target);
+/* Whether the mediator has to make a change in an area with those flags, since the kernel would refuse it or
+ * make it elsewhere. */
+bool area_is_ours(uint32_t area, const struct call *call);
 /* The top of the outermost guarded rule that holds `path`, or NULL. */
 const char *area_guarded_top(const char *path);
 /* The rights of all the rules that hold `path`. */

@@ -6,8 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/un.h>
 #include <utime.h>
 
 enum { FCHMODAT2 = 452, MICROSECONDS = 1000000 };
@@ -16,7 +19,8 @@ enum { FCHMODAT2 = 452, MICROSECONDS = 1000000 };
  *
  *   d p  the target's directory and path    D P  the source's    f  a descriptor instead of a path
  *   F    flags    m  mode    u g  owner     l    length          t  a symlink's text    -  not used
- *   T V U  times as timespec, timeval or utimbuf    n v s  an attribute's name, value and size */
+ *   T V U  times as timespec, timeval or utimbuf    n v s  an attribute's name, value and size
+ *   b r  a buffer and its size    M  statx's mask    w  inotify's    a A  a socket address and its size */
 static const struct signature {
     int number;
     enum call_kind kind;
@@ -47,7 +51,25 @@ static const struct signature {
     {SYS_chdir, CALL_CHDIR, "p", 0},
     {SYS_execve, CALL_EXEC, "p", 0},
     {SYS_execveat, CALL_EXEC, "dp--F", 0},
+    {SYS_newfstatat, CALL_STAT, "dpbF", 0},
+    {SYS_statx, CALL_STATX, "dpFMb", 0},
+    {SYS_faccessat, CALL_ACCESS, "dpm", 0},
+    {SYS_faccessat2, CALL_ACCESS, "dpmF", 0},
+    {SYS_readlinkat, CALL_READLINK, "dpbr", AT_SYMLINK_NOFOLLOW},
+    {SYS_statfs, CALL_STATFS, "pb", 0},
+    {SYS_getxattr, CALL_GETXATTR, "pnbr", 0},
+    {SYS_lgetxattr, CALL_GETXATTR, "pnbr", AT_SYMLINK_NOFOLLOW},
+    {SYS_listxattr, CALL_LISTXATTR, "pbr", 0},
+    {SYS_llistxattr, CALL_LISTXATTR, "pbr", AT_SYMLINK_NOFOLLOW},
+    {SYS_getcwd, CALL_GETCWD, "br", 0},
+    {SYS_bind, CALL_BIND, "-aA", AT_SYMLINK_NOFOLLOW},
+    {SYS_connect, CALL_CONNECT, "-aA", 0},
+    {SYS_inotify_add_watch, CALL_WATCH, "-pw", 0},
 #ifdef SYS_open
+    {SYS_stat, CALL_STAT, "pb", 0},
+    {SYS_lstat, CALL_STAT, "pb", AT_SYMLINK_NOFOLLOW},
+    {SYS_access, CALL_ACCESS, "pm", 0},
+    {SYS_readlink, CALL_READLINK, "pbr", AT_SYMLINK_NOFOLLOW},
     {SYS_open, CALL_OPEN, "pFm", 0},
     {SYS_creat, CALL_OPEN, "pm", O_CREAT | O_WRONLY | O_TRUNC},
     {SYS_mkdir, CALL_MKDIR, "pm", 0},
@@ -70,6 +92,7 @@ struct operand {
     int directory;
     uint64_t path;
     bool is_descriptor;
+    const char *text; /* the path, if it has been read already */
 };
 
 struct arguments {
@@ -118,18 +141,34 @@ static int read_attribute_name(struct call *call, uint64_t address) {
     return errno == ENAMETOOLONG ? ERANGE : errno;
 }
 
+/* An address that is no path gives "". */
+static int read_socket_path(const struct call *call, struct arguments *out, socklen_t size) {
+    struct sockaddr_un address = {0};
+    if (size <= sizeof address && !caller_read(call, out->value, &address, size)) return errno;
+    out->target.text =
+        text_slice(address.sun_path,
+                   address.sun_family == AF_UNIX ? strnlen(address.sun_path, sizeof address.sun_path) : 0);
+    return 0;
+}
+
 static int read_argument(struct call *call, char letter, uint64_t word, struct arguments *out) {
     switch (letter) {
     case 'd': out->target.directory = (int)word; return 0;
     case 'D': out->source.directory = (int)word; return 0;
-    case 'f': out->target = (struct operand){(int)word, 0, true}; return 0;
-    case 'p': out->target = (struct operand){out->target.directory, word, false}; return 0;
-    case 'P': out->source = (struct operand){out->source.directory, word, false}; return 0;
+    case 'f': out->target = (struct operand){(int)word, .is_descriptor = true}; return 0;
+    case 'p': out->target = (struct operand){out->target.directory, .path = word}; return 0;
+    case 'P': out->source = (struct operand){out->source.directory, .path = word}; return 0;
     case 'F': out->flags = (unsigned)word; return 0;
     case 'm': call->mode = (uint16_t)word; return 0;
     case 'u': call->uid = (uid_t)word; return 0;
     case 'g': call->gid = (gid_t)word; return 0;
     case 'l': call->length = (off_t)word; return 0;
+    case 'b': call->buffer = word; return 0;
+    case 'r': call->room = word; return 0;
+    case 'M': call->mask = (unsigned)word; return 0;
+    case 'w': out->flags = word & IN_DONT_FOLLOW ? AT_SYMLINK_NOFOLLOW : 0; return 0;
+    case 'A': return read_socket_path(call, out, (socklen_t)word);
+    case 'a':
     case 'v': out->value = word; return 0;
     case 's': return read_value(call, out->value, word);
     case 't': return read_link_text(call, word);
@@ -148,7 +187,7 @@ static struct target resolve_operand(const struct call *call, const struct opera
     if (operand->is_descriptor)
         return caller_has_open(call, operand->directory) ? resolve_descriptor(call, operand->directory)
                                                          : (struct target){.errnum = errno};
-    const char *path = caller_string(call, operand->path);
+    const char *path = operand->text ? operand->text : caller_string(call, operand->path);
     if (!path) return (struct target){.errnum = errno};
     if (*path) return resolve_target(call, operand->directory, path, lookup);
     return may_be_empty ? resolve_descriptor(call, operand->directory) : (struct target){.errnum = ENOENT};
@@ -175,6 +214,7 @@ static void resolve_operands(struct call *call, const struct arguments *argument
     case CALL_MKNOD:
     case CALL_SYMLINK:
     case CALL_UNLINK: break;
+    case CALL_GETCWD: return;
     default:
         call->target =
             resolve_operand(call, &arguments->target, lookup_by(at_flags), at_flags & AT_EMPTY_PATH);
@@ -194,7 +234,7 @@ static enum guard_action action_of(const struct call *call) {
     case CALL_RENAME: return ON_RENAME;
     case CALL_CHDIR: return ON_READ;
     case CALL_EXEC: return ON_EXEC;
-    default: return ON_WRITE;
+    default: return call->kind >= CALL_STAT ? ON_READ : ON_WRITE;
     }
 }
 
@@ -203,12 +243,27 @@ static bool has_unknown_flags(const struct call *call) {
     return call->flags & ~(unsigned)(call->is_by_descriptor ? 0 : AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
+static const struct signature *signature_of(const struct call *call) {
+    for (size_t i = 0; i < COUNT(signatures); i++)
+        if (signatures[i].number == call->notif.request.data.nr) return &signatures[i];
+    return NULL;
+}
+
+struct call_glance call_glance(const struct call *call) {
+    const struct signature *signature = signature_of(call);
+    struct call_glance glance = {signature ? signature->kind : CALL_OPEN, AT_FDCWD, 0};
+    for (int i = 0; signature && signature->arguments[i]; i++) {
+        if (signature->arguments[i] == 'd') glance.directory = notif_int(&call->notif, i);
+        if (signature->arguments[i] == 'p') glance.path = call->notif.request.data.args[i];
+    }
+    return glance;
+}
+
 int call_decode(struct call *call) {
     const struct seccomp_data *data = &call->notif.request.data;
-    const struct signature *signature = signatures;
+    const struct signature *signature = signature_of(call);
     struct arguments arguments = {.target.directory = AT_FDCWD, .source.directory = AT_FDCWD};
-    while (signature->number != data->nr)
-        if (++signature == signatures + COUNT(signatures)) return ENOSYS;
+    if (!signature) return ENOSYS;
     call->kind = signature->kind;
     for (size_t i = 0; signature->arguments[i]; i++) {
         int failure = read_argument(call, signature->arguments[i], data->args[i], &arguments);

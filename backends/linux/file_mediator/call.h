@@ -27,6 +27,18 @@ enum call_kind {
     CALL_REMOVEXATTR,
     CALL_CHDIR,
     CALL_EXEC,
+    /* The rest are trapped only for redirected paths. Those up to CALL_READLINK are frequent. */
+    CALL_STAT,
+    CALL_STATX,
+    CALL_ACCESS,
+    CALL_READLINK,
+    CALL_STATFS,
+    CALL_GETXATTR,
+    CALL_LISTXATTR,
+    CALL_GETCWD,
+    CALL_BIND,
+    CALL_CONNECT,
+    CALL_WATCH,
 };
 
 /* What a path leads to. */
@@ -40,6 +52,7 @@ struct target {
     struct stat status; /* its mode is 0 if it is absent */
     bool deleted;       /* `path` is the name that it had */
     bool foreign;       /* `path` is its name outside the sandbox */
+    bool redirected;    /* the kernel would not get there by the caller's path. Set on failure too */
     strings links;      /* the real paths of the symlinks on the way */
     struct view *view;  /* set by views_enter, if it is the top of a view */
 };
@@ -58,8 +71,18 @@ struct call {
     const char *text; /* a symlink's, or an attribute's name */
     struct bytes value;
     const struct timespec *times; /* NULL is now */
+    uint64_t buffer, room;        /* for a result, in the caller's memory */
+    unsigned mask;                /* statx's */
     size_t landlock_domain;       /* that the caller has added itself; 0 if none */
 };
+
+/* What a call's registers say of its target. */
+struct call_glance {
+    enum call_kind kind;
+    int directory;
+    uint64_t path;
+};
+struct call_glance call_glance(const struct call *call);
 
 /* Fills in all but `notif`, and takes the grant lock before it resolves the paths of a change. Returns 0, or
  * the errno of an argument that is no path. */

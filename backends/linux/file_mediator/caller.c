@@ -16,6 +16,10 @@ const char *caller_entry(const struct call *call, const char *name) {
     return text_format("%d/%s", notif_thread(&call->notif), name);
 }
 
+const char *caller_descriptor_entry(const struct call *call, int number) {
+    return caller_entry(call, number == AT_FDCWD ? "cwd" : text_format("fd/%d", number));
+}
+
 /* If the id has gone to another process, that is one of the sandbox's: Landlock or the PID namespace keeps us
  * from any other. A container's filter may refuse process_vm_readv, and still allow the file. */
 bool caller_read(const struct call *call, uint64_t address, void *out, size_t length) {
@@ -29,6 +33,20 @@ bool caller_read(const struct call *call, uint64_t address, void *out, size_t le
     }
     errno = EFAULT;
     return got == (ssize_t)length;
+}
+
+bool caller_write(const struct call *call, uint64_t address, const void *data, size_t length) {
+    const struct iovec ours = {(void *)data, length},
+                       theirs = {(void *)(uintptr_t)address, length}; /* NOLINT(performance-no-int-to-ptr) */
+    if (!notif_is_waiting(&call->notif)) return false;
+    ssize_t put = process_vm_writev(notif_thread(&call->notif), &ours, 1, &theirs, 1, 0);
+    if (put < 0 && (errno == ENOSYS || errno == EPERM)) {
+        SCOPED_FD memory = openat(file_mediator.proc, caller_entry(call, "mem"), O_WRONLY | O_CLOEXEC);
+        if (memory < 0) return false;
+        put = pwrite(memory, data, length, (off_t)address);
+    }
+    errno = EFAULT;
+    return put == (ssize_t)length;
 }
 
 const char *caller_string(const struct call *call, uint64_t address) {
@@ -92,6 +110,13 @@ bool caller_is_interrupted(const struct call *call) {
     return pending & ~bits_after(status, "\nSigBlk:", 16) && strstr(status, "\nState:\tD");
 }
 
+bool caller_would_die_of(const struct call *call, int signal) {
+    const char *status = text_of_entry(call, "status");
+    unsigned long survived = bits_after(status, "\nSigBlk:", 16) | bits_after(status, "\nSigIgn:", 16) |
+                             bits_after(status, "\nSigCgt:", 16);
+    return *status && !(survived >> (signal - 1) & 1);
+}
+
 /* The file stays open for the next call, which mostly has the same caller. Once that has exited, reading it
  * fails. The kernel escapes a newline in the thread's name, so no line can be forged. */
 static long status_field(const struct call *call, const char *key, int base) {
@@ -123,9 +148,13 @@ int caller_adopt_umask(const struct call *call) {
     return theirs;
 }
 
+const char *caller_program(const struct call *call) {
+    char program[PATH_MAX];
+    ssize_t length = readlinkat(file_mediator.proc, caller_entry(call, "exe"), program, sizeof program - 1);
+    return text_slice(program, length < 0 ? 0 : (size_t)length);
+}
+
 bool caller_is_git(const struct call *call) {
-    char program[PATH_MAX] = "";
-    if (readlinkat(file_mediator.proc, caller_entry(call, "exe"), program, sizeof program - 1) < 0)
-        return false;
+    const char *program = caller_program(call);
     return text_equal(path_name(program), "git") || text_after(path_name(program), "git-");
 }

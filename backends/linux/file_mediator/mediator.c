@@ -3,10 +3,13 @@
 #include "backends/linux/file_mediator/admit.h"
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/client.h"
+#include "backends/linux/file_mediator/foreign_call.h"
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
+#include "backends/linux/file_mediator/redirects.h"
+#include "backends/linux/file_mediator/triage.h"
 #include "backends/linux/file_mediator/views.h"
 #include "backends/linux/seccomp/built_in.h"
 #include "base/fd.h"
@@ -56,7 +59,7 @@ static void end_turn(void) {
     if (!drafts_exist()) grant_lock_release();
 }
 
-static int carry_out(struct call *call) {
+static int handle(struct call *call) {
     static int (*const handlers[])(struct call *) = {
         [CALL_OPEN] = call_open,
         [CALL_TRUNCATE] = call_truncate,
@@ -73,29 +76,68 @@ static int carry_out(struct call *call) {
         [CALL_REMOVEXATTR] = call_set_metadata,
         [CALL_CHDIR] = call_chdir,
         [CALL_EXEC] = call_exec,
+        [CALL_STAT] = call_look,
+        [CALL_STATX] = call_look,
+        [CALL_ACCESS] = call_look,
+        [CALL_READLINK] = call_look,
+        [CALL_STATFS] = call_look,
+        [CALL_GETXATTR] = call_look,
+        [CALL_LISTXATTR] = call_look,
+        [CALL_GETCWD] = call_getcwd,
+        [CALL_BIND] = call_through_shim,
+        [CALL_CONNECT] = call_through_shim,
+        [CALL_WATCH] = call_through_shim,
     };
+    if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
+    redirects_note(call);
+    int errnum = call->kind >= CALL_STAT ? 0 : admit_links(call, &call->source);
+    if (!errnum && call->kind < CALL_STAT) errnum = admit_links(call, &call->target);
+    if (!errnum) errnum = index_lock_admit(call);
+    /* Landlock does not govern the others, and in a copy of the caller's domain we could not write its
+     * memory. */
+    if (!errnum)
+        errnum = call->kind < CALL_CHDIR ? nested_landlock_run(call, handlers[call->kind])
+                                         : handlers[call->kind](call);
+    if (errnum != CONTINUE || (!call->source.redirected && !call->target.redirected)) return errnum;
+    /* The kernel would take the path for the host's. */
+    if (call->source.errnum || call->target.errnum)
+        return call->source.errnum ? call->source.errnum : call->target.errnum;
+    return call->kind == CALL_EXEC ? ENOENT : EACCES;
+}
+
+/* With `is_optional`, no control needs the call to be handled. */
+static int carry_out(struct call *call, bool is_optional) {
     int errnum = prepare() ? nested_landlock_identify(call) : EPERM;
     if (errnum) return errnum;
     drafts_pause();
     errnum = call_decode(call);
-    if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
-    if (!errnum) errnum = admit_links(call, &call->source);
-    if (!errnum) errnum = admit_links(call, &call->target);
-    if (!errnum) errnum = index_lock_admit(call);
-    if (!errnum) errnum = nested_landlock_run(call, handlers[call->kind]);
+    if (is_optional && (errnum || !triage_needs_handling(call))) errnum = CONTINUE;
+    if (!errnum) errnum = handle(call);
     end_turn();
     return errnum;
 }
 
+static int redirect_if_needed(struct call *call) {
+    return prepare() && triage_needs_resolving(call) ? carry_out(call, true) : CONTINUE;
+}
+
+static int forward(struct call *call, const struct call_rule *rule) {
+    bool may_name_path = rule && (rule->action == RULE_BIND || rule->action == RULE_CONNECT);
+    int result =
+        may_name_path && file_mediator.plan->guard.redirects.count ? redirect_if_needed(call) : CONTINUE;
+    return result == CONTINUE ? client_forward(&call->notif) : result;
+}
+
 static int dispatch(struct call *call) {
+    if (built_in_is_foreign(&call->notif.request.data)) return foreign_call_end(call);
     const struct call_rule *rule =
         built_in_rule(file_mediator.plan->guard.rule_groups, &call->notif.request.data);
-    /* The supervisor knows the other groups, which come after the guard's. */
-    if (!rule || rule->action < RULE_FILE) return client_forward(&call->notif);
-    if (rule->action == RULE_EXEC) return carry_out(call);
+    if (!rule || rule->action < RULE_FILE) return forward(call, rule);
+    if (rule->action == RULE_EXEC) return carry_out(call, false);
     if (!file_mediator.program_started) return CONTINUE;
+    if (rule->action == RULE_REDIRECT) return redirect_if_needed(call);
     if (rule->action == RULE_RESTRICT) return nested_landlock_restrict(call);
-    return rule->action == RULE_LOCKS_LIMIT ? nested_landlock_keep_limit(call) : carry_out(call);
+    return rule->action == RULE_LOCKS_LIMIT ? nested_landlock_keep_limit(call) : carry_out(call, false);
 }
 
 void file_mediator_serve(short events) {
@@ -113,6 +155,11 @@ void file_mediator_serve(short events) {
         notif_continue(&call.notif);
     else if (result != ANSWERED)
         notif_answer(&call.notif, result);
+}
+
+void file_mediator_finish(void) {
+    file_mediator_flush();
+    redirects_report();
 }
 
 int file_mediator_flush(void) {

@@ -34,3 +34,5 @@ MUST_USE bool file_mediator_inherit(int fd);
 void file_mediator_serve(short events);
 /* Finishes writes that the program has closed. Returns how long poll may wait before the next call. */
 int file_mediator_flush(void);
+/* Once the program has ended. */
+void file_mediator_finish(void);

@@ -24,13 +24,23 @@ struct guard_rule {
 };
 typedef VEC(struct guard_rule) guard_rules;
 
+/* A real path, and what stands in for it. The mediator makes a directory, and the supervisor a file, when it
+ * is first named. */
+struct redirect {
+    const char *from, *to;
+    uint32_t is_directory;
+};
+
 struct guard_plan {
-    uint32_t rule_groups; /* those of the built-in filter that the guard needs */
+    uint32_t rule_groups; /* of the built-in filter; with mounts, only those that the guard needs */
     uint32_t has_mounts;  /* they show the program only what it may reach, and stop writes elsewhere */
     uint32_t holds;       /* the supervisor can mount held versions */
     guard_rules rules;
     strings views;          /* that are mounted at launch */
     const char *git_ignore; /* the global ignore file of a private home, or "" */
+    const char *rundir;     /* or "" */
+    VEC(struct redirect) redirects;
+    strings host_entries; /* the entries of redirected directories that stay the host's */
 };
 
 void code_guard_rule(struct codec *codec, struct guard_rule *rule);

@@ -15,6 +15,12 @@ void code_guard_rule(struct codec *codec, struct guard_rule *rule) {
     codec->damaged = codec->damaged || rule->kind >= GUARD_KIND_COUNT;
 }
 
+static void code_redirect(struct codec *codec, struct redirect *redirect) {
+    code_text(codec, &redirect->from);
+    code_text(codec, &redirect->to);
+    code_number(codec, &redirect->is_directory);
+}
+
 void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     code_number(codec, &plan->rule_groups);
     code_number(codec, &plan->has_mounts);
@@ -22,6 +28,9 @@ void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     CODE_EACH(codec, &plan->rules, code_guard_rule);
     CODE_EACH(codec, &plan->views, code_text);
     code_text(codec, &plan->git_ignore);
+    code_text(codec, &plan->rundir);
+    CODE_EACH(codec, &plan->redirects, code_redirect);
+    CODE_EACH(codec, &plan->host_entries, code_text);
 }
 
 void code_repository_rules(struct codec *codec, struct repository_rules *found) {

@@ -8,9 +8,13 @@
 
 enum guard_request_kind {
     /* These have no reply. */
-    REQUEST_FORWARD, /* `notif` is not about a file. The datagram ends before `path` */
-    REQUEST_REFUSED, /* a change or a read of `path` was. `text` says why, or is "" */
-    REQUEST_LOCK,    /* the reply has the file of grant_lock.h, if there is a state directory */
+    REQUEST_FORWARD,        /* `notif` is not about a file. The datagram ends before `path` */
+    REQUEST_REFUSED,        /* a change or a read of `path` was. `text` says why, or is "" */
+    REQUEST_FOREIGN_CALL,   /* the program `path` made a call of another architecture */
+    REQUEST_NOT_REDIRECTED, /* the call `text` on `path` failed, since no shim made it again */
+    /* These have one. */
+    REQUEST_USER_DATABASE, /* write the files that are redirected */
+    REQUEST_LOCK,          /* the reply has the file of grant_lock.h, if there is a state directory */
     /* The reply has a sealed struct repository_rules. */
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */
@@ -26,8 +30,8 @@ enum guard_request_kind {
 
 #define GUARD_ACTIONS(X)                                                                                     \
     X(ON_READ, "read")                                                                                       \
-    X(ON_EXEC, "exec")                                                                                       \
-    X(ON_WRITE, "write") X(ON_CREATE, "create") X(ON_REMOVE, "remove") X(ON_RENAME, "rename")
+    X(ON_EXEC, "exec") X(ON_WRITE, "write") X(ON_CREATE, "create") X(ON_REMOVE, "remove")                    \
+        X(ON_RENAME, "rename")
 enum guard_action { GUARD_ACTIONS(AS_ENUM) GUARD_ACTION_COUNT };
 
 struct guard_request {

@@ -3,6 +3,7 @@
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/redirects.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -107,12 +108,8 @@ static struct target from_magic_link(int directory, const char *name) {
     return target;
 }
 
-static const char *entry_of_descriptor(const struct call *call, int number) {
-    return caller_entry(call, number == AT_FDCWD ? "cwd" : text_format("fd/%d", number));
-}
-
 struct target resolve_descriptor(const struct call *call, int number) {
-    const struct target target = from_magic_link(file_mediator.proc, entry_of_descriptor(call, number));
+    const struct target target = from_magic_link(file_mediator.proc, caller_descriptor_entry(call, number));
     return target.errnum == ENOENT ? failure(EBADF) : target;
 }
 
@@ -127,7 +124,9 @@ struct walk {
     const struct call *call;
     int directory; /* AT_FDCWD while `rest` is absolute */
     const char *rest;
-    bool creates; /* the call is an open with O_CREAT */
+    bool creates;       /* the call is an open with O_CREAT */
+    bool redirects_end; /* a path that ends at a redirected one is redirected too */
+    bool redirected;
     unsigned link_count;
     strings links;
 };
@@ -146,10 +145,28 @@ static const char *last_component(const char *path) {
     return end;
 }
 
+/* If a symlink comes before the crossing, the walk gets here again once it has followed that. */
+static void redirect(struct walk *walk) {
+    if (!file_mediator.plan->guard.redirects.count) return;
+    const char *start = *walk->rest == '/' ? "/" : real_path_of(walk->directory);
+    const struct crossing crossing =
+        start ? redirects_find(start, walk->rest, walk->redirects_end) : (struct crossing){0};
+    if (!crossing.redirect) return;
+    const char *way = text_slice(walk->rest, crossing.length), *after = walk->rest + crossing.length;
+    if (*way && !text_equal(way, crossing.redirect->from)) {
+        SCOPED_FD reached = fd_open_exact(walk->directory, way);
+        if (reached < 0) return;
+    }
+    if (!redirects_prepare(crossing.redirect)) return;
+    walk->rest = text_format("%s%s%s", crossing.redirect->to, *way ? "" : "/", after);
+    walk->redirected = true;
+}
+
 /* Most paths have no symlink before their last component, and then one call gets there. Returns 0 or an
  * errno, and otherwise leaves the walk to go on one component at a time. */
 static int skip_to_last(struct walk *walk) {
     struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    redirect(walk);
     const char *last = last_component(walk->rest);
     int fd = -1;
     if (last > walk->rest) {
@@ -212,7 +229,7 @@ static int follow(struct walk *walk, const char *name, const char *after, struct
     }
     if (kind == LINK_MAGIC) {
         enter(walk, openat(walk->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC), after);
-        return walk->directory < 0 ? errno : 0;
+        return walk->directory < 0 ? errno : skip_to_last(walk);
     }
     const char *text = text_of_link(walk, kind, name);
     if (!text) return errno;
@@ -278,16 +295,23 @@ static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
     return failure(errnum);
 }
 
+/* Programs walk a path with such opens, one name at a time, and may be on their way to a grant. */
+static bool is_step_of_a_walk(const struct call *call) {
+    return call->kind == CALL_OPEN && (call->flags & (O_PATH | O_NOFOLLOW)) == (O_PATH | O_NOFOLLOW);
+}
+
 /* The program cannot change its root, so an absolute path starts at ours. */
 struct target resolve_target(const struct call *call, int directory, const char *path, enum lookup lookup) {
-    struct walk walk = {call, AT_FDCWD, path, .creates = call->kind == CALL_OPEN && call->flags & O_CREAT};
+    struct walk walk = {call, AT_FDCWD, path, .creates = call->kind == CALL_OPEN && call->flags & O_CREAT,
+                        .redirects_end = lookup != LOOKUP_NAME && !is_step_of_a_walk(call)};
     if (*path != '/') {
-        walk.directory = openat(file_mediator.proc, entry_of_descriptor(call, directory),
+        walk.directory = openat(file_mediator.proc, caller_descriptor_entry(call, directory),
                                 O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (walk.directory < 0) return failure(errno == ENOENT ? EBADF : errno);
     }
     struct target target = walk_to_end(&walk, lookup);
     target.links = walk.links;
+    target.redirected = walk.redirected;
     fd_drop(&walk.directory);
     return target;
 }

@@ -14,6 +14,7 @@ struct guard {
     VEC(const struct rule *) origins; /* of the plan's rules; NULL for one of aasm's own making */
     strings found;                    /* protected paths that repositories' config has named so far */
     const char *rundir_parent;        /* or NULL */
+    const char *private_home;         /* for the user database; NULL if the program has the real one */
     struct held_run held;
     bool index_noted;
     int old_index; /* the project's, before the program changed it; or -1 */

@@ -2,15 +2,18 @@
 
 #include "backends/linux/guard/repositories.h"
 #include "backends/linux/guard/views.h"
+#include "backends/linux/no_namespaces/user_database.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
 enum { WORKER_CHANNEL = STDERR_FILENO + 1, WORKER_MOUNTS };
+enum { NAME_SERVICE_SECONDS = 10 };
 
 static const char *const action_names[] = {GUARD_ACTIONS(AS_TOKEN)};
 
@@ -59,6 +62,36 @@ static void record_refusal(const struct guard *guard, const struct guard_request
     event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
 }
 
+static void record_foreign_call(const struct guard *guard, const struct guard_request *request) {
+    const char *cause = text_format("%s was killed: 32-bit programs cannot run inside aasm, whose system "
+                                    "call filter is for the host's own "
+                                    "architecture; use a 64-bit build",
+                                    *request->path ? request->path : "a process");
+    const struct denial denial = {"seccomp", DOMAIN_SYSCALL, "syscall",
+                                  cause,     request->path,  .token = "system_call"};
+    event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
+}
+
+static void record_not_redirected(const struct guard *guard, const struct guard_request *request) {
+    const struct denial denial = {
+        .source = "guard",
+        .domain = DOMAIN_WRITE,
+        .call = action_names[request->action % GUARD_ACTION_COUNT],
+        .cause = text_format("on this backend, %s reaches the private /tmp, /var/tmp and /dev/shm only "
+                             "through the shim, which a static program does not load; use $TMPDIR instead",
+                             request->text),
+        .path = request->path,
+        .token = "not_granted",
+    };
+    event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
+}
+
+static void record(const struct guard *guard, const struct guard_request *request) {
+    if (request->kind == REQUEST_REFUSED) record_refusal(guard, request);
+    if (request->kind == REQUEST_FOREIGN_CALL) record_foreign_call(guard, request);
+    if (request->kind == REQUEST_NOT_REDIRECTED) record_not_redirected(guard, request);
+}
+
 static void answer_repositories(struct guard *guard, const struct guard_request *request) {
     struct repository_rules found = repositories_read(guard, request);
     struct buffer encoded = {0};
@@ -84,6 +117,13 @@ struct work {
     const struct guard_request *request;
 };
 
+/* The mediator serves no call until it has the reply. */
+static int write_user_database(const struct guard *guard) {
+    signal(SIGALRM, SIG_DFL);
+    alarm(NAME_SERVICE_SECONDS);
+    return user_database_write(guard->spec, guard->private_home, guard->plan.rundir) ? 0 : EIO;
+}
+
 /* It exits 0 once it has replied. */
 static int work(void *argument) {
     const struct work *given = argument;
@@ -91,6 +131,8 @@ static int work(void *argument) {
     int blob = -1;
     if (given->request->kind == REQUEST_INDEXED_BLOB)
         blob = repositories_indexed_blob(given->guard, given->request->path);
+    else if (given->request->kind == REQUEST_USER_DATABASE)
+        reply.errnum = write_user_database(given->guard);
     else
         guard_views_answer(given->guard, given->request, WORKER_MOUNTS, &reply);
     return !reply_with(WORKER_CHANNEL, &reply, blob);
@@ -113,7 +155,7 @@ static void start_worker(struct guard *guard, const struct guard_request *reques
     const struct spawn child = {
         .function = work, &(struct work){guard, request}, "aasm-hold", fds, COUNT(fds), SPAWN_SERVICE};
     struct error err = {EACCES, .text = "it is not in a writable grant"};
-    bool is_view = request->kind != REQUEST_INDEXED_BLOB;
+    bool is_view = request->kind >= REQUEST_VIEW_OPEN;
     loop_cancel(&guard->worker_exit);
     process_wait(&guard->worker, NULL);
     bool may_hold = guard->plan.holds && !path_has_dotdot(request->path) &&
@@ -129,13 +171,16 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     struct guard_reply reply = {0};
     switch ((enum guard_request_kind)request->kind) {
     case REQUEST_FORWARD: mediator_handle(guard->mediator, &request->notif); return;
-    case REQUEST_REFUSED: record_refusal(guard, request); return;
+    case REQUEST_REFUSED:
+    case REQUEST_FOREIGN_CALL:
+    case REQUEST_NOT_REDIRECTED: record(guard, request); return;
     case REQUEST_LOCK: answer_lock(guard); return;
     case REQUEST_REPOSITORY:
     case REQUEST_REPOSITORIES:
     case REQUEST_POINTED_AT: answer_repositories(guard, request); return;
     case REQUEST_LOCATE: repositories_locate(guard, request, &reply); break;
     case REQUEST_NOTE_INDEX: reply.errnum = repositories_note_index(guard, request->path); break;
+    case REQUEST_USER_DATABASE:
     case REQUEST_INDEXED_BLOB:
     case REQUEST_VIEW_OPEN:
     case REQUEST_VIEW_REPLACE:
@@ -181,7 +226,7 @@ void guard_leave_loop(struct guard *guard) {
     if (guard->channel < 0 || shutdown(guard->channel, SHUT_RDWR) < 0) return;
     for (int fd = -1; receive(guard, &request, &fd); fd_drop(&fd)) {
         ARENA_SCOPE;
-        if (request.kind == REQUEST_REFUSED) record_refusal(guard, &request);
+        record(guard, &request);
     }
     process_wait(&guard->worker, NULL);
     guard->channel = -1;

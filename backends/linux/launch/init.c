@@ -1,5 +1,6 @@
 /* What init does while the program runs. No process of the sandbox outlives init. */
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/launch/abandoned.h"
 #include "backends/linux/launch/launch.h"
 #include "base/os/descendants.h"
 
@@ -52,7 +53,7 @@ static bool reap(struct launch *launch) {
     if (!child) return true;
     if (child < 0 && errno != ECHILD) return false;
     if (child > 0) kill_all(launch);
-    file_mediator_flush();
+    file_mediator_finish();
     struct message last = {.kind = MESSAGE_EXITED, .value = launch->status};
     last.alone = !has_children() && getrusage(RUSAGE_CHILDREN, &last.usage) == 0;
     /* If this is lost, the supervisor sees the channel close, and reports a kill. */
@@ -99,5 +100,6 @@ void serve_as_init(struct launch *launch) {
         serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || handle_message(launch));
     }
     kill_all(launch);
+    remove_abandoned_rundir(launch);
     _exit(0);
 }

@@ -3,6 +3,7 @@
 #include "backends/linux/launch/launch.h"
 #include "backends/linux/seccomp/rule.h"
 #include "base/os/landlock.h"
+#include "base/path.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -74,14 +75,27 @@ bool allow_own_proc(struct launch *launch, struct error *err) {
            add_rule(launch, (struct access_rule){text_format("/proc/%d", launch->program), rights}, err);
 }
 
+/* For remove_abandoned_rundir. */
+static bool allow_removing_rundir(const struct launch *launch, int ruleset) {
+    const char *path = launch->plan.guard.rundir;
+    if (!*path) return true;
+    SCOPED_FD rundir = fd_open_exact(AT_FDCWD, path);
+    SCOPED_FD parent = fd_open_exact(AT_FDCWD, path_parent(path));
+    return add_to(launch, ruleset, rundir, RIGHT_READ_DIR | RIGHTS_REMOVE) &&
+           add_to(launch, ruleset, parent, RIGHT_REMOVE_DIR);
+}
+
 /* Before the program is forked, since Landlock lets a process read the memory only of those whose domain lies
- * within its own. To the program's rights it adds the mediated ones, /proc, and the terminal behind /dev/tty.
- */
+ * within its own. To the program's rights it adds the mediated ones, /proc, the terminal behind /dev/tty, and
+ * the removal of the rundir. Results of redirected calls may have to be written through /proc/PID/mem. */
 bool confine_init(struct launch *launch, struct error *err) {
     SCOPED_FD ruleset = fd_take(&launch->own_ruleset);
     if (ruleset < 0) return true;
-    if (!add_to(launch, ruleset, file_mediator.proc, RIGHT_READ_FILE | RIGHT_READ_DIR))
+    uint64_t writing = launch->plan.guard.redirects.count ? RIGHT_WRITE_FILE : 0;
+    if (!add_to(launch, ruleset, file_mediator.proc, RIGHT_READ_FILE | RIGHT_READ_DIR | writing))
         return error_set(err, errno, "/proc");
+    if (!allow_removing_rundir(launch, ruleset))
+        return error_set(err, errno, "%s", launch->plan.guard.rundir);
     SCOPED_FD terminals = launch->plan.guard.rule_groups & RULE_GROUP(RULES_FILE_READS)
                               ? fd_open_exact(AT_FDCWD, "/dev/pts")
                               : -1;

@@ -2,6 +2,7 @@
 
 #include "backends/linux/mediator/processes.h"
 #include "backends/linux/mediator/sockets.h"
+#include "backends/linux/mediator/udp.h"
 #include "backends/linux/seccomp/built_in.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "base/fd.h"
@@ -36,11 +37,30 @@ static void open_terminal_peer(const struct notif *notif) {
         notif_answer(notif, EIO);
 }
 
+/* Programs connect a UDP socket only to learn their own address, so that is not recorded. */
+static void answer_udp(const struct mediator *mediator, const struct call_rule *rule,
+                       const struct notif *notif) {
+    if (rule->action == RULE_CONNECT)
+        notif_answer(notif, ENETUNREACH);
+    else if (rule->action == RULE_BIND && udp_binds_any_port(notif))
+        notif_answer(notif, 0);
+    else
+        refuse(mediator, notif, CAUSE_UDP);
+}
+
 static void dispatch(const struct mediator *mediator, const struct call_rule *rule,
                      const struct notif *notif) {
+    bool takes_address =
+        rule->action == RULE_BIND || rule->action == RULE_CONNECT || rule->action == RULE_SEND_TO;
+    if (takes_address && udp_is_subject(notif)) {
+        answer_udp(mediator, rule, notif);
+        return;
+    }
     switch (rule->action) {
     case RULE_REFUSE: refuse(mediator, notif, rule->value); return;
     case RULE_SOCKET: sockets_create(mediator->sockets, notif); return;
+    case RULE_UDP_SOCKET: udp_create(notif); return;
+    case RULE_SEND_TO: notif_continue(notif); return;
     case RULE_BIND: sockets_bind(mediator->sockets, notif); return;
     case RULE_LISTEN: sockets_listen(mediator->sockets, notif); return;
     case RULE_CONNECT: sockets_connect(mediator->sockets, notif); return;
@@ -53,6 +73,7 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_TERMINAL_PEER: open_terminal_peer(notif); return;
     case RULE_FILE: refuse(mediator, notif, CAUSE_SET_ID); return;
     case RULE_EXEC:
+    case RULE_REDIRECT:
     case RULE_RESTRICT:
     case RULE_LOCKS_LIMIT:
     case RULE_PASS:

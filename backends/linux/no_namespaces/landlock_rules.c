@@ -190,12 +190,17 @@ static void add_device(const struct split_grant *split, const char *path) {
         landlock_rules_allow(split->plan, resolved.path, resolved.mode, RIGHTS_DEVICE | RULE_IF_PRESENT);
 }
 
-/* A process that is yet to be started has no directory that a rule could name. */
+bool landlock_rules_wants_proc(const struct file_spec *files) {
+    bool wanted = files->baseline || rules_find(&files->read, "/") || spec_grants_part_of(files, "/proc");
+    return wanted && spec_access(files, "/proc") != ACCESS_DENIED;
+}
+
+/* A process that is yet to be started has no directory that a rule could name, so the file mediator opens its
+ * files. */
 void landlock_rules_plan_proc(const struct file_spec *files, struct launch_plan *plan) {
     static const char *const system_wide[] = {"cpuinfo", "meminfo",     "stat",    "uptime", "loadavg",
                                               "version", "filesystems", "cgroups", "sys"};
-    bool wanted = files->baseline || rules_find(&files->read, "/") || spec_grants_part_of(files, "/proc");
-    if (!wanted || spec_access(files, "/proc") == ACCESS_DENIED) return;
+    if (!landlock_rules_wants_proc(files)) return;
     landlock_rules_allow(plan, "/proc", S_IFDIR,
                          RIGHT_READ_DIR | (landlock_rules_shows_processes(files) ? RIGHT_READ_FILE : 0));
     plan->own_proc_rights = RIGHT_READ_DIR | RIGHT_READ_FILE;

@@ -17,4 +17,6 @@ void landlock_rules_allow(struct launch_plan *plan, const char *path, mode_t mod
 bool landlock_rules_split_a_grant(const struct file_spec *files, bool traps_reads);
 /* Whether the program has the real home, and not one in the rundir. */
 bool landlock_rules_keeps_home(const struct file_spec *files);
+/* Whether the program may read its own part of /proc. */
+bool landlock_rules_wants_proc(const struct file_spec *files);
 bool landlock_rules_shows_processes(const struct file_spec *files);

@@ -48,12 +48,15 @@ void limitations_narrow(const struct spec *spec, struct capabilities *capabiliti
     notes_add(
         limitations, DOMAIN_READ,
         "the baseline adds system directories, a vetted part of /etc and of /proc, and harmless devices");
+    const char *shared = linux_host_of(capabilities)->missing_features & MISSING_LISTENER
+                             ? "; /tmp, /var/tmp and /dev/shm are the host's, and need a grant"
+                             : ", and so are /tmp, /var/tmp and /dev/shm but for what is granted; in those "
+                               "three, a static program cannot execute, change directory or use a socket";
     if (!files->unwritable)
-        notes_add(limitations, DOMAIN_WRITE,
-                  "%s the run's own; /tmp, /var/tmp and /dev/shm are the host's, and need a "
-                  "grant. The scratch has no size limit of its own",
+        notes_add(limitations, DOMAIN_WRITE, "%s the run's own%s. The scratch has no size limit of its own",
                   landlock_rules_keeps_home(files) ? "HOME is the granted one, and TMPDIR is"
-                                                   : "HOME and TMPDIR are");
+                                                   : "HOME and TMPDIR are",
+                  shared);
     if (files->cache)
         notes_add(limitations, DOMAIN_WRITE,
                   "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "

@@ -154,7 +154,6 @@ static bool add_shim(struct subreaper_sandbox *sandbox, struct error *err) {
 
 bool run_files_create(struct subreaper_sandbox *sandbox, struct error *err) {
     const struct trust *trust = trust_of(sandbox);
-    if (!rundir_create(&sandbox->rundir, err)) return false;
     if (sandbox->real_home && !fill_home(sandbox, err)) return false;
     if (!sandbox->linux_sandbox.untraced && !add_shim(sandbox, err)) return false;
     for (enum trust_file file = 0; file < TRUST_FILE_COUNT && trust; file++)
@@ -165,7 +164,8 @@ bool run_files_create(struct subreaper_sandbox *sandbox, struct error *err) {
 }
 
 void run_files_translate(const struct subreaper_sandbox *sandbox, struct trace *trace) {
-    bool may_offer_proc = sandbox->linux_sandbox.plan.own_proc_rights;
+    bool may_offer_proc =
+        sandbox->linux_sandbox.plan.own_proc_rights && !sandbox->linux_sandbox.plan.mediated;
     EACH (event, &trace->events) {
         if (*event->target != '/') continue;
         if (sandbox->real_home && path_within(event->target, sandbox->rundir.home))

@@ -1,7 +1,6 @@
 #include "backends/linux/no_namespaces/rundir.h"
 
 #include "base/fd.h"
-#include "base/os/random.h"
 #include "base/os/remove.h"
 #include "base/path.h"
 #include "shim/trace_buffer.h"
@@ -11,7 +10,7 @@
 
 /* The paths of Unix sockets and of the shim's trace buffer have to fit beneath it. */
 enum { MAX_BASE_LENGTH = 64 };
-enum { MAX_ATTEMPTS = 5000, RETRY_MICROSECONDS = 2000 };
+enum { MAX_RUNS = 100000, MAX_ATTEMPTS = 100, RETRY_MICROSECONDS = 2000 };
 
 static bool is_ours(const struct stat *status) {
     return S_ISDIR(status->st_mode) && status->st_uid == geteuid() &&
@@ -35,12 +34,14 @@ const char *rundir_find_parent(void) {
     return NULL;
 }
 
-bool rundir_name(const char *parent, const struct account *account, struct rundir *out, struct error *err) {
-    const char *random = random_hex(12);
-    if (!random) return error_set(err, errno, "getrandom");
-    const char *path = path_join(parent, random);
-    *out = (struct rundir){parent, path, path_join(path, "home"), path_join(path, "tmp"), *account, -1};
-    return true;
+static struct rundir rundir_at(const char *path, const struct account *account) {
+    return (struct rundir){
+        path_parent(path), path, path_join(path, "home"), path_join(path, "tmp"), path_join(path, "private"),
+        *account,          -1};
+}
+
+struct rundir rundir_name(const char *parent, const char *workdir, const struct account *account) {
+    return rundir_at(text_format("%s/%08x", parent, text_hash(workdir)), account);
 }
 
 static int open_directory(int parent, const char *name) {
@@ -67,14 +68,16 @@ static void sweep(int parent, const char *path) {
     }
 }
 
-/* Until it is locked, another run's sweep can take it for a leftover. */
+/* Until it is locked, another run's sweep can take it for a leftover. -1, with EEXIST if the name is
+ * another run's. */
 static int make_directory(int parent, const char *name) {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (attempt) usleep(RETRY_MICROSECONDS);
-        if (mkdirat(parent, name, 0700) < 0 && (errno != EEXIST || !attempt)) break;
+        if (mkdirat(parent, name, 0700) < 0 && (errno != EEXIST || !attempt)) return -1;
         int run = lock_directory(parent, name);
         if (run >= 0 || (errno != ENOENT && errno != EWOULDBLOCK)) return run;
     }
+    errno = EEXIST;
     return -1;
 }
 
@@ -91,7 +94,15 @@ static bool add_directory(const struct rundir *rundir, const char *name) {
 /* Another user's program has to traverse the rundir and its parent, and can list neither. */
 static bool set_up(const struct rundir *rundir, int parent) {
     if (rundir->account.switched && (fchmod(parent, 0711) < 0 || fchmod(rundir->fd, 0711) < 0)) return false;
-    return add_directory(rundir, "home") && add_directory(rundir, "tmp");
+    return add_directory(rundir, "home") && add_directory(rundir, "tmp") && add_directory(rundir, "private");
+}
+
+/* One that is not empty was made by a run that has been killed since our sweep. */
+static bool take_name(struct rundir *rundir, int parent) {
+    rundir->fd = make_directory(parent, path_name(rundir->path));
+    if (rundir->fd >= 0 && set_up(rundir, parent)) return true;
+    if (errno == EEXIST) fd_drop(&rundir->fd);
+    return false;
 }
 
 bool rundir_create(struct rundir *rundir, struct error *err) {
@@ -102,8 +113,11 @@ bool rundir_create(struct rundir *rundir, struct error *err) {
     if (parent < 0 || fstat(parent, &status) < 0) return error_set(err, errno, "open %s", rundir->parent);
     if (!is_ours(&status)) return error_set(err, 0, "%s is not ours alone; set TMPDIR", rundir->parent);
     sweep(parent, rundir->parent);
-    rundir->fd = make_directory(parent, path_name(rundir->path));
-    if (rundir->fd < 0 || !set_up(rundir, parent)) return error_set(err, errno, "create %s", rundir->path);
+    const struct rundir first = *rundir;
+    for (int number = 2; !take_name(rundir, parent); number++) {
+        if (errno != EEXIST || number > MAX_RUNS) return error_set(err, errno, "create %s", rundir->path);
+        *rundir = rundir_at(text_format("%s-%d", first.path, number), &first.account);
+    }
     return true;
 }
 

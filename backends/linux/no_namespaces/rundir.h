@@ -7,15 +7,17 @@
 struct rundir {
     const char *parent; /* holds the rundirs of all of this user's runs */
     const char *path, *home, *tmp;
+    const char *private; /* holds what stands in for /tmp and the like */
     struct account account;
     int fd; /* locked for as long as the run lasts; -1 until it is made */
 };
 
 /* The parent, as a real path; or NULL if there is nowhere to write. Creates nothing. */
 const char *rundir_find_parent(void);
-MUST_USE bool rundir_name(const char *parent, const struct account *account, struct rundir *out,
-                          struct error *err);
-/* Also removes the rundirs that killed runs have left. */
+/* The name depends only on the working directory, since tools record paths that lie in the home. */
+struct rundir rundir_name(const char *parent, const char *workdir, const struct account *account);
+/* While another run has the name, it takes the first free one of NAME-2, NAME-3 and so on, and changes the
+ * paths to match. Also removes the rundirs that killed runs have left. */
 MUST_USE bool rundir_create(struct rundir *rundir, struct error *err);
 /* These take a path in the rundir, create its parents, and leave an existing entry alone. */
 MUST_USE bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes content,

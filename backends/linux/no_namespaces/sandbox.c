@@ -2,6 +2,7 @@
 
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/private_paths.h"
 #include "backends/linux/no_namespaces/run_files.h"
 #include "base/fd.h"
 #include "base/os/descendants.h"
@@ -17,15 +18,31 @@ void subreaper_sandbox_init(struct subreaper_sandbox *sandbox, const struct back
     sandbox->rundir.fd = sandbox->trace_buffer = -1;
 }
 
+static void name_rundir(struct subreaper_sandbox *sandbox) {
+    const struct sandbox_request *request = sandbox->linux_sandbox.request;
+    sandbox->rundir = rundir_name(linux_host_of(request->capabilities)->rundir_parent,
+                                  request->spec->workdir.path, &request->spec->invocation.account);
+}
+
+bool subreaper_sandbox_make_rundir(struct subreaper_sandbox *sandbox, struct error *err) {
+    name_rundir(sandbox);
+    return rundir_create(&sandbox->rundir, err);
+}
+
 bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_groups, struct error *err) {
     struct linux_sandbox *shared = &sandbox->linux_sandbox;
     const struct spec *spec = shared->request->spec;
-    const char *parent = linux_host_of(shared->request->capabilities)->rundir_parent;
-    if (!linux_sandbox_plan(shared, rule_groups | RULE_GROUP(RULES_HOST_NAMESPACES), err)) return false;
-    if (!rundir_name(parent, &spec->invocation.account, &sandbox->rundir, err)) return false;
+    bool mediated = !(linux_host_of(shared->request->capabilities)->missing_features & MISSING_LISTENER);
+    rule_groups |=
+        RULE_GROUP(RULES_HOST_NAMESPACES) | (mediated ? private_paths_rule_groups(&spec->files) : 0);
+    if (!linux_sandbox_plan(shared, rule_groups, err)) return false;
+    if (!sandbox->rundir.path) name_rundir(sandbox);
+    if (mediated) shared->guard.plan.rule_groups = shared->mediator.rule_groups;
+    shared->guard.plan.rundir = sandbox->rundir.path;
     bool traps_reads = shared->guard.plan.rule_groups & RULE_GROUP(RULES_FILE_READS);
     if (!landlock_rules_plan(spec, &sandbox->rundir, traps_reads, &shared->plan, err)) return false;
     run_files_plan(sandbox);
+    if (mediated) private_paths_plan(sandbox);
     guard_complete_plan(&shared->guard, &shared->plan);
     return true;
 }

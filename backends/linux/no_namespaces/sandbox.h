@@ -18,6 +18,8 @@ static inline struct subreaper_sandbox *subreaper_sandbox_of(struct sandbox *bas
 
 void subreaper_sandbox_init(struct subreaper_sandbox *sandbox, const struct backend *backend,
                             const struct sandbox_request *request);
+/* Before a live run is planned, since the rundir's path depends on what other runs there are. */
+MUST_USE bool subreaper_sandbox_make_rundir(struct subreaper_sandbox *sandbox, struct error *err);
 /* Plans all but the sockets and /proc. Changes nothing on the host. */
 MUST_USE bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_groups,
                                      struct error *err);

@@ -4,6 +4,7 @@
 
 #include "filters.inc"
 
+enum { X32_CALL_BIT = 0x40000000 };
 enum { ALWAYS_ENABLED = RULE_GROUP(RULES_SHORTCUT) | RULE_GROUP(RULES_BASE) | RULE_GROUP(RULES_ALLOWLIST) };
 
 static struct bytes concatenate(unsigned groups, const struct sock_filter *code, const size_t *starts) {
@@ -20,6 +21,11 @@ struct bytes built_in_filter(unsigned groups) {
 
 struct bytes built_in_filter_without_listener(unsigned groups) {
     return concatenate(groups, refusing_code, refusing_starts);
+}
+
+/* x32 shares x86-64's architecture, and has this bit in its numbers. */
+bool built_in_is_foreign(const struct seccomp_data *call) {
+    return call->arch != native_architecture || (unsigned)call->nr >= X32_CALL_BIT;
 }
 
 static bool matches(const struct call_rule *rule, const struct seccomp_data *call) {

@@ -13,3 +13,5 @@ struct bytes built_in_filter(unsigned groups);
 struct bytes built_in_filter_without_listener(unsigned groups);
 /* The rule that decides a call, or NULL if it gets ENOSYS. It is RULE_PASS only if the call is allowed. */
 const struct call_rule *built_in_rule(unsigned groups, const struct seccomp_data *call);
+/* Whether it is a call of another architecture, to which no rule applies. */
+bool built_in_is_foreign(const struct seccomp_data *call);

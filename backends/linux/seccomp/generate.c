@@ -109,7 +109,9 @@ static void jump_to_end_instead(program *code, uint32_t action) {
 static bool append_layer(program *out, const call_rules *rules, unsigned layer, uint32_t notify) {
     bool is_closed = rules->items->group == RULES_ALLOWLIST, any = false;
     scmp_filter_ctx filter = seccomp_init(is_closed ? SCMP_ACT_ERRNO(ENOSYS) : TO_NEXT_LAYER);
-    if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
+    /* The file mediator says why, and then kills the caller. */
+    uint32_t foreign = notify == SCMP_ACT_NOTIFY ? notify : SCMP_ACT_KILL_PROCESS;
+    if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, foreign) < 0)
         errx(1, "cannot start a filter");
     if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE) < 0)
         errx(1, "cannot ask for a binary tree");
@@ -180,6 +182,7 @@ int main(int argc, char **argv) {
         print_code("notifying", SCMP_ACT_NOTIFY);
         print_code("refusing", SCMP_ACT_ERRNO(EPERM));
         print_rules();
+        printf("static const uint32_t native_architecture = %#x;\n", seccomp_arch_native());
     } else if (text_equal(argv[1], "table")) {
         print_table();
     } else {

@@ -14,9 +14,11 @@ enum rule_group {
     RULES_FILE_WRITES,
     RULES_FILE_READS,
     RULES_CHDIR,
-    /* The rest are for a program that shares the host's namespaces, but for the last two. */
+    /* The rest are for a program that shares the host's namespaces, but for RULES_STAY_DUMPABLE and the last.
+     */
     RULES_NO_LISTEN,
     RULES_TCP_MEDIATED,
+    RULES_UDP_MEDIATED,
     RULES_TCP_DENIED,
     RULES_TCP_ONLY,
     RULES_UNIX_MEDIATED,
@@ -24,6 +26,8 @@ enum rule_group {
     RULES_NO_CONNECT,
     RULES_SIGNALS,
     RULES_HOST_NAMESPACES,
+    RULES_OPENS,
+    RULES_LOOKUPS,
     RULES_STAY_DUMPABLE,
     RULES_ALLOWLIST,
     RULE_GROUP_COUNT,
@@ -37,6 +41,8 @@ enum rule_action {
     /* The rest notify the file mediator, which forwards these to the supervisor. */
     RULE_REFUSE, /* it answers EPERM, and records the enum refusal_cause `value` */
     RULE_SOCKET,
+    RULE_UDP_SOCKET,
+    RULE_SEND_TO,
     RULE_BIND,
     RULE_LISTEN,
     RULE_CONNECT,
@@ -46,6 +52,7 @@ enum rule_action {
     /* And handles these itself. */
     RULE_FILE,
     RULE_EXEC,
+    RULE_REDIRECT, /* if it names a redirected path, or a file of the program's in /proc */
     RULE_RESTRICT,
     RULE_LOCKS_LIMIT,
     RULE_ACTION_COUNT,
@@ -62,6 +69,10 @@ enum rule_action {
     X(CAUSE_SET_ID, "set-user-id and set-group-id bits cannot be set on a file inside aasm", DOMAIN_SYSCALL) \
     X(CAUSE_HOST_IPC, "with no IPC namespace, System V IPC and message queues would be the host's",          \
       DOMAIN_IPC)                                                                                            \
+    X(CAUSE_UDP,                                                                                             \
+      "with no network namespace, UDP would reach the host's services, so a socket cannot send or choose "   \
+      "its port; the aasm-ns backend has UDP on loopback",                                                   \
+      DOMAIN_SYSCALL)                                                                                        \
     X(CAUSE_TERMINAL, "faking terminal input and changing the line discipline are never allowed",            \
       DOMAIN_SYSCALL)
 enum refusal_cause { REFUSAL_CAUSES(AS_ENUM) };

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <stddef.h>
@@ -56,6 +57,10 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
     ROW(group, "socket", action, value, IS(0, AF_INET), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP)), \
     ROW(group, "socket", action, value, IS(0, AF_INET6), OF_TYPE(SOCK_STREAM), IS(2, 0)), \
     ROW(group, "socket", action, value, IS(0, AF_INET6), OF_TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP))
+#define UDP_SOCKET_ROWS(family) \
+    ROW(RULES_UDP_MEDIATED, "socket", RULE_UDP_SOCKET, 0, IS(0, family), OF_TYPE(SOCK_DGRAM), IS(2, 0)), \
+    ROW(RULES_UDP_MEDIATED, "socket", RULE_UDP_SOCKET, 0, IS(0, family), OF_TYPE(SOCK_DGRAM), IS(2, IPPROTO_UDP))
+#define JOIN_ROW(level, option) ROW(RULES_UDP_MEDIATED, "setsockopt", RULE_ERRNO, ENODEV, IS(1, level), IS(2, option))
 #define CONNECTED_UNIX_ROWS(group, calls, action) \
     ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_STREAM)), \
     ROW(group, calls, action, 0, IS(0, AF_UNIX), OF_TYPE(SOCK_SEQPACKET))
@@ -78,6 +83,8 @@ static const struct table_row table[] = {
     ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCSTI)),
     ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCLINUX)),
     ROW(RULES_BASE, "ioctl", RULE_REFUSE, CAUSE_TERMINAL, IS(1, TIOCSETD)),
+    /* The kernel answers so while init has the listener. Were that closed, a program's own would get our calls. */
+    ROW(RULES_BASE, "seccomp", RULE_ERRNO, EBUSY, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
     /* Other families are answered as by a kernel that lacks them, since programs probe for one and move on. */
     ROW(RULES_BASE, "socket socketpair", RULE_PASS, 0, IS(0, AF_UNIX)),
     ROW(RULES_BASE, "socket", RULE_PASS, 0, IS(0, AF_INET)),
@@ -118,6 +125,20 @@ static const struct table_row table[] = {
     ROW(RULES_TCP_MEDIATED, "bind", RULE_BIND, 0, ALWAYS),
     ROW(RULES_TCP_MEDIATED, "listen", RULE_LISTEN, 0, ALWAYS),
 
+    UDP_SOCKET_ROWS(AF_INET),
+    UDP_SOCKET_ROWS(AF_INET6),
+    /* Only to say why it fails. The kernel refuses every other way to send too. */
+    ROW(RULES_UDP_MEDIATED, "sendto", RULE_SEND_TO, 0, LACKS(3, MSG_FASTOPEN), IS(5, sizeof(struct sockaddr_in))),
+    ROW(RULES_UDP_MEDIATED, "sendto", RULE_SEND_TO, 0, LACKS(3, MSG_FASTOPEN), IS(5, sizeof(struct sockaddr_in6))),
+    /* The kernel would announce the group's address on any interface. */
+    JOIN_ROW(IPPROTO_IP, IP_ADD_MEMBERSHIP),
+    JOIN_ROW(IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP),
+    JOIN_ROW(IPPROTO_IP, MCAST_JOIN_GROUP),
+    JOIN_ROW(IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP),
+    JOIN_ROW(IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP),
+    JOIN_ROW(IPPROTO_IPV6, MCAST_JOIN_GROUP),
+    JOIN_ROW(IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP),
+
     TCP_SOCKET_ROWS(RULES_TCP_DENIED, RULE_ERRNO, EACCES),
 
     /* Landlock's rules for TCP see neither Multipath TCP nor a connection that TCP Fast Open makes. */
@@ -155,6 +176,13 @@ static const struct table_row table[] = {
     ROW(RULES_HOST_NAMESPACES, "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
                                "mq_open mq_unlink", RULE_REFUSE, CAUSE_HOST_IPC, ALWAYS),
     ROW(RULES_HOST_NAMESPACES, "ioctl", RULE_TERMINAL_PEER, 0, IS(1, TIOCGPTPEER)),
+
+    ROW(RULES_OPENS, "open openat", RULE_REDIRECT, 0, ALWAYS),
+
+    /* A descriptor of a private directory leads there by itself, so fstat and the walks of find go untrapped. */
+    ROW(RULES_LOOKUPS, "newfstatat statx faccessat faccessat2 readlinkat", RULE_REDIRECT, 0, IS(0, (uint32_t)AT_FDCWD)),
+    ROW(RULES_LOOKUPS, "stat lstat access readlink statfs getxattr lgetxattr listxattr llistxattr getcwd chdir "
+                       "execve execveat bind connect inotify_add_watch", RULE_REDIRECT, 0, ALWAYS),
 
     /* The arguments of a non-dumpable process's calls could not be read. The call "succeeds". */
     ROW(RULES_STAY_DUMPABLE, "prctl", RULE_ERRNO, 0, IS(0, PR_SET_DUMPABLE), IS(1, 0)),

@@ -2,7 +2,7 @@
  * same call on the descriptors that it has resolved, so that the kernel gives the errno. */
 #pragma once
 
-#include "backends/linux/file_mediator/call.h"
+#include "backends/linux/file_mediator/judge.h"
 
 #include <errno.h>
 
@@ -11,6 +11,7 @@ int call_open(struct call *call);
 int call_truncate(struct call *call);
 int call_exec(struct call *call);
 int call_chdir(struct call *call);
+struct judgement judge_reading(const struct target *target);
 /* Gives the caller `fd`, and closes it. A negative one stands for errno. */
 int answer_with_fd(const struct call *call, int fd);
 /* The same, but the caller goes on only once ours is closed, which takes one more exchange. */
@@ -40,6 +41,18 @@ int call_link(struct call *call);
 
 /* metadata.c */
 int call_set_metadata(struct call *call);
+
+/* lookups.c */
+int call_look(struct call *call);
+int call_getcwd(struct call *call);
+/* Fills the caller's buffer, unless its size is 0, and answers with `length`. A negative one stands for
+ * errno. */
+int answer_with_bytes(const struct call *call, const void *data, ssize_t length);
+
+/* through_shim.c */
+int call_through_shim(struct call *call);
+bool is_question_of_shim(const struct call *call);
+int answer_shim(const struct call *call);
 
 /* For a call that the kernel may have, since Landlock refuses it in a guarded directory. If a directory on
  * the way is missing, it may be there by the time that the kernel looks, and the answer would be EACCES. */

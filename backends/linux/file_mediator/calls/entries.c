@@ -31,7 +31,8 @@ int call_make(struct call *call) {
     bool is_device_or_invalid =
         call->kind == CALL_MKNOD && !S_ISREG(type) && !S_ISFIFO(type) && !S_ISSOCK(type);
     if (is_device_or_invalid) return CONTINUE;
-    if (!(area_of_name(target) & RULE_MEDIATED)) return leave_to_kernel(target);
+    if (target->redirected && target->status.st_mode) return EEXIST;
+    if (!area_is_ours(area_of_name(target), call)) return leave_to_kernel(target);
     const struct judgement judgement =
         admit_judge(target, (struct change){CHANGE_ARRIVE, .type = type, .link = call->text});
     int errnum = admit_target(call, &judgement, target, target->status.st_mode ? EEXIST : 0);
@@ -65,7 +66,7 @@ int call_unlink(struct call *call) {
     struct target *target = &call->target;
     uint32_t area = area_of_name(target);
     if (call->flags & ~(unsigned)AT_REMOVEDIR) return EINVAL;
-    if (!(area & RULE_MEDIATED) || !(area & RIGHTS_REMOVE)) return leave_to_kernel(target);
+    if (!area_is_ours(area, call) || !(area & RIGHTS_REMOVE)) return leave_to_kernel(target);
     const struct judgement judgement = admit_judge(target, (struct change){.kind = CHANGE_LEAVE});
     int futile = futility_of_removal(call);
     if (!futile && judgement.verdict >= VERDICT_PROTECTED && has_entries(target)) futile = ENOTEMPTY;

@@ -7,7 +7,9 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/resolve.h"
+#include "backends/linux/file_mediator/triage.h"
 #include "backends/linux/file_mediator/views.h"
 #include "backends/linux/seccomp/rule.h"
 #include "base/fd.h"
@@ -74,7 +76,8 @@ static bool may_continue(unsigned flags) {
 /* With mounts, we have no Landlock domain that would refuse it. With none, a grant that the host has moved
  * keeps its rights, under a name that no deny rule knows. */
 static bool is_outside_the_grants(const struct target *target) {
-    if (!traps_reads() || area_is_inherited(&target->status, true, false)) return false;
+    if ((!traps_reads() && !target->redirected) || area_is_inherited(&target->status, true, false))
+        return false;
     return !(area_rights(target->path) &
              (S_ISDIR(target->status.st_mode) ? RIGHT_READ_DIR : RIGHT_READ_FILE));
 }
@@ -155,7 +158,7 @@ static int open_unnamed(const struct call *call) {
                 is_executable(call->mode));
 }
 
-static struct judgement judge_reading(const struct target *target) {
+struct judgement judge_reading(const struct target *target) {
     if (!target->path) return (struct judgement){0};
     const struct judgement judgement = judge_read(target->path);
     if (judgement.verdict) return judgement;
@@ -163,10 +166,18 @@ static struct judgement judge_reading(const struct target *target) {
     return linked.verdict == VERDICT_DENIED ? linked : judgement;
 }
 
+/* A Landlock domain of the caller's own has its rule for the host's file, or for /etc. */
+static bool may_read_in_its_place(const struct call *call) {
+    const char *host = call->landlock_domain ? redirects_original_file(call->target.path) : NULL;
+    SCOPED_FD probe = host ? open(host, O_RDONLY | O_CLOEXEC) : -1;
+    return probe >= 0;
+}
+
 static int open_to_read(const struct call *call) {
     const struct target *target = &call->target;
     int served = git_serve_ignore_file(call);
     if (served) return served;
+    if (target->redirected && target->path && may_read_in_its_place(call)) return LEAVE_DOMAIN;
     return target->status.st_mode ? open_existing(call) : ENOENT;
 }
 
@@ -175,7 +186,8 @@ static int open_once(struct call *call) {
     unsigned flags = call->flags;
     bool is_mediated =
         !target->errnum && target->path && !target->foreign && area_of(target->path) & RULE_MEDIATED;
-    if (!is_mediated && may_continue(flags)) return leave_to_kernel(target);
+    bool is_needed = target->redirected || (!(flags & O_ACCMODE) && is_in_own_proc(target));
+    if (!is_mediated && !is_needed && may_continue(flags)) return leave_to_kernel(target);
     if (target->errnum) return target->errnum;
     const struct judgement denial = traps_reads() ? judge_reading(target) : (struct judgement){0};
     bool is_missing = denial.verdict && !target->status.st_mode && !(flags & O_CREAT) &&
@@ -199,9 +211,18 @@ static bool has_invalid_flags(const struct call *call) {
     return none < 0 && errno == EINVAL;
 }
 
+/* Seccomp cannot pass on an O_PATH descriptor, so one for reading stands in. */
+static int open_path_only(struct call *call) {
+    mode_t mode = call->target.status.st_mode;
+    if (!call->target.redirected) return CONTINUE;
+    if (mode && !S_ISREG(mode) && !S_ISDIR(mode)) return call->flags & O_DIRECTORY ? ENOTDIR : EOPNOTSUPP;
+    call->flags &= O_DIRECTORY | O_CLOEXEC;
+    return open_once(call);
+}
+
 /* The host may make the file between our look and our call. */
 int call_open(struct call *call) {
-    if (call->flags & O_PATH) return CONTINUE;
+    if (call->flags & O_PATH) return open_path_only(call);
     if (has_invalid_flags(call)) return EINVAL;
     int result = open_once(call);
     for (int attempt = 1; result == EEXIST && !(call->flags & O_EXCL) && attempt < MAX_ATTEMPTS; attempt++) {
@@ -250,13 +271,14 @@ int call_truncate(struct call *call) {
 int call_exec(struct call *call) {
     if (call->target.errnum || !call->target.status.st_mode) return CONTINUE;
     const struct judgement denial = judge_reading(&call->target);
-    return denial.verdict ? admit_refuse(call, call->target.path, &denial, NULL) : CONTINUE;
+    return denial.verdict ? admit_refuse(call, call->target.path, &denial, NULL) : call_through_shim(call);
 }
 
 /* A working directory stays beneath a mount that comes later, so the view is made first. */
 int call_chdir(struct call *call) {
     struct target *target = &call->target;
     const char *why = NULL;
+    if (target->redirected) return call_through_shim(call);
     if (target->errnum || !target->path || !S_ISDIR(target->status.st_mode) || !admit_can_hold(call))
         return CONTINUE;
     if (!(area_of(target->path) & RULE_GUARDED) || views_top_of(target->path)) return CONTINUE;

@@ -4,6 +4,7 @@
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/resolve.h"
+#include "backends/linux/file_mediator/triage.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
@@ -47,7 +48,10 @@ static bool is_granted(const struct call *call, bool reading, bool writing) {
     uint32_t read_right = S_ISDIR(target->status.st_mode) ? RIGHT_READ_DIR : RIGHT_READ_FILE;
     uint32_t needed = (reading || !writing ? read_right : 0) | (writing ? RIGHT_WRITE_FILE : 0),
              rights = area_rights(target->path);
-    if (owner && owner == caller_process(call)) rights |= file_mediator.plan->own_proc_rights;
+    /* Yama lets us read the memory of every process, and may not let the caller. */
+    if (owner && (owner == caller_process(call) ||
+                  (!text_equal(path_name(target->path), "mem") && is_in_own_proc(target))))
+        rights |= file_mediator.plan->own_proc_rights;
     return (rights & needed) == needed;
 }
 

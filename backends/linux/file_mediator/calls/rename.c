@@ -234,9 +234,10 @@ int call_rename(struct call *call) {
     struct target *source = &call->source, *target = &call->target;
     uint32_t from = area_of_name(source), to = area_of_name(target);
     if (call->flags && call->flags != RENAME_NOREPLACE && call->flags != RENAME_EXCHANGE) return CONTINUE;
-    if (!((from | to) & RULE_MEDIATED) || !(from & to & RIGHTS_REMOVE))
+    if (!area_is_ours(from | to, call) || !(from & to & RIGHTS_REMOVE))
         return leave_to_kernel(source->errnum ? source : target);
     if (!source->status.st_mode) return ENOENT;
+    if (!((from | to) & RULE_MEDIATED)) return rename_as_asked(call);
     if (call->flags == RENAME_EXCHANGE && !(from & to & RULE_MEDIATED)) return EXDEV;
     bool is_pinned = !(from & RULE_MEDIATED);
     int errnum = is_pinned ? pin_source(source) : 0;
@@ -268,7 +269,7 @@ int call_link(struct call *call) {
     if (!source->status.st_mode) return ENOENT;
     if (target->status.st_mode) return EEXIST;
     /* The kernel accepts AT_EMPTY_PATH only from whoever opened the descriptor, which may have been us. */
-    bool is_ours = (from | to) & RULE_MEDIATED || (from && call->flags & AT_EMPTY_PATH);
+    bool is_ours = area_is_ours(from | to, call) || (from && call->flags & AT_EMPTY_PATH);
     if (is_ours && target->errnum) return target->errnum;
     if (!is_ours || !to) return leave_to_kernel(target);
     if (text_ends_with(target->name, "/")) return ENOENT;

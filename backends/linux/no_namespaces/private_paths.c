@@ -1,0 +1,83 @@
+#include "backends/linux/no_namespaces/private_paths.h"
+
+#include "backends/linux/no_namespaces/landlock_rules.h"
+#include "backends/linux/no_namespaces/user_database.h"
+#include "backends/linux/rights.h"
+#include "backends/linux/seccomp/rule.h"
+#include "base/path.h"
+#include "policy/rules.h"
+
+static const struct {
+    const char *path, *name;
+} directories[] = {{"/tmp", "tmp"}, {"/var/tmp", "var-tmp"}, {"/dev/shm", "shm"}};
+
+unsigned private_paths_rule_groups(const struct file_spec *files) {
+    if (files->baseline)
+        return RULE_GROUP(RULES_OPENS) | RULE_GROUP(RULES_LOOKUPS) | RULE_GROUP(RULES_FILE_WRITES);
+    return landlock_rules_wants_proc(files) && !landlock_rules_shows_processes(files)
+               ? RULE_GROUP(RULES_OPENS)
+               : 0;
+}
+
+/* No grant of a directory above /dev reaches into it. */
+static bool stays_the_hosts(const struct file_spec *files, const char *directory) {
+    enum access access = spec_access(files, directory);
+    return access == ACCESS_DENIED || rules_find(&files->read, directory) ||
+           (access == ACCESS_WRITE && !path_within(directory, "/dev"));
+}
+
+static bool is_redirected(const struct guard_plan *plan, const char *path) {
+    EACH (redirect, &plan->redirects)
+        if (text_equal(redirect->from, path)) return true;
+    return false;
+}
+
+static void keep_way_to(struct guard_plan *plan, const char *path) {
+    EACH (redirect, &plan->redirects) {
+        const char *rest = text_after(path, redirect->from);
+        if (redirect->is_directory && rest && *rest == '/')
+            PUSH(&plan->host_entries, text_slice(path, (size_t)(strchrnul(rest + 1, '/') - path)));
+    }
+}
+
+static void keep_place(struct guard_plan *plan, const struct resolved_path *place) {
+    keep_way_to(plan, place->path);
+    EACH (link, &place->links) keep_way_to(plan, link->path);
+}
+
+/* A grant beneath a private directory is the host's, and so is the entry that leads to it. */
+static void find_host_entries(struct subreaper_sandbox *sandbox) {
+    const struct spec *spec = sandbox->linux_sandbox.request->spec;
+    struct guard_plan *plan = &sandbox->linux_sandbox.guard.plan;
+    EACH (rule, &sandbox->linux_sandbox.plan.rules) keep_way_to(plan, rule->path);
+    EACH (rule, &spec->files.read) keep_place(plan, rule->place);
+    EACH (rule, &spec->files.sockets) keep_place(plan, rule->place);
+    keep_place(plan, &spec->workdir);
+    strings_sort_unique(&plan->host_entries);
+}
+
+void private_paths_plan(struct subreaper_sandbox *sandbox) {
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    const struct spec *spec = shared->request->spec;
+    const struct file_spec *files = &spec->files;
+    const struct rundir *rundir = &sandbox->rundir;
+    struct guard_plan *plan = &shared->guard.plan;
+    if (!files->baseline) return;
+    for (size_t i = 0; i < COUNT(directories) && !files->unwritable; i++) {
+        const struct resolved_path host = resolve_path(directories[i].path);
+        if (S_ISDIR(host.mode) && !stays_the_hosts(files, host.path) && !is_redirected(plan, host.path))
+            PUSH(&plan->redirects,
+                 (struct redirect){host.path, path_join(rundir->private, directories[i].name), true});
+    }
+    for (const char *const *name = user_database_files; *name; name++) {
+        const struct resolved_path host = resolve_path(path_join("/etc", *name));
+        enum access access = spec_access(files, host.path);
+        if (S_ISREG(host.mode) && access != ACCESS_DENIED && access != ACCESS_WRITE)
+            PUSH(&plan->redirects, (struct redirect){host.path, path_join(rundir->path, *name), false});
+    }
+    landlock_rules_allow(&shared->plan, rundir->path, S_IFDIR, RIGHT_READ_FILE);
+    landlock_rules_allow(&shared->plan, rundir->private, S_IFDIR,
+                         (files->unwritable ? RIGHTS_READ : rights_to_write(spec)) | RULE_PRIVATE);
+    shared->guard.private_home = sandbox->real_home ? rundir->home : NULL;
+    find_host_entries(sandbox);
+}
