@@ -123,8 +123,6 @@ CREAT(creat) CREAT(creat64)
 #define REOPEN(name) WITHOUT_SIGNALS_IF(path && open_never_waits(AT_FDCWD, path, 0), name, (const char *path, const char *mode, void *stream), (path, mode, stream), HERE(action_of_mode(mode)))
 #define TMPFILE(name) WITHOUT_SIGNALS_IF(true, name, (void), (), UNRECORDED)
 STREAM(fopen) STREAM(fopen64) REOPEN(freopen) REOPEN(freopen64) TMPFILE(tmpfile) TMPFILE(tmpfile64)
-HOOK_RESTARTING_IF(true, void *, NULL, realpath, (const char *path, char *out), (path, out), HERE(ACTION_LOOK))
-HOOK_RESTARTING_IF(true, void *, NULL, __realpath_chk, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
 HOOK_RESTARTING_IF(true, ssize_t, -1, readlink, (const char *path, char *out, size_t size), (path, out, size), HERE(ACTION_LOOK))
 HOOK_RESTARTING_IF(true, void *, NULL, opendir, (const char *path), (path), HERE(ACTION_READ))
 

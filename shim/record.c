@@ -105,6 +105,8 @@ bool note_is_filtered(void) {
     return quiet;
 }
 
+bool note_has_no_mounts(void) { return *trace_buffer_path; }
+
 bool note_is_quiet(void) { return note_is_filtered() || !trace_buffer; }
 
 static bool is_in_visible_directory(const struct split_path *text) {
@@ -218,7 +220,7 @@ static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
     while (length == -EINTR)
         length = directory == AT_FDCWD
                      ? raw_syscall(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0)
-                     : raw_syscall(SYS_readlinkat, AT_FDCWD, (long)link, (long)out, MAX_DIRECTORY, 0);
+                     : raw_syscall(SYS_readlinkat, NO_DIRECTORY, (long)link, (long)out, MAX_DIRECTORY, 0);
     length -= directory == AT_FDCWD;
     if (length <= 0 || length >= MAX_DIRECTORY || *out != '/') return 0;
     out[length] = '/';

@@ -10,6 +10,10 @@
 /* None of those calls has this error of its own, and execvp does not go on along PATH after it. */
 enum { REDIRECT_ERRNO = EXDEV };
 
+/* A redirected directory has one of these names. */
+#define REDIRECTED_TMP "tmp"
+#define REDIRECTED_SHM "shm"
+
 /* The real path, and a NUL. */
 #define ATTRIBUTE_REAL_PATH "aasm.path"
 /* For a script: its interpreter, and that one's argument if it has one, each ended by a NUL. */

@@ -17,6 +17,9 @@
 #include <stddef.h>
 #include <sys/socket.h>
 
+/* For an absolute path. The kernel ignores it, and the filter traps a lookup only with AT_FDCWD. */
+enum { NO_DIRECTORY = -1 };
+
 /* The next definition of `name` after the shim's, or NULL. */
 void *next_function(void **cache, const char *name);
 
@@ -32,6 +35,8 @@ void note_go_quiet(void);
 bool note_is_quiet(void);
 /* Whether the program may have a seccomp filter of its own. */
 bool note_is_filtered(void);
+/* Whether the sandbox has no mount namespace, and so keeps the trace buffer in its rundir. */
+bool note_has_no_mounts(void);
 
 /* `name` ends in `=`. Returns the value, or NULL. */
 char *find_variable(const char *name);

@@ -85,18 +85,35 @@ static void a_set_id_mode_is_refused_whatever_else_is_mediated(void **state) {
     assert_int_equal(built_in_rule(0, &reading)->action, RULE_PASS);
 }
 
-static void another_architectures_call_kills(void **state) {
+static void assert_never_allowed(unsigned groups, const struct seccomp_data *call) {
+    assert_true(built_in_is_foreign(call));
+    assert_int_equal(interpret(built_in_filter(groups), call), SECCOMP_RET_USER_NOTIF);
+    assert_int_equal(interpret(built_in_filter_without_listener(groups), call), SECCOMP_RET_KILL_PROCESS);
+}
+
+static void another_architectures_call_is_never_allowed(void **state) {
     (void)state;
     assert_true(built_in_filter(EVERY_GROUP).length <= BPF_MAXINSNS * sizeof(struct sock_filter));
-    assert_int_equal(interpret(built_in_filter(0), &(struct seccomp_data){.arch = SCMP_ARCH_X86}),
-                     SECCOMP_RET_KILL_PROCESS);
+    for (uint64_t seed = 0; seed < 2000; seed++, arena_free(NULL)) {
+        random_seed(seed);
+        unsigned groups = (unsigned)random_below(EVERY_GROUP + 1);
+        struct seccomp_data call = random_call();
+        assert_false(built_in_is_foreign(&call));
+        call.arch = SCMP_ARCH_X86;
+        assert_never_allowed(groups, &call);
+#ifdef __x86_64__
+        call.arch = SCMP_ARCH_X86_64;
+        call.nr |= __X32_SYSCALL_BIT;
+        assert_never_allowed(groups, &call);
+#endif
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_filter_and_the_dispatch_agree),
         cmocka_unit_test(a_set_id_mode_is_refused_whatever_else_is_mediated),
-        cmocka_unit_test(another_architectures_call_kills),
+        cmocka_unit_test(another_architectures_call_is_never_allowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,8 +30,8 @@ enum guard_request_kind {
 
 #define GUARD_ACTIONS(X)                                                                                     \
     X(ON_READ, "read")                                                                                       \
-    X(ON_EXEC, "exec") X(ON_WRITE, "write") X(ON_CREATE, "create") X(ON_REMOVE, "remove")                    \
-        X(ON_RENAME, "rename")
+    X(ON_EXEC, "exec")                                                                                       \
+    X(ON_WRITE, "write") X(ON_CREATE, "create") X(ON_REMOVE, "remove") X(ON_RENAME, "rename")
 enum guard_action { GUARD_ACTIONS(AS_ENUM) GUARD_ACTION_COUNT };
 
 struct guard_request {

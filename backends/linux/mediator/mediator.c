@@ -42,7 +42,7 @@ static void answer_udp(const struct mediator *mediator, const struct call_rule *
                        const struct notif *notif) {
     if (rule->action == RULE_CONNECT)
         notif_answer(notif, ENETUNREACH);
-    else if (rule->action == RULE_BIND && udp_binds_any_port(notif))
+    else if (rule->action == RULE_V6_ONLY || (rule->action == RULE_BIND && udp_binds_any_port(notif)))
         notif_answer(notif, 0);
     else
         refuse(mediator, notif, CAUSE_UDP);
@@ -50,9 +50,9 @@ static void answer_udp(const struct mediator *mediator, const struct call_rule *
 
 static void dispatch(const struct mediator *mediator, const struct call_rule *rule,
                      const struct notif *notif) {
-    bool takes_address =
-        rule->action == RULE_BIND || rule->action == RULE_CONNECT || rule->action == RULE_SEND_TO;
-    if (takes_address && udp_is_subject(notif)) {
+    bool may_be_udp = rule->action == RULE_BIND || rule->action == RULE_CONNECT ||
+                      rule->action == RULE_SEND_TO || rule->action == RULE_V6_ONLY;
+    if (may_be_udp && udp_is_subject(notif)) {
         answer_udp(mediator, rule, notif);
         return;
     }
@@ -60,6 +60,7 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_REFUSE: refuse(mediator, notif, rule->value); return;
     case RULE_SOCKET: sockets_create(mediator->sockets, notif); return;
     case RULE_UDP_SOCKET: udp_create(notif); return;
+    case RULE_V6_ONLY:
     case RULE_SEND_TO: notif_continue(notif); return;
     case RULE_BIND: sockets_bind(mediator->sockets, notif); return;
     case RULE_LISTEN: sockets_listen(mediator->sockets, notif); return;

@@ -6,6 +6,7 @@
 #include "backends/linux/seccomp/rule.h"
 #include "base/path.h"
 #include "policy/rules.h"
+#include "shim/redirect.h"
 
 static const struct {
     const char *path, *name;
@@ -19,9 +20,13 @@ unsigned private_paths_rule_groups(const struct file_spec *files) {
                : 0;
 }
 
-/* No grant of a directory above /dev reaches into it. */
+/* The shim knows a redirected directory by its name, which a symlink may have changed. No grant of a
+ * directory above /dev reaches into that. */
 static bool stays_the_hosts(const struct file_spec *files, const char *directory) {
     enum access access = spec_access(files, directory);
+    if (!text_equal(path_name(directory), REDIRECTED_TMP) &&
+        !text_equal(path_name(directory), REDIRECTED_SHM))
+        return true;
     return access == ACCESS_DENIED || rules_find(&files->read, directory) ||
            (access == ACCESS_WRITE && !path_within(directory, "/dev"));
 }

@@ -43,6 +43,7 @@ enum rule_action {
     RULE_SOCKET,
     RULE_UDP_SOCKET,
     RULE_SEND_TO,
+    RULE_V6_ONLY,
     RULE_BIND,
     RULE_LISTEN,
     RULE_CONNECT,

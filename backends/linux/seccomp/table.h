@@ -130,6 +130,8 @@ static const struct table_row table[] = {
     /* Only to say why it fails. The kernel refuses every other way to send too. */
     ROW(RULES_UDP_MEDIATED, "sendto", RULE_SEND_TO, 0, LACKS(3, MSG_FASTOPEN), IS(5, sizeof(struct sockaddr_in))),
     ROW(RULES_UDP_MEDIATED, "sendto", RULE_SEND_TO, 0, LACKS(3, MSG_FASTOPEN), IS(5, sizeof(struct sockaddr_in6))),
+    /* Java sets it, and the kernel refuses that once a socket is bound. */
+    ROW(RULES_UDP_MEDIATED, "setsockopt", RULE_V6_ONLY, 0, IS(1, IPPROTO_IPV6), IS(2, IPV6_V6ONLY)),
     /* The kernel would announce the group's address on any interface. */
     JOIN_ROW(IPPROTO_IP, IP_ADD_MEMBERSHIP),
     JOIN_ROW(IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP),
