@@ -78,9 +78,9 @@ static int start_from_path(const struct start *start, const char *name, char *co
         if (used + 1 + name_size > sizeof file) continue;
         file[used++] = '/';
         for (size_t i = 0; i < name_size; i++) file[used + i] = name[i];
-        int errnum = start->call(start, file, argv);
-        if (errnum == REDIRECT_ERRNO) return start_file(start, file, argv, 0);
-        if (errnum != ENOENT && errnum != EACCES && errnum != ENOTDIR) return errnum;
+        int errnum = start_file(start, file, argv, 0);
+        if (errnum != REDIRECT_ERRNO && errnum != ENOENT && errnum != EACCES && errnum != ENOTDIR)
+            return errnum;
     }
     return REDIRECT_ERRNO;
 }

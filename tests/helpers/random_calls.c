@@ -4,6 +4,8 @@
  * tree. The output depends only on the arguments and on what the calls return. */
 #include "base/macros.h"
 
+#include "shim/redirect.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -85,7 +87,8 @@ static const struct call {
 };
 
 static uint64_t state;
-static char top[PATH_MAX], *unmapped;
+/* In the private /tmp of aasm-native, /proc has another path for it. */
+static char top[PATH_MAX], top_in_proc[PATH_MAX], *unmapped;
 static bool has_fchmodat2;
 
 static size_t below(size_t limit) {
@@ -242,12 +245,23 @@ static const char *real_path(const char *link) {
 static bool is_in_reach(const char *link) {
     const char *real = real_path(link);
     struct stat status;
-    return !strncmp(real, top, strlen(top)) && (lstat(real, &status) == 0 || errno != EACCES);
+    return !strncmp(real, top_in_proc, strlen(top_in_proc)) && (lstat(real, &status) == 0 || errno != EACCES);
 }
 
 static void restore_way_to_top(void) {
     for (int level = PADDING_LEVELS; level >= 0; level--)
         chmod(format("%.*s", (int)strlen(top) - 2 * level, top), 0755);
+}
+
+/* What the shim does for a program that is not static. */
+static long chdir_again(long address) {
+    char real[PATH_MAX];
+    if (errno != REDIRECT_ERRNO) return -1;
+    return syscall(SYS_getxattr, address, ATTRIBUTE_REAL_PATH, real, sizeof real) < 0 ? -1 : chdir(real);
+}
+
+static void enter(const char *directory) {
+    require(chdir(directory) == 0 || chdir_again((long)directory) == 0, directory);
 }
 
 static void stay_in_reach(void) {
@@ -256,7 +270,7 @@ static void stay_in_reach(void) {
         if (!is_in_reach(format("/proc/self/fd/%d", fd))) close(fd);
     if (is_in_reach("/proc/self/cwd") && !one_in(20)) return;
     if (access(top, X_OK) < 0) restore_way_to_top();
-    require(chdir(top) == 0, top);
+    enter(top);
 }
 
 static int stop_at_closed_directory(const char *file, const struct stat *status, int kind,
@@ -320,6 +334,7 @@ static void step(void) {
     for (size_t i = at; renames && i < 2 * (at + 1); i += at + 1)
         if (is_closed_tree(at ? words[i - 1] : AT_FDCWD, words[i])) return (void)puts(" left out");
     long result = syscall(call->number, words[0], words[1], words[2], words[3], words[4]);
+    if (call->number == SYS_chdir && result < 0) result = chdir_again(words[0]);
     printf(" = %s", result < 0 ? strerrorname_np(errno) : format("%ld", result));
     if (opens && result >= 0) use_descriptor((int)result);
     stay_in_reach();
@@ -364,15 +379,16 @@ static void run(const char *directory, long seed, long steps) {
     state = (uint64_t)seed * 0x9e3779b97f4a7c15;
     printf("seed %ld\n", seed);
     umask(022);
-    require(chdir(directory) == 0, directory);
+    enter(directory);
     for (int level = 0; level <= PADDING_LEVELS; level++) {
         const char *next = level ? "_" : format("%ld", seed);
         require(mkdir(next, 0755) == 0 && chdir(next) == 0, next);
     }
     require(getcwd(top, sizeof top), "getcwd");
+    snprintf(top_in_proc, sizeof top_in_proc, "%s", real_path("/proc/self/cwd"));
     while (steps--) step();
     close_range(FIRST_SLOT, FIRST_SLOT + SLOTS, 0);
-    require(chdir(directory) == 0, directory);
+    enter(directory);
     print_tree(strdupa(format("%ld", seed)));
 }
 

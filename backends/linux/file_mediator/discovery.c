@@ -180,6 +180,7 @@ const char *discovery_visit(const char *directory) {
 }
 
 const char *discovery_visit_link(const char *link) {
+    if (area_is_private(link)) return NULL;
     EACH (rule, &file_mediator.plan->guard.rules)
         if (rule->kind >= GUARD_PROTECT && !rule->git_control && pattern_match(&rule->pattern, link).covers &&
             !search_for_links(rule, link, 0, &(size_t){0}))

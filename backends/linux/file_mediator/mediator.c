@@ -89,7 +89,6 @@ static int handle(struct call *call) {
         [CALL_WATCH] = call_through_shim,
     };
     if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
-    redirects_note(call);
     int errnum = call->kind >= CALL_STAT ? 0 : admit_links(call, &call->source);
     if (!errnum && call->kind < CALL_STAT) errnum = admit_links(call, &call->target);
     if (!errnum) errnum = index_lock_admit(call);
@@ -111,6 +110,7 @@ static int carry_out(struct call *call, bool is_optional) {
     if (errnum) return errnum;
     drafts_pause();
     errnum = call_decode(call);
+    redirects_note(call);
     if (is_optional && (errnum || !triage_needs_handling(call))) errnum = CONTINUE;
     if (!errnum) errnum = handle(call);
     end_turn();

@@ -15,10 +15,15 @@ static struct refusal {
     char *path; /* from malloc; NULL if the slot is free */
 } unreported[MAX_UNREPORTED];
 
-static const struct redirect *redirect_from(const char *path) {
+static const struct redirect *redirect_at(const char *path) {
     EACH (redirect, &file_mediator.plan->guard.redirects)
-        if (text_equal(redirect->from, path)) return redirect;
+        if (text_equal(redirect->from, path) || (redirect->is_directory && text_equal(redirect->to, path)))
+            return redirect;
     return NULL;
+}
+
+static bool stays_the_hosts(const struct redirect *redirect, const char *name) {
+    return strings_contain(&file_mediator.plan->guard.host_entries, path_join(redirect->from, name));
 }
 
 /* Adds one component to a path that is "" for the root. */
@@ -37,15 +42,21 @@ struct crossing redirects_find(const char *start, const char *path, bool at_end)
     struct buffer here = {0};
     buffer_add(&here, start, *path == '/' || !start[1] ? 0 : strlen(start));
     for (const char *at = path;;) {
-        const struct crossing crossing = {redirect_from(here.data), (size_t)(at - path)};
+        const struct redirect *redirect = redirect_at(here.data);
+        bool on_host = redirect && text_equal(here.data, redirect->from);
+        const struct crossing crossing = {redirect,
+                                          !redirect ? NULL
+                                          : on_host ? redirect->to
+                                                    : redirect->from,
+                                          (size_t)(at - path)};
         size_t before = here.length;
         at += strspn(at, "/");
-        if (!*at) return at_end ? crossing : (struct crossing){0};
+        if (!*at) return at_end && on_host ? crossing : (struct crossing){0};
         size_t length = strcspn(at, "/");
         step(&here, at, length);
         at += length;
-        if (crossing.redirect && crossing.redirect->is_directory && here.length > before &&
-            !strings_contain(&file_mediator.plan->guard.host_entries, here.data))
+        if (redirect && redirect->is_directory && here.length > before &&
+            stays_the_hosts(redirect, here.data + before + 1) != on_host)
             return crossing;
     }
 }
@@ -74,14 +85,11 @@ const char *redirects_original_file(const char *path) {
     return NULL;
 }
 
-static bool is_in_private_directory(const struct target *target) {
-    EACH (redirect, &file_mediator.plan->guard.redirects)
-        if (redirect->is_directory && target->path && path_within(target->path, redirect->to)) return true;
-    return false;
-}
-
 void redirects_note(const struct call *call) {
-    in_use = in_use || (call->kind < CALL_STAT && is_in_private_directory(&call->target));
+    const char *path = call->kind < CALL_STAT ? call->target.path : NULL;
+    EACH (redirect, &file_mediator.plan->guard.redirects)
+        in_use |= path && redirect->is_directory &&
+                  (path_within(path, redirect->to) || text_equal(path, redirect->from));
 }
 
 bool redirects_in_use(void) { return in_use; }

@@ -5,10 +5,12 @@
 
 #include "backends/linux/file_mediator/call.h"
 
-/* The first place at which `path` enters a redirected one, if no symlink lies on its way. */
+/* The first place at which a path enters a redirected one, or leaves one for a grant, if no symlink lies on
+ * its way. */
 struct crossing {
     const struct redirect *redirect; /* NULL if there is none */
-    size_t length;                   /* of the part of `path` that names `redirect->from` */
+    const char *instead;             /* its `to`; or its `from`, for an entry that stays the host's */
+    size_t length;                   /* of the part of `path` that `instead` replaces */
 };
 
 /* Looks only at the text. `start` is the real path that a relative `path` starts from. Unless `at_end`, a

@@ -158,7 +158,7 @@ static void redirect(struct walk *walk) {
         if (reached < 0) return;
     }
     if (!redirects_prepare(crossing.redirect)) return;
-    walk->rest = text_format("%s%s%s", crossing.redirect->to, *way ? "" : "/", after);
+    walk->rest = text_format("%s%s%s", crossing.instead, *way ? "" : "/", after);
     walk->redirected = true;
 }
 
@@ -295,8 +295,10 @@ static struct target walk_to_end(struct walk *walk, enum lookup lookup) {
     return failure(errnum);
 }
 
-/* Programs walk a path with such opens, one name at a time, and may be on their way to a grant. */
+/* Programs such as `mkdir -p` walk a path with these, one name at a time, and may be on their way to a grant.
+ * They get the host's directory, from which each name is then redirected. */
 static bool is_step_of_a_walk(const struct call *call) {
+    if (call->kind == CALL_CHDIR) return true;
     return call->kind == CALL_OPEN && (call->flags & (O_PATH | O_NOFOLLOW)) == (O_PATH | O_NOFOLLOW);
 }
 

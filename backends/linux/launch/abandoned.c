@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/file.h>
 
 enum { MAX_ATTEMPTS = 100, RETRY_MICROSECONDS = 2000, OPEN_DIRECTORIES = 64 };
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
-    remove(path);
+    (void)status, (void)place;
+    unlinkat(AT_FDCWD, path, type == FTW_DP || type == FTW_DNR ? AT_REMOVEDIR : 0);
     return 0;
 }
 

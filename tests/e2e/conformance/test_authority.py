@@ -218,6 +218,17 @@ def test_a_foreign_architecture_is_killed(box, origin):
     assert box.attempt(*origin, "syscall", 0x40000000 + 39).returncode == 128 + signal.SIGSYS
 
 
+@pytest.mark.parametrize("policy", ["{}", "syscalls: {deny: [sync]}"], ids=["built-in", "own-list"])
+@pytest.mark.parametrize("trap", ["", "trap '' SYS;"], ids=["default", "ignores-sigsys"])
+def test_a_32_bit_child_is_named_though_the_job_succeeds(box, policy, trap):
+    if platform.machine() != "x86_64" or box.bare(box.probe, "i386", "control").returncode:
+        pytest.skip("this host runs no i386 system calls")
+    flags = ["--read", box.probe, "--policy", box.policy(policy)]
+    result = box.sh(f"{trap} {box.probe} i386 marker; echo $?", flags=flags)
+    assert int(result.stdout) - 128 in (signal.SIGSYS, signal.SIGKILL) and not (box.project / "marker").exists()
+    assert box.backend == SANDLOCK or f"aasm: {box.probe} was killed: 32-bit programs cannot run" in result.stderr
+
+
 PROBE_NEEDS = "read, write, close, openat, brk, exit_group, getrandom, pipe2, setsid"
 
 

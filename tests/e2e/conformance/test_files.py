@@ -182,7 +182,7 @@ def test_denying_deletion_still_allows_writing(box, origin, action):
 )
 def test_a_whole_domain_write_denial_outranks_grants_and_private_directories(box, origin, policy):
     flags = ["--policy", box.policy(policy)]
-    paths = ["file", "${TMPDIR:-/tmp}/file", "~/file", *(["/dev/shm/file"] if box.backend == NS else [])]
+    paths = ["file", "${TMPDIR:-/tmp}/file", "~/file", *([] if box.backend == SANDLOCK else ["/dev/shm/file"])]
     script = f"for path in /dev/null {' '.join(paths)}; do {box.probe} {' '.join(origin)} write $path; echo $?; done"
     null, *answers = map(int, box.sh(script, flags=["--read", box.probe, *flags]).stdout.split())
     assert null == 0 and set(answers) <= {errno.EROFS, errno.EACCES} and not (box.project / "file").exists()

@@ -39,8 +39,8 @@ def test_each_has_the_result_that_it_has_bare(box, missing):
     bare.update(bare or results(box, lambda *argv: argv))
     inside = results(box, box.command)
     assert inside.keys() == bare.keys() and sum(outcome == "passed" for outcome, _ in bare.values()) > 500
-    # aasm-ns gives the user an entry in /etc/passwd. If the host has none, more tests pass inside.
-    gains = box.backend == NS and box.bare("id", "-un").returncode
+    # aasm gives the user an entry in /etc/passwd. If the host has none, more tests pass inside.
+    gains = box.bare("id", "-un").returncode
     different = {name: result for name, result in inside.items() if result[0] != bare[name][0]}
     print(len(bare), "tests; with another result:", *different)
     different = {name: result for name, result in different.items() if not (gains and result[0] == "passed")}

@@ -22,7 +22,7 @@ def first_differences(bare, inside):
 def compare(box, directory):
     program = box.prefix / "helpers/random_calls"
     bare = succeeded(box.bare(program, box.mkdir(box.base / "bare"), FIRST, COUNT, STEPS))
-    inside = box.ok(f"exec {program} {directory} {FIRST} {COUNT} {STEPS}", flags=["--read", program])
+    inside = box.ok(f"mkdir -p {directory}; exec {program} {directory} {FIRST} {COUNT} {STEPS}", flags=["--read", program])
     assert all(f"= {result}" in bare for result in "0 EACCES EEXIST EFAULT EISDIR ELOOP ENOTDIR ENOTEMPTY".split())
     differences = list(first_differences(bare, inside))
     assert not differences, f"{len(differences)} seeds differ\n" + "\n".join(differences[:10])
@@ -36,6 +36,7 @@ def test_in_a_guarded_directory(box):
 
 @on_backends(NATIVE)
 @pytest.mark.parametrize("mode", MODES, indirect=True)
-def test_in_the_private_temporary_directory(box, mode):
+@pytest.mark.parametrize("directory", ["$TMPDIR", "/tmp/work"])
+def test_in_a_private_directory(box, mode, directory):
     """On aasm-ns it is another kind of file system than the one that the bare run has."""
-    compare(box, "$TMPDIR")
+    compare(box, directory)

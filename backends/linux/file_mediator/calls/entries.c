@@ -30,7 +30,8 @@ int call_make(struct call *call) {
     mode_t type = type_to_make(call);
     bool is_device_or_invalid =
         call->kind == CALL_MKNOD && !S_ISREG(type) && !S_ISFIFO(type) && !S_ISSOCK(type);
-    if (is_device_or_invalid) return CONTINUE;
+    if (is_device_or_invalid && !target->redirected) return CONTINUE;
+    if (is_device_or_invalid) return S_ISCHR(type) || S_ISBLK(type) || S_ISDIR(type) ? EPERM : EINVAL;
     if (target->redirected && target->status.st_mode) return EEXIST;
     if (!area_is_ours(area_of_name(target), call)) return leave_to_kernel(target);
     const struct judgement judgement =

@@ -233,7 +233,8 @@ static int rename_plain(const struct call *call, bool is_pinned) {
 int call_rename(struct call *call) {
     struct target *source = &call->source, *target = &call->target;
     uint32_t from = area_of_name(source), to = area_of_name(target);
-    if (call->flags && call->flags != RENAME_NOREPLACE && call->flags != RENAME_EXCHANGE) return CONTINUE;
+    if (call->flags && call->flags != RENAME_NOREPLACE && call->flags != RENAME_EXCHANGE)
+        return source->redirected || target->redirected ? EINVAL : CONTINUE;
     if (!area_is_ours(from | to, call) || !(from & to & RIGHTS_REMOVE))
         return leave_to_kernel(source->errnum ? source : target);
     if (!source->status.st_mode) return ENOENT;
