@@ -33,7 +33,7 @@ static int check(const char *path, char checked[MAX_CHECKED]) {
         do checked[end] = path[end];
         while (path[++end] && path[end] != '/');
         checked[end] = '\0';
-        long result = raw_syscall(SYS_readlinkat, NO_DIRECTORY, (long)checked, (long)&byte, 1, 0);
+        long result = raw_syscall(SYS_readlinkat, NOT_REDIRECTED, (long)checked, (long)&byte, 1, 0);
         if (result != -EINVAL) return result == -ENOENT ? ENOENT : UNDECIDED;
     }
     return 0;

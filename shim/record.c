@@ -220,7 +220,7 @@ static uint32_t name_directory(int directory, char out[MAX_DIRECTORY]) {
     while (length == -EINTR)
         length = directory == AT_FDCWD
                      ? raw_syscall(SYS_getcwd, (long)out, MAX_DIRECTORY, 0, 0, 0)
-                     : raw_syscall(SYS_readlinkat, NO_DIRECTORY, (long)link, (long)out, MAX_DIRECTORY, 0);
+                     : raw_syscall(SYS_readlinkat, NOT_REDIRECTED, (long)link, (long)out, MAX_DIRECTORY, 0);
     length -= directory == AT_FDCWD;
     if (length <= 0 || length >= MAX_DIRECTORY || *out != '/') return 0;
     out[length] = '/';

@@ -10,6 +10,10 @@
 /* None of those calls has this error of its own, and execvp does not go on along PATH after it. */
 enum { REDIRECT_ERRNO = EXDEV };
 
+/* As the directory of a readlinkat, it keeps the call from the mediator. The kernel ignores it, if the path
+ * is absolute. */
+enum { NOT_REDIRECTED = -4096 };
+
 /* A redirected directory has one of these names. */
 #define REDIRECTED_TMP "tmp"
 #define REDIRECTED_SHM "shm"

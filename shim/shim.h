@@ -17,9 +17,6 @@
 #include <stddef.h>
 #include <sys/socket.h>
 
-/* For an absolute path. The kernel ignores it, and the filter traps a lookup only with AT_FDCWD. */
-enum { NO_DIRECTORY = -1 };
-
 /* The next definition of `name` after the shim's, or NULL. */
 void *next_function(void **cache, const char *name);
 

@@ -282,7 +282,7 @@ static int stop_at_closed_directory(const char *file, const struct stat *status,
 /* The guard answers EXDEV for a directory that it cannot look through. */
 static bool is_closed_tree(long directory, long address) {
     int fd = (int)syscall(SYS_openat, directory, address, O_PATH | O_DIRECTORY | O_NOFOLLOW);
-    if (fd < 0) return false;
+    if (fd < 0) return errno == EACCES;
     bool is_closed = nftw(real_path(format("/proc/self/fd/%d", fd)), stop_at_closed_directory, 1, FTW_PHYS);
     close(fd);
     return is_closed;
@@ -321,6 +321,7 @@ static void step(void) {
     for (size_t i = 0; call->arguments[i]; i++) words[i] = argument(call->arguments[i]);
     size_t at = *call->arguments == 'd';
     bool is_creat = !strcmp(call->name, "creat"), opens = is_creat || strchr(call->arguments, 'O');
+    if (opens && !is_creat && getenv("WITHOUT_O_PATH")) words[at + 1] &= ~(long)O_PATH;
     if (opens && is_fifo(at ? words[0] : AT_FDCWD, words[at])) {
         words[at + 1] |= O_NONBLOCK;
         if (is_creat) return (void)puts(" would block");

@@ -194,7 +194,7 @@ static struct target resolve_operand(const struct call *call, const struct opera
 }
 
 static enum lookup lookup_of_open(unsigned flags) {
-    if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return LOOKUP_NAME;
+    if ((flags & (O_PATH | O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return LOOKUP_NAME;
     return flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
 }
 

@@ -304,7 +304,8 @@ static bool is_step_of_a_walk(const struct call *call) {
 
 /* The program cannot change its root, so an absolute path starts at ours. */
 struct target resolve_target(const struct call *call, int directory, const char *path, enum lookup lookup) {
-    struct walk walk = {call, AT_FDCWD, path, .creates = call->kind == CALL_OPEN && call->flags & O_CREAT,
+    struct walk walk = {call, AT_FDCWD, path,
+                        .creates = call->kind == CALL_OPEN && (call->flags & (O_PATH | O_CREAT)) == O_CREAT,
                         .redirects_end = lookup != LOOKUP_NAME && !is_step_of_a_walk(call)};
     if (*path != '/') {
         walk.directory = openat(file_mediator.proc, caller_descriptor_entry(call, directory),

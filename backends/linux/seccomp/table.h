@@ -7,6 +7,7 @@
 
 #include "backends/linux/seccomp/lists.h"
 #include "backends/linux/seccomp/rule.h"
+#include "shim/redirect.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -181,8 +182,11 @@ static const struct table_row table[] = {
 
     ROW(RULES_OPENS, "open openat", RULE_REDIRECT, 0, ALWAYS),
 
-    /* A descriptor of a private directory leads there by itself, so fstat and the walks of find go untrapped. */
-    ROW(RULES_LOOKUPS, "newfstatat statx faccessat faccessat2 readlinkat", RULE_REDIRECT, 0, IS(0, (uint32_t)AT_FDCWD)),
+    /* With AT_EMPTY_PATH they are fstat. */
+    ROW(RULES_LOOKUPS, "newfstatat faccessat2", RULE_REDIRECT, 0, LACKS(3, AT_EMPTY_PATH)),
+    ROW(RULES_LOOKUPS, "statx", RULE_REDIRECT, 0, LACKS(2, AT_EMPTY_PATH)),
+    ROW(RULES_LOOKUPS, "readlinkat", RULE_PASS, 0, IS(0, (uint32_t)NOT_REDIRECTED)),
+    ROW(RULES_LOOKUPS, "readlinkat faccessat", RULE_REDIRECT, 0, ALWAYS),
     ROW(RULES_LOOKUPS, "stat lstat access readlink statfs getxattr lgetxattr listxattr llistxattr getcwd chdir "
                        "execve execveat bind connect inotify_add_watch", RULE_REDIRECT, 0, ALWAYS),
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import NATIVE, on_backends, succeeded
+from harness import NATIVE, on_backends
 from mediation import MODES, in_both_modes
 
 FIRST, COUNT = os.environ.get("AASM_SEEDS", "0:40").split(":")
@@ -21,8 +21,10 @@ def first_differences(bare, inside):
 
 def compare(box, directory):
     program = box.prefix / "helpers/random_calls"
-    bare = succeeded(box.bare(program, box.mkdir(box.base / "bare"), FIRST, COUNT, STEPS))
-    inside = box.ok(f"mkdir -p {directory}; exec {program} {directory} {FIRST} {COUNT} {STEPS}", flags=["--read", program])
+    # In aasm-native's private /tmp, a descriptor for reading stands in for an O_PATH one.
+    start = f"exec env {'WITHOUT_O_PATH=1' * (directory == '/tmp/work')} {program}"
+    bare = box.host(f"{start} {box.mkdir(box.base / 'bare')} {FIRST} {COUNT} {STEPS}")
+    inside = box.ok(f"mkdir -p {directory}; {start} {directory} {FIRST} {COUNT} {STEPS}", flags=["--read", program])
     assert all(f"= {result}" in bare for result in "0 EACCES EEXIST EFAULT EISDIR ELOOP ENOTDIR ENOTEMPTY".split())
     differences = list(first_differences(bare, inside))
     assert not differences, f"{len(differences)} seeds differ\n" + "\n".join(differences[:10])

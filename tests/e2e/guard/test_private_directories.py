@@ -55,7 +55,8 @@ def test_a_grant_of_the_directory_gives_the_hosts(box, hosts_file):
 WORK = {
     "files": """mkdir -p $D/a/b; echo 1 >$D/a/f; cp $D/a/f $D/a/b/; mv $D/a/b $D/c; ln $D/c/f $D/h; ln -s $D/h $D/s
         chmod 640 $D/s; touch -d @5 $D/h; stat -Lc '%a %h %Y' $D/s; readlink $D/s; realpath $D/s; ls -l $D >/dev/null
-        tar -cC $D . | (mkdir $D.2; tar -xC $D.2); find $D.2 | sort; cp -a $D.2 copy; mv $D.2 moved; rm -r copy moved""",
+        tar -cC /usr $D/h 2>/dev/null | tar -t; tar -cC $D . |
+             (mkdir $D.2; tar -xC $D.2); find $D.2 | sort; cp -a $D.2 copy; mv $D.2 moved; rm -r copy moved""",
     "directories": "cd $D; pwd -P; /bin/pwd; echo 1 >f; cd ..; cat ${D##*/}/f; cd /; cat ${D#/}/f; stat -fc %l $D",
     "links out": "ln -s $PWD $D/p; mkdir $D/p/d; echo 1 >$D/p/d/f; mv $D/p/d/f $D/p/g; cat g; rm -r $D/p/d $D/p/g",
     "programs": """cp /bin/echo $D/e; printf '#!%s  one two \\n' $D/e >$D/s; printf '#!%s\\n' $D/s >t; echo 'echo $0' >$D/n

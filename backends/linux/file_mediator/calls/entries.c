@@ -67,6 +67,7 @@ int call_unlink(struct call *call) {
     struct target *target = &call->target;
     uint32_t area = area_of_name(target);
     if (call->flags & ~(unsigned)AT_REMOVEDIR) return EINVAL;
+    if (target->redirected && !target->errnum && target->directory < 0) return call->flags ? EINVAL : EISDIR;
     if (!area_is_ours(area, call) || !(area & RIGHTS_REMOVE)) return leave_to_kernel(target);
     const struct judgement judgement = admit_judge(target, (struct change){.kind = CHANGE_LEAVE});
     int futile = futility_of_removal(call);

@@ -235,6 +235,9 @@ int call_rename(struct call *call) {
     uint32_t from = area_of_name(source), to = area_of_name(target);
     if (call->flags && call->flags != RENAME_NOREPLACE && call->flags != RENAME_EXCHANGE)
         return source->redirected || target->redirected ? EINVAL : CONTINUE;
+    if ((source->redirected || target->redirected) && !source->errnum && !target->errnum &&
+        (source->directory < 0 || target->directory < 0))
+        return source->directory >= 0 && call->flags == RENAME_NOREPLACE ? EEXIST : EBUSY;
     if (!area_is_ours(from | to, call) || !(from & to & RIGHTS_REMOVE))
         return leave_to_kernel(source->errnum ? source : target);
     if (!source->status.st_mode) return ENOENT;
