@@ -8,9 +8,13 @@
 
 enum guard_request_kind {
     /* These have no reply. */
-    REQUEST_FORWARD, /* `notif` is not about a file. The datagram ends before `path` */
-    REQUEST_REFUSED, /* a change or a read of `path` was. `text` says why, or is "" */
-    REQUEST_LOCK,    /* the reply has the file of grant_lock.h, if there is a state directory */
+    REQUEST_FORWARD,        /* `notif` is not about a file. The datagram ends before `path` */
+    REQUEST_REFUSED,        /* a change or a read of `path` was. `text` says why, or is "" */
+    REQUEST_FOREIGN_CALL,   /* the program `path` made a call of another architecture */
+    REQUEST_NOT_REDIRECTED, /* the call `text` on `path` failed, since no shim made it again */
+    /* These have one. */
+    REQUEST_USER_DATABASE, /* write the files that are redirected */
+    REQUEST_LOCK,          /* the reply has the file of grant_lock.h, if there is a state directory */
     /* The reply has a sealed struct repository_rules. */
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */
