@@ -47,7 +47,7 @@ SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/in
 # Under `make -j deps test`, nothing may compile before the packages are in.
 FIRST := $(filter deps,$(MAKECMDGOALS))
 
-include mk/programs.mk mk/toolchains.mk mk/tests.mk mk/package.mk
+include mk/programs.mk mk/tests.mk mk/package.mk
 
 all: $(addprefix $(BUILD)/,$(PROGRAMS) share/aasm/apparmor/aasm share/aasm/policy.schema.json)
 

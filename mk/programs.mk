@@ -13,7 +13,7 @@ STATIC_PROGRAMS := $(if $(STATIC),$(WANTED_STATIC))
 # What `aasm-run --install-to` copies. aasm-run is last, so that it never appears before its helpers.
 VOLUME_PROGRAMS := $(LAUNCHERS) libexec/aasm/libaasm-shim.so bin/aa-proxy bin/aasm bin/aasm-run
 GENERATOR := $(BUILD)/obj/generate
-GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc proxy_filter.inc revision.inc volume_programs.inc)
+GENERATED := $(addprefix $(BUILD)/gen/,filters.inc syscall_table.inc syscall_allowed.inc profiles.inc toolchains.inc proxy_filter.inc revision.inc volume_programs.inc)
 
 folders = $(wildcard $(addsuffix /*.c,$(1)))
 files = $(addprefix $(1)/,$(addsuffix .c,$(2)))
@@ -31,7 +31,7 @@ SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
-SUPERVISOR_LIBS := -lyaml -ljson-c -lseccomp -lmd -levent_core
+SUPERVISOR_LIBS := -lyaml -ljson-c -lexpat -lseccomp -lmd -levent_core
 
 # Both launchers, less their entry points.
 LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
@@ -127,3 +127,10 @@ $(BUILD)/gen/revision.inc: always
 
 $(BUILD)/gen/volume_programs.inc: always
 	@$(call record,'$(foreach program,$(VOLUME_PROGRAMS),"$(program)"$(COMMA))')
+
+# The built-in toolchain entries, encoded at build time. For another architecture, EMULATOR runs the generator.
+$(call objects,policy/setup/setup.c): $(BUILD)/gen/toolchains.inc
+$(BUILD)/obj/generate-toolchains: $(call objects,policy/setup/generate/main.c policy/setup/entry.c policy/parse/yaml_tree.c policy/diagnostics.c base/format/codec.c $(BASE))
+	$(LINK) -o $@ $^ -lyaml
+$(BUILD)/gen/toolchains.inc: $(BUILD)/obj/generate-toolchains $(sort $(wildcard policy/toolchains/*.yaml))
+	$(EMULATOR) $^ >$@

@@ -20,18 +20,29 @@ bool state_prepare(const struct host_env *host_env) {
     return (status.st_mode & ALLPERMS) == 0700 || chmod(host_env->state, 0700) == 0;
 }
 
-static const char *project_of(const char *directory) {
+const char *state_project_of(const struct host_env *host_env, const char *directory) {
     struct stat status;
     for (const char *path = directory; path[1]; path = path_parent(path))
-        if (lstat(path_join(path, ".git"), &status) == 0) return path;
+        if (lstat(path_join(path, ".git"), &status) == 0)
+            return path == directory || !host_env_holds_a_home(host_env, path) ? path : directory;
     return directory;
 }
 
-const char *state_project(const struct host_env *host_env) { return project_of(host_env->workdir.path); }
+const char *state_project(const struct host_env *host_env) {
+    return state_project_of(host_env, host_env->workdir.path);
+}
 
-const char *state_tool_project(const struct host_env *host_env, const char *directory) {
-    const char *project = project_of(directory);
-    return host_env_holds_a_home(host_env, project) ? directory : project;
+static const char *cache_of(const char *state, const struct account *account, const char *directory) {
+    return text_format("%s/cache/%.32s", state, digest_hex(text_format("%u:%s", account->uid, directory)));
+}
+
+/* A subdirectory that has a cache of its own keeps it. */
+static const char *find_cache(const char *state, const struct host_env *host_env,
+                              const struct account *account) {
+    const char *own = cache_of(state, account, host_env->workdir.path), *project = host_env_project(host_env);
+    return text_equal(project, host_env->workdir.path) || access(own, F_OK) == 0
+               ? own
+               : cache_of(state, account, project);
 }
 
 static const char *state_of_account(const char *state, const struct account *account) {
@@ -47,14 +58,12 @@ const char *state_shared_tool_path(const struct host_env *host_env, const struct
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool) {
     if (!host_env->state) return (struct state_dirs){0};
-    const char *state = resolve_path(host_env->state).path,
-               *key = digest_hex(text_format("%u:%s", account->uid, host_env->workdir.path)),
-               *tool_state =
-                   tool ? text_format("%s/tool-state/%s/%.32s", state_of_account(state, account), tool->name,
-                                      digest_hex(state_tool_project(host_env, host_env->workdir.path)))
-                        : NULL;
-    return (struct state_dirs){text_format("%s/cache/%.32s", state, key), tool_state,
-                               text_format("%s/held/%.32s", state, digest_hex(state_project(host_env)))};
+    const char *state = resolve_path(host_env->state).path, *key = digest_hex(state_project(host_env));
+    return (struct state_dirs){
+        find_cache(state, host_env, account),
+        tool ? text_format("%s/tool-state/%s/%.32s", state_of_account(state, account), tool->name, key)
+             : NULL,
+        text_format("%s/held/%.32s", state, key)};
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {

@@ -8,10 +8,11 @@
 
 /* Creates it with mode 0700. False if it is not ours to use; a run then goes on without a cache. */
 bool state_prepare(const struct host_env *host_env);
-/* The nearest directory at or above the working directory that has a .git, or else the working directory. */
+/* The nearest directory at or above this one that has a .git, unless that holds a whole home; or else this
+ * one. */
+const char *state_project_of(const struct host_env *host_env, const char *directory);
+/* The same for the working directory. */
 const char *state_project(const struct host_env *host_env);
-/* The same for a tool that was started in `directory`, but never a repository that holds a whole home. */
-const char *state_tool_project(const struct host_env *host_env, const char *directory);
 /* Where 0.1.0 kept one state for all projects. */
 const char *state_shared_tool_path(const struct host_env *host_env, const struct account *account,
                                    const struct tool *tool);

@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 
 #include <fcntl.h>
 #include <limits.h>

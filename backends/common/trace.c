@@ -3,7 +3,7 @@
 #include "base/os/install.h"
 #include "base/path.h"
 #include "netns/sockets.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
 
 #include <errno.h>

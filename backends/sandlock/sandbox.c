@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/os/landlock.h"
 #include "netns/sockets.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 
 static struct sandlock_options options_of(const struct sandbox_request *request) {
     return (struct sandlock_options){.program = request->capabilities->provenance.source,

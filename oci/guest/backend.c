@@ -6,7 +6,7 @@
 #include "base/os/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 
 struct oci_backend {
     struct backend backend;

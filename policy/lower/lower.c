@@ -1,7 +1,7 @@
 #include "policy/lower/lower.h"
 
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/lower/credentials.h"
 #include "policy/lower/environment.h"
 #include "policy/lower/network.h"

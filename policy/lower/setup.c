@@ -58,8 +58,10 @@ static void add_home_file(struct spec *spec, const char *name, const char *conte
 static void lower_file(const struct policy *policy, const struct setup_item *item, struct spec *spec) {
     struct file_spec *files = &spec->files;
     const char *content = item->value;
-    EACH (source, &item->sources)
+    EACH (source, &item->sources) {
         if (spec_denies(files, resolve_path(*source).path)) content = NULL;
+        PUSH(&files->copied_settings, path_join(resolve_path(path_parent(*source)).path, path_name(*source)));
+    }
     if (item->in_cache && uses_cache(policy, files, item->entry))
         PUSH(&files->cache_files, (struct home_file){item->in_cache, content});
     else if (content)

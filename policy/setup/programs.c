@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/os/path_search.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/rules.h"
 
 #include <fnmatch.h>
@@ -19,8 +19,9 @@ static const char *default_of(const struct search *search, const char *name) {
     static const char *const defaults[] = {"XDG_CACHE_HOME=~/.cache", "XDG_CONFIG_HOME=~/.config",
                                            "XDG_DATA_HOME=~/.local/share", "XDG_STATE_HOME=~/.local/state"};
     EACH (found, &search->marked) {
-        const char *prefix =
-            text_equal(name, "MARKED_PREFIX") ? text_after(*found, text_format("%s=", search->entry->name)) : NULL;
+        const char *prefix = text_equal(name, "MARKED_PREFIX")
+                                 ? text_after(*found, text_format("%s=", search->entry->name))
+                                 : NULL;
         if (prefix) return prefix;
     }
     const strings *const lists[] = {&search->entry->fields[FIELD_LOCATIONS],

@@ -4,7 +4,7 @@
 #include "base/format/pem.h"
 #include "base/format/url.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/setup/git_values.h"
 #include "policy/setup/settings_file.h"
 

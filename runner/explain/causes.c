@@ -4,7 +4,7 @@
 #include "base/os/path_search.h"
 #include "base/path.h"
 #include "netns/tcp_table.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
 #include "policy/rules.h"
 

@@ -1,7 +1,7 @@
 #include "runner/explain/hints.h"
 
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
 #include "runner/log.h"
 

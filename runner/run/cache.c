@@ -1,5 +1,6 @@
 #include "runner/run/cache.h"
 
+#include "backends/common/job_dir.h"
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
 #include "base/path.h"
@@ -17,22 +18,9 @@ enum { MAX_LOCK_FILE_BYTES = 64 << 20, MAX_RECORD_BYTES = 16 << 20 };
  * lacked. */
 #define RECORD ".aasm-copied"
 
-/* A job may be at work in the cache, so no symlink is followed. Returns the directory that holds `name`, or
- * -1. */
 static int open_parent(const struct spec *spec, const char *name) {
-    const struct account *account = &spec->invocation.account;
-    const strings components = text_split(name, '/');
-    SCOPED_FD directory = fd_open_exact(AT_FDCWD, spec->files.cache);
-    for (size_t i = 0; directory >= 0 && i + 1 < components.count; i++) {
-        const char *next = components.items[i];
-        if (mkdirat(directory, next, 0755) == 0 && account->switched &&
-            fchownat(directory, next, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) < 0)
-            return -1;
-        int inner = openat(directory, next, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        fd_drop(&directory);
-        directory = inner;
-    }
-    return fd_take(&directory);
+    SCOPED_FD cache = fd_open_exact(AT_FDCWD, spec->files.cache);
+    return job_dir_parent(&(struct job_dir){cache, spec->files.cache, &spec->invocation.account}, name);
 }
 
 /* The content is `text`, or else that of `source`. */

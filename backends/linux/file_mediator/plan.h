@@ -24,11 +24,16 @@ struct guard_rule {
 };
 typedef VEC(struct guard_rule) guard_rules;
 
-/* A real path, and what stands in for it. The mediator makes a directory, and the supervisor a file, when it
- * is first named. */
+enum redirect_kind {
+    REDIRECT_DIRECTORY,     /* the mediator makes it when it is first named */
+    REDIRECT_USER_DATABASE, /* the supervisor does */
+    REDIRECT_SETTINGS,      /* a file of the private home, which may be absent */
+};
+
+/* A real path, and what stands in for it. */
 struct redirect {
     const char *from, *to;
-    uint32_t is_directory;
+    uint32_t kind;
 };
 
 struct guard_plan {

@@ -18,7 +18,7 @@ void code_guard_rule(struct codec *codec, struct guard_rule *rule) {
 static void code_redirect(struct codec *codec, struct redirect *redirect) {
     code_text(codec, &redirect->from);
     code_text(codec, &redirect->to);
-    code_number(codec, &redirect->is_directory);
+    code_number(codec, &redirect->kind);
 }
 
 void code_guard_plan(struct codec *codec, struct guard_plan *plan) {

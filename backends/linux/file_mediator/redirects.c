@@ -17,7 +17,8 @@ static struct refusal {
 
 static const struct redirect *redirect_at(const char *path) {
     EACH (redirect, &file_mediator.plan->guard.redirects)
-        if (text_equal(redirect->from, path) || (redirect->is_directory && text_equal(redirect->to, path)))
+        if (text_equal(redirect->from, path) ||
+            (redirect->kind == REDIRECT_DIRECTORY && text_equal(redirect->to, path)))
             return redirect;
     return NULL;
 }
@@ -55,7 +56,7 @@ struct crossing redirects_find(const char *start, const char *path, bool at_end)
         size_t length = strcspn(at, "/");
         step(&here, at, length);
         at += length;
-        if (redirect && redirect->is_directory && here.length > before &&
+        if (redirect && redirect->kind == REDIRECT_DIRECTORY && here.length > before &&
             stays_the_hosts(redirect, here.data + before + 1) != on_host)
             return crossing;
     }
@@ -63,10 +64,11 @@ struct crossing redirects_find(const char *start, const char *path, bool at_end)
 
 bool redirects_prepare(const struct redirect *redirect) {
     static bool asked;
-    if (redirect->is_directory) {
+    if (redirect->kind == REDIRECT_DIRECTORY) {
         if (mkdir(redirect->to, S_IRWXU) == 0) chmod(redirect->to, S_ISVTX | ACCESSPERMS);
         return true;
     }
+    if (redirect->kind == REDIRECT_SETTINGS) return true;
     if (!asked) client_ask(client_request(REQUEST_USER_DATABASE, "", NULL), NULL);
     asked = true;
     return access(redirect->to, F_OK) == 0;
@@ -74,21 +76,21 @@ bool redirects_prepare(const struct redirect *redirect) {
 
 const char *redirects_reverse(const char *path) {
     EACH (redirect, &file_mediator.plan->guard.redirects)
-        if (path_within(path, redirect->to))
+        if (redirect->kind != REDIRECT_SETTINGS && path_within(path, redirect->to))
             return text_format("%s%s", redirect->from, path + strlen(redirect->to));
     return NULL;
 }
 
 const char *redirects_original_file(const char *path) {
     EACH (redirect, &file_mediator.plan->guard.redirects)
-        if (!redirect->is_directory && text_equal(path, redirect->to)) return redirect->from;
+        if (redirect->kind == REDIRECT_USER_DATABASE && text_equal(path, redirect->to)) return redirect->from;
     return NULL;
 }
 
 void redirects_note(const struct call *call) {
     const char *path = call->kind < CALL_STAT ? call->target.path : NULL;
     EACH (redirect, &file_mediator.plan->guard.redirects)
-        in_use |= path && redirect->is_directory &&
+        in_use |= path && redirect->kind == REDIRECT_DIRECTORY &&
                   (path_within(path, redirect->to) || text_equal(path, redirect->from));
 }
 

@@ -4,7 +4,7 @@
 #include "backends/linux/seccomp/rule.h"
 #include "base/os/landlock.h"
 #include "base/path.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/rules.h"
 
 static bool overlaps(const struct rule *rule, const char *grant) {

@@ -40,7 +40,7 @@ static bool is_redirected(const struct guard_plan *plan, const char *path) {
 static void keep_way_to(struct guard_plan *plan, const char *path) {
     EACH (redirect, &plan->redirects) {
         const char *rest = text_after(path, redirect->from);
-        if (redirect->is_directory && rest && *rest == '/')
+        if (redirect->kind == REDIRECT_DIRECTORY && rest && *rest == '/')
             PUSH(&plan->host_entries, text_slice(path, (size_t)(strchrnul(rest + 1, '/') - path)));
     }
 }
@@ -61,6 +61,19 @@ static void find_host_entries(struct subreaper_sandbox *sandbox) {
     strings_sort_unique(&plan->host_entries);
 }
 
+/* Cargo and Yarn look for settings in each directory above the project, and fail on a file that they cannot
+ * read. */
+static void redirect_settings(struct subreaper_sandbox *sandbox) {
+    const struct spec *spec = sandbox->linux_sandbox.request->spec;
+    const char *home = sandbox->real_home;
+    if (!home || !path_within(spec->workdir.path, home)) return;
+    EACH (source, &spec->files.copied_settings)
+        if (path_within(*source, home) && spec_access(&spec->files, *source) < ACCESS_READ)
+            PUSH(&sandbox->linux_sandbox.guard.plan.redirects,
+                 (struct redirect){*source, path_join(sandbox->rundir.home, *source + strlen(home) + 1),
+                                   REDIRECT_SETTINGS});
+}
+
 void private_paths_plan(struct subreaper_sandbox *sandbox) {
     struct linux_sandbox *shared = &sandbox->linux_sandbox;
     const struct spec *spec = shared->request->spec;
@@ -72,14 +85,17 @@ void private_paths_plan(struct subreaper_sandbox *sandbox) {
         const struct resolved_path host = resolve_path(directories[i].path);
         if (S_ISDIR(host.mode) && !stays_the_hosts(files, host.path) && !is_redirected(plan, host.path))
             PUSH(&plan->redirects,
-                 (struct redirect){host.path, path_join(rundir->private, directories[i].name), true});
+                 (struct redirect){host.path, path_join(rundir->private, directories[i].name),
+                                   REDIRECT_DIRECTORY});
     }
     for (const char *const *name = user_database_files; *name; name++) {
         const struct resolved_path host = resolve_path(path_join("/etc", *name));
         enum access access = spec_access(files, host.path);
         if (S_ISREG(host.mode) && access != ACCESS_DENIED && access != ACCESS_WRITE)
-            PUSH(&plan->redirects, (struct redirect){host.path, path_join(rundir->path, *name), false});
+            PUSH(&plan->redirects,
+                 (struct redirect){host.path, path_join(rundir->path, *name), REDIRECT_USER_DATABASE});
     }
+    redirect_settings(sandbox);
     landlock_rules_allow(&shared->plan, rundir->path, S_IFDIR, RIGHT_READ_FILE);
     landlock_rules_allow(&shared->plan, rundir->private, S_IFDIR,
                          (files->unwritable ? RIGHTS_READ : rights_to_write(spec)) | RULE_PRIVATE);

@@ -99,12 +99,20 @@ static bool link_in_home(const struct subreaper_sandbox *sandbox, const char *pa
            rundir_add_link(&sandbox->rundir, text_format("%s%s", sandbox->rundir.home, rest), target, err);
 }
 
-static bool link_grants(const struct subreaper_sandbox *sandbox, const rules *grants, struct error *err) {
+static bool link_grant(struct subreaper_sandbox *sandbox, const char *path, bool has_cache,
+                       struct error *err) {
+    const char *in_cache = has_cache ? text_after(path, path_join(sandbox->real_home, ".cache/")) : NULL;
+    return in_cache ? cache_links_add(&sandbox->cache_links, spec_of(sandbox), in_cache, path, err)
+                    : link_in_home(sandbox, path, path, err);
+}
+
+static bool link_grants(struct subreaper_sandbox *sandbox, const rules *grants, bool has_cache,
+                        struct error *err) {
     EACH (rule, grants) {
         if (spec_access(&spec_of(sandbox)->files, rule->text) == ACCESS_DENIED) continue;
         EACH (link, &rule->place->links)
-            if (!link_in_home(sandbox, link->path, link->path, err)) return false;
-        if (!link_in_home(sandbox, rule->text, rule->text, err)) return false;
+            if (!link_grant(sandbox, link->path, has_cache, err)) return false;
+        if (!link_grant(sandbox, rule->text, has_cache, err)) return false;
     }
     return true;
 }
@@ -118,11 +126,14 @@ static bool add_home_file(const struct subreaper_sandbox *sandbox, const struct 
 }
 
 /* The grants are linked first, so a generated file or the cache appears only where no grant does. */
-static bool fill_home(const struct subreaper_sandbox *sandbox, struct error *err) {
+static bool fill_home(struct subreaper_sandbox *sandbox, struct error *err) {
     const struct file_spec *files = &spec_of(sandbox)->files;
     const char *cache = persistent_path(sandbox, files->cache),
                *state = persistent_path(sandbox, files->tool_state), *real = sandbox->real_home;
-    if (!link_grants(sandbox, &files->read, err) || !link_grants(sandbox, &files->sockets, err)) return false;
+    bool has_cache = cache && spec_access(files, path_join(real, ".cache")) == ACCESS_UNGRANTED;
+    if (!link_grants(sandbox, &files->read, has_cache, err) ||
+        !link_grants(sandbox, &files->sockets, has_cache, err))
+        return false;
     if (cache && !link_in_home(sandbox, path_join(real, ".cache"), cache, err)) return false;
     EACH (file, &files->home_files)
         if (!add_home_file(sandbox, file, err)) return false;

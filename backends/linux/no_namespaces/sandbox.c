@@ -1,5 +1,6 @@
 #include "backends/linux/no_namespaces/sandbox.h"
 
+#include "backends/common/kept_files.h"
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/private_paths.h"
@@ -8,6 +9,7 @@
 #include "base/os/descendants.h"
 #include "base/os/proc.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -15,7 +17,7 @@
 void subreaper_sandbox_init(struct subreaper_sandbox *sandbox, const struct backend *backend,
                             const struct sandbox_request *request) {
     linux_sandbox_init(&sandbox->linux_sandbox, backend, request);
-    sandbox->rundir.fd = sandbox->trace_buffer = -1;
+    sandbox->rundir.fd = sandbox->trace_buffer = sandbox->cache_links.cache = -1;
 }
 
 static void name_rundir(struct subreaper_sandbox *sandbox) {
@@ -85,10 +87,18 @@ void subreaper_sandbox_reap(struct subreaper_sandbox *sandbox, struct rusage *us
     if (test.our_filters >= 0) descendants_end(is_orphan_of_sandbox, &test);
 }
 
+static void keep_files(const struct subreaper_sandbox *sandbox) {
+    const struct sandbox_request *request = sandbox->linux_sandbox.request;
+    if (!sandbox->linux_sandbox.started || !sandbox->real_home) return;
+    SCOPED_FD home = openat(sandbox->rundir.fd, "home", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (home >= 0) kept_files_collect_home(request->spec, home, &request->sink);
+}
+
 void subreaper_sandbox_stop(struct sandbox *base, struct rusage *usage) {
     struct subreaper_sandbox *sandbox = subreaper_sandbox_of(base);
     linux_sandbox_leave_loop(&sandbox->linux_sandbox);
     subreaper_sandbox_reap(sandbox, usage);
+    keep_files(sandbox);
     struct trace trace = linux_sandbox_read_trace(&sandbox->linux_sandbox, sandbox->trace_buffer);
     run_files_translate(sandbox, &trace);
     linux_sandbox_report(&sandbox->linux_sandbox, &trace);
@@ -98,5 +108,6 @@ void subreaper_sandbox_destroy(struct sandbox *base) {
     struct subreaper_sandbox *sandbox = subreaper_sandbox_of(base);
     launcher_close(&sandbox->linux_sandbox.launcher);
     rundir_remove(&sandbox->rundir);
+    cache_links_remove(&sandbox->cache_links, sandbox->linux_sandbox.request->spec);
     fd_drop(&sandbox->trace_buffer);
 }

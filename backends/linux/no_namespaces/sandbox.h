@@ -2,12 +2,14 @@
  * directory of the run's own takes the place of mounts. */
 #pragma once
 
+#include "backends/linux/no_namespaces/cache_links.h"
 #include "backends/linux/no_namespaces/rundir.h"
 #include "backends/linux/sandbox.h"
 
 struct subreaper_sandbox {
     struct linux_sandbox linux_sandbox;
     struct rundir rundir;
+    struct cache_links cache_links;
     const char *real_home; /* which the rundir's home stands in for; NULL if the program has the real one */
     int trace_buffer;      /* the shim's, or -1 */
 };

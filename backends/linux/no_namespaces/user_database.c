@@ -4,7 +4,7 @@
 #include "base/os/spawn.h"
 #include "base/path.h"
 #include "policy/host/host_env.h"
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
 
 #include <fcntl.h>

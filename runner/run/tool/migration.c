@@ -74,7 +74,7 @@ static bool copy_all(const struct migration *migration, const strings *patterns)
 
 static bool is_in_project(const struct migration *migration, const char *directory) {
     return *directory == '/' && path_within(directory, migration->project) &&
-           text_equal(state_tool_project(migration->host_env, path_clean(directory)), migration->project);
+           text_equal(state_project_of(migration->host_env, path_clean(directory)), migration->project);
 }
 
 static void close_stream(void *stream) { fclose(stream); }
@@ -196,8 +196,7 @@ static bool copy_by_project(struct migration *migration) {
 bool migrate_project(const struct tool_places *places, const struct job_dir *old,
                      const struct job_dir *into) {
     const struct host_env *host_env = places->spec->files.host_env;
-    struct migration migration = {
-        places->tool, host_env, state_tool_project(host_env, host_env->workdir.path), old, into, {0}};
+    struct migration migration = {places->tool, host_env, state_project(host_env), old, into, {0}};
     return places->tool->migration.stated ? copy_by_project(&migration)
                                           : copy_all(&migration, &places->tool->state);
 }

@@ -1,7 +1,7 @@
 /* The directories of one tool's state on the host. */
 #pragma once
 
-#include "runner/run/tool/job_dir.h"
+#include "backends/common/job_dir.h"
 
 struct tool_places {
     const struct spec *spec;

@@ -148,3 +148,23 @@ def test_a_grant_of_the_hosts_cache_is_used_as_it_is(box):
     box.mkdir(box.home / ".cargo")
     assert box.ok("echo ${CARGO_HOME-unset}", flags=["--write", box.home / ".cargo"]) == "unset\n"
     assert box.ok("echo $CARGO_HOME") == f"{box.home}/.cache/cargo\n"
+
+
+@on_native_too
+def test_the_cache_lasts_beside_a_grant_beneath_it(box):
+    box.write(box.home / ".cache/tool/browser", "the host's\n")
+    flags = ["--read", box.home / ".cache/tool"]
+    box.ok("echo mine >~/.cache/own", flags=flags)
+    assert box.ok("cat ~/.cache/own ~/.cache/tool/browser", flags=flags) == "mine\nthe host's\n"
+    assert box.ok("mkdir -p ~/.cache/tool; touch ~/.cache/tool/new; ls ~/.cache/tool; cat ~/.cache/own") == "new\nmine\n"
+    assert not (box.home / ".cache/tool/new").exists()
+
+
+@on_native_too
+def test_a_tool_that_searches_above_the_project_finds_no_unreadable_settings(box, needs):
+    needs("cargo")
+    box.write(box.home / ".cargo/config.toml", '[alias]\nv = "version"\n[registry]\ntoken = "dummy-token"\n')
+    box.write(box.home / ".npmrc", "ignore-scripts=true\n//r.test/:_authToken=dummy-token\n")
+    project = box.mkdir(box.home / "src/p")
+    output = box.ok("cargo v; cat ../../.npmrc; ! cat ../../.cargo/config.toml", cwd=project)
+    assert output.startswith("cargo ") and "ignore-scripts" in output and "dummy-token" not in output

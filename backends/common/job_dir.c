@@ -1,4 +1,4 @@
-#include "runner/run/tool/job_dir.h"
+#include "backends/common/job_dir.h"
 
 #include "base/fd.h"
 #include "base/os/atomic_file.h"

@@ -1,4 +1,4 @@
-#include "policy/host/toolchains.h"
+#include "policy/host/system_directories.h"
 
 #include "base/path.h"
 
