@@ -42,8 +42,9 @@ bool cache_links_add(struct cache_links *links, const struct spec *spec, const c
 }
 
 void cache_links_remove(struct cache_links *links, const struct spec *spec) {
+    if (links->cache < 0) return;
     const struct job_dir cache = cache_of(links, spec);
-    if (links->cache >= 0 && flock(links->cache, LOCK_EX | LOCK_NB) == 0)
+    if (flock(links->cache, LOCK_EX | LOCK_NB) == 0)
         EACH (name, &links->names)
             if (job_dir_link_text(&cache, *name) && !job_dir_remove(&cache, *name)) break;
     fd_drop(&links->cache);

@@ -101,7 +101,7 @@ static bool link_in_home(const struct subreaper_sandbox *sandbox, const char *pa
 
 static bool link_grant(struct subreaper_sandbox *sandbox, const char *path, bool has_cache,
                        struct error *err) {
-    const char *in_cache = has_cache ? text_after(path, path_join(sandbox->real_home, ".cache/")) : NULL;
+    const char *in_cache = has_cache ? text_after(path, text_format("%s/.cache/", sandbox->real_home)) : NULL;
     return in_cache ? cache_links_add(&sandbox->cache_links, spec_of(sandbox), in_cache, path, err)
                     : link_in_home(sandbox, path, path, err);
 }

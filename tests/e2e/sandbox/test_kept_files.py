@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_ROOT, GID, SECRET, UID, listed, succeeded
+from harness import AS_ROOT, GID, SECRET, UID, listed, on_native_too, succeeded
 
 
 def keep(box, script, **options):
@@ -40,6 +40,15 @@ def test_a_file_beside_the_project_or_in_the_home_is_kept_and_named(box, project
     assert copy_of(path).read_text() == "work\n" and not path.exists()
     assert listed(report, "kept.path") == [str(path)]
     assert said.count("\n") == 1 and str(path) in said and report["kept.directory"] in said
+
+
+@on_native_too
+def test_the_home_keeps_only_what_the_job_wrote(box):
+    box.write(box.home / ".npmrc", "ignore-scripts=true\n")
+    data = box.write(box.home / "data/input.csv", "")
+    _, report, copy_of = keep(box, "echo work >~/report.md; echo x >~/.bash_history", flags=["--read", data])
+    assert listed(report, "kept.path") == [str(box.home / "report.md")]
+    assert copy_of(box.home / "report.md").read_text() == "work\n"
 
 
 def test_a_file_above_another_grant_is_kept(box):

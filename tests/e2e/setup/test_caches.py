@@ -139,9 +139,8 @@ def test_a_lock_file_copies_nothing_but_packages_and_follows_no_link_of_the_jobs
     lines = [f"{path} v1/go.mod h1:x\n" for path in ("a.test/m", "../../../../private", "link.test")]
     box.ok(f"mkdir -p $GOMODCACHE; ln -s {box.outside} $GOMODCACHE/cache")
     box.write("go.sum", "".join(lines))
-    box.ok("rm $GOMODCACHE/cache")
-    assert not list(box.outside.iterdir())
     assert box.ok("find ~/.cache/ -name '*.mod' -exec cat {} +") == "package\n"
+    assert not list(box.outside.iterdir())
 
 
 def test_a_grant_of_the_hosts_cache_is_used_as_it_is(box):
@@ -166,5 +165,5 @@ def test_a_tool_that_searches_above_the_project_finds_no_unreadable_settings(box
     box.write(box.home / ".cargo/config.toml", '[alias]\nv = "version"\n[registry]\ntoken = "dummy-token"\n')
     box.write(box.home / ".npmrc", "ignore-scripts=true\n//r.test/:_authToken=dummy-token\n")
     project = box.mkdir(box.home / "src/p")
-    output = box.ok("cargo v; cat ../../.npmrc; ! cat ../../.cargo/config.toml", cwd=project)
+    output = box.ok(f"cargo v; cat {box.home}/.npmrc; ! cat {box.home}/.cargo/config.toml", cwd=project)
     assert output.startswith("cargo ") and "ignore-scripts" in output and "dummy-token" not in output
