@@ -17,7 +17,7 @@ const char *project_find(const struct host_env *host_env) {
     const char *workdir = host_env->workdir.path;
     struct stat start, directory, dot_git;
     if (stat(workdir, &start) < 0) return workdir;
-    for (const char *path = workdir; path == workdir || !is_ceiling(host_env, path);
+    for (const char *path = workdir; path[1] && (path == workdir || !is_ceiling(host_env, path));
          path = path_parent(path)) {
         if (stat(path, &directory) < 0 || directory.st_dev != start.st_dev) break;
         if (stat(path_join(path, ".git"), &dot_git) < 0) continue;

@@ -52,14 +52,14 @@ def test_every_link_leads_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
-            headings = re.findall("^#+ (.*)", path.read_text(), re.MULTILINE)
+            headings = [] if path.is_dir() else re.findall("^#+ (.*)", path.read_text(), re.MULTILINE)
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ], (page, anchor)
 
 
 def test_every_policy_in_the_docs_is_valid(box):
-    policies = [text for page, text in blocks("yaml") if page != "ci.md"]
+    policies = [text for page, text in blocks("yaml") if page not in ("ci.md", "toolchains.md")]
     policies += [
         path.read_text() for path in REPOSITORY.glob("oci/**/*.yaml") if path.name in ("policy.yaml", "default.yaml")
     ]
@@ -76,7 +76,10 @@ def test_every_aasm_command_in_the_docs_runs(box, lab, no_cgroup):
         "PATH": f"{box.outside}/bin:{box.prefix}/bin:/usr/bin:/bin",
         "GITHUB_TOKEN": "dummy-token",
         "GH_TOKEN": "dummy-token",
+        "SSH_AUTH_SOCK": str(box.outside / "agent"),
     }
+    box.host("""python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' $SSH_AUTH_SOCK""")
+    box.write(box.outside / "bin/gpgconf", "#!/bin/sh\necho $SSH_AUTH_SOCK\n", 0o755)
     lines = [
         line for _, text in blocks("sh") for line in text.replace("\\\n", "").splitlines() if line.startswith("aasm ")
     ]

@@ -160,6 +160,8 @@ def test_the_environment_holds_only_what_is_delegated(box, origin):
     def names(*flags):
         environ = box.attempt(*origin, "exec", "/usr/bin/env", "-0", flags=flags, env={"SSH_AUTH_SOCK": "/x"}).stdout
         ours = set() if box.backend == NS else {"TMPDIR", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"}
+        ours |= {"CARGO_HOME", "GOMODCACHE", "YARN_GLOBAL_FOLDER", "npm_config_cache", "pnpm_config_store_dir"}
+        ours |= {"GRADLE_USER_HOME", "MAVEN_OPTS"}
         return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")} - ours
 
     assert names() == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD"}

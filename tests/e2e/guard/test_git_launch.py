@@ -35,12 +35,12 @@ def test_init_add_and_commit_with_the_users_identity(box):
     assert box.host("git log --format='%an <%ae>'") == "Test User <user@example.test>\n"
 
 
-def test_only_identity_and_ignores_are_carried_from_the_users_config(box, repository):
+def test_identity_and_ignores_are_carried_from_the_users_config(box, repository):
     box.write(
         box.home / ".gitconfig",
         f"""\ufeff[user]\r\n name = "Zoë \\"Z\\" #1" ; comment\r\n email = home@example.test\r
 [includeIf "gitdir:~/project/"]\n path = work.inc\n[includeIf "gitdir:~/other/"]\n path = other.inc
-[http]\n extraHeader = {SECRET}\n[commit]\n gpgSign = true\n[core]\n excludesFile = ~/ignores\n""",
+[http]\n extraHeader = {SECRET}\n[core]\n excludesFile = ~/ignores\n""",
     )
     box.write(box.home / "work.inc", "[user]\nemail = work@example.test\n")
     box.write(box.home / "other.inc", "[user]\nemail = other@example.test\n")

@@ -175,7 +175,8 @@ def test_an_unmount_shows_and_so_does_the_next_mount(box, host, at_launch):
         host.mount(file.parent, "echo next >f")
         host.settle()
         assert host.ask(f"cat {file}")[1] == "next\n"
-    assert host.ask(f"grep -c {file.parent} /proc/self/mountinfo")[1] in ("", "3\n" if at_launch else "1\n")
+    mounts = "3\n" if at_launch and box.backend == NS else "1\n"
+    assert host.ask(f"grep -c {file.parent} /proc/self/mountinfo")[1] == mounts
 
 
 @on_backends(NS)

@@ -163,6 +163,8 @@ def test_a_launcher_that_cannot_be_executed_refuses_with_the_reason(box):
     assert (result.returncode, result.stdout) == (REFUSED, "") and "aasm-launch: Exec format error" in result.stderr
 
 
+# On aasm-native the file mediator opens these, so the one fault may fail the first attempt.
+TWICE = 'twice() { out=$("$@" 2>&-) || out=$("$@"); echo "$out"; }'
 # Everything that a missed step would change. A run either refuses, or prints exactly this.
 DESCRIBE = {
     NS: """
@@ -171,11 +173,11 @@ cut -d' ' -f5,6 /proc/self/mountinfo; ls /proc/$$/fd; pwd; ulimit -n; ulimit -f;
 stat -c %u /proc/1/fd; sync 2>&1; cat .envrc
 grep -c 127.0.0.1 /proc/net/fib_trie
 """,
-    NATIVE: """
-while read line; do case $line in Cap[IPEA]*|Cpus*|NoNewPrivs*|Seccomp*) echo $line;; esac; done </proc/self/status
-read pid name state parent group session rest </proc/self/stat; echo $((group == $$)) $((session == PPID))
-ls /proc/$$/fd; pwd; ulimit -n; ulimit -f; sync 2>&1
-head -c0 ../.ssh/id_ed25519 /etc/passwd 2>&1
+    NATIVE: TWICE + """
+twice grep -E '^(Cap[IPEA]|Cpus|NoNewPrivs|Seccomp)' /proc/$$/status
+set -- $(twice cut -d' ' -f5,6 /proc/$$/stat); echo $(($1 == $$)) $(($2 == PPID))
+twice ls /proc/self/fd; pwd; ulimit -n; ulimit -f; sync 2>&1
+twice head -c0 /etc/passwd; head -c0 ../.ssh/id_ed25519 2>/dev/null && echo readable
 """,
 }
 # The file mediator answers these. A fault in it may change the errno, and none may let one succeed.
@@ -229,9 +231,10 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
 def test_the_same_holds_with_a_terminal_a_network_and_another_user(box, backend):
     """Only root can be given another user."""
     flags = ["--allow-host", "a.test", *["--user", f"{UID}:{GID}"] * AS_ROOT]
-    script = """while read line; do case $line in [UG]id*|Groups*|Cap[IPEA]*) echo $line;; esac; done </proc/self/status
-        read pid name state parent group session terminal foreground rest </proc/self/stat
-        echo $((session == PPID)) $((terminal != 0)); test -t 0; echo $? described"""
+    script = TWICE + """
+        twice grep -E '^([UG]id|Groups|Cap[IPEA])' /proc/$$/status
+        set -- $(twice cut -d' ' -f6,7 /proc/$$/stat)
+        echo $(($1 == PPID)) $(($2 != 0)); test -t 0; echo $? described"""
     command = box.command("sh", "-c", script, flags=flags)
 
     def run(process, index):

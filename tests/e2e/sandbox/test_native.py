@@ -35,7 +35,7 @@ def test_the_home_keeps_its_path_and_a_run_beside_it_has_another_home(box):
 
 
 def test_runs_that_start_at_once_each_have_a_home_of_their_own(box):
-    script = "echo $$ >>~/file; echo $HOME; read line; test $(cat ~/file) = $$"
+    script = "echo $$ >>~/file; echo $HOME; read line; test $(cat ~/file) = $$ && rm ~/file"
     runs = [box.start(*box.command("sh", "-c", script), stdin=subprocess.PIPE) for _ in range(8)]
     homes = {run.stdout.readline().strip() for run in runs}
     assert [run.communicate("\n")[1] or run.returncode for run in runs] == [0] * 8
