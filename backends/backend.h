@@ -4,6 +4,7 @@
  *   check                   in a dry run, instead of all that follows
  *   create, start           as in the OCI runtime specification
  *   signal, set_foreground  while the runner's loop runs, until the backend emits EVENT_EXITED
+ *   read_trace              the same
  *   kill, stop, destroy     after every create, whatever came of it
  */
 #pragma once
@@ -79,6 +80,9 @@ struct backend {
     /* Gives the program its terminal, or takes it away, and continues its process group. */
     void (*set_foreground)(struct sandbox *sandbox, bool foreground);
     void (*kill)(struct sandbox *sandbox);
+
+    /* What the shim has recorded past `cursor`, which it moves. */
+    struct trace (*read_trace)(struct sandbox *sandbox, struct trace_cursor *cursor);
 
     /* After `kill`. Leaves the loop, waits until no code of the program's can run, and emits the last events.
      * `usage` gets what the program's processes used, as far as that is known. */

@@ -1,8 +1,8 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
-	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git libaasm-shim.so)
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign libaasm-shim.so)
 # Debian has no static libmnl, libjq or libsystemd, and libgit2 needs many more libraries, so these are always linked dynamically.
-DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git)
+DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
 LAUNCHERS := $(filter libexec/aasm/aasm-launch%,$(PROGRAMS))
 # These run inside someone else's container image, which may have any C library or none.
@@ -27,7 +27,7 @@ SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
 	$(call folders,backends/changes backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
-	$(call folders,runner runner/explain runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
+	$(call folders,runner runner/attestation runner/explain runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
 	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))
@@ -78,6 +78,9 @@ $(BUILD)/libexec/aasm/aasm-jq: private LIBS = -ljq
 
 $(BUILD)/libexec/aasm/aasm-git: $(call objects,$(GIT))
 $(BUILD)/libexec/aasm/aasm-git: private LIBS = -lgit2 -lseccomp
+
+$(BUILD)/libexec/aasm/aasm-sign: $(call objects,runner/attestation/sign/main.c $(BASE) $(call files,base/format,codec digest))
+$(BUILD)/libexec/aasm/aasm-sign: private LIBS = -lcrypto -lmd
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
 $(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd

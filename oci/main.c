@@ -13,6 +13,7 @@ static const char usage[] =
     "\n"
     "  --aasm-policy-dir=DIR    holds NAME.yaml (default $AASM_OCI_POLICY_DIR, else /etc/aasm/oci)\n"
     "  --aasm-state-dir=DIR     gets the receipts (default $AASM_STATE_DIR, else ~/.aasm)\n"
+    "  --aasm-sign-key=FILE     signs each finished receipt (default $AASM_OCI_SIGN_KEY)\n"
     "  --aasm-runtime=PROGRAM   the real runtime (default $AASM_OCI_RUNTIME, else runc or crun on PATH)\n"
     "  --aasm-help              print this; --help prints it too, and then the runtime's\n"
     "  --aasm-version           print aasm's version; --version prints the runtime's\n";

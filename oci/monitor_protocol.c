@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 
-enum { MONITOR_PROTOCOL_MAGIC = 0x616f0001 };
+enum { MONITOR_PROTOCOL_MAGIC = 0x616f0002 };
 
 bool monitor_send_fd(int socket, int fd) { return fd >= 0 && fd_send(socket, "", 1, fd); }
 
@@ -31,6 +31,7 @@ static void code_guest_setup(struct codec *codec, void *value) {
     code_text(codec, &setup->problem);
     code_number(codec, &setup->has_channel);
     code_number(codec, &setup->has_fd_channel);
+    code_number(codec, &setup->signs);
     CODE_EACH(codec, &setup->secrets.found, code_secret);
     code_text(codec, &setup->secrets.authority);
     code_plain(codec, setup->held, sizeof setup->held);
@@ -39,13 +40,14 @@ static void code_guest_setup(struct codec *codec, void *value) {
     CODE_EACH(codec, &setup->protected, code_text);
 }
 
-static void code_record(struct codec *codec, void *value) {
-    struct run_record *record = value;
-    code_text(codec, &record->run_id);
-    code_text(codec, &record->log);
-    code_text(codec, &record->receipt);
-    code_plain(codec, &record->written, sizeof record->written);
-    code_number(codec, &record->last);
+static void code_update(struct codec *codec, void *value) {
+    struct store_update *update = value;
+    code_number(codec, &update->kind);
+    code_plain(codec, &update->run, sizeof update->run);
+    code_number(codec, &update->offset);
+    code_bytes(codec, &update->log);
+    code_text(codec, &update->receipt);
+    code_text(codec, &update->predicate);
 }
 
 typedef void coder(struct codec *codec, void *value);
@@ -77,8 +79,10 @@ bool guest_setup_receive(int socket, struct guest_setup *out, struct error *err)
     return receive_sealed(socket, code_guest_setup, out, err);
 }
 
-bool record_send(int socket, struct run_record *record) { return send_sealed(socket, code_record, record); }
+bool store_update_send(int socket, struct store_update update) {
+    return send_sealed(socket, code_update, &update);
+}
 
-bool record_receive(int socket, struct run_record *out, struct error *err) {
-    return receive_sealed(socket, code_record, out, err);
+bool store_update_receive(int socket, struct store_update *out, struct error *err) {
+    return receive_sealed(socket, code_update, out, err);
 }

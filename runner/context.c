@@ -6,6 +6,7 @@
 #include "base/os/install.h"
 #include "base/path.h"
 #include "policy/host/project.h"
+#include "runner/attestation/signature.h"
 #include "runner/cli/jq.h"
 
 #include <pwd.h>
@@ -52,6 +53,7 @@ struct host_env context_host_env(void) {
     if (*install_executable()) PUSH(&host_env.programs, install_executable());
     PUSH(&host_env.programs, jq_program());
     PUSH(&host_env.programs, git_client_program());
+    PUSH(&host_env.programs, signature_program());
     PUSH(&host_env.programs, install_path("bin/aasm"));
     PUSH(&host_env.programs, install_path("bin/aasm-run"));
     PUSH(&host_env.programs, install_path("bin/aasm-oci"));

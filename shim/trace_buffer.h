@@ -1,6 +1,6 @@
 /* The trace buffer: a file that every process in the sandbox maps, and in which the shim records calls. The
- * supervisor reads it when the sandbox has ended. The program can write anything there, so neither side
- * trusts it. */
+ * supervisor reads what is new in it from time to time, and all of it when the sandbox has ended. The program
+ * can write anything there, so neither side trusts it. */
 #pragma once
 
 #include "base/macros.h"

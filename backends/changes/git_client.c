@@ -109,6 +109,15 @@ int git_client_indexed_blob(const struct git_query *query, const char *path) {
     return ask(&request, -1, &blob, &err) ? blob : -1;
 }
 
+bool git_client_status(const struct git_query *query, const char *ignore, struct git_status *out,
+                       struct error *err) {
+    struct git_request request = {ASK_STATUS, .query = *query, .ignore = ignore};
+    struct codec codec;
+    if (!ask_for_value(&request, -1, &codec, err)) return false;
+    code_git_status(&codec, out);
+    return finish(&codec, err);
+}
+
 bool git_client_hunks(const char *objects, const git_texts *texts, git_hunks_list *out, struct error *err) {
     struct git_request request = {ASK_HUNKS, .objects = objects, .texts = *texts};
     struct codec codec;

@@ -24,6 +24,15 @@ MUST_USE bool git_client_differing(const struct git_query *query, int old_index,
  * to the nanosecond and the blob has that size; otherwise -1. The file itself is never read. */
 int git_client_indexed_blob(const struct git_query *query, const char *path);
 
+struct git_status {
+    const char *commit; /* of HEAD; "" if that is unborn */
+    uint32_t is_dirty;  /* a file differs from HEAD or the index, or is untracked and not ignored */
+};
+
+/* `ignore` has patterns beside the repository's own, or is NULL. The repository's config is not read. */
+MUST_USE bool git_client_status(const struct git_query *query, const char *ignore, struct git_status *out,
+                                struct error *err);
+
 /* One side of a comparison: the file `object`, or if that is NULL or "", the text `literal`. */
 struct git_text {
     const char *object, *literal;

@@ -17,8 +17,14 @@ void code_git_request(struct codec *codec, struct git_request *request) {
     code_text(codec, &request->query.git_dir);
     code_git_paths(codec, &request->query.git_directories);
     code_git_paths(codec, &request->paths);
+    code_text(codec, &request->ignore);
     code_text(codec, &request->objects);
     CODE_EACH(codec, &request->texts, code_git_text);
+}
+
+void code_git_status(struct codec *codec, struct git_status *status) {
+    code_text(codec, &status->commit);
+    code_number(codec, &status->is_dirty);
 }
 
 static void code_hunks(struct codec *codec, struct git_hunks *hunks) {

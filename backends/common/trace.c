@@ -12,6 +12,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* While the program runs, so that examining them does not hold up the loop. */
+enum { MAX_READ_AT_ONCE = 512 };
+
 const char *const action_tokens[] = {ACTIONS(AS_TOKEN) NULL};
 
 const char *trace_shim_path(void) { return install_path("libexec/aasm/libaasm-shim.so"); }
@@ -105,22 +108,26 @@ static const char *target_of(const struct trace_record *record, const char *text
     return text_format("%s", endpoint_text(&peer, name));
 }
 
-static void read_section(int trace_buffer, enum trace_section section, uint32_t used, struct trace *out) {
-    size_t size = used < section_room(section) ? used : section_room(section);
+static void read_section(int trace_buffer, enum trace_section section, uint32_t used, uint32_t *cursor,
+                         struct trace *out) {
+    size_t first = cursor ? *cursor : 0, end = used < section_room(section) ? used : section_room(section),
+           size = end > first ? end - first : 0;
     char *records = arena_alloc(size, 1);
-    off_t start = start_of(section, offsetof(struct trace_buffer, sections[0].records));
+    off_t start = start_of(section, offsetof(struct trace_buffer, sections[0].records) + first);
     ssize_t got = size ? pread(trace_buffer, records, size, start) : 0;
     out->dropped[section] += got != (ssize_t)size;
     for (size_t at = 0; got > 0 && at + sizeof(struct trace_record) <= (size_t)got;) {
         struct trace_record record;
         memcpy(&record, records + at, sizeof record);
         bool fits = record.length <= (size_t)got - at - sizeof record;
+        if (cursor && (!fits || !record.count || out->events.count >= MAX_READ_AT_ONCE)) return;
         const char *target = fits && record.count ? target_of(&record, records + at + sizeof record) : NULL;
         if (target)
             PUSH(&out->events,
                  (struct trace_event){record.action, record.errnum, target, record.count, out->events.count});
         out->dropped[section] += record.count && !target;
         at += trace_record_size(record.length);
+        if (cursor) *cursor = (uint32_t)(first + at);
     }
 }
 
@@ -149,7 +156,7 @@ static void merge_repeats(struct trace *trace) {
     SORT(&trace->events, compare_order);
 }
 
-struct trace trace_read(int trace_buffer) {
+struct trace trace_read(int trace_buffer, struct trace_cursor *cursor) {
     const size_t counters = offsetof(struct trace_buffer_head, whole);
     struct trace_buffer_head head;
     if (pread(trace_buffer, &head, counters, 0) != (ssize_t)counters)
@@ -159,7 +166,8 @@ struct trace trace_read(int trace_buffer) {
         trace.unavailable = "no process loaded it; the program is static, or was never executed";
     for (enum trace_section section = 0; section < SECTION_COUNT; section++) {
         trace.dropped[section] = head.dropped[section];
-        read_section(trace_buffer, section, head.used[section], &trace);
+        read_section(trace_buffer, section, head.used[section], cursor ? &cursor->offsets[section] : NULL,
+                     &trace);
     }
     merge_repeats(&trace);
     return trace;

@@ -37,5 +37,11 @@ void trace_preload(strings *environment, enum trace_level level, const char *shi
 #define TRACE_SHIM_INSIDE SHIM_DIRECTORY "/libaasm-shim.so"
 #define TRACE_ASAN_PATH SHIM_DIRECTORY "/not-libasan.so"
 
-/* Accepts any content, since the program can write the trace buffer. */
-struct trace trace_read(int trace_buffer);
+/* Zeroed is the start. */
+struct trace_cursor {
+    uint32_t offsets[SECTION_COUNT];
+};
+
+/* Accepts any content, since the program can write the trace buffer. While the program runs, `cursor` says
+ * what was read before, and only the finished records that follow are read. Otherwise it is NULL. */
+struct trace trace_read(int trace_buffer, struct trace_cursor *cursor);

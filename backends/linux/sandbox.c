@@ -155,9 +155,10 @@ void linux_sandbox_leave_loop(struct linux_sandbox *sandbox) {
     guard_leave_loop(&sandbox->guard);
 }
 
-struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer) {
+struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer,
+                                      struct trace_cursor *cursor) {
     return sandbox->untraced || trace_buffer < 0 ? (struct trace){.unavailable = sandbox->untraced}
-                                                 : trace_read(trace_buffer);
+                                                 : trace_read(trace_buffer, cursor);
 }
 
 void linux_sandbox_report(struct linux_sandbox *sandbox, const struct trace *trace) {

@@ -50,7 +50,8 @@ void linux_sandbox_set_foreground(struct sandbox *base, bool foreground);
 
 /* The start of `stop`. */
 void linux_sandbox_leave_loop(struct linux_sandbox *sandbox);
-/* What the shim recorded in `trace_buffer`, which may be -1. */
-struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer);
+/* As trace_read. `trace_buffer` may be -1. */
+struct trace linux_sandbox_read_trace(const struct linux_sandbox *sandbox, int trace_buffer,
+                                      struct trace_cursor *cursor);
 /* The end of `stop`: emits the trace, and what is held. */
 void linux_sandbox_report(struct linux_sandbox *sandbox, const struct trace *trace);

@@ -31,6 +31,7 @@ const struct backend native_backend = {
     .signal = linux_sandbox_signal,
     .set_foreground = linux_sandbox_set_foreground,
     .kill = subreaper_sandbox_kill,
+    .read_trace = subreaper_sandbox_read_trace,
     .stop = subreaper_sandbox_stop,
     .destroy = subreaper_sandbox_destroy,
 };

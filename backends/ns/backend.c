@@ -84,6 +84,7 @@ const struct backend ns_backend = {
     .signal = linux_sandbox_signal,
     .set_foreground = linux_sandbox_set_foreground,
     .kill = ns_kill,
+    .read_trace = ns_read_trace,
     .stop = ns_stop,
     .destroy = ns_destroy,
 };

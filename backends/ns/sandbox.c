@@ -108,6 +108,11 @@ static void keep_files(struct linux_sandbox *sandbox) {
         kept_files_collect(sandbox->request->spec, &directories, &sandbox->request->sink);
 }
 
+struct trace ns_read_trace(struct sandbox *base, struct trace_cursor *cursor) {
+    const struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    return linux_sandbox_read_trace(sandbox, sandbox->launcher.trace_buffer, cursor);
+}
+
 /* If only init is left, the program cannot run, so the wait for the kernel's unmounting is put off. */
 void ns_stop(struct sandbox *base, struct rusage *usage) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
@@ -118,7 +123,7 @@ void ns_stop(struct sandbox *base, struct rusage *usage) {
     else
         reap_init(sandbox, usage);
     keep_files(sandbox);
-    const struct trace trace = linux_sandbox_read_trace(sandbox, sandbox->launcher.trace_buffer);
+    const struct trace trace = ns_read_trace(base, NULL);
     linux_sandbox_report(sandbox, &trace);
 }
 

@@ -21,5 +21,6 @@ bool ns_create_trial(const struct trial *trial, const struct sandbox_request *re
 /* Slots of struct backend. */
 enum start_result ns_start(struct sandbox *base, struct error *err);
 void ns_kill(struct sandbox *base);
+struct trace ns_read_trace(struct sandbox *base, struct trace_cursor *cursor);
 void ns_stop(struct sandbox *base, struct rusage *usage);
 void ns_destroy(struct sandbox *base);

@@ -29,24 +29,8 @@ struct atomic_file atomic_file_open_guarded(int directory, const char *name, mod
                   : (struct atomic_file){.fd = -1};
 }
 
-int atomic_file_reserve(const char *directory, mode_t mode) {
-    return open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-}
-
-struct atomic_file atomic_file_open_reserved(int unnamed, const char *target, const char *temporary,
-                                             mode_t mode) {
-    if (unnamed < 0) return open_temporary(AT_FDCWD, target, temporary, mode);
-    return (struct atomic_file){AT_FDCWD, target, NULL, unnamed};
-}
-
 bool atomic_file_write(const struct atomic_file *file, const char *text) {
     return file->fd >= 0 && fd_write_all(file->fd, text, strlen(text));
-}
-
-/* Through /proc, because linkat with AT_EMPTY_PATH needs a capability. */
-static bool link_unnamed(const struct atomic_file *file) {
-    const char *source = text_format("/proc/self/fd/%d", file->fd);
-    return linkat(AT_FDCWD, source, file->directory, file->target, AT_SYMLINK_FOLLOW) == 0;
 }
 
 /* Some file systems report write errors only on close. */
@@ -57,7 +41,6 @@ static bool rename_temporary(struct atomic_file *file) {
 
 bool atomic_file_finish(struct atomic_file *file, bool written) {
     if (file->fd < 0) return false;
-    if (!file->temporary) return written && link_unnamed(file);
     if (written && rename_temporary(file)) return true;
     int failure = errno;
     fd_drop(&file->fd);

@@ -9,8 +9,8 @@
 struct atomic_file {
     int directory;
     const char *target;
-    const char *temporary; /* NULL if `fd` is an unnamed file */
-    int fd;                /* for the caller to write to; -1 if it could not be created */
+    const char *temporary;
+    int fd; /* for the caller to write to; -1 if it could not be created */
 };
 
 /* Creates a temporary file that will replace `target`, which is relative to `directory` as for openat.
@@ -21,14 +21,6 @@ struct atomic_file atomic_file_open(int directory, const char *target, mode_t mo
 #define GUARDED_TEMPORARY_PREFIX ".aasm-guarded-"
 /* As atomic_file_open, for a directory in which a job may be at work. `name` has no slash. */
 struct atomic_file atomic_file_open_guarded(int directory, const char *name, mode_t mode);
-
-/* An O_TMPFILE file in `directory`, of which nothing is left if the process is killed. Returns -1 on failure,
- * as on a file system that has no such files. */
-int atomic_file_reserve(const char *directory, mode_t mode);
-/* As atomic_file_open, for a `target` that does not exist yet. `unnamed` comes from atomic_file_reserve, and
- * stays the caller's to close. If it is -1, the file `temporary` is created instead. */
-struct atomic_file atomic_file_open_reserved(int unnamed, const char *target, const char *temporary,
-                                             mode_t mode);
 
 MUST_USE bool atomic_file_write(const struct atomic_file *file, const char *text);
 /* Gives the file its target's name if `written`, and otherwise removes it. */

@@ -5,25 +5,24 @@
 #include "oci/guest/backend.h"
 #include "oci/monitor_socket.h"
 #include "oci/paths.h"
-#include "runner/receipts/store.h"
+
+#include <poll.h>
 
 static int socket_of(const struct host_link *link) {
     return CONTAINER_OF(link, const struct monitor_client, link)->socket;
 }
 
-static bool not_stored(struct error *err) {
-    return error_set(err, 0, "the container's monitor did not store it");
+static bool has_ended(struct error *err) { return error_set(err, 0, "the container's monitor has ended"); }
+
+static bool send_update(const struct host_link *self, const struct store_update *update, struct error *err) {
+    if (update->kind == UPDATE_APPEND && poll(&(struct pollfd){socket_of(self), POLLOUT, 0}, 1, 0) != 1)
+        return error_set(err, 0, "the container's monitor is busy");
+    return store_update_send(socket_of(self), *update) || has_ended(err);
 }
 
-static bool send_receipt(const struct host_link *self, const struct stored *run, const char *log,
-                         const char *receipt, bool last, struct error *err) {
-    return record_send(socket_of(self),
-                       &(struct run_record){run->run_id, log, receipt, run->written, last}) ||
-           not_stored(err);
-}
-
-static bool confirm_receipt(const struct host_link *self, struct error *err) {
-    return read(socket_of(self), &(char){0}, 1) == 1 || not_stored(err);
+static bool confirm_update(const struct host_link *self, struct error *err) {
+    if (TEMP_FAILURE_RETRY(read(socket_of(self), err, sizeof *err)) != sizeof *err) return has_ended(err);
+    return !*err->text;
 }
 
 static bool connect_to_monitor(struct monitor_client *client, struct error *err) {
@@ -50,7 +49,7 @@ bool monitor_client_open(struct monitor_client *client, struct error *err) {
     if (!receive_fd_if(client, setup->has_channel, &client->proxy.channel, err)) return false;
     if (!receive_fd_if(client, setup->has_fd_channel, &client->proxy.fd_channel, err)) return false;
     client->proxy.ready = true;
-    client->link =
-        (struct host_link){oci_backend(setup), setup->secrets, &client->proxy, send_receipt, confirm_receipt};
+    client->link = (struct host_link){oci_backend(setup), setup->secrets, &client->proxy,
+                                      setup->signs,       send_update,    confirm_update};
     return true;
 }

@@ -94,7 +94,7 @@ static bool await_lock(const struct settings *settings, const char *lock_path, s
     if (!name) return true;
     if (*name && !name[strspn(name, "0123456789:")]) monitor_socket_remove(settings, name);
     unlink(lock_path);
-    return error_set(err, 0, "the container's monitor was killed, so a receipt may be missing");
+    return error_set(err, 0, "the container's monitor was killed, so its receipts may be unfinished");
 }
 
 void monitor_await(const struct settings *settings, const char *lock_path) {

@@ -48,6 +48,7 @@ void masked_paths_find(const struct view *view, const struct settings *settings,
         if (named) locate(&binds, named, &out->masked);
     }
     locate(&binds, settings->host_env.state, &out->masked);
+    if (settings->sign_key) locate(&binds, settings->sign_key, &out->masked);
     locate(&binds, settings->policies, &out->protected);
     locate(&binds, "/etc/aasm", &out->protected);
     EACH (program, &settings->host_env.programs) locate(&binds, *program, &out->protected);

@@ -14,6 +14,7 @@ struct monitor {
     pid_t container; /* its first process */
     bool own_network, has_ceilings;
     struct network_spec network;
+    const struct signing_key *key; /* or NULL */
     struct view view;
     struct guest_setup setup;
 

@@ -39,6 +39,10 @@ struct monitor monitor_plan(const struct settings *settings, const char *id, con
         .filters = -1,
     };
     plan_network(&monitor, policy->effective, found);
+    struct error err;
+    if (settings->sign_key && !(monitor.key = signature_load_key(settings->sign_key, true, &err)))
+        diagnose_error(found, NULL, "the signing key %s: %s", settings->sign_key, err.text);
+    monitor.setup.signs = monitor.key != NULL;
     if (settings->hooks_alone)
         notes_add(
             &monitor.setup.limitations, DOMAIN_PROCESS,

@@ -147,7 +147,7 @@ int monitor_serve(void *argument) {
     struct monitor *monitor = argument;
     bool served = serve(monitor);
     shut_down(monitor);
-    /* If a receipt may be lost, the file stays, and poststop says so. */
+    /* If a receipt may be unfinished, the file stays, and poststop says so. */
     if (!monitor->sessions) unlink(monitor->lock_path);
     return served ? 0 : STATUS_REFUSED;
 }

@@ -1,20 +1,19 @@
-/* The monitor's side of one supervisor's run: it sends the set-up, and stores the last receipt that comes. */
+/* The monitor's side of one supervisor's run: it sends the set-up, and writes the run's files in the store.
+ */
 #include "base/fd.h"
 #include "oci/monitor/container_state.h"
 #include "oci/monitor/monitor.h"
-#include "runner/receipts/store.h"
 
 #include <sys/socket.h>
 
-enum { RUN_ID_LENGTH = 36, MAX_RECORDS = 2 };
+enum { RUN_ID_LENGTH = 36 };
 
 struct session {
     struct arena arena; /* holds this struct too */
     struct monitor *monitor;
     int connection;
     struct loop_source source;
-    int records;
-    struct run_record latest;
+    struct store_writer writer;
 };
 
 static bool send_setup(struct monitor *monitor, int connection, bool entrypoint) {
@@ -31,23 +30,17 @@ static bool send_setup(struct monitor *monitor, int connection, bool entrypoint)
 }
 
 /* The id comes from inside a container, and is to be part of a file's name. */
-static bool is_valid(const struct run_record *record) {
-    return record->written.tv_sec > 0 && strlen(record->run_id) == RUN_ID_LENGTH &&
-           !record->run_id[strspn(record->run_id, "0123456789abcdef-")];
-}
-
-static bool store(const struct host_env *host_env, const struct run_record *record) {
-    struct error err;
-    if (!record->receipt || !is_valid(record)) return false;
-    const struct stored stored = {text_format("%jd-%s", (intmax_t)record->written.tv_sec, record->run_id),
-                                  record->run_id, .written = record->written};
-    return store_write(host_env, &stored, store_begin(host_env), record->log, record->receipt, &err);
+static bool is_valid(const struct store_update *update) {
+    const struct stored *run = &update->run;
+    return run->recorded > 0 && strnlen(run->run_id, sizeof run->run_id) == RUN_ID_LENGTH &&
+           strspn(run->run_id, "0123456789abcdef-") == RUN_ID_LENGTH &&
+           update->offset + update->log.length <= MAX_EVENT_LOG_BYTES;
 }
 
 static void finish(struct session *session) {
     struct monitor *monitor = session->monitor;
     struct arena arena = session->arena;
-    if (store(&monitor->settings->host_env, &session->latest)) send(session->connection, "", 1, MSG_NOSIGNAL);
+    store_writer_close(&session->writer, false);
     loop_cancel(&session->source);
     close(session->connection);
     arena_free(&arena);
@@ -55,19 +48,18 @@ static void finish(struct session *session) {
     monitor_check_done(monitor);
 }
 
-static bool receive(struct session *session) {
-    ARENA_USE(&session->arena);
-    struct run_record record = {0};
-    struct error err;
-    if (!record_receive(session->connection, &record, &err)) return false;
-    session->latest = record;
-    return true;
-}
-
-/* If the container is killed, the connection ends, and the provisional receipt is all that there is. */
-static void on_record(void *owner) {
+/* If the container is killed, the connection ends, and the files stay as they are. */
+static void on_update(void *owner) {
     struct session *session = owner;
-    if (!receive(session) || session->latest.last || ++session->records == MAX_RECORDS) finish(session);
+    struct store_update update = {0};
+    struct error err = {0};
+    if (!store_update_receive(session->connection, &update, &err) || !is_valid(&update)) {
+        finish(session);
+        return;
+    }
+    if (store_writer_apply(&session->writer, &update, &err)) err = (struct error){0};
+    if (update.kind != UPDATE_APPEND && update.kind != UPDATE_WITHDRAW)
+        send(session->connection, &err, sizeof err, MSG_NOSIGNAL);
 }
 
 static struct session *new_session(void) {
@@ -86,6 +78,7 @@ void session_start(struct monitor *monitor, int connection, bool entrypoint) {
     struct session *session = new_session();
     session->monitor = monitor;
     session->connection = connection;
+    session->writer = (struct store_writer){&monitor->settings->host_env, monitor->loop, .key = monitor->key};
     monitor->sessions++;
-    loop_when_readable(monitor->loop, &session->source, connection, on_record, session);
+    loop_when_readable(monitor->loop, &session->source, connection, on_update, session);
 }

@@ -19,6 +19,7 @@ static bool read_option(const char *option, struct settings *out, struct error *
     const char *value = strchr(option, '=');
     const char **field = text_after(option, "policy-dir=")  ? &out->policies
                          : text_after(option, "state-dir=") ? &out->host_env.state
+                         : text_after(option, "sign-key=")  ? &out->sign_key
                          : text_after(option, "runtime=")   ? &out->runtime
                                                             : NULL;
     if (text_equal(option, "help")) return out->help = true;
@@ -51,6 +52,7 @@ bool settings_read(char **words, struct settings *out, strings *others, struct e
     find_outer_home(&out->host_env);
     out->policies = host_env_getenv(&out->host_env, "AASM_OCI_POLICY_DIR");
     out->runtime = host_env_getenv(&out->host_env, "AASM_OCI_RUNTIME");
+    out->sign_key = host_env_getenv(&out->host_env, "AASM_OCI_SIGN_KEY");
     for (bool ours = true; *words; words++) {
         const char *option = ours ? text_after(*words, PREFIX) : NULL;
         /* What follows these may be a container's own command. */
@@ -61,6 +63,7 @@ bool settings_read(char **words, struct settings *out, strings *others, struct e
     if (!*out->host_env.cwd) out->host_env.cwd = "/";
     out->host_env.workdir.path = out->host_env.cwd;
     out->policies = path_join(out->host_env.cwd, out->policies ? out->policies : "/etc/aasm/oci");
+    if (out->sign_key) out->sign_key = path_join(out->host_env.cwd, out->sign_key);
     if (out->host_env.state) out->host_env.state = path_join(out->host_env.cwd, out->host_env.state);
     return true;
 }
@@ -69,6 +72,7 @@ strings settings_arguments(const struct settings *settings) {
     strings words = {0};
     PUSH(&words, text_format(PREFIX "policy-dir=%s", settings->policies));
     PUSH(&words, text_format(PREFIX "state-dir=%s", settings->host_env.state));
+    if (settings->sign_key) PUSH(&words, text_format(PREFIX "sign-key=%s", settings->sign_key));
     if (settings->hooks_alone) PUSH(&words, PREFIX "hooks-alone");
     return words;
 }

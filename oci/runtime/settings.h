@@ -7,7 +7,8 @@
 
 struct settings {
     struct host_env host_env;
-    const char *policies, *runtime; /* `runtime` may be NULL */
+    const char *policies;
+    const char *runtime, *sign_key; /* either may be NULL */
     bool help;
     bool hooks_alone; /* aasm-oci is not the runtime, so it cannot rewrite an exec */
 };

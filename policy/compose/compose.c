@@ -194,7 +194,8 @@ static struct document *built_in_guards(const struct composer *composer, const s
     guard(guards, LIST_PROTECT, "/etc/aasm", "policies");
     EACH (file, &composer->loader.used)
         if (!path_within(resolve_path(*file).path, "/proc")) guard(guards, LIST_PROTECT, *file, "policies");
-    EACH (path, &host_env->masked) guard(guards, LIST_READ_DENY, *path, "the host's receipts and secrets");
+    EACH (path, &host_env->masked)
+        guard(guards, LIST_READ_DENY, *path, "the host's receipts, secrets and keys");
     EACH (program, &host_env->programs) guard(guards, LIST_PROTECT, *program, "its own programs");
     guard_secrets(composer, &policy->secret_names, guards);
     const char *tool_home =

@@ -13,7 +13,7 @@ struct host_env {
         project; /* the top of the work tree, if that lies above the working directory and is to be granted */
     const char *state;   /* NULL if there is no home to hold it */
     strings programs;    /* aasm's own executables */
-    strings masked;      /* in a container, mounts of the host's state and secrets */
+    strings masked;      /* a signing key; in a container, mounts of the host's state and secrets */
     strings other_homes; /* homes whose credential paths are denied too */
     char *const *environment;
 };

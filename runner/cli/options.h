@@ -33,13 +33,13 @@ struct options {
     struct host_env host_env;          /* its working directory is settled after parsing */
     struct policy_request policy;
     struct invocation invocation;
-    const char *workdir, *backend, *report, *summary, *jq;
+    const char *workdir, *backend, *report, *summary, *events, *sign_key, *jq;
     enum isolation isolation;
     enum output output;
-    const char *path;
+    const char *path, *key;
     strings requirements;
     struct amount limit, keep, older_than;
-    bool dry_run, quiet, help, markdown, stat, protected_too;
+    bool dry_run, quiet, help, markdown, stat, protected_too, allow_unfinished;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 

@@ -13,6 +13,29 @@ static void add_plain(log_entries *all, const char *type, enum domain domain, co
     PUSH(all, (struct log_entry){type, "supervisor", domain, .target = target, .detail = detail});
 }
 
+static void add_unknown_decisions(log_entries *all, const char *what) {
+    PUSH(all, (struct log_entry){"unseen", "supervisor", DOMAIN_EGRESS, .cause = CAUSE_UNKNOWN_DECISIONS,
+                                 .detail = what});
+}
+
+static void add_unseen(log_entries *all, const struct report *report) {
+    const struct spec *spec = report->spec;
+    enum egress_mode egress_mode = report->candidate->capabilities.egress_mode;
+    if (spec->invocation.trace != TRACE_OFF)
+        add_plain(
+            all, "unseen", DOMAIN_COUNT, NULL,
+            "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
+            "shim's records are self-reported, and the tree can forge or silence them");
+    add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
+              egress_mode == EGRESS_TRANSPARENT || egress_mode == EGRESS_MEDIATED
+                  ? "UDP and ICMP, which the kernel refuses"
+                  : "connections that neither the shim nor a proxy saw");
+    if (report->other_proxy)
+        add_unknown_decisions(all, text_format("what was refused by %s", report->other_proxy));
+    if (spec->syscalls_allowed.count || spec->syscalls_denied.count)
+        add_plain(all, "unseen", DOMAIN_SYSCALL, NULL, "calls that the policy's own syscalls lists refused");
+}
+
 log_entries log_entries_of_plan(const struct report *report) {
     log_entries all = {0};
     EACH (planned, &report->plan.controls) {
@@ -23,6 +46,7 @@ log_entries log_entries_of_plan(const struct report *report) {
     }
     EACH (note, &report->candidate->capabilities.limitations)
         add_plain(&all, "limitation", note->domain, NULL, note->text);
+    add_unseen(&all, report);
     return all;
 }
 
@@ -44,6 +68,7 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
                               verdict_tokens[from->verdict],
                               record->detail,
                               .count = from->count,
+                              .identity = from->detail,
                               .probe = from->verdict == VERDICT_FAILED};
     if (grant) causes_offer_host(context, grant, &entry);
     PUSH(all, entry);
@@ -52,8 +77,14 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
 static struct log_entry entry_of_denial(const struct record *record) {
     const struct denial *denial = record->denial;
     if (!denial->path)
-        return (struct log_entry){"denial",     denial->source,         record->domain,
-                                  "syscall",    .cause = "system_call", .detail = record->detail,
+        return (struct log_entry){"denial",
+                                  denial->source,
+                                  record->domain,
+                                  "syscall",
+                                  .cause = "system_call",
+                                  .detail = record->detail,
+                                  .count = record->count,
+                                  .identity = text_format("%s %s", denial->call, denial->cause),
                                   .probe = true};
     struct log_entry entry = {"denial",
                               denial->source,
@@ -87,16 +118,24 @@ static bool guard_has_refused(const struct evidence *evidence, const char *path)
     return false;
 }
 
+static void add_record(log_entries *all, const struct explain_context *context, const struct record *record) {
+    if (record->event)
+        add_egress(all, context, record);
+    else if (record->kind == EVIDENCE_DECISION)
+        PUSH(all, entry_of_denial(record));
+    else if (record->kind == EVIDENCE_VERIFIED)
+        add_plain(all, "check", record->domain, NULL, record->detail);
+}
+
+log_entries log_entries_of_record(const struct explain_context *context, const struct record *record) {
+    log_entries all = {0};
+    add_record(&all, context, record);
+    return all;
+}
+
 static void add_records(log_entries *all, const struct explain_context *context,
                         const struct evidence *evidence) {
-    EACH (record, &evidence->records) {
-        if (record->event)
-            add_egress(all, context, record);
-        else if (record->kind == EVIDENCE_DECISION)
-            PUSH(all, entry_of_denial(record));
-        else if (record->kind == EVIDENCE_VERIFIED)
-            add_plain(all, "check", record->domain, NULL, record->detail);
-    }
+    EACH (record, &evidence->records) add_record(all, context, record);
     add_held(all, &evidence->held);
     EACH (reached, &evidence->resources.reached)
         add_plain(all, "ceiling", DOMAIN_RESOURCE, control_info[reached->control].name, reached->detail);
@@ -125,9 +164,9 @@ static bool repeats_a_look(const struct trace_event *event, const struct trace_e
 
 /* Returns how many failures were left out by the limits on count and time. */
 static uint64_t add_trace_events(log_entries *all, const struct explain_context *context,
-                                 struct evidence *evidence) {
-    uint64_t denials = 0, absent = 0, unexamined = 0;
-    int64_t deadline = clock_milliseconds() + EXAMINING_MILLISECONDS;
+                                 struct evidence *evidence, struct trace_quota *quota, int milliseconds) {
+    uint64_t unexamined = 0;
+    int64_t deadline = clock_milliseconds() + milliseconds;
     unsigned domains = 0;
     const struct trace_event *unrelated = NULL; /* the last failure that was not the boundary's doing */
     EACH (event, &evidence->trace.events) {
@@ -150,40 +189,49 @@ static uint64_t add_trace_events(log_entries *all, const struct explain_context 
         }
         if (event->errnum && guard_has_refused(evidence, entry.target)) continue;
         bool is_absent = text_equal(entry.type, "absent");
-        if (is_absent ? absent++ >= MAX_ABSENT : event->errnum && denials++ >= MAX_DENIALS) continue;
+        if (is_absent ? quota->absent++ >= MAX_ABSENT : event->errnum && quota->denials++ >= MAX_DENIALS)
+            continue;
         if (!is_absent) observe(evidence, &domains, entry.domain);
         PUSH(all, entry);
     }
-    return unexamined + (denials > MAX_DENIALS ? denials - MAX_DENIALS : 0);
+    return unexamined + (quota->denials > MAX_DENIALS ? quota->denials - MAX_DENIALS : 0);
 }
 
 static void add_lost(log_entries *all, const char *source, uint64_t count, const char *what) {
     if (count) PUSH(all, (struct log_entry){"lost", source, DOMAIN_COUNT, .detail = what, .count = count});
 }
 
-static void add_unseen(log_entries *all, const struct report *report, const struct evidence *evidence) {
-    const struct trace *trace = &evidence->trace;
-    const struct spec *spec = report->spec;
-    enum egress_mode egress_mode = report->candidate->capabilities.egress_mode;
-    add_plain(
-        all, "unseen", DOMAIN_COUNT, NULL,
-        trace->unavailable
-            ? text_format("any file access, since the shim has no records: %s", trace->unavailable)
-            : "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
-              "shim's records are self-reported, and the tree can forge or silence them");
-    add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
-              egress_mode == EGRESS_TRANSPARENT || egress_mode == EGRESS_MEDIATED
-                  ? "UDP and ICMP, which the kernel refuses"
-                  : "connections that neither the shim nor a proxy saw");
-    if (spec->syscalls_allowed.count || spec->syscalls_denied.count)
-        add_plain(all, "unseen", DOMAIN_SYSCALL, NULL, "calls that the policy's own syscalls lists refused");
+static void add_lost_decisions(log_entries *all, const struct evidence *evidence) {
+    add_lost(all, "supervisor", evidence->unlisted_denials, "refused paths and system calls");
+    add_lost(all, "proxy", evidence->egress.totals.unlisted_refusals, "refusals");
+    add_lost(all, "proxy", evidence->egress.totals.unlisted_others, "other decisions");
+}
+
+static void add_lost_trace(log_entries *all, const struct trace *trace) {
+    if (trace->unavailable)
+        add_plain(all, "unseen", DOMAIN_COUNT, NULL,
+                  text_format("any file access, since the shim has no records: %s", trace->unavailable));
     add_lost(all, "shim", trace->dropped[SECTION_FAILURES], "failed calls");
     add_lost(all, "shim", trace->dropped[SECTION_MISSES],
              "names not found in a granted directory, which matter only if they lead out of it");
     add_lost(all, "shim", trace->dropped[SECTION_SUCCESSES], "successful calls");
-    add_lost(all, "supervisor", evidence->unlisted_denials, "refused paths and system calls");
-    add_lost(all, "proxy", evidence->egress.totals.unlisted_refusals, "refusals");
-    add_lost(all, "proxy", evidence->egress.totals.unlisted_others, "other decisions");
+}
+
+log_entries log_entries_so_far(const struct explain_context *context, struct evidence *evidence,
+                               struct trace_quota *quota, int milliseconds) {
+    log_entries all = {0};
+    add_records(&all, context, evidence);
+    add_trace_events(&all, context, evidence, quota, milliseconds);
+    add_lost_decisions(&all, evidence);
+    return all;
+}
+
+struct log_entry log_entry_of_end(const struct run_end *end) {
+    const char *how = end->start.result != START_RUNNING ? "could not be executed"
+                      : end->timed_out                   ? "ran out of time"
+                      : end->exit.signal                 ? text_format("died of signal %d", end->exit.signal)
+                                                         : text_format("exited %d", end->exit.code);
+    return (struct log_entry){"end", "supervisor", DOMAIN_COUNT, .detail = how};
 }
 
 static void add_failed_start(log_entries *all, const struct explain_context *context,
@@ -199,16 +247,18 @@ static void add_failed_start(log_entries *all, const struct explain_context *con
     PUSH(all, entry);
 }
 
-log_entries log_entries_collect(const struct explain_context *context, const struct report *report,
-                                const struct run_end *end, struct evidence *evidence) {
+log_entries log_entries_collect(const struct explain_context *context, const struct run_end *end,
+                                struct evidence *evidence) {
     log_entries all = {0};
     add_records(&all, context, evidence);
     if (end->start.result != START_RUNNING) add_failed_start(&all, context, &end->start);
-    evidence->trace.dropped[SECTION_FAILURES] += add_trace_events(&all, context, evidence);
+    evidence->trace.dropped[SECTION_FAILURES] +=
+        add_trace_events(&all, context, evidence, &(struct trace_quota){0}, EXAMINING_MILLISECONDS);
     EACH (entry, &all)
         entry->routine = run_end_is_failure(end) && text_equal(entry->type, "denial") &&
                          denial_is_routine(context->spec, &all, entry);
-    add_unseen(&all, report, evidence);
+    add_lost_trace(&all, &evidence->trace);
+    add_lost_decisions(&all, evidence);
     return all;
 }
 

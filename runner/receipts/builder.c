@@ -35,8 +35,8 @@ static json *token(const char *text) { return text ? tagged("token", "value", js
 
 static json *redacted(const struct receipt_builder *run, const char *text) {
     if (!text) return NULL;
-    return redactor_matches(&run->redactor, text) ? tagged("withheld", NULL, NULL)
-                                                  : tagged("value", "value", json_new_text(text));
+    return redactor_matches(run->redactor, text) ? tagged("withheld", NULL, NULL)
+                                                 : tagged("value", "value", json_new_text(text));
 }
 
 static void set_redacted_list(const struct receipt_builder *run, json *parent, const char *key,
@@ -45,8 +45,8 @@ static void set_redacted_list(const struct receipt_builder *run, json *parent, c
     EACH (text, texts) json_append(array, redacted(run, *text));
 }
 
-static json *digest_of_text(const struct buffer *text) {
-    return json_new_text(digest_sha256(buffer_text(text), text->length));
+static const char *digest_of_text(const struct buffer *text) {
+    return digest_sha256(buffer_text(text), text->length);
 }
 
 /* Frees `value`. */
@@ -86,8 +86,7 @@ static void set_identity(const struct receipt_builder *run, json *body) {
                  : tagged("value", "value", json_new_text(version_revision)));
 }
 
-/* A line for each rule and setting of the effective policy, with no variable's value. */
-static json *policy_digest(const struct document *effective) {
+const char *policy_digest(const struct document *effective) {
     struct buffer text = {0};
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         const struct list *list = &effective->lists[id];
@@ -106,7 +105,7 @@ static json *policy_digest(const struct document *effective) {
 }
 
 static void set_policy(const struct receipt_builder *run, json *policy) {
-    json_set(policy, "canonical_digest", policy_digest(run->policy->effective));
+    json_set(policy, "canonical_digest", json_new_text(policy_digest(run->policy->effective)));
     json_set(policy, "source", redacted(run, strings_join(&run->policy->sources, ", ")));
     json_set(policy, "resolution", token("enforced"));
     set_redacted_list(run, policy, "unmapped", &run->report->spec->unmapped);
@@ -134,16 +133,23 @@ static json *spec_digest(const struct spec *spec) {
     return digest_of_json(projection);
 }
 
-static void set_spec(const struct receipt_builder *run, json *into) {
+const char *working_dir_digest(const char *path) {
     static const char digits[] = "0123456789abcdef";
+    struct buffer hex = {0};
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        buffer_add(&hex, (char[]){digits[*at >> 4], digits[*at & 15]}, 2);
+    return digest_of_text(&hex);
+}
+
+static void set_spec(const struct receipt_builder *run, json *into) {
     const struct spec *spec = run->report->spec;
-    struct buffer workdir = {0};
-    for (const unsigned char *at = (const unsigned char *)spec->workdir.path; *at; at++)
-        buffer_add(&workdir, (char[]){digits[*at >> 4], digits[*at & 15]}, 2);
+    const char *program = path_name(spec->invocation.argv.items[0]);
     json_set(into, "digest", spec_digest(spec));
-    json_set(into, "program", redacted(run, path_name(spec->invocation.argv.items[0])));
+    /* The format's list of fields that can be withheld lacks this one, so a fixed word takes its place. */
+    json_set(into, "program",
+             redacted(run, redactor_matches(run->redactor, program) ? "(withheld)" : program));
     json_set(into, "argv_digest", digest_of_json(json_new_exact_texts(&spec->invocation.argv)));
-    json_set(into, "working_dir_digest", digest_of_text(&workdir));
+    json_set(into, "working_dir_digest", json_new_text(working_dir_digest(spec->workdir.path)));
     set_counts(spec, into);
 }
 
@@ -259,7 +265,7 @@ static void set_execution(const struct receipt_builder *run, json *into) {
     const struct run_end *end = run->end;
     bool ran = end->start.result == START_RUNNING, exited = ran && !end->unobserved && !end->exit.signal;
     const char *no_code = exited            ? NULL
-                          : end->unobserved ? "was started, and was not seen to end"
+                          : end->unobserved ? "was launched, and its end was not observed"
                           : ran             ? text_format("died of signal %d", end->exit.signal)
                                 : text_format("could not be executed: %s", strerror(end->start.error.errnum));
     json_set(into, "started_at_unix_secs", number(run->started));
@@ -288,7 +294,8 @@ static void set_references(const struct evidence *evidence, const struct buffer 
         add_reference(references, record->kind, record->domain, record->claim,
                       digest_of_json(json_new_exact_text(record->detail)));
     }
-    add_reference(references, EVIDENCE_CONFIGURED, DOMAIN_COUNT, CLAIM_UNMEASURED, digest_of_text(log));
+    add_reference(references, EVIDENCE_CONFIGURED, DOMAIN_COUNT, CLAIM_UNMEASURED,
+                  json_new_text(digest_of_text(log)));
 }
 
 static void set_withheld(json *body, json *conditions) {
@@ -328,7 +335,7 @@ static json *finish_body(const struct receipt_builder *run) {
         add_domain(run, domain, domains, conditions);
     set_execution(run, new_object(body, "execution"));
     set_withheld(body, conditions);
-    set_references(run->report->evidence, &run->log, new_array(body, "evidence_refs"));
+    set_references(run->report->evidence, run->log, new_array(body, "evidence_refs"));
     return body;
 }
 

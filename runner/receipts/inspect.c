@@ -1,5 +1,7 @@
 #include "runner/receipts/inspect.h"
 
+#include "runner/explain/log_entry.h"
+
 static const char *shown(struct json_object *from, const char *path) {
     const char *text = tagged_text_at(from, path);
     return text ? text_printable(text) : "-";
@@ -51,7 +53,9 @@ static void add_events(struct buffer *out, struct json_object *events, const cha
 
 static void add_counts(struct buffer *out, struct json_object *events) {
     size_t denials = 0, accesses = 0;
+    const char *unknown = NULL;
     EACH_JSON (event, events) {
+        if (json_is(event, "cause", CAUSE_UNKNOWN_DECISIONS)) unknown = shown(event, "detail");
         denials += json_is(event, "type", "denial");
         accesses += json_is(event, "type", "access");
     }
@@ -59,6 +63,7 @@ static void add_counts(struct buffer *out, struct json_object *events) {
         out,
         "\nDistinct denials: %zu, which aasm explain lists. Distinct accesses: %zu, which --json lists.\n",
         denials, accesses);
+    if (unknown) buffer_printf(out, "Unknown, and not counted: %s.\n", unknown);
 }
 
 const char *inspect_text(const struct verification *verification, struct json_object *events) {

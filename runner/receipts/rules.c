@@ -19,7 +19,7 @@ const struct withholdable withholdable[] = {
     {"asserted_identity.team_id", "asserted_identity_team_id"},
     {"asserted_identity.lineage", "asserted_identity_lineage"},
     {"credentials", "credential_name"},
-    {"spec.program", "program"},
+    {"spec.program", "program"}, /* only in receipts of 0.1.0 */
     {0},
 };
 

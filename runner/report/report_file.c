@@ -7,18 +7,33 @@
 
 #include <fcntl.h>
 
-static bool locate(const struct report_file *file, struct resolved_path *out, struct error *err) {
-    *out = resolve_path_parent(file->path);
-    if (S_ISLNK(out->mode) && !rules_holding(&file->files->write, out->path)) *out = resolve_path(file->path);
+bool report_file_locate(const char *option, const char *path, const struct file_spec *files,
+                        struct resolved_path *out, struct error *err) {
+    *out = resolve_path_parent(path);
+    if (S_ISLNK(out->mode) && !rules_holding(&files->write, out->path)) *out = resolve_path(path);
     EACH (link, &out->links) {
-        const struct rule *grant = rules_holding(&file->files->write, link->path);
-        if (grant &&
-            (!path_within(out->path, grant->text) || spec_access(file->files, out->path) != ACCESS_WRITE))
+        const struct rule *grant = rules_holding(&files->write, link->path);
+        if (grant && (!path_within(out->path, grant->text) || spec_access(files, out->path) != ACCESS_WRITE))
             return error_set(
                 err, 0, "%s %s: %s is a symlink that leads out of what the run may write; name the real path",
-                file->option, file->path, link->path);
+                option, path, link->path);
     }
     return true;
+}
+
+static bool locate(const struct report_file *file, struct resolved_path *out, struct error *err) {
+    return report_file_locate(file->option, file->path, file->files, out, err);
+}
+
+static bool remove_earlier(const struct resolved_path *resolved) {
+    if (!resolved->mode) return true;
+    SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(resolved->path));
+    return (directory >= 0 && unlinkat(directory, path_name(resolved->path), 0) == 0) || errno == ENOENT;
+}
+
+void report_file_clear(const char *path) {
+    const struct resolved_path resolved = resolve_path(path);
+    if (S_ISREG(resolved.mode) && !resolved.links.count) remove_earlier(&resolved);
 }
 
 /* Kubernetes mounts its termination log as a single file. Nothing can be renamed over a mount point. */
@@ -44,6 +59,8 @@ bool report_file_open(struct report_file *file, const char *option, const char *
         return error_set(err, EISDIR, "%s %s", option, path);
     } else if (access(path_parent(resolved.path), W_OK | X_OK) < 0) {
         return error_set(err, errno, "%s %s: its directory", option, path);
+    } else if (!remove_earlier(&resolved)) {
+        return error_set(err, errno, "%s %s: remove the earlier one", option, path);
     }
     file->usable = true;
     return true;

@@ -36,7 +36,11 @@ const char *summary_text(const struct report *report, int status, const log_entr
      * is not redacted. */
     size_t denials = 0;
     EACH (entry, all) denials += text_equal(entry->type, "denial");
-    if (report->evidence) add_line(&out, &left_out, "denials", text_format("%zu", denials));
+    if (report->evidence)
+        add_line(&out, &left_out, "denials",
+                 report->other_proxy
+                     ? text_format("unknown; %zu, and any by %s", denials, report->other_proxy)
+                     : text_format("%zu", denials));
     if (left_out) buffer_printf(&out, "left out: %zu lines\n", left_out);
     return buffer_text(&out);
 }

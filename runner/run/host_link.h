@@ -5,16 +5,18 @@
 #include "backends/backend.h"
 #include "policy/compose/compose.h"
 
-struct stored;
+struct store_update;
 
 struct host_link {
     const struct backend *backend;
     struct secrets secrets; /* with no values */
     struct proxy_client *proxy;
 
-    /* A receipt that is not the `last` stands only until the next is sent. */
-    MUST_USE bool (*send_receipt)(const struct host_link *self, const struct stored *run, const char *log,
-                                  const char *receipt, bool last, struct error *err);
-    /* Waits until the last is stored. */
-    MUST_USE bool (*confirm_receipt)(const struct host_link *self, struct error *err);
+    bool signs; /* it has a key, and wants a predicate */
+
+    /* As store_writer_apply. An append does not block, and is not confirmed; nor is a withdrawal. */
+    MUST_USE bool (*send_update)(const struct host_link *self, const struct store_update *update,
+                                 struct error *err);
+    /* Waits until the update before has been applied. */
+    MUST_USE bool (*confirm_update)(const struct host_link *self, struct error *err);
 };

@@ -5,7 +5,9 @@
 #include "runner/log.h"
 #include "runner/report/render.h"
 #include "runner/report/summary.h"
+#include "runner/run/record.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 enum { MAX_LOGGED_REASONS = 8, MAX_NAMED_FILES = 5 };
@@ -37,14 +39,20 @@ bool run_publish(struct run *run) {
                0;
 }
 
-static void leave_summary(struct run *run, int status, const log_entries *all) {
+static bool leave_summary(struct run *run, int status, const log_entries *all) {
     struct error err;
-    if (run->summary.usable &&
-        !report_file_save(&run->summary, summary_text(&run->report, status, all), &err))
-        log_line("error: %s", err.text);
+    if (!run->summary.usable ||
+        report_file_save(&run->summary, summary_text(&run->report, status, all), &err))
+        return true;
+    log_line("error: %s", err.text);
+    return false;
 }
 
 int run_finish_refused(struct run *run) {
+    const strings reasons = report_reasons(&run->report);
+    signal(SIGXFSZ, SIG_IGN);
+    record_note_no_run(run,
+                       reasons.count ? text_format("was refused (%.300s)", reasons.items[0]) : "was refused");
     run_log_reasons(&run->report, "error: refusing to launch", 0, MAX_DIAGNOSTICS + 1);
     if (!run->options->quiet) hint_waivers(&run->report.plan);
     run_publish(run);
@@ -92,14 +100,15 @@ static bool fails_on_denial(const struct run *run, const struct run_end *end) {
            (evidence_has_decision(evidence) || evidence->egress.breakdown);
 }
 
-int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged) {
+int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged,
+               bool attested) {
     bool denied = fails_on_denial(run, end);
     give_hints(run, end, all, denied);
     run_log_reasons(&run->report, "degraded", reasons_logged, MAX_LOGGED_REASONS);
-    run_publish(run);
+    bool published = run_publish(run);
     int status = denied ? STATUS_DENIALS : supervisor_exit_status(end);
-    leave_summary(run, status, all);
-    return status;
+    if (!status && (!published || !attested)) status = STATUS_NOT_WRITTEN;
+    return leave_summary(run, status, all) || status ? status : STATUS_NOT_WRITTEN;
 }
 
 void run_announce(struct run *run) {

@@ -10,5 +10,6 @@ void run_announce(struct run *run);
 bool run_publish(struct run *run);
 
 /* These return the exit status. `reasons_logged` is how many of the report's reasons run_announce had. */
-int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged);
+int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged,
+               bool attested);
 int run_finish_refused(struct run *run);

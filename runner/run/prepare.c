@@ -1,5 +1,6 @@
 #include "runner/run/prepare.h"
 
+#include "base/path.h"
 #include "netns/broker_discovery.h"
 #include "policy/lower/lower.h"
 #include "policy/rules.h"
@@ -7,10 +8,12 @@
 #include "runner/log.h"
 #include "runner/run/cache.h"
 #include "runner/run/descriptors.h"
+#include "runner/run/record.h"
 #include "runner/run/tool_state.h"
 #include "runner/state.h"
 #include "runner/supervisor/terminal.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 bool run_check_request(struct run *run) {
@@ -29,6 +32,63 @@ bool run_check_request(struct run *run) {
         !descriptors_check(invocation, &run->report.descriptors, &err))
         run_refuse(run, REASON_SETUP, err.text);
     return !run->report.plan.refusals.count;
+}
+
+static const char *path_of(const struct run *run, const char *given) {
+    const struct host_env *host_env = &run->options->host_env;
+    const char *path = host_env_path(host_env, host_env->cwd, given);
+    return path ? path : given;
+}
+
+bool run_supersede_earlier(struct run *run) {
+    struct options *options = run->options;
+    struct host_env *host_env = &options->host_env;
+    struct error err;
+    if (options->report) report_file_clear(path_of(run, options->report));
+    if (options->summary) report_file_clear(path_of(run, options->summary));
+    if (options->dry_run) return true;
+    if (!S_ISDIR(host_env->workdir.mode) && !context_settle_workdir(host_env, NULL, &err)) return false;
+    /* Before the policy is read, because the state directory has to exist in order to be masked. */
+    run->has_state = state_prepare(host_env);
+    return record_note_launch(run);
+}
+
+static bool is_open_as(int fd, const struct stat *file) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+static bool load_key(struct run *run, struct error *err) {
+    struct options *options = run->options;
+    const char *path = path_of(run, options->sign_key);
+    if (options->isolation == ISOLATION_NONE)
+        return error_set(err, 0, "--isolation none leaves no receipt to sign; drop one");
+    if (!(run->key = signature_load_key(path, true, err))) return false;
+    if (!S_ISREG(run->key->file.st_mode)) return true;
+    bool is_passed = is_open_as(STDIN_FILENO, &run->key->file);
+    EACH (fd, &options->invocation.kept_fds) is_passed |= is_open_as(*fd, &run->key->file);
+    if (is_passed)
+        return error_set(err, 0,
+                         "the program would get a descriptor of it; name the file, and do not redirect it");
+    char real[PATH_MAX];
+    if (realpath(path, real)) PUSH(&options->host_env.masked, path_clean(real));
+    return true;
+}
+
+/* A gate must not pass because the refusals went uncounted. */
+static bool note_other_proxy(struct run *run) {
+    const struct host_link *link = run->options->host_link;
+    char text[ENDPOINT_TEXT_SIZE];
+    if (link && run->spec.network.mode == NETWORK_PROXIED && link->proxy->channel < 0)
+        run->report.other_proxy = "the container's proxy, which tells only its entrypoint";
+    if (run->spec.network.mode != NETWORK_DELEGATED) return true;
+    run->report.other_proxy = text_format("the proxy at %s, which has its own log",
+                                          endpoint_text(&run->spec.invocation.proxy, text));
+    return !run->spec.invocation.fail_on_denial ||
+           rules_find(&run->policy.effective->lists[LIST_DEGRADED].rules, domain_tokens[DOMAIN_EGRESS]) ||
+           run_refuse(run, REASON_SETUP,
+                      "--fail-on-denial cannot see what the proxy of --proxy refuses; "
+                      "add --allow-degraded network_egress to fail on the other denials alone");
 }
 
 static void announce_project(const struct run *run) {
@@ -68,8 +128,9 @@ bool run_build_spec(struct run *run) {
     struct options *options = run->options;
     struct policy *policy = &run->policy;
     struct diagnostics found = {0};
-    /* First, because the state directory has to exist in order to be masked. */
-    run->has_state = !options->dry_run && state_prepare(&options->host_env);
+    struct error err;
+    if (options->sign_key && !load_key(run, &err))
+        return run_refuse(run, REASON_SETUP, text_format("--sign-key %s: %s", options->sign_key, err.text));
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->host_env, policy, &found);
     if (lowered) fetch_secrets(run, &found);
@@ -86,17 +147,13 @@ bool run_build_spec(struct run *run) {
     if (!options->quiet) announce_project(run);
     if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
     cache_prepare(run);
-    if (!tool_state_prepare(run)) return false;
-    struct error err;
+    if (!note_other_proxy(run) || !tool_state_prepare(run)) return false;
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
 }
 
 static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
-    const struct host_env *host_env = &run->options->host_env;
     struct error err;
-    if (!given) return true;
-    const char *path = host_env_path(host_env, host_env->cwd, given);
-    return report_file_open(file, option, path ? path : given, &run->spec.files, &err) ||
+    return !given || report_file_open(file, option, path_of(run, given), &run->spec.files, &err) ||
            run_refuse(run, REASON_SETUP, err.text);
 }
 
@@ -104,4 +161,14 @@ bool run_open_outputs(struct run *run) {
     bool report = open_output(run, "--report", run->options->report, &run->file),
          summary = open_output(run, "--summary", run->options->summary, &run->summary);
     return report && summary;
+}
+
+bool run_open_events(struct run *run) {
+    const struct options *options = run->options;
+    struct error err;
+    if (!options->events || options->dry_run) return true;
+    if (options->isolation == ISOLATION_NONE)
+        return run_refuse(run, REASON_SETUP, "--events: --isolation none has no events; drop one");
+    return event_stream_open(&run->events, path_of(run, options->events), &run->spec.files, &err) ||
+           run_refuse(run, REASON_SETUP, err.text);
 }

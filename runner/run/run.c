@@ -1,9 +1,10 @@
 #include "runner/run/run.h"
 
-#include "runner/log.h"
+#include "runner/attestation/predicate.h"
+#include "runner/context.h"
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
-#include "runner/run/receipt.h"
+#include "runner/run/record.h"
 #include "runner/run/tool_state.h"
 #include "runner/run/unconfined.h"
 
@@ -50,15 +51,13 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
                   size_t reasons_logged) {
     const struct explain_context context = {&run->spec, &run->policy, &run->options->host_env};
     struct evidence *evidence = NEW(struct evidence);
-    struct error err;
     *evidence = supervisor_evidence(supervisor);
     run->report.evidence = evidence;
-    log_entries all = log_entries_collect(&context, &run->report, end, evidence);
-    bool stored = run_store_receipt(run, end, &all, &err);
+    log_entries all = log_entries_collect(&context, end, evidence);
+    record_finish(run, end, &all);
     supervisor_destroy(supervisor);
-    if (!stored || !run_confirm_receipt(run, &err))
-        log_line("warning: this run has no receipt: %s", err.text);
-    return run_finish(run, end, &all, reasons_logged);
+    bool attested = record_close(run);
+    return run_finish(run, end, &all, reasons_logged, attested);
 }
 
 /* The failed attempt stood in for the thorough probe. Only that probe can tell a host that lacks something,
@@ -72,22 +71,36 @@ static bool replan(struct run *run, const struct error *failure) {
     return adopt(run, again);
 }
 
+/* False, with a refusal, if the run cannot be recorded. */
+static bool supervise(struct run *run, struct supervisor *supervisor) {
+    struct error err;
+    tool_state_attach(run, supervisor_loop(supervisor));
+    if (!record_begin(run, supervisor, &err)) return run_refuse(run, REASON_SETUP, err.text);
+    if (!supervisor_start(supervisor)) return true;
+    record_stream(run);
+    supervisor_wait(supervisor);
+    return true;
+}
+
 static int launch(struct run *run) {
-    struct proxy_client *shared_proxy = run->options->host_link ? run->options->host_link->proxy : NULL;
+    const struct host_link *link = run->options->host_link;
+    if (link ? link->signs : run->key != NULL)
+        run->predicate = predicate_measure(&run->spec, &run->policy, &run->options->host_env);
     for (int attempt = 1;; attempt++) {
         struct supervisor *supervisor = NULL;
         size_t reasons_logged = report_reasons(&run->report).count;
         run_announce(run);
-        bool created =
-            supervisor_create(run->report.candidate, &run->spec, &run->services, shared_proxy, &supervisor);
-        if (created) tool_state_attach(run, supervisor_loop(supervisor));
-        if (created && run_start_with_receipt(run, supervisor)) supervisor_wait(supervisor);
+        bool created = supervisor_create(run->report.candidate, &run->spec, &run->services,
+                                         link ? link->proxy : NULL, &supervisor),
+             refused = created && !supervise(run, supervisor);
         const struct run_end end = supervisor_stop(supervisor);
         tool_state_detach(run, &end);
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
+        record_withdraw(run);
         supervisor_destroy(supervisor);
-        if (attempt == MAX_ATTEMPTS) run_refuse(run, REASON_SETUP, end.start.error.text);
-        if (attempt == MAX_ATTEMPTS || !replan(run, &end.start.error)) return run_finish_refused(run);
+        if (!refused && attempt == MAX_ATTEMPTS)
+            refused = !run_refuse(run, REASON_SETUP, end.start.error.text);
+        if (refused || !replan(run, &end.start.error)) return run_finish_refused(run);
     }
 }
 
@@ -111,16 +124,26 @@ static int run_unconfined(struct run *run) {
     run->report.ambient = run->spec.removed;
     run->spec.removed = (strings){0};
     if (!run->options->dry_run) run_log_reasons(&run->report, "warning", 0, 1);
+    record_note_no_run(run, "had no boundary, and so has no receipt");
     if (!run_publish(run)) return STATUS_REFUSED;
     return run->options->dry_run ? 0 : unconfined_exec(&run->spec);
+}
+
+int run_reject(struct options *options, int status) {
+    struct run run = {.options = options};
+    struct error err;
+    if (context_settle_workdir(&options->host_env, options->workdir, &err) && run_supersede_earlier(&run))
+        record_note_no_run(&run, "had an error in its command line");
+    return status;
 }
 
 int run(struct options *options) {
     struct run *run = NEW(struct run);
     run->options = options;
     run->report.spec = &run->spec;
-    bool viable = run_check_request(run) && run_build_spec(run);
-    if (!run_open_outputs(run) || !viable) return run_finish_refused(run);
+    bool is_sound = run_check_request(run),
+         viable = run_supersede_earlier(run) && is_sound && run_build_spec(run);
+    if (!run_open_outputs(run) || !viable || !run_open_events(run)) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
     if (!adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0))) return run_finish_refused(run);
     return options->dry_run ? dry_run(run) : launch(run);

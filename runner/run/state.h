@@ -1,8 +1,10 @@
-/* The state of one `aasm run`, which run.c takes through the stages in prepare.h, receipt.h and outcome.h. */
+/* The state of one `aasm run`, which run.c takes through the stages in prepare.h, record.h and outcome.h. */
 #pragma once
 
 #include "runner/cli/options.h"
-#include "runner/receipts/seal.h"
+#include "runner/explain/log_entries.h"
+#include "runner/receipts/store_writer.h"
+#include "runner/report/event_stream.h"
 #include "runner/report/report_file.h"
 #include "runner/supervisor/supervisor.h"
 
@@ -12,11 +14,15 @@ struct run {
     struct spec spec;
     struct report report;
     struct report_file file, summary;
+    struct event_stream events;
     bool has_state, tool_missing;
+    bool is_noted;                 /* as its project's latest launch */
+    const struct signing_key *key; /* or NULL */
+    const char *predicate;         /* NULL unless it is to be signed */
     struct tool_state *tool_state; /* or NULL */
 
-    struct services services; /* as planned for the chosen backend */
-    struct receipt_builder receipt;
+    struct services services;     /* as planned for the chosen backend */
+    struct record_of_run *record; /* of this attempt; or NULL */
     const struct backend *announced;
     const char *degradation; /* as it was announced */
 };

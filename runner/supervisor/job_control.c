@@ -127,6 +127,7 @@ bool job_control_block_signals(struct job_control *job, struct error *err) {
     for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++) sigaddset(&set, signal);
     sigset_t blocked = set;
     sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
     if (sigprocmask(SIG_BLOCK, &blocked, NULL) == 0)
         job->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return job->signals >= 0 || error_set(err, errno, "catch signals");

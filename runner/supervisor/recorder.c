@@ -81,7 +81,7 @@ static struct trace copy_trace(const struct trace *trace) {
     return kept;
 }
 
-void recorder_add(struct recorder *recorder, const struct run_event *event) {
+static void keep(struct recorder *recorder, const struct run_event *event) {
     ARENA_USE(NULL);
     struct evidence *rest = &recorder->rest;
     switch (event->kind) {
@@ -126,6 +126,21 @@ static struct record record_of_denial(const struct counted_denial *counted) {
     return (struct record){EVIDENCE_DECISION, denial->domain,
                            CLAIM_DENIED,      text_format("refused %s%s: %s", what, times, denial->cause),
                            .denial = denial,  .count = counted->count};
+}
+
+bool recorder_add(struct recorder *recorder, const struct run_event *event, struct record *news) {
+    const size_t checks = recorder->checks.count, denials = recorder->denials.count,
+                 egress = recorder->rest.egress.events.count;
+    keep(recorder, event);
+    if (recorder->checks.count > checks)
+        *news = recorder->checks.items[checks];
+    else if (recorder->denials.count > denials)
+        *news = record_of_denial(&recorder->denials.items[denials]);
+    else if (recorder->rest.egress.events.count > egress)
+        *news = record_of_egress(&recorder->rest.egress.events.items[egress]);
+    else
+        return false;
+    return true;
 }
 
 struct evidence recorder_evidence(const struct recorder *recorder, const struct plan *plan) {

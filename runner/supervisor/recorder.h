@@ -13,6 +13,8 @@ struct recorder {
     struct evidence rest; /* all but its records */
 };
 
-void recorder_add(struct recorder *recorder, const struct run_event *event);
+/* True if the event is a check or a decision that is new, which `*news` then describes until the next call.
+ */
+bool recorder_add(struct recorder *recorder, const struct run_event *event, struct record *news);
 /* As it stands now, for a sandbox that was built to `plan`. */
 struct evidence recorder_evidence(const struct recorder *recorder, const struct plan *plan);

@@ -11,7 +11,7 @@ struct start {
 struct run_end {
     struct start start;
     struct exit_status exit; /* if the program started */
-    bool unobserved;         /* the program has only just started, and nothing more is known */
+    bool unobserved;         /* the program is about to start, and nothing more is known */
     bool timed_out;          /* the wall-clock ceiling ended it */
     bool asked_to_end;       /* SIGTERM, SIGINT, SIGHUP or SIGQUIT was forwarded */
     bool interrupted;        /* SIGINT came to our whole process group */

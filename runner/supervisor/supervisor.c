@@ -15,13 +15,17 @@ struct supervisor {
     struct sandbox *sandbox;
     struct job_control job;
     struct recorder recorder;
+    supervisor_observer *observer; /* or NULL */
+    void *observers_owner;
     struct run_end end;
     bool exited;
 };
 
 static void on_event(void *owner, const struct run_event *event) {
     struct supervisor *supervisor = owner;
-    recorder_add(&supervisor->recorder, event);
+    struct record news;
+    bool is_new = recorder_add(&supervisor->recorder, event, &news);
+    if (supervisor->observer) supervisor->observer(supervisor->observers_owner, is_new ? &news : NULL);
     if (event->kind == EVENT_STOPPED) job_control_on_stop(&supervisor->job, event->signal);
     if (event->kind != EVENT_EXITED) return;
     supervisor->end.exit = event->exit;
@@ -76,6 +80,15 @@ bool supervisor_start(struct supervisor *supervisor) {
     release_descriptors(&supervisor->request.stdio);
     job_control_start(&supervisor->job);
     return true;
+}
+
+void supervisor_observe(struct supervisor *supervisor, supervisor_observer *observer, void *owner) {
+    supervisor->observer = observer;
+    supervisor->observers_owner = owner;
+}
+
+struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor) {
+    return supervisor->backend->read_trace(supervisor->sandbox, cursor);
 }
 
 struct loop *supervisor_loop(const struct supervisor *supervisor) {

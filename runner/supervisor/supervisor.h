@@ -22,6 +22,12 @@ void supervisor_wait(struct supervisor *supervisor);
 struct run_end supervisor_stop(struct supervisor *supervisor);
 void supervisor_destroy(struct supervisor *supervisor);
 
+/* `news` is a check or a decision that is new; or NULL, for any other event. */
+typedef void supervisor_observer(void *owner, const struct record *news);
+void supervisor_observe(struct supervisor *supervisor, supervisor_observer *observer, void *owner);
+/* While the loop runs. */
+struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor);
+
 /* At any time after a supervisor_create that succeeded. */
 struct evidence supervisor_evidence(const struct supervisor *supervisor);
 struct loop *supervisor_loop(const struct supervisor *supervisor);

@@ -11,6 +11,8 @@ void fuzz(struct bytes input) {
     int fd = input_file((struct bytes){input.data, counters});
     REQUIRE(pwrite(fd, (const char *)input.data + counters, input.length - counters,
                    offsetof(struct trace_buffer, sections[0].records)) >= 0);
-    struct trace trace = trace_read(fd);
+    struct trace_cursor cursor = {0};
+    while (trace_read(fd, &cursor).events.count) continue;
+    struct trace trace = trace_read(fd, NULL);
     EACH (event, &trace.events) REQUIRE(event->action < ACTION_COUNT && *text_printable(event->target));
 }

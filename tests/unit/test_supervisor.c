@@ -144,6 +144,11 @@ static void destroy(struct sandbox *base) {
     close(base->control);
 }
 
+static struct trace read_trace(struct sandbox *base, struct trace_cursor *cursor) {
+    (void)base, (void)cursor;
+    return (struct trace){0};
+}
+
 static const struct backend fake_backend = {"fake",
                                             {"1", "test", "none", .conformant = true},
                                             BOUNDARY_GUEST_KERNEL,
@@ -155,6 +160,7 @@ static const struct backend fake_backend = {"fake",
                                             send_signal,
                                             set_foreground,
                                             kill_sandbox,
+                                            read_trace,
                                             stop,
                                             destroy};
 const struct backend *const backends[] = {&fake_backend, NULL};

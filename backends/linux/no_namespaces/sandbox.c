@@ -94,13 +94,19 @@ static void keep_files(const struct subreaper_sandbox *sandbox) {
     if (home >= 0) kept_files_collect_home(request->spec, home, &request->sink);
 }
 
+struct trace subreaper_sandbox_read_trace(struct sandbox *base, struct trace_cursor *cursor) {
+    const struct subreaper_sandbox *sandbox = subreaper_sandbox_of(base);
+    struct trace trace = linux_sandbox_read_trace(&sandbox->linux_sandbox, sandbox->trace_buffer, cursor);
+    run_files_translate(sandbox, &trace);
+    return trace;
+}
+
 void subreaper_sandbox_stop(struct sandbox *base, struct rusage *usage) {
     struct subreaper_sandbox *sandbox = subreaper_sandbox_of(base);
     linux_sandbox_leave_loop(&sandbox->linux_sandbox);
     subreaper_sandbox_reap(sandbox, usage);
     keep_files(sandbox);
-    struct trace trace = linux_sandbox_read_trace(&sandbox->linux_sandbox, sandbox->trace_buffer);
-    run_files_translate(sandbox, &trace);
+    const struct trace trace = subreaper_sandbox_read_trace(base, NULL);
     linux_sandbox_report(&sandbox->linux_sandbox, &trace);
 }
 

@@ -32,5 +32,6 @@ void subreaper_sandbox_reap(struct subreaper_sandbox *sandbox, struct rusage *us
 
 /* Slots of struct backend. */
 void subreaper_sandbox_kill(struct sandbox *base);
+struct trace subreaper_sandbox_read_trace(struct sandbox *base, struct trace_cursor *cursor);
 void subreaper_sandbox_stop(struct sandbox *base, struct rusage *usage);
 void subreaper_sandbox_destroy(struct sandbox *base);

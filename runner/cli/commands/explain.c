@@ -5,15 +5,14 @@
 #include "runner/cli/options.h"
 #include "runner/explain/log_entries.h"
 #include "runner/log.h"
-#include "runner/receipts/store.h"
-#include "runner/receipts/verify.h"
+#include "runner/receipts/chosen_run.h"
 #include "runner/report/markdown.h"
 
 enum { SHOWN_PER_GROUP = 20, SHOWN_ABSENT = 8 };
 
-static const char usage[] =
-    "Usage: aasm explain [RUN_ID] [OPTIONS]\n\n"
-    "Lists what the latest run, or the one whose id starts so, was denied, and what would allow it.\n";
+static const char usage[] = "Usage: aasm explain [RUN_ID] [OPTIONS]\n\n"
+                            "Lists what this project's latest run, or the one whose id starts so, was "
+                            "denied, and what would allow it.\n";
 
 static const struct group {
     const char *name, *heading;
@@ -130,7 +129,7 @@ static int explain(const struct options *options, const struct verification *ver
                    struct json_object *records) {
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
-    bool denied = false;
+    bool denied = false, incomplete = false;
     json_set(json, "run_id", json_new_text(verification_text(verification, "run_id")));
     json_set(json, "outcome", json_new_text(verification_outcome(verification)));
     for (size_t i = 0; i < COUNT(groups); i++) json_set(json, groups[i].name, json_object_new_array());
@@ -138,6 +137,7 @@ static int explain(const struct options *options, const struct verification *ver
         const struct group *group = group_of(event);
         if (group) json_append(json_at(json, group->name), json_object_get(event));
         denied |= json_is(event, "type", "denial");
+        incomplete |= json_is(event, "cause", CAUSE_UNKNOWN_DECISIONS);
     }
     const char *lines = policy_lines(json_at(json, "not_granted"));
     json_set(json, "policy_lines", json_new_exact_text(lines));
@@ -150,8 +150,9 @@ static int explain(const struct options *options, const struct verification *ver
                           json_at(verification->receipt, "body.recorded_at_unix_secs"))),
                       verification_text(verification, "spec.program"), verification_outcome(verification));
     buffer_printf(&text, "%s\n",
-                  denied ? "Programs probe for files, so not every denial matters."
-                         : "No denial was observed.");
+                  denied       ? "Programs probe for files, so not every denial matters."
+                  : incomplete ? "No denial was observed here, and those of the proxy are unknown."
+                               : "No denial was observed.");
     for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
         add_group(&text, options->markdown ? &markdown : &plain, group, json_at(json, group->name));
         if (options->markdown || !text_equal(group->name, "not_granted") || !*lines) continue;
@@ -165,13 +166,11 @@ static int explain(const struct options *options, const struct verification *ver
 
 static struct json_object *open_events(const struct host_env *host_env, const char *id,
                                        struct verification *verification, struct error *err) {
-    struct stored run;
-    if (!store_find(host_env, id, &run, err)) return NULL;
-    if (!verify_receipt(store_path(host_env, &run, RECEIPT_SUFFIX), true, verification, err)) return NULL;
+    if (!chosen_run_open(host_env, id, true, verification, err)) return NULL;
     if (verification_passes(verification) && verification->log.length)
         return verification_events(verification, err);
     error_set(err, 0, "the records of that run are damaged or missing; \"aasm receipt verify %s\" says how",
-              run.run_id);
+              verification_text(verification, "run_id"));
     return NULL;
 }
 

@@ -1,9 +1,11 @@
 /* aasm receipt list | inspect | verify | prune */
 #include "base/format/json_write.h"
+#include "runner/attestation/envelope.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/log.h"
+#include "runner/receipts/chosen_run.h"
 #include "runner/receipts/inspect.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
@@ -16,7 +18,7 @@ static const char usage[] =
     "       aasm receipt verify [PATH] [OPTIONS]      check the seal, the rules and the event log; exits 1 "
     "on a fault\n"
     "       aasm receipt prune OPTIONS                remove old receipts and their event logs\n"
-    "With no RUN_ID or PATH, the latest run is meant.\n";
+    "With no RUN_ID or PATH, this project's latest run is meant.\n";
 
 static int fail_with(const char *text, int status) {
     log_line("error: %s", text);
@@ -37,6 +39,7 @@ static struct json_object *list_entry(const struct host_env *host_env, const str
     json_set(entry, "recorded_at_unix_secs", json_object_new_int64(run->recorded));
     json_set(entry, "path", json_new_text(path));
     json_set(entry, "posture", json_new_text(posture));
+    json_set(entry, "progress", json_new_text(intact ? verification_progress(&verification) : NULL));
     json_set(entry, "program",
              json_new_text(intact ? verification_text(&verification, "spec.program") : NULL));
     json_set(entry, "exit_code",
@@ -68,35 +71,35 @@ static int list(const struct options *options, const char *unused) {
     return jq_print(options, json_finish(all), runs.count ? buffer_text(&text) : "There are no receipts.\n");
 }
 
-static bool open_receipt(const struct options *options, const char *word, struct verification *out,
-                         struct error *err) {
-    struct stored run;
+static bool open_receipt(const struct options *options, const char *word, bool may_fall_back,
+                         struct verification *out, struct error *err) {
     const char *path = options->path ? options->path : word;
     struct stat status;
     bool is_path = path && (options->path || strpbrk(path, "/.") || stat(path, &status) == 0);
-    if (!is_path && !store_find(&options->host_env, word, &run, err)) return false;
-    if (!is_path) path = store_path(&options->host_env, &run, RECEIPT_SUFFIX);
-    if (!is_path && stat(path, &status) == 0 && status.st_mode & 077) chmod(path, 0600);
-    return verify_receipt(path, true, out, err);
+    return is_path ? verify_receipt(path, true, out, err)
+                   : chosen_run_open(&options->host_env, word, may_fall_back, out, err);
 }
 
-static void set_verification(struct json_object *into, const struct verification *verification) {
+static void set_verification(struct json_object *into, const struct verification *verification,
+                             bool trustworthy) {
     json_set(into, "seal", json_new_text(verification->seal));
     json_set(into, "seal_detail", json_new_text(verification->seal_detail));
     json_set(into, "defects", json_new_texts(&verification->defects));
     json_set(into, "event_log", json_new_text(verification->log_state));
     json_set(into, "event_log_detail", json_new_text(verification->log_detail));
-    json_set(into, "trustworthy", json_object_new_boolean(verification_passes(verification)));
+    json_set(into, "progress", json_new_text(verification_progress(verification)));
+    json_set(into, "trustworthy", json_object_new_boolean(trustworthy));
 }
 
 /* The receipt, with the result of its verification and its events beside the body. */
-static struct json_object *whole_record(const struct verification *verification, struct json_object *events) {
+static struct json_object *whole_record(const struct verification *verification, struct json_object *events,
+                                        bool trustworthy) {
     static const char *const parts[] = {"schema", "seal", "body"};
     struct json_object *record = json_object_new_object();
     for (size_t i = 0; i < COUNT(parts); i++)
         json_set(record, parts[i], json_object_get(json_at(verification->receipt, parts[i])));
     json_set(record, "posture", json_new_text(verification_posture(verification)));
-    set_verification(json_set(record, "verification", json_object_new_object()), verification);
+    set_verification(json_set(record, "verification", json_object_new_object()), verification, trustworthy);
     json_set(record, "events", json_object_get(events));
     return record;
 }
@@ -105,7 +108,7 @@ static int inspect(const struct options *options, const char *word) {
     struct json_object *events = NULL;
     struct verification verification;
     struct error err;
-    if (!open_receipt(options, word, &verification, &err)) return fail_with(err.text, STATUS_INVALID);
+    if (!open_receipt(options, word, true, &verification, &err)) return fail_with(err.text, STATUS_INVALID);
     if (!text_equal(verification.seal, "holds"))
         return fail_with(text_format("its seal does not hold, so nothing in it can be believed: %s",
                                      verification.seal_detail),
@@ -114,16 +117,20 @@ static int inspect(const struct options *options, const char *word) {
         return fail_with("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
     if (verification.log.length && !(events = verification_events(&verification, &err)))
         return fail_with(err.text, STATUS_INVALID);
-    return jq_print(options, json_finish(whole_record(&verification, events)),
+    bool trustworthy = verification_passes(&verification) && verification_saw_the_end(&verification);
+    return jq_print(options, json_finish(whole_record(&verification, events, trustworthy)),
                     inspect_text(&verification, events));
 }
 
 /* Every result has to be true, and there has to be one: a filter that selects nothing has shown nothing. */
 static bool check_requirements(const struct options *options, const struct verification *verification,
-                               struct json_object *results, struct buffer *text, bool *all_hold,
+                               struct json_object *verdict, struct buffer *text, bool *all_hold,
                                struct error *err) {
-    struct json_object *events = verification->log.length ? verification_events(verification, err) : NULL;
-    const char *record = json_finish(whole_record(verification, events)), *answer = NULL;
+    struct json_object *events = verification->log.length ? verification_events(verification, err) : NULL,
+                       *whole = whole_record(verification, events, *all_hold),
+                       *results = json_at(verdict, "requirements");
+    json_set(whole, "attestation", json_object_get(json_at(verdict, "attestation")));
+    const char *record = json_finish(whole), *answer = NULL;
     EACH (filter, &options->requirements) {
         if (!jq_evaluate("", *filter, &answer, err)) return error_wrap(err, "--require");
         bool ran = jq_evaluate(record, text_format("[(%s\n)] | length > 0 and all(. == true)", *filter),
@@ -139,26 +146,62 @@ static bool check_requirements(const struct options *options, const struct verif
     return true;
 }
 
+/* The statement is shown only if its signature holds. */
+static bool check_signature(const struct signing_key *key, const struct verification *verification,
+                            struct json_object *verdict, struct buffer *text) {
+    const struct attested_file subjects[SUBJECT_FILES] = {
+        {"receipt", {verification->text.data, verification->text.length}},
+        {"event log", {buffer_text(&verification->log), verification->log.length}}};
+    struct error err;
+    struct json_object *statement =
+        key ? envelope_verify(key, text_format("%s" ATTESTATION_SUFFIX, verification->stem), subjects, &err)
+            : NULL;
+    json_set(verdict, "signature", json_new_text(statement ? "holds" : key ? "fails" : "unchecked"));
+    json_set(verdict, "signature_detail", json_new_text(key && !statement ? err.text : NULL));
+    json_set(verdict, "attestation", json_object_get(statement));
+    if (statement) buffer_printf(text, "signature: holds (key %s)\n", key->id);
+    if (key && !statement) buffer_printf(text, "signature: fails (%s)\n", text_printable(err.text));
+    return statement || !key;
+}
+
+static bool check_progress(const struct options *options, const struct verification *verification,
+                           struct buffer *text) {
+    if (verification_saw_the_end(verification)) return true;
+    buffer_printf(text, "the run %s%s\n",
+                  verification->is_running
+                      ? "has not finished: it is still running"
+                      : "did not finish: it was killed or cut off, and its end was not observed",
+                  options->allow_unfinished ? "" : "; --allow-unfinished accepts that");
+    return options->allow_unfinished;
+}
+
 static int verify(const struct options *options, const char *word) {
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
     struct verification verification;
     struct error err;
-    if (!open_receipt(options, word, &verification, &err)) {
+    const struct signing_key *key = options->key ? signature_load_key(options->key, false, &err) : NULL;
+    if (options->key && !key) error_wrap(&err, text_format("--key %s", options->key));
+    if ((options->key && !key) || !open_receipt(options, word, false, &verification, &err)) {
         json_set(json, "error", json_new_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));
+        json_set(json, "passed", json_object_new_boolean(false));
         jq_print(options, json_finish(json), "");
         return fail_with(err.text, STATUS_INVALID);
     }
-    bool passes = verification_passes(&verification);
-    set_verification(json, &verification);
-    buffer_printf(&text, "%strustworthy: %s\n", inspect_verdicts(&verification),
-                  passes ? "true (unchanged, and within its evidence; the seal is a digest, and does not "
-                           "show who wrote it)"
-                         : "false");
-    struct json_object *results = json_set(json, "requirements", json_object_new_array());
+    buffer_printf(&text, "%s", inspect_verdicts(&verification));
+    bool is_signed = check_signature(key, &verification, json, &text),
+         passes =
+             check_progress(options, &verification, &text) && is_signed && verification_passes(&verification);
+    set_verification(json, &verification, passes);
+    buffer_printf(&text, "trustworthy: %s\n",
+                  !passes ? "false"
+                  : key   ? "true (signed by this key, and within its evidence)"
+                          : "true (unchanged, and within its evidence; the seal is a digest, and does not "
+                            "show who wrote it)");
+    json_set(json, "requirements", json_object_new_array());
     if (options->requirements.count &&
-        !check_requirements(options, &verification, results, &text, &passes, &err)) {
+        !check_requirements(options, &verification, json, &text, &passes, &err)) {
         json_object_put(json);
         return fail_with(err.text, STATUS_USAGE);
     }
@@ -181,6 +224,7 @@ static int prune(const struct options *options, const char *unused) {
         if (options->older_than.given &&
             time(NULL) - runs.items[i].recorded < (time_t)options->older_than.value)
             continue;
+        if (store_is_running(store_path(&options->host_env, &runs.items[i], EVENT_LOG_SUFFIX))) continue;
         if (!store_remove(&options->host_env, &runs.items[i], &err))
             return fail_with(err.text, STATUS_INVALID);
         removed++;

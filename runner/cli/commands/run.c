@@ -15,10 +15,11 @@ static const char usage[] =
     "Runs PROGRAM and all that it starts inside a boundary. What is not granted is closed.\n"
     "Example: aasm run --profile workspace exec -- make test\n";
 
-static const char statuses[] =
-    "\nOptions that take a list can be repeated.\n"
-    "Exit status: the program's, or 128+N for signal N; 123 with --fail-on-denial; 124 out of time;\n"
-    "125 refused; 126 not executable; 127 not found; 2 usage error.\n";
+static const char statuses[] = "\nOptions that take a list can be repeated.\n"
+                               "Exit status: the program's, or 128+N for signal N; 122 a report, summary or "
+                               "attestation was not written;\n"
+                               "123 with --fail-on-denial; 124 out of time; 125 refused; 126 not executable; "
+                               "127 not found; 2 usage error.\n";
 
 static int usage_error(const char *problem) {
     log_line("error: %s", problem);
@@ -51,27 +52,34 @@ static const char *read_tool(struct options *options, const char *name) {
                              name);
 }
 
-int command_run(char **arguments, bool direct) {
-    struct options options = options_defaults();
+/* Returns 0, or else an exit status. */
+static int read_command(struct options *options, char **arguments, bool direct) {
     struct error err;
     const char *unused = NULL, *problem = NULL;
-    if (!options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
-    if (!direct && !options.help) {
+    if (!options_parse(options, FOR_RUN, &arguments)) return STATUS_USAGE;
+    if (!direct && !options->help) {
         const char *form = *arguments ? *arguments++ : "--";
         if (text_equal(form, "--"))
             return usage_error("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
-        if (!text_equal(form, "exec") && (problem = read_tool(&options, form))) return usage_error(problem);
-        if (!options.policy.tool && !options_parse(&options, FOR_RUN, &arguments)) return STATUS_USAGE;
+        if (!text_equal(form, "exec") && (problem = read_tool(options, form))) return usage_error(problem);
+        if (!options->policy.tool && !options_parse(options, FOR_RUN, &arguments)) return STATUS_USAGE;
     }
-    if (options.help) return print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses));
-    if (!options.policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;
-    for (; *arguments; arguments++) PUSH(&options.invocation.argv, *arguments);
-    if (!options.invocation.argv.count) return usage_error("no program was given; put it after --");
+    if (options->help) return 0;
+    if (!options->policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;
+    for (; *arguments; arguments++) PUSH(&options->invocation.argv, *arguments);
+    if (!options->invocation.argv.count) return usage_error("no program was given; put it after --");
 
-    if ((problem = check_backend(&options))) {
+    if ((problem = check_backend(options))) {
         log_line("error: refusing to launch: %s", problem);
         return STATUS_REFUSED;
     }
-    if (options.jq && !jq_run("", options.jq, &unused, &err)) return usage_error(err.text);
-    return run(&options);
+    return options->jq && !jq_run("", options->jq, &unused, &err) ? usage_error(err.text) : 0;
+}
+
+int command_run(char **arguments, bool direct) {
+    struct options options = options_defaults();
+    int status = read_command(&options, arguments, direct);
+    if (status) return run_reject(&options, status);
+    return options.help ? print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses))
+                        : run(&options);
 }
