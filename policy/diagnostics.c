@@ -24,3 +24,7 @@ void diagnose_warning(struct diagnostics *found, const struct origin *origin, co
     record(&found->warnings, origin, text_vformat(format, args));
     va_end(args);
 }
+
+void diagnose_gateway_error(struct diagnostics *found, const struct origin *origin, const char *message) {
+    record(&found->gateway_errors, origin, message);
+}

@@ -16,6 +16,7 @@ struct origin {
 /* Each line starts with its origin. Lines past MAX_DIAGNOSTICS are counted but not kept. */
 struct diagnostics {
     strings errors, warnings;
+    strings gateway_errors; /* errors in `policy validate`, and warnings elsewhere */
     size_t error_count;
 };
 
@@ -25,3 +26,4 @@ void diagnose_error(struct diagnostics *found, const struct origin *origin, cons
     PRINTF(3);
 void diagnose_warning(struct diagnostics *found, const struct origin *origin, const char *format, ...)
     PRINTF(3);
+void diagnose_gateway_error(struct diagnostics *found, const struct origin *origin, const char *message);

@@ -18,6 +18,7 @@ void log_line(const char *format, ...) {
 
 void log_diagnostics(const struct diagnostics *found) {
     EACH (warning, &found->warnings) write_line("warning: ", *warning);
+    EACH (error, &found->gateway_errors) write_line("warning: ", *error);
     EACH (error, &found->errors) write_line("error: ", *error);
     if (found->error_count > found->errors.count)
         write_line("error: ", "there are more errors; fix these first");

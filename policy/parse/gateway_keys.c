@@ -15,7 +15,8 @@ static void leave_to_gateway(struct reader *reader, const struct node *node) {
 
 /* For a value that a gateway refuses to load, but on which no run depends. `problem` may be NULL. */
 static void gateway_refuses(struct reader *reader, const struct node *node, const char *problem) {
-    if (problem) diagnose_warning(reader->found, &node->origin, "%s: %s", node_path(node), problem);
+    if (problem)
+        diagnose_gateway_error(reader->found, &node->origin, text_format("%s: %s", node_path(node), problem));
 }
 
 /* As YAML spells numbers, with 0x, 0o, 0b and .inf. NAN for anything else. */

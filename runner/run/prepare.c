@@ -142,6 +142,7 @@ bool run_build_spec(struct run *run) {
         return false;
     }
     run->report.sources = policy->sources;
+    EACH (error, &found.gateway_errors) PUSH(&run->spec.warnings, *error);
     if (!options->quiet)
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
     if (!options->quiet) announce_project(run);

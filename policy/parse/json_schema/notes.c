@@ -162,10 +162,10 @@ const struct key_note key_notes[] = {
     {"data", "Sensitive data." GATEWAY, 0},
     {"data.sensitive_patterns", "Regular expressions that match it.", LIST_OF(SCALAR)},
     {"data.credential_action", "What happens when a credential is seen.", 0},
-    {"data.locale_packs", "Sets of patterns for particular countries.", 0},
+    {"data.locale_packs", "Sets of patterns for particular countries.", LIST_OF(SCALAR)},
     {"approval", "Approval by a person." GATEWAY, 0},
-    {"approval.timeout_seconds", "How long to wait for it.", 0},
-    {"approval.escalation_role", "Who is asked next.", 0},
+    {"approval.timeout_seconds", "How long to wait for it.", SCALAR},
+    {"approval.escalation_role", "Who is asked next.", SCALAR},
     {"approval_timeout_secs", "How long to wait for an approval." GATEWAY, SCALAR},
     {0},
 };

@@ -47,6 +47,7 @@ static bool validate_one(const struct host_env *host_env, const char *path, stru
     documents tiers = {0};
     load_path(&loader, path, BY_OPERATOR, &tiers);
     cascade_check_pins(&tiers, &found);
+    EACH (error, &found.gateway_errors) diagnose_error(&found, NULL, "%s", *error);
     ARENA_USE(callers_arena);
     EACH (warning, &found.warnings) diagnose_warning(all, NULL, "%s", *warning);
     EACH (error, &found.errors) diagnose_error(all, NULL, "%s", *error);

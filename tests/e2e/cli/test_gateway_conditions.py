@@ -141,7 +141,8 @@ def with_condition(condition):
 
 def faults(box, text):
     result = json.loads(box.bare(box.aasm, "policy", "validate", "--json", box.policy(text)).stdout)
-    return result["errors"] + result["warnings"]
+    assert result["valid"] == (not result["errors"])
+    return result["errors"]
 
 
 def test_conditions_get_the_recorded_verdicts(box):
@@ -176,3 +177,10 @@ def test_a_fault_names_the_place_and_the_cure(box, condition, cure):
 def test_a_long_condition_is_read_to_its_end_and_quoted_briefly(box):
     (fault,) = faults(box, with_condition("url == 1 OR " * 50000 + "z" * 100000))
     assert 'unknown variable "zzz' in fault and len(fault) < 500
+
+
+@pytest.mark.parametrize("condition, warnings", [("pth == 1", 1), ("path == 1", 0)])
+def test_a_run_warns_and_launches(box, condition, warnings):
+    result = box.sh("echo ran", flags=["--policy", box.policy(with_condition(condition))])
+    assert (result.returncode, result.stdout) == (0, "ran\n")
+    assert result.stderr.count('unknown variable "pth"; did you mean "path"?') == warnings
