@@ -16,10 +16,11 @@ struct tool_argument {
 /* Files of the user's, of which some keys are copied. The lists of the last line hold patterns of keys. */
 struct tool_settings {
     strings files;
-    const char *from;       /* where the user keeps the one file while `state_env` is unset; or NULL */
-    strings writable;       /* those of `files` in which the tool keeps state of its own */
-    const char *pin_option; /* with KEY=VALUE after it, outranks every file; or NULL */
-    strings keys, exact_keys, reference_keys, endpoint_keys, whole, ignored, pinned;
+    const char *from;            /* where the user keeps the one file while `state_env` is unset; or NULL */
+    strings writable;            /* those of `files` in which the tool keeps state of its own */
+    const char *pin_option;      /* with KEY=VALUE after it, outranks every file; or NULL */
+    const struct node *warnings; /* a map from patterns of keys to what to say if one is copied; or NULL */
+    strings keys, exact_keys, reference_keys, endpoint_keys, whole, ignored, pinned, rule_keys, command_keys;
 };
 
 /* How some names of a policy's `tools` become settings. */
@@ -69,7 +70,7 @@ struct tool_copy {
     const char *name;
     mode_t mode;
     const char *source;  /* a file's real path, or a symlink's text */
-    const char *content; /* of a file that has no source */
+    const char *content; /* of a file that has no source, or that differs from it */
 };
 
 /* What one run puts in the tool's state. Names are relative to that. */

@@ -1,6 +1,7 @@
 #include "policy/lower/tool_form.h"
 
 #include "policy/lower/environment.h"
+#include "policy/tool/home_paths.h"
 #include "policy/tool/managed.h"
 #include "policy/tool/permissions.h"
 #include "policy/tool/user_files.h"
@@ -68,7 +69,7 @@ static void add_settings_file(const struct sources *sources, const struct settin
                            err.text);
     }
     PUSH(&out->entries, (struct tool_copy){name, S_IFREG, NULL, settings_format(name, file->tree)});
-    PUSH(&out->read_only, name);
+    if (!strings_contain(&out->read_only, name)) PUSH(&out->read_only, name);
 }
 
 void lower_tool_form(const struct policy *policy, const struct host_env *host_env, struct spec *spec,
@@ -83,7 +84,9 @@ void lower_tool_form(const struct policy *policy, const struct host_env *host_en
     if (brings_users) user_settings_read(&sources, &settings);
     copies->permissions = text_format("%s%s", brings_users ? "" : "no settings of the user's\n",
                                       permissions_map(&sources, policy->effective, &settings));
-    EACH (file, &settings.files) add_settings_file(&sources, file, copies);
     if (brings_users) user_files_plan(&sources, copies);
+    if (brings_users) home_paths_lead_commands(&sources, &settings);
+    home_paths_repeat_rules(&sources, &settings);
+    EACH (file, &settings.files) add_settings_file(&sources, file, copies);
     if (policy->program && spec->invocation.argv.count) expand_tool_argv(policy, &settings, spec);
 }

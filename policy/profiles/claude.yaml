@@ -19,7 +19,8 @@ spec:
       keys_file: ~/.claude/.claude.json
       keys: [oauthAccount, primaryApiKey, hasCompletedOnboarding, lastOnboardingVersion]
     user_files: [~/.claude/*.md, ~/.claude/rules, ~/.claude/skills/*, ~/.claude/commands, ~/.claude/agents,
-      ~/.claude/output-styles, ~/.claude/hooks, ~/.claude/scripts, ~/.claude/*.sh, ~/.claude/keybindings.json]
+      ~/.claude/output-styles, ~/.claude/hooks, ~/.claude/scripts, ~/.claude/*.sh, ~/.claude/*.py, ~/.claude/*.js,
+      ~/.claude/keybindings.json]
     settings:
       - files: [~/.claude/settings.json]
         exact_keys: ["permissions.@(deny|ask)", disabledMcpjsonServers, deniedMcpServers]
@@ -38,6 +39,8 @@ spec:
           - env.@(MAX_THINKING_TOKENS|MAX_MCP_OUTPUT_TOKENS|CLAUDE_CODE_MAX_OUTPUT_TOKENS|BASH_MAX_OUTPUT_LENGTH)
         endpoint_keys: ["env.@(ANTHROPIC_*BASE_URL|CLAUDE_CODE_USE_*)"]
         reference_keys: [hooks.*.*.hooks.*.headers.*]
+        rule_keys: ["permissions.@(deny|ask|allow)"]
+        command_keys: [hooks.*.*.hooks.*.command, statusLine.command, fileSuggestion.command]
         whole: [hooks.*.*.hooks.*, statusLine, fileSuggestion]
         ignored: [$schema, "autoUpdates*", "feedbackSurvey*"]
       - files: [~/.claude/.claude.json]

@@ -57,10 +57,16 @@ spec:
           - hooks.*.*.matcher
           - hooks.*.*.hooks.*.@(type|command|timeout|statusMessage)
         endpoint_keys: [model_provider, openai_base_url, chatgpt_base_url]
+        command_keys: [hooks.*.*.hooks.*.command]
+        # It keeps that trust under the file's path, which is another inside.
+        warnings: &untrusted_hooks
+          hooks: Codex skips these hooks until you trust them in this project's sandbox; type /hooks in `aasm run codex`
         whole: [mcp_servers.*, notify, hooks.*.*.hooks.*]
-        ignored: [projects.*, check_for_update_on_startup, analytics, cli_auth_credentials_store]
+        ignored: [projects.*, hooks.state.*.*, check_for_update_on_startup, analytics, cli_auth_credentials_store]
       - files: [~/.codex/hooks.json]
         keys: [hooks.*.*.matcher, "hooks.*.*.hooks.*.@(type|command|timeout|statusMessage)"]
+        command_keys: [hooks.*.*.hooks.*.command]
+        warnings: *untrusted_hooks
         whole: [hooks.*.*.hooks.*]
         ignored: [description]
     managed:

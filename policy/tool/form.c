@@ -37,12 +37,21 @@ static void read_assignments(struct reader *reader, const struct key *key, const
 }
 
 static const struct key settings_keys[] = {
-    {"files", read_texts, .required = true}, {"from", .read = read_text},
-    {"writable", .read = read_texts},        {"pinned", .read = read_texts},
-    {"pin_option", .read = read_text},       {"keys", .read = read_texts},
-    {"exact_keys", .read = read_texts},      {"reference_keys", .read = read_texts},
-    {"endpoint_keys", .read = read_texts},   {"whole", .read = read_texts},
-    {"ignored", .read = read_texts},         {0},
+    {"files", read_texts, .required = true},
+    {"from", .read = read_text},
+    {"writable", .read = read_texts},
+    {"pinned", .read = read_texts},
+    {"pin_option", .read = read_text},
+    {"keys", .read = read_texts},
+    {"exact_keys", .read = read_texts},
+    {"reference_keys", .read = read_texts},
+    {"endpoint_keys", .read = read_texts},
+    {"whole", .read = read_texts},
+    {"ignored", .read = read_texts},
+    {"rule_keys", .read = read_texts},
+    {"command_keys", .read = read_texts},
+    {"warnings", .read = read_text_map},
+    {0},
 };
 
 static const struct key managed_keys[] = {
@@ -188,6 +197,9 @@ static struct tool_settings settings_of(struct reader *reader, const struct node
                                            .exact_keys = texts_at(map, "exact_keys"),
                                            .reference_keys = texts_at(map, "reference_keys"),
                                            .endpoint_keys = texts_at(map, "endpoint_keys"),
+                                           .warnings = node_member(map, "warnings"),
+                                           .rule_keys = texts_at(map, "rule_keys"),
+                                           .command_keys = texts_at(map, "command_keys"),
                                            .whole = texts_at(map, "whole"),
                                            .ignored = texts_at(map, "ignored")};
     EACH (file, &settings.files) check_format(reader, map, *file);

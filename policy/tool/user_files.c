@@ -4,6 +4,10 @@
 #include "base/path.h"
 #include "policy/host/system_directories.h"
 
+#include "policy/tool/redact.h"
+#include "policy/tool/settings_file.h"
+
+#include <fcntl.h>
 #include <fnmatch.h>
 
 struct walk {
@@ -12,7 +16,7 @@ struct walk {
     const char *top; /* the real path of the entry of `user_files` that is being walked */
     size_t bytes;
     bool failed;
-    strings left_out;
+    strings left_out, redacted;
 };
 
 static void add(struct walk *walk, const char *name, const char *real, unsigned depth);
@@ -50,9 +54,29 @@ static void add_directory(struct walk *walk, const char *name, const char *real,
 }
 
 static bool is_secret_file(const char *name) {
-    return fnmatch("@(.env|.env.!(example|sample|template)|.npmrc|.netrc|.pypirc|?(.)credentials.json|?(.)"
-                   "mcp.json)",
+    return fnmatch("@(*.env|.env.!(example|sample|template)|.envrc|.npmrc|.netrc|.pypirc|.git-credentials|"
+                   "?(.)mcp.json|*.@(p12|pfx)|?(.)@(credentials|token|secret|secrets)?(.json|.txt|.y?(a)ml|."
+                   "toml))",
                    name, FNM_EXTMATCH) == 0;
+}
+
+/* NULL if the file can be copied as it is. */
+static const char *redacted_text(const char *real) {
+    ARENA_SCOPE;
+    SCOPED_FD file = sources_open(AT_FDCWD, real);
+    struct buffer content = {0};
+    if (file < 0 || !fd_read_all(file, MAX_USER_FILE_BYTES, &content) ||
+        strlen(buffer_text(&content)) < content.length)
+        return NULL;
+    const char *text = redact_secrets(buffer_text(&content));
+    ARENA_USE(callers_arena);
+    return text ? text_format("%s", text) : NULL;
+}
+
+static void add_file(struct walk *walk, const char *name, const char *real, mode_t mode) {
+    const char *content = redacted_text(real);
+    if (content) PUSH(&walk->redacted, real);
+    PUSH(&walk->out->entries, (struct tool_copy){name, mode, real, content});
 }
 
 static void add(struct walk *walk, const char *name, const char *real, unsigned depth) {
@@ -74,7 +98,7 @@ static void add(struct walk *walk, const char *name, const char *real, unsigned 
     else if (S_ISDIR(status.st_mode))
         add_directory(walk, name, real, depth);
     else if (S_ISREG(status.st_mode))
-        PUSH(&walk->out->entries, (struct tool_copy){name, status.st_mode, real, NULL});
+        add_file(walk, name, real, status.st_mode);
 }
 
 static void add_top(struct walk *walk, const char *path) {
@@ -101,6 +125,11 @@ void user_files_plan(const struct sources *sources, struct tool_copies *out) {
         const strings paths = sources_expand(sources, *pattern);
         EACH (path, &paths) add_top(&walk, *path);
     }
+    if (walk.redacted.count)
+        sources_warn(sources,
+                     "%s gets %s in place of what looks like a secret in %s; have the file read a variable, "
+                     "and pass that with --credential NAME@HOST",
+                     sources->tool->name, REDACTED, strings_join(&walk.redacted, ", "));
     if (walk.left_out.count)
         sources_warn(sources, "%s runs without what may be a secret, or a symlink to something private: %s",
                      sources->tool->name, strings_join(&walk.left_out, ", "));

@@ -125,6 +125,16 @@ static void report(const struct sources *sources, const char *source, const stru
             filter->lost_endpoint, source, sources->tool->name);
 }
 
+static void warn_of_keys(const struct sources *sources, const struct node *warnings, const char *source,
+                         struct json_object *copy) {
+    EACH (pair, &warnings->children) {
+        strings pattern = {0};
+        PUSH(&pattern, (*pair)->key->text);
+        if (json_object_object_length(settings_select(copy, &pattern)))
+            sources_warn(sources, "%s: %s", source, (*pair)->text);
+    }
+}
+
 static void read_file(const struct sources *sources, const struct tool_settings *stated, const char *path,
                       struct user_settings *out) {
     const char *source = stated->from && !sources_moved_to(sources, path)
@@ -146,6 +156,7 @@ static void read_file(const struct sources *sources, const struct tool_settings 
         settings_overlay(user_settings_of(out, path), copy, false);
     out->names_endpoint |= filter.names_endpoint;
     report(sources, source, &filter);
+    if (stated->warnings) warn_of_keys(sources, stated->warnings, source, copy);
 }
 
 void user_settings_read(const struct sources *sources, struct user_settings *out) {

@@ -32,8 +32,9 @@ class Anthropic(Scripted):
         command = self.next_command(results) if any(t["name"] == "Bash" for t in asked.get("tools", [])) else None
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
         if command:
-            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": "Bash", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+            name, given = ("Bash", {"command": command}) if isinstance(command, str) else command
+            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
         usage = {"input_tokens": 1, "output_tokens": 1}
         message = {"id": f"msg_{len(results)}", "role": "assistant", "model": asked["model"], "content": []}
         self.stream(

@@ -107,8 +107,8 @@ def described(name):
     return f"---\nname: {name}\ndescription: {name}\n---\n{name}\n"
 
 
-def hook(event):
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": "~/.claude/hooks/mark"}]}]}}
+def hook(event, command="~/.claude/hooks/mark"):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
 def test_claude_uses_the_users_files_and_mcp_servers(box, lab, backend, agents):
@@ -183,6 +183,30 @@ def test_a_denied_command_does_not_run(box, lab, backend, agents, name, source):
     argv = [*command, *flags, name, *AGENTS[name][3]]
     result = with_etc(box, MANAGED_RULES[name], argv, lab) if source == "administrator" else box.bare(*argv)
     assert DONE in succeeded(result) and not made.exists()
+
+
+@pytest.mark.parametrize("source", ["user", "administrator", "policy"])
+def test_claude_holds_a_rule_about_a_path_in_the_home(box, lab, backend, agents, source):
+    api, command = prepare(box, lab, agents, "claude")
+    files = [box.write(box.home / "work" / name, f"mark-{name}") for name in ("closed", "open")]
+    api.commands, rule = [("Read", {"file_path": str(path)}) for path in files], "Read(~/**/closed)"
+    settings = json.dumps({"permissions": {"deny": [rule]}})
+    if source == "user":
+        box.write(box.home / ".claude/settings.json", settings)
+    flags = ["--policy", box.policy(json.dumps({"tools": {rule: {"allow": False}}}))] * (source == "policy")
+    argv = [*command, *flags, "--workdir", box.home / "work", "claude", "-p", "Go."]
+    managed = {"claude-code/managed-settings.json": settings}
+    succeeded(with_etc(box, managed, argv, lab) if source == "administrator" else box.bare(*argv))
+    assert "mark-open" in sent(api) and "mark-closed" not in sent(api)
+
+
+def test_claudes_hook_that_is_named_by_its_full_path_stops_a_command(box, lab, backend, agents):
+    api, command = prepare(box, lab, agents, "claude")
+    api.commands = ["touch made"]
+    script = box.write(box.home / ".claude/hooks/guard", "#!/bin/sh\necho mark-guard >&2; exit 2\n", 0o755)
+    box.write(box.home / ".claude/settings.json", json.dumps(hook("PreToolUse", str(script))))
+    succeeded(go(box, command, "claude"))
+    assert "mark-guard" in sent(api) and not (box.project / "made").exists()
 
 
 def test_no_file_and_no_other_option_gives_codex_a_denied_tool_back(box, lab, backend, agents):

@@ -81,6 +81,74 @@ def test_what_an_earlier_job_left_gives_way_and_is_kept(box, plant):
     assert len(list(box.home.glob(".aasm/tool-state/claude/*.replaced/*settings.json"))) == (plant != "mkdir")
 
 
+def test_files_come_without_their_secrets_and_ordinary_code_is_unchanged(box):
+    body = "0dummy1dummy2dummy3dummy"
+    forms = [
+        "export ANTHROPIC_API_KEY=%s",
+        "gh auth ghp_%s",
+        "key: sk-ant-api03-%s",
+        '{"apiKey": "%s"}',
+        "password = '%s'",
+        'prefix_rule(pattern=["curl", "-H", "Authorization: Bearer %s"])',
+        "curl -H 'X-Api-Key: %s'",
+        "send --token %s",
+        "psql postgres://me:%s@a.test/db",
+        "curl https://hooks.slack.com/services/%s",
+        "-----BEGIN RSA PRIVATE KEY-----%s-----END RSA PRIVATE KEY-----",
+    ]
+    code = """TOKEN=$OTHER1234; TOKEN=/run/user/1000/token; API_KEY=your-key-here; npm_config_python3_path
+        f(token=oauth2_access_token); secret = base64decode(x); MAX_TOKEN=100000000; task-0123456789abcdef0123
+        grep 'ghp_[A-Za-z0-9]{36}' AKIAIOSFODNN7EXAMPLE postgres://user:password@localhost:5432/db
+        ("-----BEGIN PRIVATE KEY-----", base64(key), "-----END PRIVATE KEY-----")\n"""
+    own(box, ".claude/env.sh", "".join(f"{form % body}\n" for form in forms))
+    own(box, ".claude/skills/s/code", code)
+    for name in ("token.json", "prod.env", "secrets.yaml"):
+        own(box, f".claude/skills/s/{name}", "plain")
+    result = claude(box, "cat env.sh skills/s/*")
+    expected = "".join(f"{form % 'REMOVED_BY_AASM'}\n" for form in forms).replace("ant-api03-", "")
+    assert result.stdout == expected + code
+    assert "env.sh" in result.stderr and "s/code" not in result.stderr and body not in result.stderr
+
+
+def hooks_of(*commands):
+    return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command} for command in commands]}]}}
+
+
+@pytest.mark.parametrize("directory", [".claude", "moved"])
+def test_a_hook_finds_the_copy_of_its_script_however_it_is_named(box, directory):
+    script = own(box, f"{directory}/hooks/run", "#!/bin/sh\necho ran\n", 0o755)
+    short = f"{directory}/hooks/run"
+    commands = [str(script), f"sh '{script}'", f'sh "{script}"', f"~/{short}", f'"$HOME/{short}"', f'"$HOME"/{short}']
+    own(box, f"{directory}/settings.json", hooks_of(*commands))
+    env = {"CLAUDE_CONFIG_DIR": str(box.home / directory)}
+    led = [hook["command"] for hook in inside(box, "settings.json", env=env)["hooks"]["Stop"][0]["hooks"]]
+    result = claude(box, "\n".join(led), env=env)
+    assert (result.stdout, result.stderr) == ("ran\n" * len(commands), "")
+
+
+def test_a_hook_whose_script_is_not_granted_gets_a_flag_that_works(box):
+    script = own(box, "tools/guard", "#!/bin/sh\necho ran\n", 0o755)
+    own(box, ".claude/settings.json", hooks_of("/bin/sh ~/tools/guard 2>/dev/null"))
+    assert claude(box, ":").stderr.endswith(f"; add --read {script}\n")
+    result = claude(box, "~/tools/guard", flags=["--read", script])
+    assert (result.stdout, result.stderr) == ("ran\n", "")
+
+
+def test_codexs_hooks_come_with_a_warning_that_they_have_to_be_trusted(box):
+    own(box, ".codex/config.toml", 'hooks.state."/a/hooks.json:stop:0:0".trusted_hash = "sha256:0"')
+    assert tool(box, "codex", ":").stderr == ""
+    path = own(box, ".codex/hooks.json", hooks_of("true"))
+    (line,) = tool(box, "codex", ":").stderr.splitlines()
+    assert str(path) in line and "/hooks in" in line
+
+
+def test_a_rule_about_the_home_is_repeated_with_its_full_path(box):
+    own(box, ".claude/settings.json", {"permissions": {"deny": ["Read(~/a/**)", "Bash(ls)"]}})
+    found = inside(box, "settings.json", flags=["--policy", box.policy("tools: {Edit(~/b): {allow: false}}")])
+    stated = ["Read(~/a/**)", "Bash(ls)", "Edit(~/b)"]
+    assert found == {"permissions": {"deny": [*stated, f"Read(/{box.home}/a/**)", f"Edit(/{box.home}/b)"]}}
+
+
 def test_settings_come_without_their_secrets_and_each_loss_is_named(box):
     hooks = [{"type": "command", "command": "lint"}, {"type": "command", "command": f"send --token {SECRET}"}]
     own(
