@@ -19,23 +19,66 @@ static bool looks_random(const char *word, size_t length) {
     return length >= SHORTEST_TOKEN && (changes >= FEWEST_CHANGES || length >= (size_t)3 * SHORTEST_TOKEN);
 }
 
-/* `rest` follows the name. A variable or a command's output is no secret in itself. */
-static bool has_value(const char *rest, bool after_space) {
-    size_t separator = strspn(rest, after_space ? " " : "=:/");
-    if (!separator) return false;
-    rest += separator + strspn(rest + separator, " \\\"'");
-    return *rest && !strchr("$`", *rest);
+/* What follows a name and one of `separators`, or NULL. A variable or a command's output is no secret in
+ * itself. */
+static const char *value_after(const char *rest, const char *separators) {
+    if (*separators != ' ') rest += strspn(rest, " \t\"'");
+    size_t separator = strspn(rest, separators);
+    rest += separator + strspn(rest + separator, " \t\\\"'");
+    return separator && *rest && !strchr("$`", *rest) ? rest : NULL;
 }
 
-static bool names_a_secret(const char *word, size_t length, bool is_option) {
-    static const char *const names[] = {"password", "passwd", "secret", "token", "apikey", "authorization"};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        size_t size = strlen(names[i]);
-        if (length >= size && strncasecmp(word + length - size, names[i], size) == 0)
-            return has_value(word + length, false) || (is_option && has_value(word + length, true));
+/* Returns where in `word` the first of `names` that ends it starts, or NULL. */
+static const char *ending(const char *word, size_t length, const char *const *names) {
+    for (; *names; names++) {
+        size_t size = strlen(*names);
+        if (length >= size && strncasecmp(word + length - size, *names, size) == 0)
+            return word + length - size;
     }
-    return length == strlen("bearer") && strncasecmp(word, "bearer", length) == 0 &&
-           has_value(word + length, true);
+    return NULL;
+}
+
+static bool ends_with_long_name(const char *word, size_t length) {
+    static const char *const names[] = {"password", "passwd",        "passphrase", "secret", "token",
+                                        "apikey",   "authorization", "authident",  NULL};
+    return ending(word, length, names);
+}
+
+/* These also end other words, such as `bypass` and `compat`. */
+static bool ends_with_short_name(const char *word, size_t length) {
+    static const char *const names[] = {"key",        "pass",        "pwd",    "pat", "auth",
+                                        "credential", "credentials", "cookie", NULL};
+    const char *name = ending(word, length, names);
+    return name && (name == word || !isalpha((unsigned char)name[-1]) ||
+                    (islower((unsigned char)name[-1]) && isupper((unsigned char)*name)));
+}
+
+bool is_name_of_secret(const char *name) {
+    return ends_with_long_name(name, strlen(name)) || ends_with_short_name(name, strlen(name));
+}
+
+static bool assigns_a_secret(const char *word, size_t length, bool is_option) {
+    const char *end = word + length, *argument = value_after(end, " ");
+    if (length == strlen("bearer") && strncasecmp(word, "bearer", length) == 0) return argument;
+    if (!is_option || (argument && *argument == '-')) argument = NULL;
+    /* In a URL's path, a slash follows the name. */
+    if (ends_with_long_name(word, length)) return argument || value_after(end, *end == '/' ? "/" : "=:");
+    if (ends_with_short_name(word, length)) return argument || value_after(end, "=:");
+    /* As curl takes a login. */
+    if (!argument || (!text_after(word, "u ") && !text_after(word, "user "))) return false;
+    size_t user = strcspn(argument, ": ");
+    return user && argument[user] == ':' && value_after(argument + user, ":");
+}
+
+/* Go and git take a proxy's URL without its scheme. */
+static bool has_login_without_scheme(const char *text) {
+    const char *colon = NULL;
+    for (const char *at = text; *at; at++) {
+        if (*at == '@' && colon && at > colon + 1 && isalnum((unsigned char)at[1])) return true;
+        if (*at == ':' && at > text && !strchr("/$%", at[1])) colon = at;
+        if (isspace((unsigned char)*at) || *at == '@') colon = NULL;
+    }
+    return false;
 }
 
 bool text_may_hold_token(const char *text) {
@@ -45,12 +88,12 @@ bool text_may_hold_token(const char *text) {
     for (const char *word = text, *end = NULL; *word; word = *end ? end + 1 : end) {
         for (end = word; isalnum((unsigned char)*end);) end++;
         if (looks_random(word, (size_t)(end - word)) ||
-            names_a_secret(word, (size_t)(end - word), word > text && word[-1] == '-'))
+            assigns_a_secret(word, (size_t)(end - word), word > text && word[-1] == '-'))
             return true;
         for (size_t i = 0; i < COUNT(prefixes); i++)
             if (text_after(word, prefixes[i])) return true;
     }
-    return false;
+    return has_login_without_scheme(text);
 }
 
 /* A password with a slash in it ends the authority early, and is then taken for a port. */
@@ -75,12 +118,14 @@ static bool path_may_hold_token(const char *path) {
 
 static bool ends_with_web_scheme(const char *text) {
     size_t length = strlen(text);
+    /* Java escapes each colon when it writes a properties file. */
+    length -= length && text[length - 1] == '\\';
     length -= length && tolower((unsigned char)text[length - 1]) == 's';
     return length >= strlen("http") &&
            strncasecmp(text + length - strlen("http"), "http", strlen("http")) == 0;
 }
 
-const char *url_without_secrets(const char *text) {
+static const char *strip_logins(const char *text, bool searches_path) {
     struct buffer out = {0};
     for (const char *mark = NULL; (mark = strstr(text, "://"));) {
         const char *before = text_slice(text, (size_t)(mark - text)), *url = url_at(mark + strlen("://"));
@@ -89,7 +134,7 @@ const char *url_without_secrets(const char *text) {
         bool is_web = ends_with_web_scheme(before);
         const char *user = at && !is_web ? text_slice(authority, (size_t)(at - authority)) : "";
         if (strchr(user, ':') || text_may_hold_token(user) || (is_web && !has_valid_port(host)) ||
-            path_may_hold_token(path))
+            (searches_path && (path_may_hold_token(path) || text_may_hold_token(strchrnul(host, ';')))))
             return NULL;
         buffer_printf(&out, "%s://%s%s", before, is_web ? host : authority, path);
         text = mark + strlen("://") + strlen(url);
@@ -97,3 +142,7 @@ const char *url_without_secrets(const char *text) {
     buffer_printf(&out, "%s", text);
     return out.data;
 }
+
+const char *url_without_secrets(const char *text) { return strip_logins(text, true); }
+
+const char *url_without_login(const char *text) { return strip_logins(text, false); }

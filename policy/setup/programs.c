@@ -107,7 +107,8 @@ void programs_grant_prefix(struct search *search, const char *prefix) {
         if (words_find(install_parts, *name) >= 0) grant_part(search, prefix, *name);
     EACH (entry, search->out->entries) {
         const char *marker = entry_text(entry, FIELD_MARKER);
-        if (!marker || !strings_contain(&names, marker)) continue;
+        if (!marker || !strings_contain(&names, text_slice(marker, strcspn(marker, "/")))) continue;
+        if (strchr(marker, '/') && access(path_join(prefix, marker), F_OK) < 0) continue;
         grant_marked_parts(search, prefix, &names, &entry->fields[FIELD_PARTS]);
         PUSH(&search->marked, text_format("%s=%s", entry->name, prefix));
     }
@@ -156,6 +157,16 @@ static bool stays_in_prefix(const char *target) {
                                     (text_after(beside, "lib") || text_after(beside, "Cellar/")));
 }
 
+/* A job in another project could have left the link, so out of that one it has to lead to an installation. */
+static bool is_plain_program(const struct search *search, const char *link) {
+    const char *real = resolve_path(link).path;
+    if (is_bin(path_parent(real)) || strstr(real, "/node_modules/")) return true;
+    for (const char *directory = path_parent(link); directory[1] && !search_is_shared(search, directory);
+         directory = path_parent(directory))
+        if (access(path_join(directory, ".git"), F_OK) == 0) return path_within(real, directory);
+    return true;
+}
+
 /* A directory such as ~/bin mostly holds links to programs that are installed elsewhere, and their scripts.
  */
 static void grant_programs_in(struct search *search, const char *directory) {
@@ -171,7 +182,8 @@ static void grant_programs_in(struct search *search, const char *directory) {
         const char *path = path_join(directory, *name);
         if (!is_link)
             grant_interpreter_of_script(search, path);
-        else if (strchr(target, '/') && is_executable(path))
+        else if (strchr(target, '/') && is_executable(path) &&
+                 (is_personal || is_plain_program(search, path)))
             programs_grant_one(search, path);
     }
 }

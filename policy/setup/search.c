@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "policy/host/project.h"
 #include "policy/host/system_directories.h"
 #include "policy/rules.h"
 
@@ -101,10 +102,22 @@ bool search_is_shared(const struct search *search, const char *path) {
            text_equal(path, "/dev/shm") || path_within(path, "/proc") || path_within(path, "/sys");
 }
 
+/* A run with a narrower grant than an earlier one's still must not follow what that one left. */
+static bool leaves_work_tree(const struct search *search, const struct resolved_path *resolved) {
+    const char *tree = NULL;
+    EACH (link, &resolved->links) {
+        if (path_is_system(link->path)) continue;
+        if (!tree) tree = project_find(search->host_env);
+        if (path_within(link->path, tree))
+            return !path_within(resolved->path, tree) && !search_is_shared(search, tree);
+    }
+    return false;
+}
+
 bool search_is_writable(const struct search *search, const struct resolved_path *resolved) {
     EACH (link, &resolved->links)
         if (rules_holding(search->request->writable, link->path)) return true;
-    return rules_holding(search->request->writable, resolved->path);
+    return rules_holding(search->request->writable, resolved->path) || leaves_work_tree(search, resolved);
 }
 
 const struct resolved_path *search_grant(struct search *search, const char *path) {

@@ -22,6 +22,7 @@ const char *search_expand(const struct search *search, const char *text);
 strings search_paths(const struct search *search, const char *text);
 /* A directory that holds much besides any one toolchain, such as a home or /opt. */
 bool search_is_shared(const struct search *search, const char *path);
+/* Whether a job could have written the file, or a link on the way to it. */
 bool search_is_writable(const struct search *search, const struct resolved_path *resolved);
 /* Grants a path. Returns it resolved, or NULL if it is a system path or must not be granted. */
 const struct resolved_path *search_grant(struct search *search, const char *path);

@@ -5,13 +5,14 @@
 #include "base/format/url.h"
 #include "base/path.h"
 #include "policy/host/system_directories.h"
+#include "policy/rules.h"
 #include "policy/setup/git_values.h"
 #include "policy/setup/settings_file.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 
-enum { MAX_CERTIFICATE_FILES = 1024 };
+enum { MAX_CERTIFICATE_FILES = 1024, MAX_GIT_VARIABLES = 256 };
 
 struct copier {
     struct search *search;
@@ -23,7 +24,7 @@ struct copier {
 
 /* Tools spell one key with dots, dashes or underscores, in a file or in a variable. */
 static char plain(char letter) {
-    return letter == '.' || letter == '-' ? '_' : (char)tolower((unsigned char)letter);
+    return (char)(letter == '.' || letter == '-' ? '_' : tolower((unsigned char)letter));
 }
 
 /* `*` stands for anything. */
@@ -45,17 +46,21 @@ static bool key_matches(const char *pattern, const char *key) {
     return !pattern[strspn(pattern, "*")];
 }
 
-/* The list with the longest pattern that matches, or FIELD_COUNT. */
+/* The list with the longest pattern that matches, or FIELD_COUNT. A final `*` brings no key along that has a
+ * secret's name, except an alias. */
 static enum field list_of(const struct toolchain_entry *settings, const char *key) {
-    enum field best = FIELD_COUNT;
-    size_t longest = 0;
+    enum field best = FIELD_COUNT, if_secret = FIELD_COUNT;
+    const char *longest = "";
     for (enum field field = FIELD_KEYS; field <= FIELD_IGNORE; field++)
         EACH (pattern, &settings->fields[field]) {
-            if (!key_matches(*pattern, key) || strlen(*pattern) < longest) continue;
+            if (!key_matches(*pattern, key)) continue;
+            if (field == FIELD_IGNORE) if_secret = field;
+            if (strlen(*pattern) < strlen(longest)) continue;
             best = field;
-            longest = strlen(*pattern);
+            longest = *pattern;
         }
-    return best;
+    bool is_open = text_ends_with(longest, "*") && !text_after(longest, "alias.");
+    return is_open && is_name_of_secret(key) ? if_secret : best;
 }
 
 static bool holds_only_certificates(const char *path, unsigned depth) {
@@ -133,6 +138,7 @@ static const char *key_of(const struct toml_entry *value) {
 static bool admit(const struct copier *copier, const char *key, struct toml_entry *value) {
     enum field list = list_of(copier->settings, key);
     const char *problem = list == FIELD_COUNT ? "it is not a known key" : NULL, *raw = value->raw;
+    bool has_url = strstr(raw, "://");
     strings path = {0};
     EACH (name, &value->path) {
         /* npm leaves the scheme out of the URL in a key. */
@@ -144,14 +150,14 @@ static bool admit(const struct copier *copier, const char *key, struct toml_entr
     }
     value->path = path;
     if (!problem && list == FIELD_IGNORE && names_a_passed_variable(copier, value)) return true;
-    if (!problem && list != FIELD_VERBATIM && !(raw = without_secrets(raw, &value->texts)))
-        problem = "it may hold a token";
+    if (!problem) raw = list == FIELD_VERBATIM ? url_without_login(raw) : without_secrets(raw, &value->texts);
+    if (!raw) problem = "it may hold a token";
     if (!problem && (list == FIELD_PATHS || list == FIELD_CERTIFICATES))
         problem = grant_named_paths(copier, list, &value->texts);
     if (problem || list == FIELD_IGNORE)
         search_add(copier->search, list == FIELD_IGNORE ? SETUP_IGNORED : SETUP_DROPPED, key_of(value),
                    list == FIELD_IGNORE ? copier->source : text_format("%s: %s", copier->source, problem));
-    copier->search->saw_secret_url |= strstr(value->raw, "://") && (!raw || !text_equal(raw, value->raw));
+    copier->search->saw_secret_url |= has_url && (!raw || !text_equal(raw, value->raw));
     value->raw = raw;
     return !problem && list != FIELD_IGNORE;
 }
@@ -174,8 +180,43 @@ static void copy_variables(struct copier *copier, const char *prefix) {
     }
 }
 
+/* They stay variables, since those override a repository's own config. */
+static void copy_git_variables(struct copier *copier) {
+    struct search *search = copier->search;
+    const char *stated = host_env_getenv(search->host_env, "GIT_CONFIG_COUNT");
+    if (!stated || strings_contain(&search->request->passed, "GIT_CONFIG_COUNT")) return;
+    unsigned long count = strtoul(stated, NULL, 10), kept = 0;
+    copier->source = "the environment";
+    copier->is_trusted = true;
+    if (count > MAX_GIT_VARIABLES) {
+        search_add(search, SETUP_DROPPED, "GIT_CONFIG_COUNT",
+                   text_format("%s: it is more than %d", copier->source, MAX_GIT_VARIABLES));
+        return;
+    }
+    for (unsigned long i = 0; i < count; i++) {
+        const char *key = host_env_getenv(search->host_env, text_format("GIT_CONFIG_KEY_%lu", i)),
+                   *raw = host_env_getenv(search->host_env, text_format("GIT_CONFIG_VALUE_%lu", i));
+        if (!key) continue;
+        struct toml_entry value = {.raw = raw ? raw : ""};
+        PUSH(&value.path, key);
+        PUSH(&value.texts, value.raw);
+        if (!admit(copier, key, &value)) continue;
+        search_add(search, SETUP_VARIABLE, text_format("GIT_CONFIG_KEY_%lu", kept), value.path.items[0]);
+        search_add(search, SETUP_VARIABLE, text_format("GIT_CONFIG_VALUE_%lu", kept++), value.raw);
+    }
+    if (kept) search_add(search, SETUP_VARIABLE, "GIT_CONFIG_COUNT", text_format("%lu", kept));
+}
+
 static void read_file(struct copier *copier, const char *path, toml_entries *kept) {
     const struct resolved_path resolved = resolve_path(path);
+    copier->source = path;
+    copier->is_trusted = !search_is_writable(copier->search, &resolved);
+    /* The warning about unknown keys would quote the lines of whatever file it leads to. */
+    if (!copier->is_trusted && !rules_holding(copier->search->request->writable, resolved.path)) {
+        search_add(copier->search, SETUP_DROPPED, "every setting",
+                   text_format("%s: a job could have made a symlink on the way to it", path));
+        return;
+    }
     struct buffer content = {0};
     size_t first = kept->count, count = first;
     bool is_whole = file_read(path, MAX_SETTINGS_BYTES, &content);
@@ -184,13 +225,21 @@ static void read_file(struct copier *copier, const char *path, toml_entries *kep
     const char *problem = !is_whole ? "it is larger than 1 MiB; shorten it"
                           : text    ? settings_file_parse(copier->format, text, kept)
                                     : NOT_UTF8;
-    copier->source = path;
-    copier->is_trusted = !search_is_writable(copier->search, &resolved);
     if (problem)
         search_add(copier->search, SETUP_DROPPED, "every setting", text_format("%s: %s", path, problem));
-    for (size_t i = first; !problem && i < kept->count; i++)
-        if (admit(copier, key_of(&kept->items[i]), &kept->items[i])) kept->items[count++] = kept->items[i];
+    bool holds_secret = false;
+    for (size_t i = first; !problem && i < kept->count; i++) {
+        struct toml_entry *value = &kept->items[i];
+        const char *key = key_of(value), *raw = value->raw;
+        bool is_kept = admit(copier, key, value);
+        holds_secret |= (!is_kept && is_name_of_secret(key)) || !value->raw || !text_equal(value->raw, raw);
+        if (is_kept) kept->items[count++] = *value;
+    }
     kept->count = count;
+    /* A grant may show a file such as /usr/local/etc/npmrc. The tool finds its other settings in the copy. */
+    const char *home = copier->search->host_env->real_home;
+    if (holds_secret && copier->is_trusted && !(home && path_within(resolved.path, home)))
+        search_add(copier->search, SETUP_HIDE, path, NULL);
 }
 
 /* Git's files have been read already, with all that they include, which the guard protects. */
@@ -243,6 +292,7 @@ void settings_copy(struct search *search, const struct toolchain_entry *settings
         false};
     const char *prefix = entry_text(settings, FIELD_VARIABLES);
     if (copier.format == FORMAT_GIT && !search->request->wants_git) return;
+    if (copier.format == FORMAT_GIT) copy_git_variables(&copier);
     if (prefix || copier.format == FORMAT_ENVIRONMENT) copy_variables(&copier, prefix ? prefix : "");
     if (copier.format != FORMAT_ENVIRONMENT) copy_files(&copier);
 }

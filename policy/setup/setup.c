@@ -7,6 +7,7 @@
 #include "policy/setup/settings.h"
 
 enum { MAX_OWN_ENTRIES = 256, MAX_VERSION_FILE_BYTES = 65536, MAX_SEARCHED_SUBDIRECTORIES = 64 };
+enum { MAX_INDEX_BYTES = 16 << 20 };
 
 const char *const setup_item_tokens[] = {SETUP_ITEMS(AS_TOKEN)};
 
@@ -74,17 +75,51 @@ static strings paths_of(const struct search *search, enum field field) {
     return all;
 }
 
-/* A version manager looks for its file in each directory above the project too. */
+static bool is_copied(const struct search *search, const char *path) {
+    EACH (settings, &search->entry->settings)
+        EACH (from, &settings->fields[FIELD_FROM]) {
+            const char *source = search_expand(search, *from);
+            if (source && text_equal(resolve_path(source).path, resolve_path(path).path)) return true;
+        }
+    return false;
+}
+
+/* Many a tool looks for its file in each directory above the project too. */
 static void grant_in_ancestors(struct search *search, const char *name) {
     for (const char *directory = host_env_project(search->host_env); directory[1];) {
         directory = path_parent(directory);
         const char *path = path_join(directory, name), *text = file_text(path, MAX_VERSION_FILE_BYTES);
-        const char *clean = text && !text_may_hold_token(text) ? url_without_secrets(text) : NULL;
+        if (!text || is_copied(search, path)) continue;
+        const char *clean = !text_may_hold_token(text) ? url_without_secrets(text) : NULL;
         if (clean && text_equal(clean, text) && !strstr(text, "[env") && !resolve_path(path).links.count)
             search_grant(search, path);
-        else if (text)
+        else
             search_add(search, SETUP_DROPPED, "every setting",
                        text_format("%s: it is a symlink, or may hold a token", path));
+    }
+}
+
+/* The index is a database, in which nothing marks the end of a URL. */
+static bool index_holds_login(const char *path) {
+    struct buffer content = {0};
+    if (!file_read(path, MAX_INDEX_BYTES, &content)) return errno == EFBIG;
+    const char *data = buffer_text(&content), *end = data + content.length;
+    for (const char *at = data; (at = memmem(at, (size_t)(end - at), "://", strlen("://")));) {
+        bool is_ssh = at - data >= 3 && text_after(at - 3, "ssh");
+        at += strlen("://");
+        if (!is_ssh && at[strcspn(at, "@/")] == '@') return true;
+    }
+    return false;
+}
+
+static void hide_index_with_login(struct search *search) {
+    const strings caches = paths_of(search, FIELD_PACKAGES);
+    EACH (cache, &caches) {
+        const char *index = path_join(*cache, entry_text(search->entry, FIELD_INDEX));
+        if (!index_holds_login(index)) continue;
+        search_add(search, SETUP_HIDE, index, NULL);
+        search_add(search, SETUP_DROPPED, "every package",
+                   text_format("%s: a URL in it may hold a token", index));
     }
 }
 
@@ -98,10 +133,11 @@ static void grant_toolchain(struct search *search) {
         if (resolved.links.count) search_grant(search, path_join(*prefix, "bin"));
     }
     EACH (path, &readable) search_grant(search, *path);
+    EACH (name, &search->entry->fields[FIELD_ANCESTORS]) grant_in_ancestors(search, *name);
     if (!readable.count && !search->entry->fields[FIELD_WHEN].count) return;
     const strings hidden = paths_of(search, FIELD_HIDE);
     EACH (path, &hidden) search_add(search, SETUP_HIDE, *path, NULL);
-    EACH (name, &search->entry->fields[FIELD_ANCESTORS]) grant_in_ancestors(search, *name);
+    if (entry_text(search->entry, FIELD_INDEX)) hide_index_with_login(search);
 }
 
 /* A location is passed only if a variable has moved it. Otherwise the program finds it in its home. */

@@ -8,7 +8,7 @@ read:
   - ${CARGO_HOME}/registry
 # An index that is a git repository has its URL in its config.
 hide: ["${CARGO_HOME}/registry/index/*/.git"]
-ancestors: [rust-toolchain.toml, rust-toolchain]
+ancestors: [rust-toolchain.toml, rust-toolchain, .cargo/config.toml]
 cache: {CARGO_HOME: "${CACHE}/cargo"}
 packages: ${CARGO_HOME}
 lock_file: Cargo.lock

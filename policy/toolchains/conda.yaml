@@ -3,9 +3,10 @@ parts: [condabin, ssl, etc/conda/activate.d, etc/profile.d, etc/fonts, etc/jupyt
 prefixes: ["${CONDA_PREFIX}"]
 settings:
   - format: environment
-    keys: [CONDA_PREFIX, CONDA_DEFAULT_ENV]
+    keys: [CONDA_PREFIX, CONDA_DEFAULT_ENV, CONDA_CHANNELS, CONDA_CHANNEL_*, CONDA_SUBDIR]
   - format: yaml
-    from: [~/.condarc]
+    from: [/etc/conda/.condarc, "${MARKED_PREFIX}/.condarc", "${XDG_CONFIG_HOME}/conda/.condarc", ~/.conda/.condarc, ~/.condarc,
+           "${CONDARC}"]
     to: ~/.condarc
     keys: [channels, channel_alias, channel_priority, custom_channels.*, custom_multichannels.*, default_channels, always_yes,
            offline, solver]

@@ -4,7 +4,7 @@ settings:
     to: ~/.gitconfig
     verbatim: [user.*, author.*, committer.*, safe.*, pretty.*, format.pretty]
     keys: [
-      alias.*, filter.*, lfs.*, url.*.insteadof, url.*.pushinsteadof, commit.*, tag.*, gpg.*, trailer.*,
+      alias.*, filter.*, lfs.*, url.*.insteadof, url.*.pushinsteadof, commit.*, tag.*, gpg.*, trailer.*, trailer.*.key,
       add.*, advice.*, am.*, apply.*, attr.*, blame.*, branch.*, checkout.*, clean.*, clone.*, color.*, column.*, delta.*,
       diff.*, extensions.*, feature.*, fetch.*, format.*, fsck.*, gc.*, grep.*, hook.*, i18n.*, index.*, init.*,
       interactive.*, log.*, mailmap.*, merge.*, notes.*, pack.*, pager.*, protocol.*, pull.*, push.*, rebase.*, receive.*,
@@ -20,7 +20,7 @@ settings:
     ignore: [
       # Secrets.
       credential.*, core.askpass, http.*extraheader, http.*cookiefile, http.*savecookies, http.*sslcert*, http.*sslkey*,
-      github.*, gitlab.*, hub.*, imap.*, sendemail.*,
+      github.*, gitlab.*, hub.*, imap.*, sendemail.*, user.password, user.token,
       # For a person at a desktop, or for speed. The ignore file is copied, and aasm is the proxy.
       browser.*, core.editor, core.excludesfile, core.fscache, core.fsmonitor*, core.preloadindex, difftool.*, gui.*,
       gitk.*, help.*, instaweb.*, maintenance.*, man.*, mergetool.*, scalar.*, sequence.editor, trace2.*, web.*, http*.proxy,

@@ -8,6 +8,7 @@ prefixes: ["${GOROOT}"]
 read: ["${GOMODCACHE}"]
 # Clones, each with its URL in its config.
 hide: ["${GOMODCACHE}/cache/vcs"]
+ancestors: [go.work]
 cache: {GOMODCACHE: "${CACHE}/go"}
 packages: ${GOMODCACHE}
 lock_file: go.sum

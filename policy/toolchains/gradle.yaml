@@ -13,6 +13,7 @@ settings:
     from: ["${GRADLE_USER_HOME}/gradle.properties"]
     to: ~/.gradle/gradle.properties
     in_cache: gradle/gradle.properties
+    variables: ORG_GRADLE_PROJECT_
     keys: [org.gradle.*, android.*, kotlin.*, "*mirror*", "*url", systemProp.file.encoding, systemProp.user.*]
     ignore: ["*password*", "*token*", "*secret*", "*user", "*username", "*key", "signing*", systemProp.*.proxy*,
              systemProp.*.nonProxyHosts]

@@ -1,4 +1,5 @@
 # Yarn 1 and pnpm read these settings too.
+marker: bin/node
 locations:
   npm_config_cache: ${NPM_CONFIG_CACHE}
   NPM_CONFIG_CACHE: ~/.npm
@@ -9,8 +10,8 @@ packages: ${npm_config_cache}
 lock_file: package-lock.json
 settings:
   - format: ini
-    from: [/etc/npmrc, /usr/etc/npmrc, /usr/local/etc/npmrc, "${NPM_CONFIG_GLOBALCONFIG}", "${NPM_CONFIG_USERCONFIG}",
-           "${XDG_CONFIG_HOME}/pnpm/rc"]
+    from: [/etc/npmrc, /usr/etc/npmrc, /usr/local/etc/npmrc, "${MARKED_PREFIX}/etc/npmrc", "${NPM_CONFIG_GLOBALCONFIG}",
+           "${NPM_CONFIG_USERCONFIG}", "${XDG_CONFIG_HOME}/pnpm/rc"]
     to: ~/.npmrc
     variables: npm_config_
     verbatim: [ca, "ca[]", init-*]
@@ -36,5 +37,5 @@ settings:
     add: |
       update-notifier=false
   - format: environment
-    keys: [NODE_ENV, NODE_OPTIONS, NODE_USE_SYSTEM_CA, COREPACK_NPM_REGISTRY, COREPACK_ENABLE_*, COREPACK_INTEGRITY_KEYS,
+    keys: [NODE_ENV, NODE_OPTIONS, NODE_PATH, NODE_USE_SYSTEM_CA, COREPACK_NPM_REGISTRY, COREPACK_ENABLE_*, COREPACK_INTEGRITY_KEYS,
            NODEJS_ORG_MIRROR, ELECTRON_MIRROR, PLAYWRIGHT_DOWNLOAD_HOST, PUPPETEER_DOWNLOAD_BASE_URL, CYPRESS_DOWNLOAD_MIRROR]

@@ -1,6 +1,7 @@
 settings:
   - format: ini
-    from: [/etc/xdg/pip/pip.conf, /etc/pip.conf, ~/.pip/pip.conf, "${XDG_CONFIG_HOME}/pip/pip.conf", "${PIP_CONFIG_FILE}"]
+    from: [/etc/xdg/pip/pip.conf, /etc/pip.conf, ~/.pip/pip.conf, "${XDG_CONFIG_HOME}/pip/pip.conf",
+           "${CONDA_PREFIX}/pip.conf", "${VIRTUAL_ENV}/pip.conf", "${PIP_CONFIG_FILE}"]
     to: ~/.config/pip/pip.conf
     variables: PIP_
     keys: ["*.index-url", "*.extra-index-url", "*.index", "*.trusted-host", "*.no-*", "*.only-binary", "*.prefer-binary",

@@ -2,7 +2,7 @@ locations:
   UV_PYTHON_INSTALL_DIR: ${XDG_DATA_HOME}/uv/python
 environment: [UV_PYTHON_INSTALL_DIR]
 read: ["${UV_PYTHON_INSTALL_DIR}"]
-ancestors: [.python-version]
+ancestors: [.python-version, uv.toml]
 settings:
   - format: toml
     from: [/etc/uv/uv.toml, "${XDG_CONFIG_HOME}/uv/uv.toml"]

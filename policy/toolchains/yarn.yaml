@@ -1,3 +1,4 @@
+ancestors: [.yarnrc.yml]
 cache: {YARN_GLOBAL_FOLDER: "${CACHE}/yarn-global"}
 settings:
   - format: yarnrc

@@ -59,12 +59,14 @@ WORK = {
              (mkdir $D.2; tar -xC $D.2); find $D.2 | sort; cp -a $D.2 copy; mv $D.2 moved; rm -r copy moved""",
     "directories": "cd $D; pwd -P; /bin/pwd; echo 1 >f; cd ..; cat ${D##*/}/f; cd /; cat ${D#/}/f; stat -fc %l $D",
     "links out": "ln -s $PWD $D/p; mkdir $D/p/d; echo 1 >$D/p/d/f; mv $D/p/d/f $D/p/g; cat g; rm -r $D/p/d $D/p/g",
-    "programs": """cp /bin/echo $D/e; printf '#!%s  one two \\n' $D/e >$D/s; printf '#!%s\\n' $D/s >t; echo 'echo $0' >$D/n
+    "programs": """cp /bin/echo $D/e; printf '#!%s  one two \\n' $D/e >$D/s; printf '#!%s\\n' $D/s >t
+        echo 'echo $0' >$D/n
         chmod +x $D/s t; $D/e 1; $D/s 2; ./t 3; env PATH=/usr:$D s 4; $D/n || echo $?; $D/none || echo $?
         printf 'all:\\n\\t@%s 5\\n' $D/s | make -f -; rm t""",
     "git": """git init -q $D/r; echo 1 >$D/r/f; git -C $D/r add $D/r/f; git -C $D/r commit -qm x
         git clone -q $D/r $D/c; cat $D/c/f; git -C $D/c rev-parse --show-toplevel""",
-    "virtualenv": """python3 -m venv --without-pip $D/v; printf '#!%s\\nimport sys; print(sys.prefix)' $D/v/bin/python >$D/s
+    "virtualenv": """python3 -m venv --without-pip $D/v
+        printf '#!%s\\nimport sys; print(sys.prefix)' $D/v/bin/python >$D/s
         chmod +x $D/s; $D/s; python3 -c "import subprocess; subprocess.run(['./s'], cwd='$D', check=True)" """,
     "sockets": """python3 -c "if 1:
         import ctypes, multiprocessing, socket

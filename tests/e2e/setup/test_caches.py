@@ -66,7 +66,8 @@ def test_npm(box, needs, mirror):
         dist = {"tarball": f"http://localhost:{mirror}/{name}.tgz", "integrity": f"sha512-{digest}"}
         versions = {"1.0.0": {"name": name, "version": "1.0.0", "dist": dist}}
         box.write(box.home / "mirror" / name, json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": versions}))
-    box.write(box.home / ".npmrc", f"registry=http://localhost:{mirror}/\naudit=false\nfetch-retries=0\nupdate-notifier=false")
+    quiet = "audit=false\nfetch-retries=0\nupdate-notifier=false"
+    box.write(box.home / ".npmrc", f"registry=http://localhost:{mirror}/\n{quiet}")
     box.write("package.json", "{}")
     box.host("npm install one")
     fetches_only_what_is_new(box, mirror, ".npm", "npm ci --offline; echo built", "npm install two")
@@ -97,7 +98,8 @@ def test_go(box, needs, mirror):
     assert "module" in box.sh(f"cat {clone} {box.home}/go/pkg/mod/*/*/uuid@*/go.mod").stdout.split(maxsplit=1)[0]
 
 
-POM = """<project><modelVersion>4.0.0</modelVersion><groupId>own</groupId><artifactId>own</artifactId><version>1</version>
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>own</groupId><artifactId>own</artifactId><version>1</version>
 <properties><maven.compiler.release>11</maven.compiler.release></properties><dependencies>{}</dependencies></project>"""
 DEPENDENCY = "<dependency><groupId>{0}</groupId><artifactId>{0}</artifactId><version>debian</version></dependency>"
 
@@ -108,8 +110,9 @@ def test_maven(box, needs, mirror):
     debians = Path("/usr/share/maven-repo")
     for group in debians.iterdir():
         (box.home / "mirror" / group.name).symlink_to(group)
-    box.write(box.home / "mirror/two/two/debian/two-debian.pom", POM.format("").replace("own", "two").replace(">1<", ">debian<"))
-    shutil.copy(next(debians.glob("commons-io/commons-io/debian/*.jar")), box.home / "mirror/two/two/debian/two-debian.jar")
+    pom = box.home / "mirror/two/two/debian/two-debian.pom"
+    box.write(pom, POM.format("").replace("own", "two").replace(">1<", ">debian<"))
+    shutil.copy(next(debians.glob("commons-io/commons-io/debian/*.jar")), pom.with_suffix(".jar"))
     settings = f"<mirror><id>m</id><url>http://localhost:{mirror}</url><mirrorOf>*</mirrorOf></mirror>"
     box.write(box.home / ".m2/settings.xml", f"<settings><mirrors>{settings}</mirrors></settings>")
     box.write("pom.xml", POM.format(DEPENDENCY.format("commons-io")))
@@ -155,7 +158,8 @@ def test_the_cache_lasts_beside_a_grant_beneath_it(box):
     flags = ["--read", box.home / ".cache/tool"]
     box.ok("echo mine >~/.cache/own", flags=flags)
     assert box.ok("cat ~/.cache/own ~/.cache/tool/browser", flags=flags) == "mine\nthe host's\n"
-    assert box.ok("mkdir -p ~/.cache/tool; touch ~/.cache/tool/new; ls ~/.cache/tool; cat ~/.cache/own") == "new\nmine\n"
+    command = "mkdir -p ~/.cache/tool; touch ~/.cache/tool/new; ls ~/.cache/tool; cat ~/.cache/own"
+    assert box.ok(command) == "new\nmine\n"
     assert not (box.home / ".cache/tool/new").exists()
 
 

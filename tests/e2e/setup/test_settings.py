@@ -85,7 +85,8 @@ def test_each_format_keeps_its_known_keys(box, configured):
         "~/.yarnrc.yml": '"enableScripts": false\n"npmScopes": {"own": {"npmRegistryServer": "https://mirror.test"}}\n',
         "~/.config/uv/uv.toml": 'index = [{url = "https://mirror.test/simple", default = true}]\n',
         "~/.condarc": '"channels": ["https://mirror.test/conda", own]\n',
-        "$GRADLE_USER_HOME/gradle.properties": "org.gradle.jvmargs=-Xmx1g \\\n    -Xss2m\nrepoUrl=https://mirror.test/m2\n",
+        "$GRADLE_USER_HOME/gradle.properties": "org.gradle.jvmargs=-Xmx1g \\\n    -Xss2m\n"
+        "repoUrl=https://mirror.test/m2\n",
     }
     assert dict(zip(expected, box.ok(";echo @@;".join(f"cat {each}" for each in expected)).split("@@\n"))) == expected
     maven = box.ok("cat ~/.m2/settings.xml").replace("\n", "")
@@ -135,7 +136,8 @@ def test_an_entry_of_the_users_extends_a_built_in_one_or_adds_a_tool(box):
     box.write(box.home / ".toolrc", f"mode=fast\npassword={TOKEN}\n")
     box.write(box.home / "tool/data/table", "table\n")
     box.write(box.home / ".aasm/toolchains/npm.yaml", "settings: [{to: ~/.npmrc, keys: [new-option], ignore: [other]}]")
-    own = "read: [~/tool/data]\nsettings: [{format: ini, from: [~/.toolrc], to: ~/.toolrc, keys: [mode], ignore: ['*']}]"
+    own = "read: [~/tool/data]\n"
+    own += "settings: [{format: ini, from: [~/.toolrc], to: ~/.toolrc, keys: [mode], ignore: ['*']}]"
     box.write(box.home / ".aasm/toolchains/tool.yaml", own)
     result = box.sh("grep -e option -e other ~/.npmrc; cat ~/.toolrc ~/tool/data/table")
     assert (result.stdout, result.stderr) == ("new-option=1\nmode=fast\ntable\n", "")
@@ -264,3 +266,81 @@ def test_a_mirror_is_not_allowed_by_being_named(box, needs):
     box.env["PIP_TRUSTED_HOST"] = "mirror.test"
     result = box.sh(f"{shutil.which('pip', path='/usr/bin')} download six", flags=["--profile", "pypi"])
     assert result.returncode != 0 and "--allow-host mirror.test:8081" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        (".gitconfig", "[user]\npassword = {0}\ntoken = {0}"),
+        (".gitconfig", '[remote "origin"]\nproxy = me:{0}@proxy.test:8080'),
+        (".gitconfig", "[alias]\npr = !curl -u me:{0} https://a.test/"),
+        (".gradle/gradle.properties", "org.gradle.project.repoPassword={0}\nmirrorToken={0}\nmirrorPass={0}"),
+        (".gradle/gradle.properties", "repoUrl=https\\://{0}@a.test/\ndbUrl=jdbc:sqlserver://a.test;password={0}"),
+        (".gradle/gradle.properties", "org.gradle.jvmargs=-Dnexus.pass={0}"),
+        (".config/go/env", "GOSUMDB=sum.golang.org https://me:{0}@a.test/\nGOPROXY=me:{0}@a.test/go"),
+        (".config/mise/config.toml", "[settings]\ngithub_token = '{0}'\n[tools.a]\ninstall_env.API_KEY = '{0}'"),
+        (".npmrc", "//a.test/npm-mirror:_auth={0}"),
+        (
+            ".m2/settings.xml",
+            "<settings><profiles><profile><properties><project.apiKey>{0}</project.apiKey>"
+            "</properties></profile></profiles></settings>",
+        ),
+        ("mise.toml", "[settings]\ngithub_token = '{0}'"),
+        ("uv.toml", "publish-token = '{0}'"),
+    ],
+    ids=range(12),
+)
+def test_a_secret_among_known_keys_stays_outside(box, name, text):
+    box.mkdir(box.home / ".local/share/mise")
+    box.write(box.home / name, text.format("hunter") + "\n")
+    search = "grep -Rls hunter ~/ || true"
+    assert box.host(search) and box.ok(search) == ""
+
+
+def test_settings_that_only_look_like_secrets_come_along(box):
+    settings = "[alias]\npass = push\nall = add -u :/\nnew = log @{u}..\n"
+    settings += '[trailer "s"]\nkey = Signed\n[user]\nsigningKey = A1\n'
+    box.write(box.home / ".gitconfig", settings)
+    show = "git config --global --list | grep -v ^filter"
+    assert box.ok(show) == box.host(show)
+
+
+@on_native_too
+def test_a_grant_does_not_show_a_system_wide_file_with_a_token(box):
+    plain = box.write(box.base / "etc/plain", "plain\n")
+    npmrc = box.write(box.base / "etc/npmrc", f"ignore-scripts=true\n//a.test/:_authToken={TOKEN}\n")
+    command, flags = f"cat {plain} {npmrc} || true; grep scripts ~/.npmrc", ["--read", plain.parent]
+    assert TOKEN in box.sh(command, flags=flags).stdout
+    assert box.ok(command, flags=flags, env={"NPM_CONFIG_GLOBALCONFIG": str(npmrc)}) == "plain\nignore-scripts=true\n"
+
+
+def test_gits_settings_in_variables_override_the_repositorys(box):
+    box.host("git init -q; git config core.autocrlf false")
+    pairs = [("http.extraHeader", TOKEN), ("core.autocrlf", "input"), (f"url.{MIRROR}/.insteadOf", "a:")]
+    env = {"GIT_CONFIG_COUNT": "3"}
+    for number, (key, value) in enumerate(pairs):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    command = f"env | grep {TOKEN} || true; git config core.autocrlf; git ls-remote --get-url a:b"
+    assert box.ok(command, env=env) == "input\nhttps://mirror.test/b\n"
+
+
+@on_native_too
+def test_settings_in_a_prefix_and_above_the_project_apply(box):
+    box.write(box.home / "node/bin/node", "", 0o755)
+    box.write(box.home / "node/etc/npmrc", "ignore-scripts=true\n")
+    box.write(box.home / "env/pip.conf", "[global]\nno-index = true\n")
+    box.write(box.home / "work/.cargo/config.toml", "[net]\n")
+    box.write(box.home / "c/include/own.h", "header\n")
+    env = {"VIRTUAL_ENV": f"{box.home}/env", "CPATH": f"{box.home}/c/include"}
+    env["PATH"] = f"{box.home}/node/bin:{box.env['PATH']}"
+    command = "grep -h -e scripts -e no-index ~/.npmrc ~/.config/pip/pip.conf; cat ../.cargo/config.toml $CPATH/own.h"
+    shown = box.ok(command, env=env, cwd=box.mkdir(box.home / "work/app"))
+    assert shown == "ignore-scripts=true\nno-index = true\n[net]\nheader\n"
+
+
+def test_a_planted_link_does_not_have_another_file_read_as_settings(box):
+    notes = box.write(box.home / "private/notes", "first-line\n")
+    (box.mkdir(box.home / "project/.venv") / "pip.conf").symlink_to(notes)
+    assert "first-line" in box.run("true", env={"PIP_CONFIG_FILE": str(notes)}).stderr
+    warned = box.run("true", env={"VIRTUAL_ENV": str(box.home / "project/.venv")}).stderr
+    assert "every setting" in warned and "first-line" not in warned

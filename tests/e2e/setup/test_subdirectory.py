@@ -4,8 +4,9 @@ import pytest
 
 from harness import on_native_too
 
-STEPS = """pwd -P | sed 's|.*/||'; echo 2 >f; git commit -qam two; git show --name-only --format=; echo 3 >f; git stash -q
-           git status --short; git checkout -q HEAD~1; git checkout -q -; git stash pop -q; git status --short; cat ../../top"""
+STEPS = """pwd -P | sed 's|.*/||'; echo 2 >f; git commit -qam two; git show --name-only --format=; echo 3 >f
+           git stash -q; git status --short; git checkout -q HEAD~1; git checkout -q -
+           git stash pop -q; git status --short; cat ../../top"""
 
 
 @pytest.fixture
@@ -21,12 +22,14 @@ def test_git_gives_the_result_that_it_gives_bare(box, part, linked):
     start = box.home / "linked/packages/a" if linked else part
     result = box.sh(STEPS, cwd=start)
     assert result.stdout == box.host(STEPS, cwd=box.home / "bare/packages/a")
-    assert result.stderr == f"aasm: granting the whole work tree, {start.parents[1]}; --workdir . grants only this directory\n"
+    cure = "--workdir . grants only this directory"
+    assert result.stderr == f"aasm: granting the whole work tree, {start.parents[1]}; {cure}\n"
 
 
 @on_native_too
 def test_the_top_keeps_its_protections(box, part):
-    script = "cd ../..; echo x >top; echo x >.envrc; echo x >.git/hooks/post-commit; git config core.pager x; mv .git moved"
+    script = """cd ../..; echo x >top; echo x >.envrc; echo x >.git/hooks/post-commit
+                git config core.pager x; mv .git moved"""
     box.sh(script, cwd=part)
     assert box.host("cat top .envrc; ls .git/hooks | grep -v sample || git config core.pager || true") == "x\n1\n"
 

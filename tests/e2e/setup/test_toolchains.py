@@ -73,15 +73,18 @@ def test_a_prefix_of_any_size_brings_its_parts_alone(box, marker, needed):
     for number in range(300):
         (prefix / f"bin/alias{number}").symlink_to("tool")
     (prefix / "bin/zz").symlink_to(script(box, "elsewhere/bin/zz", "echo zz"))
-    result = box.sh(f"zz; cd {prefix}; cat {needed} etc/token envs/other/token filler1", env=with_path(box, "prefix/bin"))
+    command = f"zz; cd {prefix}; cat {needed} etc/token envs/other/token filler1"
+    result = box.sh(command, env=with_path(box, "prefix/bin"))
     assert result.stdout == f"zz\n{needed}\n"
 
 
 @on_native_too
 @pytest.mark.parametrize("data, variables", [(".asdf", {}), ("moved", {"ASDF_DATA_DIR": "moved"})])
 def test_a_version_manager_finds_the_version_that_it_finds_outside(box, data, variables):
-    shim = 'while [ ! -r .tool-versions ]; do cd ..; done; exec "${ASDF_DATA_DIR:-$HOME/.asdf}/installs/$(cat .tool-versions)"'
-    script(box, f"{data}/shims/tool", shim.replace("cd ..", '[ "$PWD" != / ] || exit; cd ..'))
+    shim = """while [ ! -r .tool-versions ]; do [ "$PWD" != / ] || exit; cd ..; done
+              exec "${ASDF_DATA_DIR:-$HOME/.asdf}/installs/$(cat .tool-versions)"
+           """
+    script(box, f"{data}/shims/tool", shim)
     for version in "12":
         script(box, f"{data}/installs/{version}", f"echo version {version}")
     box.write(box.home / ".tool-versions", "1\n")
@@ -134,3 +137,35 @@ def test_borrowed_objects_are_read_and_a_job_cannot_borrow_more(box):
     assert box.sh(f"ls {box.home}/private/.git/objects").stdout == ""
     box.host("echo ~/private/.git/objects >>.git/objects/info/alternates")
     assert "info" in box.ok(f"ls {box.home}/private/.git/objects")
+
+
+@on_native_too
+@pytest.mark.parametrize("variable, value", [("PATH", "{}/bin:/usr/bin:/bin"), ("JAVA_HOME", "{}")])
+def test_a_link_in_the_work_tree_widens_no_narrow_grant(box, variable, value):
+    secret = box.write(box.home / "private/lib/notes", "notes\n")
+    script(box, "private/bin/tool", "true")
+    box.host("git init -q; mkdir sub; ln -s ~/private planted")
+
+    def read_through(prefix):
+        env = {variable: value.format(box.home / prefix)}
+        return box.sh(f"cat {secret}", flags=["--workdir", "."], env=env, cwd=box.home / "project/sub").stdout
+
+    assert (read_through("private"), read_through("project/planted")) == ("notes\n", "")
+
+
+def test_a_link_in_another_repository_leads_only_to_an_installed_program(box):
+    script(box, "private/deploy", "echo deploy")
+    script(box, "tools/bin/tool", "echo tool")
+    box.host("mkdir -p ~/other/bin; ln -s ~/private/deploy ~/tools/bin/tool ~/other/bin")
+    env = with_path(box, "other/bin")
+    assert box.sh("tool; deploy", env=env).stdout == "tool\ndeploy\n"
+    box.host("git init -q ~/other")
+    assert box.sh("tool; deploy", env=env).stdout == "tool\n"
+
+
+@pytest.mark.parametrize("url, shown", [("ssh://git@a.test/hooks", True), ("https://me:dummy@a.test/hooks", False)])
+def test_pre_commits_database_stays_outside_if_a_url_in_it_has_a_login(box, url, shown):
+    box.write(".pre-commit-config.yaml", "")
+    database = box.write(box.home / ".cache/pre-commit/db.db", f"SQLite\0{url}v1\0")
+    result = box.sh(f"cat {database} $PRE_COMMIT_HOME/db.db")
+    assert (url in result.stdout, "every package" in result.stderr) == (shown, not shown)
