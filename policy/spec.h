@@ -111,6 +111,12 @@ struct file_spec {
     strings copied_settings;                 /* the host's files from which those, or the next, were made */
     VEC(struct home_file) cache_files;       /* one with no content is removed */
     VEC(const struct setup_item *) packages; /* the host's caches from which to fill ours */
+    /* Directories of the cache that a backend shows in place of the host's if it can, and then names so. */
+    VEC(struct cache_alias {
+        const char *variable;
+        const char *path; /* the host's, as a real path */
+        const char *name; /* in the cache */
+    }) cache_aliases;
     const struct tool *tool;
     const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
     struct tool_copies tool_copies;

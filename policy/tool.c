@@ -27,8 +27,7 @@ const char *tool_missing(const struct tool *tool, const struct host_env *host_en
         tool->install ? " with: " : "", tool->install ? tool->install : "");
 }
 
-void tool_add_user_paths(const struct tool *tool, const struct host_env *host_env, strings *paths) {
-    (void)host_env;
+void tool_add_managed_paths(const struct tool *tool, strings *paths) {
     const strings managed = managed_paths(tool);
     EACH (path, &managed) PUSH(paths, *path);
 }

@@ -96,7 +96,7 @@ const char *tool_find(const struct tool *tool, const struct host_env *host_env);
 /* Why tool_find found nothing, and the cure. */
 const char *tool_missing(const struct tool *tool, const struct host_env *host_env);
 /* Adds the administrator's settings, which ${TOOL} stands for too. */
-void tool_add_user_paths(const struct tool *tool, const struct host_env *host_env, strings *paths);
+void tool_add_managed_paths(const struct tool *tool, strings *paths);
 /* The directory of `state` that holds a path, or NULL. */
 const char *tool_state_holding(const struct tool *tool, const char *path);
 /* Where such a path lies in the state directory: each of `state` is one entry there. */

@@ -21,10 +21,12 @@ bool state_prepare(const struct host_env *host_env) {
 }
 
 const char *state_project_of(const struct host_env *host_env, const char *directory) {
-    struct stat status;
-    for (const char *path = directory; path[1]; path = path_parent(path))
-        if (lstat(path_join(path, ".git"), &status) == 0)
-            return path == directory || !host_env_holds_a_home(host_env, path) ? path : directory;
+    struct stat status, start;
+    for (const char *path = directory; path[1]; path = path_parent(path)) {
+        if (lstat(path_join(path, ".git"), &status) < 0) continue;
+        if (path == directory || host_env_holds_a_home(host_env, path)) break;
+        return stat(directory, &start) < 0 || start.st_uid == status.st_uid ? path : directory;
+    }
     return directory;
 }
 

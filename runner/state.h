@@ -8,8 +8,8 @@
 
 /* Creates it with mode 0700. False if it is not ours to use; a run then goes on without a cache. */
 bool state_prepare(const struct host_env *host_env);
-/* The nearest directory at or above this one that has a .git, unless that holds a whole home; or else this
- * one. */
+/* The nearest directory at or above this one that has a .git, unless that holds a whole home or is another
+ * user's; or else this one. */
 const char *state_project_of(const struct host_env *host_env, const char *directory);
 /* The same for the working directory. */
 const char *state_project(const struct host_env *host_env);

@@ -115,6 +115,8 @@ static void add_private_directories(const struct file_spec *files, mount_list *a
     const char *cache = path_join(home.path, ".cache");
     /* A mode says that the host has a directory there, for the cache to cover if the home is granted. */
     if (files->cache) add(all, MOUNT_FOR_CACHE, cache, resolve_path_parent(cache).mode, files->cache);
+    EACH (alias, &files->cache_aliases)
+        add(all, MOUNT_FOR_CACHE, alias->path, S_IFDIR, path_join(files->cache, alias->name));
 }
 
 static void add_shim(mount_list *all) {

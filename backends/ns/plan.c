@@ -21,9 +21,9 @@ static void plan_shim(struct launch_plan *plan, const struct spec *spec) {
     trace_preload(&plan->environment, spec->invocation.trace, TRACE_ASAN_PATH "/../libaasm-shim.so", "");
 }
 
-static bool mounts_file_at(const struct launch_plan *plan, const char *path) {
+static bool mounts_at(const struct launch_plan *plan, enum mount_kind kind, const char *path) {
     EACH (op, &plan->mounts)
-        if (path && op->kind == MOUNT_FILE && text_equal(op->path, path)) return true;
+        if (path && op->kind == kind && text_equal(op->path, path)) return true;
     return false;
 }
 
@@ -47,9 +47,12 @@ bool ns_plan(struct ns_sandbox *ns, struct error *err) {
     layout_plan(spec, &mounts, !extras.unmediated, plan);
     guard_complete_plan(&sandbox->guard, plan);
     if (services->trust)
-        trust_announce(spec, TRUST_DIRECTORY, mounts_file_at(plan, services->trust->java_store),
+        trust_announce(spec, TRUST_DIRECTORY, mounts_at(plan, MOUNT_FILE, services->trust->java_store),
                        &plan->environment);
     if (spec->files.tool_state) tool_mounts_announce(&spec->files, &plan->environment);
     environment_expand(spec, &plan->environment);
+    EACH (alias, &spec->files.cache_aliases)
+        if (mounts_at(plan, MOUNT_HOST, alias->path))
+            environment_set(&plan->environment, alias->variable, alias->path);
     return true;
 }

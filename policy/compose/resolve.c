@@ -103,7 +103,7 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
     case VARIABLE_TOOL:
         if (!resolver->program) return paths;
         paths = setup_paths_of(resolver->program, &expansion->request, resolver->setup);
-        tool_add_user_paths(resolver->tool, resolver->host_env, &paths);
+        tool_add_managed_paths(resolver->tool, &paths);
         return paths;
     case VARIABLE_TILDE:
     case VARIABLE_HOME: base = resolver->host_env->home; break;

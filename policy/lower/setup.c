@@ -171,6 +171,17 @@ static void set_variable(struct spec *spec, const char *name, const char *value)
     strings_sort_unique(&spec->delegated);
 }
 
+static void add_alias(const struct setup_item *item, struct spec *spec) {
+    struct file_spec *files = &spec->files;
+    const char *name = text_after(item->value, "${CACHE}/"), *spelling = item->sources.items[0];
+    const struct resolved_path place = resolve_path(spelling);
+    if (!name || !S_ISDIR(place.mode) || spec_access(files, place.path) == ACCESS_DENIED) return;
+    if (spec_access(files, place.path) == ACCESS_WRITE)
+        environment_set(&spec->environment, item->name, spelling);
+    else if (!place.links.count && !spec_grants_part_of(files, place.path))
+        PUSH(&files->cache_aliases, (struct cache_alias){item->name, place.path, name});
+}
+
 /* A value that starts with the variable itself adds to it. Any other replaces the host's, which names the
  * host's cache. */
 static void set_cache_variable(const struct policy *policy, const struct setup_item *item,
@@ -182,6 +193,7 @@ static void set_cache_variable(const struct policy *policy, const struct setup_i
     environment_set(&spec->environment, item->name,
                     added ? text_trim(text_format("%s%s", old ? old : "", added)) : item->value);
     PUSH(&spec->expanded, item->name);
+    if (item->sources.count) add_alias(item, spec);
 }
 
 void lower_setup_variables(const struct policy *policy, struct spec *spec) {

@@ -20,6 +20,7 @@ enum field_shape { SHAPE_TEXT, SHAPE_LIST, SHAPE_MAP };
     X(FIELD_ENVIRONMENT, "environment", SHAPE_LIST)                                                          \
     X(FIELD_WITHHELD, "withheld", SHAPE_LIST)                                                                \
     X(FIELD_CACHE, "cache", SHAPE_MAP)                                                                       \
+    X(FIELD_IN_PLACE, "in_place", SHAPE_MAP)                                                                 \
     X(FIELD_PACKAGES, "packages", SHAPE_TEXT)                                                                \
     X(FIELD_INDEX, "index", SHAPE_TEXT)                                                                      \
     X(FIELD_LOCK_FILE, "lock_file", SHAPE_TEXT)                                                              \
@@ -41,8 +42,8 @@ enum field { ENTRY_FIELDS(AS_ENUM) FIELD_COUNT };
     X(FORMAT_ENVIRONMENT, "environment")                                                                     \
     X(FORMAT_GIT, "git")                                                                                     \
     X(FORMAT_INI, "ini")                                                                                     \
-    X(FORMAT_PROPERTIES, "properties") X(FORMAT_YARNRC, "yarnrc") X(FORMAT_TOML, "toml")                     \
-        X(FORMAT_YAML, "yaml") X(FORMAT_XML, "xml")
+    X(FORMAT_PROPERTIES, "properties")                                                                       \
+    X(FORMAT_YARNRC, "yarnrc") X(FORMAT_TOML, "toml") X(FORMAT_YAML, "yaml") X(FORMAT_XML, "xml")
 enum settings_format { SETTINGS_FORMATS(AS_ENUM) };
 extern const char *const settings_format_tokens[];
 

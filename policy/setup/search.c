@@ -43,7 +43,7 @@ static const char *expand(const struct search *search, const char *text, unsigne
     for (const char *start = NULL, *end = NULL; (start = strstr(text, "${")) && (end = strchr(start, '}'));
          text = end + 1) {
         const char *name = text_slice(start + 2, (size_t)(end - start - 2)), *value = NULL;
-        value = strchr(name, '.') ? text_format("${%s}", name) : host_env_getenv(search->host_env, name);
+        value = strpbrk(name, ".:") ? text_format("${%s}", name) : host_env_getenv(search->host_env, name);
         if (!value) value = expand(search, default_of(search, name), depth + 1);
         if (!value) return NULL;
         buffer_add(&out, text, (size_t)(start - text));

@@ -152,6 +152,15 @@ static void pass_locations(struct search *search) {
     }
 }
 
+static strings place_outside(const struct search *search, const char *variable) {
+    strings found = {0};
+    EACH (assignment, &search->entry->fields[FIELD_IN_PLACE]) {
+        const char *path = search_expand(search, text_after(*assignment, text_format("%s=", variable)));
+        if (path && *path == '/' && access(path, F_OK) == 0) PUSH(&found, path_clean(path));
+    }
+    return found;
+}
+
 static void plan_cache(struct search *search) {
     const struct toolchain_entry *entry = search->entry;
     const char *packages =
@@ -161,7 +170,9 @@ static void plan_cache(struct search *search) {
         const char *value = strchr(*assignment, '=') + 1;
         if (text_equal(value, "${PACKAGES}"))
             value = packages && access(packages, F_OK) == 0 ? packages : NULL;
-        if (value) search_add(search, SETUP_CACHE, text_slice(*assignment, strcspn(*assignment, "=")), value);
+        const char *variable = text_slice(*assignment, strcspn(*assignment, "="));
+        if (value)
+            search_add(search, SETUP_CACHE, variable, value)->sources = place_outside(search, variable);
     }
     if (!packages || *packages != '/') return;
     strings locks = {0};

@@ -6,11 +6,11 @@
 #include "policy/setup/entry.h"
 
 #define SETUP_ITEMS(X)                                                                                       \
-    X(SETUP_READ, "reads")           /* a path of ${TOOLCHAINS} */                                           \
-    X(SETUP_HIDE, "hides")           /* a path in one of those, which is treated as a credential store */    \
-    X(SETUP_VARIABLE, "passes")      /* `name` and `value` */                                                \
-    X(SETUP_CACHE, "sets")           /* the same, if there is a cache. The value holds ${CACHE} */           \
-    X(SETUP_FILE, "writes")          /* `name` in the home; or `in_cache`, if there is a cache */            \
+    X(SETUP_READ, "reads")      /* a path of ${TOOLCHAINS} */                                                \
+    X(SETUP_HIDE, "hides")      /* a path in one of those, which is treated as a credential store */         \
+    X(SETUP_VARIABLE, "passes") /* `name` and `value` */                                                     \
+    X(SETUP_CACHE, "sets")      /* the same, if there is a cache. `sources` may have its path outside */     \
+    X(SETUP_FILE, "writes")     /* `name` in the home; or `in_cache`, if there is a cache */                 \
     X(SETUP_PACKAGES, "copies_from") /* `name`, as the lock files in `sources` list them */                  \
     X(SETUP_DROPPED, "drops")   /* a setting that could change a result. `value` says where it is from */    \
     X(SETUP_IGNORED, "ignores") /* one that could not, or a secret */

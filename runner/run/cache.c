@@ -123,6 +123,7 @@ static void go_without(struct run *run, const char *why) {
     struct file_spec *files = &run->spec.files;
     notes_add(&run->spec.gaps, DOMAIN_WRITE, "the cache does not persist: %s", why);
     files->cache = NULL;
+    files->cache_aliases.count = 0;
     EACH (file, &files->cache_files)
         if (file->content)
             PUSH(&files->home_files, (struct home_file){text_format(".cache/%s", file->name), file->content});
@@ -142,6 +143,11 @@ void cache_prepare(struct run *run) {
         log_line("warning: %s", err.text);
         go_without(run, err.text);
         return;
+    }
+    EACH (alias, &spec->files.cache_aliases) {
+        SCOPED_FD cache = fd_open_exact(AT_FDCWD, spec->files.cache);
+        SCOPED_FD made =
+            job_dir_open(&(struct job_dir){cache, spec->files.cache, &spec->invocation.account}, alias->name);
     }
     EACH (item, &spec->files.packages) update_packages(spec, *item);
 }

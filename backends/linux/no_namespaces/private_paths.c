@@ -5,6 +5,7 @@
 #include "backends/linux/rights.h"
 #include "backends/linux/seccomp/rule.h"
 #include "base/path.h"
+#include "policy/lower/environment.h"
 #include "policy/rules.h"
 #include "shim/redirect.h"
 
@@ -74,6 +75,17 @@ static void redirect_settings(struct subreaper_sandbox *sandbox) {
                                    REDIRECT_SETTINGS});
 }
 
+static void redirect_cache_aliases(struct subreaper_sandbox *sandbox) {
+    struct linux_sandbox *shared = &sandbox->linux_sandbox;
+    const struct file_spec *files = &shared->request->spec->files;
+    if (sandbox->rundir.account.switched) return;
+    EACH (alias, &files->cache_aliases) {
+        PUSH(&shared->guard.plan.redirects,
+             (struct redirect){alias->path, path_join(files->cache, alias->name), REDIRECT_DIRECTORY});
+        environment_set(&shared->plan.environment, alias->variable, alias->path);
+    }
+}
+
 void private_paths_plan(struct subreaper_sandbox *sandbox) {
     struct linux_sandbox *shared = &sandbox->linux_sandbox;
     const struct spec *spec = shared->request->spec;
@@ -96,6 +108,7 @@ void private_paths_plan(struct subreaper_sandbox *sandbox) {
                  (struct redirect){host.path, path_join(rundir->path, *name), REDIRECT_USER_DATABASE});
     }
     redirect_settings(sandbox);
+    redirect_cache_aliases(sandbox);
     landlock_rules_allow(&shared->plan, rundir->path, S_IFDIR, RIGHT_READ_FILE);
     landlock_rules_allow(&shared->plan, rundir->private, S_IFDIR,
                          (files->unwritable ? RIGHTS_READ : rights_to_write(spec)) | RULE_PRIVATE);

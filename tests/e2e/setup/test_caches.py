@@ -171,3 +171,14 @@ def test_a_tool_that_searches_above_the_project_finds_no_unreadable_settings(box
     project = box.mkdir(box.home / "src/p")
     output = box.ok(f"cargo v; cat {box.home}/.npmrc; ! cat {box.home}/.cargo/config.toml", cwd=project)
     assert output.startswith("cargo ") and "ignore-scripts" in output and "dummy-token" not in output
+
+
+@on_native_too
+@pytest.mark.parametrize("on_path", [False, True])
+def test_pnpms_store_has_its_path_outside_and_is_the_sandboxs_own(box, on_path):
+    store = box.write(box.home / ".local/share/pnpm/store/v10/hosts", "").parents[1]
+    box.write(store.parent / "pnpm", "#!/bin/sh\n", 0o755)
+    box.env["PATH"] += f":{store.parent}" * on_path
+    box.ok('mkdir -p "$pnpm_config_store_dir/v10"; touch "$pnpm_config_store_dir/v10/own"')
+    assert box.ok('echo "$pnpm_config_store_dir"; ls "$pnpm_config_store_dir/v10"') == f"{store}\nown\n"
+    assert [path.name for path in store.glob("v10/*")] == ["hosts"]
