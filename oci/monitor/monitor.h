@@ -10,6 +10,7 @@
 
 struct monitor {
     const struct settings *settings;
+    struct host_env in_bundle; /* the bundle is the project of the entrypoint's run */
     const char *lock_path;
     pid_t container; /* its first process */
     bool own_network, has_ceilings;
@@ -34,6 +35,8 @@ struct monitor {
 struct monitor monitor_plan(const struct settings *settings, const char *id, const char *bundle,
                             struct json_object *config, const struct container_policy *policy,
                             struct diagnostics *found);
+
+struct host_env monitor_in_bundle(const struct settings *settings, const char *bundle);
 
 /* lifecycle.c, in the hooks. */
 /* Returns once a supervisor can connect to it, and its proxy, if any, has started. */

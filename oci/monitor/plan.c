@@ -23,12 +23,19 @@ static void plan_network(struct monitor *monitor, const struct document *policy,
     setup->limitations = declared.limitations;
 }
 
+struct host_env monitor_in_bundle(const struct settings *settings, const char *bundle) {
+    struct host_env host_env = settings->host_env;
+    host_env.workdir = resolve_path(bundle);
+    return host_env;
+}
+
 struct monitor monitor_plan(const struct settings *settings, const char *id, const char *bundle,
                             struct json_object *config, const struct container_policy *policy,
                             struct diagnostics *found) {
     const struct setting *stated = policy->effective->settings;
     struct monitor monitor = {
         .settings = settings,
+        .in_bundle = monitor_in_bundle(settings, bundle),
         .lock_path = settings_lock(settings, id, bundle),
         .own_network = config_has_own_network(config),
         .has_ceilings =

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "oci/monitor/container_state.h"
 #include "oci/monitor/monitor.h"
+#include "runner/receipts/latest.h"
 
 #include <sys/socket.h>
 
@@ -12,6 +13,7 @@ struct session {
     struct arena arena; /* holds this struct too */
     struct monitor *monitor;
     int connection;
+    bool is_entrypoint;
     struct loop_source source;
     struct store_writer writer;
 };
@@ -48,6 +50,16 @@ static void finish(struct session *session) {
     monitor_check_done(monitor);
 }
 
+static bool apply(struct session *session, const struct store_update *update, struct error *err) {
+    const struct host_env *in_bundle = &session->monitor->in_bundle;
+    if (session->is_entrypoint && update->kind == UPDATE_BEGIN &&
+        !latest_note_launch(in_bundle, update->run.run_id, err))
+        return false;
+    if (session->is_entrypoint && update->kind == UPDATE_FINISH)
+        latest_note_end(in_bundle, update->run.run_id, NULL);
+    return store_writer_apply(&session->writer, update, err);
+}
+
 /* If the container is killed, the connection ends, and the files stay as they are. */
 static void on_update(void *owner) {
     struct session *session = owner;
@@ -57,7 +69,7 @@ static void on_update(void *owner) {
         finish(session);
         return;
     }
-    if (store_writer_apply(&session->writer, &update, &err)) err = (struct error){0};
+    if (apply(session, &update, &err)) err = (struct error){0};
     if (update.kind != UPDATE_APPEND && update.kind != UPDATE_WITHDRAW)
         send(session->connection, &err, sizeof err, MSG_NOSIGNAL);
 }
@@ -78,6 +90,7 @@ void session_start(struct monitor *monitor, int connection, bool entrypoint) {
     struct session *session = new_session();
     session->monitor = monitor;
     session->connection = connection;
+    session->is_entrypoint = entrypoint;
     session->writer = (struct store_writer){&monitor->settings->host_env, monitor->loop, .key = monitor->key};
     monitor->sessions++;
     loop_when_readable(monitor->loop, &session->source, connection, on_update, session);

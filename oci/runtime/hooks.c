@@ -4,6 +4,7 @@
 #include "oci/commands.h"
 #include "oci/monitor/monitor.h"
 #include "runner/log.h"
+#include "runner/receipts/latest.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -79,6 +80,8 @@ static int create_runtime(const struct settings *settings) {
                     "the container would not start through aasm; install the precreate hook, or use aasm-oci "
                     "as its runtime")))
         return fail("createRuntime", &err);
+    const struct host_env in_bundle = monitor_in_bundle(settings, state.bundle);
+    if (!latest_note_launch(&in_bundle, NULL, &err)) return fail("createRuntime", &err);
     struct monitor monitor = {0};
     if (container_policy_load(config, settings, &policy, &found))
         monitor = monitor_plan(settings, state.id, state.bundle, config, &policy, &found);

@@ -10,11 +10,12 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#define NO_ID "none"
 #define ENDED "has no receipt, which was pruned or could not be stored"
 
 /* A note is a line with the run's id, and then, once that has ended, a line to show if it has no receipt. It
  * is padded to one sector and overwritten in place, which also works on a full disk. */
-enum { NOTE_BYTES = 512, MAX_SEARCHED = 1000 };
+enum { NOTE_BYTES = 512, MAX_SEARCHED = 1000, ABANDONED_SECONDS = 3600 };
 
 struct note_read {
     const char *run_id, *ending; /* NULL if absent */
@@ -25,7 +26,7 @@ const char *latest_path(const struct host_env *host_env) {
 }
 
 static bool write_note(const char *path, const char *run_id, const char *ending) {
-    char *note = text_format("%s\n%-*s", run_id, NOTE_BYTES, ending);
+    char *note = text_format("%s\n%-*s", run_id ? run_id : NO_ID, NOTE_BYTES, ending);
     SCOPED_FD file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0 && errno == ENOENT && (mkdir(path_parent(path), 0700) == 0 || errno == EEXIST))
         file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -58,8 +59,20 @@ void latest_note_end(const struct host_env *host_env, const char *run_id, const 
     const char *path = latest_path(host_env);
     struct note_read note;
     read_note(path, &note);
-    if (!note.run_id || note.ending || text_equal(note.run_id, run_id))
+    if (!note.run_id || note.ending || text_equal(note.run_id, run_id ? run_id : NO_ID))
         write_note(path, run_id, instead ? text_printable(instead) : ENDED);
+}
+
+void latest_sweep(const struct host_env *host_env, time_t oldest) {
+    const char *directory = path_join(host_env->state, "latest");
+    strings names = {0};
+    if (!directory_names(directory, SIZE_MAX, &names)) return;
+    EACH (name, &names) {
+        ARENA_SCOPE;
+        struct stat status;
+        if (stat(path_join(directory, *name), &status) == 0 && status.st_mtime < oldest - ABANDONED_SECONDS)
+            unlink(path_join(directory, *name));
+    }
 }
 
 /* 0.1.0 made no notes, and its logs have no start event. Its receipts have a digest of the working directory.

@@ -4,12 +4,16 @@
 
 #include "runner/receipts/store.h"
 
-/* These take the project from the working directory, which has to be settled. */
+/* These take the project from the working directory, which has to be settled. `run_id` is NULL if there is
+ * none yet. */
 const char *latest_path(const struct host_env *host_env);
 MUST_USE bool latest_note_launch(const struct host_env *host_env, const char *run_id, struct error *err);
 /* `instead` says why there is no receipt, as in "was refused"; or it is NULL. A later launch that has not
  * ended stays the latest. */
 void latest_note_end(const struct host_env *host_env, const char *run_id, const char *instead);
+
+/* Removes the notes that are older than every receipt, which `oldest` is the time of. */
+void latest_sweep(const struct host_env *host_env, time_t oldest);
 
 /* If it fails, `*never_ran` says whether that is because nothing was ever launched in this project. */
 MUST_USE bool latest_find(const struct host_env *host_env, struct stored *out, bool *never_ran,

@@ -39,6 +39,7 @@ struct store_writer {
     struct loop_source timer;
     bool sync_is_due;
     struct process syncer;
+    struct arena syncers_arena;
 };
 
 MUST_USE bool store_writer_apply(struct store_writer *writer, const struct store_update *update,

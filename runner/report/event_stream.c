@@ -36,6 +36,9 @@ bool event_stream_open(struct event_stream *stream, const char *path, const stru
     *stream = (struct event_stream){.path = path, .fd = -1, .fifo = -1};
     if (descriptor_named(path) >= 0) return take_descriptor(stream, descriptor_named(path), err);
     if (!report_file_locate("--events", path, files, &place, err)) return false;
+    if (S_ISLNK(place.mode))
+        return error_set(err, 0,
+                         "--events %s: it is a symlink that a job could have left; name the real path", path);
     SCOPED_FD directory = fd_open_exact(AT_FDCWD, path_parent(place.path));
     if (directory >= 0 && S_ISFIFO(place.mode))
         stream->fifo = fd_open_exact(directory, path_name(place.path));

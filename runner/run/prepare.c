@@ -75,20 +75,14 @@ static bool load_key(struct run *run, struct error *err) {
     return true;
 }
 
-/* A gate must not pass because the refusals went uncounted. */
-static bool note_other_proxy(struct run *run) {
+static void note_other_proxy(struct run *run) {
     const struct host_link *link = run->options->host_link;
     char text[ENDPOINT_TEXT_SIZE];
     if (link && run->spec.network.mode == NETWORK_PROXIED && link->proxy->channel < 0)
         run->report.other_proxy = "the container's proxy, which tells only its entrypoint";
-    if (run->spec.network.mode != NETWORK_DELEGATED) return true;
-    run->report.other_proxy = text_format("the proxy at %s, which has its own log",
-                                          endpoint_text(&run->spec.invocation.proxy, text));
-    return !run->spec.invocation.fail_on_denial ||
-           rules_find(&run->policy.effective->lists[LIST_DEGRADED].rules, domain_tokens[DOMAIN_EGRESS]) ||
-           run_refuse(run, REASON_SETUP,
-                      "--fail-on-denial cannot see what the proxy of --proxy refuses; "
-                      "add --allow-degraded network_egress to fail on the other denials alone");
+    if (run->spec.network.mode == NETWORK_DELEGATED)
+        run->report.other_proxy = text_format("the proxy at %s, which has its own log",
+                                              endpoint_text(&run->spec.invocation.proxy, text));
 }
 
 static void announce_project(const struct run *run) {
@@ -148,7 +142,8 @@ bool run_build_spec(struct run *run) {
     if (!options->quiet) announce_project(run);
     if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
     cache_prepare(run);
-    if (!note_other_proxy(run) || !tool_state_prepare(run)) return false;
+    note_other_proxy(run);
+    if (!tool_state_prepare(run)) return false;
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
 }
 

@@ -58,14 +58,14 @@ bool record_note_launch(struct run *run) {
                        "%s has earlier receipts, and cannot take this run's, since it is not yours alone; "
                        "set AASM_STATE_DIR to a directory of your own",
                        host_env->state));
-    run->is_noted = latest_note_launch(host_env, run_id ? run_id : "unknown", &err);
+    run->is_noted = latest_note_launch(host_env, run_id, &err);
     return run->is_noted || !confined || may_go_unrecorded(host_env, &err) ||
            run_refuse(run, REASON_SETUP, text_format("this run cannot be recorded: %s; " CURE, err.text));
 }
 
 void record_note_no_run(const struct run *run, const char *what) {
     const char *run_id = run->options->invocation.identity.session_id;
-    if (run->is_noted) latest_note_end(&run->options->host_env, run_id ? run_id : "unknown", what);
+    if (run->is_noted) latest_note_end(&run->options->host_env, run_id, what);
 }
 
 static struct store_update update_from(const struct record_of_run *record, enum update_kind kind,

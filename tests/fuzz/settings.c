@@ -15,5 +15,6 @@ void fuzz(struct bytes input) {
     lock_file_packages(choice % 2 ? LOCK_GO : LOCK_NPM, text, "/nonexistent");
     if (settings_file_parse(format, text, &values)) return;
     const char *copy = settings_file_format(format, &values);
-    if (format == FORMAT_XML && values.count) REQUIRE(!settings_file_parse(format, copy, &again) && again.count <= values.count);
+    if (format == FORMAT_XML && values.count)
+        REQUIRE(!settings_file_parse(format, copy, &again) && again.count <= values.count);
 }

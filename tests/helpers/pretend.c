@@ -1,14 +1,12 @@
 /* pretend WHAT PROGRAM [ARG...]: runs it on a kernel that misbehaves.
  *
  *   no-nftables   there is no netfilter netlink
- *   no-tmpfile    no file system has nameless files
  *   no-CALL       that system call is denied, as by a container runtime
  *   capset        dropping capabilities succeeds, and does nothing
  *   seccomp       so does loading a filter
  */
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/netlink.h>
 #include <seccomp.h>
 #include <string.h>
@@ -20,9 +18,6 @@ static int add_rule(scmp_filter_ctx filter, const char *what) {
         return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
                                 SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
                                 SCMP_A2(SCMP_CMP_EQ, NETLINK_NETFILTER, 0));
-    if (strcmp(what, "no-tmpfile") == 0)
-        return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(openat), 1,
-                                SCMP_A2(SCMP_CMP_MASKED_EQ, O_TMPFILE, O_TMPFILE));
     if (strncmp(what, "no-", 3) == 0)
         return seccomp_rule_add(filter, SCMP_ACT_ERRNO(strcmp(what, "no-clone3") == 0 ? ENOSYS : EPERM),
                                 seccomp_syscall_resolve_name(what + 3), 0);

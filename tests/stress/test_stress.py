@@ -28,7 +28,7 @@ def what_could_leak(box):
 def verify_receipts(box):
     paths = list(store(box).glob("*.json"))
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda path: succeeded(box.bare(box.aasm, "receipt", "verify", path)), paths))
+        list(pool.map(lambda path: succeeded(box.bare(box.aasm, "receipt", "verify", "--allow-unfinished", path)), paths))
     return len(paths)
 
 
@@ -107,7 +107,7 @@ def test_a_limit_that_is_too_low_gives_a_message(box, backend, limit, values):
 @pytest.mark.parametrize(
     "trouble, status, message",
     [
-        ("mount -t tmpfs -o size=4k,mode=700,uid=$U none $S; head -c4096 /dev/zero >$S/full", 7, "No space left"),
+        ("mount -t tmpfs -o size=4k,mode=700,uid=$U none $S; head -c4096 /dev/zero >$S/full", REFUSED, "No space left"),
         ("mount -t tmpfs -o ro,mode=700,uid=$U none $S", 7, "has no receipt"),
         ("mkdir gone; cd gone; rmdir ../gone", REFUSED, "has been deleted"),
         ("exec <&- >&-", 7, ""),

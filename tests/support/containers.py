@@ -100,11 +100,15 @@ class Runtime:
         assert process.stdout.readline() == "ready\n", process.stderr.read()
         return process
 
-    def receipts(self):
-        """The bodies, oldest first. Each has to verify."""
+    def ask(self, *words):
+        """Runs aasm in the bundle, which is a container's project."""
+        return self.box.bare("env", "-C", self.bundle, self.box.aasm, *words)
+
+    def receipts(self, *options):
+        """The bodies, oldest first. Each has to verify with these options."""
         paths = sorted(self.state.glob("execution-receipts/*.json"), key=lambda path: path.stat().st_mtime_ns)
         for path in paths:
-            succeeded(self.box.bare(self.box.aasm, "receipt", "verify", path))
+            succeeded(self.box.bare(self.box.aasm, "receipt", "verify", *options, path))
         return [json.loads(path.read_text())["body"] for path in paths]
 
     def processes(self, name=None):

@@ -42,14 +42,28 @@ def receipt(box):
 
 
 def logged(box, **wanted):
-    """The latest run's events that have these values."""
+    """The latest run's events that have these values, with their repeats added in."""
     records = [json.loads(line) for line in log_of(latest(box)).read_text().split("\n")[:-1]]
     validator = jsonschema.Draft7Validator(SCHEMAS["event"])
     for record in records[:200]:
         validator.validate(record)
-    return [record for record in records[1:] if wanted.items() <= record.items()]
+    for repeat in [record for record in records if "repeats" in record]:
+        first = records[repeat["repeats"]]
+        first |= {"count": first["count"] + repeat["count"]} | {key: repeat[key] for key in repeat.keys() & {"detail"}}
+    return [record for record in records[1:] if "repeats" not in record and wanted.items() <= record.items()]
 
 
 def domain(whole, name):
     (entry,) = [entry for entry in whole["body"]["domains"] if entry["domain"]["value"] == name]
     return entry
+
+
+def make_key(box, path, algorithm="-algorithm ed25519"):
+    """Returns the private key's path and the public one's."""
+    box.host(f"openssl genpkey -quiet {algorithm} -out {path}; openssl pkey -in {path} -pubout -out {path}.pub")
+    return path, path.with_name(f"{path.name}.pub")
+
+
+def verify(box, *arguments, **options):
+    result = box.bare(box.aasm, "receipt", "verify", "--json", *arguments, **options)
+    return result.returncode, json.loads(result.stdout)

@@ -1,5 +1,5 @@
-/* With no mounts, a grant beneath ~/.cache shows in the sandbox's own cache as a symlink. The runs of a project
- * share those symlinks, and the last one removes them. */
+/* With no mounts, a grant beneath ~/.cache shows in the sandbox's own cache as a symlink. The runs of a
+ * project share those symlinks, and the last one removes them. */
 #pragma once
 
 #include "policy/spec.h"

@@ -19,6 +19,9 @@ inputs:
   fail-on-denial:
     description: Fail if a connection or a system call was refused, even if the command succeeded.
     default: "false"
+  sign-key:
+    description: A private key in PEM, from a secret, to sign the receipt with. The command never sees it.
+    default: ""
   artifact-name:
     description: Of the artifact that holds the receipt. It has to be unique in a workflow run.
     default: aasm-receipt
@@ -34,6 +37,7 @@ runs:
         AASM_ALLOW_HOSTS: ${{ inputs.allow-hosts }}
         AASM_OPTIONS: ${{ inputs.options }}
         AASM_FAIL_ON_DENIAL: ${{ inputs.fail-on-denial }}
+        AASM_SIGN_KEY: ${{ inputs.sign-key }}
       run: |
         AASM_OUTPUT=$(mktemp -d -p "$RUNNER_TEMP")/records
         export AASM_OUTPUT

@@ -7,6 +7,7 @@
 #include "runner/log.h"
 #include "runner/receipts/chosen_run.h"
 #include "runner/receipts/inspect.h"
+#include "runner/receipts/latest.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 
@@ -210,26 +211,34 @@ static int verify(const struct options *options, const char *word) {
     return status || passes ? status : STATUS_INVALID;
 }
 
+static bool is_kept(const struct options *options, const struct stored *run, size_t newer_ones) {
+    return newer_ones < options->keep.value ||
+           (options->older_than.given && time(NULL) - run->recorded < (time_t)options->older_than.value) ||
+           store_is_running(store_path(&options->host_env, run, EVENT_LOG_SUFFIX));
+}
+
 static int prune(const struct options *options, const char *unused) {
     stored_runs runs = {0};
     struct error err;
     size_t removed = 0;
+    time_t oldest = time(NULL);
     (void)unused;
     if (!options->older_than.given && !options->keep.given)
         return fail_with("say what to remove, with --older-than TIME or --keep N", STATUS_USAGE);
     if (!store_list(&options->host_env, "", SIZE_MAX, &runs, &err))
         return fail_with(err.text, STATUS_INVALID);
-    for (size_t i = (size_t)options->keep.value; i < runs.count; i++) {
+    for (size_t i = 0; i < runs.count; i++) {
         ARENA_SCOPE;
-        if (options->older_than.given &&
-            time(NULL) - runs.items[i].recorded < (time_t)options->older_than.value)
+        if (is_kept(options, &runs.items[i], i)) {
+            oldest = runs.items[i].recorded;
             continue;
-        if (store_is_running(store_path(&options->host_env, &runs.items[i], EVENT_LOG_SUFFIX))) continue;
+        }
         if (!store_remove(&options->host_env, &runs.items[i], &err))
             return fail_with(err.text, STATUS_INVALID);
         removed++;
     }
     store_sweep(&options->host_env);
+    latest_sweep(&options->host_env, oldest);
     struct json_object *json = json_object_new_object();
     json_set(json, "removed", json_object_new_int64((int64_t)removed));
     json_set(json, "kept", json_object_new_int64((int64_t)(runs.count - removed)));

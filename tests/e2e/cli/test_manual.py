@@ -59,7 +59,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_policy_in_the_docs_is_valid(box):
-    policies = [text for page, text in blocks("yaml") if page not in ("ci.md", "toolchains.md")]
+    policies = [text for page, text in blocks("yaml") if page not in ("ci.md", "signing.md", "toolchains.md")]
     policies += [
         path.read_text() for path in REPOSITORY.glob("oci/**/*.yaml") if path.name in ("policy.yaml", "default.yaml")
     ]
@@ -80,8 +80,9 @@ def test_every_aasm_command_in_the_docs_runs(box, lab, no_cgroup):
     }
     box.host("""python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' $SSH_AUTH_SOCK""")
     box.write(box.outside / "bin/gpgconf", "#!/bin/sh\necho $SSH_AUTH_SOCK\n", 0o755)
+    runs = ("aasm ", "openssl genpkey ")
     lines = [
-        line for _, text in blocks("sh") for line in text.replace("\\\n", "").splitlines() if line.startswith("aasm ")
+        line for _, text in blocks("sh") for line in text.replace("\\\n", "").splitlines() if line.startswith(runs)
     ]
     assert len(lines) >= 10
     for line in lines:

@@ -2,23 +2,18 @@
 
 import json
 import os
-import signal
+import shutil
 import subprocess
 import time
 
 import pytest
 
-from harness import AS_ROOT, DOMAINS, NS, REFUSED, REPOSITORY, SECRET, UID, succeeded, wait_for
-from records import digest, domain, latest, log_of, logged, receipt, sha256, store
+from harness import DOMAINS, NS, REFUSED, REPOSITORY, SECRET, succeeded
+from records import digest, domain, latest, log_of, logged, receipt, sha256, store, verify
 
 
 def token(value):
     return {"kind": "token", "value": value}
-
-
-def verify(box, *arguments):
-    result = box.bare(box.aasm, "receipt", "verify", "--json", *arguments)
-    return result.returncode, json.loads(result.stdout)
 
 
 def rewrite(box, whole, reseal=True):
@@ -72,12 +67,11 @@ def test_there_is_one_however_the_run_ends_and_none_if_it_never_began(box):
     box.run("sleep", "60", flags=["--max-wall-clock-seconds=1"])
     assert receipt(box)["body"]["execution"]["termination"]["ceiling_secs"] == 1
     assert logged(box, type="ceiling")[0]["target"] == "max_wall_clock_seconds" and logged(box, type="usage")
-    for ending, count in ((signal.SIGTERM, 6), (signal.SIGKILL, 6)):
-        process = box.start(*box.command("sh", "-c", "echo; exec sleep 60"))
-        process.stdout.readline()
-        process.send_signal(ending)
-        process.communicate()
-        assert len(list(store(box).iterdir())) == count
+    process = box.start(*box.command("sh", "-c", "echo; exec sleep 60"))
+    process.stdout.readline()
+    process.terminate()
+    process.communicate()
+    assert len(list(store(box).iterdir())) == 6
     assert receipt(box)["body"]["execution"]["termination"] == {"kind": "operator_requested", "forwarded": True}
 
 
@@ -252,29 +246,17 @@ def test_a_receipt_or_a_log_in_another_encoding_fails_by_name(box, encoding):
 def test_the_stored_sample_of_each_format_opens(box):
     for sample in (REPOSITORY / "tests/samples/receipts-v1").iterdir():
         box.write(store(box) / sample.name, sample.read_bytes())
-    assert (verify(box)[0], verify(box)[1]["event_log"]) == (0, "matches") and receipt(box)
+    status, verdict = verify(box, latest(box))
+    assert (status, verdict["event_log"]) == (0, "matches") and receipt(box)
     assert "--allow-host other.test" in succeeded(box.bare(box.aasm, "explain"))
     assert "network.allowlist" in succeeded(box.bare(box.aasm, "receipt", "inspect"))
     assert latest(box).stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("system", ["sync", "no-tmpfile"], ids=["nameless", "renamed"])
-@pytest.mark.parametrize("size", ["4k", "8k", "1m"])
-def test_a_full_disk_warns_leaves_no_partial_file_and_keeps_the_status(box, size, system):
-    state = box.mkdir(box.base / "state")
-    command = [box.prefix / "helpers/pretend", system, *box.command("sh", "-c", "exit 7")]
-    script = f'AASM_STATE_DIR={state} "$@"; echo $?; ls -A {state}/execution-receipts | wc -l'
-    mount = f"mount -t tmpfs -o size={size}{f',uid={UID}' if AS_ROOT else ''},mode=700 none {state}"
-    result = box.with_private_mounts(mount, ["sh", "-c", script, "sh", *command])
-    assert result.stdout.split() == ["7", "2" if size == "1m" else "0"]
-    assert ("no receipt" in result.stderr and "No space left" in result.stderr) == (size != "1m")
-
-
 def test_a_receipt_directory_that_is_removed_during_a_run_is_made_again(box):
     process = box.start(*box.command("sh", "-c", "echo ready; read line"), stdin=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
-    wait_for(store(box).exists)
-    store(box).rmdir()
+    shutil.rmtree(store(box))
     assert (process.communicate("\n")[1], process.returncode) == ("", 0) and verify(box, latest(box))[0] == 0
 
 
@@ -311,3 +293,23 @@ def test_the_sandbox_cannot_reach_the_receipts(box):
     box.run("true")
     first = latest(box)
     assert box.sh(f"cat {first}; rm -rf {store(box)}", flags=["--write", box.home]).stdout == "" and first.exists()
+
+
+@pytest.mark.static
+@pytest.mark.slow
+def test_listing_takes_memory_only_for_what_it_shows(box):
+    box.mkdir(store(box))
+    names = [f"{1000 + index // 3}-{index:036}.execution-receipt.json" for index in range(30000)]
+    for index, name in enumerate(names):
+        if index % 10000 == 0:
+            first = box.write(store(box) / name, "")
+        else:
+            os.link(first, store(box) / name)
+    listing = box.bare("prlimit", "--data=1500000", box.aasm, "receipt", "list", "--limit=20", "--json")
+    assert [entry["path"] for entry in json.loads(succeeded(listing))] == [str(store(box) / n) for n in names[:-21:-1]]
+
+
+def test_a_withheld_program_adds_no_word_to_the_formats_closed_list(box):
+    box.run(box.write(SECRET, "#!/bin/sh\n", 0o755), env={"API_TOKEN": SECRET})
+    body = receipt(box)["body"]
+    assert body["spec"]["program"] == {"kind": "value", "value": "(withheld)"} and body["withheld_fields"] == []

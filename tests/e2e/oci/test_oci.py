@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from api import Api
 from containers import Runtime
 from harness import HOG_OVERHEAD, REFUSED, SECRET, status_of, succeeded, wait_for
 from lab import FAR, FAR_OTHER, sink, web
+from records import make_key
 
 IN_GUEST = "AASM_GUEST" in os.environ
 RUNTIMES = ["crun", pytest.param("root-runc", marks=pytest.mark.slow_in_guest)] if IN_GUEST else ["runc"]
@@ -97,7 +99,7 @@ def test_an_exec_is_confined_and_has_its_own_receipt(box, oci, lab, form):
         return oci.call("exec", *words, **options)
 
     assert (succeeded(execute()), server.connections) == ("public\n", 1)
-    assert [body["execution"]["exit_code"] for body in oci.receipts()] == [0]
+    assert [body["execution"]["exit_code"] for body in oci.receipts("--allow-unfinished")] == [None, 0]
     assert SECRET in execute(confined=False).stdout
 
 
@@ -110,18 +112,45 @@ def test_the_monitor_frees_what_an_exec_takes(oci):
         wait_for(lambda: len(os.listdir(f"/proc/{monitor}/fd")) <= descriptors)
         return status_of(monitor)["VmSize"], len(Path(f"/proc/{monitor}/maps").read_text().splitlines())
 
-    descriptors = len(os.listdir(f"/proc/{monitor}/fd"))
+    # One more is the pidfd of the process that syncs the entrypoint's record.
+    descriptors = len(os.listdir(f"/proc/{monitor}/fd")) + 1
     held = [holdings() for _ in range(4 if IN_GUEST else 30)]
-    assert len(set(held[2:])) == 1 and len(oci.receipts()) == len(held)
+    assert len(set(held[2:])) == 1 and len(oci.receipts("--allow-unfinished")) == len(held) + 1
 
 
-def test_a_killed_container_has_a_receipt_with_no_exit_status(oci):
+@pytest.mark.parametrize("victim", ["container", "monitor"])
+def test_a_killed_container_has_its_events_and_no_exit_status(oci, victim):
     oci.policy("network: {allowlist: [svc.test]}")
-    process = oci.start("sleep 0.5; echo ready; sleep 60")
+    process = oci.start("wget -qO- http://other.test; echo ready; sleep 60")
+    wait_for(lambda: "other.test" in oci.ask("explain").stdout)
+    for pid in oci.processes("aasm-monitor") * (victim == "monitor"):
+        os.kill(pid, 9)
     succeeded(oci.call("kill", oci.name, "KILL"))
     process.wait()
-    execution = oci.receipts()[0]["execution"]
+    execution = oci.receipts("--allow-unfinished")[0]["execution"]
     assert (execution["exit_code"], execution["termination"]["kind"]) == (None, "unobserved")
+    assert "--allow-host other.test" in succeeded(oci.ask("explain"))
+    result = oci.ask("receipt", "verify")
+    assert result.returncode == 1 and "did not finish" in result.stdout
+
+
+def test_a_container_that_cannot_be_recorded_does_not_start(oci):
+    assert succeeded(oci.sh("echo started")) == "started\n"
+    shutil.rmtree(oci.state / "execution-receipts")
+    oci.box.write(oci.state / "execution-receipts", "")
+    result = oci.sh("echo started")
+    assert (result.returncode, result.stdout) == (125, "") and "cannot be recorded" in result.stderr
+
+
+def test_a_containers_receipt_is_signed_with_a_key_that_it_never_sees(box, oci):
+    private, public = make_key(box, box.outside / "key")
+    oci.config["mounts"].append({"destination": "/data/out", "source": str(box.outside), "options": ["rbind"]})
+    script = "cat /data/out/key.pub /data/out/key"
+    assert "PRIVATE KEY" in oci.sh(script).stdout
+    output = oci.sh(script, env={"AASM_OCI_SIGN_KEY": str(private)}).stdout
+    assert "PUBLIC KEY" in output and "PRIVATE KEY" not in output
+    verify = ["receipt", "verify", "--key", public, "--jq", ".attestation.predicate.program.basis"]
+    assert succeeded(oci.ask(*verify)) == "measured\n"
 
 
 @pytest.mark.parametrize("number", [15, 37])
@@ -172,7 +201,7 @@ def test_the_runtime_returns_only_once_a_killed_containers_receipt_is_stored(box
         process.wait(1)
     os.kill(monitor, signal.SIGCONT)
     process.wait()
-    assert (len(oci.receipts()), oci.leftovers()) == (1, [])
+    assert (len(oci.receipts("--allow-unfinished")), oci.leftovers()) == (1, [])
 
 
 def test_the_monitor_signals_no_process_by_its_id(box, oci, needs):

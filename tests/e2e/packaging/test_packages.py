@@ -10,7 +10,7 @@ from harness import NATIVE, REPOSITORY, succeeded
 from packages import executables, needed_libraries, static_programs
 
 pytestmark = pytest.mark.static
-ALWAYS_DYNAMIC = {"aa-proxy", "aa-proxy-tls", "aasm-netns", "aasm-jq", "aasm-git", "aasm-systemd"}
+ALWAYS_DYNAMIC = {"aa-proxy", "aa-proxy-tls", "aasm-netns", "aasm-jq", "aasm-git", "aasm-sign", "aasm-systemd"}
 
 
 @pytest.fixture(params=["deb", "dist"])
