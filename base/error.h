@@ -7,9 +7,11 @@
 /* The failures that a caller tells apart. No caller looks into an error's text. */
 enum error_code {
     ERROR_OTHER,
-    ERROR_NAMESPACES, /* they could not be created */
-    ERROR_PROC,       /* /proc could not be mounted or read */
-    ERROR_DUMPABLE,   /* a process could not make itself non-dumpable */
+    ERROR_NAMESPACES,       /* they could not be created */
+    ERROR_PROC,             /* /proc could not be mounted or read */
+    ERROR_DUMPABLE,         /* a process could not make itself non-dumpable */
+    ERROR_MAY_HAVE_STARTED, /* init ended after the program was released, and did not say whether that was
+                               executed */
 };
 
 /* Fixed in size, so that it needs no freeing and crosses a socket in one write. */

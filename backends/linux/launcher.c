@@ -78,9 +78,17 @@ static int *descriptor_of(struct launcher *launcher, enum message_kind kind) {
 
 enum received { RECEIVED_DESCRIPTOR, RECEIVED_OUTCOME, RECEIVED_NOTHING };
 
+/* If init is killed, the program's process can still hold the channel open, while it waits for init to answer
+ * a call. */
+static bool await_message(const struct launcher *launcher) {
+    struct pollfd watched[] = {{launcher->channel, POLLIN, 0}, {launcher->init, POLLIN, 0}};
+    return TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 || watched[0].revents ||
+           poll(watched, 1, LAST_MESSAGE_MILLISECONDS) > 0;
+}
+
 static enum received receive(struct launcher *launcher, struct message *message) {
     SCOPED_FD fd = -1;
-    ssize_t got = fd_receive(launcher->channel, message, sizeof *message, &fd);
+    ssize_t got = !await_message(launcher) ? 0 : fd_receive(launcher->channel, message, sizeof *message, &fd);
     if (got != sizeof *message) {
         error_set(&message->error, got < 0 ? errno : 0, "the launcher ended before it reported a start");
         return RECEIVED_NOTHING;
@@ -106,7 +114,10 @@ enum start_result launcher_release(struct launcher *launcher, struct error *err)
     if (!launcher_send(launcher, MESSAGE_RELEASE, 0, -1, err)) return START_SETUP_FAILED;
     while (received == RECEIVED_DESCRIPTOR) received = receive(launcher, &message);
     *err = message.error;
-    if (received == RECEIVED_NOTHING) return START_SETUP_FAILED;
+    if (received == RECEIVED_NOTHING) {
+        err->code = ERROR_MAY_HAVE_STARTED;
+        return START_SETUP_FAILED;
+    }
     if (message.kind == MESSAGE_EXEC_FAILED)
         return err->errnum == ENOENT ? START_NOT_FOUND : START_NOT_EXECUTABLE;
     return message.kind == MESSAGE_STARTED ? START_RUNNING : START_SETUP_FAILED;

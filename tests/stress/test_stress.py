@@ -28,7 +28,8 @@ def what_could_leak(box):
 def verify_receipts(box):
     paths = list(store(box).glob("*.json"))
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda path: succeeded(box.bare(box.aasm, "receipt", "verify", "--allow-unfinished", path)), paths))
+        verify = [box.aasm, "receipt", "verify", "--allow-unfinished"]
+        list(pool.map(lambda path: succeeded(box.bare(*verify, path)), paths))
     return len(paths)
 
 
