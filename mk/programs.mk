@@ -40,10 +40,11 @@ LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
-PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns http relay))) \
+PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns git http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
 	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_read json_write pem toml url) $(call files,base/os,install path_search random resolved_path)
-PROXY_TLS := $(call files,netns/proxy/tls,authority main openssl)
+INTERCEPT := $(call folders,netns/proxy/intercept) $(call files,netns/proxy/tls,authority openssl)
+INTERCEPT_LIBS := -lssl -lcrypto -lnghttp2 -lz
 PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
 
 JQ := runner/log.c $(BASE)
@@ -70,8 +71,8 @@ $(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 -lmnl
 $(BUILD)/bin/aa-proxy: $(call objects,netns/proxy/main.c $(PROXY))
 $(BUILD)/bin/aa-proxy: private LIBS = $(PROXY_LIBS)
 
-$(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,$(PROXY_TLS) $(PROXY))
-$(BUILD)/libexec/aasm/aa-proxy-tls: private LIBS = $(PROXY_LIBS) -lssl -lcrypto
+$(BUILD)/libexec/aasm/aa-proxy-tls: $(call objects,netns/proxy/tls/main.c $(INTERCEPT) $(PROXY))
+$(BUILD)/libexec/aasm/aa-proxy-tls: private LIBS = $(PROXY_LIBS) $(INTERCEPT_LIBS)
 
 $(BUILD)/libexec/aasm/aasm-jq: $(call objects,runner/cli/aasm_jq.c $(JQ))
 $(BUILD)/libexec/aasm/aasm-jq: private LIBS = -ljq

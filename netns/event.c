@@ -25,6 +25,15 @@ static const char *cause_of(const struct egress_event *event) {
     case VERDICT_TOTAL:
     case VERDICT_BYTES:
     case VERDICT_RATE: return text_format("network.ceilings.%s was reached", verdict_tokens[event->verdict]);
+    case VERDICT_FOREIGN:
+        return text_format(
+            "%s holds a credential that is not the brokered one; exclusive: false on the entry in "
+            "credentials.brokered lets others through",
+            detail);
+    case VERDICT_HTTP_RULE:
+    case VERDICT_FETCH_RULE:
+    case VERDICT_PUSH_RULE:
+    case VERDICT_OTHER_ACCOUNT:
     case VERDICT_MALFORMED:
     case VERDICT_CAPACITY:
     case VERDICT_FAILED:
@@ -40,6 +49,7 @@ const char *egress_event_text(const struct egress_event *event) {
     const char *what = *event->destination ? event->destination : name ? "a DNS query" : "a connection";
     if (*event->destination && name) what = text_format("the name %s", what);
     if (event->subject == SUBJECT_PUBLISHED) what = text_format("%s inside", what);
+    if (*event->request) what = text_format("%s on %s", event->request, what);
     /* One lookup is several queries, so their number would mislead. */
     const char *times = event->count > 1 && !name ? text_format(" %ju times", (uintmax_t)event->count) : "";
     if (event->subject == SUBJECT_CREDENTIAL)
@@ -50,6 +60,18 @@ const char *egress_event_text(const struct egress_event *event) {
                        : event->verdict == VERDICT_CUT_OFF ? "could not deliver to"
                                                            : "refused",
                        what, times, cause_of(event));
+}
+
+const char *egress_event_request_flag(const struct egress_event *event) {
+    const char *option = event->verdict == VERDICT_HTTP_RULE    ? "--allow-http"
+                         : event->verdict == VERDICT_FETCH_RULE ? "--allow-git-fetch"
+                                                                : "--allow-git-push";
+    return *event->grant ? text_format("%s %s", option, text_for_shell(event->grant)) : NULL;
+}
+
+const char *egress_event_advice(const struct egress_event *event) {
+    const char *flag = egress_event_request_flag(event);
+    return text_format("%s%s%s", egress_event_text(event), flag ? "; to allow it: " : "", flag ? flag : "");
 }
 
 const char *egress_event_grant(const struct egress_event *event) {

@@ -10,7 +10,7 @@ enum { MAX_EGRESS_EVENTS = 2048 };
 #define SUBJECTS(X)                                                                                          \
     X(SUBJECT_NAME, "name")                                                                                  \
     X(SUBJECT_CONNECTION, "connection")                                                                      \
-    X(SUBJECT_PUBLISHED, "published") X(SUBJECT_CREDENTIAL, "credential")
+    X(SUBJECT_REQUEST, "request") X(SUBJECT_PUBLISHED, "published") X(SUBJECT_CREDENTIAL, "credential")
 enum subject { SUBJECTS(AS_ENUM) SUBJECT_COUNT };
 extern const char *const subject_tokens[];
 
@@ -20,6 +20,8 @@ struct egress_event {
     char destination[ENDPOINT_TEXT_SIZE]; /* empty if the client never named one */
     char detail[ENDPOINT_TEXT_SIZE]; /* the refused address, the claimed name, a reason, or a secret's name */
     uint64_t count;
+    char request[ENDPOINT_TEXT_SIZE]; /* a method and a path, with no query; or empty */
+    char grant[ENDPOINT_TEXT_SIZE];   /* the value of a flag that would have allowed it; or empty */
 };
 
 struct egress_totals {
@@ -37,5 +39,9 @@ struct egress_log {
 const char *egress_event_outcome(const struct egress_event *event);
 /* A line for the summary. */
 const char *egress_event_text(const struct egress_event *event);
+/* For a request: the flag that would have allowed it, quoted for a shell; or NULL. */
+const char *egress_event_request_flag(const struct egress_event *event);
+/* The line for the summary, with that flag. */
+const char *egress_event_advice(const struct egress_event *event);
 /* The value of --allow-host that would have allowed it, or NULL if none would. */
 const char *egress_event_grant(const struct egress_event *event);

@@ -1,7 +1,7 @@
 #include "netns/protocol.h"
 
 /* The bytes "an", and a revision that detects a proxy from another build. */
-enum { SETTINGS_MAGIC = 0x616e0002 };
+enum { SETTINGS_MAGIC = 0x616e0003 };
 
 #define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))
 
@@ -32,6 +32,18 @@ static void code_binding(struct codec *codec, struct binding *binding) {
     code_text(codec, &binding->secret);
     code_text(codec, &binding->header);
     code_pattern(codec, &binding->host);
+    code_number(codec, &binding->admits_others);
+}
+
+static void code_rule(struct codec *codec, struct request_rule *rule) {
+    code_number(codec, &rule->kind);
+    code_number(codec, &rule->tier);
+    code_number(codec, &rule->takes_flags);
+    code_pattern(codec, &rule->host);
+    code_text(codec, &rule->path);
+    CODE_EACH(codec, &rule->methods, code_text);
+    CODE_EACH(codec, &rule->branches, code_text);
+    code_text(codec, &rule->origin);
 }
 
 static void code_settings(struct codec *codec, struct network_spec *network) {
@@ -46,6 +58,7 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     code_upstream_proxy(codec, &network->upstream_proxies.plain);
     CODE_EACH(codec, &network->upstream_proxies.exempt, code_pattern);
     CODE_EACH(codec, &network->bindings, code_binding);
+    CODE_EACH(codec, &network->rules, code_rule);
     CODE_EACH(codec, &network->roots, code_text);
 }
 

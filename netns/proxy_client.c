@@ -51,7 +51,7 @@ bool proxy_client_begin(struct proxy_client *proxy, const struct network_spec *n
     SCOPED_FD to_supervisor = -1;
     SCOPED_FD to_setup = -1;
     *proxy = PROXY_CLIENT_NONE;
-    proxy->with_tls = network->bindings.count;
+    proxy->with_tls = network_intercepts_any(network);
     const char *path = proxy_client_proxy_path(proxy->with_tls);
     if (!check_loadable(path, err)) return false;
     if (!make_channel(&proxy->channel, &to_supervisor, err)) return false;
@@ -148,6 +148,7 @@ static void deliver(const struct proxy_client *proxy, const struct proxy_msg *me
 /* The proxy parses the sandbox's bytes, so it may have been subverted, and what it sends is checked. */
 static bool sanitize(struct egress_event *event) {
     event->destination[sizeof event->destination - 1] = event->detail[sizeof event->detail - 1] = '\0';
+    event->request[sizeof event->request - 1] = event->grant[sizeof event->grant - 1] = '\0';
     return event->subject < SUBJECT_COUNT && event->verdict < VERDICT_COUNT;
 }
 

@@ -2,7 +2,8 @@
 
 static bool is_same(const struct egress_event *a, const struct egress_event *b) {
     return a->subject == b->subject && a->verdict == b->verdict &&
-           text_equal(a->destination, b->destination) && text_equal(a->detail, b->detail);
+           text_equal(a->destination, b->destination) && text_equal(a->detail, b->detail) &&
+           text_equal(a->request, b->request);
 }
 
 bool event_counts_add(struct event_counts *counts, const struct egress_event *event,

@@ -2,6 +2,7 @@
 
 #include "netns/proxy/dial/resolver.h"
 #include "netns/proxy/dial/routes.h"
+#include "netns/proxy/relay/decide.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,9 +25,9 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     signal(SIGPIPE, SIG_IGN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (proxy->network.bindings.count && !proxy->tls_ops) return error_set(err, 0, "this program has no TLS");
-    if (proxy->network.bindings.count && !proxy->tls_ops->prepare(&proxy->network, &proxy->authority, err))
-        return false;
+    bool intercepts = network_intercepts_any(&proxy->network);
+    if (intercepts && !proxy->intercept) return error_set(err, 0, "this program has no TLS");
+    if (intercepts && !proxy->intercept->prepare(&proxy->network, &proxy->authority, err)) return false;
     proxy->loop = create_loop();
     if (!proxy->loop) return error_set(err, errno, "create the event loop");
     proxy->routes = routes_open();
@@ -49,4 +50,32 @@ void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict ve
     if (to && (*to->name || to->port)) endpoint_text(to, event.destination);
     if (detail) copy_printable(event.detail, sizeof event.detail, detail);
     proxy->record(&event);
+}
+
+struct egress_event proxy_note_request(const struct proxy *proxy, const struct endpoint *to,
+                                       const struct http_request *request, const struct decision *decision) {
+    struct egress_event event = {SUBJECT_REQUEST, decision->verdict, .count = 1};
+    const struct bytes path = http_path_of(request->path);
+    endpoint_text(to, event.destination);
+    copy_printable(event.detail, sizeof event.detail, decision->detail);
+    copy_printable(event.request, sizeof event.request,
+                   text_format("%.*s %.*s", (int)request->method.length, (const char *)request->method.data,
+                               (int)path.length, (const char *)path.data));
+    copy_printable(event.grant, sizeof event.grant, decision->grant);
+    if (!text_equal(event.grant, decision->grant)) memset(event.grant, 0, sizeof event.grant);
+    proxy->record(&event);
+    return event;
+}
+
+const char *proxy_status_line(enum verdict verdict) {
+    switch (verdict) {
+    case VERDICT_MALFORMED: return "400 Bad Request";
+    case VERDICT_CAPACITY: return "503 Service Unavailable";
+    case VERDICT_FAILED: return "502 Bad Gateway";
+    case VERDICT_CONCURRENT:
+    case VERDICT_TOTAL:
+    case VERDICT_BYTES:
+    case VERDICT_RATE: return "429 Too Many Requests";
+    default: return "403 Forbidden";
+    }
 }

@@ -4,7 +4,7 @@
 #include "netns/protocol.h"
 #include "netns/proxy/ceilings.h"
 #include "netns/proxy/dns/fake_ip.h"
-#include "netns/proxy/tls/tls_ops.h"
+#include "netns/proxy/intercept/ops.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
@@ -13,12 +13,13 @@
 enum { MAX_CONNECTIONS = 16384, MAX_DNS_CONNECTIONS = 64 };
 /* How long a request's head, a ClientHello or a DNS query may take to arrive. */
 enum { INPUT_MILLISECONDS = 10000 };
+#define SLOW_INPUT "its request or ClientHello was not complete after 10 s"
 
 struct proxy {
     struct network_spec network;
-    const struct tls_ops *tls_ops; /* NULL in the program that has no TLS */
-    const char *authority;         /* the CA's certificate, if there are bindings */
-    const char *discovery_reply;   /* a standalone proxy's reply to BROKER_DISCOVERY_PATH, or NULL */
+    const struct intercept_ops *intercept; /* NULL in the program that has no TLS */
+    const char *authority;                 /* the CA's certificate, if any host is intercepted */
+    const char *discovery_reply;           /* a standalone proxy's reply to BROKER_DISCOVERY_PATH, or NULL */
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);
@@ -38,6 +39,14 @@ MUST_USE bool proxy_prepare(struct proxy *proxy, struct error *err);
 /* Records an event. `to` and `detail` may be NULL. */
 void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict verdict,
                 const struct endpoint *to, const char *detail);
+
+struct http_request;
+struct decision;
+/* The same for one request, whose query is left out. Returns the event. */
+struct egress_event proxy_note_request(const struct proxy *proxy, const struct endpoint *to,
+                                       const struct http_request *request, const struct decision *decision);
+/* For a reply that tells of a verdict, as in "403 Forbidden". */
+const char *proxy_status_line(enum verdict verdict);
 
 static inline void timer_start(struct event *timer, int milliseconds) {
     event_add(timer, &(struct timeval){milliseconds / 1000, milliseconds % 1000 * 1000L});

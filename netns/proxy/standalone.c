@@ -114,8 +114,8 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
     bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
-    if (brokers && !proxy->tls_ops) exec_tls_proxy(words, &found);
-    if (brokers && proxy->tls_ops) bind_secrets(effective, &host_env, out, &found);
+    if (brokers && !proxy->intercept) exec_tls_proxy(words, &found);
+    if (brokers && proxy->intercept) bind_secrets(effective, &host_env, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
                        "authority.leases is unsupported in this release");
@@ -136,6 +136,7 @@ static const char *event_line(const struct egress_event *event, uint64_t lost_be
     json_set(object, "ts_ms", json_object_new_int64((int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000));
     json_set(object, "subject", json_new_text(subject_tokens[event->subject]));
     json_set(object, "destination", json_new_text(event->destination));
+    if (*event->request) json_set(object, "request", json_new_text(event->request));
     json_set(object, "verdict", json_new_text(egress_event_outcome(event)));
     json_set(object, "rule", json_new_text(verdict_tokens[event->verdict]));
     json_set(object, "detail", json_new_text(event->detail));

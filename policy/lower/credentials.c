@@ -59,7 +59,7 @@ static void forbid_copies(const struct spec *spec, const struct secret *secret, 
 
 static void add_binding(struct spec *spec, const struct rule *rule, const struct secret *secret) {
     PUSH(&spec->network.bindings, (struct binding){secret->name, secret->placeholder, secret->value,
-                                                   rule->value ? rule->value : "", *rule->host});
+                                                   rule->value ? rule->value : "", .host = *rule->host});
     if (!strings_contain(&spec->brokered, secret->name)) PUSH(&spec->brokered, secret->name);
 }
 

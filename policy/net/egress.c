@@ -77,6 +77,8 @@ enum verdict egress_rule_on_claim(const struct network_spec *network, const stru
     claimed.port = to->port;
     if (*to->name && !egress_is_host_port(network, to))
         return endpoint_same_host(to, asked) ? VERDICT_ALLOWED : mismatch;
-    /* An address was allowed, with whatever names it serves. */
+    /* An address was allowed, with whatever names it serves, but for those whose requests are to be read. */
+    if (*asked->name && !endpoint_same_host(to, asked) && network_must_intercept(network, &claimed))
+        return mismatch;
     return endpoint_find(&network->denied, &claimed) ? VERDICT_DENYLIST : VERDICT_ALLOWED;
 }

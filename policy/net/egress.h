@@ -10,6 +10,11 @@
     X(VERDICT_GUARDED, "ssrf_blocked_address")                                                               \
     X(VERDICT_TLS_NAME, "tls_name_mismatch")                                                                 \
     X(VERDICT_HTTP_HOST, "http_host_mismatch")                                                               \
+    X(VERDICT_HTTP_RULE, "http_rule")                                                                        \
+    X(VERDICT_FETCH_RULE, "git_fetch_rule")                                                                  \
+    X(VERDICT_PUSH_RULE, "git_push_rule")                                                                    \
+    X(VERDICT_FOREIGN, "foreign_credential")                                                                 \
+    X(VERDICT_OTHER_ACCOUNT, "other_account")                                                                \
     X(VERDICT_UNTRUSTED, "untrusted_certificate")                                                            \
     X(VERDICT_MALFORMED, "malformed_input")                                                                  \
     X(VERDICT_CONCURRENT, "max_concurrent_connections")                                                      \

@@ -64,3 +64,43 @@ bool network_is_bound(const struct network_spec *network, const struct endpoint 
         if (network_binds(binding, to)) return true;
     return false;
 }
+
+bool network_is_exclusive(const struct network_spec *network, const struct endpoint *to) {
+    EACH (binding, &network->bindings)
+        if (binding->admits_others && network_binds(binding, to)) return false;
+    return network_is_bound(network, to);
+}
+
+bool network_rule_governs(const struct request_rule *rule, const struct endpoint *to) {
+    struct host_pattern wanted = endpoint_pattern(to);
+    return (rule->host.port || to->port != SSH_PORT) && host_pattern_covers(&rule->host, &wanted);
+}
+
+bool network_has_rules(const struct network_spec *network, const struct endpoint *to) {
+    EACH (rule, &network->rules)
+        if (network_rule_governs(rule, to)) return true;
+    return false;
+}
+
+bool network_intercepts(const struct network_spec *network, const struct endpoint *to) {
+    return network_is_bound(network, to) || network_has_rules(network, to);
+}
+
+/* A binding with no port leaves the host's other protocols alone, on the ports that are not the web's. */
+bool network_must_intercept(const struct network_spec *network, const struct endpoint *to) {
+    enum { HTTP = 80, HTTPS = 443 };
+    bool is_for_http = to->port == HTTP || to->port == HTTPS;
+    EACH (binding, &network->bindings) is_for_http |= binding->host.port && network_binds(binding, to);
+    return network_has_rules(network, to) || (is_for_http && network_is_exclusive(network, to));
+}
+
+bool network_intercepts_any(const struct network_spec *network) {
+    return network->bindings.count || network->rules.count;
+}
+
+host_patterns network_intercepted_hosts(const struct network_spec *network) {
+    host_patterns hosts = {0};
+    EACH (binding, &network->bindings) PUSH(&hosts, binding->host);
+    EACH (rule, &network->rules) PUSH(&hosts, rule->host);
+    return hosts;
+}

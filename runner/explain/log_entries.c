@@ -58,6 +58,7 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
     const char *action = from->subject == SUBJECT_NAME         ? "resolve"
                          : from->subject == SUBJECT_PUBLISHED  ? "accept"
                          : from->subject == SUBJECT_CREDENTIAL ? "broker"
+                         : from->subject == SUBJECT_REQUEST    ? "request"
                                                                : "connect";
     const char *grant = egress_event_grant(from);
     struct log_entry entry = {type,
@@ -68,9 +69,10 @@ static void add_egress(log_entries *all, const struct explain_context *context, 
                               verdict_tokens[from->verdict],
                               record->detail,
                               .count = from->count,
-                              .identity = from->detail,
+                              .identity = text_format("%s\n%s", from->request, from->detail),
                               .probe = from->verdict == VERDICT_FAILED};
     if (grant) causes_offer_host(context, grant, &entry);
+    if (*from->grant) entry.flag = egress_event_request_flag(from);
     PUSH(all, entry);
 }
 

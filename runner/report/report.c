@@ -208,6 +208,7 @@ static void put_network(struct section section, const struct report *report) {
         struct section entry = element(section, "event", i);
         put(entry, "subject", subject_tokens[event->subject]);
         put(entry, "destination", event->destination);
+        put(entry, "request", event->request);
         put(entry, "verdict", egress_event_outcome(event));
         put(entry, "rule", verdict_tokens[event->verdict]);
         put(entry, "detail", event->detail);

@@ -1,6 +1,8 @@
 #include "netns/proxy/broker/inject.h"
 
 #include "base/format/base64.h"
+#include "netns/proxy/broker/issued.h"
+#include "netns/proxy/broker/mask.h"
 
 /* The most that Basic credentials may decode to. */
 enum { MAX_BASIC_BYTES = 32 << 10 };
@@ -50,9 +52,23 @@ static bool decode_basic(struct bytes name, struct bytes value, char out[MAX_BAS
     return base64_decode((const char *)value.data + strlen(basic), value.length - strlen(basic), out, length);
 }
 
-bool inject_value(void *argument, struct bytes name, struct bytes value, struct buf *out) {
+/* GitLab's LFS hands a client its own Authorization back, to be used next. The client gets that masked. */
+static void remember_masked(const struct injection *injection, const char *encoded) {
+    char *masked = text_format("%s", encoded);
+    if (mask_in_place(masked, strlen(masked))) issued_add(injection->to, masked, encoded);
+}
+
+static const char *unmasked(const struct injection *injection, struct bytes name, struct bytes value) {
+    if (!http_is(name, "authorization") || !http_starts_with(value, basic) ||
+        !memchr(value.data, '*', value.length))
+        return NULL;
+    return issued_real_value(injection->to, text_slice(value.data, value.length) + strlen(basic));
+}
+
+bool inject_value(const struct injection *injection, struct bytes name, struct bytes value, struct buf *out) {
     static char decoded[MAX_BASIC_BYTES], encoded[BASE64_SIZE(2 * MAX_BASIC_BYTES)];
-    const struct injection *injection = argument;
+    const char *echoed = unmasked(injection, name, value);
+    if (echoed) return buf_printf(out, "%s%s", basic, echoed);
     struct bytes pair = {decoded, 0};
     size_t unused = 0;
     if (!decode_basic(name, value, decoded, &pair.length) || !find(injection, name, pair, &unused))
@@ -60,6 +76,7 @@ bool inject_value(void *argument, struct bytes name, struct bytes value, struct 
     struct buf real = {0};
     bool added = add_injected(injection, name, pair, &real) && real.length <= 2 * sizeof decoded;
     if (added) base64_encode(real.data, real.length, encoded);
+    if (added) remember_masked(injection, encoded);
     buf_clear(&real);
     return added && buf_add(out, basic, strlen(basic)) && buf_add(out, encoded, strlen(encoded));
 }

@@ -1,4 +1,4 @@
-/* Puts a secret in the place of its placeholder. Pure. */
+/* Puts a secret in the place of its placeholder. */
 #pragma once
 
 #include "netns/proxy/http/forward.h"
@@ -12,5 +12,6 @@ struct injection {
     void *owner;
 };
 
-/* Its argument is a `struct injection`. */
-http_value_writer inject_value;
+/* Appends the value of a field to `out`, changed or not. It allocates from the current arena. */
+MUST_USE bool inject_value(const struct injection *injection, struct bytes name, struct bytes value,
+                           struct buf *out);

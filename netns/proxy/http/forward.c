@@ -33,20 +33,16 @@ static bool is_dropped(struct bytes name, bool absolute) {
            (absolute && http_is(name, "upgrade"));
 }
 
-static void put_field(struct writer *writer, const struct http_field *field, http_value_writer *write_value,
+static void put_field(struct writer *writer, const struct http_field *field, http_field_writer *write_field,
                       void *argument) {
-    if (!write_value) {
+    if (!write_field)
         put(writer, field->line);
-        return;
-    }
-    put(writer, field->name);
-    put_text(writer, ": ");
-    if (!writer->failed) writer->failed = !write_value(argument, field->name, field->value, writer->out);
-    put_text(writer, "\r\n");
+    else if (!writer->failed)
+        writer->failed = !write_field(argument, field, writer->out);
 }
 
-bool http_forward_request(const struct http_request *request, const struct endpoint *to, bool absolute,
-                          http_value_writer *write_value, void *argument, struct buf *out) {
+bool http_forward_head(const struct http_request *request, const struct endpoint *to, bool absolute,
+                       http_field_writer *write_field, void *argument, struct buf *out) {
     char text[ENDPOINT_TEXT_SIZE];
     const char *authority = endpoint_text(to, text);
     struct writer writer = {out, false};
@@ -63,7 +59,6 @@ bool http_forward_request(const struct http_request *request, const struct endpo
     }
     struct http_field field;
     for (struct bytes rest = request->fields; http_take_field(&rest, &field);)
-        if (!is_dropped(field.name, absolute)) put_field(&writer, &field, write_value, argument);
-    put_text(&writer, "\r\n");
+        if (!is_dropped(field.name, absolute)) put_field(&writer, &field, write_field, argument);
     return !writer.failed;
 }

@@ -43,8 +43,8 @@ static bool parse_chunk_size(const char *line, bool padded, uint64_t *size) {
     const char *at = line;
     for (*size = 0; isxdigit((unsigned char)*at); at++) *size = *size << 4 | hex_value(*at);
     if (at == line || at - line > MAX_SIZE_DIGITS) return false;
-    while (padded && isblank((unsigned char)*at)) at++;
-    return *at == '\r' || *at == ';';
+    const char *next = at + strspn(at, " \t");
+    return *next == ';' || (*next == '\r' && (padded || next == at));
 }
 
 /* Some servers merge trailers into the head, where a Host would get past the check of the request. */

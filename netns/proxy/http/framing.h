@@ -12,7 +12,7 @@ enum http_body_part { BODY_END, BODY_CONTENT, BODY_CHUNK_SIZE, BODY_CHUNK_CRLF, 
 struct http_body {
     enum http_body_part next;
     uint64_t content_length;
-    bool padded_sizes; /* whitespace may follow a chunk's size */
+    bool padded_sizes; /* whitespace may follow a chunk's size, even with no extension */
 };
 
 /* Accepts only decimal digits, up to INT64_MAX. */

@@ -48,6 +48,19 @@ static bool has_trailing_tab(const struct http_field *field) {
     return memchr(after_value, '\t', (size_t)(end - after_value));
 }
 
+/* Only the registered codings, so that no server can take another word for chunked. */
+static bool read_codings(struct bytes list, struct http_request *out) {
+    if (!list.length || *(const char *)list.data == ',' || ((const char *)list.data)[list.length - 1] == ',')
+        return false;
+    for (struct bytes coding; http_take_element(&list, &coding); out->has_other_codings = true) {
+        if (http_is(coding, "chunked")) return !list.length;
+        if (!http_is(coding, "gzip") && !http_is(coding, "x-gzip") && !http_is(coding, "deflate") &&
+            !http_is(coding, "compress") && !http_is(coding, "x-compress"))
+            return false;
+    }
+    return false;
+}
+
 /* For Content-Length and Transfer-Encoding, of which a request may have one in all. */
 static const char *read_framing(const struct http_field *field, struct fields_seen *seen,
                                 struct http_request *out) {
@@ -55,7 +68,7 @@ static const char *read_framing(const struct http_field *field, struct fields_se
     if (seen->framing) return ambiguous;
     seen->framing = true;
     if (http_is(field->name, "transfer-encoding")) {
-        if (!http_is(field->value, "chunked") || !http_is(out->version, "HTTP/1.1")) return ambiguous;
+        if (!read_codings(field->value, out) || !http_is(out->version, "HTTP/1.1")) return ambiguous;
         out->chunked = true;
     } else if (!http_parse_content_length(field->value, &out->content_length)) {
         return malformed;
@@ -85,6 +98,7 @@ static const char *read_field(const struct http_field *field, struct fields_seen
         return read_framing(field, seen, out);
     /* Some parsers take any name that starts like this for Transfer-Encoding. */
     if (http_starts_with(name, "transfer-encoding")) return malformed;
+    if (http_is(name, "expect")) out->expects_continue |= http_is(field->value, "100-continue");
     if (http_is(name, "upgrade")) seen->upgrade |= field->value.length > 0;
     if (http_is(name, "connection") || http_is(name, "proxy-connection"))
         seen->connection_upgrade |= list_holds(field->value, "upgrade");
@@ -133,4 +147,15 @@ const char *http_parse_request(const char *data, size_t length, size_t *searched
     out->fields = http_span(request_line_end + CRLF_BYTES, empty_line);
     problem = read_request_line(data, request_line_end, out);
     return problem ? problem : read_fields(out);
+}
+
+bool http_upgrade_passes(const struct http_request *request) {
+    struct bytes rest = request->fields;
+    for (struct http_field field; request->upgrade && rest.length && http_take_field(&rest, &field);)
+        for (struct bytes protocol;
+             http_is(field.name, "upgrade") && http_take_element(&field.value, &protocol);)
+            if (http_starts_with(protocol, "h2") || http_starts_with(protocol, "http") ||
+                http_starts_with(protocol, "tls"))
+                return false;
+    return request->upgrade;
 }

@@ -14,10 +14,14 @@ struct http_request {
     struct endpoint target; /* of CONNECT, or of an absolute URL */
     struct endpoint host;
     bool upgrade; /* it has an Upgrade field, and Connection names that */
-    bool chunked;
+    bool expects_continue;
+    bool chunked, has_other_codings; /* the second come before chunked in Transfer-Encoding */
     uint64_t content_length;
 };
 
 /* Returns NULL, or what is wrong with the request. `*searched` starts at 0. It records how far the end of the
  * head has been looked for, so that a call with more bytes does not start again. */
 const char *http_parse_request(const char *data, size_t length, size_t *searched, struct http_request *out);
+/* Whether it asks for an upgrade that an intercepted connection passes on. One to HTTP/2 or to TLS is only an
+ * offer, and would hide the requests that follow. */
+bool http_upgrade_passes(const struct http_request *request);

@@ -1,5 +1,7 @@
 #include "netns/proxy/http/syntax.h"
 
+#include "policy/net/request_path.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -52,4 +54,45 @@ bool http_take_element(struct bytes *list, struct bytes *out) {
         if (out->length) return true;
     }
     return false;
+}
+
+bool http_find_field(struct bytes fields, const char *name, struct bytes *value) {
+    for (struct http_field field; fields.length && http_take_field(&fields, &field);) {
+        if (!http_is(field.name, name)) continue;
+        *value = field.value;
+        return true;
+    }
+    return false;
+}
+
+struct bytes http_path_of(struct bytes target) {
+    const char *mark = memchr(target.data, '?', target.length);
+    return mark ? http_span(target.data, mark) : target;
+}
+
+struct bytes http_query_of(struct bytes target) {
+    const char *mark = memchr(target.data, '?', target.length),
+               *end = (const char *)target.data + target.length;
+    return http_span(mark ? mark + 1 : end, end);
+}
+
+const char *http_lower(struct bytes text) {
+    char *lower = text_slice(text.data, text.length);
+    for (char *at = lower; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
+const char *http_name_for_servers(struct bytes name) { return text_replace(http_lower(name), "_", "-"); }
+
+bool http_take_parameter(struct bytes *query, struct http_parameter *out) {
+    if (!query->length) return false;
+    const char *start = query->data, *end = start + query->length, *stop = start;
+    while (stop < end && *stop != '&' && *stop != ';') stop++;
+    const char *equals = memchr(start, '=', (size_t)(stop - start)),
+               *name = text_trim(
+                   text_replace(percent_decoded(http_span(start, equals ? equals : stop)), "+", " "));
+    *out = (struct http_parameter){http_lower((struct bytes){name, strcspn(name, "[")}),
+                                   equals ? percent_decoded(http_span(equals + 1, stop)) : ""};
+    *query = http_span(stop < end ? stop + 1 : end, end);
+    return true;
 }

@@ -27,5 +27,25 @@ bool http_is_exactly(struct bytes text, const char *word);
 const char *http_line_end(const char *at, const char *end);
 /* Takes one field line off the front of `rest`. Rejects folding, and whitespace before the colon. */
 MUST_USE bool http_take_field(struct bytes *rest, struct http_field *out);
+/* The first of that name. */
+bool http_find_field(struct bytes fields, const char *name, struct bytes *value);
 /* Takes the next non-empty element off a comma-separated list. False if there is none. */
 MUST_USE bool http_take_element(struct bytes *list, struct bytes *out);
+
+/* The parts of a request's target before and after its first `?`. */
+struct bytes http_path_of(struct bytes target);
+struct bytes http_query_of(struct bytes target);
+
+/* The rest allocate from the current arena. */
+const char *http_lower(struct bytes text);
+/* In lower case, and with `-` for `_`, since CGI and its heirs do not tell those apart. */
+const char *http_name_for_servers(struct bytes name);
+
+/* Both are decoded. The name is in lower case, and has lost any `[]`. */
+struct http_parameter {
+    const char *name, *value;
+};
+
+/* Takes the next off a query, in which `;` separates too, as it does for some servers. False if there is
+ * none. */
+MUST_USE bool http_take_parameter(struct bytes *query, struct http_parameter *out);

@@ -1,4 +1,4 @@
-/* The state of one connection, which lifecycle.c, filter.c and broker.c share. */
+/* The state of one connection, which lifecycle.c, filter.c and intercept/ share. */
 #pragma once
 
 #include "netns/proxy/dial/dial.h"
@@ -22,9 +22,9 @@ enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
     PHASE_QUEUED,  /* waiting until the concurrency ceiling has room */
     PHASE_DIALLING,
-    PHASE_HANDSHAKE, /* the broker's two TLS handshakes are under way */
     PHASE_RELAYING,
-    PHASE_FLUSHING, /* nothing more is read; the kernel is still sending what was written */
+    PHASE_INTERCEPTED, /* its session has taken it over */
+    PHASE_FLUSHING,    /* nothing more is read; the kernel is still sending what was written */
 };
 
 struct connection {
@@ -43,12 +43,14 @@ struct connection {
     bool switching_host; /* the next plain request is for another host */
 
     struct inspector inspector;
-    struct buf held;        /* read from the sandbox, and not yet allowed to pass */
-    size_t sent_early;      /* how many bytes of `held` have been sent already */
-    bool held_incomplete;   /* `held` starts a head or line that cannot pass until it is whole */
-    bool can_intercept;     /* the host is bound and nothing has been sent, so TLS can be terminated */
-    bool awaiting_reply;    /* `held` waits for the end of a reply */
-    bool to_upstream_proxy; /* `outer` is the upstream proxy itself, not a tunnel through it */
+    struct buf held;      /* read from the sandbox, and not yet allowed to pass */
+    size_t sent_early;    /* how many bytes of `held` have been sent already */
+    bool held_incomplete; /* `held` starts a head or line that cannot pass until it is whole */
+    bool intercepts;      /* nothing is sent until it is known whether the client speaks TLS or HTTP */
+    enum session_start start;
+    bool offers_http2, offers_http1; /* in its ClientHello */
+    struct session *session;         /* or NULL */
+    bool to_upstream_proxy;          /* `outer` is the upstream proxy itself, not a tunnel through it */
 };
 
 /* Records a decision about this connection. `detail` may be NULL. */

@@ -1,6 +1,20 @@
 #include "netns/proxy/relay/decide.h"
 
+#include "netns/proxy/broker/exclusive.h"
+#include "netns/proxy/relay/decide_by_rules.h"
+
+#include <stdio.h>
+
 static const struct decision allowed = {.verdict = VERDICT_ALLOWED};
+
+struct decision decision_refusing(enum verdict verdict, const char *format, ...) {
+    struct decision decision = {.verdict = verdict};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(decision.detail, sizeof decision.detail, format, arguments);
+    va_end(arguments);
+    return decision;
+}
 
 static struct decision naming(enum verdict verdict, const struct endpoint *asked) {
     struct decision decision = {.verdict = verdict};
@@ -18,7 +32,7 @@ static struct decision decide_host(const struct network_spec *network, const str
     return naming(verdict, &host);
 }
 
-/* A secret is bound to one host and port, so a request that may carry one can name no other. */
+/* Secrets and rules are bound to one host and port, so an intercepted request can name no other. */
 static struct decision decide_authority(const struct network_spec *network, const struct endpoint *to,
                                         bool intercepted, const struct endpoint *asked) {
     if (!intercepted) return decide_host(network, to, asked, VERDICT_HTTP_HOST);
@@ -26,19 +40,40 @@ static struct decision decide_authority(const struct network_spec *network, cons
     return same ? allowed : naming(VERDICT_HTTP_HOST, asked);
 }
 
+static struct decision refusing_credential(const char *where) {
+    return where ? decision_refusing(VERDICT_FOREIGN, "%s", where) : allowed;
+}
+
 struct decision decide_request(const struct network_spec *network, const struct endpoint *to,
-                               bool intercepted, const struct http_request *request) {
+                               const struct http_request *request, const struct request_body *body) {
     const struct endpoint *const authorities[] = {request->has_target ? &request->target : NULL,
                                                   request->has_host ? &request->host : NULL};
     for (size_t i = 0; i < COUNT(authorities); i++) {
         if (!authorities[i]) continue;
-        struct decision decision = decide_authority(network, to, intercepted, authorities[i]);
+        struct decision decision = decide_authority(network, to, body, authorities[i]);
         if (decision.verdict != VERDICT_ALLOWED) return decision;
     }
-    if (intercepted && (http_is(request->method, "TRACE") || http_is(request->method, "TRACK")))
-        return (struct decision){VERDICT_MALFORMED,
-                                 "TRACE asks a server to echo the request, secret and all"};
-    return allowed;
+    if (!body) return allowed;
+    ARENA_SCOPE;
+    if (request->connect) return decision_refusing(VERDICT_MALFORMED, "it sent CONNECT among plain requests");
+    if (network_is_bound(network, to) &&
+        (http_is(request->method, "TRACE") || http_is(request->method, "TRACK")))
+        return decision_refusing(VERDICT_MALFORMED,
+                                 "TRACE asks a server to echo the request, secret and all");
+    const struct decision decision = refusing_credential(
+        exclusive_find_foreign(network, to, request->fields, http_query_of(request->path)));
+    return decision.verdict == VERDICT_ALLOWED && network_has_rules(network, to)
+               ? decide_by_rules(network, to, request, body)
+               : decision;
+}
+
+/* Some servers merge trailers into the head. */
+struct decision decide_trailers(const struct network_spec *network, const struct endpoint *to,
+                                struct bytes fields) {
+    ARENA_SCOPE;
+    const char *override = network_has_rules(network, to) ? overriding_field(fields) : NULL;
+    if (override) return decision_refusing(VERDICT_MALFORMED, "it has %s among its trailers", override);
+    return refusing_credential(exclusive_find_foreign(network, to, fields, (struct bytes){0}));
 }
 
 struct decision decide_server_name(const struct network_spec *network, const struct endpoint *to,

@@ -1,7 +1,6 @@
 #include "netns/proxy/relay/filter.h"
 
 #include "netns/broker_discovery.h"
-#include "netns/proxy/broker/broker.h"
 #include "netns/proxy/http/forward.h"
 #include "netns/proxy/relay/decide.h"
 
@@ -25,9 +24,8 @@ static enum flow_state read_more(struct connection *connection) {
 
 /* Records a refusal. */
 static enum verdict check_request(struct connection *connection, const struct http_request *request) {
-    bool intercepted = connection->inner.tls;
     const struct decision decision =
-        decide_request(&connection->proxy->network, &connection->to, intercepted, request);
+        decide_request(&connection->proxy->network, &connection->to, request, NULL);
     if (decision.verdict != VERDICT_ALLOWED) connection_note(connection, decision.verdict, decision.detail);
     return decision.verdict;
 }
@@ -83,9 +81,11 @@ static bool rewrites_heads(const struct connection *connection) {
 void filter_begin(struct connection *connection) {
     const struct network_spec *network = &connection->proxy->network;
     bool local = connection->role == ROLE_PUBLISHED || egress_is_host_port(network, &connection->to);
-    bool bound = connection->role != ROLE_PUBLISHED && network_is_bound(network, &connection->to);
-    bool any_name_allowed = !bound && (local || (!*connection->to.name && !network->denied.count));
-    connection->can_intercept = bound;
+    connection->intercepts =
+        connection->role != ROLE_PUBLISHED && network_intercepts(network, &connection->to);
+    bool any_name_allowed =
+        !connection->intercepts &&
+        (local || (!*connection->to.name && !network->denied.count && !network_intercepts_any(network)));
     connection->inspector = (struct inspector){
         .stage = rewrites_heads(connection) ? STAGE_HEAD
                  : any_name_allowed         ? STAGE_OPAQUE
@@ -101,7 +101,6 @@ static enum flow_state pass(struct connection *connection, uint64_t length) {
     if (here > early && !buf_add(&connection->out.queued, held->data + early, here - early))
         return refuse_buffers_full(connection);
     connection->sent_early = early > here ? early - here : 0;
-    connection->can_intercept = false;
     connection->out.credit = length == UNLIMITED ? UNLIMITED : length - here;
     buf_consume(held, here);
     return FLOW_SPENT;
@@ -111,7 +110,6 @@ static enum flow_state pass_early(struct connection *connection) {
     const struct buf *held = &connection->held;
     size_t early = connection->sent_early;
     connection->sent_early = held->length;
-    connection->can_intercept = false;
     return buf_add(&connection->out.queued, held->data + early, held->length - early)
                ? FLOW_WAITING
                : refuse_buffers_full(connection);
@@ -124,22 +122,43 @@ static bool is_for_next_host(const struct connection *connection, const struct h
     return request->connect || request->target.port != to->port || !endpoint_same_host(&request->target, to);
 }
 
+static enum flow_state hand_over(struct connection *connection, enum session_start start) {
+    connection->start = start;
+    connection->phase = PHASE_INTERCEPTED;
+    return FLOW_WAITING;
+}
+
 static enum flow_state pass_request(struct connection *connection, const struct http_request *request) {
-    bool queued = false;
+    struct buf *queued = &connection->out.queued;
     connection->switching_host = is_for_next_host(connection, request);
     if (connection->switching_host) return FLOW_ENDED;
+    if (connection->intercepts) return hand_over(connection, START_HTTP1);
     if (check_request(connection, request) != VERDICT_ALLOWED) return FLOW_REFUSED;
-    connection->can_intercept = false;
-    if (connection->inner.tls)
-        queued = broker_forward(connection, request);
-    else if (rewrites_heads(connection) && !connection->sent_early)
-        queued = http_forward_request(request, &connection->to, connection->to_upstream_proxy, NULL, NULL,
-                                      &connection->out.queued);
-    else
-        return pass(connection, request->length);
-    if (!queued) return refuse_buffers_full(connection);
+    if (!rewrites_heads(connection) || connection->sent_early) return pass(connection, request->length);
+    if (!http_forward_head(request, &connection->to, connection->to_upstream_proxy, NULL, NULL, queued) ||
+        !buf_add(queued, "\r\n", CRLF_BYTES))
+        return refuse_buffers_full(connection);
     buf_consume(&connection->held, request->length);
     return FLOW_SPENT;
+}
+
+/* Empty lines are dropped, since what follows them could not be intercepted if they were sent. Some servers
+ * take SSL 2's ClientHello, whose first bit is set, for TLS. */
+static enum flow_state pass_other(struct connection *connection, uint64_t length) {
+    struct buf *held = &connection->held;
+    if (!connection->intercepts) return pass(connection, length);
+    if (length != UNLIMITED) {
+        buf_consume(held, (size_t)length);
+        return FLOW_SPENT;
+    }
+    if (inspect_is_http2(held->data, held->length)) return hand_over(connection, START_HTTP2);
+    const struct network_spec *network = &connection->proxy->network;
+    if (network_must_intercept(network, &connection->to) ||
+        (*held->data & 0x80 && network_is_exclusive(network, &connection->to)))
+        return refuse(connection, VERDICT_MALFORMED,
+                      "that port is bound or has rules, and so takes only HTTP");
+    connection->intercepts = false;
+    return pass(connection, length);
 }
 
 static enum flow_state pass_hello(struct connection *connection, const struct finding *found) {
@@ -148,23 +167,23 @@ static enum flow_state pass_hello(struct connection *connection, const struct fi
             decide_server_name(&connection->proxy->network, &connection->to, &found->hello.name);
         if (decision.verdict != VERDICT_ALLOWED) return refuse(connection, decision.verdict, decision.detail);
     }
-    if (!connection->can_intercept) return pass(connection, found->length);
-    connection->phase = PHASE_HANDSHAKE;
-    return FLOW_WAITING;
+    if (!connection->intercepts) return pass(connection, found->length);
+    connection->offers_http2 = found->hello.offers_http2;
+    connection->offers_http1 = found->hello.offers_http1;
+    return hand_over(connection, START_TLS);
 }
 
 /* Returns FLOW_SPENT if it made progress, and FLOW_WAITING if it needs more bytes. */
 static enum flow_state filter_held(struct connection *connection) {
     struct finding found;
-    enum flow_state ready = connection->inner.tls ? broker_await_reply(connection) : FLOW_SPENT;
-    if (ready != FLOW_SPENT) return ready;
     inspect(&connection->inspector, connection->held.data, connection->held.length, &found);
+    if (found.kind == FOUND_UNDECIDED && connection->intercepts) found.kind = FOUND_TOO_LITTLE;
     connection->held_incomplete = found.kind == FOUND_TOO_LITTLE && connection->held.length;
     if (!connection->held_incomplete && !connection->broken) event_del(&connection->timer);
     switch (found.kind) {
     case FOUND_TOO_LITTLE: return FLOW_WAITING;
     case FOUND_UNDECIDED: return pass_early(connection);
-    case FOUND_OTHER: return pass(connection, found.length);
+    case FOUND_OTHER: return pass_other(connection, found.length);
     case FOUND_REQUEST: return pass_request(connection, &found.request);
     case FOUND_HELLO: return pass_hello(connection, &found);
     case FOUND_MALFORMED: break;
@@ -179,9 +198,8 @@ enum flow_state filter_pump(struct connection *connection) {
         if (state != FLOW_SPENT) return state;
         if (connection->switching_host) return FLOW_ENDED;
         while (state == FLOW_SPENT && !out->credit) state = filter_held(connection);
-        if (state == FLOW_REFUSED || connection->phase == PHASE_HANDSHAKE) return state;
+        if (state == FLOW_REFUSED || connection->phase == PHASE_INTERCEPTED) return state;
         if (out->queued.length || out->credit || connection->switching_host) continue;
-        if (connection->awaiting_reply) return state;
         state = read_more(connection);
         /* An incomplete head has a deadline, which more bytes do not extend. It runs only while the proxy is
          * waiting for the client. */

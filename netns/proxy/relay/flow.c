@@ -52,12 +52,11 @@ static void spend(struct flow *flow, size_t length) {
 
 /* `flags` is 0, MSG_PEEK or MSG_TRUNC. */
 static ssize_t receive(const struct side *side, size_t length, int flags) {
-    return side->tls ? side->tls_ops->receive(side->tls, scratch, length, flags == MSG_PEEK)
-                     : recv(side->fd, scratch, length, flags);
+    return recv(side->fd, scratch, length, flags);
 }
 
 static ssize_t transmit(const struct side *side, const void *data, size_t length) {
-    return side->tls ? side->tls_ops->send(side->tls, data, length) : send(side->fd, data, length, 0);
+    return send(side->fd, data, length, 0);
 }
 
 static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
@@ -72,11 +71,6 @@ static enum flow_state after_write(struct flow *flow, ssize_t wrote) {
 }
 
 static enum flow_state after_no_read(struct flow *flow, ssize_t got) {
-    if (got == 0 && flow->to->tls &&
-        !flow->to->tls_ops->forward_close_notify(flow->to->tls, flow->from->tls)) {
-        flow->to->writable = false;
-        return FLOW_WAITING;
-    }
     flow->from->readable = false;
     if (got == 0) return flow->from->reset ? FLOW_SOURCE_FAILED : FLOW_ENDED;
     return errno == EAGAIN ? FLOW_WAITING : FLOW_SOURCE_FAILED;
@@ -107,8 +101,7 @@ static enum flow_state copy(struct flow *flow) {
     enum flow_state state = after_write(flow, wrote);
     if (wrote <= 0) return state;
     spend(flow, (size_t)wrote);
-    if (flow->replies) http_replies_follow(flow->replies, scratch, (size_t)wrote);
-    flow->bulk = wrote == sizeof scratch && !flow->to->tls;
+    flow->bulk = wrote == sizeof scratch;
     return receive(flow->from, (size_t)wrote, MSG_TRUNC) == wrote ? state : FLOW_SOURCE_FAILED;
 }
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "netns/proxy/buf.h"
-#include "netns/proxy/http/replies.h"
-#include "netns/proxy/tls/tls_ops.h"
 
 #include <event2/event_struct.h>
 #include <stdint.h>
@@ -15,8 +13,6 @@ struct side {
     bool readable, writable;
     bool reset; /* a write consumed ECONNRESET, so a read would see a clean end of file */
     struct event event;
-    const struct tls_ops *tls_ops;
-    struct tls_conn *tls; /* NULL unless the proxy terminates TLS */
 };
 
 /* How many bytes a group of flows has sent, and its limit. */
@@ -47,7 +43,6 @@ struct flow {
     struct pipe *pipe;
     size_t piped;
     bool bulk;
-    struct http_replies *replies; /* is shown every byte that passes; may be NULL */
 };
 
 static inline bool flow_has_failed(const struct flow *flow) {

@@ -24,6 +24,10 @@ static bool starts_with(const char *at, const char *end, const char *prefix) {
     return http_starts_with(http_span(at, end), prefix);
 }
 
+bool inspect_is_http2(const char *data, size_t length) {
+    return starts_with(data, data + length, "PRI * HTTP/2.0\r");
+}
+
 /* Anything that a lenient server would take for a request line is treated as HTTP, so that the strict parser
  * can reject it. */
 static enum stage stage_of_first_line(const char *data, size_t length) {
@@ -36,7 +40,7 @@ static enum stage stage_of_first_line(const char *data, size_t length) {
     if (!newline && length < MAX_HEAD_BYTES) return STAGE_UNKNOWN;
     if (!newline) return url || starts_with(target, end, "/") ? STAGE_HEAD : STAGE_OPAQUE;
     /* HTTP/2 encodes its authority with HPACK, which is not decoded here. */
-    if (starts_with(data, end, "PRI * HTTP/2.0\r")) return STAGE_OPAQUE;
+    if (inspect_is_http2(data, length)) return STAGE_OPAQUE;
     for (at = target; at < end; at++)
         if (is_separator(*at) && starts_with(at + 1, end, "HTTP/")) return STAGE_HEAD;
     /* HTTP/0.9 has no version. */

@@ -42,5 +42,7 @@ struct finding {
 
 /* `data` starts where the last finding ended. */
 void inspect(struct inspector *inspector, const char *data, size_t length, struct finding *out);
+/* Whether it starts as HTTP/2 does. */
+bool inspect_is_http2(const char *data, size_t length);
 /* How many bytes of empty lines `data` starts with. Servers skip them before a request. */
 size_t inspect_empty_lines(const char *data, size_t length);

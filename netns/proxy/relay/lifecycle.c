@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/os/clock.h"
-#include "netns/proxy/broker/broker.h"
 #include "netns/proxy/relay/filter.h"
 #include "netns/sockets.h"
 
@@ -11,7 +10,6 @@
 
 /* A client's next connection can arrive before the proxy has seen its last one close. */
 enum { QUEUE_MILLISECONDS = 100 };
-enum { HANDSHAKE_MILLISECONDS = 30000 };
 enum { FLUSH_MILLISECONDS = 5000, FLUSH_STEP_MILLISECONDS = 10 };
 
 static const char no_memory[] = "the proxy is out of memory";
@@ -26,8 +24,8 @@ static void on_edge(evutil_socket_t fd, short what, void *argument) {
                 *to = inner ? &connection->back : &connection->out;
     int failure = 0;
     /* TLS may have to write in order to read, or the other way round. */
-    side->readable |= (what & EV_READ) || side->tls;
-    side->writable |= (what & EV_WRITE) || side->tls;
+    side->readable |= (what & EV_READ) || connection->session;
+    side->writable |= (what & EV_WRITE) || connection->session;
     /* A socket is not read after its end of file, or while the other side cannot be written. In those states
      * only SO_ERROR shows that its peer is gone. */
     bool unread = connection->phase == PHASE_RELAYING && (from->state == FLOW_ENDED || !from->to->writable);
@@ -61,7 +59,7 @@ static void release_from_ceiling(struct connection *connection) {
 static void close_connection(struct connection *connection, bool broken) {
     struct proxy *proxy = connection->proxy;
     if (connection->dial) dial_cancel(connection->dial);
-    broker_end(connection);
+    if (connection->session) proxy->intercept->release(connection);
     close_side(&connection->inner, broken);
     close_side(&connection->outer, broken);
     flow_release(&connection->out);
@@ -81,26 +79,13 @@ static void yield(struct connection *connection) {
         if (sides[i]->fd >= 0 && event_del(&sides[i]->event) == 0) event_add(&sides[i]->event, NULL);
 }
 
-static const char *status_of_refusal(enum verdict verdict) {
-    switch (verdict) {
-    case VERDICT_MALFORMED: return "400 Bad Request";
-    case VERDICT_CAPACITY: return "503 Service Unavailable";
-    case VERDICT_FAILED: return "502 Bad Gateway";
-    case VERDICT_CONCURRENT:
-    case VERDICT_TOTAL:
-    case VERDICT_BYTES:
-    case VERDICT_RATE: return "429 Too Many Requests";
-    default: return "403 Forbidden";
-    }
-}
-
 /* For a connection that has relayed nothing. Only a client that knows of the proxy can be told why. */
 static void close_refused(struct connection *connection, enum verdict verdict) {
     char reply[256];
     int length = snprintf(reply, sizeof reply,
                           "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n"
                           "Proxy-Status: aa-proxy; details=\"%s\"\r\n\r\n",
-                          status_of_refusal(verdict), verdict_tokens[verdict]);
+                          proxy_status_line(verdict), verdict_tokens[verdict]);
     bool answered =
         role_is_explicit(connection->role) && send(connection->inner.fd, reply, (size_t)length, 0) == length;
     close_connection(connection, !answered);
@@ -230,27 +215,22 @@ static void after_relay(struct connection *connection) {
         yield(connection);
 }
 
-static void continue_handshake(struct connection *connection) {
-    enum handshake result = broker_handshake(connection);
-    if (result == HANDSHAKE_WAITING) return;
-    if (result != HANDSHAKE_DONE) {
-        close_connection(connection, true);
-        return;
-    }
-    event_del(&connection->timer);
-    connection->phase = PHASE_RELAYING;
-    connection->inner.readable = connection->outer.readable = true;
-    advance(connection);
+static void continue_session(struct connection *connection) {
+    enum session_state state = connection->proxy->intercept->advance(connection);
+    connection->broken = state == SESSION_FAILED;
+    if (state == SESSION_BUSY)
+        yield(connection);
+    else if (state != SESSION_WAITING)
+        flush(connection);
 }
 
 static void intercept(struct connection *connection) {
-    if (!broker_begin(connection)) {
-        connection_note(connection, VERDICT_CAPACITY, no_memory);
-        close_connection(connection, true);
+    if (connection->proxy->intercept->begin(connection, connection->start)) {
+        continue_session(connection);
         return;
     }
-    timer_start(&connection->timer, HANDSHAKE_MILLISECONDS);
-    continue_handshake(connection);
+    connection_note(connection, VERDICT_CAPACITY, no_memory);
+    close_connection(connection, true);
 }
 
 static void relay_out(struct connection *connection) {
@@ -268,14 +248,7 @@ static void relay_back(struct connection *connection) {
     if (connection->back.state == FLOW_ENDED && !next_host_follows) shutdown(connection->inner.fd, SHUT_WR);
 }
 
-/* Whether a request was held for the end of a reply, and that has now come. No event would report it. */
-static bool held_request_can_go(const struct connection *connection) {
-    const struct flow *out = &connection->out, *back = &connection->back;
-    if (!connection->awaiting_reply || out->state != FLOW_WAITING || out->queued.length) return false;
-    return flow_is_over(back) || http_replies_state(back->replies) != REPLY_DUE;
-}
-
-/* TLS can take over a flow only if it is open, and has nothing queued or on the splice path. */
+/* A session can take over a flow only if it is open, and has nothing queued or on the splice path. */
 static bool is_idle(const struct flow *flow) {
     return !flow_is_over(flow) && !flow->queued.length && !flow->bulk && !flow->piped;
 }
@@ -283,8 +256,7 @@ static bool is_idle(const struct flow *flow) {
 static void relay(struct connection *connection) {
     if (!flow_is_over(&connection->out)) relay_out(connection);
     if (!flow_is_over(&connection->back)) relay_back(connection);
-    if (held_request_can_go(connection)) connection->out.state = FLOW_BUSY;
-    if (connection->phase != PHASE_HANDSHAKE)
+    if (connection->phase != PHASE_INTERCEPTED)
         after_relay(connection);
     else if (is_idle(&connection->back))
         intercept(connection);
@@ -295,28 +267,27 @@ static void relay(struct connection *connection) {
 static void advance(struct connection *connection) {
     if (connection->phase == PHASE_REQUEST)
         read_request(connection);
-    else if (connection->phase == PHASE_HANDSHAKE)
-        continue_handshake(connection);
+    else if (connection->phase == PHASE_INTERCEPTED)
+        continue_session(connection);
     else if (connection->phase == PHASE_RELAYING)
         relay(connection);
 }
 
 static void on_timer(evutil_socket_t none, short what, void *argument) {
-    static const char slow[] = "its request or ClientHello was not complete after 10 s";
     struct connection *connection = argument;
     (void)none, (void)what;
     if (connection->phase == PHASE_QUEUED) {
         admit_and_dial(connection);
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
-    } else if (connection->phase == PHASE_HANDSHAKE) {
-        connection_note(connection, VERDICT_FAILED, "its TLS handshakes were not complete after 30 s");
+    } else if (connection->phase == PHASE_INTERCEPTED) {
+        connection->proxy->intercept->expire(connection);
         close_connection(connection, true);
     } else {
         /* A connection that is switching hosts waits for the previous server, so the client is not at fault.
          * It can retry. */
         if (connection->held.length && !connection->broken && !connection->switching_host)
-            connection_note(connection, VERDICT_MALFORMED, slow);
+            connection_note(connection, VERDICT_MALFORMED, SLOW_INPUT);
         close_connection(connection, connection->phase == PHASE_RELAYING);
     }
 }
@@ -367,9 +338,9 @@ void connections_abandon(struct proxy *proxy, bool all) {
             connection_note(connection, has_client_data(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
                             "the run ended before it answered");
             close_connection(connection, true);
-        } else if (connection->phase == PHASE_HANDSHAKE) {
+        } else if (connection->phase == PHASE_INTERCEPTED && !proxy->intercept->has_undelivered(connection)) {
             close_connection(connection, true);
-        } else if (all && connection->phase == PHASE_RELAYING) {
+        } else if (all && (connection->phase == PHASE_RELAYING || connection->phase == PHASE_INTERCEPTED)) {
             connection_note(connection, VERDICT_CUT_OFF,
                             "the run ended before it had taken all that was sent");
             close_connection(connection, true);

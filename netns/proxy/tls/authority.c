@@ -70,26 +70,33 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
     return NULL;
 }
 
-/* Name constraints leave a name type unrestricted unless they mention it, so both DNS and IP always
- * appear. */
+static const char *mask_of(const struct host_pattern *range) {
+    struct address mask = {0};
+    bool v4 = address_is_v4(&range->address);
+    for (unsigned bit = 0; bit < range->prefix; bit++) mask.bytes[bit / 8] |= 0x80 >> bit % 8;
+    return inet_ntop(v4 ? AF_INET : AF_INET6, mask.bytes + (v4 ? MAPPED_BITS / 8 : 0),
+                     arena_alloc(INET6_ADDRSTRLEN, 1), INET6_ADDRSTRLEN);
+}
+
+/* Name constraints leave a name type unrestricted unless they mention it, so both DNS and IP always appear.
+ * NULL if there is a rule on every host. */
 static const char *constraints_of(const struct network_spec *network) {
-    struct buffer text = {0};
+    const host_patterns hosts = network_intercepted_hosts(network);
+    strings permitted = {0};
     bool has_names = false, has_addresses = false;
-    buffer_printf(&text, "critical");
-    EACH (binding, &network->bindings) {
-        const struct host_pattern *host = &binding->host;
+    EACH (host, &hosts) {
         char address[INET6_ADDRSTRLEN];
+        if (host->kind == HOST_ANY) return NULL;
         *(host->kind == HOST_RANGE ? &has_addresses : &has_names) = true;
-        if (host->kind != HOST_RANGE)
-            buffer_printf(&text, ",permitted;DNS:%s", host->name);
-        else
-            buffer_printf(&text, ",permitted;IP:%s/%s", address_text(&host->address, address),
-                          address_is_v4(&host->address) ? "255.255.255.255"
-                                                        : "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff");
+        PUSH(&permitted,
+             host->kind == HOST_RANGE
+                 ? text_format("permitted;IP:%s/%s", address_text(&host->address, address), mask_of(host))
+                 : text_format("permitted;DNS:%s", host->name));
     }
-    if (!has_names) buffer_printf(&text, ",permitted;DNS:invalid");
-    if (!has_addresses) buffer_printf(&text, ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
-    return text.data;
+    strings_sort_unique(&permitted);
+    return text_format("critical,%s%s%s", strings_join(&permitted, ","),
+                       has_names ? "" : ",permitted;DNS:invalid",
+                       has_addresses ? "" : ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
 }
 
 static const char *pem_of(X509 *certificate) {
@@ -134,7 +141,7 @@ bool authority_certify(SSL *server, const struct endpoint *to) {
                                                {NID_subject_alt_name, alternative},
                                                {0}};
         X509_free(slot->certificate);
-        slot->certificate = issue("aasm: a brokered host", authority.server_key, extensions);
+        slot->certificate = issue("aasm: an intercepted host", authority.server_key, extensions);
         memcpy(slot->host, host, strlen(host) + 1);
     }
     return slot->certificate && SSL_use_certificate(server, slot->certificate) &&

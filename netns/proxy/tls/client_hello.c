@@ -1,7 +1,7 @@
 #include "netns/proxy/tls/client_hello.h"
 
 enum { RECORD_HANDSHAKE = 22, RECORD_HEADER = 5, CLIENT_HELLO = 1, MESSAGE_HEADER = 4 };
-enum { VERSION_AND_RANDOM = 34, EXTENSION_SERVER_NAME = 0, NAME_TYPE_HOST = 0 };
+enum { VERSION_AND_RANDOM = 34, EXTENSION_SERVER_NAME = 0, EXTENSION_ALPN = 16, NAME_TYPE_HOST = 0 };
 
 static const char malformed[] = "its TLS ClientHello is malformed";
 
@@ -41,6 +41,14 @@ static bool read_name(struct cursor extension, struct hello *out) {
     return endpoint_parse((const char *)name.at, name.left, 0, &out->name) && !out->name.port;
 }
 
+static void read_protocols(struct cursor extension, struct hello *out) {
+    for (struct cursor list = take_counted(&extension, 2); list.left;) {
+        const struct cursor name = take_counted(&list, 1);
+        out->offers_http2 |= name.left == strlen("h2") && memcmp(name.at, "h2", name.left) == 0;
+        out->offers_http1 |= name.left == strlen("http/1.1") && memcmp(name.at, "http/1.1", name.left) == 0;
+    }
+}
+
 static const char *read_body(const uint8_t *data, size_t length, struct hello *out) {
     bool overrun = false;
     struct cursor body = {data, length, &overrun};
@@ -52,6 +60,7 @@ static const char *read_body(const uint8_t *data, size_t length, struct hello *o
         size_t type = take_number(&extensions, 2);
         struct cursor extension = take_counted(&extensions, 2);
         if (type == EXTENSION_SERVER_NAME && !read_name(extension, out)) return malformed;
+        if (type == EXTENSION_ALPN) read_protocols(extension, out);
     }
     return overrun || body.left ? malformed : NULL;
 }

@@ -10,6 +10,7 @@ struct hello {
     size_t length; /* of its records; 0 if more bytes are needed */
     bool named;
     struct endpoint name;
+    bool offers_http2, offers_http1; /* by ALPN */
 };
 
 /* NULL, or what is wrong with it. */

@@ -1,5 +1,5 @@
 /* aa-proxy, with TLS. */
+#include "netns/proxy/intercept/session.h"
 #include "netns/proxy/modes.h"
-#include "netns/proxy/tls/openssl.h"
 
-int main(int argc, char **argv) { run_proxy(argc, argv, &openssl_tls_ops); }
+int main(int argc, char **argv) { run_proxy(argc, argv, &session_ops); }

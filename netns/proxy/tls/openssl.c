@@ -1,4 +1,4 @@
-/* The proxy's TLS, by OpenSSL. A `struct tls_conn` is an SSL. */
+/* A `struct tls_conn` is an SSL. */
 #include "netns/proxy/tls/openssl.h"
 
 #include "netns/proxy/tls/authority.h"
@@ -8,7 +8,8 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-static const unsigned char http[] = "\x08http/1.1";
+#define HTTP2 "\x02h2"
+#define HTTP1 "\x08http/1.1"
 
 static struct {
     SSL_CTX *servers, *clients;
@@ -19,16 +20,14 @@ static SSL *ssl_of(const struct tls_conn *tls) { return (SSL *)tls; }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned size, void *unused) {
-    static const unsigned char known[] = "\x08http/1.1\x08http/1.0";
-    (void)ssl, (void)unused;
-    return SSL_select_next_proto((unsigned char **)chosen, length, known, sizeof known - 1, offered, size) ==
-                   OPENSSL_NPN_NEGOTIATED
+    const char *known = SSL_get_app_data(ssl);
+    (void)unused;
+    return SSL_select_next_proto((unsigned char **)chosen, length, (const unsigned char *)known,
+                                 (unsigned)strlen(known), offered, size) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-/* An end of file without close_notify is forwarded without one, so that the receiver can detect
- * truncation. */
 static SSL_CTX *create_context(const SSL_METHOD *method) {
     SSL_CTX *context = SSL_CTX_new(method);
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
@@ -41,20 +40,19 @@ static SSL_CTX *create_context(const SSL_METHOD *method) {
     return context;
 }
 
-static bool prepare(const struct network_spec *network, const char **certificate, struct error *err) {
+bool tls_prepare(const struct network_spec *network, const char **certificate, struct error *err) {
     shared.roots = network->roots;
     shared.servers = create_context(TLS_server_method());
     shared.clients = create_context(TLS_client_method());
-    if (!shared.servers || !shared.clients ||
-        SSL_CTX_set_alpn_protos(shared.clients, http, sizeof http - 1) != 0)
+    if (!shared.servers || !shared.clients)
         return error_set(err, 0, "start OpenSSL: %s", ERR_error_string(ERR_get_error(), NULL));
     SSL_CTX_set_alpn_select_cb(shared.servers, choose_protocol, NULL);
     SSL_CTX_set_verify(shared.clients, SSL_VERIFY_PEER, NULL);
     return authority_create(network, certificate, err);
 }
 
-/* A system's root certificates take tens of milliseconds to parse, so that waits until a bound host is
- * dialled. */
+/* A system's root certificates take tens of milliseconds to parse, so that waits until a host is intercepted.
+ */
 static void parse_roots(void) {
     EACH (block, &shared.roots) {
         BIO *text = BIO_new_mem_buf(*block, -1);
@@ -83,7 +81,7 @@ static bool prepend_input(SSL *ssl, struct bytes already) {
     return true;
 }
 
-static struct tls_conn *serve(int fd, const struct endpoint *to, struct bytes already) {
+struct tls_conn *tls_serve(int fd, const struct endpoint *to, struct bytes already) {
     SSL *ssl = SSL_new(shared.servers);
     if (ssl) SSL_set_accept_state(ssl);
     return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && prepend_input(ssl, already) &&
@@ -98,11 +96,25 @@ static bool set_expected_peer(SSL *ssl, const struct endpoint *to) {
                : X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), address_text(&to->address, address));
 }
 
-static struct tls_conn *dial(int fd, const struct endpoint *to) {
+struct tls_conn *tls_dial(int fd, const struct endpoint *to, bool http2, bool http1) {
+    const char *offered = !http2 ? HTTP1 : http1 ? HTTP2 HTTP1 : HTTP2;
     parse_roots();
     SSL *ssl = SSL_new(shared.clients);
     if (ssl) SSL_set_connect_state(ssl);
-    return unless_failed(ssl, ssl && SSL_set_fd(ssl, fd) && set_expected_peer(ssl, to));
+    return unless_failed(
+        ssl, ssl && SSL_set_fd(ssl, fd) && set_expected_peer(ssl, to) &&
+                 SSL_set_alpn_protos(ssl, (const unsigned char *)offered, (unsigned)strlen(offered)) == 0);
+}
+
+void tls_choose_protocol(struct tls_conn *tls, bool http2) {
+    SSL_set_app_data(ssl_of(tls), (http2 ? HTTP2 : HTTP1 "\x08http/1.0"));
+}
+
+bool tls_speaks_http2(const struct tls_conn *tls) {
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(ssl_of(tls), &name, &length);
+    return length == strlen("h2") && memcmp(name, "h2", length) == 0;
 }
 
 static bool would_block(const SSL *ssl, int result) {
@@ -110,7 +122,7 @@ static bool would_block(const SSL *ssl, int result) {
     return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
 }
 
-static enum handshake handshake(struct tls_conn *tls, const char **problem) {
+enum handshake tls_handshake(struct tls_conn *tls, const char **problem) {
     SSL *ssl = ssl_of(tls);
     ERR_clear_error();
     int result = SSL_do_handshake(ssl);
@@ -124,17 +136,17 @@ static enum handshake handshake(struct tls_conn *tls, const char **problem) {
     return verdict != X509_V_OK ? HANDSHAKE_UNTRUSTED : HANDSHAKE_FAILED;
 }
 
-static ssize_t receive(struct tls_conn *tls, void *data, size_t length, bool peek) {
+ssize_t tls_receive(struct tls_conn *tls, void *data, size_t length) {
     SSL *ssl = ssl_of(tls);
     size_t got = 0;
     ERR_clear_error();
-    if ((peek ? SSL_peek_ex : SSL_read_ex)(ssl, data, length, &got)) return (ssize_t)got;
+    if (SSL_read_ex(ssl, data, length, &got)) return (ssize_t)got;
     if (SSL_get_error(ssl, 0) == SSL_ERROR_ZERO_RETURN) return 0;
     errno = would_block(ssl, 0) ? EAGAIN : ECONNRESET;
     return -1;
 }
 
-static ssize_t send_bytes(struct tls_conn *tls, const void *data, size_t length) {
+ssize_t tls_send(struct tls_conn *tls, const void *data, size_t length) {
     size_t sent = 0;
     ERR_clear_error();
     if (SSL_write_ex(ssl_of(tls), data, length, &sent)) return (ssize_t)sent;
@@ -142,14 +154,12 @@ static ssize_t send_bytes(struct tls_conn *tls, const void *data, size_t length)
     return -1;
 }
 
-static bool forward_close_notify(struct tls_conn *tls, const struct tls_conn *source) {
-    if (BIO_eof(SSL_get_rbio(ssl_of(source)))) return true;
+bool tls_was_cut(const struct tls_conn *tls) { return BIO_eof(SSL_get_rbio(ssl_of(tls))); }
+
+bool tls_close_notify(struct tls_conn *tls) {
     ERR_clear_error();
     int result = SSL_shutdown(ssl_of(tls));
     return result >= 0 || SSL_get_error(ssl_of(tls), result) != SSL_ERROR_WANT_WRITE;
 }
 
-static void release(struct tls_conn *tls) { SSL_free(ssl_of(tls)); }
-
-const struct tls_ops openssl_tls_ops = {
-    prepare, serve, dial, handshake, receive, send_bytes, forward_close_notify, release};
+void tls_release(struct tls_conn *tls) { SSL_free(ssl_of(tls)); }

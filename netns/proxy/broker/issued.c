@@ -1,0 +1,124 @@
+#include "netns/proxy/broker/issued.h"
+
+#include "base/format/json_read.h"
+#include "netns/proxy/broker/exclusive.h"
+#include "netns/proxy/http/syntax.h"
+
+#include <json-c/json.h>
+#include <strings.h>
+
+#define LFS_TYPE "application/vnd.git-lfs+json"
+
+/* The texts are from malloc. */
+static struct entry {
+    char *scope; /* a host, or a dot and a domain that holds it */
+    char *token, *real;
+} entries[MAX_ISSUED];
+static size_t next;
+
+static const char *host_of(const struct endpoint *endpoint) {
+    struct endpoint host = *endpoint;
+    host.port = 0;
+    return endpoint_text(&host, arena_alloc(ENDPOINT_TEXT_SIZE, 1));
+}
+
+static bool is_in_scope(const char *host, const char *scope) {
+    return *scope == '.' ? text_ends_with(host, scope) || text_equal(host, scope + 1)
+                         : text_equal(host, scope);
+}
+
+static const struct entry *find(const char *host, const char *token) {
+    for (const struct entry *entry = entries; entry < entries + MAX_ISSUED; entry++)
+        if (entry->token && entry->scope && text_equal(entry->token, token) &&
+            is_in_scope(host, entry->scope))
+            return entry;
+    return NULL;
+}
+
+static void add(const char *scope, const char *token, const char *real) {
+    if (!*token || strlen(token) > MAX_ISSUED_BYTES || find(scope, token)) return;
+    struct entry *entry = &entries[next++ % MAX_ISSUED];
+    free(entry->scope);
+    free(entry->token);
+    free(entry->real);
+    *entry = (struct entry){strdup(scope), strdup(token), real ? strdup(real) : NULL};
+}
+
+void issued_add(const struct endpoint *by, const char *token, const char *real) {
+    add(host_of(by), token, real);
+}
+
+bool issued_by(const struct endpoint *host, const char *token) { return find(host_of(host), token); }
+
+const char *issued_real_value(const struct endpoint *host, const char *token) {
+    const struct entry *entry = find(host_of(host), token);
+    return entry ? entry->real : NULL;
+}
+
+static void learn_cookie(const struct endpoint *by, const char *value) {
+    const strings parts = text_split(value, ';');
+    const char *scope = host_of(by);
+    EACH (part, &parts) {
+        const char *attribute = text_trim(*part);
+        if (part == parts.items || strncasecmp(attribute, "domain=", strlen("domain=")) != 0) continue;
+        const char *name = attribute + strlen("domain="),
+                   *domain = text_format(".%s", http_lower((struct bytes){name + (*name == '.'),
+                                                                          strlen(name) - (*name == '.')}));
+        if (strchr(domain + 1, '.') && is_in_scope(host_of(by), domain)) scope = domain;
+    }
+    if (parts.count) add(scope, exclusive_plain_cookie(parts.items[0]), NULL);
+}
+
+static void learn_from_urls(const struct endpoint *by, const char *text) {
+    for (const char *at = text; (at = strchr(at, '?'));) {
+        struct bytes query = {++at, strcspn(at, "#> ")};
+        at += query.length;
+        for (struct http_parameter parameter; http_take_parameter(&query, &parameter);)
+            if (exclusive_is_credential_parameter(parameter.name)) issued_add(by, parameter.value, NULL);
+    }
+}
+
+void issued_learn_from_fields(const struct endpoint *by, struct bytes fields) {
+    for (struct http_field field; fields.length && http_take_field(&fields, &field);) {
+        const char *value = text_slice(field.value.data, field.value.length);
+        if (http_is(field.name, "set-cookie")) learn_cookie(by, value);
+        if (http_is(field.name, "location") || http_is(field.name, "link")) learn_from_urls(by, value);
+    }
+}
+
+/* A file that is only downloaded could be anyone's, so the request has to look like one for a token. */
+bool issued_may_be_in_body(struct bytes method, struct bytes path, struct bytes content_type) {
+    const char *last = memrchr(path.data, '/', path.length),
+               *name = last ? http_lower(http_span(last + 1, (const char *)path.data + path.length)) : "";
+    bool asks = http_is(method, "POST") || http_is(method, "PUT") || text_equal(name, "token") ||
+                text_equal(name, "auth");
+    return asks &&
+           (http_starts_with(content_type, "application/json") || http_starts_with(content_type, LFS_TYPE));
+}
+
+static void learn_lfs_actions(const struct endpoint *by, struct json_object *batch) {
+    static const char *const actions[] = {"actions.download", "actions.upload", "actions.verify"};
+    struct json_object *objects = json_at(batch, "objects");
+    EACH_JSON (object, objects)
+        for (size_t i = 0; i < COUNT(actions); i++) {
+            struct json_object *action = json_at(object, actions[i]);
+            const char *header = json_text_at(action, "header.Authorization"),
+                       *url = json_text_at(action, "href");
+            if (header) issued_add(by, exclusive_without_scheme(header), NULL);
+            if (url) learn_from_urls(by, url);
+        }
+}
+
+/* Only where APIs put their own tokens: deeper in a reply, a host may be repeating what the job told it. */
+void issued_learn_from_body(const struct endpoint *by, struct bytes content_type, struct bytes body) {
+    static const char *const keys[] = {"access_token", "accessToken", "id_token",         "jwt",
+                                       "token",        "data.token",  "auth.client_token"};
+    struct error err;
+    struct json_object *reply =
+        body.length ? json_parse(text_slice(body.data, body.length), body.length, &err) : NULL;
+    if (!reply) return;
+    json_keep(reply);
+    if (http_starts_with(content_type, LFS_TYPE)) learn_lfs_actions(by, reply);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (json_text_at(reply, keys[i])) issued_add(by, json_text_at(reply, keys[i]), NULL);
+}

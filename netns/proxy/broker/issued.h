@@ -1,0 +1,21 @@
+/* The cookies and tokens that bound hosts have issued in this run. When there are too many, the oldest is
+ * forgotten. */
+#pragma once
+
+#include "base/format/codec.h"
+#include "policy/net/endpoint.h"
+
+enum { MAX_ISSUED = 1024, MAX_ISSUED_BYTES = 8 << 10, MAX_ISSUING_BODY_BYTES = 1 << 20 };
+
+/* These allocate from the current arena. A cookie is NAME=VALUE. */
+/* `real` is what is sent in its place, or NULL. */
+void issued_add(const struct endpoint *by, const char *token, const char *real);
+bool issued_by(const struct endpoint *host, const char *token);
+/* NULL unless issued_add was given one. */
+const char *issued_real_value(const struct endpoint *host, const char *token);
+
+/* From Set-Cookie, and from the URLs of Location and Link. */
+void issued_learn_from_fields(const struct endpoint *by, struct bytes fields);
+/* Whether a successful reply of this type, to this request, could be one that issues tokens. */
+bool issued_may_be_in_body(struct bytes method, struct bytes path, struct bytes content_type);
+void issued_learn_from_body(const struct endpoint *by, struct bytes content_type, struct bytes body);
