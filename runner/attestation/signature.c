@@ -14,6 +14,10 @@ enum { MAX_KEY_BYTES = 64 << 10, PIPE_SECONDS = 60 };
 
 const char *signature_program(void) { return install_path("libexec/aasm/aasm-sign"); }
 
+const char *signature_key_name(const char *path) {
+    return strstr(path, "PRIVATE KEY-----") ? "(a key's text, where its file's path belongs)" : path;
+}
+
 static bool ask(struct sign_request *request, struct error *err) {
     static const char *const argv[] = {"aasm-sign", NULL};
     struct buffer question = {0}, answer = {0};
@@ -53,6 +57,10 @@ const struct signing_key *signature_load_key(const char *path, bool is_private, 
         return NULL;
     }
     if (!read_key(path, key, err)) return NULL;
+    if (is_private && S_ISREG(key->file.st_mode) && key->file.st_nlink > 1) {
+        error_set(err, 0, "it has another hard link, by which a job might read it; remove that link");
+        return NULL;
+    }
     struct sign_request trial = {is_private ? OPERATION_SIGN : OPERATION_VERIFY, .key = key->pem};
     if (!ask(&trial, err)) return NULL;
     key->id = trial.key_id;

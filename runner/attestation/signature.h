@@ -13,6 +13,8 @@ struct signing_key {
 };
 
 const char *signature_program(void);
+/* For a message. It never holds a private key that was given in place of a path. */
+const char *signature_key_name(const char *path);
 /* Reads a key from a file or a pipe, and tries it. Before a private one, it makes the process non-dumpable.
  * NULL on failure. */
 const struct signing_key *signature_load_key(const char *path, bool is_private, struct error *err);

@@ -1,5 +1,6 @@
 #include "runner/explain/log_entries.h"
 
+#include "base/format/json_write.h"
 #include "base/os/clock.h"
 #include "base/path.h"
 #include "policy/parse/load.h"
@@ -162,12 +163,21 @@ static bool repeats_a_look(const struct trace_event *event, const struct trace_e
            event->errnum == look->errnum && text_equal(event->target, look->target);
 }
 
+/* The shim keeps a record for each spelling of a path. `indices` has the place in `all` of each entry so far.
+ */
+static bool add_to_earlier(log_entries *all, struct json_object *indices, const struct log_entry *entry) {
+    struct json_object *index = all->count ? json_object_object_get(indices, log_entry_key(entry)) : NULL;
+    if (index) all->items[json_object_get_uint64(index)].count += entry->count;
+    return index;
+}
+
 /* Returns how many failures were left out by the limits on count and time. */
 static uint64_t add_trace_events(log_entries *all, const struct explain_context *context,
                                  struct evidence *evidence, struct trace_quota *quota, int milliseconds) {
     uint64_t unexamined = 0;
     int64_t deadline = clock_milliseconds() + milliseconds;
     unsigned domains = 0;
+    struct json_object *indices = json_object_new_object();
     const struct trace_event *unrelated = NULL; /* the last failure that was not the boundary's doing */
     EACH (event, &evidence->trace.events) {
         if (repeats_a_look(event, unrelated)) continue;
@@ -188,12 +198,15 @@ static uint64_t add_trace_events(log_entries *all, const struct explain_context 
             continue;
         }
         if (event->errnum && guard_has_refused(evidence, entry.target)) continue;
+        if (add_to_earlier(all, indices, &entry)) continue;
         bool is_absent = text_equal(entry.type, "absent");
         if (is_absent ? quota->absent++ >= MAX_ABSENT : event->errnum && quota->denials++ >= MAX_DENIALS)
             continue;
         if (!is_absent) observe(evidence, &domains, entry.domain);
+        json_set(indices, log_entry_key(&entry), json_object_new_uint64(all->count));
         PUSH(all, entry);
     }
+    json_object_put(indices);
     return unexamined + (quota->denials > MAX_DENIALS ? quota->denials - MAX_DENIALS : 0);
 }
 
@@ -260,6 +273,16 @@ log_entries log_entries_collect(const struct explain_context *context, const str
     add_lost_trace(&all, &evidence->trace);
     add_lost_decisions(&all, evidence);
     return all;
+}
+
+const char *log_entry_key(const struct log_entry *entry) {
+    const char *const parts[] = {
+        entry->type,   entry->source, domain_tokens[entry->domain],
+        entry->action, entry->cause,  entry->identity ? entry->identity : entry->detail,
+        entry->target};
+    struct buffer key = {0};
+    for (size_t i = 0; i < COUNT(parts); i++) buffer_printf(&key, "%s\n", parts[i] ? parts[i] : "");
+    return key.data;
 }
 
 const char *log_entry_subject(const struct log_entry *entry) {

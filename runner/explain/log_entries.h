@@ -25,5 +25,7 @@ log_entries log_entries_collect(const struct explain_context *context, const str
                                 struct evidence *evidence);
 /* A line for people, with the cure. */
 const char *log_entry_text(const struct log_entry *entry);
+/* Equal for entries that differ only in how often they happened. */
+const char *log_entry_key(const struct log_entry *entry);
 /* What was tried, such as "read /etc/motd". */
 const char *log_entry_subject(const struct log_entry *entry);

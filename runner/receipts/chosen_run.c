@@ -9,6 +9,9 @@
 static bool find(const struct host_env *host_env, const char *run_id, bool may_fall_back, struct stored *out,
                  bool *fell_back, struct error *err) {
     struct host_env here = *host_env;
+    if (run_id && !*run_id)
+        return error_set(err, 0,
+                         "the RUN_ID is empty; give one, or leave it out for this project's latest run");
     if (run_id) return store_find(host_env, run_id, out, err);
     if (!context_settle_workdir(&here, NULL, err)) return false;
     return latest_find(&here, out, fell_back, err) ||

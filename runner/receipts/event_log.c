@@ -1,6 +1,7 @@
 #include "runner/receipts/event_log.h"
 
 #include "base/format/json_write.h"
+#include "runner/explain/log_entries.h"
 
 #include <json-c/json.h>
 #include <time.h>
@@ -90,16 +91,6 @@ void event_log_add(struct event_log *log, const log_entries *entries) {
     EACH (entry, entries) add_event(log, new_event(log, entry), LOG_UNLIMITED);
 }
 
-static const char *key_of(const struct log_entry *entry) {
-    const char *const parts[] = {
-        entry->type,   entry->source, domain_tokens[entry->domain],
-        entry->action, entry->cause,  entry->identity ? entry->identity : entry->detail,
-        entry->target};
-    struct buffer key = {0};
-    for (size_t i = 0; i < COUNT(parts); i++) buffer_printf(&key, "%s\n", parts[i] ? parts[i] : "");
-    return key.data;
-}
-
 static void add_first(struct event_log *log, const struct log_entry *entry, const char *key) {
     enum log_section section = section_of(entry);
     bool fits = section == LOG_UNLIMITED || log->used[section] < SECTION_ROOM;
@@ -130,7 +121,7 @@ static void add_repeat(struct event_log *log, struct known_entry *known, struct 
 
 static void update(struct event_log *log, const struct log_entry *entry, bool last) {
     ARENA_SCOPE;
-    const char *key = key_of(entry);
+    const char *key = log_entry_key(entry);
     struct json_object *index = json_object_object_get(log->indices, key);
     if (index)
         add_repeat(log, &log->known.items[json_object_get_uint64(index)], *entry, last);

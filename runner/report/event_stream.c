@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 
 enum { IDLE_MILLISECONDS = 1000, DRAIN_MILLISECONDS = 5000, RETRY_MILLISECONDS = 10 };
 
@@ -23,10 +25,23 @@ static int descriptor_named(const char *path) {
     return number && number_parse(number, INT_MAX, &fd) ? (int)fd : -1;
 }
 
+static int reopen_nonblocking(int fd) {
+    return open(text_format("/proc/self/fd/%d", fd), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+/* A write can block although poll found room: a terminal may have less, and another writer may fill a pipe.
+ * The flags of the caller's open file are not ours to change. To reopen a pty's master would make a new pty.
+ */
 static bool take_descriptor(struct event_stream *stream, int fd, struct error *err) {
-    stream->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return (stream->fd >= 0 && (fcntl(stream->fd, F_GETFL) & O_ACCMODE) != O_RDONLY) ||
-           error_set(err, 0, "--events %s: it is not open for writing; open it in the caller", stream->path);
+    struct stat status;
+    if (fstat(fd, &status) < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return error_set(err, 0, "--events %s: it is not open for writing; open it in the caller",
+                         stream->path);
+    stream->is_socket = S_ISSOCK(status.st_mode);
+    if (S_ISFIFO(status.st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &(unsigned){0}) < 0))
+        stream->fd = reopen_nonblocking(fd);
+    if (stream->fd < 0) stream->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return stream->fd >= 0 || error_set(err, errno, "--events %s", stream->path);
 }
 
 bool event_stream_open(struct event_stream *stream, const char *path, const struct file_spec *files,
@@ -51,20 +66,19 @@ static bool has_unsent(const struct event_stream *stream) {
     return stream->log && !stream->failure && stream->sent < stream->log->length;
 }
 
-/* A descriptor that we were given may block, and its flags are not ours to change. A pipe that polls as
- * writable takes PIPE_BUF bytes at once, and never mixes them with another writer's, so they are whole lines
- * where possible. */
+/* A pipe that polls as writable takes PIPE_BUF bytes at once, and never mixes them with another writer's, so
+ * they are whole lines where possible. */
 static bool send_some(struct event_stream *stream, int milliseconds) {
     const char *next = stream->log->data + stream->sent;
     size_t length = stream->log->length - stream->sent;
-    if (stream->fd < 0)
-        stream->fd = open(text_format("/proc/self/fd/%d", stream->fifo), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (stream->fd < 0) stream->fd = reopen_nonblocking(stream->fifo);
     if (poll(&(struct pollfd){stream->fd, POLLOUT, 0}, 1, milliseconds) <= 0) return false;
-    const char *last = length > PIPE_BUF ? memrchr(next, '\n', PIPE_BUF) : NULL;
-    ssize_t written = write(stream->fd, next,
-                            last                ? (size_t)(last + 1 - next)
-                            : length > PIPE_BUF ? PIPE_BUF
-                                                : length);
+    if (length > PIPE_BUF) {
+        const char *last = memrchr(next, '\n', PIPE_BUF);
+        length = last ? (size_t)(last + 1 - next) : PIPE_BUF;
+    }
+    ssize_t written =
+        stream->is_socket ? send(stream->fd, next, length, MSG_DONTWAIT) : write(stream->fd, next, length);
     if (written < 0 && errno != EAGAIN && errno != EINTR) stream->failure = errno;
     if (written > 0) stream->sent += (size_t)written;
     return written > 0;

@@ -11,6 +11,7 @@ struct event_stream {
     int fd;      /* -1 until a FIFO has a reader */
     int fifo;    /* an O_PATH descriptor, to open that later; or -1 */
     int failure; /* an errno, after which nothing more is written */
+    bool is_socket;
     const struct buffer *log;
     size_t sent;
     struct loop *loop;

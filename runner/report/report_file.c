@@ -33,7 +33,10 @@ static bool remove_earlier(const struct resolved_path *resolved) {
 
 void report_file_clear(const char *path) {
     const struct resolved_path resolved = resolve_path(path);
-    if (S_ISREG(resolved.mode) && !resolved.links.count) remove_earlier(&resolved);
+    struct stat status;
+    EACH (link, &resolved.links)
+        if (geteuid() == 0 || lstat(link->path, &status) < 0 || status.st_uid != 0) return;
+    if (S_ISREG(resolved.mode)) remove_earlier(&resolved);
 }
 
 /* Kubernetes mounts its termination log as a single file. Nothing can be renamed over a mount point. */

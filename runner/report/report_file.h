@@ -15,7 +15,8 @@ struct report_file {
 /* Where `path` leads. False if that is by a symlink that a job could have left. */
 MUST_USE bool report_file_locate(const char *option, const char *path, const struct file_spec *files,
                                  struct resolved_path *out, struct error *err);
-/* Before the policy is known: removes an earlier run's file, if no symlink leads to it. */
+/* Before the policy is known: removes an earlier run's file, unless a job could have left a symlink that
+ * leads to it. */
 void report_file_clear(const char *path);
 /* Before the run, so that a bad path costs no work. It removes an earlier run's file. */
 MUST_USE bool report_file_open(struct report_file *file, const char *option, const char *path,

@@ -41,6 +41,10 @@ const char *summary_text(const struct report *report, int status, const log_entr
                  report->other_proxy
                      ? text_format("unknown; %zu, and any by %s", denials, report->other_proxy)
                      : text_format("%zu", denials));
+    uintmax_t unlisted = report->evidence ? report->evidence->unlisted_denials +
+                                                report->evidence->egress.totals.unlisted_refusals
+                                          : 0;
+    if (unlisted) add_line(&out, &left_out, "further refusals", text_format("%ju", unlisted));
     if (left_out) buffer_printf(&out, "left out: %zu lines\n", left_out);
     return buffer_text(&out);
 }

@@ -124,7 +124,8 @@ bool run_build_spec(struct run *run) {
     struct diagnostics found = {0};
     struct error err;
     if (options->sign_key && !load_key(run, &err))
-        return run_refuse(run, REASON_SETUP, text_format("--sign-key %s: %s", options->sign_key, err.text));
+        return run_refuse(run, REASON_SETUP,
+                          text_format("--sign-key %s: %s", signature_key_name(options->sign_key), err.text));
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->host_env, policy, &found);
     if (lowered) fetch_secrets(run, &found);

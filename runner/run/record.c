@@ -241,7 +241,8 @@ bool record_close(struct run *run) {
     record->is_stored = record->is_stored && confirm_update(record, &record->problem);
     bool attested = attest(record);
     if (run->is_noted) latest_note_end(host_env, record->log.run_id, NULL);
-    store_writer_close(&record->writer, true);
+    /* Whoever asks for a signature, a report or a summary acts on this receipt as soon as we return. */
+    store_writer_close(&record->writer, !run->key && !run->options->report && !run->options->summary);
     if (record->unstreamed)
         log_line("warning: --events %s missed %ju lines: %s", run->events.path, (uintmax_t)record->unstreamed,
                  event_stream_problem(&run->events));

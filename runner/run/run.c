@@ -84,8 +84,6 @@ static bool supervise(struct run *run, struct supervisor *supervisor) {
 
 static int launch(struct run *run) {
     const struct host_link *link = run->options->host_link;
-    if (link ? link->signs : run->key != NULL)
-        run->predicate = predicate_measure(&run->spec, &run->policy, &run->options->host_env);
     for (int attempt = 1;; attempt++) {
         struct supervisor *supervisor = NULL;
         size_t reasons_logged = report_reasons(&run->report).count;
@@ -143,7 +141,11 @@ int run(struct options *options) {
     run->report.spec = &run->spec;
     bool is_sound = run_check_request(run),
          viable = run_supersede_earlier(run) && is_sound && run_build_spec(run);
-    if (!run_open_outputs(run) || !viable || !run_open_events(run)) return run_finish_refused(run);
+    if (!run_open_outputs(run) || !viable) return run_finish_refused(run);
+    /* Before the file of --events is created, which could make the work tree dirty. */
+    if (!options->dry_run && (options->host_link ? options->host_link->signs : run->key != NULL))
+        run->predicate = predicate_measure(&run->spec, &run->policy, &options->host_env);
+    if (!run_open_events(run)) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
     if (!adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0))) return run_finish_refused(run);
     return options->dry_run ? dry_run(run) : launch(run);

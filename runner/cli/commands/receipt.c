@@ -182,7 +182,7 @@ static int verify(const struct options *options, const char *word) {
     struct verification verification;
     struct error err;
     const struct signing_key *key = options->key ? signature_load_key(options->key, false, &err) : NULL;
-    if (options->key && !key) error_wrap(&err, text_format("--key %s", options->key));
+    if (options->key && !key) error_wrap(&err, text_format("--key %s", signature_key_name(options->key)));
     if ((options->key && !key) || !open_receipt(options, word, false, &verification, &err)) {
         json_set(json, "error", json_new_text(err.text));
         json_set(json, "trustworthy", json_object_new_boolean(false));

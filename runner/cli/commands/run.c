@@ -52,17 +52,41 @@ static const char *read_tool(struct options *options, const char *name) {
                              name);
 }
 
+/* Whether the next word can only be the value of an unknown option, and not a program with options of its
+ * own. */
+static bool is_stray_value(const struct options *options, char **words) {
+    if (!*words || **words == '-' || text_equal(*words, "exec") ||
+        load_has_profile(options->host_env.home, *words))
+        return false;
+    while (*words && !text_equal(*words, "--") && !text_equal(*words, "exec")) words++;
+    return *words && text_equal(*words, "exec");
+}
+
+/* It goes on past an error, since a later --report, --summary or --workdir says what is now out of date. */
+static bool read_options(struct options *options, char ***arguments, bool before_exec) {
+    bool is_sound = true;
+    while (!options_parse(options, FOR_RUN, arguments)) {
+        is_sound = false;
+        if (before_exec && is_stray_value(options, *arguments)) ++*arguments;
+    }
+    return is_sound;
+}
+
 /* Returns 0, or else an exit status. */
 static int read_command(struct options *options, char **arguments, bool direct) {
     struct error err;
     const char *unused = NULL, *problem = NULL;
-    if (!options_parse(options, FOR_RUN, &arguments)) return STATUS_USAGE;
+    if (!read_options(options, &arguments, !direct)) {
+        if (!direct && *arguments && text_equal(*arguments++, "exec"))
+            read_options(options, &arguments, false);
+        return STATUS_USAGE;
+    }
     if (!direct && !options->help) {
         const char *form = *arguments ? *arguments++ : "--";
         if (text_equal(form, "--"))
             return usage_error("\"exec\" is missing; write: aasm run [OPTIONS] exec -- PROGRAM [ARG...]");
         if (!text_equal(form, "exec") && (problem = read_tool(options, form))) return usage_error(problem);
-        if (!options->policy.tool && !options_parse(options, FOR_RUN, &arguments)) return STATUS_USAGE;
+        if (!options->policy.tool && !read_options(options, &arguments, false)) return STATUS_USAGE;
     }
     if (options->help) return 0;
     if (!options->policy.tool && *arguments && text_equal(*arguments, "--")) arguments++;

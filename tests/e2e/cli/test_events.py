@@ -2,12 +2,13 @@
 
 import json
 import os
+import pty
 import socket
 import subprocess
 
 import pytest
 
-from harness import on_native_too, succeeded
+from harness import UID, on_native_too, succeeded
 from records import latest, log_of, logged, receipt
 
 # Refused writes of protected files, each with a long name of its own.
@@ -76,8 +77,31 @@ def test_a_reader_never_stalls_the_job_and_what_it_misses_is_counted(box, reader
     assert taken + lost["count"] == lost["seq"] and len(logged(box, type="denial", source="guard")) == 100
 
 
+def test_a_terminal_that_is_not_read_does_not_stall_the_job(box):
+    master, slave = pty.openpty()
+    os.fchown(slave, UID, -1)
+    result = box.bare(*flood(box, 100, ["--events", f"/dev/fd/{slave}"]), pass_fds=[slave])
+    assert succeeded(result) == "done\n" and "missed" in result.stderr
+    assert os.get_blocking(slave) and os.read(master, 10) == b'{"schema":'
+    os.close(master)
+    os.close(slave)
+
+
+@on_native_too
+def test_the_spellings_of_a_path_are_one_denial_with_the_sum_of_their_counts(box):
+    private, summary = box.write(box.outside / "private", ""), box.base / "summary"
+    (box.project / "link").symlink_to(private)
+    box.sh(f"for i in 1 2 3; do cat {private} link {box.outside}/./private; done", flags=["--summary", summary])
+    denials = json.loads(succeeded(box.bare(box.aasm, "receipt", "inspect", "--json")))["events"]
+    denials = [event for event in denials if event["type"] == "denial"]
+    assert [event["count"] for event in denials if event.get("target") == str(private)] == [9]
+    assert f"denials: {len(denials)}\n" in summary.read_text()
+
+
 def test_a_flood_is_bounded_displaces_no_other_decision_and_trips_the_gate(box):
-    assert box.bare(*flood(box, 3000, ["--fail-on-denial", "--trace=all"])).returncode == 123
+    summary = box.base / "summary"
+    assert box.bare(*flood(box, 3000, ["--fail-on-denial", "--trace=all", "--summary", summary])).returncode == 123
+    assert f"further refusals: {3000 - 1024}\n" in summary.read_text()
     listed = len(logged(box, type="denial", source="guard"))
     lost = [event["count"] for event in logged(box, type="lost") if "refused paths" in event["detail"]]
     assert listed + sum(lost) == 3000 and len(lost) and logged(box, type="denial", source="seccomp")

@@ -125,6 +125,7 @@ def test_a_key_inside_a_grant_is_hidden(box, place):
         ("openssl genpkey -algorithm ed25519 -outform der -out key", "not PEM"),
         ("echo '-----BEGIN OPENSSH PRIVATE KEY-----' >key", "OpenSSH's format"),
         ("head -c 70000 /dev/zero >key", "64 KiB"),
+        ("openssl genpkey -algorithm ed25519 -out key; ln key other", "another hard link"),
         ("touch key", "not a private key"),
         ("true", "No such file"),
     ],
@@ -132,6 +133,25 @@ def test_a_key_inside_a_grant_is_hidden(box, place):
 def test_a_wrong_key_is_named_before_the_launch(box, make, words):
     box.host(make, cwd=box.outside)
     assert words in box.refusal("--sign-key", box.outside / "key")
+
+
+def test_a_key_that_is_given_in_place_of_a_path_is_not_printed(box, key):
+    text = key[0].read_text()
+    secret = text.splitlines()[1]
+    script = box.write(box.outside / "aasm-ci", (REPOSITORY / "oci/ci/aasm-ci").read_text(), 0o755)
+    inputs = {"AASM_COMMAND": "true", "AASM_OUTPUT": "records", "AASM_SIGN_KEY": secret}
+    for message, words in (
+        (box.refusal(f"--sign-key={text}"), "a key's text"),
+        (verify(box, f"--key={text}")[1]["error"], "a key's text"),
+        (box.bare(script, env=inputs | {"PATH": f"{box.env['PATH']}:{box.prefix}/bin"}).stderr, "neither a key"),
+    ):
+        assert words in message and secret not in message
+
+
+def test_the_file_of_events_does_not_make_the_work_tree_dirty(box, key):
+    box.host("git init -q")
+    box.ok("true", flags=["--sign-key", key[0], "--events", "events.jsonl"])
+    assert verify(box, "--key", key[1], "--require=.attestation.predicate.repository.dirty == false")[0] == 0
 
 
 def test_a_key_can_have_crlf_and_a_byte_order_mark_or_come_from_a_pipe(box, key):

@@ -1,6 +1,7 @@
 """A run that is killed, refused or short of disk space is never taken for one that passed."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import time
 import pytest
 
 from harness import AS_ROOT, REFUSED, UID, on_native_too, succeeded, wait_for
-from records import latest, log_of, logged, receipt, store, verify
+from records import latest, log_of, logged, make_key, receipt, store, verify
 
 
 def start(box, script="", flags=(), **options):
@@ -88,6 +89,37 @@ def test_a_launch_with_no_run_is_not_taken_for_the_run_before(box, flags, words)
         assert (result.returncode, result.stdout) == (1, "") and words in result.stderr
     assert verify(box, earlier)[0] == 0
     assert not any(earlier in path.read_text() for path in box.base.glob("summary"))
+
+
+@pytest.mark.parametrize("mistake", ["--misspelt", "--misspelt value", "--trace=some", "--misspelt exec", "exec --x"])
+def test_options_after_a_mistake_still_say_what_is_out_of_date(box, mistake):
+    report = box.base / "report"
+    box.ok("true", flags=["--report", report])
+    words = [*mistake.split(), "--report", report, "--workdir", box.project, *["exec"] * ("exec" not in mistake)]
+    assert box.bare(box.aasm, "run", *words, "true", cwd=box.outside).returncode == 2
+    assert not report.exists() and verify(box)[0] == 1
+
+
+@pytest.mark.parametrize("before", ["--x exec true", "--x true", "exec --x true", "--x codex exec", "--x exec --"])
+def test_a_programs_own_report_option_removes_nothing(box, before):
+    theirs = box.write("theirs", "")
+    assert box.bare(box.aasm, "run", *before.split(), "--report", theirs).returncode == 2 and theirs.exists()
+
+
+@pytest.mark.skipif(not AS_ROOT, reason="it makes a symlink of root's")
+@pytest.mark.parametrize("owner, stays", [(0, False), (UID, True)])
+def test_an_earlier_report_is_removed_through_no_symlink_that_a_job_could_have_left(box, owner, stays):
+    report, link = box.write(box.outside / "report", ""), box.project / "link"
+    link.symlink_to(box.outside)
+    os.lchown(link, owner, -1)
+    assert box.run("true", flags=["--report", link / "report", "--misspelt"]).returncode == 2
+    assert report.exists() == stays
+
+
+def test_an_empty_run_id_names_no_run(box):
+    box.ok("true")
+    status, verdict = verify(box, "", cwd=box.outside)
+    assert status == 1 and "is empty" in verdict["error"]
 
 
 def test_the_latest_run_is_the_projects(box):
@@ -174,6 +206,15 @@ def test_the_finished_files_and_their_directory_are_synced_and_not_before_the_st
     synced = set(re.findall(r"fsync\(\d+<([^>]*)>", after))
     assert synced >= {str(latest(box)), str(log_of(latest(box))), str(store(box))}
     assert "fsync" not in trace.read_text().partition('execve("/bin/sleep"')[0]
+
+
+@pytest.mark.static
+@pytest.mark.parametrize("option", ["--report", "--summary", "--sign-key"])
+def test_a_receipt_that_is_asked_for_is_synced_before_aasm_returns(box, needs, option):
+    needs("strace")
+    trace, (path, _) = box.outside / "trace", make_key(box, box.outside / "file")
+    succeeded(box.bare("strace", "-o", trace, "--trace=fsync", *box.command("true", flags=[option, path])))
+    assert "fsync(" in trace.read_text()
 
 
 def test_a_sidecars_decisions_are_said_to_be_unknown(box, lab):
