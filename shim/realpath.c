@@ -28,7 +28,7 @@ static bool is_plain(const char *path) {
 
 /* Returns 0, ENOENT or UNDECIDED. `checked` gets as much of the path as was looked at. */
 static int check(const char *path, char checked[MAX_CHECKED]) {
-    char byte = 0;
+    char byte = *checked = '\0';
     for (size_t end = 0; path[end];) {
         do checked[end] = path[end];
         while (path[++end] && path[end] != '/');

@@ -190,7 +190,7 @@ static bool read_header(struct parser *parser, strings *table) {
         if (begins_table && !last) PUSH(&parser->arrays, (struct last_table){array, 0});
         if (begins_table || last) PUSH(table, text_format("[%zu]", last ? last->index : 0));
     }
-    return parser->arrays.count <= MAX_TOML_DEPTH * MAX_TOML_DEPTH;
+    return parser->arrays.count <= (size_t)MAX_TOML_DEPTH * MAX_TOML_DEPTH;
 }
 
 bool toml_parse(const char *text, toml_entries *out, size_t *bad_line) {

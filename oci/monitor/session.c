@@ -42,7 +42,7 @@ static bool is_valid(const struct store_update *update) {
 static void finish(struct session *session) {
     struct monitor *monitor = session->monitor;
     struct arena arena = session->arena;
-    store_writer_close(&session->writer, false);
+    store_writer_close(&session->writer);
     loop_cancel(&session->source);
     close(session->connection);
     arena_free(&arena);

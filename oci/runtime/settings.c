@@ -63,6 +63,8 @@ bool settings_read(char **words, struct settings *out, strings *others, struct e
     if (!*out->host_env.cwd) out->host_env.cwd = "/";
     out->host_env.workdir.path = out->host_env.cwd;
     out->policies = path_join(out->host_env.cwd, out->policies ? out->policies : "/etc/aasm/oci");
+    if (out->sign_key && strstr(out->sign_key, "PRIVATE KEY-----"))
+        return error_set(err, 0, "the signing key is given as text; give the path of its file");
     if (out->sign_key) out->sign_key = path_join(out->host_env.cwd, out->sign_key);
     if (out->host_env.state) out->host_env.state = path_join(out->host_env.cwd, out->host_env.state);
     return true;

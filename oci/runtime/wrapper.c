@@ -5,9 +5,11 @@
 #include "base/path.h"
 #include "oci/commands.h"
 #include "oci/container_policy.h"
+#include "oci/monitor/monitor.h"
 #include "oci/paths.h"
 #include "oci/runtime/config.h"
 #include "runner/log.h"
+#include "runner/receipts/latest.h"
 
 #include <fcntl.h>
 
@@ -130,6 +132,8 @@ static bool rewrite_bundle(const struct settings *settings, const struct line *l
     if (config_is_pod_holder(config) && line->root && text_equal(path_name(line->root), "k8s.io"))
         return true;
     if (!settings_prepare(settings, err)) return false;
+    const struct host_env in_bundle = monitor_in_bundle(settings, bundle);
+    if (!latest_note_launch(&in_bundle, NULL, err)) return false;
     if (!container_policy_load(config, settings, &policy, found)) return true;
     if (!config_rewrite(config, settings, policy.effective, err)) return error_wrap(err, path);
     return config_write(path, config, err);

@@ -137,6 +137,7 @@ static void format_xml(struct buffer *out, toml_entries values, size_t depth) {
     while (values.count) {
         const toml_entries group = take_group(&values, depth, components),
                            deeper = deeper_than(&group, depth + components);
+        if (!group.items) return;
         const char *name = group.items->path.items[depth];
         buffer_printf(out, "<%s>%s", name, deeper.count ? "\n" : xml_escaped(group.items->raw));
         format_xml(out, deeper, depth + components);
@@ -150,6 +151,7 @@ static bool is_index(const char *name) { return *name == '['; }
 static void format_yaml(struct buffer *out, toml_entries values, size_t depth) {
     while (values.count) {
         const toml_entries group = take_group(&values, depth, 1), deeper = deeper_than(&group, depth + 1);
+        if (!group.items) return;
         const char *name = group.items->path.items[depth];
         const char *brackets = !deeper.count                                   ? NULL
                                : is_index(deeper.items->path.items[depth + 1]) ? "[]"

@@ -36,11 +36,9 @@ const char *lines_parse(enum settings_format format, const char *text, toml_entr
     EACH (written, &lines) {
         const char *line = text_trim(*written);
         struct toml_entry *last = out->count > first ? &out->items[out->count - 1] : NULL, value = {0};
-        if (format == FORMAT_PROPERTIES && last && text_ends_with(last->raw, "\\")) {
-            continue_value(last, "\n    ", line);
-        } else if (!*line || strchr(format == FORMAT_PROPERTIES ? "#!" : "#;", *line)) {
-            continue;
-        } else if (section && last && strchr(" \t", **written)) {
+        bool is_continued = format == FORMAT_PROPERTIES && last && text_ends_with(last->raw, "\\");
+        if (!is_continued && (!*line || strchr(format == FORMAT_PROPERTIES ? "#!" : "#;", *line))) continue;
+        if (is_continued || (section && last && strchr(" \t", **written))) {
             continue_value(last, "\n    ", line);
         } else if (format == FORMAT_INI && *line == '[') {
             section = text_slice(line + 1, strcspn(line + 1, "]"));

@@ -59,7 +59,7 @@ static bool ask_git(const struct host_env *host_env, struct git_status *out, str
 
 static void set_repository(json *predicate, const struct host_env *host_env,
                            const struct redactor *redactor) {
-    struct git_status status = {0};
+    struct git_status status = {.commit = ""};
     struct error err;
     if (!ask_git(host_env, &status, &err)) {
         set_text(new_fact(predicate, "repository", "unmeasured"), "reason", err.text, redactor);

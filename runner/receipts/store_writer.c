@@ -1,7 +1,7 @@
 #include "runner/receipts/store_writer.h"
 
 #include "base/fd.h"
-#include "base/os/sync.h"
+#include "base/os/spawn.h"
 #include "base/path.h"
 #include "runner/attestation/envelope.h"
 
@@ -15,27 +15,28 @@ static const char *path_of(const struct store_writer *writer, const char *suffix
     return store_path(writer->host_env, &writer->run, suffix);
 }
 
-static strings paths_to_sync(const struct store_writer *writer) {
-    strings paths = {0};
-    PUSH(&paths, path_of(writer, EVENT_LOG_SUFFIX));
-    PUSH(&paths, path_of(writer, RECEIPT_SUFFIX));
-    if (writer->key) PUSH(&paths, path_of(writer, ATTESTATION_SUFFIX));
-    PUSH(&paths, store_directory(writer->host_env));
-    if (writer->companion) PUSH(&paths, writer->companion);
-    if (writer->companion) PUSH(&paths, path_parent(writer->companion));
-    PUSH(&paths, writer->host_env->state);
-    return paths;
+static void sync_path(const char *path) {
+    SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0) fsync(fd);
 }
 
+/* By path, so that a fork needs no descriptor of the log, whose lock would make a dead run look alive. */
+static int sync_files(void *argument) {
+    const struct store_writer *writer = argument;
+    sync_path(path_of(writer, EVENT_LOG_SUFFIX));
+    sync_path(path_of(writer, RECEIPT_SUFFIX));
+    if (writer->key) sync_path(path_of(writer, ATTESTATION_SUFFIX));
+    sync_path(store_directory(writer->host_env));
+    if (writer->companion) sync_path(writer->companion);
+    return 0;
+}
+
+/* In a process of its own, since the loop must not wait for the disk. */
 static bool start_syncer(struct store_writer *writer) {
-    ARENA_USE(&writer->syncers_arena);
-    const strings paths = paths_to_sync(writer);
-    return sync_paths_in_child(&paths, &writer->syncer);
-}
-
-static void await_syncer(struct store_writer *writer) {
-    process_wait(&writer->syncer, NULL);
-    arena_free(&writer->syncers_arena);
+    const struct spawn request = {
+        .function = sync_files, .argument = writer, .name = "aasm-sync", .flags = SPAWN_SERVICE};
+    struct error err;
+    return spawn(&request, &writer->syncer, &err);
 }
 
 static void sync_later(struct store_writer *writer);
@@ -45,7 +46,7 @@ static void on_sync_due(void *owner) {
     bool is_busy = writer->syncer.pid && !pidfd_has_exited(writer->syncer.pidfd);
     writer->sync_is_due = false;
     writer->has_synced = true;
-    if (!is_busy) await_syncer(writer);
+    if (!is_busy) process_wait(&writer->syncer, NULL);
     if (is_busy || !start_syncer(writer)) sync_later(writer);
 }
 
@@ -102,7 +103,7 @@ static bool create_log(struct store_writer *writer) {
 static void withdraw(struct store_writer *writer) {
     int failure = errno;
     loop_cancel(&writer->timer);
-    await_syncer(writer);
+    process_wait(&writer->syncer, NULL);
     unlink(path_of(writer, RECEIPT_SUFFIX));
     unlink(path_of(writer, EVENT_LOG_SUFFIX));
     fd_drop(&writer->log);
@@ -179,16 +180,11 @@ bool store_writer_apply(struct store_writer *writer, const struct store_update *
     return done || error_set(err, errno, "write to %s", store_directory(writer->host_env));
 }
 
-void store_writer_close(struct store_writer *writer, bool may_return_early) {
+void store_writer_close(struct store_writer *writer) {
     loop_cancel(&writer->timer);
-    await_syncer(writer);
+    process_wait(&writer->syncer, NULL);
     if (!writer->is_open) return;
     fd_drop(&writer->log);
     writer->is_open = false;
-    if (may_return_early && !writer->has_synced && start_syncer(writer)) {
-        process_forget(&writer->syncer);
-        return;
-    }
-    const strings paths = paths_to_sync(writer);
-    sync_paths(&paths);
+    sync_files(writer);
 }

@@ -39,11 +39,9 @@ struct store_writer {
     struct loop_source timer;
     bool sync_is_due;
     struct process syncer;
-    struct arena syncers_arena;
 };
 
 MUST_USE bool store_writer_apply(struct store_writer *writer, const struct store_update *update,
                                  struct error *err);
-/* Syncs the files. If `may_return_early` and the run was short, a process of its own does that, and is not
- * awaited. */
-void store_writer_close(struct store_writer *writer, bool may_return_early);
+/* Waits until the files are on the disk. */
+void store_writer_close(struct store_writer *writer);

@@ -189,14 +189,16 @@ void record_stream(struct run *run) {
     event_stream_start(&run->events, &run->record->log.text, supervisor_loop(run->record->supervisor));
 }
 
-void record_withdraw(struct run *run) {
+void record_withdraw(struct run *run, bool may_have_started) {
     struct record_of_run *record = run->record;
     struct error err;
     run->record = NULL;
     if (!record) return;
     loop_cancel(&record->timer);
-    if (record->is_stored &&
-        !send_update(record, (struct store_update){UPDATE_WITHDRAW, .run = record->sealed.place}, &err))
+    if (may_have_started)
+        store_writer_close(&record->writer);
+    else if (record->is_stored &&
+             !send_update(record, (struct store_update){UPDATE_WITHDRAW, .run = record->sealed.place}, &err))
         log_line("warning: the record of this launch stays: %s", err.text);
 }
 
@@ -220,7 +222,6 @@ void record_finish(struct run *run, const struct run_end *end, const log_entries
     record->is_stored = record->is_stored &&
                         receipt_seal(&record->builder, end, &record->sealed, &record->problem) &&
                         send_update(record, update_from(record, UPDATE_FINISH, 0), &record->problem);
-    loop_cancel(&record->writer.timer);
 }
 
 static bool attest(struct record_of_run *record) {
@@ -241,8 +242,7 @@ bool record_close(struct run *run) {
     record->is_stored = record->is_stored && confirm_update(record, &record->problem);
     bool attested = attest(record);
     if (run->is_noted) latest_note_end(host_env, record->log.run_id, NULL);
-    /* Whoever asks for a signature, a report or a summary acts on this receipt as soon as we return. */
-    store_writer_close(&record->writer, !run->key && !run->options->report && !run->options->summary);
+    store_writer_close(&record->writer);
     if (record->unstreamed)
         log_line("warning: --events %s missed %ju lines: %s", run->events.path, (uintmax_t)record->unstreamed,
                  event_stream_problem(&run->events));

@@ -14,9 +14,10 @@ void record_note_no_run(const struct run *run, const char *what);
 MUST_USE bool record_begin(struct run *run, struct supervisor *supervisor, struct error *err);
 /* Once the program has started. */
 void record_stream(struct run *run);
-/* After supervisor_stop, one of these two. The first is for a sandbox that could not be set up. */
-void record_withdraw(struct run *run);
+/* After supervisor_stop, one of these two. The first is for a sandbox that could not be set up, and leaves
+ * the receipt unfinished if the program `may_have_started`. */
+void record_withdraw(struct run *run, bool may_have_started);
 void record_finish(struct run *run, const struct run_end *end, const log_entries *all);
-/* After record_finish: signs and syncs, and warns of what failed. Sets the report's receipt. False if an
- * attestation was asked for and there is none. */
+/* After record_finish, while the kernel takes the sandbox down: signs and syncs, and warns of what failed.
+ * Sets the report's receipt. False if an attestation was asked for and there is none. */
 MUST_USE bool record_close(struct run *run);

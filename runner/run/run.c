@@ -55,8 +55,8 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     run->report.evidence = evidence;
     log_entries all = log_entries_collect(&context, end, evidence);
     record_finish(run, end, &all);
-    supervisor_destroy(supervisor);
     bool attested = record_close(run);
+    supervisor_destroy(supervisor);
     return run_finish(run, end, &all, reasons_logged, attested);
 }
 
@@ -94,9 +94,10 @@ static int launch(struct run *run) {
         const struct run_end end = supervisor_stop(supervisor);
         tool_state_detach(run, &end);
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
-        record_withdraw(run);
+        bool may_have_started = end.start.error.code == ERROR_MAY_HAVE_STARTED;
+        record_withdraw(run, may_have_started);
         supervisor_destroy(supervisor);
-        if (!refused && attempt == MAX_ATTEMPTS)
+        if (!refused && (may_have_started || attempt == MAX_ATTEMPTS))
             refused = !run_refuse(run, REASON_SETUP, end.start.error.text);
         if (refused || !replan(run, &end.start.error)) return run_finish_refused(run);
     }

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from harness import AS_ROOT, REFUSED, UID, on_native_too, succeeded, wait_for
-from records import latest, log_of, logged, make_key, receipt, store, verify
+from records import latest, log_of, logged, receipt, store, verify
 
 
 def start(box, script="", flags=(), **options):
@@ -201,20 +201,11 @@ def test_the_finished_files_and_their_directory_are_synced_and_not_before_the_st
     needs("strace")
     trace = box.outside / "trace"
     command = box.command("/bin/sleep", seconds)
-    succeeded(box.bare("strace", "-fyo", trace, "--trace=fsync,execve,rename", "--signal=none", *command))
+    succeeded(box.bare("strace", "-yo", trace, "--trace=fsync,rename", "--signal=none", *command))
     after = trace.read_text().rpartition("rename(")[2]
     synced = set(re.findall(r"fsync\(\d+<([^>]*)>", after))
     assert synced >= {str(latest(box)), str(log_of(latest(box))), str(store(box))}
-    assert "fsync" not in trace.read_text().partition('execve("/bin/sleep"')[0]
-
-
-@pytest.mark.static
-@pytest.mark.parametrize("option", ["--report", "--summary", "--sign-key"])
-def test_a_receipt_that_is_asked_for_is_synced_before_aasm_returns(box, needs, option):
-    needs("strace")
-    trace, (path, _) = box.outside / "trace", make_key(box, box.outside / "file")
-    succeeded(box.bare("strace", "-o", trace, "--trace=fsync", *box.command("true", flags=[option, path])))
-    assert "fsync(" in trace.read_text()
+    assert "fsync" not in trace.read_text().partition("rename(")[0]
 
 
 def test_a_sidecars_decisions_are_said_to_be_unknown(box, lab):

@@ -62,7 +62,7 @@ COMMANDS = {
         f"{TWO_COMMITS}; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -q -i -x true HEAD~2",
         "git rebase --continue",
     ),
-    "cherry-pick": (TWO_COMMITS, "git switch -qc x HEAD~2; git cherry-pick --strategy=recursive main~ main"),
+    "cherry-pick": (TWO_COMMITS, "git switch -qc x HEAD~2; git cherry-pick -x --strategy=recursive main~ main"),
     "each kind of index": (
         TWO_COMMITS,
         "git update-index --index-version 4; git add -N .; git update-index --split-index; git rm -q b; "

@@ -134,6 +134,19 @@ def test_a_killed_container_has_its_events_and_no_exit_status(oci, victim):
     assert result.returncode == 1 and "did not finish" in result.stdout
 
 
+def test_a_refused_container_is_not_taken_for_the_one_before(oci):
+    succeeded(oci.sh("true"))
+    succeeded(oci.ask("receipt", "verify"))
+    oci.policy("nope: [")
+    assert oci.sh("true").returncode and oci.ask("receipt", "verify").returncode == 1
+
+
+def test_a_key_that_is_given_as_text_is_not_printed(box, oci):
+    text = make_key(box, box.outside / "key")[0].read_text()
+    message = oci.sh("true", env={"AASM_OCI_SIGN_KEY": text}).stderr
+    assert "given as text" in message and text.splitlines()[1] not in message
+
+
 def test_a_container_that_cannot_be_recorded_does_not_start(oci):
     assert succeeded(oci.sh("echo started")) == "started\n"
     shutil.rmtree(oci.state / "execution-receipts")
@@ -403,7 +416,7 @@ def test_a_monitor_that_cannot_fork_still_stores_the_entrypoints_receipt(box, oc
     (monitor,) = oci.processes("aasm-monitor")
     succeeded(box.bare("prlimit", "--pid", monitor, "--nproc=0"))
     succeeded(oci.call("start", oci.name))
-    wait_for(oci.receipts)
+    wait_for(lambda: oci.ask("receipt", "verify").returncode == 0)
     assert oci.receipts()[0]["execution"]["exit_code"] == 7
 
 

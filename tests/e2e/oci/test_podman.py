@@ -86,7 +86,7 @@ def test_exec_is_confined_or_the_receipt_says_that_it_is_not(box, podman, how):
     succeeded(podman.call("rm", "--force", "--time=0", podman.name))
     declared = "exec or a health check starts is not confined" in succeeded(box.bare(box.aasm, "receipt", "inspect"))
     assert (output, declared) == (("public\n", False) if how == "runtime" else (f"public\n{SECRET}", True))
-    assert len(podman.receipts()) == 1 + (how == "runtime")
+    assert len(podman.receipts("--allow-unfinished")) == 1 + (how == "runtime")
 
 
 def test_the_image_installs_a_working_runner(box, podman, packaged):
