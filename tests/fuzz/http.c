@@ -1,47 +1,59 @@
-/* What a client sends, what it is forwarded as, and the bytes after each head as a server's reply. */
+/* What a client sends, what it is forwarded as, and the decision on it under rules and a binding. */
 #include "netns/broker_discovery.h"
-#include "netns/proxy/broker/inject.h"
-#include "netns/proxy/http/replies.h"
-#include "netns/proxy/relay/inspect.h"
+#include "netns/proxy/broker/issued.h"
+#include "netns/proxy/git/push.h"
+#include "netns/proxy/http/forward.h"
 #include "tests/fuzz/common/input.h"
+#include "tests/support/memory_session.h"
 
-static void ignore(const struct injection *injection, const struct binding *binding) {
-    (void)injection, (void)binding;
-}
+static const struct endpoint to = {"svc.test", .port = 443};
 
 /* The server has to read one request, and the same one. */
 static void forward(const struct http_request *request) {
-    struct network_spec network = {0};
-    const struct endpoint to = {"svc.test", .port = 443};
-    struct injection injection = {&network, &to, ignore, NULL};
     struct buf forwarded = {0};
     struct http_request again = {0};
-    PUSH(&network.bindings, (struct binding){"TOKEN", "aasm-token", "secret", "", {.name = "svc.test"}});
-    if (!request->connect &&
-        http_forward_request(request, &to, false, inject_value, &injection, &forwarded) &&
+    if (!request->connect && http_forward_head(request, &to, false, NULL, NULL, &forwarded) &&
+        buf_add(&forwarded, "\r\n", CRLF_BYTES) &&
         !http_parse_request(forwarded.data, forwarded.length, &(size_t){0}, &again) && again.length)
         REQUIRE(again.length == forwarded.length && again.content_length == request->content_length &&
                 again.chunked == request->chunked);
     buf_clear(&forwarded);
 }
 
-static enum reply_state follow(const struct http_request *request, struct bytes reply, size_t piece) {
-    struct http_replies *replies = http_replies_create();
-    http_replies_expect(replies, request);
-    for (size_t at = 0; at < reply.length; at += piece)
-        http_replies_follow(replies, (const char *)reply.data + at,
-                            piece < reply.length - at ? piece : reply.length - at);
-    enum reply_state state = http_replies_state(replies);
-    http_replies_free(replies);
-    return state;
+/* As RFC 3986 section 5.2.4 has a server do, after it has decoded the path so many times. */
+static const char *first_segment(struct bytes path, int decodings) {
+    const char *text = text_slice(path.data, path.length);
+    while (decodings--) text = percent_decoded((struct bytes){text, strlen(text)});
+    const strings segments = text_split(text_replace(text, "\\", "/"), '/');
+    strings kept = {0};
+    EACH (segment, &segments) {
+        if (text_equal(*segment, ".."))
+            kept.count -= kept.count > 0;
+        else if (!text_equal(*segment, "."))
+            PUSH(&kept, *segment);
+    }
+    return kept.count ? kept.items[0] : "";
 }
 
-/* How a reply is cut must not matter, and a complete one must not be complete a byte earlier. */
-static void check_reply(const struct http_request *request, struct bytes reply) {
-    enum reply_state state = follow(request, reply, reply.length);
-    REQUIRE(follow(request, reply, 1 + reply.length / 64) == state);
-    if (state == REPLY_COMPLETE)
-        REQUIRE(follow(request, (struct bytes){reply.data, reply.length - 1}, reply.length) == REPLY_DUE);
+static void judge(const struct http_request *request, struct bytes body) {
+    struct network_spec network = network_with_secret();
+    network_add_rule(&network, 0, "GET /ok/**");
+    network_add_rule(&network, 0, "git /pushed agent/*");
+    network_add_rule(&network, 0, "git /fetched");
+    if (decide_request(&network, &to, request, &(struct request_body){body, true}).verdict != VERDICT_ALLOWED)
+        return;
+    for (int decodings = 1; decodings <= 3; decodings++) {
+        const char *first = first_segment(http_path_of(request->path), decodings);
+        REQUIRE(text_equal(first, "ok") || text_after(first, "pushed") || text_after(first, "fetched"));
+    }
+}
+
+static void read_body(struct bytes body) {
+    struct push push;
+    struct buf report = {0};
+    if (!push_parse(body, &push)) REQUIRE(push_write_refusal(&push, "no", &report));
+    buf_clear(&report);
+    issued_learn_from_body(&to, (struct bytes){"application/vnd.git-lfs+json", 28}, body);
 }
 
 static bool can_go_on(enum finding_kind kind) {
@@ -60,7 +72,8 @@ void fuzz(struct bytes input) {
         if (found.kind != FOUND_REQUEST) continue;
         requests++;
         forward(&found.request);
-        check_reply(&found.request, http_span(data + at, data + input.length));
+        judge(&found.request, http_span(data + at, data + input.length));
+        read_body(http_span(data + at, data + input.length));
     }
     broker_discovery_parse(text_slice(input.data, input.length), NEW(struct secrets));
 }

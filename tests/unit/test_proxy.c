@@ -57,6 +57,9 @@ static const struct {
     STREAM("\r\n" HEAD "\r\n\r\nQUERY /\xc3\xa9 HTTP/1.1\r\nhOST:\tB.test:1 \r\n\r\n", "a.test,b.test,"),
     STREAM(HEAD "Content-Length: 3\r\n\r\nabc" HEAD "\r\n", "a.test,a.test,"),
     STREAM(CHUNKED "A;x\r\n0123456789\r\n0\r\nT: v\r\n\r\n" HEAD "\r\n", "a.test,a.test,"),
+    STREAM(CHUNKED "1 \t; x = y\r\na\r\n0\r\n\r\n" HEAD "\r\n", "a.test,a.test,"),
+    STREAM(HEAD "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n" HEAD "\r\n", "a.test,a.test,"),
+    STREAM(CHUNKED "1 \r\na\r\n", "a.test,!"),
     STREAM(HEAD "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x80mask", "a.test,"),
     STREAM(HEAD "\r\n\x81\x80mask\r\n\r\n", "a.test,!"),
     STREAM("GET / HTTP/1.1\r\n\r\n", "!"),
@@ -128,10 +131,14 @@ static void a_damaged_stream_names_the_same_hosts_however_it_is_cut(void **state
 
 /* For a connection to a.test:443. */
 static const char *decision_on(const char *head, bool intercepted) {
+    const struct request_body body = {.is_whole = true};
+    struct network_spec network = {0};
     struct http_request request;
+    PUSH(&network.bindings,
+         (struct binding){"TOKEN", "aasm-token", "secret", "", .host = {.name = "a.test"}});
     assert_null(http_parse_request(head, strlen(head), &(size_t){0}, &request));
-    const struct decision decision = decide_request(
-        &(struct network_spec){0}, &(struct endpoint){"a.test", .port = 443}, intercepted, &request);
+    const struct decision decision = decide_request(&network, &(struct endpoint){"a.test", .port = 443},
+                                                    &request, intercepted ? &body : NULL);
     return text_format("%s %s", verdict_tokens[decision.verdict], decision.detail);
 }
 

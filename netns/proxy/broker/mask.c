@@ -6,6 +6,7 @@
 
 /* Longest first, so that a secret which holds another is masked whole. */
 static VEC(struct bytes) forms;
+static struct arena forms_arena;
 
 static int compare_longest_first(const void *left, const void *right) {
     const struct bytes *a = left, *b = right;
@@ -16,7 +17,7 @@ static void add_form(const char *text) {
     EACH (form, &forms)
         if (text_equal(form->data, text)) return;
     if (strlen(text) < SHORTEST_MASKED) return;
-    ARENA_USE(NULL);
+    ARENA_USE(&forms_arena);
     PUSH(&forms, (struct bytes){text_format("%s", text), strlen(text)});
     SORT(&forms, compare_longest_first);
 }

@@ -221,9 +221,9 @@ def test_another_protocol_to_a_bound_host_passes_untouched(box, lab, api):
 
 def test_a_client_that_cannot_be_served_is_told_why(box, api):
     pinned = f"-verify_return_error -no-CApath -no-CAstore -CAfile {shutil.copy(api.pki / 'ca.pem', box.project)}"
-    for options in (pinned, "-alpn h2"):
+    for options in (pinned, "-alpn imap"):
         result = box.sh(f"openssl s_client {options} -connect svc.test:{api.port} </dev/null", flags=BOUND)
-        assert result.returncode and "has to trust $SSL_CERT_FILE, and speak HTTP/1.1" in result.stderr
+        assert result.returncode and "has to trust $SSL_CERT_FILE, and speak HTTP" in result.stderr
 
 
 def test_the_trust_files_do_not_count_against_max_tmp_bytes(box, api):
