@@ -16,5 +16,6 @@ enum {
 };
 
 /* Names get the rest of 198.18.0.0/15. */
+enum { PRIVATE_NETWORK_BITS = 15 };
 #define FIRST_FAKE_IP 0xc6120100U
 #define FAKE_IP_COUNT 0x1fe00U

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/os/path_search.h"
 #include "base/path.h"
+#include "netns/addresses.h"
 #include "netns/tcp_table.h"
 #include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
@@ -154,6 +155,13 @@ static bool host_listens_on(uint16_t port) {
     return port && tcp_table_each(clear_port_if_listening, &port) && !port;
 }
 
+/* Resolvers connect a UDP socket to each address that they have found, only to sort them. */
+static bool is_of_the_proxy(const struct address *address) {
+    struct address gateway;
+    return address_parse(GATEWAY_V4, &gateway) &&
+           address_within(address, &gateway, MAPPED_BITS + PRIVATE_NETWORK_BITS);
+}
+
 /* Where there is a proxy, its own records say all that is known. */
 static bool explain_peer(const struct explain_context *context, const struct trace_event *failure,
                          struct log_entry *entry) {
@@ -171,7 +179,9 @@ static bool explain_peer(const struct explain_context *context, const struct tra
         return failure->errnum == ENETUNREACH &&
                because(entry, "not_granted",
                        "with --proxy, only clients that honour HTTPS_PROXY have a network", NULL);
-    if (failure->errnum != ENETUNREACH || (mode == NETWORK_PROXIED && *to.name)) return false;
+    if (failure->errnum != ENETUNREACH ||
+        (mode == NETWORK_PROXIED && (*to.name || is_of_the_proxy(&to.address))))
+        return false;
     if (!context->spec->invocation.no_proxy) causes_offer_host(context, failure->target, entry);
     return because(entry, "not_granted",
                    mode == NETWORK_CLOSED ? "the run has no network" : "it is not on the allowlist", NULL);

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TextIO
 
 import brokering
+import downloads
 import growth
 import guard
 import peers
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory start guard native oci execs scale peers tunnels brokering receipts".split()
+PARTS = "memory start guard native oci execs scale peers tunnels brokering downloads receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
 EXEC_ROUNDS = 301
@@ -141,6 +142,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         "peers": lambda: chart.write(peers.measure(base, aasm, env)),
         "tunnels": lambda: tunnels.measure(base, env),
         "brokering": lambda: brokering.measure(base, env),
+        "downloads": lambda: downloads.measure(base, env),
         "receipts": lambda: measure_receipts(base, env),
     }
     for part in measures:

@@ -29,11 +29,15 @@ def serve(listener: socket.socket, context: ssl.SSLContext) -> None:
         answer(context.wrap_socket(listener.accept()[0], server_side=True))
 
 
+def make_certificate(base: Path) -> None:
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=load.test -addext "
+    make += f"subjectAltName=DNS:load.test,DNS:localhost -keyout {base}/key.pem -out {base}/cert.pem"
+    subprocess.run(make.split(), check=True, stderr=subprocess.DEVNULL)
+
+
 def measure(base: Path, env: dict[str, str]) -> None:
     (script := base / "client.py").write_text(CLIENT)
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=load.test -addext "
-    make += f"subjectAltName=DNS:load.test -keyout {base}/key.pem -out {base}/cert.pem"
-    subprocess.run(make.split(), check=True, stderr=subprocess.DEVNULL)
+    make_certificate(base)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(base / "cert.pem", base / "key.pem")
     listener = socket.create_server(("127.0.0.1", 0))

@@ -21,6 +21,7 @@ static const struct group {
 } groups[] = {
     {"ceilings", "Ceilings", "ceiling", NULL, true},
     {"not_granted", "Not granted", "denial", "not_granted egress_allowlist ssrf_blocked_address", true},
+    {"requests", "Requests that no rule allows", "denial", "http_rule git_fetch_rule git_push_rule", true},
     {"credential_stores",
      "Credential stores. Warning: these are hidden so that a job cannot take your keys, and granting one "
      "hands them over",
