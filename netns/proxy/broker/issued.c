@@ -71,8 +71,8 @@ static void learn_cookie(const struct endpoint *by, const char *value) {
 
 static void learn_from_urls(const struct endpoint *by, const char *text) {
     for (const char *at = text; (at = strchr(at, '?'));) {
-        struct bytes query = {++at, strcspn(at, "#> ")};
-        at += query.length;
+        struct bytes query = {at + 1, strcspn(at + 1, "#> ")};
+        at += 1 + query.length;
         for (struct http_parameter parameter; http_take_parameter(&query, &parameter);)
             if (exclusive_is_credential_parameter(parameter.name)) issued_add(by, parameter.value, NULL);
     }
