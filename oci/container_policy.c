@@ -1,6 +1,7 @@
 #include "oci/container_policy.h"
 
 #include "policy/compose/compose.h"
+#include "policy/parse/values.h"
 
 static void code_optional(struct codec *codec, const char **text) {
     uint32_t present = *text != NULL;
@@ -23,6 +24,7 @@ static void code_rule(struct codec *codec, struct rule *rule) {
     code_optional(codec, &host);
     code_plain(codec, &rule->implicit, sizeof rule->implicit);
     code_plain(codec, &rule->optional, sizeof rule->optional);
+    code_plain(codec, &rule->exclusive, sizeof rule->exclusive);
     code_origin(codec, &rule->origin);
     if (codec->output || !host) return;
     struct host_pattern *pattern = NEW(struct host_pattern);
@@ -40,7 +42,11 @@ static void code_document(struct codec *codec, struct document **slot) {
         code_plain(codec, &list->state, sizeof list->state);
         code_origin(codec, &list->origin);
         CODE_EACH(codec, &list->rules, code_rule);
-        if (!codec->output) list->rules.capacity = list->rules.count;
+        if (codec->output) continue;
+        list->rules.capacity = list->rules.count;
+        if (id == LIST_HTTP || id == LIST_GIT)
+            EACH (rule, &list->rules)
+                codec->damaged |= !rule->text || value_parse_entry(id, rule->text, rule);
     }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         struct setting *setting = &document->settings[id];

@@ -19,6 +19,24 @@ void document_add(struct document *document, enum list_id id, struct rule rule) 
     PUSH(&document->lists[id].rules, rule);
 }
 
+struct rule rule_of_host(struct host_pattern host, struct origin origin) {
+    return (struct rule){.text = host_pattern_text(&host),
+                         .host = memcpy(NEW(struct host_pattern), &host, sizeof host),
+                         .origin = origin};
+}
+
+void document_allow_ruled_host(struct document *document, const struct rule *rule) {
+    const uint16_t ports[] = {rule->host->port ? rule->host->port : PORT_OF_HTTPS, PORT_OF_HTTP};
+    struct host_pattern host = *rule->host;
+    for (size_t i = 0; i < (rule->host->port ? 1 : COUNT(ports)); i++) {
+        host.port = ports[i];
+        struct rule entry = rule_of_host(host, rule->origin);
+        entry.implicit = true;
+        entry.optional = i > 0;
+        document_add(document, LIST_HOSTS, entry);
+    }
+}
+
 void document_tighten(struct document *document, enum setting_id id, const struct setting *setting) {
     struct setting *current = &document->settings[id];
     if (setting->stated && (!current->stated || setting->value < current->value)) *current = *setting;
@@ -48,6 +66,13 @@ const struct origin *document_restricts(const struct document *document, const c
     if (denial) return &denial->origin;
     return allowed->state == STATE_LISTED && !rules_find(&allowed->rules, capability) ? &allowed->origin
                                                                                       : NULL;
+}
+
+const char *rule_tier_text(const struct document *effective, const struct rule *rule) {
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT && rule->tier; id++)
+        EACH (other, &effective->lists[id].rules)
+            if (other->tier != rule->tier) return text_format(" (tier %u)", rule->tier);
+    return "";
 }
 
 const char *setting_text(enum setting_id id, uint64_t value) {

@@ -10,6 +10,8 @@
 enum entry_kind {
     ENTRY_PATH,
     ENTRY_HOST,
+    ENTRY_HTTP,
+    ENTRY_GIT,
     ENTRY_PIN,
     ENTRY_PORT,
     ENTRY_PORT_PAIR,
@@ -36,6 +38,8 @@ enum merge { MERGE_INTERSECT, MERGE_UNITE };
     X(LIST_SOCKETS, "ipc.unix_sockets", ENTRY_PATH, MERGE_INTERSECT)                                         \
     X(LIST_HOSTS, "network.allowlist", ENTRY_HOST, MERGE_INTERSECT)                                          \
     X(LIST_HOSTS_DENY, "network.denylist", ENTRY_HOST, MERGE_UNITE)                                          \
+    X(LIST_HTTP, "network.http", ENTRY_HTTP, MERGE_UNITE)                                                    \
+    X(LIST_GIT, "network.git", ENTRY_GIT, MERGE_UNITE)                                                       \
     X(LIST_PINS, "network.hosts", ENTRY_PIN, MERGE_INTERSECT)                                                \
     X(LIST_HOST_PORTS, "network.host_ports", ENTRY_PORT, MERGE_INTERSECT)                                    \
     X(LIST_PUBLISH, "network.publish", ENTRY_PORT_PAIR, MERGE_INTERSECT)                                     \
@@ -95,20 +99,34 @@ extern const struct setting_info {
     const char *const *choices;
 } setting_info[SETTING_COUNT];
 
+enum { PORT_OF_HTTP = 80, PORT_OF_HTTPS = 443 };
+
+/* The proxy tries each rule on each request. A path or a branch counts as one. */
+enum { MAX_REQUEST_RULES = 1000 };
+#define TOO_MANY_REQUEST_RULES                                                                               \
+    "there are more than %d paths, repositories and branches in rules; use * and **"
+
+/* A credential's `exclusive`. Within a tier, the later of these wins. */
+enum exclusive { EXCLUSIVE_UNSTATED, EXCLUSIVE_FALSE, EXCLUSIVE_TRUE };
+
 struct rule {
     const char *text; /* canonical; a path is as written until it is resolved, and real afterwards */
     /* A pin's address, a variable's value, a credential's header, or the name of the secret in a file. */
     const char *value;
     const char *variable; /* of a credential */
     const struct host_pattern *host;
+    const struct request_rule *request; /* of network.http and network.git */
+    unsigned tier;    /* of those, after the cascade: from 1, among the tiers that have any */
+    bool takes_flags; /* the command line's rules join that tier */
+    enum exclusive exclusive;
     const struct resolved_path *place;
     struct pattern pattern;     /* of a path with a `*`, whose `place` is then the base; otherwise zeroed */
     const pattern_list *lifted; /* where `unprotect` lifts this protection; NULL if nowhere */
     bool liftable;              /* --unprotect would lift it */
     bool refuses;               /* it is of write.deny, so no version of the path is ever held */
     bool git_control;           /* it stands for what git acts on in every repository, and has no `place` */
-    bool implicit;              /* aasm derived the path, so it does not unlock a credential path */
-    bool optional;              /* a credential that a run can do without */
+    bool implicit; /* aasm derived the path or the host; such a path unlocks no credential path */
+    bool optional; /* a credential or a port that a run can do without */
     struct origin origin;
 };
 typedef VEC(struct rule) rules;
@@ -149,6 +167,8 @@ struct document {
     struct setting settings[SETTING_COUNT];
     rules includes;
     bool includes_tool;
+    bool takes_flags;
+    rules exclusive; /* after the cascade: each tier's bindings that state `exclusive: true`, kept or not */
     VEC(struct tool_rule) tool_rules;
     struct tool *tool; /* its own, or else the first that it includes; may be NULL */
 };
@@ -157,6 +177,9 @@ typedef VEC(struct document *) documents;
 /* Marks a list as stated, with nothing added to it. */
 void document_state(struct document *document, enum list_id id, struct origin origin);
 void document_add(struct document *document, enum list_id id, struct rule rule);
+/* Allows the host of a request rule: on its port, or else on those of HTTPS and HTTP. */
+void document_allow_ruled_host(struct document *document, const struct rule *rule);
+struct rule rule_of_host(struct host_pattern host, struct origin origin);
 void document_tighten(struct document *document, enum setting_id id, const struct setting *setting);
 /* A document that states anything about the network closes the parts that it leaves out. */
 void document_close_network(struct document *document, struct origin origin);
@@ -165,6 +188,8 @@ void document_merge(struct document *into, const struct document *from);
 
 /* The origin of the rule that withholds a capability, or NULL if none does. */
 const struct origin *document_restricts(const struct document *document, const char *capability);
+/* " (tier N)" for a request rule of a policy in which several tiers have them, and otherwise "". */
+const char *rule_tier_text(const struct document *effective, const struct rule *rule);
 const char *setting_text(enum setting_id id, uint64_t value);
 /* The last part of a dotted key. */
 const char *key_name(const char *key);

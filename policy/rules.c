@@ -7,6 +7,7 @@ static int compare_optional(const char *a, const char *b) { return strcmp(a ? a 
 static int compare_meaning(const struct rule *a, const struct rule *b) {
     int order = path_compare(a->text, b->text);
     if (!order) order = compare_optional(a->value, b->value);
+    if (!order) order = (int)a->tier - (int)b->tier;
     if (!order) order = (int)a->pattern.skips_packages - (int)b->pattern.skips_packages;
     return order ? order
                  : ((uintptr_t)a->lifted > (uintptr_t)b->lifted) -
@@ -21,6 +22,8 @@ static int compare_rules(const void *left, const void *right) {
     if (!order) order = (int)a->liftable - (int)b->liftable;
     if (!order) order = (int)a->implicit - (int)b->implicit;
     if (!order) order = (int)a->optional - (int)b->optional;
+    /* Git rules narrow a host that only a profile allows. */
+    if (!order && a->host) order = (a->origin.author == BY_PROFILE) - (b->origin.author == BY_PROFILE);
     if (!order) order = (int)a->origin.author - (int)b->origin.author;
     if (!order) order = compare_optional(a->origin.source, b->origin.source);
     return order ? order : (int)a->origin.line - (int)b->origin.line;
@@ -36,12 +39,17 @@ static void merge_links(struct rule *kept, const struct rule *repeat) {
     kept->place = both;
 }
 
+static void merge_repeat(struct rule *kept, const struct rule *repeat) {
+    if (repeat->exclusive > kept->exclusive) kept->exclusive = repeat->exclusive;
+    merge_links(kept, repeat);
+}
+
 void rules_normalise(rules *list) {
     SORT(list, compare_rules);
     size_t kept = 0;
     EACH (rule, list) {
         if (kept && compare_meaning(&list->items[kept - 1], rule) == 0)
-            merge_links(&list->items[kept - 1], rule);
+            merge_repeat(&list->items[kept - 1], rule);
         else
             list->items[kept++] = *rule;
     }
@@ -122,6 +130,7 @@ static void add_common_hosts(rules *common, const struct rule *rule, const rules
         struct rule met = host_pattern_covers(rule->host, other->host) ? *other : *rule;
         met.host = memcpy(NEW(struct host_pattern), &both, sizeof both);
         met.optional = rule->optional && other->optional;
+        if (rule->exclusive != other->exclusive) met.exclusive = EXCLUSIVE_UNSTATED;
         met.text = host_pattern_text(&both);
         if (met.variable) met.text = text_format("%s@%s", met.variable, met.text);
         PUSH(common, met);

@@ -20,6 +20,7 @@
     X(CONTROL_NO_NETWORK, "network", DOMAIN_EGRESS)                                                          \
     X(CONTROL_HOSTS, "network.allowlist", DOMAIN_EGRESS)                                                     \
     X(CONTROL_HOSTS_DENY, "network.denylist", DOMAIN_EGRESS)                                                 \
+    X(CONTROL_REQUEST_RULES, "network.http and network.git", DOMAIN_EGRESS)                                  \
     X(CONTROL_HOST_PORTS, "network.host_ports", DOMAIN_EGRESS)                                               \
     X(CONTROL_PUBLISH, "network.publish", DOMAIN_EGRESS)                                                     \
     X(CONTROL_EGRESS_BROKER, "egress.posture", DOMAIN_EGRESS)                                                \

@@ -3,13 +3,14 @@
 #include "policy/lower/environment.h"
 
 void egress_offer(struct capabilities *capabilities, const char *problem) {
-    static const enum control by_proxy[] = {CONTROL_HOSTS,      CONTROL_NAMES,   CONTROL_PINS,
-                                            CONTROL_HOST_PORTS, CONTROL_PUBLISH, CONTROL_EGRESS_BROKER};
+    static const enum control by_proxy[] = {CONTROL_HOSTS,        CONTROL_NAMES,   CONTROL_PINS,
+                                            CONTROL_HOST_PORTS,   CONTROL_PUBLISH, CONTROL_EGRESS_BROKER,
+                                            CONTROL_REQUEST_RULES};
     for (size_t i = 0; i < COUNT(by_proxy); i++) capabilities_offer(capabilities, by_proxy[i], problem);
 }
 
 void egress_narrow(const struct network_spec *network, struct capabilities *capabilities) {
-    static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_EGRESS_CEILING};
+    static const enum control unseen[] = {CONTROL_HOSTS_DENY, CONTROL_REQUEST_RULES, CONTROL_EGRESS_CEILING};
     const struct upstream_proxy *upstream = network->upstream_proxies.secure.proxy.port
                                                 ? &network->upstream_proxies.secure
                                                 : &network->upstream_proxies.plain;

@@ -6,10 +6,22 @@ static bool needs_proxy(enum egress_mode mode) {
     return mode == EGRESS_TRANSPARENT || mode == EGRESS_VARIABLES || mode == EGRESS_MEDIATED;
 }
 
+/* A host whose rules cannot be held is closed. So is any address, which may serve that host too. */
+static void close_ruled_hosts(struct network_spec *network) {
+    host_patterns names = {0};
+    EACH (pattern, &network->allowed)
+        if (pattern->kind != HOST_RANGE) PUSH(&names, *pattern);
+    network->allowed = names;
+    network->denied.capacity = network->denied.count;
+    EACH (rule, &network->rules) PUSH(&network->denied, rule->host);
+    network->rules.count = 0;
+}
+
 static struct network_spec network_for_proxy(const struct spec *spec, enum egress_mode mode,
                                              const struct plan *plan) {
     struct network_spec network = spec->network;
     if (!plan_enforces(plan, CONTROL_BROKERED)) network.bindings.count = 0;
+    if (network.rules.count && !plan_enforces(plan, CONTROL_REQUEST_RULES)) close_ruled_hosts(&network);
     network.published = (struct network_spec){0}.published;
     /* A mediated program listens on the host's loopback, so a port that keeps its number needs no relay. */
     EACH (port, &spec->network.published)
@@ -24,7 +36,9 @@ bool services_plan(const struct spec *spec, const struct capabilities *capabilit
     enum egress_mode mode = capabilities->egress_mode;
     *out = (struct services){mode, network_for_proxy(spec, mode, plan),
                              .ceilings = ceilings_of(plan, capabilities->cgroup)};
-    if (out->network.bindings.count && !trust_gather(spec, &out->trust, err)) return false;
+    bool ends_tls =
+        network_intercepts_any(&out->network) || (mode == EGRESS_DELEGATED && spec->secrets->authority);
+    if (ends_tls && !trust_gather(spec, &out->trust, err)) return false;
     if (out->trust && spec->secrets->authority) trust_complete(out->trust, spec->secrets->authority);
     if (spec->invocation.fail_on_denial && spec->network.mode == NETWORK_PROXIED && !needs_proxy(mode))
         return error_set(err, 0,

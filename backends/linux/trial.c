@@ -82,12 +82,13 @@ static const char *proxy_problem(const struct error *err) {
                        err->errnum == ENOENT ? "; install aasm whole, with make install" : "");
 }
 
-static void try_brokering(const struct trial *trial, enum egress_mode mode) {
+static void try_ending_tls(const struct trial *trial, enum egress_mode mode) {
     struct services services = {mode, {.mode = NETWORK_PROXIED}, .trust = NEW(struct trust)};
     struct error err = {0};
     PUSH(&services.network.bindings, (struct binding){.host.name = "trial.invalid"});
-    trust_offer_brokering(trial->capabilities,
-                          launch_with(trial, services, &err) ? NULL : proxy_problem(&err));
+    const char *problem = launch_with(trial, services, &err) ? NULL : proxy_problem(&err);
+    trust_offer_brokering(trial->capabilities, problem);
+    capabilities_offer(trial->capabilities, CONTROL_REQUEST_RULES, problem);
 }
 
 static bool try_proxy(const struct trial *trial, enum egress_mode mode, struct error *err) {
@@ -102,7 +103,7 @@ bool trial_proxy(const struct trial *trial, const struct spec *spec, enum egress
     bool works = is_transparent || try_proxy(trial, fallback, &plain);
     egress_offer(out, works ? NULL : proxy_problem(&plain));
     if (!works) linux_host_of(out)->missing_features |= MISSING_PROXY;
-    if (!spec || spec->network.bindings.count) try_brokering(trial, fallback);
+    if (!spec || network_intercepts_any(&spec->network)) try_ending_tls(trial, fallback);
     if (works && mode == EGRESS_TRANSPARENT && !is_transparent) {
         linux_host_of(out)->missing_features |= MISSING_TRANSPARENT;
         capabilities_limit(out, DOMAIN_EGRESS,

@@ -13,7 +13,7 @@ enum { ACCEPT_PAUSE_MILLISECONDS = 100 };
 
 static bool start_proxy(struct monitor *monitor, struct error *err) {
     if (!proxy_client_begin(&monitor->proxy, &monitor->network, err)) return false;
-    return !monitor->network.bindings.count ||
+    return !network_intercepts_any(&monitor->network) ||
            proxy_client_authority(&monitor->proxy, &monitor->setup.secrets.authority, err);
 }
 

@@ -31,7 +31,10 @@ static void report_conflicts(const documents *tiers, enum list_id id, struct dia
                            all.items[i].text, origin_text(&all.items[i - 1].origin));
 }
 
-void cascade_check_pins(const documents *tiers, struct diagnostics *found) {
+void cascade_check(const documents *tiers, struct diagnostics *found) {
+    size_t count = 0;
+    EACH (tier, tiers) count += (*tier)->lists[LIST_HTTP].rules.count + (*tier)->lists[LIST_GIT].rules.count;
+    if (count > MAX_REQUEST_RULES) diagnose_error(found, NULL, TOO_MANY_REQUEST_RULES, MAX_REQUEST_RULES);
     report_conflicts(tiers, LIST_PINS, found);
     report_conflicts(tiers, LIST_ENV_SET, found);
 }
@@ -79,8 +82,25 @@ static void limit_cache(const documents *tiers, struct document *effective) {
     }
 }
 
+/* The rules of several tiers have no common form, so each keeps its tier, and the proxy asks every tier. */
+static void number_request_rules(const documents *tiers) {
+    unsigned number = 0;
+    EACH (tier, tiers) {
+        number += (*tier)->lists[LIST_HTTP].rules.count || (*tier)->lists[LIST_GIT].rules.count;
+        for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
+            EACH (rule, &(*tier)->lists[id].rules) {
+                rule->tier = number;
+                rule->takes_flags = (*tier)->takes_flags;
+            }
+    }
+}
+
 struct document *cascade(const documents *tiers) {
     struct document *effective = NEW(struct document);
+    number_request_rules(tiers);
+    EACH (tier, tiers)
+        EACH (rule, &(*tier)->lists[LIST_BROKERED].rules)
+            if (rule->exclusive == EXCLUSIVE_TRUE) PUSH(&effective->exclusive, *rule);
     for (enum list_id id = 0; id < LIST_COUNT; id++) effective->lists[id] = combine(tiers, id);
     const struct list *read = &effective->lists[LIST_READ];
     struct list *write = &effective->lists[LIST_WRITE];
@@ -167,9 +187,28 @@ static void drop_assignments(struct document *profile, const struct document *ot
     *own = kept;
 }
 
+static bool has_rule_meeting(const struct document *document, const struct host_pattern *host) {
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
+        EACH (rule, &document->lists[id].rules)
+            if (host_pattern_meet(rule->host, host, &(struct host_pattern){0})) return true;
+    return false;
+}
+
+/* The profile's rules on a host would add to those of `tier`, while its others only restrict. */
+static void drop_request_rules(struct document *profile, const struct document *tier) {
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++) {
+        rules kept = {0};
+        EACH (rule, &profile->lists[id].rules)
+            if (!has_rule_meeting(tier, rule->host)) PUSH(&kept, *rule);
+        profile->lists[id].rules = kept;
+        if (!kept.count) profile->lists[id].state = STATE_ABSENT;
+    }
+}
+
 void cascade_keep_unstated(struct document *profile, const documents *tiers, const struct document *flags) {
     drop_assignments(profile, flags);
     EACH (tier, tiers) {
+        drop_request_rules(profile, *tier);
         drop_assignments(profile, *tier);
         for (enum list_id id = 0; id < LIST_COUNT; id++)
             if (list_info[id].merge == MERGE_INTERSECT && (*tier)->lists[id].state != STATE_ABSENT)

@@ -4,8 +4,8 @@
 #include "policy/document.h"
 
 struct document *cascade(const documents *tiers);
-/* Reports each name or variable that is given two values. */
-void cascade_check_pins(const documents *tiers, struct diagnostics *found);
+/* Reports each name or variable that is given two values, and too many request rules. */
+void cascade_check(const documents *tiers, struct diagnostics *found);
 /* The origin of whatever in `document` keeps the grant `rule` of list `id` from holding in full, or NULL. */
 const struct origin *cascade_forbids(const struct document *document, enum list_id id,
                                      const struct rule *rule);

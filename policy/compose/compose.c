@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/compose/cascade.h"
+#include "policy/compose/git_hosts.h"
 #include "policy/compose/resolve.h"
 #include "policy/host/credential_paths.h"
 #include "policy/parse/load.h"
@@ -30,9 +31,9 @@ static bool states_anything(const struct document *document) {
 static void allow_bound_hosts(const struct document *from, struct document *into) {
     EACH (rule, &from->lists[LIST_BROKERED].rules) {
         document_close_network(into, rule->origin);
-        document_add(
-            into, LIST_HOSTS,
-            (struct rule){.text = host_pattern_text(rule->host), .host = rule->host, .origin = rule->origin});
+        struct rule entry = rule_of_host(*rule->host, rule->origin);
+        entry.implicit = true;
+        document_add(into, LIST_HOSTS, entry);
     }
 }
 
@@ -209,13 +210,13 @@ static struct document *built_in_guards(const struct composer *composer, const s
 }
 
 /* A tier lifts only what the profiles that it includes protect. */
-static void lift_protection(struct document *tier, bool takes_flags) {
+static void lift_protection(struct document *tier) {
     pattern_list *lifted = NEW(pattern_list);
     EACH (rule, &tier->lists[LIST_UNPROTECT].rules) PUSH(lifted, rule_pattern(rule));
     EACH (rule, &tier->lists[LIST_PROTECT].rules) {
         if (rule->origin.author != BY_PROFILE) continue;
         rule->lifted = lifted->count ? lifted : NULL;
-        rule->liftable = takes_flags;
+        rule->liftable = tier->takes_flags;
     }
 }
 
@@ -274,7 +275,7 @@ const struct origin *policy_forbids(const struct policy *policy, enum list_id id
 static void check_flag_grant(const struct composer *composer, enum list_id id, const struct rule *rule) {
     const struct origin *origin = forbidding_origin(&composer->tiers, id, rule);
     const char *flag = rule->origin.source;
-    if (origin)
+    if (origin && !rule->optional)
         diagnose_error(composer->found, NULL, "%s %s is forbidden by %s; a flag cannot get past that", flag,
                        rule->text, origin_text(origin));
     else if (rule->place && !rule->place->mode)
@@ -357,16 +358,20 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
             "no policy was found; in a project, start with --profile workspace, or pass --policy FILE");
     if (found->error_count) return false;
 
-    EACH (tier, &composer.tiers)
-        lift_protection(*tier, !request->tiers && (*tier)->origin.author != BY_SYSTEM &&
-                                   tier + 1 == composer.tiers.items + composer.tiers.count);
+    EACH (tier, &composer.tiers) {
+        (*tier)->takes_flags = !request->tiers && (*tier)->origin.author != BY_SYSTEM &&
+                               tier + 1 == composer.tiers.items + composer.tiers.count;
+        lift_protection(*tier);
+    }
+    cascade_check(&composer.tiers, found);
+    if (found->error_count) return false;
+    git_hosts_narrow(&composer.tiers);
     EACH (tier, &composer.tiers) note_secret_names(*tier, out);
     struct document *guards = built_in_guards(&composer, out);
     PUSH(&composer.tiers, guards);
     const struct document *tentative = cascade(&composer.tiers);
     resolve_check_links(host_env, &composer.tiers, &tentative->lists[LIST_WRITE].rules, found);
     make_system_grants_implicit(&composer.tiers);
-    cascade_check_pins(&composer.tiers, found);
     out->effective = cascade(&composer.tiers);
     check_restrictions(out, found);
     if (!found->error_count) check_command_line(&composer, out->effective);
@@ -396,6 +401,8 @@ const struct document *policy_cascade_pathless(documents *tiers, const struct ho
     if (last_operator_tier(tiers)) allow_bound_hosts(last_operator_tier(tiers), additions);
     if (states_anything(additions)) cascade_extend(tiers, additions);
     make_system_grants_implicit(tiers);
-    cascade_check_pins(tiers, found);
-    return found->error_count ? NULL : cascade(tiers);
+    cascade_check(tiers, found);
+    if (found->error_count) return NULL;
+    git_hosts_narrow(tiers);
+    return cascade(tiers);
 }

@@ -1,5 +1,7 @@
 #include "policy/host/secrets.h"
 
+#include "policy/net/network_spec.h"
+
 #include "base/fd.h"
 #include "base/format/pem.h"
 #include "base/os/random.h"
@@ -132,10 +134,10 @@ void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, s
         diagnose_error(found, NULL, "$SSL_CERT_FILE, %s, holds no PEM certificate; correct it, or unset it",
                        named);
     else if (!named && !out->system_roots.count)
-        diagnose_error(
-            found, NULL,
-            "there are no certificates to verify a brokered host against; install ca-certificates, or set "
-            "SSL_CERT_FILE");
+        diagnose_error(found, NULL,
+                       "there are no certificates to verify a brokered or ruled host against; install "
+                       "ca-certificates, or set "
+                       "SSL_CERT_FILE");
 }
 
 void secrets_fetch(const struct document *effective, const struct host_env *host_env, struct secrets *out,
@@ -149,5 +151,5 @@ void secrets_fetch(const struct document *effective, const struct host_env *host
         const char *value = fetch_value(effective, host_env, binding, found);
         if (value) PUSH(&out->found, (struct secret){binding->variable, value, make_placeholder(found)});
     }
-    if (out->found.count) secrets_fetch_roots(host_env, out, found);
+    if (out->found.count || network_of(effective).rules.count) secrets_fetch_roots(host_env, out, found);
 }

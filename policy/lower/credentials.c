@@ -58,9 +58,36 @@ static void forbid_copies(const struct spec *spec, const struct secret *secret, 
 }
 
 static void add_binding(struct spec *spec, const struct rule *rule, const struct secret *secret) {
-    PUSH(&spec->network.bindings, (struct binding){secret->name, secret->placeholder, secret->value,
-                                                   rule->value ? rule->value : "", .host = *rule->host});
+    PUSH(&spec->network.bindings,
+         (struct binding){secret->name, secret->placeholder, secret->value, rule->value ? rule->value : "",
+                          *rule->host, rule->exclusive == EXCLUSIVE_FALSE});
     if (!strings_contain(&spec->brokered, secret->name)) PUSH(&spec->brokered, secret->name);
+}
+
+static bool has_binding_for(const struct network_spec *network, const struct host_pattern *host) {
+    EACH (binding, &network->bindings)
+        if (host_pattern_covers(&binding->host, host)) return true;
+    return false;
+}
+
+/* A host of `exclusive: true` must not take other credentials because its binding was dropped, its secret is
+ * not set, or another binding admits them. */
+static void keep_exclusive(struct spec *spec, const struct rule *rule) {
+    struct network_spec *network = &spec->network;
+    struct host_pattern both;
+    EACH (binding, &network->bindings)
+        if (host_pattern_meet(&binding->host, rule->host, &both)) binding->admits_others = false;
+    if (network->mode == NETWORK_DELEGATED) return;
+    EACH (pattern, &network->allowed) {
+        if (!host_pattern_meet(pattern, rule->host, &both) || has_binding_for(network, &both) ||
+            !is_reachable(network, &both))
+            continue;
+        PUSH(&network->denied, both);
+        notes_add(&spec->gaps, DOMAIN_EGRESS,
+                  "%s is closed: %s lets it take only %s, which is not brokered there",
+                  host_pattern_text(&both), origin_text(&rule->origin), rule->variable);
+        PUSH(&spec->warnings, spec->gaps.items[spec->gaps.count - 1].text);
+    }
 }
 
 void lower_credentials(const struct lowering *lowering, const struct secrets *secrets,
@@ -82,6 +109,10 @@ void lower_credentials(const struct lowering *lowering, const struct secrets *se
             diagnose_error(found, &rule->origin, "cannot broker %s: %s", rule->text, problem);
         }
     }
+    EACH (rule, &lowering->effective->exclusive) keep_exclusive(spec, rule);
+    if (lowering->effective->exclusive.count && spec->network.mode == NETWORK_SHARED)
+        diagnose_error(found, &lowering->effective->exclusive.items[0].origin,
+                       "only the proxy can keep other credentials from this host; drop --no-proxy");
     EACH (secret, &secrets->found) forbid_copies(spec, secret, found);
     spec->network.roots = secrets->operator_roots.count ? secrets->operator_roots : secrets->system_roots;
     require_rules(lowering, CONTROL_BROKERED, "broker", &bound);

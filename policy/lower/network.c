@@ -1,5 +1,6 @@
 #include "policy/lower/network.h"
 
+#include "policy/compose/git_hosts.h"
 #include "policy/net/egress.h"
 
 static void require_denials(const struct lowering *lowering) {
@@ -7,6 +8,20 @@ static void require_denials(const struct lowering *lowering) {
         require_rules(lowering, CONTROL_HOSTS_DENY, "deny", rules_of(lowering, LIST_HOSTS_DENY));
     for (enum setting_id id = SETTING_CONCURRENT; id <= SETTING_CONNECT_RATE; id++)
         require_limit(lowering, CONTROL_EGRESS_CEILING, id);
+}
+
+/* Each tier has to allow a request, so a selector names its tier if there are several. */
+static struct requirement *require_request_rules(const struct lowering *lowering) {
+    struct requirement *requirement = require(lowering, CONTROL_REQUEST_RULES, true);
+    requirement->scope = SCOPE_SELECTORS;
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
+        EACH (rule, rules_of(lowering, id))
+            PUSH(&requirement->selectors, text_format("%s:%s%s",
+                                                      id == LIST_HTTP                 ? "permit-only"
+                                                      : rule->request->branches.count ? "git-push"
+                                                                                      : "git-fetch",
+                                                      rule->text, rule_tier_text(lowering->effective, rule)));
+    return requirement;
 }
 
 static void require_grants(const struct lowering *lowering) {
@@ -19,6 +34,14 @@ static void require_grants(const struct lowering *lowering) {
     } else {
         require(lowering, CONTROL_NO_NETWORK, stated);
         require(lowering, CONTROL_NO_NAMES, stated);
+    }
+    if (network->rules.count) {
+        const strings warnings = git_hosts_warnings(lowering->effective);
+        require_request_rules(lowering);
+        EACH (warning, &warnings) {
+            notes_add(&lowering->spec->gaps, DOMAIN_EGRESS, "%s", *warning);
+            PUSH(&lowering->spec->warnings, *warning);
+        }
     }
     if (network->host_ports.count)
         require_rules(lowering, CONTROL_HOST_PORTS, "host-port", rules_of(lowering, LIST_HOST_PORTS));
@@ -76,6 +99,8 @@ static void share_host_network(const struct lowering *lowering, struct diagnosti
                                                                      : NULL;
     for (enum ceiling ceiling = 0; ceiling < CEILING_COUNT; ceiling++)
         if (spec->network.ceilings[ceiling]) narrowing = "network.ceilings";
+    if (spec->network.rules.count)
+        narrowing = text_format("the request rules of %s", spec->network.rules.items[0].origin);
     if (narrowing)
         diagnose_error(found, NULL,
                        "--no-proxy with an allowlist of \"*\" shares the host's network, where %s cannot "
@@ -110,6 +135,29 @@ static const struct origin *limits_egress(const struct document *tier) {
     return tier->lists[LIST_HOSTS].state != STATE_ABSENT ? &tier->lists[LIST_HOSTS].origin : NULL;
 }
 
+/* No backend can hold a rule at another's proxy, and allow_degraded would turn it into a plain allow. A
+ * profile's rules only limit the profile's own grant, which has no effect here. */
+static void delegate_request_rules(const struct lowering *lowering) {
+    struct spec *spec = lowering->spec;
+    const struct rule *of_profile = NULL;
+    bool stated = false;
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT && spec->network.rules.count; id++)
+        EACH (rule, rules_of(lowering, id)) {
+            if (rule->origin.author == BY_PROFILE && text_after(rule->origin.source, "profile "))
+                of_profile = rule;
+            else
+                stated = true;
+        }
+    spec->network.rules.count = 0;
+    if (stated)
+        require_request_rules(lowering)->posture = POSTURE_REQUIRED;
+    else if (of_profile)
+        PUSH(&spec->warnings,
+             text_format("with --proxy, the %s neither allows its hosts nor keeps them read-only; "
+                         "include it in that proxy's policy",
+                         of_profile->origin.source));
+}
+
 /* Nothing shows that a standalone proxy enforces the same rules, so it cannot replace those of a tier that
  * flags may not override. */
 static void use_standalone_proxy(const struct lowering *lowering, const struct policy *policy,
@@ -135,6 +183,7 @@ static void use_standalone_proxy(const struct lowering *lowering, const struct p
     PUSH(&only, (struct rule){.text = text_format("%s", endpoint_text(&spec->invocation.proxy, text)),
                               .origin.author = BY_FLAG});
     require_rules(lowering, CONTROL_OTHER_PROXY, "permit-only", &only);
+    delegate_request_rules(lowering);
     require_denials(lowering);
     if (spec->network.allowed.count || spec->network.host_ports.count)
         notes_add(&spec->gaps, DOMAIN_EGRESS,

@@ -10,6 +10,32 @@ static host_patterns patterns_of(const struct document *effective, enum list_id 
 
 static uint16_t port_at(const char *text) { return (uint16_t)strtoul(text, NULL, 10); }
 
+static const char *origin_in_words(const struct origin *origin) {
+    if (origin->author == BY_FLAG) return "the command line";
+    if (!origin->source) return "the policy";
+    return text_after(origin->source, "profile ") ? text_format("the %s", origin->source) : origin->source;
+}
+
+/* An allowed address or host port may serve the host under its name. */
+static bool may_reach(const struct network_spec *network, const struct host_pattern *host) {
+    EACH (pattern, &network->allowed)
+        if (pattern->kind == HOST_RANGE || host_pattern_meet(pattern, host, &(struct host_pattern){0}))
+            return true;
+    return network->host_ports.count;
+}
+
+/* A rule on a host that cannot be reached is left out, so that the run does not set up TLS for nothing. */
+static void add_request_rules(const struct document *effective, struct network_spec *network) {
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
+        EACH (rule, &effective->lists[id].rules) {
+            struct request_rule lowered = *rule->request;
+            lowered.tier = rule->tier;
+            lowered.takes_flags = rule->takes_flags;
+            lowered.origin = origin_in_words(&rule->origin);
+            if (may_reach(network, rule->host)) PUSH(&network->rules, lowered);
+        }
+}
+
 static void add_outbound(const struct document *effective, struct network_spec *network) {
     network->allowed = patterns_of(effective, LIST_HOSTS);
     network->denied = patterns_of(effective, LIST_HOSTS_DENY);
@@ -18,6 +44,7 @@ static void add_outbound(const struct document *effective, struct network_spec *
         struct pin pin = {.name = rule->text};
         if (address_parse(rule->value, &pin.address)) PUSH(&network->pins, pin);
     }
+    add_request_rules(effective, network);
 }
 
 struct network_spec network_of(const struct document *effective) {
@@ -88,8 +115,7 @@ bool network_intercepts(const struct network_spec *network, const struct endpoin
 
 /* A binding with no port leaves the host's other protocols alone, on the ports that are not the web's. */
 bool network_must_intercept(const struct network_spec *network, const struct endpoint *to) {
-    enum { HTTP = 80, HTTPS = 443 };
-    bool is_for_http = to->port == HTTP || to->port == HTTPS;
+    bool is_for_http = to->port == PORT_OF_HTTP || to->port == PORT_OF_HTTPS;
     EACH (binding, &network->bindings) is_for_http |= binding->host.port && network_binds(binding, to);
     return network_has_rules(network, to) || (is_for_http && network_is_exclusive(network, to));
 }

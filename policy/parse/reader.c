@@ -83,6 +83,7 @@ void reader_add(struct reader *reader, enum list_id id, const struct node *node,
         reader_error(reader, node, "%s", problem);
     else
         document_add(reader->document, id, rule);
+    if (!problem && rule.request) document_allow_ruled_host(reader->document, &rule);
 }
 
 void reader_unmapped(struct reader *reader, const struct node *node, const char *what) {

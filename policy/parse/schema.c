@@ -1,6 +1,7 @@
 #include "policy/parse/schema.h"
 
 #include "policy/parse/gateway_keys.h"
+#include "policy/parse/request_keys.h"
 #include "policy/tool.h"
 
 #include <ctype.h>
@@ -52,9 +53,11 @@ static const char *header_of(struct reader *reader, const struct node *node) {
     return header;
 }
 
+static bool is_true(const struct node *node) { return node && node->text && tolower(*node->text) == 't'; }
+
 static void read_binding(struct reader *reader, const struct node *entry, const char *name,
                          const struct node *hosts) {
-    const struct node *file = node_member(entry, "file"), *optional = node_member(entry, "optional");
+    const struct node *file = node_member(entry, "file"), *exclusive = node_member(entry, "exclusive");
     const char *header = header_of(reader, node_member(entry, "header"));
     const rules *bindings = &reader->document->lists[LIST_BROKERED].rules;
     size_t first = bindings->count;
@@ -62,8 +65,10 @@ static void read_binding(struct reader *reader, const struct node *entry, const 
     EACH (host, &hosts->children)
         if ((*host)->kind == NODE_SCALAR)
             reader_add(reader, LIST_BROKERED, *host, text_format("%s@%s", name, (*host)->text), header);
-    for (size_t i = first; i < bindings->count; i++)
-        bindings->items[i].optional = optional && optional->text && tolower(*optional->text) == 't';
+    for (size_t i = first; i < bindings->count; i++) {
+        bindings->items[i].optional = is_true(node_member(entry, "optional"));
+        if (exclusive) bindings->items[i].exclusive = is_true(exclusive) ? EXCLUSIVE_TRUE : EXCLUSIVE_FALSE;
+    }
     if (file && file->text) reader_add(reader, LIST_SECRET_FILES, file, file->text, name);
 }
 
@@ -124,6 +129,8 @@ const struct key body_keys[] = {
     {"network", read_network, .members = KEYS(
         LIST("allowlist", LIST_HOSTS),
         LIST("denylist", LIST_HOSTS_DENY),
+        {"http", read_request_rules, LIST_HTTP, .members = http_rule_keys},
+        {"git", read_request_rules, LIST_GIT, .members = git_rule_keys},
         {"hosts", read_pairs, .target = LIST_PINS},
         LIST("host_ports", LIST_HOST_PORTS),
         LIST("publish", LIST_PUBLISH),
@@ -144,6 +151,7 @@ const struct key body_keys[] = {
             {"hosts", read_texts, .required = true},
             TEXT("header"),
             TEXT("file"),
+            {"exclusive", .read = read_bool},
             {"optional", .read = read_bool})})},
     {"tool_form", read_tool_form, .members = tool_form_keys},
     MAP("resources",

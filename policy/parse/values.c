@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "policy/compose/variables.h"
+#include "policy/parse/request_rule.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -133,6 +134,8 @@ const char *value_parse_entry(enum list_id id, const char *text, struct rule *ou
     switch (list_info[id].entry) {
     case ENTRY_PATH: return parse_path(id, text, out);
     case ENTRY_HOST: return parse_host(id, text, out);
+    case ENTRY_HTTP: return request_rule_parse_http(text, out);
+    case ENTRY_GIT: return request_rule_parse_git(text, out);
     case ENTRY_PIN: return parse_pin(text, out);
     case ENTRY_PORT: return parse_ports(text, false, out);
     case ENTRY_PORT_PAIR: return parse_ports(text, true, out);

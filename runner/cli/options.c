@@ -63,6 +63,7 @@ static const char *add_rule(struct options *options, const struct option *option
     struct rule rule = {.value = value, .origin = origin_of(option)};
     const char *problem = value_parse_entry(id, text, &rule);
     if (!problem) document_add(&options->policy.flags, id, rule);
+    if (!problem && rule.request) document_allow_ruled_host(&options->policy.flags, &rule);
     return problem;
 }
 
@@ -76,6 +77,17 @@ static const char *add_network(struct options *options, const struct option *opt
     if (option->target != LIST_PINS) return add_entry(options, option, value);
     return colon ? add_rule(options, option, LIST_PINS, text_slice(value, (size_t)(colon - value)), colon + 1)
                  : "write NAME:ADDRESS";
+}
+
+static const char *add_git_fetch(struct options *options, const struct option *option, char *value) {
+    return strchr(value, '#')
+               ? "a fetch takes the whole repository; leave out #BRANCH, or use --allow-git-push"
+               : add_network(options, option, value);
+}
+
+static const char *add_git_push(struct options *options, const struct option *option, char *value) {
+    return strchr(value, '#') ? add_network(options, option, value)
+                              : "name the branch, as in 'HOST/REPO#main'; #** is every branch";
 }
 
 static const char *add_variable(struct options *options, const struct option *option, char *value) {
@@ -185,6 +197,9 @@ static const struct option table[] = {
     {"--workdir", "DIR", "start the program here", POLICY, set_text, AT(workdir)},
     {.help = "Network"},
     {"--allow-host", "HOST[:PORT]", "allow a name, '*.name', '*', an address or a range", POLICY, add_network, LIST_HOSTS},
+    {"--allow-http", "'METHOD[,METHOD] HOST[:PORT]/PATH'", "allow HOST, and only such requests to it; * and ** are wildcards", POLICY, add_network, LIST_HTTP},
+    {"--allow-git-fetch", "HOST[:PORT]/REPO", "allow HOST, and only fetching this repository over HTTPS", POLICY, add_git_fetch, LIST_GIT},
+    {"--allow-git-push", "'HOST[:PORT]/REPO#BRANCH'", "the same, and pushing this branch", POLICY, add_git_push, LIST_GIT},
     {"--add-host", "NAME:ADDRESS", "pin an allowed name to an address", POLICY, add_network, LIST_PINS},
     {"--host-port", "PORT", "reach a service on the host's loopback, as localhost", POLICY, add_network, LIST_HOST_PORTS},
     {"--publish", "[HOSTPORT:]PORT", "serve a port of the tree on the host's loopback", POLICY, add_network, LIST_PUBLISH},

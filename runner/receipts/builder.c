@@ -94,9 +94,12 @@ const char *policy_digest(const struct document *effective) {
         EACH (rule, &list->rules) {
             add_quoted(&text, rule->text);
             if (rule->value && id != LIST_ENV_SET) add_quoted(&text, rule->value);
+            if (rule->tier) buffer_printf(&text, " tier=%u", rule->tier);
+            if (rule->exclusive == EXCLUSIVE_FALSE) buffer_printf(&text, " exclusive=false");
             buffer_add(&text, "\n", 1);
         }
     }
+    EACH (rule, &effective->exclusive) buffer_printf(&text, "exclusive=%s\n", rule->text);
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
         if (effective->settings[id].stated)
             buffer_printf(&text, "%s=%s\n", setting_info[id].key,

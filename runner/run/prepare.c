@@ -113,8 +113,8 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
         policy->secrets = options->host_link->secrets;
     else
         broker_discovery_fetch(&options->invocation.proxy, &policy->secrets, found);
-    /* Root certificates are needed only for hosts that are not brokered, and an image may have none. */
-    if (policy->secrets.found.count)
+    /* Root certificates are needed only for hosts that are not intercepted, and an image may have none. */
+    if (policy->secrets.found.count || policy->secrets.authority)
         secrets_fetch_roots(&options->host_env, &policy->secrets, NEW(struct diagnostics));
 }
 

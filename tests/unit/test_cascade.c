@@ -184,10 +184,10 @@ static void conflicting_pins_are_errors(void **state) {
     (void)state;
     PUSH(&tiers, parse_valid("network: {hosts: {db.test: 10.0.0.1}}"));
     PUSH(&tiers, parse_valid("network: {hosts: {DB.test: '::ffff:10.0.0.1'}}"));
-    cascade_check_pins(&tiers, &found);
+    cascade_check(&tiers, &found);
     assert_int_equal(found.error_count, 0);
     PUSH(&tiers, parse_valid("network: {hosts: {db.test: 10.0.0.2}}"));
-    cascade_check_pins(&tiers, &found);
+    cascade_check(&tiers, &found);
     assert_int_equal(found.error_count, 1);
 }
 

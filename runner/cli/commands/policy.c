@@ -46,7 +46,7 @@ static bool validate_one(const struct host_env *host_env, const char *path, stru
     struct loader loader = {.home = host_env->home, .cwd = host_env->cwd, .found = &found};
     documents tiers = {0};
     load_path(&loader, path, BY_OPERATOR, &tiers);
-    cascade_check_pins(&tiers, &found);
+    cascade_check(&tiers, &found);
     EACH (error, &found.gateway_errors) diagnose_error(&found, NULL, "%s", *error);
     ARENA_USE(callers_arena);
     EACH (warning, &found.warnings) diagnose_warning(all, NULL, "%s", *warning);

@@ -13,13 +13,16 @@ static void add_line(struct buffer *out, const char *text, const char *remark, c
     buffer_printf(out, "%-52s  # %s%s\n", text_printable(text), text_printable(origin_text(origin)), remark);
 }
 
-static const char *remark_on(const struct rule *rule) {
+static const char *remark_on(const struct document *effective, const struct rule *rule) {
+    if (rule->request) return rule_tier_text(effective, rule);
+    if (rule->exclusive == EXCLUSIVE_FALSE) return " (exclusive: false)";
     if (rule->git_control) return " (what git runs or reads config from, in every repository)";
     if (rule->pattern.skips_packages) return " (but not beneath node_modules or site-packages)";
     return rule->place && !rule->place->mode && !rule->pattern.base ? " (does not exist)" : "";
 }
 
-static void add_list(struct buffer *out, enum list_id id, const struct list *list) {
+static void add_list(struct buffer *out, const struct document *effective, enum list_id id) {
+    const struct list *list = &effective->lists[id];
     static const enum list_id always_shown[] = {LIST_READ, LIST_WRITE, LIST_HOSTS, LIST_SOCKETS, LIST_ENV};
     const char *key = list_info[id].key;
     for (size_t i = 0; i < COUNT(always_shown); i++)
@@ -33,7 +36,7 @@ static void add_list(struct buffer *out, enum list_id id, const struct list *lis
                              list->state == STATE_EMPTY ? "empty" : "nothing that every tier grants"),
                  "", &list->origin);
     EACH (rule, &list->rules)
-        add_line(out, text_format("  %s", rule_text(id, rule)), remark_on(rule), &rule->origin);
+        add_line(out, text_format("  %s", rule_text(id, rule)), remark_on(effective, rule), &rule->origin);
 }
 
 static const char *entry_name(const struct setup_item *item) {
@@ -72,7 +75,7 @@ const char *policy_show_text(const struct policy *policy) {
     struct buffer out = {0};
     buffer_printf(&out, "sources, broadest first:\n");
     EACH (source, &policy->sources) buffer_printf(&out, "  %s\n", text_printable(*source));
-    for (enum list_id id = 0; id < LIST_COUNT; id++) add_list(&out, id, &policy->effective->lists[id]);
+    for (enum list_id id = 0; id < LIST_COUNT; id++) add_list(&out, policy->effective, id);
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         const struct setting *setting = &policy->effective->settings[id];
         if (setting->stated)
@@ -111,6 +114,9 @@ const char *policy_show_json(const struct policy *policy) {
         struct json_object *entries = json_set(node, "rules", json_object_new_array());
         EACH (rule, &list->rules) {
             struct json_object *entry = json_append(entries, sourced(rule_text(id, rule), &rule->origin));
+            if (rule->request) json_set(entry, "tier", json_object_new_uint64(rule->tier));
+            if (id == LIST_BROKERED)
+                json_set(entry, "exclusive", json_object_new_boolean(rule->exclusive != EXCLUSIVE_FALSE));
             if (rule->place && !rule->pattern.base)
                 json_set(entry, "exists", json_object_new_boolean(rule->place->mode != 0));
         }
