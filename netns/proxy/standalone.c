@@ -112,7 +112,8 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     host_env.workdir.path = host_env.cwd;
     documents tiers = policy_load_tiers(files, &host_env, &found);
     const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
-    bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
+    bool brokers =
+        effective && (effective->lists[LIST_BROKERED].rules.count || network_of(effective).rules.count);
     if (effective) *out = network_of(effective);
     if (brokers && !proxy->intercept) exec_tls_proxy(words, &found);
     if (brokers && proxy->intercept) bind_secrets(effective, &host_env, out, &found);
