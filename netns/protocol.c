@@ -8,6 +8,7 @@ enum { SETTINGS_MAGIC = 0x616e0003 };
 static void code_pattern(struct codec *codec, struct host_pattern *pattern) {
     CODE_PLAIN(codec, &pattern->kind);
     code_text(codec, &pattern->name);
+    code_text(codec, &pattern->label);
     CODE_PLAIN(codec, &pattern->address);
     CODE_PLAIN(codec, &pattern->prefix);
     CODE_PLAIN(codec, &pattern->port);

@@ -1,4 +1,5 @@
-/* A set of network destinations: `*`, `*.example.com`, a name, an address or a range, and perhaps a port. */
+/* A set of network destinations: `*`, `*.example.com`, `db*.example.com`, a name, an address or a range, and
+ * perhaps a port. */
 #pragma once
 
 #include "base/text.h"
@@ -15,6 +16,9 @@ struct host_pattern {
     unsigned prefix;  /* significant bits of `address` */
     uint16_t port;    /* 0 is every port */
     enum reach reach; /* what two tiers have in common reaches no further than either did */
+    /* If it is set and not empty, HOST_SUBDOMAINS is only the names one label beneath `name` that match this,
+     * which has one `*`. */
+    const char *label;
 };
 typedef VEC(struct host_pattern) host_patterns;
 
