@@ -41,22 +41,43 @@ static const char *parse_prefix(const char *text, unsigned width, struct host_pa
     return NULL;
 }
 
-static const char *parse_name(char *name, struct host_pattern *out) {
-    if (text_after(name, "*.")) {
-        out->kind = HOST_SUBDOMAINS;
-        name += 2;
+static bool is_label_character(char letter) {
+    return isalnum((unsigned char)letter) || letter == '-' || letter == '_';
+}
+
+/* Takes a first label that has a wildcard off `*name`. Any other fault is left for the rest of the name. */
+static const char *split_wildcard(char **name, struct host_pattern *out) {
+    char *label = *name, *dot = strchr(label, '.'), *star = strchr(label, '*');
+    if (!star || !dot || star > dot) return NULL;
+    for (char *at = label; at < dot; at++) {
+        if (at != star && !is_label_character(*at)) return NULL;
+        *at = (char)tolower((unsigned char)*at);
     }
+    if (star == label && star[1] != '.' && star[1] != '-')
+        return "that would match other people's domains; put a dot after the wildcard, as in *.example.com";
+    if (dot - label > MAX_LABEL) return "each part of a host name has 1 to 63 characters";
+    *dot = '\0';
+    *name = dot + 1;
+    out->kind = HOST_SUBDOMAINS;
+    out->label = text_equal(label, "*") ? NULL : label;
+    return NULL;
+}
+
+static const char *parse_name(char *name, struct host_pattern *out) {
+    const char *problem = split_wildcard(&name, out);
+    if (problem) return problem;
     if (text_ends_with(name, ".")) name[strlen(name) - 1] = '\0';
     if (strlen(name) > MAX_HOST_NAME) return "a host name has at most 253 characters";
     if (strchr(name, ',')) return "give one host at a time";
     if (strchr(name, '@')) return "give the host alone, with no user";
     if (strchr(name, '*'))
         return isdigit((unsigned char)*name) ? "write a range of addresses as in 10.20.0.0/16"
-                                             : "a wildcard can only come first, as in *.example.com";
+                                             : "a wildcard can only come first, or once in the first label, "
+                                               "as in *.example.com or db*.example.com";
     const char *label = name;
     for (char *at = name;; at++) {
         if (*at && *at != '.') {
-            if (!isalnum((unsigned char)*at) && *at != '-' && *at != '_')
+            if (!is_label_character(*at))
                 return "a host name holds letters, digits, - and _; write an international name in its xn-- "
                        "form";
             *at = (char)tolower((unsigned char)*at);
@@ -132,11 +153,15 @@ static const char *range_text(const struct host_pattern *range) {
     return text_format(!v4 && range->port ? "[%s%s]" : "%s%s", address, bits);
 }
 
+static bool has_label(const struct host_pattern *pattern) { return pattern->label && *pattern->label; }
+
 const char *host_pattern_text(const struct host_pattern *pattern) {
     const char *host = "*";
     switch (pattern->kind) {
     case HOST_NAME: host = pattern->name; break;
-    case HOST_SUBDOMAINS: host = text_format("*.%s", pattern->name); break;
+    case HOST_SUBDOMAINS:
+        host = text_format("%s.%s", has_label(pattern) ? pattern->label : "*", pattern->name);
+        break;
     case HOST_RANGE: host = range_text(pattern); break;
     case HOST_ANY: break;
     }
@@ -148,11 +173,44 @@ static bool is_subdomain(const char *name, const char *parent) {
     return length > tail && name[length - tail - 1] == '.' && text_equal(name + length - tail, parent);
 }
 
+/* If `label` has a wildcard too, this holds only where that falls within the pattern's. */
+static bool label_matches(const char *pattern, const char *label, size_t length) {
+    size_t head = strcspn(pattern, "*");
+    const char *end = pattern + head + (pattern[head] == '*');
+    size_t tail = strlen(end);
+    return length >= head + tail && memcmp(pattern, label, head) == 0 &&
+           memcmp(end, label + length - tail, tail) == 0;
+}
+
+static bool covers_label(const struct host_pattern *outer, const struct host_pattern *inner) {
+    if (inner->kind == HOST_SUBDOMAINS)
+        return has_label(inner) && text_equal(outer->name, inner->name) &&
+               label_matches(outer->label, inner->label, strlen(inner->label));
+    const char *dot = inner->kind == HOST_NAME ? strchr(inner->name, '.') : NULL;
+    return dot && text_equal(outer->name, dot + 1) &&
+           label_matches(outer->label, inner->name, (size_t)(dot - inner->name));
+}
+
+/* One pattern may fix the start of the label, and the other its end. Labels in which the two overlap are left
+ * out. */
+static bool meet_labels(const struct host_pattern *a, const struct host_pattern *b,
+                        struct host_pattern *out) {
+    if (!has_label(a) || !has_label(b) || !text_equal(a->name, b->name)) return false;
+    const char *start = strcspn(a->label, "*") > strcspn(b->label, "*") ? a->label : b->label;
+    const char *end = strchrnul(start == a->label ? b->label : a->label, '*');
+    struct host_pattern both = *a;
+    both.label = text_format("%.*s%s", (int)strcspn(start, "*"), start, end);
+    if (!covers_label(a, &both) || !covers_label(b, &both)) return false;
+    *out = both;
+    return true;
+}
+
 static bool covers_host(const struct host_pattern *outer, const struct host_pattern *inner) {
     switch (outer->kind) {
     case HOST_ANY: return true;
     case HOST_NAME: return inner->kind == HOST_NAME && text_equal(outer->name, inner->name);
     case HOST_SUBDOMAINS:
+        if (has_label(outer)) return covers_label(outer, inner);
         return inner->name && (is_subdomain(inner->name, outer->name) ||
                                (inner->kind == HOST_SUBDOMAINS && text_equal(inner->name, outer->name)));
     case HOST_RANGE: break;
@@ -172,7 +230,7 @@ bool host_pattern_meet(const struct host_pattern *a, const struct host_pattern *
         *out = *b;
     else if (covers_host(b, a))
         *out = *a;
-    else
+    else if (!meet_labels(a, b, out))
         return false;
     out->port = a->port ? a->port : b->port;
     out->reach = a->reach < b->reach ? a->reach : b->reach;

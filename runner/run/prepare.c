@@ -114,7 +114,7 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
     else
         broker_discovery_fetch(&options->invocation.proxy, &policy->secrets, found);
     /* Root certificates are needed only for hosts that are not intercepted, and an image may have none. */
-    if (policy->secrets.found.count || policy->secrets.authority)
+    if (policy->secrets.found.count || (policy->secrets.authority && *policy->secrets.authority))
         secrets_fetch_roots(&options->host_env, &policy->secrets, NEW(struct diagnostics));
 }
 
