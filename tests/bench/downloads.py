@@ -51,6 +51,7 @@ def measure(base: Path, env: dict[str, str]) -> None:
             file.truncate(size * MIB)
     env = {**env, "KEY": "dummy-key", "SSL_CERT_FILE": str(base / "cert.pem")}
     ruled = [str(base / "bin/aasm-run"), "--add-host=load.test:127.0.0.1", "--allow-http=GET load.test/*"]
+    ruled.append("--allow-host=load.test")
     with contextlib.ExitStack() as stack:
         port = serve(stack, ["nginx", "-e", "stderr", "-c", str(base / "nginx.conf")], NGINX, base / "nginx.conf")
         outside, inside = f"--cacert {base}/cert.pem https://localhost:{port}", f"https://load.test:{port}"

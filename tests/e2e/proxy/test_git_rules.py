@@ -92,8 +92,8 @@ def forge(box, lab, request):
 @on_native_too
 def test_a_fetch_rule_allows_reading_one_repository(box, forge):
     flags = [f"--allow-git-fetch={forge.host}/me/mine"]
-    script = f"for v in 0 2; do git -c protocol.version=$v clone -q {forge.mine} /tmp/$$$v; git -C /tmp/$$$v log --format=%s; done"
-    assert box.ok(script.replace("/tmp", "$TMPDIR"), flags=flags, env={"TMPDIR": "/tmp"}) == "first\n" * 2
+    script = f"for v in 0 2; do git -c protocol.version=$v clone -q {forge.mine} $v; git -C $v log --format=%s; done"
+    assert box.ok(script, flags=flags) == "first\n" * 2
     theirs = box.sh(f"git ls-remote {forge.yours}", flags=flags)
     assert theirs.returncode and not forge.api.got("yours")
     assert "remote: aasm: refused" in theirs.stderr and f"--allow-git-fetch {forge.host}/you/yours" in theirs.stderr

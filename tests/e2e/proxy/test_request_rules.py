@@ -17,7 +17,7 @@ WAYS = {
     "plain": "http://svc.test:{plain_port}",
     "plain, by proxy": "-x 198.18.0.1:8899 http://svc.test:{plain_port}",
     "plain, offering h2c": "--http2 http://svc.test:{plain_port}",
-    "plain HTTP/2": "--http2-prior-knowledge http://svc.test:{h2c_port}",
+    "plain HTTP/2": "--noproxy '*' --http2-prior-knowledge http://svc.test:{h2c_port}",
 }
 ATTEMPTS = [
     "/no",
@@ -34,6 +34,7 @@ ATTEMPTS = [
 def api(box, lab):
     made = Http2Api(box, lab)
     made.h2c_port = lab.serve(made.serve_http2).port
+    made.rules = [f"--allow-http=GET svc.test:{port}/ok/**" for port in (made.port, made.plain_port, made.h2c_port)]
     return made
 
 
@@ -46,7 +47,7 @@ def received(api):
 def test_only_the_allowed_request_arrives(box, api, way):
     start = WAYS[way].format(**vars(api))
     script = "\n".join(f"{STATUS} {start}{rest}" for rest in ["/ok/@scope%2fname?q=1", *ATTEMPTS])
-    assert box.ok(script, flags=[RULE]) == "200 " + "403 " * len(ATTEMPTS)
+    assert box.ok(script, flags=api.rules) == "200 " + "403 " * len(ATTEMPTS)
     assert received(api) == ["GET /ok/@scope%2fname?q=1"] and not api.got("h2c")
     assert box.ok(script, flags=["--allow-host=svc.test", "--env=SSL_CERT_FILE", f"--read={api.pki}/ca.pem"]) == (
         "200 " * (1 + len(ATTEMPTS))
@@ -71,15 +72,15 @@ def test_the_hosts_address_is_no_way_round(box, lab, api):
 def test_no_other_protocol_passes(box, lab, api):
     server = lab.serve()
     script = f"print(repr(exchange('svc.test', {server.port}, b'SSH-2.0-x\\r\\n')))"
-    assert "SSH" not in succeeded(box.python(script, flags=[RULE])) and server.settled() == b""
+    assert "SSH" not in succeeded(box.python(script, flags=["--allow-host=svc.test", RULE])) and server.settled() == b""
     only_one_port = ["--allow-host=svc.test", f"--allow-http=GET svc.test:{api.port}/"]
     assert "SSH" in succeeded(box.python(script, flags=only_one_port))
 
 
 def test_an_upgrade_needs_a_rule_for_every_method(box, api):
     script = f"{STATUS} --http1.1 -H 'Connection: upgrade' -H 'Upgrade: websocket' {api.url}/ok"
-    assert box.ok(script, flags=[RULE]) == "403 " and not api.requests
-    assert box.ok(script, flags=["--allow-http=* svc.test/ok"]) == "200 " and api.header("Upgrade") == ["websocket"]
+    assert box.ok(script, flags=api.rules) == "403 " and not api.requests
+    assert box.ok(script, flags=[f"--allow-http=* svc.test:{api.port}/ok"]) == "200 " and api.header("Upgrade") == ["websocket"]
 
 
 def test_a_refused_request_does_not_end_the_connection_or_hide_the_next(box, api):
@@ -89,7 +90,7 @@ def test_a_refused_request_does_not_end_the_connection_or_hide_the_next(box, api
         connection.sendall(b"POST /ok HTTP/1.1\\r\\nHost: svc.test\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(hidden))
         connection.sendall(hidden + b"GET /ok/next HTTP/1.1\\r\\nHost: svc.test\\r\\nConnection: close\\r\\n\\r\\n")
         print([line[9:12].decode() for line in read_all(connection).split(b"\\n") if line.startswith(b"HTTP/")])"""
-    assert succeeded(box.python(script, flags=[RULE])) == "['403', '200']\n"
+    assert succeeded(box.python(script, flags=api.rules)) == "['403', '200']\n"
     assert received(api) == ["GET /ok/next"]
 
 
@@ -97,7 +98,7 @@ def test_a_refused_request_does_not_end_the_connection_or_hide_the_next(box, api
 def test_a_refusal_names_the_rule_and_a_flag_that_works(box, api, version):
     box.write("upload", bytes(8 << 20))
     command = ["sh", "-c", f"{STATUS} --http{version} -H Expect: -T upload '{api.url}/files/a%20b?private=query'"]
-    result, report = box.reported(*command, flags=[RULE])
+    result, report = box.reported(*command, flags=api.rules)
     body, flag = (box.project / "reply").read_text(), f"--allow-http 'PUT svc.test:{api.port}/files/a%20b'"
     assert succeeded(result) == "403 " and not api.requests
     assert "the command line" in body and flag in body and flag in result.stderr
@@ -106,4 +107,4 @@ def test_a_refusal_names_the_rule_and_a_flag_that_works(box, api, version):
     explained = succeeded(box.bare(box.aasm, "explain"))
     assert "Requests that no rule allows" in explained and "PUT /files/a%20b" in explained and flag in explained
     assert "private=query" not in body + explained + result.stderr + json.dumps(listed(report, "network.event", "detail"))
-    assert succeeded(box.run(*command, flags=[RULE, *shlex.split(flag)])) == "200 "
+    assert succeeded(box.run(*command, flags=[*api.rules, *shlex.split(flag)])) == "200 "
