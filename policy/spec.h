@@ -169,6 +169,7 @@ struct spec {
     /* Names that get a placeholder if the plan enforces brokering. They may be in `removed` too. */
     strings brokered;
     const struct secrets *secrets;
+    named_authorities authorities;
     struct file_spec files;
     struct network_spec network;
     strings syscalls_allowed, syscalls_denied;

@@ -1,5 +1,6 @@
 #include "backends/common/keystore.h"
 
+#include "base/format/base64.h"
 #include "base/format/pem.h"
 
 #include <endian.h>
@@ -11,6 +12,42 @@ enum { HEADING_BYTES = sizeof heading - 1, ENTRIES_AT = HEADING_BYTES + 4, TRUST
 bool keystore_is_one(struct bytes content) {
     return content.length >= ENTRIES_AT + SHA1_DIGEST_LENGTH &&
            memcmp(content.data, heading, HEADING_BYTES) == 0;
+}
+
+static const char *pem_of(const uint8_t *der, size_t length) {
+    enum { LINE_BYTES = 48 };
+    struct buffer block = {0};
+    buffer_printf(&block, "-----BEGIN CERTIFICATE-----\n");
+    for (size_t at = 0; at < length; at += LINE_BYTES) {
+        char line[BASE64_SIZE(LINE_BYTES)];
+        base64_encode(der + at, length - at < LINE_BYTES ? length - at : LINE_BYTES, line);
+        buffer_add(&block, line, strlen(line));
+        buffer_add(&block, "\n", 1);
+    }
+    buffer_printf(&block, "-----END CERTIFICATE-----\n");
+    return block.data;
+}
+
+/* Each format names a certificate's type, and then gives lengths of a fixed width: JKS as "X.509", and PKCS
+ * #12 as the OID x509Certificate. The certificate is a SEQUENCE with a length of two bytes. */
+void keystore_certificates(struct bytes content, strings *out) {
+    static const char jks[] = "\0\5X.509", pkcs12[] = "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x16\x01";
+    enum { JKS_LENGTHS = 4, PKCS12_LENGTHS = 8, SEQUENCE_HEAD = 4 };
+    bool is_jks = keystore_is_one(content);
+    const struct bytes type =
+        is_jks ? (struct bytes){jks, sizeof jks - 1} : (struct bytes){pkcs12, sizeof pkcs12 - 1};
+    size_t lengths = is_jks ? JKS_LENGTHS : PKCS12_LENGTHS;
+    if (!content.length) return;
+    const uint8_t *at = content.data, *end = at + content.length;
+    while ((at = memmem(at, (size_t)(end - at), type.data, type.length))) {
+        at += type.length;
+        if ((size_t)(end - at) < lengths + SEQUENCE_HEAD) return;
+        const uint8_t *der = at + lengths;
+        size_t length = SEQUENCE_HEAD + ((size_t)der[2] << 8 | der[3]);
+        if (der[0] != 0x30 || der[1] != 0x82 || length > (size_t)(end - der)) continue;
+        PUSH(out, pem_of(der, length));
+        at = der + length;
+    }
 }
 
 static void add_number(struct buffer *out, uint64_t value, size_t width) {

@@ -39,6 +39,7 @@ bool services_plan(const struct spec *spec, const struct capabilities *capabilit
     bool ends_tls =
         network_intercepts_any(&out->network) || (mode == EGRESS_DELEGATED && spec->secrets->authority);
     if (ends_tls && !trust_gather(spec, &out->trust, err)) return false;
+    if (out->trust) out->network.roots = trust_roots_for_proxy(out->trust, &out->network);
     if (out->trust && spec->secrets->authority) trust_complete(out->trust, spec->secrets->authority);
     if (spec->invocation.fail_on_denial && spec->network.mode == NETWORK_PROXIED && !needs_proxy(mode))
         return error_set(err, 0,

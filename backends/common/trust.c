@@ -1,13 +1,13 @@
 #include "backends/common/trust.h"
 
 #include "backends/common/keystore.h"
-#include "base/fd.h"
+#include "backends/common/user_authorities.h"
 #include "base/format/pem.h"
 #include "base/os/path_search.h"
 #include "base/path.h"
 #include "policy/lower/environment.h"
 
-#include <fcntl.h>
+#include <errno.h>
 
 const char *const trust_file_names[] = {TRUST_FILES(AS_TOKEN)};
 
@@ -33,46 +33,71 @@ static const char *java_home(const struct spec *spec) {
 
 static bool find_java_store(const struct spec *spec, struct trust *trust, struct error *err) {
     const char *home = java_home(spec);
-    struct resolved_path keystore =
-        home ? resolve_path(path_join(home, "lib/security/cacerts")) : (struct resolved_path){0};
-    struct buffer content = {0};
+    const char *path = home ? resolve_path(path_join(home, "lib/security/cacerts")).path : NULL;
+    struct bytes content;
     /* In a writable grant it could be a symlink to any keystore, such as one that holds private keys. */
-    if (!S_ISREG(keystore.mode) || spec_access(&spec->files, keystore.path) == ACCESS_DENIED ||
-        spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(keystore.path), "cacerts"))
+    if (!path || spec_access(&spec->files, home) == ACCESS_WRITE || !text_equal(path_name(path), "cacerts"))
         return true;
-    SCOPED_FD fd = open(keystore.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || !fd_read_all(fd, MAX_PEM_BYTES, &content))
-        return errno != EFBIG || error_set(err, 0, "Java's trust store %s: %s", keystore.path,
+    if (!user_authorities_read_store(spec, path, &content))
+        return errno != EFBIG || error_set(err, 0, "Java's trust store %s: %s", path,
                                            pem_problem(errno, "remove certificates from it"));
-    trust->java_store = keystore.path;
-    if (keystore_is_one((struct bytes){content.data, content.length}))
-        trust->java_entries = (struct bytes){content.data, content.length};
+    trust->java_store = path;
+    if (keystore_is_one(content)) trust->java_entries = content;
+    keystore_certificates(content, &trust->java_roots);
     return true;
 }
 
-/* A file that is missing or unreadable is ignored, since the program could not have used it either. */
-static bool read_named_file(const struct spec *spec, const char *variable, strings *out, struct error *err) {
-    const char *value = environment_get(&spec->environment, variable);
-    if (!value) return true;
-    const struct resolved_path file = resolve_path(path_join(spec->workdir.path, value));
-    if (!S_ISREG(file.mode) || spec_access(&spec->files, file.path) == ACCESS_DENIED) return true;
-    if (pem_read(file.path, out) || (errno != EILSEQ && errno != EFBIG)) return true;
-    return error_set(err, 0, "$%s, %s: %s", variable, file.path,
-                     pem_problem(errno, "correct it, or unset it"));
+/* Ours has to replace a store that Java's options name, so it takes over what that one holds. */
+static void read_named_java_stores(const struct spec *spec, struct trust *trust) {
+    const strings paths = user_authorities_java_stores(&spec->environment);
+    struct bytes content;
+    EACH (path, &paths) {
+        if (!user_authorities_read_store(spec, *path, &content)) continue;
+        keystore_certificates(content, &trust->java_roots);
+        trust->java_entries = (struct bytes){0};
+    }
 }
 
-/* trust_announce overrides the variables, so their certificates are copied into our files. */
+/* trust_announce overrides the variables and the settings, so their certificates are copied into our files.
+ */
 bool trust_gather(const struct spec *spec, struct trust **out, struct error *err) {
     struct trust *trust = *out = NEW(struct trust);
-    strings named = {0};
+    struct user_authorities named = {0};
     trust->roots = spec->secrets->system_roots;
-    EACH (block, &spec->secrets->operator_roots) PUSH(&named, *block);
-    for (size_t i = 0; i < COUNT(variables); i++)
-        if (!read_named_file(spec, variables[i].name, &named, err)) return false;
-    strings_sort_unique(&named);
-    EACH (block, &named)
+    EACH (block, &spec->secrets->operator_roots) PUSH(&named.all, *block);
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const struct named_authority variable = {text_format("$%s", variables[i].name),
+                                                 .value =
+                                                     environment_get(&spec->environment, variables[i].name)};
+        if (variable.value && *variable.value && !user_authorities_add(spec, &variable, &named, err))
+            return false;
+    }
+    EACH (setting, &spec->authorities)
+        if (!user_authorities_add(spec, setting, &named, err)) return false;
+    strings_sort_unique(&named.all);
+    EACH (block, &named.all)
         if (!strings_contain(&trust->roots, *block)) PUSH(&trust->extra, *block);
-    return find_java_store(spec, trust, err);
+    trust->unchangeable = named.unchangeable;
+    if (!find_java_store(spec, trust, err)) return false;
+    read_named_java_stores(spec, trust);
+    return true;
+}
+
+static strings united(const strings *const *lists, size_t count) {
+    strings all = {0};
+    for (size_t i = 0; i < count; i++)
+        EACH (block, lists[i]) PUSH(&all, *block);
+    strings_sort_unique(&all);
+    return all;
+}
+
+/* With no secret to send, the proxy stands in for the job's tools, and trusts whatever one of them would. */
+strings trust_roots_for_proxy(const struct trust *trust, const struct network_spec *network) {
+    const strings *const of_tools[] = {&trust->roots, &trust->extra, &trust->java_roots},
+                         *const for_secrets[] = {&network->roots, &trust->unchangeable};
+    if (!network->rules.count) return network->roots;
+    return network->bindings.count ? united(for_secrets, COUNT(for_secrets))
+                                   : united(of_tools, COUNT(of_tools));
 }
 
 static struct bytes joined(const strings *blocks) {
@@ -88,21 +113,35 @@ void trust_complete(struct trust *trust, const char *authority) {
     EACH (block, &trust->roots) PUSH(&all, *block);
     trust->files[TRUST_BUNDLE] = joined(&all);
     trust->files[TRUST_EXTRA] = joined(&extra);
-    trust->files[TRUST_JAVA] =
-        keystore_extend(trust->java_entries, trust->java_entries.length ? &extra : &all);
+    const strings *const for_java[] = {&all, &trust->java_roots};
+    const strings added = trust->java_entries.length ? extra : united(for_java, COUNT(for_java));
+    trust->files[TRUST_JAVA] = keystore_extend(trust->java_entries, &added);
+}
+
+/* _JAVA_OPTIONS outranks the command line, where Maven and Gradle put the options of their variables. */
+static void announce_to_java(const char *store, bool java_covered, strings *environment) {
+    bool is_named = user_authorities_java_stores(environment).count;
+    const char *name = is_named ? "_JAVA_OPTIONS" : "JAVA_TOOL_OPTIONS",
+               *old = environment_get(environment, name);
+    if (java_covered && !is_named) return;
+    environment_set(
+        environment, name,
+        text_format("%s%s" JAVA_STORE_OPTION "%s%s", old ? old : "", old ? " " : "", text_for_shell(store),
+                    is_named
+                        ? " -Djavax.net.ssl.trustStoreType=JKS -Djavax.net.ssl.trustStorePassword=changeit"
+                        : ""));
 }
 
 void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment) {
-    const char *options = environment_get(environment, "JAVA_TOOL_OPTIONS");
     EACH (binding, &spec->network.bindings) environment_set(environment, binding->name, binding->placeholder);
+    EACH (setting, &spec->authorities)
+        if (setting->override)
+            environment_set(environment, setting->override,
+                            path_join(directory, trust_file_names[TRUST_BUNDLE]));
     for (size_t i = 0; i < COUNT(variables); i++)
         environment_set(environment, variables[i].name,
                         path_join(directory, trust_file_names[variables[i].file]));
-    if (!java_covered)
-        environment_set(environment, "JAVA_TOOL_OPTIONS",
-                        text_format("-Djavax.net.ssl.trustStore=%s%s%s",
-                                    text_for_shell(path_join(directory, trust_file_names[TRUST_JAVA])),
-                                    options ? " " : "", options ? options : ""));
+    announce_to_java(path_join(directory, trust_file_names[TRUST_JAVA]), java_covered, environment);
 }
 
 void trust_offer_brokering(struct capabilities *capabilities, const char *problem) {

@@ -11,6 +11,8 @@ extern const char *const trust_file_names[];
 
 struct trust {
     strings roots, extra;      /* PEM blocks: the system's, and what clients with roots of their own lack */
+    strings unchangeable;      /* those of the user's that no job could have chosen */
+    strings java_roots;        /* those of the stores that Java would use */
     const char *java_store;    /* the real path of the default Java's trust store, or NULL */
     struct bytes java_entries; /* its content, if that can be extended */
     struct bytes files[TRUST_FILE_COUNT];
@@ -18,6 +20,8 @@ struct trust {
 
 /* Reads the certificates that the program would trust. Fails on a file that is too large or not UTF-8. */
 MUST_USE bool trust_gather(const struct spec *spec, struct trust **out, struct error *err);
+/* The certificates against which the proxy verifies the hosts whose TLS it ends. */
+strings trust_roots_for_proxy(const struct trust *trust, const struct network_spec *network);
 /* Fills in `files`. */
 void trust_complete(struct trust *trust, const char *authority);
 

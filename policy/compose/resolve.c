@@ -187,6 +187,8 @@ static void find_setup(struct expansion *expansion, const documents *all) {
         const struct list *lists = (*document)->lists;
         EACH (rule, &lists[LIST_READ].rules)
             request->wants_toolchains |= text_equal(rule->text, variable_tokens[VARIABLE_TOOLCHAINS]);
+        request->ends_tls |=
+            lists[LIST_HTTP].rules.count || lists[LIST_GIT].rules.count || lists[LIST_BROKERED].rules.count;
         EACH (rule, &lists[LIST_ENV].rules) PUSH(&request->passed, rule->text);
         EACH (rule, &lists[LIST_ENV_SET].rules) PUSH(&request->passed, rule->text);
         EACH (rule, &lists[LIST_BROKERED].rules) PUSH(&request->passed, rule->variable);

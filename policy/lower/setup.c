@@ -198,6 +198,7 @@ static void set_cache_variable(const struct policy *policy, const struct setup_i
 
 void lower_setup_variables(const struct policy *policy, struct spec *spec) {
     if (!wants(policy, SETTING_USER_SETTINGS)) return;
+    spec->authorities = policy->setup.authorities;
     EACH (item, &policy->setup.items)
         if (item->kind == SETUP_VARIABLE && is_free(policy, spec, item->name) &&
             !policy_forbids(policy, LIST_ENV, item->name))

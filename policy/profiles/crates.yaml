@@ -2,10 +2,10 @@ apiVersion: agent-assembly/v1
 kind: Policy
 metadata:
   name: crates
-  description: Reach crates.io, by its sparse index.
+  description: Download from crates.io, by its sparse index.
 spec:
   network:
-    allowlist:
-      - crates.io:443
-      - index.crates.io:443
-      - static.crates.io:443
+    http:
+      - {host: "crates.io:443", methods: [GET]}
+      - {host: "index.crates.io:443", methods: [GET]}
+      - {host: "static.crates.io:443", methods: [GET]}

@@ -2,12 +2,12 @@ apiVersion: agent-assembly/v1
 kind: Policy
 metadata:
   name: go
-  description: Reach Go's module proxy and checksum database.
+  description: Download from Go's module proxy and checksum database.
 spec:
   network:
-    allowlist:
-      - proxy.golang.org:443
-      - sum.golang.org:443
+    http:
+      - {host: "proxy.golang.org:443", methods: [GET]}
+      - {host: "sum.golang.org:443", methods: [GET]}
       # Where the proxy sends requests for toolchains and large modules.
-      - dl.google.com:443
-      - storage.googleapis.com:443
+      - {host: "dl.google.com:443", methods: [GET]}
+      - {host: "storage.googleapis.com:443", methods: [GET]}

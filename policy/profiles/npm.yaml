@@ -2,12 +2,19 @@ apiVersion: agent-assembly/v1
 kind: Policy
 metadata:
   name: npm
-  description: Reach the public npm registry, as npm, pnpm and Yarn do.
+  description: Install and audit from the public npm registry, as npm, pnpm and Yarn do.
 spec:
   network:
-    allowlist:
-      - registry.npmjs.org:443
-      - registry.yarnpkg.com:443
+    http:
+      - {host: "registry.npmjs.org:443", methods: [GET]}
+      - {host: "registry.yarnpkg.com:443", methods: [GET]}
       # Yarn itself, for Corepack and `yarn set version`.
-      - repo.yarnpkg.com:443
-      - classic.yarnpkg.com:443
+      - {host: "repo.yarnpkg.com:443", methods: [GET]}
+      - {host: "classic.yarnpkg.com:443", methods: [GET]}
+      - host: registry.npmjs.org:443
+        methods: [POST]
+        paths: &audits
+          - /-/npm/v1/security/advisories/bulk
+          - /-/npm/v1/security/audits
+          - /-/npm/v1/security/audits/quick
+      - {host: "registry.yarnpkg.com:443", methods: [POST], paths: *audits}

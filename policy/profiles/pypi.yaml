@@ -2,9 +2,9 @@ apiVersion: agent-assembly/v1
 kind: Policy
 metadata:
   name: pypi
-  description: Reach the Python Package Index.
+  description: Download from the Python Package Index.
 spec:
   network:
-    allowlist:
-      - pypi.org:443
-      - files.pythonhosted.org:443
+    http:
+      - {host: "pypi.org:443", methods: [GET]}
+      - {host: "files.pythonhosted.org:443", methods: [GET]}

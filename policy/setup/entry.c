@@ -25,7 +25,7 @@ static const char *problem_with(enum field field, const char *text) {
         return text_format("expected one of: %s", words_join(lock_file_tokens));
     if (field == FIELD_TO && !is_beneath(text, "~/"))
         return "expected a path beneath the home, as in ~/.toolrc";
-    if ((field == FIELD_CACHED || field == FIELD_INDEX) && !is_beneath(text, ""))
+    if ((field == FIELD_CACHED || field == FIELD_INDEX || field == FIELD_IN_PROJECT) && !is_beneath(text, ""))
         return "expected a relative path, as in tool/config";
     bool is_path = field == FIELD_READ || field == FIELD_HIDE || field == FIELD_RECORDS_URLS ||
                    field == FIELD_PREFIXES || field == FIELD_FROM || field == FIELD_WITHHELD ||

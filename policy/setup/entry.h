@@ -35,6 +35,8 @@ enum field_shape { SHAPE_TEXT, SHAPE_LIST, SHAPE_MAP };
     X(FIELD_PATHS, "paths", SHAPE_LIST)                                                                      \
     X(FIELD_CERTIFICATES, "certificates", SHAPE_LIST)                                                        \
     X(FIELD_IGNORE, "ignore", SHAPE_LIST)                                                                    \
+    X(FIELD_TRUST, "trust", SHAPE_MAP)                                                                       \
+    X(FIELD_IN_PROJECT, "in_project", SHAPE_LIST)                                                            \
     X(FIELD_ADD, "add", SHAPE_TEXT)
 enum field { ENTRY_FIELDS(AS_ENUM) FIELD_COUNT };
 

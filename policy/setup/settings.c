@@ -12,7 +12,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-enum { MAX_CERTIFICATE_FILES = 1024, MAX_GIT_VARIABLES = 256 };
+enum { MAX_GIT_VARIABLES = 256 };
 
 struct copier {
     struct search *search;
@@ -134,6 +134,32 @@ static const char *key_of(const struct toml_entry *value) {
     return strings_join(&names, ".");
 }
 
+static const char *override_of(const struct copier *copier, const char *key) {
+    EACH (pair, &copier->settings->fields[FIELD_TRUST]) {
+        const char *equals = strchr(*pair, '=');
+        if (key_matches(text_slice(*pair, (size_t)(equals - *pair)), key)) return equals + 1;
+    }
+    return NULL;
+}
+
+/* Relative paths start at `base`. `variable` is the one that holds the value, or NULL. A value such as
+ * conda's `ssl_verify: true` names no authority. */
+static void note_authorities(const struct copier *copier, const char *key, const struct toml_entry *value,
+                             const char *base, const char *variable) {
+    const char *override = override_of(copier, key);
+    if (!override && list_of(copier->settings, key) != FIELD_CERTIFICATES) return;
+    EACH (text, &value->texts) {
+        bool is_inline = strstr(*text, "-----BEGIN CERTIFICATE-----");
+        const char *path = is_inline || !**text ? NULL : host_env_path(copier->search->host_env, base, *text);
+        mode_t mode = path ? resolve_path(path).mode : 0;
+        if (!is_inline && !mode) continue;
+        PUSH(&copier->search->out->authorities,
+             (struct named_authority){text_format("%s from %s", key_of(value), copier->source),
+                                      is_inline ? *text : path,
+                                      variable && S_ISREG(mode) ? variable : override, !copier->is_trusted});
+    }
+}
+
 /* Cleans the key and the value. `key` is the name by which it is listed. */
 static bool admit(const struct copier *copier, const char *key, struct toml_entry *value) {
     enum field list = list_of(copier->settings, key);
@@ -176,7 +202,9 @@ static void copy_variables(struct copier *copier, const char *prefix) {
         if (list_of(copier->settings, key) == FIELD_COUNT && !*prefix) continue;
         PUSH(&value.path, name);
         PUSH(&value.texts, value.raw);
-        if (admit(copier, key, &value)) search_add(copier->search, SETUP_VARIABLE, name, value.raw);
+        if (!admit(copier, key, &value)) continue;
+        search_add(copier->search, SETUP_VARIABLE, name, value.raw);
+        note_authorities(copier, key, &value, search->host_env->workdir.path, name);
     }
 }
 
@@ -233,6 +261,7 @@ static void read_file(struct copier *copier, const char *path, toml_entries *kep
         const char *key = key_of(value), *raw = value->raw;
         bool is_kept = admit(copier, key, value);
         holds_secret |= (!is_kept && is_name_of_secret(key)) || !value->raw || !text_equal(value->raw, raw);
+        if (is_kept) note_authorities(copier, key, value, copier->search->host_env->workdir.path, NULL);
         if (is_kept) kept->items[count++] = *value;
     }
     kept->count = count;
@@ -251,7 +280,9 @@ static void read_git(struct copier *copier, toml_entries *kept) {
         struct toml_entry value = {.raw = entry->value};
         PUSH(&value.path, entry->key);
         PUSH(&value.texts, entry->value);
-        if (admit(copier, entry->key, &value)) PUSH(kept, value);
+        if (!admit(copier, entry->key, &value)) continue;
+        PUSH(kept, value);
+        note_authorities(copier, entry->key, &value, copier->search->host_env->workdir.path, NULL);
     }
     git_values_complete(copier->search, kept);
 }
@@ -285,6 +316,21 @@ static void copy_files(struct copier *copier) {
     file->sources = sources;
 }
 
+/* The tool reads these itself, and would then trust only the authority that they name. */
+static void read_project_files(struct copier *copier, const char *directory) {
+    EACH (name, &copier->settings->fields[FIELD_IN_PROJECT]) {
+        const struct resolved_path file = resolve_path(path_join(directory, *name));
+        const char *text = S_ISREG(file.mode) ? file_text(file.path, MAX_SETTINGS_BYTES) : NULL;
+        toml_entries values = {0};
+        if (!text || !(text = text_from_utf8(text, strlen(text))) ||
+            settings_file_parse(copier->format, text, &values))
+            continue;
+        copier->source = file.path;
+        copier->is_trusted = false;
+        EACH (value, &values) note_authorities(copier, key_of(value), value, directory, NULL);
+    }
+}
+
 void settings_copy(struct search *search, const struct toolchain_entry *settings) {
     struct copier copier = {
         search, settings,
@@ -295,4 +341,8 @@ void settings_copy(struct search *search, const struct toolchain_entry *settings
     if (copier.format == FORMAT_GIT) copy_git_variables(&copier);
     if (prefix || copier.format == FORMAT_ENVIRONMENT) copy_variables(&copier, prefix ? prefix : "");
     if (copier.format != FORMAT_ENVIRONMENT) copy_files(&copier);
+    if (!search->request->ends_tls || !settings->fields[FIELD_IN_PROJECT].count) return;
+    const char *project = host_env_project(search->host_env), *workdir = search->host_env->workdir.path;
+    read_project_files(&copier, workdir);
+    if (!text_equal(project, workdir)) read_project_files(&copier, project);
 }

@@ -24,8 +24,20 @@ struct setup_item {
     strings sources; /* the host's files that it comes from */
 };
 
+enum { MAX_CERTIFICATE_FILES = 1024 };
+
+/* A setting by which a tool trusts a certificate authority. */
+struct named_authority {
+    const char *setting;  /* for a message */
+    const char *value;    /* a file, a directory, or PEM text */
+    const char *override; /* a variable that gives the tool another file instead, or NULL */
+    bool is_changeable;   /* a job could have written the setting */
+};
+typedef VEC(struct named_authority) named_authorities;
+
 struct setup {
     VEC(struct setup_item) items;
+    named_authorities authorities;
     strings skipped; /* a note for each directory that was too large to search */
     const toolchain_entries *entries;
 };
@@ -36,6 +48,7 @@ struct setup_request {
     const rules *writable; /* normalised. An earlier run could have planted anything in these */
     strings passed;        /* the variables that the policy passes or brokers by name */
     bool wants_toolchains, wants_settings, wants_git;
+    bool ends_tls; /* the proxy may, so the project's own settings are read for their authorities */
     struct diagnostics *found;
 };
 

@@ -23,6 +23,7 @@ settings:
            registries.*.protocol, registry.default, resolver.*, source.*, target.*, term.*, unstable.*]
     paths: [source.*.directory, source.*.local-registry, patch.*.path, paths]
     certificates: [http.cainfo]
+    in_project: [.cargo/config.toml]
     ignore: ["*token", "*credential*", "*secret-key*", http.proxy*, http.debug, doc.*, cache.*, install.*, home,
              # What Cargo sets for the programs that it runs.
              bin_*, cfg_*, crate_*, feature_*, makeflags, manifest_*, pkg_*, primary_package]

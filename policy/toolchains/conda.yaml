@@ -11,4 +11,5 @@ settings:
     keys: [channels, channel_alias, channel_priority, custom_channels.*, custom_multichannels.*, default_channels, always_yes,
            offline, solver]
     certificates: [ssl_verify]
+    trust: {ssl_verify: CONDA_SSL_VERIFY}
     ignore: [auto_*, changeps1, env_prompt, "*_dirs", proxy_servers.*, show_channel_urls, client_ssl_*, report_errors]

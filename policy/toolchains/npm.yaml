@@ -28,6 +28,8 @@ settings:
       package-import-method, package-manager-strict*, public-hoist-pattern*, resolution-mode, shamefully-hoist,
       shell-emulator, side-effects-cache*, trust-policy*, verify-*]
     certificates: [cafile]
+    trust: {cafile: npm_config_cafile, ca: npm_config_cafile, "ca[]": npm_config_cafile}
+    in_project: [.npmrc]
     ignore: [
       "*_auth", "*_authtoken", "*_password", "*username", "*email", "*:always-auth", "*certfile", "*keyfile", cert, key, otp,
       "*tokenhelper", auth-type, proxy, https-proxy, noproxy, browser, editor, viewer,

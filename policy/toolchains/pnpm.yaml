@@ -13,6 +13,7 @@ settings:
     keys: [registry, registries.*, allow*, auto*, dedupe*, engine*, fetch*, frozen*, hoist*, ignore*, minimum*, network*,
            nodeLinker, offline, only*, package*, prefer*, resolution*, save*, shamefully*, strict*, trust*, update*, verify*]
     certificates: [cafile]
+    trust: {cafile: pnpm_config_cafile}
     ignore: ["*dir", "*proxy", "*auth*"]
 cache: {pnpm_config_store_dir: "${CACHE}/pnpm-store"}
 # node_modules records the store's path, and pnpm refuses to change it with a store elsewhere.
