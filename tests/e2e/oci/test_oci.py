@@ -86,6 +86,18 @@ def test_a_secret_stays_on_the_host(box, oci, lab, network):
     assert api.header() == [SECRET + "-key"] and SECRET not in output + (oci.bundle / "config.json").read_text()
 
 
+@pytest.mark.parametrize("network", ["veth", "mediated"])
+def test_request_rules_hold(box, oci, lab, network):
+    api = Api(box, lab)
+    if network == "mediated":
+        share_the_hosts_network(oci)
+    for name in ("usr", "lib", "lib64"):
+        oci.config["mounts"].append({"destination": f"/{name}", "source": f"/{name}", "options": ["rbind"]})
+    oci.policy(f'network: {{http: [{{host: "svc.test:{api.port}", methods: [GET]}}]}}')
+    output = succeeded(oci.sh(f"/usr/bin/curl -sS {api.url} && /usr/bin/curl -sSd x -w '%{{http_code}}' {api.url}"))
+    assert [request.method for request in api.requests] == ["GET"] and output.endswith("403")
+
+
 @pytest.mark.parametrize("form", ["command", "process"])
 def test_an_exec_is_confined_and_has_its_own_receipt(box, oci, lab, form):
     server = lab.serve(web)
