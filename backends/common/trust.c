@@ -149,7 +149,23 @@ void trust_offer_brokering(struct capabilities *capabilities, const char *proble
     for (size_t i = 0; i < COUNT(controls); i++) capabilities_offer(capabilities, controls[i], problem);
 }
 
+static void note_unread_java_stores(const struct spec *spec, struct capabilities *capabilities) {
+    const strings paths = user_authorities_java_stores(&spec->environment);
+    EACH (path, &paths) {
+        struct bytes content;
+        strings blocks = {0};
+        if (user_authorities_read_store(spec, *path, &content)) keystore_certificates(content, &blocks);
+        if (!blocks.count)
+            notes_add(&capabilities->limitations, DOMAIN_EGRESS,
+                      "Java's trust store %s is replaced, and is encrypted or cannot be read; convert it to "
+                      "JKS, or "
+                      "name its authorities in SSL_CERT_FILE",
+                      *path);
+    }
+}
+
 void trust_narrow(const struct spec *spec, struct capabilities *capabilities) {
+    if (network_intercepts_any(&spec->network)) note_unread_java_stores(spec, capabilities);
     if (spec->network.bindings.count)
         notes_add(
             &capabilities->limitations, DOMAIN_CREDENTIAL,

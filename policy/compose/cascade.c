@@ -1,5 +1,6 @@
 #include "policy/compose/cascade.h"
 
+#include "policy/net/network_spec.h"
 #include "policy/rules.h"
 
 /* A write grant includes reading. */
@@ -160,6 +161,34 @@ const struct origin *cascade_forbids(const struct document *document, enum list_
     for (size_t i = 0; i < COUNT(reasons); i++)
         if (reasons[i]) return reasons[i];
     return NULL;
+}
+
+static bool takes_method(const struct request_rule *rule, const char *method) {
+    return !rule->methods.count || strings_contain(&rule->methods, method) ||
+           (text_equal(method, "HEAD") && strings_contain(&rule->methods, "GET"));
+}
+
+static bool may_share_a_request(const struct request_rule *held, const struct request_rule *asked) {
+    if (asked->branches.count)
+        return held->kind == RULE_GIT ? held->branches.count : takes_method(held, "POST");
+    EACH (method, &asked->methods)
+        if (takes_method(held, *method)) return true;
+    EACH (method, &held->methods)
+        if (takes_method(asked, *method)) return true;
+    return !asked->methods.count;
+}
+
+const struct origin *cascade_forbids_requests(const struct document *document, const struct rule *rule) {
+    const struct origin *origin = NULL;
+    struct host_pattern asked = *rule->host;
+    if (!asked.port) asked.port = PORT_OF_HTTPS;
+    for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
+        EACH (held, &document->lists[id].rules) {
+            if (!host_pattern_meet(held->host, &asked, &(struct host_pattern){0})) continue;
+            if (may_share_a_request(held->request, rule->request)) return NULL;
+            if (host_pattern_covers(held->host, &asked)) origin = &held->origin;
+        }
+    return origin;
 }
 
 void cascade_extend(const documents *tiers, const struct document *additions) {

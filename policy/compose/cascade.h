@@ -9,6 +9,9 @@ void cascade_check(const documents *tiers, struct diagnostics *found);
 /* The origin of whatever in `document` keeps the grant `rule` of list `id` from holding in full, or NULL. */
 const struct origin *cascade_forbids(const struct document *document, enum list_id id,
                                      const struct rule *rule);
+/* The origin of a rule of `document` on the host of `rule`, if none of those there takes any of its methods,
+ * or any push; otherwise NULL. Paths are left for the proxy to compare. */
+const struct origin *cascade_forbids_requests(const struct document *document, const struct rule *rule);
 /* Adds to the last of `tiers` without narrowing anything that they grant together. */
 void cascade_extend(const documents *tiers, const struct document *additions);
 /* Removes from a tool's profile the grants and settings that `tiers` state. It also removes the variables

@@ -253,7 +253,8 @@ static void check_flag_unprotect(const struct composer *composer, const char *pa
 static const struct origin *forbidding_origin(const documents *tiers, enum list_id id,
                                               const struct rule *rule) {
     EACH (tier, tiers) {
-        const struct origin *origin = cascade_forbids(*tier, id, rule);
+        const struct origin *origin =
+            rule->request ? cascade_forbids_requests(*tier, rule) : cascade_forbids(*tier, id, rule);
         if (origin) return origin;
     }
     return NULL;
@@ -291,7 +292,7 @@ static void check_flag_grant(const struct composer *composer, enum list_id id, c
 
 static void check_command_line(const struct composer *composer, const struct document *effective) {
     for (enum list_id id = 0; id < LIST_COUNT; id++)
-        if (list_info[id].merge == MERGE_INTERSECT)
+        if (list_info[id].merge == MERGE_INTERSECT || id == LIST_HTTP || id == LIST_GIT)
             EACH (rule, &composer->flags->lists[id].rules) check_flag_grant(composer, id, rule);
     EACH (rule, &composer->flags->lists[LIST_UNPROTECT].rules) check_flag_unprotect(composer, rule->text);
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {

@@ -10,16 +10,17 @@ static void require_denials(const struct lowering *lowering) {
         require_limit(lowering, CONTROL_EGRESS_CEILING, id);
 }
 
+static const char *action_of(const struct request_rule *rule) {
+    return rule->kind == RULE_HTTP ? "" : rule->branches.count ? "git push " : "git fetch ";
+}
+
 /* Each tier has to allow a request, so a selector names its tier if there are several. */
 static struct requirement *require_request_rules(const struct lowering *lowering) {
     struct requirement *requirement = require(lowering, CONTROL_REQUEST_RULES, true);
     requirement->scope = SCOPE_SELECTORS;
     for (enum list_id id = LIST_HTTP; id <= LIST_GIT; id++)
         EACH (rule, rules_of(lowering, id))
-            PUSH(&requirement->selectors, text_format("%s:%s%s",
-                                                      id == LIST_HTTP                 ? "permit-only"
-                                                      : rule->request->branches.count ? "git-push"
-                                                                                      : "git-fetch",
+            PUSH(&requirement->selectors, text_format("permit-only:%s%s%s", action_of(rule->request),
                                                       rule->text, rule_tier_text(lowering->effective, rule)));
     return requirement;
 }

@@ -63,8 +63,17 @@ def python_files():
             "dep-1.0.dist-info/RECORD": "dep.py,,\ndep-1.0.dist-info/RECORD,,\n",
         }
     )
-    link = f"https://files.pythonhosted.org/packages/{name}#sha256={hashlib.sha256(wheel).hexdigest()}"
-    return {"/simple/dep/": f'<!DOCTYPE html><a href="{link}">{name}</a>', f"/packages/{name}": wheel}
+    hashes = {"sha256": hashlib.sha256(wheel).hexdigest()}
+    file = {"filename": name, "url": f"https://files.pythonhosted.org/packages/{name}", "hashes": hashes}
+    info = {"name": "dep", "version": "1.0", "summary": "", "requires_dist": [], "requires_python": None}
+    return {
+        "/simple/dep/": {"meta": {"api-version": "1.0"}, "name": "dep", "files": [file], "versions": ["1.0"]},
+        "/pypi/dep/1.0/json": {
+            "info": {**info, "yanked": False},
+            "urls": [{**file, "digests": hashes, "packagetype": "bdist_wheel"}],
+        },
+        f"/packages/{name}": wheel,
+    }
 
 
 def cargo_files():
@@ -101,9 +110,16 @@ class Packages(Handler):
         content = FILES.get(self.path.split("?")[0].replace("%2F", "%2f"))
         if self.command not in ("GET", "HEAD"):
             content = CLEAN_AUDIT if "/security/audits" in self.path else {}
-        kind = {dict: "application/json", str: "text/html"}.get(type(content), "application/octet-stream")
-        body = json.dumps(content) if isinstance(content, dict) else content or ""
-        self.answer(body.encode() if isinstance(body, str) else body, 404 if content is None else 200, Content_Type=kind)
+        elif self.path == "/3/a/app" and self.server.writes():
+            # Cargo waits for the crate that it published to appear.
+            content = {**FILES["/mo/ck/mockdep"], "name": "app"}
+        kind = "application/vnd.pypi.simple.v1+json" if self.path.startswith("/simple/") else "application/json"
+        if content is None:
+            self.answer(b"", 404)
+        elif isinstance(content, dict):
+            self.answer(json.dumps(content).encode(), Content_Type=kind)
+        else:
+            self.answer(content.encode() if isinstance(content, str) else content)
 
 
 class Registry(Api):

@@ -35,7 +35,7 @@ const struct key_note key_notes[] = {
     {"filesystem.write.unprotect", "Paths and patterns that an included profile does not protect after all.", 0},
 
     {"network", "The network. Stating this section closes the parts of it that are left out.", 0},
-    {"network.allowlist", "Destinations to reach: a name, \"*.name\", \"*\", an address or a range, each with an optional :port. No URLs.", 0},
+    {"network.allowlist", "Destinations to reach: a name, \"*.name\", \"db*.name\", \"*\", an address or a range, each with an optional :port. No URLs.", 0},
     {"network.denylist", "Destinations that are refused, whatever is allowed.", 0},
     {"network.http", "Hosts that are allowed, and that take only these requests.", LIST_OF_MAPS},
     {"network.http.host", "A name, \"*.name\" or an address, with an optional :port.", 0},

@@ -96,7 +96,7 @@ def test_every_aasm_command_in_the_docs_runs(box, lab, no_cgroup):
         ("aasm doc", "doctor"),
         ("aasm disc", "discard"),
         ("aasm apply --pro", "--protected"),
-        ("aasm run --allow-h", "--allow-host"),
+        ("aasm run --allow-ho", "--allow-host"),
         ("aasm-run --trace de", "denials"),
         ("aasm receipt prune --k", "--keep"),
         ("aasm run --profile wo", "workspace"),

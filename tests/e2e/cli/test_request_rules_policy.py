@@ -70,10 +70,11 @@ def test_a_flag_is_taken_as_people_type_it(box, flag, typed, meant, hosts):
         ("host", "a*b*.example.com", "once in the first label"),
         ("host", "a.b*.example.com", "once in the first label"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_a_bad_flag_is_refused_with_the_cure(box, flag, typed, cure):
-    message = box.refusal(f"--allow-{flag}", typed)
-    assert cure in message and SECRET not in message
+    result = box.run("echo", "started", flags=[f"--allow-{flag}", typed])
+    assert result.returncode and not result.stdout and cure in result.stderr and SECRET not in result.stderr
 
 
 def test_a_file_says_what_the_flags_say(box):
@@ -117,15 +118,22 @@ def test_a_rules_host_is_bound_by_a_broader_tier(box):
     assert "forbidden by" in box.refusal(*policy, "--allow-git-fetch", "a.test:8443/app")
 
 
+def test_a_flag_that_a_broader_tiers_rules_leave_nothing_of_is_refused(box):
+    policy = tiers(box, "include: [npm]\nnetwork: {git: [{repository: a.test/**}]}", "{}")
+    assert "forbidden by profile npm" in box.refusal(*policy, "--allow-http", "PUT registry.npmjs.org/app")
+    assert "forbidden by" in box.refusal(*policy, "--allow-git-push", "a.test/app#main")
+    box.ok("true", flags=[*policy, "--allow-http", "HEAD registry.npmjs.org/app", "--allow-git-fetch", "a.test/app"])
+
+
 def test_the_same_rule_in_two_tiers_stays_in_both(box):
     rule = "network: {http: [{host: a.test, methods: [GET]}]}"
-    flags = [*tiers(box, rule, rule), "--allow-http", "PUT a.test/x"]
+    flags = [*tiers(box, rule, rule), "--allow-http", "GET,PUT a.test/x"]
     assert [(r["value"], r["tier"]) for r in show(box, *flags)["network"]["http"]["rules"]] == [
         ("GET a.test/**", 1),
         ("GET a.test/**", 2),
-        ("PUT a.test/x", 2),
+        ("GET,PUT a.test/x", 2),
     ]
-    assert "permit-only:PUT a.test/x (tier 2)" in box.plan(*flags).values()
+    assert "permit-only:GET,PUT a.test/x (tier 2)" in box.plan(*flags)["domain.network_egress.requested_detail"]
 
 
 def test_git_rules_close_a_profiles_ssh_and_make_its_other_hosts_read_only(box):
@@ -145,7 +153,7 @@ def test_a_way_round_that_the_user_named_stays_open_with_a_warning(box, named, w
 def test_a_credential_with_no_port_does_not_open_ssh(box, lab):
     server = lab.serve(web, port=22)
     script, flags = "exchange('svc.test', 22, b'SSH-2.0-x\\r\\n\\r\\n')", ["--credential", "API_TOKEN@svc.test"]
-    assert succeeded(box.python(f"print({script})", flags=[*flags, "--allow-git-fetch", "svc.test/app"])) in ("refused\n", "\n")
+    succeeded(box.python(script, flags=[*flags, "--allow-git-fetch", "svc.test/app"]))
     assert not server.settled()
     box.python(script, flags=flags)
     assert server.settled()

@@ -4,7 +4,7 @@ import pytest
 
 from api import Api
 from harness import REFUSED
-from records import domain, receipt
+from records import domain, logged, receipt
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.slow_in_guest]
 
@@ -26,12 +26,14 @@ def test_a_rule_outranks_a_plain_allow(box, api):
     plain = ["--allow-host", "svc.test"]
     assert received(box, api, *plain) == ["GET /a", "GET /b", "POST /a"]
     assert received(box, api, *plain, "--allow-http", "GET svc.test/a") == ["GET /a"]
-    assert "permit-only:GET svc.test/a" in str(domain(receipt(box), "network_egress"))
+    (control,) = logged(box, type="control", target="network.http and network.git")
+    assert control["detail"] == "permit-only:GET svc.test/a"
+    assert domain(receipt(box), "network_egress")["claim"]["value"] == "denied_before_execution"
 
 
 def test_rules_add_up_within_a_tier_and_intersect_between_tiers(box, api):
     host = f"svc.test:{api.port}"
-    own = ["--allow-http", f"GET {host}/a", "--allow-http", f"POST {host}/a"]
+    own = ["--allow-http", f"GET {host}/a", "--allow-http", f"HEAD,POST {host}/a"]
     broader = box.policy(f'network: {{http: [{{host: "{host}", methods: [GET]}}]}}', "broader.yaml")
     narrower = box.policy(f'network: {{allowlist: ["{host}"]}}', "narrower.yaml")
     tiers = ["--policy", broader, "--policy", narrower]

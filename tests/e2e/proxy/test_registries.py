@@ -37,7 +37,7 @@ CLIENTS = {
     "poetry": ("pypi", f"echo '{PYPROJECT}' >pyproject.toml; poetry install; poetry run python -m dep"),
     "cargo": ("crates", "cargo fetch --config net.retry=0; cat $CARGO_HOME/registry/src/*/mockdep-1.0.0/src/lib.rs"),
     "go": ("go", "GOSUMDB=off go mod download mock.test/dep@v1.0.0; cat $GOMODCACHE/mock.test/dep@v1.0.0/note"),
-    "mvn": ("maven", "mvn -q validate; cat ~/.cache/maven/mock/dep/1/dep-1.pom"),
+    "mvn": ("maven", "mvn -q -Dmaven.repo.local=$PWD/repo validate; cat repo/mock/dep/1/dep-1.pom"),
     "gradle": ("maven", "gradle --no-daemon -q show"),
     "conda": (None, "conda search --override-channels -c https://conda.test/channel dep"),
 }
@@ -168,7 +168,7 @@ WHEEL = "curl -fsSO https://files.pythonhosted.org/packages/dep-1.0-py3-none-any
 )
 def test_publishing_takes_a_further_rule(box, registry, client, program, publish, method, target):
     box.env["SSL_CERT_FILE"] = str(registry.authority)
-    box.write("Cargo.toml", CRATE.replace('"app"', '"mockdep"').replace('mockdep = "1"', ""))
+    box.write("Cargo.toml", CRATE.replace('mockdep = "1"', ""))
     flags, _ = client(program)
     refused = box.run("sh", "-ec", publish, flags=flags)
     assert refused.returncode and "403" in refused.stdout + refused.stderr and not registry.writes(), refused.stderr
