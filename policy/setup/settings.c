@@ -229,7 +229,8 @@ static void copy_git_variables(struct copier *copier) {
         PUSH(&value.path, key);
         PUSH(&value.texts, value.raw);
         if (!admit(copier, key, &value)) continue;
-        search_add(search, SETUP_VARIABLE, text_format("GIT_CONFIG_KEY_%lu", kept), value.path.items[0]);
+        search_add(search, SETUP_VARIABLE, text_format("GIT_CONFIG_KEY_%lu", kept),
+                   strings_join(&value.path, ""));
         search_add(search, SETUP_VARIABLE, text_format("GIT_CONFIG_VALUE_%lu", kept++), value.raw);
     }
     if (kept) search_add(search, SETUP_VARIABLE, "GIT_CONFIG_COUNT", text_format("%lu", kept));

@@ -161,7 +161,7 @@ WHEEL = "curl -fsSO https://files.pythonhosted.org/packages/dep-1.0-py3-none-any
     [
         ("npm", f"{LOG_IN}; npm publish", "PUT", "registry.npmjs.org/app"),
         ("pnpm", f"{LOG_IN}; pnpm publish --no-git-checks", "PUT", "registry.npmjs.org/app"),
-        ("uv", f"{WHEEL}; uv publish -t dummy --publish-url https://pypi.org/legacy/ *.whl", "POST", "pypi.org/legacy/"),
+        ("uv", f"{WHEEL}; uv publish -t x --publish-url https://pypi.org/legacy/ *.whl", "POST", "pypi.org/legacy/"),
         ("cargo", "CARGO_REGISTRY_TOKEN=dummy cargo publish --no-verify", "PUT", "crates.io/api/v1/crates/new"),
     ],
     ids=["npm", "pnpm", "uv", "cargo"],
