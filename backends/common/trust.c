@@ -19,7 +19,7 @@ static const struct {
     {"GIT_SSL_CAINFO", TRUST_BUNDLE}, {"REQUESTS_CA_BUNDLE", TRUST_BUNDLE},
     {"PIP_CERT", TRUST_BUNDLE},       {"CARGO_HTTP_CAINFO", TRUST_BUNDLE},
     {"AWS_CA_BUNDLE", TRUST_BUNDLE},  {"NODE_EXTRA_CA_CERTS", TRUST_EXTRA},
-    {"DENO_CERT", TRUST_EXTRA},
+    {"DENO_CERT", TRUST_EXTRA},       {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE},
 };
 
 static const char *java_home(const struct spec *spec) {

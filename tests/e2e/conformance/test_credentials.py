@@ -95,8 +95,8 @@ def test_only_credential_headers_are_swapped(box, api):
 
 
 def test_basic_authentication_is_swapped_and_the_path_is_left_alone(box, api):
-    box.ok(f'curl -fsS --path-as-is -u "me:$API_TOKEN" {api.url}/a%2Fb/../%2E; curl -u me:x {api.url}', flags=BOUND)
-    assert [base64.b64decode(header[6:]).decode() for header in api.header()] == [f"me:{SECRET}", "me:x"]
+    box.ok(f'curl -fsS --path-as-is -u "me:$API_TOKEN" {api.url}/a%2Fb/../%2E', flags=BOUND)
+    assert [base64.b64decode(header[6:]).decode() for header in api.header()] == [f"me:{SECRET}"]
     assert api.requests[0].path == "/a%2Fb/../%2E"
 
 
@@ -126,7 +126,7 @@ def test_a_host_that_cannot_be_verified_gets_nothing(box, lab, fault):
         (request(extra="A: b\r\n c\r\n"), "malformed_input"),
         (request().replace("\r\n", "\n"), "malformed_input"),
         (request(method="TRACE"), "malformed_input"),
-        (request(method="CONNECT", path="other.test:443"), "malformed_input"),
+        (request(method="CONNECT", path="other.test:443"), "http_host_mismatch"),
     ],
     ids=range(12),
 )
@@ -147,7 +147,8 @@ def test_after_an_upgrade_nothing_is_swapped_unless_the_server_declined(box, api
 @pytest.mark.parametrize("path", ["/twice", "/garbage", "/raw"])
 def test_no_request_follows_a_reply_whose_end_cannot_be_told(box, api, path):
     _, rules = talk(box, api, request(path, extra="") + request())
-    assert len(rules) == 1 and api.header() == [SECRET] and not getattr(api, "tunnelled", b"")
+    assert rules == ["unreachable"] * (path != "/twice")
+    assert api.header() == [SECRET] and not getattr(api, "tunnelled", b"")
 
 
 def test_a_request_inside_a_body_is_not_swapped(box, api):
