@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/document.h"
+#include "policy/net/login_spec.h"
 #include "policy/net/upstream_proxy.h"
 
 enum network_mode {
@@ -23,7 +24,8 @@ struct published {
     uint16_t outside, inside;
 };
 
-/* In requests to `host`, the proxy replaces the placeholder with the secret. */
+/* In requests to `host`, the proxy replaces the placeholder with the secret. One whose name is "" has
+ * neither, and marks a host of the login. */
 struct binding {
     const char *name, *placeholder, *secret;
     const char *header; /* one that may carry it, beside the usual ones; or "" */
@@ -58,6 +60,7 @@ struct network_spec {
     VEC(struct binding) bindings;
     VEC(struct request_rule) rules;
     strings roots; /* PEM blocks, against which an intercepted host is verified */
+    struct login_spec login;
 };
 
 /* The grants, less those that a denied capability removes. Leaves `mode` and `upstream_proxies` unset. */
@@ -66,6 +69,9 @@ bool network_grants_anything(const struct network_spec *network);
 bool network_has_host_port(const struct network_spec *network, uint16_t port);
 bool network_binds(const struct binding *binding, const struct endpoint *to);
 bool network_is_bound(const struct network_spec *network, const struct endpoint *to);
+/* Whether the login is bound to it; and whether the secret of a variable is. */
+bool network_has_login(const struct network_spec *network, const struct endpoint *to);
+bool network_has_key(const struct network_spec *network, const struct endpoint *to);
 /* Whether it is bound, and takes no other credential. */
 bool network_is_exclusive(const struct network_spec *network, const struct endpoint *to);
 bool network_rule_governs(const struct request_rule *rule, const struct endpoint *to);
