@@ -94,7 +94,8 @@ void trust_complete(struct trust *trust, const char *authority) {
 
 void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment) {
     const char *options = environment_get(environment, "JAVA_TOOL_OPTIONS");
-    EACH (binding, &spec->network.bindings) environment_set(environment, binding->name, binding->placeholder);
+    EACH (binding, &spec->network.bindings)
+        if (*binding->name) environment_set(environment, binding->name, binding->placeholder);
     for (size_t i = 0; i < COUNT(variables); i++)
         environment_set(environment, variables[i].name,
                         path_join(directory, trust_file_names[variables[i].file]));

@@ -65,6 +65,19 @@ bool network_is_bound(const struct network_spec *network, const struct endpoint 
     return false;
 }
 
+bool network_has_login(const struct network_spec *network, const struct endpoint *to) {
+    if (!network->login.store || !*network->login.store) return false;
+    EACH (binding, &network->bindings)
+        if (!*binding->name && network_binds(binding, to)) return true;
+    return false;
+}
+
+bool network_has_key(const struct network_spec *network, const struct endpoint *to) {
+    EACH (binding, &network->bindings)
+        if (*binding->name && network_binds(binding, to)) return true;
+    return false;
+}
+
 bool network_is_exclusive(const struct network_spec *network, const struct endpoint *to) {
     EACH (binding, &network->bindings)
         if (binding->admits_others && network_binds(binding, to)) return false;
