@@ -46,6 +46,24 @@ static void code_rule(struct codec *codec, struct request_rule *rule) {
     code_text(codec, &rule->origin);
 }
 
+static void code_login(struct codec *codec, struct login_spec *login) {
+    code_text(codec, &login->store);
+    if (!login->store || !*login->store) return;
+    code_text(codec, &login->tool);
+    code_text(codec, &login->sign_in_command);
+    for (struct login_url *url = login->urls; url < login->urls + LOGIN_URL_COUNT; url++) {
+        CODE_PLAIN(codec, &url->host);
+        code_text(codec, &url->path);
+        codec->damaged |= url->host.name[MAX_HOST_NAME] != '\0';
+    }
+    code_text(codec, &login->key_field);
+    code_text(codec, &login->account_field);
+    for (size_t i = 0; i < COUNT(login->prefixes); i++) code_text(codec, &login->prefixes[i]);
+    code_number(codec, &login->is_sign_in);
+    code_number(codec, &login->has_other_access);
+    CODE_EACH(codec, &login->passed_keys, code_text);
+}
+
 static void code_settings(struct codec *codec, struct network_spec *network) {
     code_revision(codec, SETTINGS_MAGIC);
     CODE_EACH(codec, &network->allowed, code_pattern);
@@ -60,6 +78,7 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     CODE_EACH(codec, &network->bindings, code_binding);
     CODE_EACH(codec, &network->rules, code_rule);
     CODE_EACH(codec, &network->roots, code_text);
+    code_login(codec, &network->login);
 }
 
 struct bytes settings_encode(const struct network_spec *network) {

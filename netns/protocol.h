@@ -28,7 +28,8 @@ enum proxy_msg_kind {
     PROXY_MSG_FAILED,
     PROXY_MSG_EVENT, /* `value` is its index in the list; a later message may replace it */
     PROXY_MSG_TOTALS,
-    PROXY_MSG_FINISH,   /* the sandbox has ended: deliver what it sent, and exit */
+    PROXY_MSG_LOGIN,  /* with a pipe that holds `value` bytes of tokens; it is closed once they are stored */
+    PROXY_MSG_FINISH, /* the sandbox has ended: deliver what it sent, and exit */
     PROXY_MSG_FINISHED, /* every event has been sent */
 };
 

@@ -171,9 +171,11 @@ static void disconnect(struct proxy_client *proxy, bool answered) {
 
 void proxy_client_receive(struct proxy_client *proxy) {
     struct proxy_msg message;
-    SCOPED_FD none = -1;
-    if (!receive(proxy, &message, &none)) {
+    SCOPED_FD attached = -1;
+    if (!receive(proxy, &message, &attached)) {
         disconnect(proxy, true);
+    } else if (message.kind == PROXY_MSG_LOGIN && proxy->on_login) {
+        proxy->on_login(proxy->owner, attached, message.value);
     } else if (message.kind == PROXY_MSG_FINISHED) {
         proxy->finished = true;
         disconnect(proxy, true);

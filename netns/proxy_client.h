@@ -14,6 +14,8 @@ struct proxy_client {
     /* Gets PROXY_MSG_EVENT and PROXY_MSG_TOTALS, checked; and PROXY_MSG_FAILED if the proxy ends before its
      * work is done. May be NULL. */
     void (*on_message)(void *owner, const struct proxy_msg *message);
+    /* Gets PROXY_MSG_LOGIN, with its pipe. May be NULL. */
+    void (*on_login)(void *owner, int pipe, size_t length);
     void *owner;
 };
 

@@ -1,6 +1,7 @@
 #include "backends/common/services.h"
 
 #include "backends/common/ceilings_evidence.h"
+#include "netns/login_store.h"
 
 static bool needs_proxy(enum egress_mode mode) {
     return mode == EGRESS_TRANSPARENT || mode == EGRESS_VARIABLES || mode == EGRESS_MEDIATED;
@@ -43,6 +44,24 @@ static void on_proxy_message(void *owner, const struct proxy_msg *message) {
         event_emit(services->sink, (struct run_event){EVENT_PROXY_FAILED, .text = message->error.text});
 }
 
+static void on_login(void *owner, int pipe, size_t length) {
+    const struct services *services = owner;
+    const struct login_spec *login = &services->network.login;
+    struct login_tokens tokens = {0};
+    struct error err;
+    if (!login_store_receive(login->store, pipe, length, &tokens, &err))
+        event_emit(services->sink,
+                   (struct run_event){
+                       EVENT_WARNING,
+                       .text = text_format(
+                           "%s's new tokens could not be stored in %s: %s; if it is signed out, run: %s",
+                           login->tool, login->store, err.text, login->sign_in_command)});
+    if (tokens.is_unbrokered)
+        event_emit(
+            services->sink,
+            (struct run_event){EVENT_SHORTFALL, .note = {DOMAIN_CREDENTIAL, login_unbrokered_text(login)}});
+}
+
 bool services_start(struct services *services, struct proxy_client *shared, const struct event_sink *sink,
                     struct error *err) {
     services->sink = sink;
@@ -53,6 +72,7 @@ bool services_start(struct services *services, struct proxy_client *shared, cons
     services->proxy = shared ? shared : &services->own_proxy;
     if (!shared && !proxy_client_begin(services->proxy, &services->network, err)) return false;
     services->proxy->on_message = on_proxy_message;
+    services->proxy->on_login = services->network.login.store ? on_login : NULL;
     services->proxy->owner = services;
     return true;
 }
