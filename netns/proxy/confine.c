@@ -20,7 +20,13 @@ static bool filter_calls(struct error *err) {
            error_set(err, errno, "seccomp");
 }
 
-static bool limit_files(struct error *err) {
+static bool allow_reading(int ruleset, const char *path) {
+    SCOPED_FD place = open(path, O_PATH | O_CLOEXEC);
+    const struct landlock_path_rule rule = {RIGHT_READ_FILE, place};
+    return place < 0 || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) == 0;
+}
+
+static bool limit_files(const char *readable, struct error *err) {
     int abi = landlock_abi();
     if (abi < ABI_REFER)
         return error_set(err, 0,
@@ -28,17 +34,17 @@ static bool limit_files(struct error *err) {
     const struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);
     SCOPED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     if (ruleset < 0) return error_set(err, errno, "Landlock");
-    SCOPED_FD hosts = open("/etc/hosts", O_PATH | O_CLOEXEC);
-    const struct landlock_path_rule rule = {RIGHT_READ_FILE, hosts};
-    if (hosts >= 0 && syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) < 0)
+    if (!allow_reading(ruleset, "/etc/hosts") || (readable && !allow_reading(ruleset, readable)))
         return error_set(err, errno, "Landlock");
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 || error_set(err, errno, "Landlock");
 }
 
-bool confine_self(struct error *err) {
+bool confine_self(struct error *err) { return confine_self_reading(NULL, err); }
+
+bool confine_self_reading(const char *readable, struct error *err) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "give up privileges");
-    return (limit_files(err) && filter_calls(err)) || error_wrap(err, "confine itself");
+    return (limit_files(readable, err) && filter_calls(err)) || error_wrap(err, "confine itself");
 }

@@ -1,5 +1,6 @@
 /* The proxy of one run. */
 #include "base/fd.h"
+#include "netns/proxy/broker/login_state.h"
 #include "netns/proxy/confine.h"
 #include "netns/proxy/event_counts.h"
 #include "netns/proxy/listener.h"
@@ -126,7 +127,9 @@ static bool prepare(struct proxy *proxy, struct error *err) {
     if (!proxy_prepare(proxy, err)) return false;
     if (!send_authority(proxy, err)) return false;
     if (!listeners_publish(proxy, err)) return false;
-    return confine_self(err);
+    const struct login_spec *login = &proxy->network.login;
+    if (*login->store && !login_state_open(login, SUPERVISOR, err)) return false;
+    return confine_self_reading(*login->store ? login->store : NULL, err);
 }
 
 static bool start(struct proxy *proxy, struct error *err) {
