@@ -3,6 +3,7 @@
 #include "base/format/base64.h"
 #include "base/format/url.h"
 #include "netns/proxy/broker/issued.h"
+#include "netns/proxy/broker/login.h"
 #include "netns/proxy/http/syntax.h"
 
 #include <strings.h>
@@ -67,7 +68,7 @@ struct check {
 
 /* A placeholder is no credential to any host, whichever it is bound to. */
 static bool is_ours(const struct check *check, const char *token) {
-    if (!*token || issued_by(check->to, token)) return true;
+    if (!*token || issued_by(check->to, token) || login_admits(check->network, check->to, token)) return true;
     EACH (binding, &check->network->bindings) {
         const char *at = strstr(token, binding->placeholder);
         if (at && is_harmless(text_slice(token, (size_t)(at - token))) &&

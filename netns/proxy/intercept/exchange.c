@@ -99,7 +99,8 @@ static bool write_field_for_bound_host(struct exchange *exchange, const struct h
         return true;
     if (!route->has_tls) return buf_add(out, field->line.data, field->line.length);
     return buf_add(out, field->name.data, field->name.length) && buf_add(out, ": ", 2) &&
-           inject_value(&injection, field->name, field->value, out) && buf_add(out, "\r\n", CRLF_BYTES);
+           inject_value(&injection, field->name, login_inject(route->proxy, route->to, field), out) &&
+           buf_add(out, "\r\n", CRLF_BYTES);
 }
 
 static bool write_field(void *argument, const struct http_field *field, struct buf *out) {
@@ -204,6 +205,6 @@ void exchange_free(struct exchange *exchange) {
     buf_clear(&exchange->issuing);
     inflater_free(exchange->inflater);
     message_masker_release(&exchange->masker);
-    free(exchange->login);
+    login_end(exchange->login);
     free(exchange);
 }

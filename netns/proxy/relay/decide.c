@@ -1,6 +1,7 @@
 #include "netns/proxy/relay/decide.h"
 
 #include "netns/proxy/broker/exclusive.h"
+#include "netns/proxy/broker/login.h"
 #include "netns/proxy/relay/decide_by_rules.h"
 
 #include <stdio.h>
@@ -40,7 +41,11 @@ static struct decision decide_authority(const struct network_spec *network, cons
     return same ? allowed : naming(VERDICT_HTTP_HOST, asked);
 }
 
-static struct decision refusing_credential(const char *where) {
+static struct decision refusing_credential(const struct network_spec *network, const struct endpoint *to,
+                                           const char *where) {
+    if (where && network_has_login(network, to) && !network_has_key(network, to))
+        return login_refusing(&network->login,
+                              text_format("%s holds a credential that is not the brokered login", where));
     return where ? decision_refusing(VERDICT_FOREIGN, "%s", where) : allowed;
 }
 
@@ -61,7 +66,7 @@ struct decision decide_request(const struct network_spec *network, const struct 
         return decision_refusing(VERDICT_MALFORMED,
                                  "TRACE asks a server to echo the request, secret and all");
     const struct decision decision = refusing_credential(
-        exclusive_find_foreign(network, to, request->fields, http_query_of(request->path)));
+        network, to, exclusive_find_foreign(network, to, request->fields, http_query_of(request->path)));
     return decision.verdict == VERDICT_ALLOWED && network_has_rules(network, to)
                ? decide_by_rules(network, to, request, body)
                : decision;
@@ -73,7 +78,7 @@ struct decision decide_trailers(const struct network_spec *network, const struct
     ARENA_SCOPE;
     const char *override = network_has_rules(network, to) ? overriding_field(fields) : NULL;
     if (override) return decision_refusing(VERDICT_MALFORMED, "it has %s among its trailers", override);
-    return refusing_credential(exclusive_find_foreign(network, to, fields, (struct bytes){0}));
+    return refusing_credential(network, to, exclusive_find_foreign(network, to, fields, (struct bytes){0}));
 }
 
 struct decision decide_server_name(const struct network_spec *network, const struct endpoint *to,
