@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/host/host_env.h"
+#include "policy/net/login_spec.h"
 #include "policy/parse/reader.h"
 
 struct home_file {
@@ -30,10 +31,24 @@ struct tool_mapping {
     const struct node *settings[PERMISSION_COUNT]; /* maps from keys to values, or NULL */
 };
 
+/* How the login is brokered. */
+struct tool_oauth {
+    VEC(struct endpoint) hosts;
+    struct login_spec spec; /* the part that is the same in each run */
+    /* Keys in the first of the login's `files`, or in its `keys_file`. Each may be NULL. */
+    const char *stored[TOKEN_KIND_COUNT], *stored_account;
+    strings unrelated_keys;
+    strings copies; /* patterns of other files into which the tool copies those */
+    strings key_env;
+    strings paste_options; /* of `sign_in`, with which the tool stores a secret that the user gives it */
+    const char *sign_in, *sign_out, *show_token; /* the tool's arguments; the last may be NULL */
+};
+
 struct tool_login {
     strings files;
     const char *env, *keys_file;
     strings keys;
+    const struct tool_oauth *oauth; /* or NULL */
 };
 
 struct keyed_files {

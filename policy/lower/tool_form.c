@@ -82,6 +82,7 @@ void lower_tool_form(const struct policy *policy, const struct host_env *host_en
     check_endpoints(policy->tool, host_env, spec, found);
     managed_check(&sources);
     if (brings_users) user_settings_read(&sources, &settings);
+    spec->network.login.has_other_access = settings.names_endpoint;
     copies->permissions = text_format("%s%s", brings_users ? "" : "no settings of the user's\n",
                                       permissions_map(&sources, policy->effective, &settings));
     if (brings_users) user_files_plan(&sources, copies);

@@ -18,6 +18,25 @@ spec:
       env: CLAUDE_SECURESTORAGE_CONFIG_DIR
       keys_file: ~/.claude/.claude.json
       keys: [oauthAccount, primaryApiKey, hasCompletedOnboarding, lastOnboardingVersion]
+      oauth:
+        hosts: [api.anthropic.com, platform.claude.com, claude.ai]
+        token_url: https://platform.claude.com/v1/oauth/token
+        revocation_url: https://platform.claude.com/v1/oauth/token/revoke
+        key_url: https://api.anthropic.com/api/oauth/claude_cli/create_api_key
+        key_field: raw_key
+        account_field: account.uuid
+        prefixes: {access_token: sk-ant-oat01-, refresh_token: sk-ant-ort01-, api_key: sk-ant-api03-}
+        stored:
+          access_token: claudeAiOauth.accessToken
+          refresh_token: claudeAiOauth.refreshToken
+          api_key: primaryApiKey
+          account: oauthAccount.accountUuid
+        unrelated_keys: [mcpOAuth, mcpOAuthClientConfig, pluginSecrets]
+        copies: [~/.claude/.claude.json.*, ~/.claude/backups/.claude.json.*, ~/.claude/.credentials.json.*]
+        key_env: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN]
+        sign_in: auth login
+        sign_out: auth logout
+        show_token: setup-token
     user_files: [~/.claude/*.md, ~/.claude/rules, ~/.claude/skills/*, ~/.claude/commands, ~/.claude/agents,
       ~/.claude/output-styles, ~/.claude/hooks, ~/.claude/scripts, ~/.claude/*.sh, ~/.claude/*.py, ~/.claude/*.js,
       ~/.claude/keybindings.json]

@@ -30,6 +30,20 @@ spec:
         enabled = false
     login:
       files: [~/.codex/auth.json, ~/.codex/auth.json.lock, ~/.codex/.credentials.json]
+      oauth:
+        hosts: [api.openai.com, auth.openai.com, chatgpt.com]
+        token_url: https://auth.openai.com/oauth/token
+        revocation_url: https://auth.openai.com/oauth/revoke
+        prefixes: {api_key: sk-}
+        stored:
+          access_token: tokens.access_token
+          refresh_token: tokens.refresh_token
+          id_token: tokens.id_token
+          api_key: OPENAI_API_KEY
+        key_env: [OPENAI_API_KEY, CODEX_API_KEY]
+        sign_in: login
+        paste_options: [--with-api-key, --with-access-token]
+        sign_out: logout
     # It unpacks its own skills beside the user's.
     user_files: [~/.codex/*.md, ~/.codex/rules, ~/.codex/prompts, ~/.codex/skills/*, ~/.agents/skills, ~/.codex/hooks]
     settings:

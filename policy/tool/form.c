@@ -1,5 +1,6 @@
 /* Reads a profile's `tool_form`. */
 #include "base/path.h"
+#include "policy/net/login_tokens.h"
 #include "policy/parse/values.h"
 #include "policy/tool.h"
 #include "policy/tool/settings_file.h"
@@ -70,7 +71,31 @@ static const struct key mapping_keys[] = {
     {0},
 };
 
+#define AS_KEY(id, name) {name, .read = read_text},
+static const struct key prefix_keys[] = {TOKEN_KINDS(AS_KEY){0}};
+static const struct key stored_keys[] = {TOKEN_KINDS(AS_KEY){"account", .read = read_text}, {0}};
+
+static const struct key oauth_keys[] = {
+    {"hosts", read_texts, .required = true},
+    {"token_url", read_text, .required = true},
+    {"revocation_url", .read = read_text},
+    {"key_url", .read = read_text},
+    {"key_field", .read = read_text},
+    {"account_field", .read = read_text},
+    {"prefixes", read_map, .members = prefix_keys},
+    {"stored", read_map, .members = stored_keys, .required = true},
+    {"unrelated_keys", .read = read_texts},
+    {"copies", .read = read_texts},
+    {"key_env", .read = read_texts},
+    {"sign_in", read_text, .required = true},
+    {"paste_options", .read = read_texts},
+    {"sign_out", read_text, .required = true},
+    {"show_token", .read = read_text},
+    {0},
+};
+
 static const struct key login_keys[] = {
+    {"oauth", read_map, .members = oauth_keys},
     {"files", .read = read_texts},
     {"env", .read = read_variable_name},
     {"keys_file", .read = read_text},
@@ -238,6 +263,85 @@ static void read_managed(struct reader *reader, const struct node *map, struct t
         if (**path != '/') reader_error(reader, map, "%s: give a path that starts with /", *path);
 }
 
+static const char *text_or_empty(const struct node *map, const char *key) {
+    const char *text = map ? text_at(map, key) : NULL;
+    return text ? text : "";
+}
+
+static void add_login_host(struct tool_oauth *oauth, const struct endpoint *host) {
+    EACH (known, &oauth->hosts)
+        if (endpoint_same_host(known, host) && known->port == host->port) return;
+    PUSH(&oauth->hosts, *host);
+}
+
+enum { HTTPS_PORT = 443 };
+
+static struct login_url login_url_at(struct reader *reader, const struct node *map, const char *key,
+                                     struct tool_oauth *oauth) {
+    const char *text = text_at(map, key), *host = text ? text_after(text, "https://") : NULL;
+    struct login_url url = {.path = host ? strchrnul(host, '/') : ""};
+    if (host && *url.path && !strpbrk(url.path, "?# ") &&
+        endpoint_parse(host, (size_t)(url.path - host), HTTPS_PORT, &url.host))
+        add_login_host(oauth, &url.host);
+    else if (node_member(map, key))
+        reader_error(reader, node_member(map, key),
+                     "expected a URL with no query, as in https://auth.example/oauth/token");
+    return url;
+}
+
+static void read_login_hosts(struct reader *reader, const struct node *map, struct tool_oauth *oauth) {
+    static const char *const urls[] = {[LOGIN_URL_TOKEN] = "token_url",
+                                       [LOGIN_URL_REVOCATION] = "revocation_url",
+                                       [LOGIN_URL_KEY] = "key_url"};
+    EACH (entry, &node_member(map, "hosts")->children) {
+        struct endpoint host;
+        if (endpoint_parse((*entry)->text, strlen((*entry)->text), HTTPS_PORT, &host))
+            add_login_host(oauth, &host);
+        else
+            reader_error(reader, *entry, "expected one host, as in api.example or api.example:8443");
+    }
+    for (size_t i = 0; i < COUNT(urls); i++) oauth->spec.urls[i] = login_url_at(reader, map, urls[i], oauth);
+}
+
+static const struct tool_oauth *oauth_of(struct reader *reader, const struct node *map,
+                                         const strings *files) {
+    const struct node *stored = node_member(map, "stored"), *prefixes = node_member(map, "prefixes");
+    struct tool_oauth *oauth = NEW(struct tool_oauth);
+    *oauth = (struct tool_oauth){.spec = {.key_field = text_or_empty(map, "key_field"),
+                                          .account_field = text_or_empty(map, "account_field")},
+                                 .stored_account = text_at(stored, "account"),
+                                 .unrelated_keys = texts_at(map, "unrelated_keys"),
+                                 .copies = state_paths_at(reader, map, "copies"),
+                                 .key_env = texts_at(map, "key_env"),
+                                 .sign_in = text_or_empty(map, "sign_in"),
+                                 .paste_options = texts_at(map, "paste_options"),
+                                 .sign_out = text_or_empty(map, "sign_out"),
+                                 .show_token = text_at(map, "show_token")};
+    read_login_hosts(reader, map, oauth);
+    for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
+        const char *prefix = oauth->spec.prefixes[kind] = text_or_empty(prefixes, token_kind_names[kind]);
+        oauth->stored[kind] = text_at(stored, token_kind_names[kind]);
+        if (*prefix && !token_is_valid(prefix))
+            reader_error(reader, prefixes, "a token has no spaces, quotes or backslashes; remove them");
+    }
+    if (*oauth->spec.urls[LOGIN_URL_KEY].path &&
+        (!*oauth->spec.key_field || strchr(oauth->spec.key_field, '.')))
+        reader_error(reader, map,
+                     "\"key_field\" has to name a key at the top of the reply of \"key_url\"; add it");
+    if (!files->count || !text_ends_with(files->items[0], ".json"))
+        reader_error(reader, map,
+                     "the tokens are in the first of the login's \"files\"; list a .json file there");
+    return oauth;
+}
+
+static struct tool_login login_of(struct reader *reader, const struct node *map) {
+    const struct node *oauth = node_member(map, "oauth");
+    struct tool_login login = {state_paths_at(reader, map, "files"), text_at(map, "env"),
+                               settings_path_at(reader, map, "keys_file"), .keys = texts_at(map, "keys")};
+    if (oauth) login.oauth = oauth_of(reader, oauth, &login.files);
+    return login;
+}
+
 static void read_sharing(struct reader *reader, const struct node *form, struct tool *tool) {
     const struct node *settings = node_member(form, "settings"), *mappings = node_member(form, "permissions"),
                       *managed = node_member(form, "managed"), *login = node_member(form, "login"),
@@ -248,10 +352,7 @@ static void read_sharing(struct reader *reader, const struct node *form, struct 
     if (mappings)
         EACH (map, &mappings->children) PUSH(&tool->mappings, mapping_of(reader, *map));
     if (managed) read_managed(reader, managed, tool);
-    if (login)
-        tool->login =
-            (struct tool_login){state_paths_at(reader, login, "files"), text_at(login, "env"),
-                                settings_path_at(reader, login, "keys_file"), texts_at(login, "keys")};
+    if (login) tool->login = login_of(reader, login);
     if (migration)
         tool->migration = (struct tool_migration){true, state_paths_at(reader, migration, "shared"),
                                                   state_paths_at(reader, migration, "by_session"),

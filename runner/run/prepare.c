@@ -107,6 +107,9 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
     const struct options *options = run->options;
     if (!options->host_link && !options->invocation.proxy.port) {
         secrets_fetch(policy->effective, &options->host_env, &policy->secrets, found);
+        if (policy->tool && policy->tool->login.oauth && !policy->secrets.found.count &&
+            !options->invocation.no_proxy && options->isolation != ISOLATION_NONE)
+            secrets_fetch_roots(&options->host_env, &policy->secrets, found);
         return;
     }
     if (options->host_link)

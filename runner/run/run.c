@@ -35,6 +35,7 @@ static bool adopt(struct run *run, struct selection selection) {
     report->selection_mode = run->options->backend ? "explicit" : "automatic";
     report->candidate = shown;
     report->plan = shown->plan;
+    if (selection.chosen && !tool_state_follow_plan(run, &shown->plan)) return false;
     if (selection.chosen)
         return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err) ||
                run_refuse(run, REASON_SETUP, err.text);
@@ -92,7 +93,7 @@ static int launch(struct run *run) {
                                          link ? link->proxy : NULL, &supervisor),
              refused = created && !supervise(run, supervisor);
         const struct run_end end = supervisor_stop(supervisor);
-        tool_state_detach(run, &end);
+        tool_state_detach(run, &end, supervisor_sink(supervisor));
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
         bool may_have_started = end.start.error.code == ERROR_MAY_HAVE_STARTED;
         record_withdraw(run, may_have_started);

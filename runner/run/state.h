@@ -16,10 +16,11 @@ struct run {
     struct report_file file, summary;
     struct event_stream events;
     bool has_state, tool_missing;
-    bool is_noted;                 /* as its project's latest launch */
-    const struct signing_key *key; /* or NULL */
-    const char *predicate;         /* NULL unless it is to be signed */
-    struct tool_state *tool_state; /* or NULL */
+    bool is_noted;                     /* as its project's latest launch */
+    const struct signing_key *key;     /* or NULL */
+    const char *predicate;             /* NULL unless it is to be signed */
+    struct tool_state *tool_state;     /* or NULL */
+    struct login_broker *login_broker; /* or NULL */
 
     struct services services;     /* as planned for the chosen backend */
     struct record_of_run *record; /* of this attempt; or NULL */

@@ -7,6 +7,7 @@
 #include "runner/log.h"
 #include "runner/run/tool/copies.h"
 #include "runner/run/tool/login.h"
+#include "runner/run/tool/login_broker.h"
 #include "runner/run/tool/migration.h"
 #include "runner/state.h"
 
@@ -145,9 +146,11 @@ bool tool_state_prepare(struct run *run) {
     bool has_copies = files->tool_copies.entries.count || files->tool_copies.merged.count;
     if (!files->tool_state)
         note_impermanence(run, run->options->host_env.state ? NO_CACHE : NO_STATE_DIRECTORY);
+    if (files->tool->login.oauth) run->login_broker = login_broker_plan(run);
     if (run->options->dry_run) return true;
-    if (run->has_state && (files->tool_state || has_copies) && create(run, &err)) return true;
-    if (has_copies || run->tool_state)
+    bool needs_state = has_copies || (run->login_broker && !run->login_broker->obstacle);
+    if (run->has_state && (files->tool_state || needs_state) && create(run, &err)) return true;
+    if (needs_state || run->tool_state)
         return run_refuse(run, REASON_SETUP,
                           text_format("cannot give %s its settings: %s", files->tool->name, err.text));
     /* With no state of its own, the tool starts afresh in the private home. */
@@ -157,14 +160,29 @@ bool tool_state_prepare(struct run *run) {
     return true;
 }
 
+bool tool_state_follow_plan(struct run *run, const struct plan *plan) {
+    struct tool_state *state = run->tool_state;
+    struct error err;
+    if (!state || !run->login_broker) return true;
+    SCOPED_FD turn = lock_directory(state->places.top.path, LOCK_EX);
+    if (turn < 0 ? !error_set(&err, errno, "lock %s", state->places.top.path)
+                 : !login_broker_prepare(run->login_broker, &run->spec, plan, &state->places, &err))
+        return run_refuse(run, REASON_SETUP,
+                          text_format("cannot broker %s's login: %s", state->places.tool->name, err.text));
+    login_note_keys(&state->login);
+    return true;
+}
+
 void tool_state_attach(struct run *run, struct loop *loop) {
     if (run->tool_state) login_watch(&run->tool_state->login, loop);
 }
 
-void tool_state_detach(struct run *run, const struct run_end *end) {
+void tool_state_detach(struct run *run, const struct run_end *end, const struct event_sink *sink) {
     struct tool_state *state = run->tool_state;
     if (!state) return;
     login_settle(&state->login);
+    if (run->login_broker && end->start.result == START_RUNNING)
+        login_broker_settle(run->login_broker, &state->places, sink);
     if (state->is_temporary && end->start.result != START_SETUP_FAILED)
         remove_tree(AT_FDCWD, state->places.top.path);
 }

@@ -49,6 +49,12 @@ static void add_warning(strings *warnings, const char *text) {
     if (warnings->count < MAX_WARNINGS && !strings_contain(warnings, text)) PUSH(warnings, copy(text));
 }
 
+static void add_shortfall(notes *shortfalls, const struct note *note) {
+    EACH (seen, shortfalls)
+        if (seen->domain == note->domain && text_equal(seen->text, note->text)) return;
+    notes_add(shortfalls, note->domain, "%s", note->text);
+}
+
 static void add_egress(struct egress_log *log, size_t index, const struct egress_event *decision) {
     if (index < log->events.count)
         log->events.items[index] = *decision;
@@ -89,7 +95,7 @@ static void keep(struct recorder *recorder, const struct run_event *event) {
         PUSH(&recorder->checks, (struct record){EVIDENCE_VERIFIED, event->note.domain, CLAIM_UNMEASURED,
                                                 .detail = copy(event->note.text)});
         break;
-    case EVENT_SHORTFALL: notes_add(&rest->shortfalls, event->note.domain, "%s", event->note.text); break;
+    case EVENT_SHORTFALL: add_shortfall(&rest->shortfalls, &event->note); break;
     case EVENT_DENIED: add_denial(recorder, &event->denial); break;
     case EVENT_HELD: rest->held = copy_held(event->held); break;
     case EVENT_KEPT: rest->kept = copy_kept(event->kept); break;

@@ -95,6 +95,10 @@ struct loop *supervisor_loop(const struct supervisor *supervisor) {
     return supervisor->request.loop;
 }
 
+const struct event_sink *supervisor_sink(const struct supervisor *supervisor) {
+    return &supervisor->request.sink;
+}
+
 void supervisor_wait(struct supervisor *supervisor) {
     struct error err;
     /* With no loop the sandbox cannot be served, so supervisor_stop kills it. */

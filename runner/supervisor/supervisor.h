@@ -31,5 +31,6 @@ struct trace supervisor_read_trace(const struct supervisor *supervisor, struct t
 /* At any time after a supervisor_create that succeeded. */
 struct evidence supervisor_evidence(const struct supervisor *supervisor);
 struct loop *supervisor_loop(const struct supervisor *supervisor);
+const struct event_sink *supervisor_sink(const struct supervisor *supervisor);
 /* Our own exit status. After Ctrl-C we may die of SIGINT instead, as shells expect. */
 int supervisor_exit_status(const struct run_end *end);

@@ -74,8 +74,12 @@ bool login_prepare(struct login *login, const struct tool_places *places, struct
     }
     if (!tool->login.keys_file) return true;
     if (!take_shared_keys(places)) return error_set(err, errno, "update ~/%s", tool->login.keys_file);
-    login->keys = keys_in_project(places);
+    login_note_keys(login);
     return true;
+}
+
+void login_note_keys(struct login *login) {
+    if (login->places->tool->login.keys_file) login->keys = keys_in_project(login->places);
 }
 
 static void warn_unshared(const struct tool_places *places, const char *file) {

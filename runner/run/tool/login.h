@@ -14,6 +14,8 @@ struct login {
 /* Where the shared keys are kept, in the top directory. */
 const char *login_keys_name(const struct tool *tool);
 MUST_USE bool login_prepare(struct login *login, const struct tool_places *places, struct error *err);
+/* After the launch has changed them itself. */
+void login_note_keys(struct login *login);
 /* A tool that saves by rename replaces the symlink. Until login_settle, what it saves is passed on at once,
  * since a refresh revokes the token that other runs hold. */
 void login_watch(struct login *login, struct loop *loop);
