@@ -1,13 +1,9 @@
 """The makers' own agents, against mocks on the loopback of a network with no route out."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import pexpect
 import pytest
@@ -24,22 +20,6 @@ AGENTS = {
 }
 
 pytestmark = pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)
-
-
-@pytest.fixture(scope="session")
-def agents():
-    """A fresh install, unless AGENT_PREFIX names one. Claude Code's script puts its program in place."""
-    if "AGENT_PREFIX" in os.environ:
-        yield Path(os.environ["AGENT_PREFIX"])
-        return
-    prefix = Path(tempfile.mkdtemp(prefix="aasm-agents-"))
-    packages = os.environ.get("AGENT_PACKAGES", "@anthropic-ai/claude-code @openai/codex").split()
-    subprocess.run(["npm", "install", "--global", "--ignore-scripts", "--prefix", prefix, *packages], check=True)
-    script = prefix / "lib/node_modules/@anthropic-ai/claude-code/install.cjs"
-    subprocess.run(["node", script], env={"HOME": str(prefix), "PATH": os.environ["PATH"]}, check=True)
-    subprocess.run(["chmod", "-R", "a+rX", prefix], check=True)
-    yield prefix
-    shutil.rmtree(prefix)
 
 
 def prepare(box, lab, agents, name):
@@ -245,8 +225,7 @@ def test_two_projects_refresh_the_login_that_0_1_0_kept_once_between_them(box, l
     del box.env["ANTHROPIC_API_KEY"]
     login = {"accessToken": KEY, "refreshToken": "r", "expiresAt": 1000, "scopes": ["user:inference"]}
     box.write(box.home / ".aasm/tools/claude/.claude/.credentials.json", json.dumps({"claudeAiOauth": login}), 0o600)
-    trust = ["--read", api.pki / "ca.pem", f"--env=NODE_EXTRA_CA_CERTS={api.pki}/ca.pem"]
-    runs = [box.start(*command, *trust, "--workdir", at, "claude", "-p", "Go.") for at in (box.project, box.outside)]
+    runs = [box.start(*command, "--workdir", at, "claude", "-p", "Go.") for at in (box.project, box.outside)]
     assert all(DONE in run.communicate(timeout=60)[0] for run in runs)
     calls = [request for request in api.requests if request.path.startswith("/v1/messages")]
     assert {call.headers["Authorization"] for call in calls} == {f"Bearer {REFRESHED}"}
@@ -277,8 +256,7 @@ def test_claude_on_a_terminal_asks_for_no_login_in_a_new_project(box, lab, backe
     shutil.rmtree(box.home / ".aasm/tools")
     box.write(box.home / ".claude/settings.json", CLAUDE_RULE)
     box.write(box.home / ".claude.json", json.dumps({"projects": {str(box.project): {"hasTrustDialogAccepted": True}}}))
-    trust = ["--read", api.pki / "ca.pem", f"--env=NODE_EXTRA_CA_CERTS={api.pki}/ca.pem"]
-    argv = [*box.as_user(), *map(str, [*command, *trust]), "claude", "Go."]
+    argv = [*box.as_user(), *map(str, command), "claude", "Go."]
     with pexpect.spawn(argv[0], argv[1:], env=box.env, dimensions=(40, 120)) as terminal:
         terminal.expect("script.{1,12}is.{1,12}done", timeout=40)
     assert f"Bearer {KEY}" in api.header()
