@@ -28,11 +28,14 @@ static bool read_tokens(const struct login_spec *spec, enum login_step step, str
     for (enum token_kind kind = 0; kind < TOKEN_KIND_COUNT; kind++) {
         const char *field = field_of(spec, step, kind);
         if (!field || !json_at(reply->tree, field) || json_is(reply->tree, field, "")) continue;
-        values[kind] = json_text_at(reply->tree, field);
-        if (!token_is_valid(values[kind])) return false;
+        const char *token = json_text_at(reply->tree, field);
+        if (!token_is_valid(token)) return false;
+        /* The tree's own is freed when its placeholder is put in. */
+        values[kind] = text_format("%s", token);
     }
     const char *account = *spec->account_field ? json_text_at(reply->tree, spec->account_field) : NULL;
-    if (!gives_key(step)) reply->issued.account = login_account(account, values[TOKEN_ID]);
+    if (!gives_key(step))
+        reply->issued.account = login_account(account ? text_format("%s", account) : NULL, values[TOKEN_ID]);
     return values[gives_key(step) ? TOKEN_API_KEY : TOKEN_ACCESS];
 }
 
