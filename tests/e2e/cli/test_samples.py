@@ -67,8 +67,11 @@ def test_each_project_gets_its_own_part_of_an_agents_state_and_all_get_the_login
     for directory, own, other in (("project", "first", "second"), ("other", "second", "first")):
         script = f"find -L ~/{state.name}/ -type f -exec cat {{}} +"
         seen = succeeded(home.aasm("run", name, "-c", script, directory=directory))
-        assert f"{own}-prompt" in seen and f"{other}-prompt" not in seen and "dummy-login" in seen
-        found += seen.encode()
+        assert f"{own}-prompt" in seen and f"{other}-prompt" not in seen and "dummy-login" not in seen
+        tokens = json.loads((home.path / f".aasm/tool-state/{name}/tokens/tokens.json").read_text())
+        placeholder = rf'[\w-]*aasm-{tokens["id"]}-(\w+)-placeholder'
+        found += re.sub(placeholder, lambda match: tokens[match[1]], seen).encode()
+        assert re.search(placeholder, seen)
     for path, content in files_beneath(state).items():
         assert path.endswith(".claude.json") or all(line in found for line in content.splitlines()), path
     assert files_beneath(kept) == files_beneath(state)

@@ -30,7 +30,7 @@ grant() { post "{\"grant_type\": \"refresh_token\", \"refresh_token\": \"$1\"}" 
 refresh() { save "$(grant "$(stored refreshToken)")"; }
 ask() { curl -sS --max-time 30 -H "Authorization: Bearer ${2:-$(stored accessToken)}" "https://api.anthropic.com/$1"; }
 case "$1 $2" in
-"auth login") sign_in "${3#--as=}" && eval "$4";;
+"auth login") [ "$3" = --offline ] || sign_in "${3#--as=}" && eval "$4";;
 "auth logout") rm "$file";;
 *) eval "$1";;
 esac
@@ -243,9 +243,12 @@ def test_with_no_cache_the_login_is_brokered_and_does_not_stay(box, maker):
 
 def test_a_run_with_no_proxy_says_that_the_stored_login_will_not_work(box, maker):
     succeeded(claude(box, "sign_in alice"))
-    box.flags = [flag for flag in box.flags if flag not in maker.flags]
-    result = claude(box, "cat $file", flags=["--no-proxy", "--allow-host=*"])
+    box.flags, unproxied = [flag for flag in box.flags if flag not in maker.flags], ["--no-proxy", "--allow-host=*"]
+    result = claude(box, "cat $file", flags=unproxied)
     assert REAL not in succeeded(result) and UNBROKERED in result.stderr and "will not work" in result.stderr
+    succeeded(claude(box, "auth", "login", "--offline", f"save '{json.dumps(maker.tokens('bob'))}'", flags=unproxied))
+    assert REAL in says(box, "cat $file", flags=unproxied)
+    assert says(box, "ask whoami", flags=maker.flags) == "bob\n" and holders_of_tokens(box) == [STORE]
 
 
 def test_a_damaged_store_refuses_and_signing_in_replaces_it(box, maker):
