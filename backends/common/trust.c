@@ -133,7 +133,8 @@ static void announce_to_java(const char *store, bool java_covered, strings *envi
 }
 
 void trust_announce(const struct spec *spec, const char *directory, bool java_covered, strings *environment) {
-    EACH (binding, &spec->network.bindings) environment_set(environment, binding->name, binding->placeholder);
+    EACH (binding, &spec->network.bindings)
+        if (*binding->name) environment_set(environment, binding->name, binding->placeholder);
     EACH (setting, &spec->authorities)
         if (setting->override)
             environment_set(environment, setting->override,

@@ -118,7 +118,7 @@ static void a_reply_that_cannot_be_read_is_recorded_and_never_passed_off_as_whol
         OK "Content-Encoding: gzip, gzip\r\nContent-Length: 1\r\n\r\na",
         OK "Content-Encoding: gzip\r\nContent-Length: 4\r\n\r\n\x1f\x8b\xff\xff",
         OK "Content-Encoding: gzip\r\nContent-Length: 2\r\n\r\n\x1f\x8b",
-        GRPC "\x01\x01\x01\x01\x01",
+        GRPC "\x01\x01\x01\x01\x01\xff\xff",
         CHUNKED "\r\n",
         CHUNKED "1 1\r\n",
         CHUNKED "1\r\nab\r\n",
@@ -198,7 +198,7 @@ static void a_message_is_masked_and_sent_on_at_its_end(void **state) {
          BYTES(SWITCHED "\x01\x05"
                         "dummy\x89\x00\x80\x07-secret"),
          BYTES("\x89\x00\x81\x0c" MASKED)},
-        {GET, BYTES(GRPC "\0\0\0\0\x11" TEST_SECRET "dummy"), BYTES("\0\0\0\0\x11" MASKED "dummy")},
+        {GET, BYTES(GRPC "\0\0\0\0\x11" TEST_SECRET "dummy"), BYTES("\0\0\0\0\x11" MASKED "dummy\r\n")},
     };
     (void)state;
     for (size_t i = 0; i < COUNT(rows); i++) {

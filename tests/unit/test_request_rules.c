@@ -227,7 +227,7 @@ static void a_bound_host_takes_no_other_credential(void **state) {
         "GET /\r\nAuthorization: token " TEST_PLACEHOLDER "\r\nX-Api-Key: " TEST_PLACEHOLDER,
         "GET /\r\nAuthorization: Basic bWU6YWFzbS10b2tlbg==", /* me:aasm-token */
         "GET /\r\nAuthorization: Bearer\r\nX-Api-Key:",
-        "GET /\r\nCookie: session=\"1\"; empty=",
+        "GET /\r\nCookie: session=\"1\"; __cf_bm=1; empty=",
     };
     static const char *const foreign[] = {
         "GET /?access_token=theirs",
@@ -243,10 +243,11 @@ static void a_bound_host_takes_no_other_credential(void **state) {
     };
     struct network_spec network = network_with_secret();
     (void)state;
-    issued_learn_from_fields(&host,
-                             bytes_of("Set-Cookie: session=1; Path=/\r\nLocation: /next?token=issued\r\n"));
+    issued_learn_from_fields(
+        &host, bytes_of("Set-Cookie: session=1; Path=/\r\nLocation: /next?token=issued\r\n"), true);
+    issued_learn_from_fields(&host, bytes_of("Set-Cookie: __cf_bm=1\r\nSet-Cookie: session=2\r\n"), false);
     issued_learn_from_fields(&(struct endpoint){"other.test", .port = 443},
-                             bytes_of("Set-Cookie: other=2\r\n"));
+                             bytes_of("Set-Cookie: other=2\r\n"), true);
     for (size_t i = 0; i < COUNT(ours); i++)
         if (decided(&network, ours[i], bytes_of("")).verdict != VERDICT_ALLOWED)
             fail_msg("refused: %s", ours[i]);

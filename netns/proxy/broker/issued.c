@@ -78,10 +78,15 @@ static void learn_from_urls(const struct endpoint *by, const char *text) {
     }
 }
 
-void issued_learn_from_fields(const struct endpoint *by, struct bytes fields) {
+static bool is_cloudflares(const char *cookie) {
+    return text_after(cookie, "__cf") || text_after(cookie, "_cfuvid=") || text_after(cookie, "cf_");
+}
+
+void issued_learn_from_fields(const struct endpoint *by, struct bytes fields, bool any_cookie) {
     for (struct http_field field; fields.length && http_take_field(&fields, &field);) {
         const char *value = text_slice(field.value.data, field.value.length);
-        if (http_is(field.name, "set-cookie")) learn_cookie(by, value);
+        if (http_is(field.name, "set-cookie") && (any_cookie || is_cloudflares(value)))
+            learn_cookie(by, value);
         if (http_is(field.name, "location") || http_is(field.name, "link")) learn_from_urls(by, value);
     }
 }

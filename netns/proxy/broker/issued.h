@@ -14,8 +14,9 @@ bool issued_by(const struct endpoint *host, const char *token);
 /* NULL unless issued_add was given one. */
 const char *issued_real_value(const struct endpoint *host, const char *token);
 
-/* From Set-Cookie, and from the URLs of Location and Link. */
-void issued_learn_from_fields(const struct endpoint *by, struct bytes fields);
+/* From Set-Cookie, and from the URLs of Location and Link. Without `any_cookie`, only Cloudflare's cookies,
+ * which stand for no account. */
+void issued_learn_from_fields(const struct endpoint *by, struct bytes fields, bool any_cookie);
 /* Whether a successful reply of this type, to this request, could be one that issues tokens. */
 bool issued_may_be_in_body(struct bytes method, struct bytes path, struct bytes content_type);
 void issued_learn_from_body(const struct endpoint *by, struct bytes content_type, struct bytes body);

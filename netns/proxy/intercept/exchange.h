@@ -3,8 +3,8 @@
  * receives, and sends on what comes out in the two messages. */
 #pragma once
 
-#include "netns/proxy/broker/messages.h"
 #include "netns/proxy/http/reply.h"
+#include "netns/proxy/intercept/messages.h"
 #include "netns/proxy/proxy.h"
 #include "netns/proxy/relay/decide.h"
 

@@ -12,6 +12,11 @@ static bool is_bound(const struct exchange *exchange) {
     return network_is_bound(&exchange->route->proxy->network, exchange->route->to);
 }
 
+/* At a host that only a login binds, a session could be another account's. */
+static bool may_start_sessions(const struct exchange *exchange) {
+    return network_has_key(&exchange->route->proxy->network, exchange->route->to);
+}
+
 static struct bytes content_type_of(const struct exchange *exchange) {
     struct bytes type = {0};
     http_find_field(exchange->reply.fields, "content-type", &type);
@@ -90,9 +95,11 @@ static const char *plan_masking(struct exchange *exchange) {
         exchange->inflater && !exchange->accepts_codings && !http_starts_with(type, "text/event-stream");
     exchange->handling = exchange->login ? REPLY_HELD : stays_coded ? REPLY_SCANNED : REPLY_MASKED;
     if (exchange->handling == REPLY_MASKED) exchange->masker.framing = framing_of(exchange);
-    if (exchange->handling == REPLY_MASKED && exchange->inflater) exchange->to_client.length = LENGTH_UNKNOWN;
-    exchange->may_issue = !exchange->login && exchange->reply.status >= HTTP_OK &&
-                          exchange->reply.status < HTTP_REDIRECTION &&
+    if (exchange->handling == REPLY_MASKED &&
+        (exchange->inflater || exchange->masker.framing == FRAMING_GRPC))
+        exchange->to_client.length = LENGTH_UNKNOWN;
+    exchange->may_issue = !exchange->login && may_start_sessions(exchange) &&
+                          exchange->reply.status >= HTTP_OK && exchange->reply.status < HTTP_REDIRECTION &&
                           issued_may_be_in_body(request->method, http_path_of(request->path), type);
     return NULL;
 }
@@ -104,7 +111,8 @@ void exchange_begin_reply(struct exchange *exchange, struct buf *head, bool has_
     const char *problem = !buf_move(&exchange->reply_head, head)
                               ? BUFFERS_FULL
                               : http_parse_reply(buf_bytes(&exchange->reply_head), &exchange->reply);
-    if (!problem && is_bound(exchange)) issued_learn_from_fields(exchange->route->to, exchange->reply.fields);
+    if (!problem && is_bound(exchange))
+        issued_learn_from_fields(exchange->route->to, exchange->reply.fields, may_start_sessions(exchange));
     if (!problem && is_bound(exchange) && has_body) problem = plan_masking(exchange);
     if (problem)
         exchange_fail(exchange, problem);

@@ -68,6 +68,8 @@ static bool read_request_head(struct session *session, struct http1 *http1) {
     struct buf *input = &session->client.input;
     struct event *timer = &session->connection->timer;
     struct http_request request = {0};
+    /* What a server sends to no request, such as a 408 before it closes, is for nobody. */
+    if (session->server.has_ended || session->server.input.length) return session->is_closing = true;
     buf_consume(input, inspect_empty_lines(input->data, input->length));
     const char *problem =
         input->length ? http_parse_request(input->data, input->length, &http1->request.searched, &request)
@@ -75,9 +77,7 @@ static bool read_request_head(struct session *session, struct http1 *http1) {
     if (problem) return session_fail(session, VERDICT_MALFORMED, problem);
     if (!request.length) {
         if (input->length && !event_pending(timer, EV_TIMEOUT, NULL)) timer_start(timer, INPUT_MILLISECONDS);
-        /* What a server sends to no request, such as a 408 before it closes, is for nobody. */
-        return session->is_closing =
-                   session->client.has_ended || session->server.has_ended || session->server.input.length;
+        return session->is_closing = session->client.has_ended;
     }
     event_del(timer);
     expect_body(&http1->request, request.chunked, request.content_length, false);

@@ -1,4 +1,8 @@
-#include "netns/proxy/broker/messages.h"
+#include "netns/proxy/intercept/messages.h"
+
+#include "netns/proxy/intercept/inflate.h"
+
+#include <endian.h>
 
 enum { GRPC_HEADER_BYTES = 5, GRPC_COMPRESSED = 0x01 };
 enum { WS_FIN = 0x80, WS_RESERVED = 0x70, WS_OPCODE = 0x0f, WS_CONTROL = 0x08, WS_MASKED = 0x80 };
@@ -29,13 +33,12 @@ static bool is_fragment(const struct message_masker *masker) {
 
 static const char *end_header(struct message_masker *masker, struct buf *out) {
     const uint8_t *header = masker->header;
-    if (masker->framing == FRAMING_GRPC && header[0] & GRPC_COMPRESSED)
-        return "its reply has a compressed message, in which a secret could not be masked; turn gRPC's "
-               "compression off";
     if (masker->framing == FRAMING_WEBSOCKET && (header[0] & WS_RESERVED || header[1] & WS_MASKED))
         return "it sent a WebSocket frame in which a secret could not be masked";
     masker->in_payload = true;
     masker->left = payload_length(masker);
+    if (masker->framing == FRAMING_GRPC && header[0] & GRPC_COMPRESSED)
+        return (masker->inflater = inflater_create()) ? NULL : BUFFERS_FULL;
     if (!is_fragment(masker)) return buf_add(out, header, masker->header_length) ? NULL : BUFFERS_FULL;
     if (header[0] & WS_OPCODE) masker->opcode = header[0] & WS_OPCODE;
     return NULL;
@@ -64,6 +67,35 @@ static bool add_payload(struct message_masker *masker, struct bytes piece, struc
     return added;
 }
 
+static const char undecodable[] = "its reply has a message that is compressed, but not as gzip or deflate";
+
+static const char *send_decoded(struct message_masker *masker, struct buf *out) {
+    const uint8_t flags = masker->header[0] & ~GRPC_COMPRESSED;
+    const uint32_t length = htobe32((uint32_t)masker->decoded.length);
+    if (!inflater_is_whole(masker->inflater)) return undecodable;
+    inflater_free(masker->inflater);
+    masker->inflater = NULL;
+    masker->header_length = masker->in_payload = false;
+    mask_in_place(masker->decoded.data, masker->decoded.length);
+    return buf_add(out, &flags, 1) && buf_add(out, &length, sizeof length) && buf_move(out, &masker->decoded)
+               ? NULL
+               : BUFFERS_FULL;
+}
+
+/* Some servers compress although the client has offered only identity. */
+static const char *add_compressed(struct message_masker *masker, struct bytes piece, struct buf *out) {
+    static char step[16 << 10];
+    masker->left -= piece.length;
+    for (size_t length = sizeof step; piece.length || length == sizeof step;) {
+        length = sizeof step;
+        if (!inflater_step(masker->inflater, &piece, step, &length)) return undecodable;
+        if (masker->decoded.length + length > MAX_DECODED_MESSAGE_BYTES)
+            return "its reply has a compressed message of more than 8 MiB";
+        if (!buf_add(&masker->decoded, step, length)) return BUFFERS_FULL;
+    }
+    return masker->left ? NULL : send_decoded(masker, out);
+}
+
 const char *message_masker_add(struct message_masker *masker, struct bytes more, struct buf *out) {
     const uint8_t *at = more.data, *end = at + more.length;
     if (masker->framing == FRAMING_NONE) return masker_add(&masker->data, more, out) ? NULL : BUFFERS_FULL;
@@ -75,7 +107,11 @@ const char *message_masker_add(struct message_masker *masker, struct bytes more,
             if (problem) return problem;
         }
         size_t length = masker->left < (uint64_t)(end - at) ? (size_t)masker->left : (size_t)(end - at);
-        if (!add_payload(masker, (struct bytes){at, length}, out)) return BUFFERS_FULL;
+        const struct bytes piece = {at, length};
+        const char *problem = masker->inflater                  ? add_compressed(masker, piece, out)
+                              : add_payload(masker, piece, out) ? NULL
+                                                                : BUFFERS_FULL;
+        if (problem) return problem;
         at += length;
     }
     return NULL;
@@ -84,4 +120,6 @@ const char *message_masker_add(struct message_masker *masker, struct bytes more,
 void message_masker_release(struct message_masker *masker) {
     buf_clear(&masker->data.held);
     buf_clear(&masker->control.held);
+    buf_clear(&masker->decoded);
+    inflater_free(masker->inflater);
 }

@@ -4,6 +4,9 @@
 
 #include "netns/proxy/broker/mask.h"
 
+/* A compressed message of gRPC is sent on decoded, and so is held until its length is known. */
+enum { MAX_DECODED_MESSAGE_BYTES = 8 << 20 };
+
 enum message_framing {
     FRAMING_NONE,
     FRAMING_GRPC,      /* a flags byte and a length of 4 bytes, as gRPC-Web and Connect have too */
@@ -18,6 +21,8 @@ struct message_masker {
     size_t header_length;
     bool in_payload;
     uint64_t left;
+    struct inflater *inflater; /* within a compressed message; or NULL */
+    struct buf decoded;
     uint8_t opcode; /* for the next WebSocket fragment that is sent on */
 };
 
