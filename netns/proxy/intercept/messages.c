@@ -70,7 +70,7 @@ static bool add_payload(struct message_masker *masker, struct bytes piece, struc
 static const char undecodable[] = "its reply has a message that is compressed, but not as gzip or deflate";
 
 static const char *send_decoded(struct message_masker *masker, struct buf *out) {
-    const uint8_t flags = masker->header[0] & ~GRPC_COMPRESSED;
+    const uint8_t flags = masker->header[0] ^ GRPC_COMPRESSED;
     const uint32_t length = htobe32((uint32_t)masker->decoded.length);
     if (!inflater_is_whole(masker->inflater)) return undecodable;
     inflater_free(masker->inflater);
