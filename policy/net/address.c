@@ -10,7 +10,8 @@ enum { V4_AT = 12 };
 
 static const struct address mapped = {{[10] = 0xff, 0xff}};
 
-/* The first match counts. 198.18.0.0/15 is left out, since VPN clients resolve every name into it. */
+/* The first match counts. No block that IANA's special-purpose registries mark as not globally reachable is
+ * public, but for 198.18.0.0/15: VPN clients resolve every name into it. */
 static const struct {
     struct address base;
     unsigned prefix;
@@ -29,6 +30,7 @@ static const struct {
     {V4(172, 16, 0, 0, 12), REACH_PRIVATE},
     {V4(192, 0, 0, 0, 24), REACH_PRIVATE},
     {V4(192, 0, 2, 0, 24), REACH_PRIVATE},
+    {V4(192, 88, 99, 0, 24), REACH_PRIVATE}, /* 6a44 and 6to4 relays */
     {V4(192, 168, 0, 0, 16), REACH_PRIVATE},
     {V4(198, 51, 100, 0, 24), REACH_PRIVATE},
     {V4(203, 0, 113, 0, 24), REACH_PRIVATE},
@@ -42,7 +44,8 @@ static const struct {
     {{{0xfd, 0x20, 0x00, 0xce, [14] = 0x02, 0x54}}, 128, REACH_EXACT},             /* Google Cloud */
     {{{0xfd, 0x00, 0x00, 0xc1, [12] = 0xa9, 0xfe, 0xa9, 0xfe}}, 128, REACH_EXACT}, /* Oracle Cloud */
     {{{0x20, 0x01, 0x0d, 0xb8}}, 32, REACH_PRIVATE},
-    {{{0x20, 0x01, 0x00, 0x00}}, 32, REACH_PRIVATE}, /* Teredo */
+    {{{0x20, 0x01}}, 23, REACH_PRIVATE}, /* IETF protocols, such as Teredo and benchmarking */
+    {{{0x3f, 0xff}}, 20, REACH_PRIVATE}, /* documentation */
     {{{0x20}}, 3, REACH_PUBLIC},
 };
 

@@ -15,18 +15,18 @@ import time
 
 from harness import AS_ROOT, DROP, GID, UID, wait_for
 
-# These count as public, though nobody has them.
-OWN, FAR, FAR_OTHER, FAR_V6 = "192.88.99.1", "192.88.99.2", "192.88.99.3", "3fff::2"
+# These count as public. They are of AS112, which only absorbs stray DNS queries.
+OWN, FAR, FAR_OTHER, FAR_V6 = "192.31.196.1", "192.31.196.2", "192.31.196.3", "2620:4f:8000::2"
 # The far host has these too. It has no route to answer the first by, and there is none to the second.
-SILENT_V6, UNROUTED_V6 = "3fff:1::1", "3fff:2::1"
+SILENT_V6, UNROUTED_V6 = "2620:4f:8000:1::1", "2620:4f:8000:2::1"
 PRIVATE = "10.20.0.7"
 NAME_SERVER = "127.0.0.53"
 
 SET_UP = f"""
 PATH=$PATH:/usr/sbin:/sbin
 ip link set lo up; ip link add near type veth peer name far netns $0; ip link set near up
-ip addr add {OWN}/24 dev near; ip addr add 10.20.0.1/16 dev near; ip addr add 3fff::1/64 dev near nodad
-ip addr add 3fff:1::9/128 dev near nodad; ip route add {SILENT_V6} via {FAR_V6}
+ip addr add {OWN}/24 dev near; ip addr add 10.20.0.1/16 dev near; ip addr add 2620:4f:8000::1/64 dev near nodad
+ip addr add 2620:4f:8000:1::9/128 dev near nodad; ip route add {SILENT_V6} via {FAR_V6}
 nsenter --net=$0 sh -ec 'ip link set lo up; ip link set far up; ip addr add {FAR}/24 dev far
     ip addr add {FAR_OTHER}/24 dev far; ip addr add {PRIVATE}/16 dev far; ip addr add {FAR_V6}/64 dev far nodad
     ip addr add {SILENT_V6}/128 dev far nodad; ip addr add {UNROUTED_V6}/128 dev far nodad
@@ -196,7 +196,10 @@ class Lab:
             name, kind = ".".join(labels).lower(), query[at + 2]
             self.queries.append(name)
             family = socket.AF_INET if kind == 1 else socket.AF_INET6
-            found = [socket.inet_pton(family, a) for a in self.records.get(name, []) if family_of(a) == family]
+            # A record is an address, or else a type and its data.
+            records = self.records.get(name, [])
+            addresses = [a for a in records if isinstance(a, str) and kind in (1, 28) and family_of(a) == family]
+            found = [socket.inet_pton(family, a) for a in addresses] + [a[1] for a in records if a[0] == kind]
             header = query[:2] + struct.pack("!5H", 0x8180 if name in self.records else 0x8183, 1, len(found), 0, 0)
             answers = b"".join(struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(a)) + a for a in found)
             names.sendto(header + query[12 : at + 5] + answers, client)

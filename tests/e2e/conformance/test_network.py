@@ -105,8 +105,8 @@ def test_a_denied_name_never_leaves_the_machine(box, lab):
         (FAR, "svc.test", False),
         (FAR, FAR, True),
         (f"{FAR}:1", FAR, False),
-        ("192.88.99.2/31:PORT", FAR, True),
-        ("192.88.99.4/30", FAR, False),
+        ("192.31.196.2/31:PORT", FAR, True),
+        ("192.31.196.4/30", FAR, False),
         ("in-hosts-file.test", "in-hosts-file.test", True),
         ("short", "short", True),
     ],
@@ -129,9 +129,9 @@ def test_what_an_entry_covers(box, lab, entry, host, reached):
 def test_an_ipv6_address_can_be_allowed(box, lab):
     server = lab.serve(address=FAR_V6)
     assert send(box, FAR_V6, server.port, allow("svc.test"))[0] == "refused"
-    output, summary = send(box, FAR_V6, server.port, allow("3fff::9"))
+    output, summary = send(box, FAR_V6, server.port, allow("2620:4f:8000::9"))
     assert (output, server.connections) == ("refused", 0) and f"--allow-host '[{FAR_V6}]:{server.port}'" in summary
-    assert send(box, FAR_V6, server.port, allow(f"[3fff::/64]:{server.port}")) == ("hello", "")
+    assert send(box, FAR_V6, server.port, allow(f"[2620:4f:8000::/64]:{server.port}")) == ("hello", "")
 
 
 def test_the_search_list_never_turns_an_allowed_name_into_another(box, lab):
@@ -143,7 +143,7 @@ def test_the_search_list_never_turns_an_allowed_name_into_another(box, lab):
 
 @pytest.mark.parametrize("proxied", [False, True], ids=["transparent", "connect"])
 @pytest.mark.parametrize(
-    "spelling", [FAR_OTHER, "3227017987", "0300.0130.0143.03", "0xc0586303", f"[::ffff:{FAR_OTHER}]"]
+    "spelling", [FAR_OTHER, "3223307267", "0300.037.0304.03", "0xc01fc403", f"[::ffff:{FAR_OTHER}]"]
 )
 def test_a_grant_does_not_extend_to_another_address_however_spelt(box, lab, spelling, proxied):
     granted = lab.serve(web)
