@@ -40,7 +40,7 @@ LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
-PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,broker dial dns git http relay))) \
+PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,accept broker dial dns git http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event protocol proxy_client sockets) $(POLICY) \
 	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_read json_write pem toml url) $(call files,base/os,install path_search random resolved_path)
 INTERCEPT := $(call folders,netns/proxy/intercept) $(call files,netns/proxy/tls,authority openssl)

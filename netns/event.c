@@ -34,6 +34,7 @@ static const char *cause_of(const struct egress_event *event) {
     case VERDICT_FETCH_RULE:
     case VERDICT_PUSH_RULE:
     case VERDICT_OTHER_ACCOUNT:
+    case VERDICT_OTHER_USER:
     case VERDICT_MALFORMED:
     case VERDICT_CAPACITY:
     case VERDICT_FAILED:

@@ -17,7 +17,9 @@ enum listener_kind {
     LISTENER_EXPLICIT, /* CONNECT and plain HTTP */
     LISTENER_HOST_PORT,
     LISTENER_PUBLISHED,
-    LISTENER_FD_CHANNEL, /* each message is an accepted socket and the `struct endpoint` dialled */
+    LISTENER_FD_CHANNEL,     /* each message is a socket and the `struct endpoint` dialled */
+    LISTENER_GATEWAY_SYNS,   /* a raw socket that gets the SYNs which LISTENER_TRANSPARENT drops */
+    LISTENER_HOST_PORT_SYNS, /* the same for LISTENER_HOST_PORT */
 };
 
 enum proxy_msg_kind {

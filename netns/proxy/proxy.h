@@ -20,6 +20,7 @@ struct proxy {
     const struct intercept_ops *intercept; /* NULL in the program that has no TLS */
     const char *authority;                 /* the CA's certificate, if any host is intercepted */
     const char *discovery_reply;           /* a standalone proxy's reply to BROKER_DISCOVERY_PATH, or NULL */
+    const struct served_users *users;      /* NULL if every client is served */
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);

@@ -15,6 +15,7 @@
     X(VERDICT_PUSH_RULE, "git_push_rule")                                                                    \
     X(VERDICT_FOREIGN, "foreign_credential")                                                                 \
     X(VERDICT_OTHER_ACCOUNT, "other_account")                                                                \
+    X(VERDICT_OTHER_USER, "other_user")                                                                      \
     X(VERDICT_UNTRUSTED, "untrusted_certificate")                                                            \
     X(VERDICT_MALFORMED, "malformed_input")                                                                  \
     X(VERDICT_CONCURRENT, "max_concurrent_connections")                                                      \
