@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/format/pem.h"
 #include "netns/sockets.h"
+#include "policy/net/egress.h"
 
 #include <poll.h>
 #include <time.h>
@@ -11,6 +12,8 @@ enum { TIMEOUT_SECONDS = 10, STEP_MILLISECONDS = 200 };
 
 #define STATUS_LINE "HTTP/1.1 200 OK\r\n"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const char other_user[] = "it serves another user";
 
 const char *broker_discovery_reply(const struct network_spec *network, const char *authority) {
     strings lines = {0};
@@ -24,6 +27,8 @@ const char *broker_discovery_reply(const struct network_spec *network, const cha
 }
 
 const char *broker_discovery_parse(const char *reply, struct secrets *out) {
+    if (text_after(reply, "HTTP/1.1 403 ") && strstr(reply, verdict_tokens[VERDICT_OTHER_USER]))
+        return other_user;
     const char *at = text_after(reply, STATUS_LINE) ? strstr(reply, "\r\n\r\n") : NULL;
     if (!at) return "it does not answer as aa-proxy does";
     for (at += strlen("\r\n\r\n"); *at && *at != '-';) {
@@ -55,7 +60,9 @@ static bool fetch_reply(const struct endpoint *proxy, struct buffer *reply) {
     if (fd < 0) return false;
     if (connect(fd, &address.any, size) < 0 && errno != EINPROGRESS) return false;
     if (!await(fd, POLLOUT, deadline)) return false;
-    if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || shutdown(fd, SHUT_WR) < 0) return false;
+    if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0) return false;
+    /* It fails if the proxy has refused us and closed already. Its reply can still be read. */
+    shutdown(fd, SHUT_WR);
     for (char piece[4096]; reply->length <= MAX_BROKER_DISCOVERY_BYTES;) {
         ssize_t got = await(fd, POLLIN, deadline) ? read(fd, piece, sizeof piece) : -1;
         if (got <= 0) return !got;
@@ -70,7 +77,10 @@ void broker_discovery_fetch(const struct endpoint *proxy, struct secrets *out, s
     struct buffer reply = {0};
     const char *problem =
         fetch_reply(proxy, &reply) ? broker_discovery_parse(buffer_text(&reply), out) : strerror(errno);
-    if (problem)
+    if (problem == other_user)
+        diagnose_error(found, NULL, "the aa-proxy at %s serves another user; start it with --allow-user %u",
+                       endpoint_text(proxy, text), geteuid());
+    else if (problem)
         diagnose_error(found, NULL, "no aa-proxy answers at %s: %s; start aa-proxy there first",
                        endpoint_text(proxy, text), problem);
 }

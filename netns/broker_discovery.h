@@ -9,7 +9,7 @@
 #define BROKER_DISCOVERY_PATH "/aasm/brokered"
 enum { MAX_BROKER_DISCOVERY_BYTES = 64 << 10 };
 
-/* The whole HTTP reply. `authority` is NULL if nothing is brokered. */
+/* The whole HTTP reply. `authority` is NULL if no host is intercepted. */
 const char *broker_discovery_reply(const struct network_spec *network, const char *authority);
 /* Returns NULL, or what is wrong with the reply. The secrets' values are left empty. */
 const char *broker_discovery_parse(const char *reply, struct secrets *out);

@@ -25,6 +25,15 @@ void socket_tune(int fd);
 int socket_serve(int type, const struct address *address, uint16_t port, bool transparent);
 /* The same for TCP on loopback, on a port that the kernel picks. */
 int socket_serve_any_port(uint16_t *port);
+/* Makes a listening socket drop each SYN but those that a socket of socket_watch_syns sends. Recent kernels
+ * want CAP_NET_ADMIN for that. */
+MUST_USE bool socket_drop_unmarked_syns(int fd);
+/* With no privilege, makes a listening socket drop all that has an ordinary TTL, or stop doing so. */
+MUST_USE bool socket_set_dropping(int fd, int family, bool dropping);
+/* A raw socket that gets a copy of the other SYNs and resets for `address`, and sends whole IP packets; or
+ * -1. It takes CAP_NET_RAW and CAP_NET_ADMIN over the network namespace. */
+int socket_watch_syns(const struct address *address);
+bool socket_is_gateway(const struct address *address);
 /* Whether a failure to bind to ::1 only means that the host has no IPv6. */
 bool socket_lacks_ipv6(int errnum);
 /* Closes it with a reset, so that its peer sees an error instead of end of file. */

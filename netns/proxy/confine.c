@@ -28,9 +28,10 @@ static bool limit_files(struct error *err) {
     const struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);
     SCOPED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     if (ruleset < 0) return error_set(err, errno, "Landlock");
-    SCOPED_FD hosts = open("/etc/hosts", O_PATH | O_CLOEXEC);
-    const struct landlock_path_rule rule = {RIGHT_READ_FILE, hosts};
-    if (hosts >= 0 && syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) < 0)
+    /* c-ares seeds its query ids from it, again each time that the host's name servers change. */
+    SCOPED_FD random = open("/dev/urandom", O_PATH | O_CLOEXEC);
+    const struct landlock_path_rule rule = {RIGHT_READ_FILE, random};
+    if (random >= 0 && syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_PATH_RULE, &rule, 0) < 0)
         return error_set(err, errno, "Landlock");
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 || error_set(err, errno, "Landlock");
 }

@@ -1,7 +1,11 @@
 #include "netns/proxy/listener.h"
 
 #include "base/fd.h"
-#include "netns/addresses.h"
+#include "netns/proxy/accept/destination.h"
+#include "netns/proxy/accept/fd_channel.h"
+#include "netns/proxy/accept/held_syn.h"
+#include "netns/proxy/accept/published.h"
+#include "netns/proxy/accept/users.h"
 #include "netns/proxy/dns/server.h"
 #include "netns/proxy/relay/lifecycle.h"
 #include "netns/sockets.h"
@@ -19,49 +23,37 @@ struct listener {
     struct event event, pause;
 };
 
-static bool is_gateway(const struct endpoint *endpoint) {
-    struct address gateway;
-    return address_parse(GATEWAY_V4, &gateway) && address_within(&endpoint->address, &gateway, ADDRESS_BITS);
+static bool local_endpoint(int fd, struct endpoint *out) {
+    union socket_address local = {0};
+    if (getsockname(fd, &local.any, &(socklen_t){sizeof local}) < 0) return false;
+    *out = socket_endpoint_of(&local);
+    return true;
 }
 
-static void open_transparent(struct proxy *proxy, int fd, struct endpoint to) {
-    const char *name = fake_ip_find(&proxy->fake_ips, &to.address);
-    if (name) {
-        memcpy(to.name, name, strlen(name) + 1);
-    } else if (is_gateway(&to) && to.port == DNS_PORT) {
-        dns_server_stream(proxy, fd);
-        return;
-    } else if (is_gateway(&to) && to.port == PROXY_PORT) {
-        connection_open(proxy, fd, ROLE_CONNECT, NULL);
-        return;
-    } else if (is_gateway(&to) || fake_ip_is_synthetic(&to.address)) {
-        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_UNLISTED, &to,
-                   "that address is aasm's own, and stands for no name");
+static int accept_client(int socket, struct endpoint *client) {
+    union socket_address peer = {0};
+    int fd = accept4(socket, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) *client = socket_endpoint_of(&peer);
+    return fd;
+}
+
+static void open_accepted(const struct listener *listener, int fd, const struct endpoint *client) {
+    struct proxy *proxy = listener->proxy;
+    struct endpoint dialled;
+    if (listener->kind == LISTENER_PUBLISHED) {
+        connection_open(proxy, fd, ROLE_PUBLISHED, &(struct endpoint){"localhost", .port = listener->inside});
+    } else if (!local_endpoint(fd, &dialled)) {
         socket_reset(fd);
-        return;
+    } else if (listener->kind == LISTENER_EXPLICIT) {
+        if (!proxy->users || users_admit(proxy, fd, client, &dialled))
+            connection_open(proxy, fd, ROLE_CONNECT, NULL);
+    } else if (!held_syn_complete(client, &dialled, fd)) {
+        destination_serve(proxy, &dialled, fd);
     }
-    connection_open(proxy, fd, ROLE_TRANSPARENT, &to);
-}
-
-static void open_accepted(const struct listener *listener, int fd) {
-    union socket_address dialled = {0};
-    if (listener->kind == LISTENER_EXPLICIT)
-        connection_open(listener->proxy, fd, ROLE_CONNECT, NULL);
-    else if (listener->kind == LISTENER_PUBLISHED)
-        connection_open(listener->proxy, fd, ROLE_PUBLISHED,
-                        &(struct endpoint){"localhost", .port = listener->inside});
-    else if (getsockname(fd, &dialled.any, &(socklen_t){sizeof dialled}) < 0)
-        socket_reset(fd);
-    else if (listener->kind == LISTENER_HOST_PORT)
-        connection_open(listener->proxy, fd, ROLE_HOST_PORT,
-                        &(struct endpoint){"localhost", .port = socket_endpoint_of(&dialled).port});
-    else
-        open_transparent(listener->proxy, fd, socket_endpoint_of(&dialled));
 }
 
 static void note_no_descriptors(const struct proxy *proxy) {
-    proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, NULL,
-               "the proxy is out of descriptors; raise ulimit -Hn");
+    proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, NULL, NO_DESCRIPTORS);
 }
 
 /* Accepts and resets a connection when descriptors have run out. Left in the backlog, it would hang its
@@ -69,8 +61,10 @@ static void note_no_descriptors(const struct proxy *proxy) {
 static bool reject_with_spare_fd(struct listener *listener, int socket) {
     struct proxy *proxy = listener->proxy;
     fd_drop(&proxy->spare);
-    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC), failure = errno;
+    struct endpoint client, dialled;
+    int fd = accept_client(socket, &client), failure = errno;
     if (fd >= 0) {
+        if (local_endpoint(fd, &dialled)) held_syn_complete(&client, &dialled, -1);
         note_no_descriptors(proxy);
         socket_reset(fd);
     } else if (failure != EAGAIN) {
@@ -89,12 +83,7 @@ static bool take_from_fd_channel(struct listener *listener, int fd_channel) {
     if (!got) event_del(&listener->event);
     if (got < 0 && errno == EMFILE) note_no_descriptors(listener->proxy);
     if (got != sizeof to) return got < 0 && errno == EMFILE;
-    *to.name = '\0';
-    if (egress_is_host_port(&listener->proxy->network, &to))
-        connection_open(listener->proxy, fd, ROLE_HOST_PORT,
-                        &(struct endpoint){"localhost", .port = to.port});
-    else
-        open_transparent(listener->proxy, fd, to);
+    fd_channel_take(listener->proxy, &to, fd);
     return true;
 }
 
@@ -104,14 +93,19 @@ static void serve(struct listener *listener, int limit) {
         dns_server_datagrams(listener->proxy, socket);
         return;
     }
+    if (listener->kind == LISTENER_GATEWAY_SYNS || listener->kind == LISTENER_HOST_PORT_SYNS) {
+        held_syn_receive(listener->proxy, socket, listener->kind == LISTENER_HOST_PORT_SYNS);
+        return;
+    }
     if (listener->kind == LISTENER_FD_CHANNEL) {
         while (limit-- && take_from_fd_channel(listener, socket)) continue;
         return;
     }
     for (int i = 0; i < limit; i++) {
-        int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        struct endpoint client;
+        int fd = accept_client(socket, &client);
         if (fd >= 0)
-            open_accepted(listener, fd);
+            open_accepted(listener, fd, &client);
         else if (errno == EAGAIN || (errno != ECONNABORTED && !reject_with_spare_fd(listener, socket)))
             return;
     }
@@ -148,6 +142,9 @@ bool listeners_publish(struct proxy *proxy, struct error *err) {
                                  "publish the host's port %u: %s; choose another, as in --publish %u:%u",
                                  port->outside, strerror(errno), port->outside % 10000 + 10000, port->inside);
             if (!listeners_add(proxy, LISTENER_PUBLISHED, fd, port->inside, err)) return false;
+            published_follow_server(proxy, &SLIST_FIRST(&proxy->listeners)->event,
+                                    &(struct endpoint){.address = loopback, .port = port->outside},
+                                    port->inside);
         }
     return true;
 }

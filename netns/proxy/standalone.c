@@ -5,7 +5,9 @@
 #include "base/version.h"
 #include "netns/addresses.h"
 #include "netns/broker_discovery.h"
+#include "netns/proxy/accept/users.h"
 #include "netns/proxy/confine.h"
+#include "netns/proxy/dial/host_files.h"
 #include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
 #include "netns/proxy_client.h"
@@ -15,12 +17,13 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
 
 static const char usage[] =
-    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT]\n"
+    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT] [--allow-user USER|any]\n"
     "       aa-proxy --probe [--listen [ADDR:]PORT]\n"
     "\n"
     "Serves CONNECT and plain HTTP proxy requests under a policy's network and credential rules, until "
@@ -30,6 +33,8 @@ static const char usage[] =
     "\n"
     "  --policy FILE|DIR       the policy; repeats form a cascade, which the system policy joins\n"
     "  --listen [ADDR:]PORT    where to listen (default 127.0.0.1:8899); port 0 is any free one\n"
+    "  --allow-user USER|any   also serve this name or uid; on loopback, only the proxy's own user is "
+    "served\n"
     "  --probe                 exit 0 if an aa-proxy answers there, as a readiness probe\n"
     "  --version               print the version\n"
     "  --help                  print this help\n";
@@ -38,7 +43,8 @@ struct arguments {
     strings policies;
     struct endpoint listen;
     const char *print; /* instead of serving */
-    bool probe;
+    bool probe, any_user;
+    struct served_users users;
 };
 
 static void log_line(const char *label, const char *text) {
@@ -57,22 +63,37 @@ static bool parse_listen(const char *text, struct endpoint *out) {
     return true;
 }
 
+static bool parse_user(const char *text, struct arguments *out) {
+    uint64_t id = 0;
+    if (text_equal(text, "any")) return out->any_user = true;
+    if (!number_parse(text, UINT32_MAX - 1, &id)) {
+        const struct passwd *account = getpwnam(text);
+        if (!account) return false;
+        id = account->pw_uid;
+    }
+    PUSH(&out->users.ids, (uid_t)id);
+    return true;
+}
+
 static const char *parse_arguments(char **words, struct arguments *out) {
     while (*words && !out->print) {
         const char *word = *words++, *equals = strchrnul(word, '='),
                    *name = text_slice(word, (size_t)(equals - word));
-        bool policy = text_equal(name, "--policy");
+        bool policy = text_equal(name, "--policy"), listen = text_equal(name, "--listen"),
+             user = text_equal(name, "--allow-user");
         if (text_equal(word, "--help") || text_equal(word, "-h")) out->print = usage;
         if (text_equal(word, "--version")) out->print = version_line("aa-proxy");
         if (out->print) break;
         out->probe |= text_equal(word, "--probe");
         if (text_equal(word, "--probe")) continue;
-        if (!policy && !text_equal(name, "--listen"))
+        if (!policy && !listen && !user)
             return text_format("unknown argument %s; --help lists them all", name);
         const char *value = *equals ? equals + 1 : *words ? *words++ : "";
         if (!*value) return text_format("%s needs a value", name);
         if (policy) PUSH(&out->policies, value);
-        if (!policy && !parse_listen(value, &out->listen))
+        if (user && !parse_user(value, out))
+            return text_format("--allow-user %s: there is no such user; give a name, a uid, or any", value);
+        if (listen && !parse_listen(value, &out->listen))
             return text_format("--listen %s: write an address and a port, as in 127.0.0.1:8899 or [::1]:8899",
                                value);
     }
@@ -87,7 +108,8 @@ static void exec_tls_proxy(char **words, struct diagnostics *found) {
     while (*words) PUSH(&argv, *words++);
     PUSH(&argv, NULL);
     execv(proxy_client_proxy_path(true), (char *const *)argv.items);
-    diagnose_error(found, NULL, "credentials.brokered needs %s: %s; install aasm whole, with make install",
+    diagnose_error(found, NULL,
+                   "brokered secrets and request rules need %s: %s; install aasm whole, with make install",
                    proxy_client_proxy_path(true), strerror(errno));
 }
 
@@ -99,6 +121,13 @@ static void bind_secrets(const struct document *effective, const struct host_env
     lower_credentials(&(struct lowering){effective, &spec}, secrets, found);
     EACH (gap, &spec.gaps) log_line("warning: ", gap->text);
     *network = spec.network;
+}
+
+static void load_roots(const struct host_env *host_env, struct network_spec *network,
+                       struct diagnostics *found) {
+    struct secrets *secrets = NEW(struct secrets);
+    secrets_fetch_roots(host_env, secrets, found);
+    network->roots = secrets->operator_roots.count ? secrets->operator_roots : secrets->system_roots;
 }
 
 static bool load(struct proxy *proxy, const strings *files, char **words) {
@@ -114,8 +143,10 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
     bool brokers = effective && effective->lists[LIST_BROKERED].rules.count;
     if (effective) *out = network_of(effective);
-    if (brokers && !proxy->intercept) exec_tls_proxy(words, &found);
+    if ((brokers || network_intercepts_any(out)) && !proxy->intercept) exec_tls_proxy(words, &found);
+    if (!host_files_start(&err)) diagnose_error(&found, NULL, "%s", err.text);
     if (brokers && proxy->intercept) bind_secrets(effective, &host_env, out, &found);
+    if (!brokers && network_intercepts_any(out)) load_roots(&host_env, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
                        "authority.leases is unsupported in this release");
@@ -159,7 +190,14 @@ static _Noreturn void on_signal(int signal) {
     _exit(0);
 }
 
-static bool start(struct proxy *proxy, struct endpoint *listen, struct error *err) {
+/* To listen on another address is to ask for clients on other machines, which have no user here. */
+static bool checks_users(const struct arguments *arguments) {
+    return !arguments->any_user &&
+           (arguments->users.ids.count || address_is_loopback(&arguments->listen.address));
+}
+
+static bool start(struct proxy *proxy, struct arguments *arguments, struct error *err) {
+    struct endpoint *listen = &arguments->listen;
     char text[ENDPOINT_TEXT_SIZE];
     union socket_address bound = {0};
     if (!proxy_prepare(proxy, err)) return false;
@@ -171,6 +209,8 @@ static bool start(struct proxy *proxy, struct endpoint *listen, struct error *er
         return error_set(err, 0, "listen on %s: %s; choose another with --listen",
                          endpoint_text(listen, text), strerror(errno));
     *listen = socket_endpoint_of(&bound);
+    if (checks_users(arguments)) proxy->users = &arguments->users;
+    if (proxy->users && !users_prepare(&arguments->users, listen, err)) return false;
     signal(SIGTERM, on_signal);
     signal(SIGINT, on_signal);
     return listeners_add(proxy, LISTENER_EXPLICIT, fd, 0, err) && confine_self(err);
@@ -198,11 +238,11 @@ int run_standalone(struct proxy *proxy, char **words) {
     if (arguments.probe) return probe(&arguments.listen);
     proxy->record = record;
     if (!load(proxy, &arguments.policies, words)) return STATUS_INVALID;
-    if (!start(proxy, &arguments.listen, &err)) {
+    if (!start(proxy, &arguments, &err)) {
         log_line("error: ", err.text);
         return STATUS_INVALID;
     }
-    if (!address_is_loopback(&arguments.listen.address))
+    if (!proxy->users && !address_is_loopback(&arguments.listen.address))
         log_line("warning: ", "clients are not authenticated, so whoever can reach this address can use the "
                               "proxy, and its secrets");
     log_line("listening on ", endpoint_text(&arguments.listen, text));

@@ -1,6 +1,7 @@
 /* The proxy of one run. */
 #include "base/fd.h"
 #include "netns/proxy/confine.h"
+#include "netns/proxy/dial/host_files.h"
 #include "netns/proxy/event_counts.h"
 #include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
@@ -122,6 +123,8 @@ static bool receive_listeners(struct proxy *proxy, struct error *err) {
 
 /* Confinement comes last, because the other steps need what it forbids. */
 static bool prepare(struct proxy *proxy, struct error *err) {
+    /* First, so that the child never has a secret. */
+    if (!host_files_start(err)) return false;
     if (!read_settings(proxy, err)) return false;
     if (!proxy_prepare(proxy, err)) return false;
     if (!send_authority(proxy, err)) return false;
@@ -143,11 +146,15 @@ int run_supervised(struct proxy *proxy) {
     run.proxy = proxy;
     proxy->record = record;
     proxy->socket_source = SETUP;
-    if (start(proxy, &outcome.error)) outcome.kind = PROXY_MSG_READY;
+    if (start(proxy, &outcome.error))
+        outcome.kind = PROXY_MSG_READY;
+    else
+        host_files_stop();
     bool sent = send_message(&outcome, MSG_NOSIGNAL);
     if (!sent && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
     if (!sent || outcome.kind != PROXY_MSG_READY) return STATUS_REFUSED;
     if (event_base_dispatch(proxy->loop) < 0 || !report(0)) return STATUS_REFUSED;
+    host_files_stop();
     return send_message(&(struct proxy_msg){.kind = PROXY_MSG_FINISHED}, 0) ? 0 : STATUS_REFUSED;
 }

@@ -2,6 +2,7 @@
 #include "netns/setup/setup.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -36,12 +37,14 @@ bool create_gateway(struct setup *setup, struct error *err) {
 }
 
 /* A published port has to be dialled from inside the sandbox's network, where only we can make a socket. The
- * proxy asks with an address family, and gets a socket or an errno. */
+ * proxy asks with an address family, and gets a socket or an errno. AF_NETLINK is for sock_diag. */
 bool stay_for_sockets(struct setup *setup, struct error *err) {
     if (!setup->stay) return true;
     if (setns(SANDBOX_NETWORK, CLONE_NEWNET) < 0) return error_set(err, errno, "setns");
     for (int family = 0; read(PROXY_CHANNEL, &family, sizeof family) == sizeof family;) {
-        SCOPED_FD fd = socket(family == AF_INET ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        SCOPED_FD fd = family == AF_NETLINK
+                           ? socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK, NETLINK_SOCK_DIAG)
+                           : socket(family == AF_INET ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, 0);
         int failure = fd < 0 ? errno : 0;
         if (!fd_send(PROXY_CHANNEL, &failure, sizeof failure, fd)) break;
     }

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 
 /* How a connection reaches the run's proxy: the program's socket is connected to `listener`, and the accepted
- * end is sent through `fd_channel`. */
+ * end is sent to the proxy, once that has reached the server. */
 struct relay {
     int listener, fd_channel;
     uint16_t port;
@@ -41,6 +41,7 @@ struct connect_job {
     pid_t server;            /* if not 0, the connection is given up unless this process listens there */
     struct relay *relay;     /* or NULL */
     struct endpoint dialled; /* for the proxy */
+    ino_t awaited;           /* if not 0, the job only waits for an earlier connect of this socket */
 };
 
 /* Takes `socket` and `file`, and answers the call. */

@@ -232,7 +232,14 @@ void sockets_connect(struct sockets *sockets, const struct notif *notif) {
     }
     int failure = errno;
     if (size && connect_worker_repeat_result(&sockets->workers, inode, &failure)) {
-        notif_answer(notif, failure);
+        /* On a blocking socket, as when a call is restarted after a signal, a second connect waits too. */
+        if (failure == EALREADY &&
+            !(notif_fdinfo_field(notif, notif_int(notif, 0), "flags:", 8) & O_NONBLOCK))
+            job.awaited = inode;
+        if (job.awaited)
+            connect_worker_start(&job);
+        else
+            notif_answer(notif, failure);
         return;
     }
     if (size) failure = plan_connect(sockets, inode, &address, size, &job);

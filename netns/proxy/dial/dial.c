@@ -53,17 +53,17 @@ static void finish(struct dial *dial, struct dialled result) {
     done(owner, &result);
 }
 
-static void give_up(struct dial *dial, const char *problem) {
+static void give_up(struct dial *dial, int errnum, const char *problem) {
     char via[ENDPOINT_TEXT_SIZE], detail[2 * ENDPOINT_TEXT_SIZE];
     if (dial->upstream)
         snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->upstream->proxy, via),
                  problem);
-    finish(dial, (struct dialled){VERDICT_FAILED, dial->upstream ? detail : problem, -1, false});
+    finish(dial, (struct dialled){VERDICT_FAILED, dial->upstream ? detail : problem, -1, false, errnum});
 }
 
 static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
     event_del(&attempt->event);
-    finish(dial, (struct dialled){VERDICT_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy});
+    finish(dial, (struct dialled){VERDICT_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy, 0});
 }
 
 static struct attempt *attempt_on(struct dial *dial, int fd) {
@@ -82,7 +82,7 @@ static void on_reply(evutil_socket_t fd, short what, void *argument) {
     const char *problem = tunnel_reply_read(fd, &dial->reply);
     (void)what;
     if (problem)
-        give_up(dial, problem);
+        give_up(dial, 0, problem);
     else if (dial->reply.complete)
         succeed(dial, attempt_on(dial, fd), false);
 }
@@ -102,10 +102,10 @@ static void use_connected(struct dial *dial, struct attempt *winner) {
     if (tunnel_request_send(winner->fd, &dial->to, dial->upstream->authorization))
         watch(dial, winner, EV_READ | EV_PERSIST, on_reply);
     else
-        give_up(dial, strerror(errno));
+        give_up(dial, 0, strerror(errno));
 }
 
-static int socket_in_sandbox(const struct proxy *proxy, int family) {
+int dial_socket_in_sandbox(const struct proxy *proxy, int family) {
     int failure = 0, fd = -1;
     if (fd_send(proxy->socket_source, &family, sizeof family, -1) &&
         fd_receive(proxy->socket_source, &failure, sizeof failure, &fd) >= 0)
@@ -141,7 +141,7 @@ static bool start_attempt(struct dial *dial, const struct address *address) {
         socket_address_of(address, dial->upstream ? dial->upstream->proxy.port : dial->to.port, &where);
     int family = socket_family(address);
     SCOPED_FD fd = dial->mode == DIAL_INWARD && dial->proxy->socket_source >= 0
-                       ? socket_in_sandbox(dial->proxy, family)
+                       ? dial_socket_in_sandbox(dial->proxy, family)
                        : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, &where.any, size) < 0 && errno != EINPROGRESS)) {
         note_failure(dial, errno);
@@ -158,7 +158,7 @@ static void try_next(struct dial *dial) {
     bool waiting = false;
     for (size_t i = 0; i < MAX_ADDRESSES; i++) waiting |= dial->attempts[i].fd >= 0;
     if (!waiting)
-        give_up(dial, strerror(dial->failure));
+        give_up(dial, dial->failure, strerror(dial->failure));
     else if (dial->tried < dial->addresses.count)
         timer_start(&dial->step, ATTEMPT_DELAY_MILLISECONDS);
 }
@@ -171,7 +171,7 @@ static enum verdict guard_address(const struct dial *dial, const struct address 
 static void refuse(struct dial *dial, enum verdict verdict, const struct address *address) {
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_text(&(struct endpoint){.address = *address, .port = dial->to.port}, text);
-    finish(dial, (struct dialled){verdict, text, -1, false});
+    finish(dial, (struct dialled){verdict, text, -1, false, 0});
 }
 
 static void on_resolved(void *owner, const struct addresses *found, const char *problem) {
@@ -190,7 +190,7 @@ static void on_resolved(void *owner, const struct addresses *found, const char *
     else if (found->count)
         refuse(dial, first, found->items);
     else
-        give_up(dial, problem);
+        give_up(dial, EHOSTUNREACH, problem);
 }
 
 /* If the destination's address is known, it is checked here, and a pinned name is passed upstream as that
@@ -246,7 +246,7 @@ static void on_step(evutil_socket_t none, short what, void *argument) {
 
 static void on_deadline(evutil_socket_t none, short what, void *argument) {
     (void)none, (void)what;
-    give_up(argument, "there was no answer within 30 s");
+    give_up(argument, ETIMEDOUT, "there was no answer within 30 s");
 }
 
 struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum dial_mode mode,

@@ -15,6 +15,7 @@ struct dialled {
     const char *detail;
     int fd;        /* if it is allowed */
     bool is_proxy; /* `fd` is the upstream proxy itself, which must get only checked requests */
+    int errnum;    /* what a connect of the client's own would have given; or 0 */
 };
 
 typedef void dialled_function(void *owner, const struct dialled *result);
@@ -23,3 +24,5 @@ typedef void dialled_function(void *owner, const struct dialled *result);
 struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum dial_mode mode,
                         dialled_function *done, void *owner);
 void dial_cancel(struct dial *dial);
+/* Asks aasm-netns for a socket in the sandbox's network namespace. -1 on failure, with errno set. */
+int dial_socket_in_sandbox(const struct proxy *proxy, int family);

@@ -1,9 +1,10 @@
-/* Resolves names as the host would: from /etc/hosts, and then from the name servers that were configured when
- * the proxy started. */
+/* Resolves names as the host would: from /etc/hosts, and then from the name servers of /etc/resolv.conf, as
+ * those files are at each lookup. */
 #pragma once
 
 #include "base/error.h"
-#include "policy/net/address.h"
+#include "base/format/codec.h"
+#include "netns/proxy/dns/message.h"
 
 #include <event2/event.h>
 
@@ -24,4 +25,9 @@ struct lookup;
  * alternate in the result. */
 void resolver_start(struct resolver *resolver, const char *name, struct lookup **handle,
                     resolved_function *done, void *owner);
+/* `reply` is the name server's whole message, or empty if that has no records. */
+typedef void replied_function(void *owner, enum dns_code code, struct bytes reply);
+/* The same for records of another type, with no search list. */
+void resolver_query(struct resolver *resolver, const char *name, enum dns_type type, struct lookup **handle,
+                    replied_function *replied, void *owner);
 void resolver_cancel(struct lookup **handle);

@@ -1,6 +1,6 @@
 #include "netns/proxy/dns/message.h"
 
-enum { HEADER_BYTES = 12, FLAGS_AT = 2, COUNTS_AT = 4, MAX_LABEL = 63, TYPE_AND_CLASS_BYTES = 4 };
+enum { MAX_LABEL = 63, TYPE_AND_CLASS_BYTES = 4 };
 enum {
     FLAG_REPLY = 0x80,
     OPCODE_MASK = 0x78,
@@ -8,17 +8,15 @@ enum {
     FLAG_RECURSE = 0x01,
     FLAG_CAN_RECURSE = 0x80
 };
-enum { TYPE_A = 1, CLASS_INTERNET = 1, TTL_SECONDS = 60, POINTER = 0xc0 };
 
 enum dns_code dns_parse(const uint8_t *query, size_t length, struct dns_question *out) {
-    static const uint8_t address_question[] = {0, TYPE_A, 0, CLASS_INTERNET};
     char name[MAX_HOST_NAME + 1];
-    size_t at = HEADER_BYTES, used = 0;
+    size_t at = DNS_HEADER_BYTES, used = 0;
     bool dotted_label = false;
-    *out = (struct dns_question){.end = HEADER_BYTES};
-    if (length < HEADER_BYTES || query[FLAGS_AT] & FLAG_REPLY) return DNS_IGNORE;
-    if (query[FLAGS_AT] & OPCODE_MASK) return DNS_NOT_IMPLEMENTED;
-    if (query[COUNTS_AT] != 0 || query[COUNTS_AT + 1] != 1) return DNS_FORMAT_ERROR;
+    *out = (struct dns_question){.end = DNS_HEADER_BYTES};
+    if (length < DNS_HEADER_BYTES || query[DNS_FLAGS_AT] & FLAG_REPLY) return DNS_IGNORE;
+    if (query[DNS_FLAGS_AT] & OPCODE_MASK) return DNS_NOT_IMPLEMENTED;
+    if (query[DNS_COUNTS_AT] != 0 || query[DNS_COUNTS_AT + 1] != 1) return DNS_FORMAT_ERROR;
     /* A compression pointer is an error too, since no name comes before the question. */
     while (at < length && query[at]) {
         size_t size = query[at++];
@@ -31,7 +29,8 @@ enum dns_code dns_parse(const uint8_t *query, size_t length, struct dns_question
     }
     if (length - at < 1 + TYPE_AND_CLASS_BYTES) return DNS_FORMAT_ERROR;
     out->end = at + 1 + TYPE_AND_CLASS_BYTES;
-    out->wants_address = memcmp(query + at + 1, address_question, sizeof address_question) == 0;
+    const uint8_t *type = query + at + 1, *class = type + 2;
+    if ((class[0] << 8 | class[1]) == DNS_CLASS_INTERNET) out->type = (uint16_t)(type[0] << 8 | type[1]);
     out->is_host_name =
         !dotted_label && endpoint_parse(name, used, 0, &out->name) && *out->name.name && !out->name.port;
     return DNS_OK;
@@ -39,12 +38,13 @@ enum dns_code dns_parse(const uint8_t *query, size_t length, struct dns_question
 
 size_t dns_reply(uint8_t *message, const struct dns_question *question, enum dns_code code,
                  const struct address *address) {
-    static const uint8_t record[] = {POINTER, HEADER_BYTES, 0, TYPE_A, 0, CLASS_INTERNET, 0, 0,
-                                     0,       TTL_SECONDS,  0, 4};
-    const uint8_t counts[] = {0, question->end > HEADER_BYTES, 0, address != NULL, 0, 0, 0, 0};
-    message[FLAGS_AT] = (message[FLAGS_AT] & (OPCODE_MASK | FLAG_RECURSE)) | FLAG_REPLY | FLAG_AUTHORITATIVE;
-    message[FLAGS_AT + 1] = (uint8_t)(FLAG_CAN_RECURSE | code);
-    memcpy(message + COUNTS_AT, counts, sizeof counts);
+    static const uint8_t record[] = {
+        DNS_POINTER, DNS_HEADER_BYTES, 0, DNS_TYPE_A, 0, DNS_CLASS_INTERNET, 0, 0, 0, DNS_TTL_SECONDS, 0, 4};
+    const uint8_t counts[] = {0, question->end > DNS_HEADER_BYTES, 0, address != NULL, 0, 0, 0, 0};
+    message[DNS_FLAGS_AT] =
+        (message[DNS_FLAGS_AT] & (OPCODE_MASK | FLAG_RECURSE)) | FLAG_REPLY | FLAG_AUTHORITATIVE;
+    message[DNS_FLAGS_AT + 1] = (uint8_t)(FLAG_CAN_RECURSE | code);
+    memcpy(message + DNS_COUNTS_AT, counts, sizeof counts);
     if (!address) return question->end;
     uint8_t *end = mempcpy(message + question->end, record, sizeof record);
     memcpy(end, address->bytes + MAPPED_BITS / 8, 4);

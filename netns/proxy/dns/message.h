@@ -5,10 +5,16 @@
 
 /* A longer query is answered from its start, which holds the whole question. */
 enum { MAX_DNS_BYTES = 1232 };
+enum { MAX_DNS_DATAGRAM_REPLY = 512, MAX_DNS_STREAM_REPLY = 16 << 10 };
+enum { DNS_HEADER_BYTES = 12, DNS_FLAGS_AT = 2, DNS_COUNTS_AT = 4 };
+enum { DNS_CLASS_INTERNET = 1, DNS_TTL_SECONDS = 60, DNS_POINTER = 0xc0 };
+
+enum dns_type { DNS_TYPE_A = 1, DNS_TYPE_TXT = 16, DNS_TYPE_SRV = 33 };
 
 enum dns_code {
     DNS_OK = 0,
     DNS_FORMAT_ERROR = 1,
+    DNS_SERVER_FAILURE = 2,
     DNS_NO_SUCH_NAME = 3,
     DNS_NOT_IMPLEMENTED = 4,
     DNS_IGNORE = -1
@@ -16,7 +22,8 @@ enum dns_code {
 
 struct dns_question {
     size_t end; /* of the part of the query that a reply repeats */
-    bool is_host_name, wants_address;
+    bool is_host_name;
+    uint16_t type; /* 0 in any class but the Internet's */
     struct endpoint name;
 };
 

@@ -1,4 +1,5 @@
-/* Answers the sandbox's DNS queries from the policy alone. No query is ever forwarded. */
+/* Answers the sandbox's DNS queries from the policy. Only SRV and TXT queries for what it allows are
+ * forwarded. */
 #pragma once
 
 #include "netns/proxy/proxy.h"

@@ -22,9 +22,20 @@ enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
     PHASE_QUEUED,  /* waiting until the concurrency ceiling has room */
     PHASE_DIALLING,
+    PHASE_HANDSHAKE, /* the server has answered, and the client's connect may now complete */
     PHASE_RELAYING,
     PHASE_INTERCEPTED, /* its session has taken it over */
     PHASE_FLUSHING,    /* nothing more is read; the kernel is still sending what was written */
+};
+
+#define TOO_MANY_CONNECTIONS "the proxy holds at most 16384 connections"
+#define NO_DESCRIPTORS "the proxy is out of descriptors; raise ulimit -Hn"
+
+/* A client's connect that has yet to complete. */
+struct client_connect {
+    /* With 0 it may complete. With an errno, which may follow a 0, it must fail, and `connection` is NULL. */
+    void (*on_outcome)(struct client_connect *handshake, int outcome);
+    struct connection *connection;
 };
 
 struct connection {
@@ -34,7 +45,8 @@ struct connection {
     enum phase phase;
     struct endpoint to;
     struct dial *dial;
-    struct side inner, outer; /* the sandbox's side, and the remote side */
+    struct client_connect *handshake; /* until there is an `inner`; or NULL */
+    struct side inner, outer;         /* the sandbox's side, and the remote side */
     struct flow out, back;
     struct event timer;
     int flush_tries;

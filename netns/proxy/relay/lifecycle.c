@@ -56,8 +56,17 @@ static void release_from_ceiling(struct connection *connection) {
     connection->counted = false;
 }
 
+static void fail_handshake(struct connection *connection, int errnum) {
+    struct client_connect *handshake = connection->handshake;
+    if (!handshake) return;
+    connection->handshake = NULL;
+    handshake->connection = NULL;
+    handshake->on_outcome(handshake, errnum);
+}
+
 static void close_connection(struct connection *connection, bool broken) {
     struct proxy *proxy = connection->proxy;
+    fail_handshake(connection, ECONNREFUSED);
     if (connection->dial) dial_cancel(connection->dial);
     if (connection->session) proxy->intercept->release(connection);
     close_side(&connection->inner, broken);
@@ -106,12 +115,20 @@ static void reset_flows(struct connection *connection) {
         &connection->outer, &connection->inner, {&totals->bytes_received, UNLIMITED}, .credit = UNLIMITED};
 }
 
+static void begin_relay(struct connection *connection) {
+    connection->phase = PHASE_RELAYING;
+    filter_begin(connection);
+    advance(connection);
+}
+
 static void on_dialled(void *owner, const struct dialled *result) {
     static const char established[] = "HTTP/1.1 200 Connection Established\r\n\r\n";
     struct connection *connection = owner;
     connection->dial = NULL;
     if (result->verdict != VERDICT_ALLOWED) {
-        refuse(connection, result->verdict, result->detail);
+        connection_note(connection, result->verdict, result->detail);
+        if (result->errnum) fail_handshake(connection, result->errnum);
+        close_refused(connection, result->verdict);
         return;
     }
     struct side *side = connection->role == ROLE_PUBLISHED ? &connection->inner : &connection->outer;
@@ -123,10 +140,14 @@ static void on_dialled(void *owner, const struct dialled *result) {
         return;
     }
     connection_note(connection, VERDICT_ALLOWED, NULL);
-    connection->phase = PHASE_RELAYING;
     connection->to_upstream_proxy = result->is_proxy;
-    filter_begin(connection);
-    advance(connection);
+    if (!connection->handshake) {
+        begin_relay(connection);
+        return;
+    }
+    connection->phase = PHASE_HANDSHAKE;
+    timer_start(&connection->timer, INPUT_MILLISECONDS);
+    connection->handshake->on_outcome(connection->handshake, 0);
 }
 
 static enum verdict admit(struct connection *connection) {
@@ -292,14 +313,13 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
     }
 }
 
-void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to) {
+/* Records a failure. */
+static struct connection *create(struct proxy *proxy, enum role role, const struct endpoint *to) {
     struct connection *connection =
         proxy->connection_count < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
     if (!connection) {
-        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, to,
-                   "the proxy holds at most 16384 connections");
-        socket_reset(fd);
-        return;
+        proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, to, TOO_MANY_CONNECTIONS);
+        return NULL;
     }
     *connection = (struct connection){.proxy = proxy, .role = role, .inner.fd = -1, .outer.fd = -1};
     if (to) connection->to = *to;
@@ -307,12 +327,46 @@ void connection_open(struct proxy *proxy, int fd, enum role role, const struct e
     proxy->connection_count++;
     reset_flows(connection);
     event_assign(&connection->timer, proxy->loop, -1, 0, on_timer, connection);
-    if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
+    return connection;
+}
+
+void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to) {
+    struct connection *connection = create(proxy, role, to);
+    if (!connection)
+        socket_reset(fd);
+    else if (!open_side(connection, role == ROLE_PUBLISHED ? &connection->outer : &connection->inner, fd))
         refuse(connection, VERDICT_CAPACITY, no_memory);
     else if (to)
         admit_and_dial(connection);
     else
         timer_start(&connection->timer, INPUT_MILLISECONDS);
+}
+
+void connection_prepare(struct proxy *proxy, struct client_connect *handshake, enum role role,
+                        const struct endpoint *to) {
+    struct connection *connection = handshake->connection = create(proxy, role, to);
+    if (!connection) {
+        handshake->on_outcome(handshake, ECONNREFUSED);
+        return;
+    }
+    connection->handshake = handshake;
+    admit_and_dial(connection);
+}
+
+void connection_attach(struct connection *connection, int fd) {
+    connection->handshake = NULL;
+    event_del(&connection->timer);
+    if (open_side(connection, &connection->inner, fd))
+        begin_relay(connection);
+    else
+        refuse(connection, VERDICT_CAPACITY, no_memory);
+}
+
+void connection_cancel(struct connection *connection) {
+    connection->handshake = NULL;
+    if (connection->phase != PHASE_HANDSHAKE)
+        connection_note(connection, VERDICT_FAILED, "the client gave up before it answered");
+    close_connection(connection, false);
 }
 
 /* Whether the sandbox has sent bytes on a connection that is still being dialled. */
@@ -338,6 +392,8 @@ void connections_abandon(struct proxy *proxy, bool all) {
             connection_note(connection, has_client_data(connection) ? VERDICT_CUT_OFF : VERDICT_FAILED,
                             "the run ended before it answered");
             close_connection(connection, true);
+        } else if (connection->phase == PHASE_HANDSHAKE) {
+            close_connection(connection, false);
         } else if (connection->phase == PHASE_INTERCEPTED && !proxy->intercept->has_undelivered(connection)) {
             close_connection(connection, true);
         } else if (all && (connection->phase == PHASE_RELAYING || connection->phase == PHASE_INTERCEPTED)) {

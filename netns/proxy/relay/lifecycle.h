@@ -5,6 +5,12 @@
 
 /* Takes `fd`. `to` is NULL if the client will say where it wants to go. */
 void connection_open(struct proxy *proxy, int fd, enum role role, const struct endpoint *to);
+/* For a client whose connect waits. `on_outcome` may be called before this returns. */
+void connection_prepare(struct proxy *proxy, struct client_connect *handshake, enum role role,
+                        const struct endpoint *to);
+/* These end the handshake, with no further call to it. The first takes `fd`, and follows an outcome of 0. */
+void connection_attach(struct connection *connection, int fd);
+void connection_cancel(struct connection *connection);
 /* Call it when the sandbox has ended. Each connection then ends once it has delivered what the sandbox
  * sent. */
 void connections_drain(struct proxy *proxy);

@@ -22,8 +22,10 @@ static const int allowed_calls[] = {
 #ifdef SYS_epoll_wait
     SYS_epoll_wait,
 #endif
-    /* For /etc/hosts. */
-    SYS_openat, SYS_fstat, SYS_newfstatat, SYS_lseek,
+    /* For a published port whose server has come up. */
+    SYS_listen,
+    /* For the host's resolver settings, and the process that opens them. */
+    SYS_openat, SYS_fstat, SYS_newfstatat, SYS_lseek, SYS_uname, SYS_wait4,
     SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_madvise, SYS_futex, SYS_getrandom, SYS_getpid,
     SYS_clock_gettime, SYS_gettimeofday, SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_sigaltstack, SYS_restart_syscall,
     SYS_exit, SYS_exit_group,

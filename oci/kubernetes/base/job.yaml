@@ -28,7 +28,8 @@ spec:
         - name: proxy
           image: aasm
           restartPolicy: Always
-          command: [/bin/aa-proxy, --policy, /etc/policy/policy.yaml]
+          # Only the pod is on that loopback, and its containers may run as different users.
+          command: [/bin/aa-proxy, --allow-user=any, --policy, /etc/policy/policy.yaml]
           startupProbe:
             exec: {command: [/bin/aa-proxy, --probe]}
             periodSeconds: 1

@@ -148,7 +148,7 @@ def test_the_proxy_is_confined(box, lab):
 def test_a_confined_proxy_can_do_only_its_job(box):
     confined = box.bare(box.prefix / "helpers/as_proxy", box.key, "confined").stdout.split()
     free = box.bare(box.prefix / "helpers/as_proxy", box.key).stdout.split()
-    assert confined == ["hosts", "tcp"] and free == ["hosts", "tcp", "read", "write", "unix", "fork", "signal"]
+    assert confined == ["tcp"] and free == ["hosts", "tcp", "read", "write", "unix", "fork", "signal"]
 
 
 def test_when_the_proxy_dies_the_sandbox_has_no_network_and_the_report_says_so(box, lab):
