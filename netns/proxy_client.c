@@ -111,9 +111,8 @@ static bool start_setup(struct proxy_client *proxy, const struct network_spec *n
 
 bool proxy_client_attach(struct proxy_client *proxy, const struct network_spec *network, int sandbox,
                          bool transparent, struct error *err) {
-    SCOPED_FD none = -1;
     proxy->ready = start_setup(proxy, network, sandbox, transparent, err) &&
-                   await_message(proxy, PROXY_MSG_READY, &none, err);
+                   await_message(proxy, PROXY_MSG_READY, &proxy->gateway, err);
     return proxy->ready;
 }
 
@@ -194,5 +193,6 @@ void proxy_client_end(struct proxy_client *proxy) {
     }
     if (proxy->channel >= 0) disconnect(proxy, false);
     fd_drop(&proxy->fd_channel);
+    fd_drop(&proxy->gateway);
     process_kill(&proxy->setup);
 }

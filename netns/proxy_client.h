@@ -10,6 +10,7 @@ struct proxy_client {
     int channel;    /* to the proxy; -1 once it has ended */
     int to_proxy;   /* for aasm-netns, until that is started */
     int fd_channel; /* to the proxy, for a sandbox with no network namespace; or -1 */
+    int gateway;    /* keeps the gateway namespace alive, to refuse connects if the proxy dies; or -1 */
     bool with_tls, ready, finished;
     /* Gets PROXY_MSG_EVENT and PROXY_MSG_TOTALS, checked; and PROXY_MSG_FAILED if the proxy ends before its
      * work is done. May be NULL. */
@@ -17,7 +18,8 @@ struct proxy_client {
     void *owner;
 };
 
-#define PROXY_CLIENT_NONE ((struct proxy_client){.channel = -1, .to_proxy = -1, .fd_channel = -1})
+#define PROXY_CLIENT_NONE                                                                                    \
+    ((struct proxy_client){.channel = -1, .to_proxy = -1, .fd_channel = -1, .gateway = -1})
 
 const char *proxy_client_proxy_path(bool with_tls);
 const char *proxy_client_setup_path(void);

@@ -107,14 +107,17 @@ static bool send_authority(const struct proxy *proxy, struct error *err) {
            error_set(err, errno, "send the run's authority");
 }
 
-static bool receive_listeners(struct proxy *proxy, struct error *err) {
+static bool receive_listeners(struct proxy *proxy, int *gateway, struct error *err) {
     for (;;) {
         struct proxy_msg message;
         int fd = -1;
         ssize_t got = fd_receive(SETUP, &message, sizeof message, &fd);
         if (got != sizeof message)
             return error_set(err, got < 0 ? errno : 0, "aasm-netns ended before the network was up");
-        if (message.kind == PROXY_MSG_READY) return true;
+        if (message.kind == PROXY_MSG_READY) {
+            *gateway = fd;
+            return true;
+        }
         if (message.kind != PROXY_MSG_LISTENER)
             return error_set(err, 0, "aasm-netns: %.900s", message.error.text);
         if (!listeners_add(proxy, message.value, fd, 0, err)) return false;
@@ -132,13 +135,13 @@ static bool prepare(struct proxy *proxy, struct error *err) {
     return confine_self(err);
 }
 
-static bool start(struct proxy *proxy, struct error *err) {
+static bool start(struct proxy *proxy, int *gateway, struct error *err) {
     if (!prepare(proxy, err)) return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
     event_assign(&run.supervisor, proxy->loop, SUPERVISOR, EV_READ | EV_PERSIST, on_supervisor, NULL);
     if (event_add(&run.supervisor, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
-    return receive_listeners(proxy, err);
+    return receive_listeners(proxy, gateway, err);
 }
 
 int run_supervised(struct proxy *proxy) {
@@ -146,11 +149,12 @@ int run_supervised(struct proxy *proxy) {
     run.proxy = proxy;
     proxy->record = record;
     proxy->socket_source = SETUP;
-    if (start(proxy, &outcome.error))
+    SCOPED_FD gateway = -1;
+    if (start(proxy, &gateway, &outcome.error))
         outcome.kind = PROXY_MSG_READY;
     else
         host_files_stop();
-    bool sent = send_message(&outcome, MSG_NOSIGNAL);
+    bool sent = fd_send(SUPERVISOR, &outcome, sizeof outcome, gateway);
     if (!sent && errno == ENOTSOCK)
         fputs("aa-proxy: " SUPERVISED_ARGUMENT " is for \"aasm run\" alone; see aa-proxy --help\n", stderr);
     if (!sent || outcome.kind != PROXY_MSG_READY) return STATUS_REFUSED;

@@ -3,7 +3,8 @@
  * Connects the sandbox's network namespace (descriptor 1) by a veth to a new gateway namespace, which has no
  * route out. It opens listening sockets in both, and sends them to the proxy (descriptor 0). It has
  * capabilities only in the sandbox's user namespace, so it cannot change the host's network. After it exits,
- * only those sockets keep the gateway namespace alive.
+ * only those sockets keep the gateway namespace alive, and one more that the supervisor gets: if the proxy
+ * dies, the gateway then refuses each connect that was waiting.
  */
 #include "base/number.h"
 #include "netns/setup/setup.h"
@@ -49,11 +50,11 @@ static bool run_steps(struct setup *setup, struct error *err) {
 }
 
 int main(int argc, char **argv) {
-    static struct setup setup;
+    static struct setup setup = {.gateway_reference = -1};
     struct proxy_msg outcome = {.kind = PROXY_MSG_FAILED};
     if (argc > 0 && read_arguments(argv + 1, &setup)) {
         if (run_steps(&setup, &outcome.error)) outcome.kind = PROXY_MSG_READY;
-        if (fd_send(PROXY_CHANNEL, &outcome, sizeof outcome, -1))
+        if (fd_send(PROXY_CHANNEL, &outcome, sizeof outcome, setup.gateway_reference))
             _exit(outcome.kind == PROXY_MSG_READY && stay_for_sockets(&setup, &outcome.error)
                       ? 0
                       : STATUS_REFUSED);

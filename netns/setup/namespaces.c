@@ -29,8 +29,9 @@ bool join_sandbox(struct setup *setup, struct error *err) {
 }
 
 bool create_gateway(struct setup *setup, struct error *err) {
-    (void)setup;
     if (unshare(CLONE_NEWNET) < 0) return error_set(err, errno, "unshare");
+    setup->gateway_reference = socket(AF_INET, SOCK_DGRAM, 0);
+    if (setup->gateway_reference < 0) return error_set(err, errno, "socket");
     /* UDP is refused with an ICMP error. Without rate limiting, every client fails at once. */
     zero_sysctl("/proc/sys/net/ipv4/icmp_ratemask");
     return true;

@@ -12,6 +12,7 @@ struct nl_sock;
 struct setup {
     bool transparent, ipv6, stay;
     VEC(uint16_t) host_ports;
+    int gateway_reference;             /* a socket that only keeps the gateway namespace alive; or -1 */
     struct nl_sock *sandbox, *gateway; /* each stays in the namespace that it was opened in */
 };
 

@@ -72,9 +72,10 @@ static struct attempt *attempt_on(struct dial *dial, int fd) {
     return NULL;
 }
 
+/* If the socket cannot be watched, the dial ends at once, since its client is waiting. */
 static void watch(struct dial *dial, struct attempt *attempt, short what, event_callback_fn callback) {
     event_assign(&attempt->event, dial->proxy->loop, attempt->fd, what, callback, dial);
-    event_add(&attempt->event, NULL);
+    if (event_add(&attempt->event, NULL) < 0) event_active(&dial->deadline, EV_WRITE, 0);
 }
 
 static void on_reply(evutil_socket_t fd, short what, void *argument) {
@@ -245,8 +246,11 @@ static void on_step(evutil_socket_t none, short what, void *argument) {
 }
 
 static void on_deadline(evutil_socket_t none, short what, void *argument) {
-    (void)none, (void)what;
-    give_up(argument, ETIMEDOUT, "there was no answer within 30 s");
+    (void)none;
+    if (what & EV_TIMEOUT)
+        give_up(argument, ETIMEDOUT, "there was no answer within 30 s");
+    else
+        give_up(argument, 0, "the proxy cannot watch another socket");
 }
 
 struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum dial_mode mode,

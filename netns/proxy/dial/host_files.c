@@ -43,8 +43,7 @@ bool host_files_start(struct error *err) {
 }
 
 void host_files_stop(void) {
-    fd_drop(&channel);
-    if (child > 0) waitpid(child, NULL, 0);
+    if (child > 0 && shutdown(channel, SHUT_RDWR) == 0) waitpid(child, NULL, 0);
 }
 
 struct stat host_files_version(enum host_file file) {

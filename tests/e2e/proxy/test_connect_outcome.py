@@ -2,12 +2,14 @@
 
 import contextlib
 import errno
+import os
+import signal
 import socket
 import subprocess
 
 import pytest
 
-from harness import NATIVE, NS, listed, succeeded, wait_for
+from harness import NATIVE, NS, child_named, listed, succeeded, wait_for
 from lab import FAR, FAR_OTHER, FAR_V6, SILENT_V6, UNROUTED_V6
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)]
@@ -129,6 +131,14 @@ def test_a_host_that_never_answers_is_never_connected(box, lab):
     assert started(box, script).communicate()[0] == "{'EINPROGRESS'} []\n"
 
 
+def test_a_connect_that_is_waiting_is_refused_if_the_proxy_dies(box, lab):
+    lab.records["svc.test"] = [SILENT_V6]
+    process = started(box, "\n        client = begin('svc.test', 80); print(flush=True); print(end(*client))")
+    process.stdout.readline()
+    os.kill(child_named(process.pid, "aa-proxy"), signal.SIGKILL)
+    assert process.communicate()[0] == "ECONNREFUSED\n"
+
+
 def test_a_client_that_gave_up_leaves_no_connection_open(box, lab):
     with stalled(lab) as (listener, port):
         process = started(box, f"\n        begin('svc.test', {port})[0].close(), print(flush=True), input()")
@@ -164,3 +174,10 @@ def test_a_published_port_accepts_only_while_its_server_listens(box, lab):
         process.stdout.readline()
     wait_for(lambda: not lab.is_listening(outside))
     process.communicate("\n")
+
+
+@pytest.mark.slow
+def test_a_blocking_connect_fails_when_the_proxy_stops_dialling(box, lab):
+    lab.records["svc.test"] = [SILENT_V6]
+    process = started(box, "\n        print(end(*begin('svc.test', 80, True)))")
+    assert process.communicate(timeout=50)[0] == {NS: "EHOSTUNREACH\n", NATIVE: "ETIMEDOUT\n"}[box.backend]

@@ -165,8 +165,7 @@ def test_when_the_proxy_dies_the_sandbox_has_no_network_and_the_report_says_so(b
     os.kill(proxy, signal.SIGKILL)
     wait_for(lambda: not child_named(process.pid, "aasm-netns"))
     output, summary = process.communicate("\n")
-    # A SYN that is sent while the kernel removes the gateway's link gets no answer.
-    assert re.fullmatch("ok,ok,ok,no such name,(refused|timed out),refused\n", output) and process.returncode == 0
+    assert (output, process.returncode) == ("ok,ok,ok,no such name,refused,refused\n", 0)
     assert (server.connections, local.connections) == (2, 1)
     report = parse_report((box.base / "report").read_text())
     assert (report["posture"], report["domain.network_egress.state"]) == ("degraded", "degraded")

@@ -120,7 +120,8 @@ def test_a_proxy_that_cannot_be_used_refuses_and_is_not_quoted(box, url):
 def standalone(box, lab):
     policy = box.policy("include: [workspace]\nnetwork: {allowlist: [svc.test, alias.test, inward.test]}")
     lab.records |= {"alias.test": [FAR], "inward.test": [PRIVATE]}
-    process = box.start(box.prefix / "bin/aa-proxy", "--policy", policy, "--listen", "0")
+    # The lab's own sockets are root's, if the tests are.
+    process = box.start(box.prefix / "bin/aa-proxy", "--policy", policy, "--listen", "0", "--allow-user=root")
     line = process.stderr.readline()
     assert line.startswith("aa-proxy: listening on 127.0.0.1:")
     return process, int(line.rpartition(":")[2])
