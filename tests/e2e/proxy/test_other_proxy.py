@@ -62,7 +62,7 @@ def test_a_proxy_on_another_address_gives_the_sandbox_no_socket_to_serve_on(box,
 
 def test_request_rules_alone_make_that_proxy_end_tls_and_offer_its_authority(box, lab):
     api = Api(box, lab)
-    address = box.start_proxy("network: {http: [{host: svc.test, methods: [GET], paths: [/open]}]}")[1]
+    address = box.start_proxy(f"network: {{http: [{{host: 'svc.test:{api.port}', paths: [/open]}}]}}")[1]
     script = f"""curl -fsS http://{address}/aasm/brokered >ca.pem
-        for path in closed open; do curl -s -x {address} --cacert ca.pem {api.url.rstrip('/')}/$path; done"""
-    assert "--allow-http" in box.host(script) and len(api.requests) == 1
+        for path in closed open; do curl -sS -x {address} --cacert ca.pem {api.url}/$path; done"""
+    assert "refused GET /closed" in box.host(script) and [each.path for each in api.requests] == ["/open"]
