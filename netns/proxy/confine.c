@@ -34,7 +34,8 @@ static bool limit_files(const char *readable, struct error *err) {
     const struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);
     SCOPED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     if (ruleset < 0) return error_set(err, errno, "Landlock");
-    if (!allow_reading(ruleset, "/etc/hosts") || (readable && !allow_reading(ruleset, readable)))
+    /* c-ares seeds its query ids from /dev/urandom, again each time that the host's name servers change. */
+    if (!allow_reading(ruleset, "/dev/urandom") || (readable && !allow_reading(ruleset, readable)))
         return error_set(err, errno, "Landlock");
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 || error_set(err, errno, "Landlock");
 }
