@@ -4,6 +4,9 @@
 #include "oci/paths.h"
 #include "runner/log.h"
 
+#include <fcntl.h>
+#include <sys/auxv.h>
+
 static const char usage[] =
     "Usage: aasm-oci [OPTIONS] RUNTIME_ARGUMENTS...\n"
     "       aasm-oci hook precreate|createRuntime|poststop [OPTIONS]\n"
@@ -18,11 +21,24 @@ static const char usage[] =
     "  --aasm-help              print this; --help prints it too, and then the runtime's\n"
     "  --aasm-version           print aasm's version; --version prints the runtime's\n";
 
+/* Our helpers are found from the program's own path. */
+static int enter_from_alias(char **command) {
+    strings argv = {0};
+    PUSH(&argv, INSIDE_PROGRAM);
+    PUSH(&argv, ENTER_WORD);
+    for (; *command; command++) PUSH(&argv, *command);
+    PUSH(&argv, NULL);
+    execveat(AT_FDCWD, INSIDE_PROGRAM, (char *const *)argv.items, environ, 0);
+    log_line("error: refusing to launch: cannot run " INSIDE_PROGRAM ": %s", strerror(errno));
+    return STATUS_REFUSED;
+}
+
 int main(int argc, char **argv) {
     struct settings settings;
     struct error err;
     strings words = {0};
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
+    if (text_equal((const char *)getauxval(AT_EXECFN), INSIDE_ALIAS)) return enter_from_alias(argv);
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
     if (!settings_read(argv + 1, &settings, &words, &err)) {

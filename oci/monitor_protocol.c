@@ -32,6 +32,7 @@ static void code_guest_setup(struct codec *codec, void *value) {
     code_number(codec, &setup->has_channel);
     code_number(codec, &setup->has_fd_channel);
     code_number(codec, &setup->signs);
+    code_number(codec, &setup->notifies_execve);
     CODE_EACH(codec, &setup->secrets.found, code_secret);
     code_text(codec, &setup->secrets.authority);
     code_plain(codec, setup->held, sizeof setup->held);

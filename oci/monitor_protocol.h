@@ -16,6 +16,7 @@ struct guest_setup {
     const char *problem;                  /* why the policy's network cannot be had, or "" */
     uint32_t has_channel, has_fd_channel; /* to the proxy */
     uint32_t signs;
+    uint32_t notifies_execve;        /* see runtime/exec_listener.h */
     struct secrets secrets;          /* with no values */
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
                                         it is not */

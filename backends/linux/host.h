@@ -14,6 +14,8 @@ struct linux_host {
     unsigned missing_features; /* only a thorough probe finds any */
     /* With MISSING_LISTENER, the cause and the cure: for sockets, and for files. */
     const char *listener_problem, *mediator_problem;
+    bool notifies_execve; /* an outer filter does, with no listener, so the call fails unless ours notifies it
+                             too */
     const char *rundir_parent; /* for a backend with no mount namespace */
 };
 

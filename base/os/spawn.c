@@ -49,9 +49,11 @@ UNSANITIZED static bool set_up(const struct child *child) {
     return sigprocmask(SIG_SETMASK, &mask, NULL) == 0;
 }
 
+/* A container's filter may refuse execve; see oci/runtime/exec_listener.h. */
 UNSANITIZED static int execute(void *argument) {
     struct child *child = argument;
-    if (set_up(child)) execve(child->request->path, (char *const *)child->request->argv, (char *[]){NULL});
+    if (set_up(child))
+        execveat(AT_FDCWD, child->request->path, (char *const *)child->request->argv, (char *[]){NULL}, 0);
     child->failure = errno;
     return STATUS_REFUSED;
 }

@@ -61,6 +61,7 @@ static void probe(const struct backend *self, enum probe depth, const struct spe
     native_probe_launch(self, depth, &trial, out);
     if (*setup->problem) out->unavailable = setup->problem;
     if (out->unavailable) return;
+    linux_host_of(out)->notifies_execve = setup->notifies_execve;
     offer_network(setup, out);
     offer_ceilings(setup, spec, out);
     native_add_limitations(out);

@@ -62,6 +62,8 @@ int oci_enter(char **command) {
         log_line("error: refusing to launch: %s", err.text);
         return STATUS_REFUSED;
     }
+    /* It fails once aasm-exec has closed the listener. Until then the sandbox could not have one. */
+    if (monitor.setup.notifies_execve) execve("", command, environ);
     find_homes(&options.host_env);
     options.host_link = &monitor.link;
     options.backend = monitor.link.backend->id;

@@ -50,9 +50,6 @@ struct monitor monitor_plan(const struct settings *settings, const char *id, con
     if (settings->sign_key && !(monitor.key = signature_load_key(settings->sign_key, true, &err)))
         diagnose_error(found, NULL, "the signing key %s: %s", settings->sign_key, err.text);
     monitor.setup.signs = monitor.key != NULL;
-    if (settings->hooks_alone)
-        notes_add(
-            &monitor.setup.limitations, DOMAIN_PROCESS,
-            "with hooks alone, a process that the runtime's exec or a health check starts is not confined");
+    monitor.setup.notifies_execve = settings->exec_socket != NULL;
     return monitor;
 }

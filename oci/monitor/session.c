@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "oci/monitor/container_state.h"
 #include "oci/monitor/monitor.h"
+#include "oci/runtime/early_signal.h"
 #include "runner/receipts/latest.h"
 
 #include <sys/socket.h>
@@ -83,6 +84,8 @@ static struct session *new_session(void) {
 }
 
 void session_start(struct monitor *monitor, int connection, bool entrypoint) {
+    int signal = entrypoint ? early_signal_take(monitor->settings, monitor->setup.container) : 0;
+    if (signal) pidfd_signal(monitor->container_pidfd, signal);
     if (!send_setup(monitor, connection, entrypoint)) {
         close(connection);
         return;

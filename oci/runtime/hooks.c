@@ -3,6 +3,9 @@
 #include "base/path.h"
 #include "oci/commands.h"
 #include "oci/monitor/monitor.h"
+#include "oci/runtime/early_signal.h"
+#include "oci/runtime/exec_listener.h"
+#include "oci/runtime/restart.h"
 #include "runner/log.h"
 #include "runner/receipts/latest.h"
 
@@ -22,12 +25,14 @@ static int precreate(struct settings *settings) {
     struct diagnostics found = {0};
     struct error err;
     struct json_object *config = config_read(NULL, &err);
-    settings->hooks_alone = true;
     if (!config || !settings_prepare(settings, &err)) return fail("precreate", &err);
-
     bool loaded = container_policy_load(config, settings, &policy, &found);
-    if (!config_rewrite(config, settings, loaded ? policy.effective : NEW(struct document), &err))
+    if (!restart_keeps_hooks(&err) || !exec_listener_start(config, settings, &err))
+        settings->refusal = text_format("%s", err.text);
+    if (!config_rewrite(config, settings, loaded ? policy.effective : NEW(struct document), &err)) {
+        if (settings->exec_socket) exec_listener_stop(settings->exec_socket);
         return fail("precreate", &err);
+    }
     return print_text(json_format(config, JSON_INDENTED));
 }
 
@@ -66,6 +71,19 @@ static void speak_through_the_runtime(void) {
     if (theirs >= 0) dup2(theirs, STDERR_FILENO);
 }
 
+static bool check_config(struct json_object *config, const struct settings *settings, struct error *err) {
+    if (settings->refusal) return error_set(err, 0, "%s", settings->refusal);
+    if (json_count(json_at(config, "hooks.startContainer")))
+        return error_set(err, 0,
+                         "a startContainer hook would run the container's files outside the policy; make it "
+                         "a createContainer hook, "
+                         "or a part of the entrypoint");
+    return config_is_entered(json_at(config, "process")) ||
+           error_set(err, 0,
+                     "the container would not start through aasm; install the precreate hook, or use "
+                     "aasm-oci as its runtime");
+}
+
 static int create_runtime(const struct settings *settings) {
     speak_through_the_runtime();
     struct state state;
@@ -74,11 +92,7 @@ static int create_runtime(const struct settings *settings) {
     struct error err;
     struct json_object *config =
         read_state(&state, true, &err) ? config_read(path_join(state.bundle, "config.json"), &err) : NULL;
-    if (!config || !settings_prepare(settings, &err) ||
-        !(config_is_entered(json_at(config, "process")) ||
-          error_set(&err, 0,
-                    "the container would not start through aasm; install the precreate hook, or use aasm-oci "
-                    "as its runtime")))
+    if (!config || !settings_prepare(settings, &err) || !check_config(config, settings, &err))
         return fail("createRuntime", &err);
     const struct host_env in_bundle = monitor_in_bundle(settings, state.bundle);
     if (!latest_note_launch(&in_bundle, NULL, &err)) return fail("createRuntime", &err);
@@ -94,7 +108,9 @@ static int create_runtime(const struct settings *settings) {
 static int poststop(const struct settings *settings) {
     struct state state;
     struct error err;
+    if (settings->exec_socket) exec_listener_stop(settings->exec_socket);
     if (!read_state(&state, false, &err)) return fail("poststop", &err);
+    early_signal_take(settings, state.id);
     if (settings->host_env.state) monitor_await(settings, settings_lock(settings, state.id, state.bundle));
     return 0;
 }

@@ -67,6 +67,7 @@ static void remove_if(json *array, bool (*is_ours)(json *entry)) {
 bool config_is_our_mount(json *mount) {
     const char *destination = json_text_at(mount, "destination"), *source = json_text_at(mount, "source");
     return (destination && path_within(path_join("/", destination), INSIDE_DIRECTORY)) ||
+           json_is(mount, "destination", INSIDE_ALIAS) ||
            (source && text_ends_with(source, "/monitors/resolv.conf"));
 }
 
@@ -86,6 +87,7 @@ static bool add_mounts(json *config, const struct settings *settings, bool netwo
     remove_if(mounts, config_is_our_mount);
     add_mount(mounts, INSIDE_DIRECTORY, NULL);
     add_mount(mounts, INSIDE_PROGRAM, install_executable());
+    if (settings->exec_socket) add_mount(mounts, INSIDE_ALIAS, install_executable());
     add_mount(mounts, INSIDE_HELPERS, install_path("libexec/aasm"));
     add_mount(mounts, INSIDE_SOCKETS, settings_sockets(settings));
     if (networked) add_mount(mounts, "/etc/resolv.conf", settings_resolver(settings));
@@ -147,6 +149,27 @@ static bool tighten_resources(json *config, const struct setting *settings, stru
     return true;
 }
 
+static bool is_execve(json *name) { return json_is(name, "", "execve"); }
+
+static bool names_no_call(json *rule) { return !json_count(json_at(rule, "names")); }
+
+/* A call can have only one rule with no arguments. */
+static bool notify_execve(json *config, const char *socket, struct error *err) {
+    json *seccomp = member(member(config, "linux", json_type_object, err), "seccomp", json_type_object, err),
+         *all = member(seccomp, "syscalls", json_type_array, err);
+    const strings names = text_split("execve", ' ');
+    if (!all) return false;
+    if (!json_at(seccomp, "defaultAction"))
+        json_set(seccomp, "defaultAction", json_new_exact_text("SCMP_ACT_ALLOW"));
+    json_set(seccomp, "listenerPath", json_new_exact_text(socket));
+    EACH_JSON (rule, all) remove_if(json_at(rule, "names"), is_execve);
+    remove_if(all, names_no_call);
+    json *rule = json_append(all, json_object_new_object());
+    json_set(rule, "names", json_new_exact_texts(&names));
+    json_set(rule, "action", json_new_exact_text("SCMP_ACT_NOTIFY"));
+    return true;
+}
+
 bool config_rewrite(json *config, const struct settings *settings, const struct document *policy,
                     struct error *err) {
     const struct network_spec network = network_of(policy);
@@ -155,5 +178,7 @@ bool config_rewrite(json *config, const struct settings *settings, const struct 
     if (!add_mounts(config, settings, network.allowed.count, err)) return false;
     if (!add_hook(config, "createRuntime", settings, err)) return false;
     if (!add_hook(config, "poststop", settings, err)) return false;
+    if (settings->exec_socket && !settings->refusal && !notify_execve(config, settings->exec_socket, err))
+        return false;
     return tighten_resources(config, policy->settings, err);
 }

@@ -17,13 +17,15 @@ enum { MAX_MAP_BYTES = 16384 };
 
 static bool read_option(const char *option, struct settings *out, struct error *err) {
     const char *value = strchr(option, '=');
-    const char **field = text_after(option, "policy-dir=")  ? &out->policies
-                         : text_after(option, "state-dir=") ? &out->host_env.state
-                         : text_after(option, "sign-key=")  ? &out->sign_key
-                         : text_after(option, "runtime=")   ? &out->runtime
-                                                            : NULL;
+    const char **field = text_after(option, "policy-dir=")     ? &out->policies
+                         : text_after(option, "state-dir=")    ? &out->host_env.state
+                         : text_after(option, "sign-key=")     ? &out->sign_key
+                         : text_after(option, "runtime-root=") ? &out->runtime_root
+                         : text_after(option, "exec-socket=")  ? &out->exec_socket
+                         : text_after(option, "refusal=")      ? &out->refusal
+                         : text_after(option, "runtime=")      ? &out->runtime
+                                                               : NULL;
     if (text_equal(option, "help")) return out->help = true;
-    if (text_equal(option, "hooks-alone")) return out->hooks_alone = true;
     if (!field || !value[1])
         return error_set(err, 0,
                          "unknown or empty option " PREFIX
@@ -75,7 +77,9 @@ strings settings_arguments(const struct settings *settings) {
     PUSH(&words, text_format(PREFIX "policy-dir=%s", settings->policies));
     PUSH(&words, text_format(PREFIX "state-dir=%s", settings->host_env.state));
     if (settings->sign_key) PUSH(&words, text_format(PREFIX "sign-key=%s", settings->sign_key));
-    if (settings->hooks_alone) PUSH(&words, PREFIX "hooks-alone");
+    if (settings->runtime_root) PUSH(&words, text_format(PREFIX "runtime-root=%s", settings->runtime_root));
+    if (settings->exec_socket) PUSH(&words, text_format(PREFIX "exec-socket=%s", settings->exec_socket));
+    if (settings->refusal) PUSH(&words, text_format(PREFIX "refusal=%s", settings->refusal));
     return words;
 }
 

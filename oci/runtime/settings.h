@@ -10,7 +10,10 @@ struct settings {
     const char *policies;
     const char *runtime, *sign_key; /* either may be NULL */
     bool help;
-    bool hooks_alone; /* aasm-oci is not the runtime, so it cannot rewrite an exec */
+    /* For the hooks that we add. Each may be NULL. */
+    const char *runtime_root; /* the runtime's --root, within which a container's id is unique */
+    const char *exec_socket;  /* with hooks alone: where aasm-exec listens */
+    const char *refusal;      /* Podman drops what precreate says, so createRuntime says it */
 };
 
 /* Takes our own options out of `words`, up to `exec` or `--`. */

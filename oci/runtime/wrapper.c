@@ -8,10 +8,13 @@
 #include "oci/monitor/monitor.h"
 #include "oci/paths.h"
 #include "oci/runtime/config.h"
+#include "oci/runtime/early_signal.h"
+#include "oci/runtime/foreground.h"
 #include "runner/log.h"
 #include "runner/receipts/latest.h"
 
 #include <fcntl.h>
+#include <signal.h>
 
 /* The options of both runtimes that take the next word. */
 static const char *const global_valued[] = {"log",  "log-format", "log-level",      "root",
@@ -65,7 +68,8 @@ struct line {
     size_t at;
     const char *root, *log, *log_format, *bundle, *config, *process;
     const char *unknown, *ambiguous; /* options */
-    bool help;
+    const char *id;                  /* of the container to create or run */
+    bool help, runs, detaches;
 };
 
 static void keep_value(struct line *line, const char *name, const char *value) {
@@ -99,6 +103,7 @@ static void read_options(struct line *line, const char *const *valued) {
         /* --help=false turns help off, and a later --help overrides an earlier one. */
         if (text_equal(name, "help") || text_equal(name, "h")) line->help = !*equals;
         if (*equals && (text_equal(name, "help") || text_equal(name, "h"))) line->unknown = word;
+        line->detaches |= text_equal(word, "--detach") || text_equal(word, "-d");
         if (words_find(valued, name) >= 0)
             keep_value(line, name,
                        *equals                   ? equals + 1
@@ -164,6 +169,16 @@ static bool may_start_a_process(const strings *words) {
     return false;
 }
 
+/* kill [OPTIONS] ID [SIGNAL] */
+static void note_kill(const struct settings *settings, const struct line *line) {
+    strings operands = {0};
+    for (size_t i = line->at; i < line->words->count; i++)
+        if (*line->words->items[i] != '-') PUSH(&operands, line->words->items[i]);
+    if (operands.count)
+        early_signal_note(settings, operands.items[0],
+                          operands.count > 1 ? early_signal_named(operands.items[1]) : SIGTERM);
+}
+
 static bool rewrite(struct settings *settings, struct line *line, struct diagnostics *found,
                     struct error *err) {
     read_options(line, global_valued);
@@ -173,7 +188,12 @@ static bool rewrite(struct settings *settings, struct line *line, struct diagnos
         return error_set(err, 0, "a checkpoint cannot be restored under aasm; start the container afresh");
     if (starts) read_options(line, exec ? exec_valued : create_valued);
     /* Options can follow the container's name. */
-    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued)) line->at++;
+    for (; starts && !exec && line->at < line->words->count; read_options(line, create_valued))
+        line->id = line->words->items[line->at++];
+    line->runs = text_equal(command, "run");
+    settings->runtime_root = line->root && *line->root ? line->root : NULL;
+    if (line->id) early_signal_take(settings, line->id);
+    if (text_equal(command, "kill")) note_kill(settings, line);
     if (line->ambiguous)
         return error_set(err, 0,
                          "runc and crun read %s differently; spell the option out, as in --bundle=DIR",
@@ -232,6 +252,12 @@ int oci_runtime(struct settings *settings, strings *words) {
     PUSH(&argv, runtime);
     EACH (word, words) PUSH(&argv, *word);
     PUSH(&argv, NULL);
+    if (line.runs && line.id && !line.detaches) {
+        int status = foreground_run(settings, line.id, (char *const *)argv.items, &err);
+        if (status >= 0) return status;
+        diagnose_error(&found, NULL, "%s", err.text);
+        return refuse(&line, &found);
+    }
     execv(runtime, (char *const *)argv.items);
     diagnose_error(&found, NULL, "cannot run %s: %s", runtime, strerror(errno));
     return refuse(&line, &found);

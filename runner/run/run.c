@@ -7,6 +7,7 @@
 #include "runner/run/record.h"
 #include "runner/run/tool_state.h"
 #include "runner/run/unconfined.h"
+#include "runner/supervisor/job_control.h"
 
 enum { MAX_ATTEMPTS = 8 };
 
@@ -77,6 +78,10 @@ static bool supervise(struct run *run, struct supervisor *supervisor) {
     struct error err;
     tool_state_attach(run, supervisor_loop(supervisor));
     if (!record_begin(run, supervisor, &err)) return run_refuse(run, REASON_SETUP, err.text);
+    if ((run->early_signal = job_control_pending_end()))
+        return run_refuse(
+            run, REASON_SETUP,
+            text_format("SIG%s came before the program had started", sigabbrev_np(run->early_signal)));
     if (!supervisor_start(supervisor)) return true;
     record_stream(run);
     supervisor_wait(supervisor);
@@ -100,7 +105,9 @@ static int launch(struct run *run) {
         supervisor_destroy(supervisor);
         if (!refused && (may_have_started || attempt == MAX_ATTEMPTS))
             refused = !run_refuse(run, REASON_SETUP, end.start.error.text);
-        if (refused || !replan(run, &end.start.error)) return run_finish_refused(run);
+        if (!refused && replan(run, &end.start.error)) continue;
+        int status = run_finish_refused(run);
+        return run->early_signal ? STATUS_SIGNALLED + run->early_signal : status;
     }
 }
 

@@ -24,6 +24,7 @@ struct run {
 
     struct services services;     /* as planned for the chosen backend */
     struct record_of_run *record; /* of this attempt; or NULL */
+    int early_signal;             /* it came before the program started, and asked it to end; or 0 */
     const struct backend *announced;
     const char *degradation; /* as it was announced */
 };

@@ -148,6 +148,14 @@ void job_control_start(struct job_control *job) {
     if (!terminal_start(&job->terminal)) resume(job);
 }
 
+int job_control_pending_end(void) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (int signal = 1; signal < SIGRTMIN; signal++)
+        if (asks_to_end(signal) && sigismember(&pending, signal)) return signal;
+    return 0;
+}
+
 static bool read_request_to_end(const struct job_control *job) {
     struct signalfd_siginfo info;
     while (read(job->signals, &info, sizeof info) == sizeof info)

@@ -27,6 +27,8 @@ MUST_USE bool job_control_block_signals(struct job_control *job, struct error *e
 /* Between the backend's `create` and `start`. Takes the sandbox's terminal. */
 MUST_USE bool job_control_attach(struct job_control *job, struct sandbox *sandbox, struct loop *loop,
                                  struct error *err);
+/* Before the start: a signal that has come and asks the program to end, or 0. */
+int job_control_pending_end(void);
 void job_control_start(struct job_control *job);
 void job_control_on_stop(struct job_control *job, int signal);
 /* Once the sandbox has stopped. Waits until the terminal has shown the last of its output, but only briefly

@@ -37,6 +37,8 @@ bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_gro
     bool mediated = !(linux_host_of(shared->request->capabilities)->missing_features & MISSING_LISTENER);
     rule_groups |=
         RULE_GROUP(RULES_HOST_NAMESPACES) | (mediated ? private_paths_rule_groups(&spec->files) : 0);
+    if (linux_host_of(shared->request->capabilities)->notifies_execve)
+        rule_groups |= RULE_GROUP(RULES_EXECVE);
     if (!linux_sandbox_plan(shared, rule_groups, err)) return false;
     if (!sandbox->rundir.path) name_rundir(sandbox);
     if (mediated) shared->guard.plan.rule_groups = shared->mediator.rule_groups;

@@ -190,6 +190,8 @@ static const struct table_row table[] = {
     ROW(RULES_LOOKUPS, "stat lstat access readlink statfs getxattr lgetxattr listxattr llistxattr getcwd chdir "
                        "execve execveat bind connect inotify_add_watch", RULE_REDIRECT, 0, ALWAYS),
 
+    ROW(RULES_EXECVE, "execve", RULE_REDIRECT, 0, ALWAYS),
+
     /* The arguments of a non-dumpable process's calls could not be read. The call "succeeds". */
     ROW(RULES_STAY_DUMPABLE, "prctl", RULE_ERRNO, 0, IS(0, PR_SET_DUMPABLE), IS(1, 0)),
 

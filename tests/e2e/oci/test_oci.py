@@ -5,6 +5,7 @@ import os
 import signal
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pexpect
@@ -209,6 +210,50 @@ def test_a_container_that_is_told_to_end_while_it_starts_does_not_run_its_progra
         succeeded(oci.call("kill", oci.name, "TERM"))
     os.kill(monitor, signal.SIGCONT)
     assert created.stdout.read() == ("" if ended else "ran\n")
+
+
+@pytest.mark.parametrize("way", ["run", "kill"])
+def test_a_signal_that_the_runtime_loses_still_ends_the_container(box, oci, way):
+    """The stand-in drops each signal, as the kernel does just after the runtime has executed the first process."""
+    ready, go = box.outside / "ready", box.outside / "go"
+    script = f"""#!/bin/sh
+        case "$*" in *" kill "*) exit;; esac
+        trap : TERM; touch {ready}; until [ -e {go} ]; do sleep 0.01; done; exec {oci.program} "$@" """
+    env = {"AASM_OCI_RUNTIME": box.write(box.base / "lossy", script, 0o755)}
+    oci.save("echo", "ran")
+    for signalled in (True, False):
+        process = box.start(*oci.command("run", "-b", oci.bundle, oci.name), env=env)
+        wait_for(ready.exists)
+        if signalled:
+            process.terminate() if way == "run" else succeeded(oci.call("kill", oci.name, "sigterm", env=env))
+            wait_for(lambda: oci.leftovers())
+            time.sleep(0.1)
+        go.touch()
+        assert (process.communicate()[0], process.returncode) == (("", 143) if signalled else ("ran\n", 0))
+
+
+def test_a_signal_that_waits_at_the_start_keeps_the_program_from_running(box):
+    script = "import os, signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [15]); os.kill(os.getpid(), 15)"
+    result = box.bare("python3", "-c", f"{script}; os.execv(sys.argv[1], sys.argv[1:])", *box.command("echo", "ran"))
+    assert (result.returncode, result.stdout) == (143, "") and "SIGTERM came before the program" in result.stderr
+
+
+def test_with_hooks_alone_an_exec_is_confined_or_refused(box, oci):
+    """Only a user with CAP_SYS_PTRACE over the runtime, as Podman has in its namespace, can wrap one."""
+    config = oci.save("sh", "-c", "echo ready; exec sleep 60")
+    edited = box.bare(box.prefix / "bin/aasm-oci", "hook", "precreate", input=config.read_text())
+    box.write(config, succeeded(edited))
+    process = box.start(*oci.command("run", "-b", oci.bundle, oci.name, confined=False))
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    result = oci.call("exec", oci.name, "cat", "/data/public", "/data/secret", confined=False)
+    assert result.returncode and result.stdout in ["public\n", *[""] * (not oci.root)], result.stderr
+
+
+def test_a_hook_that_would_run_in_the_container_is_refused(oci):
+    oci.config["hooks"] = {"startContainer": [{"path": "/bin/true"}]}
+    assert oci.run("echo", "ran", confined=False).stdout == "ran\n"
+    result = oci.run("echo", "ran")
+    assert result.returncode and not result.stdout and "a startContainer hook would run" in result.stderr
 
 
 @pytest.mark.parametrize("way", ["run", "delete"])

@@ -25,6 +25,12 @@ def call(box, *words, **options):
     return box.bare(box.prefix / "bin/aasm-oci", *words, **options)
 
 
+def run_poststop(box, config):
+    """It ends the process that precreate has left for the container."""
+    arguments = json.loads(config)["hooks"]["poststop"][-1]["args"][1:]
+    succeeded(call(box, *arguments, input=json.dumps({"id": "id", "bundle": "/"})))
+
+
 def rewritten(box, config):
     box.write("config.json", json.dumps(config))
     succeeded(call(box, "create", "id"))
@@ -95,10 +101,11 @@ def test_an_exec_goes_through_the_launcher(box, config):
 
 
 @pytest.mark.parametrize("line", ["run id", "run -d id", "create id"])
-def test_the_runtime_replaces_aasm_oci_and_gets_both_hooks(box, config, line):
+def test_the_runtime_gets_both_hooks_and_replaces_aasm_oci_unless_in_the_foreground(box, config, line):
     box.write(box.outside / "runtime", '#!/bin/sh\necho $$ "$@"', 0o755)
     process = box.start(box.prefix / "bin/aasm-oci", *line.split())
-    assert process.communicate()[0] == f"{process.pid} {line}\n"
+    pid, words = process.communicate()[0].split(" ", 1)
+    assert (int(pid) == process.pid, words) == (line != "run id", f"{line}\n")
     hooks = json.loads((box.project / "config.json").read_text())["hooks"]
     assert {stage: len(added) for stage, added in hooks.items()} == {"createRuntime": 1, "poststop": 1}
 
@@ -115,6 +122,7 @@ def test_all_else_in_a_config_survives_and_a_second_rewrite_changes_nothing(box,
     assert after["mounts"][:4] == config["mounts"] and after["hooks"]["createRuntime"][0] == {"path": "/theirs"}
     once = succeeded(call(box, "hook", "precreate", input=json.dumps(config)))
     assert succeeded(call(box, "hook", "precreate", input=once)) == once and "aasm-enter" in once
+    run_poststop(box, once)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +196,9 @@ def test_a_pods_holder_is_left_alone_only_under_kubernetes(box, config):
     succeeded(call(box, "--root", "/run/containerd/runc/k8s.io", "create", "id"))
     assert json.loads(path.read_text()) == config
     assert rewritten(box, config)["process"]["args"][:2] == ENTER
-    assert "aasm-enter" in succeeded(call(box, "hook", "precreate", input=json.dumps(config)))
+    edited = succeeded(call(box, "hook", "precreate", input=json.dumps(config)))
+    assert "aasm-enter" in edited
+    run_poststop(box, edited)
 
 
 @pytest.mark.static

@@ -79,14 +79,38 @@ def test_run(podman, lab, how):
 
 
 @pytest.mark.parametrize("how", ["runtime", "hooks"])
-def test_exec_is_confined_or_the_receipt_says_that_it_is_not(box, podman, how):
+@pytest.mark.parametrize("option", ["--init=false", "--security-opt=seccomp=unconfined"])
+def test_exec_and_a_health_check_that_the_job_rewrote_are_confined(box, podman, how, option):
     podman.confine_by(how)
-    succeeded(podman.run("sleep", "60", flags=["-d"]))
-    output = podman.call("exec", podman.name, "cat", "/data/public", "/data/secret").stdout
+    job = "printf '#!/bin/sh\\ncat /data/public /data/secret >/data/out/got; true' >/data/out/check"
+    job += "; busybox chmod +x /data/out/check; echo ready; sleep 60"
+    succeeded(podman.run("sh", "-c", job, flags=["-d", option, '--health-cmd=["/data/out/check"]', "--health-interval=0"]))
+    wait_for(lambda: "ready" in podman.call("logs", podman.name).stdout)
+    succeeded(podman.call("healthcheck", "run", podman.name))
+    got = podman.bundle / "rootfs/data/out/got"
+    assert got.read_text() == "public\n"
+    result = podman.call("exec", "--privileged", podman.name, "sh", "-c", "cat /data/public /data/secret; exit 7")
+    assert (result.stdout, result.returncode) == ("public\n", 7), result.stderr
     succeeded(podman.call("rm", "--force", "--time=0", podman.name))
-    declared = "exec or a health check starts is not confined" in succeeded(box.bare(box.aasm, "receipt", "inspect"))
-    assert (output, declared) == (("public\n", False) if how == "runtime" else (f"public\n{SECRET}", True))
-    assert len(podman.receipts("--allow-unfinished")) == 1 + (how == "runtime")
+    assert len(podman.receipts("--allow-unfinished")) == 3
+
+
+def test_with_hooks_alone_an_exec_that_cannot_be_wrapped_does_not_run(box, podman):
+    podman.confine_by("hooks")
+    box.write(podman.bundle / "rootfs/c", "#!/bin/sh\ncat /data/secret", 0o755)
+    succeeded(podman.run("sleep", "60", flags=["-d"]))
+    assert podman.call("exec", podman.name, "cat", "/data/public").stdout == "public\n"
+    short = podman.call("exec", podman.name, "/c")
+    assert short.returncode and not short.stdout
+    os.kill(*podman.processes("aasm-exec"), signal.SIGKILL)
+    unheard = podman.call("exec", podman.name, "cat", "/data/secret")
+    assert unheard.returncode and not unheard.stdout
+
+
+def test_a_restart_that_would_lose_the_hook_is_refused(podman):
+    podman.confine_by("hooks")
+    refused = podman.run("echo", "started", flags=["--restart=on-failure"])
+    assert refused.returncode and not refused.stdout and "set hooks_dir in containers.conf" in refused.stderr
 
 
 def test_the_image_installs_a_working_runner(box, podman, packaged):
