@@ -300,9 +300,10 @@ def test_a_required_broker_cannot_be_turned_off(box, lab):
     ],
 )
 def test_a_registry_profile_allows_its_hosts_on_their_port(box, lab, profile, host):
-    server = lab.serve(port=443)
+    server = lab.serve(web, port=443)
     lab.records[host] = [FAR]
-    assert send(box, host, 443, ["--profile", profile]) == ("hello", "")
+    script = f"print(exchange('{host}', 443, b'GET / HTTP/1.1\\r\\nHost: {host}\\r\\n\\r\\n'))"
+    assert succeeded(box.python(script, flags=["--profile", profile])).startswith("HTTP/1.1 200 OK")
     assert f"(--profile {profile} has it)" in send(box, host, 443, allow("svc.test"))[1]
     assert send(box, "svc.test", 443, ["--profile", profile])[0] == unlisted(box)
     assert "--allow-host" in send(box, host, 8443, ["--profile", profile])[1] and server.connections == 1

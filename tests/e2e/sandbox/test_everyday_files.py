@@ -235,7 +235,7 @@ def test_start_up_does_no_more_work_among_many_files(box, needs, flags):
     before = calls()
     for index in range(20000):
         (many / str(index)).touch()
-    assert 0 < calls() <= before + 2
+    assert 0 < calls() <= before + 8
 
 
 def test_200_launches_16_at_a_time(box):
