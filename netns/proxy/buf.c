@@ -5,6 +5,8 @@ enum { EXACT_BYTES = 64 << 10 };
 
 static size_t total_buffered;
 
+bool buf_is_scarce(void) { return total_buffered > MAX_BUFFERED_BYTES / 4; }
+
 static bool make_room(struct buf *buf, size_t needed) {
     char *start = buf->data ? buf->data - buf->consumed : NULL;
     size_t capacity = needed > EXACT_BYTES ? needed + needed / 4 : needed;

@@ -19,4 +19,6 @@ MUST_USE bool buf_printf(struct buf *buf, const char *format, ...) PRINTF(2);
 MUST_USE bool buf_move(struct buf *buf, struct buf *from);
 void buf_consume(struct buf *buf, size_t length);
 void buf_clear(struct buf *buf);
+/* Whether so much of the limit is in use that nothing should be read ahead. */
+bool buf_is_scarce(void);
 static inline struct bytes buf_bytes(const struct buf *buf) { return (struct bytes){buf->data, buf->length}; }

@@ -8,6 +8,7 @@ import h2.config
 import h2.connection
 import h2.events
 import h2.exceptions
+import h2.settings
 
 from api import Api, Request
 
@@ -15,12 +16,13 @@ from api import Api, Request
 class Http2Api(Api):
     """Answers a request of HTTP/2 with `reply(request)`: a list of header fields, a body, and any trailers.
 
-    Where that is None, the stream is left open."""
+    Where that is None, the stream is left open. A request for /early gets a 413 before its body is read."""
 
-    def __init__(self, box, lab, *arguments, reply=lambda request: ([], b"served\n"), **options):
+    def __init__(self, box, lab, *arguments, reply=lambda request: ([], b"served\n"), max_streams=100, **options):
         super().__init__(box, lab, *arguments, **options)
         self.context.set_alpn_protocols(["h2", "http/1.1"])
         self.reply, self.streams, self.resets, self.body_bytes_sent = reply, 0, 0, 0
+        self.max_streams = max_streams
 
     def _serve(self, connection, _):
         with self.context.wrap_socket(connection, server_side=True) as secure:
@@ -31,7 +33,10 @@ class Http2Api(Api):
 
     def serve_http2(self, connection, _=None):
         peer = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False, header_encoding="utf-8"))
+        limit = {h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS: self.max_streams}
+        peer.local_settings = h2.settings.Settings(client=False, initial_values=limit)
         peer.initiate_connection()
+        connection.sendall(peer.data_to_send())
         receiving, sending = {}, {}
         while data := connection.recv(1 << 16):
             for event in peer.receive_data(data):
@@ -50,6 +55,8 @@ class Http2Api(Api):
             receiving[event.stream_id] = types.SimpleNamespace(
                 command=fields["pseudo-method"], path=fields["pseudo-path"], headers=fields, body=b""
             )
+            if fields["pseudo-path"] == "/early":
+                peer.send_headers(event.stream_id, [(":status", "413")], end_stream=True)
         elif isinstance(event, h2.events.DataReceived):
             receiving[event.stream_id].body += event.data
             peer.acknowledge_received_data(event.flow_controlled_length, event.stream_id)

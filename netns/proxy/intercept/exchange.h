@@ -11,6 +11,10 @@
 /* While a message has this much to send, no more should be put in. */
 enum { BACKLOG_BYTES = 64 << 10 };
 
+static inline bool is_backlog(size_t unsent) {
+    return unsent >= BACKLOG_BYTES || (unsent && buf_is_scarce());
+}
+
 /* What may be sent on. The caller consumes the buffers. */
 struct outgoing {
     bool is_ready; /* until then, nothing may be */

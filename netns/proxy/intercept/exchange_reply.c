@@ -241,7 +241,7 @@ bool exchange_advance_reply(struct exchange *exchange) {
     const struct outgoing *reply = &exchange->to_client;
     bool advanced = false;
     if (exchange->is_refused || reply->has_ended ||
-        (exchange->inflater && reply->is_ready && reply->body.length >= BACKLOG_BYTES))
+        (exchange->inflater && reply->is_ready && is_backlog(reply->body.length)))
         return false;
     const char *problem = exchange->inflater ? decode_step(exchange, &advanced) : NULL;
     if (!problem && !advanced && exchange->reply_has_ended) problem = finish(exchange);
@@ -250,6 +250,6 @@ bool exchange_advance_reply(struct exchange *exchange) {
 }
 
 bool exchange_wants_reply(const struct exchange *exchange) {
-    return exchange->coded.length - exchange->scanned < BACKLOG_BYTES &&
-           (!exchange->to_client.is_ready || exchange->to_client.body.length < BACKLOG_BYTES);
+    return !is_backlog(exchange->coded.length - exchange->scanned) &&
+           (!exchange->to_client.is_ready || !is_backlog(exchange->to_client.body.length));
 }

@@ -94,7 +94,7 @@ static bool read_request_body(struct session *session, struct http1 *http1) {
     struct buf *input = &session->client.input;
     size_t before = input->length;
     if (http1->request.has_ended ||
-        (exchange->to_server.is_ready && exchange->to_server.body.length >= BACKLOG_BYTES))
+        (exchange->to_server.is_ready && is_backlog(exchange->to_server.body.length)))
         return false;
     const char *problem = read_body(&http1->request, input, exchange, exchange_add_request_body);
     if (problem) return session_fail(session, VERDICT_MALFORMED, problem);
@@ -122,7 +122,7 @@ static bool write_body(struct direction *direction, struct outgoing *message, st
 
 static bool can_write(const struct direction *direction, const struct outgoing *message,
                       const struct buf *out) {
-    return message->is_ready && !direction->is_sent && out->length < BACKLOG_BYTES &&
+    return message->is_ready && !direction->is_sent && !is_backlog(out->length) &&
            (!direction->head_is_sent || message->body.length || message->has_ended);
 }
 
@@ -195,7 +195,7 @@ static bool read_reply(struct session *session, struct http1 *http1) {
     struct buf *input = &session->server.input, head = {0};
     size_t before = input->length;
     if (exchange->is_refused || http1->reply.has_ended || !exchange_wants_reply(exchange) ||
-        session->client.output.length >= BACKLOG_BYTES)
+        is_backlog(session->client.output.length))
         return false;
     if (!http1->request.head_is_sent && (input->length || session->server.has_ended))
         return session->is_closing = true;
@@ -241,7 +241,7 @@ static bool write_reply(struct session *session, struct http1 *http1) {
 }
 
 static bool pass_switched(struct session *session) {
-    if (!session->client.input.length || session->server.output.length >= BACKLOG_BYTES) return false;
+    if (!session->client.input.length || is_backlog(session->server.output.length)) return false;
     return buf_move(&session->server.output, &session->client.input) || fail_for_room(session);
 }
 

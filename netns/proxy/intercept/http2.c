@@ -4,8 +4,7 @@
 #include "netns/proxy/intercept/http2_stream.h"
 
 enum { MAX_STREAMS = 100, MAX_RESETS = 1000, RESET_WINDOW_MILLISECONDS = 10000 };
-/* Those of the server are larger, since it is further away. A connection's is four streams'. */
-enum { CLIENT_WINDOW_BYTES = 256 << 10, SERVER_WINDOW_BYTES = 1 << 20, STREAMS_PER_WINDOW = 4 };
+enum { CONNECTION_WINDOW_BYTES = 16 << 20 };
 
 static struct stream *stream_of(nghttp2_session *peer, int32_t id) {
     return nghttp2_session_get_stream_user_data(peer, id);
@@ -19,13 +18,11 @@ static struct half *half_of(const struct http2 *http2, const nghttp2_session *pe
 static int on_begin_headers(nghttp2_session *peer, const nghttp2_frame *frame, void *argument) {
     struct http2 *http2 = argument;
     if (peer != http2->client || frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
-    struct stream *stream = http2->stream_count < 2 * (size_t)MAX_STREAMS ? calloc(1, sizeof *stream) : NULL;
+    struct stream *stream =
+        http2->stream_count < 2 * (size_t)MAX_STREAMS ? stream_create(http2, frame->hd.stream_id) : NULL;
     if (!stream)
         return nghttp2_submit_rst_stream(peer, NGHTTP2_FLAG_NONE, frame->hd.stream_id,
                                          NGHTTP2_REFUSED_STREAM);
-    stream->client.id = frame->hd.stream_id;
-    LIST_INSERT_HEAD(&http2->streams, stream, link);
-    http2->stream_count++;
     return nghttp2_session_set_stream_user_data(peer, frame->hd.stream_id, stream);
 }
 
@@ -72,8 +69,7 @@ static int on_data(nghttp2_session *peer, uint8_t flags, int32_t id, const uint8
     struct http2 *http2 = argument;
     struct stream *stream = stream_of(peer, id);
     (void)flags;
-    if (!stream || !stream->exchange) return nghttp2_session_consume(peer, id, length);
-    half_of(http2, peer, stream)->uncredited += length;
+    if (!stream || !stream->exchange) return 0;
     (peer == http2->client ? exchange_add_request_body
                            : exchange_add_reply_body)(stream->exchange, (struct bytes){data, length});
     return 0;
@@ -128,15 +124,11 @@ static int on_close(nghttp2_session *peer, int32_t id, uint32_t error, void *arg
 }
 
 static bool configure(nghttp2_session *peer, bool with_client) {
-    const uint32_t window = with_client ? CLIENT_WINDOW_BYTES : SERVER_WINDOW_BYTES;
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, window},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, with_client ? MAX_HEAD_BYTES : MAX_REPLY_HEAD_BYTES},
         {with_client ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS : NGHTTP2_SETTINGS_ENABLE_PUSH,
          with_client ? MAX_STREAMS : 0}};
-    return nghttp2_submit_settings(peer, NGHTTP2_FLAG_NONE, settings, COUNT(settings)) == 0 &&
-           nghttp2_session_set_local_window_size(peer, NGHTTP2_FLAG_NONE, 0,
-                                                 (int32_t)(window * STREAMS_PER_WINDOW)) == 0;
+    return nghttp2_submit_settings(peer, NGHTTP2_FLAG_NONE, settings, COUNT(settings)) == 0;
 }
 
 static bool create_sessions(struct http2 *http2, nghttp2_session_callbacks *callbacks,
@@ -178,9 +170,18 @@ static bool receive(struct http2 *http2, nghttp2_session *from, struct peer *pee
                         nghttp2_strerror((int)used));
 }
 
+/* Only the streams' windows hold a sender back. If the connection's did, streams that wait could use it up,
+ * and stop the one that they wait for. */
+static void credit_connection(nghttp2_session *peer) {
+    int32_t left = nghttp2_session_get_local_window_size(peer);
+    if (left <= CONNECTION_WINDOW_BYTES / 2)
+        nghttp2_submit_window_update(peer, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW_BYTES - left);
+}
+
 static bool transmit(struct http2 *http2, nghttp2_session *to, struct peer *peer) {
     size_t before = peer->output.length;
     const uint8_t *data = NULL;
+    credit_connection(to);
     for (ssize_t length = 0;
          peer->output.length < BACKLOG_BYTES && (length = nghttp2_session_mem_send(to, &data));)
         if (length < 0 || !buf_add(&peer->output, data, (size_t)length))

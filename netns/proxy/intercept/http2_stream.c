@@ -2,7 +2,22 @@
 
 #include "netns/proxy/broker/mask.h"
 
+/* All that a window invites may have to be held, so the streams of all connections share one amount. */
+enum { SHARED_WINDOW_BYTES = 4 << 20, MAX_WINDOW_BYTES = 1 << 20 };
+
 typedef VEC(nghttp2_nv) header_list;
+
+static size_t all_streams;
+
+struct stream *stream_create(struct http2 *http2, int32_t client_id) {
+    struct stream *stream = calloc(1, sizeof *stream);
+    if (!stream) return NULL;
+    stream->client.id = client_id;
+    LIST_INSERT_HEAD(&http2->streams, stream, link);
+    http2->stream_count++;
+    all_streams++;
+    return stream;
+}
 
 static void clear_block(struct half *half) {
     for (size_t i = 0; i < COUNT(half->pseudo); i++) buf_clear(&half->pseudo[i]);
@@ -183,9 +198,17 @@ static void submit_reply(struct http2 *http2, struct stream *stream) {
     buf_clear(&message->head);
 }
 
-static void credit(nghttp2_session *peer, struct half *half) {
-    if (half->uncredited) nghttp2_session_consume(peer, half->id, half->uncredited);
-    half->uncredited = 0;
+static int32_t stream_window(void) {
+    size_t share = SHARED_WINDOW_BYTES / all_streams;
+    if (buf_is_scarce() || share < NGHTTP2_INITIAL_WINDOW_SIZE) return NGHTTP2_INITIAL_WINDOW_SIZE;
+    return share < MAX_WINDOW_BYTES ? (int32_t)share : MAX_WINDOW_BYTES;
+}
+
+static void credit(nghttp2_session *peer, const struct half *half) {
+    if (!half->id || half->is_closed || half->is_reset) return;
+    int32_t left = nghttp2_session_get_stream_local_window_size(peer, half->id), window = stream_window();
+    if (left >= 0 && left <= window / 2)
+        nghttp2_submit_window_update(peer, NGHTTP2_FLAG_NONE, half->id, window - left);
 }
 
 static void advance_request(struct http2 *http2, struct stream *stream) {
@@ -202,7 +225,8 @@ static void advance_request(struct http2 *http2, struct stream *stream) {
         reset_half(http2->server, &stream->server, NGHTTP2_CANCEL);
     else if (stream->server.id && (request->body.length || request->has_ended))
         nghttp2_session_resume_data(http2->server, stream->server.id);
-    if (!request->is_ready || request->body.length < BACKLOG_BYTES) credit(http2->client, &stream->client);
+    if (!request->has_ended && (!request->is_ready || !is_backlog(request->body.length)))
+        credit(http2->client, &stream->client);
 }
 
 static void advance_reply(struct http2 *http2, struct stream *stream) {
@@ -230,7 +254,8 @@ bool stream_advance(struct http2 *http2, struct stream *stream) {
     if (exchange->has_failed) stream_reset(http2, stream, NGHTTP2_INTERNAL_ERROR);
     /* What a client sent whole before its connection ended is still delivered. */
     bool is_delivering = http2->session->client.has_ended && exchange->to_server.has_ended;
-    if (stream->client.is_closed && (stream->client.error || !is_delivering) && !stream->client.is_answered)
+    bool is_complete = stream->client.is_answered && exchange->to_server.has_ended;
+    if (stream->client.is_closed && (stream->client.error || !is_delivering) && !is_complete)
         reset_half(http2->server, &stream->server, NGHTTP2_CANCEL);
     if (stream->server.is_reset && (stream->client.is_reset || stream->client.is_closed)) return false;
     advance_request(http2, stream);
@@ -241,8 +266,7 @@ bool stream_advance(struct http2 *http2, struct stream *stream) {
 }
 
 void stream_free(struct http2 *http2, struct stream *stream) {
-    nghttp2_session_consume_connection(http2->client, stream->client.uncredited);
-    nghttp2_session_consume_connection(http2->server, stream->server.uncredited);
+    all_streams--;
     clear_block(&stream->client);
     clear_block(&stream->server);
     exchange_free(stream->exchange);

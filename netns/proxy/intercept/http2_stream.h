@@ -11,8 +11,7 @@ struct half {
     int32_t id;                   /* 0 until there is one */
     struct buf pseudo[3], fields; /* of the header block that is being received */
     bool has_head, is_answered, is_closed, is_reset;
-    uint32_t error;    /* once it is closed */
-    size_t uncredited; /* received, and not yet added to the peer's window again */
+    uint32_t error; /* once it is closed */
 };
 
 enum pseudo_field { PSEUDO_METHOD_OR_STATUS, PSEUDO_PATH, PSEUDO_AUTHORITY };
@@ -34,6 +33,8 @@ struct http2 {
     bool server_is_gone;
 };
 
+/* NULL if memory has run out. */
+struct stream *stream_create(struct http2 *http2, int32_t client_id);
 /* A header block has been received whole. */
 void stream_on_request_block(struct http2 *http2, struct stream *stream, bool ends);
 void stream_on_reply_block(struct http2 *http2, struct stream *stream, bool ends);

@@ -65,11 +65,13 @@ static void continue_handshakes(struct session *session) {
     if (!begin_protocol(session, is_http2)) session_fail(session, VERDICT_CAPACITY, BUFFERS_FULL);
 }
 
-/* There is always room for a whole head. */
+/* There is always room for a whole head. While buffers are scarce, the rest waits in the sockets. */
 static bool receive(struct session *session, struct peer *peer) {
     static char scratch[READ_BYTES];
+    const struct peer *other = peer == &session->client ? &session->server : &session->client;
     size_t before = peer->input.length;
     while (!peer->has_ended && peer->side->readable && peer->input.length < MAX_REPLY_HEAD_BYTES) {
+        if (buf_is_scarce() && (other->output.length || peer->input.length > before)) break;
         ssize_t got = peer->tls ? tls_receive(peer->tls, scratch, sizeof scratch)
                                 : recv(peer->side->fd, scratch, sizeof scratch, 0);
         if (got < 0 && errno == EAGAIN) {
