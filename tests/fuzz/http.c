@@ -53,7 +53,8 @@ static void read_body(struct bytes body) {
     struct buf report = {0};
     if (!push_parse(body, &push)) REQUIRE(push_write_refusal(&push, "no", &report));
     buf_clear(&report);
-    issued_learn_from_body(&to, (struct bytes){"application/vnd.git-lfs+json", 28}, body);
+    issued_learn_from_body(&(struct issuer){&to, {"GET /%2541", 10}},
+                           (struct bytes){"application/vnd.git-lfs+json", 28}, body);
 }
 
 static bool can_go_on(enum finding_kind kind) {

@@ -145,7 +145,8 @@ const char *exclusive_find_foreign(const struct network_spec *network, const str
         if (where) return where;
     }
     for (struct http_parameter parameter; http_take_parameter(&query, &parameter);)
-        if (exclusive_is_credential_parameter(parameter.name) && !is_ours(&check, parameter.value))
+        if (exclusive_is_credential_parameter(parameter.name) && !issued_in_url(to, &parameter) &&
+            !is_ours(&check, parameter.value))
             return text_format("the query parameter %s", parameter.name);
     return NULL;
 }

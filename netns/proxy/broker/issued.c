@@ -2,12 +2,15 @@
 
 #include "base/format/json_read.h"
 #include "netns/proxy/broker/exclusive.h"
-#include "netns/proxy/http/syntax.h"
+#include "policy/net/request_path.h"
 
 #include <json-c/json.h>
 #include <strings.h>
 
 #define LFS_TYPE "application/vnd.git-lfs+json"
+
+/* A shorter value can be in a request by chance. */
+enum { SHORTEST_REPEATED = 6, DECODINGS = 4 };
 
 /* The texts are from malloc. */
 static struct entry {
@@ -69,12 +72,38 @@ static void learn_cookie(const struct endpoint *by, const char *value) {
     if (parts.count) add(scope, exclusive_plain_cookie(parts.items[0]), NULL);
 }
 
-static void learn_from_urls(const struct endpoint *by, const char *text) {
+static const char *fully_decoded(struct bytes text) {
+    const char *decoded = percent_decoded(text);
+    for (int i = 1; i < DECODINGS; i++) decoded = percent_decoded((struct bytes){decoded, strlen(decoded)});
+    return decoded;
+}
+
+static bool is_repeated(const struct issuer *by, const char *token) {
+    ARENA_SCOPE;
+    return strlen(token) >= SHORTEST_REPEATED &&
+           strstr(fully_decoded(by->request_head), fully_decoded((struct bytes){token, strlen(token)}));
+}
+
+static void learn_token(const struct issuer *by, const char *token) {
+    if (!is_repeated(by, token)) issued_add(by->host, token, NULL);
+}
+
+/* No header can hold a line break, so this is good only in a query. */
+static const char *parameter_text(const struct http_parameter *parameter) {
+    return text_format("%s\n%s", parameter->name, parameter->value);
+}
+
+bool issued_in_url(const struct endpoint *host, const struct http_parameter *parameter) {
+    return issued_by(host, parameter_text(parameter));
+}
+
+static void learn_from_urls(const struct issuer *by, const char *text) {
     for (const char *at = text; (at = strchr(at, '?'));) {
         struct bytes query = {at + 1, strcspn(at + 1, "#> ")};
         at += 1 + query.length;
         for (struct http_parameter parameter; http_take_parameter(&query, &parameter);)
-            if (exclusive_is_credential_parameter(parameter.name)) issued_add(by, parameter.value, NULL);
+            if (exclusive_is_credential_parameter(parameter.name) && !is_repeated(by, parameter.value))
+                issued_add(by->host, parameter_text(&parameter), NULL);
     }
 }
 
@@ -82,11 +111,11 @@ static bool is_cloudflares(const char *cookie) {
     return text_after(cookie, "__cf") || text_after(cookie, "_cfuvid=") || text_after(cookie, "cf_");
 }
 
-void issued_learn_from_fields(const struct endpoint *by, struct bytes fields, bool any_cookie) {
+void issued_learn_from_fields(const struct issuer *by, struct bytes fields, bool any_cookie) {
     for (struct http_field field; fields.length && http_take_field(&fields, &field);) {
         const char *value = text_slice(field.value.data, field.value.length);
         if (http_is(field.name, "set-cookie") && (any_cookie || is_cloudflares(value)))
-            learn_cookie(by, value);
+            learn_cookie(by->host, value);
         if (http_is(field.name, "location") || http_is(field.name, "link")) learn_from_urls(by, value);
     }
 }
@@ -101,7 +130,7 @@ bool issued_may_be_in_body(struct bytes method, struct bytes path, struct bytes 
            (http_starts_with(content_type, "application/json") || http_starts_with(content_type, LFS_TYPE));
 }
 
-static void learn_lfs_actions(const struct endpoint *by, struct json_object *batch) {
+static void learn_lfs_actions(const struct issuer *by, struct json_object *batch) {
     static const char *const actions[] = {"actions.download", "actions.upload", "actions.verify"};
     struct json_object *objects = json_at(batch, "objects");
     EACH_JSON (object, objects)
@@ -109,13 +138,13 @@ static void learn_lfs_actions(const struct endpoint *by, struct json_object *bat
             struct json_object *action = json_at(object, actions[i]);
             const char *header = json_text_at(action, "header.Authorization"),
                        *url = json_text_at(action, "href");
-            if (header) issued_add(by, exclusive_without_scheme(header), NULL);
+            if (header) learn_token(by, exclusive_without_scheme(header));
             if (url) learn_from_urls(by, url);
         }
 }
 
 /* Only where APIs put their own tokens: deeper in a reply, a host may be repeating what the job told it. */
-void issued_learn_from_body(const struct endpoint *by, struct bytes content_type, struct bytes body) {
+void issued_learn_from_body(const struct issuer *by, struct bytes content_type, struct bytes body) {
     static const char *const keys[] = {"access_token", "accessToken", "id_token",         "jwt",
                                        "token",        "data.token",  "auth.client_token"};
     struct error err;
@@ -125,5 +154,5 @@ void issued_learn_from_body(const struct endpoint *by, struct bytes content_type
     json_keep(reply);
     if (http_starts_with(content_type, LFS_TYPE)) learn_lfs_actions(by, reply);
     for (size_t i = 0; i < COUNT(keys); i++)
-        if (json_text_at(reply, keys[i])) issued_add(by, json_text_at(reply, keys[i]), NULL);
+        if (json_text_at(reply, keys[i])) learn_token(by, json_text_at(reply, keys[i]));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/format/codec.h"
+#include "netns/proxy/http/syntax.h"
 #include "policy/net/endpoint.h"
 
 enum { MAX_ISSUED = 1024, MAX_ISSUED_BYTES = 8 << 10, MAX_ISSUING_BODY_BYTES = 1 << 20 };
@@ -14,9 +15,18 @@ bool issued_by(const struct endpoint *host, const char *token);
 /* NULL unless issued_add was given one. */
 const char *issued_real_value(const struct endpoint *host, const char *token);
 
+/* Whether it was in a URL that the host gave, as this query parameter. */
+bool issued_in_url(const struct endpoint *host, const struct http_parameter *parameter);
+
+/* A host that repeats a token from the head of the request has not issued it. */
+struct issuer {
+    const struct endpoint *host;
+    struct bytes request_head;
+};
+
 /* From Set-Cookie, and from the URLs of Location and Link. Without `any_cookie`, only Cloudflare's cookies,
  * which stand for no account. */
-void issued_learn_from_fields(const struct endpoint *by, struct bytes fields, bool any_cookie);
+void issued_learn_from_fields(const struct issuer *by, struct bytes fields, bool any_cookie);
 /* Whether a successful reply of this type, to this request, could be one that issues tokens. */
 bool issued_may_be_in_body(struct bytes method, struct bytes path, struct bytes content_type);
-void issued_learn_from_body(const struct endpoint *by, struct bytes content_type, struct bytes body);
+void issued_learn_from_body(const struct issuer *by, struct bytes content_type, struct bytes body);

@@ -17,6 +17,10 @@ static bool may_start_sessions(const struct exchange *exchange) {
     return network_has_key(&exchange->route->proxy->network, exchange->route->to);
 }
 
+static struct issuer issuer_of(const struct exchange *exchange) {
+    return (struct issuer){exchange->route->to, buf_bytes(&exchange->request_head)};
+}
+
 static struct bytes content_type_of(const struct exchange *exchange) {
     struct bytes type = {0};
     http_find_field(exchange->reply.fields, "content-type", &type);
@@ -111,8 +115,9 @@ void exchange_begin_reply(struct exchange *exchange, struct buf *head, bool has_
     const char *problem = !buf_move(&exchange->reply_head, head)
                               ? BUFFERS_FULL
                               : http_parse_reply(buf_bytes(&exchange->reply_head), &exchange->reply);
+    const struct issuer issuer = issuer_of(exchange);
     if (!problem && is_bound(exchange))
-        issued_learn_from_fields(exchange->route->to, exchange->reply.fields, may_start_sessions(exchange));
+        issued_learn_from_fields(&issuer, exchange->reply.fields, may_start_sessions(exchange));
     if (!problem && is_bound(exchange) && has_body) problem = plan_masking(exchange);
     if (problem)
         exchange_fail(exchange, problem);
@@ -202,8 +207,9 @@ static const char *finish(struct exchange *exchange) {
     if (exchange->inflater && !inflater_is_whole(exchange->inflater))
         return "its compressed reply is cut short";
     mask_in_place(exchange->issuing.data, exchange->issuing.length);
+    const struct issuer issuer = issuer_of(exchange);
     if (exchange->may_issue)
-        issued_learn_from_body(exchange->route->to, content_type_of(exchange), buf_bytes(&exchange->issuing));
+        issued_learn_from_body(&issuer, content_type_of(exchange), buf_bytes(&exchange->issuing));
     buf_clear(&exchange->issuing);
     exchange->to_client.has_ended = true;
     if (exchange->handling == REPLY_HELD) rewrite_for_login(exchange);
