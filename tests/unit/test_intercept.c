@@ -227,6 +227,44 @@ static void a_request_offers_only_codings_in_which_a_secret_can_be_found(void **
             text_format("GET /" HOST "%s\r\n", rows[i][1]));
 }
 
+static struct memory_session *asked_under(const char *rule, const char *request) {
+    struct network_spec network = {0};
+    network_add_rule(&network, 0, rule);
+    struct memory_session *memory = memory_session_open(network, &http1_protocol);
+    memory_session_receive(memory, &memory->session.client, bytes_of(request));
+    memory_session_close(memory);
+    return memory;
+}
+
+static void a_get_with_a_body_needs_a_rule_for_post(void **state) {
+    static const char *const with_body[] = {"GET /" HOST "Content-Length: 5\r\n\r\nPUT /",
+                                            "HEAD /" HOST
+                                            "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"};
+    (void)state;
+    for (size_t i = 0; i < COUNT(with_body); i++) {
+        const struct memory_session *refused = asked_under("GET /**", with_body[i]);
+        assert_int_equal(refused->at_server.length, 0);
+        assert_non_null(text_after(refused->at_client.data, "HTTP/1.1 403 "));
+        assert_string_equal(asked_under("GET,POST /**", with_body[i])->at_server.data, with_body[i]);
+    }
+    const char *empty = "GET /" HOST "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n";
+    assert_string_equal(asked_under("GET /**", empty)->at_server.data, empty);
+}
+
+static void a_push_in_chunks_of_one_byte_is_read_to_its_last_command(void **state) {
+    (void)state;
+    for (int strays = 0; strays <= 1; strays++) {
+        struct buffer body = {0}, request = {0};
+        for (int left = 8000; left--;)
+            buffer_printf(&body, "0062%040d %040d refs/heads/%c", 0, 1, !left && strays ? 'b' : 'a');
+        buffer_printf(&body, "0000");
+        buffer_printf(&request, "POST /r/git-receive-pack" HOST "Transfer-Encoding: chunked\r\n\r\n");
+        for (size_t i = 0; i < body.length; i++) buffer_printf(&request, "1\r\n%c\r\n", body.data[i]);
+        buffer_printf(&request, "0\r\n\r\n");
+        assert_int_equal(asked_under("git /r a", request.data)->at_server.length < body.length, strays);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reply_is_the_same_wherever_it_is_cut),
@@ -236,6 +274,8 @@ int main(void) {
         cmocka_unit_test(a_compressed_secret_is_masked_whether_or_not_compression_was_asked_for),
         cmocka_unit_test(compression_that_was_not_asked_for_stays_if_it_hides_no_secret),
         cmocka_unit_test(a_message_is_masked_and_sent_on_at_its_end),
+        cmocka_unit_test(a_get_with_a_body_needs_a_rule_for_post),
+        cmocka_unit_test(a_push_in_chunks_of_one_byte_is_read_to_its_last_command),
         cmocka_unit_test(a_request_offers_only_codings_in_which_a_secret_can_be_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,6 +145,7 @@ static void decide(struct exchange *exchange) {
     const struct route *route = exchange->route;
     const struct request_body body = {buf_bytes(&exchange->to_server.body), exchange->to_server.has_ended};
     struct decision decision = {.verdict = VERDICT_ALLOWED};
+    exchange->judged = body.start.length;
     if (!exchange->is_allowed) {
         ARENA_SCOPE;
         decision = decide_request(&route->proxy->network, route->to, &exchange->request, &body);
@@ -174,11 +175,18 @@ struct exchange *exchange_begin(const struct route *route, struct bytes head, bo
     return exchange;
 }
 
+/* Each decision reads the body from its start, so one for each small chunk would take quadratic time. */
+static bool has_grown_enough(const struct exchange *exchange) {
+    enum { ALWAYS_JUDGED_BYTES = 4 << 10, GROWTH_DIVISOR = 16 };
+    size_t length = exchange->to_server.body.length;
+    return length <= ALWAYS_JUDGED_BYTES || length - exchange->judged >= length / GROWTH_DIVISOR;
+}
+
 void exchange_add_request_body(struct exchange *exchange, struct bytes more) {
     if (exchange->is_refused || !more.length) return;
     if (!buf_add(&exchange->to_server.body, more.data, more.length))
         exchange_fail(exchange, BUFFERS_FULL);
-    else if (!exchange->to_server.is_ready)
+    else if (!exchange->to_server.is_ready && has_grown_enough(exchange))
         decide(exchange);
 }
 

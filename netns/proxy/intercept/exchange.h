@@ -49,6 +49,7 @@ struct exchange {
     struct buf request_head;
     struct http_request request;
     bool is_allowed, accepts_codings;
+    size_t judged;                /* how much of the body the last decision saw */
     struct login_exchange *login; /* or NULL */
 
     struct buf reply_head;

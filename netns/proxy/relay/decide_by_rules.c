@@ -90,6 +90,25 @@ static struct decision refusal(const struct ruling *ruling, const struct endpoin
     return decision;
 }
 
+/* Some servers do not read the body of a GET, and take it for the next request. */
+static struct decision decide_body_of_get(const struct network_spec *network, const struct endpoint *to,
+                                          struct request_facts facts, struct bytes path,
+                                          const struct request_body *body) {
+    facts.method = "POST";
+    const struct ruling ruling = request_rules_judge(network, to, &facts);
+    if (ruling.outcome == RULING_ALLOWED) return (struct decision){.verdict = VERDICT_ALLOWED};
+    if (!body->start.length) return (struct decision){.needs_body = true};
+    struct decision decision = refusal(&ruling, to, &facts, path);
+    snprintf(decision.detail, sizeof decision.detail, "it has a body, and no rule of %s allows POST there",
+             ruling.rule->origin);
+    return decision;
+}
+
+static bool is_get_with_body(const struct request_facts *facts, const struct request_body *body) {
+    return (text_equal(facts->method, "GET") || text_equal(facts->method, "HEAD")) &&
+           (body->start.length || !body->is_whole);
+}
+
 struct decision decide_by_rules(const struct network_spec *network, const struct endpoint *to,
                                 const struct http_request *request, const struct request_body *body) {
     const struct bytes path = http_path_of(request->path), query = http_query_of(request->path);
@@ -111,6 +130,8 @@ struct decision decide_by_rules(const struct network_spec *network, const struct
         if (!facts.knows_body) return (struct decision){.needs_body = true};
         ruling = request_rules_judge(network, to, &facts);
     }
+    if (ruling.outcome == RULING_ALLOWED && is_get_with_body(&facts, body))
+        return decide_body_of_get(network, to, facts, path, body);
     struct decision decision = {.verdict = VERDICT_ALLOWED};
     if (push.unsupported) decision = decision_refusing(VERDICT_PUSH_RULE, "%s", push.unsupported);
     if (ruling.outcome != RULING_ALLOWED) decision = refusal(&ruling, to, &facts, path);
