@@ -10,7 +10,7 @@ bool buf_is_scarce(void) { return total_buffered > MAX_BUFFERED_BYTES / 4; }
 static bool make_room(struct buf *buf, size_t needed) {
     char *start = buf->data ? buf->data - buf->consumed : NULL;
     size_t capacity = needed > EXACT_BYTES ? needed + needed / 4 : needed;
-    if (buf->consumed) buf->data = memmove(start, buf->data, buf->length);
+    if (start && buf->consumed) buf->data = memmove(start, buf->data, buf->length);
     buf->consumed = 0;
     if (capacity <= buf->capacity) return true;
     char *grown =

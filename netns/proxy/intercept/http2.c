@@ -1,5 +1,5 @@
-/* HTTP/2, by nghttp2: one session with the client, and one with the server. A peer gets credit only for what
- * has been sent on, so a slow reader slows the sender, and holds up no other stream. */
+/* HTTP/2, by nghttp2: one session with the client, and one with the server. A stream gets credit only for
+ * what has been sent on, so a slow reader slows the sender, and holds up no other stream. */
 #include "base/os/clock.h"
 #include "netns/proxy/intercept/http2_stream.h"
 
