@@ -11,6 +11,10 @@
 /* While a message has this much to send, no more should be put in. */
 enum { BACKLOG_BYTES = 64 << 10 };
 
+static inline bool is_backlog(size_t unsent) {
+    return unsent >= BACKLOG_BYTES || (unsent && buf_is_scarce());
+}
+
 /* What may be sent on. The caller consumes the buffers. */
 struct outgoing {
     bool is_ready; /* until then, nothing may be */
@@ -45,6 +49,7 @@ struct exchange {
     struct buf request_head;
     struct http_request request;
     bool is_allowed, accepts_codings;
+    size_t judged;                /* how much of the body the last decision saw */
     struct login_exchange *login; /* or NULL */
 
     struct buf reply_head;
