@@ -120,6 +120,7 @@ struct rule {
     bool takes_flags; /* the command line's rules join that tier */
     enum exclusive exclusive;
     const struct resolved_path *place;
+    const char *unresolved;     /* the absolute path that led to `place` */
     struct pattern pattern;     /* of a path with a `*`, whose `place` is then the base; otherwise zeroed */
     const pattern_list *lifted; /* where `unprotect` lifts this protection; NULL if nowhere */
     bool liftable;              /* --unprotect would lift it */

@@ -24,6 +24,7 @@ static void add_resolved(rules *out, struct rule rule, const char *path, bool re
         *resolved = blocked_at;
     }
     rule.text = resolved->path;
+    rule.unresolved = path;
     rule.place = resolved;
     PUSH(out, rule);
 }
