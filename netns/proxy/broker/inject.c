@@ -14,7 +14,7 @@ static bool may_carry(const struct binding *binding, struct bytes name) {
 static const struct binding *binding_at(const struct injection *injection, struct bytes name, const char *at,
                                         size_t left) {
     EACH (binding, &injection->network->bindings)
-        if (*at == *binding->placeholder && left >= strlen(binding->placeholder) &&
+        if (*at == *binding->placeholder && *binding->secret && left >= strlen(binding->placeholder) &&
             memcmp(at, binding->placeholder, strlen(binding->placeholder)) == 0 && may_carry(binding, name) &&
             network_binds(binding, injection->to))
             return binding;

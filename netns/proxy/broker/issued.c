@@ -55,6 +55,16 @@ const char *issued_real_value(const struct endpoint *host, const char *token) {
     return entry ? entry->real : NULL;
 }
 
+void issued_forget_real_values(void) {
+    for (struct entry *entry = entries; entry < entries + MAX_ISSUED; entry++) {
+        if (!entry->real) continue;
+        free(entry->scope);
+        free(entry->token);
+        free(entry->real);
+        *entry = (struct entry){0};
+    }
+}
+
 static void learn_cookie(const struct endpoint *by, const char *value) {
     const strings parts = text_split(value, ';');
     const char *scope = host_of(by);

@@ -13,6 +13,8 @@ void issued_add(const struct endpoint *by, const char *token, const char *real);
 bool issued_by(const struct endpoint *host, const char *token);
 /* NULL unless issued_add was given one. */
 const char *issued_real_value(const struct endpoint *host, const char *token);
+/* Forgets each token that has one, since it holds a secret that has been replaced. */
+void issued_forget_real_values(void);
 
 /* From Set-Cookie, and from the URLs of Location and Link. Without `any_cookie`, only Cloudflare's cookies,
  * which stand for no account. */
