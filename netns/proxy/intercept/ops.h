@@ -28,4 +28,6 @@ struct intercept_ops {
     /* Whether the sandbox has sent something that the server has yet to get. */
     bool (*has_undelivered)(const struct connection *connection);
     void (*release)(struct connection *connection);
+    /* authority_keep, for a proxy whose CA outlasts it. Called before `prepare`. */
+    bool (*keep_authority)(const char **key);
 };

@@ -1,5 +1,6 @@
 #include "netns/proxy/intercept/session.h"
 
+#include "netns/proxy/tls/authority.h"
 #include "netns/proxy/tls/openssl.h"
 
 #include <errno.h>
@@ -176,4 +177,5 @@ static bool prepare(const struct network_spec *network, const char **certificate
     return tls_prepare(network, certificate, err);
 }
 
-const struct intercept_ops session_ops = {prepare, begin, advance, expire, has_undelivered, release};
+const struct intercept_ops session_ops = {prepare,         begin,   advance,       expire,
+                                          has_undelivered, release, authority_keep};

@@ -5,7 +5,7 @@
 #include <openssl/x509v3.h>
 
 /* Some clients reject a certificate that lasts longer. */
-enum { VALID_DAYS = 397, SERIAL_BITS = 127, CACHED_CERTIFICATES = 32 };
+enum { VALID_DAYS = 397, SERIAL_BITS = 127, NAME_BYTES = 16, CACHED_CERTIFICATES = 32 };
 
 static struct {
     EVP_PKEY *key, *server_key;
@@ -37,25 +37,31 @@ static bool add_extensions(X509 *made, X509 *issuer, const struct extension *ext
     return added;
 }
 
-/* The serial number goes in the subject, so that each run's CA has a different name. */
-static bool set_subject(X509 *made, const char *role, BIGNUM *serial) {
-    if (!BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)) return false;
-    if (!BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made))) return false;
+static bool digest_key(X509 *certificate, BIGNUM *out) {
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    return X509_pubkey_digest(certificate, EVP_sha256(), digest, NULL) && BN_bin2bn(digest, NAME_BYTES, out);
+}
+
+/* A host's certificate is named by its serial number. A CA is named by its key, so that each run's has a
+ * different name, and one that is kept has the same. */
+static bool set_subject(X509 *made, const char *role, BIGNUM *number) {
+    if (!BN_rand(number, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY)) return false;
+    if (!BN_to_ASN1_INTEGER(number, X509_get_serialNumber(made))) return false;
+    if (!authority.certificate && !digest_key(made, number)) return false;
     X509_NAME *subject = X509_get_subject_name(made);
-    char *digits = BN_bn2hex(serial);
+    char *digits = BN_bn2hex(number);
     bool named = digits && add_name(subject, "O", role) && add_name(subject, "OU", digits);
     OPENSSL_free(digits);
     return named;
 }
 
 /* Until the CA has a certificate, the one being made is that, and is its own issuer. */
-static bool complete_and_sign(X509 *made, EVP_PKEY *key, const struct extension *extensions) {
+static bool complete_and_sign(X509 *made, const struct extension *extensions) {
     X509 *issuer = authority.certificate ? authority.certificate : made;
     if (!X509_set_version(made, X509_VERSION_3)) return false;
     if (!X509_set_issuer_name(made, X509_get_subject_name(issuer))) return false;
     if (!X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, NULL)) return false;
     if (!X509_time_adj_ex(X509_getm_notAfter(made), VALID_DAYS - 1, 0, NULL)) return false;
-    if (!X509_set_pubkey(made, key)) return false;
     if (!add_extensions(made, issuer, extensions)) return false;
     return X509_sign(made, authority.key, EVP_sha256());
 }
@@ -63,9 +69,9 @@ static bool complete_and_sign(X509 *made, EVP_PKEY *key, const struct extension 
 static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions) {
     X509 *made = X509_new();
     BIGNUM *serial = BN_new();
-    bool named = made && serial && set_subject(made, role, serial);
+    bool named = made && serial && X509_set_pubkey(made, key) && set_subject(made, role, serial);
     BN_free(serial);
-    if (named && complete_and_sign(made, key, extensions)) return made;
+    if (named && complete_and_sign(made, extensions)) return made;
     X509_free(made);
     return NULL;
 }
@@ -99,16 +105,35 @@ static const char *constraints_of(const struct network_spec *network) {
                        has_addresses ? "" : ",excluded;IP:0.0.0.0/0.0.0.0,excluded;IP:::/::");
 }
 
-static const char *pem_of(X509 *certificate) {
-    BIO *text = BIO_new(BIO_s_mem());
+/* Frees `text`. */
+static const char *take_text(BIO *text, bool written) {
     const char *pem = NULL;
-    if (text && PEM_write_bio_X509(text, certificate)) {
+    if (written) {
         char *data = NULL;
         long length = BIO_get_mem_data(text, &data);
         pem = text_slice(data, (size_t)length);
     }
     BIO_free(text);
     return pem;
+}
+
+static const char *pem_of(X509 *certificate) {
+    BIO *text = BIO_new(BIO_s_mem());
+    return take_text(text, text && PEM_write_bio_X509(text, certificate));
+}
+
+bool authority_keep(const char **key) {
+    BIO *text = *key ? BIO_new_mem_buf(*key, -1) : BIO_new(BIO_s_mem());
+    if (!text) return false;
+    if (*key) {
+        authority.key = PEM_read_bio_PrivateKey(text, NULL, NULL, (void *)"");
+        BIO_free(text);
+        return authority.key;
+    }
+    authority.key = EVP_EC_gen("P-256");
+    *key = take_text(text, authority.key &&
+                               PEM_write_bio_PrivateKey(text, authority.key, NULL, NULL, 0, NULL, NULL));
+    return *key;
 }
 
 bool authority_create(const struct network_spec *network, const char **pem, struct error *err) {
@@ -118,7 +143,7 @@ bool authority_create(const struct network_spec *network, const char **pem, stru
                                            {NID_subject_key_identifier, "hash"},
                                            {NID_name_constraints, constraints_of(network)},
                                            {0}};
-    authority.key = EVP_EC_gen("P-256");
+    if (!authority.key) authority.key = EVP_EC_gen("P-256");
     authority.server_key = EVP_EC_gen("P-256");
     if (authority.key && authority.server_key)
         authority.certificate = issue("aasm: the authority of one run", authority.key, extensions);
