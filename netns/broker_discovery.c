@@ -34,7 +34,9 @@ const char *broker_discovery_parse(const char *reply, struct secrets *out) {
     for (at += strlen("\r\n\r\n"); *at && *at != '-';) {
         size_t name = strspn(at, WORD), placeholder = at[name] == '=' ? strspn(at + name + 1, WORD "-") : 0;
         if (!name || !placeholder || at[name + 1 + placeholder] != '\n') return "its list is damaged";
-        PUSH(&out->found, (struct secret){text_slice(at, name), "", text_slice(at + name + 1, placeholder)});
+        PUSH(&out->found, (struct secret){.name = text_slice(at, name),
+                                          .value = "",
+                                          .placeholder = text_slice(at + name + 1, placeholder)});
         at += name + placeholder + 2;
     }
     strings blocks = {0};

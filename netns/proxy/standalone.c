@@ -8,8 +8,10 @@
 #include "netns/proxy/accept/users.h"
 #include "netns/proxy/confine.h"
 #include "netns/proxy/dial/host_files.h"
+#include "netns/proxy/kept_state.h"
 #include "netns/proxy/listener.h"
 #include "netns/proxy/modes.h"
+#include "netns/proxy/rotation.h"
 #include "netns/proxy_client.h"
 #include "netns/sockets.h"
 #include "policy/compose/compose.h"
@@ -23,7 +25,7 @@
 #include <time.h>
 
 static const char usage[] =
-    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT] [--allow-user USER|any]\n"
+    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT] [--allow-user USER|any] [--keep-state]\n"
     "       aa-proxy --probe [--listen [ADDR:]PORT]\n"
     "\n"
     "Serves CONNECT and plain HTTP proxy requests under a policy's network and credential rules, until "
@@ -35,6 +37,8 @@ static const char usage[] =
     "  --listen [ADDR:]PORT    where to listen (default 127.0.0.1:8899); port 0 is any free one\n"
     "  --allow-user USER|any   also serve this name or uid; on loopback, only the proxy's own user is "
     "served\n"
+    "  --keep-state            keep the placeholders and the CA in $AASM_STATE_DIR, so that jobs survive a "
+    "restart\n"
     "  --probe                 exit 0 if an aa-proxy answers there, as a readiness probe\n"
     "  --version               print the version\n"
     "  --help                  print this help\n";
@@ -43,7 +47,7 @@ struct arguments {
     strings policies;
     struct endpoint listen;
     const char *print; /* instead of serving */
-    bool probe, any_user;
+    bool probe, any_user, keep_state;
     struct served_users users;
 };
 
@@ -85,7 +89,8 @@ static const char *parse_arguments(char **words, struct arguments *out) {
         if (text_equal(word, "--version")) out->print = version_line("aa-proxy");
         if (out->print) break;
         out->probe |= text_equal(word, "--probe");
-        if (text_equal(word, "--probe")) continue;
+        out->keep_state |= text_equal(word, "--keep-state");
+        if (text_equal(word, "--probe") || text_equal(word, "--keep-state")) continue;
         if (!policy && !listen && !user)
             return text_format("unknown argument %s; --help lists them all", name);
         const char *value = *equals ? equals + 1 : *words ? *words++ : "";
@@ -97,6 +102,8 @@ static const char *parse_arguments(char **words, struct arguments *out) {
             return text_format("--listen %s: write an address and a port, as in 127.0.0.1:8899 or [::1]:8899",
                                value);
     }
+    if (out->keep_state && !out->listen.port && !out->print)
+        return "--keep-state needs the same port at each start; name one with --listen";
     return out->print || out->probe || out->policies.count ? NULL : "no policy was given; pass --policy FILE";
 }
 
@@ -113,11 +120,30 @@ static void exec_tls_proxy(char **words, struct diagnostics *found) {
                    proxy_client_proxy_path(true), strerror(errno));
 }
 
+/* NULL unless it is wanted, and there is something to keep. */
+static const char *open_kept_state(const struct proxy *proxy, const struct arguments *arguments,
+                                   const struct host_env *host_env, struct diagnostics *found) {
+    struct error err;
+    if (!arguments->keep_state || !proxy->intercept || found->error_count) return NULL;
+    const char *directory = kept_state_open(host_env, arguments->listen.port, &err);
+    if (!directory) diagnose_error(found, NULL, "--keep-state: %s", err.text);
+    return directory;
+}
+
+static void follow_secrets(struct secrets *secrets, const char *kept_state, struct diagnostics *found) {
+    struct error err;
+    if (found->error_count) return;
+    bool restored = !kept_state || (kept_state_placeholders(kept_state, secrets, &err) &&
+                                    kept_state_mask_values(kept_state, &err));
+    if (!restored || !rotation_start(secrets, kept_state, &err)) diagnose_error(found, NULL, "%s", err.text);
+}
+
 static void bind_secrets(const struct document *effective, const struct host_env *host_env,
-                         struct network_spec *network, struct diagnostics *found) {
+                         const char *kept_state, struct network_spec *network, struct diagnostics *found) {
     struct secrets *secrets = NEW(struct secrets);
     struct spec spec = {.network = *network};
     secrets_fetch(effective, host_env, secrets, found);
+    follow_secrets(secrets, kept_state, found);
     lower_credentials(&(struct lowering){effective, &spec}, secrets, found);
     EACH (gap, &spec.gaps) log_line("warning: ", gap->text);
     *network = spec.network;
@@ -130,7 +156,7 @@ static void load_roots(const struct host_env *host_env, struct network_spec *net
     network->roots = secrets->operator_roots.count ? secrets->operator_roots : secrets->system_roots;
 }
 
-static bool load(struct proxy *proxy, const strings *files, char **words) {
+static bool load(struct proxy *proxy, const struct arguments *arguments, char **words) {
     char cwd[PATH_MAX];
     struct host_env host_env = {.environment = environ,
                                 .cwd = getcwd(cwd, sizeof cwd) ? text_format("%s", cwd) : "/"};
@@ -139,14 +165,17 @@ static bool load(struct proxy *proxy, const strings *files, char **words) {
     struct error err;
     host_env.home = host_env_getenv(&host_env, "HOME");
     host_env.workdir.path = host_env.cwd;
-    documents tiers = policy_load_tiers(files, &host_env, &found);
+    documents tiers = policy_load_tiers(&arguments->policies, &host_env, &found);
     const struct document *effective = policy_cascade_pathless(&tiers, &host_env, &found);
     bool brokers =
         effective && (effective->lists[LIST_BROKERED].rules.count || network_of(effective).rules.count);
     if (effective) *out = network_of(effective);
     if ((brokers || network_intercepts_any(out)) && !proxy->intercept) exec_tls_proxy(words, &found);
     if (!host_files_start(&err)) diagnose_error(&found, NULL, "%s", err.text);
-    if (brokers && proxy->intercept) bind_secrets(effective, &host_env, out, &found);
+    const char *kept_state = open_kept_state(proxy, arguments, &host_env, &found);
+    if (brokers && proxy->intercept) bind_secrets(effective, &host_env, kept_state, out, &found);
+    if (kept_state && !kept_state_authority(kept_state, proxy->intercept, &err))
+        diagnose_error(&found, NULL, "%s", err.text);
     if (!brokers && network_intercepts_any(out)) load_roots(&host_env, out, &found);
     if (effective && effective->lists[LIST_LEASES].rules.count)
         diagnose_error(&found, &effective->lists[LIST_LEASES].origin,
@@ -201,7 +230,7 @@ static bool start(struct proxy *proxy, struct arguments *arguments, struct error
     struct endpoint *listen = &arguments->listen;
     char text[ENDPOINT_TEXT_SIZE];
     union socket_address bound = {0};
-    if (!proxy_prepare(proxy, err)) return false;
+    if (!proxy_prepare(proxy, err) || !rotation_attach(proxy, err)) return false;
     proxy->discovery_reply = broker_discovery_reply(&proxy->network, proxy->authority);
     if (strlen(proxy->discovery_reply) > MAX_BROKER_DISCOVERY_BYTES)
         return error_set(err, 0, "the policy brokers too much for one proxy; split it");
@@ -238,7 +267,7 @@ int run_standalone(struct proxy *proxy, char **words) {
         return fd_write_all(STDOUT_FILENO, arguments.print, strlen(arguments.print)) ? 0 : STATUS_INVALID;
     if (arguments.probe) return probe(&arguments.listen);
     proxy->record = record;
-    if (!load(proxy, &arguments.policies, words)) return STATUS_INVALID;
+    if (!load(proxy, &arguments, words)) return STATUS_INVALID;
     if (!start(proxy, &arguments, &err)) {
         log_line("error: ", err.text);
         return STATUS_INVALID;

@@ -15,6 +15,11 @@
 
 /* Long enough for a password manager to ask its question. */
 enum { PIPE_SECONDS = 60 };
+enum { PLACEHOLDER_DIGITS = 32 };
+
+#define PLACEHOLDER_START "aasm-"
+#define PLACEHOLDER_END "-brokered-placeholder"
+#define TOO_LARGE "it is too large to be one secret; name another file"
 
 const char *secrets_named_file(const struct host_env *host_env, const char *name) {
     const char *path = host_env_getenv(host_env, text_format("%s_FILE", name));
@@ -51,7 +56,7 @@ static const char *read_file(const struct document *effective, const struct reso
         return "nothing was written to it within 60 s; start its writer first";
     if (fcntl(fd, F_SETFL, 0) < 0 || fstat(fd, &file) < 0) return strerror(errno);
     if (!fd_read_all(fd, (size_t)MAX_SECRET_BYTES * 4, &content))
-        return errno == EFBIG ? "it is too large to be one secret; name another file" : strerror(errno);
+        return errno == EFBIG ? TOO_LARGE : strerror(errno);
     if (S_ISREG(file.st_mode) && fstat(STDIN_FILENO, &input) == 0 && input.st_dev == file.st_dev &&
         input.st_ino == file.st_ino)
         return "it is also the program's standard input; name the file, and do not redirect it";
@@ -81,9 +86,34 @@ static const struct rule *stated_file(const struct document *effective, const ch
     return first;
 }
 
+/* A file is rotated in place, or by a symlink such as the kubelet's ..data, whose versions lie beside it. */
+static const char *rotation_directory(const struct resolved_path *resolved) {
+    const char *beside_link =
+        resolved->links.count ? path_parent(resolved->links.items[resolved->links.count - 1].path) : NULL;
+    return beside_link && beside_link[1] && path_within(resolved->path, beside_link)
+               ? beside_link
+               : path_parent(resolved->path);
+}
+
+/* Whoever can replace the file must not be able to have some other file sent as the secret. */
+const char *secrets_read_again(const struct secret *secret, const char **value) {
+    struct buffer content = {0};
+    const struct resolved_path resolved = resolve_path(secret->file);
+    if (!resolved.mode) return strerror(resolved.errnum);
+    if (!path_within(resolved.path, secret->within))
+        return text_format("it now leads out of %s; put it back, or restart the proxy", secret->within);
+    SCOPED_FD file = fd_open_exact(AT_FDCWD, resolved.path);
+    if (file < 0 || !file_read(text_format("/proc/self/fd/%d", file), (size_t)MAX_SECRET_BYTES * 4, &content))
+        return errno == EFBIG    ? TOO_LARGE
+               : errno == EINVAL ? "it is no longer a regular file"
+                                 : strerror(errno);
+    const char *text = text_from_utf8(buffer_text(&content), content.length);
+    return text ? check_value(*value = text_trim(text)) : NOT_UTF8;
+}
+
 /* NULL if there is none, or if `found` gained an error. */
 static const char *fetch_value(const struct document *effective, const struct host_env *host_env,
-                               const struct rule *binding, struct diagnostics *found) {
+                               const struct rule *binding, struct secret *secret, struct diagnostics *found) {
     const char *name = binding->variable, *path = secrets_named_file(host_env, name), *problem = NULL;
     const struct rule *stated = stated_file(effective, name, found);
     char *variable = (char *)host_env_getenv(host_env, name);
@@ -94,6 +124,10 @@ static const char *fetch_value(const struct document *effective, const struct ho
         struct resolved_path resolved = stated ? *stated->place : resolve_path(path);
         source = stated ? stated->text : path;
         problem = read_file(effective, &resolved, &value);
+        if (S_ISREG(resolved.mode)) {
+            secret->file = stated ? stated->unresolved : path;
+            secret->within = rotation_directory(&resolved);
+        }
     }
     if (!problem && value) problem = check_value(value = text_trim(value));
     if (problem) diagnose_error(found, NULL, "cannot take the secret %s from %s: %s", name, source, problem);
@@ -102,9 +136,15 @@ static const char *fetch_value(const struct document *effective, const struct ho
 
 /* Claude Code asks before it uses a key whose last 20 characters are new to it. */
 static const char *make_placeholder(struct diagnostics *found) {
-    const char *random = random_hex(32);
+    const char *random = random_hex(PLACEHOLDER_DIGITS);
     if (!random) diagnose_error(found, NULL, "cannot make a placeholder: %s", strerror(errno));
-    return text_format("aasm-%s-brokered-placeholder", random ? random : "");
+    return text_format(PLACEHOLDER_START "%s" PLACEHOLDER_END, random ? random : "");
+}
+
+bool secrets_is_placeholder(const char *text) {
+    const char *digits = text_after(text, PLACEHOLDER_START);
+    return digits && strspn(digits, "0123456789abcdef") == PLACEHOLDER_DIGITS &&
+           text_equal(digits + PLACEHOLDER_DIGITS, PLACEHOLDER_END);
 }
 
 /* A bundle that is there but cannot be used is an error, since the next one may trust other authorities. */
@@ -148,8 +188,11 @@ void secrets_fetch(const struct document *effective, const struct host_env *host
     EACH (binding, bindings) {
         /* The list is sorted. */
         if (binding > bindings->items && text_equal(binding[-1].variable, binding->variable)) continue;
-        const char *value = fetch_value(effective, host_env, binding, found);
-        if (value) PUSH(&out->found, (struct secret){binding->variable, value, make_placeholder(found)});
+        struct secret secret = {.name = binding->variable};
+        secret.value = fetch_value(effective, host_env, binding, &secret, found);
+        if (!secret.value) continue;
+        secret.placeholder = make_placeholder(found);
+        PUSH(&out->found, secret);
     }
     if (out->found.count || network_of(effective).rules.count) secrets_fetch_roots(host_env, out, found);
 }

@@ -8,6 +8,8 @@ enum { MAX_SECRET_BYTES = 8192 };
 
 struct secret {
     const char *name, *value, *placeholder;
+    const char *file;   /* the regular file that it came from, as that was named; or NULL */
+    const char *within; /* the directory that the file has to stay in */
 };
 
 struct secrets {
@@ -29,4 +31,7 @@ void secrets_fetch(const struct document *effective, const struct host_env *host
                    struct diagnostics *found);
 /* Reads only the CA certificates, which a run needs even if a standalone proxy holds the secrets. */
 void secrets_fetch_roots(const struct host_env *host_env, struct secrets *out, struct diagnostics *found);
+/* Reads `secret->file` as it is now. Returns NULL, or what is wrong. */
+const char *secrets_read_again(const struct secret *secret, const char **value);
+bool secrets_is_placeholder(const char *text);
 const struct secret *secrets_find(const struct secrets *secrets, const char *name);
