@@ -15,6 +15,7 @@ enum audience {
     FOR_INSPECT = 1 << 5,
     FOR_VERIFY = 1 << 6,
     FOR_PRUNE = 1 << 7,
+    FOR_SUMMARY = 1 << 15,
     FOR_EXPLAIN = 1 << 8,
     FOR_DIFF = 1 << 9,
     FOR_APPLY = 1 << 10
