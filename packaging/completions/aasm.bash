@@ -14,7 +14,7 @@ _aasm() {
     done
     case ${command[1]-run}:$COMP_CWORD in
     *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard receipt policy doctor --help --version' && return; } ;;
-    receipt:2) _aasm_offer 'list inspect verify prune' && return ;;
+    receipt:2) _aasm_offer 'list inspect verify summary prune' && return ;;
     policy:2) _aasm_offer 'validate show init' && return ;;
     receipt:* | policy:*) command+=("${COMP_WORDS[2]}") ;;
     esac

@@ -17,7 +17,7 @@ fi
 if [[ $service == aasm ]]; then
     case $words[2]:$CURRENT in
     *:2) compadd -- run explain diff apply discard receipt policy doctor --help --version; return ;;
-    receipt:3) compadd list inspect verify prune; return ;;
+    receipt:3) compadd list inspect verify summary prune; return ;;
     policy:3) compadd validate show init; return ;;
     receipt:*|policy:*) command+=($words[2,3]) ;;
     *) command+=($words[2]) ;;

@@ -11,6 +11,7 @@ static const char usage[] =
     "       aasm explain [RUN_ID]                         what a run was denied, and what would allow it\n"
     "       aasm diff | apply | discard [RUN_ID]          review what jobs wrote to protected paths\n"
     "       aasm receipt list | inspect | verify | prune  what runs enforced\n"
+    "       aasm receipt summary [DIR]                    verify and count a directory of receipts\n"
     "       aasm policy validate FILE | show | init       check, explain or start a policy\n"
     "       aasm doctor                                   what this host can enforce\n"
     "       aasm --version\n"

@@ -11,7 +11,7 @@
 enum { ABANDONED_SECONDS = 3600 };
 
 const char *store_directory(const struct host_env *host_env) {
-    return host_env->state ? path_join(host_env->state, "execution-receipts") : NULL;
+    return host_env->state ? path_join(host_env->state, STORE_NAME) : NULL;
 }
 
 const char *store_name(const struct stored *run, const char *suffix) {

@@ -7,6 +7,7 @@
 
 #include <time.h>
 
+#define STORE_NAME "execution-receipts"
 #define RECEIPT_SUFFIX ".execution-receipt.json"
 #define EVENT_LOG_SUFFIX ".events.jsonl"
 #define ATTESTATION_SUFFIX ".intoto.jsonl"

@@ -1,4 +1,4 @@
-/* aasm receipt list | inspect | verify | prune */
+/* aasm receipt list | inspect | verify | summary | prune */
 #include "base/format/json_write.h"
 #include "runner/attestation/envelope.h"
 #include "runner/cli/commands/commands.h"
@@ -10,6 +10,7 @@
 #include "runner/receipts/latest.h"
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
+#include "runner/receipts/summary.h"
 
 enum { DEFAULT_LIMIT = 20 };
 
@@ -18,6 +19,7 @@ static const char usage[] =
     "       aasm receipt inspect [RUN_ID] [OPTIONS]   what one run enforced; the start of an id will do\n"
     "       aasm receipt verify [PATH] [OPTIONS]      check the seal, the rules and the event log; exits 1 "
     "on a fault\n"
+    "       aasm receipt summary [DIR] [OPTIONS]      verify and count all beneath DIR; exits 1 on a fault\n"
     "       aasm receipt prune OPTIONS                remove old receipts and their event logs\n"
     "With no RUN_ID or PATH, this project's latest run is meant.\n";
 
@@ -211,6 +213,25 @@ static int verify(const struct options *options, const char *word) {
     return status || passes ? status : STATUS_INVALID;
 }
 
+static int summarise(const struct options *options, const char *word) {
+    struct receipt_summary summary = {.allows_unfinished = options->allow_unfinished};
+    struct error err;
+    const char *directory = word ? word : store_directory(&options->host_env);
+    if (!directory)
+        return fail_with("there is no state directory; name a directory of receipts", STATUS_USAGE);
+    if (options->key && !(summary.key = signature_load_key(options->key, false, &err)))
+        return fail_with(text_format("--key %s: %s", signature_key_name(options->key), err.text),
+                         STATUS_INVALID);
+    if (!receipt_summary_read(&summary, directory, &err)) return fail_with(err.text, STATUS_INVALID);
+    struct json_object *json =
+        receipt_summary_json(&summary, options->limit.given ? (size_t)options->limit.value : DEFAULT_LIMIT);
+    const char *text = receipt_summary_text(json);
+    int status = jq_print(options, json_finish(json), text);
+    if (!summary.receipts)
+        log_line("error: no receipt was read beneath %s; their names end in " RECEIPT_SUFFIX, directory);
+    return status || receipt_summary_passes(&summary) ? status : STATUS_INVALID;
+}
+
 static bool is_kept(const struct options *options, const struct stored *run, size_t newer_ones) {
     return newer_ones < options->keep.value ||
            (options->older_than.given && time(NULL) - run->recorded < (time_t)options->older_than.value) ||
@@ -247,13 +268,16 @@ static int prune(const struct options *options, const char *unused) {
 }
 
 int command_receipt(char **arguments) {
-    static const char *const verbs[] = {"list", "inspect", "verify", "prune", NULL};
+    static const char *const verbs[] = {"list", "inspect", "verify", "summary", "prune", NULL};
     static const struct {
         int (*run)(const struct options *options, const char *word);
         unsigned audience;
         size_t most_words;
-    } actions[] = {
-        {list, FOR_LIST, 0}, {inspect, FOR_INSPECT, 1}, {verify, FOR_VERIFY, 1}, {prune, FOR_PRUNE, 0}};
+    } actions[] = {{list, FOR_LIST, 0},
+                   {inspect, FOR_INSPECT, 1},
+                   {verify, FOR_VERIFY, 1},
+                   {summarise, FOR_SUMMARY, 1},
+                   {prune, FOR_PRUNE, 0}};
     struct options options = options_defaults();
     strings words = {0};
     int verb = *arguments ? words_find(verbs, *arguments) : -1;
@@ -262,7 +286,7 @@ int command_receipt(char **arguments) {
     if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
     if (verb < 0)
-        return fail_with("write aasm receipt list, inspect, verify or prune; --help describes them",
+        return fail_with("write aasm receipt list, inspect, verify, summary or prune; --help describes them",
                          STATUS_USAGE);
     if (words.count > (options.path ? 0 : actions[verb].most_words))
         return fail_with(text_format("aasm receipt %s does not take %s; --help shows its form", verbs[verb],

@@ -17,7 +17,7 @@ COMMANDS = {
         "aasm discard",
         "aasm doctor",
         "aasm policy show",
-        *(f"aasm receipt {word}" for word in ("list", "inspect", "verify", "prune")),
+        *(f"aasm receipt {word}" for word in ("list", "inspect", "verify", "summary", "prune")),
     ],
     "aa-proxy": ["aa-proxy"],
     "aasm-oci": ["aasm-oci hook"],
