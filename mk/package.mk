@@ -27,14 +27,23 @@ uninstall:
 	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
 
 # The image has no base. It holds what the init container copies, the sidecar, and the sidecar's shared libraries.
-IMAGE_PROGRAMS := $(VOLUME_PROGRAMS) libexec/aasm/aa-proxy-tls
+# /node is what the DaemonSet copies. A container's run needs neither git nor systemd.
+IMAGE_PROGRAMS := $(VOLUME_PROGRAMS) $(addprefix libexec/aasm/,aa-proxy-tls aasm-jq aasm-sign)
+NODE_PROGRAMS := $(filter-out bin/aasm-run %/aasm-git %/aasm-systemd %-sandlock,$(PROGRAMS))
+NODE_LOADER := $(BUILD)/obj/load
+$(NODE_LOADER): private PIE = $(STATIC)
+$(NODE_LOADER): $(call objects,oci/kubernetes/load/main.c base/os/install.c $(BASE)) $(LINK_INPUTS)
+	$(LINK) -o $@ $(filter %.o,$^)
 CERTIFICATES := /etc/ssl/certs/ca-certificates.crt
 image: $(BUILD)/aasm-image.tar
-$(BUILD)/aasm-image.tar: scripts/make-image scripts/copy-libraries $(wildcard $(CERTIFICATES)) $(addprefix $(BUILD)/,$(IMAGE_PROGRAMS))
+$(BUILD)/aasm-image.tar: $(addprefix scripts/,make-image copy-libraries make-node-tree link-duplicates) $(NODE_LOADER) \
+		$(wildcard $(CERTIFICATES)) $(addprefix $(BUILD)/,$(IMAGE_PROGRAMS) $(NODE_PROGRAMS))
 	@rm -rf $(BUILD)/image $@
-	@$(call require_static,$(BUILD),$(filter-out $(DYNAMIC_PROGRAMS) %.so,$(IMAGE_PROGRAMS)))
+	@$(call require_static,$(BUILD),$(filter-out $(DYNAMIC_PROGRAMS) %.so,$(IMAGE_PROGRAMS) $(NODE_PROGRAMS)))
 	$(foreach program,$(IMAGE_PROGRAMS),install -D -s $(BUILD)/$(program) $(BUILD)/image/$(program) &&) true
 	scripts/copy-libraries $(BUILD)/image $(addprefix $(BUILD)/,$(filter $(DYNAMIC_PROGRAMS),$(IMAGE_PROGRAMS)))
+	scripts/make-node-tree $(BUILD) $(BUILD)/image/node $(NODE_LOADER) $(NODE_PROGRAMS)
+	scripts/link-duplicates $(BUILD)/image
 	install -D -m 644 -t $(BUILD)/image/etc/ssl/certs $(CERTIFICATES)
 	scripts/make-image $(BUILD)/image $@ $(IMAGE)
 

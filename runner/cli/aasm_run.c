@@ -6,6 +6,6 @@
 int main(int argc, char **argv) {
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     if (argc == 2 && text_equal(argv[1], "--version")) return print_text(version_line("aasm-run"));
-    if (argc > 1 && text_after(argv[1], "--install-to")) return command_install(argv + 1);
+    if (argc > 1 && text_after(argv[1], "--install-")) return command_install(argv + 1);
     return command_run(argv + 1, true);
 }
