@@ -8,7 +8,8 @@ import subprocess
 import pytest
 import yaml
 
-from harness import REPOSITORY, wait_for
+from chart import by_kind, helm, render, template
+from harness import REPOSITORY, succeeded, wait_for
 
 MANIFESTS = REPOSITORY / "oci/kubernetes"
 TOKEN = "dummy-token"
@@ -21,7 +22,7 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory, missing):
-    for program in ("etcd", "kube-apiserver", "kubectl"):
+    for program in ("etcd", "kube-apiserver", "kubectl", "helm"):
         if not shutil.which(program):
             missing(program)
     base, (client, peer, port) = tmp_path_factory.mktemp("cluster"), (free_port() for _ in range(3))
@@ -64,10 +65,62 @@ def test_a_kustomization_passes_restricted(kubectl, name):
     assert "would violate PodSecurity" in kubectl("apply", "--dry-run=server", "-f", "-", input=loosened).stderr
 
     (pod,) = (each["spec"]["template"]["spec"] for each in yaml.safe_load_all(rendered) if each["kind"] == "Job")
-    holders = [
-        each["name"] for each in pod["initContainers"] + pod["containers"] if "secrets" in str(each["volumeMounts"])
-    ]
-    assert holders == ["proxy"]
+    containers = pod["initContainers"] + pod["containers"]
+    for volume in ("secrets", "proxy"):
+        holders = [each["name"] for each in containers if volume in [mount["name"] for mount in each["volumeMounts"]]]
+        assert holders == ["proxy"]
+    assert all(set(each["resources"]) == {"requests", "limits"} for each in containers)
+    kinds = by_kind(rendered)
+    selector = kinds["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"]
+    assert selector == kinds["Job"]["spec"]["template"]["metadata"]["labels"]
+    claims = [each["persistentVolumeClaim"]["claimName"] for each in pod["volumes"] if each["name"] == "receipts"]
+    assert claims == [kinds["PersistentVolumeClaim"]["metadata"]["name"]]
+
+
+def test_the_summary_pod_passes_restricted(kubectl):
+    succeeded(kubectl("apply", "--dry-run=server", "-f", MANIFESTS / "examples/summary.yaml"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        [],
+        ["job.secretName=keys", "job.completions=8", "job.parallelism=4", "job.user=1000680000"],
+        ["receipts.persist=false", "networkPolicy.enabled=false", "job.env[0].name=A", "job.env[0].value=b: c"],
+        ["receipts.existingClaim=fleet", "networkPolicy.extraEgress[0].ports[0].port=5432"],
+    ],
+)
+def test_the_charts_job_passes_restricted(kubectl, settings):
+    succeeded(helm("lint", "--strict", settings=settings))
+    assert "job.batch/" in succeeded(kubectl("apply", "--dry-run=server", "-f", "-", input=template(*settings)))
+
+
+def test_the_charts_daemon_set_needs_a_namespace_that_allows_host_paths(kubectl):
+    settings = ["job.enabled=false", "node.enabled=true"]
+    succeeded(helm("lint", "--strict", settings=settings))
+    succeeded(kubectl("create", "namespace", "nodes"))
+    apply, rendered = ["apply", "--dry-run=server", "-f", "-"], template(*settings)
+    assert "daemonset.apps/" in succeeded(kubectl(*apply, "--namespace=nodes", input=rendered))
+    assert "hostPath" in kubectl(*apply, input=rendered).stderr
+    shipped = yaml.safe_load((REPOSITORY / "oci/default.yaml").read_text())
+    assert yaml.safe_load(by_kind(rendered)["ConfigMap"]["data"]["default.yaml"]) == shipped
+
+
+@pytest.mark.parametrize("setting", ["job.user=0", "job.comand={x}", "node.directory=/", "node.policies.a/b=x"])
+def test_the_schema_refuses_a_bad_value(kubectl, setting):
+    assert "schema" in helm("template", settings=[setting]).stderr
+
+
+def test_the_chart_and_the_base_give_the_same_pod(kubectl):
+    base = by_kind(kubectl("kustomize", MANIFESTS / "base").stdout)
+    chart = render("image=aasm", "job.image=workload", "job.secretName=keys")
+    pods = [each["Job"]["spec"]["template"] for each in (base, chart)]
+    for pod in pods:
+        for container in pod["spec"]["initContainers"]:
+            container.pop("imagePullPolicy", None)
+        pod["spec"]["volumes"] = [(each["name"], each.get("emptyDir")) for each in pod["spec"]["volumes"]]
+    assert pods[0] == pods[1] and base["NetworkPolicy"]["spec"] == chart["NetworkPolicy"]["spec"]
+    assert len({str(yaml.safe_load(each["ConfigMap"]["data"]["policy.yaml"])) for each in (base, chart)}) == 1
 
 
 def test_the_runtime_class_and_its_pod(kubectl):

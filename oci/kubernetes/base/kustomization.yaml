@@ -3,6 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - job.yaml
+  - network-policy.yaml
+  - receipts.yaml
 configMapGenerator:
   - name: aasm-policy
     files:

@@ -23,3 +23,9 @@ patches:
             containers:
               - name: job
                 args: [sh, -c, 'echo "running shard $JOB_COMPLETION_INDEX of 8"']
+  - patch: |-
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: aasm-receipts}
+      spec:
+        accessModes: [ReadWriteMany]
