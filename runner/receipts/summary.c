@@ -11,8 +11,9 @@
 #include <inttypes.h>
 #include <json-c/json.h>
 
-#define AS_OUTCOME_TOKEN(id, token) token,
-static const char *const outcome_tokens[] = {OUTCOMES(AS_OUTCOME_TOKEN) NULL};
+static const char *const outcome_tokens[RUN_OUTCOME_COUNT + 1] = {
+    [RUN_SUCCEEDED] = "succeeded", [RUN_FAILED] = "failed",   [RUN_TIMED_OUT] = "timed_out",
+    [RUN_KILLED] = "killed",       [RUN_RUNNING] = "running", [RUN_UNOBSERVED] = "unobserved"};
 static const char *const posture_tokens[SUMMARY_POSTURE_COUNT + 1] = {"ready", "degraded", "no_boundary"};
 
 static void note_problem(struct receipt_summary *summary, const char *path, const char *problem) {

@@ -6,12 +6,15 @@
 
 enum { MAX_SUMMARY_DEPTH = 16, MAX_LISTED_PROBLEMS = 20 };
 
-#define OUTCOMES(X)                                                                                          \
-    X(SUCCEEDED, "succeeded")                                                                                \
-    X(FAILED, "failed") X(TIMED_OUT, "timed_out") X(KILLED, "killed") X(RUNNING, "running")                  \
-        X(UNOBSERVED, "unobserved")
-#define AS_RUN_OUTCOME(id, token) RUN_##id,
-enum run_outcome { OUTCOMES(AS_RUN_OUTCOME) RUN_OUTCOME_COUNT };
+enum run_outcome {
+    RUN_SUCCEEDED,
+    RUN_FAILED,
+    RUN_TIMED_OUT,
+    RUN_KILLED,
+    RUN_RUNNING,
+    RUN_UNOBSERVED,
+    RUN_OUTCOME_COUNT
+};
 enum { SUMMARY_POSTURE_COUNT = 3 };
 
 /* The caller sets the first two members, and zeroes the rest. */
