@@ -14,6 +14,8 @@ void issued_add(const struct endpoint *by, const char *token, const char *real);
 bool issued_by(const struct endpoint *host, const char *token);
 /* NULL unless issued_add was given one. */
 const char *issued_real_value(const struct endpoint *host, const char *token);
+/* Forgets each token that has one, since it holds a secret that has been replaced. */
+void issued_forget_real_values(void);
 
 /* Whether it was in a URL that the host gave, as this query parameter. */
 bool issued_in_url(const struct endpoint *host, const struct http_parameter *parameter);
