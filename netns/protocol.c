@@ -1,7 +1,7 @@
 #include "netns/protocol.h"
 
 /* The bytes "an", and a revision that detects a proxy from another build. */
-enum { SETTINGS_MAGIC = 0x616e0003 };
+enum { SETTINGS_MAGIC = 0x616e0004 };
 
 #define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))
 

@@ -23,7 +23,10 @@ enum listener_kind {
 };
 
 enum proxy_msg_kind {
-    PROXY_MSG_SETTINGS,  /* with a sealed memfd */
+    PROXY_MSG_SETTINGS,  /* with a sealed memfd; if `value` is 1, the next three follow */
+    PROXY_MSG_NAMESPACE, /* with the network namespace to dial from */
+    PROXY_MSG_HOSTS,     /* with a sealed memfd, in place of /etc/hosts */
+    PROXY_MSG_RESOLVER,  /* the same for /etc/resolv.conf */
     PROXY_MSG_AUTHORITY, /* with a sealed memfd that holds the CA's certificate */
     PROXY_MSG_LISTENER,  /* with a socket; `value` is its enum listener_kind */
     PROXY_MSG_READY,
@@ -43,6 +46,8 @@ struct proxy_msg {
         struct egress_totals totals;
     };
 };
+
+enum { MAX_HOSTS_BYTES = 64 << 20, MAX_RESOLVER_BYTES = 1 << 20 };
 
 /* How long the proxy goes on delivering what the sandbox sent before it ended. */
 enum { DRAIN_SECONDS = 5 };

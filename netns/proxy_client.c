@@ -45,9 +45,26 @@ static bool make_channel(int *one, int *other, struct error *err) {
     return true;
 }
 
+static bool send_sealed(int channel, enum proxy_msg_kind kind, uint32_t value, struct bytes content) {
+    const struct proxy_msg message = {.kind = kind, .value = value};
+    SCOPED_FD sealed = bytes_seal(content);
+    return sealed >= 0 && fd_send(channel, &message, sizeof message, sealed);
+}
+
+static bool send_network(int channel, const struct proxy_network *inside) {
+    const struct proxy_msg message = {.kind = PROXY_MSG_NAMESPACE};
+    return fd_send(channel, &message, sizeof message, inside->namespace) &&
+           send_sealed(channel, PROXY_MSG_HOSTS, 0, inside->hosts) &&
+           send_sealed(channel, PROXY_MSG_RESOLVER, 0, inside->resolver);
+}
+
 bool proxy_client_begin(struct proxy_client *proxy, const struct network_spec *network, struct error *err) {
+    return proxy_client_begin_in(proxy, network, NULL, err);
+}
+
+bool proxy_client_begin_in(struct proxy_client *proxy, const struct network_spec *network,
+                           const struct proxy_network *inside, struct error *err) {
     static const char *const argv[] = {"aa-proxy", SUPERVISED_ARGUMENT, NULL};
-    const struct proxy_msg message = {.kind = PROXY_MSG_SETTINGS};
     SCOPED_FD to_supervisor = -1;
     SCOPED_FD to_setup = -1;
     *proxy = PROXY_CLIENT_NONE;
@@ -56,8 +73,8 @@ bool proxy_client_begin(struct proxy_client *proxy, const struct network_spec *n
     if (!check_loadable(path, err)) return false;
     if (!make_channel(&proxy->channel, &to_supervisor, err)) return false;
     if (!make_channel(&proxy->to_proxy, &to_setup, err)) return false;
-    SCOPED_FD settings = bytes_seal(settings_encode(network));
-    if (settings < 0 || !fd_send(proxy->channel, &message, sizeof message, settings))
+    if (!send_sealed(proxy->channel, PROXY_MSG_SETTINGS, inside != NULL, settings_encode(network)) ||
+        (inside && !send_network(proxy->channel, inside)))
         return error_set(err, errno, "hand the proxy its settings");
     return spawn_service(path, argv, to_supervisor, to_setup, &proxy->proxy, err);
 }

@@ -29,6 +29,14 @@ const char *proxy_client_setup_path(void);
 /* Starts the proxy. proxy_client_end has to follow, whatever the result. */
 MUST_USE bool proxy_client_begin(struct proxy_client *proxy, const struct network_spec *network,
                                  struct error *err);
+/* A container's network, and the contents of its /etc/hosts and /etc/resolv.conf. */
+struct proxy_network {
+    int namespace;
+    struct bytes hosts, resolver;
+};
+/* The same for a proxy that dials and resolves from `inside`, unless that is NULL. */
+MUST_USE bool proxy_client_begin_in(struct proxy_client *proxy, const struct network_spec *network,
+                                    const struct proxy_network *inside, struct error *err);
 /* For a network with bindings: waits for the certificate of the run's authority, as PEM. */
 MUST_USE bool proxy_client_authority(struct proxy_client *proxy, const char **out, struct error *err);
 

@@ -47,6 +47,7 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     struct sockets *sockets = NEW(struct sockets);
     sockets->relay = (struct relay){.listener = -1, .fd_channel = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     sockets->landlock_holds_unix = sandbox->linux_sandbox.plan.landlock_abi >= ABI_RESOLVE_UNIX;
+    sockets->table.inodes = NEW(struct listening_inodes);
     sockets->network = &request->services->network;
     sockets->unix_allowed = rules_texts(&files->sockets);
     EACH (rule, &files->read_deny) PUSH(&sockets->unix_denied, rule_pattern(rule));

@@ -33,7 +33,7 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     proxy->routes = routes_open();
     if (!proxy->routes) return error_set(err, errno, "open netlink");
     proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
-    proxy->resolver = resolver_create(proxy->loop, err);
+    proxy->resolver = resolver_create(proxy->loop, proxy_is_in_container(proxy), err);
     return proxy->resolver;
 }
 

@@ -24,9 +24,10 @@ struct proxy {
     struct event_base *loop;
     struct resolver *resolver;
     void (*record)(const struct egress_event *event);
-    struct mnl_socket *routes; /* for telling the host's own addresses */
-    int socket_source;         /* aasm-netns, which makes sockets in the sandbox's netns; -1 if we share it */
-    int spare;                 /* a descriptor to close when accept fails with EMFILE */
+    struct mnl_socket *routes;      /* for telling our own addresses */
+    struct mnl_socket *host_routes; /* and the host's, if we are in a container's network; or NULL */
+    int socket_source; /* aasm-netns, which makes sockets in the sandbox's netns; -1 if we share it */
+    int spare;         /* a descriptor to close when accept fails with EMFILE */
     SLIST_HEAD(, listener) listeners;
     LIST_HEAD(, connection) connections;
     size_t connection_count, dns_connection_count;
@@ -34,6 +35,8 @@ struct proxy {
     struct usage usage;
     struct fake_ips fake_ips;
 };
+
+static inline bool proxy_is_in_container(const struct proxy *proxy) { return proxy->host_routes; }
 
 /* Opens everything that confinement would forbid. The caller has set `network` and `record`. */
 MUST_USE bool proxy_prepare(struct proxy *proxy, struct error *err);

@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "netns/proxy/broker/login_state.h"
 #include "netns/proxy/confine.h"
+#include "netns/proxy/dial/container_network.h"
 #include "netns/proxy/dial/host_files.h"
 #include "netns/proxy/event_counts.h"
 #include "netns/proxy/listener.h"
@@ -96,8 +97,9 @@ static bool read_settings(struct proxy *proxy, struct error *err) {
     if (fd_receive(SUPERVISOR, &message, sizeof message, &fd) != sizeof message ||
         message.kind != PROXY_MSG_SETTINGS)
         return error_set(err, 0, "no settings came");
-    return (bytes_unseal(fd, &encoded, err) && settings_decode(encoded, &proxy->network, err)) ||
-           error_wrap(err, "read the settings");
+    if (!bytes_unseal(fd, &encoded, err) || !settings_decode(encoded, &proxy->network, err))
+        return error_wrap(err, "read the settings");
+    return !message.value || container_network_join(proxy, SUPERVISOR, err);
 }
 
 static bool send_authority(const struct proxy *proxy, struct error *err) {

@@ -11,7 +11,7 @@ void listen_table_note_name(struct listen_table *table, ino_t inode, const struc
 }
 
 void listen_table_note_listening(struct listen_table *table, ino_t inode, pid_t process) {
-    table->inodes[table->count++ % MAX_LISTENING] = inode;
+    table->inodes->items[table->inodes->count++ % MAX_LISTENING] = inode;
     for (size_t i = 0; i < entries_in_use(table->named_count, MAX_ABSTRACT_NAMES); i++)
         if (table->named[i].inode == inode) table->named[i].process = process;
 }
@@ -28,8 +28,8 @@ pid_t listen_table_find_name(const struct listen_table *table, const struct abst
 }
 
 static bool is_ours(const struct listen_table *table, ino_t inode) {
-    for (size_t i = entries_in_use(table->count, MAX_LISTENING); i--;)
-        if (table->inodes[i] == inode) return true;
+    for (size_t i = entries_in_use(table->inodes->count, MAX_LISTENING); i--;)
+        if (table->inodes->items[i] == inode) return true;
     return false;
 }
 
@@ -56,6 +56,6 @@ static bool count_listener(const struct tcp_entry *entry, void *argument) {
 
 bool listen_table_own_port(const struct listen_table *table, const struct endpoint *to) {
     struct listener_count listener_count = {table, to, 0, 0};
-    return table->count && tcp_table_each(count_listener, &listener_count) && listener_count.ours &&
+    return table->inodes->count && tcp_table_each(count_listener, &listener_count) && listener_count.ours &&
            !listener_count.others;
 }

@@ -3,6 +3,7 @@
 
 #include "policy/net/endpoint.h"
 
+#include <stdatomic.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
@@ -14,14 +15,19 @@ struct abstract_name {
 };
 
 /* Zeroed is empty. When an array is full, its oldest entry is overwritten. */
+struct listening_inodes {
+    atomic_size_t count;
+    _Atomic ino_t items[MAX_LISTENING];
+};
+
 struct listen_table {
-    ino_t inodes[MAX_LISTENING];
+    struct listening_inodes *inodes; /* the supervisors of a container share them */
     struct abstract_listener {
         struct abstract_name name;
         ino_t inode;
         pid_t process; /* that listens; 0 until one does */
     } named[MAX_ABSTRACT_NAMES];
-    size_t count, named_count;
+    size_t named_count;
 };
 
 /* The program has asked to bind its socket to that name. */

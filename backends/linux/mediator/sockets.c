@@ -82,15 +82,36 @@ static bool name_of(const union any_address *address, socklen_t size, struct abs
     return true;
 }
 
+static bool is_whole_ip_address(const union any_address *address, socklen_t size) {
+    int family = address->ip.any.sa_family;
+    return (family == AF_INET && size >= sizeof address->ip.v4) ||
+           (family == AF_INET6 && size >= offsetof(struct sockaddr_in6, sin6_scope_id));
+}
+
+/* The program may bind another address than the one that was read. The monitor's filter allows for that. */
+static int publish(const struct sockets *sockets, const struct held_socket *held,
+                   const union any_address *address, socklen_t size) {
+    if (!sockets->container || !is_whole_ip_address(address, size) ||
+        option_of(held, SO_DOMAIN, AF_UNSPEC) != address->ip.any.sa_family)
+        return 0;
+    const struct endpoint at = socket_endpoint_of(&address->ip);
+    return container_publish(sockets->container, held->fd, &at);
+}
+
 /* Our copy would keep the port or the name taken after the program has closed its own. */
 void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
     struct abstract_name name;
     ino_t inode = notif_socket(notif, notif_int(notif, 0));
-    socklen_t size = sockets->landlock_holds_unix ? 0 : read_address(notif, &address);
+    struct held_socket *held = find_held(sockets, inode);
+    socklen_t size = sockets->landlock_holds_unix && !sockets->container ? 0 : read_address(notif, &address);
     if (size && name_of(&address, size, &name)) listen_table_note_name(&sockets->table, inode, &name);
-    release(find_held(sockets, inode));
-    notif_continue(notif);
+    int failure = publish(sockets, held, &address, size);
+    release(held);
+    if (failure)
+        notif_answer(notif, failure);
+    else
+        notif_continue(notif);
 }
 
 void sockets_listen(struct sockets *sockets, const struct notif *notif) {
@@ -161,12 +182,22 @@ static struct endpoint destination_of(const union any_address *address) {
     return to;
 }
 
+/* The program's sockets can dial only loopback, so that is where a container reaches its own server, even
+ * if it names the address of another of its interfaces. */
+static void prefer_loopback(const struct sockets *sockets, struct endpoint *to) {
+    const struct endpoint local = {.address = socket_loopback(socket_family(&to->address)), .port = to->port};
+    if (!sockets->container || address_is_loopback(&to->address)) return;
+    if (container_has_address(sockets->container, to) && listen_table_own_port(&sockets->table, &local) &&
+        listen_table_own_port(&sockets->table, to))
+        *to = local;
+}
+
 static int route_by_ip(struct sockets *sockets, const union any_address *address, socklen_t size,
                        struct connect_job *job) {
     int family = address->ip.any.sa_family;
-    if (size < (family == AF_INET ? sizeof address->ip.v4 : offsetof(struct sockaddr_in6, sin6_scope_id)))
-        return EINVAL;
+    if (!is_whole_ip_address(address, size)) return EINVAL;
     struct endpoint to = destination_of(address);
+    prefer_loopback(sockets, &to);
     bool local = address_is_loopback(&to.address), proxied = sockets->relay.listener >= 0;
     bool standalone =
         to.port && to.port == sockets->standalone.port && endpoint_same_host(&to, &sockets->standalone);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "backends/linux/mediator/connect_worker.h"
-#include "backends/linux/mediator/listen_table.h"
+#include "backends/linux/mediator/container.h"
 #include "base/pattern.h"
 #include "policy/net/network_spec.h"
 
@@ -15,8 +15,9 @@ struct sockets {
     strings unix_allowed; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
     pattern_list unix_denied; /* and none of these covers it */
     const struct network_spec *network;
-    struct relay relay;         /* its listener is -1 unless the run has a proxy of its own */
-    struct endpoint standalone; /* its port is 0 unless the run uses one */
+    struct relay relay;                        /* its listener is -1 unless the run has a proxy of its own */
+    struct endpoint standalone;                /* its port is 0 unless the run uses one */
+    const struct container_sockets *container; /* or NULL */
     struct held_socket {
         ino_t inode; /* 0 if the slot is free */
         int fd;

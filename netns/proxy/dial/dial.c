@@ -164,8 +164,13 @@ static void try_next(struct dial *dial) {
         timer_start(&dial->step, ATTEMPT_DELAY_MILLISECONDS);
 }
 
+static bool is_own(const struct proxy *proxy, const struct address *address) {
+    return routes_is_own(proxy->routes, address) ||
+           (proxy_is_in_container(proxy) && routes_is_own(proxy->host_routes, address));
+}
+
 static enum verdict guard_address(const struct dial *dial, const struct address *address) {
-    bool own = address_needs(address) == REACH_PUBLIC && routes_is_own(dial->proxy->routes, address);
+    bool own = address_needs(address) == REACH_PUBLIC && is_own(dial->proxy, address);
     return egress_rule_on_address(&dial->proxy->network, &dial->to, address, own);
 }
 
@@ -175,8 +180,19 @@ static void refuse(struct dial *dial, enum verdict verdict, const struct address
     finish(dial, (struct dialled){verdict, text, -1, false, 0});
 }
 
+/* In a container's network the program could listen there, and would get the upstream proxy's password. */
+static bool is_upstream_in_container(const struct dial *dial, const struct addresses *found) {
+    for (size_t i = 0; dial->upstream && proxy_is_in_container(dial->proxy) && i < found->count; i++)
+        if (routes_is_own(dial->proxy->routes, &found->items[i])) return true;
+    return false;
+}
+
 static void on_resolved(void *owner, const struct addresses *found, const char *problem) {
     struct dial *dial = owner;
+    if (is_upstream_in_container(dial, found)) {
+        give_up(dial, EHOSTUNREACH, "that is the container itself; name an address that its network reaches");
+        return;
+    }
     /* The address guard does not apply to the upstream proxy, which the operator chose, or to a published
      * port. */
     bool trusted = dial->upstream || dial->mode == DIAL_INWARD;

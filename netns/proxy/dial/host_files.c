@@ -1,8 +1,9 @@
 #include "netns/proxy/dial/host_files.h"
 
 #include "base/fd.h"
-#include "base/format/codec.h"
+#include "netns/protocol.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@ static const struct {
 
 static int channel = -1;
 static pid_t child;
+static int replacements[HOST_FILE_COUNT] = {-1, -1};
 
 static _Noreturn void serve(int parent) {
     if (!fd_close_others(0, &parent, 1)) _exit(STATUS_REFUSED);
@@ -46,9 +48,13 @@ void host_files_stop(void) {
     if (child > 0 && shutdown(channel, SHUT_RDWR) == 0) waitpid(child, NULL, 0);
 }
 
+void host_files_replace(enum host_file file, int memfd) { replacements[file] = memfd; }
+
 struct stat host_files_version(enum host_file file) {
     struct stat status;
-    return stat(files[file].path, &status) == 0 ? status : (struct stat){0};
+    int result =
+        replacements[file] >= 0 ? fstat(replacements[file], &status) : stat(files[file].path, &status);
+    return result == 0 ? status : (struct stat){0};
 }
 
 bool host_files_same_version(const struct stat *a, const struct stat *b) {
@@ -57,6 +63,7 @@ bool host_files_same_version(const struct stat *a, const struct stat *b) {
 }
 
 int host_files_copy(enum host_file file) {
+    if (replacements[file] >= 0) return fcntl(replacements[file], F_DUPFD_CLOEXEC, 0);
     uint8_t request = (uint8_t)file;
     int copy = -1;
     if (fd_send(channel, &request, sizeof request, -1)) fd_receive(channel, &request, sizeof request, &copy);

@@ -8,11 +8,12 @@
 #include <sys/stat.h>
 
 enum host_file { HOST_FILE_HOSTS, HOST_FILE_RESOLVER, HOST_FILE_COUNT };
-enum { MAX_HOSTS_BYTES = 64 << 20, MAX_RESOLVER_BYTES = 1 << 20 };
 
 MUST_USE bool host_files_start(struct error *err);
 /* Ends the child, and reaps it. It also ends when the proxy does. */
 void host_files_stop(void);
+/* From now on, `file` is this sealed memfd, which is taken. */
+void host_files_replace(enum host_file file, int memfd);
 /* Zeroed if the file is absent. */
 struct stat host_files_version(enum host_file file);
 bool host_files_same_version(const struct stat *a, const struct stat *b);

@@ -25,6 +25,7 @@ struct resolver {
     struct event timer;
     LIST_HEAD(, watched) sockets;
     size_t lookups;
+    bool in_container;
     struct stat settings_version, hosts_version;
     struct bytes hosts; /* mapped */
 };
@@ -81,28 +82,36 @@ static int open_channel(struct resolver *resolver, char *settings_path, ares_cha
         out, &options, ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB | (settings_path ? ARES_OPT_RESOLVCONF : 0));
 }
 
-struct resolver *resolver_create(struct event_base *loop, struct error *err) {
+/* Landlock lets any process open its own memfd. */
+static int open_channel_from_copy(struct resolver *resolver, ares_channel *out) {
+    char path[sizeof "/proc/self/fd/2147483647"];
+    SCOPED_FD copy = host_files_copy(HOST_FILE_RESOLVER);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    return stat(path, &(struct stat){0}) < 0 ? ARES_EFILE : open_channel(resolver, path, out);
+}
+
+struct resolver *resolver_create(struct event_base *loop, bool in_container, struct error *err) {
     struct resolver *resolver = NEW(struct resolver);
     resolver->loop = loop;
+    resolver->in_container = in_container;
     resolver->settings_version = host_files_version(HOST_FILE_RESOLVER);
     event_assign(&resolver->timer, loop, -1, 0, on_activity, resolver);
     int status = ares_library_init(ARES_LIB_INIT_ALL);
-    if (!status) status = open_channel(resolver, NULL, &resolver->channel);
+    if (!status)
+        status = in_container ? open_channel_from_copy(resolver, &resolver->channel)
+                              : open_channel(resolver, NULL, &resolver->channel);
     if (!status) return resolver;
     error_set(err, 0, "read /etc/resolv.conf: %s", ares_strerror(status));
     return NULL;
 }
 
-/* If the new settings cannot be read, the old ones stay until the next lookup. Landlock lets any process open
- * its own memfd. Destroying the old channel makes each of its queries start again, on the new one. */
+/* If the new settings cannot be read, the old ones stay until the next lookup. Destroying the old channel
+ * makes each of its queries start again, on the new one. */
 static void follow_settings(struct resolver *resolver) {
     const struct stat version = host_files_version(HOST_FILE_RESOLVER);
     if (host_files_same_version(&version, &resolver->settings_version)) return;
-    char path[sizeof "/proc/self/fd/2147483647"];
     ares_channel old = resolver->channel, fresh = NULL;
-    SCOPED_FD copy = host_files_copy(HOST_FILE_RESOLVER);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
-    if (stat(path, &(struct stat){0}) < 0 || open_channel(resolver, path, &fresh) != ARES_SUCCESS) return;
+    if (open_channel_from_copy(resolver, &fresh) != ARES_SUCCESS) return;
     resolver->settings_version = version;
     resolver->channel = fresh;
     ares_destroy(old);
@@ -183,7 +192,8 @@ static void ask(struct lookup *lookup) {
     char query[ENDPOINT_TEXT_SIZE];
     /* A trailing dot stops the search list from turning an allowed name into another. A name of one label
      * gets none, because it needs the search list. */
-    snprintf(query, sizeof query, "%s%s", lookup->name, strchr(lookup->name, '.') ? "." : "");
+    bool absolute = strchr(lookup->name, '.') && !resolver->in_container;
+    snprintf(query, sizeof query, "%s%s", lookup->name, absolute ? "." : "");
     if (lookup->replied)
         ares_query(resolver->channel, query, DNS_CLASS_INTERNET, (int)lookup->type, on_records, lookup);
     else

@@ -18,7 +18,8 @@ struct addresses {
 /* If there are none, `problem` says why. */
 typedef void resolved_function(void *owner, const struct addresses *found, const char *problem);
 
-struct resolver *resolver_create(struct event_base *loop, struct error *err);
+/* In a container, the search list applies to any name, as `ndots` says: a cluster's names rely on that. */
+struct resolver *resolver_create(struct event_base *loop, bool in_container, struct error *err);
 
 struct lookup;
 /* `*handle` is set until `done` is called, which may be before this returns. IPv6 and IPv4 addresses
