@@ -4,13 +4,29 @@
 #include "cgroup/hierarchy.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 enum { MAX_TABLE_BYTES = 1 << 20, HEADING_LINES = 2 };
 
-size_t container_state_interfaces(pid_t process) {
+/* Once a tunnel's module is loaded, the kernel puts its fallback device in every new namespace. */
+static const char *const built_in_interfaces[] = {
+    "lo", "tunl0", "sit0", "ip6tnl0", "gre0", "gretap0", "erspan0", "ip6gre0", "ip_vti0", "ip6_vti0", NULL};
+
+bool container_state_has_interfaces(pid_t process) {
     const char *table = file_text(text_format("/proc/%d/net/dev", process), MAX_TABLE_BYTES);
-    size_t lines = table ? text_split(table, '\n').count : 0;
-    return lines > HEADING_LINES ? lines - HEADING_LINES - 1 : SIZE_MAX;
+    const strings lines = text_split(table ? table : "", '\n');
+    for (size_t i = HEADING_LINES; i < lines.count; i++) {
+        const char *name = lines.items[i] + strspn(lines.items[i], " ");
+        if (words_find(built_in_interfaces, text_slice(name, strcspn(name, ":"))) < 0) return true;
+    }
+    return lines.count <= HEADING_LINES;
+}
+
+bool container_state_shares_our_network(pid_t process) {
+    struct stat ours, theirs;
+    return stat("/proc/self/ns/net", &ours) == 0 &&
+           stat(text_format("/proc/%d/ns/net", process), &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
 }
 
 /* A kernel without swap support has no /proc/swaps. After any other failure, swap has to be assumed. */

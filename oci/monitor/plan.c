@@ -1,27 +1,5 @@
 /* What a monitor needs to know, as far as the config and the policy say it. */
-#include "backends/common/egress.h"
-#include "oci/monitor/monitor.h"
-#include "policy/lower/credentials.h"
-
-static void plan_network(struct monitor *monitor, const struct document *policy, struct diagnostics *found) {
-    const struct host_env *host_env = &monitor->settings->host_env;
-    struct guest_setup *setup = &monitor->setup;
-    struct error err;
-    struct spec spec = {.network = network_of(policy)};
-    struct capabilities declared = {.egress_mode = EGRESS_MEDIATED};
-    if (network_grants_anything(&spec.network) || policy->settings[SETTING_EGRESS_BROKER].stated)
-        spec.network.mode = NETWORK_PROXIED;
-    if (spec.network.allowed.count && !upstream_proxies_read(host_env, &spec.network.upstream_proxies, &err))
-        diagnose_error(found, NULL, "%s", err.text);
-    secrets_fetch(policy, host_env, &setup->secrets, found);
-    lower_credentials(&(struct lowering){policy, &spec}, &setup->secrets, found);
-    monitor->network = spec.network;
-    if (!monitor->own_network) monitor->network.published.count = 0;
-    /* Only what the container cannot know: our own proxy settings. */
-    spec.network.host_ports.count = 0;
-    egress_narrow(&spec.network, &declared);
-    setup->limitations = declared.limitations;
-}
+#include "oci/monitor/network.h"
 
 struct host_env monitor_in_bundle(const struct settings *settings, const char *bundle) {
     struct host_env host_env = settings->host_env;
@@ -45,7 +23,7 @@ struct monitor monitor_plan(const struct settings *settings, const char *id, con
         .proxy = PROXY_CLIENT_NONE,
         .filters = -1,
     };
-    plan_network(&monitor, policy->effective, found);
+    monitor_network_plan(&monitor, policy->effective, found);
     struct error err;
     if (settings->sign_key && !(monitor.key = signature_load_key(settings->sign_key, true, &err)))
         diagnose_error(found, NULL, "the signing key %s: %s", settings->sign_key, err.text);

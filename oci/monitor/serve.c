@@ -1,8 +1,7 @@
 /* The monitor's process: it starts the proxy, and accepts supervisors until the container has exited. */
 #include "base/fd.h"
 #include "base/os/proc.h"
-#include "oci/monitor/container_state.h"
-#include "oci/monitor/monitor.h"
+#include "oci/monitor/network.h"
 #include "oci/monitor_socket.h"
 
 #include <fcntl.h>
@@ -10,47 +9,6 @@
 #include <sys/socket.h>
 
 enum { ACCEPT_PAUSE_MILLISECONDS = 100 };
-
-static bool start_proxy(struct monitor *monitor, struct error *err) {
-    if (!proxy_client_begin(&monitor->proxy, &monitor->network, err)) return false;
-    return !network_intercepts_any(&monitor->network) ||
-           proxy_client_authority(&monitor->proxy, &monitor->setup.secrets.authority, err);
-}
-
-static void on_netns_exit(void *owner) {
-    struct monitor *monitor = owner;
-    loop_cancel(&monitor->netns_source);
-    process_wait(&monitor->proxy.setup, NULL);
-}
-
-/* If it fails, the proxy has ended too. */
-static bool attach_veth(struct monitor *monitor) {
-    struct error err;
-    SCOPED_FD network = open(text_format("/proc/%d/ns/net", monitor->container), O_RDONLY | O_CLOEXEC);
-    if (network < 0 || !proxy_client_attach(&monitor->proxy, &monitor->network, network, true, &err)) {
-        proxy_client_end(&monitor->proxy);
-        return false;
-    }
-    loop_when_readable(monitor->loop, &monitor->netns_source, monitor->proxy.setup.pidfd, on_netns_exit,
-                       monitor);
-    return true;
-}
-
-/* Only once the container has started, since an engine may give it a network after createRuntime. Where a
- * veth would not be the only network interface, or cannot be made, each supervisor mediates its program's
- * sockets. This waits for the proxy, but no supervisor is running yet. */
-static void connect_network(struct monitor *monitor) {
-    ARENA_USE(NULL);
-    struct guest_setup *setup = &monitor->setup;
-    struct error err;
-    if (monitor->network.mode != NETWORK_PROXIED) return;
-    bool isolated = monitor->own_network && container_state_interfaces(monitor->container) == 0;
-    setup->egress_mode = isolated && attach_veth(monitor) ? EGRESS_TRANSPARENT : EGRESS_MEDIATED;
-    if (setup->egress_mode == EGRESS_TRANSPARENT) return;
-    bool has_proxy = !isolated || start_proxy(monitor, &err);
-    setup->has_fd_channel = has_proxy && proxy_client_open_fd_channel(&monitor->proxy, &err);
-    if (!setup->has_fd_channel) setup->problem = text_format("the proxy cannot start (%s)", err.text);
-}
 
 static bool is_same_file(const char *one, const char *other) {
     struct stat a, b;
@@ -73,7 +31,7 @@ static void admit(struct monitor *monitor, int connection) {
     if (filters < 0 || !runs_our_program_in_container(monitor, peer.pid)) return;
     if (monitor->filters < 0) {
         monitor->filters = filters;
-        connect_network(monitor);
+        monitor_network_connect(monitor);
     }
     bool entrypoint = peer.pid == monitor->container;
     if (filters > monitor->filters || (entrypoint && monitor->has_entrypoint)) return;
@@ -107,11 +65,9 @@ static void shut_down(void *owner) {
     if (monitor->listener < 0) return;
     loop_cancel(&monitor->container_source);
     loop_cancel(&monitor->listener_source);
-    loop_cancel(&monitor->netns_source);
     fd_drop(&monitor->listener);
     monitor_socket_remove(monitor->settings, monitor->socket_name);
-    process_kill(&monitor->proxy.proxy);
-    process_kill(&monitor->proxy.setup);
+    monitor_network_end(monitor);
     monitor_check_done(monitor);
 }
 
@@ -123,7 +79,7 @@ static bool prepare(struct monitor *monitor, struct error *err) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (chdir("/") < 0 || !fd_fill_standard()) return error_set(err, errno, "detach");
     if (!(monitor->loop = loop_create(err))) return false;
-    return monitor->network.mode != NETWORK_PROXIED || start_proxy(monitor, err);
+    return monitor_network_prepare(monitor, err);
 }
 
 static bool report(struct monitor *monitor, const struct error *err) {
