@@ -31,6 +31,9 @@ static void code_guest_setup(struct codec *codec, void *value) {
     code_text(codec, &setup->problem);
     code_number(codec, &setup->has_channel);
     code_number(codec, &setup->has_fd_channel);
+    code_number(codec, &setup->has_listening);
+    code_number(codec, &setup->has_publisher);
+    code_number(codec, &setup->has_network);
     code_number(codec, &setup->signs);
     CODE_EACH(codec, &setup->secrets.found, code_secret);
     code_text(codec, &setup->secrets.authority);

@@ -13,8 +13,11 @@ struct guest_setup {
     const char *container;
     struct bytes tiers;
     uint32_t egress_mode;
-    const char *problem;                  /* why the policy's network cannot be had, or "" */
-    uint32_t has_channel, has_fd_channel; /* to the proxy */
+    const char *problem;                   /* why the policy's network cannot be had, or "" */
+    uint32_t has_channel, has_fd_channel;  /* to the proxy */
+    uint32_t has_listening, has_publisher; /* see backends/linux/mediator/container.h */
+    int listening, publisher;              /* those two, once they have been received; or -1 */
+    uint32_t has_network;                  /* whether the engine gave it one that is not the host's */
     uint32_t signs;
     struct secrets secrets;          /* with no values */
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if

@@ -6,6 +6,7 @@
 #include "base/os/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "oci/guest/network.h"
 #include "policy/host/system_directories.h"
 
 struct oci_backend {
@@ -26,10 +27,6 @@ static void offer_network(const struct guest_setup *setup, struct capabilities *
         egress_offer(out, problem);
         trust_offer_brokering(out, problem);
     }
-    if (has_veth(setup)) return;
-    native_limit_sockets(out);
-    capabilities_withhold(out, CONTROL_PUBLISH,
-                          "it needs a container with no network of its own, as with --network=none");
 }
 
 static void offer_ceilings(const struct guest_setup *setup, const struct spec *spec,
@@ -103,11 +100,17 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
     const struct guest_setup *setup = setup_of(self);
     native_narrow_local(spec, capabilities);
     check_links(&spec->files, capabilities);
+    if (!has_veth(setup)) guest_network_offer(setup, spec, capabilities);
     if (has_veth(setup))
         narrow_veth(spec, capabilities);
     else
         native_narrow_egress(spec, capabilities);
     EACH (note, &setup->limitations) capabilities_limit(capabilities, note->domain, note->text);
+}
+
+static bool create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
+                   struct error *err) {
+    return native_create(self, request, out, err) && guest_network_attach(setup_of(self), *out, err);
 }
 
 const struct backend *oci_backend(const struct guest_setup *setup) {
@@ -120,7 +123,7 @@ const struct backend *oci_backend(const struct guest_setup *setup) {
         .probe = probe,
         .narrow = narrow,
         .check = native_check,
-        .create = native_create,
+        .create = create,
         .start = native_start,
         .signal = linux_sandbox_signal,
         .set_foreground = linux_sandbox_set_foreground,

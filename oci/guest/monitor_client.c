@@ -47,6 +47,9 @@ bool monitor_client_open(struct monitor_client *client, struct error *err) {
         return error_wrap(err, "ask the container's monitor for the policy");
     if (!container_policy_decode(setup->tiers, &client->tiers, err)) return false;
     if (!receive_fd_if(client, setup->has_channel, &client->proxy.channel, err)) return false;
+    setup->listening = setup->publisher = -1;
+    if (!receive_fd_if(client, setup->has_listening, &setup->listening, err)) return false;
+    if (!receive_fd_if(client, setup->has_publisher, &setup->publisher, err)) return false;
     if (!receive_fd_if(client, setup->has_fd_channel, &client->proxy.fd_channel, err)) return false;
     client->proxy.ready = true;
     client->link = (struct host_link){oci_backend(setup), setup->secrets, &client->proxy,

@@ -24,9 +24,11 @@ struct monitor {
     int report; /* a pipe to the hook, for whether the proxy has started; or -1 */
 
     struct proxy_client proxy;
+    int listening; /* a memfd, in which the supervisors note the container's servers; or -1 */
+    int publisher, publish_requests; /* the supervisors' end of a channel, and ours; or -1 */
     long filters; /* how many seccomp filters a supervisor has; negative until the first has connected */
     struct loop *loop;
-    struct loop_source container_source, listener_source, netns_source;
+    struct loop_source container_source, listener_source, netns_source, publish_source;
     size_t sessions;
     bool has_entrypoint, done;
 };

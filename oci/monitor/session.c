@@ -28,6 +28,8 @@ static bool send_setup(struct monitor *monitor, int connection, bool entrypoint)
                   "the container has one proxy, whose decisions are in the receipt of its entrypoint");
     if (!guest_setup_send(connection, &setup)) return false;
     if (setup.has_channel && !monitor_send_fd(connection, channel)) return false;
+    if (setup.has_listening && !monitor_send_fd(connection, monitor->listening)) return false;
+    if (setup.has_publisher && !monitor_send_fd(connection, monitor->publisher)) return false;
     return !setup.has_fd_channel || monitor_send_fd(connection, monitor->proxy.fd_channel);
 }
 
