@@ -53,7 +53,7 @@ def boot(name: str, build: Path) -> bool:
         job = Path(directory)
         script = script.replace("{tools}", node_tools()) if name == "kubelet" else script
         (job / "job").write_text(os.environ.get("GUEST_JOB", script))
-        if name == "systemd":
+        if name in ("systemd", "kubelet"):
             (job / "systemd").touch()
         command = [
             *"qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 1 -m 2048 -nodefaults -display none -nic none".split(),
