@@ -22,8 +22,8 @@ static void keep_if_equal(struct filter *filter, uint32_t value) {
     filter->steps[filter->count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, UINT32_MAX);
 }
 
-/* The program can bind the socket to any port, or disconnect one that it has accepted and listen on that. The
- * filter, which accepted sockets inherit, leaves those with loopback alone. */
+/* The program can still bind the socket to any port. On one that is not published, it then serves only
+ * loopback. Accepted sockets inherit the filter. */
 static void build_filter(const struct network_spec *network, struct filter *out) {
     load(out, BPF_H, offsetof(struct tcphdr, th_dport));
     EACH (port, &network->published) keep_if_equal(out, port->inside);

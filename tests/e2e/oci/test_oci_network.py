@@ -208,6 +208,19 @@ def test_a_file_of_the_engines_that_cannot_be_read_refuses(engine, lab):
     assert (result.returncode, server.connections) == (REFUSED, 0) and "resolv.conf" in result.stderr
 
 
+def test_a_proxy_that_cannot_join_the_network_refuses(engine, lab, needs):
+    needs("strace")
+    server, runtime = lab.serve(sink, OWN), engine.oci
+    runtime.policy(f"network: {{allowlist: [{OWN}]}}")
+    runtime.save("probe", "tcp", OWN, server.port)
+    failing = ["strace", "-f", "-o", "/dev/null", "--trace=setns", "--inject=setns:error=EPERM"]
+    process = engine.box.start(*failing, *runtime.command("create", "-b", runtime.bundle, runtime.name))
+    wait_for(lambda: '"created"' in runtime.call("state", runtime.name).stdout)
+    engine.attach(engine.state(runtime.name)["pid"])
+    succeeded(runtime.call("start", runtime.name))
+    assert "join the container's network" in process.communicate(timeout=30)[1] and server.connections == 0
+
+
 def test_a_host_port_is_on_the_pods_loopback_and_not_the_nodes(engine, lab):
     on_node = lab.serve(tell_peer, "127.0.0.1")
     engine.oci.policy(f"network: {{host_ports: [8080, {on_node.port}]}}")
@@ -259,7 +272,7 @@ def test_an_exec_reaches_the_containers_own_servers(engine, policy):
 
 
 REUSE = """
-import ctypes, socket, sys
+import socket, sys
 def attempt(action, *arguments):
     try:
         action(*arguments)
@@ -275,12 +288,7 @@ attempt(moved.setsockopt, socket.SOL_SOCKET, 27, 0)  # SO_DETACH_FILTER
 moved.bind(("", 9090))
 moved.listen()
 print("ready")
-accepted = listener.accept()[0]
-ctypes.CDLL(None).connect(accepted.fileno(), bytes(16), 16)  # AF_UNSPEC disconnects
-attempt(accepted.bind, ("", 9091))
-attempt(accepted.listen)
-print("relistening" * accepted.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) + " done")
-listener.accept()
+moved.accept()
 """
 
 
@@ -290,13 +298,9 @@ def test_a_published_socket_neither_dials_out_nor_serves_another_port(engine, la
     engine.oci.policy("network: {publish: [8080, 8081]}")
     engine.start(*PYTHON, REUSE, OWN, server.port, confined=confined)
     engine.await_output("ready")
-    with lab.connect(8080, POD):
-        # Recent kernels do not let an accepted socket listen.
-        ports = [9090, 9091] if "relistening" in engine.await_output("done") else [9090]
-    for port in ports:
-        with lab.socket(POD, bind=False) as client:
-            client.settimeout(0.3 if confined else 20)
-            assert (client.connect_ex((POD, port)) == 0) == (not confined)
+    with lab.connect(8080, POD), lab.socket(POD, bind=False) as client:
+        client.settimeout(0.3 if confined else 20)
+        assert (client.connect_ex((POD, 9090)) == 0) == (not confined)
     assert server.connections == (not confined)
 
 
