@@ -170,7 +170,9 @@ static bool explain_peer(const struct explain_context *context, const struct tra
     if (mode == NETWORK_SHARED || !endpoint_parse(failure->target, strlen(failure->target), 0, &to))
         return false;
     if (endpoint_is_loopback(&to)) {
-        if (failure->errnum != ECONNREFUSED || !host_listens_on(to.port)) return false;
+        if (failure->errnum != ECONNREFUSED || to.port == context->spec->invocation.proxy.port ||
+            !host_listens_on(to.port))
+            return false;
         causes_offer(context, LIST_HOST_PORTS, text_format("%u", to.port), entry);
         return because(entry, "not_granted",
                        "the host listens on that port, but the tree reaches only its own servers", NULL);

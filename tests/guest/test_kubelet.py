@@ -111,8 +111,9 @@ def as_static_pod(directory):
     rendered = {each["kind"]: each for each in yaml.safe_load_all(sh(f"kubectl kustomize {directory}"))}
     pod = rendered["Job"]["spec"]["template"]["spec"]
     put("policy/policy.yaml", rendered["ConfigMap"]["data"]["policy.yaml"])
+    sh(f"install -d -m 2775 -g 65532 {NODE}/receipts")
     for volume in pod["volumes"]:
-        if volume.pop("configMap", None) or volume.pop("secret", None):
+        if volume.pop("configMap", None) or volume.pop("secret", None) or volume.pop("persistentVolumeClaim", None):
             volume["hostPath"] = {"path": str(NODE / volume["name"])}
     return pod
 
@@ -196,7 +197,7 @@ def test_the_examples_pod_reaches_its_api_with_a_key_that_it_never_has(kubelet, 
     put("secrets/api-token", SECRET + "-key")
     shutil.copy(api.pki / "ca.pem", NODE / "secrets")
     pod["hostAliases"] = [{"ip": FAR, "hostnames": ["api.example.com"]}]
-    pod["initContainers"][1]["env"] = [{"name": "SSL_CERT_FILE", "value": "/etc/secrets/ca.pem"}]
+    pod["initContainers"][1]["env"] += [{"name": "SSL_CERT_FILE", "value": "/etc/secrets/ca.pem"}]
     job = pod["containers"][0]
     job["image"] = WORKLOAD
     job["args"][-1] += f" && env && ! cat /private && ! curl -s --noproxy '*' {FAR}:{other.port}"
