@@ -25,7 +25,7 @@ PROXY_CLIENT := $(call files,netns,broker_discovery event login_store protocol p
 # aasm, aasm-run and aasm-oci, less their entry points.
 SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
-	$(call folders,backends/changes backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
+	$(call folders,backends/changes backends/changes/history backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
 	$(call folders,runner runner/attestation runner/explain runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
 	$(call files,runner/cli,jq options)
@@ -36,7 +36,7 @@ SUPERVISOR_LIBS := -lyaml -ljson-c -lexpat -lseccomp -lmd -levent_core
 # Both launchers, less their entry points.
 LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
 	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in notif) \
-	base/format/git_config.c $(call files,base/os,atomic_file descendants proc process random resolved_path)
+	$(call files,base/format,change_log git_config git_index) $(call files,base/os,atomic_file descendants directory_lock proc process random resolved_path)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.

@@ -17,6 +17,7 @@
     X(CONTROL_WRITE_DENY, "filesystem.write.deny", DOMAIN_WRITE)                                             \
     X(CONTROL_WRITE_PROTECT, "filesystem.write.protect", DOMAIN_WRITE)                                       \
     X(CONTROL_NO_DELETION, "file_delete", DOMAIN_WRITE)                                                      \
+    X(CONTROL_UNDO, "filesystem.undoable", DOMAIN_WRITE)                                                     \
     X(CONTROL_NO_NETWORK, "network", DOMAIN_EGRESS)                                                          \
     X(CONTROL_HOSTS, "network.allowlist", DOMAIN_EGRESS)                                                     \
     X(CONTROL_HOSTS_DENY, "network.denylist", DOMAIN_EGRESS)                                                 \
@@ -94,6 +95,19 @@ struct note {
 typedef VEC(struct note) notes;
 void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(3);
 
+/* What the program changes in the project is recorded, to be undone or to be applied. Paths are real. */
+struct recording_spec {
+    const char *project; /* NULL if that is not asked for */
+    const char *state;   /* NULL also if there is no state directory to keep it in */
+    uint64_t budget;
+    const char *stage; /* for a transaction: where the program sees the project; otherwise NULL */
+    struct timespec staged_at;
+};
+
+static inline const char *recording_top(const struct recording_spec *recording) {
+    return recording->stage ? recording->stage : recording->project;
+}
+
 /* Every list is normalised, and every grant existed when the policy was resolved. */
 struct file_spec {
     rules read, write, sockets;
@@ -104,6 +118,7 @@ struct file_spec {
     const struct git_repository *git;
     const struct host_env *host_env; /* for reading other repositories during the run */
     const char *held;                /* the project's store of held versions, or NULL */
+    struct recording_spec recording;
     bool baseline;
     bool unreadable, unwritable; /* as whole domains */
     const char *home;            /* as the program sees it */
@@ -147,6 +162,8 @@ struct account {
 /* In the order of the choices of --trace. */
 enum trace_level { TRACE_OFF, TRACE_DENIALS, TRACE_ALL };
 
+enum undo_choice { UNDO_UNSTATED, UNDO_ON, UNDO_OFF };
+
 /* The parts of a spec that come from the caller instead of the policy. */
 struct invocation {
     strings argv;
@@ -158,6 +175,7 @@ struct invocation {
     struct endpoint proxy; /* a standalone one; its port is 0 if there is none */
     bool no_proxy, fail_on_denial;
     enum trace_level trace;
+    enum undo_choice undo;
 };
 
 struct spec {

@@ -60,12 +60,13 @@ const char *state_shared_tool_path(const struct host_env *host_env, const struct
 struct state_dirs state_paths(const struct host_env *host_env, const struct account *account,
                               const struct tool *tool) {
     if (!host_env->state) return (struct state_dirs){0};
-    const char *state = resolve_path(host_env->state).path, *key = digest_hex(state_project(host_env));
+    const char *state = resolve_path(host_env->state).path, *project = state_project(host_env),
+               *key = digest_hex(project);
     return (struct state_dirs){
         find_cache(state, host_env, account),
         tool ? text_format("%s/tool-state/%s/%.32s", state_of_account(state, account), tool->name, key)
              : NULL,
-        text_format("%s/held/%.32s", state, key)};
+        text_format("%s/held/%.32s", state, key), state, project};
 }
 
 bool state_create_cache(const char *path, const struct account *account, struct error *err) {

@@ -42,6 +42,56 @@ bool change_is_implied(const change_set *set, const struct change *change) {
     return next < set->count && path_within(set->items[next].path, change->path);
 }
 
+const char *change_verb(const struct change *change) {
+    return !change->before.mode ? "added" : !change->after.mode ? "deleted" : "modified";
+}
+
+static bool makes_directory(const struct change *change) {
+    return S_ISDIR(change->after.mode) && !S_ISDIR(change->before.mode);
+}
+
+void change_set_add_new_directories(const change_set *all, change_set *selected) {
+    change_set added = {0};
+    strings paths = {0};
+    EACH (change, selected)
+        for (const char *path = path_parent(change->path); change->after.mode && path[1];
+             path = path_parent(path)) {
+            const struct change *outer = change_set_find(all, path);
+            if (!outer || !makes_directory(outer) || change_set_find(selected, path)) break;
+            if (strings_contain(&paths, path)) break;
+            PUSH(&paths, path);
+            PUSH(&added, *outer);
+        }
+    EACH (change, &added) PUSH(selected, *change);
+    change_set_settle(selected);
+}
+
+static void settle_directory(const change_set *all, struct change *directory) {
+    if (!(S_ISDIR(directory->before.mode) || S_ISDIR(directory->after.mode))) return;
+    bool any_kept = false, any_dropped = false;
+    for (const struct change *inner = directory + 1;
+         inner < all->items + all->count && path_within(inner->path, directory->path); inner++) {
+        if (text_equal(inner->path, directory->path)) continue;
+        any_kept |= !inner->dropped;
+        any_dropped |= inner->dropped;
+    }
+    if (makes_directory(directory))
+        directory->dropped = !any_kept && (directory->dropped || (any_dropped && !directory->before.mode));
+    else if (S_ISDIR(directory->before.mode) && !directory->after.mode)
+        directory->dropped |= any_dropped;
+}
+
+void change_set_settle_directories(change_set *set) {
+    for (size_t i = set->count; i-- > 0;) settle_directory(set, &set->items[i]);
+}
+
+bool paths_select(const strings *paths, bool *matched, const char *path) {
+    bool within = !paths->count;
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_within(path, paths->items[i])) within = matched[i] = true;
+    return within;
+}
+
 void change_set_list_objects(const change_set *set, strings *digests) {
     EACH (change, set) {
         if (S_ISREG(change->before.mode)) PUSH(digests, change->before.content);

@@ -35,7 +35,7 @@ struct check {
 /* The change of `path`, if it has no conflict so far. */
 static const struct change *applicable(const struct check *check, const char *path) {
     const struct change *change = change_set_find(check->set, path);
-    return change && !check->found[change - check->set->items] ? change : NULL;
+    return change && !change->dropped && !check->found[change - check->set->items] ? change : NULL;
 }
 
 static enum conflict check_state(const struct check *check, const struct change *change) {
@@ -52,6 +52,10 @@ static enum conflict check_emptied(const struct check *check, const struct chang
     if (!directory_names_at(parent, path_name(change->path), SIZE_MAX, &names)) return CONFLICT_UNREADABLE;
     EACH (name, &names) {
         const struct change *inner = applicable(check, path_join(change->path, *name));
+        struct stat status;
+        /* A program's sockets are not recorded, and hold nothing. */
+        if (!inner && lstat(path_join(change->path, *name), &status) == 0 && S_ISSOCK(status.st_mode))
+            continue;
         if (!inner || inner->after.mode) return CONFLICT_NOT_EMPTY;
     }
     return CONFLICT_NONE;
@@ -66,13 +70,18 @@ static enum conflict check_parent(const struct check *check, const struct change
     return parent >= 0 && !strings_contain(check->absent, path) ? CONFLICT_NONE : CONFLICT_NO_PARENT;
 }
 
+void conflicts_check_directories(const change_set *set, const strings *absent, enum conflict *found) {
+    const struct check check = {set, absent, found};
+    for (size_t i = set->count; i-- > 0;)
+        if (!found[i] && !set->items[i].dropped) found[i] = check_emptied(&check, &set->items[i]);
+    for (size_t i = 0; i < set->count; i++)
+        if (!found[i] && !set->items[i].dropped) found[i] = check_parent(&check, &set->items[i]);
+}
+
 enum conflict *conflicts_find(const change_set *set, const strings *absent) {
     enum conflict *found = arena_alloc(set->count, sizeof *found);
     const struct check check = {set, absent, found};
     for (size_t i = 0; i < set->count; i++) found[i] = check_state(&check, &set->items[i]);
-    for (size_t i = set->count; i-- > 0;)
-        if (!found[i]) found[i] = check_emptied(&check, &set->items[i]);
-    for (size_t i = 0; i < set->count; i++)
-        if (!found[i]) found[i] = check_parent(&check, &set->items[i]);
+    conflicts_check_directories(set, absent, found);
     return found;
 }

@@ -19,6 +19,9 @@ const char *conflict_reason(enum conflict conflict);
 struct file_state host_state(const char *path, const strings *absent);
 /* Whether the host's state already is what the change leads to. */
 bool change_is_done(const struct change *change, const struct file_state *host);
+/* Adds to `found` the directories that would not be empty, and the paths that would lack theirs. Dropped
+ * changes are not to be made. */
+void conflicts_check_directories(const change_set *set, const strings *absent, enum conflict *found);
 /* For each change, what keeps it from being applied together with the others. Of several changes of one path,
  * only the latest can be. */
 enum conflict *conflicts_find(const change_set *set, const strings *absent);

@@ -5,8 +5,14 @@
 
 #include <sys/stat.h>
 
-/* Set-id bits are no part of a state. */
+/* Set-id bits are no part of a held state. */
 enum { STATE_PERMISSIONS = S_ISVTX | ACCESSPERMS, MODE_UNREADABLE = S_IFMT };
+
+/* What the history keeps beside a state. */
+struct file_identity {
+    uint64_t inode, index_entries; /* as in a struct file_mark */
+    uint32_t uid, gid;
+};
 
 /* Zeroed is absent. */
 struct file_state {
@@ -14,6 +20,7 @@ struct file_state {
     uint64_t size;            /* of a regular file */
     const char *content;      /* a regular file's SHA-256 in hex, or a symlink's text */
     struct timespec modified; /* kept in copies, but never compared */
+    struct file_identity identity;
 };
 
 bool file_state_equal(const struct file_state *a, const struct file_state *b);

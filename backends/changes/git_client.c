@@ -6,6 +6,7 @@
 #include "base/os/install.h"
 #include "base/os/spawn.h"
 #include "base/path.h"
+#include "policy/host/git.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -83,6 +84,19 @@ static bool finish(const struct codec *codec, struct error *err) {
     return codec_finish(codec, err) || error_wrap(err, "the answer of aasm-git");
 }
 
+bool git_query_of(const struct host_env *host_env, const char *project, struct git_query *out,
+                  const char **ignore) {
+    struct host_env top = *host_env;
+    top.project = project;
+    const struct git_repository git = git_inspect(&top);
+    *out = (struct git_query){project, git.git_dir, {0}};
+    *ignore = git.ignore;
+    PUSH(&out->git_directories, git.git_dir);
+    EACH (directory, &git.directories) PUSH(&out->git_directories, *directory);
+    EACH (directory, &git.alternates) PUSH(&out->git_directories, *directory);
+    return git.git_dir;
+}
+
 bool git_client_differing(const struct git_query *query, int old_index, const strings *always, strings *out,
                           struct error *err) {
     struct git_request request = {ASK_DIFFERING, .query = *query, .paths = *always};
@@ -115,6 +129,15 @@ bool git_client_status(const struct git_query *query, const char *ignore, struct
     struct codec codec;
     if (!ask_for_value(&request, -1, &codec, err)) return false;
     code_git_status(&codec, out);
+    return finish(&codec, err);
+}
+
+bool git_client_ignored(const struct git_query *query, const char *ignore, const strings *directories,
+                        strings *out, struct error *err) {
+    struct git_request request = {ASK_IGNORED, .query = *query, .paths = *directories, .ignore = ignore};
+    struct codec codec;
+    if (!ask_for_value(&request, -1, &codec, err)) return false;
+    code_git_paths(&codec, out);
     return finish(&codec, err);
 }
 

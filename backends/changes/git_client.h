@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/format/codec.h"
 #include "base/text.h"
+#include "policy/host/host_env.h"
 
 struct git_query {
     const char *worktree, *git_dir; /* real paths */
@@ -12,6 +13,10 @@ struct git_query {
 };
 
 const char *git_client_program(void);
+/* For the work tree whose top is `project`. `*ignore` gets the user's global patterns, or NULL. False if it
+ * is none. */
+MUST_USE bool git_query_of(const struct host_env *host_env, const char *project, struct git_query *out,
+                           const char **ignore);
 
 /* The absolute paths whose entry in HEAD or in the index differs from the file in the work tree. It considers
  * those in `always`, and those whose entry differs from their entry in `old_index`, which is a descriptor of
@@ -32,6 +37,11 @@ struct git_status {
 /* `ignore` has patterns beside the repository's own, or is NULL. The repository's config is not read. */
 MUST_USE bool git_client_status(const struct git_query *query, const char *ignore, struct git_status *out,
                                 struct error *err);
+
+/* The outermost of those directories, which are in the order of path_compare, that git ignores and tracks
+ * nothing in. */
+MUST_USE bool git_client_ignored(const struct git_query *query, const char *ignore,
+                                 const strings *directories, strings *out, struct error *err);
 
 /* One side of a comparison: the file `object`, or if that is NULL or "", the text `literal`. */
 struct git_text {

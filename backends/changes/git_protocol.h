@@ -11,7 +11,8 @@ enum git_question {
     ASK_DIFFERING,    /* the answer is a list of paths */
     ASK_INDEXED_BLOB, /* of the one path in `paths`; the answer is the blob itself */
     ASK_STATUS,
-    ASK_HUNKS, /* the answer is a list of hunks, one for each two texts */
+    ASK_IGNORED, /* of `paths`; the answer is a list of paths */
+    ASK_HUNKS,   /* the answer is a list of hunks, one for each two texts */
 };
 
 struct git_request {

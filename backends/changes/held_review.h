@@ -13,10 +13,10 @@ struct held_selection {
     unheld_views unheld;
 };
 
-/* What the run whose id starts with `run_id` holds at or beneath `paths`. A NULL `run_id` and an empty list
- * select everything. It is an error if `run_id` or a path selects nothing. */
+strings held_run_ids(const struct held_store *store);
+/* What that run, or with NULL any, holds; `paths` and `matched` are as for paths_select. */
 MUST_USE bool held_select(const struct held_store *store, const char *run_id, const strings *paths,
-                          struct held_selection *out, struct error *err);
+                          bool *matched, struct held_selection *out, struct error *err);
 /* Writes the changes that have no conflict to the host. `applied` gets them. */
 MUST_USE bool held_apply(struct held_store *store, const struct held_selection *selection,
                          change_set *applied, struct error *err);

@@ -8,6 +8,10 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
     if (files->unreadable)
         capabilities_withhold(out, CONTROL_READ_SCOPE,
                               "with all reading denied no program can load; grant what it needs");
+    if (files->recording.project && !files->recording.state)
+        capabilities_withhold(
+            out, CONTROL_UNDO,
+            "it needs a state directory, which a container has none of; set HOME or AASM_STATE_DIR");
     EACH (rule, &files->write)
         if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
             notes_add(&out->limitations, DOMAIN_WRITE,

@@ -13,7 +13,8 @@ struct services {
     struct trust *trust;         /* NULL unless a secret is brokered */
     struct ceilings ceilings;
 
-    struct proxy_client *proxy; /* NULL if the run has none */
+    struct change_recorder *changes; /* NULL unless what the program changes is recorded */
+    struct proxy_client *proxy;      /* NULL if the run has none */
     struct proxy_client own_proxy;
     struct group group;
     struct watchdog watchdog;

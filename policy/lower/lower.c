@@ -5,6 +5,7 @@
 #include "policy/lower/credentials.h"
 #include "policy/lower/environment.h"
 #include "policy/lower/network.h"
+#include "policy/lower/recording.h"
 #include "policy/lower/setup.h"
 #include "policy/lower/tool_form.h"
 #include "policy/rules.h"
@@ -183,6 +184,7 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, host_env, state_dirs, &out->files);
+    lower_recording(&lowering, state_dirs);
     out->files.sockets = existing(&lowering, LIST_SOCKETS, DOMAIN_IPC);
     lower_setup_files(policy, out, found);
     lower_network(&lowering, policy, host_env, found);

@@ -7,6 +7,7 @@
  * NULL. */
 struct state_dirs {
     const char *cache, *tool_state, *held;
+    const char *state, *project; /* the state directory itself, and the project that those are for */
 };
 
 /* Lowers a policy to requirements over the ten domains. Pure. False if `found` gained errors. */

@@ -116,6 +116,8 @@ const struct key body_keys[] = {
     MAP("filesystem",
         SETTING("baseline", SETTING_BASELINE),
         SETTING("cache", SETTING_CACHE),
+        SETTING("undoable", SETTING_UNDOABLE),
+        SETTING("max_undo_bytes", SETTING_UNDO_BYTES),
         SETTING("git_identity", SETTING_GIT_IDENTITY),
         SETTING("settings", SETTING_USER_SETTINGS),
         {"read", read_grants, LIST_READ, .members = KEYS(

@@ -46,15 +46,11 @@ static void set_text(json *fact, const char *key, const char *text, const struct
 }
 
 static bool ask_git(const struct host_env *host_env, struct git_status *out, struct error *err) {
-    struct host_env top = *host_env;
-    top.project = state_project(host_env);
-    const struct git_repository git = git_inspect(&top);
-    if (!git.git_dir) return error_set(err, 0, "the working directory is in no git work tree");
-    struct git_query query = {top.project, git.git_dir, {0}};
-    PUSH(&query.git_directories, git.git_dir);
-    EACH (directory, &git.directories) PUSH(&query.git_directories, *directory);
-    EACH (directory, &git.alternates) PUSH(&query.git_directories, *directory);
-    return git_client_status(&query, git.ignore, out, err);
+    const char *ignore = NULL;
+    struct git_query query;
+    if (!git_query_of(host_env, state_project(host_env), &query, &ignore))
+        return error_set(err, 0, "the working directory is in no git work tree");
+    return git_client_status(&query, ignore, out, err);
 }
 
 static void set_repository(json *predicate, const struct host_env *host_env,

@@ -9,7 +9,8 @@ static const char usage[] =
     "Usage: aasm run [OPTIONS] exec -- PROGRAM [ARG...]   run a program, confined\n"
     "       aasm run [OPTIONS] claude|codex [ARG...]      run an agent, which never gets its API key\n"
     "       aasm explain [RUN_ID]                         what a run was denied, and what would allow it\n"
-    "       aasm diff | apply | discard [RUN_ID]          review what jobs wrote to protected paths\n"
+    "       aasm diff | undo [RUN_ID]                     see what a run changed, or take it back\n"
+    "       aasm apply | discard [RUN_ID]                 settle what is held for review\n"
     "       aasm receipt list | inspect | verify | prune  what runs enforced\n"
     "       aasm receipt summary [DIR]                    verify and count a directory of receipts\n"
     "       aasm policy validate FILE | show | init       check, explain or start a policy\n"
@@ -20,8 +21,8 @@ static const char usage[] =
     "Each command takes --help.\n";
 
 int main(int argc, char **argv) {
-    static const char *const commands[] = {"run",     "explain", "diff",   "apply", "discard",
-                                           "receipt", "policy",  "doctor", NULL};
+    static const char *const commands[] = {"run",     "explain", "diff",   "undo",   "apply",
+                                           "discard", "receipt", "policy", "doctor", NULL};
     static const char *const help[] = {"--help", "-h", "help", NULL};
     if (!fd_fill_standard()) return STATUS_REFUSED;
     if (argc < 2) {
@@ -32,6 +33,7 @@ int main(int argc, char **argv) {
     if (text_equal(command, "run")) return command_run(argv + 2, false);
     if (text_equal(command, "explain")) return command_explain(argv + 2);
     if (text_equal(command, "diff")) return command_diff(argv + 2);
+    if (text_equal(command, "undo")) return command_undo(argv + 2);
     if (text_equal(command, "apply")) return command_apply(argv + 2);
     if (text_equal(command, "discard")) return command_discard(argv + 2);
     if (text_equal(command, "receipt")) return command_receipt(argv + 2);

@@ -99,6 +99,12 @@ static const char *add_variable(struct options *options, const struct option *op
     return add_rule(options, option, LIST_ENV_SET, name, content);
 }
 
+static const char *set_undo(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    options->invocation.undo = (enum undo_choice)option->target;
+    return NULL;
+}
+
 static const char *set_ceiling(struct options *options, const struct option *option, char *value) {
     enum setting_id id = (enum setting_id)option->target;
     struct setting setting = {.stated = true, .origin = origin_of(option)};
@@ -232,7 +238,11 @@ static const struct option table[] = {
     {"--require", "FILTER", "verify: also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
     {"--older-than", "TIME", "prune: remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
     {"--keep", "N", "prune: keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
-    {.help = "Held versions"},
+    {.help = "Changes to the project"},
+    {"--undoable", NULL, "keep what aasm undo needs (the default for tool forms)", FOR_RUN, set_undo, UNDO_ON},
+    {"--no-undo", NULL, "do not, whatever the policy says", FOR_RUN, set_undo, UNDO_OFF},
+    {"--max-undo-bytes", "SIZE", "what is kept for undo, in all (default 4G)", POLICY, set_ceiling, SETTING_UNDO_BYTES},
+    {"--skip-conflicts", NULL, "leave out the paths that are conflicts, and change the rest", FOR_APPLY | FOR_UNDO, set_true, AT(skip_conflicts)},
     {"--stat", NULL, "print a line for each file, and not the patch", FOR_DIFF, set_true, AT(stat)},
     {"--protected", NULL, "write protected paths too, which the host may then run", FOR_APPLY, set_true, AT(protected_too)},
     {.help = "Output"},

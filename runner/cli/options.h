@@ -15,10 +15,11 @@ enum audience {
     FOR_INSPECT = 1 << 5,
     FOR_VERIFY = 1 << 6,
     FOR_PRUNE = 1 << 7,
-    FOR_SUMMARY = 1 << 15,
     FOR_EXPLAIN = 1 << 8,
     FOR_DIFF = 1 << 9,
-    FOR_APPLY = 1 << 10
+    FOR_APPLY = 1 << 10,
+    FOR_UNDO = 1 << 11,
+    FOR_SUMMARY = 1 << 12
 };
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
@@ -40,7 +41,7 @@ struct options {
     const char *path, *key;
     strings requirements;
     struct amount limit, keep, older_than;
-    bool dry_run, quiet, help, markdown, stat, protected_too, allow_unfinished;
+    bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 

@@ -105,6 +105,17 @@ static bool find_unnoted(const struct host_env *host_env, struct stored *out, bo
                      state_project(host_env));
 }
 
+const char *latest_run_id(const struct host_env *host_env) {
+    struct note_read note;
+    return read_note(latest_path(host_env), &note) && note.run_id ? note.run_id : "";
+}
+
+uint64_t latest_time(const struct host_env *host_env) {
+    struct stat status = {0};
+    stat(latest_path(host_env), &status);
+    return (uint64_t)status.st_mtim.tv_sec * 1000000 + (uint64_t)status.st_mtim.tv_nsec / 1000;
+}
+
 bool latest_find(const struct host_env *host_env, struct stored *out, bool *never_ran, struct error *err) {
     struct note_read note;
     *never_ran = false;

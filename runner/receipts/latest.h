@@ -12,6 +12,11 @@ MUST_USE bool latest_note_launch(const struct host_env *host_env, const char *ru
  * ended stays the latest. */
 void latest_note_end(const struct host_env *host_env, const char *run_id, const char *instead);
 
+/* The id of the latest launch, or "". */
+const char *latest_run_id(const struct host_env *host_env);
+/* When that was last noted, in microseconds; or 0. */
+uint64_t latest_time(const struct host_env *host_env);
+
 /* Removes the notes that are older than every receipt, which `oldest` is the time of. */
 void latest_sweep(const struct host_env *host_env, time_t oldest);
 

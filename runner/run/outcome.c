@@ -5,6 +5,7 @@
 #include "runner/log.h"
 #include "runner/report/render.h"
 #include "runner/report/summary.h"
+#include "runner/run/changes.h"
 #include "runner/run/record.h"
 
 #include <signal.h>
@@ -91,6 +92,7 @@ static void give_hints(const struct run *run, const struct run_end *end, const l
     hint_held(&run->report.evidence->held, run->spec.workdir.path);
     EACH (warning, &run->report.evidence->warnings) log_line("warning: %s", *warning);
     tell_of_files(&run->report.evidence->kept);
+    run_changes_tell(run);
 }
 
 static bool fails_on_denial(const struct run *run, const struct run_end *end) {

@@ -144,7 +144,7 @@ bool run_build_spec(struct run *run) {
     if (!options->quiet)
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);
     if (!options->quiet) announce_project(run);
-    if (!run->has_state && !options->dry_run) run->spec.files.held = NULL;
+    if (!run->has_state && !options->dry_run) run->spec.files.held = run->spec.files.recording.state = NULL;
     cache_prepare(run);
     note_other_proxy(run);
     if (!tool_state_prepare(run)) return false;

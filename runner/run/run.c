@@ -2,6 +2,7 @@
 
 #include "runner/attestation/predicate.h"
 #include "runner/context.h"
+#include "runner/run/changes.h"
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
 #include "runner/run/record.h"
@@ -38,8 +39,9 @@ static bool adopt(struct run *run, struct selection selection) {
     report->plan = shown->plan;
     if (selection.chosen && !tool_state_follow_plan(run, &shown->plan)) return false;
     if (selection.chosen)
-        return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err) ||
-               run_refuse(run, REASON_SETUP, err.text);
+        return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err)
+                   ? run_changes_begin(run)
+                   : run_refuse(run, REASON_SETUP, err.text);
     report->plan.refusals = (struct plan){0}.refusals;
     EACH (candidate, &selection.considered)
         EACH (refusal, &(*candidate)->plan.refusals)
@@ -59,6 +61,7 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     record_finish(run, end, &all);
     bool attested = record_close(run);
     supervisor_destroy(supervisor);
+    run_changes_collect(run);
     return run_finish(run, end, &all, reasons_logged, attested);
 }
 
@@ -149,13 +152,15 @@ int run(struct options *options) {
     run->options = options;
     run->report.spec = &run->spec;
     bool is_sound = run_check_request(run),
-         viable = run_supersede_earlier(run) && is_sound && run_build_spec(run);
+         viable = run_supersede_earlier(run) && is_sound && run_changes_recover(run) && run_build_spec(run);
     if (!run_open_outputs(run) || !viable) return run_finish_refused(run);
     /* Before the file of --events is created, which could make the work tree dirty. */
     if (!options->dry_run && (options->host_link ? options->host_link->signs : run->key != NULL))
         run->predicate = predicate_measure(&run->spec, &run->policy, &options->host_env);
     if (!run_open_events(run)) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
-    if (!adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0))) return run_finish_refused(run);
-    return options->dry_run ? dry_run(run) : launch(run);
+    bool is_planned = adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0));
+    int status = !is_planned ? run_finish_refused(run) : options->dry_run ? dry_run(run) : launch(run);
+    run_changes_close(run);
+    return status;
 }

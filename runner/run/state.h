@@ -22,9 +22,10 @@ struct run {
     struct tool_state *tool_state;     /* or NULL */
     struct login_broker *login_broker; /* or NULL */
 
-    struct services services;     /* as planned for the chosen backend */
-    struct record_of_run *record; /* of this attempt; or NULL */
-    int early_signal;             /* it came before the program started, and asked it to end; or 0 */
+    struct change_recorder *changes; /* or NULL */
+    struct services services;        /* as planned for the chosen backend */
+    struct record_of_run *record;    /* of this attempt; or NULL */
+    int early_signal;                /* it came before the program started, and asked it to end; or 0 */
     const struct backend *announced;
     const char *degradation; /* as it was announced */
 };

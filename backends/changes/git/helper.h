@@ -31,4 +31,5 @@ MUST_USE bool repository_head_tree(const struct repository *repository, git_tree
 MUST_USE bool answer_differing(const struct git_request *request, struct buffer *out, struct error *err);
 MUST_USE bool answer_indexed_blob(const struct git_request *request, struct buffer *out, struct error *err);
 MUST_USE bool answer_status(const struct git_request *request, struct buffer *out, struct error *err);
+MUST_USE bool answer_ignored(const struct git_request *request, struct buffer *out, struct error *err);
 MUST_USE bool answer_hunks(const struct git_request *request, struct buffer *out, struct error *err);

@@ -29,6 +29,7 @@ static bool answer(struct buffer *out, struct error *err) {
     case ASK_DIFFERING: return answer_differing(&request, out, err);
     case ASK_INDEXED_BLOB: return answer_indexed_blob(&request, out, err);
     case ASK_STATUS: return answer_status(&request, out, err);
+    case ASK_IGNORED: return answer_ignored(&request, out, err);
     case ASK_HUNKS: return answer_hunks(&request, out, err);
     }
     return error_set(err, 0, "aasm-git does not know question %u", request.question);

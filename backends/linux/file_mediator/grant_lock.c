@@ -5,11 +5,12 @@
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/fd.h"
+#include "base/os/directory_lock.h"
 
 #include <fcntl.h>
 #include <poll.h>
 
-enum { LEVELS = 6, BITS_PER_LEVEL = 10, PATIENCE_SECONDS = 30 };
+enum { PATIENCE_SECONDS = 30 };
 enum { SECOND = 1000000000, FIRST_PAUSE = 20000, LONGEST_PAUSE = 5000000 };
 
 static VEC(struct flock) ranges;
@@ -25,26 +26,13 @@ bool grant_lock_begins_with(const struct call *call) {
     return needed = is_guarded(&call->target) || is_guarded(&call->source);
 }
 
-/* A directory's range lies within its parent's. Unrelated ones that share a range only wait for each other.
- */
-static struct flock range_of(const char *directory) {
-    const strings names = text_split(directory, '/');
-    struct flock range = {.l_type = F_WRLCK, .l_len = (off_t)1 << (LEVELS * BITS_PER_LEVEL)};
-    EACH (name, &names) {
-        if (!**name || range.l_len == 1) continue;
-        range.l_len >>= BITS_PER_LEVEL;
-        range.l_start += range.l_len * (text_hash(*name) % (1U << BITS_PER_LEVEL));
-    }
-    return range;
-}
-
 /* With no state directory, the supervisor sends no file. */
 static int prepare(void) {
     int received = -1;
     ARENA_SCOPE;
     VEC(struct flock) found = {0};
     EACH (rule, &file_mediator.plan->rules)
-        if (rule->rights & RULE_GUARDED) PUSH(&found, range_of(rule->path));
+        if (rule->rights & RULE_GUARDED) PUSH(&found, directory_lock_range(rule->path));
     int errnum = client_ask(client_request(REQUEST_LOCK, "", NULL), &received)->errnum;
     if (errnum) return errnum;
     if (received >= 0 && (file = fcntl(received, F_DUPFD_CLOEXEC, 0)) < 0) return errno;

@@ -8,6 +8,7 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
+#include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/triage.h"
 #include "backends/linux/file_mediator/views.h"
@@ -21,7 +22,7 @@
 
 /* From Linux 6.6: the caller and the mediator hand one CPU back and forth. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-enum { NOTIF_SYNC_WAKE_UP = 1, DRAFT_POLL_MILLISECONDS = 5 };
+enum { NOTIF_SYNC_WAKE_UP = 1, DRAFT_POLL_MILLISECONDS = 5, WRITER_POLL_MILLISECONDS = 250 };
 
 struct file_mediator file_mediator = {.listener = -1, .channel = -1, .proc = -1};
 
@@ -92,6 +93,7 @@ static int handle(struct call *call) {
     int errnum = call->kind >= CALL_STAT ? 0 : admit_links(call, &call->source);
     if (!errnum && call->kind < CALL_STAT) errnum = admit_links(call, &call->target);
     if (!errnum) errnum = index_lock_admit(call);
+    if (!errnum) errnum = recording_before(call);
     /* Landlock does not govern the others, and in a copy of the caller's domain we could not write its
      * memory. */
     if (!errnum)
@@ -113,6 +115,7 @@ static int carry_out(struct call *call, bool is_optional) {
     redirects_note(call);
     if (is_optional && (errnum || !triage_needs_handling(call))) errnum = CONTINUE;
     if (!errnum) errnum = handle(call);
+    recording_after();
     end_turn();
     return errnum;
 }
@@ -163,9 +166,11 @@ void file_mediator_finish(void) {
 }
 
 int file_mediator_flush(void) {
-    if (!drafts_exist()) return -1;
-    ARENA_SCOPE;
-    drafts_pause();
-    end_turn();
-    return drafts_exist() ? DRAFT_POLL_MILLISECONDS : -1;
+    if (drafts_exist()) {
+        ARENA_SCOPE;
+        drafts_pause();
+        end_turn();
+    }
+    bool has_writers = recording_catch_up();
+    return drafts_exist() ? DRAFT_POLL_MILLISECONDS : has_writers ? WRITER_POLL_MILLISECONDS : -1;
 }

@@ -36,6 +36,11 @@ struct redirect {
     uint32_t kind;
 };
 
+struct recording_plan {
+    const char *project; /* as the program sees it; "" if its changes are not recorded */
+    uint32_t is_staged;  /* so nothing else writes there */
+};
+
 struct guard_plan {
     uint32_t rule_groups; /* of the built-in filter; with mounts, only those that the guard needs */
     uint32_t has_mounts;  /* they show the program only what it may reach, and stop writes elsewhere */
@@ -46,6 +51,7 @@ struct guard_plan {
     const char *rundir;     /* or "" */
     VEC(struct redirect) redirects;
     strings host_entries; /* the entries of redirected directories that stay the host's */
+    struct recording_plan recording;
 };
 
 void code_guard_rule(struct codec *codec, struct guard_rule *rule);

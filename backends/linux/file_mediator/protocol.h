@@ -15,6 +15,8 @@ enum guard_request_kind {
     /* These have one. */
     REQUEST_USER_DATABASE, /* write the files that are redirected */
     REQUEST_LOCK,          /* the reply has the file of grant_lock.h, if there is a state directory */
+    REQUEST_CHANGE_LOG,    /* the reply has the file to append base/format/change_log.h's records to */
+    REQUEST_SAVE,          /* the content of `path`; `mode` is an enum save_method */
     /* The reply has a sealed struct repository_rules. */
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */
@@ -37,6 +39,7 @@ enum guard_action { GUARD_ACTIONS(AS_ENUM) GUARD_ACTION_COUNT };
 struct guard_request {
     uint32_t kind;
     uint32_t mode, is_mounted; /* of a view */
+    uint32_t object;           /* to unshare */
     struct seccomp_notif notif;
     /* Of a refusal. The first `root_length` bytes of `path` are what the rule names. */
     uint32_t action, guard_kind, origin, root_length;
@@ -45,6 +48,7 @@ struct guard_request {
 
 struct guard_reply {
     int32_t errnum;
+    uint32_t object;      /* that has been saved */
     bool through_private; /* a located path has a symlink that lasts only as long as the run */
     /* Of a view. */
     bool mounted, removed, host_has_it;

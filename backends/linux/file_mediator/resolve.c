@@ -3,6 +3,7 @@
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -26,7 +27,11 @@ int keep_fd(int fd) {
 
 const char *path_of_fd(int fd) { return text_format("%d", fd); }
 
-int reopen_fd(int fd, int flags) { return open(path_of_fd(fd), flags | O_CLOEXEC | O_NOCTTY, 0); }
+int reopen_fd(int fd, int flags) {
+    int opened = open(path_of_fd(fd), flags | O_CLOEXEC | O_NOCTTY, 0);
+    if (opened >= 0 && flags & O_ACCMODE) recording_note_writer(opened);
+    return opened;
+}
 
 static const char *read_link(int directory, const char *name) {
     char text[PATH_MAX];

@@ -90,6 +90,8 @@ void guard_narrow_unmediated(const struct file_spec *files, bool has_mounts, con
              first_writable(files, &files->write_deny, &files->write_deny_patterns), problem);
     withhold(capabilities, CONTROL_WRITE_PROTECT,
              first_writable(files, &files->protected, &files->protected_patterns), problem);
+    capabilities_withhold(capabilities, CONTROL_UNDO,
+                          text_format("only the file mediator can save what is changed, and %s", problem));
     if (git) withhold(capabilities, git->refuses ? CONTROL_WRITE_DENY : CONTROL_WRITE_PROTECT, git, problem);
 }
 
@@ -181,6 +183,18 @@ static unsigned rule_groups(const struct guard *guard) {
            (traps_reads ? RULE_GROUP(RULES_FILE_READS) : 0) | (plan->holds ? RULE_GROUP(RULES_CHDIR) : 0);
 }
 
+/* Every change to the project has to come through the mediator. */
+static void plan_recording(struct guard *guard) {
+    const struct recording_spec *recording = &guard->spec->files.recording;
+    if (!recording->state) return;
+    const char *top = recording_top(recording);
+    guard->plan.recording = (struct recording_plan){top, recording->stage != NULL};
+    EACH (grant, &guard->spec->files.write)
+        if ((path_within(grant->text, top) || path_within(top, grant->text)) &&
+            !strings_contain(&guard->grants, grant->text))
+            PUSH(&guard->grants, grant->text);
+}
+
 void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir_parent) {
     const struct file_spec *files = &spec->files;
     guard->spec = spec;
@@ -196,6 +210,7 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     add_restrictions(guard, &files->protected_patterns, GUARD_PROTECT);
     add_restrictions(guard, &files->git_control, GUARD_PROTECT);
     add_credential_stores(guard);
+    plan_recording(guard);
     keep_top_repository(guard);
     if (rundir_parent) tool_files_guard(guard);
     /* Another run's directories carry its Landlock rights wherever they are moved. */

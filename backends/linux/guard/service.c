@@ -1,9 +1,12 @@
 #include "backends/linux/guard/guard.h"
 
+#include "backends/changes/history/recorder.h"
+#include "backends/common/services.h"
 #include "backends/linux/guard/repositories.h"
 #include "backends/linux/guard/views.h"
 #include "backends/linux/no_namespaces/user_database.h"
 #include "base/fd.h"
+#include "base/os/directory_lock.h"
 #include "base/path.h"
 #include "policy/rules.h"
 
@@ -22,9 +25,14 @@ static bool reply_with(int channel, const struct guard_reply *reply, int fd) {
     return fd_send(channel, reply, sizeof *reply, fd);
 }
 
-static void reply_failure(const struct guard *guard, const struct error *err) {
+static struct guard_reply reply_for(const struct error *err) {
     struct guard_reply reply = {.errnum = err->errnum && err->errnum != EFBIG ? err->errnum : EIO};
     snprintf(reply.text, sizeof reply.text, "%s", err->text);
+    return reply;
+}
+
+static void reply_failure(const struct guard *guard, const struct error *err) {
+    const struct guard_reply reply = reply_for(err);
     reply_with(guard->channel, &reply, -1);
 }
 
@@ -107,9 +115,30 @@ static void answer_repositories(struct guard *guard, const struct guard_request 
 }
 
 static void answer_lock(const struct guard *guard) {
-    const char *state = guard_state_directory(guard), *path = state ? path_join(state, "guard.lock") : NULL;
+    const char *state = guard_state_directory(guard),
+               *path = state ? path_join(state, DIRECTORY_LOCK_FILE) : NULL;
     SCOPED_FD file = path ? open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR) : -1;
     reply_with(guard->channel, NEW(struct guard_reply), file);
+}
+
+static struct change_recorder *recorder_of(const struct guard *guard) {
+    return guard->request->services->changes;
+}
+
+static void answer_change_log(const struct guard *guard) {
+    struct error err = {EINVAL, .text = "this run records no changes"};
+    int log = recorder_of(guard) ? change_recorder_log(recorder_of(guard), &err) : -1;
+    if (log < 0)
+        reply_failure(guard, &err);
+    else
+        reply_with(guard->channel, NEW(struct guard_reply), log);
+}
+
+static void save(const struct guard *guard, const struct guard_request *request, struct guard_reply *reply) {
+    struct error err;
+    reply->object = request->object;
+    if (!change_recorder_save(recorder_of(guard), request->path, request->mode, request->object, &err))
+        *reply = reply_for(&err);
 }
 
 struct work {
@@ -133,6 +162,8 @@ static int work(void *argument) {
         blob = repositories_indexed_blob(given->guard, given->request->path);
     else if (given->request->kind == REQUEST_USER_DATABASE)
         reply.errnum = write_user_database(given->guard);
+    else if (given->request->kind == REQUEST_SAVE)
+        save(given->guard, given->request, &reply);
     else
         guard_views_answer(given->guard, given->request, WORKER_MOUNTS, &reply);
     return !reply_with(WORKER_CHANNEL, &reply, blob);
@@ -167,6 +198,22 @@ static void start_worker(struct guard *guard, const struct guard_request *reques
                            guard);
 }
 
+static void answer_save(struct guard *guard, const struct guard_request *asked) {
+    struct guard_request request = *asked;
+    struct guard_reply reply = {0};
+    struct error err = {EINVAL, .text = "this run records no changes"};
+    bool is_long = false;
+    if (!recorder_of(guard) || !change_recorder_reserve(recorder_of(guard), request.path, request.mode,
+                                                        &request.object, &is_long, &err)) {
+        reply_failure(guard, &err);
+    } else if (is_long) {
+        start_worker(guard, &request, -1);
+    } else {
+        save(guard, &request, &reply);
+        reply_with(guard->channel, &reply, -1);
+    }
+}
+
 static void answer(struct guard *guard, const struct guard_request *request, int mounts) {
     struct guard_reply reply = {0};
     switch ((enum guard_request_kind)request->kind) {
@@ -175,6 +222,8 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     case REQUEST_FOREIGN_CALL:
     case REQUEST_NOT_REDIRECTED: record(guard, request); return;
     case REQUEST_LOCK: answer_lock(guard); return;
+    case REQUEST_CHANGE_LOG: answer_change_log(guard); return;
+    case REQUEST_SAVE: answer_save(guard, request); return;
     case REQUEST_REPOSITORY:
     case REQUEST_REPOSITORIES:
     case REQUEST_POINTED_AT: answer_repositories(guard, request); return;

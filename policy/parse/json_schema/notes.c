@@ -22,6 +22,8 @@ const struct key_note key_notes[] = {
 
     {"filesystem", "Files. A path starts with /, ~, $HOME or $WORKDIR, and covers everything beneath it.", 0},
     {"filesystem.baseline", "Whether the run gets the system's directories and a private /tmp and home. The default is system.", 0},
+    {"filesystem.undoable", "Whether what a run changes in the project is kept for aasm undo. The default is true for tool forms.", 0},
+    {"filesystem.max_undo_bytes", "The most that is kept for aasm undo, in all. The default is 4G.", 0},
     {"filesystem.cache", "Whether ~/.cache inside persists for this working directory. The default is none.", 0},
     {"filesystem.git_identity", "Whether git inside gets your name and email. The default is none.", 0},
     {"filesystem.settings", "Whether your tools' settings come along, without their secrets. The default is none.", 0},

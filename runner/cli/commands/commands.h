@@ -12,4 +12,5 @@ int command_explain(char **arguments);
 int command_diff(char **arguments);
 int command_apply(char **arguments);
 int command_discard(char **arguments);
+int command_undo(char **arguments);
 int command_install(char **arguments);

@@ -1,6 +1,6 @@
 #include "runner/cli/commands/diff_output.h"
 
-enum { MAX_NAME_COLUMN = 50, MAX_BAR = 40 };
+enum { MAX_NAME_COLUMN = 50, MAX_BAR = 40, SHA256_DIGITS = 64 };
 
 static const char bold[] = "\033[1m", red[] = "\033[31m", green[] = "\033[32m", yellow[] = "\033[33m",
                   cyan[] = "\033[36m", reset[] = "\033[m";
@@ -54,6 +54,7 @@ static const char *conflict_text(const struct change *change, enum conflict conf
 
 struct buffer diff_patch(const struct diff *diff, struct diff_style style) {
     struct buffer out = {0};
+    EACH (summary, &diff->summaries) add_comment(&out, style, summary->name, summary->text);
     for (size_t i = 0; i < diff->changes->count; i++) {
         const struct file_patch *patch = &diff->patches[i];
         const char *remark = patch_remark(diff->changes, patch->change);
@@ -137,6 +138,7 @@ struct buffer diff_stat(const struct diff *diff, struct diff_style style) {
         files++, added += counts.added, removed += counts.removed;
         PUSH(&runs, diff->changes->items[i].run_id);
     }
+    if (diff->summaries.count) PUSH(&runs, diff->run_id);
     strings_sort_unique(&runs);
     EACH (run, &runs) {
         buffer_printf(&out, "Run %s:\n", text_printable(*run));
@@ -144,6 +146,8 @@ struct buffer diff_stat(const struct diff *diff, struct diff_style style) {
             if (text_equal(diff->changes->items[i].run_id, *run) && has_row(diff, i))
                 add_row(&out, diff, i, style, &layout);
     }
+    EACH (summary, &diff->summaries)
+        buffer_printf(&out, " %-*s | %s\n", layout.name_width, patch_quote("", summary->name), summary->text);
     if (files)
         buffer_printf(&out, " %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", files,
                       plural(files), added, plural(added), removed, plural(removed));
@@ -153,30 +157,42 @@ struct buffer diff_stat(const struct diff *diff, struct diff_style style) {
 static struct json_object *state_json(const struct file_state *state) {
     if (!state->mode) return NULL;
     struct json_object *json = json_object_new_object();
-    const char *kind = S_ISREG(state->mode) ? "file" : S_ISLNK(state->mode) ? "symlink" : "directory";
+    const char *kind = S_ISREG(state->mode)   ? "file"
+                       : S_ISLNK(state->mode) ? "symlink"
+                       : S_ISDIR(state->mode) ? "directory"
+                                              : "special";
     json_set(json, "kind", json_new_text(kind));
     json_set(json, "mode", json_new_text(text_format("%04o", state->mode & STATE_PERMISSIONS)));
     if (S_ISLNK(state->mode)) json_set(json, "link", json_new_text(state->content));
     if (!S_ISREG(state->mode)) return json;
     json_set(json, "size", json_object_new_int64((int64_t)state->size));
-    json_set(json, "sha256", json_new_text(state->content));
+    json_set(json, "sha256", json_new_text(strlen(state->content) == SHA256_DIGITS ? state->content : NULL));
     return json;
 }
 
 struct json_object *change_json(const struct change *change, const char *project, enum conflict conflict) {
     struct json_object *json = json_object_new_object();
-    const char *status = !change->before.mode ? "added" : !change->after.mode ? "deleted" : "modified";
     json_set(json, "path", json_new_text(patch_name(project, change->path)));
     json_set(json, "run_id", json_new_text(change->run_id));
-    json_set(json, "status", json_new_text(status));
+    json_set(json, "status", json_new_text(change_verb(change)));
     json_set(json, "conflict", json_new_text(conflict_token(conflict)));
     json_set(json, "before", state_json(&change->before));
     json_set(json, "after", state_json(&change->after));
     return json;
 }
 
-struct json_object *diff_json(const struct diff *diff, const char *project, bool with_patches) {
-    struct json_object *all = json_object_new_array();
+static struct json_object *list_of(struct json_object *object, const char *key) {
+    return json_at(object, key) ? json_at(object, key) : json_set(object, key, json_object_new_array());
+}
+
+void diff_add_json(const struct diff *diff, const char *project, bool with_patches,
+                   struct json_object *object) {
+    struct json_object *all = list_of(object, "changes"), *summaries = list_of(object, "summaries");
+    EACH (summary, &diff->summaries) {
+        struct json_object *json = json_append(summaries, json_object_new_object());
+        json_set(json, "path", json_new_text(summary->name));
+        json_set(json, "text", json_new_text(summary->text));
+    }
     for (size_t i = 0; i < diff->changes->count; i++) {
         const struct file_patch *patch = &diff->patches[i];
         const struct counts counts = count_lines(patch);
@@ -190,5 +206,4 @@ struct json_object *diff_json(const struct diff *diff, const char *project, bool
         add_safely(&safe, (struct diff_style){.terminal = true}, &text);
         json_set(json, "patch", json_new_exact_text(buffer_text(&safe)));
     }
-    return all;
 }

@@ -7,6 +7,7 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "backends/linux/file_mediator/triage.h"
@@ -106,6 +107,7 @@ static int create(const struct call *call) {
     int fd =
         openat(target->directory, target->name, (int)call->flags | O_EXCL | O_CLOEXEC | O_NOCTTY, call->mode);
     if (fd < 0) return errno;
+    if (call->flags & O_ACCMODE) recording_note_writer(fd);
     index_lock_note_creation(call);
     int result = give(call, fd, is_executable(call->mode));
     if (result == EMFILE) unlinkat(target->directory, target->name, 0);

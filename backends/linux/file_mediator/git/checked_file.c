@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/admit.h"
 #include "backends/linux/file_mediator/discovery.h"
+#include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "backends/linux/file_mediator/views.h"
 #include "base/fd.h"
@@ -19,6 +20,12 @@ size_t checked_file_before_change(const struct git_file *file) {
     return decides_hash_size(file) ? git_hash_bytes(file->git_dir, NULL) : 0;
 }
 
+/* It has to go even if it cannot be saved. */
+static void remove_index(const char *path) {
+    recording_add_path(path);
+    unlink(path);
+}
+
 /* With another size of hash, git would find other names in an index than those that were checked. Such an
  * index is of no use anyway. */
 void checked_file_after_change(const struct git_file *file, size_t hash_bytes) {
@@ -26,9 +33,9 @@ void checked_file_after_change(const struct git_file *file, size_t hash_bytes) {
     if (file->kind != GIT_FILE_INDEX) discovery_invalidate();
     if (!decides_hash_size(file) || git_hash_bytes(file->git_dir, NULL) == hash_bytes) return;
     const char *worktrees = path_join(file->git_dir, "worktrees");
-    unlink(path_join(file->git_dir, "index"));
+    remove_index(path_join(file->git_dir, "index"));
     if (directory_names(worktrees, SIZE_MAX, &records))
-        EACH (record, &records) unlink(text_format("%s/%s/index", worktrees, *record));
+        EACH (record, &records) remove_index(text_format("%s/%s/index", worktrees, *record));
 }
 
 /* The times are kept, since git compares an index's with those of the files that it lists. */
@@ -53,6 +60,7 @@ int checked_file_install(const struct judgement *judgement, struct target *targe
     if (!*why) *why = git_content_problem(&content);
     if (*why) return EACCES;
     int errnum = views_drop(target->path);
+    if (!errnum) errnum = recording_add_path(target->path);
     size_t hash_bytes = checked_file_before_change(&judgement->git);
     if (!errnum) errnum = checked_file_write(target->directory, target->name, content.after, &status);
     checked_file_after_change(&judgement->git, hash_bytes);
@@ -74,6 +82,7 @@ int checked_file_remove(const struct call *call, const struct judgement *judgeme
     bool had_view = views_top_of(target->path);
     int errnum = checked_file_may_leave(call, judgement, target);
     if (!errnum) errnum = views_drop(target->path);
+    if (!errnum) errnum = recording_add_path(target->path);
     if (errnum) return errnum;
     size_t hash_bytes = checked_file_before_change(&judgement->git);
     if (unlinkat(target->directory, target->name, 0) < 0 && !(had_view && errno == ENOENT)) return errno;

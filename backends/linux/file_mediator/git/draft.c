@@ -5,6 +5,7 @@
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/git/checked_file.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
+#include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
@@ -54,6 +55,7 @@ static const char *copy_if_safe(const struct draft *draft, const char *path,
     if (!why) why = git_content_read(draft->real, judgement->git.kind, &content.before);
     if (!why && judgement->verdict == VERDICT_CHECKED) why = git_content_problem(&content);
     if (why) return why;
+    if (recording_add_path(path)) return "it could not be saved for aasm undo";
     size_t hash_bytes = checked_file_before_change(&judgement->git);
     bool written = overwrite(draft, content.after);
     why = written ? NULL : text_format("it could not be written: %s", strerror(errno));
@@ -74,7 +76,7 @@ static void finish(const struct draft *draft) {
                                                           : copy_if_safe(draft, path, &judgement);
     if (!why) return;
     admit_refuse(&(struct call){.action = ON_WRITE}, path, &judgement, why);
-    if (draft->is_new && !status.st_size) unlink(path);
+    if (draft->is_new && !status.st_size && !recording_add_path(path)) unlink(path);
 }
 
 /* While a draft is checked its lease is kept, so that a waiting reader gets the result. The checks read other
@@ -143,6 +145,7 @@ int draft_open(struct call *call, const struct judgement *judgement) {
     SCOPED_FD real = is_new ? openat(target->directory, target->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                                      call->mode | S_IRUSR)
                             : reopen_fd(target->file, O_RDWR);
+    if (is_new && real >= 0) recording_note_writer(real);
     const struct draft draft = {real, copy, is_new};
     int theirs = real < 0 ? -1 : fill(call, judgement, &draft);
     if (theirs < 0) return errno;

@@ -4,34 +4,6 @@
 
 #include <ctype.h>
 
-#define DAMAGED "it is not a well-formed index"
-
-enum {
-    HEADER_BYTES = 12,
-    STAT_BYTES = 40,
-    NAME_MASK = 0xfff,
-    EXTENDED_FLAG = 0x4000,
-    EXTENSION_HEADER_BYTES = 8,
-    PADDING = 8,
-    MAX_NAME_BYTES = 1 << 16
-};
-
-struct reader {
-    const unsigned char *data;
-    size_t at, end, hash_bytes;
-    uint32_t version;
-    struct buffer name;
-    /* Where each entry starts; the top bit says that its name needs the one before. */
-    VEC(uint32_t) starts;
-};
-
-static const uint32_t NEEDS_PREVIOUS = 1U << 31;
-
-static uint32_t number_at(const struct reader *reader, size_t at) {
-    const unsigned char *bytes = reader->data + at;
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 static bool is_git_name(const char *name, size_t length) {
     bool could_be = *name == '.' || tolower((unsigned char)*name) == 'g' || !isascii(*name);
     if (!could_be) return false;
@@ -51,77 +23,17 @@ static bool is_safe_name(const char *name) {
     return true;
 }
 
-/* Version 4 gives how many bytes to drop from the previous name, in the encoding of an offset in a pack. */
-static bool drop_from_name(struct reader *reader) {
-    size_t dropped = 0;
-    for (bool more = true, first = true; more; first = false) {
-        if (reader->at == reader->end || dropped > MAX_NAME_BYTES) return false;
-        more = reader->data[reader->at] & 0x80;
-        dropped = (dropped + !first) << 7 | (reader->data[reader->at++] & 0x7f);
-    }
-    if (dropped > reader->name.length) return false;
-    reader->name.length -= dropped;
-    return true;
-}
-
-/* Git takes the name's length from the flags, so that has to agree with where the name ends. */
-static bool read_entry(struct reader *reader) {
-    size_t start = reader->at, flags_at = start + STAT_BYTES + reader->hash_bytes;
-    if (flags_at + 4 > reader->end) return false;
-    uint32_t flags = number_at(reader, flags_at) >> 16;
-    reader->at = flags_at + (flags & EXTENDED_FLAG ? 4 : 2);
-    if (reader->version < 4) reader->name.length = 0;
-    if (reader->version == 4 && !drop_from_name(reader)) return false;
-    PUSH(&reader->starts, (uint32_t)start | (reader->name.length ? NEEDS_PREVIOUS : 0));
-    const unsigned char *name = reader->data + reader->at,
-                        *end = memchr(name, '\0', reader->end - reader->at);
-    if (!end) return false;
-    buffer_add(&reader->name, name, (size_t)(end - name));
-    reader->at += (size_t)(end - name) + 1;
-    if (reader->version < 4) reader->at = start + (reader->at - start + PADDING - 1) / PADDING * PADDING;
-    size_t length = reader->name.length;
-    return reader->at <= reader->end && length <= MAX_NAME_BYTES &&
-           (flags & NAME_MASK) == (length < NAME_MASK ? length : NAME_MASK);
-}
-
-/* With IEOT, git reads the entries from the offsets that it lists, in place of those that were checked. */
-static bool offset_table_agrees(const struct reader *reader, size_t at, size_t size) {
-    size_t entry = 0;
-    if (size < 4 || (size - 4) % 8) return false;
-    for (size_t block = at + 4; block < at + size; entry += number_at(reader, block + 4), block += 8)
-        if (entry >= reader->starts.count || reader->starts.items[entry] != number_at(reader, block) ||
-            reader->starts.items[entry] & NEEDS_PREVIOUS)
-            return false;
-    return entry == reader->starts.count;
-}
-
-/* Git looks for EOIE at a fixed distance from the end, and for the other extensions where that points. */
-static bool extensions_agree(struct reader *reader) {
-    size_t last_bytes = EXTENSION_HEADER_BYTES + 4 + reader->hash_bytes, last = reader->end - last_bytes;
-    if (reader->end >= HEADER_BYTES + last_bytes && memcmp(reader->data + last, "EOIE", 4) == 0 &&
-        number_at(reader, last + EXTENSION_HEADER_BYTES) != reader->at)
-        return false;
-    while (reader->end - reader->at >= EXTENSION_HEADER_BYTES) {
-        size_t body = reader->at + EXTENSION_HEADER_BYTES, size = number_at(reader, reader->at + 4);
-        if (size > reader->end - body) return false;
-        if (memcmp(reader->data + reader->at, "IEOT", 4) == 0 && !offset_table_agrees(reader, body, size))
-            return false;
-        reader->at = body + size;
-    }
-    return reader->at == reader->end;
+static bool check_entry(const struct index_entry *entry, void *problem) {
+    if (is_safe_name(entry->name)) return true;
+    *(const char **)problem =
+        text_format("it lists %.200s, which git would write outside the work tree", entry->name);
+    return false;
 }
 
 const char *git_index_problem(struct bytes index, size_t hash_bytes) {
-    struct reader reader = {index.data, HEADER_BYTES, index.length - hash_bytes, hash_bytes, 0, {0}, {0}};
-    /* Git refuses these before it reads an entry. */
-    if (index.length < HEADER_BYTES + hash_bytes || memcmp(index.data, "DIRC", 4) != 0) return NULL;
-    reader.version = number_at(&reader, 4);
-    if (reader.version < 2 || reader.version > 4 || index.length >= NEEDS_PREVIOUS) return DAMAGED;
-    for (uint32_t left = number_at(&reader, 8); left; left--) {
-        if (!read_entry(&reader)) return DAMAGED;
-        if (!is_safe_name(reader.name.data))
-            return text_format("it lists %.200s, which git would write outside the work tree",
-                               reader.name.data);
-    }
-    return extensions_agree(&reader) ? NULL : DAMAGED;
+    const char *problem = "it is not a well-formed index";
+    return !git_index_has_header(index, hash_bytes) ||
+                   git_index_read(index, hash_bytes, check_entry, &problem)
+               ? NULL
+               : problem;
 }

@@ -1,0 +1,77 @@
+#include "backends/changes/history/content.h"
+
+#include "base/fd.h"
+#include "base/os/atomic_file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+enum { CHUNK_BYTES = 64 << 10, MAX_ATTRIBUTE_BYTES = 64 << 10 };
+
+bool content_set_mode(int directory, const char *name, mode_t mode) {
+    return fchmodat(directory, name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+int content_open(int directory, const char *name) {
+    const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    struct stat status;
+    int fd = openat(directory, name, flags);
+    if (fd >= 0 || errno != EACCES || fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0) return fd;
+    if (!content_set_mode(directory, name, status.st_mode | S_IRUSR)) return errno = EACCES, -1;
+    fd = openat(directory, name, flags);
+    content_set_mode(directory, name, status.st_mode);
+    return fd;
+}
+
+static bool copy_range(int from, int to, off_t start, off_t end) {
+    ssize_t sent = lseek(to, start, SEEK_SET) < 0 ? -1 : 1;
+    while (start < end && sent > 0) sent = sendfile(to, from, &start, (size_t)(end - start));
+    return sent >= 0;
+}
+
+bool content_copy(int from, int to) {
+    struct stat status;
+    if (fstat(from, &status) < 0) return false;
+    if (!S_ISREG(status.st_mode)) return errno = EINVAL, false;
+    if (!status.st_size || ioctl(to, FICLONE, from) == 0) return true;
+    if (status.st_blocks * S_BLKSIZE >= status.st_size) return copy_range(from, to, 0, status.st_size);
+    for (off_t start = 0, end = 0; (start = lseek(from, end, SEEK_DATA)) >= 0;)
+        if ((end = lseek(from, start, SEEK_HOLE)) < 0 || !copy_range(from, to, start, end)) return false;
+    return errno == ENXIO && ftruncate(to, status.st_size) == 0;
+}
+
+void content_copy_attributes(int from, int to) {
+    static char names[MAX_ATTRIBUTE_BYTES], value[MAX_ATTRIBUTE_BYTES];
+    ssize_t length = flistxattr(from, names, sizeof names);
+    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
+        ssize_t size = fgetxattr(from, name, value, sizeof value);
+        if (size >= 0) fsetxattr(to, name, value, (size_t)size, 0);
+    }
+}
+
+bool content_save(int directory, const char *name, const char *object, bool may_link) {
+    if (may_link && linkat(directory, name, AT_FDCWD, object, 0) == 0) return true;
+    SCOPED_FD from = content_open(directory, name);
+    if (from < 0) return false;
+    struct atomic_file file = atomic_file_open(AT_FDCWD, object, S_IRUSR | S_IWUSR);
+    bool copied = file.fd >= 0 && content_copy(from, file.fd);
+    if (copied) content_copy_attributes(from, file.fd);
+    return atomic_file_finish(&file, copied);
+}
+
+bool content_equal(int directory, const char *name, const char *object) {
+    static char ours[CHUNK_BYTES], theirs[CHUNK_BYTES];
+    SCOPED_FD first = content_open(AT_FDCWD, object);
+    SCOPED_FD second = content_open(directory, name);
+    for (;;) {
+        ssize_t length = read(first, ours, sizeof ours);
+        if (length < 0 || read(second, theirs, sizeof theirs) != length ||
+            memcmp(ours, theirs, (size_t)length) != 0)
+            return false;
+        if (!length) return true;
+    }
+}

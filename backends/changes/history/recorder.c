@@ -1,0 +1,150 @@
+#include "backends/changes/history/recorder.h"
+
+#include "backends/changes/history/content.h"
+#include "backends/changes/history/replay.h"
+#include "backends/changes/history/states.h"
+#include "base/fd.h"
+#include "base/os/resolved_path.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+enum { LONG_COPY_BYTES = 4 << 20 };
+/* A stage leaves the project as it was, so the old contents are kept only for aasm diff to show after that
+ * changes. */
+enum { MAX_STAGED_FILE_BYTES = 1 << 20, MAX_STAGED_BYTES = 32 << 20 };
+
+struct change_recorder *recorder_for_changes(const struct spec *spec) {
+    const struct recording_spec *recording = &spec->files.recording;
+    struct change_recorder *recorder = NEW(struct change_recorder);
+    *recorder = (struct change_recorder){recording, history_of(recording->state, recording->project),
+                                         spec->invocation.identity.session_id, .lock = -1, .log = -1};
+    return recorder;
+}
+
+static bool with_cure(const struct change_recorder *recorder, struct error *err) {
+    const struct error cause = *err;
+    error_set(err, 0, "it could not be saved for %s (%s); make room in %s%s",
+              recorder->spec->stage ? "the transaction" : "aasm undo", cause.text, recorder->history.state,
+              recorder->spec->stage ? "" : ", or pass --no-undo");
+    err->errnum = cause.errnum;
+    return false;
+}
+
+/* A stage goes with its run, so its log is marked as one that cannot be recovered. */
+int change_recorder_log(struct change_recorder *recorder, struct error *err) {
+    ARENA_USE(NULL);
+    if (recorder->log >= 0) return recorder->log;
+    if (recorder->lock < 0)
+        recorder->lock = history_create(&recorder->history, recorder->run_id, &recorder->entry, err);
+    if (recorder->lock < 0) return recorder->entry.path = NULL, with_cure(recorder, err), -1;
+    recorder->entry.kind = recorder->spec->stage ? HISTORY_STAGED : HISTORY_RUN;
+    const char *path = path_join(recorder->entry.path, "log");
+    if (!recorder->spec->stage || mkdir(path_join(recorder->entry.path, "staged"), 0700) == 0 ||
+        errno == EEXIST)
+        recorder->log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (recorder->log < 0 && !error_set(err, errno, "create %s", path)) with_cure(recorder, err);
+    return recorder->log;
+}
+
+bool change_recorder_reserve(struct change_recorder *recorder, const char *path, enum save_method method,
+                             uint32_t *object, bool *is_long, struct error *err) {
+    const struct recording_spec *spec = recorder->spec;
+    struct stat status = {0};
+    *is_long = method == SAVE_UNSHARE && *object != OBJECT_NOT_KEPT;
+    if (!path_within(path, recording_top(spec)) || path_has_dotdot(path))
+        return error_set(err, EACCES, "it is not in the project");
+    if (change_recorder_log(recorder, err) < 0 || method == SAVE_UNSHARE) return recorder->log >= 0;
+    if (lstat(path, &status) < 0) return error_set(err, errno, "examine it") || with_cure(recorder, err);
+    const uint64_t used = (uint64_t)status.st_blocks * S_BLKSIZE,
+                   size = (uint64_t)status.st_size < used ? (uint64_t)status.st_size : used;
+    if (spec->stage && (size > MAX_STAGED_FILE_BYTES || recorder->saved_bytes + size > MAX_STAGED_BYTES))
+        return *object = OBJECT_NOT_KEPT, true;
+    if (!spec->stage && recorder->saved_bytes + size > spec->budget) {
+        error_set(
+            err, 0,
+            "saving it for aasm undo would take this run past %s; raise --max-undo-bytes, or pass --no-undo",
+            setting_text(SETTING_UNDO_BYTES, spec->budget));
+        return err->errnum = EDQUOT, false;
+    }
+    recorder->saved_bytes += size;
+    *object = ++recorder->objects;
+    *is_long = size > LONG_COPY_BYTES;
+    return true;
+}
+
+bool change_recorder_save(const struct change_recorder *recorder, const char *path, enum save_method method,
+                          uint32_t object, struct error *err) {
+    const char *saved = history_object(&recorder->entry, text_format("%u", object)),
+               *source = method == SAVE_UNSHARE ? saved : path;
+    if (object == OBJECT_NOT_KEPT) return true;
+    SCOPED_FD parent = open_parent(AT_FDCWD, source);
+    return (parent >= 0 &&
+            content_save(parent, path_name(source), saved, method == SAVE_LINK && !recorder->spec->stage)) ||
+           error_set(err, errno, "copy it") || with_cure(recorder, err);
+}
+
+bool change_recorder_inherit(struct change_recorder *recorder, int fd, struct error *err) {
+    char path[PATH_MAX] = "";
+    struct stat status;
+    struct buffer records = {0};
+    bool is_long = false;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_nlink ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY || recorder->spec->stage ||
+        readlink(text_format("/proc/self/fd/%d", fd), path, sizeof path - 1) < 0 ||
+        !path_within(path, recorder->spec->project))
+        return true;
+    struct log_record before = {LOG_BEFORE, .mark = file_mark_of(&status), .path = path},
+                      opened = {LOG_OPENED, .mark = before.mark};
+    if (!change_recorder_reserve(recorder, path, SAVE_COPY, &before.object, &is_long, err) ||
+        !change_recorder_save(recorder, path, SAVE_COPY, before.object, err))
+        return error_wrap(err, path);
+    code_log_record(&(struct codec){.output = &records}, &before);
+    code_log_record(&(struct codec){.output = &records}, &opened);
+    return fd_write_all(recorder->log, records.data, records.length) || error_set(err, errno, "log it") ||
+           with_cure(recorder, err) || error_wrap(err, path);
+}
+
+bool change_recorder_collect(struct change_recorder *recorder, struct error *err) {
+    const struct recording_spec *spec = recorder->spec;
+    if (recorder->log < 0) return true;
+    if (!replay_log(&recorder->entry, &(struct replay_request){spec->project, spec->stage, spec->staged_at},
+                    err))
+        return false;
+    change_set *changes = &recorder->entry.changes;
+    if (changes->count == 1 && change_is_refresh(changes->items)) changes->count = 0;
+    return true;
+}
+
+static bool store(const struct history_entry *entry, struct error *err) {
+    if (!history_propose(entry, err)) return false;
+    history_adopt(entry->path);
+    history_drop_unused_objects(entry);
+    return true;
+}
+
+bool change_recorder_close(struct change_recorder *recorder, struct error *err) {
+    SCOPED_FD lock = fd_take(&recorder->lock);
+    const char *unchanged = text_format("%s.unchanged", recorder->history.prefix);
+    fd_drop(&recorder->log);
+    if (recorder->entry.path && !store(&recorder->entry, err)) return false;
+    if (recorder->entry.changes.count) {
+        history_prune(&recorder->history, recorder->spec->budget, recorder->entry.path);
+        return true;
+    }
+    /* Without it, aasm undo only words its answer less well. */
+    if (unlink(unchanged) == 0 || directories_make(path_parent(unchanged), 0700))
+        (void)!symlink(recorder->run_id, unchanged);
+    return true;
+}
+
+bool change_recorder_recover(const struct history *history, struct history_entry *entry, struct error *err) {
+    entry->undone = "";
+    if (access(path_join(entry->path, "log"), F_OK) == 0 &&
+        access(path_join(entry->path, "staged"), F_OK) < 0)
+        return replay_log(entry, &(struct replay_request){.project = history->project}, err) &&
+               store(entry, err);
+    history_remove(entry->path);
+    return true;
+}
