@@ -124,7 +124,8 @@ struct ruling request_rules_judge(const struct network_spec *network, const stru
         const struct grants grants = grants_of(network, to, rule->tier, facts, repository);
         const struct ruling ruling = judge_tier(&grants, kind, facts);
         /* A refusal that no flag gets past is the one to tell of. */
-        if (ruling.outcome > worst.outcome || (ruling.outcome == RULING_REFUSED && !ruling.rule->takes_flags))
+        if (ruling.outcome > worst.outcome ||
+            (ruling.outcome == RULING_REFUSED && ruling.rule && !ruling.rule->takes_flags))
             worst = ruling;
     }
     return worst;
