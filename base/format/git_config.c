@@ -54,25 +54,53 @@ static const char *take_value(const char **at) {
     return quoted ? NULL : text_slice(buffer_text(&value), significant);
 }
 
-enum git_config_end git_config_parse(const char *text, git_entries *out) {
-    const char *section = "", *at = text_after(text, "\xef\xbb\xbf") ? text + 3 : text;
-    while (section && *(at += strspn(at, " \t\r\n"))) {
-        if (strchr("#;", *at)) {
-            at += strcspn(at, "\n");
-        } else if (*at == '[') {
-            section = take_section(&at);
-        } else {
-            const char *name = take_name(&at, "-"), *value = "true";
-            if (*at == '=') {
-                at++;
-                value = take_value(&at);
-            }
-            if (!*name || !value) return GIT_CONFIG_MALFORMED;
-            if (strlen(section) > MAX_GIT_SECTION_BYTES) return GIT_CONFIG_LONG_SECTION;
-            PUSH(out, (struct git_entry){text_format("%s.%s", section, name), value});
-        }
+static enum git_config_end take_piece(const char **at, const char **section, struct git_piece *out) {
+    size_t blank = strspn(*at, " \t\r\n");
+    *out = (struct git_piece){.entry = {"", ""}};
+    if (blank || strchr("#;", **at)) {
+        out->kind = blank ? GIT_PIECE_BLANK : GIT_PIECE_COMMENT;
+        *at += blank ? blank : strcspn(*at, "\n");
+        return GIT_CONFIG_WHOLE;
     }
-    return section ? GIT_CONFIG_WHOLE : GIT_CONFIG_MALFORMED;
+    if (**at == '[') {
+        out->kind = GIT_PIECE_SECTION;
+        *section = take_section(at);
+        return *section ? GIT_CONFIG_WHOLE : GIT_CONFIG_MALFORMED;
+    }
+    const char *name = take_name(at, "-"), *value = "true";
+    if (**at == '=') {
+        ++*at;
+        value = take_value(at);
+    }
+    if (!*name || !value) return GIT_CONFIG_MALFORMED;
+    if (strlen(*section) > MAX_GIT_SECTION_BYTES) return GIT_CONFIG_LONG_SECTION;
+    *out = (struct git_piece){GIT_PIECE_SETTING, NULL, {text_format("%s.%s", *section, name), value}};
+    return GIT_CONFIG_WHOLE;
+}
+
+static const char *after_byte_order_mark(const char *text) {
+    return text_after(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+enum git_config_end git_config_parse(const char *text, git_entries *out) {
+    struct git_piece piece;
+    for (const char *section = "", *at = after_byte_order_mark(text); *at;) {
+        enum git_config_end end = take_piece(&at, &section, &piece);
+        if (end) return end;
+        if (piece.kind == GIT_PIECE_SETTING) PUSH(out, piece.entry);
+    }
+    return GIT_CONFIG_WHOLE;
+}
+
+git_pieces git_config_pieces(const char *text) {
+    git_pieces pieces = {0};
+    struct git_piece piece;
+    for (const char *section = "", *at = after_byte_order_mark(text);
+         *at && !take_piece(&at, &section, &piece); text = at) {
+        piece.text = text_slice(text, (size_t)(at - text));
+        PUSH(&pieces, piece);
+    }
+    return pieces;
 }
 
 const char *git_config_get(const git_entries *entries, const char *key) {
@@ -96,7 +124,7 @@ const char *git_url_path(const char *url) {
     return url[strcspn(url, ":/")] == ':' || !*url ? NULL : url;
 }
 
-static const char *quoted(const char *text) {
+const char *git_config_quote(const char *text) {
     return text_format(
         "\"%s\"", text_replace(text_replace(text_replace(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n"));
 }
@@ -104,7 +132,8 @@ static const char *quoted(const char *text) {
 const char *git_config_format(const struct git_entry *entry) {
     const char *first = strchrnul(entry->key, '.'), *last = strrchr(entry->key, '.');
     const char *subsection =
-        last > first ? text_format(" %s", quoted(text_slice(first + 1, (size_t)(last - first - 1)))) : "";
+        last > first ? text_format(" %s", git_config_quote(text_slice(first + 1, (size_t)(last - first - 1))))
+                     : "";
     return text_format("[%.*s%s]\n\t%s = %s\n", (int)(first - entry->key), entry->key, subsection,
-                       last ? last + 1 : "", quoted(entry->value));
+                       last ? last + 1 : "", git_config_quote(entry->value));
 }

@@ -20,6 +20,15 @@ enum git_config_end {
 
 /* Adds the entries in file order, and says where it stopped. */
 MUST_USE enum git_config_end git_config_parse(const char *text, git_entries *out);
+/* A text in the parts that make it up, as far as it is well-formed. */
+struct git_piece {
+    enum { GIT_PIECE_BLANK, GIT_PIECE_COMMENT, GIT_PIECE_SECTION, GIT_PIECE_SETTING } kind;
+    const char *text;
+    struct git_entry entry; /* empty strings, but for a setting */
+};
+typedef VEC(struct git_piece) git_pieces;
+git_pieces git_config_pieces(const char *text);
+const char *git_config_quote(const char *value);
 /* The last value of `key`, or NULL. */
 const char *git_config_get(const git_entries *entries, const char *key);
 /* What stands between `section.` and `.name` in `key`, or NULL. */
