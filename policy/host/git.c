@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "policy/host/git_nested.h"
 
 /* The settings that make a commit in the sandbox the same as one outside. Others can hold tokens, or name
  * programs and keys. */
@@ -127,6 +128,12 @@ struct git_repository git_inspect(const struct host_env *host_env) {
     struct git_reader reader = {host_env, .waits = true};
     struct git_repository found = {0};
     inspect_repository(&reader, &found);
+    /* A pipeline often checks out several repositories, each with its token. Elsewhere the search would slow
+     * every launch. */
+    if (host_env_getenv(host_env, "CI") && !host_env_holds_a_home(host_env, host_env_project(host_env)))
+        git_read_nested(&reader, host_env_project(host_env));
+    found.configs_with_secrets = reader.with_secrets;
+    found.included_configs = reader.included;
     inspect_user(&reader, &found);
     found.problem = reader.problem;
     return found;

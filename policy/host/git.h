@@ -9,6 +9,8 @@ struct git_repository {
     struct git_control control;
     const char *problem; /* why `control` is incomplete, with the cure; or NULL */
 
+    strings configs_with_secrets, included_configs; /* of repositories, and not the user's */
+
     strings alternates; /* the object directories that it borrows from */
 
     git_entries user_settings; /* the system's and the user's, as they apply here */

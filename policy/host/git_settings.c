@@ -1,6 +1,7 @@
 #include "policy/host/git_settings.h"
 
 #include "base/fd.h"
+#include "base/format/git_secrets.h"
 #include "base/path.h"
 
 #include <fnmatch.h>
@@ -61,7 +62,10 @@ static void read_included(struct git_reader *reader, const char *file, const str
         return;
     }
     PUSH(&out->files, file);
-    if (git_config_parse(read_file(reader, file, out->of_user), &entries) == GIT_CONFIG_LONG_SECTION)
+    const char *text = read_file(reader, file, out->of_user);
+    if (!out->of_user && git_secrets_present(text)) PUSH(&reader->with_secrets, file);
+    if (!out->of_user && self.outer) PUSH(&reader->included, file);
+    if (git_config_parse(text, &entries) == GIT_CONFIG_LONG_SECTION)
         git_note_problem(reader, "%s has a section name of more than %d bytes; shorten it", file,
                          MAX_GIT_SECTION_BYTES);
     EACH (entry, &entries) {

@@ -12,6 +12,8 @@ struct git_reader {
     const char *git_dir; /* for `includeIf "gitdir:"`; NULL outside a repository */
     const char *problem; /* the first, with its cure; or NULL */
     bool waits; /* for a lease, which a running sandbox holds on a file while its program writes it */
+    /* Among the repositories' config files that were read. */
+    strings with_secrets, included;
 };
 
 struct git_settings {

@@ -138,9 +138,37 @@ static void name_dropped(const struct setup *setup, struct spec *spec) {
                          strings_join(&names, ", "), count > names.count ? ", and more" : ""));
 }
 
+static bool is_named(const struct file_spec *files, const char *path) {
+    const struct rule *grant = rules_find(&files->read, path);
+    return grant && !grant->implicit;
+}
+
+static void lower_repository_configs(const struct git_repository *git, struct spec *spec) {
+    struct file_spec *files = &spec->files;
+    EACH (config, &git->configs_with_secrets) {
+        const char *path = resolve_path(*config).path;
+        if (spec_access(files, path) >= ACCESS_READ && !is_named(files, path))
+            PUSH(&files->git_secret_configs, path);
+    }
+    EACH (config, &git->included_configs) {
+        const struct resolved_path place = resolve_path(*config);
+        if (S_ISREG(place.mode) && spec_access(files, place.path) == ACCESS_UNGRANTED)
+            PUSH(&files->git_ungranted_configs, place.path);
+    }
+    strings_sort_unique(&files->git_secret_configs);
+    strings_sort_unique(&files->git_ungranted_configs);
+    if (!files->git_secret_configs.count) return;
+    const char *first = files->git_secret_configs.items[0];
+    PUSH(&spec->warnings,
+         text_format("git cannot log in with the token in %s%s, which is hidden; --read %s shows it", first,
+                     files->git_secret_configs.count > 1 ? " and other config files" : "",
+                     text_for_shell(first)));
+}
+
 void lower_setup_files(const struct policy *policy, struct spec *spec, struct diagnostics *found) {
     struct file_spec *files = &spec->files;
     EACH (note, &policy->setup.skipped) notes_add(&spec->gaps, DOMAIN_READ, "%s", *note);
+    lower_repository_configs(&policy->git, spec);
     if (wants(policy, SETTING_GIT_IDENTITY)) lower_ignore_file(&policy->git, files, found);
     if (!wants(policy, SETTING_USER_SETTINGS)) {
         if (wants(policy, SETTING_GIT_IDENTITY) && policy->git.identity)

@@ -48,7 +48,9 @@ bool guard_traps_reads(const struct file_spec *files, bool has_mounts) {
             return true;
     EACH (rule, &files->credential_paths)
         if (built_in_denial_is_exposed(files, rule, has_mounts)) return true;
-    return files->read_deny_patterns.count;
+    /* Git fails on an included file that it can see and not open. Mounts leave that out. */
+    return files->read_deny_patterns.count || files->git_secret_configs.count ||
+           (!has_mounts && files->git_ungranted_configs.count);
 }
 
 static void withhold(struct capabilities *capabilities, enum control control, const struct rule *rule,
@@ -82,6 +84,10 @@ void guard_narrow_unmediated(const struct file_spec *files, bool has_mounts, con
     const struct rule *git = first_overlapping(files, &files->git_control, &files->write, ACCESS_WRITE);
     withhold(capabilities, CONTROL_READ_SCOPE,
              first_unheld_denial(files, &files->credential_paths, has_mounts), problem);
+    if (files->git_secret_configs.count)
+        capabilities_withhold(capabilities, CONTROL_READ_SCOPE,
+                              text_format("only the file mediator can hide the token in %s, and %s",
+                                          files->git_secret_configs.items[0], problem));
     withhold(capabilities, CONTROL_READ_DENY,
              files->read_deny_patterns.count ? files->read_deny_patterns.items
                                              : first_unheld_denial(files, &files->read_deny, has_mounts),
@@ -170,6 +176,17 @@ static void keep_top_repository(struct guard *guard) {
     keep(guard, path_join(git->git_dir, "gitdir"));
 }
 
+static void add_git_configs(struct guard *guard) {
+    const struct file_spec *files = &guard->spec->files;
+    EACH (config, &files->git_secret_configs) {
+        const struct rule *grant = rules_holding(&files->write, *config);
+        if (grant && !strings_contain(&guard->grants, grant->text)) PUSH(&guard->grants, grant->text);
+        PUSH(&guard->plan.git_configs, *config);
+    }
+    if (!guard->plan.has_mounts)
+        EACH (config, &files->git_ungranted_configs) PUSH(&guard->plan.git_configs, *config);
+}
+
 static unsigned rule_groups(const struct guard *guard) {
     const struct guard_plan *plan = &guard->plan;
     bool traps_reads = guard_traps_reads(&guard->spec->files, plan->has_mounts),
@@ -178,6 +195,7 @@ static unsigned rule_groups(const struct guard *guard) {
                 ? RULE_GROUP(RULES_FILE_METADATA) | RULE_GROUP(RULES_STAY_DUMPABLE)
                 : 0) |
            (traps_writes ? RULE_GROUP(RULES_FILE_WRITES) : 0) |
+           (guard->spec->files.git_secret_configs.count ? RULE_GROUP(RULES_LOOKUPS) : 0) |
            (traps_reads ? RULE_GROUP(RULES_FILE_READS) : 0) | (plan->holds ? RULE_GROUP(RULES_CHDIR) : 0);
 }
 
@@ -197,6 +215,7 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     add_restrictions(guard, &files->git_control, GUARD_PROTECT);
     add_credential_stores(guard);
     keep_top_repository(guard);
+    add_git_configs(guard);
     if (rundir_parent) tool_files_guard(guard);
     /* Another run's directories carry its Landlock rights wherever they are moved. */
     if (rundir_parent && guard->grants.count)

@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/admit.h"
 #include "backends/linux/file_mediator/discovery.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "backends/linux/file_mediator/views.h"
 #include "base/fd.h"
@@ -50,6 +51,7 @@ int checked_file_install(const struct judgement *judgement, struct target *targe
     /* A view holds the job's own content, which vouches for nothing. */
     if (!*why && kind != GIT_FILE_INDEX && !views_top_of(target->path))
         *why = git_content_read_path(target->path, kind, &content.before);
+    if (!*why) secret_config_restore(&content);
     if (!*why) *why = git_content_problem(&content);
     if (*why) return EACCES;
     int errnum = views_drop(target->path);

@@ -10,6 +10,7 @@
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
+#include "base/format/url.h"
 #include "base/os/resolved_path.h"
 #include "base/path.h"
 
@@ -189,6 +190,12 @@ static const char *first_unlisted_change(const git_entries *before, const git_en
     return NULL;
 }
 
+/* A refusal is printed and recorded. */
+static const char *without_login(const char *key) {
+    const char *shown = url_without_login(key);
+    return shown ? shown : "a key that holds a token";
+}
+
 static const char *config_problem(const struct content *content) {
     git_entries before = {0}, after = {0};
     size_t changed_paths = 0;
@@ -196,8 +203,10 @@ static const char *config_problem(const struct content *content) {
         strlen(content->before.data) < content->before.length)
         return "the host's version is not well-formed git config";
     if (git_config_parse(content->after.data, &after)) return "it would not be well-formed git config";
+    /* With no rule, the file is checked only so that it keeps its secrets. */
+    if (!content->judgement->rule) return NULL;
     const char *key = first_unlisted_change(&before, &after);
-    if (key) return text_format("%.200s is not among the keys that a job may change", key);
+    if (key) return text_format("%.200s is not among the keys that a job may change", without_login(key));
     SORT(&before, compare_entries);
     EACH (entry, &after) {
         if (before.count && bsearch(entry, before.items, before.count, sizeof *entry, compare_entries))
@@ -207,7 +216,7 @@ static const char *config_problem(const struct content *content) {
             return text_format("it adds more than %d URLs", MAX_CHANGED_PATHS);
         if (!value_is_safe(content, kind, entry))
             return text_format("that value of %.200s could make git run a program, or write elsewhere",
-                               entry->key);
+                               without_login(entry->key));
     }
     return NULL;
 }

@@ -4,9 +4,11 @@
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/git/checked_file.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
+#include "base/format/git_secrets.h"
 #include "base/os/atomic_file.h"
 #include "base/os/random.h"
 #include "base/path.h"
@@ -52,6 +54,7 @@ static const char *copy_if_safe(const struct draft *draft, const char *path,
     struct content content = {path, judgement, NULL, {"", 0}, {"", 0}};
     const char *why = git_content_read(draft->copy, judgement->git.kind, &content.after);
     if (!why) why = git_content_read(draft->real, judgement->git.kind, &content.before);
+    if (!why) secret_config_restore(&content);
     if (!why && judgement->verdict == VERDICT_CHECKED) why = git_content_problem(&content);
     if (why) return why;
     size_t hash_bytes = checked_file_before_change(&judgement->git);
@@ -119,6 +122,10 @@ static int fill(const struct call *call, const struct judgement *judgement, cons
     struct stat status;
     errno = EFBIG;
     if (!(call->flags & O_TRUNC) && git_content_read(draft->real, judgement->git.kind, &content)) return -1;
+    if (secret_config_at(call->target.path)) {
+        const char *shown = git_secrets_hide(content.data);
+        content = (struct bytes){shown, strlen(shown)};
+    }
     if (!fd_write_all(draft->copy, content.data, content.length) || fstat(draft->real, &status) < 0)
         return -1;
     SCOPED_FD theirs = reopen_fd(draft->copy, (int)call->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
