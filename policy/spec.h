@@ -102,6 +102,9 @@ struct file_spec {
     rules read_deny_patterns, write_deny_patterns, protected_patterns;
     rules git_control; /* each ${GIT_CONTROL} that applies to some writable grant */
     const struct git_repository *git;
+    /* Real paths of git's config files: those that are to be read without their secrets, and those that it
+     * includes from outside the grants. */
+    strings git_secret_configs, git_ungranted_configs;
     const struct host_env *host_env; /* for reading other repositories during the run */
     const char *held;                /* the project's store of held versions, or NULL */
     bool baseline;

@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/case_folding.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/views.h"
 #include "base/path.h"
@@ -162,7 +163,7 @@ static struct judgement by_git_layout(struct change change) {
     return judgement.verdict == VERDICT_CHECKED && !file.kind ? (struct judgement){0} : judgement;
 }
 
-struct judgement judge_change(struct change change) {
+static struct judgement by_name(struct change change) {
     const struct judgement ruled = by_rules(change, 0);
     if (ruled.verdict > VERDICT_PROTECTED) return ruled;
     const char *view = views_top_of(change.path);
@@ -171,6 +172,10 @@ struct judgement judge_change(struct change change) {
     if (ruled.verdict) return ruled;
     const struct judgement git = by_git_layout(change);
     return view && git.verdict != VERDICT_CHECKED ? held : git;
+}
+
+struct judgement judge_change(struct change change) {
+    return secret_config_judge(by_name(change), change);
 }
 
 struct judgement judge_read(const char *path) {

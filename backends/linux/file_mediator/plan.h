@@ -46,6 +46,7 @@ struct guard_plan {
     const char *rundir;     /* or "" */
     VEC(struct redirect) redirects;
     strings host_entries; /* the entries of redirected directories that stay the host's */
+    strings git_configs;  /* that hold a secret, or that git includes from outside the grants */
 };
 
 void code_guard_rule(struct codec *codec, struct guard_rule *rule);

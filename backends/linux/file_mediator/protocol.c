@@ -31,6 +31,7 @@ void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     code_text(codec, &plan->rundir);
     CODE_EACH(codec, &plan->redirects, code_redirect);
     CODE_EACH(codec, &plan->host_entries, code_text);
+    CODE_EACH(codec, &plan->git_configs, code_text);
 }
 
 void code_repository_rules(struct codec *codec, struct repository_rules *found) {

@@ -1,6 +1,7 @@
 #include "backends/linux/file_mediator/triage.h"
 
 #include "backends/linux/file_mediator/caller.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/resolve.h"
@@ -40,6 +41,7 @@ bool triage_needs_resolving(const struct call *call) {
     if (glance.kind > CALL_READLINK || glance.kind == CALL_CHDIR) return true;
     const char *path = caller_string(call, glance.path);
     if (!path || !*path) return false;
+    if (secret_config_may_be(path)) return true;
     if (*path == '/' && redirects_find("/", path, true).redirect) return true;
     if (redirects_in_use() && (*path != '/' || glance.kind == CALL_EXEC || may_have_symlink(path)))
         return true;
@@ -55,7 +57,7 @@ bool is_in_own_proc(const struct target *target) {
 
 bool triage_needs_handling(const struct call *call) {
     if (call->target.redirected || call->kind == CALL_GETCWD || call->kind == CALL_EXEC) return true;
-    if (call->kind == CALL_GETXATTR) return true;
+    if (call->kind == CALL_GETXATTR || secret_config_is(&call->target)) return true;
     return call->kind == CALL_OPEN && !(call->flags & O_PATH) && S_ISREG(call->target.status.st_mode) &&
            is_in_own_proc(&call->target);
 }

@@ -1,6 +1,7 @@
 /* Calls that only look at a redirected path. */
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/calls/calls.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/resolve.h"
 
@@ -54,7 +55,9 @@ static int give_attributes(const struct call *call) {
 int call_look(struct call *call) {
     const struct target *target = &call->target;
     if (call->kind == CALL_GETXATTR && is_question_of_shim(call)) return answer_shim(call);
-    if (!target->redirected || target->errnum) return CONTINUE;
+    bool sees_copy =
+        call->kind <= CALL_STATX && secret_config_is(target) && !secret_config_substitute(&call->target);
+    if ((!target->redirected && !sees_copy) || target->errnum) return CONTINUE;
     if (!target->status.st_mode) return ENOENT;
     pid_t owner = target->path ? process_of_path(target->path) : 0;
     if (owner && is_own_thread(owner)) return EACCES;

@@ -5,6 +5,7 @@
 #include "backends/linux/file_mediator/git/denied_file.h"
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/redirects.h"
@@ -82,11 +83,19 @@ static bool is_outside_the_grants(const struct target *target) {
              (S_ISDIR(target->status.st_mode) ? RIGHT_READ_DIR : RIGHT_READ_FILE));
 }
 
+static int open_secret_config(const struct call *call) {
+    struct target copy = call->target;
+    if (call->flags & (O_ACCMODE | O_TRUNC)) return EACCES;
+    int errnum = secret_config_substitute(&copy);
+    return errnum ? errnum : answer_with_fd(call, reopen_fd(copy.file, (int)call->flags & O_DIRECTORY));
+}
+
 static int open_existing(const struct call *call) {
     const struct target *target = &call->target;
     int flags = (int)call->flags & ~O_NOFOLLOW;
     if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)) return EEXIST;
     if (S_ISLNK(target->status.st_mode)) return flags & O_DIRECTORY ? ENOTDIR : ELOOP;
+    if (secret_config_is(target)) return open_secret_config(call);
     if (is_special(target)) return open_special(call);
     if (reads(call->flags) && is_outside_the_grants(target)) return EACCES;
     if (flags & O_TRUNC && !caller_has_free_descriptor(call)) return EMFILE;
