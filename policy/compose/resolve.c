@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/compose/variables.h"
+#include "policy/host/ci.h"
 #include "policy/rules.h"
 
 #include <errno.h>
@@ -90,7 +91,7 @@ void resolve_check_lengths(const rules *restrictions, struct diagnostics *found)
 static strings expand(struct expansion *expansion, const struct rule *rule, enum variable variable,
                       const char *rest) {
     const struct resolver *resolver = expansion->resolver;
-    const char *base = "";
+    const char *base = "", *problem = NULL;
     strings paths = {0};
     switch (variable) {
     case VARIABLE_GIT_DIRS: return resolver->git->directories;
@@ -99,6 +100,11 @@ static strings expand(struct expansion *expansion, const struct rule *rule, enum
             diagnose_error(resolver->found, NULL, "cannot tell which hooks to protect: %s",
                            resolver->git->problem);
         return resolver->git->control.protected;
+    case VARIABLE_CI_CONTROL:
+        paths = ci_control_paths(resolver->host_env, &problem);
+        if (problem)
+            diagnose_error(resolver->found, NULL, "cannot tell which actions to protect: %s", problem);
+        return paths;
     case VARIABLE_TOOLCHAINS: return resolver->setup ? setup_paths(resolver->setup) : paths;
     case VARIABLE_TOOL:
         if (!resolver->program) return paths;

@@ -12,7 +12,8 @@
     X(VARIABLE_TOOLCHAINS, "${TOOLCHAINS}")                                                                  \
     X(VARIABLE_TOOL, "${TOOL}")                                                                              \
     X(VARIABLE_GIT_DIRS, "${GIT_DIRS}")                                                                      \
-    X(VARIABLE_GIT_CONTROL, "${GIT_CONTROL}")
+    X(VARIABLE_GIT_CONTROL, "${GIT_CONTROL}")                                                                \
+    X(VARIABLE_CI_CONTROL, "${CI_CONTROL}")
 enum variable { VARIABLE_NONE = -1, VARIABLES(AS_ENUM) };
 extern const char *const variable_tokens[];
 
