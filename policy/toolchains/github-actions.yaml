@@ -1,0 +1,2 @@
+# Where actions such as setup-node install.
+read: ["${RUNNER_TOOL_CACHE}"]
