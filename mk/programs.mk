@@ -1,6 +1,6 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
-	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign libaasm-shim.so)
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-github aasm-sign libaasm-shim.so)
 # Debian has no static libmnl, libjq or libsystemd, and libgit2 needs many more libraries, so these are always linked dynamically.
 DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
@@ -82,6 +82,8 @@ $(BUILD)/libexec/aasm/aasm-git: private LIBS = -lgit2 -lseccomp
 
 $(BUILD)/libexec/aasm/aasm-sign: $(call objects,runner/attestation/sign/main.c $(BASE) $(call files,base/format,codec digest))
 $(BUILD)/libexec/aasm/aasm-sign: private LIBS = -lcrypto -lmd
+
+$(BUILD)/libexec/aasm/aasm-github: $(call objects,$(call folders,oci/ci/aasm-github) runner/log.c base/os/random.c $(BASE))
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
 $(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd

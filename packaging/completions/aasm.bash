@@ -21,7 +21,7 @@ _aasm() {
     help=$("${command[@]}" --help 2>/dev/null)
     form=$(awk -v option="$previous" '$1 == option && /^  --[^ ]+ [^ ]/ { print $2 }' <<<"$help")
     if [[ $previous == --profile ]]; then
-        _aasm_offer 'workspace npm pypi crates go maven github'
+        _aasm_offer 'workspace ci npm pypi crates go maven github'
     elif [[ $previous == --isolation-backend ]]; then
         _aasm_offer 'aasm-ns aasm-native sandlock'
     elif [[ $form == [[:lower:]]*\|* ]]; then

@@ -27,7 +27,7 @@ fi
 lines=(${(M)${(f)"$($command --help 2>/dev/null)"}:#  --*})
 form=${${=${(M)lines:#  $words[CURRENT-1] [^ ]*}}[2]}
 if [[ $words[CURRENT-1] == --profile ]]; then
-    compadd workspace npm pypi crates go maven github
+    compadd workspace ci npm pypi crates go maven github
 elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
     compadd aasm-ns aasm-native sandlock
 elif [[ $form == [a-z]*\|* ]]; then

@@ -187,7 +187,7 @@ static const char *unsupported(struct options *options, const struct option *opt
 static const struct option table[] = {
     {.help = "Policy"},
     {"--policy", "FILE|DIR", "read the policy from here, not from $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
-    {"--profile", "NAME", "add a profile: workspace, npm, pypi, crates, go, maven, github, or your own", POLICY, add_text, AT(policy.profiles)},
+    {"--profile", "NAME", "add a profile: workspace, ci, npm, pypi, crates, go, maven, github, or your own", POLICY, add_text, AT(policy.profiles)},
     {.help = "Files"},
     {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
     {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
