@@ -6,15 +6,18 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - id: test
+        uses: ./oci/ci/github
         with:
-          persist-credentials: false
-      - name: Install aasm
-        run: make deps all && sudo make install
-      - uses: ./oci/ci/github
-        with:
-          run: npm ci && npm test
+          run: |
+            npm ci && npm test
+            echo "version=$(node -p 'require("./package.json").version')" >>"$GITHUB_OUTPUT"
           profiles: |
-            workspace
+            ci
             npm
+          cache-key: ${{ hashFiles('package-lock.json') }}
           fail-on-denial: true
+      - run: echo "Tested $VERSION"
+        env:
+          VERSION: ${{ fromJSON(steps.test.outputs.json).version }}
