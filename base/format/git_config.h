@@ -28,7 +28,7 @@ struct git_piece {
 };
 typedef VEC(struct git_piece) git_pieces;
 git_pieces git_config_pieces(const char *text);
-const char *git_config_quote(const char *value);
+const char *git_config_quote(const char *text);
 /* The last value of `key`, or NULL. */
 const char *git_config_get(const git_entries *entries, const char *key);
 /* What stands between `section.` and `.name` in `key`, or NULL. */

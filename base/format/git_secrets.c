@@ -92,22 +92,28 @@ static struct git_piece *counterpart(const git_pieces *before, const struct git_
     return NULL;
 }
 
+static git_pieces shown_pieces(const git_pieces *real) {
+    git_pieces pieces = {arena_alloc(real->count + 1, sizeof *real->items), real->count, real->count};
+    for (size_t i = 0; i < real->count; i++) pieces.items[i] = shown(&real->items[i]);
+    return pieces;
+}
+
 const char *git_secrets_restore(const char *original, const char *edited) {
-    const git_pieces real = git_config_pieces(original), after = git_config_pieces(edited);
-    git_pieces before = {0};
-    strings texts = {0};
-    size_t parsed = 0;
-    EACH (piece, &real) PUSH(&before, shown(piece));
-    EACH (piece, &after) {
-        PUSH(&texts, piece->text);
-        parsed += strlen(piece->text);
-    }
+    const git_pieces real = git_config_pieces(original), before = shown_pieces(&real),
+                     after = git_config_pieces(edited);
+    const char **restored = arena_alloc(after.count + 1, sizeof *restored);
+    struct buffer out = {0};
     for (size_t i = 0; i < real.count; i++) {
         if (before.items[i].text == real.items[i].text) continue;
         const struct git_piece *found = counterpart(&before, &before.items[i], &after, is_same);
         if (!found) found = counterpart(&before, &before.items[i], &after, is_same_url);
-        if (found) texts.items[found - after.items] = real.items[i].text;
+        if (found) restored[found - after.items] = real.items[i].text;
     }
-    PUSH(&texts, edited + parsed);
-    return strings_join(&texts, "");
+    for (size_t i = 0; i < after.count; i++) {
+        buffer_printf(&out, "%s", restored[i] ? restored[i] : after.items[i].text);
+        edited += strlen(after.items[i].text);
+    }
+    /* What is not well-formed stays, for the caller to refuse. */
+    buffer_printf(&out, "%s", edited);
+    return out.data;
 }
