@@ -69,6 +69,7 @@ static void inspect_repository(struct git_reader *reader, struct git_repository 
     if (common || S_ISDIR(dot_git.mode))
         add_alternates(path_join(common ? common : dot_git.path, "objects"), 0, &out->alternates);
     git_control_add_repository(reader, workdir, out->git_dir, &out->control);
+    git_read_modules(reader, out->git_dir);
 }
 
 /* NULL if git would not read it either. With only a part of it, `git add` would take files that it skips

@@ -84,6 +84,9 @@ def test_submodules_and_a_pipelines_other_checkouts_count(box):
     for file in (".git/modules/sub/config", "deps/tools/.git/config"):
         result = box.sh(f"git -C sub log --format=%s; F={file}; {WAYS_TO_READ}", env={"CI": "true"})
         assert result.stdout.startswith("a\n") and "extraheader" in result.stdout and SECRET not in result.stdout
+    box.ok("git config --remove-section submodule.sub; chmod 0 deps", env={"CI": "true"})
+    assert SECRET not in box.ok("cat .git/modules/sub/config")
+    assert "deps cannot be searched" in box.refusal(env={"CI": "true"})
 
 
 @on_native_too
