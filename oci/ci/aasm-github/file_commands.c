@@ -114,9 +114,9 @@ static bool rewrite_directories(const char *text, struct buffer *out, struct err
 
 /* The runner drops the whole summary if it is too large, and aasm's part is in it already. */
 static bool rewrite_summary(const char *text, struct buffer *out, struct error *err) {
+    const char *runners = getenv("GITHUB_STEP_SUMMARY");
     struct stat ours = {0};
-    if (stat(getenv("GITHUB_STEP_SUMMARY"), &ours) == 0 &&
-        (size_t)ours.st_size + strlen(text) >= MAX_FILE_BYTES)
+    if (runners && stat(runners, &ours) == 0 && (size_t)ours.st_size + strlen(text) >= MAX_FILE_BYTES)
         return error_set(err, 0, "with aasm's summary it is larger than 1 MiB; shorten it");
     if (*text) buffer_printf(out, "\n%s", text);
     return true;

@@ -79,7 +79,8 @@ def test_an_ordinary_step_is_ready_and_has_the_runners_variables_and_tools_but_n
 @on_native_too
 def test_outputs_and_the_summary_arrive_and_only_listed_variables_and_directories(box, job):
     script = r"""
-        printf 'a=1=<<2\n\nb<<E=F\none\n\nc=3\nE=F\ncr=x\r\nd<<E\r\ny\r\nE\r\nempty<<E\nE\nrecords=/etc' >>$GITHUB_OUTPUT
+        printf 'a=1=<<2\n\nb<<E=F\none\n\nc=3\nE=F\n' >>$GITHUB_OUTPUT
+        printf 'cr=x\r\nd<<E\r\ny\r\nE\r\nempty<<E\nE\nrecords=/etc' >>$GITHUB_OUTPUT
         printf 'V<<E\n1\nBASH_ENV=x\nE\nv=2\nV =3\nLD_PRELOAD=x\n' >>$GITHUB_ENV
         printf '%s\r\n' $PWD/bin/ $PWD/bin/../evil >>$GITHUB_PATH
         echo '# Mine' >>$GITHUB_STEP_SUMMARY"""
