@@ -143,8 +143,10 @@ def test_no_mix_of_syntax_gets_a_command_past_the_filter_and_nothing_is_held_bac
 
 
 def waiting_command(box, traps):
-    """It leaves a process in another session, whose arguments name the project."""
-    return f"{traps}; touch log; setsid tail -f {box.project}/log & touch started; while :; do sleep 100; done"
+    """It leaves a process in another session, whose arguments name the project. It then runs only builtins, since a
+    signal between a fork and its exec would be lost."""
+    wait = ": >started; while :; do read -rt 0.05 <>fifo; done"
+    return f"{traps}; touch log; mkfifo fifo; setsid tail -f {box.project}/log & {wait}"
 
 
 @on_native_too
