@@ -39,10 +39,13 @@ bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, str
     if (!(host->missing_features & MISSING_LISTENER)) guard_plan(&sandbox->guard, spec, host->rundir_parent);
     rule_groups |= sandbox->guard.plan.rule_groups;
     if (spec_requirement(spec, CONTROL_NO_PROCESSES)) rule_groups |= RULE_GROUP(RULES_NO_PROCESSES);
+    if (host->container.capabilities) rule_groups |= RULE_GROUP(RULES_CREDENTIALS);
     *plan = (struct launch_plan){
         .uid = account->uid,
         .gid = account->gid,
         .switch_account = account->switched,
+        .capabilities = host->container.capabilities,
+        .root_is_image = host->container.is_container,
         .landlock_abi = host->landlock_abi,
         .built_in_filter = built_in_filter(rule_groups),
         .filter_without_listener = built_in_filter_without_listener(rule_groups),
@@ -92,7 +95,7 @@ bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, st
         return launcher_prefer_its_failure(launcher, err);
     }
     sandbox->verified = true;
-    verify_report(&expected, sandbox->request->plan, &sandbox->request->sink);
+    verify_report(&expected, sandbox->plan.capabilities, sandbox->request->plan, &sandbox->request->sink);
     return true;
 }
 

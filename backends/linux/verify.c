@@ -47,7 +47,8 @@ static bool check_status(const char *status, const struct expected_state *expect
                          const struct launch_plan *plan, struct error *err) {
     static const char *const sets[] = {"\nCapInh:", "\nCapPrm:", "\nCapEff:", "\nCapAmb:"};
     for (size_t i = 0; i < COUNT(sets); i++)
-        if (field(status, sets[i], 16)) return error_set(err, 0, "it has capabilities in %.6s", sets[i] + 1);
+        if (field(status, sets[i], 16) & ~plan->capabilities)
+            return error_set(err, 0, "it has capabilities in %.6s", sets[i] + 1);
     /* Only in a user namespace of its own can every user empty the bounding set. */
     if (expected->new_namespaces & CLONE_NEWUSER && field(status, "\nCapBnd:", 16))
         return error_set(err, 0, "it has capabilities in CapBnd");
@@ -88,16 +89,18 @@ bool verify_program(int program, const struct expected_state *expected, const st
 }
 
 /* Landlock's rules and the mounts are not read, so the file domains are not among these. */
-void verify_report(const struct expected_state *expected, const struct plan *plan,
+void verify_report(const struct expected_state *expected, uint64_t capabilities, const struct plan *plan,
                    const struct event_sink *sink) {
-    static const struct {
+    const struct {
         enum control control;
         unsigned namespaces;
         const char *detail;
     } shown[] = {
         {CONTROL_NO_NETWORK, CLONE_NEWNET, "a network namespace of its own"},
         {CONTROL_HOSTS, CLONE_NEWNET, "a network namespace of its own"},
-        {CONTROL_SYSCALLS_BUILT_IN, 0, "a seccomp filter, no_new_privs, and no capabilities"},
+        {CONTROL_SYSCALLS_BUILT_IN, 0,
+         capabilities ? "a seccomp filter, no_new_privs, and only the capabilities that were to be kept"
+                      : "a seccomp filter, no_new_privs, and no capabilities"},
         {CONTROL_IPC, CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNS, "PID, IPC and mount namespaces of its own"},
     };
     for (size_t i = 0; i < COUNT(shown); i++) {

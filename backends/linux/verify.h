@@ -17,5 +17,5 @@ MUST_USE bool verify_prepare(unsigned new_namespaces, struct expected_state *out
 MUST_USE bool verify_program(int program, const struct expected_state *expected,
                              const struct launch_plan *plan, struct error *err);
 /* Emits what a check that has passed is evidence of. */
-void verify_report(const struct expected_state *expected, const struct plan *plan,
+void verify_report(const struct expected_state *expected, uint64_t capabilities, const struct plan *plan,
                    const struct event_sink *sink);

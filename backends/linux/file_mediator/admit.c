@@ -5,6 +5,7 @@
 #include "backends/linux/file_mediator/client.h"
 #include "backends/linux/file_mediator/discovery.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/views.h"
 #include "base/os/atomic_file.h"
@@ -26,6 +27,8 @@ struct judgement admit_judge(const struct target *target, struct change change) 
     if (text_after(fold_case(path_name(path)), GUARDED_TEMPORARY_PREFIX))
         return (struct judgement){
             VERDICT_READ_ONLY, NULL, path, "aasm keeps that name for its own files", {0}};
+    /* What is found holds for every later caller, whatever this one may see. */
+    AS_INIT;
     const char *problem = discover(target);
     const struct judgement judgement = judge_change(change);
     if (problem && judgement.verdict != VERDICT_DENIED)

@@ -70,10 +70,11 @@ struct call {
     off_t length;
     const char *text; /* a symlink's, or an attribute's name */
     struct bytes value;
-    const struct timespec *times; /* NULL is now */
-    uint64_t buffer, room;        /* for a result, in the caller's memory */
-    unsigned mask;                /* statx's */
-    size_t landlock_domain;       /* that the caller has added itself; 0 if none */
+    const struct timespec *times;          /* NULL is now */
+    uint64_t buffer, room;                 /* for a result, in the caller's memory */
+    unsigned mask;                         /* statx's */
+    size_t landlock_domain;                /* that the caller has added itself; 0 if none */
+    const struct credentials *credentials; /* the caller's; NULL while they can only be init's own */
 };
 
 /* What a call's registers say of its target. */

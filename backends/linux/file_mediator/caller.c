@@ -1,6 +1,8 @@
 #include "backends/linux/file_mediator/caller.h"
 
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/set_ids.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -20,14 +22,21 @@ const char *caller_descriptor_entry(const struct call *call, int number) {
     return caller_entry(call, number == AT_FDCWD ? "cwd" : text_format("fd/%d", number));
 }
 
+static int open_memory(const struct call *call, int access) {
+    int memory = openat(file_mediator.proc, caller_entry(call, "mem"), access | O_CLOEXEC),
+        earlier = memory < 0 ? set_ids_memory(notif_thread(&call->notif)) : -1;
+    return earlier < 0 ? memory : fcntl(earlier, F_DUPFD_CLOEXEC, 0);
+}
+
 /* If the id has gone to another process, that is one of the sandbox's: Landlock or the PID namespace keeps us
  * from any other. A container's filter may refuse process_vm_readv, and still allow the file. */
 bool caller_read(const struct call *call, uint64_t address, void *out, size_t length) {
     const struct iovec ours = {out, length},
                        theirs = {(void *)(uintptr_t)address, length}; /* NOLINT(performance-no-int-to-ptr) */
+    AS_INSPECTOR(call);
     ssize_t got = process_vm_readv(notif_thread(&call->notif), &ours, 1, &theirs, 1, 0);
     if (got < 0 && (errno == ENOSYS || errno == EPERM)) {
-        SCOPED_FD memory = openat(file_mediator.proc, caller_entry(call, "mem"), O_RDONLY | O_CLOEXEC);
+        SCOPED_FD memory = open_memory(call, O_RDONLY);
         if (memory < 0) return false;
         got = pread(memory, out, length, (off_t)address);
     }
@@ -39,9 +48,10 @@ bool caller_write(const struct call *call, uint64_t address, const void *data, s
     const struct iovec ours = {(void *)data, length},
                        theirs = {(void *)(uintptr_t)address, length}; /* NOLINT(performance-no-int-to-ptr) */
     if (!notif_is_waiting(&call->notif)) return false;
+    AS_INSPECTOR(call);
     ssize_t put = process_vm_writev(notif_thread(&call->notif), &ours, 1, &theirs, 1, 0);
     if (put < 0 && (errno == ENOSYS || errno == EPERM)) {
-        SCOPED_FD memory = openat(file_mediator.proc, caller_entry(call, "mem"), O_WRONLY | O_CLOEXEC);
+        SCOPED_FD memory = open_memory(call, O_WRONLY);
         if (memory < 0) return false;
         put = pwrite(memory, data, length, (off_t)address);
     }
@@ -66,9 +76,12 @@ const char *caller_string(const struct call *call, uint64_t address) {
 /* Empty on failure. */
 static const char *text_of_entry(const struct call *call, const char *name) {
     struct buffer text = {0};
+    AS_INSPECTOR(call);
     SCOPED_FD fd = openat(file_mediator.proc, caller_entry(call, name), O_RDONLY | O_CLOEXEC);
     return fd >= 0 && fd_read_all(fd, MAX_PROC_FILE_BYTES, &text) ? buffer_text(&text) : "";
 }
+
+const char *caller_status(const struct call *call) { return text_of_entry(call, "status"); }
 
 static unsigned long bits_after(const char *text, const char *key, int base) {
     const char *line = strstr(text, key);
@@ -77,6 +90,7 @@ static unsigned long bits_after(const char *text, const char *key, int base) {
 
 static bool stat_descriptor(const struct call *call, int number, struct stat *link) {
     const char *entry = caller_entry(call, text_format("fd/%d", number));
+    AS_INSPECTOR(call);
     return fstatat(file_mediator.proc, entry, link, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
@@ -150,6 +164,7 @@ int caller_adopt_umask(const struct call *call) {
 
 const char *caller_program(const struct call *call) {
     char program[PATH_MAX];
+    AS_INSPECTOR(call);
     ssize_t length = readlinkat(file_mediator.proc, caller_entry(call, "exe"), program, sizeof program - 1);
     return text_slice(program, length < 0 ? 0 : (size_t)length);
 }

@@ -21,6 +21,9 @@ bool caller_is_interrupted(const struct call *call);
 /* Whether it neither blocks, ignores nor catches the signal. */
 bool caller_would_die_of(const struct call *call, int signal);
 
+/* The text of its /proc/PID/status, or "". */
+const char *caller_status(const struct call *call);
+
 /* These are -1 on failure. */
 pid_t caller_process(const struct call *call);
 pid_t caller_parent(const struct call *call);

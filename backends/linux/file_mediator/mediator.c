@@ -7,8 +7,10 @@
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
 #include "backends/linux/file_mediator/redirects.h"
+#include "backends/linux/file_mediator/set_ids.h"
 #include "backends/linux/file_mediator/triage.h"
 #include "backends/linux/file_mediator/views.h"
 #include "backends/linux/seccomp/built_in.h"
@@ -51,6 +53,12 @@ static bool prepare(void) {
     raise_file_size_limit();
     views_begin();
     return file_mediator.prepared = true;
+}
+
+static void pause_drafts(void) {
+    if (!drafts_exist()) return;
+    AS_INIT;
+    drafts_pause();
 }
 
 /* A draft keeps the lock, so no other run's checks meet its lease. */
@@ -108,7 +116,7 @@ static int handle(struct call *call) {
 static int carry_out(struct call *call, bool is_optional) {
     int errnum = prepare() ? nested_landlock_identify(call) : EPERM;
     if (errnum) return errnum;
-    drafts_pause();
+    pause_drafts();
     errnum = call_decode(call);
     redirects_note(call);
     if (is_optional && (errnum || !triage_needs_handling(call))) errnum = CONTINUE;
@@ -128,13 +136,23 @@ static int forward(struct call *call, const struct call_rule *rule) {
     return result == CONTINUE ? client_forward(&call->notif) : result;
 }
 
+static int change_credentials(struct call *call, const struct call_rule *rule) {
+    if (!identity_expect_changes()) return EPERM;
+    if (rule->action == RULE_CREDENTIALS) return CONTINUE;
+    int errnum = call->credentials ? 0 : identity_adopt(call);
+    return errnum ? errnum : set_ids_call(call);
+}
+
 static int dispatch(struct call *call) {
+    int errnum = identity_adopt(call);
+    if (errnum) return errnum;
     if (built_in_is_foreign(&call->notif.request.data)) return foreign_call_end(call);
     const struct call_rule *rule =
         built_in_rule(file_mediator.plan->guard.rule_groups, &call->notif.request.data);
     if (!rule || rule->action < RULE_FILE) return forward(call, rule);
     if (rule->action == RULE_EXEC) return carry_out(call, false);
     if (!file_mediator.program_started) return CONTINUE;
+    if (rule->action >= RULE_CREDENTIALS) return change_credentials(call, rule);
     if (rule->action == RULE_REDIRECT) return redirect_if_needed(call);
     if (rule->action == RULE_RESTRICT) return nested_landlock_restrict(call);
     return rule->action == RULE_LOCKS_LIMIT ? nested_landlock_keep_limit(call) : carry_out(call, false);
@@ -165,7 +183,7 @@ void file_mediator_finish(void) {
 int file_mediator_flush(void) {
     if (!drafts_exist()) return -1;
     ARENA_SCOPE;
-    drafts_pause();
+    pause_drafts();
     end_turn();
     return drafts_exist() ? DRAFT_POLL_MILLISECONDS : -1;
 }

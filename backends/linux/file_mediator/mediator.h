@@ -23,6 +23,7 @@ extern struct file_mediator {
     int channel;        /* to the supervisor */
     int launch_channel; /* which the supervisor or the watchdog shuts down to end the sandbox */
     int proc;           /* a procfs of the program's PID namespace */
+    pid_t program;      /* its first process; 0 once that has ended */
     VEC(struct inherited_file) inherited;
     bool program_started; /* until then, calls come from the launcher's own steps */
     bool prepared;

@@ -1,6 +1,7 @@
 #include "backends/linux/file_mediator/redirects.h"
 
 #include "backends/linux/file_mediator/client.h"
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/path.h"
 #include "shim/redirect.h"
@@ -65,6 +66,8 @@ struct crossing redirects_find(const char *start, const char *path, bool at_end)
 bool redirects_prepare(const struct redirect *redirect) {
     static bool asked;
     if (redirect->kind == REDIRECT_DIRECTORY) {
+        if (file_mediator.plan->capabilities && access(redirect->to, F_OK) == 0) return true;
+        AS_INIT;
         if (mkdir(redirect->to, S_IRWXU) == 0) chmod(redirect->to, S_ISVTX | ACCESSPERMS);
         return true;
     }

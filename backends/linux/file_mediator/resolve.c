@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "base/fd.h"
@@ -78,6 +79,12 @@ static uint64_t mount_of(int fd) {
     return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0;
 }
 
+bool is_on_root_mount(int file) {
+    SCOPED_FD root = open("/", O_PATH | O_CLOEXEC);
+    uint64_t mount = mount_of(file);
+    return mount && mount == mount_of(root);
+}
+
 /* Whether `file` was opened through the mount that we have at `path`, or as near to it as we can get. */
 static bool is_on_our_mount(int file, const char *path) {
     SCOPED_FD nearest = fd_open_exact(AT_FDCWD, path);
@@ -109,6 +116,7 @@ static struct target from_magic_link(int directory, const char *name) {
 }
 
 struct target resolve_descriptor(const struct call *call, int number) {
+    AS_INSPECTOR(call);
     const struct target target = from_magic_link(file_mediator.proc, caller_descriptor_entry(call, number));
     return target.errnum == ENOENT ? failure(EBADF) : target;
 }
@@ -202,7 +210,7 @@ static bool may_follow_magic(const struct call *call, const char *directory) {
 /* fs.protected_symlinks may be on, and then the kernel refuses us too. */
 static bool may_follow_last(int directory, const struct stat *status, const char *name) {
     bool is_shared = (status->st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
-    return !is_shared || faccessat(directory, name, F_OK, 0) == 0 || errno != EACCES;
+    return !is_shared || faccessat(directory, name, F_OK, AT_EACCESS) == 0 || errno != EACCES;
 }
 
 static const char *text_of_link(const struct walk *walk, enum link_kind kind, const char *name) {
@@ -308,6 +316,7 @@ struct target resolve_target(const struct call *call, int directory, const char 
                         .creates = call->kind == CALL_OPEN && (call->flags & (O_PATH | O_CREAT)) == O_CREAT,
                         .redirects_end = lookup != LOOKUP_NAME && !is_step_of_a_walk(call)};
     if (*path != '/') {
+        AS_INSPECTOR(call);
         walk.directory = openat(file_mediator.proc, caller_descriptor_entry(call, directory),
                                 O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (walk.directory < 0) return failure(errno == ENOENT ? EBADF : errno);

@@ -24,3 +24,5 @@ int reopen_fd(int fd, int flags);
 /* The id of the process or thread whose directory holds a real path in /proc, or 0. */
 pid_t process_of_path(const char *path);
 bool is_own_thread(pid_t id);
+/* Whether a file was opened through the mount at `/`, and not through one beneath it. */
+bool is_on_root_mount(int file);

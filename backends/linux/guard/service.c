@@ -1,7 +1,9 @@
 #include "backends/linux/guard/guard.h"
 
+#include "backends/linux/credentials.h"
 #include "backends/linux/guard/repositories.h"
 #include "backends/linux/guard/views.h"
+#include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/user_database.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -121,7 +123,10 @@ struct work {
 static int write_user_database(const struct guard *guard) {
     signal(SIGALRM, SIG_DFL);
     alarm(NAME_SERVICE_SECONDS);
-    return user_database_write(guard->spec, guard->private_home, guard->plan.rundir) ? 0 : EIO;
+    bool has_many_users =
+        linux_host_of(guard->request->capabilities)->container.capabilities & CAPABILITY_BIT(CAP_SETUID);
+    return user_database_write(guard->spec, guard->private_home, has_many_users, guard->plan.rundir) ? 0
+                                                                                                     : EIO;
 }
 
 /* It exits 0 once it has replied. */

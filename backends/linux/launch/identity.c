@@ -1,9 +1,11 @@
 /* The sandbox's user and group ids, and the privileges that it drops. */
+#include "backends/linux/credentials.h"
 #include "backends/linux/launch/launch.h"
 
 #include <cap-ng.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -82,18 +84,34 @@ bool drop_capabilities(struct launch *launch, struct error *err) {
     return hold_only(false, err);
 }
 
+/* What is in the inheritable and ambient sets stays there, for a user who is not root. */
+static bool keep_only(uint64_t kept, bool narrows_bounding_set, struct error *err) {
+    struct credentials own;
+    if (!credentials_own(&own)) return error_set(err, errno, "capget");
+    if (narrows_bounding_set && own.effective & CAPABILITY_BIT(CAP_SETPCAP))
+        for (unsigned long capability = 0; capability < sizeof kept * CHAR_BIT; capability++)
+            if (!(kept & CAPABILITY_BIT(capability)) && prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0 &&
+                errno != EINVAL)
+                return error_set(err, errno, "narrow the bounding set");
+    own.effective &= kept;
+    own.permitted &= kept;
+    own.inheritable &= kept;
+    return credentials_set_capabilities(&own) || error_set(err, errno, "capset");
+}
+
 /* Outside a user namespace of its own, a process seldom has the CAP_SETPCAP that emptying the bounding set
  * takes. no_new_privs then keeps it from gaining by that set. */
 bool drop_held_capabilities(struct launch *launch, struct error *err) {
     uint32_t held = 0;
+    if (launch->plan.capabilities) return keep_only(launch->plan.capabilities, true, err);
     if (!read_permitted(&held, err)) return false;
     return held & CAP_TO_MASK(CAP_SETPCAP) ? drop_capabilities(launch, err) : hold_only(false, err);
 }
 
 /* Init never executes anything, so its bounding set plays no part. */
 bool drop_init_capabilities(struct launch *launch, struct error *err) {
-    (void)launch;
-    return hold_only(false, err);
+    return launch->plan.capabilities ? keep_only(launch->plan.capabilities, false, err)
+                                     : hold_only(false, err);
 }
 
 bool forbid_new_privileges(struct launch *launch, struct error *err) {

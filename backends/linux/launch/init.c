@@ -1,8 +1,11 @@
 /* What init does while the program runs. No process of the sandbox outlives init. */
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/set_ids.h"
 #include "backends/linux/launch/abandoned.h"
 #include "backends/linux/launch/launch.h"
 #include "base/os/descendants.h"
+#include "base/os/proc.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
@@ -19,10 +22,47 @@ bool watch_children(struct launch *launch, struct error *err) {
     return launch->children >= 0 || error_set(err, errno, "signalfd");
 }
 
+struct owners {
+    VEC(long) uids;
+    VEC(pid_t) processes; /* one of each */
+};
+
+static void note_owner(pid_t process, void *argument) {
+    struct owners *owners = argument;
+    long uid = proc_field(process, "status", "Uid:", 10);
+    EACH (known, &owners->uids)
+        if (*known == uid) return;
+    PUSH(&owners->uids, uid);
+    PUSH(&owners->processes, process);
+}
+
+static void deliver(const struct launch *launch, pid_t recipients, int signal) {
+    if (recipients)
+        kill(recipients, signal);
+    else
+        descendants_signal(launch->init, signal);
+}
+
+/* `recipients` is as for kill(2), or 0 for every descendant. Without CAP_KILL, it is sent once as each user.
+ */
+static void send_signal(const struct launch *launch, pid_t recipients, int signal) {
+    struct owners owners = {0};
+    if (!capabilities_outrun_signals(launch->plan.capabilities)) {
+        deliver(launch, recipients, signal);
+        return;
+    }
+    ARENA_SCOPE;
+    descendants_each(launch->init, note_owner, &owners);
+    EACH (process, &owners.processes) {
+        if (credentials_assume_owner_of(*process)) deliver(launch, recipients, signal);
+    }
+    identity_leave();
+}
+
 /* Parents first, or one could exit at its child's death before it gets the signal. */
 static void signal_all(const struct launch *launch, int signal) {
     if (launch->is_subreaper)
-        descendants_signal(launch->init, signal);
+        send_signal(launch, 0, signal);
     else
         kill(-1, signal);
 }
@@ -31,9 +71,18 @@ static bool has_children(void) {
     return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
 }
 
+static bool become_its_owner(pid_t process, void *unused) {
+    (void)unused;
+    ARENA_SCOPE;
+    return credentials_assume_owner_of(process);
+}
+
 /* In a PID namespace the kernel does it, once init has exited. */
 void kill_all(const struct launch *launch) {
-    if (launch->is_subreaper && has_children()) descendants_end(NULL, NULL);
+    identity_leave();
+    if (!launch->is_subreaper || !has_children()) return;
+    descendants_end(capabilities_outrun_signals(launch->plan.capabilities) ? become_its_owner : NULL, NULL);
+    identity_leave();
 }
 
 /* False once the program has ended. After MESSAGE_SIGNAL_ALL, false only once the last process has ended. */
@@ -43,11 +92,11 @@ static bool reap(struct launch *launch) {
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-        if (child != launch->program) continue;
+        if (set_ids_note_wait(child, status) || child != launch->program) continue;
         if (WIFSTOPPED(status) && !send_message(launch, MESSAGE_STOPPED, status, -1)) return false;
         if (WIFSTOPPED(status)) continue;
         launch->status = status;
-        launch->program = 0;
+        launch->program = file_mediator.program = 0;
         if (!launch->ending) break;
     }
     if (!child) return true;
@@ -80,7 +129,8 @@ static bool handle_message(struct launch *launch) {
         tcsetpgrp(launch->terminal, getpgrp());
     /* Once it is reaped, its id may be another's. */
     if (launch->program)
-        kill(message.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : recipients, message.value);
+        send_signal(launch, message.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : recipients,
+                    message.value);
     return true;
 }
 
@@ -97,6 +147,7 @@ void serve_as_init(struct launch *launch) {
             {launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}, {file_mediator.listener, POLLIN, 0}};
         if (poll(sources, COUNT(sources), file_mediator_flush()) < 0 && errno != EINTR) break;
         if (sources[2].revents) file_mediator_serve(sources[2].revents);
+        if (sources[0].revents || sources[1].revents) identity_leave();
         serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || handle_message(launch));
     }
     kill_all(launch);

@@ -39,6 +39,7 @@ bool take_listener(struct launch *launch, struct error *err) {
         return error_set(err, errno, "socketpair");
     SCOPED_FD theirs = ends[1];
     file_mediator.plan = &launch->plan;
+    file_mediator.program = launch->program;
     file_mediator.channel = ends[0];
     file_mediator.launch_channel = launch->channel;
     return send_message(launch, MESSAGE_GUARD, 0, theirs) ||

@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { LAUNCH_PLAN_MAGIC = 0x61610009 };
+enum { LAUNCH_PLAN_MAGIC = 0x6161000a };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);
@@ -29,6 +29,8 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_number(codec, &plan->uid);
     code_number(codec, &plan->gid);
     code_number(codec, &plan->switch_account);
+    code_plain(codec, &plan->capabilities, sizeof plan->capabilities);
+    code_number(codec, &plan->root_is_image);
     code_number(codec, &plan->landlock_abi);
     code_number(codec, &plan->terminal_fds);
     code_number(codec, &plan->foreground);

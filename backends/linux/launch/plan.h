@@ -67,6 +67,8 @@ struct process_limit {
 struct launch_plan {
     uint32_t uid, gid;
     uint32_t switch_account; /* drop the caller's identity and groups for `uid` and `gid` */
+    uint64_t capabilities;   /* that the program and init keep, as bits */
+    uint32_t root_is_image;  /* so it could hold set-id files already, and more may be made there */
     uint32_t landlock_abi;
     uint32_t terminal_fds, foreground;
     uint32_t networked;       /* the program waits until the supervisor says that its network is up */

@@ -1,5 +1,6 @@
 #include "backends/linux/no_namespaces/private_paths.h"
 
+#include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/user_database.h"
 #include "backends/linux/rights.h"
@@ -86,6 +87,35 @@ static void redirect_cache_aliases(struct subreaper_sandbox *sandbox) {
     }
 }
 
+static bool restricts_part_of(const struct file_spec *files, const char *directory) {
+    const rules *const lists[] = {&files->read_deny,           &files->write_deny,
+                                  &files->protected,           &files->read_deny_patterns,
+                                  &files->write_deny_patterns, &files->protected_patterns};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        EACH (rule, lists[i]) {
+            const struct pattern pattern = rule_pattern(rule);
+            if (!rule->git_control &&
+                (path_within(pattern.base, directory) || path_within(directory, pattern.base)))
+                return true;
+        }
+    return false;
+}
+
+/* A container's own /dev/shm and /dev/mqueue are private already, and an exec or a pod's other containers
+ * have to find the same objects there. Returns those that it has granted. */
+static strings grant_ipc_directories(struct linux_sandbox *shared) {
+    const struct spec *spec = shared->request->spec;
+    const struct file_spec *files = &spec->files;
+    strings granted = {0};
+    EACH (directory, &linux_host_of(shared->request->capabilities)->container.ipc_directories) {
+        if (files->unwritable || rules_find(&files->read, *directory) || restricts_part_of(files, *directory))
+            continue;
+        landlock_rules_allow(&shared->plan, *directory, S_IFDIR, rights_to_write(spec) | RULE_PRIVATE);
+        PUSH(&granted, *directory);
+    }
+    return granted;
+}
+
 void private_paths_plan(struct subreaper_sandbox *sandbox) {
     struct linux_sandbox *shared = &sandbox->linux_sandbox;
     const struct spec *spec = shared->request->spec;
@@ -93,7 +123,9 @@ void private_paths_plan(struct subreaper_sandbox *sandbox) {
     const struct rundir *rundir = &sandbox->rundir;
     struct guard_plan *plan = &shared->guard.plan;
     if (!files->baseline) return;
+    const strings granted = grant_ipc_directories(shared);
     for (size_t i = 0; i < COUNT(directories) && !files->unwritable; i++) {
+        if (strings_contain(&granted, directories[i].path)) continue;
         const struct resolved_path host = resolve_path(directories[i].path);
         if (S_ISDIR(host.mode) && !stays_the_hosts(files, host.path) && !is_redirected(plan, host.path))
             PUSH(&plan->redirects,

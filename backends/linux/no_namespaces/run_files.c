@@ -159,7 +159,8 @@ static bool add_shim(struct subreaper_sandbox *sandbox, struct error *err) {
     if (rundir_add_file(rundir, in_rundir(sandbox, TRACE_BUFFER_NAME), trace_initial_head(spec_of(sandbox)),
                         err))
         sandbox->trace_buffer = openat(rundir->fd, TRACE_BUFFER_NAME, O_RDWR | O_CLOEXEC);
-    bool usable = sandbox->trace_buffer >= 0 && trace_reserve(sandbox->trace_buffer, spec_of(sandbox));
+    bool usable = sandbox->trace_buffer >= 0 && rundir_share(rundir, TRACE_BUFFER_NAME, DEFFILEMODE) &&
+                  trace_reserve(sandbox->trace_buffer, spec_of(sandbox));
     return usable || give_up_trace_buffer(sandbox, err);
 }
 

@@ -35,9 +35,13 @@ const char *rundir_find_parent(void) {
 }
 
 static struct rundir rundir_at(const char *path, const struct account *account) {
-    return (struct rundir){
-        path_parent(path), path, path_join(path, "home"), path_join(path, "tmp"), path_join(path, "private"),
-        *account,          -1};
+    return (struct rundir){path_parent(path),
+                           path,
+                           path_join(path, "home"),
+                           path_join(path, "tmp"),
+                           path_join(path, "private"),
+                           *account,
+                           .fd = -1};
 }
 
 struct rundir rundir_name(const char *parent, const char *workdir, const struct account *account) {
@@ -87,13 +91,21 @@ static bool give_to_user(const struct rundir *rundir, const char *name) {
            fchownat(rundir->fd, name, account->uid, account->gid, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+bool rundir_share(const struct rundir *rundir, const char *name, mode_t mode) {
+    return !rundir->has_many_users || fchmodat(rundir->fd, name, mode, 0) == 0;
+}
+
 static bool add_directory(const struct rundir *rundir, const char *name) {
-    return mkdirat(rundir->fd, name, 0700) == 0 && give_to_user(rundir, name);
+    return mkdirat(rundir->fd, name, 0700) == 0 && give_to_user(rundir, name) &&
+           (text_equal(name, "home") ||
+            rundir_share(rundir, name, text_equal(name, "tmp") ? S_ISVTX | ACCESSPERMS : 0755));
 }
 
 /* Another user's program has to traverse the rundir and its parent, and can list neither. */
 static bool set_up(const struct rundir *rundir, int parent) {
-    if (rundir->account.switched && (fchmod(parent, 0711) < 0 || fchmod(rundir->fd, 0711) < 0)) return false;
+    if ((rundir->account.switched || rundir->has_many_users) &&
+        (fchmod(parent, 0711) < 0 || fchmod(rundir->fd, 0711) < 0))
+        return false;
     return add_directory(rundir, "home") && add_directory(rundir, "tmp") && add_directory(rundir, "private");
 }
 
@@ -117,6 +129,7 @@ bool rundir_create(struct rundir *rundir, struct error *err) {
     for (int number = 2; !take_name(rundir, parent); number++) {
         if (errno != EEXIST || number > MAX_RUNS) return error_set(err, errno, "create %s", rundir->path);
         *rundir = rundir_at(text_format("%s-%d", first.path, number), &first.account);
+        rundir->has_many_users = first.has_many_users;
     }
     return true;
 }
@@ -141,7 +154,8 @@ bool rundir_add_file(const struct rundir *rundir, const char *path, struct bytes
     const char *name = make_parents(rundir, path);
     SCOPED_FD file = name ? openat(rundir->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     if (file < 0) return errno == EEXIST || error_set(err, errno, "create %s", path);
-    if (!fd_write_all(file, content.data, content.length) || !give_to_user(rundir, name))
+    if (!fd_write_all(file, content.data, content.length) || !give_to_user(rundir, name) ||
+        !rundir_share(rundir, name, 0644))
         return error_set(err, errno, "create %s", path);
     return true;
 }

@@ -9,7 +9,8 @@ struct rundir {
     const char *path, *home, *tmp;
     const char *private; /* holds what stands in for /tmp and the like */
     struct account account;
-    int fd; /* locked for as long as the run lasts; -1 until it is made */
+    int fd;              /* locked for as long as the run lasts; -1 until it is made */
+    bool has_many_users; /* the program can change its user, so what is made for it is open to all */
 };
 
 /* The parent, as a real path; or NULL if there is nowhere to write. Creates nothing. */
@@ -24,4 +25,6 @@ MUST_USE bool rundir_add_file(const struct rundir *rundir, const char *path, str
                               struct error *err);
 MUST_USE bool rundir_add_link(const struct rundir *rundir, const char *path, const char *target,
                               struct error *err);
+/* With many users, sets the mode of an entry. `name` is relative to the rundir. */
+MUST_USE bool rundir_share(const struct rundir *rundir, const char *name, mode_t mode);
 void rundir_remove(struct rundir *rundir);

@@ -1,6 +1,7 @@
 #include "backends/linux/no_namespaces/sandbox.h"
 
 #include "backends/common/kept_files.h"
+#include "backends/linux/credentials.h"
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/private_paths.h"
@@ -24,6 +25,8 @@ static void name_rundir(struct subreaper_sandbox *sandbox) {
     const struct sandbox_request *request = sandbox->linux_sandbox.request;
     sandbox->rundir = rundir_name(linux_host_of(request->capabilities)->rundir_parent,
                                   request->spec->workdir.path, &request->spec->invocation.account);
+    sandbox->rundir.has_many_users =
+        linux_host_of(request->capabilities)->container.capabilities & CAPABILITY_BIT(CAP_SETUID);
 }
 
 bool subreaper_sandbox_make_rundir(struct subreaper_sandbox *sandbox, struct error *err) {
@@ -37,6 +40,8 @@ bool subreaper_sandbox_plan(struct subreaper_sandbox *sandbox, unsigned rule_gro
     bool mediated = !(linux_host_of(shared->request->capabilities)->missing_features & MISSING_LISTENER);
     rule_groups |=
         RULE_GROUP(RULES_HOST_NAMESPACES) | (mediated ? private_paths_rule_groups(&spec->files) : 0);
+    if (!linux_host_of(shared->request->capabilities)->container.has_own_ipc)
+        rule_groups |= RULE_GROUP(RULES_HOST_IPC);
     if (!linux_sandbox_plan(shared, rule_groups, err)) return false;
     if (!sandbox->rundir.path) name_rundir(sandbox);
     if (mediated) shared->guard.plan.rule_groups = shared->mediator.rule_groups;
@@ -64,13 +69,15 @@ void subreaper_sandbox_kill(struct sandbox *base) {
 struct orphan_test {
     long our_filters;
     pid_t proxy;
+    bool needs_owner; /* a signal reaches it only from its own user */
 };
 
 /* We may have other children, such as those of a shell that executed us. Of those, only the proxy has a
  * seccomp filter that we lack. */
 static bool is_orphan_of_sandbox(pid_t pid, void *argument) {
     const struct orphan_test *test = argument;
-    return pid != test->proxy && proc_field(pid, "status", "Seccomp_filters:", 10) > test->our_filters;
+    return pid != test->proxy && proc_field(pid, "status", "Seccomp_filters:", 10) > test->our_filters &&
+           (!test->needs_owner || credentials_assume_owner_of(pid));
 }
 
 void subreaper_sandbox_reap(struct subreaper_sandbox *sandbox, struct rusage *usage) {
@@ -82,9 +89,12 @@ void subreaper_sandbox_reap(struct subreaper_sandbox *sandbox, struct rusage *us
         *usage = shared->last.usage;
         return;
     }
-    struct orphan_test test = {proc_field(getpid(), "status", "Seccomp_filters:", 10),
-                               proxy ? proxy->proxy.pid : 0};
+    struct credentials own;
+    struct orphan_test test = {
+        proc_field(getpid(), "status", "Seccomp_filters:", 10), proxy ? proxy->proxy.pid : 0,
+        capabilities_outrun_signals(shared->plan.capabilities) && credentials_own(&own)};
     if (test.our_filters >= 0) descendants_end(is_orphan_of_sandbox, &test);
+    if (test.needs_owner) credentials_restore(&own);
 }
 
 static void keep_files(const struct subreaper_sandbox *sandbox) {

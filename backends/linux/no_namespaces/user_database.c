@@ -138,7 +138,20 @@ static bool write_file(const char *directory, const char *name, const char *text
            fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH) == 0 && rename(partial, path) == 0;
 }
 
-bool user_database_write(const struct spec *spec, const char *home, const char *directory) {
+/* An `x` sends su to /etc/shadow, and it fails if it cannot read that. No password matches a `*`. */
+static const char *without_shadow(const char *passwd) {
+    struct buffer text = {0};
+    const strings lines = text_split(passwd, '\n');
+    EACH (line, &lines) {
+        const char *colon = strchrnul(*line, ':'), *rest = text_after(colon, ":x:");
+        buffer_printf(&text, "%s\n",
+                      rest ? text_format("%.*s:*:%s", (int)(colon - *line), *line, rest) : *line);
+    }
+    return buffer_text(&text);
+}
+
+bool user_database_write(const struct spec *spec, const char *home, bool has_many_users,
+                         const char *directory) {
     const char *local = file_text("/etc/passwd", MAX_DATABASE_BYTES);
     uid_t uid = spec->invocation.account.uid;
     strings id = {0};
@@ -148,9 +161,10 @@ bool user_database_write(const struct spec *spec, const char *home, const char *
     PUSH(&id, text_format("%u", uid));
     if (!is_local) user = find_user(ask_name_services(&spec->files, "passwd", &id), uid);
     if (!user && !home) home = spec->files.home;
-    if ((home || !is_local) &&
-        !write_file(directory, "passwd", with_user(local, user ? user : &made_up, home)))
-        return false;
+    const char *passwd = home || !is_local ? with_user(local, user ? user : &made_up, home) : NULL;
+    if (has_many_users && spec_access(&spec->files, "/etc/shadow") < ACCESS_READ)
+        passwd = without_shadow(passwd ? passwd : local);
+    if (!write_file(directory, "passwd", passwd)) return false;
     if (!is_local && !write_file(directory, "nsswitch.conf", with_files_first())) return false;
     return write_file(directory, "group", with_groups(spec));
 }

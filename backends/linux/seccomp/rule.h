@@ -26,6 +26,8 @@ enum rule_group {
     RULES_NO_CONNECT,
     RULES_SIGNALS,
     RULES_HOST_NAMESPACES,
+    RULES_HOST_IPC,
+    RULES_CREDENTIALS,
     RULES_OPENS,
     RULES_LOOKUPS,
     RULES_STAY_DUMPABLE,
@@ -56,6 +58,8 @@ enum rule_action {
     RULE_REDIRECT, /* if it names a redirected path, or a file of the program's in /proc */
     RULE_RESTRICT,
     RULE_LOCKS_LIMIT,
+    RULE_CREDENTIALS, /* it may change the caller's groups or capabilities */
+    RULE_SET_IDS,
     RULE_ACTION_COUNT,
 };
 

@@ -176,9 +176,17 @@ static const struct table_row table[] = {
     ROW(RULES_HOST_NAMESPACES, "ioprio_set", RULE_PASS, 0, IS(0, IOPRIO_WHO_PROCESS), IS(1, 0)),
     ROW(RULES_HOST_NAMESPACES, "ioprio_set", RULE_CHECK_PROCESS, 1, IS(0, IOPRIO_WHO_PROCESS)),
     ROW(RULES_HOST_NAMESPACES, "setpriority ioprio_set", RULE_ERRNO, EPERM, ALWAYS),
-    ROW(RULES_HOST_NAMESPACES, "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
-                               "mq_open mq_unlink", RULE_REFUSE, CAUSE_HOST_IPC, ALWAYS),
     ROW(RULES_HOST_NAMESPACES, "ioctl", RULE_TERMINAL_PEER, 0, IS(1, TIOCGPTPEER)),
+
+    ROW(RULES_HOST_IPC, "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
+                        "mq_open mq_unlink", RULE_REFUSE, CAUSE_HOST_IPC, ALWAYS),
+
+    /* Each is let through. The last three decide which capabilities an execve gives. */
+    ROW(RULES_CREDENTIALS, "setuid setgid setreuid setregid setresuid setresgid setfsuid setfsgid", RULE_SET_IDS, 0, ALWAYS),
+    ROW(RULES_CREDENTIALS, "setgroups capset", RULE_CREDENTIALS, 0, ALWAYS),
+    ROW(RULES_CREDENTIALS, "prctl", RULE_CREDENTIALS, 0, IS(0, PR_CAPBSET_DROP)),
+    ROW(RULES_CREDENTIALS, "prctl", RULE_CREDENTIALS, 0, IS(0, PR_SET_SECUREBITS)),
+    ROW(RULES_CREDENTIALS, "prctl", RULE_CREDENTIALS, 0, IS(0, PR_CAP_AMBIENT)),
 
     ROW(RULES_OPENS, "open openat", RULE_REDIRECT, 0, ALWAYS),
 

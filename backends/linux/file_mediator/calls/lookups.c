@@ -62,7 +62,11 @@ int call_look(struct call *call) {
     case CALL_STAT: return give_structure(call, &target->status, sizeof target->status);
     case CALL_STATX: return give_statx(call);
     case CALL_STATFS: return give_statfs(call);
-    case CALL_ACCESS: return access(path_of_fd(target->file), (int)call->mode) == 0 ? 0 : errno;
+    case CALL_ACCESS:
+        return faccessat(AT_FDCWD, path_of_fd(target->file), (int)call->mode,
+                         (int)call->flags & AT_EACCESS) == 0
+                   ? 0
+                   : errno;
     case CALL_READLINK: return give_link(call);
     default: return give_attributes(call);
     }

@@ -81,12 +81,19 @@ static int apply_but_keep_readable(const struct call *call, const struct judgeme
     return admit_refuse(call, target->path, judgement, "git has to be able to read it");
 }
 
+/* On a directory these bits give no privilege. Inside, no_new_privs voids them; but the host could run what
+ * is left on a container's volume. */
+static bool may_have_set_id(const struct target *target) {
+    return S_ISDIR(target->status.st_mode) ||
+           (file_mediator.plan->root_is_image && is_on_root_mount(target->file));
+}
+
 int call_set_metadata(struct call *call) {
     struct target *target = &call->target;
     if (!target->status.st_mode) return fail_lookup(call, target->errnum ? target->errnum : ENOENT);
     if (call->kind == CALL_CHMOD && S_ISLNK(target->status.st_mode)) return EOPNOTSUPP;
-    /* The supervisor refuses it, and records that. On a directory these bits give no privilege. */
-    if (call->kind == CALL_CHMOD && call->mode & (S_ISUID | S_ISGID) && !S_ISDIR(target->status.st_mode))
+    /* The supervisor refuses it, and records that. */
+    if (call->kind == CALL_CHMOD && call->mode & (S_ISUID | S_ISGID) && !may_have_set_id(target))
         return client_forward(&call->notif);
     if (!target->path) return apply(call);
     int errnum = check_changeable(call);

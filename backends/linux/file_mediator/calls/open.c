@@ -237,8 +237,8 @@ static bool exceeds_size_limit(const struct call *call) {
     struct rlimit limit;
     pid_t thread = notif_thread(&call->notif);
     if (call->length <= call->target.status.st_size) return false;
-    if (prlimit(thread, RLIMIT_FSIZE, NULL, &limit) == 0 && (rlim_t)call->length <= limit.rlim_cur)
-        return false;
+    if (prlimit(thread, RLIMIT_FSIZE, NULL, &limit) < 0) return true;
+    if ((rlim_t)call->length <= limit.rlim_cur) return false;
     tgkill(caller_process(call), thread, SIGXFSZ);
     return true;
 }

@@ -1,6 +1,7 @@
 /* An open of a FIFO that has to wait for the other end does so in a child of init's. */
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/calls/calls.h"
+#include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/fd.h"
 #include "base/os/process.h"
@@ -77,6 +78,7 @@ int open_fifo(const struct call *call, int flags) {
 
 void end_stale_fifo_waiters(void) {
     size_t kept = 0;
+    AS_INIT;
     EACH (waiter, &waiters) {
         if (notif_is_waiting(&waiter->notif)) {
             waiters.items[kept++] = *waiter;

@@ -38,11 +38,12 @@ int drafts_real_file(const char *path) {
 
 /* Truncated first, so that a reader who does not wait never sees the new text run into the old. */
 static bool overwrite(const struct draft *draft, struct bytes content) {
-    struct stat status;
-    if (fstat(draft->copy, &status) < 0 || ftruncate(draft->real, 0) < 0) return false;
+    struct stat status, real;
+    if (fstat(draft->copy, &status) < 0 || fstat(draft->real, &real) < 0 || ftruncate(draft->real, 0) < 0)
+        return false;
     if (pwrite(draft->real, content.data, content.length, 0) != (ssize_t)content.length) return false;
     /* Only the owner can set these, and the content is what counts. */
-    if (fchmod(draft->real, (status.st_mode & ACCESSPERMS) | S_IRUSR) == 0)
+    if (real.st_uid == status.st_uid && fchmod(draft->real, (status.st_mode & ACCESSPERMS) | S_IRUSR) == 0)
         futimens(draft->real, (struct timespec[]){status.st_atim, status.st_mtim});
     return true;
 }
