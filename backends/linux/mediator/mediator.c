@@ -1,5 +1,6 @@
 #include "backends/linux/mediator/mediator.h"
 
+#include "backends/linux/credentials.h"
 #include "backends/linux/mediator/processes.h"
 #include "backends/linux/mediator/sockets.h"
 #include "backends/linux/mediator/udp.h"
@@ -77,6 +78,8 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_REDIRECT:
     case RULE_RESTRICT:
     case RULE_LOCKS_LIMIT:
+    case RULE_CREDENTIALS:
+    case RULE_SET_IDS:
     case RULE_PASS:
     case RULE_ERRNO:
     case RULE_ACTION_COUNT: break;
@@ -101,6 +104,23 @@ static void dispatch_as_program(const struct mediator *mediator, const struct ca
     if (syscall(SYS_setresuid, -1, 0, -1) < 0 || !act_as(0, own)) _exit(STATUS_REFUSED);
 }
 
+/* Where the program can change its user. Reading the caller's memory takes its permitted capabilities, of
+ * which only one gives more access to a socket. */
+static void dispatch_as_caller(const struct mediator *mediator, const struct call_rule *rule,
+                               const struct notif *notif) {
+    struct credentials own, caller;
+    if (!credentials_own(&own) || !credentials_read(notif_thread(notif), &caller)) {
+        notif_answer(notif, EPERM);
+        return;
+    }
+    caller.effective |= caller.permitted & ~CAPABILITY_BIT(CAP_DAC_OVERRIDE);
+    if (credentials_assume(&caller))
+        dispatch(mediator, rule, notif);
+    else
+        notif_answer(notif, EPERM);
+    credentials_restore(&own);
+}
+
 void mediator_handle(const struct mediator *mediator, const struct seccomp_notif *request) {
     const struct notif notif = {mediator->listener, *request};
     const struct call_rule *rule = built_in_rule(mediator->rule_groups, &notif.request.data);
@@ -108,6 +128,8 @@ void mediator_handle(const struct mediator *mediator, const struct seccomp_notif
         refuse(mediator, &notif, CAUSE_UNLISTED);
     else if (mediator->account.switched && rule->action != RULE_REFUSE)
         dispatch_as_program(mediator, rule, &notif);
+    else if (mediator->rule_groups & RULE_GROUP(RULES_CREDENTIALS) && rule->action != RULE_REFUSE)
+        dispatch_as_caller(mediator, rule, &notif);
     else
         dispatch(mediator, rule, &notif);
 }
