@@ -24,7 +24,7 @@ $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(TESTED)
 	$(LINK) -o $@ $^ $(TESTED_LIBS)
 
 # These run inside the sandbox, where a sanitizer's runtime cannot work.
-$(addprefix $(BUILD)/helpers/,probe hog random_calls race_calls): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
+$(addprefix $(BUILD)/helpers/,probe hog steps random_calls race_calls): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
 
