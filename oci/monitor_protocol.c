@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 
-enum { MONITOR_PROTOCOL_MAGIC = 0x616f0002 };
+enum { MONITOR_PROTOCOL_MAGIC = 0x616f0003 };
 
 bool monitor_send_fd(int socket, int fd) { return fd >= 0 && fd_send(socket, "", 1, fd); }
 
@@ -35,6 +35,7 @@ static void code_guest_setup(struct codec *codec, void *value) {
     CODE_EACH(codec, &setup->secrets.found, code_secret);
     code_text(codec, &setup->secrets.authority);
     code_plain(codec, setup->held, sizeof setup->held);
+    code_plain(codec, &setup->host_ipc, sizeof setup->host_ipc);
     CODE_EACH(codec, &setup->limitations, code_note);
     CODE_EACH(codec, &setup->masked, code_text);
     CODE_EACH(codec, &setup->protected, code_text);

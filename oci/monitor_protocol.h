@@ -7,6 +7,7 @@
 #pragma once
 
 #include "backends/capabilities.h"
+#include "oci/ipc_identity.h"
 #include "runner/receipts/store_writer.h"
 
 struct guest_setup {
@@ -19,6 +20,7 @@ struct guest_setup {
     struct secrets secrets;          /* with no values */
     uint64_t held[CONTROLLER_COUNT]; /* what the container's cgroup is limited to, in a policy's units; 0 if
                                         it is not */
+    struct ipc_identity host_ipc;
     notes limitations;
     strings masked,
         protected; /* where the container's mounts show the host's secrets, and aasm's own files */

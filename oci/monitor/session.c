@@ -22,6 +22,7 @@ static bool send_setup(struct monitor *monitor, int connection, bool entrypoint)
     struct guest_setup setup = monitor->setup;
     SCOPED_FD channel = entrypoint ? fd_take(&monitor->proxy.channel) : -1;
     setup.has_channel = channel >= 0;
+    setup.host_ipc = ipc_identity_own();
     if (monitor->has_ceilings) container_state_limits(monitor->container, setup.held);
     if (setup.egress_mode != EGRESS_CLOSED && !setup.has_channel)
         notes_add(&setup.limitations, DOMAIN_EGRESS,
