@@ -4,8 +4,12 @@
 
 #include <stdio.h>
 
+static const char *(*rewording)(const char *text);
+
+void log_reword_with(const char *(*reword)(const char *text)) { rewording = reword; }
+
 static void write_line(const char *prefix, const char *text) {
-    const char *line = text_format("%s%s\n", prefix, text_printable(text));
+    const char *line = text_format("%s%s\n", prefix, text_printable(rewording ? rewording(text) : text));
     fputs(line, stderr);
 }
 

@@ -15,6 +15,10 @@ static bool is_supervisor_credential(const char *name) {
                    FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
+bool environment_is_withheld(const char *name) {
+    return is_supervisor_credential(name) || upstream_proxies_is_variable(name);
+}
+
 static const char **find_entry(const strings *environment, const char *name) {
     EACH (entry, environment) {
         const char *rest = text_after(*entry, name);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "policy/host/system_directories.h"
 #include "policy/lower/environment.h"
+#include "runner/explain/policy_keys.h"
 #include "runner/log.h"
 
 #include <errno.h>
@@ -35,16 +36,33 @@ void hint_not_executed(const struct spec *spec, const struct start *start) {
 }
 
 void hint_waivers(const struct plan *plan) {
-    strings flags = {0};
+    strings domains = {0};
     EACH (planned, &plan->controls) {
         enum control control = planned->requirement->control;
         if (planned->outcome != OUTCOME_REFUSED) continue;
         if (control == CONTROL_LEASES || planned->reason == REASON_EVIDENCE_MINIMUM) return;
-        PUSH(&flags, text_format("--allow-degraded %s", domain_tokens[control_info[control].domain]));
+        PUSH(&domains, domain_tokens[control_info[control].domain]);
     }
-    strings_sort_unique(&flags);
-    if (flags.count)
-        log_line("change the rule, or run without it, reported as degraded: %s", strings_join(&flags, " "));
+    strings_sort_unique(&domains);
+    if (!domains.count) return;
+    log_line("change the rule, or run without it, reported as degraded: %s",
+             policy_keys_in_use()
+                 ? text_format("%s: [%s]", list_info[LIST_DEGRADED].key, strings_join(&domains, ", "))
+                 : text_format("--allow-degraded %s", strings_join(&domains, " --allow-degraded ")));
+}
+
+/* One that the program has all the same is brokered, or is aasm's to set. */
+void hint_dropped_variables(const struct spec *spec) {
+    strings unlisted = {0}, withheld = {0};
+    EACH (name, &spec->removed)
+        if (!environment_get(&spec->environment, *name))
+            PUSH(environment_is_withheld(*name) ? &withheld : &unlisted, *name);
+    if (unlisted.count)
+        log_line("dropped these variables, which %s does not pass: %s", list_info[LIST_ENV].key,
+                 strings_join(&unlisted, ", "));
+    if (withheld.count)
+        log_line("dropped these variables, which name another proxy or a credential of aasm's: %s",
+                 strings_join(&withheld, ", "));
 }
 
 /* The refusals of the proxy and the guard are always logged, since the program may not report them. Calls

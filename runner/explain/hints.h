@@ -7,6 +7,8 @@
 void hint_not_executed(const struct spec *spec, const struct start *start);
 /* Says which flags would let a refused plan run, if any would. */
 void hint_waivers(const struct plan *plan);
+/* Names the variables that the program does not get. */
+void hint_dropped_variables(const struct spec *spec);
 /* Says what the boundary is known to have refused, with the flag that would allow it. */
 void hint_events(const log_entries *all, const char *run_id, bool failed);
 /* Says where the network fell short of what the policy seems to grant. */

@@ -4,10 +4,16 @@
 #include "base/os/clock.h"
 #include "base/path.h"
 #include "policy/parse/load.h"
+#include "runner/explain/policy_keys.h"
 #include "runner/explain/relevance.h"
 
 /* Limits on the shim's entries. Other sources have their own, so the shim cannot displace their entries. */
 enum { MAX_DENIALS = 2000, MAX_ABSENT = 200, EXAMINING_MILLISECONDS = 1000 };
+
+static log_entries reworded(log_entries all) {
+    EACH (entry, &all) policy_keys_reword_entry(entry);
+    return all;
+}
 
 static void add_plain(log_entries *all, const char *type, enum domain domain, const char *target,
                       const char *detail) {
@@ -48,7 +54,7 @@ log_entries log_entries_of_plan(const struct report *report) {
     EACH (note, &report->candidate->capabilities.limitations)
         add_plain(&all, "limitation", note->domain, NULL, note->text);
     add_unseen(&all, report);
-    return all;
+    return reworded(all);
 }
 
 static void add_egress(log_entries *all, const struct explain_context *context, const struct record *record) {
@@ -133,7 +139,7 @@ static void add_record(log_entries *all, const struct explain_context *context, 
 log_entries log_entries_of_record(const struct explain_context *context, const struct record *record) {
     log_entries all = {0};
     add_record(&all, context, record);
-    return all;
+    return reworded(all);
 }
 
 static void add_records(log_entries *all, const struct explain_context *context,
@@ -238,7 +244,7 @@ log_entries log_entries_so_far(const struct explain_context *context, struct evi
     add_records(&all, context, evidence);
     add_trace_events(&all, context, evidence, quota, milliseconds);
     add_lost_decisions(&all, evidence);
-    return all;
+    return reworded(all);
 }
 
 struct log_entry log_entry_of_end(const struct run_end *end) {
@@ -274,7 +280,7 @@ log_entries log_entries_collect(const struct explain_context *context, const str
                          denial_is_routine(context->spec, &all, entry);
     add_lost_trace(&all, &evidence->trace);
     add_lost_decisions(&all, evidence);
-    return all;
+    return reworded(all);
 }
 
 const char *log_entry_key(const struct log_entry *entry) {
@@ -300,6 +306,8 @@ const char *log_entry_text(const struct log_entry *entry) {
     bool is_whole = text_equal(entry->source, "proxy") || text_equal(entry->source, "seccomp");
     const char *text =
         is_whole ? entry->detail : text_format("denied: %s: %s", log_entry_subject(entry), entry->detail);
+    if (policy_keys_in_use() && entry->key)
+        return text_format("%s; to allow it, %s", text, policy_keys_advice(entry->key, entry->grant));
     const char *profile =
         entry->key == list_info[LIST_HOSTS].key ? load_profile_for_host(entry->grant) : NULL;
     if (profile) text = text_format("%s (--profile %s has it)", text, profile);
