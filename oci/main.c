@@ -2,6 +2,7 @@
 #include "base/version.h"
 #include "oci/commands.h"
 #include "oci/paths.h"
+#include "runner/explain/policy_keys.h"
 #include "runner/log.h"
 
 static const char usage[] =
@@ -23,6 +24,7 @@ int main(int argc, char **argv) {
     struct error err;
     strings words = {0};
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
+    policy_keys_use();
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
     if (!settings_read(argv + 1, &settings, &words, &err)) {

@@ -4,6 +4,7 @@
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/explain/log_entries.h"
+#include "runner/explain/policy_keys.h"
 #include "runner/log.h"
 #include "runner/receipts/chosen_run.h"
 #include "runner/report/markdown.h"
@@ -91,7 +92,9 @@ static void add_group(struct buffer *out, const struct style *style, const struc
     /* The latest events are the likeliest to be why the program failed. */
     if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
     EACH_JSON (event, members) {
-        const char *flag = json_text_at(event, "flag");
+        const char *flag = json_text_at(event, "flag"), *key = json_text_at(event, "key"),
+                   *grant = json_text_at(event, "grant");
+        if (!flag && key && grant) flag = policy_keys_advice(key, grant);
         if (event_index + shown < count) continue;
         add_styled(out, style->event, style->quote(line_for(group, event)));
         if (flag) add_styled(out, style->flag, style->quote(flag));
