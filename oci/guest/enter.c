@@ -13,12 +13,13 @@
 
 enum { MAX_DESCRIPTORS = 1 << 20 };
 
-/* The runtime has copied these from the host or the image, and the sandbox cannot reach their proxies. */
-static void unset_proxy_variables(void) {
+/* The runtime has copied these from the host or the image, and the sandbox cannot reach their proxies. The
+ * names stay, so that the run can say that it dropped them. */
+static void blank_proxy_variables(void) {
     strings names = {0};
     for (char **entry = environ; *entry; entry++) PUSH(&names, text_slice(*entry, strcspn(*entry, "=")));
     EACH (name, &names)
-        if (upstream_proxies_is_variable(*name)) unsetenv(*name);
+        if (upstream_proxies_is_variable(*name)) setenv(*name, "", 1);
 }
 
 /* A runtime leaves open only the descriptors that it was asked to pass on. */
@@ -56,12 +57,12 @@ int oci_enter(char **command) {
     if (getpid() == 1) catch_termination_signals();
     struct monitor_client monitor;
     struct error err;
-    unset_proxy_variables();
     struct options options = options_defaults();
     if (!monitor_client_open(&monitor, &err) || !keep_descriptors(&options.invocation, &err)) {
         log_line("error: refusing to launch: %s", err.text);
         return STATUS_REFUSED;
     }
+    if (monitor.setup.egress_mode != EGRESS_CLOSED) blank_proxy_variables();
     find_homes(&options.host_env);
     options.host_link = &monitor.link;
     options.backend = monitor.link.backend->id;
