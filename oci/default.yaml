@@ -3,6 +3,8 @@ filesystem:
   read:
     allow: [/, /proc]
   write:
-    allow: [/tmp, /var/tmp, /dev/shm]
+    # Add where the image keeps its data. /dev/shm needs no grant if it is the container's own.
+    allow: [/tmp, /var/tmp, /var/cache, /var/log]
 environment:
+  # A runtime cannot tell the image's variables from the operator's. A brokered name never passes.
   allow: ["*"]

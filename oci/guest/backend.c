@@ -6,7 +6,17 @@
 #include "base/os/landlock.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "oci/guest/kept_capabilities.h"
 #include "policy/host/system_directories.h"
+#include "runner/explain/hints.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+/* The kernel's PROC_IPC_INIT_INO and MQUEUE_MAGIC. */
+#define INITIAL_IPC_NAMESPACE 0xEFFFFFFFU
+enum { MQUEUE_FILE_SYSTEM = 0x19800202 };
 
 struct oci_backend {
     struct backend backend;
@@ -54,6 +64,41 @@ static void offer_ceilings(const struct guest_setup *setup, const struct spec *s
     }
 }
 
+/* A host's directory can be mounted there, whatever the namespace. */
+static bool is_own_file_system(const char *path, long type, uint64_t ours, uint64_t hosts) {
+    struct statfs system;
+    struct statx status;
+    if (!ours || ours == hosts || statfs(path, &system) < 0 || system.f_type != type) return false;
+    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* Only the mediator keeps chown and chmod to the grants, so without it no capability is kept. */
+static struct container_rights find_rights(const struct guest_setup *setup, bool is_mediated) {
+    const struct ipc_identity own = ipc_identity_own(), *host = &setup->host_ipc;
+    struct container_rights rights = {true, .capabilities = is_mediated ? kept_capabilities_find() : 0};
+    rights.has_own_ipc = own.namespace && host->namespace && own.namespace != host->namespace &&
+                         own.namespace != INITIAL_IPC_NAMESPACE;
+    if (!rights.has_own_ipc) return rights;
+    if (is_own_file_system(SHARED_MEMORY_DIRECTORY, TMPFS_MAGIC, own.shared_memory, host->shared_memory))
+        PUSH(&rights.ipc_directories, SHARED_MEMORY_DIRECTORY);
+    if (is_own_file_system(MESSAGE_QUEUE_DIRECTORY, MQUEUE_FILE_SYSTEM, own.message_queues,
+                           host->message_queues))
+        PUSH(&rights.ipc_directories, MESSAGE_QUEUE_DIRECTORY);
+    return rights;
+}
+
+static void offer_rights(const struct guest_setup *setup, struct capabilities *out) {
+    struct linux_host *host = linux_host_of(out);
+    host->container = find_rights(setup, !(host->missing_features & MISSING_LISTENER));
+    kept_capabilities_declare(host->container.capabilities, out);
+    if (host->container.has_own_ipc)
+        notes_add(
+            &out->limitations, DOMAIN_IPC,
+            "System V IPC, message queues and /dev/shm are the container's, and are shared with whatever "
+            "else is in its IPC namespace");
+}
+
 static void probe(const struct backend *self, enum probe depth, const struct spec *spec,
                   struct capabilities *out) {
     const struct guest_setup *setup = setup_of(self);
@@ -63,6 +108,7 @@ static void probe(const struct backend *self, enum probe depth, const struct spe
     if (out->unavailable) return;
     offer_network(setup, out);
     offer_ceilings(setup, spec, out);
+    offer_rights(setup, out);
     native_add_limitations(out);
 }
 
@@ -110,6 +156,11 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
     EACH (note, &setup->limitations) capabilities_limit(capabilities, note->domain, note->text);
 }
 
+static enum start_result start(struct sandbox *sandbox, struct error *err) {
+    hint_dropped_variables(linux_sandbox_of(sandbox)->request->spec);
+    return native_start(sandbox, err);
+}
+
 const struct backend *oci_backend(const struct guest_setup *setup) {
     struct oci_backend *oci = NEW(struct oci_backend);
     oci->setup = setup;
@@ -121,7 +172,7 @@ const struct backend *oci_backend(const struct guest_setup *setup) {
         .narrow = narrow,
         .check = native_check,
         .create = native_create,
-        .start = native_start,
+        .start = start,
         .signal = linux_sandbox_signal,
         .set_foreground = linux_sandbox_set_foreground,
         .kill = subreaper_sandbox_kill,
