@@ -7,6 +7,13 @@ struct host_env monitor_in_bundle(const struct settings *settings, const char *b
     return host_env;
 }
 
+/* The proxy offers no flag for a container's request, so its refusal says which key to change. */
+static void name_keys_of_rules(struct network_spec *network) {
+    EACH (rule, &network->rules)
+        rule->origin = text_format("%s in %s", list_info[rule->kind == RULE_GIT ? LIST_GIT : LIST_HTTP].key,
+                                   rule->origin);
+}
+
 struct monitor monitor_plan(const struct settings *settings, const char *id, const char *bundle,
                             struct json_object *config, const struct container_policy *policy,
                             struct diagnostics *found) {
@@ -24,6 +31,7 @@ struct monitor monitor_plan(const struct settings *settings, const char *id, con
         .filters = -1,
     };
     monitor_network_plan(&monitor, policy->effective, found);
+    name_keys_of_rules(&monitor.network);
     struct error err;
     if (settings->sign_key && !(monitor.key = signature_load_key(settings->sign_key, true, &err)))
         diagnose_error(found, NULL, "the signing key %s: %s", settings->sign_key, err.text);
