@@ -109,7 +109,8 @@ static void dispatch_as_program(const struct mediator *mediator, const struct ca
 static void dispatch_as_caller(const struct mediator *mediator, const struct call_rule *rule,
                                const struct notif *notif) {
     struct credentials own, caller;
-    if (!credentials_own(&own) || !credentials_read(notif_thread(notif), &caller)) {
+    if (!credentials_own(&own) || !credentials_read(notif_thread(notif), &caller) ||
+        !notif_is_waiting(notif)) {
         notif_answer(notif, EPERM);
         return;
     }
