@@ -36,10 +36,10 @@ PACKAGE_DATABASE := $(wildcard /var/lib/dpkg/status)
 LINK_INPUTS := mk/programs.mk mk/tests.mk $(BUILD)/gen/link-settings $(PACKAGE_DATABASE)
 SOURCE_FOLDERS := base policy cgroup netns shim backends runner oci tests
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
-SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start \
+SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci tests/guest/init tests/guest/start $(wildcard tests/images/entrypoints/*) \
 	packaging/debian/aasm.postinst packaging/debian/aasm.postrm $(wildcard scripts/*)
 
-.PHONY: always deb dist fuzz stress all deps demo image install install-packaged uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-sanitized test-programs capabilities lint format bench clean
+.PHONY: always deb dist fuzz stress all deps demo image install install-packaged uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-images test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all

@@ -11,6 +11,7 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/aasm/oci" oci/default.yaml oci/ci/gitlab.yml
 	install -m 644 $(BUILD)/share/aasm/policy.schema.json "$(DESTDIR)$(PREFIX)/share/aasm"
 	install -d "$(DESTDIR)$(PREFIX)/share/aasm/apparmor" "$(DESTDIR)$(PREFIX)/share/aasm/hooks.d"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/aasm/oci/examples" oci/examples/*.yaml
 	for hook in oci/hooks.d/*; do sed 's|/usr/local/|$(PREFIX)/|' $$hook >"$(DESTDIR)$(PREFIX)/share/aasm/$${hook#oci/}"; done
 	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" packaging/man/*.1

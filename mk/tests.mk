@@ -55,6 +55,15 @@ test-kubernetes: all image $(HELPERS)
 	$(PYTHON) -m pytest -q -p no:cacheprovider tests/kubernetes
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) kubelet
 
+# Podman runs here. Docker runs in a guest, and the tests of users and IPC on both older kernels.
+test-images: all $(HELPERS)
+	@set -e; AASM_IMAGES_CACHE=$$($(PYTHON) -B tests/images/debian_root.py); export AASM_IMAGES_CACHE; \
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -p no:cacheprovider tests/images/test_podman_images.py $(PYTEST_ARGS); \
+	GUEST_JOB="AASM_IMAGES_CACHE='$$AASM_IMAGES_CACHE' /usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider \
+		tests/images/test_docker_images.py tests/e2e/oci/test_oci_images.py" $(PYTHON) -B tests/guest/boot.py $(BUILD) 6.12
+	GUEST_JOB="/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider tests/e2e/oci/test_oci_images.py" \
+		$(PYTHON) -B tests/guest/boot.py $(BUILD) 6.1
+
 test-sanitized: | $(FIRST)
 	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
