@@ -15,7 +15,8 @@ bool identity_expect_changes(void) {
 int identity_adopt(struct call *call) {
     if (!may_differ) return 0;
     struct credentials *theirs = NEW(struct credentials);
-    if (!credentials_parse(caller_status(call), theirs) || !credentials_assume(theirs)) return EPERM;
+    if (!credentials_parse(caller_status(call), theirs) || !notif_is_waiting(&call->notif)) return EPERM;
+    if (!credentials_assume(theirs)) return EPERM;
     call->credentials = theirs;
     return 0;
 }
