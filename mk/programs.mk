@@ -34,8 +34,8 @@ OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/gu
 SUPERVISOR_LIBS := -lyaml -ljson-c -lexpat -lseccomp -lmd -levent_core
 
 # Both launchers, less their entry points.
-LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c backends/linux/credentials.c \
-	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in notif) \
+LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
+	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in credentials notif) \
 	base/format/git_config.c $(call files,base/os,atomic_file descendants proc process random resolved_path)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 

@@ -2,8 +2,8 @@
  * mediator then makes each call with its caller's, and keeps them until it needs others. */
 #pragma once
 
-#include "backends/linux/credentials.h"
 #include "backends/linux/file_mediator/call.h"
+#include "backends/linux/seccomp/credentials.h"
 
 /* Before the first call that could give a thread other credentials than init's goes on. */
 MUST_USE bool identity_expect_changes(void);

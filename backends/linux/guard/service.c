@@ -1,10 +1,10 @@
 #include "backends/linux/guard/guard.h"
 
-#include "backends/linux/credentials.h"
 #include "backends/linux/guard/repositories.h"
 #include "backends/linux/guard/views.h"
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/user_database.h"
+#include "backends/linux/seccomp/credentials.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "policy/rules.h"

@@ -1,6 +1,6 @@
 /* The sandbox's user and group ids, and the privileges that it drops. */
-#include "backends/linux/credentials.h"
 #include "backends/linux/launch/launch.h"
+#include "backends/linux/seccomp/credentials.h"
 
 #include <cap-ng.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 #include "backends/linux/mediator/mediator.h"
 
-#include "backends/linux/credentials.h"
 #include "backends/linux/mediator/processes.h"
 #include "backends/linux/mediator/sockets.h"
 #include "backends/linux/mediator/udp.h"
 #include "backends/linux/seccomp/built_in.h"
+#include "backends/linux/seccomp/credentials.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "base/fd.h"
 

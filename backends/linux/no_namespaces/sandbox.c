@@ -1,11 +1,11 @@
 #include "backends/linux/no_namespaces/sandbox.h"
 
 #include "backends/common/kept_files.h"
-#include "backends/linux/credentials.h"
 #include "backends/linux/host.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/private_paths.h"
 #include "backends/linux/no_namespaces/run_files.h"
+#include "backends/linux/seccomp/credentials.h"
 #include "base/fd.h"
 #include "base/os/descendants.h"
 #include "base/os/proc.h"

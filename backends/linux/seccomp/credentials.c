@@ -1,5 +1,5 @@
 /* These are raw system calls, since the C library would change every thread. */
-#include "backends/linux/credentials.h"
+#include "backends/linux/seccomp/credentials.h"
 
 #include "base/error.h"
 #include "base/fd.h"
