@@ -1,6 +1,6 @@
 #include "oci/guest/kept_capabilities.h"
 
-#include "backends/linux/credentials.h"
+#include "backends/linux/seccomp/credentials.h"
 
 /* Landlock, seccomp and the mediators decide without regard to these. Any other is dropped, and so is each
  * one that a later kernel adds. */

@@ -54,9 +54,10 @@ void hint_waivers(const struct plan *plan) {
 /* One that the program has all the same is brokered, or is aasm's to set. */
 void hint_dropped_variables(const struct spec *spec) {
     strings unlisted = {0}, withheld = {0};
-    EACH (name, &spec->removed)
-        if (!environment_get(&spec->environment, *name))
-            PUSH(environment_is_withheld(*name) ? &withheld : &unlisted, *name);
+    EACH (name, &spec->removed) {
+        strings *list = environment_is_withheld(*name) ? &withheld : &unlisted;
+        if (!environment_get(&spec->environment, *name)) PUSH(list, *name);
+    }
     if (unlisted.count)
         log_line("dropped these variables, which %s does not pass: %s", list_info[LIST_ENV].key,
                  strings_join(&unlisted, ", "));

@@ -23,6 +23,7 @@ http {
     fastcgi_temp_path /var/cache/nginx/fastcgi; uwsgi_temp_path /var/cache/nginx/uwsgi;
     scgi_temp_path /var/cache/nginx/scgi;
 }"""
+SITE = "server { listen 80; server_name @NAME@; root /usr/share/nginx/html; }"
 
 
 class Service(NamedTuple):
@@ -74,7 +75,7 @@ def additions():
         ("usr/local/bin/postgres-entrypoint", 0o755, scripts["postgres"]),
         ("usr/local/bin/redis-entrypoint", 0o755, scripts["redis"]),
         ("etc/nginx/nginx.conf", 0o644, NGINX),
-        ("etc/nginx/conf.d/default.conf", 0o644, "server { listen 80; server_name @NAME@; root /usr/share/nginx/html; }"),
+        ("etc/nginx/conf.d/default.conf", 0o644, SITE),
         ("usr/share/nginx/html/index.html", 0o644, "hello\n"),
         ("srv/forbidden", 0o644, SECRET),
     ]

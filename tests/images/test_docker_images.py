@@ -14,7 +14,7 @@ from services import ARCHIVE, CACHE, PATH, SERVICES, additions, example_policy, 
 
 pytestmark = pytest.mark.skipif("AASM_GUEST" not in os.environ, reason="runs in a guest, under make test-images")
 TOP, IMAGE, PORT = Path("/run/images"), "services", 18080
-TOOLS = [f"{CACHE}/aasm-guest/{package}/usr/{part}" for package in ("docker.io", "containerd") for part in ("bin", "sbin")]
+TOOLS = [f"{CACHE}/aasm-guest/{name}/usr/{part}" for name in ("docker.io", "containerd") for part in ("bin", "sbin")]
 ENV = {"PATH": ":".join([*TOOLS, "/usr/sbin:/usr/bin"]), "HOME": "/tmp", "DOCKER_HOST": f"unix://{TOP}/docker.sock"}
 
 
@@ -64,7 +64,7 @@ def start_daemon(socket_name, *command):
 def docker(prefix):
     write_settings(prefix)
     subprocess.run(["modprobe", "-a", "bridge", "veth"], check=True)
-    options = ["--config", f"{TOP}/containerd.toml", "--root", f"{TOP}/containerd", "--address", f"{TOP}/containerd.sock"]
+    options = [f"--config={TOP}/containerd.toml", f"--root={TOP}/containerd", f"--address={TOP}/containerd.sock"]
     daemons = [start_daemon("containerd.sock", "containerd", *options)]
     daemons.append(start_daemon("docker.sock", "dockerd", "--config-file", f"{TOP}/daemon.json"))
     made = Docker()

@@ -94,7 +94,8 @@ def podman(box, lab, needs):
 def test_service(podman, name):
     service, background = SERVICES[name], ["-d", "--network=test"]
     succeeded(podman.run("other", background, SERVICES["nginx"].command))
-    flags = ["-p", f"127.0.0.1:{podman.port}:{service.port}", "--health-cmd", service.health, "--health-interval=disable"]
+    flags = ["-p", f"127.0.0.1:{podman.port}:{service.port}"]
+    flags += ["--health-cmd", service.health, "--health-interval=disable"]
     succeeded(podman.run(name, [*background, *flags, *service.flags], service.command, example_policy(name)))
     show(podman, name, 60)
 
@@ -108,8 +109,10 @@ environment: {allow: ["*"]}
 """ % ", ".join(f"/etc/{name}{suffix}" for name in ("shadow", "gshadow") for suffix in ("", "-"))
 PACKAGE = """
 mkdir -p p/DEBIAN p/usr/bin mirror; cp /bin/true p/usr/bin/as-root; chmod 4755 p/usr/bin/as-root
-printf 'Package: sample\\nVersion: 1\\nArchitecture: all\\nMaintainer: T <t@example.test>\\nDescription: t\\n' >p/DEBIAN/control
-printf '#!/bin/sh -e\\nuseradd -r sample\\ninstall -o sample -g sample -m 2755 /bin/true /usr/bin/as-sample\\n' >p/DEBIAN/postinst
+printf 'Package: sample\\nVersion: 1\\nArchitecture: all\\nMaintainer: T <t@example.test>\\nDescription: t\\n' \\
+    >p/DEBIAN/control
+printf '#!/bin/sh -e\\nuseradd -r sample\\ninstall -o sample -g sample -m 2755 /bin/true /usr/bin/as-sample\\n' \\
+    >p/DEBIAN/postinst
 chmod 755 p/DEBIAN/postinst; dpkg-deb --root-owner-group -b p mirror/sample.deb; cd mirror
 { cat ../p/DEBIAN/control; echo Filename: sample.deb; echo Size: $(stat -c %s sample.deb)
   echo SHA256: $(sha256sum <sample.deb | cut -c-64); } >Packages
@@ -134,6 +137,7 @@ def test_apt_installs_a_package_with_a_user_and_set_id_programs(box, lab, podman
 
 def test_su_works_under_the_shipped_policy_which_hides_the_passwords(podman):
     policy = (Path(__file__).parents[2] / "oci/default.yaml").read_text()
-    script = "su postgres -c 'id -un; touch /tmp/a $TMPDIR/b'; runuser -u redis -- id -un; stat -c %U /tmp/a; cat /etc/shadow"
+    script = "su postgres -c 'id -un; touch /tmp/a $TMPDIR/b'; runuser -u redis -- id -un"
+    script += "; stat -c %U /tmp/a; cat /etc/shadow"
     result = podman.run("su", ["--network=none"], ["sh", "-ec", script], policy)
     assert result.stdout == "postgres\nredis\npostgres\n" and "Permission denied" in result.stderr, result.stderr

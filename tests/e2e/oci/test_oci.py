@@ -141,7 +141,7 @@ def test_a_killed_container_has_its_events_and_no_exit_status(oci, victim):
     process.wait()
     execution = oci.receipts("--allow-unfinished")[0]["execution"]
     assert (execution["exit_code"], execution["termination"]["kind"]) == (None, "unobserved")
-    assert "--allow-host other.test" in succeeded(oci.ask("explain"))
+    assert "add 'other.test' to network.allowlist" in succeeded(oci.ask("explain"))
     result = oci.ask("receipt", "verify")
     assert result.returncode == 1 and "did not finish" in result.stdout
 
@@ -378,7 +378,8 @@ def test_a_denied_pattern_holds_in_a_container(box, oci, workspace):
 
 def test_git_commits_in_a_container(box, oci, workspace):
     result = oci.sh("echo x >file; /usr/bin/git add file && /usr/bin/git commit -qm inside")
-    assert (result.returncode, result.stderr) == (0, "")
+    dropped = "aasm: dropped these variables, which environment.allow does not pass: GREETING, OTHER\n"
+    assert (result.returncode, result.stderr) == (0, dropped)
     assert succeeded(oci.run("/usr/bin/git", "log", "--format=%s", confined=False)) == "inside\n"
 
 

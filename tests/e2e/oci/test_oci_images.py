@@ -130,7 +130,8 @@ def test_a_change_of_user_survives_signals_and_threads(image):
     image.use(MEDIATED)
     steps = "steps thread thread thread euid=5 fork thread euid=0 gid=5 uid=5 chmod=own"
     script = f"""cd /srv; touch own; chown 5 own
-        for i in $(seq 20); do {steps} & for n in 1 2 3; do kill -STOP $!; kill -CONT $!; done 2>/dev/null; wait $!; done"""
+        for i in $(seq 20); do {steps} &
+        for n in 1 2 3; do kill -STOP $!; kill -CONT $!; done 2>/dev/null; wait $!; done"""
     assert image.sh(script).stdout.split() == ["ok"] * 200
 
 
