@@ -129,10 +129,14 @@ def test_each_caller_has_its_own_rights_and_no_more(image, policy):
 def test_a_change_of_user_survives_signals_and_threads(image):
     image.use(MEDIATED)
     steps = "steps thread thread thread euid=5 fork thread euid=0 gid=5 uid=5 chmod=own"
+    # Before Landlock ABI 6 kill is mediated, and the SIGCHLD of the stop can fail the next one with EINTR.
+    resume = "while ! kill -CONT $! && [ -e /proc/$! ]; do :; done"
     script = f"""cd /srv; touch own; chown 5 own
         for i in $(seq 20); do {steps} &
-        for n in 1 2 3; do kill -STOP $!; kill -CONT $!; done 2>/dev/null; wait $!; done"""
-    assert image.sh(script).stdout.split() == ["ok"] * 200
+        for n in 1 2 3; do kill -STOP $!; {resume}; done; wait $!; done"""
+    result = image.sh(script)
+    print(result.stderr)
+    assert result.stdout.split() == ["ok"] * 200
 
 
 def test_without_ptrace_a_new_user_is_refused_until_it_executes_a_program(image):
