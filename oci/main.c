@@ -2,6 +2,7 @@
 #include "base/version.h"
 #include "oci/commands.h"
 #include "oci/paths.h"
+#include "runner/explain/policy_keys.h"
 #include "runner/log.h"
 
 #include <fcntl.h>
@@ -38,6 +39,7 @@ int main(int argc, char **argv) {
     struct error err;
     strings words = {0};
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
+    policy_keys_use();
     if (text_equal((const char *)getauxval(AT_EXECFN), INSIDE_ALIAS)) return enter_from_alias(argv);
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));
