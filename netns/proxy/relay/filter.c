@@ -191,6 +191,14 @@ static enum flow_state filter_held(struct connection *connection) {
     return refuse(connection, VERDICT_MALFORMED, found.problem);
 }
 
+/* A server of plain HTTP/2 need not wait for the client's preface. */
+bool filter_holds_reply(const struct connection *connection) {
+    char head[HTTP2_FRAME_HEAD_BYTES];
+    return connection->intercepts && connection->outer.readable && !flow_is_over(&connection->out) &&
+           recv(connection->outer.fd, head, sizeof head, MSG_PEEK) == sizeof head &&
+           inspect_is_http2_server(head);
+}
+
 enum flow_state filter_pump(struct connection *connection) {
     struct flow *out = &connection->out;
     for (int reads = 0; reads < READS_PER_WAKEUP;) {

@@ -8,5 +8,7 @@
 enum flow_state filter_first_request(struct connection *connection, enum verdict *refusal);
 /* Sets up the inspector for a connection that has just been dialled. */
 void filter_begin(struct connection *connection);
+/* Whether what the server has sent stays in its socket, for the session that the client is about to start. */
+bool filter_holds_reply(const struct connection *connection);
 /* Like flow_pump, for the flow out of the sandbox. It records the event for a refusal. */
 enum flow_state filter_pump(struct connection *connection);

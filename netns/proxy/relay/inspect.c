@@ -28,6 +28,12 @@ bool inspect_is_http2(const char *data, size_t length) {
     return starts_with(data, data + length, "PRI * HTTP/2.0\r");
 }
 
+bool inspect_is_http2_server(const char head[HTTP2_FRAME_HEAD_BYTES]) {
+    static const char type_flags_and_stream[] = {4, 0, 0, 0, 0, 0};
+    return memcmp(head + HTTP2_FRAME_HEAD_BYTES - sizeof type_flags_and_stream, type_flags_and_stream,
+                  sizeof type_flags_and_stream) == 0;
+}
+
 /* Anything that a lenient server would take for a request line is treated as HTTP, so that the strict parser
  * can reject it. */
 static enum stage stage_of_first_line(const char *data, size_t length) {

@@ -44,5 +44,8 @@ struct finding {
 void inspect(struct inspector *inspector, const char *data, size_t length, struct finding *out);
 /* Whether it starts as HTTP/2 does. */
 bool inspect_is_http2(const char *data, size_t length);
+/* Whether it is the head of the SETTINGS frame with which a server starts HTTP/2. */
+enum { HTTP2_FRAME_HEAD_BYTES = 9 };
+bool inspect_is_http2_server(const char head[HTTP2_FRAME_HEAD_BYTES]);
 /* How many bytes of empty lines `data` starts with. Servers skip them before a request. */
 size_t inspect_empty_lines(const char *data, size_t length);

@@ -265,6 +265,7 @@ static void relay_out(struct connection *connection) {
 
 static void relay_back(struct connection *connection) {
     bool next_host_follows = connection->switching_host && flow_is_over(&connection->out);
+    if (filter_holds_reply(connection)) return;
     connection->back.state = flow_pump(&connection->back);
     if (connection->back.state == FLOW_ENDED && !next_host_follows) shutdown(connection->inner.fd, SHUT_WR);
 }

@@ -85,6 +85,6 @@ node:
         read:
           allow: [/, /proc]
         write:
-          allow: [/tmp, /var/tmp, /dev/shm]
+          allow: [/tmp, /var/tmp, /var/cache, /var/log]
       environment:
         allow: ["*"]

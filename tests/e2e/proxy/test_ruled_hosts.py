@@ -69,6 +69,21 @@ def test_the_hosts_address_is_no_way_round(box, lab, api):
     assert received(api) == ["GET /by-address"]
 
 
+def test_plain_http2_works_if_the_server_speaks_first(box, api):
+    script = f"""import time, h2.connection
+server, peer = dial("svc.test", {api.h2c_port}), h2.connection.H2Connection()
+time.sleep(0.2)
+peer.initiate_connection()
+peer.send_headers(1, [(":method", "GET"), (":scheme", "http"), (":authority", "svc.test:{api.h2c_port}"),
+                      (":path", "/ok/a")], end_stream=True)
+server.sendall(peer.data_to_send())
+while data := server.recv(1 << 16):
+    if bodies := [event.data for event in peer.receive_data(data) if hasattr(event, "data")]:
+        print(bodies[0].decode(), end="")
+        break"""
+    assert succeeded(box.python(script, flags=api.rules)) == "served\n"
+
+
 def test_no_other_protocol_passes(box, lab, api):
     server = lab.serve()
     script = f"print(repr(exchange('svc.test', {server.port}, b'SSH-2.0-x\\r\\n')))"
