@@ -1,6 +1,6 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
-	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign libaasm-shim.so)
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-github aasm-sign libaasm-shim.so)
 # Debian has no static libmnl, libjq or libsystemd, and libgit2 needs many more libraries, so these are always linked dynamically.
 DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
@@ -35,14 +35,14 @@ SUPERVISOR_LIBS := -lyaml -ljson-c -lexpat -lseccomp -lmd -levent_core
 
 # Both launchers, less their entry points.
 LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
-	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in notif) \
-	$(call files,base/format,change_log git_config git_index) $(call files,base/os,atomic_file descendants directory_lock proc process random resolved_path)
+	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in credentials notif) \
+	$(call files,base/format,change_log git_config git_index git_secrets url) $(call files,base/os,atomic_file descendants directory_lock proc process random resolved_path)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,accept broker dial dns git http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event login_store protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/version.c $(call files,base/format,base64 codec git_config json json_read json_write pem toml url) $(call files,base/os,atomic_file install path_search random resolved_path)
+	$(BASE) base/version.c $(call files,base/format,base64 codec git_config git_secrets json json_read json_write pem toml url) $(call files,base/os,atomic_file install path_search random resolved_path)
 INTERCEPT := $(call folders,netns/proxy/intercept) $(call files,netns/proxy/tls,authority openssl)
 INTERCEPT_LIBS := -lssl -lcrypto -lnghttp2 -lz
 PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
@@ -82,6 +82,8 @@ $(BUILD)/libexec/aasm/aasm-git: private LIBS = -lgit2 -lseccomp
 
 $(BUILD)/libexec/aasm/aasm-sign: $(call objects,runner/attestation/sign/main.c $(BASE) $(call files,base/format,codec digest))
 $(BUILD)/libexec/aasm/aasm-sign: private LIBS = -lcrypto -lmd
+
+$(BUILD)/libexec/aasm/aasm-github: $(call objects,$(call folders,oci/ci/aasm-github) runner/log.c base/os/random.c $(BASE))
 
 $(BUILD)/libexec/aasm/aasm-systemd: $(call objects,$(SYSTEMD))
 $(BUILD)/libexec/aasm/aasm-systemd: private LIBS = -lsystemd

@@ -24,7 +24,7 @@ $(BUILD)/helpers/%: $(BUILD)/obj/tests/helpers/%.o $(TESTED)
 	$(LINK) -o $@ $^ $(TESTED_LIBS)
 
 # These run inside the sandbox, where a sanitizer's runtime cannot work.
-$(addprefix $(BUILD)/helpers/,probe hog random_calls race_calls): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
+$(addprefix $(BUILD)/helpers/,probe hog steps random_calls race_calls): $(BUILD)/helpers/%: tests/helpers/%.c | $(FIRST)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -static -pthread -o $@ $<
 
@@ -54,6 +54,15 @@ test-guest: all $(HELPERS)
 test-kubernetes: all image $(HELPERS)
 	$(PYTHON) -m pytest -q -p no:cacheprovider tests/kubernetes
 	$(PYTHON) -B tests/guest/boot.py $(BUILD) kubelet
+
+# Podman runs here. Docker runs in a guest, and the tests of users and IPC on both older kernels.
+test-images: all $(HELPERS)
+	@set -e; AASM_IMAGES_CACHE=$$($(PYTHON) -B tests/images/debian_root.py); export AASM_IMAGES_CACHE; \
+	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -p no:cacheprovider tests/images/test_podman_images.py $(PYTEST_ARGS); \
+	GUEST_JOB="AASM_IMAGES_CACHE='$$AASM_IMAGES_CACHE' /usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider \
+		tests/images/test_docker_images.py tests/e2e/oci/test_oci_images.py" $(PYTHON) -B tests/guest/boot.py $(BUILD) 6.12
+	GUEST_JOB="/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider tests/e2e/oci/test_oci_images.py" \
+		$(PYTHON) -B tests/guest/boot.py $(BUILD) 6.1
 
 test-sanitized: | $(FIRST)
 	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \

@@ -4,10 +4,12 @@
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/git/checked_file.h"
+#include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
 #include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
+#include "base/format/git_secrets.h"
 #include "base/os/atomic_file.h"
 #include "base/os/random.h"
 #include "base/path.h"
@@ -39,11 +41,12 @@ int drafts_real_file(const char *path) {
 
 /* Truncated first, so that a reader who does not wait never sees the new text run into the old. */
 static bool overwrite(const struct draft *draft, struct bytes content) {
-    struct stat status;
-    if (fstat(draft->copy, &status) < 0 || ftruncate(draft->real, 0) < 0) return false;
+    struct stat status, real;
+    if (fstat(draft->copy, &status) < 0 || fstat(draft->real, &real) < 0 || ftruncate(draft->real, 0) < 0)
+        return false;
     if (pwrite(draft->real, content.data, content.length, 0) != (ssize_t)content.length) return false;
     /* Only the owner can set these, and the content is what counts. */
-    if (fchmod(draft->real, (status.st_mode & ACCESSPERMS) | S_IRUSR) == 0)
+    if (real.st_uid == status.st_uid && fchmod(draft->real, (status.st_mode & ACCESSPERMS) | S_IRUSR) == 0)
         futimens(draft->real, (struct timespec[]){status.st_atim, status.st_mtim});
     return true;
 }
@@ -53,6 +56,7 @@ static const char *copy_if_safe(const struct draft *draft, const char *path,
     struct content content = {path, judgement, NULL, {"", 0}, {"", 0}};
     const char *why = git_content_read(draft->copy, judgement->git.kind, &content.after);
     if (!why) why = git_content_read(draft->real, judgement->git.kind, &content.before);
+    if (!why) secret_config_restore(&content);
     if (!why && judgement->verdict == VERDICT_CHECKED) why = git_content_problem(&content);
     if (why) return why;
     if (recording_add_path(path)) return "it could not be saved for aasm undo";
@@ -121,6 +125,10 @@ static int fill(const struct call *call, const struct judgement *judgement, cons
     struct stat status;
     errno = EFBIG;
     if (!(call->flags & O_TRUNC) && git_content_read(draft->real, judgement->git.kind, &content)) return -1;
+    if (secret_config_at(call->target.path)) {
+        const char *shown = git_secrets_hide(content.data);
+        content = (struct bytes){shown, strlen(shown)};
+    }
     if (!fd_write_all(draft->copy, content.data, content.length) || fstat(draft->real, &status) < 0)
         return -1;
     SCOPED_FD theirs = reopen_fd(draft->copy, (int)call->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW));
