@@ -21,6 +21,7 @@ struct file_state {
     const char *content;      /* a regular file's SHA-256 in hex, or a symlink's text */
     struct timespec modified; /* kept in copies, but never compared */
     struct file_identity identity;
+    const char *linked_to; /* in the history, for a file with several names: the same one of them for all */
 };
 
 bool file_state_equal(const struct file_state *a, const struct file_state *b);

@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 
 enum log_kind {
-    LOG_BEFORE,  /* a call is about to change the path. The first of these has its state before the run */
-    LOG_AFTER,   /* the call has been made */
-    LOG_OPENED,  /* the program can write the inode from now on */
-    LOG_CLOSED,  /* it no longer can */
-    LOG_FOREIGN, /* something else has written the inode */
+    LOG_BEFORE,     /* a call is about to change the path. The first of these has its state before the run */
+    LOG_AFTER,      /* the call has been made */
+    LOG_OPENED,     /* the program can write the inode from now on */
+    LOG_CLOSED,     /* it no longer can */
+    LOG_FOREIGN,    /* something else has written the inode */
+    LOG_UNFOLLOWED, /* the program can change the inode by a name that is not logged */
 };
 
 /* In a record's `object`: no content was to be saved; or it may change, but has not been kept. */

@@ -72,7 +72,9 @@ void run_changes_close(struct run *run) {
             (fstat(STDERR_FILENO, &ours) < 0 || !S_ISREG(ours.st_mode)))
             break;
         if (after->identity.inode != ours.st_ino || !S_ISREG(after->mode) || change->keeps_content) continue;
-        *after = (struct file_state){after->mode, (uint64_t)ours.st_size, "", ours.st_mtim, after->identity};
+        after->size = (uint64_t)ours.st_size;
+        after->content = "";
+        after->modified = ours.st_mtim;
     }
     if (!change_recorder_close(run->changes, &err))
         log_line("error: the run's changes could not be stored, which aasm undo will try again: %s",

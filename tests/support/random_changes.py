@@ -51,6 +51,13 @@ def operate(seed, count):
         if kept and os.path.isfile(f"/dev/fd/{(fd := rng.choice(kept))}"):
             os.write(fd, data())
 
+    def through_a_deleted_name(path):
+        with open(path) as opened:
+            os.unlink(path)
+            os.fchmod(opened.fileno(), 0o640)
+            with open(f"/proc/self/fd/{opened.fileno()}", "ab") as again:
+                again.write(data())
+
     def save_by_rename(path):
         write(path + "~", os.O_WRONLY | os.O_CREAT)
         os.rename(path + "~", path)
@@ -77,6 +84,7 @@ def operate(seed, count):
         lambda: os.unlink(pick()),
         lambda: os.rmdir(pick()),
         lambda: rng.random() < 0.5 and shutil.rmtree(pick(os.path.isdir), ignore_errors=True),
+        lambda: through_a_deleted_name(file()),
         through_a_mapping,
         through_a_kept_descriptor,
         exchange,

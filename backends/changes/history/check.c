@@ -1,6 +1,7 @@
 #include "backends/changes/history/check.h"
 
 #include "backends/changes/history/content.h"
+#include "backends/changes/history/links.h"
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -76,7 +77,11 @@ static bool is_done(const struct check *check, const struct change *change, cons
     if (S_ISREG(after->mode) && S_ISREG(found->mark.mode) && !change->before.mode &&
         git_directory_of_object(change->path) && !strstr(change->path, "/info/"))
         return true;
-    return state_is_found(check->entry, after, found);
+    if (!state_is_found(check->entry, after, found)) return false;
+    /* It may change nothing but which names share a file. */
+    return !(state_is_linked(after) || state_is_linked(&change->before)) ||
+           (check->entry->kind != HISTORY_STAGED && found->mark.inode != change->before.identity.inode) ||
+           !state_is_found(check->entry, &change->before, found);
 }
 
 static enum conflict check_state(const struct check *check, struct change *change,

@@ -2,6 +2,7 @@
 
 #include "backends/changes/history/check.h"
 #include "backends/changes/history/content.h"
+#include "backends/changes/history/links.h"
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
@@ -15,9 +16,9 @@
 /* With more, one syncfs costs less. */
 enum { MAX_FILES_SYNCED_SINGLY = 32 };
 
-/* Where an object has been made a file. A second change with that object links to it. */
+/* Where a file that has several names has been made. */
 struct made_file {
-    const char *object, *path;
+    const char *linked_to, *path;
 };
 
 struct builder {
@@ -26,6 +27,7 @@ struct builder {
     const char *token;
     const char *top, *new_top; /* the path of the last swap, and where what replaces it is being built */
     void *made_files;
+    bool *is_in_place; /* for each change */
     VEC(struct made_directory {
         const char *path;
         const struct file_state *state;
@@ -33,8 +35,8 @@ struct builder {
     uint32_t objects, files;
 };
 
-static int compare_objects(const void *left, const void *right) {
-    return strcmp(((const struct made_file *)left)->object, ((const struct made_file *)right)->object);
+static int compare_links(const void *left, const void *right) {
+    return strcmp(((const struct made_file *)left)->linked_to, ((const struct made_file *)right)->linked_to);
 }
 
 /* Set-id bits go with their owner. */
@@ -47,12 +49,44 @@ static bool set_attributes(int parent, const char *name, const struct file_state
            utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool make_file(struct builder *builder, const struct file_state *state, const char *path, int parent) {
+/* A new file would not reach the other names of the old one, nor keep its owner. */
+static bool needs_overwriting(const struct change *change, bool is_staged) {
+    if (change->keeps_content || !S_ISREG(change->before.mode) || !S_ISREG(change->after.mode)) return false;
+    ARENA_SCOPE;
+    const struct found found = found_at(change->path);
+    const struct file_mark *mark = &found.mark;
+    bool is_anothers = geteuid() && mark->uid != geteuid();
+    if (is_staged)
+        return is_anothers && mark->mode == change->after.mode &&
+               faccessat(found.parent, found.name, W_OK, 0) == 0;
+    return mark->inode == change->after.identity.inode && (is_anothers || mark->links > 1);
+}
+
+/* Whether the file at `linked_to` stays, and has that state in the end. */
+static bool keeps_its_file(const struct builder *builder, const struct file_state *state) {
+    ARENA_SCOPE;
+    const struct commit *commit = builder->commit;
+    const struct change *change = change_set_find(&commit->changes, state->linked_to);
+    const struct found found = found_at(state->linked_to);
+    if (!change || change->dropped || commit->conflicts[change - commit->changes.items])
+        return state_is_found(commit->source, state, &found);
+    return change->keeps_content || builder->is_in_place[change - commit->changes.items];
+}
+
+/* A name that the file has already; or NULL, and then `path` becomes that. */
+static const char *other_name(struct builder *builder, const struct file_state *state, const char *path) {
+    if (!state_is_linked(state)) return NULL;
+    if (keeps_its_file(builder, state)) return state->linked_to;
     struct made_file *made = NEW(struct made_file), **first = NULL;
-    *made = (struct made_file){state->content, path};
-    if (!(first = tsearch(made, &builder->made_files, compare_objects))) arena_exhausted();
-    SCOPED_FD first_parent = *first == made ? -1 : open_parent(AT_FDCWD, (*first)->path);
-    if (first_parent >= 0 && linkat(first_parent, path_name((*first)->path), parent, path_name(path), 0) == 0)
+    *made = (struct made_file){state->linked_to, path};
+    if (!(first = tsearch(made, &builder->made_files, compare_links))) arena_exhausted();
+    return *first == made ? NULL : (*first)->path;
+}
+
+static bool make_file(struct builder *builder, const struct file_state *state, const char *path, int parent) {
+    const char *other = other_name(builder, state, path);
+    SCOPED_FD other_parent = other ? open_parent(AT_FDCWD, other) : -1;
+    if (other_parent >= 0 && linkat(other_parent, path_name(other), parent, path_name(path), 0) == 0)
         return true;
     errno = ENODATA;
     SCOPED_FD from = *state->content
@@ -87,7 +121,11 @@ static bool keep_both_sides(struct builder *builder, const struct found *found, 
                             struct change *made) {
     const struct commit *commit = builder->commit;
     const char *source = made->after.content;
+    const struct file_state expected = made->before;
     made->before = state_of_mark(&found->mark, found->link);
+    made->before.linked_to = expected.linked_to;
+    /* The check may have given a directory another mode for the time being. */
+    if (S_ISDIR(expected.mode)) made->before.mode = expected.mode;
     made->is_mixed = false;
     made->run_id = commit->result.id;
     if (made->keeps_content) return true;
@@ -102,17 +140,6 @@ static bool keep_both_sides(struct builder *builder, const struct found *found, 
     const char *object = history_object(&commit->result, made->after.content);
     return access(object, F_OK) == 0 ||
            content_save(AT_FDCWD, history_object(commit->source, source), object, true);
-}
-
-/* A new file would not reach the other names of the old one, nor keep its owner. */
-static bool needs_overwriting(const struct change *change, const struct found *found, bool is_staged) {
-    const struct file_mark *mark = &found->mark;
-    bool is_anothers = geteuid() && mark->uid != geteuid();
-    if (!S_ISREG(mark->mode) || !S_ISREG(change->after.mode)) return false;
-    if (is_staged)
-        return is_anothers && mark->mode == change->after.mode &&
-               faccessat(found->parent, found->name, W_OK, 0) == 0;
-    return mark->inode == change->after.identity.inode && (is_anothers || mark->links > 1);
 }
 
 static struct step step_for(struct builder *builder, const struct change *made, bool is_in_place) {
@@ -134,8 +161,7 @@ static bool prepare(struct builder *builder, const struct change *change, struct
     ARENA_SCOPE;
     const struct found found = found_at(change->path);
     ARENA_USE(callers_arena);
-    bool is_in_place =
-        !change->keeps_content && needs_overwriting(change, &found, commit->source->kind == HISTORY_STAGED);
+    bool is_in_place = builder->is_in_place[change - commit->changes.items];
     if (!keep_both_sides(builder, &found, is_in_place, &made))
         return error_set(err, errno, "keep a copy of %s", change->path);
     PUSH(&commit->result.changes, made);
@@ -191,6 +217,11 @@ static bool prepare_all(struct builder *builder, struct error *err) {
     bool prepared =
         lock >= 0 && journal_add(&builder->journal,
                                  (struct step){STEP_ENTRY, .path = commit->result.path = created.path}, err);
+    /* This comes first, since preparing adds links. */
+    builder->is_in_place = arena_alloc(commit->changes.count, sizeof(bool));
+    for (size_t i = 0; i < commit->changes.count; i++)
+        builder->is_in_place[i] =
+            needs_overwriting(&commit->changes.items[i], commit->source->kind == HISTORY_STAGED);
     for (size_t i = 0; prepared && i < commit->changes.count; i++)
         prepared = commit->conflicts[i] || commit->changes.items[i].dropped ||
                    prepare(builder, &commit->changes.items[i], err);

@@ -81,6 +81,7 @@ static void code_state(struct codec *codec, struct file_state *state) {
     code_text(codec, &state->content);
     code_plain(codec, &state->modified, sizeof state->modified);
     code_plain(codec, &state->identity, sizeof state->identity);
+    code_text(codec, &state->linked_to);
     if (!codec->output && !codec->damaged && S_ISREG(state->mode))
         codec->damaged = state->content[strspn(state->content, "0123456789")];
 }

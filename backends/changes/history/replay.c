@@ -1,6 +1,7 @@
 #include "backends/changes/history/replay.h"
 
 #include "backends/changes/history/content.h"
+#include "backends/changes/history/links.h"
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -17,9 +18,8 @@ enum {
 
 struct inode_seen {
     struct file_mark mark; /* as the program left it */
-    bool is_open, is_foreign;
-    uint32_t object; /* of the content with which it came into the run, if it has several names */
-    uint32_t kept;   /* of its content at the end */
+    bool is_open, is_foreign, is_unfollowed;
+    uint32_t kept; /* of its content at the end */
 };
 
 struct path_seen {
@@ -72,6 +72,7 @@ static bool host_has_changed(struct replay *replay, const struct path_seen *seen
     if (!S_ISREG(now->mode) || !S_ISREG(left->mode))
         return now->mode != left->mode || !text_equal(link, seen->left_link);
     const struct inode_seen *inode = inode_of(replay, left);
+    if (now->inode == left->inode && inode->is_unfollowed) return false;
     if (now->inode != left->inode || inode->is_foreign || (now->mode ^ inode->mark.mode) & STATE_PERMISSIONS)
         return true;
     return !inode->is_open &&
@@ -79,14 +80,9 @@ static bool host_has_changed(struct replay *replay, const struct path_seen *seen
 }
 
 static void take_object(struct replay *replay, struct path_seen *seen, const struct log_record *record) {
-    struct inode_seen *inode = inode_of(replay, &record->mark);
     if (record->object != OBJECT_NOT_KEPT && record->object >= replay->next_object)
         replay->next_object = record->object + 1;
-    if (seen->object || !S_ISREG(seen->first.mark.mode)) return;
-    bool is_same_file =
-        inode->object && time_equal(inode->mark.modified, record->mark.modified) && !inode->is_open;
-    seen->object = is_same_file ? inode->object : record->object;
-    if (record->mark.links > 1) inode->object = seen->object;
+    if (!seen->object && S_ISREG(seen->first.mark.mode)) seen->object = record->object;
 }
 
 static void apply_to_path(struct replay *replay, const struct log_record *record) {
@@ -111,6 +107,7 @@ static void apply_to_path(struct replay *replay, const struct log_record *record
 static void apply_to_inode(struct replay *replay, const struct log_record *record) {
     struct inode_seen *inode = inode_of(replay, &record->mark);
     inode->is_open = record->kind == LOG_OPENED;
+    inode->is_unfollowed |= record->kind == LOG_UNFOLLOWED;
     inode->is_foreign |= record->kind == LOG_FOREIGN;
     inode->mark.size = record->mark.size;
     inode->mark.modified = record->mark.modified;
@@ -142,7 +139,6 @@ static bool has_room_to_keep(struct replay *replay, const struct change *change)
     return true;
 }
 
-/* Names of one inode get one object, by which they are linked again. */
 static bool keep_content(struct replay *replay, const struct found *found, struct change *change,
                          struct error *err) {
     struct inode_seen *inode = inode_of(replay, &found->mark);
@@ -187,13 +183,16 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
         change.before.content = text_format("%u", seen->object);
     struct file_state old_content = change.before;
     old_content.mode = found.mark.mode;
-    change.keeps_content =
-        S_ISREG(change.before.mode) && S_ISREG(found.mark.mode) &&
-        (!seen->object || (*old_content.content && state_is_found(replay->entry, &old_content, &found)));
+    bool is_relinked =
+        seen->first.mark.inode != found.mark.inode && (seen->first.mark.links > 1 || found.mark.links > 1);
+    change.keeps_content = S_ISREG(change.before.mode) && S_ISREG(found.mark.mode) &&
+                           (!seen->object || (*old_content.content && !is_relinked &&
+                                              state_is_found(replay->entry, &old_content, &found)));
     bool is_same = change.before.mode == change.after.mode &&
                    (S_ISREG(found.mark.mode) ? change.keeps_content
                                              : text_equal(change.before.content, change.after.content));
-    if (is_same || (!change.before.mode && S_ISSOCK(found.mark.mode) && stage)) return true;
+    change.dropped = is_same || (!change.before.mode && S_ISSOCK(found.mark.mode) && stage);
+    if (change.dropped && found.mark.links < 2) return true;
     change.is_mixed = stage ? was_changed_since_start(replay, &seen->first.mark)
                             : seen->is_mixed || host_has_changed(replay, seen, &found.mark, found.link);
     if (change.keeps_content)
@@ -220,6 +219,7 @@ bool replay_log(struct history_entry *entry, const struct replay_request *reques
     EACH (seen, &replay.paths) replayed = replayed && add_change(&replay, *seen, err);
     tdestroy(replay.inodes, keep_node);
     tdestroy(replay.by_path, keep_node);
+    links_find(&entry->changes);
     change_set_settle(&entry->changes);
     return replayed;
 }

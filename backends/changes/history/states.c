@@ -19,11 +19,9 @@ struct found found_at(const char *path) {
 }
 
 struct file_state state_of_mark(const struct file_mark *mark, const char *link) {
-    return (struct file_state){mark->mode,
-                               S_ISREG(mark->mode) ? mark->size : 0,
-                               text_slice(link, strlen(link)),
-                               mark->modified,
-                               {mark->inode, mark->index_entries, mark->uid, mark->gid}};
+    return (struct file_state){mark->mode, S_ISREG(mark->mode) ? mark->size : 0,
+                               text_slice(link, strlen(link)), mark->modified,
+                               .identity = {mark->inode, mark->index_entries, mark->uid, mark->gid}};
 }
 
 bool state_is_found(const struct history_entry *entry, const struct file_state *state,

@@ -59,6 +59,10 @@ static void add_record(struct log_record record) {
     code_log_record(&(struct codec){.output = &unwritten}, &record);
 }
 
+static void on_inode(enum log_kind kind, const struct stat *status) {
+    add_record((struct log_record){kind, .mark = file_mark_of(status)});
+}
+
 static int failed(int errnum, const char *why) {
     problem = why;
     return errnum;
@@ -114,26 +118,37 @@ static int note_before(const char *path, enum effect effect, uint32_t *object) {
     return 0;
 }
 
-/* What changes through one name of a file changes at all its names. */
-static int touch(const char *path, const struct stat *status, enum effect effect) {
-    uint32_t object = NO_OBJECT;
-    bool is_shared =
-        S_ISREG(status->st_mode) && status->st_nlink > 1 && effect != DROPS_NAME && !find_settled(path);
-    const strings names = is_shared ? hard_links_of(plan()->project, status) : (strings){0};
-    int errnum = is_recorded(path) ? note_before(path, effect, &object) : 0;
+static int touch_other_names(const char *path, const struct stat *status, enum effect effect,
+                             uint32_t object) {
+    const strings names = hard_links_of(plan()->project, status);
+    int errnum = 0;
     EACH (name, &names)
         if (!errnum && !text_equal(*name, path) && is_recorded(*name))
             errnum = note_before(*name, effect, &object);
     return errnum;
 }
 
+/* What changes through one name of a file changes at all its names. A name that goes is linked to the others
+ * again if it is restored. A file that the program brought here had all its names saved then. */
+static int touch(const char *path, const struct stat *status, enum effect effect) {
+    uint32_t object = NO_OBJECT;
+    const struct settled *entry = find_settled(path);
+    bool is_shared =
+        S_ISREG(status->st_mode) && status->st_nlink > 1 && (!entry || entry->inode == status->st_ino);
+    int errnum = is_recorded(path) ? note_before(path, effect, &object) : 0;
+    return errnum || !is_shared
+               ? errnum
+               : touch_other_names(path, status, effect == DROPS_NAME ? KEEPS_CONTENT : effect, object);
+}
+
 /* A directory that cannot be listed is left for the guard, which refuses to move it. */
 static int touch_moved(const char *from, const char *to) {
-    struct stat status = {0};
+    struct stat status = {0}, replaced = {0};
     strings names = {0};
     if (lstat(from, &status) < 0) return 0;
     int errnum = touch(from, &status, MAY_CHANGE_CONTENT);
-    if (!errnum && is_recorded(to)) errnum = note_before(to, DROPS_NAME, &(uint32_t){NO_OBJECT});
+    if (!errnum && is_recorded(to))
+        errnum = touch(to, lstat(to, &replaced) == 0 ? &replaced : &(struct stat){0}, DROPS_NAME);
     if (errnum || !S_ISDIR(status.st_mode) || path_within(to, from) ||
         !directory_names(from, SIZE_MAX, &names))
         return errnum;
@@ -151,7 +166,7 @@ static bool is_named(const struct target *target) {
 static void note_crossing(const struct target *source, const struct target *target) {
     if (S_ISREG(source->status.st_mode) &&
         (is_named(source) && is_recorded(source->path)) != is_recorded(target->path))
-        add_record((struct log_record){LOG_OPENED, .mark = file_mark_of(&source->status)});
+        on_inode(LOG_UNFOLLOWED, &source->status);
 }
 
 static int touch_renamed(const struct call *call) {
@@ -164,13 +179,18 @@ static int touch_renamed(const struct call *call) {
     return errnum ? errnum : touch_moved(source->path, target->path);
 }
 
-/* A descriptor of a deleted file still leads to the inode, which the store may have linked. */
+/* A descriptor of a deleted name still leads to the inode, which the store may have linked, and which may
+ * have other names. */
 static int release_deleted(struct target *target) {
-    struct settled *entry =
-        !target->errnum && target->deleted && target->path ? find_settled(target->path) : NULL;
-    if (!entry || !entry->linked_object || entry->inode != target->status.st_ino) return 0;
-    int errnum = unshare_object(entry);
-    return errnum || fstat(target->file, &target->status) == 0 ? errnum : errno;
+    if (target->errnum || !target->deleted || !target->path || !S_ISREG(target->status.st_mode)) return 0;
+    struct settled *entry = find_settled(target->path);
+    if (entry && entry->linked_object && entry->inode == target->status.st_ino) {
+        int errnum = unshare_object(entry);
+        if (errnum || fstat(target->file, &target->status) < 0) return errnum ? errnum : errno;
+    }
+    if (!target->status.st_nlink) return 0;
+    on_inode(LOG_UNFOLLOWED, &target->status);
+    return touch_other_names("", &target->status, MAY_CHANGE_CONTENT, NO_OBJECT);
 }
 
 static bool opens_to_change(const struct call *call) {
@@ -189,17 +209,13 @@ static int touch_paths(struct call *call) {
         errnum = touch(source->path, &source->status, MAY_CHANGE_CONTENT);
     if (errnum || !is_named(target) || !area_of(target->path)) return errnum;
     bool changes_content = call->kind == CALL_OPEN || call->kind == CALL_TRUNCATE;
-    if (changes_content && target->status.st_nlink > 1 && !is_recorded(target->path))
-        add_record((struct log_record){LOG_OPENED, .mark = file_mark_of(&target->status)});
+    if (call->kind != CALL_UNLINK && target->status.st_nlink > 1 && !is_recorded(target->path))
+        on_inode(LOG_UNFOLLOWED, &target->status);
     if (call->kind == CALL_UNLINK && !target->status.st_mode) return 0;
     return touch(target->path, &target->status,
                  changes_content             ? MAY_CHANGE_CONTENT
                  : call->kind == CALL_UNLINK ? DROPS_NAME
                                              : KEEPS_CONTENT);
-}
-
-static void on_inode(enum log_kind kind, const struct stat *status) {
-    add_record((struct log_record){kind, .mark = file_mark_of(status)});
 }
 
 int recording_before(struct call *call) {
