@@ -10,14 +10,14 @@
 
 bool run_changes_recover(struct run *run) {
     const struct host_env *host_env = &run->options->host_env;
-    strings told = {0};
+    struct recovery recovery = {0};
     struct error err;
     if (!run->has_state) return true;
     const struct history history = history_of(host_env->state, state_project(host_env));
     if (!journal_exists(&history)) return true;
     SCOPED_FD lock = history_lock(&history, &err);
-    bool recovered = lock >= 0 && journal_recover(&history, &told, &err);
-    EACH (note, &told) log_line("%s", *note);
+    bool recovered = lock >= 0 && journal_recover(&history, &recovery, &err);
+    EACH (note, &recovery.notes) log_line("%s", *note);
     return recovered || run_refuse(run, REASON_SETUP, err.text);
 }
 

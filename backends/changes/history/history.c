@@ -149,14 +149,14 @@ void history_drop_unused_objects(const struct history_entry *entry) {
     if (objects >= 0) objects_keep_only(objects, &used);
 }
 
-void history_adopt(const char *path) {
+bool history_adopt(const char *path, struct error *err) {
     const char *next = path_join(path, "changes.next");
     struct stat status;
-    if (stat(next, &status) < 0) return;
-    if (!status.st_size)
-        history_remove(path);
-    else if (rename(next, path_join(path, "changes")) == 0)
-        unlink(path_join(path, "log"));
+    if (stat(next, &status) < 0) return errno == ENOENT || error_set(err, errno, "examine %s", next);
+    if (!status.st_size) return history_remove(path), true;
+    if (rename(next, path_join(path, "changes")) < 0) return error_set(err, errno, "rename %s", next);
+    unlink(path_join(path, "log"));
+    return true;
 }
 
 void history_abandon(const char *path) {

@@ -54,7 +54,7 @@ MUST_USE bool history_read(struct history_entry *entry, struct error *err);
 /* Writes `changes.next`, which history_adopt then makes the entry's, and history_abandon removes. Either
  * removes an entry that is left with no change. */
 MUST_USE bool history_propose(const struct history_entry *entry, struct error *err);
-void history_adopt(const char *path);
+MUST_USE bool history_adopt(const char *path, struct error *err);
 void history_abandon(const char *path);
 void history_drop_unused_objects(const struct history_entry *entry);
 void history_remove(const char *path);

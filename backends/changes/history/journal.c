@@ -114,11 +114,14 @@ static void remove_temporaries(const struct step *step) {
 }
 
 /* Directories get their modes last, and from the deepest up, since the rest needs to write and search them.
+ * If an entry cannot be adopted, the journal stays for the next command.
  */
 static void clean_up(struct journal *journal, bool forward) {
+    bool is_complete = true;
     EACH (step, &journal->steps) {
         if (step->kind == STEP_SWAP) remove_temporaries(step);
-        if (step->kind == STEP_ENTRY) (forward ? history_adopt : history_abandon)(step->path);
+        if (step->kind == STEP_ENTRY && forward) is_complete &= history_adopt(step->path, &(struct error){0});
+        if (step->kind == STEP_ENTRY && !forward) history_abandon(step->path);
     }
     for (size_t i = journal->steps.count; i-- > 0;) {
         ARENA_SCOPE;
@@ -129,7 +132,7 @@ static void clean_up(struct journal *journal, bool forward) {
                                : -1;
         if (parent >= 0) content_set_mode(parent, path_name(step->path), mode);
     }
-    unlink(journal->path);
+    if (is_complete) unlink(journal->path);
     fd_drop(&journal->fd);
 }
 
@@ -207,7 +210,8 @@ static void leave_out_the_users(struct journal *journal, struct timespec marked,
     }
 }
 
-bool journal_recover(const struct history *history, strings *notes, struct error *err) {
+bool journal_recover(const struct history *history, struct recovery *out, struct error *err) {
+    strings *notes = &out->notes;
     struct journal journal = {path_of(history), .fd = open(path_of(history), O_RDWR | O_APPEND | O_CLOEXEC)};
     struct buffer content = {0};
     struct stat status;
@@ -227,7 +231,10 @@ bool journal_recover(const struct history *history, strings *notes, struct error
                             journal.has_mark ? "is now being finished" : "had changed nothing"));
     if (!journal.has_mark) return journal_abandon(&journal), true;
     leave_out_the_users(&journal, status.st_mtim, notes);
-    if (!take_all(&journal, journal.steps.count, err)) PUSH(notes, text_format("%s", err->text));
+    if (!(out->has_finished = take_all(&journal, journal.steps.count, err)))
+        PUSH(notes, text_format("%s", err->text));
     fd_drop(&journal.fd);
-    return !journal_exists(history);
+    return !journal_exists(history) ||
+           (out->has_finished &&
+            error_set(err, 0, "its record cannot be stored; make room in %s", history->state));
 }

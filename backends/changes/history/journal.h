@@ -42,6 +42,11 @@ void journal_abandon(struct journal *journal);
 
 /* One system call. */
 bool journal_exists(const struct history *history);
-/* Deals with the journal of a command that was killed, under the history's lock. `notes` gets what to tell
- * the user. */
-MUST_USE bool journal_recover(const struct history *history, strings *notes, struct error *err);
+
+struct recovery {
+    strings notes;     /* for the user */
+    bool has_finished; /* the commit is now made */
+};
+
+/* Deals with the journal of a command that was killed, under the history's lock. */
+MUST_USE bool journal_recover(const struct history *history, struct recovery *out, struct error *err);

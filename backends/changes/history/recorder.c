@@ -118,8 +118,7 @@ bool change_recorder_collect(struct change_recorder *recorder, struct error *err
 }
 
 static bool store(const struct history_entry *entry, struct error *err) {
-    if (!history_propose(entry, err)) return false;
-    history_adopt(entry->path);
+    if (!history_propose(entry, err) || !history_adopt(entry->path, err)) return false;
     history_drop_unused_objects(entry);
     return true;
 }

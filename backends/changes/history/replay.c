@@ -183,8 +183,8 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
         change.before.content = text_format("%u", seen->object);
     struct file_state old_content = change.before;
     old_content.mode = found.mark.mode;
-    bool is_relinked =
-        seen->first.mark.inode != found.mark.inode && (seen->first.mark.links > 1 || found.mark.links > 1);
+    bool has_other_names = seen->first.mark.links > 1 || found.mark.links > 1,
+         is_relinked = has_other_names && seen->first.mark.inode != found.mark.inode;
     change.keeps_content = S_ISREG(change.before.mode) && S_ISREG(found.mark.mode) &&
                            (!seen->object || (*old_content.content && !is_relinked &&
                                               state_is_found(replay->entry, &old_content, &found)));
@@ -192,7 +192,7 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
                    (S_ISREG(found.mark.mode) ? change.keeps_content
                                              : text_equal(change.before.content, change.after.content));
     change.dropped = is_same || (!change.before.mode && S_ISSOCK(found.mark.mode) && stage);
-    if (change.dropped && found.mark.links < 2) return true;
+    if (change.dropped && !has_other_names) return true;
     change.is_mixed = stage ? was_changed_since_start(replay, &seen->first.mark)
                             : seen->is_mixed || host_has_changed(replay, seen, &found.mark, found.link);
     if (change.keeps_content)

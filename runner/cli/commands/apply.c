@@ -73,8 +73,8 @@ static bool discard_staged(struct review *review, change_set *discarded, struct 
         if (change->dropped) PUSH(discarded, *change);
     change_set_settle(&entry->changes);
     if (!review_check_paths(review, err)) return false;
-    if (entry->changes.count && !history_propose(entry, err)) return false;
-    (entry->changes.count ? history_adopt : history_remove)(entry->path);
+    if (!entry->changes.count) return history_remove(entry->path), true;
+    if (!history_propose(entry, err) || !history_adopt(entry->path, err)) return false;
     history_drop_unused_objects(entry);
     return true;
 }

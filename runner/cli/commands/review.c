@@ -100,7 +100,11 @@ static const char *real_path_of(const struct host_env *host_env, const char *wor
 static bool open_history(struct review *review, int *lock, struct error *err) {
     const struct history *history = &review->history;
     if (!history_list(history).count && !journal_exists(history)) return true;
-    return (*lock = history_lock(history, err)) >= 0 && journal_recover(history, &review->notes, err);
+    struct recovery recovery = {0};
+    bool opened = (*lock = history_lock(history, err)) >= 0 && journal_recover(history, &recovery, err);
+    review->notes = recovery.notes;
+    review->has_finished_commit = recovery.has_finished;
+    return opened;
 }
 
 static bool run_locked(struct review *review, const struct verb *verb, char **words, struct error *err) {

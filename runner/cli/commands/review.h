@@ -18,6 +18,7 @@ struct review {
     bool *matched; /* for each path, whether it has selected something */
     struct history history;
     history_entries entries;
+    bool has_finished_commit; /* of a command that was killed */
 
     struct history_entry *entry; /* or NULL */
     struct held_store *store;

@@ -29,10 +29,10 @@ static void choose_after_partial_undo(struct review *review) {
     memset(review->matched, 0, review->paths.count * sizeof(bool));
 }
 
-static void report(struct review *review, const struct commit *commit) {
-    const struct history_entry *result = &commit->result;
+static void report(struct review *review, const struct history_entry *result) {
+    const struct history_entry *undone = review_find_made(review, result->undone);
     const char *what =
-        text_format("%s %.8s", review->entry->kind == HISTORY_UNDO ? "undo" : "run", review->entry->id);
+        text_format("%s %.8s", undone && undone->kind == HISTORY_UNDO ? "undo" : "run", result->undone);
     review_add_changes(review, "undone", "", &result->changes);
     json_set(review->json, "undo_id", json_new_text(result->changes.count ? result->id : NULL));
     review->text = (struct buffer){0};
@@ -52,6 +52,11 @@ static bool undo(struct review *review, struct error *err) {
         buffer_printf(&review->text, "%s changed nothing.\n", review->run_id ? "That run" : "The latest run");
         return true;
     }
+    /* Whoever repeats an undo that was killed does not mean to take it back. */
+    if (review->has_finished_commit && !review->run_id && review->entry->kind == HISTORY_UNDO) {
+        report(review, review->entry);
+        return true;
+    }
     choose_after_partial_undo(review);
     struct commit commit = {&review->history, review->entry, to_take_back(review, review->entry),
                             .skips_conflicts = review->options.skip_conflicts};
@@ -65,7 +70,7 @@ static bool undo(struct review *review, struct error *err) {
     if (commit.conflict_count && !commit.skips_conflicts)
         return error_set(err, 0,
                          "nothing was undone; name the other paths after --, or add --skip-conflicts");
-    report(review, &commit);
+    report(review, &commit.result);
     return true;
 }
 
