@@ -8,12 +8,12 @@ _aasm() {
     [[ ${1##*/} == aasm-run ]] || command+=("${COMP_WORDS[1]}")
     for ((index = 1; index < COMP_CWORD; index++)); do
         [[ ${COMP_WORDS[index]} == -- ]] || continue
-        case ${command[1]-} in diff | apply | discard) return ;; esac
+        case ${command[1]-} in diff | apply | discard | undo) return ;; esac
         if declare -F _command_offset >/dev/null; then _command_offset $((index + 1)); fi
         return
     done
     case ${command[1]-run}:$COMP_CWORD in
-    *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard receipt policy doctor --help --version' && return; } ;;
+    *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard undo receipt policy doctor --help --version' && return; } ;;
     receipt:2) _aasm_offer 'list inspect verify summary prune' && return ;;
     policy:2) _aasm_offer 'validate show init' && return ;;
     receipt:* | policy:*) command+=("${COMP_WORDS[2]}") ;;

@@ -5,7 +5,7 @@ local -a command options lines
 local dashes=${words[(i)--]} form
 command=($words[1])
 
-if (( dashes < CURRENT )) && [[ $service == aasm && $words[2] == (diff|apply|discard) ]]; then
+if (( dashes < CURRENT )) && [[ $service == aasm && $words[2] == (diff|apply|discard|undo) ]]; then
     _files
     return
 elif (( dashes < CURRENT )); then
@@ -16,7 +16,7 @@ elif (( dashes < CURRENT )); then
 fi
 if [[ $service == aasm ]]; then
     case $words[2]:$CURRENT in
-    *:2) compadd -- run explain diff apply discard receipt policy doctor --help --version; return ;;
+    *:2) compadd -- run explain diff apply discard undo receipt policy doctor --help --version; return ;;
     receipt:3) compadd list inspect verify summary prune; return ;;
     policy:3) compadd validate show init; return ;;
     receipt:*|policy:*) command+=($words[2,3]) ;;

@@ -10,6 +10,7 @@ import pytest
 
 from api import Api
 from harness import NATIVE, NS, SECRET, succeeded
+from history import tree
 from mocks import DONE, REFRESHED, Anthropic, OpenAi
 from tool_forms import with_etc
 
@@ -48,10 +49,22 @@ def test_the_edit_lands_the_read_fails_and_only_the_api_gets_the_key(box, lab, b
     result = box.bare(*command, *(["--read", box.key] if granted else []), name, *AGENTS[name][3])
     print(box.bare(*command, name, "--version").stdout, result.stderr)
     assert DONE in succeeded(result)
-    assert "aasm:" not in result.stderr
+    assert re.findall("aasm: [a-z]+", result.stderr) == ["aasm: changed"]
     check_edit_and_key(box, api)
     assert api.got(SECRET) == granted and (granted or "id_ed25519: " in api.results[1])
     assert not (box.home / f".{name}").exists()
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_one_command_restores_a_repository_that_the_agent_wrecked(box, lab, backend, agents, name):
+    api, command = prepare(box, lab, agents, name)
+    box.host("git add -A; git commit -qm a; echo second >>notes.txt; git commit -qam b; echo edit >>notes.txt; touch new")
+    before = tree(box)
+    api.commands = ["git reset -q --hard HEAD~; git clean -qfd", "find . -mindepth 1 -delete"]
+    assert "aasm undo" in box.bare(*command, name, *AGENTS[name][3]).stderr
+    assert not (box.project / "notes.txt").exists() and box.bare("git", "log").returncode
+    succeeded(box.bare(box.aasm, "undo"))
+    assert tree(box) == before and box.host("git log --format=%s") == "b\na\n"
 
 
 @pytest.mark.parametrize("config", ["", 'model_verbosity = "low"'], ids=["seed", "the user's"])

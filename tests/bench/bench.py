@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 import brokering
+import changes
 import downloads
 import growth
 import guard
@@ -18,7 +19,7 @@ import peers
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory start guard native oci execs scale peers tunnels brokering downloads receipts".split()
+PARTS = "memory start guard native oci execs scale peers changes tunnels brokering downloads receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
 EXEC_ROUNDS = 301
@@ -140,6 +141,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         "execs": lambda: measure_execs(base, aasm, env),
         "scale": lambda: growth.measure_scale(base, aasm, env),
         "peers": lambda: chart.write(peers.measure(base, aasm, env)),
+        "changes": lambda: changes.measure(base, aasm, env),
         "tunnels": lambda: tunnels.measure(base, env),
         "brokering": lambda: brokering.measure(base, env),
         "downloads": lambda: downloads.measure(base, env),
@@ -167,6 +169,8 @@ def main() -> None:
         shutil.copy(Path(__file__).parents[2] / "oci/default.yaml", base / "policies")
         if sandlock := os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock"):
             shutil.copy(sandlock, base / "bin/sandlock")
+        if nono := shutil.which("nono"):
+            shutil.copy(nono, base / "bin/nono")
         with open(build / "start-up.svg" if "peers" in parts else os.devnull, "w") as chart:
             measure(base, parts, chart)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from timing import Timer, compare, sample, time_once, time_to_output
 
 BWRAP = "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split()
+NONO = "run --silent --allow . --block-net".split()
 ROUNDS = 40
 
 

@@ -201,7 +201,7 @@ def test_an_install_works_from_anywhere(box, build):
     assert box.ok("echo ran", env={"PATH": f".:{box.env['PATH']}"}) == "ran\n"
 
 
-def test_the_demo_shows_one_allowed_and_one_denied_action(box):
+def test_the_demo_shows_an_allowed_a_denied_and_an_undone_action(box):
     demo = box.write(box.base / "demo", (REPOSITORY / "scripts/demo").read_text(), 0o755)
     output = succeeded(box.bare(demo, box.aasm))
-    assert re.findall(r"^(allowed|denied):", output, re.M) == ["allowed", "denied"]
+    assert re.findall(r"^(allowed|denied|restored):", output, re.M) == ["allowed", "denied", "restored"]
