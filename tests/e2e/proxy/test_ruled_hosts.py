@@ -81,7 +81,8 @@ while data := server.recv(1 << 16):
     if bodies := [event.data for event in peer.receive_data(data) if hasattr(event, "data")]:
         print(bodies[0].decode(), end="")
         break"""
-    assert succeeded(box.python(script, flags=api.rules)) == "served\n"
+    python, _, prelude = box.python_command("")
+    assert succeeded(box.run(python, "-c", prelude + script, flags=api.rules)) == "served\n"
 
 
 def test_no_other_protocol_passes(box, lab, api):
