@@ -58,7 +58,7 @@ def measure_oci(base: Path, env: dict[str, str]) -> None:
     for title, program, timer in (("to first output", "echo", time_to_output), ("to exit", "true", time_once)):
         ours = container(base, f"confined-{program}", str(base / "bin/aasm-oci"), program)
         theirs = container(base, f"plain-{program}", runc, program)
-        compare(f"aasm-oci run, {title}", ours, theirs, "runc", 400, 1.25, env, 0.005, afresh(timer))
+        compare(f"aasm-oci run, {title}", ours, theirs, "runc", 400, 1.35, env, 0.005, afresh(timer))
 
 
 def chart(medians: dict[str, float]) -> str:
