@@ -109,8 +109,25 @@ def test_with_hooks_alone_an_exec_that_cannot_be_wrapped_does_not_run(box, podma
 
 def test_a_restart_that_would_lose_the_hook_is_refused(podman):
     podman.confine_by("hooks")
-    refused = podman.run("echo", "started", flags=["--restart=on-failure"])
+    refused = podman.run("echo", "started", flags=["--restart=no", "--restart=on-failure"])
     assert refused.returncode and not refused.stdout and "set hooks_dir in containers.conf" in refused.stderr
+
+
+def test_a_container_that_is_started_apart_needs_the_hook_in_containers_conf(box, podman):
+    podman.confine_by("hooks")
+    job = "cat /data/public /data/secret >>/data/out/got"
+    got = box.write(podman.bundle / "rootfs/data/out/got", "")
+    flags = ["--name=run", "--restart=on-failure:1", "--network=none", "--rootfs", podman.bundle / "rootfs"]
+    succeeded(podman.call("create", *flags, "sh", "-c", job))
+    refused = podman.call("start", "run")
+    assert refused.returncode and "set hooks_dir in containers.conf" in refused.stderr
+    _, hooks, *podman.flags = podman.flags
+    settings = SETTINGS.format(podman.policies, podman.state) + f'hooks_dir = ["{hooks}"]'
+    box.write(box.home / ".config/containers/containers.conf", settings)
+    succeeded(podman.call("start", "run"))
+    wait_for(lambda: got.read_text().count("public") == 2)
+    succeeded(podman.call("wait", "run"))
+    assert got.read_text() == "public\n" * 2
 
 
 def test_the_image_installs_a_working_runner(box, podman, packaged):
