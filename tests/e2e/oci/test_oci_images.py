@@ -126,6 +126,19 @@ def test_each_caller_has_its_own_rights_and_no_more(image, policy):
     assert confined[12:21] == ["ok"] * 6 + ["5:6"] * 3
 
 
+def test_each_user_reads_and_edits_a_git_config_without_its_token(box, image):
+    git = image.tree / "srv/.git"
+    config = box.write(git / "config", f"[http]\n\textraheader = {SECRET}\n")
+    box.write(git / "HEAD", "ref: refs/heads/main\n")
+    image.config["process"]["cwd"] = "/srv"
+    edit = "cat .git/config >.git/lock; echo [new] >>.git/lock; busybox mv .git/lock .git/config"
+    script = f"""chown -R 5:5 .git; cat .git/config; su app -c 'cat .git/config; {edit}'; cat .git/config
+        chown 0 .git/config; chmod 600 .git/config; cat .git/config; steps uid=5 read=.git/config"""
+    shown = '[http]\n\textraheader = ""\n'
+    assert image.sh(script).stdout == shown * 2 + f"{shown}[new]\n" * 2 + "ok\nEACCES\n"
+    assert config.read_text() == f"[http]\n\textraheader = {SECRET}\n[new]\n"
+
+
 def test_a_change_of_user_survives_signals_and_threads(image):
     image.use(MEDIATED)
     steps = "steps thread thread thread euid=5 fork thread euid=0 gid=5 uid=5 chmod=own"

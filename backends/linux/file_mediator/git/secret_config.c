@@ -10,6 +10,7 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <sys/fsuid.h>
 
 enum { MAX_KEPT_COPIES = 16 };
 
@@ -41,13 +42,20 @@ bool secret_config_is(const struct target *target) {
     return false;
 }
 
+/* In a container each call is made as its caller, and only a file's owner can set its mode and times. */
+static bool is_callers(int copy) {
+    struct stat status;
+    return fstat(copy, &status) == 0 && status.st_uid == (uid_t)setfsuid((uid_t)-1);
+}
+
 /* cp refuses a file whose inode changes between its stat and its open, so a copy is used again. */
 static int copy_of(const char *text) {
     static int kept[MAX_KEPT_COPIES];
     static size_t made;
     struct bytes content;
     for (size_t i = 0; i < made && i < MAX_KEPT_COPIES; i++)
-        if (!git_content_read(kept[i], GIT_FILE_CONFIG, &content) && text_equal(content.data, text))
+        if (is_callers(kept[i]) && !git_content_read(kept[i], GIT_FILE_CONFIG, &content) &&
+            text_equal(content.data, text))
             return kept[i];
     int copy = bytes_seal((struct bytes){text, strlen(text)}), *slot = &kept[made % MAX_KEPT_COPIES];
     if (copy < 0) return -1;
