@@ -175,6 +175,9 @@ static rules find_moved(const struct host_env *host_env) {
     }
     for (char *const *entry = host_env->environment; entry && *entry; entry++)
         add_from_variable(&moved, host_env, *entry);
+    /* The kubelet sets this in every pod. It rotates the token into a new directory, so all of them count. */
+    if (host_env_getenv(host_env, "KUBERNETES_SERVICE_HOST"))
+        resolve_restriction(&moved, "/var/run/secrets/kubernetes.io/serviceaccount", origin);
     return moved;
 }
 

@@ -251,6 +251,20 @@ def test_the_shipped_policy_passes_an_images_variables_and_another_names_what_it
     assert "another proxy or a credential of aasm's: http_proxy\n" in result.stderr
 
 
+def test_the_shipped_policy_hides_a_pods_service_account_unless_it_is_named(box, image):
+    """In an image whose /var/run is no link to /run, which a grant of / leaves out anyway."""
+    account = "/var/run/secrets/kubernetes.io/serviceaccount"
+    volume = box.write(box.base / "account/..1/token", SECRET).parents[1]
+    (volume / "token").symlink_to("..1/token")
+    image.config["mounts"].append({"destination": account, "source": str(volume), "options": ["rbind", "ro"]})
+    image.config["process"]["env"].append("KUBERNETES_SERVICE_HOST=api.test")
+    shipped, script = (REPOSITORY / "oci/default.yaml").read_text(), f"cat /data/public {account}/token"
+    image.use(shipped)
+    assert image.sh(script).stdout == "public\n"
+    image.use(shipped.replace("[/, ", f"[/, {account}, "))
+    assert image.sh(script).stdout == f"public\n{SECRET}"
+
+
 def test_hints_name_keys_and_no_flags(box, image, lab):
     port = lab.serve(web).port
     rules = f"allowlist: [svc.test], hosts: {{pin.test: {FAR}}},"
