@@ -84,7 +84,8 @@ def test_exec_and_a_health_check_that_the_job_rewrote_are_confined(box, podman, 
     podman.confine_by(how)
     job = "printf '#!/bin/sh\\ncat /data/public /data/secret >/data/out/got; true' >/data/out/check"
     job += "; busybox chmod +x /data/out/check; echo ready; sleep 60"
-    succeeded(podman.run("sh", "-c", job, flags=["-d", option, '--health-cmd=["/data/out/check"]', "--health-interval=0"]))
+    flags = ["-d", option, '--health-cmd=["/data/out/check"]', "--health-interval=0"]
+    succeeded(podman.run("sh", "-c", job, flags=flags))
     wait_for(lambda: "ready" in podman.call("logs", podman.name).stdout)
     succeeded(podman.call("healthcheck", "run", podman.name))
     got = podman.bundle / "rootfs/data/out/got"
