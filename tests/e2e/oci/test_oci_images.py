@@ -126,6 +126,19 @@ def test_each_caller_has_its_own_rights_and_no_more(image, policy):
     assert confined[12:21] == ["ok"] * 6 + ["5:6"] * 3
 
 
+def test_each_user_reads_and_edits_a_git_config_without_its_token(box, image):
+    git = image.tree / "srv/.git"
+    config = box.write(git / "config", f"[http]\n\textraheader = {SECRET}\n")
+    box.write(git / "HEAD", "ref: refs/heads/main\n")
+    image.config["process"]["cwd"] = "/srv"
+    edit = "cat .git/config >.git/lock; echo [new] >>.git/lock; busybox mv .git/lock .git/config"
+    script = f"""chown -R 5:5 .git; cat .git/config; su app -c 'cat .git/config; {edit}'; cat .git/config
+        chown 0 .git/config; chmod 600 .git/config; cat .git/config; steps uid=5 read=.git/config"""
+    shown = '[http]\n\textraheader = ""\n'
+    assert image.sh(script).stdout == shown * 2 + f"{shown}[new]\n" * 2 + "ok\nEACCES\n"
+    assert config.read_text() == f"[http]\n\textraheader = {SECRET}\n[new]\n"
+
+
 def test_a_change_of_user_survives_signals_and_threads(image):
     image.use(MEDIATED)
     steps = "steps thread thread thread euid=5 fork thread euid=0 gid=5 uid=5 chmod=own"
@@ -236,6 +249,20 @@ def test_the_shipped_policy_passes_an_images_variables_and_another_names_what_it
     assert "GREETING" in result.stdout and "dummy" not in result.stdout + result.stderr
     assert "environment.allow does not pass: LD_LIBRARY_PATH, OTHER, POSTGRES_PASSWORD\n" in result.stderr
     assert "another proxy or a credential of aasm's: http_proxy\n" in result.stderr
+
+
+def test_the_shipped_policy_hides_a_pods_service_account_unless_it_is_named(box, image):
+    """In an image whose /var/run is no link to /run, which a grant of / leaves out anyway."""
+    account = "/var/run/secrets/kubernetes.io/serviceaccount"
+    volume = box.write(box.base / "account/..1/token", SECRET).parents[1]
+    (volume / "token").symlink_to("..1/token")
+    image.config["mounts"].append({"destination": account, "source": str(volume), "options": ["rbind", "ro"]})
+    image.config["process"]["env"].append("KUBERNETES_SERVICE_HOST=api.test")
+    shipped, script = (REPOSITORY / "oci/default.yaml").read_text(), f"cat /data/public {account}/token"
+    image.use(shipped)
+    assert image.sh(script).stdout == "public\n"
+    image.use(shipped.replace("[/, ", f"[/, {account}, "))
+    assert image.sh(script).stdout == f"public\n{SECRET}"
 
 
 def test_hints_name_keys_and_no_flags(box, image, lab):
