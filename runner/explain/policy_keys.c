@@ -5,6 +5,7 @@
 /* Whole phrases, so that a path or a command line that a message quotes stays as it is. */
 static const char *const phrases[][2] = {
     {"; it is not granted, which --read ", "; it is not granted, which a filesystem.read.allow of "},
+    {", which is hidden; --read ", ", which is hidden; a filesystem.read.allow of "},
     {"or needs a --read grant", "or needs to be in filesystem.read.allow"},
     {"; --write DIR would write in place", "; a directory in filesystem.write.allow is written in place"},
     {"; --report FILE lists them all", ""},

@@ -108,6 +108,7 @@ static long take(const char *name, const char *argument) {
     STEP("cd", chdir(argument));
     STEP("read", open(argument, O_RDONLY));
     STEP("write", open(argument, O_WRONLY | O_CREAT, 0644));
+    STEP("grow", truncate(argument, 100));
     STEP("mkdir", mkdir(argument, 0755));
     STEP("remove", unlink(argument));
     STEP("chown", chown(argument, 7, 7));

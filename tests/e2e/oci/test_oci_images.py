@@ -118,7 +118,7 @@ def test_each_caller_has_its_own_rights_and_no_more(image, policy):
         stat -c %u:%g own/a own/b /tmp/c; steps remove=/tmp/c remove=/tmp/roots
         steps ineffective read=own/private write=own/d chmod=own/a write=e
         steps fsuid=5 read=roots write=own/f fsuid=0 read=roots
-        steps euid=5 read=/srv/work/roots write=/srv/work/own/g euid=0 read=roots chmod=roots
+        steps euid=5 read=/srv/work/roots write=/srv/work/own/g grow=/srv/work/own/g euid=0 read=roots chmod=roots
         stat -c %u own/f own/g; su app -c 'id -u; cat roots || echo refused'; steps chown=roots"""
     confined, control = image.both(script)
     assert confined == control

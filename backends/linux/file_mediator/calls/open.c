@@ -241,12 +241,20 @@ int call_open(struct call *call) {
     return result;
 }
 
+/* prlimit refuses a thread whose ids are mixed. */
+static bool has_no_size_limit(pid_t thread) {
+    static const char key[] = "Max file size";
+    const char *limits = file_text(text_format("/proc/%d/limits", thread), PATH_MAX),
+               *line = limits ? strstr(limits, key) : NULL;
+    return line && text_after(text_trim(line + strlen(key)), "unlimited");
+}
+
 /* The limit is the caller's, and the kernel would look at ours. */
 static bool exceeds_size_limit(const struct call *call) {
     struct rlimit limit;
     pid_t thread = notif_thread(&call->notif);
     if (call->length <= call->target.status.st_size) return false;
-    if (prlimit(thread, RLIMIT_FSIZE, NULL, &limit) < 0) return true;
+    if (prlimit(thread, RLIMIT_FSIZE, NULL, &limit) < 0) return !has_no_size_limit(thread);
     if ((rlim_t)call->length <= limit.rlim_cur) return false;
     tgkill(caller_process(call), thread, SIGXFSZ);
     return true;
