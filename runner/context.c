@@ -57,6 +57,7 @@ struct host_env context_host_env(void) {
     PUSH(&host_env.programs, install_path("bin/aasm"));
     PUSH(&host_env.programs, install_path("bin/aasm-run"));
     PUSH(&host_env.programs, install_path("bin/aasm-oci"));
+    PUSH(&host_env.programs, install_path("libexec/aasm/aasm-github"));
     return host_env;
 }
 

@@ -83,8 +83,10 @@ bool spawn(const struct spawn *request, struct process *out, struct error *err) 
         child.targets[child.fd_count++] = fd->theirs;
     }
     *out = (struct process){0};
-    /* If SIGCHLD is ignored, the kernel reaps children at once, and their ids and statuses are lost. */
-    signal(SIGCHLD, SIG_DFL);
+    /* If SIGCHLD is ignored, the kernel reaps children at once, and their ids and statuses are lost. Setting
+     * the default again would discard one that is pending. */
+    struct sigaction on_child;
+    if (sigaction(SIGCHLD, NULL, &on_child) == 0 && on_child.sa_handler == SIG_IGN) signal(SIGCHLD, SIG_DFL);
     pid_t pid = request->function ? start_function(&child) : start_program(&child);
     if (pid < 0) return error_set(err, errno, "start %s", name);
     *out = (struct process){pid, pidfd_of(pid)};

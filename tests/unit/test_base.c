@@ -127,6 +127,20 @@ static void a_child_that_was_reaped_cannot_be_signalled(void **state) {
     assert_false(process_signal(&child, 0));
 }
 
+static void starting_a_child_keeps_the_signal_of_another(void **state) {
+    struct process child;
+    struct error err;
+    sigset_t only, before;
+    (void)state;
+    sigemptyset(&only);
+    sigaddset(&only, SIGCHLD);
+    assert_true(sigprocmask(SIG_BLOCK, &only, &before) == 0 && raise(SIGCHLD) == 0);
+    assert_true(spawn(&(struct spawn){.function = wait_for_ever, .name = "waiting"}, &child, &err));
+    assert_int_equal(sigtimedwait(&only, NULL, &(struct timespec){0}), SIGCHLD);
+    process_kill(&child);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 enum { CHAIN_LENGTH = 200 };
 
 /* Each process forks the next, and the last one writes its id to standard output. */
@@ -174,6 +188,7 @@ int main(void) {
         cmocka_unit_test(a_relative_entry_of_path_counts_only_with_a_directory_to_start_from),
         cmocka_unit_test(a_child_gets_exactly_the_descriptors_that_are_mapped),
         cmocka_unit_test(a_child_that_was_reaped_cannot_be_signalled),
+        cmocka_unit_test(starting_a_child_keeps_the_signal_of_another),
         cmocka_unit_test(descendants_are_found_and_signalled_at_any_depth),
         cmocka_unit_test(numbers_take_units_and_reject_nonsense),
         cmocka_unit_test(printable_text_cannot_drive_a_terminal),
