@@ -19,6 +19,7 @@ enum event_kind {
     EVENT_WARNING,           /* `text`, for the user to read at the end */
     EVENT_EGRESS,            /* `egress`: a decision of the proxy's */
     EVENT_EGRESS_TOTALS,     /* `totals`, so far */
+    EVENT_QUESTION,          /* `question`: a connection waits for services_answer */
     EVENT_PROXY_FAILED,      /* `text` says how */
     EVENT_CEILING_REACHED,   /* `ceiling` */
     EVENT_CEILING_SUSPECTED, /* `text` says what may have ended the run, though nothing shows it */
@@ -40,6 +41,10 @@ struct run_event {
             const struct egress_event *decision;
         } egress;
         struct egress_totals totals;
+        struct {
+            uint32_t id;
+            const struct endpoint *to;
+        } question;
         const char *text;
         struct {
             enum control control;

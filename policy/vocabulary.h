@@ -47,6 +47,7 @@ extern const char *const broker_tokens[];
 /* 0 is "none", and 1 provides the thing. */
 extern const char *const baseline_tokens[];
 extern const char *const cache_tokens[];
+extern const char *const ask_tokens[];
 enum { UNDOABLE_TRUE, UNDOABLE_FALSE };
 extern const char *const undoable_tokens[];
 extern const char *const git_identity_tokens[];

@@ -28,7 +28,11 @@ static struct requirement *require_request_rules(const struct lowering *lowering
 static void require_grants(const struct lowering *lowering) {
     const struct network_spec *network = &lowering->spec->network;
     bool stated = restricts(lowering, "network_outbound") || state_of(lowering, LIST_HOSTS) != STATE_ABSENT;
-    if (network->allowed.count) {
+    if (network->asks && !network->allowed.count) {
+        require(lowering, CONTROL_HOSTS, true);
+        require(lowering, CONTROL_NAMES, true);
+    }
+    if (network->allowed.count || network->asks) {
         require_rules(lowering, CONTROL_HOSTS, "permit-only", rules_of(lowering, LIST_HOSTS));
         require_rules(lowering, CONTROL_NAMES, "permit-only", rules_of(lowering, LIST_HOSTS));
         require_rules(lowering, CONTROL_PINS, "pin", rules_of(lowering, LIST_PINS));
@@ -211,7 +215,8 @@ void lower_network(const struct lowering *lowering, const struct policy *policy,
     else if (network_grants_anything(network) || broker_required || spec->invocation.fail_on_denial)
         network->mode = NETWORK_PROXIED;
     if (network->mode == NETWORK_SHARED) return;
-    if (network->allowed.count && !upstream_proxies_read(host_env, &network->upstream_proxies, &err))
+    if ((network->allowed.count || network->asks) &&
+        !upstream_proxies_read(host_env, &network->upstream_proxies, &err))
         diagnose_error(found, NULL, "%s", err.text);
     check_ports(network, found);
     note_unused_pins(spec);

@@ -21,7 +21,7 @@ static bool may_reach(const struct network_spec *network, const struct host_patt
     EACH (pattern, &network->allowed)
         if (pattern->kind == HOST_RANGE || host_pattern_meet(pattern, host, &(struct host_pattern){0}))
             return true;
-    return network->host_ports.count;
+    return network->host_ports.count || network->asks;
 }
 
 /* A rule on a host that cannot be reached is left out, so that the run does not set up TLS for nothing. */
@@ -44,6 +44,7 @@ static void add_outbound(const struct document *effective, struct network_spec *
         struct pin pin = {.name = rule->text};
         if (address_parse(rule->value, &pin.address)) PUSH(&network->pins, pin);
     }
+    network->asks = effective->settings[SETTING_ASK].value != 0;
     add_request_rules(effective, network);
 }
 
@@ -60,7 +61,7 @@ struct network_spec network_of(const struct document *effective) {
 }
 
 bool network_grants_anything(const struct network_spec *network) {
-    return network->allowed.count || network->host_ports.count || network->published.count;
+    return network->allowed.count || network->asks || network->host_ports.count || network->published.count;
 }
 
 bool network_has_host_port(const struct network_spec *network, uint16_t port) {

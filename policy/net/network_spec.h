@@ -52,6 +52,9 @@ enum { SSH_PORT = 22 };
 struct network_spec {
     enum network_mode mode;
     host_patterns allowed, denied;
+    uint32_t asks; /* a connection that only the allowlist refuses waits for the user */
+    /* On clock_boot_milliseconds; or 0. From then until it is given other rules, the proxy allows nothing. */
+    int64_t valid_until;
     VEC(struct pin) pins;
     VEC(uint32_t) host_ports;
     VEC(struct published) published;

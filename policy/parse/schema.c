@@ -131,6 +131,7 @@ const struct key body_keys[] = {
     {"network", read_network, .members = KEYS(
         LIST("allowlist", LIST_HOSTS),
         LIST("denylist", LIST_HOSTS_DENY),
+        SETTING("ask", SETTING_ASK),
         {"http", read_request_rules, LIST_HTTP, .members = http_rule_keys},
         {"git", read_request_rules, LIST_GIT, .members = git_rule_keys},
         {"hosts", read_pairs, .target = LIST_PINS},

@@ -1,6 +1,7 @@
 #include "base/fd.h"
 #include "base/version.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/control/challenge.h"
 #include "runner/log.h"
 
 static const char usage[] =
@@ -11,6 +12,8 @@ static const char usage[] =
     "       aasm explain [RUN_ID]                         what a run was denied, and what would allow it\n"
     "       aasm diff | undo [RUN_ID]                     see what a run changed, or take it back\n"
     "       aasm apply | discard [RUN_ID]                 settle what is held for review\n"
+    "       aasm ps | logs | exec | stop [RUN_ID]         work with a run that is going on\n"
+    "       aasm allow | revoke HOST, aasm publish PORT   change its network\n"
     "       aasm receipt list | inspect | verify | prune  what runs enforced\n"
     "       aasm receipt summary [DIR]                    verify and count a directory of receipts\n"
     "       aasm policy validate FILE | show | init       check, explain or start a policy\n"
@@ -20,9 +23,20 @@ static const char usage[] =
     "In a project:  aasm run --profile workspace exec -- make test\n"
     "Each command takes --help.\n";
 
+static int command_run_of_aasm(char **arguments) { return command_run(arguments, false); }
+
+static const struct command {
+    const char *name;
+    int (*run)(char **arguments);
+} commands[] = {
+    {"run", command_run_of_aasm}, {"explain", command_explain}, {"diff", command_diff},
+    {"undo", command_undo},       {"apply", command_apply},     {"discard", command_discard},
+    {"ps", command_ps},           {"logs", command_logs},       {"stop", command_stop},
+    {"allow", command_allow},     {"revoke", command_revoke},   {"publish", command_publish},
+    {"receipt", command_receipt}, {"policy", command_policy},   {"doctor", command_doctor},
+};
+
 int main(int argc, char **argv) {
-    static const char *const commands[] = {"run",     "explain", "diff",   "undo",   "apply",
-                                           "discard", "receipt", "policy", "doctor", NULL};
     static const char *const help[] = {"--help", "-h", "help", NULL};
     if (!fd_fill_standard()) return STATUS_REFUSED;
     if (argc < 2) {
@@ -30,21 +44,19 @@ int main(int argc, char **argv) {
         return STATUS_USAGE;
     }
     const char *command = argv[1];
-    if (text_equal(command, "run")) return command_run(argv + 2, false);
-    if (text_equal(command, "explain")) return command_explain(argv + 2);
-    if (text_equal(command, "diff")) return command_diff(argv + 2);
-    if (text_equal(command, "undo")) return command_undo(argv + 2);
-    if (text_equal(command, "apply")) return command_apply(argv + 2);
-    if (text_equal(command, "discard")) return command_discard(argv + 2);
-    if (text_equal(command, "receipt")) return command_receipt(argv + 2);
-    if (text_equal(command, "policy")) return command_policy(argv + 2);
-    if (text_equal(command, "doctor")) return command_doctor(argv + 2);
+    strings names = {0};
+    for (const struct command *known = commands; known < commands + COUNT(commands); known++) {
+        if (text_equal(command, known->name)) return known->run(argv + 2);
+        PUSH(&names, known->name);
+    }
+    PUSH(&names, NULL);
+    if (text_equal(command, CHALLENGE_WORD)) return challenge_hold();
     if (text_equal(command, "--version")) return print_text(version_line("aasm"));
     if (words_find(help, command) >= 0) return print_text(usage);
     if (*command == '-')
         log_line("error: %s comes after a command, as in: aasm run %s ...", command, command);
     else
         log_line("error: unknown command \"%s\"; did you mean \"%s\"?", command,
-                 words_nearest(commands, command));
+                 words_nearest(names.items, command));
     return STATUS_USAGE;
 }

@@ -105,6 +105,12 @@ static const char *set_undo(struct options *options, const struct option *option
     return NULL;
 }
 
+static const char *set_ask(struct options *options, const struct option *option, char *value) {
+    (void)value;
+    document_tighten(&options->policy.flags, SETTING_ASK, &(struct setting){true, true, origin_of(option)});
+    return NULL;
+}
+
 static const char *set_ceiling(struct options *options, const struct option *option, char *value) {
     enum setting_id id = (enum setting_id)option->target;
     struct setting setting = {.stated = true, .origin = origin_of(option)};
@@ -206,6 +212,7 @@ static const struct option table[] = {
     {"--allow-http", "'METHOD[,METHOD] HOST[:PORT]/PATH'", "allow HOST, and only such requests to it; * and ** are wildcards", POLICY, add_network, LIST_HTTP},
     {"--allow-git-fetch", "HOST[:PORT]/REPO", "allow HOST, and only fetching this repository over HTTPS", POLICY, add_git_fetch, LIST_GIT},
     {"--allow-git-push", "'HOST[:PORT]/REPO#BRANCH'", "the same, and pushing this branch", POLICY, add_git_push, LIST_GIT},
+    {"--ask", NULL, "ask on the terminal before refusing a host", POLICY, set_ask, 0},
     {"--add-host", "NAME:ADDRESS", "pin an allowed name to an address", POLICY, add_network, LIST_PINS},
     {"--host-port", "PORT", "reach a service on the host's loopback, as localhost", POLICY, add_network, LIST_HOST_PORTS},
     {"--publish", "[HOSTPORT:]PORT", "serve a port of the tree on the host's loopback", POLICY, add_network, LIST_PUBLISH},
@@ -229,6 +236,12 @@ static const struct option table[] = {
     {"--isolation", "auto|process|none", "the kind of boundary (default auto)", FOR_RUN, set_choice, AT(isolation)},
     {"--isolation-backend", "ID", "use this backend, or refuse", FOR_RUN, set_text, AT(backend)},
     {"--allow-degraded", "DOMAIN", "run even if this domain cannot be enforced", POLICY, add_entry, LIST_DEGRADED},
+    {.help = "A run that is going on"},
+    {"--run", "RUN_ID", "the run whose id starts so, and not this project's", FOR_LIVE, set_text, AT(run_id)},
+    {"--for", "TIME", "only for this long, as 90s or 10m", FOR_ALLOW, set_amount, AT(duration)},
+    {"--save", NULL, "also in later runs in the project", FOR_ALLOW, set_true, AT(save)},
+    {"--follow", NULL, "go on printing until the run ends", FOR_LOGS, set_true, AT(follow)},
+    {"--time", "TIME", "the grace before the kill (default 10s)", FOR_STOP, set_amount, AT(grace)},
     {.help = "Receipts"},
     {"--limit", "N", "list, summary: how many runs or denials (default 20)", FOR_LIST | FOR_SUMMARY, set_amount, AT(limit)},
     {"--path", "FILE", "inspect: read this receipt", FOR_INSPECT, set_text, AT(path)},
@@ -285,11 +298,18 @@ struct options options_defaults(void) {
     };
 }
 
+static const char *long_form(const char *name) {
+    static const char *const forms[][2] = {{"-h", "--help"}, {"-f", "--follow"}, {"-t", "--time"}};
+    for (size_t i = 0; i < COUNT(forms); i++)
+        if (text_equal(name, forms[i][0])) return forms[i][1];
+    return name;
+}
+
 static const struct option *find_option(const char *name, unsigned audience) {
     strings names = {0};
     for (const struct option *option = table; option < table + COUNT(table); option++) {
         if (!applies(option, audience)) continue;
-        if (text_equal(option->name, text_equal(name, "-h") ? "--help" : name)) return option;
+        if (text_equal(option->name, long_form(name))) return option;
         PUSH(&names, option->name);
     }
     PUSH(&names, NULL);

@@ -19,7 +19,11 @@ enum audience {
     FOR_DIFF = 1 << 9,
     FOR_APPLY = 1 << 10,
     FOR_UNDO = 1 << 11,
-    FOR_SUMMARY = 1 << 12
+    FOR_SUMMARY = 1 << 12,
+    FOR_LIVE = 1 << 13,
+    FOR_ALLOW = 1 << 14,
+    FOR_LOGS = 1 << 15,
+    FOR_STOP = 1 << 16,
 };
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
@@ -41,6 +45,9 @@ struct options {
     const char *path, *key;
     strings requirements;
     struct amount limit, keep, older_than;
+    const char *run_id;
+    struct amount duration, grace;
+    bool save, follow;
     bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished;
     strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };

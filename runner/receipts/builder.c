@@ -311,12 +311,16 @@ static void set_withheld(json *body, json *conditions) {
     json_set(body, "withheld_fields", json_new_texts(&fields));
 }
 
+void build_body_again(const struct receipt_builder *run) {
+    set_policy(run, new_object(run->body, "policy"));
+    set_spec(run, new_object(run->body, "spec"));
+}
+
 void build_body_ahead(struct receipt_builder *run) {
     const struct report *report = run->report;
     json *body = run->body = json_keep(json_object_new_object());
     set_identity(run, body);
-    set_policy(run, new_object(body, "policy"));
-    set_spec(run, new_object(body, "spec"));
+    build_body_again(run);
     set_backend(run, new_object(body, "backend"));
     set_host(run, new_array(body, "host"));
     json_set(body, "runtime_image", NULL);

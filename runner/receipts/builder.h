@@ -20,6 +20,8 @@ struct receipt_builder {
 
 /* The part that is known before the program starts. */
 void build_body_ahead(struct receipt_builder *run);
+/* After a change of the policy or of the report's spec. */
+void build_body_again(const struct receipt_builder *run);
 /* The sealed receipt, which holds the digest of the event log. */
 struct json_object *build_receipt(const struct receipt_builder *run);
 /* Of a line for each rule and setting, with no variable's value. */

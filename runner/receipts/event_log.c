@@ -17,6 +17,7 @@ static const struct {
     [LOG_SHIM_DENIALS] = {"shim", "failed calls with long names"},
     [LOG_OBSERVATIONS] = {"supervisor", "events that are not denials"},
     [LOG_REPEATS] = {"supervisor", "repeats of events that are listed"},
+    [LOG_CHANGES] = {"supervisor", "changes that granted nothing new"},
 };
 
 static enum log_section section_of(const struct log_entry *entry) {
@@ -89,6 +90,13 @@ void event_log_init(struct event_log *log, const char *run_id, const struct reda
 
 void event_log_add(struct event_log *log, const log_entries *entries) {
     EACH (entry, entries) add_event(log, new_event(log, entry), LOG_UNLIMITED);
+}
+
+void event_log_add_bounded(struct event_log *log, const struct log_entry *entry) {
+    if (log->used[LOG_CHANGES] < SECTION_ROOM)
+        add_event(log, new_event(log, entry), LOG_CHANGES);
+    else
+        log->lost[LOG_CHANGES]++;
 }
 
 static void add_first(struct event_log *log, const struct log_entry *entry, const char *key) {

@@ -13,6 +13,7 @@ enum log_section {
     LOG_SHIM_DENIALS,
     LOG_OBSERVATIONS,
     LOG_REPEATS,
+    LOG_CHANGES,
     LOG_SECTION_COUNT,
     LOG_UNLIMITED = LOG_SECTION_COUNT,
 };
@@ -34,6 +35,8 @@ struct event_log {
 void event_log_init(struct event_log *log, const char *run_id, const struct redactor *redactor);
 /* For entries that cannot come again. */
 void event_log_add(struct event_log *log, const log_entries *entries);
+/* For one of a kind that can come any number of times, each of which has its place in the order. */
+void event_log_add_bounded(struct event_log *log, const struct log_entry *entry);
 /* Adds those that are new, and a repeat for each whose count has doubled. If these are the `last`, any growth
  * does. */
 void event_log_update(struct event_log *log, const log_entries *entries, bool last);

@@ -169,6 +169,11 @@ bool store_writer_apply(struct store_writer *writer, const struct store_update *
         done = is_running && extend_log(writer, update);
         if (done) sync_later(writer);
         break;
+    case UPDATE_REVISE:
+        done = is_running && extend_log(writer, update) &&
+               replace_file(writer, RECEIPT_SUFFIX, update->receipt, &update->run);
+        if (done) sync_later(writer);
+        break;
     case UPDATE_FINISH: done = is_running && finish(writer, update); break;
     case UPDATE_ATTEST:
         if (writer->is_finished && writer->key) return attest(writer, update, err);

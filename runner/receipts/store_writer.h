@@ -11,6 +11,7 @@
 enum update_kind {
     UPDATE_BEGIN,    /* the start of the log, and a receipt whose end is unobserved */
     UPDATE_APPEND,   /* more of the log */
+    UPDATE_REVISE,   /* the whole log, and another receipt whose end is unobserved */
     UPDATE_FINISH,   /* the whole log, and the final receipt */
     UPDATE_ATTEST,   /* those again, and a predicate */
     UPDATE_WITHDRAW, /* the sandbox could not be set up, so there was no run */

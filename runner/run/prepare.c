@@ -5,6 +5,7 @@
 #include "policy/lower/lower.h"
 #include "policy/rules.h"
 #include "runner/context.h"
+#include "runner/live/saved_hosts.h"
 #include "runner/log.h"
 #include "runner/run/cache.h"
 #include "runner/run/descriptors.h"
@@ -121,6 +122,17 @@ static void fetch_secrets(struct run *run, struct diagnostics *found) {
         secrets_fetch_roots(&options->host_env, &policy->secrets, NEW(struct diagnostics));
 }
 
+/* They would have no effect without a proxy of the run's own. */
+static void add_saved_hosts(struct run *run) {
+    const struct options *options = run->options;
+    struct diagnostics found = {0};
+    if (!options->host_env.state || options->host_link || options->isolation == ISOLATION_NONE ||
+        options->invocation.no_proxy || options->invocation.proxy.port)
+        return;
+    saved_hosts_apply(&options->host_env, &run->policy, &found);
+    if (!options->quiet) log_diagnostics(&found);
+}
+
 bool run_build_spec(struct run *run) {
     struct options *options = run->options;
     struct policy *policy = &run->policy;
@@ -131,6 +143,7 @@ bool run_build_spec(struct run *run) {
                           text_format("--sign-key %s: %s", signature_key_name(options->sign_key), err.text));
     options->policy.may_be_absent = options->isolation == ISOLATION_NONE;
     bool lowered = policy_compose(&options->policy, &options->host_env, policy, &found);
+    if (lowered) add_saved_hosts(run);
     if (lowered) fetch_secrets(run, &found);
     if (lowered && policy->tool && !find_tool(run)) return false;
     if (!lowered || !policy_lower(policy, &options->host_env, &options->invocation,

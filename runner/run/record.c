@@ -28,6 +28,7 @@ struct record_of_run {
     bool is_stored;       /* the store has a receipt, and nothing has failed since but an append */
     struct error problem; /* otherwise, why not */
     size_t stored_length; /* of the log */
+    size_t start_length;  /* of the log, up to the start */
 
     struct loop_source timer;
     bool has_news;
@@ -150,7 +151,7 @@ static bool store_first_receipt(struct record_of_run *record, const struct evide
     builder.report = &report;
     if (!run->has_state && !run->options->host_link)
         return error_set(err, EACCES, "the state directory cannot be used");
-    record->stored_length = record->log.text.length;
+    record->stored_length = record->start_length = record->log.text.length;
     return receipt_seal(&builder, &(struct run_end){.unobserved = true}, &record->sealed, err) &&
            send_update(record, update_from(record, UPDATE_BEGIN, 0), err) && confirm_update(record, err);
 }
@@ -187,6 +188,39 @@ bool record_begin(struct run *run, struct supervisor *supervisor, struct error *
 
 void record_stream(struct run *run) {
     event_stream_start(&run->events, &run->record->log.text, supervisor_loop(run->record->supervisor));
+}
+
+void record_change(struct run *run, struct log_entry entry) {
+    event_log_add_bounded(&run->record->log, &entry);
+    flush(run->record);
+}
+
+/* An unfinished receipt seals the log only up to the start. */
+bool record_widening(struct run *run, const struct policy *policy, const struct log_entry *entry,
+                     struct error *err) {
+    struct record_of_run *record = run->record;
+    struct evidence evidence = supervisor_evidence(record->supervisor);
+    struct report report = run->report;
+    struct sealed sealed;
+    record->builder.policy = policy;
+    build_body_again(&record->builder);
+    if (entry) add_one(record, *entry);
+    flush(record);
+    if (!record->is_stored) return true;
+    struct receipt_builder builder = record->builder;
+    report.evidence = &evidence;
+    builder.report = &report;
+    builder.log = &(struct buffer){record->log.text.data, record->start_length, 0};
+    if (receipt_seal(&builder, &(struct run_end){.unobserved = true}, &sealed, err) &&
+        send_update(record,
+                    (struct store_update){UPDATE_REVISE,
+                                          sealed.place,
+                                          0,
+                                          {record->log.text.data, record->log.text.length},
+                                          .receipt = sealed.receipt},
+                    err))
+        return true;
+    return error_set(err, 0, "it cannot be recorded: %s; make room there", text_format("%s", err->text));
 }
 
 void record_withdraw(struct run *run, bool may_have_started) {

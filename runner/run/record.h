@@ -14,6 +14,12 @@ void record_note_no_run(const struct run *run, const char *what);
 MUST_USE bool record_begin(struct run *run, struct supervisor *supervisor, struct error *err);
 /* Once the program has started. */
 void record_stream(struct run *run);
+/* While it runs: logs something that the user has changed. Past a limit, these are only counted. */
+void record_change(struct run *run, struct log_entry entry);
+/* For a change of the report's spec and plan: logs `entry`, unless it is NULL, and stores a receipt of those.
+ * If that fails, the change must not be made. */
+MUST_USE bool record_widening(struct run *run, const struct policy *policy, const struct log_entry *entry,
+                              struct error *err);
 /* After supervisor_stop, one of these two. The first is for a sandbox that could not be set up, and leaves
  * the receipt unfinished if the program `may_have_started`. */
 void record_withdraw(struct run *run, bool may_have_started);

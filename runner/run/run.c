@@ -2,6 +2,7 @@
 
 #include "runner/attestation/predicate.h"
 #include "runner/context.h"
+#include "runner/live/control.h"
 #include "runner/run/changes.h"
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
@@ -81,6 +82,7 @@ static bool supervise(struct run *run, struct supervisor *supervisor) {
     struct error err;
     tool_state_attach(run, supervisor_loop(supervisor));
     if (!record_begin(run, supervisor, &err)) return run_refuse(run, REASON_SETUP, err.text);
+    run_control_start(run, supervisor);
     if ((run->early_signal = job_control_pending_end()))
         return run_refuse(
             run, REASON_SETUP,
@@ -100,6 +102,7 @@ static int launch(struct run *run) {
         bool created = supervisor_create(run->report.candidate, &run->spec, &run->services,
                                          link ? link->proxy : NULL, &supervisor),
              refused = created && !supervise(run, supervisor);
+        run_control_stop(run);
         const struct run_end end = supervisor_stop(supervisor);
         tool_state_detach(run, &end, supervisor_sink(supervisor));
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);

@@ -25,6 +25,8 @@ struct run {
     struct change_recorder *changes; /* or NULL */
     struct services services;        /* as planned for the chosen backend */
     struct record_of_run *record;    /* of this attempt; or NULL */
+    struct run_control *control;     /* the same */
+    struct live_network *live;       /* the same */
     int early_signal;                /* it came before the program started, and asked it to end; or 0 */
     const struct backend *announced;
     const char *degradation; /* as it was announced */

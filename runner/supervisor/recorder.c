@@ -111,6 +111,7 @@ static void keep(struct recorder *recorder, const struct run_event *event) {
         PUSH(&rest->resources.counters, (struct counter){copy(event->counter.name), event->counter.value});
         break;
     case EVENT_TRACE: rest->trace = copy_trace(event->trace); break;
+    case EVENT_QUESTION:
     case EVENT_STOPPED:
     case EVENT_EXITED: break;
     }

@@ -17,6 +17,7 @@ struct supervisor {
     struct recorder recorder;
     supervisor_observer *observer; /* or NULL */
     void *observers_owner;
+    const struct plan *widest_plan;
     struct run_end end;
     bool exited;
 };
@@ -47,6 +48,7 @@ bool supervisor_create(const struct candidate *candidate, const struct spec *spe
     struct error *err = &supervisor->end.start.error;
     supervisor->backend = candidate->backend;
     supervisor->services = *services;
+    supervisor->widest_plan = &candidate->plan;
     supervisor->end.start.result = START_SETUP_FAILED;
     *request = (struct sandbox_request){spec,
                                         &candidate->capabilities,
@@ -89,6 +91,22 @@ void supervisor_observe(struct supervisor *supervisor, supervisor_observer *obse
 
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor) {
     return supervisor->backend->read_trace(supervisor->sandbox, cursor);
+}
+
+void supervisor_end(struct supervisor *supervisor, int signal) {
+    supervisor->job.asked_to_end = true;
+    if (signal == SIGKILL)
+        sandbox_kill(supervisor->sandbox, &supervisor->services.group);
+    else
+        supervisor->backend->signal(supervisor->sandbox, signal, SIGNAL_PROGRAM);
+}
+
+void supervisor_set_plan(struct supervisor *supervisor, const struct plan *plan) {
+    supervisor->widest_plan = plan;
+}
+
+struct services *supervisor_services(struct supervisor *supervisor) {
+    return &supervisor->services;
 }
 
 struct loop *supervisor_loop(const struct supervisor *supervisor) {
@@ -134,7 +152,7 @@ void supervisor_destroy(struct supervisor *supervisor) {
 }
 
 struct evidence supervisor_evidence(const struct supervisor *supervisor) {
-    return recorder_evidence(&supervisor->recorder, supervisor->request.plan);
+    return recorder_evidence(&supervisor->recorder, supervisor->widest_plan);
 }
 
 int supervisor_exit_status(const struct run_end *end) {

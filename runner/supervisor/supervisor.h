@@ -28,6 +28,12 @@ void supervisor_observe(struct supervisor *supervisor, supervisor_observer *obse
 /* While the loop runs. */
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor);
 
+/* While the loop runs: asks the program to end, or with SIGKILL kills the sandbox. */
+void supervisor_end(struct supervisor *supervisor, int signal);
+/* The plan that the evidence is of from now on. */
+void supervisor_set_plan(struct supervisor *supervisor, const struct plan *plan);
+struct services *supervisor_services(struct supervisor *supervisor);
+
 /* At any time after a supervisor_create that succeeded. */
 struct evidence supervisor_evidence(const struct supervisor *supervisor);
 struct loop *supervisor_loop(const struct supervisor *supervisor);

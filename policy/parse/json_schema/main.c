@@ -39,7 +39,7 @@ static const char *const *choices_of(enum entry_kind kind) {
 /* Empty, and so open to any value, if the reader is not one of the common ones. */
 static struct json_object *value_schema(const struct key *key) {
     if (key->read == read_list) return list_of(choice_or_scalar(choices_of(list_info[key->target].entry)));
-    if (key->read == read_setting && key->target == SETTING_UNDOABLE)
+    if (key->read == read_setting && (key->target == SETTING_UNDOABLE || key->target == SETTING_ASK))
         return parsed("{\"type\": \"boolean\"}");
     if (key->read == read_setting) return choice_or_scalar(setting_info[key->target].choices);
     if (key->read == read_texts) return list_of(choice_or_scalar(key->choices));

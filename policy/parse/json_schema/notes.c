@@ -39,6 +39,7 @@ const struct key_note key_notes[] = {
     {"network", "The network. Stating this section closes the parts of it that are left out.", 0},
     {"network.allowlist", "Destinations to reach: a name, \"*.name\", \"db*.name\", \"*\", an address or a range, each with an optional :port. No URLs.", 0},
     {"network.denylist", "Destinations that are refused, whatever is allowed.", 0},
+    {"network.ask", "Whether to ask on the terminal before refusing a host that the allowlist lacks.", 0},
     {"network.http", "Hosts that are allowed, and that take only these requests.", LIST_OF_MAPS},
     {"network.http.host", "A name, \"*.name\" or an address, with an optional :port.", 0},
     {"network.http.methods", "Methods, such as GET, which includes HEAD. The default is every one, and upgrades.", 0},

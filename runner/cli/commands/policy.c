@@ -9,6 +9,7 @@
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/context.h"
+#include "runner/live/saved_hosts.h"
 #include "runner/log.h"
 
 #include <fcntl.h>
@@ -78,6 +79,7 @@ static int show(struct options *options) {
         diagnose_error(&found, NULL, "%s", err.text);
     bool composed =
         !found.error_count && policy_compose(&options->policy, &options->host_env, &policy, &found);
+    if (composed && options->host_env.state) saved_hosts_apply(&options->host_env, &policy, &found);
     log_diagnostics(&found);
     if (!composed) return STATUS_INVALID;
     return jq_print(options, policy_show_json(&policy), policy_show_text(&policy));

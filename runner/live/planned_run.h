@@ -1,0 +1,16 @@
+/* A run's policy, spec and plan, for a wider network than it was launched with. */
+#pragma once
+
+#include "backends/select.h"
+#include "policy/compose/compose.h"
+
+struct planned_run {
+    struct policy policy;
+    struct spec spec;
+    struct candidate candidate;
+};
+
+/* Takes `effective` through the stages that a launch with those flags would pass. `out` points into `launch`,
+ * and must not be moved. */
+MUST_USE bool planned_run_widen(const struct planned_run *launch, const struct host_env *host_env,
+                                struct document *effective, struct planned_run *out, struct error *err);
