@@ -4,7 +4,7 @@
  *   check                   in a dry run, instead of all that follows
  *   create, start           as in the OCI runtime specification
  *   signal, set_foreground  while the runner's loop runs, until the backend emits EVENT_EXITED
- *   read_trace              the same
+ *   read_trace, exec        the same
  *   kill, stop, destroy     after every create, whatever came of it
  */
 #pragma once
@@ -52,6 +52,43 @@ enum start_result { START_RUNNING, START_SETUP_FAILED, START_NOT_EXECUTABLE, STA
 
 enum signal_target { SIGNAL_PROGRAM, SIGNAL_PROCESS_GROUP, SIGNAL_ALL };
 
+enum exec_event_kind {
+    EXEC_STARTED, /* `terminal` is as in struct sandbox, and stays the backend's */
+    EXEC_STOPPED, /* by `signal` */
+    /* One of these comes last, at the latest during `stop`. */
+    EXEC_FAILED, /* it did not start, with `result` and `error` */
+    EXEC_EXITED, /* with `exit` */
+    EXEC_SANDBOX_ENDED,
+};
+
+struct exec_event {
+    enum exec_event_kind kind;
+    int terminal, signal;
+    enum start_result result;
+    const struct error *error;
+    struct exit_status exit;
+};
+
+typedef void exec_observer(void *owner, const struct exec_event *event);
+
+/* One more program in a sandbox. It has the run's boundary, ceilings, working directory and environment. */
+struct exec_request {
+    strings argv;
+    const char *term;   /* replaces TERM, unless it is "" */
+    struct stdio stdio; /* 0 to 2, in order. The backend copies them; one that is the terminal is -1 */
+    exec_observer *observer;
+    void *owner;
+};
+
+/* It lasts until its last event. None of these blocks, and the first two are as a backend's, without
+ * SIGNAL_ALL. */
+struct exec {
+    void (*signal)(struct exec *exec, int signal, enum signal_target target);
+    void (*set_foreground)(struct exec *exec, bool foreground);
+    /* Cancels the start, or else sends SIGHUP and SIGCONT to the program's process group. */
+    void (*hang_up)(struct exec *exec);
+};
+
 struct backend {
     const char *id;
     struct provenance provenance; /* as far as it is known before the probe */
@@ -89,6 +126,9 @@ struct backend {
     void (*stop)(struct sandbox *sandbox, struct rusage *usage);
     /* Removes whatever is left. */
     void (*destroy)(struct sandbox *sandbox);
+
+    /* Begins to start the program, and does not wait. Its events come from the loop. NULL if it refuses. */
+    struct exec *(*exec)(struct sandbox *sandbox, const struct exec_request *request, struct error *err);
 };
 
 /* In the order that automatic selection tries them; ends with NULL. */

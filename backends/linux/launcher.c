@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 enum { LAST_MESSAGE_MILLISECONDS = 100 };
 
@@ -58,6 +59,26 @@ bool launcher_send_plan(const struct launcher *launcher, const struct launch_pla
     SCOPED_FD sealed = bytes_seal(launch_plan_encode(plan));
     if (sealed < 0) return error_set(err, errno, "hand over the plan");
     return launcher_send(launcher, MESSAGE_PLAN, 0, sealed, err);
+}
+
+void launcher_post(int channel, enum message_kind kind, int value) {
+    const struct message message = {.kind = kind, .value = value};
+    send(channel, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void launcher_plan_stdio(struct launch_plan *plan, const struct stdio *stdio) {
+    EACH (fd, &stdio->fds)
+        if (fd->theirs > STDERR_FILENO) PUSH(&plan->kept_fds, (uint32_t)fd->theirs);
+    plan->terminal_fds = stdio->terminal_fds;
+    plan->foreground = stdio->foreground;
+    plan->terminal_modes = (struct bytes){&stdio->modes, sizeof stdio->modes};
+    plan->terminal_size = (struct bytes){&stdio->size, sizeof stdio->size};
+}
+
+struct exit_status launcher_exit(const struct message *message) {
+    int status = message->value;
+    return WIFEXITED(status) ? (struct exit_status){WEXITSTATUS(status), 0}
+                             : (struct exit_status){0, WTERMSIG(status)};
 }
 
 /* NULL for a message that carries no descriptor. */

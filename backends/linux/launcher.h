@@ -26,6 +26,12 @@ MUST_USE bool launcher_send(const struct launcher *launcher, enum message_kind k
                             struct error *err);
 MUST_USE bool launcher_send_plan(const struct launcher *launcher, const struct launch_plan *plan,
                                  struct error *err);
+/* Does not wait. It is lost only if the other end is gone, or is far behind. */
+void launcher_post(int channel, enum message_kind kind, int value);
+/* Puts the program's descriptors and terminal in a plan, which then points into `stdio`. */
+void launcher_plan_stdio(struct launch_plan *plan, const struct stdio *stdio);
+/* Of a MESSAGE_EXITED. */
+struct exit_status launcher_exit(const struct message *message);
 /* Receives until `*descriptor`, which is one of the members above, has come. */
 MUST_USE bool launcher_await(struct launcher *launcher, const int *descriptor, struct error *err);
 /* Lets the program's process go on, and waits for its exec. */

@@ -1,5 +1,6 @@
 #include "backends/linux/sandbox.h"
 
+#include "backends/linux/exec.h"
 #include "backends/linux/guard/views.h"
 #include "backends/linux/host.h"
 #include "backends/linux/seccomp/built_in.h"
@@ -7,7 +8,6 @@
 #include "backends/linux/verify.h"
 #include "base/fd.h"
 
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *backend,
@@ -18,15 +18,6 @@ void linux_sandbox_init(struct linux_sandbox *sandbox, const struct backend *bac
 
 void linux_sandbox_limit(struct linux_sandbox *sandbox, uint32_t resource, uint64_t value) {
     if (value) PUSH(&sandbox->plan.limits, (struct process_limit){resource, value});
-}
-
-static void plan_stdio(struct launch_plan *plan, const struct stdio *stdio) {
-    EACH (fd, &stdio->fds)
-        if (fd->theirs > STDERR_FILENO) PUSH(&plan->kept_fds, (uint32_t)fd->theirs);
-    plan->terminal_fds = stdio->terminal_fds;
-    plan->foreground = stdio->foreground;
-    plan->terminal_modes = (struct bytes){&stdio->modes, sizeof stdio->modes};
-    plan->terminal_size = (struct bytes){&stdio->size, sizeof stdio->size};
 }
 
 bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, struct error *err) {
@@ -55,7 +46,7 @@ bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, str
     sandbox->mediator = (struct mediator){.rule_groups = rule_groups, .account = *account};
     sandbox->untraced = trace_obstacle(spec);
     EACH (entry, &spec->environment) PUSH(&plan->environment, *entry);
-    plan_stdio(plan, &request->stdio);
+    launcher_plan_stdio(plan, &request->stdio);
     linux_sandbox_limit(sandbox, RLIMIT_NOFILE, ceilings->open_files);
     linux_sandbox_limit(sandbox, RLIMIT_FSIZE, ceilings->file_bytes);
     linux_sandbox_limit(sandbox, RLIMIT_CPU, ceilings->cpu_seconds_each);
@@ -95,6 +86,7 @@ bool linux_sandbox_verify(struct linux_sandbox *sandbox, unsigned namespaces, st
         return launcher_prefer_its_failure(launcher, err);
     }
     sandbox->verified = true;
+    sandbox->namespaces = namespaces;
     verify_report(&expected, sandbox->plan.capabilities, sandbox->request->plan, &sandbox->request->sink);
     return true;
 }
@@ -107,16 +99,13 @@ static void on_message(void *owner) {
     SCOPED_FD none = -1;
     if (fd_receive(sandbox->launcher.channel, &message, sizeof message, &none) != sizeof message)
         message = (struct message){.kind = MESSAGE_EXITED, .value = W_EXITCODE(0, SIGKILL)};
-    int status = message.value;
     if (message.kind == MESSAGE_STOPPED) {
-        event_emit(sink, (struct run_event){EVENT_STOPPED, .signal = WSTOPSIG(status)});
+        event_emit(sink, (struct run_event){EVENT_STOPPED, .signal = WSTOPSIG(message.value)});
         return;
     }
     sandbox->last = message;
     loop_cancel(&sandbox->messages);
-    const struct exit_status exit = {WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-                                     WIFEXITED(status) ? 0 : WTERMSIG(status)};
-    event_emit(sink, (struct run_event){EVENT_EXITED, .exit = exit});
+    event_emit(sink, (struct run_event){EVENT_EXITED, .exit = launcher_exit(&message)});
 }
 
 enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
@@ -136,25 +125,20 @@ enum start_result linux_sandbox_start(struct sandbox *base, struct error *err) {
     return result;
 }
 
-/* It fails only once init is gone, which on_message reports. */
-static void send_to_init(const struct sandbox *base, enum message_kind kind, int signal) {
-    const struct message message = {.kind = kind, .value = signal};
-    send(base->control, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 void linux_sandbox_signal(struct sandbox *base, int signal, enum signal_target target) {
     static const enum message_kind kinds[] = {[SIGNAL_PROGRAM] = MESSAGE_SIGNAL_PROGRAM,
                                               [SIGNAL_PROCESS_GROUP] = MESSAGE_SIGNAL_GROUP,
                                               [SIGNAL_ALL] = MESSAGE_SIGNAL_ALL};
-    send_to_init(base, kinds[target], signal);
+    launcher_post(base->control, kinds[target], signal);
 }
 
 void linux_sandbox_set_foreground(struct sandbox *base, bool foreground) {
-    send_to_init(base, foreground ? MESSAGE_RESUME_FOREGROUND : MESSAGE_RESUME_BACKGROUND, SIGCONT);
+    launcher_post(base->control, foreground ? MESSAGE_RESUME_FOREGROUND : MESSAGE_RESUME_BACKGROUND, SIGCONT);
 }
 
 void linux_sandbox_leave_loop(struct linux_sandbox *sandbox) {
     loop_cancel(&sandbox->messages);
+    linux_execs_end(sandbox);
     guard_leave_loop(&sandbox->guard);
 }
 

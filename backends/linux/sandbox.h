@@ -17,6 +17,8 @@ struct linux_sandbox {
     const char *untraced; /* why there is no shim, or NULL */
 
     bool verified, started;
+    unsigned namespaces;      /* as they were verified */
+    struct linux_exec *execs; /* MAX_EXECS of them; NULL until the first */
     struct loop_source messages;
     struct message last; /* MESSAGE_EXITED, once init has sent it */
 };

@@ -1,5 +1,6 @@
 #include "backends/native/backend.h"
 
+#include "backends/linux/exec.h"
 #include "backends/native/probe.h"
 #include "backends/native/sandbox.h"
 #include "base/version.h"
@@ -34,4 +35,5 @@ const struct backend native_backend = {
     .read_trace = subreaper_sandbox_read_trace,
     .stop = subreaper_sandbox_stop,
     .destroy = subreaper_sandbox_destroy,
+    .exec = linux_sandbox_exec,
 };

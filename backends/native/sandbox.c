@@ -38,6 +38,8 @@ static unsigned rule_groups(const struct sandbox_request *request, bool mediated
     if (mediated) groups |= RULE_GROUP(RULES_STAY_DUMPABLE);
     if (mediated && linux_host_of(request->capabilities)->landlock_abi < ABI_SCOPES)
         groups |= RULE_GROUP(RULES_SIGNALS);
+    else if (mediated && !linux_host_of(request->capabilities)->container.is_container)
+        groups |= RULE_GROUP(RULES_EXEC_SIGNALS);
     return groups;
 }
 

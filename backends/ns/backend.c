@@ -1,6 +1,7 @@
 #include "backends/ns/backend.h"
 
 #include "backends/common/narrow.h"
+#include "backends/linux/exec.h"
 #include "backends/linux/seccomp/policy_filter.h"
 #include "backends/ns/network.h"
 #include "backends/ns/plan.h"
@@ -87,4 +88,5 @@ const struct backend ns_backend = {
     .read_trace = ns_read_trace,
     .stop = ns_stop,
     .destroy = ns_destroy,
+    .exec = linux_sandbox_exec,
 };

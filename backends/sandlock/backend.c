@@ -3,6 +3,15 @@
 #include "backends/sandlock/probe.h"
 #include "backends/sandlock/sandbox.h"
 
+static struct exec *decline_exec(struct sandbox *sandbox, const struct exec_request *request,
+                                 struct error *err) {
+    (void)sandbox, (void)request;
+    error_set(
+        err, 0,
+        "the sandlock backend cannot add a program to a sandbox; start the run on aasm-ns or aasm-native");
+    return NULL;
+}
+
 const struct backend sandlock_backend = {
     .id = "sandlock",
     .provenance = {.version = "unknown", .source = "not found", .license = "Apache-2.0"},
@@ -18,4 +27,5 @@ const struct backend sandlock_backend = {
     .read_trace = subreaper_sandbox_read_trace,
     .stop = subreaper_sandbox_stop,
     .destroy = subreaper_sandbox_destroy,
+    .exec = decline_exec,
 };

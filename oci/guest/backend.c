@@ -1,6 +1,7 @@
 #include "oci/guest/backend.h"
 
 #include "backends/common/egress.h"
+#include "backends/linux/exec.h"
 #include "backends/native/probe.h"
 #include "backends/native/sandbox.h"
 #include "base/os/landlock.h"
@@ -183,6 +184,7 @@ const struct backend *oci_backend(const struct guest_setup *setup) {
         .read_trace = subreaper_sandbox_read_trace,
         .stop = subreaper_sandbox_stop,
         .destroy = subreaper_sandbox_destroy,
+        .exec = linux_sandbox_exec,
     };
     return &oci->backend;
 }

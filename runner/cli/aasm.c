@@ -34,6 +34,7 @@ static const struct command {
     {"ps", command_ps},           {"logs", command_logs},       {"stop", command_stop},
     {"allow", command_allow},     {"revoke", command_revoke},   {"publish", command_publish},
     {"receipt", command_receipt}, {"policy", command_policy},   {"doctor", command_doctor},
+    {"exec", command_exec},
 };
 
 int main(int argc, char **argv) {

@@ -6,7 +6,14 @@
 
 enum { MAX_CONTROL_BYTES = 64 << 10, NONCE_DIGITS = 32, CONTROL_MILLISECONDS = 5000 };
 
-enum control_kind { CONTROL_ALLOW, CONTROL_REVOKE, CONTROL_PUBLISH_PORT, CONTROL_STOP, CONTROL_KIND_COUNT };
+enum control_kind {
+    CONTROL_ALLOW,
+    CONTROL_REVOKE,
+    CONTROL_PUBLISH_PORT,
+    CONTROL_STOP,
+    CONTROL_EXEC,
+    CONTROL_KIND_COUNT
+};
 
 struct control_request {
     const char *nonce;

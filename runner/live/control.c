@@ -2,6 +2,7 @@
 
 #include "runner/control/running.h"
 #include "runner/control/server.h"
+#include "runner/exec/server.h"
 #include "runner/live/network.h"
 #include "runner/log.h"
 #include "runner/run/record.h"
@@ -19,6 +20,7 @@ struct run_control {
     struct supervisor *supervisor;
     struct registration registration;
     struct control_server *server;
+    struct exec_server *execs;
     struct loop_source sweep, grace;
 };
 
@@ -55,6 +57,7 @@ static void on_request(void *owner, struct control_client *client, const struct 
     case CONTROL_REVOKE: change_network(control, client, request, LIVE_REVOKE, "aasm revoke"); break;
     case CONTROL_PUBLISH_PORT: change_network(control, client, request, LIVE_PUBLISH, "aasm publish"); break;
     case CONTROL_STOP: stop(control, client, request->seconds); break;
+    case CONTROL_EXEC: exec_server_accept(&control->execs, control->run, control->supervisor, client); break;
     case CONTROL_KIND_COUNT: break;
     }
 }
@@ -101,6 +104,7 @@ void run_control_stop(struct run *run) {
     loop_cancel(&control->sweep);
     loop_cancel(&control->grace);
     live_network_stop(run->live);
+    exec_server_stop(control->execs);
     control_server_stop(control->server);
     running_unregister(&control->registration);
     run->control = NULL;

@@ -101,6 +101,11 @@ void supervisor_end(struct supervisor *supervisor, int signal) {
         supervisor->backend->signal(supervisor->sandbox, signal, SIGNAL_PROGRAM);
 }
 
+struct exec *supervisor_exec(struct supervisor *supervisor, const struct exec_request *request,
+                             struct error *err) {
+    return supervisor->backend->exec(supervisor->sandbox, request, err);
+}
+
 void supervisor_set_plan(struct supervisor *supervisor, const struct plan *plan) {
     supervisor->widest_plan = plan;
 }

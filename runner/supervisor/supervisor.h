@@ -30,6 +30,9 @@ struct trace supervisor_read_trace(const struct supervisor *supervisor, struct t
 
 /* While the loop runs: asks the program to end, or with SIGKILL kills the sandbox. */
 void supervisor_end(struct supervisor *supervisor, int signal);
+/* While the loop runs: the backend's `exec`. */
+struct exec *supervisor_exec(struct supervisor *supervisor, const struct exec_request *request,
+                             struct error *err);
 /* The plan that the evidence is of from now on. */
 void supervisor_set_plan(struct supervisor *supervisor, const struct plan *plan);
 struct services *supervisor_services(struct supervisor *supervisor);

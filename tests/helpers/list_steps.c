@@ -14,5 +14,7 @@ int main(void) {
     list("program", program_steps);
     list("subreaper", subreaper_steps);
     list("subreaper_program", subreaper_program_steps);
+    list("exec_leader", exec_leader_steps);
+    list("exec_program", exec_program_steps);
     return fflush(stdout) != 0;
 }

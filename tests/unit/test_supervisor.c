@@ -162,7 +162,8 @@ static const struct backend fake_backend = {"fake",
                                             kill_sandbox,
                                             read_trace,
                                             stop,
-                                            destroy};
+                                            destroy,
+                                            NULL};
 const struct backend *const backends[] = {&fake_backend, NULL};
 
 strings backend_programs(void) { return (strings){0}; }

@@ -85,25 +85,52 @@ bool change_recorder_save(const struct change_recorder *recorder, const char *pa
            error_set(err, errno, "copy it") || with_cure(recorder, err);
 }
 
-bool change_recorder_inherit(struct change_recorder *recorder, int fd, struct error *err) {
+bool change_recorder_reserve_inherited(struct change_recorder *recorder, int fd, struct inherited_change *out,
+                                       struct error *err) {
     char path[PATH_MAX] = "";
     struct stat status;
-    struct buffer records = {0};
-    bool is_long = false;
+    *out = (struct inherited_change){0};
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_nlink ||
         (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY || recorder->spec->stage ||
         readlink(text_format("/proc/self/fd/%d", fd), path, sizeof path - 1) < 0 ||
         !path_within(path, recorder->spec->project))
         return true;
-    struct log_record before = {LOG_BEFORE, .mark = file_mark_of(&status), .path = path},
-                      opened = {LOG_OPENED, .mark = before.mark};
-    if (!change_recorder_reserve(recorder, path, SAVE_COPY, &before.object, &is_long, err) ||
-        !change_recorder_save(recorder, path, SAVE_COPY, before.object, err))
-        return error_wrap(err, path);
-    code_log_record(&(struct codec){.output = &records}, &before);
-    code_log_record(&(struct codec){.output = &records}, &opened);
-    return fd_write_all(recorder->log, records.data, records.length) || error_set(err, errno, "log it") ||
-           with_cure(recorder, err) || error_wrap(err, path);
+    *out = (struct inherited_change){text_slice(path, strlen(path)), .mark = file_mark_of(&status)};
+    return change_recorder_reserve(recorder, path, SAVE_COPY, &out->object, &out->is_long, err) ||
+           error_wrap(err, path);
+}
+
+static bool log_both(const struct change_recorder *recorder, struct log_record of_path,
+                     enum log_kind of_inode) {
+    struct buffer records = {0};
+    code_log_record(&(struct codec){.output = &records}, &of_path);
+    code_log_record(&(struct codec){.output = &records},
+                    &(struct log_record){of_inode, .mark = of_path.mark});
+    return fd_write_all(recorder->log, records.data, records.length);
+}
+
+bool change_recorder_log_inherited(const struct change_recorder *recorder,
+                                   const struct inherited_change *change, struct error *err) {
+    const struct log_record before = {LOG_BEFORE, change->object, change->mark, .path = change->path};
+    return !change->path || log_both(recorder, before, LOG_OPENED) || error_set(err, errno, "log it") ||
+           with_cure(recorder, err) || error_wrap(err, change->path);
+}
+
+/* If the path has another file by now, whoever put it there has been logged, or is the host. */
+void change_recorder_release_inherited(const struct change_recorder *recorder,
+                                       const struct inherited_change *change) {
+    struct log_record after = {LOG_AFTER, .path = change->path};
+    if (change->path && file_mark_read(AT_FDCWD, change->path, &after.mark, &after.link) &&
+        after.mark.inode == change->mark.inode)
+        log_both(recorder, after, LOG_CLOSED);
+}
+
+bool change_recorder_inherit(struct change_recorder *recorder, int fd, struct error *err) {
+    struct inherited_change change;
+    if (!change_recorder_reserve_inherited(recorder, fd, &change, err)) return false;
+    if (change.path && !change_recorder_save(recorder, change.path, SAVE_COPY, change.object, err))
+        return error_wrap(err, change.path);
+    return change_recorder_log_inherited(recorder, &change, err);
 }
 
 bool change_recorder_collect(struct change_recorder *recorder, struct error *err) {

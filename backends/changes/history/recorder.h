@@ -20,6 +20,20 @@ struct change_recorder *recorder_for_changes(const struct spec *spec);
 /* Before the program starts, for one of its descriptors. It saves a file of the project that this can write.
  */
 MUST_USE bool change_recorder_inherit(struct change_recorder *recorder, int fd, struct error *err);
+/* The same in steps, for a program that aasm exec starts: reserve, change_recorder_save, log, and once the
+ * program has ended, release. */
+struct inherited_change {
+    const char *path; /* NULL if there is nothing to save */
+    struct file_mark mark;
+    uint32_t object;
+    bool is_long;
+};
+MUST_USE bool change_recorder_reserve_inherited(struct change_recorder *recorder, int fd,
+                                                struct inherited_change *out, struct error *err);
+MUST_USE bool change_recorder_log_inherited(const struct change_recorder *recorder,
+                                            const struct inherited_change *change, struct error *err);
+void change_recorder_release_inherited(const struct change_recorder *recorder,
+                                       const struct inherited_change *change);
 /* The log to append to, which stays the recorder's; or -1. */
 int change_recorder_log(struct change_recorder *recorder, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "backends/linux/file_mediator/areas.h"
 
+#include "backends/linux/file_mediator/execs.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/path.h"
 
@@ -64,9 +65,8 @@ bool area_holds_a_rule(const char *directory) {
 }
 
 bool area_is_inherited(const struct stat *status, bool reading, bool writing) {
-    EACH (file, &file_mediator.inherited)
-        if (file->device == status->st_dev && file->inode == status->st_ino && file->readable >= reading &&
-            file->writable >= writing)
-            return true;
-    return false;
+    const struct mediated_exec *exec = file_mediator.exec;
+    return inherited_files_include(file_mediator.inherited.items, file_mediator.inherited.count, status,
+                                   reading, writing) ||
+           (exec && inherited_files_include(exec->files, COUNT(exec->files), status, reading, writing));
 }

@@ -1,6 +1,6 @@
 #include "backends/linux/file_mediator/client.h"
 
-#include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/execs.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
 
@@ -45,7 +45,9 @@ const struct guard_reply *client_ask(const struct guard_request *request, int *f
 }
 
 int client_forward(const struct notif *notif) {
-    const struct guard_request request = {REQUEST_FORWARD, .notif = notif->request};
+    const struct guard_request request = {
+        REQUEST_FORWARD, .exec = file_mediator.exec ? (uint32_t)file_mediator.exec->number : 0,
+        .notif = notif->request};
     return send_part(&request, offsetof(struct guard_request, path), -1) ? ANSWERED : EPERM;
 }
 

@@ -3,6 +3,7 @@
 #include "backends/linux/file_mediator/admit.h"
 #include "backends/linux/file_mediator/calls/calls.h"
 #include "backends/linux/file_mediator/client.h"
+#include "backends/linux/file_mediator/execs.h"
 #include "backends/linux/file_mediator/foreign_call.h"
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
@@ -28,13 +29,28 @@ enum { NOTIF_SYNC_WAKE_UP = 1, DRAFT_POLL_MILLISECONDS = 5, WRITER_POLL_MILLISEC
 
 struct file_mediator file_mediator = {.listener = -1, .channel = -1, .proc = -1};
 
-bool file_mediator_inherit(int fd) {
+bool inherited_file_of(int fd, struct inherited_file *out) {
     struct stat status;
     int flags = fcntl(fd, F_GETFL);
     if (flags < 0 || fstat(fd, &status) < 0) return false;
-    PUSH(&file_mediator.inherited,
-         (struct inherited_file){status.st_dev, status.st_ino, (flags & O_ACCMODE) != O_WRONLY,
-                                 (flags & O_ACCMODE) != O_RDONLY});
+    *out = (struct inherited_file){status.st_dev, status.st_ino, (flags & O_ACCMODE) != O_WRONLY,
+                                   (flags & O_ACCMODE) != O_RDONLY};
+    return true;
+}
+
+bool inherited_files_include(const struct inherited_file *files, size_t count, const struct stat *status,
+                             bool reading, bool writing) {
+    for (size_t i = 0; i < count; i++)
+        if (files[i].device == status->st_dev && files[i].inode == status->st_ino &&
+            files[i].readable >= reading && files[i].writable >= writing)
+            return true;
+    return false;
+}
+
+bool file_mediator_inherit(int fd) {
+    struct inherited_file file;
+    if (!inherited_file_of(fd, &file)) return false;
+    PUSH(&file_mediator.inherited, file);
     return true;
 }
 
@@ -45,12 +61,14 @@ static void raise_file_size_limit(void) {
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+void file_mediator_tune(int listener) { ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP); }
+
 /* Put off until the first call, which many programs never make. */
 static bool prepare(void) {
     if (file_mediator.prepared) return true;
     SCOPED_FD descriptors = openat(file_mediator.proc, "self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (descriptors < 0 || fchdir(descriptors) < 0) return false;
-    ioctl(file_mediator.listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    file_mediator_tune(file_mediator.listener);
     raise_file_size_limit();
     views_begin();
     return file_mediator.prepared = true;
@@ -150,32 +168,44 @@ static int dispatch(struct call *call) {
     int errnum = identity_adopt(call);
     if (errnum) return errnum;
     if (built_in_is_foreign(&call->notif.request.data)) return foreign_call_end(call);
+    const struct mediated_exec *exec = file_mediator.exec;
     const struct call_rule *rule =
-        built_in_rule(file_mediator.plan->guard.rule_groups, &call->notif.request.data);
+        built_in_rule(file_mediator.plan->guard.rule_groups | (exec ? RULE_GROUP(RULES_OPENS) : 0),
+                      &call->notif.request.data);
     if (!rule || rule->action < RULE_FILE) return forward(call, rule);
     if (rule->action == RULE_EXEC) return carry_out(call, false);
-    if (!file_mediator.program_started) return CONTINUE;
+    if (exec ? exec->link >= 0 : !file_mediator.program_started) return CONTINUE;
+    if (exec && prepare() && (errnum = execs_reopen(call)) != CONTINUE) return errnum;
+    if (rule->action == RULE_SIGNAL) return execs_pass_signal(call);
     if (rule->action >= RULE_CREDENTIALS) return change_credentials(call, rule);
     if (rule->action == RULE_REDIRECT) return redirect_if_needed(call);
     if (rule->action == RULE_RESTRICT) return nested_landlock_restrict(call);
     return rule->action == RULE_LOCKS_LIMIT ? nested_landlock_keep_limit(call) : carry_out(call, false);
 }
 
-void file_mediator_serve(short events) {
+static void serve(int *listener, short events) {
     ARENA_SCOPE;
-    struct call call = {.notif.listener = file_mediator.listener};
+    struct call call = {.notif.listener = *listener};
     /* After a hang-up, the ioctl would block on older kernels. */
     if (!(events & POLLIN)) {
-        fd_drop(&file_mediator.listener);
+        fd_drop(listener);
         return;
     }
     /* It fails if the caller has died or been interrupted, and then there is nothing to answer. */
-    if (ioctl(file_mediator.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notif.request) < 0) return;
+    if (ioctl(*listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notif.request) < 0) return;
     int result = dispatch(&call);
     if (result == CONTINUE)
         notif_continue(&call.notif);
     else if (result != ANSWERED)
         notif_answer(&call.notif, result);
+}
+
+void file_mediator_serve(short events) { serve(&file_mediator.listener, events); }
+
+void file_mediator_serve_exec(struct mediated_exec *exec, short events) {
+    file_mediator.exec = exec;
+    serve(&exec->listener, events);
+    file_mediator.exec = NULL;
 }
 
 void file_mediator_finish(void) {

@@ -25,14 +25,21 @@ extern struct file_mediator {
     int proc;           /* a procfs of the program's PID namespace */
     pid_t program;      /* its first process; 0 once that has ended */
     VEC(struct inherited_file) inherited;
-    bool program_started; /* until then, calls come from the launcher's own steps */
+    bool program_started;       /* until then, calls come from the launcher's own steps */
+    struct mediated_exec *exec; /* whose call is being served; NULL for the run's own program */
     bool prepared;
 } file_mediator;
 
+MUST_USE bool inherited_file_of(int fd, struct inherited_file *out);
+bool inherited_files_include(const struct inherited_file *files, size_t count, const struct stat *status,
+                             bool reading, bool writing);
 /* Notes one of the descriptors that the program inherits. */
 MUST_USE bool file_mediator_inherit(int fd);
+/* Makes a listener's calls quicker, where the kernel can. */
+void file_mediator_tune(int listener);
 /* After poll has reported `events` on the listener. */
 void file_mediator_serve(short events);
+void file_mediator_serve_exec(struct mediated_exec *exec, short events);
 /* Finishes writes that the program has closed. Returns how long poll may wait before the next call. */
 int file_mediator_flush(void);
 /* Once the program has ended. */

@@ -40,6 +40,7 @@ struct guard_request {
     uint32_t kind;
     uint32_t mode, is_mounted; /* of a view */
     uint32_t object;           /* to unshare */
+    uint32_t exec;             /* the number of the aasm exec whose listener `notif` came from, or 0 */
     struct seccomp_notif notif;
     /* Of a refusal. The first `root_length` bytes of `path` are what the rule names. */
     uint32_t action, guard_kind, origin, root_length;

@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
+#include "backends/linux/file_mediator/execs.h"
 #include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/recording.h"
@@ -65,6 +66,7 @@ pid_t process_of_path(const char *path) {
 }
 
 bool is_own_thread(pid_t id) {
+    if (execs_is_starting(id)) return true;
     return faccessat(file_mediator.proc, text_format("self/task/%d", id), F_OK, 0) == 0 || errno != ENOENT;
 }
 

@@ -23,6 +23,7 @@ const char *path_of_fd(int fd);
 int reopen_fd(int fd, int flags);
 /* The id of the process or thread whose directory holds a real path in /proc, or 0. */
 pid_t process_of_path(const char *path);
+/* A fork of ours that is yet to execute its program counts too. */
 bool is_own_thread(pid_t id);
 /* Whether a file was opened through the mount at `/`, and not through one beneath it. */
 bool is_on_root_mount(int file);

@@ -222,7 +222,7 @@ static void answer_save(struct guard *guard, const struct guard_request *asked) 
 static void answer(struct guard *guard, const struct guard_request *request, int mounts) {
     struct guard_reply reply = {0};
     switch ((enum guard_request_kind)request->kind) {
-    case REQUEST_FORWARD: mediator_handle(guard->mediator, &request->notif); return;
+    case REQUEST_FORWARD: mediator_handle(guard->mediator, request->exec, &request->notif); return;
     case REQUEST_REFUSED:
     case REQUEST_FOREIGN_CALL:
     case REQUEST_NOT_REDIRECTED: record(guard, request); return;

@@ -71,16 +71,19 @@ static bool hold_only(bool setpcap, struct error *err) {
     return capng_apply(CAPNG_SELECT_CAPS) == 0 || error_set(err, errno, "capset");
 }
 
-/* With the bounding set empty, not even uid 0 regains any at exec. The ambient set goes with the permitted
- * one. The kernel is asked where the bounding set ends: libcap-ng skips that set in silence when it cannot
- * change it. */
+/* With the bounding set empty, not even uid 0 regains any at exec. The kernel is asked where the set ends:
+ * libcap-ng skips it in silence when it cannot change it. */
+bool empty_bounding_set(struct launch *launch, struct error *err) {
+    unsigned long capability = 0;
+    (void)launch;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;
+    return (errno == EINVAL && capability > CAP_CHECKPOINT_RESTORE) ||
+           error_set(err, errno, "PR_CAPBSET_DROP");
+}
+
+/* The ambient set goes with the permitted one. */
 bool drop_capabilities(struct launch *launch, struct error *err) {
     (void)launch;
-    if (!hold_only(true, err)) return false;
-    unsigned long capability = 0;
-    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0) capability++;
-    if (errno != EINVAL || capability <= CAP_CHECKPOINT_RESTORE)
-        return error_set(err, errno, "empty the bounding set");
     return hold_only(false, err);
 }
 
@@ -105,13 +108,15 @@ bool drop_held_capabilities(struct launch *launch, struct error *err) {
     uint32_t held = 0;
     if (launch->plan.capabilities) return keep_only(launch->plan.capabilities, true, err);
     if (!read_permitted(&held, err)) return false;
-    return held & CAP_TO_MASK(CAP_SETPCAP) ? drop_capabilities(launch, err) : hold_only(false, err);
+    if (held & CAP_TO_MASK(CAP_SETPCAP) && (!hold_only(true, err) || !empty_bounding_set(launch, err)))
+        return false;
+    return hold_only(false, err);
 }
 
-/* Init never executes anything, so its bounding set plays no part. */
+/* An exec inherits init's bounding set. A container's init, which keeps capabilities, starts none. */
 bool drop_init_capabilities(struct launch *launch, struct error *err) {
     return launch->plan.capabilities ? keep_only(launch->plan.capabilities, false, err)
-                                     : hold_only(false, err);
+                                     : drop_held_capabilities(launch, err);
 }
 
 bool forbid_new_privileges(struct launch *launch, struct error *err) {

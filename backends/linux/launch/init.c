@@ -1,4 +1,5 @@
 /* What init does while the program runs. No process of the sandbox outlives init. */
+#include "backends/linux/file_mediator/execs.h"
 #include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/set_ids.h"
@@ -11,6 +12,8 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+enum { OWN_SOURCES = 3 };
 
 bool watch_children(struct launch *launch, struct error *err) {
     sigset_t child;
@@ -92,6 +95,7 @@ static bool reap(struct launch *launch) {
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        execs_note_wait(child, status);
         if (set_ids_note_wait(child, status) || child != launch->program) continue;
         if (WIFSTOPPED(status) && !send_message(launch, MESSAGE_STOPPED, status, -1)) return false;
         if (WIFSTOPPED(status)) continue;
@@ -110,27 +114,49 @@ static bool reap(struct launch *launch) {
     return false;
 }
 
-/* False once the supervisor is gone. */
-static bool handle_message(struct launch *launch) {
-    struct message message;
-    if (read(launch->channel, &message, sizeof message) != sizeof message) return false;
-    if (message.kind == MESSAGE_SIGNAL_ALL) {
-        launch->ending = true;
-        signal_all(launch, message.value);
-        signal_all(launch, SIGCONT);
-        return true;
-    }
+void signal_program(const struct launch *launch, uint32_t kind, int signal) {
     pid_t group = getpgid(launch->program);
     /* The program is free to join init's own group, which to kill(2) may be -1, and so every process. */
     pid_t recipients = group > 1 && group != getpgrp() ? -group : launch->program;
-    if (message.kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0)
-        tcsetpgrp(launch->terminal, group);
-    if (message.kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0)
-        tcsetpgrp(launch->terminal, getpgrp());
+    if (kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);
+    if (kind == MESSAGE_RESUME_BACKGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, getpgrp());
     /* Once it is reaped, its id may be another's. */
     if (launch->program)
-        send_signal(launch, message.kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : recipients,
-                    message.value);
+        send_signal(launch, kind == MESSAGE_SIGNAL_PROGRAM ? launch->program : recipients, signal);
+}
+
+/* False once the supervisor is gone. With no descriptor to spare, an exec fails, since its channel closes. */
+static bool handle_message(struct launch *launch) {
+    struct message message;
+    int channel = -1;
+    ssize_t got = fd_receive(launch->channel, &message, sizeof message, &channel);
+    if (got != sizeof message) return got < 0 && errno == EMFILE;
+    if (message.kind == MESSAGE_EXEC) {
+        execs_start(launch, message.value, channel);
+    } else if (message.kind == MESSAGE_SIGNAL_ALL) {
+        launch->ending = true;
+        signal_all(launch, message.value);
+        signal_all(launch, SIGCONT);
+    } else {
+        signal_program(launch, message.kind, message.value);
+    }
+    return true;
+}
+
+/* False once init is to end. */
+static bool serve_once(struct launch *launch) {
+    struct pollfd sources[OWN_SOURCES + 2 * MAX_EXECS] __attribute__((uninitialized));
+    sources[0] = (struct pollfd){launch->children, POLLIN, 0};
+    sources[1] = (struct pollfd){launch->channel, POLLIN, 0};
+    sources[2] = (struct pollfd){file_mediator.listener, POLLIN, 0};
+    if (poll(sources, OWN_SOURCES + execs_watch(sources + OWN_SOURCES), file_mediator_flush()) < 0)
+        return errno == EINTR;
+    if (sources[2].revents) file_mediator_serve(sources[2].revents);
+    execs_serve(sources + OWN_SOURCES);
+    if (sources[0].revents || sources[1].revents) identity_leave();
+    if ((sources[0].revents && !reap(launch)) || (sources[1].revents && !handle_message(launch)))
+        return false;
+    execs_forget_ended();
     return true;
 }
 
@@ -139,17 +165,10 @@ void serve_as_init(struct launch *launch) {
      * last message of ours could land in a file that is open for the program. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++) dup2(launch->children, fd);
     EACH (fd, &launch->plan.kept_fds) close((int)*fd);
-    close(launch->ruleset);
     close(launch->link);
     close(launch->release);
-    for (bool serving = send_message(launch, MESSAGE_STARTED, 0, -1); serving;) {
-        struct pollfd sources[] = {
-            {launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}, {file_mediator.listener, POLLIN, 0}};
-        if (poll(sources, COUNT(sources), file_mediator_flush()) < 0 && errno != EINTR) break;
-        if (sources[2].revents) file_mediator_serve(sources[2].revents);
-        if (sources[0].revents || sources[1].revents) identity_leave();
-        serving = (!sources[0].revents || reap(launch)) && (!sources[1].revents || handle_message(launch));
-    }
+    if (send_message(launch, MESSAGE_STARTED, 0, -1))
+        while (serve_once(launch)) continue;
     kill_all(launch);
     remove_abandoned_rundir(launch);
     _exit(0);

@@ -79,17 +79,25 @@ bool restore_process(struct launch *launch, struct error *err) {
 }
 
 /* Soft equals hard, or the program could raise it again. A limit that is lower already stays. */
+static bool set_limit(const struct process_limit *limit, struct error *err) {
+    struct rlimit now;
+    if (getrlimit(limit->resource, &now) < 0) return error_set(err, errno, "read limit %u", limit->resource);
+    /* The soft limit on descriptors is a default that programs are expected to raise. */
+    rlim_t before = limit->resource == RLIMIT_NOFILE ? now.rlim_max : now.rlim_cur;
+    rlim_t value = limit->value < before ? limit->value : before;
+    return setrlimit(limit->resource, &(struct rlimit){value, value}) == 0 ||
+           error_set(err, errno, "set limit %u", limit->resource);
+}
+
 bool set_limits(struct launch *launch, struct error *err) {
-    EACH (limit, &launch->plan.limits) {
-        struct rlimit now;
-        if (getrlimit(limit->resource, &now) < 0)
-            return error_set(err, errno, "read limit %u", limit->resource);
-        /* The soft limit on descriptors is a default that programs are expected to raise. */
-        rlim_t before = limit->resource == RLIMIT_NOFILE ? now.rlim_max : now.rlim_cur;
-        rlim_t value = limit->value < before ? limit->value : before;
-        if (setrlimit(limit->resource, &(struct rlimit){value, value}) < 0)
-            return error_set(err, errno, "set limit %u", limit->resource);
-    }
+    EACH (limit, &launch->plan.limits)
+        if (!set_limit(limit, err)) return false;
+    return true;
+}
+
+bool limit_processes(struct launch *launch, struct error *err) {
+    EACH (limit, &launch->plan.limits)
+        if (limit->resource == RLIMIT_NPROC && !set_limit(limit, err)) return false;
     return true;
 }
 

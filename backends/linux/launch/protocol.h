@@ -11,6 +11,9 @@
 #define IN_GROUP_ARGUMENT "--in-group"
 #define SUBREAPER_ARGUMENT "--subreaper"
 
+/* Of the execs that still have a process. */
+enum { MAX_EXECS = 128 };
+
 enum message_kind {
     /* To the supervisor, each with a descriptor. */
     MESSAGE_INIT,         /* a pidfd of the sandbox's init */
@@ -32,7 +35,8 @@ enum message_kind {
     /* From the supervisor, during the launch. */
     MESSAGE_PLAN,       /* with a sealed memfd */
     MESSAGE_GROUP,      /* with the directory of a cgroup */
-    MESSAGE_DESCRIPTOR, /* with one for the program, whose number is `value`. Only under Sandlock */
+    MESSAGE_DESCRIPTOR, /* with one for the program, whose number is `value`. Under Sandlock, and for an exec
+                         */
     MESSAGE_NETWORK_UP,
     MESSAGE_RELEASE,
     /* From the supervisor, while the program runs. `value` is a signal. */
@@ -41,6 +45,7 @@ enum message_kind {
     MESSAGE_SIGNAL_ALL, /* stopped processes continue too, and init then waits for the last process */
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
+    MESSAGE_EXEC, /* with the channel on which one more program is launched. `value` is its number */
 };
 
 struct message {

@@ -40,6 +40,9 @@ bool create_ruleset(struct launch *launch, struct error *err) {
     struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
     if (plan->denies_tcp && plan->landlock_abi >= ABI_TCP)
         ruleset.handled_network = NETWORK_RIGHT_CONNECT_TCP;
+    /* A PID namespace keeps signals in, and its init from harm. The scope would only part the program from
+     * execs. */
+    if (!launch->is_subreaper) ruleset.scoped &= ~(uint64_t)SCOPE_SIGNALS;
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
     if (launch->ruleset < 0) return error_set(err, errno, "create it");
     if (!launch->is_subreaper || !plan->mediated) return true;

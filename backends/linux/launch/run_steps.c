@@ -14,7 +14,7 @@ static bool run_steps(const struct step *step, struct launch *launch, struct err
 }
 
 /* If the message is lost, the supervisor sees the channel close before the start, and refuses as well. */
-static _Noreturn void refuse(const struct launch *launch, const struct message *message) {
+void refuse(const struct launch *launch, const struct message *message) {
     send(launch->channel, message, sizeof *message, MSG_NOSIGNAL);
     kill_all(launch);
     _exit(STATUS_REFUSED);
@@ -33,7 +33,7 @@ static _Noreturn void become_program(struct launch *launch) {
     launch->outcome->kind = MESSAGE_STARTED;
     if (!argv->count) _exit(0);
     environ = (char **)launch->plan.environment.items;
-    execvp(argv->items[0], (char *const *)argv->items);
+    execvp(launch->program_path ? launch->program_path : argv->items[0], (char *const *)argv->items);
     launch->outcome->error.errnum = errno;
     launch->outcome->kind = MESSAGE_EXEC_FAILED;
     _exit(STATUS_REFUSED);
@@ -69,17 +69,19 @@ static bool await_exec(const struct launch *launch) {
     char byte = 0;
     if (send(launch->link, &byte, 1, MSG_NOSIGNAL) < 0 && errno != EPIPE) return false;
     while (!file_mediator.program_started) {
-        struct pollfd sources[] = {{launch->link, POLLIN, 0}, {file_mediator.listener, POLLIN, 0}};
+        /* In this order, a call of the executed program is never seen without the link's end. */
+        struct pollfd sources[] = {{file_mediator.listener, POLLIN, 0}, {launch->link, POLLIN, 0}};
         if (poll(sources, COUNT(sources), -1) < 0) return false;
-        file_mediator.program_started = sources[0].revents;
-        if (!sources[0].revents) file_mediator_serve(sources[1].revents);
+        file_mediator.program_started = sources[1].revents;
+        if (!sources[1].revents) file_mediator_serve(sources[0].revents);
     }
     return read(launch->link, &byte, 1) >= 0 || errno == ECONNRESET;
 }
 
 void start_and_serve(struct launch *launch) {
     struct message outcome = {.kind = MESSAGE_REFUSED};
-    if (await_exec(launch))
+    umask(launch->umask = umask(0));
+    if (getrlimit(RLIMIT_FSIZE, &launch->file_size) == 0 && await_exec(launch))
         outcome = *launch->outcome;
     else
         error_set(&outcome.error, errno, "start the program");

@@ -38,6 +38,12 @@ bool open_terminal(struct launch *launch, struct error *err) {
     return send_message(launch, MESSAGE_TERMINAL, 0, master) || error_set(err, errno, "send the pty");
 }
 
+/* An exec is sent one if the sandbox has no devpts of its own. */
+bool open_or_adopt_terminal(struct launch *launch, struct error *err) {
+    if (launch->terminal < 0) return open_terminal(launch, err);
+    return set_up_terminal(&launch->plan, launch->terminal) || error_set(err, errno, "set up the pty");
+}
+
 bool open_session(struct launch *launch, struct error *err) {
     (void)launch;
     return setsid() >= 0 || error_set(err, errno, "setsid");

@@ -5,6 +5,8 @@
  *   init       PID 1: builds the root, gives up every privilege, starts the program, mediates and reaps
  *   program    gives up every privilege, takes on seccomp and Landlock, and executes the program
  *
+ * For aasm exec, init forks a session leader, which forks the program. They run the last two tables.
+ *
  * With --subreaper there are no namespaces, and the launcher is init itself. All start with every signal
  * blocked. */
 #include "backends/linux/launch/launch.h"
@@ -26,6 +28,8 @@ const struct step launcher_steps[] = {
 };
 
 const struct step init_steps[] = {
+    /* For the program, and for each exec. It takes nothing from the capabilities that init holds now. */
+    {"empty the bounding set", empty_bounding_set},
     {"wait for the id map", await_identity_map},
     {"mount private storage", mount_tmpfs},
     {"open a session", open_session},
@@ -48,7 +52,7 @@ const struct step init_steps[] = {
     {"join the network namespace", join_network},
     {"wait for the network", await_network},
     {"drop the account", drop_account},
-    {"drop capabilities", drop_init_capabilities},
+    {"drop capabilities", drop_capabilities},
     {"forbid new privileges", forbid_new_privileges},
     {"shield init", shield_init},
     /* After the account and the capabilities, since changing either clears the parent-death signal. */
@@ -116,5 +120,30 @@ const struct step program_steps[] = {
 const struct step subreaper_program_steps[] = {
     {"drop the account", drop_account},
     {"drop capabilities", drop_held_capabilities},
+    LAST_PROGRAM_STEPS,
+};
+
+/* It has init's namespaces, cgroup, account and Landlock ruleset, and no capabilities. */
+const struct step exec_leader_steps[] = {
+    {"leave init", leave_init},
+    {"open a session", open_session},
+    {"read the plan", read_plan},
+    {"receive descriptors", receive_standard_descriptors},
+    {"open a terminal", open_or_adopt_terminal},
+    {"watch for children", watch_children},
+    /* Init has no such limit, and the fork has to count against it. */
+    {"limit processes", limit_processes},
+    {"fork the program's process", fork_program},
+    {"pass the listener to init", pass_listener_to_init},
+    {"wait for the supervisor's check", await_check},
+    {"release the program", release_program},
+    {0},
+};
+
+const struct step exec_program_steps[] = {
+    {"tie the program to its session leader", tie_to_leader},
+    {"restore defaults", restore_defaults},
+    {"follow a redirected path", follow_redirect},
+    {"become dumpable", become_dumpable},
     LAST_PROGRAM_STEPS,
 };

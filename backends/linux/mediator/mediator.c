@@ -78,6 +78,7 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_REDIRECT:
     case RULE_RESTRICT:
     case RULE_LOCKS_LIMIT:
+    case RULE_SIGNAL:
     case RULE_CREDENTIALS:
     case RULE_SET_IDS:
     case RULE_PASS:
@@ -122,8 +123,9 @@ static void dispatch_as_caller(const struct mediator *mediator, const struct cal
     credentials_restore(&own);
 }
 
-void mediator_handle(const struct mediator *mediator, const struct seccomp_notif *request) {
-    const struct notif notif = {mediator->listener, *request};
+void mediator_handle(const struct mediator *mediator, uint32_t exec, const struct seccomp_notif *request) {
+    if (exec > (mediator->exec_listeners ? MAX_EXECS : 0)) return;
+    const struct notif notif = {exec ? mediator->exec_listeners[exec - 1] : mediator->listener, *request};
     const struct call_rule *rule = built_in_rule(mediator->rule_groups, &notif.request.data);
     if (!rule)
         refuse(mediator, &notif, CAUSE_UNLISTED);

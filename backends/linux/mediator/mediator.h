@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/event.h"
+#include "backends/linux/launch/protocol.h"
 #include "backends/linux/seccomp/notif.h"
 #include "backends/linux/seccomp/rule.h"
 
@@ -13,7 +14,9 @@ struct mediator {
     struct sockets *sockets; /* for the groups that mediate sockets */
 
     int listener;
+    int *exec_listeners; /* MAX_EXECS of them; NULL until the first aasm exec */
     const struct event_sink *sink;
 };
 
-void mediator_handle(const struct mediator *mediator, const struct seccomp_notif *request);
+/* `exec` counts from 1, and is 0 for a call of the run's own program. */
+void mediator_handle(const struct mediator *mediator, uint32_t exec, const struct seccomp_notif *request);

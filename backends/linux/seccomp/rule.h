@@ -25,6 +25,7 @@ enum rule_group {
     RULES_UNIX_CONNECTED_ONLY,
     RULES_NO_CONNECT,
     RULES_SIGNALS,
+    RULES_EXEC_SIGNALS,
     RULES_HOST_NAMESPACES,
     RULES_HOST_IPC,
     RULES_CREDENTIALS,
@@ -59,6 +60,7 @@ enum rule_action {
     RULE_REDIRECT, /* if it names a redirected path, or a file of the program's in /proc */
     RULE_RESTRICT,
     RULE_LOCKS_LIMIT,
+    RULE_SIGNAL,
     RULE_CREDENTIALS, /* it may change the caller's groups or capabilities */
     RULE_SET_IDS,
     RULE_ACTION_COUNT,

@@ -168,6 +168,10 @@ static const struct table_row table[] = {
     ROW(RULES_SIGNALS, "ioctl", RULE_ERRNO, EPERM, IS(1, SIOCSPGRP)),
     ROW(RULES_SIGNALS, "pidfd_send_signal", RULE_ERRNO, ENOSYS, ALWAYS),
 
+    /* Landlock's scope would also keep signals from passing between the run's program and that of an aasm exec. */
+    ROW(RULES_EXEC_SIGNALS, "kill", RULE_PASS, 0, IS(0, 0)),
+    ROW(RULES_EXEC_SIGNALS, "kill pidfd_send_signal", RULE_SIGNAL, 0, ALWAYS),
+
     /* No version of Landlock keeps these calls to the sandbox, and a lowered limit can kill a process. */
     ROW(RULES_HOST_NAMESPACES, PROCESS_SETTERS, RULE_PASS, 0, IS(0, 0)),
     ROW(RULES_HOST_NAMESPACES, PROCESS_SETTERS, RULE_CHECK_PROCESS, 0, ALWAYS),

@@ -15,6 +15,7 @@ int command_discard(char **arguments);
 int command_undo(char **arguments);
 int command_ps(char **arguments);
 int command_logs(char **arguments);
+int command_exec(char **arguments);
 int command_stop(char **arguments);
 int command_allow(char **arguments);
 int command_revoke(char **arguments);
