@@ -25,7 +25,8 @@ bool redirections_check(const struct redirections *redirections, const struct ru
                         strings *delegated, struct error *err) {
     for (int number = 0; number <= STDERR_FILENO; number++) {
         int fd = redirections->fds[number];
-        if ((fd < 0) != (terminal_fds >> number & 1))
+        bool is_terminal = terminal_fds & 1U << number;
+        if (is_terminal ? fd >= 0 : fd < 0)
             return error_set(err, 0, "descriptor %d has to be either sent or the terminal", number);
         if (fd >= 0 && !check_one(run, fd, number, delegated, err)) return false;
     }

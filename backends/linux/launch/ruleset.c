@@ -18,6 +18,7 @@ static bool add_to(const struct launch *launch, int ruleset, int fd, uint64_t ri
 static bool allow(const struct launch *launch, int fd, uint64_t rights) {
     uint64_t programs =
         rights & RULE_MEDIATED ? rights & (RIGHTS_READ | RIGHT_MAKE_SOCK | RIGHT_RESOLVE_UNIX) : rights;
+    if (launch->own_ruleset >= 0) programs &= ~(uint64_t)RIGHT_RESOLVE_UNIX;
     return add_to(launch, launch->ruleset, fd, programs) &&
            (launch->own_ruleset < 0 || add_to(launch, launch->own_ruleset, fd, rights));
 }
@@ -40,21 +41,35 @@ bool create_ruleset(struct launch *launch, struct error *err) {
     struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
     if (plan->denies_tcp && plan->landlock_abi >= ABI_TCP)
         ruleset.handled_network = NETWORK_RIGHT_CONNECT_TCP;
-    /* A PID namespace keeps signals in, and its init from harm. The scope would only part the program from
-     * execs. */
+    if (launch->is_subreaper && plan->mediated) {
+        launch->own_ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
+        if (launch->own_ruleset < 0) return error_set(err, errno, "create init's");
+        /* Init's domain holds the same rules for sockets, and each exec lies within it too. */
+        ruleset.handled_files &= ~(uint64_t)RIGHT_RESOLVE_UNIX;
+        ruleset.scoped &= ~(uint64_t)SCOPE_ABSTRACT_SOCKETS;
+    }
+    /* A PID namespace keeps signals in, and protects its init. The scope would only keep them from execs. */
     if (!launch->is_subreaper) ruleset.scoped &= ~(uint64_t)SCOPE_SIGNALS;
     launch->ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
-    if (launch->ruleset < 0) return error_set(err, errno, "create it");
-    if (!launch->is_subreaper || !plan->mediated) return true;
-    launch->own_ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
-    return launch->own_ruleset >= 0 || error_set(err, errno, "create init's");
+    return launch->ruleset >= 0 || error_set(err, errno, "create it");
+}
+
+/* Landlock lets a program reach only the sockets of its own domain, and an exec has another. Nobody else
+ * makes one in a private directory, but the right would also cover the host's files that are mounted beneath.
+ */
+static uint32_t socket_rights(const struct launch_plan *plan, const struct access_rule *rule) {
+    if (!plan->mounts.count || !(rule->rights & RULE_PRIVATE) || !(rule->rights & RIGHT_MAKE_SOCK)) return 0;
+    EACH (op, &plan->mounts)
+        if (op->kind == MOUNT_HOST && path_within(op->path, rule->path)) return 0;
+    return RIGHT_RESOLVE_UNIX;
 }
 
 static bool add_rule(const struct launch *launch, struct access_rule rule, struct error *err) {
     SCOPED_FD fd = fd_open_exact(AT_FDCWD, rule.path);
     if (fd < 0 && rule.rights & RULE_IF_PRESENT && (errno == ENOENT || errno == EACCES)) return true;
     if (fd < 0) return error_set(err, errno, "%s", rule.path);
-    if (!allow(launch, fd, rule.rights) && !(rule.rights & RULE_IF_GOVERNED && errno == EBADFD))
+    if (!allow(launch, fd, rule.rights | socket_rights(&launch->plan, &rule)) &&
+        !(rule.rights & RULE_IF_GOVERNED && errno == EBADFD))
         return error_set(err, errno, "%s", rule.path);
     /* Once nothing holds an entry of /proc, the kernel may make it anew, as a file that no rule knows. */
     if (text_after(rule.path, "/proc/")) fd_take(&fd);

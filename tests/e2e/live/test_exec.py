@@ -1,7 +1,7 @@
 """aasm exec: what the caller sees, and that the program is as confined as the run's own."""
 
 import errno
-import fcntl
+import inspect
 import json
 import os
 import re
@@ -16,7 +16,7 @@ from harness import on_backends, on_native_too, processes_with, succeeded, wait_
 from live import Job, connect, encode
 
 DESCRIBE = """
-grep -E '^(Umask|[UG]id|Groups|Cap|NoNewPrivs|Seccomp|SigBlk)' /proc/$$/status
+grep -E '^(Umask|[UG]id|Groups|Cap|NoNewPrivs|Seccomp|SigBlk)' /proc/self/status
 cat /proc/$$/limits /proc/$$/cgroup; readlink /proc/$$/ns/*; pwd; env | grep -v '^TERM=' | sort
 """
 
@@ -110,8 +110,8 @@ def test_files_are_denied_as_for_the_job(box):
     script = f"cat {granted} {other} {box.key} denied; echo x >made; echo x >{granted}; echo x >.git/hooks/pre-commit"
     assert inside(box, script + "; unshare -U echo escaped").stdout == "granted"
     assert (box.project / "made").exists() and granted.read_text() == "granted"
-    assert not (box.project / ".git/hooks/pre-commit").exists()
     wait_for(lambda: {"seccomp", "shim"} <= {event.get("source") for event in job.events()})
+    assert job.end() == 0 and not (box.project / ".git/hooks/pre-commit").exists()
 
 
 @on_native_too
@@ -128,7 +128,7 @@ def test_hosts_are_denied_as_for_the_job(box):
 def test_it_shares_the_jobs_private_files_and_sockets(box):
     job = Job(box)
     box.write("server.py", """import socket
-servers = socket.create_server(("127.0.0.1", 0)), socket.create_server("/tmp/socket", family=socket.AF_UNIX)
+servers = socket.create_server(("127.0.0.1", 0)), socket.create_server("/var/tmp/socket", family=socket.AF_UNIX)
 open("/tmp/port", "w").write(str(servers[0].getsockname()[1]))
 for server in servers:
     server.accept()[0].send(b"hello")
@@ -137,14 +137,14 @@ for server in servers:
     assert succeeded(box.bare(*command(box, "/tmp/echo", "copied"))) == "copied\n"
     script = """
         print(dial("127.0.0.1", open("/tmp/port").read()).recv(9))
-        client = socket.socket(socket.AF_UNIX); client.connect("/tmp/socket"); print(client.recv(9))"""
+        client = socket.socket(socket.AF_UNIX); client.connect("/var/tmp/socket"); print(client.recv(9))"""
     assert succeeded(box.bare(*command(box, *box.python_command(script)))) == "b'hello'\n" * 2
 
 
 @on_native_too
 def test_pipes_and_files(box):
     job = Job(box)
-    result = inside(box, "cat /dev/stdin; echo error >/dev/stderr", input="x" * 200000)
+    result = inside(box, "cat; echo error >&2", input="x" * 200000)
     assert (result.stdout, result.stderr) == ("x" * 200000, "error\n")
     source, sink = box.write(box.outside / "source", "text"), box.write(box.outside / "sink", "")
     with open(source) as stdin, open(sink, "w") as stdout:
@@ -158,11 +158,10 @@ def test_pipes_and_files(box):
 
 
 def test_descriptors_that_lead_further_are_refused(box):
-    box.host("git init -q")
     job = Job(box)
     master, terminal = os.openpty()
     second_master, second = os.openpty()
-    directory, protected = os.open(box.outside, os.O_RDONLY), os.open(box.project / ".git/config", os.O_RDONLY)
+    directory, protected = os.open(box.outside, os.O_RDONLY), os.open(box.write(".envrc", ""), os.O_RDONLY)
     for stdin, words in ((directory, "is a directory"), (protected, "protected"), (second, "second terminal")):
         assert inside(box, "touch made", stdin=stdin, stderr=terminal).returncode == REFUSED
         assert re.search(f"descriptor 0 .*{words}", os.read(master, 1000).decode())
@@ -208,6 +207,16 @@ def test_it_and_the_job_signal_each_other_and_nothing_else(box):
 
 
 @on_native_too
+def test_the_job_cannot_look_into_the_session_leader(box):
+    job = Job(box, "--policy", box.policy("filesystem: {read: {deny: ['${WORKDIR}/denied']}}"))
+    client, leader = started(box, "echo $PPID; read line")
+    script = "cat comm; for name in mem environ fd/0 cwd/.; do (: <$name) 2>/dev/null && echo $name; done"
+    assert job.run(f"(cd /proc/{leader}; {script})") == "aasm-session\n"
+    job.run(f"kill -STOP {leader}")
+    assert client.communicate("\n") == ("", "") and client.returncode == 0
+
+
+@on_native_too
 def test_signals_to_several_clients_reach_their_own_programs(box):
     job = Job(box, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
     signals = [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGHUP]
@@ -232,6 +241,7 @@ def test_a_killed_client_hangs_up_its_program(box):
 def test_it_ends_with_the_run(box, how):
     job = Job(box)
     client, _ = started(box, f"trap '' HUP TERM; echo; sleep 60; : {job.id}")
+    succeeded(inside(box, "true"))
     job.end() if how == "exit" else job.process.kill()
     assert client.wait() == 137 and f"run {job.id[:8]} has ended" in client.stderr.read()
     wait_for(lambda: not processes_with(job.id))
@@ -259,26 +269,32 @@ def test_it_counts_against_the_limit_on_processes(box, no_cgroup):
     assert job.end() == 0
 
 
-def granted(job):
-    connection = connect(job.socket)
-    with open(f"/proc/{int.from_bytes(connection.recv(100), 'little')}/fd/3") as nonce:
-        connection.send(encode(1, nonce.read(), 4, "", 0))
+NONSENSE = """
+import fcntl
+
+def granted():
+    connection = connect(sys.argv[1])
+    nonce = open(f"/proc/{struct.unpack('i', connection.recv(100))[0]}/fd/3").read()
+    connection.send(encode(1, nonce, 4, "", 0))
     assert connection.recv(100) == encode(0, "")
     return connection
+
+silent = granted()
+unsealed, damaged = os.memfd_create("unsealed"), os.memfd_create("damaged", os.MFD_ALLOW_SEALING)
+os.write(damaged, b"x" * 100)
+fcntl.fcntl(damaged, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK)
+messages = [(b"x" * 9999, []), (encode(1, 2, 9, ""), []), (encode(1, 0, 3, ""), [0]), (encode(1, 0, 0, ""), [])]
+for message, fds in [*messages, (encode(1, 1, 0, ""), [unsealed]), (encode(1, 1, 0, ""), [damaged])]:
+    with granted() as connection:
+        socket.send_fds(connection, [message], fds)
+        assert connection.recv(2000).startswith(encode(1, 6)) and connection.recv(1) == b""
+os.set_inheritable(silent.fileno(), True)
+os.execv(sys.argv[2], sys.argv[2:])
+"""
 
 
 def test_a_client_that_stalls_or_sends_nonsense_delays_nobody(box):
     job = Job(box)
-    silent = granted(job)
-    unsealed, damaged = os.memfd_create("unsealed"), os.memfd_create("damaged", os.MFD_ALLOW_SEALING)
-    os.write(damaged, b"\xff" * 100)
-    fcntl.fcntl(damaged, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK)
-    messages = [(b"x" * 9999, []), (encode(1, 2, 9, ""), []), (encode(1, 0, 3, ""), [0]), (encode(1, 0, 0, ""), [])]
-    for message, fds in [*messages, (encode(1, 1, 0, ""), [unsealed]), (encode(1, 1, 0, ""), [damaged])]:
-        with granted(job) as connection:
-            socket.send_fds(connection, [message], fds)
-            assert connection.recv(2000).startswith(encode(1, 6)) and connection.recv(1) == b""
-    assert succeeded(inside(box, "echo served")) == "served\n" and job.end() == 0
-    silent.close()
-    os.close(unsealed)
-    os.close(damaged)
+    client = box.python_command(inspect.getsource(encode) + inspect.getsource(connect) + NONSENSE)
+    assert succeeded(box.bare(*client, job.socket, *command(box, "echo", "served"))) == "served\n"
+    assert job.end() == 0

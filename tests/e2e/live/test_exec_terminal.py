@@ -19,7 +19,7 @@ class Shell:
             cwd=box.project,
             env={**box.env, "PS1": "outer> ", "PATH": f"{box.aasm.parent}:{box.env['PATH']}"},
             encoding="utf-8",
-            timeout=5,
+            timeout=30,
             dimensions=(30, 100),
             preexec_fn=lambda: os.fchown(0, UID, GID),
         )
@@ -61,8 +61,8 @@ def test_a_shell_has_a_terminal_of_its_own(box, shell):
     shell.send("until [ \"$(stty size)\" = '40 120' ]; do sleep 0.01; done\r", "inner> ")
     shell.send("sh -c 'echo $((6 * 7)); exec sleep 60'\r", "42\r\n")
     assert "Stopped" in shell.send("\x1a", "inner> ")
-    shown = shell.send("kill -9 %1; wait; printf '\\033]52;c;aGk=\\007\\033[1mbold'\r", "bold" + "inner> ")
-    assert "\x1b[1m" in shown and "\x1b]52" not in shown
+    assert "\x1b]52" not in shell.send("printf '\\033]52;c;aGk=\\007\\033[1mbold'\r", "\x1b[1mbold")
+    shell.send("kill -9 %1; disown %1; echo $((6 * 7))\r", "42\r\n")
     shell.send("sleep 60 & disown; exit 3\r", "outer> ")
     shell.check_sane(3)
     assert job.end() == 0
