@@ -9,6 +9,6 @@ struct exec_server;
 
 /* For CONTROL_EXEC. `*server` is NULL until the first. */
 void exec_server_accept(struct exec_server **server, struct run *run, struct supervisor *supervisor,
-                        struct control_client *client);
+                        struct control_client *asking);
 /* Before supervisor_stop, which ends the programs that are still there. `server` may be NULL. */
 void exec_server_stop(struct exec_server *server);

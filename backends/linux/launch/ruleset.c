@@ -54,9 +54,8 @@ bool create_ruleset(struct launch *launch, struct error *err) {
     return launch->ruleset >= 0 || error_set(err, errno, "create it");
 }
 
-/* Landlock lets a program reach only the sockets of its own domain, and an exec has another. Nobody else
- * makes one in a private directory, but the right would also cover the host's files that are mounted beneath.
- */
+/* Landlock lets a program reach only the sockets of its own domain, and an exec has another. Nobody else can
+ * make one in a private mount, but the right would also cover the host's files that are mounted beneath. */
 static uint32_t socket_rights(const struct launch_plan *plan, const struct access_rule *rule) {
     if (!plan->mounts.count || !(rule->rights & RULE_PRIVATE) || !(rule->rights & RIGHT_MAKE_SOCK)) return 0;
     EACH (op, &plan->mounts)

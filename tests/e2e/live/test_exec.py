@@ -82,7 +82,7 @@ def test_it_has_the_state_of_the_runs_program_and_nothing_of_the_callers(box):
     box.write("describe", DESCRIBE)
     expected = job.run("sh describe; umask 077; touch private")
     with open(box.key) as stray:
-        options = {"cwd": box.project, "env": {"THEIRS": "1", "TERM": "vt100"}, "umask": 0, "pass_fds": [stray.fileno()]}
+        options = {"env": {"THEIRS": "1", "TERM": "vt100"}, "umask": 0, "pass_fds": [stray.fileno()]}
         assert succeeded(inside(box, "sh describe", **options)) == expected and "OURS=1" in expected
         assert succeeded(inside(box, "echo $TERM; ls /proc/$$/fd", **options)).split() == ["vt100", "0", "1", "2"]
     assert inside(box, "head -c 2M /dev/zero >large").returncode == 128 + signal.SIGXFSZ
