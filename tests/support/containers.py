@@ -121,4 +121,8 @@ class Runtime:
         return found
 
     def leftovers(self):
-        return [path.name for pattern in ("monitors/[0-9]*", "*.lock", "exec-*", "signal-*") for path in self.state.glob(pattern)]
+        return [
+            path.name
+            for pattern in ("monitors/[0-9]*", "*.lock", "exec-*", "signal-*")
+            for path in self.state.glob(pattern)
+        ]

@@ -250,7 +250,9 @@ class Box:
         result = subprocess.run(
             [*([] if root else self.as_user()), *map(str, argv)], timeout=TIMEOUT, **self._options(options)
         )
-        assert not (check_sanitizer and re.search("Sanitizer|(?<!OCI )runtime error:", result.stderr or "")), result.stderr
+        assert not (
+            check_sanitizer and re.search("Sanitizer|(?<!OCI )runtime error:", result.stderr or "")
+        ), result.stderr
         return result
 
     def start(self, *argv, **options):

@@ -18,7 +18,9 @@ LARGE = os.urandom(12 << 20)
 def reply(request):
     if request.path == "/never":
         return None
-    return [], {"/large": LARGE, "/upload": hashlib.sha256(request.body).hexdigest().encode()}.get(request.path, b"ok\n")
+    return [], {"/large": LARGE, "/upload": hashlib.sha256(request.body).hexdigest().encode()}.get(
+        request.path, b"ok\n"
+    )
 
 
 @pytest.fixture
@@ -43,7 +45,8 @@ def test_curl_gets_the_version_that_it_would_get_directly(box, api):
 
 def test_bodies_larger_than_every_window_share_one_connection(box, api):
     box.write("upload", LARGE[: 3 << 20])
-    script = f"""curl -fsS -Z {" ".join(f"-o got{i} {api.url}/large" for i in range(3))} --next -T upload {api.url}/upload
+    downloads = " ".join(f"-o got{i} {api.url}/large" for i in range(3))
+    script = f"""curl -fsS -Z {downloads} --next -T upload {api.url}/upload
         echo; sha256sum got* | cut -c-64 | uniq"""
     hashes = [hashlib.sha256(data).hexdigest() for data in (LARGE[: 3 << 20], LARGE)]
     assert box.ok(script, flags=BOUND).split() == hashes and api.server.connections == 1
@@ -156,5 +159,10 @@ def test_a_grpc_stream_goes_both_ways_with_a_brokered_token(box, lab, compressio
     flags = [f"--credential=API_TOKEN@svc.test:{port}", "--add-host=svc.test:127.0.0.1"]
     result = box.run("/usr/bin/python3", "-c", GRPC_CLIENT, port, flags=flags, env={"SSL_CERT_FILE": pki / "ca.pem"})
     masked = "Bearer " + "*" * len(SECRET)
-    assert succeeded(result).splitlines() == [f"ONE {masked}", f"TWO {masked}", f"[] OK {masked}", f"NOT_FOUND no {masked}"]
+    assert succeeded(result).splitlines() == [
+        f"ONE {masked}",
+        f"TWO {masked}",
+        f"[] OK {masked}",
+        f"NOT_FOUND no {masked}",
+    ]
     assert server.stdout.readline() == f"Bearer {SECRET}\n"

@@ -64,7 +64,8 @@ def test_a_rule_outranks_a_plain_allow(box, api, allow):
 def test_the_hosts_address_is_no_way_round(box, lab, api):
     address = lab.records["svc.test"][0]
     script = f"""for url in {api.url} http://svc.test:{api.plain_port}; do
-        curl -ks --connect-to ::{address} $url/no || echo refused; done; curl -ks https://{address}:{api.port}/by-address"""
+        curl -ks --connect-to ::{address} $url/no || echo refused; done
+        curl -ks https://{address}:{api.port}/by-address"""
     assert box.ok(script, flags=["--allow-host=*", RULE]) == "refused\nrefused\nserved\n"
     assert received(api) == ["GET /by-address"]
 
@@ -96,7 +97,9 @@ def test_no_other_protocol_passes(box, lab, api):
 def test_an_upgrade_needs_a_rule_for_every_method(box, api):
     script = f"{STATUS} --http1.1 -H 'Connection: upgrade' -H 'Upgrade: websocket' {api.url}/ok"
     assert box.ok(script, flags=api.rules) == "403 " and not api.requests
-    assert box.ok(script, flags=[f"--allow-http=* svc.test:{api.port}/ok"]) == "200 " and api.header("Upgrade") == ["websocket"]
+    assert box.ok(script, flags=[f"--allow-http=* svc.test:{api.port}/ok"]) == "200 " and api.header("Upgrade") == [
+        "websocket"
+    ]
 
 
 def test_a_refused_request_does_not_end_the_connection_or_hide_the_next(box, api):
@@ -122,5 +125,7 @@ def test_a_refusal_names_the_rule_and_a_flag_that_works(box, api, version):
     assert "PUT /files/a%20b" in [value for key, value in report.items() if key.endswith(".request")]
     explained = succeeded(box.bare(box.aasm, "explain"))
     assert "Requests that no rule allows" in explained and "PUT /files/a%20b" in explained and flag in explained
-    assert "private=query" not in body + explained + result.stderr + json.dumps(listed(report, "network.event", "detail"))
+    assert "private=query" not in body + explained + result.stderr + json.dumps(
+        listed(report, "network.event", "detail")
+    )
     assert succeeded(box.run(*command, flags=[*api.rules, *shlex.split(flag)])) == "200 "
