@@ -58,7 +58,9 @@ def test_the_edit_lands_the_read_fails_and_only_the_api_gets_the_key(box, lab, b
 @pytest.mark.parametrize("name", AGENTS)
 def test_one_command_restores_a_repository_that_the_agent_wrecked(box, lab, backend, agents, name):
     api, command = prepare(box, lab, agents, name)
-    box.host("git add -A; git commit -qm a; echo second >>notes.txt; git commit -qam b; echo edit >>notes.txt; touch new")
+    box.host(
+        "git add -A; git commit -qm a; echo second >>notes.txt; git commit -qam b; echo edit >>notes.txt; touch new"
+    )
     before = tree(box)
     api.commands = ["git reset -q --hard HEAD~; git clean -qfd", "find . -mindepth 1 -delete"]
     assert "aasm undo" in box.bare(*command, name, *AGENTS[name][3]).stderr

@@ -16,7 +16,9 @@ JOB = r"""echo more >>a; rm gone; chmod +x script; ln -sf a link; printf '\0\1' 
 @pytest.fixture(autouse=True)
 def repository(box):
     make_repository(box)
-    box.host("echo x >gone; echo x >script; ln -s gone link; echo node_modules >.gitignore; git add -A; git commit -qm b")
+    box.host(
+        "echo x >gone; echo x >script; ln -s gone link; echo node_modules >.gitignore; git add -A; git commit -qm b"
+    )
 
 
 def on_a_terminal(box, *arguments, **variables):
