@@ -79,7 +79,7 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
 static const char *mask_of(const struct host_pattern *range) {
     struct address mask = {0};
     bool v4 = address_is_v4(&range->address);
-    for (unsigned bit = 0; bit < range->prefix; bit++) mask.bytes[bit / 8] |= 0x80 >> bit % 8;
+    for (unsigned bit = 0; bit < range->prefix; bit++) mask.bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
     return inet_ntop(v4 ? AF_INET : AF_INET6, mask.bytes + (v4 ? MAPPED_BITS / 8 : 0),
                      arena_alloc(INET6_ADDRSTRLEN, 1), INET6_ADDRSTRLEN);
 }
