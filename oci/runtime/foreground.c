@@ -78,7 +78,10 @@ int foreground_run(const struct settings *settings, const char *id, char *const 
     if (!loop || !signal_witness_start(&foreground.witness, loop, forward, &foreground, err)) return -1;
     loop_when_readable(loop, &source, foreground.signals, on_signal, &foreground);
     if (!loop_run(loop, &foreground.done, err)) return -1;
+    loop_cancel(&source);
+    signal_witness_stop(&foreground.witness);
     process_kill(&foreground.witness.process);
+    loop_destroy(loop);
     early_signal_take(settings, id);
     return WIFSIGNALED(foreground.status) ? STATUS_SIGNALLED + WTERMSIG(foreground.status)
                                           : WEXITSTATUS(foreground.status);

@@ -70,7 +70,8 @@ def test_many_streams_that_are_not_read_hold_up_no_other(box, lab):
 def test_uploads_that_wait_for_the_servers_limit_on_streams_hold_up_no_other(box, lab):
     api = Http2Api(box, lab, reply=lambda request: ([], b"%d\n" % len(request.body)), max_streams=2)
     box.write("upload", BODY)
-    script = f"curl -fsS -m 20 -Z -T upload '{api.url}/[1-12]'"
+    # Through CONNECT, curl 7.88 can send on a connection before its tunnel is up.
+    script = f"curl -fsS -m 20 --noproxy '*' -Z -T upload '{api.url}/[1-12]'"
     assert box.ok(script, flags=BOUND).split() == [str(len(BODY))] * 12
 
 

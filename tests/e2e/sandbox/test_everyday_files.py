@@ -229,7 +229,9 @@ def test_start_up_does_no_more_work_among_many_files(box, needs, flags):
             *command,
             env={"ASAN_OPTIONS": "detect_leaks=0"},
         )
-        return sum("resumed" not in line for line in (box.base / "trace").read_text().splitlines())
+        # A slow run syncs its record on the way.
+        lines = (box.base / "trace").read_text().splitlines()
+        return sum("resumed" not in line and "/.aasm/" not in line and " +++ " not in line for line in lines)
 
     box.ok("true")
     before = calls()
