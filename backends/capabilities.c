@@ -24,6 +24,7 @@ void capabilities_offer_closed(struct capabilities *capabilities) {
         CONTROL_WRITE_PROTECT,
         CONTROL_NO_DELETION,
         CONTROL_UNDO,
+        CONTROL_TRANSACTION,
         CONTROL_NO_NETWORK,
         CONTROL_NO_NAMES,
         /* With no proxy the network is closed, which meets these too. */

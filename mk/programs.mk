@@ -25,7 +25,7 @@ PROXY_CLIENT := $(call files,netns,broker_discovery event login_store protocol p
 # aasm, aasm-run and aasm-oci, less their entry points.
 SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
-	$(call folders,backends/changes backends/changes/history backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
+	$(call folders,backends/changes backends/changes/history backends/changes/stage backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
 	$(call folders,runner runner/attestation runner/explain runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
 	$(call files,runner/cli,jq options)

@@ -66,6 +66,7 @@ enum unit { UNIT_CHOICE, UNIT_COUNT, UNIT_BYTES, UNIT_SECONDS, UNIT_MILLI };
     X(SETTING_USER_SETTINGS, "filesystem.settings", UNIT_CHOICE, git_identity_tokens)                        \
     X(SETTING_UNDOABLE, "filesystem.undoable", UNIT_CHOICE, undoable_tokens)                                 \
     X(SETTING_UNDO_BYTES, "filesystem.max_undo_bytes", UNIT_BYTES, NULL)                                     \
+    X(SETTING_TRANSACTION, "filesystem.transaction", UNIT_CHOICE, transaction_tokens)                        \
     X(SETTING_EGRESS_BROKER, "egress.posture", UNIT_CHOICE, broker_tokens)                                   \
     X(SETTING_CREDENTIAL_BROKER, "credentials.posture", UNIT_CHOICE, broker_tokens)                          \
     X(SETTING_MIN_FAILURE, "isolation.evidence_minimum.failure_posture", UNIT_CHOICE,                        \

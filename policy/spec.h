@@ -18,6 +18,7 @@
     X(CONTROL_WRITE_PROTECT, "filesystem.write.protect", DOMAIN_WRITE)                                       \
     X(CONTROL_NO_DELETION, "file_delete", DOMAIN_WRITE)                                                      \
     X(CONTROL_UNDO, "filesystem.undoable", DOMAIN_WRITE)                                                     \
+    X(CONTROL_TRANSACTION, "filesystem.transaction", DOMAIN_TRANSACTION)                                     \
     X(CONTROL_NO_NETWORK, "network", DOMAIN_EGRESS)                                                          \
     X(CONTROL_HOSTS, "network.allowlist", DOMAIN_EGRESS)                                                     \
     X(CONTROL_HOSTS_DENY, "network.denylist", DOMAIN_EGRESS)                                                 \
@@ -70,9 +71,7 @@ extern const char *const posture_tokens[];
 enum descendants { DESCENDANTS(AS_ENUM) };
 extern const char *const descendants_tokens[];
 
-#define REQUESTS(X)                                                                                          \
-    X(REQUEST_NOT_STATED, "not_stated")                                                                      \
-    X(REQUEST_STATED, "stated") X(REQUEST_INEXPRESSIBLE, "policy_cannot_express")
+#define REQUESTS(X) X(REQUEST_NOT_STATED, "not_stated") X(REQUEST_STATED, "stated")
 enum request { REQUESTS(AS_ENUM) };
 extern const char *const request_tokens[];
 
@@ -95,6 +94,13 @@ struct note {
 typedef VEC(struct note) notes;
 void notes_add(notes *list, enum domain domain, const char *format, ...) PRINTF(3);
 
+/* In an invocation its paths are as the user wrote them. In a spec they are real. */
+struct transaction_spec {
+    bool commits, reviews; /* the second outranks the first */
+    strings excluded, protected;
+    bool approved;
+};
+
 /* What the program changes in the project is recorded, to be undone or to be applied. Paths are real. */
 struct recording_spec {
     const char *project; /* NULL if that is not asked for */
@@ -102,6 +108,10 @@ struct recording_spec {
     uint64_t budget;
     const char *stage; /* for a transaction: where the program sees the project; otherwise NULL */
     struct timespec staged_at;
+    struct transaction_spec transaction;
+    bool forgets;          /* what a transaction has applied is not kept for undo */
+    const char *upper;     /* where a stage that shows the project's own files keeps its changes; or NULL */
+    bool has_only_own_ids; /* that stage cannot change what has another user or group */
 };
 
 static inline const char *recording_top(const struct recording_spec *recording) {
@@ -179,6 +189,7 @@ struct invocation {
     bool no_proxy, fail_on_denial;
     enum trace_level trace;
     enum undo_choice undo;
+    struct transaction_spec transaction;
 };
 
 struct spec {

@@ -9,6 +9,7 @@ const char *const support_tokens[] = {SUPPORT_LEVELS(AS_TOKEN) NULL};
 const char *const broker_tokens[] = {"broker_required", "not_required", NULL};
 const char *const baseline_tokens[] = {"none", "system", NULL};
 const char *const undoable_tokens[] = {"true", "false", NULL};
+const char *const transaction_tokens[] = {"review", "commit", NULL};
 const char *const cache_tokens[] = {"none", "workspace", NULL};
 const char *const git_identity_tokens[] = {"none", "user", NULL};
 const char *const capability_tokens[] = {

@@ -50,6 +50,8 @@ extern const char *const cache_tokens[];
 enum { UNDOABLE_TRUE, UNDOABLE_FALSE };
 extern const char *const undoable_tokens[];
 extern const char *const git_identity_tokens[];
+enum { TRANSACTION_REVIEW, TRANSACTION_COMMIT };
+extern const char *const transaction_tokens[];
 
 /* The capability tokens that take no name. */
 extern const char *const capability_tokens[];

@@ -8,10 +8,17 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
     if (files->unreadable)
         capabilities_withhold(out, CONTROL_READ_SCOPE,
                               "with all reading denied no program can load; grant what it needs");
-    if (files->recording.project && !files->recording.state)
-        capabilities_withhold(
-            out, CONTROL_UNDO,
-            "it needs a state directory, which a container has none of; set HOME or AASM_STATE_DIR");
+    if (files->recording.project && !files->recording.state) {
+        const char *problem =
+            "it needs a state directory, which a container has none of; set HOME or AASM_STATE_DIR";
+        capabilities_withhold(out, CONTROL_UNDO, problem);
+        capabilities_withhold(out, CONTROL_TRANSACTION, problem);
+    }
+    if (files->recording.stage)
+        notes_add(&out->limitations, DOMAIN_TRANSACTION,
+                  "only what is changed in %s is staged: not the network, other grants, or a file that the "
+                  "program is given open",
+                  files->recording.project);
     EACH (rule, &files->write)
         if (path_within(rule->text, "/sys") || path_within("/sys", rule->text))
             notes_add(&out->limitations, DOMAIN_WRITE,

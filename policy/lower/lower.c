@@ -8,6 +8,7 @@
 #include "policy/lower/recording.h"
 #include "policy/lower/setup.h"
 #include "policy/lower/tool_form.h"
+#include "policy/lower/transaction.h"
 #include "policy/rules.h"
 
 #include <errno.h>
@@ -185,6 +186,7 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     lower_files(&lowering);
     lower_home(policy, host_env, state_dirs, &out->files);
     lower_recording(&lowering, state_dirs);
+    lower_transaction(&lowering, state_dirs, found);
     out->files.sockets = existing(&lowering, LIST_SOCKETS, DOMAIN_IPC);
     lower_setup_files(policy, out, found);
     lower_network(&lowering, policy, host_env, found);
@@ -193,7 +195,6 @@ bool policy_lower(const struct policy *policy, const struct host_env *host_env,
     for (unsigned i = 0; i <= SETTING_TMP_BYTES - SETTING_MEMORY; i++)
         require_limit(&lowering, CONTROL_MEMORY + i, SETTING_MEMORY + i);
     lower_selection(&lowering);
-    out->requested[DOMAIN_TRANSACTION] = REQUEST_INEXPRESSIBLE;
     out->unmapped = rules_texts(rules_of(&lowering, LIST_UNMAPPED));
     environment_lower(policy, host_env, out, found);
     lower_setup_variables(policy, out);

@@ -18,6 +18,7 @@ void lower_recording(const struct lowering *lowering, struct state_dirs state_di
     EACH (grant, &spec->files.write)
         is_writable |= path_within(grant->text, project) || path_within(project, grant->text);
     spec->files.recording.budget = budget->stated ? budget->value : default_budget;
+    spec->files.recording.forgets = choice == UNDO_OFF;
     if (!is_writable || choice == UNDO_OFF || (choice == UNDO_UNSTATED && !spec->files.tool)) return;
     spec->files.recording.project = project;
     spec->files.recording.state = state_dirs.state;

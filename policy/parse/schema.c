@@ -118,6 +118,7 @@ const struct key body_keys[] = {
         SETTING("cache", SETTING_CACHE),
         SETTING("undoable", SETTING_UNDOABLE),
         SETTING("max_undo_bytes", SETTING_UNDO_BYTES),
+        SETTING("transaction", SETTING_TRANSACTION),
         SETTING("git_identity", SETTING_GIT_IDENTITY),
         SETTING("settings", SETTING_USER_SETTINGS),
         {"read", read_grants, LIST_READ, .members = KEYS(

@@ -180,12 +180,6 @@ static const char *take_no_action(struct options *options, const struct option *
     return NULL;
 }
 
-static const char *unsupported(struct options *options, const struct option *option, char *value) {
-    (void)value;
-    PUSH(&options->unsupported, option->name);
-    return NULL;
-}
-
 #define AT(member) offsetof(struct options, member)
 #define POLICY (FOR_RUN | FOR_SHOW)
 
@@ -242,6 +236,11 @@ static const struct option table[] = {
     {"--undoable", NULL, "keep what aasm undo needs (the default for tool forms)", FOR_RUN, set_undo, UNDO_ON},
     {"--no-undo", NULL, "do not, whatever the policy says", FOR_RUN, set_undo, UNDO_OFF},
     {"--max-undo-bytes", "SIZE", "what is kept for undo, in all (default 4G)", POLICY, set_ceiling, SETTING_UNDO_BYTES},
+    {"--workspace-tx", NULL, "stage every change, and apply all if the program exits 0", FOR_RUN, set_true, AT(invocation.transaction.commits)},
+    {"--review", NULL, "stage every change, and hold it for aasm apply", FOR_RUN, set_true, AT(invocation.transaction.reviews)},
+    {"--workspace-tx-exclude", "PATH", "leave this relative path out of the stage, and apply nothing there", FOR_RUN, add_text, AT(invocation.transaction.excluded)},
+    {"--workspace-tx-protect", "PATH", "a change at or beneath this relative path needs approval", FOR_RUN, add_text, AT(invocation.transaction.protected)},
+    {"--workspace-tx-approve", NULL, "give that approval in advance", FOR_RUN, set_true, AT(invocation.transaction.approved)},
     {"--skip-conflicts", NULL, "leave out the paths that are conflicts, and change the rest", FOR_APPLY | FOR_UNDO, set_true, AT(skip_conflicts)},
     {"--stat", NULL, "print a line for each file, and not the patch", FOR_DIFF, set_true, AT(stat)},
     {"--protected", NULL, "write protected paths too, which the host may then run", FOR_APPLY, set_true, AT(protected_too)},
@@ -267,8 +266,6 @@ static const struct option table[] = {
     {"--governance-level", "LEVEL", "has no effect", FOR_RUN, take_no_action, 0},
     {"--enforcement-mode", "enforce|observe|disabled", "sets AA_ENFORCEMENT_MODE", FOR_RUN, set_mode, 0},
     {"--observe", NULL, "the same as --enforcement-mode observe", FOR_RUN, set_mode, 0},
-    {.help = "Unsupported in this release (these refuse the launch)"},
-    {"--workspace-tx", NULL, "work on a copy of the workspace", FOR_RUN, unsupported, 0},
 };
 /* clang-format on */
 

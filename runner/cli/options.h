@@ -42,7 +42,6 @@ struct options {
     strings requirements;
     struct amount limit, keep, older_than;
     bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished;
-    strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 
 struct options options_defaults(void);

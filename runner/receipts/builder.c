@@ -311,6 +311,31 @@ static void set_withheld(json *body, json *conditions) {
     json_set(body, "withheld_fields", json_new_texts(&fields));
 }
 
+static json *tree_digest(const char *hex) {
+    return *hex ? json_new_text(text_format("sha256:%s", hex)) : NULL;
+}
+
+static void set_workspace(const struct report *report, json *into) {
+    const struct transaction_spec *asked = &report->spec->files.recording.transaction;
+    const struct transaction_outcome *outcome = &report->transaction;
+    json_set(into, "committed", json_object_new_boolean(outcome->committed));
+    json_set(into, "base_digest", tree_digest(outcome->base_digest));
+    json_set(into, "result_digest", tree_digest(outcome->result_digest));
+    json_set(into, "diff_digest",
+             outcome->committed ? tree_digest(outcome->diff_digest)
+                                : digest_of_json(json_object_new_array()));
+    json_set(into, "refusal_kind", token(transaction_refusal_tokens[outcome->refusal]));
+    json_set(into, "added_count", number((int64_t)outcome->added));
+    json_set(into, "modified_count", number((int64_t)outcome->modified));
+    json_set(into, "deleted_count", number((int64_t)outcome->deleted));
+    json_set(into, "surface_excluded_count", number((int64_t)asked->excluded.count));
+    json_set(into, "protected_selector_count", number((int64_t)asked->protected.count));
+    json_set(into, "approval_presented", json_object_new_boolean(asked->approved));
+    json *uncovered = new_array(into, "not_transactional");
+    for (const char *const *word = not_transactional_tokens; *word; word++)
+        json_append(uncovered, token(*word));
+}
+
 void build_body_ahead(struct receipt_builder *run) {
     const struct report *report = run->report;
     json *body = run->body = json_keep(json_object_new_object());
@@ -337,6 +362,7 @@ static json *finish_body(const struct receipt_builder *run) {
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
         add_domain(run, domain, domains, conditions);
     set_execution(run, new_object(body, "execution"));
+    if (run->report->spec->files.recording.stage) set_workspace(run->report, new_object(body, "workspace"));
     set_withheld(body, conditions);
     set_references(run->report->evidence, run->log, new_array(body, "evidence_refs"));
     return body;

@@ -37,6 +37,27 @@ static void add_host(struct buffer *out, struct json_object *facts) {
                           shown(fact, "basis.kind"));
 }
 
+static void add_workspace(struct buffer *out, struct json_object *workspace) {
+    static const char *const counts[] = {"added", "modified", "deleted"}, *const digests[] = {"base_digest",
+                                                                                              "result_digest",
+                                                                                              "diff_digest"};
+    struct json_object *listed = json_at(workspace, "not_transactional");
+    bool committed = json_object_get_boolean(json_at(workspace, "committed"));
+    strings uncovered = {0};
+    if (!workspace) return;
+    buffer_printf(
+        out, "\nTransaction: %s\n",
+        with_detail(committed ? "committed" : "not committed", tagged_text_at(workspace, "refusal_kind")));
+    for (size_t i = 0; committed && i < COUNT(counts); i++)
+        buffer_printf(
+            out, "  %-18s %ju\n", counts[i],
+            (uintmax_t)json_object_get_uint64(json_at(workspace, text_format("%s_count", counts[i]))));
+    for (size_t i = 0; committed && i < COUNT(digests); i++)
+        buffer_printf(out, "  %-18s %s\n", digests[i], shown(workspace, digests[i]));
+    EACH_JSON (entry, listed) PUSH(&uncovered, shown(entry, ""));
+    buffer_printf(out, "  %-18s %s\n", "not_transactional", strings_join(&uncovered, ", "));
+}
+
 static void add_events(struct buffer *out, struct json_object *events, const char *type,
                        const char *heading) {
     EACH_JSON (event, events) {
@@ -85,6 +106,7 @@ const char *inspect_text(const struct verification *verification, struct json_ob
                   verification_text(verification, "backend.version"), verification_posture(verification));
     add_domains(&out, json_at(body, "domains"));
     for (size_t i = 0; i < COUNT(sections); i++) add_events(&out, events, sections[i][0], sections[i][1]);
+    add_workspace(&out, json_at(body, "workspace"));
     add_host(&out, json_at(body, "host"));
     if (events) add_counts(&out, events);
     buffer_printf(&out, "\n%s", inspect_verdicts(verification));

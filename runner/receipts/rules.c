@@ -1,5 +1,6 @@
 #include "runner/receipts/rules.h"
 
+#include "backends/changes/stage/outcome.h"
 #include "backends/evidence.h"
 #include "runner/receipts/tagged.h"
 
@@ -125,6 +126,15 @@ static void check_withheld(struct json_object *body, strings *defects) {
     if (unmatched) DEFECT(defects, "R6: a text is withheld where withheld_fields cannot record it");
 }
 
+static void check_workspace(struct json_object *workspace, strings *defects) {
+    struct json_object *listed = json_at(workspace, "not_transactional");
+    for (const char *const *token = not_transactional_tokens; workspace && *token; token++) {
+        bool is_listed = false;
+        EACH_JSON (entry, listed) is_listed |= tagged_is(entry, "", *token);
+        if (!is_listed) DEFECT(defects, "R8: its transaction does not say that it leaves out %s", *token);
+    }
+}
+
 strings receipt_rules_check(struct json_object *receipt) {
     struct json_object *body = json_at(receipt, "body"),
                        *start = json_at(body, "execution.started_at_unix_secs"),
@@ -136,5 +146,6 @@ strings receipt_rules_check(struct json_object *receipt) {
     if (!json_object_is_type(start, json_type_int) || !json_object_is_type(end, json_type_int) ||
         json_object_get_uint64(start) > json_object_get_uint64(end))
         DEFECT(&defects, "R7: it does not start before it ends");
+    check_workspace(json_at(body, "workspace"), &defects);
     return defects;
 }

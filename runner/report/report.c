@@ -249,6 +249,33 @@ static void put_kept(struct section section, const struct kept_summary *summary)
     put(section, "problem", summary->problem);
 }
 
+static void put_transaction(struct section section, const struct report *report) {
+    const struct transaction_spec *asked = &report->spec->files.recording.transaction;
+    const struct transaction_outcome *outcome = &report->transaction;
+    strings uncovered = {0};
+    if (!report->spec->files.recording.stage) return;
+    for (const char *const *token = not_transactional_tokens; *token; token++) PUSH(&uncovered, *token);
+    put(section, "id", report->spec->invocation.identity.session_id);
+    put_bool(section, "committed", outcome->committed);
+    put(section, "base_digest", outcome->base_digest);
+    put(section, "result_digest", outcome->committed ? outcome->result_digest : "none");
+    if (outcome->refusal) put(section, "refusal", transaction_refusal_tokens[outcome->refusal]);
+    put_count(section, "added", outcome->added);
+    put_count(section, "modified", outcome->modified);
+    put_count(section, "deleted", outcome->deleted);
+    put_count(section, "surface_entries", outcome->staged);
+    put_count(section, "surface_excluded", asked->excluded.count);
+    put_count(section, "protected_selectors", asked->protected.count);
+    put_bool(section, "approval_presented", asked->approved);
+    put(section, "not_transactional", strings_join(&uncovered, ","));
+}
+
+report_entries report_transaction(const struct report *report) {
+    report_entries entries = {0};
+    put_transaction((struct section){&entries, "workspace_tx."}, report);
+    return entries;
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -269,6 +296,7 @@ static void put_additions(struct section top, const struct report *report) {
     put_resources(within(top, "resource"), report);
     if (report->evidence) put_trace(within(top, "trace"), &report->evidence->trace);
     if (report->evidence) put_kept(within(top, "kept"), &report->evidence->kept);
+    put_transaction(within(top, "workspace_tx"), report);
     put(top, "receipt", report->receipt);
 }
 

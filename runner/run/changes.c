@@ -2,6 +2,7 @@
 
 #include "backends/changes/history/journal.h"
 #include "backends/changes/history/recorder.h"
+#include "backends/changes/stage/stage.h"
 #include "backends/changes/tally.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -14,6 +15,7 @@ bool run_changes_recover(struct run *run) {
     struct error err;
     if (!run->has_state) return true;
     const struct history history = history_of(host_env->state, state_project(host_env));
+    stages_remove_abandoned(host_env->state);
     if (!journal_exists(&history)) return true;
     SCOPED_FD lock = history_lock(&history, &err);
     bool recovered = lock >= 0 && journal_recover(&history, &told, &err);
@@ -47,11 +49,11 @@ void run_changes_collect(struct run *run) {
     run->changes = NULL;
 }
 
-static const char *other_grants(const struct spec *spec) {
+const char *run_changes_left_out(const struct spec *spec) {
     strings paths = {0};
     EACH (grant, &spec->files.write)
         if (!grant->implicit && S_ISDIR(grant->place->mode) &&
-            !path_within(grant->text, spec->files.recording.project))
+            !path_within(grant->text, recording_top(&spec->files.recording)))
             PUSH(&paths, grant->text);
     return paths.count ? text_format(", which leaves out %s", strings_join(&paths, ", ")) : "";
 }
@@ -59,7 +61,7 @@ static const char *other_grants(const struct spec *spec) {
 void run_changes_tell(const struct run *run) {
     if (!run->changes || !run->changes->entry.changes.count || run->options->quiet) return;
     log_line("changed %s; to see that: aasm diff; to take it back: aasm undo%s",
-             tally_of_run(&run->changes->entry.changes), other_grants(&run->spec));
+             tally_of_run(&run->changes->entry.changes), run_changes_left_out(&run->spec));
 }
 
 void run_changes_close(struct run *run) {

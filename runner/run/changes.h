@@ -10,6 +10,8 @@ MUST_USE bool run_changes_recover(struct run *run);
 MUST_USE bool run_changes_begin(struct run *run);
 /* Once nothing of the sandbox runs. */
 void run_changes_collect(struct run *run);
+/* As in ", which leaves out /a", for the writable grants outside the project; or "". */
+const char *run_changes_left_out(const struct spec *spec);
 void run_changes_tell(const struct run *run);
 /* After the last line that the run prints, which may go to a file of the project. */
 void run_changes_close(struct run *run);

@@ -7,6 +7,7 @@
 #include "runner/report/summary.h"
 #include "runner/run/changes.h"
 #include "runner/run/record.h"
+#include "runner/run/transaction.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -89,17 +90,25 @@ static void give_hints(const struct run *run, const struct run_end *end, const l
     hint_ceilings(&run->report.evidence->resources, failed, quiet);
     if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
     if (!quiet && failed) hint_network(&run->spec, &run->report.candidate->capabilities);
-    hint_held(&run->report.evidence->held, run->spec.workdir.path);
+    if (!run_transaction_was_discarded(run)) hint_held(&run->report.evidence->held, run->spec.workdir.path);
     EACH (warning, &run->report.evidence->warnings) log_line("warning: %s", *warning);
     tell_of_files(&run->report.evidence->kept);
     run_changes_tell(run);
+    run_transaction_tell(run);
+}
+
+static bool exited_zero(const struct run_end *end) {
+    return end->start.result == START_RUNNING && !run_end_is_failure(end) && !end->timed_out;
 }
 
 static bool fails_on_denial(const struct run *run, const struct run_end *end) {
     const struct evidence *evidence = run->report.evidence;
-    bool succeeded = end->start.result == START_RUNNING && !run_end_is_failure(end) && !end->timed_out;
-    return run->spec.invocation.fail_on_denial && succeeded &&
+    return run->spec.invocation.fail_on_denial && exited_zero(end) &&
            (evidence_has_decision(evidence) || evidence->egress.breakdown);
+}
+
+bool run_succeeded(const struct run *run, const struct run_end *end) {
+    return exited_zero(end) && !fails_on_denial(run, end);
 }
 
 int run_finish(struct run *run, const struct run_end *end, const log_entries *all, size_t reasons_logged,
@@ -109,7 +118,7 @@ int run_finish(struct run *run, const struct run_end *end, const log_entries *al
     run_log_reasons(&run->report, "degraded", reasons_logged, MAX_LOGGED_REASONS);
     bool published = run_publish(run);
     int status = denied ? STATUS_DENIALS : supervisor_exit_status(end);
-    if (!status && (!published || !attested)) status = STATUS_NOT_WRITTEN;
+    if (!status && (!published || !attested || run_transaction_fell_short(run))) status = STATUS_NOT_WRITTEN;
     return leave_summary(run, status, all) || status ? status : STATUS_NOT_WRITTEN;
 }
 

@@ -24,8 +24,6 @@ bool run_check_request(struct run *run) {
         return run_refuse(run, REASON_SETUP, err.text);
     if (options->isolation != ISOLATION_NONE) invocation->terminal_fds = terminal_find();
     run->spec.invocation = *invocation;
-    EACH (name, &options->unsupported)
-        run_refuse(run, REASON_UNSUPPORTED, text_format("%s is unsupported in this release", *name));
     if (invocation->account.switched && geteuid() != 0)
         run_refuse(run, REASON_SETUP, "--user needs root; leave it out to run as yourself");
     if (!context_settle_workdir(&options->host_env, options->workdir, &err) ||

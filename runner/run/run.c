@@ -7,6 +7,7 @@
 #include "runner/run/prepare.h"
 #include "runner/run/record.h"
 #include "runner/run/tool_state.h"
+#include "runner/run/transaction.h"
 #include "runner/run/unconfined.h"
 #include "runner/supervisor/job_control.h"
 
@@ -58,6 +59,7 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     *evidence = supervisor_evidence(supervisor);
     run->report.evidence = evidence;
     log_entries all = log_entries_collect(&context, end, evidence);
+    run_transaction_end(run, run_succeeded(run, end));
     record_finish(run, end, &all);
     bool attested = record_close(run);
     supervisor_destroy(supervisor);
@@ -109,6 +111,7 @@ static int launch(struct run *run) {
         if (!refused && (may_have_started || attempt == MAX_ATTEMPTS))
             refused = !run_refuse(run, REASON_SETUP, end.start.error.text);
         if (!refused && replan(run, &end.start.error)) continue;
+        run_transaction_abandon(run);
         int status = run_finish_refused(run);
         return run->early_signal ? STATUS_SIGNALLED + run->early_signal : status;
     }
@@ -159,7 +162,8 @@ int run(struct options *options) {
         run->predicate = predicate_measure(&run->spec, &run->policy, &options->host_env);
     if (!run_open_events(run)) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
-    bool is_planned = adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0));
+    bool is_planned = adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0)) &&
+                      (options->dry_run || run_transaction_begin(run));
     int status = !is_planned ? run_finish_refused(run) : options->dry_run ? dry_run(run) : launch(run);
     run_changes_close(run);
     return status;

@@ -23,6 +23,7 @@ struct run {
     struct login_broker *login_broker; /* or NULL */
 
     struct change_recorder *changes; /* or NULL */
+    struct transaction *transaction; /* while its stage exists; or NULL */
     struct services services;        /* as planned for the chosen backend */
     struct record_of_run *record;    /* of this attempt; or NULL */
     int early_signal;                /* it came before the program started, and asked it to end; or 0 */

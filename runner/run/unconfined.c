@@ -18,7 +18,7 @@ const char *unconfined_objection(const struct policy *policy, const struct spec 
         enum control control = requirement->control;
         if (requirement->scope == SCOPE_LIMIT || control == CONTROL_EGRESS_BROKER ||
             control == CONTROL_OTHER_PROXY || control == CONTROL_CREDENTIAL_BROKER ||
-            control == CONTROL_BROKERED || control == CONTROL_LEASES)
+            control == CONTROL_BROKERED || control == CONTROL_LEASES || control == CONTROL_TRANSACTION)
             return text_format("--isolation none cannot honour %s; drop one of them",
                                control_info[control].name);
     }

@@ -6,6 +6,7 @@
 #include "backends/linux/file_mediator/mediator.h"
 #include "base/fd.h"
 #include "base/os/directory_lock.h"
+#include "base/path.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -26,13 +27,16 @@ bool grant_lock_begins_with(const struct call *call) {
     return needed = is_guarded(&call->target) || is_guarded(&call->source);
 }
 
-/* With no state directory, the supervisor sends no file. */
+/* With no state directory, the supervisor sends no file. No other run can change a stage. */
 static int prepare(void) {
     int received = -1;
     ARENA_SCOPE;
     VEC(struct flock) found = {0};
+    const struct recording_plan *recording = &file_mediator.plan->guard.recording;
     EACH (rule, &file_mediator.plan->rules)
-        if (rule->rights & RULE_GUARDED) PUSH(&found, directory_lock_range(rule->path));
+        if (rule->rights & RULE_GUARDED &&
+            !(recording->is_staged && path_within(rule->path, recording->project)))
+            PUSH(&found, directory_lock_range(rule->path));
     int errnum = client_ask(client_request(REQUEST_LOCK, "", NULL), &received)->errnum;
     if (errnum) return errnum;
     if (received >= 0 && (file = fcntl(received, F_DUPFD_CLOEXEC, 0)) < 0) return errno;

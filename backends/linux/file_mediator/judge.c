@@ -182,9 +182,13 @@ struct judgement judge_read(const char *path) {
     return by_rules((struct change){.path = path}, GUARD_DENY);
 }
 
+/* An overlay shows its files with a device of its own. */
 static bool is_same_file(const char *path, const struct stat *status) {
     struct stat other;
-    return lstat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+    if (lstat(path, &other) < 0 || other.st_ino != status->st_ino) return false;
+    return other.st_dev == status->st_dev ||
+           (file_mediator.plan->guard.recording.is_overlay && other.st_size == status->st_size &&
+            other.st_mtime == status->st_mtime);
 }
 
 /* Each plain path of a rule is looked at once. */

@@ -9,6 +9,7 @@
 #include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
+#include "backends/linux/file_mediator/overlay.h"
 #include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/set_ids.h"
@@ -101,6 +102,7 @@ static int handle(struct call *call) {
     int errnum = call->kind >= CALL_STAT ? 0 : admit_links(call, &call->source);
     if (!errnum && call->kind < CALL_STAT) errnum = admit_links(call, &call->target);
     if (!errnum) errnum = index_lock_admit(call);
+    if (!errnum) errnum = overlay_before(call);
     if (!errnum) errnum = recording_before(call);
     /* Landlock does not govern the others, and in a copy of the caller's domain we could not write its
      * memory. */
@@ -114,15 +116,19 @@ static int handle(struct call *call) {
     return call->kind == CALL_EXEC ? ENOENT : EACCES;
 }
 
+static int attempt(struct call *call, bool is_optional) {
+    int errnum = call_decode(call);
+    redirects_note(call);
+    if (is_optional && (errnum || !triage_needs_handling(call))) return CONTINUE;
+    return errnum ? errnum : handle(call);
+}
+
 /* With `is_optional`, no control needs the call to be handled. */
 static int carry_out(struct call *call, bool is_optional) {
     int errnum = prepare() ? nested_landlock_identify(call) : EPERM;
     if (errnum) return errnum;
     pause_drafts();
-    errnum = call_decode(call);
-    redirects_note(call);
-    if (is_optional && (errnum || !triage_needs_handling(call))) errnum = CONTINUE;
-    if (!errnum) errnum = handle(call);
+    errnum = overlay_retry(attempt, call, is_optional);
     recording_after();
     end_turn();
     return errnum;

@@ -34,6 +34,8 @@ void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     CODE_EACH(codec, &plan->git_configs, code_text);
     code_text(codec, &plan->recording.project);
     code_number(codec, &plan->recording.is_staged);
+    code_number(codec, &plan->recording.is_overlay);
+    code_number(codec, &plan->recording.has_only_own_ids);
 }
 
 void code_repository_rules(struct codec *codec, struct repository_rules *found) {

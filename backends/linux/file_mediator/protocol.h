@@ -17,6 +17,7 @@ enum guard_request_kind {
     REQUEST_LOCK,          /* the reply has the file of grant_lock.h, if there is a state directory */
     REQUEST_CHANGE_LOG,    /* the reply has the file to append base/format/change_log.h's records to */
     REQUEST_SAVE,          /* the content of `path`; `mode` is an enum save_method */
+    REQUEST_COPY_UP, /* the directories of unmapped users and groups, at and beneath `path` in the stage */
     /* The reply has a sealed struct repository_rules. */
     REQUEST_REPOSITORY,   /* at `path` */
     REQUEST_REPOSITORIES, /* at `path` and above it */

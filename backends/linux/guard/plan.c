@@ -98,6 +98,8 @@ void guard_narrow_unmediated(const struct file_spec *files, bool has_mounts, con
              first_writable(files, &files->protected, &files->protected_patterns), problem);
     capabilities_withhold(capabilities, CONTROL_UNDO,
                           text_format("only the file mediator can save what is changed, and %s", problem));
+    capabilities_withhold(capabilities, CONTROL_TRANSACTION,
+                          text_format("only the file mediator can list what is changed, and %s", problem));
     if (git) withhold(capabilities, git->refuses ? CONTROL_WRITE_DENY : CONTROL_WRITE_PROTECT, git, problem);
 }
 
@@ -198,7 +200,8 @@ static unsigned rule_groups(const struct guard *guard) {
                 : 0) |
            (traps_writes ? RULE_GROUP(RULES_FILE_WRITES) : 0) |
            (guard->spec->files.git_secret_configs.count ? RULE_GROUP(RULES_LOOKUPS) : 0) |
-           (traps_reads ? RULE_GROUP(RULES_FILE_READS) : 0) | (plan->holds ? RULE_GROUP(RULES_CHDIR) : 0);
+           (traps_reads ? RULE_GROUP(RULES_FILE_READS) : 0) |
+           (plan->holds || plan->recording.has_only_own_ids ? RULE_GROUP(RULES_CHDIR) : 0);
 }
 
 /* Every change to the project has to come through the mediator. */
@@ -206,7 +209,8 @@ static void plan_recording(struct guard *guard) {
     const struct recording_spec *recording = &guard->spec->files.recording;
     if (!recording->state) return;
     const char *top = recording_top(recording);
-    guard->plan.recording = (struct recording_plan){top, recording->stage != NULL};
+    guard->plan.recording = (struct recording_plan){top, recording->stage != NULL, recording->upper != NULL,
+                                                    recording->has_only_own_ids};
     EACH (grant, &guard->spec->files.write)
         if ((path_within(grant->text, top) || path_within(top, grant->text)) &&
             !strings_contain(&guard->grants, grant->text))

@@ -1,6 +1,7 @@
 #include "backends/linux/guard/guard.h"
 
 #include "backends/changes/history/recorder.h"
+#include "backends/changes/stage/overlay.h"
 #include "backends/common/services.h"
 #include "backends/linux/guard/repositories.h"
 #include "backends/linux/guard/views.h"
@@ -169,6 +170,10 @@ static int work(void *argument) {
         reply.errnum = write_user_database(given->guard);
     else if (given->request->kind == REQUEST_SAVE)
         save(given->guard, given->request, &reply);
+    else if (given->request->kind == REQUEST_COPY_UP)
+        reply.errnum = overlay_copy_up_directories(&given->guard->spec->files.recording, given->request->path)
+                           ? 0
+                           : errno;
     else
         guard_views_answer(given->guard, given->request, WORKER_MOUNTS, &reply);
     return !reply_with(WORKER_CHANNEL, &reply, blob);
@@ -235,6 +240,7 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     case REQUEST_LOCATE: repositories_locate(guard, request, &reply); break;
     case REQUEST_NOTE_INDEX: reply.errnum = repositories_note_index(guard, request->path); break;
     case REQUEST_USER_DATABASE:
+    case REQUEST_COPY_UP:
     case REQUEST_INDEXED_BLOB:
     case REQUEST_VIEW_OPEN:
     case REQUEST_VIEW_REPLACE:

@@ -7,19 +7,20 @@
 #include <grp.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 enum { MAX_MAP_BYTES = 16384 };
 
-static bool write_setting(const struct launch *launch, const char *name, const char *text,
-                          struct error *err) {
-    SCOPED_FD fd = open(text_format("/proc/%d/%s", launch->init, name), O_WRONLY | O_CLOEXEC);
+static bool write_setting(const char *process, const char *name, const char *text, struct error *err) {
+    SCOPED_FD fd = open(text_format("/proc/%s/%s", process, name), O_WRONLY | O_CLOEXEC);
     return (fd >= 0 && fd_write_all(fd, text, strlen(text))) || error_set(err, errno, "write %s", name);
 }
 
 /* Maps every id that exists here to itself, so that files keep their owners. */
-static bool map_every_id(const struct launch *launch, const char *name, struct error *err) {
+static bool map_every_id(const char *process, const char *name, struct error *err) {
     const char *own = file_text(text_format("/proc/self/%s", name), MAX_MAP_BYTES);
     if (!own) return error_set(err, errno, "read %s", name);
     struct buffer map = {0};
@@ -29,7 +30,7 @@ static bool map_every_id(const struct launch *launch, const char *name, struct e
         if (fields.count == 3)
             buffer_printf(&map, "%s %s %s\n", fields.items[0], fields.items[0], fields.items[2]);
     }
-    return write_setting(launch, name, buffer_text(&map), err);
+    return write_setting(process, name, buffer_text(&map), err);
 }
 
 /* The first 32 capabilities. libcap-ng would read /proc twice for them. */
@@ -41,16 +42,36 @@ static bool read_permitted(uint32_t *out, struct error *err) {
     return true;
 }
 
+static bool map_own_ids(const char *process, uid_t uid, gid_t gid, struct error *err) {
+    if (!write_setting(process, "setgroups", "deny", err)) return false;
+    if (!write_setting(process, "uid_map", text_format("%u %u 1", uid, uid), err)) return false;
+    return write_setting(process, "gid_map", text_format("%u %u 1", gid, gid), err);
+}
+
 bool map_identity(struct launch *launch, struct error *err) {
+    const char *init = text_format("%d", launch->init);
     uid_t uid = geteuid();
-    gid_t gid = getegid();
     uint32_t held = 0;
     if (uid == 0 && !read_permitted(&held, err)) return false;
     if (held & CAP_TO_MASK(CAP_SETUID) && held & CAP_TO_MASK(CAP_SETGID))
-        return map_every_id(launch, "uid_map", err) && map_every_id(launch, "gid_map", err);
-    if (!write_setting(launch, "setgroups", "deny", err)) return false;
-    if (!write_setting(launch, "uid_map", text_format("%u %u 1", uid, uid), err)) return false;
-    return write_setting(launch, "gid_map", text_format("%u %u 1", gid, gid), err);
+        return map_every_id(init, "uid_map", err) && map_every_id(init, "gid_map", err);
+    return map_own_ids(init, uid, getegid(), err);
+}
+
+/* The mount shows that we may mount there, before the supervisor joins a namespace that it cannot leave. */
+bool create_stage_namespaces(struct launch *launch, struct error *err) {
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    (void)launch;
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0) return error_set(err, errno, "unshare");
+    if (!map_own_ids("self", uid, gid, err)) return false;
+    return mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 || error_set(err, errno, "mount");
+}
+
+bool send_stage_mounts(struct launch *launch, struct error *err) {
+    SCOPED_FD mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    return (mounts >= 0 && send_message(launch, MESSAGE_MOUNTS, 0, mounts)) ||
+           error_set(err, errno, "send it");
 }
 
 /* Capabilities are kept across the change, because emptying the bounding set afterwards takes one. */

@@ -45,7 +45,7 @@ struct step {
 
 /* steps.c */
 extern const struct step first_steps[], launcher_steps[], init_steps[], program_steps[], subreaper_steps[],
-    subreaper_program_steps[];
+    subreaper_program_steps[], stage_steps[];
 /* run_steps.c. Returns only if every step held; otherwise it tells the supervisor, and exits. */
 void run_or_refuse(const struct step *steps, struct launch *launch);
 /* After init's steps: lets the program's process go on, and serves as init until the program has ended. */
@@ -61,7 +61,7 @@ step_function become_init, join_group, adopt_orphans;
 step_function create_network, join_network, await_network;
 /* identity.c */
 step_function map_identity, drop_account, drop_capabilities, drop_held_capabilities, drop_init_capabilities,
-    forbid_new_privileges, shield_init, tie_to_supervisor;
+    forbid_new_privileges, shield_init, tie_to_supervisor, create_stage_namespaces, send_stage_mounts;
 /* root.c */
 step_function mount_tmpfs, mount_own_proc, limit_tmpfs, build_root, enter_root;
 /* mediation.c */

@@ -10,6 +10,7 @@
 #define SHARE_NETWORK_ARGUMENT "--share-network"
 #define IN_GROUP_ARGUMENT "--in-group"
 #define SUBREAPER_ARGUMENT "--subreaper"
+#define STAGE_ARGUMENT "--stage"
 
 enum message_kind {
     /* To the supervisor, each with a descriptor. */

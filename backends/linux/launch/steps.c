@@ -87,6 +87,13 @@ const struct step subreaper_steps[] = {
     {0},
 };
 
+/* For a transaction, before any sandbox: the supervisor joins these, and mounts the stage there. */
+const struct step stage_steps[] = {
+    {"create namespaces", create_stage_namespaces},
+    {"hand over the mount namespace", send_stage_mounts},
+    {0},
+};
+
 /* clang-format off */
 #define LAST_PROGRAM_STEPS \
     {"forbid new privileges", forbid_new_privileges}, \

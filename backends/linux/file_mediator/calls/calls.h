@@ -38,6 +38,8 @@ int call_unlink(struct call *call);
 /* rename.c */
 int call_rename(struct call *call);
 int call_link(struct call *call);
+/* With the permissions and the times of `status`. */
+MUST_USE bool copy_file(int from, int to, const struct stat *status);
 
 /* metadata.c */
 int call_set_metadata(struct call *call);

@@ -6,6 +6,7 @@
 #include "backends/linux/file_mediator/discovery.h"
 #include "backends/linux/file_mediator/git/checked_file.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
+#include "backends/linux/file_mediator/overlay.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "backends/linux/file_mediator/views.h"
 #include "base/fd.h"
@@ -44,7 +45,7 @@ static int open_source(const struct target *source) {
     return file < 0 ? -1 : keep_fd(reopen_fd(file, O_RDONLY | O_NONBLOCK));
 }
 
-static bool copy_file(int from, int to, const struct stat *status) {
+bool copy_file(int from, int to, const struct stat *status) {
     for (ssize_t sent = 1; sent;)
         if ((sent = sendfile(to, from, NULL, CHUNK_BYTES)) < 0) return false;
     return fchmod(to, status->st_mode & ACCESSPERMS) == 0 &&
@@ -106,11 +107,18 @@ static struct judgement judge_destination(const struct move *move) {
     return replaced.verdict > arriving.verdict ? replaced : arriving;
 }
 
-static int rename_as_asked(const struct call *call) {
+static int rename_once(const struct call *call) {
     const struct target *source = &call->source, *target = &call->target;
     return renameat2(source->directory, source->name, target->directory, target->name, call->flags) == 0
                ? 0
                : errno;
+}
+
+static int rename_as_asked(const struct call *call) {
+    int errnum = rename_once(call);
+    if (errnum != EXDEV) return errnum;
+    errnum = overlay_make_movable(call);
+    return errnum ? errnum : rename_once(call);
 }
 
 /* Landlock's rights go with a directory's place, and the guard's with its path, so neither may change under
