@@ -11,15 +11,15 @@
 
 bool run_changes_recover(struct run *run) {
     const struct host_env *host_env = &run->options->host_env;
-    strings told = {0};
+    struct recovery recovery = {0};
     struct error err;
     if (!run->has_state) return true;
     const struct history history = history_of(host_env->state, state_project(host_env));
     stages_remove_abandoned(host_env->state);
     if (!journal_exists(&history)) return true;
     SCOPED_FD lock = history_lock(&history, &err);
-    bool recovered = lock >= 0 && journal_recover(&history, &told, &err);
-    EACH (note, &told) log_line("%s", *note);
+    bool recovered = lock >= 0 && journal_recover(&history, &recovery, &err);
+    EACH (note, &recovery.notes) log_line("%s", *note);
     return recovered || run_refuse(run, REASON_SETUP, err.text);
 }
 
@@ -74,7 +74,9 @@ void run_changes_close(struct run *run) {
             (fstat(STDERR_FILENO, &ours) < 0 || !S_ISREG(ours.st_mode)))
             break;
         if (after->identity.inode != ours.st_ino || !S_ISREG(after->mode) || change->keeps_content) continue;
-        *after = (struct file_state){after->mode, (uint64_t)ours.st_size, "", ours.st_mtim, after->identity};
+        after->size = (uint64_t)ours.st_size;
+        after->content = "";
+        after->modified = ours.st_mtim;
     }
     if (!change_recorder_close(run->changes, &err))
         log_line("error: the run's changes could not be stored, which aasm undo will try again: %s",
