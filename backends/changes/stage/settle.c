@@ -62,9 +62,7 @@ static bool restore_groups(struct history_entry *entry, struct error *err) {
         identity->gid = status.st_gid;
         any = true;
     }
-    if (any && !history_propose(entry, err)) return false;
-    if (any) history_adopt(entry->path);
-    return true;
+    return !any || (history_propose(entry, err) && history_adopt(entry->path, err));
 }
 
 static bool read_entry(const struct history *history, const char *id, struct history_entry *out,
@@ -142,7 +140,7 @@ void settle(const struct spec *spec, const struct own_store *store, bool commits
             struct transaction_outcome *out) {
     const struct history history = history_of(spec->files.recording.state, spec->files.recording.project);
     struct history_entry entry = {0};
-    strings held = {0}, told = {0};
+    strings held = {0};
     out->refusal = REFUSAL_INTERRUPTED;
     if (!own_store_hand_over(store, spec, &held, &out->problem)) return;
     SCOPED_FD lock = out->staged ? history_lock(&history, &out->problem) : -1;
@@ -150,7 +148,7 @@ void settle(const struct spec *spec, const struct own_store *store, bool commits
         out->refusal = REFUSAL_LOCK;
         return;
     }
-    if (out->staged && !(journal_recover(&history, &told, &out->problem) &&
+    if (out->staged && !(journal_recover(&history, NEW(struct recovery), &out->problem) &&
                          read_entry(&history, spec->invocation.identity.session_id, &entry, &out->problem)))
         return;
     const char *unapproved = first_unapproved(&entry, &held);

@@ -184,7 +184,7 @@ def test_doctor_lists_the_ten_domains(box):
         succeeded(
             box.bare(box.aasm, "doctor", "--jq", ".backends[0] | .available, .domains.workspace_transaction.support")
         )
-        == "true\nunsupported\n"
+        == "true\nfull\n"
     )
 
 

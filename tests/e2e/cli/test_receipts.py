@@ -142,6 +142,13 @@ BREAKS = {
     "R5": lambda whole: change(whole, "syscall", state="unmeasured"),
     "R6": lambda whole: whole["body"]["policy"].update(source={"kind": "withheld"}),
     "R7": lambda whole: whole["body"]["execution"].update(ended_at_unix_secs=1),
+    "R8": lambda whole: whole["body"].update(
+        workspace={
+            "not_transactional": [
+                token(word) for word in ("network_side_effects", "database_side_effects", "processes_and_ipc")
+            ]
+        }
+    ),
     "schema": lambda whole: whole.update(schema="aasm.execution.receipt/9"),
     "token": lambda whole: change(whole, "ipc", claim="proven"),
 }

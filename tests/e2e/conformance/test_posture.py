@@ -16,10 +16,6 @@ def test_a_key_with_no_mechanism_refuses(box, policy):
     assert f"{UNSUPPORTED[policy]}: unsupported" in box.refusal("--policy", box.policy(policy))
 
 
-def test_a_flag_with_no_mechanism_refuses(box):
-    assert "unsupported" in box.refusal("--workspace-tx")
-
-
 @pytest.mark.parametrize(
     "policy, message",
     [

@@ -1,0 +1,1 @@
+from stages import stage  # noqa: F401
