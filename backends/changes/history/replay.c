@@ -175,6 +175,9 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
     ARENA_SCOPE;
     const struct found found = find_end(replay, seen);
     ARENA_USE(callers_arena);
+    /* The contents beneath it are needed, and come later. */
+    if (stage && S_ISDIR(found.mark.mode) && !(found.mark.mode & S_IXUSR))
+        content_set_mode(found.parent, found.name, found.mark.mode | S_IXUSR);
     struct change change = {
         stage ? text_format("%s%s", replay->request->project, seen->path + strlen(stage)) : seen->path,
         .run_id = replay->entry->id, .before = state_of_mark(&seen->first.mark, seen->first.link),
