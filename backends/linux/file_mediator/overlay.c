@@ -197,6 +197,21 @@ int overlay_before(const struct call *call) {
     return errnum ? errnum : prepare_target(call, target);
 }
 
+/* A copied-up file keeps the lower layer's inode number under its old name alone, until that is looked up
+ * anew. No rename can replace a name with another of the same file. */
+void overlay_after_link(const struct call *call) {
+    const char *path = plan()->is_overlay ? staged_path(&call->source) : NULL;
+    struct stat old, new;
+    if (!path || lstat(path, &old) < 0 || lstat(call->target.path, &new) < 0 || old.st_ino == new.st_ino)
+        return;
+    const char *temporary = temporary_beside(path);
+    mode_t mode = make_writable(path_parent(path));
+    if (link(path, temporary) == 0 && (unlink(path) < 0 || rename(temporary, path) < 0) &&
+        (link(temporary, path) == 0 || errno == EEXIST))
+        unlink(temporary);
+    put_mode_back(path_parent(path), mode);
+}
+
 /* What is left of a target once its descriptors are closed. */
 struct touched {
     const char *path;

@@ -9,6 +9,8 @@
 int overlay_retry(int (*attempt)(struct call *call, bool is_optional), struct call *call, bool is_optional);
 /* Before the call is recorded: a file that it would copy up takes its other names along. */
 int overlay_before(const struct call *call);
+/* After a link has been made: both names get one inode number. */
+void overlay_after_link(const struct call *call);
 /* After a rename has given EXDEV: moves all that is in its directories to new ones of the same names, which
  * the kernel can rename. It is EXDEV if that is not the cause. */
 int overlay_make_movable(const struct call *call);

@@ -140,6 +140,14 @@ def test_several_run_at_once(box, stage):
     assert "+2" in aasm(box, "diff", ends[1][1]["id"])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_cannot_each_make_half_of_a_git_directory(box, stage, order):
+    halves = ["mkdir -p d/objects d/refs; echo 'ref: refs/heads/x' >d/HEAD", "mkdir -p d/hooks; echo run >d/hooks/update"]
+    running = [start(box, stage, script) for script in halves[::order]]
+    assert [finish(process)[0] for process in running] == [0, NOT_APPLIED]
+    assert len(contents(box)) == 1
+
+
 @pytest.mark.parametrize("script", ["echo >conf/prod/key", "rm -r conf", "touch conf/PROD", "ln -s conf new"])
 def test_a_selector_needs_approval(box, stage, script):
     box.write("conf/prod/key", "key")

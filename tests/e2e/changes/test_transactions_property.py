@@ -6,7 +6,7 @@ import pytest
 
 from harness import succeeded
 from random_changes import populate, script, snapshot
-from stages import on_stages
+from stages import OVERLAYS, on_stages
 
 FIRST, COUNT = map(int, os.environ.get("AASM_SEEDS", "0:4").split(":"))
 
@@ -14,7 +14,11 @@ FIRST, COUNT = map(int, os.environ.get("AASM_SEEDS", "0:4").split(":"))
 @on_stages()
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_a_commit_gives_the_tree_of_a_bare_run(box, stage, seed):
-    program, twin = ["/usr/bin/python3", "-Sc", script(seed)], box.mkdir(box.base / "twin")
+    text = script(seed)
+    if stage.name in OVERLAYS:
+        # overlayfs cannot change a deleted file through a descriptor that was opened only to read it.
+        text = text.replace("with open(path) as", "with open(path, 'r+') as")
+    program, twin = ["/usr/bin/python3", "-Sc", text], box.mkdir(box.base / "twin")
     for top in (box.project, twin):
         populate(top, seed)
     first = snapshot(box.project)

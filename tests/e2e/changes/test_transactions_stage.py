@@ -39,6 +39,13 @@ def test_the_names_of_a_file_stay_together(box, stage):
     assert (box.outside / "c").read_text() == "1\n"
 
 
+@on_stages()
+def test_a_new_name_is_the_same_file(box, stage):
+    box.write("a", "1\n")
+    succeeded(stage.sh("exec 3>>a; ln a b; test a -ef b; echo 2 >&3"))
+    assert snapshot(box.project) == dict.fromkeys("ab", ("-rw-r--r--", b"1\n2\n", ["a", "b"]))
+
+
 @on_stages(*OVERLAYS)
 def test_a_hard_link_leads_to_no_protected_file(box, stage):
     box.host("echo safe >.envrc; ln .envrc alias")

@@ -262,7 +262,9 @@ int call_rename(struct call *call) {
 }
 
 static int link_as_asked(const struct call *call) {
-    return link_file(call->source.file, call->target.directory, call->target.name);
+    int errnum = link_file(call->source.file, call->target.directory, call->target.name);
+    if (!errnum) overlay_after_link(call);
+    return errnum;
 }
 
 /* Before Linux 6.10 the flag takes a capability. */
