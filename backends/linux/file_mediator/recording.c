@@ -99,11 +99,19 @@ static int unshare_object(struct settled *entry) {
     return errnum;
 }
 
+/* Around an exchange of a directory and a symlink, a path leads through that symlink, and is then absent. */
+static bool read_mark(struct log_record *record) {
+    SCOPED_FD parent = fd_open_exact(AT_FDCWD, path_parent(record->path));
+    record->link = "";
+    if (parent < 0) return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    return file_mark_read(parent, path_name(record->path), &record->mark, &record->link);
+}
+
 /* `object` is NO_OBJECT unless the same content has just been saved under another name. */
 static int note_before(const char *path, enum effect effect, uint32_t *object) {
     struct log_record record = {LOG_BEFORE, .path = path};
     struct settled *entry = find_settled(path);
-    if (!file_mark_read(AT_FDCWD, path, &record.mark, &record.link)) return errno;
+    if (!read_mark(&record)) return errno;
     bool is_file = S_ISREG(record.mark.mode), saves = !entry && is_file && effect != KEEPS_CONTENT,
          links = saves && effect == DROPS_NAME && record.mark.links == 1;
     int errnum = saves && !*object ? ask_to_save(path, links ? SAVE_LINK : SAVE_COPY, object)
@@ -244,7 +252,7 @@ void recording_after(void) {
         ARENA_SCOPE;
         struct log_record record = {LOG_AFTER, .path = *path};
         struct settled *entry = find_settled(*path);
-        if (!file_mark_read(AT_FDCWD, *path, &record.mark, &record.link)) continue;
+        if (!read_mark(&record)) continue;
         if (entry && entry->linked_object && record.mark.mode && entry->inode == record.mark.inode)
             unshare_object(entry);
         add_record(record);
