@@ -173,10 +173,14 @@ static bool prepare(struct builder *builder, const struct change *change, struct
         builder->top = change->path;
         builder->new_top = path_join(path_parent(change->path), step_new_name(&step));
     }
-    return !change->after.mode ||
-           make(builder, &change->after,
-                text_format("%s%s", builder->new_top, change->path + strlen(builder->top))) ||
-           error_set(err, errno, "write %s", change->path);
+    if (!change->after.mode) return true;
+    const char *path = text_format("%s%s", builder->new_top, change->path + strlen(builder->top));
+    struct stat status;
+    if (!make(builder, &change->after, path)) return error_set(err, errno, "write %s", change->path);
+    /* An undo tells by the inode whether a file that only lost or gained names is still this one. */
+    if (commit->source->kind == HISTORY_STAGED && lstat(path, &status) == 0)
+        commit->result.changes.items[commit->result.changes.count - 1].after.identity.inode = status.st_ino;
+    return true;
 }
 
 static bool finish_preparing(const struct builder *builder, struct error *err) {
