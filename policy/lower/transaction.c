@@ -79,5 +79,10 @@ void lower_transaction(const struct lowering *lowering, struct state_dirs state_
         real_paths(spec, "--workspace-tx-protect", &asked->protected, found), asked->approved};
     check_project(&spec->files, found);
     /* Without it the program would change the project itself, so allow_degraded does not apply. */
-    require(lowering, CONTROL_TRANSACTION, true)->posture = POSTURE_REQUIRED;
+    struct requirement *requirement = require(lowering, CONTROL_TRANSACTION, true);
+    requirement->posture = POSTURE_REQUIRED;
+    requirement->scope = SCOPE_SELECTORS;
+    PUSH(&requirement->selectors,
+         text_format("%s:%s", transaction_tokens[reviews ? TRANSACTION_REVIEW : TRANSACTION_COMMIT],
+                     recording->project));
 }

@@ -8,8 +8,9 @@
 #define TRANSACTION_REFUSALS(X)                                                                              \
     X(REFUSAL_NONE, NULL)                                                                                    \
     X(REFUSAL_DRIFT, "base_drift")                                                                           \
-    X(REFUSAL_PROTECTED, "protected_path_not_approved") X(REFUSAL_NOT_CLOSED, "not_closed")                  \
-        X(REFUSAL_LOCK, "lock_unavailable") X(REFUSAL_INTERRUPTED, "apply_interrupted")
+    X(REFUSAL_PROTECTED, "protected_path_not_approved")                                                      \
+    X(REFUSAL_NOT_CLOSED, "not_closed")                                                                      \
+    X(REFUSAL_LOCK, "lock_unavailable") X(REFUSAL_INTERRUPTED, "apply_interrupted")
 enum transaction_refusal { TRANSACTION_REFUSALS(AS_ENUM) };
 extern const char *const transaction_refusal_tokens[];
 

@@ -142,7 +142,7 @@ def test_several_run_at_once(box, stage):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_two_cannot_each_make_half_of_a_git_directory(box, stage, order):
-    halves = ["mkdir -p d/objects d/refs; echo 'ref: refs/heads/x' >d/HEAD", "mkdir -p d/hooks; echo run >d/hooks/update"]
+    halves = ["mkdir -p d/objects d/refs; echo 'ref: refs/heads/x' >d/HEAD", "mkdir -p d/hooks; echo >d/hooks/update"]
     running = [start(box, stage, script) for script in halves[::order]]
     assert [finish(process)[0] for process in running] == [0, NOT_APPLIED]
     assert len(contents(box)) == 1
@@ -334,5 +334,6 @@ def test_the_receipt_and_the_report(box, stage):
 def test_a_dry_run_stages_nothing(box):
     plan = box.plan("--review")
     assert (plan["domain.workspace_transaction.requested"], plan["workspace_tx.committed"]) == ("stated", "false")
+    assert plan["domain.workspace_transaction.requested_detail"].endswith(f"review:{box.project}")
     assert any("not the network, other grants" in text for text in plan.values())
     assert not (box.home / ".aasm").exists()

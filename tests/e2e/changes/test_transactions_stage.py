@@ -1,6 +1,7 @@
 """What an overlay cannot do by itself gives the result that it gives outside."""
 
 import os
+import shlex
 import socket
 
 import pytest
@@ -161,3 +162,16 @@ def test_the_proxy_serves_a_transaction(box, stage):
 def test_what_the_program_makes_unreadable_is_applied(box, stage):
     succeeded(stage.sh("mkdir d; echo text >d/file; chmod 0 d/file d"))
     assert box.host("stat -c %a d; chmod 700 d; stat -c %a d/file; chmod 600 d/file; cat d/file") == "0\n0\ntext\n"
+
+
+@needs_root
+@on_stages(*OVERLAYS)
+def test_a_project_on_a_full_disk_of_its_own_stays_as_it_was(box, stage):
+    """The stage is on the state directory's file system, so only the commit finds no room."""
+    job = "echo new >>a; cat b; perl -e 'rename q(d), q(e) or die'; head -c 2000000 /dev/zero >large"
+    script = f"""cd {box.project}; mkdir d; echo old >a; ln a b; touch d/f
+        {shlex.join(map(str, stage.command("sh", "-ec", job)))}; echo $? $(find . -mindepth 1 | sort) $(cat b)
+        {box.aasm} discard -- large >/dev/null; {box.aasm} apply >/dev/null; echo $(find . -type f | sort) $(cat b)"""
+    result = box.with_private_mounts(f"mount -t tmpfs -o size=1M,uid={UID} none {box.project}", ["sh", "-c", script])
+    assert result.stdout == "old\nnew\n122 ./a ./b ./d ./d/f old\n./a ./b ./e/f old new\n", result.stderr
+    assert "refusal=apply_interrupted" in result.stderr
