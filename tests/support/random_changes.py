@@ -27,7 +27,7 @@ def operate(seed, count):
     def pick(wanted=os.path.lexists, *more):
         found = [os.path.join(top, name) for top, directories, files in os.walk(".") for name in directories + files]
         found = [path for path in found if wanted(path) and (wanted is os.path.lexists or not os.path.islink(path))]
-        return rng.choice(sorted([*found, *more]) or ["absent"])
+        return rng.choice(sorted([*found, *more]) or ["/absent/absent"])
 
     def file():
         return pick(os.path.isfile)

@@ -1,6 +1,7 @@
 #include "backends/changes/history/check.h"
 
 #include "backends/changes/history/content.h"
+#include "backends/changes/history/git_directories.h"
 #include "backends/changes/history/links.h"
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
@@ -92,7 +93,11 @@ static enum conflict check_state(const struct check *check, struct change *chang
     bool is_expected = change->keeps_content ? found->mark.mode == before->mode
                                              : state_is_same_index(before, found->mark.index_entries) ||
                                                    state_is_found(check->entry, before, found);
-    if (is_expected && !change->is_mixed) return CONFLICT_NONE;
+    if (is_expected && !change->is_mixed)
+        return check->entry->kind == HISTORY_STAGED &&
+                       change_completes_git_directory(check->history->project, change, check->entry->started)
+                   ? CONFLICT_GIT_DIRECTORY
+                   : CONFLICT_NONE;
     /* The host's index is no worse than one that was only refreshed, or than one that stages the same. */
     change->dropped =
         change_is_refresh(change) || state_is_same_index(&change->after, found->mark.index_entries);

@@ -88,6 +88,7 @@ static bool make_file(struct builder *builder, const struct file_state *state, c
     SCOPED_FD other_parent = other ? open_parent(AT_FDCWD, other) : -1;
     if (other_parent >= 0 && linkat(other_parent, path_name(other), parent, path_name(path), 0) == 0)
         return true;
+    if (other_parent >= 0 && errno != EXDEV && errno != EMLINK && errno != EPERM) return false;
     errno = ENODATA;
     SCOPED_FD from = *state->content
                          ? content_open(AT_FDCWD, history_object(builder->commit->source, state->content))

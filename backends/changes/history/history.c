@@ -100,6 +100,7 @@ static void code_entry(struct codec *codec, void *value) {
     code_text(codec, &entry->undone);
     code_number(codec, &entry->is_partial);
     CODE_EACH(codec, &entry->protected, code_text);
+    code_plain(codec, &entry->started, sizeof entry->started);
     CODE_EACH(codec, &entry->changes, code_change);
     codec->damaged |= entry->kind >= HISTORY_KIND_COUNT;
 }

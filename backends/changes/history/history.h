@@ -10,6 +10,7 @@
  *     bytes              a symlink to their total size; only for an entry that may be pruned
  *   KEY.commit           the journal of a commit that is under way
  *   KEY.lock             held by each command that works on the project's entries
+ *   KEY.unmapped         says that a stage has to list the project's directories, for other users' sake
  *   KEY.unchanged        a symlink to the id of the latest undoable run that changed nothing
  */
 #pragma once
@@ -32,9 +33,10 @@ struct history {
 struct history_entry {
     const char *path, *id;
     uint32_t kind;
-    const char *undone;  /* for an undo: the id that it took back; or "" */
-    uint32_t is_partial; /* it took back only a part of that */
-    strings protected;   /* for staged changes: the paths beneath which they need approval */
+    const char *undone;      /* for an undo: the id that it took back; or "" */
+    uint32_t is_partial;     /* it took back only a part of that */
+    strings protected;       /* for staged changes: the paths beneath which they need approval */
+    struct timespec started; /* for those too: when their transaction did */
     change_set changes;
 };
 typedef VEC(struct history_entry) history_entries;

@@ -40,6 +40,7 @@ int change_recorder_log(struct change_recorder *recorder, struct error *err) {
         recorder->lock = history_create(&recorder->history, recorder->run_id, &recorder->entry, err);
     if (recorder->lock < 0) return recorder->entry.path = NULL, with_cure(recorder, err), -1;
     recorder->entry.kind = recorder->spec->stage ? HISTORY_STAGED : HISTORY_RUN;
+    recorder->entry.started = recorder->started;
     const char *path = path_join(recorder->entry.path, "log");
     if (!recorder->spec->stage || mkdir(path_join(recorder->entry.path, "staged"), 0700) == 0 ||
         errno == EEXIST)

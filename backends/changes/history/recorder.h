@@ -10,6 +10,7 @@ struct change_recorder {
     const struct recording_spec *spec;
     struct history history;
     const char *run_id;
+    struct timespec started;    /* of a transaction */
     struct history_entry entry; /* its path is NULL until there is one */
     int lock, log;
     uint32_t objects;

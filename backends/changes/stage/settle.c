@@ -3,7 +3,6 @@
 #include "backends/changes/history/check.h"
 #include "backends/changes/history/commit.h"
 #include "backends/changes/stage/digests.h"
-#include "backends/changes/stage/git_directories.h"
 #include "backends/changes/tally.h"
 #include "base/fd.h"
 #include "base/path.h"
@@ -137,7 +136,7 @@ static void commit_if_approved(const struct spec *spec, const struct history *hi
     error_set(&out->problem, 0, "%s is protected", unapproved);
 }
 
-void settle(const struct spec *spec, const struct own_store *store, struct timespec start, bool commits,
+void settle(const struct spec *spec, const struct own_store *store, bool commits,
             struct transaction_outcome *out) {
     const struct history history = history_of(spec->files.recording.state, spec->files.recording.project);
     struct history_entry entry = {0};
@@ -156,15 +155,5 @@ void settle(const struct spec *spec, const struct own_store *store, struct times
     out->refusal = REFUSAL_NONE;
     out->needs_approval = unapproved;
     if (entry.changes.count) snprintf(out->tally, sizeof out->tally, "%s", tally_of_run(&entry.changes));
-    if (!commits) return;
-    const struct change *unchecked = git_directories_first_unchecked(history.project, &entry.changes, start);
-    if (!unchecked) {
-        commit_if_approved(spec, &history, &entry, unapproved, out);
-        return;
-    }
-    out->refusal = REFUSAL_DRIFT;
-    error_set(&out->problem, 0,
-              "with what the host has made beside it since, %s would be part of a git directory that was "
-              "never checked",
-              unchecked->path);
+    if (commits) commit_if_approved(spec, &history, &entry, unapproved, out);
 }

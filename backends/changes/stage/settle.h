@@ -10,5 +10,5 @@
 MUST_USE bool settle_collect(struct change_recorder *recorder, const strings *on_host, struct error *err);
 /* After the recorder is closed, in the host's own namespaces. Applies the entry if `commits` and nothing
  * stands in the way, and otherwise keeps it. `out->staged` is given. */
-void settle(const struct spec *spec, const struct own_store *store, struct timespec start, bool commits,
+void settle(const struct spec *spec, const struct own_store *store, bool commits,
             struct transaction_outcome *out);

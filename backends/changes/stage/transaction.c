@@ -19,7 +19,6 @@ struct transaction {
     struct change_recorder *recorder;
     struct stage stage;
     struct own_store store;
-    struct timespec start;
     strings excluded_on_host;
     struct process committer;
     int channel; /* between the two processes */
@@ -68,8 +67,7 @@ static void keep_after_kill(struct transaction *transaction) {
                 .function = collect_after_kill, transaction, "aasm-commit", &mounts, 1, SPAWN_BLOCK_SIGNALS},
             &child, &outcome.problem))
         return;
-    if (process_wait(&child, NULL) == 0)
-        settle(transaction->spec, &transaction->store, transaction->start, false, &outcome);
+    if (process_wait(&child, NULL) == 0) settle(transaction->spec, &transaction->store, false, &outcome);
 }
 
 static bool receive(const struct transaction *transaction, struct stage_request *out, int *fd) {
@@ -90,8 +88,7 @@ static int serve(void *argument) {
         struct transaction_outcome outcome = {.discarded = request.kind == STAGE_DISCARD,
                                               .staged = request.staged};
         if (!outcome.discarded)
-            settle(transaction->spec, &transaction->store, transaction->start, request.kind == STAGE_COMMIT,
-                   &outcome);
+            settle(transaction->spec, &transaction->store, request.kind == STAGE_COMMIT, &outcome);
         send(transaction->channel, &outcome, sizeof outcome, MSG_NOSIGNAL);
     } else if (is_shown && recording->transaction.reviews) {
         keep_after_kill(transaction);
@@ -142,7 +139,7 @@ struct transaction *transaction_begin(struct spec *spec, struct change_recorder 
     struct transaction *transaction = NEW(struct transaction);
     struct stat status;
     *transaction = (struct transaction){spec, recorder, .channel = -1};
-    clock_gettime(CLOCK_REALTIME, &transaction->start);
+    clock_gettime(CLOCK_REALTIME, &recorder->started);
     if (!stage_create(spec, &transaction->stage, err)) return NULL;
     EACH (path, &spec->files.recording.transaction.excluded)
         if (lstat(*path, &status) == 0) PUSH(&transaction->excluded_on_host, *path);

@@ -145,7 +145,7 @@ def test_two_cannot_each_make_half_of_a_git_directory(box, stage, order):
     halves = ["mkdir -p d/objects d/refs; echo 'ref: refs/heads/x' >d/HEAD", "mkdir -p d/hooks; echo >d/hooks/update"]
     running = [start(box, stage, script) for script in halves[::order]]
     assert [finish(process)[0] for process in running] == [0, NOT_APPLIED]
-    assert len(contents(box)) == 1
+    assert "unchecked git directory" in box.bare(box.aasm, "apply").stderr and len(contents(box)) == 1
 
 
 @pytest.mark.parametrize("script", ["echo >conf/prod/key", "rm -r conf", "touch conf/PROD", "ln -s conf new"])

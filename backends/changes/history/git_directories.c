@@ -1,4 +1,4 @@
-#include "backends/changes/stage/git_directories.h"
+#include "backends/changes/history/git_directories.h"
 
 #include "backends/changes/history/states.h"
 #include "base/path.h"
@@ -24,15 +24,11 @@ static bool completes_pair(const char *path, bool is_new, struct timespec start)
     return false;
 }
 
-const struct change *git_directories_first_unchecked(const char *project, const change_set *set,
-                                                     struct timespec start) {
-    EACH (change, set) {
-        ARENA_SCOPE;
-        for (const char *path = change->path; change->after.mode && !text_equal(path, project);
-             path = path_parent(path))
-            if (completes_pair(
-                    path, path == change->path && (change->before.mode ^ change->after.mode) & S_IFMT, start))
-                return change;
-    }
-    return NULL;
+bool change_completes_git_directory(const char *project, const struct change *change, struct timespec start) {
+    for (const char *path = change->path; change->after.mode && path[1] && !text_equal(path, project);
+         path = path_parent(path))
+        if (completes_pair(path, path == change->path && (change->before.mode ^ change->after.mode) & S_IFMT,
+                           start))
+            return true;
+    return false;
 }
