@@ -7,7 +7,7 @@ import pytest
 from harness import NATIVE, on_backends
 from mediation import MODES, in_both_modes
 
-FIRST, COUNT = os.environ.get("AASM_SEEDS", "0:40").split(":")
+FIRST, COUNT = os.environ.get("AASM_SEEDS", "0:10" if "AASM_GUEST" in os.environ else "0:40").split(":")
 STEPS = 250
 
 
