@@ -49,7 +49,6 @@ struct options {
     struct amount duration, grace;
     bool save, follow;
     bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished;
-    strings unsupported; /* options that this release accepts the form of, but cannot honour */
 };
 
 struct options options_defaults(void);

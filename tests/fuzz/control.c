@@ -1,6 +1,7 @@
 /* The messages of a run's control socket, and the changes to the network that a request can ask for. */
 #include "policy/parse/values.h"
 #include "runner/control/protocol.h"
+#include "runner/exec/protocol.h"
 #include "runner/live/grants.h"
 #include "tests/fuzz/common/input.h"
 
@@ -41,5 +42,7 @@ void fuzz(struct bytes input) {
     if (control_decode_reply(input, &reply, &err)) REQUIRE(is_same(control_encode_reply(&reply), input));
     if (control_decode_request(input, &request, &err))
         REQUIRE(is_same(control_encode_request(&request), input));
+    (void)!exec_decode_message(input, NEW(struct exec_message), &err);
+    (void)!exec_decode_command(input, NEW(struct exec_command), &err);
     apply_lines(text_slice(input.data, input.length));
 }

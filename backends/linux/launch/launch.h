@@ -52,7 +52,7 @@ struct step {
 
 /* steps.c */
 extern const struct step first_steps[], launcher_steps[], init_steps[], program_steps[], subreaper_steps[],
-    subreaper_program_steps[], exec_leader_steps[], exec_program_steps[];
+    subreaper_program_steps[], exec_leader_steps[], exec_program_steps[], stage_steps[];
 /* run_steps.c. Returns only if every step held; otherwise it tells the supervisor, and exits. */
 void run_or_refuse(const struct step *steps, struct launch *launch);
 _Noreturn void refuse(const struct launch *launch, const struct message *message);
@@ -69,7 +69,7 @@ step_function become_init, join_group, adopt_orphans;
 step_function create_network, join_network, await_network;
 /* identity.c */
 step_function map_identity, drop_account, empty_bounding_set, drop_capabilities, drop_held_capabilities,
-    drop_init_capabilities, forbid_new_privileges, shield_init, tie_to_supervisor;
+    drop_init_capabilities, forbid_new_privileges, shield_init, tie_to_supervisor, create_stage_namespaces, send_stage_mounts;
 /* root.c */
 step_function mount_tmpfs, mount_own_proc, limit_tmpfs, build_root, enter_root;
 /* mediation.c */
