@@ -8,6 +8,8 @@
 
 /* With no search list, resolvers would make one from the host's name. */
 #define RESOLVER_SETTINGS "nameserver " GATEWAY_V4 "\nsearch .\n"
+/* For a run that may get a network later. The proxy then answers on the sandbox's loopback too. */
+#define LOOPBACK_RESOLVER_SETTINGS "nameserver 127.0.0.1\nsearch .\n"
 
 enum {
     DNS_PORT = 53,

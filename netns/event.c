@@ -16,6 +16,7 @@ static const char *cause_of(const struct egress_event *event) {
     case VERDICT_GUARDED:
         return text_format("%s is private, local or reserved, so it has to be named",
                            *detail ? detail : "it");
+    case VERDICT_EXPIRED: return RULES_EXPIRED;
     case VERDICT_TLS_NAME: return text_format("the TLS server name was %s", detail);
     case VERDICT_HTTP_HOST: return text_format("the HTTP request was for %s", detail);
     case VERDICT_UNTRUSTED:
@@ -30,6 +31,7 @@ static const char *cause_of(const struct egress_event *event) {
             "%s holds a credential that is not the brokered one; exclusive: false on the entry in "
             "credentials.brokered lets others through",
             detail);
+    case VERDICT_REVOKED:
     case VERDICT_HTTP_RULE:
     case VERDICT_FETCH_RULE:
     case VERDICT_PUSH_RULE:
@@ -59,6 +61,7 @@ const char *egress_event_text(const struct egress_event *event) {
     return text_format("%s %s%s: %s",
                        event->verdict == VERDICT_FAILED    ? "could not reach"
                        : event->verdict == VERDICT_CUT_OFF ? "could not deliver to"
+                       : event->verdict == VERDICT_REVOKED ? "cut"
                                                            : "refused",
                        what, times, cause_of(event));
 }

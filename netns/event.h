@@ -24,6 +24,8 @@ struct egress_event {
     char grant[ENDPOINT_TEXT_SIZE];   /* the value of a flag that would have allowed it; or empty */
 };
 
+#define RULES_EXPIRED "the run's rules have expired, and aasm has not renewed them"
+
 struct egress_totals {
     uint64_t connections, bytes_sent, bytes_received;
     uint64_t unlisted_refusals, unlisted_others; /* decisions that found the list of events full */

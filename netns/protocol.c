@@ -1,7 +1,7 @@
 #include "netns/protocol.h"
 
 /* The bytes "an", and a revision that detects a proxy from another build. */
-enum { SETTINGS_MAGIC = 0x616e0004 };
+enum { SETTINGS_MAGIC = 0x616e0005 };
 
 #define CODE_PLAIN(codec, pointer) code_plain(codec, pointer, sizeof *(pointer))
 
@@ -69,6 +69,8 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     code_revision(codec, SETTINGS_MAGIC);
     CODE_EACH(codec, &network->allowed, code_pattern);
     CODE_EACH(codec, &network->denied, code_pattern);
+    code_number(codec, &network->asks);
+    CODE_PLAIN(codec, &network->valid_until);
     CODE_EACH(codec, &network->pins, code_pin);
     CODE_EACH(codec, &network->host_ports, code_number);
     CODE_EACH(codec, &network->published, CODE_PLAIN);
@@ -80,6 +82,16 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     CODE_EACH(codec, &network->rules, code_rule);
     CODE_EACH(codec, &network->roots, code_text);
     code_login(codec, &network->login);
+}
+
+struct network_spec settings_without_secrets(const struct network_spec *network) {
+    struct network_spec sent = *network;
+    sent.bindings = (struct network_spec){0}.bindings;
+    EACH (binding, &network->bindings)
+        PUSH(&sent.bindings, (struct binding){binding->name, .host = binding->host});
+    sent.rules.count = sent.roots.count = 0;
+    sent.login = (struct login_spec){.store = network->login.store};
+    return sent;
 }
 
 struct bytes settings_encode(const struct network_spec *network) {

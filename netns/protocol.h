@@ -10,6 +10,10 @@
 #define ARGUMENT_TRANSPARENT "transparent"
 #define ARGUMENT_IPV6 "ipv6"
 #define ARGUMENT_STAY "stay"
+#define ARGUMENT_EXTEND "extend"
+
+/* With ARGUMENT_EXTEND and ARGUMENT_IPV6: the descriptor of a socket in the gateway namespace. */
+enum { GATEWAY_SOCKET = 3 };
 
 enum listener_kind {
     LISTENER_DNS,
@@ -35,7 +39,19 @@ enum proxy_msg_kind {
     PROXY_MSG_TOTALS,
     PROXY_MSG_LOGIN,  /* with a pipe that holds `value` bytes of tokens; it is closed once they are stored */
     PROXY_MSG_FINISH, /* the sandbox has ended: deliver what it sent, and exit */
-    PROXY_MSG_FINISHED, /* every event has been sent */
+    PROXY_MSG_FINISHED,      /* every event has been sent */
+    PROXY_MSG_RULES,         /* with a sealed memfd, of settings_without_secrets */
+    PROXY_MSG_APPLIED,       /* they are in force, and what they refuse has been cut */
+    PROXY_MSG_PUBLISH,       /* with a socket that listens on the host, for a port of the next rules */
+    PROXY_MSG_SOCK_DIAG,     /* with such a netlink socket, in the host's network */
+    PROXY_MSG_SOCKET_SOURCE, /* with a channel to an aasm-netns that stays */
+    PROXY_MSG_QUESTION,      /* `value` is its id */
+    PROXY_MSG_ANSWER,        /* the same */
+};
+
+struct proxy_answer {
+    uint32_t reach;
+    char entry[2 * ENDPOINT_TEXT_SIZE]; /* of an allowlist; empty refuses */
 };
 
 struct proxy_msg {
@@ -44,6 +60,9 @@ struct proxy_msg {
         struct error error;
         struct egress_event event;
         struct egress_totals totals;
+        struct published port;
+        struct endpoint question;
+        struct proxy_answer answer;
     };
 };
 
@@ -52,6 +71,9 @@ enum { MAX_HOSTS_BYTES = 64 << 20, MAX_RESOLVER_BYTES = 1 << 20 };
 /* How long the proxy goes on delivering what the sandbox sent before it ended. */
 enum { DRAIN_SECONDS = 5 };
 
+/* What new rules consist of. A binding or a login in them only says that the one of the launch still holds.
+ */
+struct network_spec settings_without_secrets(const struct network_spec *network);
 struct bytes settings_encode(const struct network_spec *network);
 /* The result points into `encoded`. */
 MUST_USE bool settings_decode(struct bytes encoded, struct network_spec *out, struct error *err);

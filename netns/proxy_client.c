@@ -119,8 +119,10 @@ static bool start_setup(struct proxy_client *proxy, const struct network_spec *n
     if (!check_loadable(proxy_client_setup_path(), err)) return false;
     PUSH(&argv, "aasm-netns");
     if (transparent) PUSH(&argv, ARGUMENT_TRANSPARENT);
-    if (network_names_ipv6(network)) PUSH(&argv, ARGUMENT_IPV6);
-    if (network->published.count) PUSH(&argv, ARGUMENT_STAY);
+    proxy->has_ipv6 = network_names_ipv6(network);
+    proxy->has_socket_source = network->published.count;
+    if (proxy->has_ipv6) PUSH(&argv, ARGUMENT_IPV6);
+    if (proxy->has_socket_source) PUSH(&argv, ARGUMENT_STAY);
     EACH (port, &network->host_ports) PUSH(&argv, text_format("%u", *port));
     PUSH(&argv, NULL);
     return spawn_service(proxy_client_setup_path(), argv.items, to_proxy, sandbox, &proxy->setup, err);
@@ -131,6 +133,84 @@ bool proxy_client_attach(struct proxy_client *proxy, const struct network_spec *
     proxy->ready = start_setup(proxy, network, sandbox, transparent, err) &&
                    await_message(proxy, PROXY_MSG_READY, &proxy->gateway, err);
     return proxy->ready;
+}
+
+bool proxy_client_send(const struct proxy_client *proxy, const struct proxy_msg *message, int fd) {
+    struct pollfd channel = {proxy->channel, POLLOUT, 0};
+    return TEMP_FAILURE_RETRY(poll(&channel, 1, PROXY_REPLY_SECONDS * 1000)) > 0 &&
+           fd_send(proxy->channel, message, sizeof *message, fd);
+}
+
+void proxy_client_retire(struct proxy_client *proxy, struct process *setup) {
+    process_kill(&proxy->spent);
+    proxy->spent = *setup;
+    *setup = (struct process){0};
+}
+
+/* The proxy is serving connections, and cannot wait for aasm-netns itself. */
+static bool forward_listeners(const struct proxy_client *proxy, int channel, struct error *err) {
+    for (;;) {
+        struct proxy_msg message;
+        SCOPED_FD fd = -1;
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){channel, POLLIN, 0}, 1, PROXY_REPLY_SECONDS * 1000)) <=
+                0 ||
+            fd_receive(channel, &message, sizeof message, &fd) != sizeof message)
+            return error_set(err, 0, "aasm-netns gave no answer");
+        if (message.kind == PROXY_MSG_READY) return true;
+        if (message.kind != PROXY_MSG_LISTENER)
+            return error_set(err, 0, "aasm-netns: %.900s", message.error.text);
+        if (!proxy_client_send(proxy, &message, fd)) return error_set(err, errno, "hand the proxy a socket");
+    }
+}
+
+static bool run_extension(struct proxy_client *proxy, const char *what, int sandbox, struct process *setup,
+                          int *channel, struct error *err) {
+    const char *const argv[] = {"aasm-netns", ARGUMENT_EXTEND, what, NULL};
+    SCOPED_FD theirs = -1;
+    if (!make_channel(channel, &theirs, err)) return false;
+    const struct spawn_fd fds[] = {{theirs, STDIN_FILENO},
+                                   {sandbox, STDOUT_FILENO},
+                                   {STDERR_FILENO, STDERR_FILENO},
+                                   {proxy->gateway, GATEWAY_SOCKET}};
+    if (!spawn(&(struct spawn){proxy_client_setup_path(), argv, .fds = fds, .fd_count = COUNT(fds),
+                               .flags = SPAWN_SERVICE},
+               setup, err))
+        return false;
+    fd_drop(&theirs);
+    if (forward_listeners(proxy, *channel, err)) return true;
+    process_kill(setup);
+    return false;
+}
+
+static bool add_ipv6(struct proxy_client *proxy, int sandbox, struct error *err) {
+    struct process setup;
+    SCOPED_FD channel = -1;
+    if (!run_extension(proxy, ARGUMENT_IPV6, sandbox, &setup, &channel, err))
+        return error_wrap(err, "give the run IPv6");
+    proxy_client_retire(proxy, &setup);
+    return proxy->has_ipv6 = true;
+}
+
+/* It takes the place of the first, which has exited, in the sandbox's count of processes. */
+static bool add_socket_source(struct proxy_client *proxy, int sandbox, struct error *err) {
+    struct process setup;
+    SCOPED_FD channel = -1;
+    if (!run_extension(proxy, ARGUMENT_STAY, sandbox, &setup, &channel, err))
+        return error_wrap(err, "open a way into the sandbox");
+    process_kill(&proxy->setup);
+    proxy->setup = setup;
+    proxy->has_socket_source =
+        proxy_client_send(proxy, &(struct proxy_msg){.kind = PROXY_MSG_SOCKET_SOURCE}, channel);
+    return proxy->has_socket_source || error_set(err, errno, "hand the proxy a socket");
+}
+
+/* With no gateway, clients name an IPv6 address to the proxy, and need no route. */
+bool proxy_client_extend(struct proxy_client *proxy, const struct network_spec *network, int sandbox,
+                         struct error *err) {
+    if (!proxy->has_ipv6 && proxy->gateway >= 0 && network_names_ipv6(network) &&
+        !add_ipv6(proxy, sandbox, err))
+        return false;
+    return proxy->has_socket_source || !network->published.count || add_socket_source(proxy, sandbox, err);
 }
 
 static bool send_listener(int to_proxy, enum listener_kind kind, int fd) {
@@ -168,6 +248,13 @@ static bool sanitize(struct egress_event *event) {
     return event->subject < SUBJECT_COUNT && event->verdict < VERDICT_COUNT;
 }
 
+static bool sanitize_question(struct endpoint *to) {
+    char text[ENDPOINT_TEXT_SIZE];
+    to->name[MAX_HOST_NAME] = '\0';
+    endpoint_text(to, text);
+    return endpoint_parse(text, strlen(text), 0, to) && to->port;
+}
+
 static void disconnect(struct proxy_client *proxy, bool answered) {
     struct proxy_msg failure = {.kind = PROXY_MSG_FAILED};
     bool is_child = proxy->proxy.pid;
@@ -185,6 +272,13 @@ static void disconnect(struct proxy_client *proxy, bool answered) {
     deliver(proxy, &failure);
 }
 
+/* A container's proxy is not our child, and its monitor may have the channel open too. */
+void proxy_client_abort(struct proxy_client *proxy) {
+    if (proxy->channel < 0) return;
+    shutdown(proxy->channel, SHUT_RDWR);
+    disconnect(proxy, false);
+}
+
 void proxy_client_receive(struct proxy_client *proxy) {
     struct proxy_msg message;
     SCOPED_FD attached = -1;
@@ -195,7 +289,8 @@ void proxy_client_receive(struct proxy_client *proxy) {
     } else if (message.kind == PROXY_MSG_FINISHED) {
         proxy->finished = true;
         disconnect(proxy, true);
-    } else if (message.kind == PROXY_MSG_TOTALS ||
+    } else if (message.kind == PROXY_MSG_TOTALS || message.kind == PROXY_MSG_APPLIED ||
+               (message.kind == PROXY_MSG_QUESTION && sanitize_question(&message.question)) ||
                (message.kind == PROXY_MSG_EVENT && sanitize(&message.event))) {
         deliver(proxy, &message);
     }
@@ -214,4 +309,5 @@ void proxy_client_end(struct proxy_client *proxy) {
     fd_drop(&proxy->fd_channel);
     fd_drop(&proxy->gateway);
     process_kill(&proxy->setup);
+    process_kill(&proxy->spent);
 }

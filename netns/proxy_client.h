@@ -5,15 +5,20 @@
 #include "base/os/process.h"
 #include "netns/protocol.h"
 
+/* A proxy can spend 10 s waiting for its turn at a login. */
+enum { PROXY_REPLY_SECONDS = 15 };
+
 struct proxy_client {
     struct process proxy, setup;
-    int channel;    /* to the proxy; -1 once it has ended */
-    int to_proxy;   /* for aasm-netns, until that is started */
-    int fd_channel; /* to the proxy, for a sandbox with no network namespace; or -1 */
-    int gateway;    /* keeps the gateway namespace alive, to refuse connects if the proxy dies; or -1 */
+    struct process spent; /* an aasm-netns that has done its work during the run, for the owner to reap */
+    int channel;          /* to the proxy; -1 once it has ended */
+    int to_proxy;         /* for aasm-netns, until that is started */
+    int fd_channel;       /* to the proxy, for a sandbox with no network namespace; or -1 */
+    int gateway;          /* keeps the gateway namespace alive, to refuse connects if the proxy dies; or -1 */
     bool with_tls, ready, finished;
-    /* Gets PROXY_MSG_EVENT and PROXY_MSG_TOTALS, checked; and PROXY_MSG_FAILED if the proxy ends before its
-     * work is done. May be NULL. */
+    bool has_ipv6, has_socket_source; /* what aasm-netns has set up */
+    /* Gets PROXY_MSG_EVENT, PROXY_MSG_TOTALS, PROXY_MSG_APPLIED and PROXY_MSG_QUESTION, checked; and
+     * PROXY_MSG_FAILED if the proxy ends before its work is done. May be NULL. */
     void (*on_message)(void *owner, const struct proxy_msg *message);
     /* Gets PROXY_MSG_LOGIN, with its pipe. May be NULL. */
     void (*on_login)(void *owner, int pipe, size_t length);
@@ -49,6 +54,17 @@ MUST_USE bool proxy_client_open_fd_channel(struct proxy_client *proxy, struct er
 /* For connections to a listening socket of the host's. */
 MUST_USE bool proxy_client_add_listener(struct proxy_client *proxy, enum listener_kind kind, int fd,
                                         struct error *err);
+
+/* After proxy_client_attach: adds IPv6, and a way in for published ports, if `network` is the first to need
+ * them. */
+MUST_USE bool proxy_client_extend(struct proxy_client *proxy, const struct network_spec *network, int sandbox,
+                                  struct error *err);
+/* Moves `setup` to `spent`. */
+void proxy_client_retire(struct proxy_client *proxy, struct process *setup);
+/* To a proxy that is ready. `fd` may be -1. False if it has not taken the message in PROXY_REPLY_SECONDS. */
+MUST_USE bool proxy_client_send(const struct proxy_client *proxy, const struct proxy_msg *message, int fd);
+/* Ends a proxy that could not be told of a change, which leaves the sandbox with no network. */
+void proxy_client_abort(struct proxy_client *proxy);
 
 /* For when `channel` is readable. */
 void proxy_client_receive(struct proxy_client *proxy);

@@ -76,6 +76,14 @@ int socket_serve_any_port(uint16_t *port) {
     return fd_take(&fd);
 }
 
+bool socket_publish(uint16_t port, int fds[PUBLISHED_FAMILIES]) {
+    const struct address v4 = socket_loopback(AF_INET), v6 = socket_loopback(AF_INET6);
+    if ((fds[0] = socket_serve(SOCK_STREAM, &v4, port, false)) < 0) return false;
+    if ((fds[1] = socket_serve(SOCK_STREAM, &v6, port, false)) >= 0 || socket_lacks_ipv6(errno)) return true;
+    fd_drop(&fds[0]);
+    return false;
+}
+
 static bool attach_filter(int fd, struct sock_filter *steps, unsigned short count) {
     const struct sock_fprog program = {count, steps};
     return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;

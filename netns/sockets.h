@@ -25,6 +25,9 @@ void socket_tune(int fd);
 int socket_serve(int type, const struct address *address, uint16_t port, bool transparent);
 /* The same for TCP on loopback, on a port that the kernel picks. */
 int socket_serve_any_port(uint16_t *port);
+/* Listens on the loopback address of each family. `fds` gets -1 for one that the host lacks. */
+enum { PUBLISHED_FAMILIES = 2 };
+MUST_USE bool socket_publish(uint16_t port, int fds[PUBLISHED_FAMILIES]);
 /* Makes a listening socket drop each SYN but those that a socket of socket_watch_syns sends. Recent kernels
  * want CAP_NET_ADMIN for that. */
 MUST_USE bool socket_drop_unmarked_syns(int fd);

@@ -1,6 +1,7 @@
 #include "backends/common/services.h"
 
 #include "backends/common/ceilings_evidence.h"
+#include "backends/common/live_network.h"
 #include "netns/login_store.h"
 
 static bool needs_proxy(enum egress_mode mode) {
@@ -18,14 +19,14 @@ static void close_ruled_hosts(struct network_spec *network) {
     network->rules.count = 0;
 }
 
-static struct network_spec network_for_proxy(const struct spec *spec, enum egress_mode mode,
-                                             const struct plan *plan) {
-    struct network_spec network = spec->network;
+struct network_spec services_network_for_proxy(const struct network_spec *wanted, enum egress_mode mode,
+                                               const struct plan *plan) {
+    struct network_spec network = *wanted;
     if (!plan_enforces(plan, CONTROL_BROKERED)) network.bindings.count = 0;
     if (network.rules.count && !plan_enforces(plan, CONTROL_REQUEST_RULES)) close_ruled_hosts(&network);
     network.published = (struct network_spec){0}.published;
     /* A mediated program listens on the host's loopback, so a port that keeps its number needs no relay. */
-    EACH (port, &spec->network.published)
+    EACH (port, &wanted->published)
         if (plan_enforces(plan, CONTROL_PUBLISH) &&
             (mode != EGRESS_MEDIATED || port->inside != port->outside))
             PUSH(&network.published, *port);
@@ -35,8 +36,11 @@ static struct network_spec network_for_proxy(const struct spec *spec, enum egres
 bool services_plan(const struct spec *spec, const struct capabilities *capabilities, const struct plan *plan,
                    struct services *out, struct error *err) {
     enum egress_mode mode = capabilities->egress_mode;
-    *out = (struct services){mode, network_for_proxy(spec, mode, plan),
-                             .ceilings = ceilings_of(plan, capabilities->cgroup)};
+    *out = (struct services){mode, services_network_for_proxy(&spec->network, mode, plan),
+                             .ceilings = ceilings_of(plan, capabilities->cgroup),
+                             .ports = {.valid_until = spec->network.valid_until,
+                                       .host_ports = spec->network.host_ports,
+                                       .published = spec->network.published}};
     bool ends_tls =
         network_intercepts_any(&out->network) || (mode == EGRESS_DELEGATED && spec->secrets->authority);
     if (ends_tls && !trust_gather(spec, &out->trust, err)) return false;
@@ -48,15 +52,32 @@ bool services_plan(const struct spec *spec, const struct capabilities *capabilit
     return ceilings_check(spec, err);
 }
 
+static void on_question(const struct services *services, const struct proxy_msg *message) {
+    if (services->loop)
+        event_emit(services->sink,
+                   (struct run_event){EVENT_QUESTION, .question = {message->value, &message->question}});
+}
+
+static void on_proxy_failure(struct services *services, const char *how) {
+    struct error failure;
+    event_emit(services->sink, (struct run_event){EVENT_PROXY_FAILED, .text = how});
+    error_set(&failure, 0, "aa-proxy %s, which leaves the run with no network; start it again", how);
+    services_end_change(services, &failure);
+}
+
 static void on_proxy_message(void *owner, const struct proxy_msg *message) {
-    const struct services *services = owner;
+    struct services *services = owner;
     if (message->kind == PROXY_MSG_EVENT)
         event_emit(services->sink,
                    (struct run_event){EVENT_EGRESS, .egress = {message->value, &message->event}});
     else if (message->kind == PROXY_MSG_TOTALS)
         event_emit(services->sink, (struct run_event){EVENT_EGRESS_TOTALS, .totals = message->totals});
+    else if (message->kind == PROXY_MSG_QUESTION)
+        on_question(services, message);
+    else if (message->kind == PROXY_MSG_APPLIED)
+        services_end_change(services, NULL);
     else if (message->kind == PROXY_MSG_FAILED)
-        event_emit(services->sink, (struct run_event){EVENT_PROXY_FAILED, .text = message->error.text});
+        on_proxy_failure(services, message->error.text);
 }
 
 static void on_login(void *owner, int pipe, size_t length) {
@@ -77,6 +98,13 @@ static void on_login(void *owner, int pipe, size_t length) {
             (struct run_event){EVENT_SHORTFALL, .note = {DOMAIN_CREDENTIAL, login_unbrokered_text(login)}});
 }
 
+void services_adopt_proxy(struct services *services, struct proxy_client *proxy) {
+    services->proxy = proxy;
+    proxy->on_message = on_proxy_message;
+    proxy->on_login = services->network.login.store ? on_login : NULL;
+    proxy->owner = services;
+}
+
 bool services_start(struct services *services, struct proxy_client *shared, const struct event_sink *sink,
                     struct error *err) {
     services->sink = sink;
@@ -84,11 +112,8 @@ bool services_start(struct services *services, struct proxy_client *shared, cons
     services->group = GROUP_NONE;
     services->watchdog = watchdog_prepare(&services->ceilings.time);
     if (!needs_proxy(services->egress_mode)) return true;
-    services->proxy = shared ? shared : &services->own_proxy;
-    if (!shared && !proxy_client_begin(services->proxy, &services->network, err)) return false;
-    services->proxy->on_message = on_proxy_message;
-    services->proxy->on_login = services->network.login.store ? on_login : NULL;
-    services->proxy->owner = services;
+    if (!shared && !proxy_client_begin(&services->own_proxy, &services->network, err)) return false;
+    services_adopt_proxy(services, shared ? shared : &services->own_proxy);
     return true;
 }
 
@@ -110,6 +135,11 @@ static void on_proxy_readable(void *owner) {
     if (services->proxy->channel < 0) loop_cancel(&services->proxy_source);
 }
 
+void services_watch_proxy(struct services *services) {
+    loop_when_readable(services->loop, &services->proxy_source, services->proxy->channel, on_proxy_readable,
+                       services);
+}
+
 /* The sandbox never outlives the watchdog, whether a limit was hit or the watchdog was killed. */
 static void on_watchdog_exit(void *owner) {
     struct services *services = owner;
@@ -122,9 +152,8 @@ bool services_watch(struct services *services, struct sandbox *sandbox, struct l
                     struct error *err) {
     const struct time_limits *time = &services->ceilings.time;
     services->sandbox = sandbox;
-    if (services->proxy)
-        loop_when_readable(loop, &services->proxy_source, services->proxy->channel, on_proxy_readable,
-                           services);
+    services->loop = loop;
+    if (services->proxy) services_watch_proxy(services);
     if (!time->wall_seconds && !time->cpu_seconds) return true;
     if (!watchdog_start(&services->watchdog, sandbox, &services->group, err)) return false;
     loop_when_readable(loop, &services->watchdog_source, services->watchdog.process.pidfd, on_watchdog_exit,
@@ -134,6 +163,10 @@ bool services_watch(struct services *services, struct sandbox *sandbox, struct l
 
 void services_stop_sandbox(struct services *services, struct sandbox *sandbox, struct exit_status exit) {
     struct exit_info info = {.exit = exit};
+    services->loop = NULL;
+    services->on_changed = NULL;
+    loop_cancel(&services->change_source);
+    loop_cancel(&services->helper_source);
     loop_cancel(&services->proxy_source);
     loop_cancel(&services->watchdog_source);
     info.limit_hit = services->limit_hit = watchdog_end(&services->watchdog, services->limit_hit);
@@ -157,5 +190,6 @@ const char *services_ceiling_reached(const struct services *services) {
 
 void services_destroy(struct services *services) {
     proxy_client_end(&services->own_proxy);
+    arena_free(&services->ports_arena);
     group_remove(&services->group);
 }

@@ -7,11 +7,28 @@
 #include "backends/common/watchdog.h"
 #include "netns/proxy_client.h"
 
+typedef void network_change_handler(void *owner, const struct error *failure);
+
+/* What a backend does when a run's network grows. */
+struct network_hooks {
+    /* Connects the running sandbox to a proxy that has just been started. */
+    bool (*connect)(struct sandbox *sandbox, struct proxy_client *proxy, const struct network_spec *network,
+                    struct error *err);
+    /* Adds what these rules need to a sandbox that is connected. NULL if no rules need more. */
+    bool (*extend)(struct sandbox *sandbox, const struct network_spec *network, struct error *err);
+    /* Whether another process has a port that the program would serve with no relay. NULL if all are relayed.
+     */
+    bool (*is_port_taken)(struct sandbox *sandbox, uint16_t port);
+};
+
 struct services {
     enum egress_mode egress_mode;
-    struct network_spec network; /* what the proxy is told */
+    struct network_spec network; /* what the proxy is told at the launch */
     struct trust *trust;         /* NULL unless a secret is brokered */
     struct ceilings ceilings;
+    /* Only the host ports, the published ports and `valid_until`, as they are now. */
+    struct network_spec ports;
+    struct arena ports_arena;
 
     struct change_recorder *changes; /* NULL unless what the program changes is recorded */
     struct proxy_client *proxy;      /* NULL if the run has none */
@@ -23,10 +40,14 @@ struct services {
 
     const struct event_sink *sink;
     struct sandbox *sandbox;
-    struct loop_source proxy_source, watchdog_source;
+    const struct network_hooks *network_hooks; /* a backend may set them, during `create` */
+    struct loop *loop;                         /* NULL once the sandbox has been stopped */
+    struct loop_source proxy_source, watchdog_source, change_source, helper_source;
+    network_change_handler *on_changed; /* while the proxy has yet to acknowledge new rules */
+    void *change_owner;
 };
 
-/* Fills in the first four members. Changes nothing on the host. */
+/* Fills in the first five members. Changes nothing on the host. */
 MUST_USE bool services_plan(const struct spec *spec, const struct capabilities *capabilities,
                             const struct plan *plan, struct services *out, struct error *err);
 /* Before `create`. `shared` is a proxy that another process has started, or NULL. services_destroy has to
@@ -40,6 +61,12 @@ MUST_USE bool services_await_trust(struct services *services, struct error *err)
 /* For a backend, if `ceilings.root` is set: makes `group`. `parent` will start the sandbox's first process in
  * it. */
 MUST_USE bool services_create_cgroup(struct services *services, pid_t parent, struct error *err);
+
+/* For live_network.c. The first gives the part of `wanted` that the proxy is to hold. */
+struct network_spec services_network_for_proxy(const struct network_spec *wanted, enum egress_mode mode,
+                                               const struct plan *plan);
+void services_adopt_proxy(struct services *services, struct proxy_client *proxy);
+void services_watch_proxy(struct services *services);
 
 /* Between `create` and `start`. */
 MUST_USE bool services_watch(struct services *services, struct sandbox *sandbox, struct loop *loop,

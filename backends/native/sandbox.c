@@ -1,16 +1,13 @@
 #include "backends/native/sandbox.h"
 
-#include "backends/common/egress.h"
 #include "backends/linux/mediator/sockets.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/run_files.h"
+#include "backends/native/network.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
-#include "netns/addresses.h"
-#include "policy/lower/environment.h"
 #include "policy/rules.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 
 /* In a container with a veth to the proxy, as with the host's network, sockets need no rules of ours. */
@@ -48,7 +45,7 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     sockets->relay = (struct relay){.listener = -1, .fd_channel = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     sockets->landlock_holds_unix = sandbox->linux_sandbox.plan.landlock_abi >= ABI_RESOLVE_UNIX;
     sockets->table.inodes = NEW(struct listening_inodes);
-    sockets->network = &request->services->network;
+    sockets->network = &request->services->ports;
     sockets->unix_allowed = rules_texts(&files->sockets);
     EACH (rule, &files->read_deny) PUSH(&sockets->unix_denied, rule_pattern(rule));
     EACH (rule, &files->read_deny_patterns) PUSH(&sockets->unix_denied, rule_pattern(rule));
@@ -57,17 +54,6 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     if (request->services->egress_mode == EGRESS_DELEGATED)
         sockets->standalone = request->spec->invocation.proxy;
     return sockets;
-}
-
-static void announce_proxy(const struct sandbox_request *request, strings *environment) {
-    char text[ENDPOINT_TEXT_SIZE];
-    if (request->services->egress_mode == EGRESS_DELEGATED)
-        egress_announce(environment, endpoint_text(&request->spec->invocation.proxy, text));
-    if (request->services->egress_mode != EGRESS_MEDIATED) return;
-    egress_announce(environment, text_format(GATEWAY_V4 ":%d", PROXY_PORT));
-    /* With no search list, resolvers would make one from the host's name. */
-    environment_set(environment, "LOCALDOMAIN", ".");
-    environment_set(environment, "RES_OPTIONS", "use-vc");
 }
 
 static bool plan(struct subreaper_sandbox *sandbox, struct error *err) {
@@ -80,7 +66,7 @@ static bool plan(struct subreaper_sandbox *sandbox, struct error *err) {
     shared->mediator.init = shared->launcher.process.pid;
     shared->mediator.sockets = plan_sockets(sandbox);
     landlock_rules_plan_proc(&request->spec->files, &shared->plan);
-    announce_proxy(request, &shared->plan.environment);
+    native_network_announce(request, &shared->plan.environment);
     return true;
 }
 
@@ -104,13 +90,6 @@ static bool build(struct linux_sandbox *sandbox, struct error *err) {
     return linux_sandbox_await_descriptors(sandbox, err) && linux_sandbox_verify(sandbox, 0, err);
 }
 
-/* The relay has its own descriptor of the channel, since a connect worker may outlast the proxy's client. */
-static bool open_relay(struct relay *relay, const struct proxy_client *proxy, struct error *err) {
-    relay->fd_channel = fcntl(proxy->fd_channel, F_DUPFD_CLOEXEC, 0);
-    if (relay->fd_channel >= 0) relay->listener = socket_serve_any_port(&relay->port);
-    return relay->listener >= 0 || error_set(err, errno, "listen on loopback, for the way to the proxy");
-}
-
 bool native_create(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
                    struct error *err) {
     struct subreaper_sandbox *sandbox = NEW(struct subreaper_sandbox);
@@ -123,8 +102,10 @@ bool native_create(const struct backend *self, const struct sandbox_request *req
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) return error_set(err, errno, "shield the supervisor");
     if (!services_await_trust(services, err) || !run_files_create(sandbox, err)) return false;
     if (!build(shared, err)) return false;
+    if (!linux_host_of(request->capabilities)->container.is_container)
+        services->network_hooks = &native_network_hooks;
     return services->egress_mode != EGRESS_MEDIATED ||
-           open_relay(&shared->mediator.sockets->relay, services->proxy, err);
+           native_network_open_relay(shared, services->proxy, err);
 }
 
 bool native_create_trial(const struct trial *trial, const struct sandbox_request *request,

@@ -68,6 +68,7 @@ static bool create(const struct backend *self, const struct sandbox_request *req
     struct ns_sandbox *sandbox = ns_sandbox_new(self, request);
     struct linux_sandbox *shared = &sandbox->linux_sandbox;
     *out = &shared->base;
+    request->services->network_hooks = &ns_network_hooks;
     if (!mount_watch_open(&sandbox->watch, err)) return false;
     return ns_spawn(shared, err) && ns_plan(sandbox, err) && ns_build(shared, err);
 }

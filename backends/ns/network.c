@@ -2,6 +2,7 @@
 
 #include "backends/common/egress.h"
 #include "backends/linux/host.h"
+#include "backends/linux/sandbox.h"
 #include "base/fd.h"
 #include "base/os/landlock.h"
 #include "netns/addresses.h"
@@ -34,8 +35,24 @@ const char *ns_network_resolver(const struct spec *spec) {
     switch (spec->network.mode) {
     case NETWORK_PROXIED: return RESOLVER_SETTINGS;
     case NETWORK_SHARED: return file_text("/etc/resolv.conf", SIZE_MAX);
-    case NETWORK_DELEGATED:
-    case NETWORK_CLOSED: break;
+    case NETWORK_CLOSED: return spec->invocation.no_proxy ? NULL : LOOPBACK_RESOLVER_SETTINGS;
+    case NETWORK_DELEGATED: break;
     }
     return NULL;
 }
+
+/* Running programs have no HTTPS_PROXY, so only the gateway can serve them. */
+static bool connect_proxy(struct sandbox *base, struct proxy_client *proxy,
+                          const struct network_spec *network, struct error *err) {
+    if (!proxy_client_attach(proxy, network, linux_sandbox_of(base)->launcher.network, true, err))
+        return false;
+    if (!proxy->has_socket_source) proxy_client_retire(proxy, &proxy->setup);
+    return true;
+}
+
+static bool extend(struct sandbox *base, const struct network_spec *network, struct error *err) {
+    const struct linux_sandbox *sandbox = linux_sandbox_of(base);
+    return proxy_client_extend(sandbox->request->services->proxy, network, sandbox->launcher.network, err);
+}
+
+const struct network_hooks ns_network_hooks = {connect_proxy, .extend = extend};

@@ -1,8 +1,9 @@
 /* What aasm-ns can offer of the network, and how a spec's network is laid out. */
 #pragma once
 
-#include "backends/evidence.h"
-#include "base/error.h"
+#include "backends/common/services.h"
+
+extern const struct network_hooks ns_network_hooks;
 
 void ns_network_narrow(const struct spec *spec, struct capabilities *capabilities);
 

@@ -10,16 +10,14 @@
 #include "netns/proxy/relay/lifecycle.h"
 #include "netns/sockets.h"
 
-#include <fcntl.h>
-#include <libmnl/libmnl.h>
-
 enum { ACCEPTS_PER_WAKEUP = 32, PAUSE_MILLISECONDS = 100 };
 
 struct listener {
     SLIST_ENTRY(listener) link;
     struct proxy *proxy;
     enum listener_kind kind;
-    uint16_t inside;
+    struct published port;
+    struct published_port *follower; /* or NULL */
     struct event event, pause;
 };
 
@@ -41,7 +39,8 @@ static void open_accepted(const struct listener *listener, int fd, const struct 
     struct proxy *proxy = listener->proxy;
     struct endpoint dialled;
     if (listener->kind == LISTENER_PUBLISHED) {
-        connection_open(proxy, fd, ROLE_PUBLISHED, &(struct endpoint){"localhost", .port = listener->inside});
+        connection_open(proxy, fd, ROLE_PUBLISHED,
+                        &(struct endpoint){"localhost", .port = listener->port.inside});
     } else if (!local_endpoint(fd, &dialled)) {
         socket_reset(fd);
     } else if (listener->kind == LISTENER_EXPLICIT) {
@@ -71,7 +70,7 @@ static bool reject_with_spare_fd(struct listener *listener, int socket) {
         event_del(&listener->event);
         timer_start(&listener->pause, PAUSE_MILLISECONDS);
     }
-    proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
+    proxy_reserve_descriptor(proxy);
     return fd >= 0;
 }
 
@@ -120,9 +119,10 @@ static void on_listener(evutil_socket_t fd, short what, void *argument) {
         serve(listener, ACCEPTS_PER_WAKEUP);
 }
 
-bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, uint16_t inside, struct error *err) {
-    struct listener *listener = NEW(struct listener);
-    *listener = (struct listener){.proxy = proxy, .kind = kind, .inside = inside};
+bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, struct error *err) {
+    struct listener *listener = malloc(sizeof *listener);
+    if (!listener) arena_exhausted();
+    *listener = (struct listener){.proxy = proxy, .kind = kind};
     if (kind == LISTENER_FD_CHANNEL) proxy->socket_source = -1;
     SLIST_INSERT_HEAD(&proxy->listeners, listener, link);
     event_assign(&listener->event, proxy->loop, fd, EV_READ | EV_PERSIST, on_listener, listener);
@@ -130,23 +130,43 @@ bool listeners_add(struct proxy *proxy, enum listener_kind kind, int fd, uint16_
     return event_add(&listener->event, NULL) == 0 || error_set(err, errno, "watch a socket");
 }
 
-bool listeners_publish(struct proxy *proxy, struct error *err) {
-    static const int families[] = {AF_INET, AF_INET6};
-    EACH (port, &proxy->network.published)
-        for (size_t i = 0; i < COUNT(families); i++) {
-            struct address loopback = socket_loopback(families[i]);
-            int fd = socket_serve(SOCK_STREAM, &loopback, port->outside, false);
-            if (fd < 0 && families[i] == AF_INET6 && socket_lacks_ipv6(errno)) continue;
-            if (fd < 0)
-                return error_set(err, 0,
-                                 "publish the host's port %u: %s; choose another, as in --publish %u:%u",
-                                 port->outside, strerror(errno), port->outside % 10000 + 10000, port->inside);
-            if (!listeners_add(proxy, LISTENER_PUBLISHED, fd, port->inside, err)) return false;
-            published_follow_server(proxy, &SLIST_FIRST(&proxy->listeners)->event,
-                                    &(struct endpoint){.address = loopback, .port = port->outside},
-                                    port->inside);
-        }
+bool listeners_add_published(struct proxy *proxy, struct published port, int fd, struct error *err) {
+    struct endpoint outside;
+    if (!local_endpoint(fd, &outside)) return error_set(err, errno, "getsockname");
+    if (!listeners_add(proxy, LISTENER_PUBLISHED, fd, err)) return false;
+    struct listener *listener = SLIST_FIRST(&proxy->listeners);
+    listener->port = port;
+    listener->follower = published_follow_server(proxy, &listener->event, &outside, port.inside);
     return true;
+}
+
+bool listeners_publish(struct proxy *proxy, struct error *err) {
+    EACH (port, &proxy->network.published) {
+        int fds[PUBLISHED_FAMILIES];
+        if (!socket_publish(port->outside, fds))
+            return error_set(err, 0, "publish the host's port %u: %s; choose another, as in --publish %u:%u",
+                             port->outside, strerror(errno), port->outside % 10000 + 10000, port->inside);
+        for (size_t i = 0; i < COUNT(fds); i++)
+            if (fds[i] >= 0 && !listeners_add_published(proxy, *port, fds[i], err)) return false;
+    }
+    return true;
+}
+
+void listeners_follow_rules(struct proxy *proxy) {
+    for (struct listener **link = &SLIST_FIRST(&proxy->listeners); *link;) {
+        struct listener *listener = *link;
+        if (listener->kind != LISTENER_PUBLISHED || network_publishes(&proxy->network, listener->port)) {
+            published_poll(listener->follower);
+            link = &SLIST_NEXT(listener, link);
+            continue;
+        }
+        *link = SLIST_NEXT(listener, link);
+        published_forget(listener->follower);
+        event_del(&listener->event);
+        event_del(&listener->pause);
+        close(event_get_fd(&listener->event));
+        free(listener);
+    }
 }
 
 void listeners_close(struct proxy *proxy) {

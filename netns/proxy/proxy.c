@@ -17,7 +17,11 @@ static struct event_base *create_loop(void) {
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
     struct event_base *loop = event_base_new_with_config(config);
     event_config_free(config);
-    return loop;
+    return loop && event_base_priority_init(loop, PRIORITY_COUNT) == 0 ? loop : NULL;
+}
+
+void proxy_reserve_descriptor(struct proxy *proxy) {
+    proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
 }
 
 bool proxy_prepare(struct proxy *proxy, struct error *err) {
@@ -28,11 +32,13 @@ bool proxy_prepare(struct proxy *proxy, struct error *err) {
     bool intercepts = network_intercepts_any(&proxy->network);
     if (intercepts && !proxy->intercept) return error_set(err, 0, "this program has no TLS");
     if (intercepts && !proxy->intercept->prepare(&proxy->network, &proxy->authority, err)) return false;
+    proxy->at_launch = proxy->network;
+    proxy->unlisted_fake_ips.is_for_unlisted = true;
     proxy->loop = create_loop();
     if (!proxy->loop) return error_set(err, errno, "create the event loop");
     proxy->routes = routes_open();
     if (!proxy->routes) return error_set(err, errno, "open netlink");
-    proxy->spare = fcntl(mnl_socket_get_fd(proxy->routes), F_DUPFD_CLOEXEC, 0);
+    proxy_reserve_descriptor(proxy);
     proxy->resolver = resolver_create(proxy->loop, proxy_is_in_container(proxy), err);
     return proxy->resolver;
 }

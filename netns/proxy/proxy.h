@@ -15,8 +15,15 @@ enum { MAX_CONNECTIONS = 16384, MAX_DNS_CONNECTIONS = 64 };
 enum { INPUT_MILLISECONDS = 10000 };
 #define SLOW_INPUT "its request or ClientHello was not complete after 10 s"
 
+/* Of events. When a machine resumes, rules that have expired end before any socket is served. */
+enum { PRIORITY_FIRST, PRIORITY_DEFAULT, PRIORITY_COUNT };
+
 struct proxy {
-    struct network_spec network;
+    struct network_spec network;           /* as it is in force */
+    struct network_spec at_launch;         /* says which host ports have listeners */
+    const struct network_spec *changed;    /* the latest PROXY_MSG_RULES, or NULL */
+    bool has_expired;                      /* `network.valid_until` has passed */
+    void (*on_question)(void);             /* NULL if nobody can be asked */
     const struct intercept_ops *intercept; /* NULL in the program that has no TLS */
     const char *authority;                 /* the CA's certificate, if any host is intercepted */
     const char *discovery_reply;           /* a standalone proxy's reply to BROKER_DISCOVERY_PATH, or NULL */
@@ -33,13 +40,15 @@ struct proxy {
     size_t connection_count, dns_connection_count;
     bool draining; /* the sandbox has ended; the loop stops with the last connection */
     struct usage usage;
-    struct fake_ips fake_ips;
+    struct fake_ips fake_ips, unlisted_fake_ips;
 };
 
 static inline bool proxy_is_in_container(const struct proxy *proxy) { return proxy->host_routes; }
 
 /* Opens everything that confinement would forbid. The caller has set `network` and `record`. */
 MUST_USE bool proxy_prepare(struct proxy *proxy, struct error *err);
+/* Sets `spare`. */
+void proxy_reserve_descriptor(struct proxy *proxy);
 /* Records an event. `to` and `detail` may be NULL. */
 void proxy_note(const struct proxy *proxy, enum subject subject, enum verdict verdict,
                 const struct endpoint *to, const char *detail);

@@ -243,7 +243,7 @@ static bool start(struct proxy *proxy, struct arguments *arguments, struct error
     if (proxy->users && !users_prepare(&arguments->users, listen, err)) return false;
     signal(SIGTERM, on_signal);
     signal(SIGINT, on_signal);
-    return listeners_add(proxy, LISTENER_EXPLICIT, fd, 0, err) && confine_self(err);
+    return listeners_add(proxy, LISTENER_EXPLICIT, fd, err) && confine_self(err);
 }
 
 static int probe(const struct endpoint *address) {

@@ -1,13 +1,16 @@
 /* The proxy of one run. */
 #include "base/fd.h"
+#include "netns/proxy/accept/published.h"
 #include "netns/proxy/broker/login_state.h"
 #include "netns/proxy/confine.h"
 #include "netns/proxy/dial/container_network.h"
 #include "netns/proxy/dial/host_files.h"
 #include "netns/proxy/event_counts.h"
 #include "netns/proxy/listener.h"
+#include "netns/proxy/live_rules.h"
 #include "netns/proxy/modes.h"
 #include "netns/proxy/relay/lifecycle.h"
+#include "netns/proxy/relay/questions.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
@@ -18,7 +21,8 @@ enum { REPORT_MILLISECONDS = 100, LAST_DIAL_MILLISECONDS = 1000 };
 static struct {
     struct proxy *proxy;
     struct event_counts counts;
-    struct event report, supervisor, drain;
+    struct event report, writable, supervisor, drain;
+    size_t unacknowledged; /* changes of the rules */
     bool dials_abandoned;
 } run;
 
@@ -37,17 +41,33 @@ static bool report(int flags) {
     return send_message(&(struct proxy_msg){PROXY_MSG_TOTALS, .totals = run.proxy->usage.totals}, flags);
 }
 
-/* A stopped supervisor must not stall the network, so what cannot be sent now is retried later. */
+static bool send_question(uint32_t id, const struct endpoint *to) {
+    struct proxy_msg message = {PROXY_MSG_QUESTION, id, .event = {0}};
+    message.question = *to;
+    return send_message(&message, MSG_DONTWAIT);
+}
+
+static bool acknowledge(void) {
+    for (; run.unacknowledged; run.unacknowledged--)
+        if (!send_message(&(struct proxy_msg){.kind = PROXY_MSG_APPLIED}, MSG_DONTWAIT)) return false;
+    return true;
+}
+
+/* A stopped supervisor must not stall the network, so what cannot be sent now is sent when there is room.
+ * Events come last, since the sandbox can make them without end. */
 static void on_report(evutil_socket_t none, short what, void *unused) {
     (void)none, (void)what, (void)unused;
-    if (!report(MSG_DONTWAIT)) timer_start(&run.report, REPORT_MILLISECONDS);
+    if ((!acknowledge() || !questions_send(send_question) || !report(MSG_DONTWAIT)) && errno == EAGAIN)
+        event_add(&run.writable, NULL);
 }
+
+static void report_now(void) { on_report(-1, 0, NULL); }
 
 /* A new refusal is sent at once, so that it is not lost if the proxy dies. Other events are batched, to wake
  * the supervisor less often. */
 static void record(const struct egress_event *event) {
     if (event_counts_add(&run.counts, event, &run.proxy->usage.totals) && verdict_refuses(event->verdict))
-        on_report(-1, 0, NULL);
+        report_now();
     else if (!event_pending(&run.report, EV_TIMEOUT, NULL))
         timer_start(&run.report, REPORT_MILLISECONDS);
 }
@@ -60,34 +80,92 @@ static void on_drain_deadline(evutil_socket_t none, short what, void *unused) {
     timer_start(&run.drain, DRAIN_SECONDS * 1000 - LAST_DIAL_MILLISECONDS);
 }
 
-static void on_finish(const struct proxy_msg *message) {
-    (void)message;
-    if (run.proxy->draining) return;
+static bool on_finish(const struct proxy_msg *message, int fd) {
+    (void)message, (void)fd;
+    if (run.proxy->draining) return true;
     listeners_close(run.proxy);
     connections_drain(run.proxy);
     if (!run.proxy->connection_count) event_base_loopbreak(run.proxy->loop);
     timer_start(&run.drain, LAST_DIAL_MILLISECONDS);
+    return true;
 }
 
-/* The messages that the supervisor may send once the proxy is ready. */
-static void (*const handlers[])(const struct proxy_msg *message) = {
-    [PROXY_MSG_FINISH] = on_finish,
+static bool on_rules(const struct proxy_msg *message, int fd) {
+    SCOPED_FD sealed = fd;
+    (void)message;
+    if (!live_rules_replace(run.proxy, sealed)) return false;
+    run.unacknowledged++;
+    report_now();
+    return true;
+}
+
+static bool on_answer(const struct proxy_msg *message, int fd) {
+    struct proxy_answer answer = message->answer;
+    struct connection *connection = questions_find(message->value);
+    struct host_pattern entry = {0};
+    (void)fd;
+    answer.entry[sizeof answer.entry - 1] = '\0';
+    const bool allows =
+        *answer.entry && answer.reach <= REACH_EXACT && !host_pattern_parse_in_place(answer.entry, &entry);
+    entry.reach = answer.reach;
+    if (connection) connection_answer(connection, allows ? &entry : NULL);
+    return true;
+}
+
+static bool on_listener(const struct proxy_msg *message, int fd) {
+    return listeners_add(run.proxy, message->value, fd, &(struct error){0});
+}
+
+static bool on_publish(const struct proxy_msg *message, int fd) {
+    return listeners_add_published(run.proxy, message->port, fd, &(struct error){0});
+}
+
+static bool on_sock_diag(const struct proxy_msg *message, int fd) {
+    (void)message;
+    published_take_diag(fd);
+    return true;
+}
+
+static bool on_socket_source(const struct proxy_msg *message, int fd) {
+    (void)message;
+    fd_drop(&run.proxy->socket_source);
+    run.proxy->socket_source = fd;
+    return true;
+}
+
+/* The messages that the supervisor may send once the proxy is ready. A handler takes the descriptor. */
+static const struct handler {
+    bool (*handle)(const struct proxy_msg *message, int fd);
+    bool has_fd;
+} handlers[] = {
+    [PROXY_MSG_FINISH] = {on_finish, false},
+    [PROXY_MSG_RULES] = {on_rules, true},
+    [PROXY_MSG_ANSWER] = {on_answer, false},
+    [PROXY_MSG_LISTENER] = {on_listener, true},
+    [PROXY_MSG_PUBLISH] = {on_publish, true},
+    [PROXY_MSG_SOCK_DIAG] = {on_sock_diag, true},
+    [PROXY_MSG_SOCKET_SOURCE] = {on_socket_source, true},
 };
 
+static bool dispatch(const struct proxy_msg *message, int fd) {
+    const struct handler *handler = message->kind < COUNT(handlers) ? &handlers[message->kind] : NULL;
+    return handler && handler->handle && handler->has_fd == (fd >= 0) && handler->handle(message, fd);
+}
+
 /* Exiting fails closed, since the proxy is the sandbox's only way out. */
-static void on_supervisor(evutil_socket_t fd, short what, void *unused) {
-    struct proxy_msg message;
+static void on_supervisor(evutil_socket_t channel, short what, void *unused) {
+    struct proxy_msg room[2]; /* so that a message which is too long shows that */
+    int fd = -1;
     (void)what, (void)unused;
-    /* With MSG_TRUNC, a message that is too long shows its real length. */
-    ssize_t got = TEMP_FAILURE_RETRY(recv(fd, &message, sizeof message, MSG_TRUNC));
+    /* New rules have to arrive even if the sandbox has used up our descriptors. */
+    fd_drop(&run.proxy->spare);
+    ssize_t got = fd_receive(channel, room, sizeof room, &fd);
     /* What the sandbox sent is still delivered if the supervisor goes away after FINISH. */
-    if (got <= 0 && run.proxy->draining) {
+    if (got <= 0 && run.proxy->draining)
         event_del(&run.supervisor);
-        return;
-    }
-    if (got != sizeof message || message.kind >= COUNT(handlers) || !handlers[message.kind])
+    else if (got != sizeof *room || !dispatch(room, fd))
         _exit(STATUS_REFUSED);
-    handlers[message.kind](&message);
+    proxy_reserve_descriptor(run.proxy);
 }
 
 static bool read_settings(struct proxy *proxy, struct error *err) {
@@ -123,7 +201,7 @@ static bool receive_listeners(struct proxy *proxy, int *gateway, struct error *e
         }
         if (message.kind != PROXY_MSG_LISTENER)
             return error_set(err, 0, "aasm-netns: %.900s", message.error.text);
-        if (!listeners_add(proxy, message.value, fd, 0, err)) return false;
+        if (!listeners_add(proxy, message.value, fd, err)) return false;
     }
 }
 
@@ -133,6 +211,8 @@ static bool prepare(struct proxy *proxy, struct error *err) {
     if (!host_files_start(err)) return false;
     if (!read_settings(proxy, err)) return false;
     if (!proxy_prepare(proxy, err)) return false;
+    if (!live_rules_start(proxy, err)) return false;
+    questions_prepare();
     if (!send_authority(proxy, err)) return false;
     if (!listeners_publish(proxy, err)) return false;
     const struct login_spec *login = &proxy->network.login;
@@ -143,6 +223,7 @@ static bool prepare(struct proxy *proxy, struct error *err) {
 static bool start(struct proxy *proxy, int *gateway, struct error *err) {
     if (!prepare(proxy, err)) return error_wrap(err, "aa-proxy");
     event_assign(&run.report, proxy->loop, -1, 0, on_report, NULL);
+    event_assign(&run.writable, proxy->loop, SUPERVISOR, EV_WRITE, on_report, NULL);
     event_assign(&run.drain, proxy->loop, -1, 0, on_drain_deadline, NULL);
     event_assign(&run.supervisor, proxy->loop, SUPERVISOR, EV_READ | EV_PERSIST, on_supervisor, NULL);
     if (event_add(&run.supervisor, NULL) < 0) return error_set(err, errno, "aa-proxy: watch the supervisor");
@@ -153,6 +234,7 @@ int run_supervised(struct proxy *proxy) {
     struct proxy_msg outcome = {.kind = PROXY_MSG_FAILED};
     run.proxy = proxy;
     proxy->record = record;
+    proxy->on_question = report_now;
     proxy->socket_source = SETUP;
     SCOPED_FD gateway = -1;
     if (start(proxy, &gateway, &outcome.error))

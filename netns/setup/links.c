@@ -103,6 +103,10 @@ bool create_link(struct setup *setup, struct error *err) {
            add_family(setup, AF_INET, err) && (!setup->ipv6 || add_family(setup, AF_INET6, err));
 }
 
+bool route_ipv6(struct setup *setup, struct error *err) {
+    return open_netlink(&setup->gateway, err) && add_family(setup, AF_INET6, err);
+}
+
 /* The end that came up first drops packets until the kernel's linkwatch worker marks it operational. A
  * dropped SYN would delay the program's first connection by a second. */
 bool await_link(struct setup *setup, struct error *err) {

@@ -49,6 +49,6 @@ bool open_sandbox_listeners(struct setup *setup, struct error *err) {
 
 bool open_gateway_listeners(struct setup *setup, struct error *err) {
     const struct address v4 = address_of_v4((const uint8_t[4]){0}), v6 = {{0}};
-    return send_dns_listener(err) && open_transparent(&v4, err) &&
-           (!setup->ipv6 || open_transparent(&v6, err));
+    if (!setup->extends && (!send_dns_listener(err) || !open_transparent(&v4, err))) return false;
+    return !setup->ipv6 || open_transparent(&v6, err);
 }

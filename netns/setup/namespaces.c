@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/nsfs.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -35,6 +36,12 @@ bool create_gateway(struct setup *setup, struct error *err) {
     /* UDP is refused with an ICMP error. Without rate limiting, every client fails at once. */
     zero_sysctl("/proc/sys/net/ipv4/icmp_ratemask");
     return true;
+}
+
+bool join_gateway(struct setup *setup, struct error *err) {
+    SCOPED_FD gateway = ioctl(GATEWAY_SOCKET, SIOCGSKNS);
+    (void)setup;
+    return (gateway >= 0 && setns(gateway, CLONE_NEWNET) == 0) || error_set(err, errno, "setns");
 }
 
 /* A published port has to be dialled from inside the sandbox's network, where only we can make a socket. The

@@ -98,16 +98,18 @@ static struct nlmsghdr *add_rule(struct mnl_nlmsg_batch *batch, uint8_t family) 
     return message;
 }
 
-static void fill_batch(struct mnl_nlmsg_batch *batch, bool ipv6) {
-    static const uint8_t families[] = {NFPROTO_IPV4, NFPROTO_IPV6};
-    struct nlmsghdr *last = NULL;
+/* Returns its last message. */
+static struct nlmsghdr *add_family(struct mnl_nlmsg_batch *batch, uint8_t family) {
+    add_table(batch, family);
+    add_chain(batch, family);
+    return add_rule(batch, family);
+}
+
+static void fill_batch(struct mnl_nlmsg_batch *batch, const struct setup *setup) {
     begin_message(batch, NFNL_MSG_BATCH_BEGIN, NFPROTO_UNSPEC, 0);
     end_message(batch);
-    for (size_t i = 0; i < (ipv6 ? COUNT(families) : 1); i++) {
-        add_table(batch, families[i]);
-        add_chain(batch, families[i]);
-        last = add_rule(batch, families[i]);
-    }
+    struct nlmsghdr *last = add_family(batch, setup->extends ? NFPROTO_IPV6 : NFPROTO_IPV4);
+    if (setup->ipv6 && !setup->extends) last = add_family(batch, NFPROTO_IPV6);
     /* The kernel sends any error before this acknowledgement, so the first reply covers the whole batch. */
     last->nlmsg_flags |= NLM_F_ACK;
     begin_message(batch, NFNL_MSG_BATCH_END, NFPROTO_UNSPEC, 0);
@@ -132,7 +134,7 @@ bool redirect_tcp(struct setup *setup, struct error *err) {
     alignas(struct nlmsghdr) char buffer[2 * BATCH_BYTES] = {0};
     struct mnl_nlmsg_batch *batch = mnl_nlmsg_batch_start(buffer, BATCH_BYTES);
     if (!batch) arena_exhausted();
-    fill_batch(batch, setup->ipv6);
+    fill_batch(batch, setup);
     bool committed = commit_batch(batch, err);
     mnl_nlmsg_batch_stop(batch);
     return committed;

@@ -8,6 +8,8 @@
     X(VERDICT_UNLISTED, "egress_allowlist")                                                                  \
     X(VERDICT_DENYLIST, "egress_denylist")                                                                   \
     X(VERDICT_GUARDED, "ssrf_blocked_address")                                                               \
+    X(VERDICT_REVOKED, "revoked")                                                                            \
+    X(VERDICT_EXPIRED, "expired")                                                                            \
     X(VERDICT_TLS_NAME, "tls_name_mismatch")                                                                 \
     X(VERDICT_HTTP_HOST, "http_host_mismatch")                                                               \
     X(VERDICT_HTTP_RULE, "http_rule")                                                                        \

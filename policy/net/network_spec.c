@@ -70,6 +70,19 @@ bool network_has_host_port(const struct network_spec *network, uint16_t port) {
     return false;
 }
 
+bool network_publishes(const struct network_spec *network, struct published port) {
+    EACH (other, &network->published)
+        if (other->outside == port.outside && other->inside == port.inside) return true;
+    return false;
+}
+
+bool network_has_binding(const struct network_spec *network, const struct binding *binding) {
+    EACH (other, &network->bindings)
+        if (text_equal(other->name, binding->name) && host_pattern_covers(&other->host, &binding->host))
+            return true;
+    return false;
+}
+
 bool network_allows_everything(const struct network_spec *network) {
     EACH (pattern, &network->allowed)
         if (pattern->kind == HOST_ANY && !pattern->port) return true;

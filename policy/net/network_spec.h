@@ -70,6 +70,9 @@ struct network_spec {
 struct network_spec network_of(const struct document *effective);
 bool network_grants_anything(const struct network_spec *network);
 bool network_has_host_port(const struct network_spec *network, uint16_t port);
+bool network_publishes(const struct network_spec *network, struct published port);
+/* Whether it has one of that name, for that host. */
+bool network_has_binding(const struct network_spec *network, const struct binding *binding);
 bool network_binds(const struct binding *binding, const struct endpoint *to);
 bool network_is_bound(const struct network_spec *network, const struct endpoint *to);
 /* Whether the login is bound to it; and whether the secret of a variable is. */

@@ -59,3 +59,8 @@ bool listen_table_own_port(const struct listen_table *table, const struct endpoi
     return table->inodes->count && tcp_table_each(count_listener, &listener_count) && listener_count.ours &&
            !listener_count.others;
 }
+
+bool listen_table_others_port(const struct listen_table *table, const struct endpoint *to) {
+    struct listener_count listener_count = {table, to, 0, 0};
+    return tcp_table_each(count_listener, &listener_count) && listener_count.others;
+}

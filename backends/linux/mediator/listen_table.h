@@ -35,6 +35,8 @@ void listen_table_note_name(struct listen_table *table, ino_t inode, const struc
 void listen_table_note_listening(struct listen_table *table, ino_t inode, pid_t process);
 /* Whether some socket listens there, and every one that does is the sandbox's. */
 bool listen_table_own_port(const struct listen_table *table, const struct endpoint *to);
+/* Whether a socket that is not the sandbox's listens there. */
+bool listen_table_others_port(const struct listen_table *table, const struct endpoint *to);
 /* The process of the sandbox that last called listen on it, or 0. The call may have failed, or the socket
  * been closed. */
 pid_t listen_table_find_name(const struct listen_table *table, const struct abstract_name *name);

@@ -1,6 +1,7 @@
 #include "backends/linux/mediator/sockets.h"
 
 #include "base/fd.h"
+#include "base/os/clock.h"
 #include "base/os/descendants.h"
 #include "base/os/proc.h"
 #include "base/path.h"
@@ -98,15 +99,32 @@ static int publish(const struct sockets *sockets, const struct held_socket *held
     return container_publish(sockets->container, held->fd, &at);
 }
 
+static bool has_expired(const struct sockets *sockets) {
+    return sockets->network->valid_until && sockets->network->valid_until <= clock_boot_milliseconds();
+}
+
+/* A port that is published under its own number has no relay at which the proxy could close it. */
+static bool is_published_directly(const struct sockets *sockets, const union any_address *address,
+                                  socklen_t size) {
+    if (!is_whole_ip_address(address, size)) return false;
+    const uint16_t port = socket_endpoint_of(&address->ip).port;
+    return network_publishes(sockets->network, (struct published){port, port});
+}
+
 /* Our copy would keep the port or the name taken after the program has closed its own. */
 void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
     struct abstract_name name;
     ino_t inode = notif_socket(notif, notif_int(notif, 0));
     struct held_socket *held = find_held(sockets, inode);
-    socklen_t size = sockets->landlock_holds_unix && !sockets->container ? 0 : read_address(notif, &address);
+    const bool is_expired = has_expired(sockets);
+    socklen_t size = sockets->landlock_holds_unix && !sockets->container && !is_expired
+                         ? 0
+                         : read_address(notif, &address);
     if (size && name_of(&address, size, &name)) listen_table_note_name(&sockets->table, inode, &name);
-    int failure = publish(sockets, held, &address, size);
+    int failure = is_expired && is_published_directly(sockets, &address, size)
+                      ? EACCES
+                      : publish(sockets, held, &address, size);
     release(held);
     if (failure)
         notif_answer(notif, failure);

@@ -13,8 +13,8 @@ enum { MAX_HELD_SOCKETS = 4096 };
 struct sockets {
     bool landlock_holds_unix;
     strings unix_allowed; /* otherwise, a Unix socket is reachable if it is one of these, or beneath one */
-    pattern_list unix_denied; /* and none of these covers it */
-    const struct network_spec *network;
+    pattern_list unix_denied;                  /* and none of these covers it */
+    const struct network_spec *network;        /* only its ports, and `valid_until` */
     struct relay relay;                        /* its listener is -1 unless the run has a proxy of its own */
     struct endpoint standalone;                /* its port is 0 unless the run uses one */
     const struct container_sockets *container; /* or NULL */

@@ -9,8 +9,9 @@ struct destination destination_of(const struct proxy *proxy, const struct endpoi
     struct destination found = {
         DESTINATION_SERVER, ROLE_TRANSPARENT, {.address = dialled->address, .port = dialled->port}};
     const char *name = fake_ip_find(&proxy->fake_ips, &dialled->address);
+    if (!name) name = fake_ip_find(&proxy->unlisted_fake_ips, &dialled->address);
     bool gateway = socket_is_gateway(&dialled->address);
-    if (egress_is_host_port(&proxy->network, &found.to)) {
+    if (egress_is_host_port(&proxy->at_launch, &found.to)) {
         found.role = ROLE_HOST_PORT;
         found.to = (struct endpoint){"localhost", .port = dialled->port};
     } else if (name) {

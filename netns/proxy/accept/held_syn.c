@@ -92,7 +92,7 @@ static void cancel(struct held_syn *held) {
 
 static void on_segment(struct proxy *proxy, int raw, const struct segment *segment, bool host_ports_only) {
     const struct endpoint dialled = {.address = segment->destination, .port = segment->destination_port};
-    if (host_ports_only && !egress_is_host_port(&proxy->network, &dialled)) return;
+    if (host_ports_only && !egress_is_host_port(&proxy->at_launch, &dialled)) return;
     struct held_syn *held = find(segment);
     /* A client that has given up answers the listener's SYN-ACK with a bare reset. The reset of one that had
      * connected has an acknowledgement, and its socket is still accepted. */

@@ -75,16 +75,33 @@ static void on_poll(evutil_socket_t none, short what, void *argument) {
     timer_start(&port->poll, up ? UP_POLL_MILLISECONDS : DOWN_POLL_MILLISECONDS);
 }
 
-void published_follow_server(struct proxy *proxy, struct event *accepting, const struct endpoint *outside,
-                             uint16_t inside) {
+struct published_port *published_follow_server(struct proxy *proxy, struct event *accepting,
+                                               const struct endpoint *outside, uint16_t inside) {
     int family = socket_family(&outside->address);
     if (own_diag < 0) own_diag = sock_diag_open();
-    if (!sock_diag_is_listening(own_diag, outside) ||
-        !socket_set_dropping(event_get_fd(accepting), family, true))
-        return;
-    struct published_port *port = NEW(struct published_port);
+    struct published_port *port = malloc(sizeof *port);
+    if (!port || !sock_diag_is_listening(own_diag, outside) ||
+        !socket_set_dropping(event_get_fd(accepting), family, true)) {
+        free(port);
+        return NULL;
+    }
     *port =
         (struct published_port){.proxy = proxy, .accepting = accepting, .family = family, .inside = inside};
     event_assign(&port->poll, proxy->loop, -1, 0, on_poll, port);
     timer_start(&port->poll, DOWN_POLL_MILLISECONDS);
+    return port;
+}
+
+void published_take_diag(int diag) {
+    fd_drop(&own_diag);
+    own_diag = diag;
+}
+
+void published_poll(struct published_port *port) {
+    if (port) on_poll(-1, 0, port);
+}
+
+void published_forget(struct published_port *port) {
+    if (port) event_del(&port->poll);
+    free(port);
 }

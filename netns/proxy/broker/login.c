@@ -2,6 +2,7 @@
 #include "netns/proxy/broker/login.h"
 
 #include "base/os/random.h"
+#include "netns/proxy/access.h"
 #include "netns/proxy/broker/login_reply.h"
 #include "netns/proxy/broker/login_request.h"
 #include "netns/proxy/broker/login_state.h"
@@ -123,6 +124,8 @@ static struct decision rewrite_request(struct login_exchange *login, struct buf 
 }
 
 struct decision login_rewrite_request(struct login_exchange *login, struct buf *body) {
+    if (!access_to_login(login->proxy, login->to))
+        return decision_refusing(VERDICT_REVOKED, "the login is no longer bound to it");
     if (!(login->has_lock = login_state_lock()))
         return decision_refusing(VERDICT_CAPACITY, "another request is changing the login; try again");
     const struct decision decision = rewrite_request(login, body);

@@ -1,4 +1,5 @@
 /* The login's part in ordinary requests to its hosts. */
+#include "netns/proxy/access.h"
 #include "netns/proxy/broker/exclusive.h"
 #include "netns/proxy/broker/login.h"
 #include "netns/proxy/broker/login_state.h"
@@ -22,7 +23,7 @@ struct bytes login_inject(struct proxy *proxy, const struct endpoint *to, const 
     const struct login_spec *spec = &proxy->network.login;
     struct login_tokens tokens;
     if ((!http_is(field->name, "authorization") && !http_is(field->name, "x-api-key")) ||
-        !network_has_login(&proxy->network, to))
+        !network_has_login(&proxy->network, to) || !access_to_login(proxy, to))
         return field->value;
     const char *value = text_slice(field->value.data, field->value.length),
                *placeholder = exclusive_without_scheme(value);

@@ -21,11 +21,15 @@ struct dial {
     dialled_function *done;
     void *owner;
     enum dial_mode mode;
+    struct endpoint destination;
+    struct once once;
     struct endpoint to; /* as it is named to an upstream proxy */
     const struct upstream_proxy *upstream;
     bool begun;
     struct lookup *lookup;
     struct addresses addresses;
+    /* What the address guard passed: each of `addresses`, or the one that is named to an upstream proxy. */
+    struct resolved resolved[MAX_ADDRESSES];
     size_t tried;
     int failure;
     struct attempt attempts[MAX_ADDRESSES];
@@ -58,12 +62,13 @@ static void give_up(struct dial *dial, int errnum, const char *problem) {
     if (dial->upstream)
         snprintf(detail, sizeof detail, "the proxy at %s: %s", endpoint_text(&dial->upstream->proxy, via),
                  problem);
-    finish(dial, (struct dialled){VERDICT_FAILED, dial->upstream ? detail : problem, -1, false, errnum});
+    finish(dial, (struct dialled){VERDICT_FAILED, dial->upstream ? detail : problem, -1, .errnum = errnum});
 }
 
 static void succeed(struct dial *dial, struct attempt *attempt, bool is_proxy) {
     event_del(&attempt->event);
-    finish(dial, (struct dialled){VERDICT_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy, 0});
+    finish(dial, (struct dialled){VERDICT_ALLOWED, NULL, fd_take(&attempt->fd), is_proxy, 0,
+                                  dial->resolved[dial->upstream ? 0 : attempt - dial->attempts]});
 }
 
 static struct attempt *attempt_on(struct dial *dial, int fd) {
@@ -169,15 +174,28 @@ static bool is_own(const struct proxy *proxy, const struct address *address) {
            (proxy_is_in_container(proxy) && routes_is_own(proxy->host_routes, address));
 }
 
-static enum verdict guard_address(const struct dial *dial, const struct address *address) {
-    bool own = address_needs(address) == REACH_PUBLIC && is_own(dial->proxy, address);
-    return egress_rule_on_address(&dial->proxy->network, &dial->to, address, own);
+/* Sets `*passed` if it is allowed. */
+static enum verdict guard_address(const struct dial *dial, const struct address *address,
+                                  struct resolved *passed) {
+    const struct resolved at = {true, address_needs(address) == REACH_PUBLIC && is_own(dial->proxy, address),
+                                *address};
+    const enum verdict verdict = access_to_address(dial->proxy, &dial->destination, dial->once, &at);
+    if (verdict == VERDICT_ALLOWED) *passed = at;
+    return verdict;
+}
+
+bool dial_is_allowed(const struct dial *dial) {
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
+        if (access_to_address(dial->proxy, &dial->destination, dial->once, &dial->resolved[i]) !=
+            VERDICT_ALLOWED)
+            return false;
+    return true;
 }
 
 static void refuse(struct dial *dial, enum verdict verdict, const struct address *address) {
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_text(&(struct endpoint){.address = *address, .port = dial->to.port}, text);
-    finish(dial, (struct dialled){verdict, text, -1, false, 0});
+    finish(dial, (struct dialled){verdict, text, .fd = -1});
 }
 
 /* In a container's network the program could listen there, and would get the upstream proxy's password. */
@@ -198,7 +216,9 @@ static void on_resolved(void *owner, const struct addresses *found, const char *
     bool trusted = dial->upstream || dial->mode == DIAL_INWARD;
     enum verdict first = VERDICT_UNLISTED;
     for (size_t i = 0; i < found->count; i++) {
-        enum verdict verdict = trusted ? VERDICT_ALLOWED : guard_address(dial, &found->items[i]);
+        enum verdict verdict =
+            trusted ? VERDICT_ALLOWED
+                    : guard_address(dial, &found->items[i], &dial->resolved[dial->addresses.count]);
         if (!i) first = verdict;
         if (verdict == VERDICT_ALLOWED) dial->addresses.items[dial->addresses.count++] = found->items[i];
     }
@@ -220,7 +240,7 @@ static bool choose_upstream_proxy(struct dial *dial, const struct address *known
     const struct endpoint at = {.address = *known, .port = dial->to.port};
     dial->upstream = upstream_proxies_choose(upstream_proxies, &at, plain);
     if (!dial->upstream) return true;
-    enum verdict verdict = guard_address(dial, known);
+    enum verdict verdict = guard_address(dial, known, dial->resolved);
     if (verdict != VERDICT_ALLOWED) {
         refuse(dial, verdict, known);
         return false;
@@ -269,11 +289,17 @@ static void on_deadline(evutil_socket_t none, short what, void *argument) {
         give_up(argument, 0, "the proxy cannot watch another socket");
 }
 
-struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, enum dial_mode mode,
+struct dial *dial_start(struct proxy *proxy, const struct endpoint *to, struct once once, enum dial_mode mode,
                         dialled_function *done, void *owner) {
     struct dial *dial = malloc(sizeof *dial);
     if (!dial) return NULL;
-    *dial = (struct dial){.proxy = proxy, .done = done, .owner = owner, .mode = mode, .to = *to};
+    *dial = (struct dial){.proxy = proxy,
+                          .done = done,
+                          .owner = owner,
+                          .mode = mode,
+                          .destination = *to,
+                          .once = once,
+                          .to = *to};
     for (size_t i = 0; i < MAX_ADDRESSES; i++) dial->attempts[i].fd = -1;
     event_assign(&dial->step, proxy->loop, -1, 0, on_step, dial);
     event_assign(&dial->deadline, proxy->loop, -1, 0, on_deadline, dial);

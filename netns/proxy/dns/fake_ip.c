@@ -5,6 +5,19 @@
 
 /* Addresses are reused much later than slots are, so that a stale address does not lead to another name. */
 enum { OFFSET_COUNT = FAKE_IP_COUNT / MAX_FAKE_IPS * MAX_FAKE_IPS };
+enum {
+    UNLISTED_OFFSET_COUNT = (FAKE_IP_COUNT - OFFSET_COUNT) / MAX_UNLISTED_FAKE_IPS * MAX_UNLISTED_FAKE_IPS
+};
+
+static uint32_t index_of(const struct fake_ips *fake_ips, uint32_t offset) {
+    return offset % (fake_ips->is_for_unlisted ? MAX_UNLISTED_FAKE_IPS : MAX_FAKE_IPS);
+}
+
+static uint32_t next_offset(struct fake_ips *fake_ips) {
+    const uint64_t number = fake_ips->issued++;
+    return (uint32_t)(fake_ips->is_for_unlisted ? OFFSET_COUNT + number % UNLISTED_OFFSET_COUNT
+                                                : number % OFFSET_COUNT);
+}
 
 static uint16_t *bucket_of(struct fake_ips *fake_ips, const char *name) {
     return &fake_ips->buckets[text_hash(name) % MAX_FAKE_IPS];
@@ -23,11 +36,11 @@ static const struct name_slot *slot_for(struct fake_ips *fake_ips, const char *n
         if (text_equal(fake_ips->slots[at - 1].name, name)) return &fake_ips->slots[at - 1];
     char *copy = strdup(name);
     if (!copy) return NULL;
-    uint32_t offset = (uint32_t)(fake_ips->issued++ % OFFSET_COUNT);
-    struct name_slot *slot = &fake_ips->slots[offset % MAX_FAKE_IPS];
+    uint32_t offset = next_offset(fake_ips);
+    struct name_slot *slot = &fake_ips->slots[index_of(fake_ips, offset)];
     if (slot->name) evict(fake_ips, slot);
     *slot = (struct name_slot){copy, offset, *bucket};
-    *bucket = (uint16_t)(offset % MAX_FAKE_IPS + 1);
+    *bucket = (uint16_t)(index_of(fake_ips, offset) + 1);
     return slot;
 }
 
@@ -46,6 +59,6 @@ static uint32_t offset_of(const struct address *address) {
 bool fake_ip_is_synthetic(const struct address *address) { return offset_of(address) < FAKE_IP_COUNT; }
 
 const char *fake_ip_find(const struct fake_ips *fake_ips, const struct address *address) {
-    const struct name_slot *slot = &fake_ips->slots[offset_of(address) % MAX_FAKE_IPS];
+    const struct name_slot *slot = &fake_ips->slots[index_of(fake_ips, offset_of(address))];
     return slot->offset == offset_of(address) ? slot->name : NULL;
 }

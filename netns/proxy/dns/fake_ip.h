@@ -4,10 +4,13 @@
 #include "policy/net/address.h"
 
 /* Beyond this, a new name evicts the oldest, whose address then stops working. */
-enum { MAX_FAKE_IPS = 16384 };
+enum { MAX_FAKE_IPS = 16384, MAX_UNLISTED_FAKE_IPS = 4096 };
 
 /* Zeroed is empty. */
 struct fake_ips {
+    /* Names that the user has yet to be asked about have a range of their own, so that they evict no other.
+     */
+    bool is_for_unlisted;
     uint64_t issued;
     uint16_t buckets[MAX_FAKE_IPS]; /* each, and each `next`, is an index plus one, or 0 */
     struct name_slot {

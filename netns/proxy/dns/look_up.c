@@ -1,5 +1,6 @@
 #include "netns/proxy/dns/look_up.h"
 
+#include "netns/proxy/access.h"
 #include "netns/sockets.h"
 
 /* The sandbox chooses a service's name, and the host's name servers see it. RFC 6335 limits its length. */
@@ -53,15 +54,33 @@ static struct dns_answer look_up_service(struct proxy *proxy, const struct endpo
     enum verdict own = egress_rule_on_name(&proxy->network, name),
                  host = egress_rule_on_name(&proxy->network, &service->host);
     if (own == VERDICT_DENYLIST) return refuse(proxy, own, name, NULL);
-    if (host == VERDICT_DENYLIST || (host != VERDICT_ALLOWED && own != VERDICT_ALLOWED))
+    const bool has_none = !service->is_tcp || text_equal(service->name, "http") ||
+                          text_equal(service->name, "https") ||
+                          egress_pin(&proxy->network, service->host.name);
+    if (host == VERDICT_DENYLIST ||
+        (host != VERDICT_ALLOWED && own != VERDICT_ALLOWED && !(has_none && access_asks(proxy))))
         return refuse(proxy, host, &service->host, NULL);
-    if (!service->is_tcp || text_equal(service->name, "http") || text_equal(service->name, "https") ||
-        egress_pin(&proxy->network, service->host.name))
-        return (struct dns_answer){.code = DNS_OK};
+    if (has_none) return (struct dns_answer){.code = DNS_OK};
     if (own != VERDICT_ALLOWED && !admit_service(service))
         return refuse(proxy, VERDICT_CAPACITY, name,
                       "a run looks up at most 16 services beneath the names that it is allowed");
     return forward(proxy, name);
+}
+
+/* The user is asked when a client connects, and its port is known. Records would take a query that leaves the
+ * machine, so they are refused. */
+static struct dns_answer look_up_unlisted(struct proxy *proxy, const struct dns_question *question) {
+    struct dns_answer answer = {.code = DNS_OK};
+    if (question->type == DNS_TYPE_SRV || question->type == DNS_TYPE_TXT)
+        proxy_note(proxy, SUBJECT_NAME, VERDICT_UNLISTED, &question->name, NULL);
+    answer.has_address = question->type == DNS_TYPE_A &&
+                         fake_ip_address(&proxy->unlisted_fake_ips, question->name.name, &answer.address);
+    return answer;
+}
+
+/* If the entries for a name are all on denied ports, another port can still be asked about. */
+static bool may_ask_about(const struct proxy *proxy, const struct endpoint *name) {
+    return access_asks(proxy) && !endpoint_find(&proxy->network.denied, name);
 }
 
 struct dns_answer dns_look_up(struct proxy *proxy, const struct dns_question *question) {
@@ -74,10 +93,13 @@ struct dns_answer dns_look_up(struct proxy *proxy, const struct dns_question *qu
         return (struct dns_answer){.code = DNS_NO_SUCH_NAME};
     if (endpoint_is_loopback(name))
         return (struct dns_answer){DNS_OK, question->type == DNS_TYPE_A, socket_loopback(AF_INET), false};
+    if (proxy->has_expired) return refuse(proxy, VERDICT_EXPIRED, name, NULL);
     if (question->type == DNS_TYPE_SRV && parse_service(name->name, &service))
         return look_up_service(proxy, name, &service);
     enum verdict verdict = egress_rule_on_name(&proxy->network, name);
-    if (verdict != VERDICT_ALLOWED) return refuse(proxy, verdict, name, NULL);
+    if (verdict != VERDICT_ALLOWED)
+        return may_ask_about(proxy, name) ? look_up_unlisted(proxy, question)
+                                          : refuse(proxy, verdict, name, NULL);
     if ((question->type == DNS_TYPE_SRV || question->type == DNS_TYPE_TXT) &&
         !egress_pin(&proxy->network, name->name))
         return forward(proxy, name);

@@ -20,6 +20,7 @@ static inline bool role_is_explicit(enum role role) {
 
 enum phase {
     PHASE_REQUEST, /* the client has yet to say where it wants to go */
+    PHASE_ASKING,  /* waiting for the user's answer */
     PHASE_QUEUED,  /* waiting until the concurrency ceiling has room */
     PHASE_DIALLING,
     PHASE_HANDSHAKE, /* the server has answered, and the client's connect may now complete */
@@ -44,6 +45,9 @@ struct connection {
     enum role role;
     enum phase phase;
     struct endpoint to;
+    struct once once;
+    struct resolved resolved;
+    struct endpoint claimed; /* the last name that a client asked for, with the port of `to` */
     struct dial *dial;
     struct client_connect *handshake; /* until there is an `inner`; or NULL */
     struct side inner, outer;         /* the sandbox's side, and the remote side */
@@ -59,6 +63,7 @@ struct connection {
     size_t sent_early;    /* how many bytes of `held` have been sent already */
     bool held_incomplete; /* `held` starts a head or line that cannot pass until it is whole */
     bool intercepts;      /* nothing is sent until it is known whether the client speaks TLS or HTTP */
+    bool peeks;           /* its bytes pass unchecked, and the first are looked at only for `claimed` */
     enum session_start start;
     bool offers_http2, offers_http1; /* in its ClientHello */
     struct session *session;         /* or NULL */

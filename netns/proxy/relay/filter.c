@@ -6,7 +6,7 @@
 
 #include <sys/socket.h>
 
-enum { READS_PER_WAKEUP = 16 };
+enum { READS_PER_WAKEUP = 16, PEEKED_BYTES = 16 << 10 };
 
 static enum flow_state refuse(struct connection *connection, enum verdict verdict, const char *detail) {
     connection_note(connection, verdict, detail);
@@ -22,10 +22,28 @@ static enum flow_state read_more(struct connection *connection) {
     return state == FLOW_REFUSED ? refuse_buffers_full(connection) : state;
 }
 
+static void note_claim(struct connection *connection, const struct endpoint *asked) {
+    connection->claimed = *asked;
+    connection->claimed.port = connection->to.port;
+}
+
+/* A client that dialled an address may ask for any name, until a later denylist covers that. */
+static void peek_at_claim(struct connection *connection) {
+    static char first[PEEKED_BYTES];
+    struct finding found;
+    ssize_t got = recv(connection->inner.fd, first, sizeof first, MSG_PEEK);
+    if (got <= 0) return;
+    connection->peeks = false;
+    inspect(&(struct inspector){0}, first, (size_t)got, &found);
+    if (found.kind == FOUND_HELLO && found.hello.named) note_claim(connection, &found.hello.name);
+    if (found.kind == FOUND_REQUEST && found.request.has_host) note_claim(connection, &found.request.host);
+}
+
 /* Records a refusal. */
 static enum verdict check_request(struct connection *connection, const struct http_request *request) {
     const struct decision decision =
         decide_request(&connection->proxy->network, &connection->to, request, NULL);
+    if (request->has_host) note_claim(connection, &request->host);
     if (decision.verdict != VERDICT_ALLOWED) connection_note(connection, decision.verdict, decision.detail);
     return decision.verdict;
 }
@@ -86,6 +104,7 @@ void filter_begin(struct connection *connection) {
     bool any_name_allowed =
         !connection->intercepts &&
         (local || (!*connection->to.name && !network->denied.count && !network_intercepts_any(network)));
+    connection->peeks = any_name_allowed && !local && !rewrites_heads(connection);
     connection->inspector = (struct inspector){
         .stage = rewrites_heads(connection) ? STAGE_HEAD
                  : any_name_allowed         ? STAGE_OPAQUE
@@ -166,6 +185,7 @@ static enum flow_state pass_hello(struct connection *connection, const struct fi
         const struct decision decision =
             decide_server_name(&connection->proxy->network, &connection->to, &found->hello.name);
         if (decision.verdict != VERDICT_ALLOWED) return refuse(connection, decision.verdict, decision.detail);
+        note_claim(connection, &found->hello.name);
     }
     if (!connection->intercepts) return pass(connection, found->length);
     connection->offers_http2 = found->hello.offers_http2;
@@ -201,6 +221,7 @@ bool filter_holds_reply(const struct connection *connection) {
 
 enum flow_state filter_pump(struct connection *connection) {
     struct flow *out = &connection->out;
+    if (connection->peeks && connection->inner.readable) peek_at_claim(connection);
     for (int reads = 0; reads < READS_PER_WAKEUP;) {
         enum flow_state state = flow_pump(out);
         if (state != FLOW_SPENT) return state;

@@ -3,6 +3,8 @@
 #include "base/fd.h"
 #include "base/os/clock.h"
 #include "netns/proxy/relay/filter.h"
+#include "netns/proxy/relay/questions.h"
+#include "netns/proxy/relay/review.h"
 #include "netns/sockets.h"
 
 #include <stdio.h>
@@ -67,6 +69,7 @@ static void fail_handshake(struct connection *connection, int errnum) {
 static void close_connection(struct connection *connection, bool broken) {
     struct proxy *proxy = connection->proxy;
     fail_handshake(connection, ECONNREFUSED);
+    if (connection->phase == PHASE_ASKING) questions_remove(connection);
     if (connection->dial) dial_cancel(connection->dial);
     if (connection->session) proxy->intercept->release(connection);
     close_side(&connection->inner, broken);
@@ -140,6 +143,7 @@ static void on_dialled(void *owner, const struct dialled *result) {
         return;
     }
     connection_note(connection, VERDICT_ALLOWED, NULL);
+    connection->resolved = result->resolved;
     connection->to_upstream_proxy = result->is_proxy;
     if (!connection->handshake) {
         begin_relay(connection);
@@ -152,32 +156,54 @@ static void on_dialled(void *owner, const struct dialled *result) {
 
 static enum verdict admit(struct connection *connection) {
     struct proxy *proxy = connection->proxy;
-    if (connection->role == ROLE_PUBLISHED) return VERDICT_ALLOWED;
-    enum verdict verdict = egress_rule_on_destination(&proxy->network, &connection->to);
+    if (connection->role == ROLE_PUBLISHED) return proxy->has_expired ? VERDICT_EXPIRED : VERDICT_ALLOWED;
+    enum verdict verdict = access_to_destination(proxy, &connection->to, connection->once);
     if (verdict != VERDICT_ALLOWED) return verdict;
     verdict = ceilings_admit(&proxy->usage, proxy->network.ceilings, (uint64_t)clock_milliseconds());
     connection->counted = verdict == VERDICT_ALLOWED;
     return verdict;
 }
 
-static void admit_and_dial(struct connection *connection) {
-    enum verdict verdict = admit(connection);
+static void dial(struct connection *connection) {
     enum role role = connection->role;
+    bool plain = role == ROLE_PLAIN_HTTP || (role == ROLE_TRANSPARENT && connection->to.port == HTTP_PORT);
+    enum dial_mode mode = role == ROLE_PUBLISHED ? DIAL_INWARD : plain ? DIAL_PLAIN_HTTP : DIAL_TUNNEL;
+    if (connection->dial) dial_cancel(connection->dial);
+    connection->phase = PHASE_DIALLING;
+    connection->dial =
+        dial_start(connection->proxy, &connection->to, connection->once, mode, on_dialled, connection);
+    if (!connection->dial) refuse(connection, VERDICT_CAPACITY, no_memory);
+}
+
+static bool needs_answer(const struct connection *connection) {
+    return connection->role != ROLE_PUBLISHED && connection->role != ROLE_HOST_PORT &&
+           access_asks_about(connection->proxy, &connection->to) &&
+           access_to_destination(connection->proxy, &connection->to, connection->once) == VERDICT_UNLISTED;
+}
+
+static void ask(struct connection *connection) {
+    connection->phase = PHASE_ASKING;
+    timer_start(&connection->timer, QUESTION_MILLISECONDS);
+    if (!questions_add(connection)) refuse(connection, VERDICT_CAPACITY, TOO_MANY_QUESTIONS);
+}
+
+static void admit_and_dial(struct connection *connection) {
+    if (connection->phase == PHASE_ASKING) {
+        questions_remove(connection);
+    } else if (needs_answer(connection)) {
+        ask(connection);
+        return;
+    }
+    enum verdict verdict = admit(connection);
     event_del(&connection->timer);
     if (verdict == VERDICT_CONCURRENT && connection->phase != PHASE_QUEUED) {
         connection->phase = PHASE_QUEUED;
         timer_start(&connection->timer, QUEUE_MILLISECONDS);
-        return;
-    }
-    if (verdict != VERDICT_ALLOWED) {
+    } else if (verdict != VERDICT_ALLOWED) {
         refuse(connection, verdict, NULL);
-        return;
+    } else {
+        dial(connection);
     }
-    bool plain = role == ROLE_PLAIN_HTTP || (role == ROLE_TRANSPARENT && connection->to.port == HTTP_PORT);
-    enum dial_mode mode = role == ROLE_PUBLISHED ? DIAL_INWARD : plain ? DIAL_PLAIN_HTTP : DIAL_TUNNEL;
-    connection->phase = PHASE_DIALLING;
-    connection->dial = dial_start(connection->proxy, &connection->to, mode, on_dialled, connection);
-    if (!connection->dial) refuse(connection, VERDICT_CAPACITY, no_memory);
 }
 
 static void read_request(struct connection *connection) {
@@ -210,6 +236,9 @@ static void switch_host(struct connection *connection) {
     release_from_ceiling(connection);
     reset_flows(connection);
     connection->switching_host = false;
+    connection->once = (struct once){0};
+    connection->resolved = (struct resolved){0};
+    connection->claimed = (struct endpoint){0};
     connection->phase = PHASE_REQUEST;
     connection->inspector = (struct inspector){0};
     read_request(connection);
@@ -298,7 +327,7 @@ static void advance(struct connection *connection) {
 static void on_timer(evutil_socket_t none, short what, void *argument) {
     struct connection *connection = argument;
     (void)none, (void)what;
-    if (connection->phase == PHASE_QUEUED) {
+    if (connection->phase == PHASE_QUEUED || connection->phase == PHASE_ASKING) {
         admit_and_dial(connection);
     } else if (connection->phase == PHASE_FLUSHING) {
         flush(connection);
@@ -317,7 +346,7 @@ static void on_timer(evutil_socket_t none, short what, void *argument) {
 /* Records a failure. */
 static struct connection *create(struct proxy *proxy, enum role role, const struct endpoint *to) {
     struct connection *connection =
-        proxy->connection_count < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
+        proxy->connection_count - questions_count() < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
     if (!connection) {
         proxy_note(proxy, SUBJECT_CONNECTION, VERDICT_CAPACITY, to, TOO_MANY_CONNECTIONS);
         return NULL;
@@ -365,9 +394,42 @@ void connection_attach(struct connection *connection, int fd) {
 
 void connection_cancel(struct connection *connection) {
     connection->handshake = NULL;
-    if (connection->phase != PHASE_HANDSHAKE)
+    if (connection->phase == PHASE_ASKING)
+        connection_note(connection, VERDICT_UNLISTED, NULL);
+    else if (connection->phase != PHASE_HANDSHAKE)
         connection_note(connection, VERDICT_FAILED, "the client gave up before it answered");
     close_connection(connection, false);
+}
+
+void connection_answer(struct connection *connection, const struct host_pattern *allowed) {
+    const struct host_pattern wanted = endpoint_pattern(&connection->to);
+    if (allowed && host_pattern_covers(allowed, &wanted))
+        connection->once = (struct once){true, allowed->reach};
+    admit_and_dial(connection);
+}
+
+/* One that is still to be admitted is judged then. */
+static void review(struct connection *connection, const struct network_spec *before) {
+    if (connection->phase == PHASE_ASKING) {
+        if (!needs_answer(connection)) admit_and_dial(connection);
+        return;
+    }
+    if (connection->phase == PHASE_REQUEST || connection->phase == PHASE_QUEUED) return;
+    const char *cause = review_connection(connection, before);
+    if (cause) {
+        connection_note(connection, VERDICT_REVOKED, cause);
+        close_connection(connection, true);
+    } else if (connection->dial && !dial_is_allowed(connection->dial)) {
+        dial(connection);
+    }
+}
+
+void connections_review(struct proxy *proxy, const struct network_spec *before) {
+    for (struct connection *next = LIST_FIRST(&proxy->connections); next;) {
+        struct connection *connection = next;
+        next = LIST_NEXT(connection, link);
+        review(connection, before);
+    }
 }
 
 /* Whether the sandbox has sent bytes on a connection that is still being dialled. */
@@ -381,7 +443,10 @@ void connections_drain(struct proxy *proxy) {
     for (struct connection *next = LIST_FIRST(&proxy->connections); next;) {
         struct connection *connection = next;
         next = LIST_NEXT(connection, link);
-        advance(connection);
+        if (connection->phase == PHASE_ASKING)
+            admit_and_dial(connection);
+        else
+            advance(connection);
     }
 }
 

@@ -11,6 +11,11 @@ void connection_prepare(struct proxy *proxy, struct client_connect *handshake, e
 /* These end the handshake, with no further call to it. The first takes `fd`, and follows an outcome of 0. */
 void connection_attach(struct connection *connection, int fd);
 void connection_cancel(struct connection *connection);
+/* For one that waits for an answer. NULL refuses it. */
+void connection_answer(struct connection *connection, const struct host_pattern *allowed);
+/* When the rules have changed or expired: cuts what they refuse, and settles the questions that they decide.
+ * `before` is as for review_connection. */
+void connections_review(struct proxy *proxy, const struct network_spec *before);
 /* Call it when the sandbox has ended. Each connection then ends once it has delivered what the sandbox
  * sent. */
 void connections_drain(struct proxy *proxy);

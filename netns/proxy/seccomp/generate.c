@@ -24,6 +24,8 @@ static const int allowed_calls[] = {
 #endif
     /* For a published port whose server has come up. */
     SYS_listen,
+    /* For the end of the rules' validity. */
+    SYS_timerfd_settime,
     /* For the host's resolver settings, and the process that opens them. */
     SYS_openat, SYS_fstat, SYS_newfstatat, SYS_lseek, SYS_uname, SYS_wait4,
     SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_madvise, SYS_futex, SYS_getrandom, SYS_getpid,
