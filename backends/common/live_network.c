@@ -102,10 +102,12 @@ static bool send_ports(struct proxy_client *proxy, const published_sockets *sock
     return true;
 }
 
-/* A container's proxy has the upstream proxy of the runtime's environment, which is not ours. */
+/* A container's proxy has the upstream proxy of the runtime's environment, which is not ours, and may relay
+ * other ports than ours would. */
 static bool send_rules(const struct services *services, const struct network_spec *network) {
     struct network_spec sent = settings_without_secrets(network);
     if (services->proxy != &services->own_proxy) sent.upstream_proxies = (struct upstream_proxies){0};
+    sent.published = services->ports.published;
     SCOPED_FD sealed = bytes_seal(settings_encode(&sent));
     return sealed >= 0 &&
            proxy_client_send(services->proxy, &(struct proxy_msg){.kind = PROXY_MSG_RULES}, sealed);
@@ -147,7 +149,8 @@ void services_change_network(struct services *services, const struct network_cha
     __attribute__((cleanup(close_all))) published_sockets sockets = {0};
     const enum egress_mode mode = services->proxy ? services->egress_mode : change->capabilities->egress_mode;
     const struct network_spec network = services_network_for_proxy(change->network, mode, change->plan);
-    const bool stays_closed = !services->proxy && !network_grants_anything(change->network);
+    const bool stays_closed =
+        !services->proxy && (mode == EGRESS_CLOSED || !network_grants_anything(change->network));
     struct error err;
     if (!services->loop) return;
     bool is_prepared = check_proxy(services, &err) &&

@@ -209,6 +209,19 @@ static void an_old_address_never_leads_to_a_recent_name(void **state) {
     }
 }
 
+static void unlisted_names_never_get_the_address_of_an_allowed_one(void **state) {
+    static struct fake_ips allowed, unlisted = {.is_for_unlisted = true};
+    struct address address, other;
+    (void)state;
+    for (unsigned i = 0; i < FAKE_IP_COUNT; i++, arena_free(NULL)) {
+        const char *name = text_format("%u", i);
+        assert_true(fake_ip_address(&allowed, name, &address) && fake_ip_address(&unlisted, name, &other));
+        assert_true(fake_ip_is_synthetic(&other) && !fake_ip_find(&allowed, &other) &&
+                    !fake_ip_find(&unlisted, &address));
+        assert_string_equal(fake_ip_find(&unlisted, &other), name);
+    }
+}
+
 static void no_second_sees_more_connections_than_the_ceiling(void **state) {
     enum { RATE = 7 };
     const uint64_t ceilings[CEILING_COUNT] = {[CEILING_RATE] = RATE};
@@ -232,6 +245,7 @@ int main(void) {
         cmocka_unit_test(an_intercepted_request_is_held_to_more_than_its_host),
         cmocka_unit_test(dns_queries_are_read_and_answered),
         cmocka_unit_test(an_old_address_never_leads_to_a_recent_name),
+        cmocka_unit_test(unlisted_names_never_get_the_address_of_an_allowed_one),
         cmocka_unit_test(no_second_sees_more_connections_than_the_ceiling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

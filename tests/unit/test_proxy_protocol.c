@@ -107,7 +107,8 @@ static void any_other_message_fails_closed_before_or_after_finish(void **state) 
     } rows[] = {
         {PROXY_MSG_SETTINGS, sizeof(struct proxy_msg)},   {PROXY_MSG_FINISHED, sizeof(struct proxy_msg)},
         {UINT32_MAX, sizeof(struct proxy_msg)},           {PROXY_MSG_FINISH, sizeof(struct proxy_msg) - 1},
-        {PROXY_MSG_FINISH, sizeof(struct proxy_msg) + 1},
+        {PROXY_MSG_FINISH, sizeof(struct proxy_msg) + 1}, {PROXY_MSG_RULES, sizeof(struct proxy_msg)},
+        {PROXY_MSG_PUBLISH, sizeof(struct proxy_msg)},
     };
     (void)state;
     for (int finishing = 0; finishing <= 1; finishing++)
