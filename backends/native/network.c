@@ -40,13 +40,20 @@ void native_network_announce(const struct sandbox_request *request, strings *env
     environment_set(environment, "RES_OPTIONS", "use-vc");
 }
 
+static const char late_proxy_warning[] =
+    "this run got its network after it began, and so had no HTTPS_PROXY. On aasm-native, a program that does "
+    "not resolve names through glibc needs that; start it with --ask or --allow-host";
+
 static bool connect_proxy(struct sandbox *base, struct proxy_client *proxy,
                           const struct network_spec *network, struct error *err) {
     struct linux_sandbox *sandbox = linux_sandbox_of(base);
     const char *problem = linux_host_of(sandbox->request->capabilities)->listener_problem;
-    (void)network;
     if (problem) return error_set(err, 0, "%s", problem);
-    return proxy_client_open_fd_channel(proxy, err) && native_network_open_relay(sandbox, proxy, err);
+    if (!proxy_client_open_fd_channel(proxy, err) || !native_network_open_relay(sandbox, proxy, err))
+        return false;
+    if (network->allowed.count)
+        event_emit(&sandbox->request->sink, (struct run_event){EVENT_WARNING, .text = late_proxy_warning});
+    return true;
 }
 
 static bool is_port_taken(struct sandbox *base, uint16_t port) {
