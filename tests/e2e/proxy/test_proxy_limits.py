@@ -261,7 +261,8 @@ def test_failing_any_system_call_of_the_network_never_opens_it(box, lab, victim)
                 messages += result.stderr
             if not failed:
                 break
-    steps = re.findall(r'\{"([^"]+)", \w+, \w+\}', (REPOSITORY / "netns/setup/main.c").read_text())
+    at_launch = (REPOSITORY / "netns/setup/main.c").read_text().partition("extending_steps")[0]
+    steps = re.findall(r'\{"([^"]+)", \w+, \w+\}', at_launch)
     steps = (
         steps
         if victim == "aasm-netns"
