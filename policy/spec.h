@@ -139,7 +139,11 @@ struct file_spec {
     const struct tool *tool;
     const char *tool_state; /* a host directory that keeps the tool's state, or NULL */
     struct tool_copies tool_copies;
+    const char *notice; /* a host directory to show read-only, with NOTICE_NAME in it; or NULL */
 };
+
+#define NOTICE_NAME "notice.txt"
+#define NOTICE_VARIABLE "AASM_NOTICE"
 
 /* Ordered: each allows at least what the earlier ones do, so `>= ACCESS_READ` means readable. */
 enum access { ACCESS_DENIED, ACCESS_UNGRANTED, ACCESS_READ, ACCESS_WRITE };

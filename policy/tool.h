@@ -72,6 +72,7 @@ struct tool {
     strings endpoint_env; /* variables that send the tool to another host than its usual one */
     VEC(struct home_file) seeds;
     strings user_files;
+    strings instructions; /* files from which it takes its user's; it reads the first that is not empty */
     VEC(struct tool_settings) settings;
     strings managed, managed_secret_keys;
     VEC(struct tool_mapping) mappings;

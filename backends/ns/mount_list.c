@@ -225,7 +225,7 @@ bool mount_list_build(const struct spec *spec, const mount_table *table, struct 
         add(out, MOUNT_FOR_CGROUP, "/sys/fs/cgroup", S_IFDIR, NULL);
     if (extras.shim) add_shim(out);
     if (extras.trust) add_trust(spec, extras.trust, out);
-    if (files->tool_state) tool_mounts_add(files, out);
+    if (files->tool) tool_mounts_add(files, out);
     add(out, MOUNT_FOR_WORKDIR, spec->workdir.path, S_IFDIR, NULL);
     add_links(out, &spec->workdir);
     add_restrictions(&files->read_deny, MOUNT_FOR_READ_DENY, out);

@@ -49,7 +49,7 @@ bool ns_plan(struct ns_sandbox *ns, struct error *err) {
     if (services->trust)
         trust_announce(spec, TRUST_DIRECTORY, mounts_at(plan, MOUNT_FILE, services->trust->java_store),
                        &plan->environment);
-    if (spec->files.tool_state) tool_mounts_announce(&spec->files, &plan->environment);
+    if (spec->files.tool) tool_mounts_announce(&spec->files, &plan->environment);
     environment_expand(spec, &plan->environment);
     EACH (alias, &spec->files.cache_aliases)
         if (mounts_at(plan, MOUNT_HOST, alias->path))

@@ -6,6 +6,7 @@
 
 #define STATE_DIRECTORY SHIM_DIRECTORY "/state"
 #define LOGIN_DIRECTORY SHIM_DIRECTORY "/" TOOL_LOGIN_NAME
+#define NOTICE_DIRECTORY SHIM_DIRECTORY "/notice"
 
 static void add_part(const struct file_spec *files, const char *name, mode_t mode, uint32_t withheld,
                      mount_list *all) {
@@ -32,6 +33,10 @@ static void add_read_only(const struct file_spec *files, mount_list *all) {
 void tool_mounts_add(const struct file_spec *files, mount_list *all) {
     const struct tool *tool = files->tool;
     const char *home = resolve_path(files->home).path;
+    if (files->notice)
+        PUSH(all, (struct mount_request){MOUNT_FOR_STATE, NOTICE_DIRECTORY, S_IFDIR, .source = files->notice,
+                                         .withheld = ~(uint32_t)RIGHTS_READ});
+    if (!files->tool_state) return;
     add_part(files, ".", S_IFDIR, 0, all);
     add_read_only(files, all);
     if (tool_shares_login(tool))
@@ -49,6 +54,8 @@ void tool_mounts_add(const struct file_spec *files, mount_list *all) {
 
 void tool_mounts_announce(const struct file_spec *files, strings *environment) {
     const struct tool *tool = files->tool;
+    if (files->notice) environment_set(environment, NOTICE_VARIABLE, NOTICE_DIRECTORY "/" NOTICE_NAME);
+    if (!files->tool_state) return;
     if (tool->state_env)
         environment_set(environment, tool->state_env,
                         path_join(STATE_DIRECTORY, tool_state_name(tool, tool->state.items[0])));

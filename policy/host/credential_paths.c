@@ -205,3 +205,11 @@ rules credential_paths_find(const struct host_env *host_env) {
     if (!is_normalised(&found)) rules_normalise(&found);
     return found;
 }
+
+bool credential_paths_include(const char *home, const char *path) {
+    for (size_t i = 0; i < COUNT(in_etc); i++)
+        if (path_within(path, path_join("/etc", in_etc[i]))) return true;
+    for (size_t i = 0; i < COUNT(in_home); i++)
+        if (path_within(path, path_join(home, in_home[i]))) return true;
+    return false;
+}

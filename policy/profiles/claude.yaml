@@ -37,6 +37,7 @@ spec:
         sign_in: auth login
         sign_out: auth logout
         show_token: setup-token
+    instructions: [~/.claude/rules/aasm-sandbox.md]
     user_files: [~/.claude/*.md, ~/.claude/rules, ~/.claude/skills/*, ~/.claude/commands, ~/.claude/agents,
       ~/.claude/output-styles, ~/.claude/hooks, ~/.claude/scripts, ~/.claude/*.sh, ~/.claude/*.py, ~/.claude/*.js,
       ~/.claude/keybindings.json]

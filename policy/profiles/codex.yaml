@@ -44,6 +44,7 @@ spec:
         sign_in: login
         paste_options: [--with-api-key, --with-access-token]
         sign_out: logout
+    instructions: [~/.codex/AGENTS.override.md, ~/.codex/AGENTS.md]
     # It unpacks its own skills beside the user's.
     user_files: [~/.codex/*.md, ~/.codex/rules, ~/.codex/prompts, ~/.codex/skills/*, ~/.agents/skills, ~/.codex/hooks]
     settings:

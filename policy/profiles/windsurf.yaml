@@ -9,6 +9,7 @@ spec:
     program: windsurf
     program_env: WINDSURF_BIN
     state: [~/.codeium, ~/.windsurf, ~/.config/Windsurf]
+    instructions: [~/.codeium/windsurf/memories/global_rules.md]
     untested: true
   filesystem:
     read:

@@ -122,6 +122,7 @@ const struct key tool_form_keys[] = {
     {"seed", .read = read_text_map},
     {"arguments_with_secret", .read = read_secret_arguments},
     {"user_files", .read = read_texts},
+    {"instructions", .read = read_texts},
     {"settings", read_maps, .members = settings_keys},
     {"managed", read_map, .members = managed_keys},
     {"permissions", read_maps, .members = mapping_keys},
@@ -347,6 +348,7 @@ static void read_sharing(struct reader *reader, const struct node *form, struct 
                       *managed = node_member(form, "managed"), *login = node_member(form, "login"),
                       *migration = node_member(form, "migration");
     tool->user_files = state_paths_at(reader, form, "user_files");
+    tool->instructions = state_paths_at(reader, form, "instructions");
     if (settings)
         EACH (map, &settings->children) PUSH(&tool->settings, settings_of(reader, *map));
     if (mappings)

@@ -2,7 +2,9 @@
 
 #include "runner/control/running.h"
 #include "runner/control/server.h"
+#include "runner/live/ask.h"
 #include "runner/live/network.h"
+#include "runner/live/notice.h"
 #include "runner/log.h"
 #include "runner/run/record.h"
 #include "runner/state.h"
@@ -19,6 +21,8 @@ struct run_control {
     struct supervisor *supervisor;
     struct registration registration;
     struct control_server *server;
+    struct ask *ask;
+    struct notice *notice;
     struct loop_source sweep, grace;
 };
 
@@ -59,6 +63,13 @@ static void on_request(void *owner, struct control_client *client, const struct 
     }
 }
 
+static void on_event(void *owner, const struct run_event *event) {
+    const struct run_control *control = owner;
+    if (event->kind == EVENT_QUESTION && control->ask)
+        ask_add(control->ask, event->question.id, event->question.to);
+    notice_add(control->notice, event);
+}
+
 /* Listing removes what killed runs have left. */
 static void sweep(void *owner) {
     running_list_all(((const struct run_control *)owner)->run->options->host_env.state);
@@ -77,6 +88,9 @@ void run_control_start(struct run *run, struct supervisor *supervisor) {
     struct error err;
     *control = (struct run_control){run, supervisor, .registration = REGISTRATION_NONE};
     run->live = live_network_create(run, supervisor);
+    control->ask = ask_start(run, supervisor);
+    control->notice = notice_start(run, supervisor);
+    supervisor_listen(supervisor, (struct event_sink){on_event, control});
     if (!run->has_state || run->options->host_link) return;
     clock_gettime(CLOCK_REALTIME, &now);
     struct running entry = {run->spec.invocation.identity.session_id,
@@ -100,6 +114,9 @@ void run_control_stop(struct run *run) {
     if (!control) return;
     loop_cancel(&control->sweep);
     loop_cancel(&control->grace);
+    supervisor_listen(control->supervisor, (struct event_sink){0});
+    ask_stop(control->ask);
+    notice_stop(control->notice);
     live_network_stop(run->live);
     control_server_stop(control->server);
     running_unregister(&control->registration);

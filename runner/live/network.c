@@ -34,6 +34,7 @@ struct live_network {
     struct present now, next;
     struct widest widest, wider; /* the second has no plan unless the change that is under way widens it */
     struct live_change *queue, expiry;
+    uint64_t version;
     bool is_busy, is_starting, expiry_is_queued;
     struct loop_source timer;
 };
@@ -100,6 +101,8 @@ bool live_network_admits(const struct live_network *live, const char *host, stru
 }
 
 const struct document *live_network_policy(const struct live_network *live) { return live->now.effective; }
+
+uint64_t live_network_version(const struct live_network *live) { return live->version; }
 
 static bool allows_any_of(const struct document *effective, const struct host_pattern *host) {
     EACH (rule, &effective->lists[LIST_HOSTS].rules)
@@ -172,6 +175,7 @@ static const char *new_gaps(const struct live_network *live) {
 static void adopt(struct live_network *live) {
     arena_free(&live->now.arena);
     live->now = live->next;
+    live->version++;
     if (!live->wider.planned) return;
     arena_free(&live->widest.arena);
     live->widest = live->wider;

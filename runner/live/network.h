@@ -32,5 +32,7 @@ MUST_USE bool live_network_admits(const struct live_network *live, const char *h
                                   struct error *err);
 /* The policy as it is now. It lasts until the next change. */
 const struct document *live_network_policy(const struct live_network *live);
+/* It grows with each change. */
+uint64_t live_network_version(const struct live_network *live);
 /* Before supervisor_stop. `live` may be NULL. */
 void live_network_stop(struct live_network *live);

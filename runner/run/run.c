@@ -3,6 +3,7 @@
 #include "runner/attestation/predicate.h"
 #include "runner/context.h"
 #include "runner/live/control.h"
+#include "runner/live/notice.h"
 #include "runner/run/changes.h"
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
@@ -162,8 +163,10 @@ int run(struct options *options) {
         run->predicate = predicate_measure(&run->spec, &run->policy, &options->host_env);
     if (!run_open_events(run)) return run_finish_refused(run);
     if (options->isolation == ISOLATION_NONE) return run_unconfined(run);
+    notice_prepare(run);
     bool is_planned = adopt(run, select_for(run, options->dry_run ? SIZE_MAX : 0));
     int status = !is_planned ? run_finish_refused(run) : options->dry_run ? dry_run(run) : launch(run);
     run_changes_close(run);
+    notice_remove(run);
     return status;
 }

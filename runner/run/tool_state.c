@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "runner/log.h"
 #include "runner/run/tool/copies.h"
+#include "runner/run/tool/instructions.h"
 #include "runner/run/tool/login.h"
 #include "runner/run/tool/login_broker.h"
 #include "runner/run/tool/migration.h"
@@ -100,7 +101,9 @@ static bool set_up(struct run *run, const char *path, struct error *err) {
         !open_part(run, path_name(path), migrate_project, &places->project, err) ||
         !claim(state, &is_alone, err))
         return false;
-    return copies_update(places, &run->spec.files.tool_copies, is_alone, err) &&
+    struct tool_copies *copies = &run->spec.files.tool_copies;
+    instructions_add_to_copies(places->tool, copies);
+    return copies_update(places, copies, is_alone, err) && instructions_add_to_state(places, copies, err) &&
            add_directories_and_seeds(places, err) && login_prepare(&state->login, places, err);
 }
 
@@ -157,6 +160,7 @@ bool tool_state_prepare(struct run *run) {
     if (files->tool_state) note_impermanence(run, err.text);
     files->tool_state = NULL;
     EACH (seed, &files->tool->seeds) PUSH(&files->home_files, *seed);
+    instructions_add_to_home(files);
     return true;
 }
 

@@ -29,6 +29,7 @@ static void resume(struct job_control *job) {
 }
 
 static void on_continue(struct job_control *job) {
+    terminal_question_postpone(&job->question);
     /* A shell ends a stopped job with SIGTERM and then SIGCONT. If the program continued first, it could stop
      * again before SIGTERM came. */
     job->continue_deferred = job->witness.unanswered != 0;
@@ -50,12 +51,15 @@ static void handle_signal(struct job_control *job, const struct signalfd_siginfo
     int signal = (int)info->ssi_signo;
     job->asked_to_end |= asks_to_end(signal);
     job->stop_asked |= signal == SIGTSTP;
+    if (asks_to_end(signal)) terminal_question_interrupt(&job->question);
+    if (signal == SIGTSTP) terminal_question_postpone(&job->question);
     /* The kernel sends a terminal's signals to a whole job, and a timer's to one process. */
     bool known_for_group = signal == SIGTSTP || (info->ssi_code == SI_KERNEL && signal != SIGALRM);
     if (signal == SIGCONT) {
         on_continue(job);
     } else if (signal == SIGWINCH && job->terminal.master >= 0) {
         terminal_resize(&job->terminal);
+        terminal_question_resize(&job->question);
     } else {
         signal_witness_ask(&job->witness, signal, known_for_group);
     }
@@ -90,6 +94,7 @@ static void stop_ourselves(void *owner) {
 void job_control_on_stop(struct job_control *job, int signal) {
     struct terminal *terminal = &job->terminal;
     bool needs_terminal = (signal == SIGTTIN || signal == SIGTTOU) && terminal->master >= 0;
+    terminal_question_postpone(&job->question);
     job->stopped = true;
     terminal->wanted |= needs_terminal;
     if (needs_terminal && terminal_hold(terminal)) {
@@ -108,7 +113,8 @@ void job_control_on_stop(struct job_control *job, int signal) {
 static void on_unclaimed_line(void *job) { resume(job); }
 
 void job_control_init(struct job_control *job, struct stdio *stdio) {
-    *job = (struct job_control){.signals = -1, .witness = SIGNAL_WITNESS_NONE};
+    *job = (struct job_control){
+        .question.terminal = &job->terminal, .signals = -1, .witness = SIGNAL_WITNESS_NONE};
     terminal_init(&job->terminal, stdio, (struct terminal_handlers){job, on_unclaimed_line, stop_ourselves});
 }
 
@@ -145,6 +151,7 @@ bool job_control_attach(struct job_control *job, struct sandbox *sandbox, struct
 
 void job_control_start(struct job_control *job) {
     loop_when_readable(job->loop, &job->signal_source, job->signals, on_signals, job);
+    terminal_pipes_start(&job->question.pipes, job->loop);
     if (!terminal_start(&job->terminal)) resume(job);
 }
 
@@ -167,8 +174,11 @@ void job_control_stop(struct job_control *job, bool program_was_killed) {
     bool ending = job->asked_to_end && program_was_killed;
     loop_cancel(&job->signal_source);
     signal_witness_stop(&job->witness);
-    while (!terminal_drain(&job->terminal, DRAIN_OUTPUT_SECONDS))
+    terminal_question_stop(&job->question);
+    while (!terminal_drain(&job->terminal, DRAIN_OUTPUT_SECONDS) ||
+           !terminal_pipes_drain(&job->question.pipes, DRAIN_OUTPUT_SECONDS))
         if (ending || read_request_to_end(job)) break;
+    terminal_pipes_close(&job->question.pipes);
     terminal_hang_up(&job->terminal);
 }
 

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "runner/supervisor/signal_witness.h"
-#include "runner/supervisor/terminal.h"
+#include "runner/supervisor/terminal_question.h"
 
 struct job_control {
     struct sandbox *sandbox;
     struct loop *loop;
     struct terminal terminal;
+    struct terminal_question question;
     struct signal_witness witness;
     int signals; /* a signalfd */
     struct loop_source signal_source;

@@ -17,6 +17,7 @@ struct supervisor {
     struct recorder recorder;
     supervisor_observer *observer; /* or NULL */
     void *observers_owner;
+    struct event_sink listener; /* or zeroed */
     const struct plan *widest_plan;
     struct run_end end;
     bool exited;
@@ -27,6 +28,7 @@ static void on_event(void *owner, const struct run_event *event) {
     struct record news;
     bool is_new = recorder_add(&supervisor->recorder, event, &news);
     if (supervisor->observer) supervisor->observer(supervisor->observers_owner, is_new ? &news : NULL);
+    if (supervisor->listener.receive) event_emit(&supervisor->listener, *event);
     if (event->kind == EVENT_STOPPED) job_control_on_stop(&supervisor->job, event->signal);
     if (event->kind != EVENT_EXITED) return;
     supervisor->end.exit = event->exit;
@@ -59,6 +61,9 @@ bool supervisor_create(const struct candidate *candidate, const struct spec *spe
     job_control_init(&supervisor->job, &request->stdio);
     if (!services_start(&supervisor->services, shared_proxy, &request->sink, err)) return false;
     if (!terminal_find_kept(&request->stdio, err)) return false;
+    if (spec->network.asks && request->stdio.terminal_fds &&
+        !terminal_pipes_insert(&supervisor->job.question.pipes, &request->stdio, err))
+        return false;
     if (!(request->loop = loop_create(err))) return false;
     if (!job_control_block_signals(&supervisor->job, err)) return false;
     if (!supervisor->backend->create(supervisor->backend, request, &supervisor->sandbox, err)) return false;
@@ -87,6 +92,14 @@ bool supervisor_start(struct supervisor *supervisor) {
 void supervisor_observe(struct supervisor *supervisor, supervisor_observer *observer, void *owner) {
     supervisor->observer = observer;
     supervisor->observers_owner = owner;
+}
+
+void supervisor_listen(struct supervisor *supervisor, struct event_sink listener) {
+    supervisor->listener = listener;
+}
+
+struct terminal_question *supervisor_question(struct supervisor *supervisor) {
+    return &supervisor->job.question;
 }
 
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor) {

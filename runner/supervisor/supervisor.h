@@ -25,6 +25,9 @@ void supervisor_destroy(struct supervisor *supervisor);
 /* `news` is a check or a decision that is new; or NULL, for any other event. */
 typedef void supervisor_observer(void *owner, const struct record *news);
 void supervisor_observe(struct supervisor *supervisor, supervisor_observer *observer, void *owner);
+/* `listener` gets every event from now on. Zeroed ends that. */
+void supervisor_listen(struct supervisor *supervisor, struct event_sink listener);
+struct terminal_question *supervisor_question(struct supervisor *supervisor);
 /* While the loop runs. */
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor);
 

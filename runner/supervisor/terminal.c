@@ -1,6 +1,7 @@
 #include "runner/supervisor/terminal.h"
 
 #include "base/fd.h"
+#include "runner/supervisor/terminal_answer.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,6 +13,9 @@
 enum { RECHECK_MILLISECONDS = 200 };
 /* How long other programs have to read a typed line before it is taken to be meant for ours. */
 enum { CLAIM_MILLISECONDS = 50 };
+
+/* Diverted keys are read only while the program's queue has room for all that their handler may send. */
+enum { DIVERTED_READ_BYTES = 512, DIVERTED_ROOM = DIVERTED_READ_BYTES + MAX_READER_HELD_BYTES };
 
 /* The bits of `terminal_fds`. */
 enum { MAX_RELAYED_FD = 31 };
@@ -62,7 +66,7 @@ static int any_end(const struct terminal *terminal) {
 }
 
 /* A terminal that is not our controlling one has no job control to defer to. */
-static bool in_foreground(const struct terminal *terminal) {
+bool terminal_in_foreground(const struct terminal *terminal) {
     pid_t group = tcgetpgrp(terminal->input);
     return group < 0 ? errno == ENOTTY : group == getpgrp();
 }
@@ -81,7 +85,7 @@ void terminal_init(struct terminal *terminal, struct stdio *stdio, struct termin
     terminal->wanted = fds & 1U << STDIN_FILENO && !terminal->shares_screen;
     tcgetattr(any_end(terminal), &stdio->modes);
     ioctl(any_end(terminal), TIOCGWINSZ, &stdio->size);
-    bool foreground = in_foreground(terminal);
+    bool foreground = terminal_in_foreground(terminal);
     stdio->foreground = terminal->starts_in_foreground = terminal->wanted && foreground;
     /* From the background, the modes are those of the shell's line editor, or of some other job. */
     if (foreground) return;
@@ -93,10 +97,12 @@ void terminal_init(struct terminal *terminal, struct stdio *stdio, struct termin
 /* A pager in the same pipeline would have turned line editing off. */
 static bool may_be_typed_for_us(const struct terminal *terminal) {
     struct termios modes;
-    return in_foreground(terminal) && tcgetattr(terminal->input, &modes) == 0 && modes.c_lflag & ICANON;
+    return terminal_in_foreground(terminal) && tcgetattr(terminal->input, &modes) == 0 &&
+           modes.c_lflag & ICANON;
 }
 
 static void on_keys(void *owner);
+static void on_diverted_keys(void *owner);
 static void on_line(void *owner);
 static void on_room_for_keys(void *owner);
 
@@ -107,7 +113,12 @@ static void rewatch(void *owner) {
     bool open = terminal->master >= 0, has_room = terminal->key_count < sizeof terminal->keys;
     loop_when_writable(loop, &terminal->room_for_keys, terminal->key_count ? terminal->master : -1,
                        on_room_for_keys, terminal);
-    if (open && terminal->holding && has_room)
+    if (open && terminal->diverted)
+        loop_when_readable(loop, &terminal->keyboard,
+                           terminal->key_count + DIVERTED_ROOM <= sizeof terminal->keys ? terminal->input
+                                                                                        : -1,
+                           on_diverted_keys, terminal);
+    else if (open && terminal->holding && has_room)
         loop_when_readable(loop, &terminal->keyboard, terminal->input, on_keys, terminal);
     else if (!open || terminal->holding || terminal->input != STDIN_FILENO)
         loop_cancel(&terminal->keyboard);
@@ -131,20 +142,56 @@ static void on_line(void *owner) {
     loop_after(terminal->loop, &terminal->keyboard, CLAIM_MILLISECONDS, on_line_aged, terminal);
 }
 
+/* For keys that have been put at the end of the queue. */
+static void accept_keys(struct terminal *terminal, size_t count) {
+    const unsigned char *keys = terminal->keys + terminal->key_count;
+    terminal->key_count += count;
+    terminal->last_signal_key = memchr(keys, terminal->saved.c_cc[VINTR], count)   ? SIGINT
+                                : memchr(keys, terminal->saved.c_cc[VSUSP], count) ? SIGTSTP
+                                                                                   : 0;
+    on_room_for_keys(terminal);
+}
+
+void terminal_send_keys(struct terminal *terminal, const struct buffer *keys) {
+    size_t room = sizeof terminal->keys - terminal->key_count,
+           count = keys->length < room ? keys->length : room;
+    if (!count) return;
+    memcpy(terminal->keys + terminal->key_count, keys->data, count);
+    accept_keys(terminal, count);
+}
+
+static bool read_diverted(struct terminal *terminal) {
+    unsigned char keys[DIVERTED_READ_BYTES];
+    ssize_t got = read(terminal->input, keys, sizeof keys);
+    if (got > 0) terminal->diverted(terminal->diverted_owner, keys, (size_t)got);
+    return got > 0 || (got < 0 && errno == EAGAIN);
+}
+
+static void on_diverted_keys(void *owner) {
+    if (!read_diverted(owner)) terminal_hang_up(owner);
+}
+
+bool terminal_read_keys(struct terminal *terminal, int milliseconds) {
+    return milliseconds > 0 && terminal_in_foreground(terminal) &&
+           poll(&(struct pollfd){terminal->input, POLLIN, 0}, 1, milliseconds) == 1 &&
+           read_diverted(terminal);
+}
+
+void terminal_divert_keys(struct terminal *terminal, key_handler *handler, void *owner) {
+    terminal->diverted = handler;
+    terminal->diverted_owner = owner;
+    rewatch(terminal);
+}
+
 static void on_keys(void *owner) {
     struct terminal *terminal = owner;
     unsigned char *keys = terminal->keys + terminal->key_count;
     ssize_t got = read(terminal->input, keys, sizeof terminal->keys - terminal->key_count);
     if (got < 0 && errno == EAGAIN) return;
-    if (got <= 0) {
+    if (got > 0)
+        accept_keys(terminal, (size_t)got);
+    else
         terminal_hang_up(terminal);
-        return;
-    }
-    terminal->key_count += (size_t)got;
-    terminal->last_signal_key = memchr(keys, terminal->saved.c_cc[VINTR], (size_t)got)   ? SIGINT
-                                : memchr(keys, terminal->saved.c_cc[VSUSP], (size_t)got) ? SIGTSTP
-                                                                                         : 0;
-    on_room_for_keys(terminal);
 }
 
 /* Once the sandbox's side is closed, keys have nowhere to go. */
@@ -178,7 +225,7 @@ static bool same_modes(const struct termios *a, const struct termios *b) {
 /* TCSANOW, since TCSADRAIN would wait for a terminal that nobody reads. */
 static bool make_raw(struct terminal *terminal) {
     struct termios current;
-    if (terminal->master < 0 || !in_foreground(terminal) || tcgetattr(terminal->input, &current) < 0)
+    if (terminal->master < 0 || !terminal_in_foreground(terminal) || tcgetattr(terminal->input, &current) < 0)
         return false;
     if (terminal->holding && same_modes(&current, &terminal->raw)) return true;
     terminal->saved = terminal->raw = current;
@@ -199,7 +246,7 @@ bool terminal_hold(struct terminal *terminal) {
 void terminal_release(struct terminal *terminal) {
     struct termios current;
     /* Modes that are no longer ours belong to whoever set them, such as a second run that ended first. */
-    if (terminal->holding && in_foreground(terminal) && tcgetattr(terminal->input, &current) == 0 &&
+    if (terminal->holding && terminal_in_foreground(terminal) && tcgetattr(terminal->input, &current) == 0 &&
         same_modes(&current, &terminal->raw))
         tcsetattr(terminal->input, TCSANOW, &terminal->saved);
     terminal->holding = false;
@@ -221,8 +268,15 @@ bool terminal_start(struct terminal *terminal) {
 
 void terminal_resize(const struct terminal *terminal) {
     struct winsize size;
-    if (terminal->master >= 0 && ioctl(any_end(terminal), TIOCGWINSZ, &size) == 0)
-        ioctl(terminal->master, TIOCSWINSZ, &size);
+    if (terminal->master < 0 || ioctl(any_end(terminal), TIOCGWINSZ, &size) < 0) return;
+    if (terminal->is_narrowed && size.ws_col > 1) size.ws_col--;
+    ioctl(terminal->master, TIOCSWINSZ, &size);
+}
+
+void terminal_narrow(struct terminal *terminal, bool is_narrowed) {
+    if (terminal->is_narrowed == is_narrowed) return;
+    terminal->is_narrowed = is_narrowed;
+    terminal_resize(terminal);
 }
 
 static void on_flushed(void *owner) {

@@ -19,6 +19,8 @@ struct terminal_handlers {
     loop_handler *on_flushed;
 };
 
+typedef void key_handler(void *owner, const unsigned char *keys, size_t length);
+
 struct terminal {
     int input, screen; /* the caller's terminal, or -1 */
     int master;        /* the sandbox's, or -1 */
@@ -28,7 +30,10 @@ struct terminal {
     struct termios saved, raw;
     unsigned char keys[MAX_TYPED_BYTES];
     size_t key_count;
-    int last_signal_key; /* the signal that the latest keys would have raised outside, or 0 */
+    int last_signal_key;   /* the signal that the latest keys would have raised outside, or 0 */
+    key_handler *diverted; /* gets the keys in the program's place; or NULL */
+    void *diverted_owner;
+    bool is_narrowed;
 
     struct terminal_output output;
     struct terminal_handlers handlers;
@@ -53,6 +58,16 @@ bool terminal_hold(struct terminal *terminal);
 /* Restores the modes. */
 void terminal_release(struct terminal *terminal);
 void terminal_resize(const struct terminal *terminal);
+bool terminal_in_foreground(const struct terminal *terminal);
+/* Takes a column from the sandbox's terminal, or gives it back. A resize is the one request to repaint that
+ * every full-screen program knows. */
+void terminal_narrow(struct terminal *terminal, bool is_narrowed);
+/* `handler` gets what is typed, whether or not the relay is holding. NULL ends that. */
+void terminal_divert_keys(struct terminal *terminal, key_handler *handler, void *owner);
+/* For that handler: passes keys on to the program. */
+void terminal_send_keys(struct terminal *terminal, const struct buffer *keys);
+/* Outside the loop: gives that handler what comes within `milliseconds`. False if nothing does. */
+bool terminal_read_keys(struct terminal *terminal, int milliseconds);
 /* If it returns true, `on_flushed` follows once what has been printed so far is shown, and the modes that it
  * set are undone. */
 bool terminal_flush(struct terminal *terminal);

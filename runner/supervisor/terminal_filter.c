@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-enum { BEL = 0x07, CAN = 0x18, SUB = 0x1a, ESC = 0x1b, DEL = 0x7f, C1_LEAD = 0xc2 };
+enum { ENQ = 0x05, BEL = 0x07, CAN = 0x18, SUB = 0x1a, ESC = 0x1b, DEL = 0x7f, C1_LEAD = 0xc2 };
 enum { C1_DCS = 0x90, C1_CSI = 0x9b, C1_ST = 0x9c, C1_OSC = 0x9d, C1_APC = 0x9f, C1_OFFSET = 0x40 };
 /* A larger number could wrap around to a refused one. */
 enum { MAX_OSC_NUMBER = 65535 };
@@ -263,6 +263,7 @@ static void feed(struct terminal_filter *filter, unsigned char byte) {
     bool after_c2 = filter->holds_c2, continues = filter->continuations && (byte & 0xc0) == 0x80;
     filter->continuations = continues ? filter->continuations - 1 : continuations_after(byte);
     filter->holds_c2 = byte == C1_LEAD;
+    filter->saw_enquiry |= byte == ENQ;
     if (filter->held_count + 2 >= MAX_HELD_BYTES || filter->name_length + 2 >= MAX_HELD_BYTES) {
         if (filter->state == FILTER_STRING_START)
             refuse_string(filter);
@@ -297,6 +298,14 @@ struct mode_text terminal_filter_suspend(struct terminal_filter *filter) {
     filter->actual = (struct terminal_modes){0};
     filter->in_string = false;
     filter->suspended = true;
+    return text;
+}
+
+/* Twice, since in tmux's passthrough an ESC of the program's would take the first for data. */
+struct mode_text terminal_filter_cover(struct terminal_filter *filter) {
+    struct mode_text text = {"\030\033\\\033\\", 5};
+    terminal_modes_cover(&filter->actual, &text);
+    filter->in_string = filter->in_dcs = false;
     return text;
 }
 

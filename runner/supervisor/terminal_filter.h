@@ -29,6 +29,7 @@ struct terminal_filter {
     bool in_string, in_dcs; /* that the terminal has seen the start of */
     bool ends_discard;      /* the held ESC ended a discarded string */
     bool discards_next_dcs; /* screen's passthrough comes in pieces */
+    bool saw_enquiry;       /* ENQ, to which a terminal may reply with any text */
 
     bool suspended;
     struct terminal_modes wanted, actual; /* they differ only while it is suspended */
@@ -39,5 +40,7 @@ struct terminal_filter {
 size_t terminal_filter_run(struct terminal_filter *filter, const char *text, size_t length, char *out);
 /* What gives the terminal back as it was, when the program has stopped or ended. */
 struct mode_text terminal_filter_suspend(struct terminal_filter *filter);
+/* What ends any sequence that the program has begun, and readies the screen for text of ours. */
+struct mode_text terminal_filter_cover(struct terminal_filter *filter);
 /* What sets the program's modes again. Empty unless it is suspended. */
 struct mode_text terminal_filter_resume(struct terminal_filter *filter);

@@ -192,3 +192,35 @@ void terminal_modes_redo(const struct terminal_modes *modes, struct mode_text *o
     if (modes->line_drawing) add(out, "\033(0");
     add_switches(modes, false, out);
 }
+
+/* A terminal that does not know kitty's protocol may take its sequences for others. */
+static bool uses_keyboard_protocol(const struct terminal_modes *modes) {
+    const struct keyboard_stack *main = &modes->keyboards[0], *alternate = &modes->keyboards[1];
+    return main->flags[main->depth] || alternate->flags[alternate->depth];
+}
+
+/* Saving the cursor also saves the renditions and the character sets. ESC < ends the VT52 mode. */
+void terminal_modes_cover(const struct terminal_modes *modes, struct mode_text *out) {
+    add(out, "\033<%s", modes->alternate ? "\0337" : "\033[?1049h");
+    add_switches(modes, true, out);
+    if (uses_keyboard_protocol(modes)) add(out, "\033[>0u");
+    if (modes->modify_other_keys) add(out, "\033[>4m");
+    add(out, "\033[r\017\033(B\033[m\033[?2004h");
+}
+
+void terminal_modes_uncover(const struct terminal_modes *modes, struct mode_text *out) {
+    add(out, "\033[?2004l\033[m\033[2J");
+    if (uses_keyboard_protocol(modes)) add(out, "\033[<u");
+    if (modes->modify_other_keys) add(out, "\033[>4;%um", modes->modify_other_keys);
+    if (modes->top_margin > 1 || modes->bottom_margin)
+        add(out, "\033[%u;%ur", modes->top_margin, modes->bottom_margin);
+    add(out, "%s", modes->alternate ? "\0338" : "\033[?1049l");
+    if (modes->line_drawing) add(out, "\033(0");
+    add_switches(modes, false, out);
+}
+
+bool terminal_modes_bracket_pastes(const struct terminal_modes *modes) {
+    for (size_t i = 0; i < COUNT(switches); i++)
+        if (switches[i].number == 2004) return modes->switched >> i & 1;
+    return false;
+}

@@ -33,3 +33,8 @@ void terminal_modes_note(struct terminal_modes *modes, const char *sequence);
 /* These append to `out`, which has room for one of each. Colours and other renditions are not redone. */
 void terminal_modes_undo(const struct terminal_modes *modes, struct mode_text *out);
 void terminal_modes_redo(const struct terminal_modes *modes, struct mode_text *out);
+/* The same, around text of ours on the alternate screen. In between, keys are plain and pastes are bracketed.
+ * A program that was on that screen has to paint it again. */
+void terminal_modes_cover(const struct terminal_modes *modes, struct mode_text *out);
+void terminal_modes_uncover(const struct terminal_modes *modes, struct mode_text *out);
+bool terminal_modes_bracket_pastes(const struct terminal_modes *modes);

@@ -11,7 +11,9 @@
  * prolong it. */
 enum { READ_BYTES = 4096, MAX_FLUSH_READS = 64, STACK_BYTES = 256 << 10 };
 
-enum request { REQUEST_FLUSH, REQUEST_RESUME };
+enum { MAX_REQUEST_BYTES = 8 << 10, MAX_UNPAINTED = 16 };
+
+enum request { REQUEST_FLUSH, REQUEST_RESUME, REQUEST_COVER, REQUEST_UNCOVER };
 
 static bool adds_returns(int fd) {
     struct termios modes;
@@ -50,10 +52,40 @@ static bool copy_once(struct terminal_output *output) {
 
 static void write_modes(int screen, struct mode_text text) { write_screen(screen, text.bytes, text.length); }
 
+/* A character or a string that is cut in two would be spoiled, so its rest is shown first if it has come. */
+static void cover(struct terminal_output *output) {
+    struct terminal_filter *filter = output->filter;
+    for (int i = 0; i < MAX_FLUSH_READS && (filter->continuations || filter->in_string) && copy_once(output);
+         i++)
+        continue;
+    output->is_covered = true;
+    output->covered.needs_repaint = filter->actual.alternate != 0;
+    output->covered.wants_paste_marks = terminal_modes_bracket_pastes(&filter->actual);
+    output->covered.saw_enquiry = filter->saw_enquiry;
+    write_modes(output->screen, terminal_filter_cover(filter));
+}
+
+static void uncover(struct terminal_output *output) {
+    struct mode_text text = {0};
+    if (output->is_covered) terminal_modes_uncover(&output->filter->actual, &text);
+    write_modes(output->screen, text);
+    output->is_covered = false;
+}
+
 /* A request for a flush is sent back after it. The end of the socket asks for a last one. */
 static bool serve_request(struct terminal_output *output) {
-    char request = REQUEST_FLUSH;
-    bool more = read(output->threads_control, &request, 1) == 1;
+    char message[MAX_REQUEST_BYTES];
+    ssize_t length = read(output->threads_control, message, sizeof message);
+    bool more = length > 0;
+    const char request = (char)(more ? *message : REQUEST_FLUSH);
+    if (request == REQUEST_COVER) {
+        if (!output->is_covered) cover(output);
+        write_screen(output->screen, message + 1, (size_t)length - 1);
+        output->covered.unpainted--;
+        return true;
+    }
+    uncover(output);
+    if (request == REQUEST_UNCOVER) return true;
     if (request == REQUEST_RESUME) {
         write_modes(output->screen, terminal_filter_resume(output->filter));
         return true;
@@ -82,7 +114,8 @@ static void *relay(void *argument) {
     /* The first byte, or the end of the socket, lets the copying begin. */
     recv(output->threads_control, &(char){0}, 1, 0);
     for (bool more = true; more;) {
-        struct pollfd sources[] = {{output->master, POLLIN, 0}, {output->threads_control, POLLIN, 0}};
+        struct pollfd sources[] = {{output->is_covered ? -1 : output->master, POLLIN, 0},
+                                   {output->threads_control, POLLIN, 0}};
         more = TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), -1)) > 0;
         /* The modes have to be back before what a continued program prints. */
         if (sources[1].revents)
@@ -131,6 +164,18 @@ static bool ask(const struct terminal_output *output, char request) {
 bool terminal_output_flush(const struct terminal_output *output) { return ask(output, REQUEST_FLUSH); }
 
 void terminal_output_resume(const struct terminal_output *output) { ask(output, REQUEST_RESUME); }
+
+/* The socket keeps room for the request that uncovers, though a terminal that nobody reads is typed on. */
+void terminal_output_cover(struct terminal_output *output, const char *text) {
+    const char *message = text_format("%c%s", REQUEST_COVER, text);
+    if (output->covered.unpainted >= MAX_UNPAINTED) return;
+    output->covered.unpainted++;
+    send(output->control, message, strlen(message), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+bool terminal_output_is_current(const struct terminal_output *output) { return !output->covered.unpainted; }
+
+void terminal_output_uncover(const struct terminal_output *output) { ask(output, REQUEST_UNCOVER); }
 
 void terminal_output_flushed(const struct terminal_output *output) {
     recv(output->control, &(char){0}, 1, MSG_DONTWAIT);

@@ -15,6 +15,11 @@ struct terminal_output {
     pthread_t thread;
     int master, screen, threads_control; /* the thread's */
     struct terminal_filter *filter;      /* the same */
+    bool is_covered;                     /* the same */
+    struct {
+        _Atomic unsigned unpainted; /* requests that the thread has yet to write */
+        _Atomic bool needs_repaint, wants_paste_marks, saw_enquiry;
+    } covered; /* what the thread found when it last covered the screen */
 };
 
 #define TERMINAL_OUTPUT_NONE ((struct terminal_output){.control = -1})
@@ -30,6 +35,11 @@ void terminal_output_begin(const struct terminal_output *output);
 bool terminal_output_flush(const struct terminal_output *output);
 /* Asks for the modes that a flush undid to be set again. */
 void terminal_output_resume(const struct terminal_output *output);
+/* Asks for `text` to be written on a screen that covers the program's, whose output waits from then on. */
+void terminal_output_cover(struct terminal_output *output, const char *text);
+/* Whether the last such text has been written. */
+bool terminal_output_is_current(const struct terminal_output *output);
+void terminal_output_uncover(const struct terminal_output *output);
 /* For when `control` is readable. */
 void terminal_output_flushed(const struct terminal_output *output);
 /* The thread flushes, closes its descriptor of the master, and ends. Does not wait. */

@@ -78,12 +78,21 @@ static void plan_shim(struct subreaper_sandbox *sandbox) {
                   in_rundir(sandbox, SHIM_NAME), in_rundir(sandbox, TRACE_BUFFER_NAME));
 }
 
+static void plan_notice(struct subreaper_sandbox *sandbox) {
+    struct launch_plan *plan = &sandbox->linux_sandbox.plan;
+    const char *notice = persistent_path(sandbox, spec_of(sandbox)->files.notice);
+    if (!notice) return;
+    landlock_rules_allow(plan, notice, S_IFDIR, RIGHT_READ_FILE | RULE_PRIVATE);
+    environment_set(&plan->environment, NOTICE_VARIABLE, path_join(notice, NOTICE_NAME));
+}
+
 void run_files_plan(struct subreaper_sandbox *sandbox) {
     const struct spec *spec = spec_of(sandbox);
     struct launch_plan *plan = &sandbox->linux_sandbox.plan;
     const char *state = persistent_path(sandbox, spec->files.tool_state);
     if (spec->files.baseline) plan_home(sandbox);
     plan_shim(sandbox);
+    plan_notice(sandbox);
     if (state) tool_files_plan(spec, state, plan);
     environment_expand(spec, &plan->environment);
     if (!trust_of(sandbox)) return;

@@ -84,6 +84,7 @@ const struct key_note key_notes[] = {
     {"tool_form.seed", "Files to create in the state, each with its content.", MAP_OF(SCALAR)},
     {"tool_form.arguments_with_secret", "For a secret's variable, arguments to add when it is brokered.", MAP_OF(LIST_OF(SCALAR))},
     {"tool_form.user_files", "Paths in the state that are copied whole from the user's own, read-only.", 0},
+    {"tool_form.instructions", "Files in the state from which the tool takes its user's instructions. Lines about the sandbox are added to the last, and to any other that is not empty.", 0},
     {"tool_form.settings", "Groups of the user's .json or .toml files, of which known keys are copied.", LIST_OF_MAPS},
     {"tool_form.settings.files", "Their paths in the state.", 0},
     {"tool_form.settings.from", "Where the user keeps the one file, if that is elsewhere.", 0},

@@ -7,6 +7,7 @@
 #include "policy/tool/sources.h"
 #include "policy/tool/user_files.h"
 #include "runner/log.h"
+#include "runner/run/tool/instructions.h"
 
 #include <fcntl.h>
 #include <json-c/linkhash.h>
@@ -35,6 +36,7 @@ static bool set_aside(const struct tool_places *places, const char *name, const 
     const char *random = random_hex(8);
     SCOPED_FD parent = job_dir_parent(&places->project, name);
     if (parent < 0 || !random) return false;
+    instructions_remove(places, name);
     const struct stat status = job_dir_status(&places->project, name);
     if (!status.st_mode || is_seed(places, name)) return job_dir_remove(&places->project, name);
     if (unlinkat(parent, path_name(name), AT_REMOVEDIR) == 0) return true;
