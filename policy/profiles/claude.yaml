@@ -138,3 +138,4 @@ spec:
     set:
       # Updates and telemetry, whose hosts are not allowed.
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"

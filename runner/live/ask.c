@@ -1,6 +1,8 @@
 #include "runner/live/ask.h"
 
 #include "backends/common/live_network.h"
+#include "base/os/clock.h"
+#include "netns/proxy/relay/questions.h"
 #include "policy/net/egress.h"
 #include "runner/live/network.h"
 #include "runner/live/saved_hosts.h"
@@ -9,7 +11,7 @@
 #include "runner/state.h"
 #include "runner/supervisor/terminal_question.h"
 
-enum { MAX_QUESTIONS = 50, MAX_WAITING = 8, MAX_CONNECTIONS = 256, ANSWER_SECONDS = 60 };
+enum { MAX_ASKED = 50, MAX_WAITING = 8, ANSWER_SECONDS = 60, FEWEST_SECONDS = 10 };
 enum { RECHECK_MILLISECONDS = 100 };
 
 /* "always" is first, so that a run which can save nothing takes the rest. */
@@ -18,7 +20,10 @@ static const char *const answers[] = {"always", "once", "run", "no", NULL};
 struct destination {
     struct endpoint to;
     char text[ENDPOINT_TEXT_SIZE];
-    uint32_t connections[MAX_CONNECTIONS];
+    struct held_connection {
+        uint32_t id;
+        int64_t until; /* when the proxy gives up */
+    } connections[MAX_QUESTIONS];
     size_t connection_count;
 };
 
@@ -68,16 +73,15 @@ static enum verdict present_verdict(const struct ask *ask, const struct endpoint
 
 static void on_turn(void *owner);
 
-/* Answers the oldest `count` connections to the first destination, and goes on to the next question. */
+/* Answers the latest `count` connections to the first destination, whose clients are the likeliest to be
+ * waiting still, and goes on to the next question. */
 static void release(struct ask *ask, size_t count, bool is_allowed) {
     struct destination *first = ask->waiting;
     struct host_pattern entry;
     is_allowed = is_allowed && admits(ask, first->text, &entry);
-    for (size_t i = 0; i < count; i++)
-        services_answer(supervisor_services(ask->supervisor), first->connections[i],
-                        is_allowed ? &entry : NULL);
-    first->connection_count -= count;
-    memmove(first->connections, first->connections + count, first->connection_count * sizeof(uint32_t));
+    while (count--)
+        services_answer(supervisor_services(ask->supervisor),
+                        first->connections[--first->connection_count].id, is_allowed ? &entry : NULL);
     if (!first->connection_count) memmove(first, first + 1, --ask->waiting_count * sizeof *first);
     loop_after(supervisor_loop(ask->supervisor), &ask->timer, 0, on_turn, ask);
 }
@@ -147,7 +151,7 @@ static void on_answer(void *owner, enum question_result result, const char *text
         allow(ask, text);
     } else {
         record(ask, result == QUESTION_TIMED_OUT ? "timeout" : "no", destination,
-               result == QUESTION_TIMED_OUT     ? text_format("no answer came within %d s", ANSWER_SECONDS)
+               result == QUESTION_TIMED_OUT ? text_format("no answer came within %d s", ask->question.seconds)
                : result == QUESTION_INTERRUPTED ? "the question was interrupted"
                                                 : "the user refused it");
         refuse_for_good(ask);
@@ -164,7 +168,7 @@ static const char *scope_of(const struct endpoint *to, const struct host_pattern
                : "this address and port only. It is a private address";
 }
 
-static const char *text_of_question(const struct ask *ask, const struct host_pattern *entry) {
+static const char *text_of_question(const struct ask *ask, const struct host_pattern *entry, int seconds) {
     const struct run *run = ask->run;
     struct buffer text = {0};
     buffer_printf(&text, "aasm: run %.8s asks to connect to\n\n    %s\n\nAn answer covers %s.\n\n",
@@ -172,27 +176,29 @@ static const char *text_of_question(const struct ask *ask, const struct host_pat
                   scope_of(&ask->waiting->to, entry));
     buffer_printf(&text, "  o  once    allow one connection\n  r  run     allow it until this run ends\n");
     if (run->has_state) buffer_printf(&text, "  a  always  allow it in this project's later runs too\n");
-    buffer_printf(&text, "  n  no      refuse it until this run ends, as no answer in %d s does\n",
-                  ANSWER_SECONDS);
+    buffer_printf(&text, "  n  no      refuse it until this run ends, as no answer in %d s does\n", seconds);
     return text.data;
 }
 
 static const char *obstacle(const struct ask *ask) {
-    return ask->asked_count == MAX_QUESTIONS
-               ? text_format("the run has had its %d questions", MAX_QUESTIONS)
-               : terminal_question_obstacle(supervisor_question(ask->supervisor));
+    return ask->asked_count == MAX_ASKED ? text_format("the run has had its %d questions", MAX_ASKED)
+                                         : terminal_question_obstacle(supervisor_question(ask->supervisor));
 }
 
 static void put_question(struct ask *ask, const struct host_pattern *entry) {
-    const char *why = obstacle(ask);
+    const int64_t left =
+        (ask->waiting->connections[ask->waiting->connection_count - 1].until - clock_milliseconds()) / 1000;
+    const int seconds = left < ANSWER_SECONDS ? (int)left : ANSWER_SECONDS;
+    const char *why =
+        seconds < FEWEST_SECONDS ? "it had waited too long behind other questions" : obstacle(ask);
     if (why) {
         on_answer(ask, QUESTION_UNASKED, why);
         return;
     }
     arena_free(&ask->arena);
     ARENA_USE(&ask->arena);
-    ask->question = (struct question){text_of_question(ask, entry), answers + !ask->run->has_state,
-                                      ANSWER_SECONDS, on_answer, ask};
+    ask->question = (struct question){text_of_question(ask, entry, seconds), answers + !ask->run->has_state,
+                                      seconds, on_answer, ask};
     ask->asked_count++;
     ask->is_shown = true;
     terminal_question_ask(supervisor_question(ask->supervisor), &ask->question);
@@ -232,8 +238,9 @@ void ask_add(struct ask *ask, uint32_t id, const struct endpoint *to) {
     ARENA_SCOPE;
     char text[ENDPOINT_TEXT_SIZE];
     struct destination *place = to->port ? place_for(ask, to, endpoint_text(to, text)) : NULL;
-    if (place && place->connection_count < MAX_CONNECTIONS)
-        place->connections[place->connection_count++] = id;
+    if (place && place->connection_count < MAX_QUESTIONS)
+        place->connections[place->connection_count++] =
+            (struct held_connection){id, clock_milliseconds() + QUESTION_MILLISECONDS};
     else
         services_answer(supervisor_services(ask->supervisor), id, NULL);
 }

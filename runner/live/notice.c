@@ -116,7 +116,8 @@ static void add_grants(struct buffer *text, const struct run *run) {
     const struct file_spec *files = &run->spec.files;
     rules only_read = {0}, hosts = {0};
     EACH (rule, &files->read)
-        if (!rules_holding(&files->write, rule->text)) PUSH(&only_read, *rule);
+        if (!rules_holding(&files->write, rule->text) && !rules_holding(&only_read, rule->text))
+            PUSH(&only_read, *rule);
     EACH (host, &network.allowed) PUSH(&hosts, (struct rule){.text = host_pattern_text(host)});
     buffer_printf(text, "\nGRANTS\n");
     add_list(text, "Read and write", &files->write);

@@ -8,6 +8,7 @@
 #include "runner/live/network.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #define FORBIDDEN "The policy forbids it. Nothing lifts that."
@@ -81,10 +82,11 @@ struct refusal_note refusal_of_event(const struct run *run, const struct run_eve
 /* Where a rule's symlinks lead is the host's business, and so is where its secrets are. */
 static bool names(const struct document *document, enum list_id id, const char *path) {
     EACH (rule, &document->lists[id].rules) {
-        if (rule->origin.author == BY_AASM || rule->git_control || rule->liftable) continue;
+        if (rule->origin.author == BY_AASM || rule->git_control || (id == LIST_PROTECT && rule->liftable))
+            continue;
         if (rule->pattern.glob && *rule->pattern.glob
                 ? rules_matching(&(rules){rule, 1, 1}, path) != NULL
-                : path_within(path, rule->unresolved ? rule->unresolved : rule->text))
+                : path_within(path, path_clean(rule->unresolved ? rule->unresolved : rule->text)))
             return true;
     }
     return false;
@@ -122,16 +124,29 @@ static bool is_the_sandboxs_own(const struct run *run, const char *path) {
     return strstr(path, text_format("/aasm-%u/", geteuid()));
 }
 
-static const char *cure_for_path(const struct run *run, enum list_id id, const char *path,
-                                 const char *grant) {
+/* A flag cannot name what does not exist, and whether a file does is not for the job to learn. */
+static const char *cure_for_path(const struct run *run, enum list_id id, enum action action,
+                                 const char *path) {
+    const char *grant = id == LIST_WRITE && action != ACTION_WRITE ? path_parent(path) : path,
+               *option = id == LIST_READ    ? "--read"
+                         : id == LIST_WRITE ? "--write"
+                                            : "--unix-socket";
     if (credential_paths_include(run->spec.files.home, path)) return CREDENTIALS;
     if (is_forbidden(run, id, path)) return FORBIDDEN;
-    if (!grant[1] || path_within(run->spec.files.home, grant)) return see_explain(run);
-    return restart_with_path(run,
-                             id == LIST_READ    ? "--read"
-                             : id == LIST_WRITE ? "--write"
-                                                : "--unix-socket",
-                             grant);
+    if (path_within(run->spec.files.home, grant)) return see_explain(run);
+    return text_format("%s%s", action == ACTION_WRITE ? "For a new file, name its directory. " : "",
+                       restart_with_path(run, option, grant));
+}
+
+static bool is_masked(const struct run *run, const char *path) {
+    return (credential_paths_include(run->spec.files.home, path) ||
+            names(run->policy.effective, LIST_READ_DENY, path)) &&
+           spec_access(&run->spec.files, path) == ACCESS_DENIED;
+}
+
+/* An agent starts a shell for each command, whose search for these would displace what matters. */
+static bool is_start_up_file(const char *path) {
+    return fnmatch("*/@(.*([!/])rc|curlrc|.z@(login|logout|profile)|etc/zsh/*)", path, FNM_EXTMATCH) == 0;
 }
 
 /* Within a grant, the guard says what it has refused. */
@@ -145,17 +160,17 @@ static struct refusal_note of_path(const struct run *run, const struct trace_eve
     const rules *grants = id == LIST_WRITE ? &files->write : id == LIST_READ ? &files->read : &files->sockets;
     const bool is_missing = failure->errnum == ENOENT;
     if (!is_missing && failure->errnum != EACCES && failure->errnum != EROFS) return (struct refusal_note){0};
-    if (path_has_dotdot(path) || is_the_sandboxs_own(run, path) || rules_holding(grants, path) ||
-        (is_missing && rules_holding(&files->read, path)) ||
-        (id != LIST_WRITE && files->baseline && path_is_system(path)) ||
+    if (is_missing && (failure->action == ACTION_REMOVE || is_start_up_file(path)))
+        return (struct refusal_note){0};
+    const bool is_visible = rules_holding(&files->read, path) || (files->baseline && path_is_system(path)),
+               is_granted = rules_holding(grants, path) || (is_visible && (is_missing || id == LIST_READ));
+    if (path_has_dotdot(path) || is_the_sandboxs_own(run, path) || (is_granted && !is_masked(run, path)) ||
         denial_is_routine(&run->spec, &(log_entries){0},
                           &(struct log_entry){.domain = domain, .target = path}))
         return (struct refusal_note){0};
-    return (struct refusal_note){
-        is_missing ? REFUSAL_MISSING : REFUSAL_PATH,
-        text_format("%s %s", action_tokens[failure->action], path),
-        .cure = cure_for_path(
-            run, id, path, id == LIST_WRITE && failure->action != ACTION_WRITE ? path_parent(path) : path)};
+    return (struct refusal_note){is_missing ? REFUSAL_MISSING : REFUSAL_PATH,
+                                 text_format("%s %s", action_tokens[failure->action], path),
+                                 .cure = cure_for_path(run, id, failure->action, path)};
 }
 
 /* Where there is a proxy, its own records say all that is known. */

@@ -58,10 +58,10 @@ static void cover(struct terminal_output *output) {
     for (int i = 0; i < MAX_FLUSH_READS && (filter->continuations || filter->in_string) && copy_once(output);
          i++)
         continue;
-    output->is_covered = true;
     output->covered.needs_repaint = filter->actual.alternate != 0;
     output->covered.wants_paste_marks = terminal_modes_bracket_pastes(&filter->actual);
     output->covered.saw_enquiry = filter->saw_enquiry;
+    output->is_covered = true;
     write_modes(output->screen, terminal_filter_cover(filter));
 }
 

@@ -15,7 +15,7 @@ struct terminal_output {
     pthread_t thread;
     int master, screen, threads_control; /* the thread's */
     struct terminal_filter *filter;      /* the same */
-    bool is_covered;                     /* the same */
+    _Atomic bool is_covered;
     struct {
         _Atomic unsigned unpainted; /* requests that the thread has yet to write */
         _Atomic bool needs_repaint, wants_paste_marks, saw_enquiry;

@@ -11,8 +11,8 @@
 enum { SPLICE_BYTES = 64 << 10 };
 
 static bool is_for_output(int fd, const struct stat *status) {
-    if (S_ISSOCK(status->st_mode)) return fd == STDOUT_FILENO || fd == STDERR_FILENO;
-    return S_ISFIFO(status->st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY && fd != STDIN_FILENO;
+    if (fd == STDOUT_FILENO || fd == STDERR_FILENO) return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+    return S_ISFIFO(status->st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
 }
 
 /* Descriptors of one pipe share a relay, which keeps the order of what is written to them. */

@@ -106,11 +106,11 @@ def need_user_namespaces():
         pytest.skip("user namespaces are denied here; docs/hosts.md has the cures")
 
 
-def wait_for(condition, seconds=20):
+def wait_for(condition, seconds=20, pause=0.005):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.005)
+        time.sleep(pause)
 
 
 def parse_report(text):

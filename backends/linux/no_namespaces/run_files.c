@@ -82,7 +82,7 @@ static void plan_notice(struct subreaper_sandbox *sandbox) {
     struct launch_plan *plan = &sandbox->linux_sandbox.plan;
     const char *notice = persistent_path(sandbox, spec_of(sandbox)->files.notice);
     if (!notice) return;
-    landlock_rules_allow(plan, notice, S_IFDIR, RIGHT_READ_FILE | RULE_PRIVATE);
+    landlock_rules_allow(plan, notice, S_IFDIR, RIGHT_READ_FILE);
     environment_set(&plan->environment, NOTICE_VARIABLE, path_join(notice, NOTICE_NAME));
 }
 

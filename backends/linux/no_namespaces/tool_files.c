@@ -12,21 +12,26 @@ static void lift_in(struct guard_rule *rule, const char *directory) {
     rule->lifted = lifted;
 }
 
+static void add_read_only(struct guard *guard, const char *path, const char *source) {
+    struct rule *origin = NEW(struct rule);
+    *origin = (struct rule){.text = path, .refuses = true, .origin = {BY_AASM, .source = source}};
+    PUSH(&guard->plan.rules,
+         (struct guard_rule){GUARD_READ_ONLY, (uint32_t)guard->origins.count, .pattern = {path, "", false}});
+    PUSH(&guard->origins, origin);
+}
+
 void tool_files_guard(struct guard *guard) {
     const struct file_spec *files = &guard->spec->files;
+    if (files->notice) {
+        EACH (rule, &guard->plan.rules) lift_in(rule, files->notice);
+        add_read_only(guard, files->notice, "aasm's guard on its state directory");
+    }
     if (!files->tool_state || !files->tool_copies.read_only.count) return;
     /* The rules for git and for aasm's state directory are not meant for this part of it. */
     EACH (rule, &guard->plan.rules) lift_in(rule, files->tool_state);
     PUSH(&guard->grants, files->tool_state);
-    EACH (name, &files->tool_copies.read_only) {
-        struct rule *origin = NEW(struct rule);
-        *origin = (struct rule){.text = path_join(files->tool_state, *name),
-                                .refuses = true,
-                                .origin = {BY_AASM, .source = "aasm's guard on the tool's settings"}};
-        PUSH(&guard->plan.rules, (struct guard_rule){GUARD_READ_ONLY, (uint32_t)guard->origins.count,
-                                                     .pattern = {origin->text, "", false}});
-        PUSH(&guard->origins, origin);
-    }
+    EACH (name, &files->tool_copies.read_only)
+        add_read_only(guard, path_join(files->tool_state, *name), "aasm's guard on the tool's settings");
 }
 
 void tool_files_plan(const struct spec *spec, const char *state, struct launch_plan *plan) {

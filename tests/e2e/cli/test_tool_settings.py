@@ -51,13 +51,13 @@ def test_files_come_along_and_follow_the_users_changes(box):
     own(box, ".claude/hooks/run", "#!/bin/sh\necho ran\n", 0o755)
     for name in (".credentials.json", "history.jsonl", "skills/s/.git/config", "skills/s/.env"):
         own(box, f".claude/{name}", SECRET)
-    script = "hooks/run; find . -type f ! -name run -exec cat {} +"
+    script = "hooks/run; find . -type f ! -name run ! -name aasm-sandbox.md -exec cat {} +"
     result = claude(box, script)
     assert result.stdout == "ran\nold\nold\nold\n" and "skills/s/.env" in result.stderr
     paths[0].write_text("n\n")
     paths[1].unlink()
     assert succeeded(claude(box, script, flags=["--deny", paths[2].parent])) == "ran\nn\n"
-    assert succeeded(claude(box, "ls", flags=["--policy", box.policy("filesystem: {settings: none}")])) == "skills\n"
+    assert succeeded(claude(box, "ls", flags=["--policy", box.policy("filesystem: {settings: none}")])) == "rules\nskills\n"
 
 
 @pytest.mark.parametrize("granted", [False, True], ids=["default", "home granted"])
