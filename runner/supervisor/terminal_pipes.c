@@ -11,7 +11,8 @@
 enum { SPLICE_BYTES = 64 << 10 };
 
 static bool is_for_output(int fd, const struct stat *status) {
-    if (fd == STDOUT_FILENO || fd == STDERR_FILENO) return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+    if (fd == STDOUT_FILENO || fd == STDERR_FILENO)
+        return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
     return S_ISFIFO(status->st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
 }
 

@@ -77,7 +77,8 @@ static void on_input(void *owner, const unsigned char *input, size_t length) {
     struct answer_reader *reader = &state->reader;
     const struct answer_reader before = *reader;
     struct buffer keys = {0};
-    reader->keeps_paste_marks = !state->terminal->output.is_covered || state->terminal->output.covered.wants_paste_marks;
+    reader->keeps_paste_marks =
+        !state->terminal->output.is_covered || state->terminal->output.covered.wants_paste_marks;
     answer_reader_feed(reader, input, length, &keys);
     terminal_send_keys(state->terminal, &keys);
     state->quiet_since = clock_milliseconds();
