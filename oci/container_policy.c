@@ -67,6 +67,11 @@ bool container_policy_load(struct json_object *config, const struct settings *se
         return false;
     }
     documents tiers = policy_load_tiers(&files, &settings->host_env, found);
+    /* Each exec and each restart would be issued them anew. */
+    EACH (tier, &tiers)
+        if ((*tier)->leases.count)
+            diagnose_error(found, &(*tier)->lists[LIST_LEASES].origin,
+                           "authority.leases is unsupported for a container; remove it, or use aasm run");
     if (found->error_count) return false;
     CODE_EACH(&(struct codec){.output = &encoded}, &tiers, code_document);
     *out = (struct container_policy){{encoded.data, encoded.length},

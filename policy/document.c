@@ -1,5 +1,6 @@
 #include "policy/document.h"
 
+#include "policy/leases/lease.h"
 #include "policy/rules.h"
 
 #include <inttypes.h>
@@ -56,6 +57,9 @@ void document_merge(struct document *into, const struct document *from) {
     }
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) document_tighten(into, id, &from->settings[id]);
     EACH (rule, &from->tool_rules) PUSH(&into->tool_rules, *rule);
+    const size_t earlier = into->leases.count;
+    EACH (lease, &from->leases)
+        if (!lease_is_in(into, earlier, lease)) PUSH(&into->leases, *lease);
     into->includes_tool |= from->includes_tool;
     if (!into->tool) into->tool = from->tool;
 }

@@ -129,8 +129,9 @@ struct rule {
     bool liftable;              /* --unprotect would lift it */
     bool refuses;               /* it is of write.deny, so no version of the path is ever held */
     bool git_control;           /* it stands for what git acts on in every repository, and has no `place` */
-    bool implicit; /* aasm derived the path or the host; such a path unlocks no credential path */
-    bool optional; /* a credential or a port that a run can do without */
+    bool implicit;            /* aasm derived the path or the host; such a path unlocks no credential path */
+    bool optional;            /* a credential or a port that a run can do without */
+    const char *derived_from; /* the variable for several paths that this is one of; or NULL */
     struct origin origin;
 };
 typedef VEC(struct rule) rules;
@@ -174,7 +175,8 @@ struct document {
     bool takes_flags;
     rules exclusive; /* after the cascade: each tier's bindings that state `exclusive: true`, kept or not */
     VEC(struct tool_rule) tool_rules;
-    struct tool *tool; /* its own, or else the first that it includes; may be NULL */
+    VEC(struct lease) leases; /* LIST_LEASES has their domains */
+    struct tool *tool;        /* its own, or else the first that it includes; may be NULL */
 };
 typedef VEC(struct document *) documents;
 

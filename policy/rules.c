@@ -41,6 +41,7 @@ static void merge_links(struct rule *kept, const struct rule *repeat) {
 
 static void merge_repeat(struct rule *kept, const struct rule *repeat) {
     if (repeat->exclusive > kept->exclusive) kept->exclusive = repeat->exclusive;
+    if (!repeat->derived_from) kept->derived_from = NULL;
     merge_links(kept, repeat);
 }
 

@@ -38,7 +38,6 @@
     X(CONTROL_ENVIRONMENT, "environment", DOMAIN_CREDENTIAL)                                                 \
     X(CONTROL_BROKERED, "credentials.brokered", DOMAIN_CREDENTIAL)                                           \
     X(CONTROL_CREDENTIAL_BROKER, "credentials.posture", DOMAIN_CREDENTIAL)                                   \
-    X(CONTROL_LEASES, "authority.leases", DOMAIN_CREDENTIAL)                                                 \
     X(CONTROL_MEMORY, "max_memory_bytes", DOMAIN_RESOURCE)                                                   \
     X(CONTROL_PIDS, "max_pids", DOMAIN_RESOURCE)                                                             \
     X(CONTROL_OPEN_FILES, "max_open_files", DOMAIN_RESOURCE)                                                 \
@@ -86,6 +85,7 @@ struct requirement {
     enum scope scope;
     strings selectors; /* `permit-only:/a`, `deny:/a/b`, or `max_pids=8` */
     uint64_t limit;    /* in its setting's unit */
+    bool is_leased;    /* a lease's scope rests on it, so nothing waives it */
 };
 
 struct note {
@@ -194,6 +194,7 @@ struct spec {
     struct file_spec files;
     struct network_spec network;
     strings syscalls_allowed, syscalls_denied;
+    struct leases *leases; /* or NULL */
 
     VEC(struct requirement) requirements;
     enum request requested[DOMAIN_COUNT];

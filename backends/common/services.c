@@ -125,7 +125,7 @@ bool services_watch(struct services *services, struct sandbox *sandbox, struct l
     if (services->proxy)
         loop_when_readable(loop, &services->proxy_source, services->proxy->channel, on_proxy_readable,
                            services);
-    if (!time->wall_seconds && !time->cpu_seconds) return true;
+    if (!time->wall_seconds && !time->cpu_seconds && !time->leases) return true;
     if (!watchdog_start(&services->watchdog, sandbox, &services->group, err)) return false;
     loop_when_readable(loop, &services->watchdog_source, services->watchdog.process.pidfd, on_watchdog_exit,
                        services);
@@ -152,6 +152,7 @@ const char *services_ceiling_reached(const struct services *services) {
     uint64_t exhaustions = services->usage.memory_exhaustions;
     if (exhaustions && exhaustions != GROUP_UNMEASURED) return control_info[CONTROL_MEMORY].name;
     if (services->limit_hit == LIMIT_HIT_WALL_CLOCK) return control_info[CONTROL_WALL_CLOCK].name;
+    if (services->limit_hit == LIMIT_HIT_LAPSE) return "a lease's ttl_seconds";
     return services->limit_hit == LIMIT_HIT_CPU ? control_info[CONTROL_CPU_SECONDS].name : NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "policy/compose/git_hosts.h"
 #include "policy/compose/resolve.h"
 #include "policy/host/credential_paths.h"
+#include "policy/leases/lease.h"
 #include "policy/parse/load.h"
 #include "policy/rules.h"
 
@@ -374,6 +375,7 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     resolve_check_links(host_env, &composer.tiers, &tentative->lists[LIST_WRITE].rules, found);
     make_system_grants_implicit(&composer.tiers);
     out->effective = cascade(&composer.tiers);
+    out->leases = leases_collect(&composer.tiers, out->effective);
     check_restrictions(out, found);
     if (!found->error_count) check_command_line(&composer, out->effective);
     return !found->error_count;

@@ -19,6 +19,7 @@ struct policy {
     struct document *effective;
     strings sources; /* of the tiers, broadest first */
     bool has_system_tier;
+    struct leases *leases;  /* or NULL */
     documents mandated;     /* the tiers that no flag adds to */
     rules credential_paths; /* such as ~/.ssh */
     struct git_repository git;

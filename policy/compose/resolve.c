@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "policy/compose/variables.h"
 #include "policy/host/ci.h"
+#include "policy/leases/lease.h"
 #include "policy/rules.h"
 
 #include <errno.h>
@@ -132,10 +133,10 @@ static strings with_fixed_names(const struct git_control *control) {
     return paths;
 }
 
-static void resolve_list(struct expansion *expansion, struct document *document, enum list_id id) {
+static rules resolve_rules(struct expansion *expansion, const rules *written, enum list_id id) {
     const struct resolver *resolver = expansion->resolver;
     rules resolved = {0};
-    EACH (rule, &document->lists[id].rules) {
+    EACH (rule, written) {
         const char *rest = NULL;
         enum variable variable = variable_split(rule->text, &rest);
         bool whole_workdir = (variable == VARIABLE_WORKDIR || variable == VARIABLE_PROJECT) && !*rest;
@@ -146,6 +147,7 @@ static void resolve_list(struct expansion *expansion, struct document *document,
                            "directory, or pass --workdir",
                            rule->origin.source, resolver->host_env->workdir.path);
         rule->implicit = whole_workdir || variable > VARIABLE_PROJECT;
+        if (variable > VARIABLE_PROJECT) rule->derived_from = variable_tokens[variable];
         strings paths = expand(expansion, rule, variable, rest);
         bool guards_git = variable == VARIABLE_GIT_CONTROL && (id == LIST_PROTECT || id == LIST_WRITE_DENY);
         if (guards_git) add_git_control(resolver, &resolved, *rule);
@@ -161,7 +163,23 @@ static void resolve_list(struct expansion *expansion, struct document *document,
                 add_resolved(&resolved, *rule, *path, list_info[id].merge == MERGE_UNITE);
         }
     }
-    document->lists[id].rules = resolved;
+    return resolved;
+}
+
+static void resolve_list(struct expansion *expansion, struct document *document, enum list_id id) {
+    document->lists[id].rules = resolve_rules(expansion, &document->lists[id].rules, id);
+}
+
+static bool has_paths(const struct lease *lease) {
+    return !lease->is_whole && list_info[lease_scope_list(lease->domain)].entry == ENTRY_PATH;
+}
+
+static void resolve_leases(struct expansion *expansion, const struct document *document) {
+    EACH (lease, &document->leases) {
+        if (!has_paths(lease)) continue;
+        lease->scope = resolve_rules(expansion, &lease->scope, LIST_READ);
+        rules_normalise(&lease->scope);
+    }
 }
 
 void resolve_list_alone(const struct host_env *host_env, struct document *document, enum list_id id,
@@ -218,6 +236,7 @@ void resolve_documents(const struct resolver *resolver, const documents *all) {
                 resolve_list(&expansion, *document, id);
             rules_normalise(&(*document)->lists[id].rules);
         }
+    EACH (document, all) resolve_leases(&expansion, *document);
 }
 
 /* A symlink in `resolved` that a run could have created, and that leads out of its grant; or NULL. */
@@ -264,4 +283,9 @@ void resolve_check_links(const struct host_env *host_env, const documents *all, 
             rules *list = &(*document)->lists[grants[i]].rules;
             *list = without_escaping_links(list, grants[i] == LIST_WRITE, writable, found);
         }
+    EACH (document, all)
+        EACH (lease, &(*document)->leases)
+            if (has_paths(lease))
+                lease->scope =
+                    without_escaping_links(&lease->scope, lease->domain == DOMAIN_WRITE, writable, found);
 }

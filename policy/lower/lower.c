@@ -158,10 +158,6 @@ static void lower_authority(const struct lowering *lowering) {
     struct spec *spec = lowering->spec;
     require_scope(lowering, CONTROL_IPC, state_of(lowering, LIST_SOCKETS), &spec->files.sockets);
     require_scope(lowering, CONTROL_ENVIRONMENT, state_of(lowering, LIST_ENV), rules_of(lowering, LIST_ENV));
-    /* Leases change what every other rule means, so allow_degraded does not apply to them. */
-    struct requirement *leases =
-        require_rules(lowering, CONTROL_LEASES, "lease", rules_of(lowering, LIST_LEASES));
-    if (leases) leases->posture = POSTURE_REQUIRED;
 }
 
 static void lower_selection(const struct lowering *lowering) {
@@ -180,7 +176,7 @@ _Static_assert(CONTROL_TMP_BYTES - CONTROL_MEMORY == SETTING_TMP_BYTES - SETTING
 bool policy_lower(const struct policy *policy, const struct host_env *host_env,
                   const struct invocation *invocation, struct state_dirs state_dirs, struct spec *out,
                   struct diagnostics *found) {
-    *out = (struct spec){.invocation = *invocation, .workdir = host_env->workdir};
+    *out = (struct spec){.invocation = *invocation, .workdir = host_env->workdir, .leases = policy->leases};
     const struct lowering lowering = {policy->effective, out};
     lower_files(&lowering);
     lower_home(policy, host_env, state_dirs, &out->files);

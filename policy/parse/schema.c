@@ -1,6 +1,7 @@
 #include "policy/parse/schema.h"
 
 #include "policy/parse/gateway_keys.h"
+#include "policy/parse/lease_keys.h"
 #include "policy/parse/request_keys.h"
 #include "policy/tool.h"
 
@@ -83,23 +84,6 @@ static void read_brokered(struct reader *reader, const struct key *key, const st
     }
 }
 
-static void read_lease_scope(struct reader *reader, const struct key *key, const struct node *node) {
-    if (node->kind == NODE_LIST && node->children.count)
-        read_texts(reader, key, node);
-    else if (!node->text || !text_equal(node->text, "whole"))
-        reader_error(reader, node, "expected \"whole\", or a list with at least one selector");
-}
-
-static void read_lease_domain(struct reader *reader, const struct key *key, const struct node *node) {
-    (void)key;
-    if (reader_expect(reader, node, NODE_SCALAR)) reader_add(reader, LIST_LEASES, node, node->text, NULL);
-}
-
-static void read_maps(struct reader *reader, const struct key *key, const struct node *node) {
-    if (!reader_expect(reader, node, NODE_LIST)) return;
-    EACH (entry, &node->children) read_map(reader, key, *entry);
-}
-
 #define KEYS(...) ((const struct key[]){__VA_ARGS__, {0}})
 #define MAP(name, ...)                                                                                       \
     { name, read_map, .members = KEYS(__VA_ARGS__) }
@@ -178,17 +162,7 @@ const struct key body_keys[] = {
         MAP("evidence_minimum",
             SETTING("failure_posture", SETTING_MIN_FAILURE),
             SETTING("support", SETTING_MIN_SUPPORT))),
-    MAP("authority",
-        {"leases", read_maps, .members = KEYS(
-            {"domain", read_lease_domain, .required = true},
-            {"scope", read_lease_scope, .required = true},
-            {"reason", read_text, .required = true},
-            {"ttl_seconds", .read = read_positive_count},
-            {"delegable", .read = read_bool},
-            {"max_count", .read = read_count},
-            TEXT("issuer"),
-            TEXT("policy_rule"),
-            TEXT("approval_ref"))}),
+    MAP("authority", {"leases", read_leases, .members = lease_keys}),
     TEXT("version"),
     {"scope", .read = read_scope},
     {"tools", .read = read_tools},

@@ -2,9 +2,11 @@
 
 #include "backends/common/live_network.h"
 #include "base/os/clock.h"
+#include "policy/leases/lapse.h"
 #include "policy/parse/values.h"
 #include "policy/rules.h"
 #include "runner/live/grants.h"
+#include "runner/live/leases.h"
 #include "runner/live/planned_run.h"
 #include "runner/run/record.h"
 
@@ -90,7 +92,8 @@ bool live_network_admits(const struct live_network *live, const char *host, stru
     struct grant grant;
     struct widest wider = live->widest;
     if (!parse(&(struct live_change){LIVE_ALLOW, .subject = host}, &grant, &rule, err) ||
-        (!is_in(&wider.grants, &grant) && !plan_wider(live, grant, &wider, err)))
+        !(is_in(&wider.grants, &grant) ? planned_run_is_leased(wider.planned, err)
+                                       : plan_wider(live, grant, &wider, err)))
         return false;
     const struct rule *entry =
         rules_covering(&wider.planned->policy.effective->lists[LIST_HOSTS].rules, ENTRY_HOST, &rule);
@@ -123,8 +126,8 @@ static bool prepare(struct live_network *live, const struct live_change *change,
         return error_set(err, 0, "this run has too many revocations; revoke a wildcard that covers some");
     if (!(live->next.effective = grants_apply(&live->launch.policy, &live->next.grants, err))) return false;
     if (change->action == LIVE_ALLOW && !check_not_revoked(live->next.effective, &rule, err)) return false;
-    if (change->action == LIVE_EXPIRE || change->action == LIVE_REVOKE || is_in(&live->widest.grants, &grant))
-        return true;
+    if (change->action == LIVE_EXPIRE || change->action == LIVE_REVOKE) return true;
+    if (is_in(&live->widest.grants, &grant)) return planned_run_is_leased(live->widest.planned, err);
     arena_use(&live->wider.arena);
     return plan_wider(live, grant, &live->wider, err);
 }
@@ -135,6 +138,7 @@ static void describe(const struct live_network *live, const struct planned_run *
     report->candidate = &planned->candidate;
     report->plan = planned->candidate.plan;
     supervisor_set_plan(live->supervisor, &planned->candidate.plan);
+    run_leases_follow_network(live->run);
 }
 
 static struct log_entry entry_of(const struct live_change *change, const char *subject, const char *detail) {
@@ -219,6 +223,7 @@ static void make(struct live_network *live) {
     network.denied = wanted.denied;
     network.published = wanted.published;
     network.valid_until = expiry ? expiry + EXPIRY_GRACE_MILLISECONDS : 0;
+    lapse_narrow_network(widest->spec.leases, clock_boot_milliseconds(), &network);
     services_change_network(supervisor_services(live->supervisor),
                             &(struct network_change){&widest->candidate.capabilities, &widest->candidate.plan,
                                                      &network, on_changed, live});

@@ -1,5 +1,7 @@
 #include "runner/live/planned_run.h"
 
+#include "base/os/clock.h"
+#include "policy/leases/gate.h"
 #include "policy/lower/network.h"
 
 static bool is_of_network(enum domain domain) { return domain == DOMAIN_EGRESS || domain == DOMAIN_NAMES; }
@@ -66,6 +68,10 @@ static bool check_plan(const struct plan *plan, struct error *err) {
     return true;
 }
 
+bool planned_run_is_leased(const struct planned_run *run, struct error *err) {
+    return gate_admits_network(&run->spec, run->policy.effective, clock_boot_milliseconds(), err);
+}
+
 bool planned_run_widen(const struct planned_run *launch, const struct host_env *host_env,
                        struct document *effective, struct planned_run *out, struct error *err) {
     struct spec *spec = &out->spec;
@@ -73,6 +79,7 @@ bool planned_run_widen(const struct planned_run *launch, const struct host_env *
     *out = *launch;
     out->policy.effective = effective;
     if (!check_mode(spec, err) || !lower_again(&launch->spec, host_env, out, err)) return false;
+    if (!planned_run_is_leased(out, err)) return false;
     probe_network(spec, candidate);
     EACH (requirement, &launch->spec.requirements)
         if (!is_of_network(control_info[requirement->control].domain))

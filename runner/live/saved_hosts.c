@@ -5,6 +5,7 @@
 #include "base/os/atomic_file.h"
 #include "base/path.h"
 #include "policy/compose/later_grants.h"
+#include "policy/leases/gate.h"
 #include "runner/state.h"
 
 #include <fcntl.h>
@@ -29,6 +30,15 @@ static bool read_hosts(const char *path, strings *out, struct error *err) {
            error_set(err, 0, "%s has more than %d hosts; remove some", path, MAX_SAVED_HOSTS);
 }
 
+/* Only the part that broader tiers let through needs a lease. */
+static bool is_leased(const struct policy *policy, const char *host, struct error *err) {
+    if (!policy->leases) return true;
+    ARENA_SCOPE;
+    struct document alone = {0};
+    return policy_grant_later(policy, LIST_HOSTS, host, (struct origin){0}, &alone, err) &&
+           gate_covers_hosts(policy->leases, &alone.lists[LIST_HOSTS].rules, policy->effective, err);
+}
+
 void saved_hosts_apply(const struct host_env *host_env, struct policy *policy, struct diagnostics *found) {
     const struct origin origin = {BY_FLAG, .source = "aasm allow --save"};
     strings hosts = {0};
@@ -38,7 +48,8 @@ void saved_hosts_apply(const struct host_env *host_env, struct policy *policy, s
         return;
     }
     EACH (host, &hosts)
-        if (!policy_grant_later(policy, LIST_HOSTS, *host, origin, policy->effective, &err))
+        if (!is_leased(policy, *host, &err) ||
+            !policy_grant_later(policy, LIST_HOSTS, *host, origin, policy->effective, &err))
             diagnose_warning(found, NULL, "a saved host is left out: %s; to forget it: aasm revoke %s",
                              err.text, text_for_shell(*host));
     if (hosts.count) PUSH(&policy->sources, "saved hosts");

@@ -5,6 +5,8 @@
 #include "base/format/json_write.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "policy/leases/lease.h"
+#include "runner/receipts/leases.h"
 #include "runner/receipts/rules.h"
 
 #if defined(__x86_64__)
@@ -131,7 +133,7 @@ static json *spec_digest(const struct spec *spec) {
     json_set(projection, "identity_agent_id", json_new_text(identity->agent_id));
     json_set(projection, "identity_team_id", json_new_text(identity->team_id));
     json_set(projection, "identity_lineage", json_new_texts(&lineage));
-    new_array(projection, "lease_ids");
+    json_set(projection, "lease_ids", receipt_lease_ids(spec));
     set_counts(spec, projection);
     return digest_of_json(projection);
 }
@@ -250,16 +252,23 @@ static void add_domain(const struct receipt_builder *run, enum domain domain, js
                       reason ? reason : control_state_tokens[assessment.state]);
 }
 
+static json *out_of_time(uint64_t seconds, json *detail) {
+    json *termination = tagged("wall_clock_ceiling_exceeded", "ceiling_secs", number((int64_t)seconds));
+    json_set(termination, "termination_delivered", json_object_new_boolean(true));
+    json_set(termination, "detail", detail);
+    return termination;
+}
+
 static json *termination_of(const struct receipt_builder *run) {
     const struct requirement *wall_clock = spec_requirement(run->report->spec, CONTROL_WALL_CLOCK);
+    const struct lease *lapsed = run->end->lapsed;
     if (run->end->unobserved) return tagged("unobserved", NULL, NULL);
-    if (run->end->timed_out && wall_clock) {
-        json *termination =
-            tagged("wall_clock_ceiling_exceeded", "ceiling_secs", number((int64_t)wall_clock->limit));
-        json_set(termination, "termination_delivered", json_object_new_boolean(true));
-        json_set(termination, "detail", NULL);
-        return termination;
-    }
+    /* The format's list of kinds is closed, and this is its only one for an end by the clock. */
+    if (lapsed)
+        return out_of_time(lapsed->ttl_seconds,
+                           redacted(run, text_format("the %s lease, %s, lapsed",
+                                                     domain_tokens[lapsed->domain], lapsed->id)));
+    if (run->end->timed_out && wall_clock) return out_of_time(wall_clock->limit, NULL);
     return run->end->asked_to_end ? tagged("operator_requested", "forwarded", json_object_new_boolean(true))
                                   : tagged("self_exited", NULL, NULL);
 }
@@ -324,7 +333,7 @@ void build_body_ahead(struct receipt_builder *run) {
     set_backend(run, new_object(body, "backend"));
     set_host(run, new_array(body, "host"));
     json_set(body, "runtime_image", NULL);
-    new_array(body, "leases");
+    json_set(body, "leases", receipt_leases(report->spec));
     json *credentials = new_object(body, "credentials");
     set_redacted_list(run, credentials, "removed", &report->spec->removed);
     set_redacted_list(run, credentials, "delegated", &report->spec->delegated);

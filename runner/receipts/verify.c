@@ -171,7 +171,11 @@ const char *verification_outcome(const struct verification *verification) {
     if (verification->is_running) return "is still running";
     struct json_object *execution = json_at(verification->receipt, "body.execution"),
                        *code = json_at(execution, "exit_code");
-    if (tagged_is(execution, "termination.kind", "wall_clock_ceiling_exceeded")) return "ran out of time";
+    if (tagged_is(execution, "termination.kind", "wall_clock_ceiling_exceeded"))
+        return tagged_text_at(execution, "termination.detail")
+                   ? text_format("ran out of time: %s",
+                                 verification_text(verification, "execution.termination.detail"))
+                   : "ran out of time";
     return code ? text_format("exited %d", json_object_get_int(code))
                 : verification_text(verification, "execution.no_code_detail");
 }

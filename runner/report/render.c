@@ -1,6 +1,7 @@
 #include "runner/report/render.h"
 
 #include "base/format/json_write.h"
+#include "policy/leases/lease.h"
 
 #include <ctype.h>
 
@@ -100,6 +101,14 @@ static void add_lines(struct buffer *out, const char *heading, const strings *li
     EACH (line, lines) buffer_printf(out, "  %s\n", text_printable(*line));
 }
 
+static void add_leases(struct buffer *out, const struct leases *leases) {
+    notes lines = {0};
+    EACH (lease, &leases->items)
+        notes_add(&lines, (*lease)->domain, "%s, for %u s", lease_scope_text(*lease),
+                  leases->domains[(*lease)->domain].shortest->ttl_seconds);
+    add_notes(out, "Leases", &lines);
+}
+
 static const char *render_text(const struct report *report, const report_entries *entries) {
     const struct spec *spec = report->spec;
     const struct candidate *chosen = report->selection.chosen;
@@ -115,6 +124,7 @@ static const char *render_text(const struct report *report, const report_entries
     add_table(&out, report);
     add_lines(&out, "Reasons", &reasons);
     add_notes(&out, "Requirements", &asked);
+    if (spec->leases) add_leases(&out, spec->leases);
     if (chosen) add_notes(&out, "Limitations", &chosen->capabilities.limitations);
     add_notes(&out, "Rules with no effect", &spec->gaps);
     add_lines(&out, "Unmapped", &spec->unmapped);

@@ -1,6 +1,7 @@
 #include "runner/report/report.h"
 
 #include "backends/common/ceilings.h"
+#include "policy/leases/lease.h"
 
 enum launch_posture report_posture(const struct report *report) {
     bool fell_short = report->evidence && report->evidence->shortfalls.count;
@@ -249,6 +250,36 @@ static void put_kept(struct section section, const struct kept_summary *summary)
     put(section, "problem", summary->problem);
 }
 
+static void put_lease(struct section section, const struct report *report, const struct lease *lease) {
+    const struct leases *leases = report->spec->leases;
+    const struct leased_domain *leased = &leases->domains[lease->domain];
+    put(section, "id", lease->id);
+    put(section, "domain", domain_tokens[lease->domain]);
+    put(section, "scope", lease_scope_text(lease));
+    put(section, "origin", origin_text(&lease->origin));
+    put(section, "issuer", lease->issuer);
+    put_count(section, "not_before_unix_secs", (size_t)leases->issued_at);
+    put_count(section, "expires_at_unix_secs", (size_t)leases_expiry(leases, lease->domain));
+    put(section, "on_lapse", report->selection.chosen ? lapse_effect_tokens[leased->effect] : NULL);
+    put_bool(section, "lapsed", leased->has_lapsed);
+}
+
+static const char *authority_over(const struct leases *leases, enum domain domain) {
+    if (!leases) return "compatibility_residual";
+    return leases->domains[domain].shortest ? "leased" : "denied";
+}
+
+static void put_leases(struct section section, const struct report *report) {
+    const struct leases *leases = report->spec->leases;
+    put(section, "refusal", report->lease_refusal);
+    put(section, "delegation", "unsupported");
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        put(within(section, "domain"), domain_tokens[domain], authority_over(leases, domain));
+    put_count(section, "lease_count", leases ? leases->items.count : 0);
+    for (size_t i = 0; leases && i < leases->items.count; i++)
+        put_lease(element(section, "lease", i), report, leases->items.items[i]);
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -267,6 +298,7 @@ static void put_additions(struct section top, const struct report *report) {
     put_notes(top, "decision", &decisions);
     put_network(within(top, "network"), report);
     put_resources(within(top, "resource"), report);
+    put_leases(within(top, "authority"), report);
     if (report->evidence) put_trace(within(top, "trace"), &report->evidence->trace);
     if (report->evidence) put_kept(within(top, "kept"), &report->evidence->kept);
     put(top, "receipt", report->receipt);

@@ -19,6 +19,7 @@ struct report {
     const char *selection_mode;
     const struct evidence *evidence; /* NULL before launch */
     const char *other_proxy;         /* names one that decides for this run, and does not tell it; or NULL */
+    const char *lease_refusal;       /* its name, if the authority gate refused the launch */
     const char *receipt;             /* its path, once it is stored */
     const char *seal;                /* and its digest */
     strings sources, descriptors, ambient;

@@ -2,6 +2,7 @@
 
 #include "runner/cli/jq.h"
 #include "runner/explain/hints.h"
+#include "runner/live/leases.h"
 #include "runner/log.h"
 #include "runner/report/render.h"
 #include "runner/report/summary.h"
@@ -87,6 +88,7 @@ static void give_hints(const struct run *run, const struct run_end *end, const l
     if (end->start.result != START_RUNNING) hint_not_executed(&run->spec, &end->start);
     if (!quiet) hint_events(all, run->spec.invocation.identity.session_id, failed || denied);
     hint_ceilings(&run->report.evidence->resources, failed, quiet);
+    run_leases_tell(run);
     if (quiet && denied) log_line("--fail-on-denial: something was refused; aasm explain names it");
     if (!quiet && failed) hint_network(&run->spec, &run->report.candidate->capabilities);
     hint_held(&run->report.evidence->held, run->spec.workdir.path);

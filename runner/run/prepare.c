@@ -5,6 +5,7 @@
 #include "policy/lower/lower.h"
 #include "policy/rules.h"
 #include "runner/context.h"
+#include "runner/live/leases.h"
 #include "runner/live/saved_hosts.h"
 #include "runner/log.h"
 #include "runner/run/cache.h"
@@ -153,6 +154,7 @@ bool run_build_spec(struct run *run) {
         return false;
     }
     run->report.sources = policy->sources;
+    if (!run_leases_admit(run)) return false;
     EACH (error, &found.gateway_errors) PUSH(&run->spec.warnings, *error);
     if (!options->quiet)
         EACH (warning, &run->spec.warnings) log_line("warning: %s", *warning);

@@ -1,5 +1,6 @@
 #include "runner/run/record.h"
 
+#include "runner/live/leases.h"
 #include "runner/log.h"
 #include "runner/receipts/event_log.h"
 #include "runner/receipts/latest.h"
@@ -131,10 +132,11 @@ static void add_one(struct record_of_run *record, struct log_entry entry) {
 static void begin_log(struct record_of_run *record, struct evidence *evidence) {
     const struct run *run = record->run;
     const struct identity *identity = &run->spec.invocation.identity;
-    const log_entries planned = log_entries_of_plan(&run->report),
+    const log_entries planned = log_entries_of_plan(&run->report), leases = run_leases_entries(run),
                       early = log_entries_so_far(&record->context, evidence, &record->quota, 0);
     event_log_init(&record->log, identity->session_id, &record->redactor);
     event_log_add(&record->log, &planned);
+    event_log_add(&record->log, &leases);
     event_log_update(&record->log, &early, false);
     add_one(record, (struct log_entry){"start", "supervisor", DOMAIN_COUNT,
                                        .target = run->options->host_link

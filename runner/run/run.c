@@ -3,6 +3,7 @@
 #include "runner/attestation/predicate.h"
 #include "runner/context.h"
 #include "runner/live/control.h"
+#include "runner/live/leases.h"
 #include "runner/run/changes.h"
 #include "runner/run/outcome.h"
 #include "runner/run/prepare.h"
@@ -39,10 +40,12 @@ static bool adopt(struct run *run, struct selection selection) {
     report->candidate = shown;
     report->plan = shown->plan;
     if (selection.chosen && !tool_state_follow_plan(run, &shown->plan)) return false;
-    if (selection.chosen)
-        return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err)
-                   ? run_changes_begin(run)
-                   : run_refuse(run, REASON_SETUP, err.text);
+    if (selection.chosen) {
+        if (!services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err))
+            return run_refuse(run, REASON_SETUP, err.text);
+        run_leases_plan(run);
+        return run_changes_begin(run);
+    }
     report->plan.refusals = (struct plan){0}.refusals;
     EACH (candidate, &selection.considered)
         EACH (refusal, &(*candidate)->plan.refusals)
@@ -83,6 +86,7 @@ static bool supervise(struct run *run, struct supervisor *supervisor) {
     tool_state_attach(run, supervisor_loop(supervisor));
     if (!record_begin(run, supervisor, &err)) return run_refuse(run, REASON_SETUP, err.text);
     run_control_start(run, supervisor);
+    if (!run_leases_watch(run, supervisor, &err)) return run_refuse(run, REASON_SETUP, err.text);
     if ((run->early_signal = job_control_pending_end()))
         return run_refuse(
             run, REASON_SETUP,
@@ -104,6 +108,7 @@ static int launch(struct run *run) {
              refused = created && !supervise(run, supervisor);
         run_control_stop(run);
         const struct run_end end = supervisor_stop(supervisor);
+        run_leases_stop(run, &end);
         tool_state_detach(run, &end, supervisor_sink(supervisor));
         if (end.start.result != START_SETUP_FAILED) return finish(run, supervisor, &end, reasons_logged);
         bool may_have_started = end.start.error.code == ERROR_MAY_HAVE_STARTED;

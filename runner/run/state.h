@@ -27,6 +27,7 @@ struct run {
     struct record_of_run *record;    /* of this attempt; or NULL */
     struct run_control *control;     /* the same */
     struct live_network *live;       /* the same */
+    struct lease_watch *lease_watch; /* the same */
     int early_signal;                /* it came before the program started, and asked it to end; or 0 */
     const struct backend *announced;
     const char *degradation; /* as it was announced */

@@ -9,6 +9,7 @@ const char *unconfined_objection(const struct policy *policy, const struct spec 
     if (policy->has_system_tier)
         return text_format("--isolation none: the system policy %s applies to every run",
                            policy->sources.items[0]);
+    if (spec->leases) return "--isolation none cannot honour authority.leases; drop one of them";
     if (spec->invocation.account.switched) return "--isolation none cannot honour --user; drop one of them";
     if (spec->invocation.fail_on_denial)
         return "--isolation none refuses nothing, so --fail-on-denial would always pass; drop one of them";
@@ -18,7 +19,7 @@ const char *unconfined_objection(const struct policy *policy, const struct spec 
         enum control control = requirement->control;
         if (requirement->scope == SCOPE_LIMIT || control == CONTROL_EGRESS_BROKER ||
             control == CONTROL_OTHER_PROXY || control == CONTROL_CREDENTIAL_BROKER ||
-            control == CONTROL_BROKERED || control == CONTROL_LEASES)
+            control == CONTROL_BROKERED)
             return text_format("--isolation none cannot honour %s; drop one of them",
                                control_info[control].name);
     }

@@ -134,7 +134,8 @@ struct run_end supervisor_stop(struct supervisor *supervisor) {
         error_set(&end->start.error, 0, "%s was reached before the program started; raise it", ceiling);
         end->start.result = START_SETUP_FAILED;
     }
-    end->timed_out = supervisor->services.limit_hit == LIMIT_HIT_WALL_CLOCK;
+    if (supervisor->services.limit_hit == LIMIT_HIT_LAPSE) end->lapsed = supervisor->services.watchdog.ending;
+    end->timed_out = end->lapsed || supervisor->services.limit_hit == LIMIT_HIT_WALL_CLOCK;
     end->asked_to_end = job->asked_to_end;
     end->interrupted = job->interrupted;
     end->interrupted_by_key = job->terminal.holding && job->terminal.last_signal_key == SIGINT;

@@ -6,15 +6,6 @@ from harness import DOMAINS, NEEDS_MEDIATOR, REFUSED, SANDLOCK, listed, parse_re
 
 pytestmark = pytest.mark.usefixtures("backend")
 
-UNSUPPORTED = {
-    "authority: {leases: [{domain: ipc, scope: whole, reason: test}]}": "authority.leases",
-}
-
-
-@pytest.mark.parametrize("policy", UNSUPPORTED, ids=UNSUPPORTED.values())
-def test_a_key_with_no_mechanism_refuses(box, policy):
-    assert f"{UNSUPPORTED[policy]}: unsupported" in box.refusal("--policy", box.policy(policy))
-
 
 def test_a_flag_with_no_mechanism_refuses(box):
     assert "unsupported" in box.refusal("--workspace-tx")
@@ -65,7 +56,7 @@ def test_a_waiver_covers_only_its_domain_and_is_reported(box, no_cgroup):
 
 def test_no_waiver_covers_a_lease(box):
     policy = box.policy("authority: {leases: [{domain: ipc, scope: whole, reason: test}]}")
-    assert "leases" in box.refusal("--policy", policy, "--allow-degraded", "credential")
+    assert "NoExplicitGrant" in box.refusal("--policy", policy, "--allow-degraded", "filesystem_read")
 
 
 def test_only_a_decision_raises_a_claim(box, origin):
