@@ -19,18 +19,7 @@ const struct leased_domain *lapse_ending_run(const struct leases *leases) {
     return first;
 }
 
-/* An exclusive host would take any credential once it is unbound. And the proxy goes on reading a host that
- * has request rules, where it would unmask a secret that the host had echoed. So both are closed. */
 static void end_brokering(struct network_spec *network) {
-    host_patterns denied = {0};
-    EACH (host, &network->denied) PUSH(&denied, *host);
-    EACH (binding, &network->bindings) {
-        bool closes = !binding->admits_others;
-        EACH (rule, &network->rules)
-            closes |= host_pattern_meet(&rule->host, &binding->host, &(struct host_pattern){0});
-        if (closes) PUSH(&denied, binding->host);
-    }
-    network->denied = denied;
     network->bindings.count = 0;
     network->login = (struct login_spec){0};
 }

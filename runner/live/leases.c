@@ -11,6 +11,8 @@
 #include "runner/run/record.h"
 #include "runner/run/tool/login_broker.h"
 
+#include <stdio.h>
+
 struct lease_watch {
     struct run *run;
     struct supervisor *supervisor;
@@ -121,7 +123,10 @@ static void record_lapse(struct lease_watch *watch, enum domain domain) {
 void run_leases_tell(const struct run *run) {
     struct lease_watch *watch = run->lease_watch;
     for (enum domain domain = 0; watch && domain < DOMAIN_COUNT; domain++) {
-        if (watch->untold[domain]) log_line("%s", watch->untold[domain]);
+        if (!watch->untold[domain]) continue;
+        log_line("%s", watch->untold[domain]);
+        /* While the program runs, the terminal is raw. */
+        if (watch->timer >= 0 && isatty(STDERR_FILENO)) fputc('\r', stderr);
         watch->untold[domain] = NULL;
     }
 }

@@ -1,0 +1,220 @@
+"""What the lapse of a lease takes from a run."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from api import Api
+from harness import AS_ROOT, NATIVE, NS, SANDLOCK, SECRET, child_named, on_backends, on_every_backend, on_native_too
+from harness import parse_report, status_of, succeeded, wait_for
+from lab import sink
+from leases import EGRESS, NAMES, WRITE, lease, leased
+from live import Job
+from records import logged, receipt, verify
+from sign_in import REAL, Maker
+from tool_forms import install_stand_ins, tool
+
+TIMED_OUT = 124
+CLOCK_BOOTTIME = 7
+# Keeps a connection open until that is cut, and then tries a new one.
+HOLD = """
+    connection = dial(sys.argv[1], sys.argv[2])
+    connection.sendall(b"before")
+    print("connected", flush=True)
+    try:
+        connection.recv(1)
+        connection.sendall(b"after")
+    except OSError:
+        pass
+    open("cut", "w").close()
+    exchange(sys.argv[1], sys.argv[2], b"after")
+    print("went on")
+"""
+# Ignores SIGTERM, and lasts as long as it is let.
+STUBBORN = "trap 'echo warned' TERM; echo ready; while :; do sleep 0.02; done"
+
+
+def start(box, *argv, flags, before=()):
+    run = box.start(*before, *box.command(*argv, flags=flags))
+    assert run.stdout.readline() in ("connected\n", "ready\n"), run.stderr.read()
+    return run
+
+
+def hold(box, host, port, flags, **options):
+    return start(box, *box.python_command(HOLD), host, port, flags=flags, **options)
+
+
+def stop(run):
+    run.send_signal(signal.SIGSTOP)
+    wait_for(lambda: status_of(run.pid)["State"].startswith("T"))
+
+
+def lapses(box):
+    return [event["domain"] for event in logged(box, type="change", action="lapse")]
+
+
+def has_lapsed(job):
+    return any(event.get("action") == "lapse" for event in job.events())
+
+
+@pytest.mark.parametrize(
+    "backend, domain", [(NS, EGRESS), (NS, NAMES), (NATIVE, EGRESS), (SANDLOCK, EGRESS)], indirect=["backend"]
+)
+def test_the_network_ends_and_the_run_goes_on(box, lab, backend, domain):
+    server = lab.serve(sink)
+    leases = [lease(name, ["svc.test"], 1 if name == domain else None) for name in (EGRESS, NAMES)]
+    run = hold(box, "svc.test", server.port, [*leased(box, *leases), "--allow-host", "svc.test"])
+    out, err = run.communicate(timeout=20)
+    assert (run.returncode, out, server.settled(), server.connections) == (0, "went on\n", b"before", 1)
+    assert "lapsed after 1 s; the run has no network any more" in err and lapses(box) == [domain]
+    assert receipt(box)["body"]["execution"]["termination"] == {"kind": "self_exited"}
+
+
+@on_native_too
+def test_the_network_ends_while_the_supervisor_is_stopped(box, lab):
+    server = lab.serve(sink, "127.0.0.1")
+    run = hold(box, "127.0.0.1", server.port, [*leased(box, lease(EGRESS, ttl=1)), "--host-port", server.port])
+    stop(run)
+    wait_for(lambda: server.finished)
+    run.send_signal(signal.SIGCONT)
+    assert (run.communicate(timeout=20)[0], server.settled(), server.connections) == ("went on\n", b"before", 1)
+    assert lapses(box) == [EGRESS]
+
+
+def test_no_change_brings_the_network_back(box, lab):
+    server, port = lab.serve(sink), lab.free_port()
+    job = Job(box, *leased(box, lease(EGRESS, ttl=2)), "--publish", port)
+    succeeded(box.bare(box.aasm, "allow", "svc.test", "--for", "1h"))
+    succeeded(box.bare(box.aasm, "allow", "other.test"))
+    job.run(f"bash -c 'echo before >/dev/tcp/svc.test/{server.port}'")
+    assert lab.is_listening(port)
+    wait_for(lambda: not lab.is_listening(port))
+    wait_for(lambda: has_lapsed(job))
+    for change in (["allow", "svc.test"], ["allow", "new.test"], ["publish", port]):
+        assert "LeaseInvalid: " in box.bare(box.aasm, *change).stderr
+    succeeded(box.bare(box.aasm, "revoke", "other.test"))
+    job.run(f"bash -c 'echo after >/dev/tcp/svc.test/{server.port}'")
+    assert job.end() == 0 and server.settled() == b"before\n"
+
+
+def brokering(box):
+    leases = [lease("credential", ["API_TOKEN"], 2), lease(EGRESS)]
+    return [*leased(box, *leases), "--credential", "API_TOKEN@svc.test", "--allow-host", "other.test"]
+
+
+@on_native_too
+def test_a_secret_is_sent_no_more_and_other_connections_go_on(box, lab):
+    api, other = Api(box, lab), lab.serve()
+    script = f"""
+        def ask(token):
+            connection = secure("svc.test", {api.port})
+            connection.sendall(f"GET / HTTP/1.1\\r\\nHost: svc.test\\r\\nAuthorization: {{token}}\\r\\n\\r\\n".encode())
+            connection.recv(1000)
+            return connection
+        bystander, connection = dial("other.test", {other.port}), ask(os.environ["API_TOKEN"])
+        try:
+            read_all(connection)
+        except OSError:
+            pass
+        ask(os.environ["API_TOKEN"]), ask("someone-elses-token")
+        bystander.sendall(b"still open")
+        print(bystander.recv(100).decode())"""
+    result = box.python(script, flags=brokering(box))
+    assert succeeded(result) == "still open\n" and "sends no brokered secret or login any more" in result.stderr
+    assert [value == SECRET for value in api.header()] == [True, False] and not api.got("someone-elses")
+    assert lapses(box) == ["credential"]
+
+
+def test_a_secret_is_sent_no_more_while_the_supervisor_is_stopped(box, lab):
+    api = Api(box, lab)
+    job = Job(box, *brokering(box))
+    request = f'curl -sS -m 10 -H "Authorization: $API_TOKEN" {api.url}'
+    job.run(request)
+    stop(job.process)
+    job.run(f"sleep 2; {request}")
+    job.process.send_signal(signal.SIGCONT)
+    assert api.header() == [SECRET]
+    wait_for(lambda: job.run(request) == "served\n")
+    assert job.end() == 0 and api.header().count(SECRET) == 1
+
+
+def test_a_login_is_sent_no_more(box, lab):
+    install_stand_ins(box)
+    maker = Maker(box, lab, "claude")
+    sign_in = """curl -sS -H 'Content-Type: application/json' -d '{"grant_type": "%s", "%s": "'$1'"}' \\
+        https://platform.claude.com/v1/oauth/token"""
+    script = f"""
+        sign_in() {{ {sign_in % ("authorization_code", "code")}; }}
+        refresh() {{ {sign_in % ("refresh_token", "refresh_token")}; }}
+        tokens=$(sign_in alice)
+        token() {{ echo "$tokens" | grep -o "sk-ant-$1[^\\"]*"; }}
+        while curl -sS -H "Authorization: Bearer $(token oat)" https://api.anthropic.com/whoami | grep alice; do
+            sleep 0.1
+        done
+        curl -sS https://api.anthropic.com/lapsed
+        curl -sS -H "Authorization: Bearer $(token oat)" https://api.anthropic.com/whoami; refresh $(token ort); true"""
+    flags = [*maker.flags, *leased(box, lease("credential", ["login"], 2), lease(EGRESS))]
+    assert succeeded(tool(box, "claude", script, flags=flags)).startswith("alice\n")
+    lapse = [request.path for request in maker.requests].index("/lapsed")
+    carry = [REAL.encode() in request.whole for request in maker.requests]
+    assert any(carry[:lapse]) and not any(carry[lapse:])
+
+
+@on_every_backend
+def test_a_lease_that_cannot_be_taken_back_ends_the_run(box):
+    saved = box.base / "report"
+    run = start(box, "sh", "-c", STUBBORN, flags=[*leased(box, lease(WRITE, ttl=1)), "--quiet", "--report", saved])
+    err = run.communicate(timeout=20)[1]
+    assert run.returncode == TIMED_OUT and "lapsed after 1 s; that cannot be taken back" in err
+    ending = receipt(box)["body"]["execution"]["termination"]
+    assert (ending["kind"], ending["ceiling_secs"]) == ("wall_clock_ceiling_exceeded", 1)
+    assert ending["detail"]["value"] == "the filesystem_write lease, lease-0, lapsed"
+    assert lapses(box) == [WRITE] and verify(box)[0] == 0
+    assert parse_report(saved.read_text())["authority.lease.0.lapsed"] == "true"
+
+
+def test_a_program_that_exits_cleanly_when_it_is_warned_has_still_failed(box):
+    script = "trap 'echo warned; exit 0' TERM; sleep 20 & wait"
+    result = box.sh(script, flags=[*leased(box, lease("credential", ttl=2)), "--env", "API_TOKEN"])
+    assert (result.returncode, result.stdout, lapses(box)) == (TIMED_OUT, "warned\n", ["credential"])
+
+
+@on_native_too
+def test_the_run_ends_while_the_supervisor_is_stopped(box):
+    run = start(box, "sh", "-c", STUBBORN, flags=leased(box, lease("syscall", ttl=1)))
+    stop(run)
+    run.stdout.read()
+    assert status_of(run.pid)["State"].startswith("T")
+    run.send_signal(signal.SIGCONT)
+    assert run.wait(20) == TIMED_OUT and lapses(box) == ["syscall"]
+
+
+def test_a_network_that_is_not_our_proxys_ends_the_run(box, lab):
+    def effect(*flags):
+        return box.plan(*leased(box, lease(EGRESS)), *flags)["authority.lease.0.on_lapse"]
+
+    assert effect("--publish", 8000) == effect("--host-port", 8000, "--isolation-backend", NATIVE) == "ends_network"
+    assert effect("--no-proxy", "--allow-host=*") == effect("--publish=8000", "--isolation-backend", NATIVE) == "ends_run"
+    assert effect(*box.start_proxy("network: {allowlist: [svc.test]}")) == "ends_run"
+
+
+@on_backends(NATIVE)
+def test_so_does_a_port_that_the_program_came_to_serve_itself(box, lab):
+    job = Job(box, *leased(box, lease(EGRESS, ttl=2)), "--allow-host", "svc.test")
+    succeeded(box.bare(box.aasm, "publish", lab.free_port()))
+    assert job.process.wait(20) == TIMED_OUT and lapses(box) == [EGRESS]
+
+
+@pytest.mark.skipif(not AS_ROOT, reason="the lab's user cannot make a time namespace")
+def test_the_clock_is_the_one_that_counts_a_suspension(box, lab):
+    """As after a day's suspension, which a lease that mixed two clocks would take for none or for too long."""
+    box.enter = ["unshare", "--time", "--boottime=86400", *box.enter]
+    server = lab.serve(sink)
+    flags = [*leased(box, lease(EGRESS, ttl=1), lease(WRITE, ttl=2)), "--allow-host", "svc.test"]
+    run = start(box, "sh", "-c", '"$@"; sleep 60', "sh", *box.python_command(HOLD), "svc.test", server.port, flags=flags)
+    for pid in (run.pid, child_named(run.pid, "aasm-watchdog"), child_named(run.pid, "aa-proxy")):
+        lines = [line for path in Path(f"/proc/{pid}/fdinfo").iterdir() for line in path.read_text().splitlines()]
+        assert {line for line in lines if line.startswith("clockid:")} == {f"clockid: {CLOCK_BOOTTIME}"}
+    assert (run.communicate(timeout=20)[0], run.returncode, server.settled()) == ("went on\n", TIMED_OUT, b"before")
+    assert lapses(box) == [EGRESS, WRITE]
