@@ -118,6 +118,7 @@ struct rule {
     const char *value;
     const char *variable; /* of a credential */
     const struct host_pattern *host;
+    const struct lease *lease;          /* of authority.leases, after the cascade */
     const struct request_rule *request; /* of network.http and network.git */
     unsigned tier;    /* of those, after the cascade: from 1, among the tiers that have any */
     bool takes_flags; /* the command line's rules join that tier */

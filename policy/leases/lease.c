@@ -2,6 +2,8 @@
 
 #include "policy/rules.h"
 
+#include <sys/stat.h>
+
 const char *const lapse_effect_tokens[] = {LAPSE_EFFECTS(AS_TOKEN)};
 
 enum list_id lease_scope_list(enum domain domain) {
@@ -26,11 +28,21 @@ const char *lease_scope_text(const struct lease *lease) {
     return lease->is_whole ? "whole" : text_format("[%s]", strings_join(&selectors, ", "));
 }
 
+const char *lease_terms_text(const struct lease *lease) {
+    return text_format("%s, for %u s", lease_scope_text(lease), lease->ttl_seconds);
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return text_equal(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
 bool lease_is_in(const struct document *document, size_t count, const struct lease *lease) {
     for (size_t i = 0; i < count; i++) {
         const struct origin *origin = &document->leases.items[i].origin;
         if (origin->line == lease->origin.line && origin->column == lease->origin.column &&
-            text_equal(origin->source, lease->origin.source))
+            is_same_file(origin->source, lease->origin.source))
             return true;
     }
     return false;
@@ -48,9 +60,7 @@ struct leases *leases_collect(const documents *tiers, struct document *effective
             lease->id = text_format("lease-%zu", leases->items.count);
             PUSH(&leases->items, lease);
             PUSH(&described,
-                 (struct rule){domain_tokens[lease->domain],
-                               text_format("%s, for %u s", lease_scope_text(lease), lease->ttl_seconds),
-                               .origin = lease->origin});
+                 (struct rule){domain_tokens[lease->domain], .lease = lease, .origin = lease->origin});
         }
     effective->lists[LIST_LEASES].rules = described;
     return leases;

@@ -49,10 +49,12 @@ struct leases {
 /* The list whose entries are written like the domain's selectors; LIST_COUNT if it takes only `whole`. */
 enum list_id lease_scope_list(enum domain domain);
 const char *lease_scope_text(const struct lease *lease);
+/* Its scope and its own time. */
+const char *lease_terms_text(const struct lease *lease);
 /* Whether a document's leases already have this one, as when a file is included twice. */
 bool lease_is_in(const struct document *document, size_t count, const struct lease *lease);
 
-/* Numbers the leases of resolved tiers, and describes each in `effective`. NULL if there is none. */
+/* Numbers the leases of resolved tiers, and lists each in `effective`. NULL if there is none. */
 struct leases *leases_collect(const documents *tiers, struct document *effective);
 /* Their time runs from `now`, which is on clock_boot_milliseconds. */
 void leases_issue(struct leases *leases, int64_t now, time_t unix_time);

@@ -53,10 +53,8 @@ static void read_selectors(struct reader *reader, const struct node *scope, stru
     }
 }
 
-/* These are valid for Agent Assembly too, and so are no errors. */
-static void warn_of_refusal(struct reader *reader, const struct lease *lease) {
-    if (lease->has_max_count)
-        diagnose_warning(reader->found, &lease->origin, "max_count is unsupported, and refuses the launch");
+/* For Agent Assembly too, such a document is valid. */
+static void warn_of_repeat(struct reader *reader, const struct lease *lease) {
     EACH (earlier, &reader->document->leases) {
         if (earlier->domain != lease->domain) continue;
         diagnose_warning(reader->found, &lease->origin, "a second %s lease refuses the launch; join them",
@@ -81,7 +79,7 @@ static void read_lease(struct reader *reader, const struct node *entry) {
                           .approval_ref = text_at(entry, "approval_ref", NULL),
                           .origin = domain->origin};
     if (!lease.is_whole) read_selectors(reader, scope, &lease);
-    warn_of_refusal(reader, &lease);
+    warn_of_repeat(reader, &lease);
     reader_add(reader, LIST_LEASES, domain, domain->text, NULL);
     PUSH(&reader->document->leases, lease);
 }

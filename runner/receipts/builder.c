@@ -96,6 +96,7 @@ const char *policy_digest(const struct document *effective) {
         EACH (rule, &list->rules) {
             add_quoted(&text, rule->text);
             if (rule->value && id != LIST_ENV_SET) add_quoted(&text, rule->value);
+            if (rule->lease) add_quoted(&text, lease_terms_text(rule->lease));
             if (rule->tier) buffer_printf(&text, " tier=%u", rule->tier);
             if (rule->exclusive == EXCLUSIVE_FALSE) buffer_printf(&text, " exclusive=false");
             buffer_add(&text, "\n", 1);

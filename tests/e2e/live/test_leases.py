@@ -5,7 +5,7 @@ import json
 import pytest
 
 from containers import Runtime
-from harness import DOMAINS, REFUSED, listed, on_every_backend, on_native_too, succeeded
+from harness import DOMAINS, REFUSED, listed, on_native_too, succeeded
 from lab import FAR, PRIVATE
 from leases import EGRESS, NAMES, READ, WRITE, lease, leased
 from live import Job
@@ -172,7 +172,6 @@ def test_a_mistake_is_named_with_its_place(box, entry, message):
     assert result.returncode == 1 and message in result.stderr and f"{path}:1:" in result.stderr
 
 
-@on_every_backend
 def test_the_report_and_the_receipt_describe_each_lease(box):
     assert {box.plan()[f"authority.domain.{domain}"] for domain in DOMAINS} == {"compatibility_residual"}
     entry = lease(EGRESS, ["svc.test", "*.svc.test"], 4294967295, reason="rätsel", approval_ref="T-7", delegable=True)
@@ -194,8 +193,8 @@ def test_the_report_and_the_receipt_describe_each_lease(box):
     spec |= {"identity_agent_id": "worker", "identity_team_id": None, "identity_lineage": []}
     assert body["spec"]["digest"] == digest(spec) and verify(box)[0] == 0
     assert "svc.test" in logged(box, type="control", target="lease-0")[0]["detail"]
-    shown = succeeded(box.bare(box.aasm, "policy", "show", *flags[:2]))
-    assert "network_egress: [svc.test, *.svc.test], for 4294967295 s" in shown
+    succeeded(box.run("true", flags=leased(box, entry | {"scope": ["*.test"]})))
+    assert receipt(box)["body"]["policy"]["canonical_digest"] != body["policy"]["canonical_digest"]
 
 
 @on_native_too

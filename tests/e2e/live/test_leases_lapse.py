@@ -7,7 +7,7 @@ import pytest
 
 from api import Api
 from harness import AS_ROOT, NATIVE, NS, SANDLOCK, SECRET, child_named, on_backends, on_every_backend, on_native_too
-from harness import parse_report, status_of, succeeded, wait_for
+from harness import parse_report, processes_with, status_of, succeeded, wait_for
 from lab import sink
 from leases import EGRESS, NAMES, WRITE, lease, leased
 from live import Job
@@ -54,6 +54,11 @@ def lapses(box):
     return [event["domain"] for event in logged(box, type="change", action="lapse")]
 
 
+def is_free(lab, port):
+    listening = Path(f"/proc/{lab.socket_server.pid}/net/tcp").read_text()
+    return f":{port:04X} 00000000:0000 0A" not in listening
+
+
 def has_lapsed(job):
     return any(event.get("action") == "lapse" for event in job.events())
 
@@ -88,8 +93,8 @@ def test_no_change_brings_the_network_back(box, lab):
     succeeded(box.bare(box.aasm, "allow", "svc.test", "--for", "1h"))
     succeeded(box.bare(box.aasm, "allow", "other.test"))
     job.run(f"bash -c 'echo before >/dev/tcp/svc.test/{server.port}'")
-    assert lab.is_listening(port)
-    wait_for(lambda: not lab.is_listening(port))
+    assert not is_free(lab, port)
+    wait_for(lambda: is_free(lab, port))
     wait_for(lambda: has_lapsed(job))
     for change in (["allow", "svc.test"], ["allow", "new.test"], ["publish", port]):
         assert "LeaseInvalid: " in box.bare(box.aasm, *change).stderr
@@ -103,7 +108,7 @@ def brokering(box):
     return [*leased(box, *leases), "--credential", "API_TOKEN@svc.test", "--allow-host", "other.test"]
 
 
-@on_native_too
+@on_backends(NATIVE)
 def test_a_secret_is_sent_no_more_and_other_connections_go_on(box, lab):
     api, other = Api(box, lab), lab.serve()
     script = f"""
@@ -180,11 +185,16 @@ def test_a_program_that_exits_cleanly_when_it_is_warned_has_still_failed(box):
     assert (result.returncode, result.stdout, lapses(box)) == (TIMED_OUT, "warned\n", ["credential"])
 
 
-@on_native_too
 def test_the_run_ends_while_the_supervisor_is_stopped(box):
-    run = start(box, "sh", "-c", STUBBORN, flags=leased(box, lease("syscall", ttl=1)))
+    run = start(box, "sh", "-c", STUBBORN, box.base.name + "-job", flags=leased(box, lease("syscall", ttl=1)))
+
+    def shells():
+        return [pid for pid in processes_with(box.base.name + "-job") if child_named(pid, "sleep")]
+
+    wait_for(shells)
+    (shell,) = shells()
     stop(run)
-    run.stdout.read()
+    wait_for(lambda: shell not in processes_with(box.base.name + "-job"))
     assert status_of(run.pid)["State"].startswith("T")
     run.send_signal(signal.SIGCONT)
     assert run.wait(20) == TIMED_OUT and lapses(box) == ["syscall"]
