@@ -37,6 +37,7 @@ spec:
         sign_in: auth login
         sign_out: auth logout
         show_token: setup-token
+    instructions: [~/.claude/rules/aasm-sandbox.md]
     user_files: [~/.claude/*.md, ~/.claude/rules, ~/.claude/skills/*, ~/.claude/commands, ~/.claude/agents,
       ~/.claude/output-styles, ~/.claude/hooks, ~/.claude/scripts, ~/.claude/*.sh, ~/.claude/*.py, ~/.claude/*.js,
       ~/.claude/keybindings.json]
@@ -137,3 +138,4 @@ spec:
     set:
       # Updates and telemetry, whose hosts are not allowed.
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
