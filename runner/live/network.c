@@ -225,6 +225,9 @@ static void make(struct live_network *live) {
     struct network_spec network = widest->spec.network;
     network.allowed = wanted.allowed;
     network.denied = wanted.denied;
+    /* Lowering closes the host of an exclusive secret that is not brokered, and no rule of the policy says
+     * so. */
+    EACH (host, &live->launch.spec.network.denied) PUSH(&network.denied, *host);
     network.published = wanted.published;
     network.valid_until = expiry ? expiry + EXPIRY_GRACE_MILLISECONDS : 0;
     lapse_narrow_network(widest->spec.leases, clock_boot_milliseconds(), &network);

@@ -2,6 +2,7 @@
 
 import json
 
+import pexpect
 import pytest
 
 from containers import Runtime
@@ -210,6 +211,16 @@ def test_a_live_change_is_bound_as_a_flag_is(box, lab):
     assert job.end() == 0 and server.settled() == b"svc.test\n"
     job = Job(box, *leased(box))
     assert f"{NONE}: " in box.bare(box.aasm, "allow", "svc.test").stderr and job.end() == 0
+
+
+def test_the_user_is_asked_only_about_what_is_leased(box, lab):
+    server = lab.serve()
+    assert verdict(box, *leased(box), "--ask") == (NONE, EGRESS)
+    script = f"for host in ('other.test', 'svc.test'): exchange(host, {server.port}, host.encode())"
+    argv = [*box.as_user(), *box.command(*box.python_command(script), flags=["--ask", *leased(box, lease(EGRESS, ["svc.test"]))])]
+    with pexpect.spawn(argv[0], argv[1:], env=box.env, encoding="latin-1", timeout=20) as terminal:
+        terminal.expect(r"asks to connect.*?(svc|other)\.test")
+        assert (terminal.match[1], server.connections) == ("svc", 0) and "other.test" not in lab.queries
 
 
 def test_a_saved_host_that_no_lease_covers_is_left_out(box, lab):

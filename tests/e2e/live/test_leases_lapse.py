@@ -1,8 +1,10 @@
 """What the lapse of a lease takes from a run."""
 
+import shlex
 import signal
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from api import Api
@@ -103,9 +105,9 @@ def test_no_change_brings_the_network_back(box, lab):
     assert job.end() == 0 and server.settled() == b"before\n"
 
 
-def brokering(box):
+def brokering(box, **keys):
     leases = [lease("credential", ["API_TOKEN"], 2), lease(EGRESS)]
-    return [*leased(box, *leases), "--credential", "API_TOKEN@svc.test", "--allow-host", "other.test"]
+    return [*leased(box, *leases, **keys), "--credential", "API_TOKEN@svc.test", "--allow-host", "other.test"]
 
 
 @on_backends(NATIVE)
@@ -133,7 +135,8 @@ def test_a_secret_is_sent_no_more_and_other_connections_go_on(box, lab):
 
 def test_a_secret_is_sent_no_more_while_the_supervisor_is_stopped(box, lab):
     api = Api(box, lab)
-    job = Job(box, *brokering(box))
+    closed = {"env": "UNSET", "hosts": ["other.test"], "exclusive": True, "optional": True}
+    job = Job(box, *brokering(box, credentials={"brokered": [closed]}))
     request = f'curl -sS -m 10 -H "Authorization: $API_TOKEN" {api.url}'
     job.run(request)
     stop(job.process)
@@ -141,7 +144,8 @@ def test_a_secret_is_sent_no_more_while_the_supervisor_is_stopped(box, lab):
     job.process.send_signal(signal.SIGCONT)
     assert api.header() == [SECRET]
     wait_for(lambda: job.run(request) == "served\n")
-    assert job.end() == 0 and api.header().count(SECRET) == 1
+    job.run(f"curl -sS -m 10 https://other.test:{api.port}/closed http://other.test:{api.plain_port}/closed")
+    assert job.end() == 0 and api.header().count(SECRET) == 1 and not api.got("/closed")
 
 
 def test_a_login_is_sent_no_more(box, lab):
@@ -198,6 +202,20 @@ def test_the_run_ends_while_the_supervisor_is_stopped(box):
     assert status_of(run.pid)["State"].startswith("T")
     run.send_signal(signal.SIGCONT)
     assert run.wait(20) == TIMED_OUT and lapses(box) == ["syscall"]
+
+
+def test_a_job_that_stops_itself_does_not_outlast_its_leases(box, lab):
+    server = lab.serve(sink)
+    script = f"exec 3>/dev/tcp/svc.test/{server.port}; echo before >&3; kill -TSTP $$; echo after >&3; touch after"
+    flags = [*leased(box, lease(EGRESS, ttl=1), lease(WRITE, ttl=1)), "--allow-host", "svc.test"]
+    argv = [*box.as_user(), "bash", "--norc", "-i"]
+    with pexpect.spawn(argv[0], argv[1:], env=box.env, encoding="latin-1", timeout=20) as shell:
+        shell.sendline(shlex.join(box.command("bash", "-c", script, flags=flags)))
+        shell.expect("Stopped")
+        wait_for(lambda: server.finished)
+        shell.sendline("fg; echo status=$?")
+        shell.expect(f"status={TIMED_OUT}")
+    assert server.settled() == b"before\n" and not (box.project / "after").exists()
 
 
 def test_a_network_that_is_not_our_proxys_ends_the_run(box, lab):
