@@ -45,7 +45,8 @@ struct provenance {
 
 struct capabilities {
     struct provenance provenance;
-    const char *unavailable; /* the cause and the cure, or NULL */
+    const char *unavailable;  /* the cause and the cure, or NULL */
+    const char *cannot_learn; /* why it does not emit EVENT_USED, or NULL */
     enum boundary boundary;
     struct capability controls[CONTROL_COUNT];
     notes limitations;                /* why support is partial */

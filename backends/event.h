@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/evidence.h"
+#include "base/format/path_use.h"
 
 /* How the program ended: by `signal` if that is not 0, and otherwise with `code`. */
 struct exit_status {
@@ -14,6 +15,7 @@ enum event_kind {
     EVENT_VERIFIED,          /* `note`: a control was seen from outside to be in place */
     EVENT_SHORTFALL,         /* `note`: a control did not hold as planned */
     EVENT_DENIED,            /* `denial` */
+    EVENT_USED,              /* `use`, under --learn */
     EVENT_HELD,              /* `held`, once the program has ended */
     EVENT_KEPT,              /* `kept`, once the program has ended */
     EVENT_WARNING,           /* `text`, for the user to read at the end */
@@ -34,6 +36,7 @@ struct run_event {
         struct exit_status exit;
         struct note note;
         struct denial denial;
+        struct path_use use;
         const struct held_summary *held;
         const struct kept_summary *kept;
         struct {

@@ -27,7 +27,7 @@ SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
 	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
 	$(call folders,backends/changes backends/changes/history backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
-	$(call folders,runner runner/attestation runner/control runner/explain runner/live runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
+	$(call folders,runner runner/attestation runner/control runner/explain runner/learn runner/live runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
 	$(call files,runner/cli,jq options)
 COMMANDS := $(call folders,runner/cli/commands)
 OCI := $(filter-out oci/main.c,$(call folders,oci oci/runtime oci/monitor oci/guest))

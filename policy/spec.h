@@ -176,7 +176,7 @@ struct invocation {
     VEC(int) kept_fds;
     unsigned terminal_fds; /* bit N: descriptor N gets the sandbox's own pseudo-terminal */
     struct endpoint proxy; /* a standalone one; its port is 0 if there is none */
-    bool no_proxy, fail_on_denial;
+    bool no_proxy, fail_on_denial, learn;
     enum trace_level trace;
     enum undo_choice undo;
 };

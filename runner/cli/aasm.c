@@ -17,6 +17,7 @@ static const char usage[] =
     "       aasm receipt list | inspect | verify | prune  what runs enforced\n"
     "       aasm receipt summary [DIR]                    verify and count a directory of receipts\n"
     "       aasm policy validate FILE | show | init       check, explain or start a policy\n"
+    "       aasm policy learn [RUN_ID...]                 write one from runs that had --learn\n"
     "       aasm doctor                                   what this host can enforce\n"
     "       aasm --version\n"
     "\n"

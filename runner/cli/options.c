@@ -269,6 +269,7 @@ static const struct option table[] = {
     {"--json", NULL, "print JSON", FOR_RUN | FOR_DATA, set_json, 0},
     {"--jq", "FILTER", "print JSON through a jq filter", FOR_RUN | FOR_DATA, set_json, 0},
     {"--trace", "off|denials|all", "what the shim records for aasm explain (default denials)", FOR_RUN, set_choice, AT(invocation.trace)},
+    {"--learn", NULL, "record what the job uses, for aasm policy learn; it grants nothing", FOR_RUN, set_true, AT(invocation.learn)},
     {"--fail-on-denial", NULL, "exit 123, not 0, if a protected or denied path, a connection, a name or a system call was refused", FOR_RUN, set_true, AT(invocation.fail_on_denial)},
     {"--quiet", NULL, "leave out hints and denials; a refused or degraded launch is still said", FOR_RUN, set_true, AT(quiet)},
     {"--help", NULL, "print this help", FOR_ALL, set_true, AT(help)},

@@ -2,6 +2,7 @@
 
 #include "runner/attestation/predicate.h"
 #include "runner/context.h"
+#include "runner/learn/record.h"
 #include "runner/live/control.h"
 #include "runner/run/changes.h"
 #include "runner/run/outcome.h"
@@ -38,6 +39,7 @@ static bool adopt(struct run *run, struct selection selection) {
     report->selection_mode = run->options->backend ? "explicit" : "automatic";
     report->candidate = shown;
     report->plan = shown->plan;
+    if (selection.chosen && !learned_check(run, shown->capabilities.cannot_learn)) return false;
     if (selection.chosen && !tool_state_follow_plan(run, &shown->plan)) return false;
     if (selection.chosen)
         return services_plan(&run->spec, &shown->capabilities, &shown->plan, &run->services, &err)
@@ -61,6 +63,7 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     log_entries all = log_entries_collect(&context, end, evidence);
     record_finish(run, end, &all);
     bool attested = record_close(run);
+    if (run->spec.invocation.learn) learned_save(run, supervisor_collector(supervisor), end, &all);
     supervisor_destroy(supervisor);
     run_changes_collect(run);
     return run_finish(run, end, &all, reasons_logged, attested);
@@ -128,6 +131,7 @@ static int dry_run(struct run *run) {
 }
 
 static int run_unconfined(struct run *run) {
+    if (!learned_check(run, "--isolation none observes nothing")) return run_finish_refused(run);
     const char *problem = unconfined_objection(&run->policy, &run->spec);
     if (problem) {
         run_refuse(run, REASON_POLICY, problem);

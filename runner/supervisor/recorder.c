@@ -113,6 +113,7 @@ static void keep(struct recorder *recorder, const struct run_event *event) {
     case EVENT_TRACE: rest->trace = copy_trace(event->trace); break;
     case EVENT_QUESTION:
     case EVENT_STOPPED:
+    case EVENT_USED:
     case EVENT_EXITED: break;
     }
 }

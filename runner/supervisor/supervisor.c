@@ -15,6 +15,7 @@ struct supervisor {
     struct sandbox *sandbox;
     struct job_control job;
     struct recorder recorder;
+    struct collector *collector;   /* or NULL */
     supervisor_observer *observer; /* or NULL */
     void *observers_owner;
     const struct plan *widest_plan;
@@ -25,6 +26,10 @@ struct supervisor {
 static void on_event(void *owner, const struct run_event *event) {
     struct supervisor *supervisor = owner;
     struct record news;
+    if (event->kind == EVENT_USED) {
+        collector_add(supervisor->collector, &event->use);
+        return;
+    }
     bool is_new = recorder_add(&supervisor->recorder, event, &news);
     if (supervisor->observer) supervisor->observer(supervisor->observers_owner, is_new ? &news : NULL);
     if (event->kind == EVENT_STOPPED) job_control_on_stop(&supervisor->job, event->signal);
@@ -48,6 +53,7 @@ bool supervisor_create(const struct candidate *candidate, const struct spec *spe
     struct error *err = &supervisor->end.start.error;
     supervisor->backend = candidate->backend;
     supervisor->services = *services;
+    supervisor->collector = spec->invocation.learn ? collector_create(spec) : NULL;
     supervisor->widest_plan = &candidate->plan;
     supervisor->end.start.result = START_SETUP_FAILED;
     *request = (struct sandbox_request){spec,
@@ -87,6 +93,10 @@ bool supervisor_start(struct supervisor *supervisor) {
 void supervisor_observe(struct supervisor *supervisor, supervisor_observer *observer, void *owner) {
     supervisor->observer = observer;
     supervisor->observers_owner = owner;
+}
+
+struct collector *supervisor_collector(const struct supervisor *supervisor) {
+    return supervisor->collector;
 }
 
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor) {

@@ -6,6 +6,7 @@
 
 #include "backends/common/services.h"
 #include "backends/select.h"
+#include "runner/learn/collector.h"
 #include "runner/supervisor/run_end.h"
 
 struct supervisor;
@@ -36,6 +37,8 @@ struct services *supervisor_services(struct supervisor *supervisor);
 
 /* At any time after a supervisor_create that succeeded. */
 struct evidence supervisor_evidence(const struct supervisor *supervisor);
+/* NULL without --learn. */
+struct collector *supervisor_collector(const struct supervisor *supervisor);
 struct loop *supervisor_loop(const struct supervisor *supervisor);
 const struct event_sink *supervisor_sink(const struct supervisor *supervisor);
 /* Our own exit status. After Ctrl-C we may die of SIGINT instead, as shells expect. */

@@ -259,7 +259,7 @@ struct call_glance call_glance(const struct call *call) {
     return glance;
 }
 
-int call_decode(struct call *call) {
+static int decode(struct call *call, bool locks) {
     const struct seccomp_data *data = &call->notif.request.data;
     const struct signature *signature = signature_of(call);
     struct arguments arguments = {.target.directory = AT_FDCWD, .source.directory = AT_FDCWD};
@@ -277,11 +277,15 @@ int call_decode(struct call *call) {
     if (call->kind == CALL_UTIMES && !arguments.target.path && arguments.target.directory != AT_FDCWD)
         arguments.target.is_descriptor = true;
     call->is_by_descriptor = arguments.target.is_descriptor;
-    int errnum = call->action >= ON_WRITE ? grant_lock_take(call) : 0;
+    int errnum = locks && call->action >= ON_WRITE ? grant_lock_take(call) : 0;
     if (errnum) return errnum;
     if (has_unknown_flags(call))
         call->target = (struct target){.errnum = EINVAL};
     else
         resolve_operands(call, &arguments, at_flags);
-    return grant_lock_begins_with(call) ? call_decode(call) : 0;
+    return locks && grant_lock_begins_with(call) ? decode(call, true) : 0;
 }
+
+int call_decode(struct call *call) { return decode(call, true); }
+
+int call_describe(struct call *call) { return decode(call, false); }

@@ -88,3 +88,5 @@ struct call_glance call_glance(const struct call *call);
 /* Fills in all but `notif`, and takes the grant lock before it resolves the paths of a change. Returns 0, or
  * the errno of an argument that is no path. */
 int call_decode(struct call *call);
+/* The same without the lock, for a caller that decides nothing by the result. */
+int call_describe(struct call *call);

@@ -30,6 +30,12 @@ static bool send_part(const struct guard_request *request, size_t length, int fd
 /* If it is lost, init is about to end the sandbox. */
 void client_send(const struct guard_request *request) { send_part(request, sizeof *request, -1); }
 
+void client_send_use(const struct path_use *use) {
+    struct guard_request request = {REQUEST_USED, .mode = use->kind, .action = use->outlook};
+    snprintf(request.path, sizeof request.path, "%s", use->path);
+    send_part(&request, offsetof(struct guard_request, path) + strlen(request.path), -1);
+}
+
 const struct guard_reply *client_ask(const struct guard_request *request, int *fd) {
     struct guard_reply *reply = NEW(struct guard_reply);
     SCOPED_FD mounts = request->kind >= REQUEST_VIEW_OPEN

@@ -8,6 +8,7 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/identity.h"
+#include "backends/linux/file_mediator/learning.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
 #include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
@@ -152,6 +153,9 @@ static int dispatch(struct call *call) {
     if (built_in_is_foreign(&call->notif.request.data)) return foreign_call_end(call);
     const struct call_rule *rule =
         built_in_rule(file_mediator.plan->guard.rule_groups, &call->notif.request.data);
+    bool learns = file_mediator.plan->guard.rule_groups & RULE_GROUP(RULES_LEARN);
+    if (learns && rule && rule->action != RULE_REFUSE && prepare()) learning_note(call);
+    if (rule && rule->action == RULE_NOTE) return CONTINUE;
     if (!rule || rule->action < RULE_FILE) return forward(call, rule);
     if (rule->action == RULE_EXEC) return carry_out(call, false);
     if (!file_mediator.program_started) return CONTINUE;

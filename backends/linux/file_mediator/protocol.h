@@ -12,6 +12,7 @@ enum guard_request_kind {
     REQUEST_REFUSED,        /* a change or a read of `path` was. `text` says why, or is "" */
     REQUEST_FOREIGN_CALL,   /* the program `path` made a call of another architecture */
     REQUEST_NOT_REDIRECTED, /* the call `text` on `path` failed, since no shim made it again */
+    REQUEST_USED, /* a struct path_use, in `mode`, `action` and `path`, with which the datagram ends */
     /* These have one. */
     REQUEST_USER_DATABASE, /* write the files that are redirected */
     REQUEST_LOCK,          /* the reply has the file of grant_lock.h, if there is a state directory */

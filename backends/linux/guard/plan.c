@@ -82,6 +82,7 @@ static const struct rule *first_unheld_denial(const struct file_spec *files, con
 void guard_narrow_unmediated(const struct file_spec *files, bool has_mounts, const char *problem,
                              struct capabilities *capabilities) {
     const struct rule *git = first_overlapping(files, &files->git_control, &files->write, ACCESS_WRITE);
+    capabilities->cannot_learn = text_format("only the file mediator sees what a job uses, and %s", problem);
     withhold(capabilities, CONTROL_READ_SCOPE,
              first_unheld_denial(files, &files->credential_paths, has_mounts), problem);
     if (files->git_secret_configs.count)
@@ -239,6 +240,9 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     if (guard->plan.holds && files->baseline)
         guard->plan.git_ignore = path_join(resolve_path(files->home).path, ".config/git/ignore");
     guard->plan.rule_groups = rule_groups(guard);
+    if (spec->invocation.learn)
+        guard->plan.rule_groups |=
+            RULE_GROUP(RULES_LEARN) | (files->sockets.count ? RULE_GROUP(RULES_LEARN_SOCKETS) : 0);
 }
 
 static bool is_guarded(const struct guard *guard, const char *path) {

@@ -96,7 +96,15 @@ static void record_not_redirected(const struct guard *guard, const struct guard_
     event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});
 }
 
+static void record_use(const struct guard *guard, const struct guard_request *request) {
+    struct path_use use = {request->mode, request->action, request->path};
+    if (guard->private_home && path_within(use.path, guard->private_home))
+        use.path = text_format("%s%s", guard->spec->files.home, use.path + strlen(guard->private_home));
+    event_emit(&guard->request->sink, (struct run_event){EVENT_USED, .use = use});
+}
+
 static void record(const struct guard *guard, const struct guard_request *request) {
+    if (request->kind == REQUEST_USED) record_use(guard, request);
     if (request->kind == REQUEST_REFUSED) record_refusal(guard, request);
     if (request->kind == REQUEST_FOREIGN_CALL) record_foreign_call(guard, request);
     if (request->kind == REQUEST_NOT_REDIRECTED) record_not_redirected(guard, request);
@@ -224,6 +232,7 @@ static void answer(struct guard *guard, const struct guard_request *request, int
     switch ((enum guard_request_kind)request->kind) {
     case REQUEST_FORWARD: mediator_handle(guard->mediator, &request->notif); return;
     case REQUEST_REFUSED:
+    case REQUEST_USED:
     case REQUEST_FOREIGN_CALL:
     case REQUEST_NOT_REDIRECTED: record(guard, request); return;
     case REQUEST_LOCK: answer_lock(guard); return;

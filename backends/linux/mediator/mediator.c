@@ -76,6 +76,7 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_FILE: refuse(mediator, notif, CAUSE_SET_ID); return;
     case RULE_EXEC:
     case RULE_REDIRECT:
+    case RULE_NOTE:
     case RULE_RESTRICT:
     case RULE_LOCKS_LIMIT:
     case RULE_CREDENTIALS:

@@ -14,7 +14,7 @@ enum rule_group {
     RULES_FILE_WRITES,
     RULES_FILE_READS,
     RULES_CHDIR,
-    /* The rest are for a program that shares the host's namespaces, but for RULES_STAY_DUMPABLE and the last.
+    /* The rest are for a program that shares the host's namespaces, up to RULES_STAY_DUMPABLE.
      */
     RULES_NO_LISTEN,
     RULES_TCP_MEDIATED,
@@ -32,6 +32,8 @@ enum rule_group {
     RULES_LOOKUPS,
     RULES_EXECVE,
     RULES_STAY_DUMPABLE,
+    RULES_LEARN,
+    RULES_LEARN_SOCKETS,
     RULES_ALLOWLIST,
     RULE_GROUP_COUNT,
 };
@@ -57,6 +59,7 @@ enum rule_action {
     RULE_FILE,
     RULE_EXEC,
     RULE_REDIRECT, /* if it names a redirected path, or a file of the program's in /proc */
+    RULE_NOTE,     /* for --learn; it then continues */
     RULE_RESTRICT,
     RULE_LOCKS_LIMIT,
     RULE_CREDENTIALS, /* it may change the caller's groups or capabilities */

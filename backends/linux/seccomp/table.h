@@ -203,6 +203,20 @@ static const struct table_row table[] = {
     /* The arguments of a non-dumpable process's calls could not be read. The call "succeeds". */
     ROW(RULES_STAY_DUMPABLE, "prctl", RULE_ERRNO, 0, IS(0, PR_SET_DUMPABLE), IS(1, 0)),
 
+    ROW(RULES_LEARN, "newfstatat faccessat2", RULE_NOTE, 0, LACKS(3, AT_EMPTY_PATH)),
+    ROW(RULES_LEARN, "statx", RULE_NOTE, 0, LACKS(2, AT_EMPTY_PATH)),
+    ROW(RULES_LEARN, "readlinkat", RULE_PASS, 0, IS(0, (uint32_t)NOT_REDIRECTED)),
+    /* A trapped connect can fail with EINTR, which programs take to mean that it is under way. So one that is
+     * probably for TCP is trapped only in a run that is granted a socket, whose address could have that size. */
+    ROW(RULES_LEARN, "connect", RULE_PASS, 0, IS(2, sizeof(struct sockaddr_in))),
+    ROW(RULES_LEARN, "connect", RULE_PASS, 0, IS(2, sizeof(struct sockaddr_in6))),
+    ROW(RULES_LEARN, "open openat creat execve execveat chdir stat lstat access faccessat readlink readlinkat statfs "
+                     "getxattr lgetxattr listxattr llistxattr inotify_add_watch connect bind mkdir mkdirat mknod "
+                     "mknodat symlink symlinkat link linkat unlink unlinkat rmdir rename renameat renameat2 truncate "
+                     "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat "
+                     "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", RULE_NOTE, 0, ALWAYS),
+    ROW(RULES_LEARN_SOCKETS, "connect", RULE_NOTE, 0, ALWAYS),
+
     /* In this group, a call that matches no row gets ENOSYS. */
     ROW(RULES_ALLOWLIST, allowed_calls, RULE_PASS, 0, ALWAYS),
     ROW(RULES_ALLOWLIST, refused_calls, RULE_REFUSE, CAUSE_UNLISTED, ALWAYS),

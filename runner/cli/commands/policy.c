@@ -1,10 +1,11 @@
-/* aasm policy validate | show | init */
+/* aasm policy validate | show | init | learn */
 #include "base/fd.h"
 #include "base/format/json_write.h"
 #include "base/path.h"
 #include "policy/compose/cascade.h"
 #include "policy/parse/load.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/policy_learn.h"
 #include "runner/cli/commands/policy_show.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
@@ -17,7 +18,8 @@
 static const char usage[] =
     "Usage: aasm policy validate FILE|DIR...   check policies, and list every error\n"
     "       aasm policy show [OPTIONS]         print the effective policy, and where each rule came from\n"
-    "       aasm policy init [FILE]            print a policy to start from, or write it to a new FILE\n";
+    "       aasm policy init [FILE]            print a policy to start from, or write it to a new FILE\n"
+    "       aasm policy learn [RUN_ID...]      print a policy that covers runs which had --learn\n";
 
 static const char starter[] =
     "apiVersion: agent-assembly/v1\n"
@@ -100,18 +102,20 @@ static int init(const char *path) {
 }
 
 int command_policy(char **arguments) {
-    enum { VALIDATE, SHOW, INIT };
-    static const char *const verbs[] = {"validate", "show", "init", NULL};
+    enum { VALIDATE, SHOW, INIT, LEARN };
+    static const char *const verbs[] = {"validate", "show", "init", "learn", NULL};
     struct options options = options_defaults();
     strings words = {0};
     int verb = *arguments ? words_find(verbs, *arguments) : -1;
-    unsigned audience = verb == VALIDATE ? FOR_DATA : verb == INIT ? 0 : FOR_SHOW | FOR_DATA;
+    unsigned audience = verb == VALIDATE || verb == LEARN ? FOR_DATA : verb == INIT ? 0 : FOR_SHOW | FOR_DATA;
     if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
     if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
     if (verb == VALIDATE && words.count) return validate(&options, &words);
+    if (verb == LEARN) return policy_learn(&options, &words);
     EACH (word, &words) PUSH(&options.policy.files, *word);
     if (verb == SHOW) return show(&options);
     if (verb == INIT && words.count <= 1) return init(words.count ? words.items[0] : NULL);
-    log_line("error: write: aasm policy validate FILE, aasm policy show, or aasm policy init [FILE]");
+    log_line("error: write: aasm policy validate FILE, aasm policy show, aasm policy init [FILE], or aasm "
+             "policy learn [RUN_ID...]");
     return STATUS_USAGE;
 }

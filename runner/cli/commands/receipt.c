@@ -4,6 +4,7 @@
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
+#include "runner/learn/record.h"
 #include "runner/log.h"
 #include "runner/receipts/chosen_run.h"
 #include "runner/receipts/inspect.h"
@@ -254,7 +255,8 @@ static int prune(const struct options *options, const char *unused) {
             oldest = runs.items[i].recorded;
             continue;
         }
-        if (!store_remove(&options->host_env, &runs.items[i], &err))
+        if (!learned_remove(&options->host_env, &runs.items[i], &err) ||
+            !store_remove(&options->host_env, &runs.items[i], &err))
             return fail_with(err.text, STATUS_INVALID);
         removed++;
     }

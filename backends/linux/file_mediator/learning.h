@@ -1,0 +1,7 @@
+/* Under --learn, tells the supervisor which of the host's paths each call names. No control depends on it. */
+#pragma once
+
+#include "backends/linux/file_mediator/call.h"
+
+/* Before the call is handled. */
+void learning_note(const struct call *trapped);
