@@ -12,7 +12,8 @@ struct draft {
     struct redactor redactor;
     const char *project; /* NULL if it holds a home */
     bool has_workspace;
-    struct policy given; /* what the profiles of files, and the tool's, would grant now */
+    struct policy given;     /* what the profiles of files, and the tool's, would grant now */
+    strings copied_settings; /* real paths */
     struct json_object *root;
     uint64_t withheld; /* texts of the job's that look like secrets */
 };

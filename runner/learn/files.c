@@ -43,13 +43,24 @@ static void choose_profile(struct draft *draft) {
         draft_add(draft, "include", json_new_text(INCLUDE_TOOL), text_format("what aasm run %s needs", tool));
 }
 
-/* What the profile copies, or has a cache of its own for. */
-static bool is_brought_along(const struct setup *setup, const char *path, bool writes) {
-    EACH (item, &setup->items) {
-        if (item->kind == SETUP_PACKAGES && path_within(path, item->name)) return true;
-        if (item->kind == SETUP_FILE && !writes && strings_contain(&item->sources, path)) return true;
+/* The profile copies their settings without their secrets. */
+static void find_copied_settings(struct draft *draft) {
+    strings names = text_split("/etc/gitconfig ~/.gitconfig ~/.config/git/config ~/.config/git/ignore", ' ');
+    EACH (item, &draft->given.setup.items)
+        EACH (source, &item->sources)
+            if (item->kind == SETUP_FILE) PUSH(&names, *source);
+    EACH (name, &names) {
+        const char *path = host_env_path(&draft->run->options->host_env, "/", *name);
+        if (!path) continue;
+        PUSH(&draft->copied_settings, resolve_path_parent(path).path);
+        PUSH(&draft->copied_settings, resolve_path(path).path);
     }
-    return false;
+}
+
+static bool is_brought_along(const struct draft *draft, const char *path, bool writes) {
+    EACH (item, &draft->given.setup.items)
+        if (item->kind == SETUP_PACKAGES && path_within(path, item->name)) return true;
+    return !writes && strings_contain(&draft->copied_settings, path);
 }
 
 /* A tool fills its directory of the profile's ~/.cache as it did the real one, which the host trusts. */
@@ -70,8 +81,8 @@ static bool is_given(const struct draft *draft, const char *path, bool writes) {
     if (!writes &&
         (path_set_find(&draft->collector->baseline, path) || rules_holding(&lists[LIST_READ].rules, path)))
         return true;
-    return rules_holding(&lists[LIST_WRITE].rules, path) ||
-           is_brought_along(&draft->given.setup, path, writes) || is_served_by_cache(draft, path);
+    return rules_holding(&lists[LIST_WRITE].rules, path) || is_brought_along(draft, path, writes) ||
+           is_served_by_cache(draft, path);
 }
 
 /* Granting each of its entries would be granting the home. Returns the homes that were gone through. */
@@ -189,6 +200,7 @@ static void add_left_out(struct draft *draft) {
 
 void draft_files(struct draft *draft) {
     choose_profile(draft);
+    if (draft->has_workspace) find_copied_settings(draft);
     add_used(draft, &draft->collector->read, false);
     add_used(draft, &draft->collector->written, true);
     add_made(draft);

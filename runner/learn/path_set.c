@@ -82,7 +82,6 @@ void path_set_fold(struct path_set *set, size_t crowd) {
             PUSH(&kept, text_slice(directory, strlen(directory)));
         }
     }
-    set->was_folded |= kept.count < set->paths.count;
     replace_members(set, &kept);
 }
 

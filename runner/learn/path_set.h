@@ -11,7 +11,7 @@ struct path_set {
     bool is_exact;                   /* a path stands only for itself */
     strings paths;                   /* in the order of path_compare */
     uint64_t lost;
-    bool was_folded, cannot_fold;
+    bool cannot_fold;
     size_t bytes; /* that the paths have taken of the arena */
     struct arena arena;
 };

@@ -120,7 +120,7 @@ static void add_remarks(struct proposal *proposal, struct json_object *records,
         const char *id = json_text_at(record, "run_id"), *failure = json_text_at(record, "failure");
         PUSH(&proposal->run_ids, id ? id : "");
         if (failure)
-            PUSH(&proposal->lost, text_format("what run %.*s would have used next, since it %s",
+            PUSH(&proposal->lost, text_format("whatever run %.*s did not get to, since it %s",
                                               SHORT_ID_LENGTH, id ? id : "", failure));
         EACH_JSON (remark, json_at(record, "left_out"))
             add_once(&proposal->left_out, seen, json_text_at(remark, "text"));

@@ -31,6 +31,8 @@ static bool matters(const struct draft *draft, const log_entries *all, const str
 
 static void add_refusal(struct draft *draft, struct json_object *seen, const struct log_entry *entry) {
     const char *target = entry->target ? entry->target : "";
+    const char *store = *target == '/' ? grantable_store(&draft->collector->grantable, target) : NULL;
+    if (store) target = store;
     const char *identity = text_format("%d %s %s", entry->domain, target,
                                        *target == '/' || !entry->identity ? "" : entry->identity);
     if (json_object_object_get_ex(seen, identity, NULL)) return;
