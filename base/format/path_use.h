@@ -6,7 +6,8 @@
 /* Those from USE_WRITE on need the right to write. */
 enum use_kind {
     USE_UNKNOWN, /* the call's arguments could not be read, so there is no path */
-    USE_SYMLINK, /* it was followed or looked at */
+    USE_SYMLINK, /* on the way to more than a look */
+    USE_LOOK_AT_SYMLINK,
     USE_LOOK_AT_FILE,
     USE_LOOK_AT_DIRECTORY,
     USE_READ,

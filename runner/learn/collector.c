@@ -11,9 +11,10 @@ static void add_with_links(struct path_set *set, const struct resolved_path *res
 }
 
 static void find_baseline(struct collector *collector, const struct spec *spec) {
-    /* Runtimes size their heaps and thread pools by the last two, and do without them. */
+    /* The C library and runtimes read the last three if they can, and do without them. */
     const char *const supplied[] = {"/etc/hosts",      "/etc/nsswitch.conf", "/etc/resolv.conf",
-                                    trace_shim_path(), "/sys/fs/cgroup",     "/sys/kernel/mm"};
+                                    trace_shim_path(), "/etc/host.conf",     "/sys/fs/cgroup",
+                                    "/sys/kernel/mm"};
     ARENA_SCOPE;
     resolved_paths paths =
         spec->files.baseline ? baseline_paths(spec->invocation.terminal_fds) : (resolved_paths){0};
@@ -28,7 +29,8 @@ struct collector *collector_create(const struct spec *spec) {
     collector->files = &spec->files;
     collector->grantable = grantable_of(&spec->files);
     collector->read = collector->written = folded;
-    collector->sockets = collector->symlinks = collector->looked = collector->listed = exact;
+    collector->sockets = collector->symlinks = collector->looked_symlinks = collector->looked =
+        collector->listed = exact;
     collector->ungrantable = collector->failed_reads = collector->failed_writes = exact;
     find_baseline(collector, spec);
     /* The sandbox has its own copies of these, which are not reported. */
@@ -121,10 +123,10 @@ void collector_add(struct collector *collector, const struct path_use *use) {
     if (use->kind < USE_WRITE && path_set_find(&collector->baseline, path)) return;
     if (spec_access(files, path) < (use->kind >= USE_WRITE ? ACCESS_WRITE : ACCESS_READ)) {
         if (use->outlook != OUTLOOK_SUCCEEDS) add_failure(collector, use);
-    } else if (use->kind == USE_SYMLINK) {
+    } else if (use->kind <= USE_LOOK_AT_SYMLINK) {
         if (!path_set_find(&collector->read, path) && !path_set_find(&collector->written, path) &&
             !path_within(path, "/proc"))
-            path_set_add(&collector->symlinks, path);
+            path_set_add(use->kind == USE_SYMLINK ? &collector->symlinks : &collector->looked_symlinks, path);
     } else if (use->outlook != OUTLOOK_FAILS) {
         add_allowed(collector, use->kind, path);
     }
@@ -132,5 +134,5 @@ void collector_add(struct collector *collector, const struct path_use *use) {
 
 uint64_t collector_lost(const struct collector *collector) {
     return collector->read.lost + collector->written.lost + collector->sockets.lost +
-           collector->symlinks.lost + collector->made.lost;
+           collector->symlinks.lost + collector->looked_symlinks.lost + collector->made.lost;
 }

@@ -9,7 +9,7 @@ struct collector {
     const struct file_spec *files;
     struct grantable grantable;
     struct path_set baseline;
-    struct path_set read, written, sockets, symlinks;
+    struct path_set read, written, sockets, symlinks, looked_symlinks;
     struct path_set made;        /* by the job, in a directory that is not to be granted for their sake */
     struct path_set looked;      /* only looked at, where a grant would give much more */
     struct path_set listed;      /* directories that are not to be granted for that */

@@ -1,4 +1,5 @@
 /* Chooses the profile for files, and records the paths that it does not give. */
+#include "base/fd.h"
 #include "base/format/json_read.h"
 #include "base/path.h"
 #include "policy/parse/load.h"
@@ -57,10 +58,15 @@ static void find_copied_settings(struct draft *draft) {
     }
 }
 
+/* The profile gives tools caches of their own, and the private home takes the notes that they keep beside
+ * those. */
 static bool is_brought_along(const struct draft *draft, const char *path, bool writes) {
+    const char *home = draft->collector->grantable.home;
+    if (!writes) return strings_contain(&draft->copied_settings, path);
     EACH (item, &draft->given.setup.items)
         if (item->kind == SETUP_PACKAGES && path_within(path, item->name)) return true;
-    return !writes && strings_contain(&draft->copied_settings, path);
+    return draft->has_workspace && home &&
+           (path_within(path, path_join(home, ".npm")) || path_within(path, path_join(home, "go/pkg")));
 }
 
 /* A tool fills its directory of the profile's ~/.cache as it did the real one, which the host trusts. */
@@ -128,22 +134,39 @@ static void add_used(struct draft *draft, const struct path_set *used, bool writ
     arena_free(&swept.arena);
 }
 
+/* Go makes ~/go for its cache, which no job should share with the host. */
+static void add_made_directory(struct draft *draft, const char *path) {
+    strings names = {0};
+    if (!is_brought_along(draft, path_join(path, "pkg"), true) ||
+        !directory_names(path, MAX_SET_PATHS, &names))
+        add_path(draft, "written", path);
+    EACH (name, &names)
+        if (!is_given(draft, path_join(path, *name), true))
+            add_path(draft, "written", path_join(path, *name));
+}
+
 /* What is gone was temporary. A directory that stays can be granted by itself from now on. */
 static void add_made(struct draft *draft) {
     EACH (path, &draft->collector->made.paths) {
         mode_t mode = resolve_path_parent(*path).mode;
         if (!mode || is_given(draft, *path, true)) continue;
         if (S_ISDIR(mode) && !path_is_scratch(path_parent(*path)))
-            add_path(draft, "written", *path);
+            add_made_directory(draft, *path);
         else
             draft_remark(draft, "left_out", "making %s, since %s is never granted whole",
                          draft_path(draft, *path), draft_path(draft, path_parent(*path)));
     }
 }
 
-static void add_symlinks(struct draft *draft) {
+/* Programs look at each entry of a directory that they list. */
+static bool was_only_listed(const struct collector *collector, const char *path) {
+    return path_set_find(&collector->listed, path_parent(path));
+}
+
+static void add_symlinks(struct draft *draft, const struct path_set *symlinks) {
     const struct collector *collector = draft->collector;
-    EACH (path, &collector->symlinks.paths) {
+    EACH (path, &symlinks->paths) {
+        if (symlinks == &collector->looked_symlinks && was_only_listed(collector, *path)) continue;
         if (is_given(draft, *path, false) || grantable_store(&collector->grantable, *path)) continue;
         const struct resolved_path target = resolve_path(*path);
         if (!target.mode || !yaml_is_plain_text(target.path) || !draft_may_keep(draft, target.path) ||
@@ -194,7 +217,7 @@ static void add_left_out(struct draft *draft) {
             draft_remark(draft, "left_out", "listing %s, which would grant all in it",
                          draft_path(draft, *path));
     EACH (path, &collector->looked.paths)
-        if (!would_exist(draft, *path))
+        if (!was_only_listed(collector, *path) && !would_exist(draft, *path))
             draft_remark(draft, "left_out", "%s, which was only looked at", draft_path(draft, *path));
 }
 
@@ -204,7 +227,8 @@ void draft_files(struct draft *draft) {
     add_used(draft, &draft->collector->read, false);
     add_used(draft, &draft->collector->written, true);
     add_made(draft);
-    add_symlinks(draft);
+    add_symlinks(draft, &draft->collector->symlinks);
+    add_symlinks(draft, &draft->collector->looked_symlinks);
     add_sockets(draft);
     add_left_out(draft);
 }

@@ -9,13 +9,18 @@
 
 enum { LONGEST_WORD = 13, LONGEST_NUMBER = 2 };
 
-/* ${GIT_CONTROL} stays in the list beside the paths that it stands for. */
-static bool is_part_of_git_control(const rules *list, const struct rule *rule) {
-    EACH (other, list)
-        if (other->git_control && !rule->git_control && rule->implicit &&
-            other->origin.line == rule->origin.line && other->origin.column == rule->origin.column &&
-            text_equal(other->origin.source, rule->origin.source))
-            return true;
+static bool have_one_origin(const struct rule *a, const struct rule *b) {
+    return a->origin.line == b->origin.line && a->origin.column == b->origin.column &&
+           text_equal(a->origin.source, b->origin.source);
+}
+
+/* ${GIT_CONTROL} stays in its list beside the paths that it stands for, and a git rule may deny ssh. */
+static bool follows_from_another(const struct list *lists, enum list_id id, const struct rule *rule) {
+    EACH (other, &lists[id == LIST_HOSTS_DENY ? LIST_GIT : id].rules) {
+        bool is_source =
+            id == LIST_HOSTS_DENY || (other->git_control && !rule->git_control && rule->implicit);
+        if (is_source && have_one_origin(other, rule)) return true;
+    }
     return false;
 }
 
@@ -25,10 +30,10 @@ static bool lifts_everything(const struct draft *draft, const struct rule *rule)
 }
 
 static void keep_list(struct draft *draft, enum list_id id) {
-    const rules *list = &draft->run->policy.effective->lists[id].rules;
+    const struct list *lists = draft->run->policy.effective->lists;
     const char *key = list_info[id].key;
-    EACH (rule, list) {
-        if (draft_is_given(draft, id, rule) || is_part_of_git_control(list, rule)) continue;
+    EACH (rule, &lists[id].rules) {
+        if (draft_is_given(draft, id, rule) || follows_from_another(lists, id, rule)) continue;
         const char *text = *rule->text == '/' ? draft_path(draft, rule->text) : rule->text;
         if (id == LIST_UNPROTECT && lifts_everything(draft, rule))
             draft_remark(draft, "left_out", "unprotecting %s; name the paths that the job has to change",

@@ -44,16 +44,19 @@ static bool was_used(const struct network_draft *net, const struct host_pattern 
     return false;
 }
 
+static void add_published(struct draft *draft, const struct published *port, const char *note) {
+    draft_add(draft, list_info[LIST_PUBLISH].key,
+              port->outside == port->inside
+                  ? json_object_new_int(port->inside)
+                  : json_new_text(text_format("%u:%u", port->outside, port->inside)),
+              note);
+}
+
 static void add_connection(struct network_draft *net, const struct egress_event *event,
                            const struct endpoint *to) {
     if (event->subject == SUBJECT_PUBLISHED) {
         EACH (port, &net->network->published)
-            if (port->inside == to->port)
-                draft_add(net->draft, list_info[LIST_PUBLISH].key,
-                          port->outside == port->inside
-                              ? json_object_new_int(port->inside)
-                              : json_new_text(text_format("%u:%u", port->outside, port->inside)),
-                          NULL);
+            if (port->inside == to->port) add_published(net->draft, port, NULL);
     } else if (egress_is_host_port(net->network, to)) {
         draft_add(net->draft, list_info[LIST_HOST_PORTS].key, json_object_new_int(to->port), NULL);
     } else if (to->port && draft_may_keep(net->draft, event->destination)) {
@@ -239,6 +242,11 @@ void draft_network(struct draft *draft) {
     EACH (rule, &net.lists[LIST_BROKERED].rules)
         if (!draft_is_given(draft, LIST_BROKERED, rule)) keep_binding(&net, rule, log);
     add_hosts(&net);
+    /* Without a network namespace, a port that keeps its number has no relay in the proxy. */
+    EACH (port, &net.network->published)
+        if (port->outside == port->inside &&
+            draft->run->report.candidate->capabilities.egress_mode != EGRESS_TRANSPARENT)
+            add_published(draft, port, "its use could not be seen");
     if (net.network->mode == NETWORK_SHARED || net.network->mode == NETWORK_DELEGATED)
         draft_remark(draft, "lost", "every host, since the run had no proxy of its own");
     if (log->breakdown) draft_remark(draft, "lost", "later hosts, since aa-proxy %s", log->breakdown);

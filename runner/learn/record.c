@@ -24,9 +24,13 @@ bool learned_check(struct run *run, const char *problem) {
 
 /* What programs try and do without would bury the rest. */
 static bool matters(const struct draft *draft, const log_entries *all, const struct log_entry *entry) {
-    if (!text_equal(entry->type, "denial") || (entry->action && text_equal(entry->action, "look")))
-        return false;
-    return !denial_is_routine(draft->spec, all, entry);
+    return text_equal(entry->type, "denial") && !denial_is_routine(draft->spec, all, entry);
+}
+
+/* The file mediator has seen those calls too. */
+static bool is_shims_word_on_a_file(const struct log_entry *entry) {
+    return text_equal(entry->source, "shim") &&
+           (entry->domain == DOMAIN_READ || entry->domain == DOMAIN_WRITE);
 }
 
 static void add_refusal(struct draft *draft, struct json_object *seen, const struct log_entry *entry) {
@@ -72,7 +76,7 @@ static void add_refusals(struct draft *draft, const log_entries *all) {
     const struct evidence *evidence = draft->run->report.evidence;
     struct json_object *seen = json_keep(json_object_new_object());
     EACH (entry, all)
-        if (matters(draft, all, entry)) add_refusal(draft, seen, entry);
+        if (!is_shims_word_on_a_file(entry) && matters(draft, all, entry)) add_refusal(draft, seen, entry);
     uint64_t unlisted = evidence->unlisted_denials + evidence->egress.totals.unlisted_refusals;
     unlisted += add_failures(draft, seen, all, true);
     unlisted += add_failures(draft, seen, all, false);

@@ -31,8 +31,9 @@ static bool is_repeat(enum use_kind kind, bool exists, const char *path) {
     return false;
 }
 
-static bool is_ours(const char *path) {
+static bool is_ours(enum use_kind kind, const char *path) {
     const char *rundir = file_mediator.plan->guard.rundir;
+    if (kind == USE_LOOK_AT_DIRECTORY && path_within(rundir, path)) return true;
     return (*rundir && path_within(path, rundir)) || area_is_private(path);
 }
 
@@ -58,9 +59,10 @@ static enum use_outlook outlook_of(enum use_kind kind, const struct target *targ
     return area_rights(path) & right ? OUTLOOK_SUCCEEDS : OUTLOOK_NO_RULE;
 }
 
-static void note_symlink(const char *path) {
-    if (!is_repeat(USE_SYMLINK, true, path) && !is_ours(path))
-        client_send_use(&(struct path_use){USE_SYMLINK, OUTLOOK_SUCCEEDS, path});
+static void note_symlink(enum use_kind purpose, const char *path) {
+    enum use_kind kind = purpose < USE_READ ? USE_LOOK_AT_SYMLINK : USE_SYMLINK;
+    if (!is_repeat(kind, true, path) && !is_ours(kind, path))
+        client_send_use(&(struct path_use){kind, OUTLOOK_SUCCEEDS, path});
 }
 
 static bool is_inherited(const struct target *target) {
@@ -70,10 +72,10 @@ static bool is_inherited(const struct target *target) {
 static void note_target(enum use_kind kind, const struct target *target) {
     mode_t mode = target->status.st_mode;
     if (target->errnum || !target->path || target->deleted || target->foreign || is_inherited(target)) return;
-    EACH (link, &target->links) note_symlink(*link);
+    EACH (link, &target->links) note_symlink(kind, *link);
     if (S_ISLNK(mode) && kind == USE_WRITE) kind = USE_REMOVE;
     if (S_ISLNK(mode) && kind < USE_WRITE) {
-        note_symlink(target->path);
+        note_symlink(kind, target->path);
         return;
     }
     if (!mode && kind != USE_CREATE && kind != USE_MKDIR) {
@@ -82,7 +84,7 @@ static void note_target(enum use_kind kind, const struct target *target) {
     }
     if (S_ISDIR(mode) && kind == USE_READ) kind = USE_LIST;
     if (S_ISDIR(mode) && kind == USE_LOOK_AT_FILE) kind = USE_LOOK_AT_DIRECTORY;
-    if (!is_repeat(kind, true, target->path) && !is_ours(target->path))
+    if (!is_repeat(kind, true, target->path) && !is_ours(kind, target->path))
         client_send_use(&(struct path_use){kind, outlook_of(kind, target), target->path});
 }
 

@@ -30,12 +30,12 @@ JOBS = {
             ),
             "test.js": "require('@mock/dep'); console.log('passed')",
         },
-        "npm ci && npm test",
+        "npm ci --fetch-retries 0 && npm test",
     ),
     "pip3": (
         "pypi",
         {"test_app.py": "def test_dep(tmp_path):\n    import dep\n    (tmp_path / 'name').write_text(dep.__name__)\n"},
-        "pip3 install --upgrade --target site dep && PYTHONPATH=site pytest -q test_app.py",
+        "pip3 install --retries 0 --disable-pip-version-check --upgrade --target site dep && PYTHONPATH=site pytest -q test_app.py",
     ),
     "go": (
         "go",
@@ -58,10 +58,9 @@ def test_a_learned_policy_is_short_and_runs_its_job_again(box, lab, needs, monke
     for name, text in project.items():
         box.write(name, text)
     registry = Registry(box, lab)
-    box.env["SSL_CERT_FILE"] = box.env["NODE_EXTRA_CA_CERTS"] = box.env["PIP_CERT"] = str(registry.authority)
+    box.env["SSL_CERT_FILE"] = box.env["NODE_EXTRA_CA_CERTS"] = box.env["PIP_CERT"] = str(registry.pki / "ca.pem")
 
     result = learn_from(box, script, "--read", "/", "--write", box.home, "--allow-host", "*")
-    print(result["yaml"])
     assert len(result["yaml"].splitlines()) < 30 and not result["lost"]
     assert result["policy"]["include"] == ["workspace", profile]
     assert "network" not in result["policy"] and "write" not in result["policy"].get("filesystem", {})

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from api import Api
-from harness import SECRET, on_native_too, succeeded
+from harness import NS, SECRET, on_native_too, succeeded
 from lab import FAR, PRIVATE, web
 from learning import learn, learn_from, run_again
 from live import Job
@@ -51,7 +51,8 @@ def test_a_published_port_counts_once_it_is_used(box, lab):
     process.stdout.readline()
     with lab.connect(used) as connection:
         assert connection.recv(1) == b"x"
-    assert process.wait() == 0 and learn(box)["policy"]["network"] == {"publish": [used]}
+    assert process.wait() == 0
+    assert set(learn(box)["policy"]["network"]["publish"]) == ({used} if box.backend == NS else {used, unused})
 
 
 @on_native_too
