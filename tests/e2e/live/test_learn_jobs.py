@@ -20,6 +20,7 @@ GO_FILES = {
     "/mock.test/lib/@v/v1.0.0.zip": zip_of({f"mock.test/lib@v1.0.0/{name}": v for name, v in GO_LIBRARY.items()}),
 }
 # For each program: its profile, the project, and a script that prints "passed".
+# A cafile in the system's npmrc would outrank NODE_EXTRA_CA_CERTS.
 JOBS = {
     "npm": (
         "npm",
@@ -30,7 +31,7 @@ JOBS = {
             ),
             "test.js": "require('@mock/dep'); console.log('passed')",
         },
-        "npm ci --fetch-retries 0 && npm test",
+        'npm ci --fetch-retries 0 --cafile "$NODE_EXTRA_CA_CERTS" && npm test',
     ),
     "pip3": (
         "pypi",
