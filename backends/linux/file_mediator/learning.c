@@ -161,11 +161,11 @@ static void note_unresolved(const struct call *call, enum use_kind kind) {
     if (start) note_absent(kind, path_join(start, path));
 }
 
-void learning_note(const struct call *trapped) {
+void learning_note(const struct call *trapped, bool is_starting) {
     ARENA_SCOPE;
     struct call call = *trapped;
     if (call_describe(&call) || call.kind == CALL_GETCWD) return;
-    if (!file_mediator.program_started && call.kind != CALL_EXEC) return;
+    if (is_starting && call.kind != CALL_EXEC) return;
     if (call.target.errnum) {
         note_unresolved(&call, kind_of(&call));
         return;

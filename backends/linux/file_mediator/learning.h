@@ -3,5 +3,6 @@
 
 #include "backends/linux/file_mediator/call.h"
 
-/* Before the call is handled. */
-void learning_note(const struct call *trapped);
+/* Before the call is handled. While the caller `is_starting`, all but its execve are the launcher's own
+ * steps. */
+void learning_note(const struct call *trapped, bool is_starting);

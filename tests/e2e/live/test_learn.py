@@ -135,6 +135,14 @@ def test_several_runs_make_one_policy(box, wide):
     assert run_again(box, f"cat {' '.join(map(str, files))} {single}") == "01234"
 
 
+@on_native_too
+def test_what_an_exec_uses_counts(box):
+    used, unused = box.write(box.outside / "used", "text"), box.write(box.outside / "unused", "")
+    job = Job(box, "--learn", "--read", used, "--read", unused)
+    assert succeeded(box.bare(box.aasm, "exec", "--", "cat", used)) == "text" and job.end() == 0
+    assert granted(learn(box), "read") == [str(used)]
+
+
 def test_restrictions_and_variables_are_kept_but_no_secret_value(box):
     policy = box.policy(
         """
