@@ -15,6 +15,7 @@ struct supervisor {
     struct sandbox *sandbox;
     struct job_control job;
     struct recorder recorder;
+    struct collector *collector;   /* or NULL */
     supervisor_observer *observer; /* or NULL */
     void *observers_owner;
     struct event_sink listener; /* or zeroed */
@@ -26,6 +27,10 @@ struct supervisor {
 static void on_event(void *owner, const struct run_event *event) {
     struct supervisor *supervisor = owner;
     struct record news;
+    if (event->kind == EVENT_USED) {
+        collector_add(supervisor->collector, &event->use);
+        return;
+    }
     bool is_new = recorder_add(&supervisor->recorder, event, &news);
     if (supervisor->observer) supervisor->observer(supervisor->observers_owner, is_new ? &news : NULL);
     if (supervisor->listener.receive) event_emit(&supervisor->listener, *event);
@@ -50,6 +55,7 @@ bool supervisor_create(const struct candidate *candidate, const struct spec *spe
     struct error *err = &supervisor->end.start.error;
     supervisor->backend = candidate->backend;
     supervisor->services = *services;
+    supervisor->collector = spec->invocation.learn ? collector_create(spec) : NULL;
     supervisor->widest_plan = &candidate->plan;
     supervisor->end.start.result = START_SETUP_FAILED;
     *request = (struct sandbox_request){spec,
@@ -100,6 +106,10 @@ void supervisor_listen(struct supervisor *supervisor, struct event_sink listener
 
 struct terminal_question *supervisor_question(struct supervisor *supervisor) {
     return &supervisor->job.question;
+}
+
+struct collector *supervisor_collector(const struct supervisor *supervisor) {
+    return supervisor->collector;
 }
 
 struct trace supervisor_read_trace(const struct supervisor *supervisor, struct trace_cursor *cursor) {

@@ -9,6 +9,7 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
 #include "backends/linux/file_mediator/identity.h"
+#include "backends/linux/file_mediator/learning.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
 #include "backends/linux/file_mediator/overlay.h"
 #include "backends/linux/file_mediator/recording.h"
@@ -178,9 +179,13 @@ static int dispatch(struct call *call) {
     const struct call_rule *rule =
         built_in_rule(file_mediator.plan->guard.rule_groups | (exec ? RULE_GROUP(RULES_OPENS) : 0),
                       &call->notif.request.data);
+    bool is_starting = exec ? exec->link >= 0 : !file_mediator.program_started,
+         learns = file_mediator.plan->guard.rule_groups & RULE_GROUP(RULES_LEARN);
+    if (learns && rule && rule->action != RULE_REFUSE && prepare()) learning_note(call, is_starting);
+    if (rule && rule->action == RULE_NOTE) return CONTINUE;
     if (!rule || rule->action < RULE_FILE) return forward(call, rule);
     if (rule->action == RULE_EXEC) return carry_out(call, false);
-    if (exec ? exec->link >= 0 : !file_mediator.program_started) return CONTINUE;
+    if (is_starting) return CONTINUE;
     if (exec && prepare() && (errnum = execs_reopen(call)) != CONTINUE) return errnum;
     if (rule->action == RULE_SIGNAL) return execs_pass_signal(call);
     if (rule->action >= RULE_CREDENTIALS) return change_credentials(call, rule);
