@@ -150,7 +150,7 @@ enum { FCHMODAT2 = 452 };
 static bool restarts(long number, long a, const char *b, long c) {
     if (number == SYS_openat) return open_never_waits((int)a, b, (int)c);
     return number == SYS_statx || number == SYS_renameat2 || number == SYS_utimensat ||
-           number == SYS_execveat || number == FCHMODAT2;
+           number == SYS_execveat || number == FCHMODAT2 || number == SYS_pidfd_send_signal;
 }
 
 /* Node calls statx and openat through syscall(2), and libseccomp loads its filters through it. */

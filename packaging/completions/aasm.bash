@@ -13,9 +13,9 @@ _aasm() {
         return
     done
     case ${command[1]-run}:$COMP_CWORD in
-    *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard undo receipt policy doctor --help --version' && return; } ;;
+    *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version' && return; } ;;
     receipt:2) _aasm_offer 'list inspect verify summary prune' && return ;;
-    policy:2) _aasm_offer 'validate show init' && return ;;
+    policy:2) _aasm_offer 'validate show init learn' && return ;;
     receipt:* | policy:*) command+=("${COMP_WORDS[2]}") ;;
     esac
     help=$("${command[@]}" --help 2>/dev/null)

@@ -16,9 +16,9 @@ elif (( dashes < CURRENT )); then
 fi
 if [[ $service == aasm ]]; then
     case $words[2]:$CURRENT in
-    *:2) compadd -- run explain diff apply discard undo receipt policy doctor --help --version; return ;;
+    *:2) compadd -- run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version; return ;;
     receipt:3) compadd list inspect verify summary prune; return ;;
-    policy:3) compadd validate show init; return ;;
+    policy:3) compadd validate show init learn; return ;;
     receipt:*|policy:*) command+=($words[2,3]) ;;
     *) command+=($words[2]) ;;
     esac

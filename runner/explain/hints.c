@@ -40,7 +40,9 @@ void hint_waivers(const struct plan *plan) {
     EACH (planned, &plan->controls) {
         enum control control = planned->requirement->control;
         if (planned->outcome != OUTCOME_REFUSED) continue;
-        if (planned->requirement->is_leased || control == CONTROL_TRANSACTION || planned->reason == REASON_EVIDENCE_MINIMUM) return;
+        if (planned->requirement->is_leased || control == CONTROL_TRANSACTION ||
+            planned->reason == REASON_EVIDENCE_MINIMUM)
+            return;
         PUSH(&domains, domain_tokens[control_info[control].domain]);
     }
     strings_sort_unique(&domains);

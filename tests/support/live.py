@@ -32,7 +32,9 @@ class Job:
         return self.process.returncode
 
     def events(self):
-        return list(map(json.loads, succeeded(self.box.bare(self.box.aasm, "logs", "--json", self.id)).splitlines()))[1:]
+        return list(map(json.loads, succeeded(self.box.bare(self.box.aasm, "logs", "--json", self.id)).splitlines()))[
+            1:
+        ]
 
     @property
     def socket(self):

@@ -14,7 +14,9 @@ class Tmux:
     def __init__(self, box, columns=100, rows=30):
         self.box, self.socket = box, box.base / "tmux"
         shell = ["env", "PS1=outer> ", "bash", "--norc", "--noediting", "-i"]
-        self.command("-f", box.write(box.base / "tmux.conf", "set -g status off\n"), "new", "-dx", columns, "-y", rows, *shell)
+        self.command(
+            "-f", box.write(box.base / "tmux.conf", "set -g status off\n"), "new", "-dx", columns, "-y", rows, *shell
+        )
         self.wait("outer>")
 
     def __enter__(self):

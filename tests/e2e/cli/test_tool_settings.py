@@ -57,7 +57,10 @@ def test_files_come_along_and_follow_the_users_changes(box):
     paths[0].write_text("n\n")
     paths[1].unlink()
     assert succeeded(claude(box, script, flags=["--deny", paths[2].parent])) == "ran\nn\n"
-    assert succeeded(claude(box, "ls", flags=["--policy", box.policy("filesystem: {settings: none}")])) == "rules\nskills\n"
+    assert (
+        succeeded(claude(box, "ls", flags=["--policy", box.policy("filesystem: {settings: none}")]))
+        == "rules\nskills\n"
+    )
 
 
 @pytest.mark.parametrize("granted", [False, True], ids=["default", "home granted"])

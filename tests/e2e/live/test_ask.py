@@ -40,7 +40,9 @@ def server(lab):
 @pytest.fixture
 def job(box, server):
     def command(script, *flags):
-        return box.command("python3", "-Su", box.write("job.py", JOB + script).name, server.port, flags=["--ask", *flags])
+        return box.command(
+            "python3", "-Su", box.write("job.py", JOB + script).name, server.port, flags=["--ask", *flags]
+        )
 
     return command
 
@@ -88,7 +90,9 @@ print(*[result() for result in [start(), start(), start()]], reach())
 print(reach("other.test"), reach("other.test"), reach("kept.test"), reach("kept.test"), "end")"""
     tmux.enter(job(script))
     question = tmux.wait(PROMPT)
-    assert f"svc.test:{server.port}\n" in question and "this name and port only" in question and "before" not in question
+    assert (
+        f"svc.test:{server.port}\n" in question and "this name and port only" in question and "before" not in question
+    )
     assert not server.connections and "svc.test" not in lab.queries
     tmux.answer("o")
     tmux.wait(PROMPT)
@@ -132,7 +136,9 @@ await_file("shown")
 os.write(1, b"\033\\\033[Hforged" * 5)
 open("result", "w").write(result())
 await_file("end")"""
-    state = "alternate_on cursor_flag cursor_x cursor_y wrap_flag mouse_button_flag scroll_region_upper scroll_region_lower"
+    state = (
+        "alternate_on cursor_flag cursor_x cursor_y wrap_flag mouse_button_flag scroll_region_upper scroll_region_lower"
+    )
     tmux.enter(job(script))
     tmux.wait("title 100")
     before = tmux.screen("-e"), tmux.show(*state.split())

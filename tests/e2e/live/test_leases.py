@@ -110,12 +110,18 @@ def test_a_narrower_tier_neither_widens_nor_outlasts_a_broader_one(box):
         assert [int(end) - int(start) for domain, start, end in rows if domain == EGRESS] == [60, 60]
     pin = [*HOST, "--add-host", f"a.svc.test:{FAR}"]
     assert verdict(box, *broader, *pin) == ("", None) and verdict(box, *broader, *narrower, *pin) == (SCOPE, EGRESS)
-    assert verdict(box, *broader, "--policy", box.policy("authority: {leases: []}"), "--host-port", 1) == (SCOPE, EGRESS)
+    assert verdict(box, *broader, "--policy", box.policy("authority: {leases: []}"), "--host-port", 1) == (
+        SCOPE,
+        EGRESS,
+    )
 
 
 def test_the_system_policys_leases_bind_every_run(box):
     system = leased(box, lease(EGRESS, ["svc.test"]))[1].read_text()
-    assert succeeded(box.with_system_policy(system, box.command("echo", "ran", flags=["--allow-host=svc.test"]))) == "ran\n"
+    assert (
+        succeeded(box.with_system_policy(system, box.command("echo", "ran", flags=["--allow-host=svc.test"])))
+        == "ran\n"
+    )
     result = box.with_system_policy(system, box.command("echo", "ran", flags=[*leased(box, lease(EGRESS)), *HOST]))
     assert (result.returncode, result.stdout) == (REFUSED, "") and f"{SCOPE}: " in result.stderr
 
@@ -217,7 +223,10 @@ def test_the_user_is_asked_only_about_what_is_leased(box, lab):
     server = lab.serve()
     assert verdict(box, *leased(box), "--ask") == (NONE, EGRESS)
     script = f"for host in ('other.test', 'svc.test'): exchange(host, {server.port}, host.encode())"
-    argv = [*box.as_user(), *box.command(*box.python_command(script), flags=["--ask", *leased(box, lease(EGRESS, ["svc.test"]))])]
+    argv = [
+        *box.as_user(),
+        *box.command(*box.python_command(script), flags=["--ask", *leased(box, lease(EGRESS, ["svc.test"]))]),
+    ]
     with pexpect.spawn(argv[0], argv[1:], env=box.env, encoding="latin-1", timeout=20) as terminal:
         terminal.expect(r"asks to connect.*?(svc|other)\.test")
         assert (terminal.match[1], server.connections) == ("svc", 0) and "other.test" not in lab.queries

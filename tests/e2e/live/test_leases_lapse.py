@@ -223,7 +223,9 @@ def test_a_network_that_is_not_our_proxys_ends_the_run(box, lab):
         return box.plan(*leased(box, lease(EGRESS)), *flags)["authority.lease.0.on_lapse"]
 
     assert effect("--publish", 8000) == effect("--host-port", 8000, "--isolation-backend", NATIVE) == "ends_network"
-    assert effect("--no-proxy", "--allow-host=*") == effect("--publish=8000", "--isolation-backend", NATIVE) == "ends_run"
+    assert (
+        effect("--no-proxy", "--allow-host=*") == effect("--publish=8000", "--isolation-backend", NATIVE) == "ends_run"
+    )
     assert effect(*box.start_proxy("network: {allowlist: [svc.test]}")) == "ends_run"
 
 
@@ -240,7 +242,9 @@ def test_the_clock_is_the_one_that_counts_a_suspension(box, lab):
     box.enter = ["unshare", "--time", "--boottime=86400", *box.enter]
     server = lab.serve(sink)
     flags = [*leased(box, lease(EGRESS, ttl=1), lease(WRITE, ttl=2)), "--allow-host", "svc.test"]
-    run = start(box, "sh", "-c", '"$@"; sleep 60', "sh", *box.python_command(HOLD), "svc.test", server.port, flags=flags)
+    run = start(
+        box, "sh", "-c", '"$@"; sleep 60', "sh", *box.python_command(HOLD), "svc.test", server.port, flags=flags
+    )
     for pid in (run.pid, child_named(run.pid, "aasm-watchdog"), child_named(run.pid, "aa-proxy")):
         lines = [line for path in Path(f"/proc/{pid}/fdinfo").iterdir() for line in path.read_text().splitlines()]
         assert {line for line in lines if line.startswith("clockid:")} == {f"clockid: {CLOCK_BOOTTIME}"}

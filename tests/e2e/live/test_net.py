@@ -116,7 +116,12 @@ get("early", () => (console.log("closed"), wait()))"""
     job.run(f"python3 -Sc '{python}' >a 2>&1 & node -e '{node}' >b 2>&1 & until [ -s a -a -s b ]; do sleep 0.01; done")
     succeeded(aasm(box, "allow", "svc.test"))
     assert job.run(f"touch go; wait; cat a b; git ls-remote {url}/git >/dev/null 2>&1").split() == ["closed"] * 2
-    assert [path in server.settled() for path in (b"/early", b"/python", b"/node", b"/git")] == [False, True, True, True]
+    assert [path in server.settled() for path in (b"/early", b"/python", b"/node", b"/git")] == [
+        False,
+        True,
+        True,
+        True,
+    ]
 
 
 @on_native_too

@@ -72,7 +72,13 @@ def test_a_paths_flag_works_and_what_is_forbidden_gets_none(box):
 
 
 def test_the_notice_is_the_same_whether_or_not_hidden_paths_exist(box):
-    paths = [box.outside / "a", box.outside / "link", box.home / ".aws/config", box.home / "denied", box.outside / "target"]
+    paths = [
+        box.outside / "a",
+        box.outside / "link",
+        box.home / ".aws/config",
+        box.home / "denied",
+        box.outside / "target",
+    ]
 
     def notice():
         job = Tool(box, "--deny", paths[3])
@@ -91,7 +97,9 @@ def test_the_notice_is_the_same_whether_or_not_hidden_paths_exist(box):
 def test_the_notice_is_bounded_and_holds_only_text_and_no_secret(box, lab):
     box.env["ANTHROPIC_API_KEY"] = SECRET
     job = Tool(box)
-    job.run("""curl -s svc.test; cat $(seq -f /srv/%0200g 500) /srv/ghp_0123456789abcdefABCDEF "$(printf '/a\\033[2J\\nb')" """)
+    job.run(
+        """curl -s svc.test; cat $(seq -f /srv/%0200g 500) /srv/ghp_0123456789abcdefABCDEF "$(printf '/a\\033[2J\\nb')" """
+    )
     text = job.told(r"/a\\x1b")
     assert len(text) < 16000 and "svc.test" in text and not re.search(f"ghp_|{SECRET}|\x1b|--read '/a", text)
 

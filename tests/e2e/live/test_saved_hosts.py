@@ -22,7 +22,9 @@ def test_later_runs_in_the_project_have_it_until_it_is_revoked(box, lab):
     assert reaches(box, server)[0] and not list(box.project.iterdir())
     assert not reaches(box, server, flags=["--workdir", box.outside])[0]
     assert not reaches(box, server, flags=["--no-proxy"])[0]
-    assert "svc.test # aasm allow --save" in " ".join(succeeded(aasm(box, "policy", "show", "--profile=workspace")).split())
+    assert "svc.test # aasm allow --save" in " ".join(
+        succeeded(aasm(box, "policy", "show", "--profile=workspace")).split()
+    )
     assert "still have the saved svc.test" in aasm(box, "revoke", "svc.test:1").stderr
     succeeded(aasm(box, "revoke", "*.test"))
     assert not reaches(box, server)[0] and "is not saved" in aasm(box, "revoke", "svc.test").stderr
@@ -30,7 +32,11 @@ def test_later_runs_in_the_project_have_it_until_it_is_revoked(box, lab):
 
 @pytest.mark.parametrize(
     "broader",
-    ["network: {allowlist: [other.test]}", "network: {allowlist: ['*'], denylist: [svc.test]}", "capabilities: {deny: [network_outbound]}"],
+    [
+        "network: {allowlist: [other.test]}",
+        "network: {allowlist: ['*'], denylist: [svc.test]}",
+        "capabilities: {deny: [network_outbound]}",
+    ],
 )
 def test_a_broader_tier_binds_it_and_the_run_still_starts(box, lab, broader):
     succeeded(aasm(box, "allow", "--save", "svc.test"))
@@ -43,7 +49,9 @@ def test_a_broader_tier_binds_it_and_the_run_still_starts(box, lab, broader):
 def test_no_job_can_save_one(box, lab):
     succeeded(aasm(box, "allow", "--save", "other.test"))
     (saved,) = box.home.glob(".aasm/saved-hosts/*")
-    script = f"echo svc.test >>{saved}; mv ~/.aasm ~/old; AASM_STATE_DIR={saved.parents[1]} {box.aasm} allow --save svc.test"
+    script = (
+        f"echo svc.test >>{saved}; mv ~/.aasm ~/old; AASM_STATE_DIR={saved.parents[1]} {box.aasm} allow --save svc.test"
+    )
     box.sh(script, flags=["--write", box.base, "--read", box.prefix])
     assert saved.read_text() == "other.test\n" and not reaches(box, lab.serve())[0]
     box.host(f"printf '\\357\\273\\277not a host\\r\\nsvc.test \\r\\n' >{saved}")
