@@ -67,6 +67,7 @@ static void add_events(struct buffer *out, struct json_object *events, const cha
             detail = text_format("%ju", (uintmax_t)json_object_get_uint64(json_at(event, "count")));
         if (heading) buffer_printf(out, "\n%s:\n", heading);
         heading = NULL;
+        if (text_equal(type, "change")) detail = text_format("%s: %s", shown(event, "action"), detail);
         buffer_printf(out, "  %-24s %s\n", shown(event, json_at(event, "target") ? "target" : "domain"),
                       *detail ? detail : "nothing is granted");
     }
@@ -88,9 +89,13 @@ static void add_counts(struct buffer *out, struct json_object *events) {
 }
 
 const char *inspect_text(const struct verification *verification, struct json_object *events) {
-    static const char *const sections[][2] = {
-        {"control", "Controls"},       {"check", "Checked from outside"}, {"shortfall", "Shortfalls"},
-        {"limitation", "Limitations"}, {"ceiling", "Ceilings reached"},   {"usage", "Usage"}};
+    static const char *const sections[][2] = {{"control", "Controls at the launch"},
+                                              {"change", "Changes while it ran"},
+                                              {"check", "Checked from outside"},
+                                              {"shortfall", "Shortfalls"},
+                                              {"limitation", "Limitations"},
+                                              {"ceiling", "Ceilings reached"},
+                                              {"usage", "Usage"}};
     struct json_object *body = json_at(verification->receipt, "body");
     time_t start = json_object_get_int64(json_at(body, "execution.started_at_unix_secs")),
            end = json_object_get_int64(json_at(body, "execution.ended_at_unix_secs"));

@@ -15,11 +15,12 @@ import changes
 import downloads
 import growth
 import guard
+import live
 import peers
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory start guard native oci execs scale peers changes tunnels brokering downloads receipts".split()
+PARTS = "memory start guard native oci execs scale peers changes live tunnels brokering downloads receipts".split()
 NOBODY = 65534
 START_ROUNDS = 1000
 EXEC_ROUNDS = 301
@@ -142,6 +143,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         "scale": lambda: growth.measure_scale(base, aasm, env),
         "peers": lambda: chart.write(peers.measure(base, aasm, env)),
         "changes": lambda: changes.measure(base, aasm, env),
+        "live": lambda: live.measure(aasm, env),
         "tunnels": lambda: tunnels.measure(base, env),
         "brokering": lambda: brokering.measure(base, env),
         "downloads": lambda: downloads.measure(base, env),

@@ -11,8 +11,8 @@ from harness import succeeded
 class Job:
     """A shell inside a sandbox, which runs each line that it is sent."""
 
-    def __init__(self, box, *flags, **options):
-        command = box.command("sh", flags=flags)
+    def __init__(self, box, *flags, wrapper=(), **options):
+        command = [*wrapper, *box.command("sh", flags=flags)]
         self.box, self.process = box, box.start(*command, stdin=subprocess.PIPE, **options)
         self.id = self.run("echo $AA_SESSION_ID").strip()
 
@@ -32,9 +32,8 @@ class Job:
         return self.process.returncode
 
     def events(self):
-        return list(map(json.loads, succeeded(self.box.bare(self.box.aasm, "logs", "--json", self.id)).splitlines()))[
-            1:
-        ]
+        lines = succeeded(self.box.bare(self.box.aasm, "logs", "--json", self.id)).splitlines()
+        return list(map(json.loads, lines[1:]))
 
     @property
     def socket(self):

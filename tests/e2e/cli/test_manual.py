@@ -16,6 +16,7 @@ COMMANDS = {
         "aasm apply",
         "aasm discard",
         "aasm doctor",
+        *(f"aasm {word}" for word in ("ps", "logs", "exec", "stop", "allow", "revoke", "publish", "policy learn")),
         "aasm policy show",
         *(f"aasm receipt {word}" for word in ("list", "inspect", "verify", "summary", "prune")),
     ],

@@ -1,35 +1,13 @@
 """--ask, in tmux and on a pty whose replies the test writes."""
 
-import os
-import re
+import functools
 
 import pexpect
 import pytest
 
-from harness import PRELUDE, on_native_too, succeeded, wait_for
-from records import logged
+from asking import answers, asking_job, await_question, spawn
+from harness import on_native_too, succeeded, wait_for
 from tmux import PROMPT, Tmux
-
-JOB = f"""ONLY_BY_PROXY = False{PRELUDE}
-import select, threading, tty
-PORT = int(sys.argv[1])
-def reach(host="svc.test"):
-    return "reached" if exchange(host, PORT, b"hello") == "hello" else "refused"
-def start(host="svc.test"):
-    results = []
-    thread = threading.Thread(target=lambda: results.append(reach(host)), daemon=True)
-    thread.start()
-    return lambda: thread.join() or results[0]
-def await_file(name):
-    while not os.path.exists(name):
-        time.sleep(0.02)
-def keep_keys():
-    tty.setraw(0)
-    def copy(keys=os.open("keys", os.O_WRONLY | os.O_CREAT)):
-        while os.write(keys, os.read(0, 1000)):
-            pass
-    threading.Thread(target=copy, daemon=True).start()
-"""
 
 
 @pytest.fixture
@@ -39,12 +17,7 @@ def server(lab):
 
 @pytest.fixture
 def job(box, server):
-    def command(script, *flags):
-        return box.command(
-            "python3", "-Su", box.write("job.py", JOB + script).name, server.port, flags=["--ask", *flags]
-        )
-
-    return command
+    return functools.partial(asking_job, box, server)
 
 
 @pytest.fixture
@@ -52,23 +25,6 @@ def tmux(box, lab, needs):
     needs("tmux")
     with Tmux(box) as made:
         yield made
-
-
-def spawn(box, argv):
-    argv = [*box.as_user(), *argv]
-    terminal = pexpect.spawn(argv[0], argv[1:], env=box.env, encoding="latin-1", timeout=20, dimensions=(24, 100))
-    terminal.delaybeforesend = None
-    return terminal
-
-
-def await_question(terminal):
-    """Returns the replies to its queries."""
-    terminal.expect_exact("asks to connect")
-    return "".join(f"\x1b[1;{column}R" for column in re.findall(r"\x1b\[1;(\d+)H\x1b\[6n", terminal.before))
-
-
-def answers(box):
-    return [(event["action"], event["target"].split(":")[0]) for event in logged(box, type="answer")]
 
 
 def keys(box):
@@ -271,20 +227,3 @@ await_file("end")"""
         wait_for(lambda: len(list(box.project.glob("refused-*"))) == 12)
         box.write("end", "")
         terminal.expect_exact("8 questions were waiting")
-
-
-@pytest.mark.skipif("AASM_SLOW_TESTS" not in os.environ, reason="takes two minutes; set AASM_SLOW_TESTS")
-def test_a_timeout_is_final_and_questions_run_out(box, server, job):
-    script = 'start("other.test"); await_file("go"); print(reach("other.test"), *[reach() for _ in range(52)], "end")'
-    with spawn(box, job(script)) as terminal:
-        terminal.send(await_question(terminal))
-        terminal.expect_exact("\x1b[?1049l", timeout=70)
-        box.write("go", "")
-        for _ in range(49):
-            terminal.expect(r"\x1b\[2J(?=\x1b\]104)")
-            terminal.send(await_question(terminal))
-            terminal.expect_exact(PROMPT)
-            terminal.send("o\r")
-        terminal.expect_exact("refused " + "reached " * 49 + "refused " * 3 + "end")
-        terminal.expect(pexpect.EOF)
-    assert answers(box) == [("timeout", "other.test"), *[("once", "svc.test")] * 49, ("unasked", "svc.test")]

@@ -36,7 +36,8 @@ JOBS = {
     "pip3": (
         "pypi",
         {"test_app.py": "def test_dep(tmp_path):\n    import dep\n    (tmp_path / 'name').write_text(dep.__name__)\n"},
-        "pip3 install --retries 0 --disable-pip-version-check --upgrade --target site dep && PYTHONPATH=site pytest -q test_app.py",
+        "pip3 install --retries 0 --disable-pip-version-check --upgrade --target site dep "
+        "&& PYTHONPATH=site pytest -q test_app.py",
     ),
     "go": (
         "go",

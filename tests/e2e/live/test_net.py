@@ -10,6 +10,7 @@ from harness import SANDLOCK, child_named, on_backends, on_native_too, succeeded
 from http2 import Http2Api
 from lab import FAR_V6, read_head, web
 from live import Job
+from stages import on_stages, stage  # noqa: F401
 
 LAUNCHES = {"closed": [], "proxied": ["--allow-host", "other.test"]}
 from_any_launch = pytest.mark.parametrize("launch", LAUNCHES.values(), ids=LAUNCHES)
@@ -202,3 +203,33 @@ def test_sandlock_changes_only_a_network_that_it_began_with(box, lab):
     job = Job(box, "--allow-host", "other.test")
     succeeded(aasm(box, "allow", "svc.test"))
     assert get(job, server.port) and server.connections == 1
+
+
+@on_native_too
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_receipt_describes_the_run_at_its_widest(box, lab, is_killed):
+    def described():
+        return succeeded(aasm(box, "receipt", "inspect", "--jq", ".body.policy.canonical_digest"))
+
+    job = Job(box)
+    closed = described()
+    succeeded(aasm(box, "allow", "svc.test"))
+    widest = described()
+    succeeded(aasm(box, "revoke", "svc.test"))
+    if is_killed:
+        job.process.kill()
+    job.end()
+    assert closed != widest == described()
+    assert "svc.test allow: by aasm allow svc.test revoke:" in " ".join(aasm(box, "receipt", "inspect").stdout.split())
+
+
+@on_stages("overlay-ns", "overlay-native", "elsewhere-native")
+def test_a_transaction_takes_saved_hosts_and_commands(box, lab, stage):  # noqa: F811
+    succeeded(aasm(box, "allow", "--save", "other.test"))
+    server, job = lab.serve(web), Job(box, "--workspace-tx", wrapper=stage.wrapper)
+    assert get(job, server.port, "other.test") and not get(job, server.port)
+    succeeded(aasm(box, "allow", "svc.test"))
+    assert get(job, server.port)
+    succeeded(aasm(box, "exec", "--", "sh", "-c", "echo new >added"))
+    assert job.run("cat added") == "new\n" and not (box.project / "added").exists()
+    assert job.end() == 0 and (box.project / "added").read_text() == "new\n"

@@ -97,9 +97,8 @@ def test_the_notice_is_the_same_whether_or_not_hidden_paths_exist(box):
 def test_the_notice_is_bounded_and_holds_only_text_and_no_secret(box, lab):
     box.env["ANTHROPIC_API_KEY"] = SECRET
     job = Tool(box)
-    job.run(
-        """curl -s svc.test; cat $(seq -f /srv/%0200g 500) /srv/ghp_0123456789abcdefABCDEF "$(printf '/a\\033[2J\\nb')" """
-    )
+    odd = """/srv/ghp_0123456789abcdefABCDEF "$(printf '/a\\033[2J\\nb')" """
+    job.run(f"curl -s svc.test; cat $(seq -f /srv/%0200g 500) {odd}")
     text = job.told(r"/a\\x1b")
     assert len(text) < 16000 and "svc.test" in text and not re.search(f"ghp_|{SECRET}|\x1b|--read '/a", text)
 
