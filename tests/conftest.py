@@ -12,7 +12,7 @@ import pytest
 
 from capabilities import Table
 from harness import AS_ROOT, BACKENDS, DROP, GID, NO_NAMESPACES, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
-from harness import has_user_namespaces, need_user_namespaces
+from harness import has_user_namespaces, need_user_namespaces, wait_for
 from lab import Lab
 from mediation import MODES
 from packages import OUTPUTS, Checkout
@@ -57,7 +57,8 @@ def remove_tree(path):
     subprocess.run(
         ["find", path, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"], check=False
     )
-    shutil.rmtree(path)
+    # A run that a test has hung up on may still be writing its receipt.
+    wait_for(lambda: shutil.rmtree(path, ignore_errors=True) or not path.exists())
 
 
 @pytest.fixture(scope="session")
