@@ -74,12 +74,12 @@ static strings staged_ids(struct review *review) {
     return ids;
 }
 
+/* An earlier run's transaction is not what the user has just been told of, or shown. */
 static bool choose_staged(struct review *review, const char *latest, struct error *err) {
     const strings ids = staged_ids(review);
-    if (strings_contain(&ids, latest) || ids.count == 1)
-        return find(review, ids.count == 1 ? ids.items[0] : latest, WANTS_STAGED, &review->entry, err);
-    return !ids.count ||
-           error_set(err, 0, "several transactions are held, and none is the latest run's; name one: %s",
+    if (strings_contain(&ids, latest)) return find(review, latest, WANTS_STAGED, &review->entry, err);
+    return !ids.count || held_run_ids(review->store).count ||
+           error_set(err, 0, "the latest run holds no transaction; name an earlier one that does: %s",
                      strings_join(&ids, ", "));
 }
 
@@ -108,12 +108,12 @@ bool review_choose_entry(struct review *review, enum wanted wanted, const char *
     const char *latest = latest_run_id(&review->options.host_env);
     review->entries = history_list(&review->history);
     if (review->run_id) return choose_named(review, wanted, held_id, err);
-    if (wanted == WANTS_STAGED) return choose_staged(review, latest, err);
-    if (!choose_latest(review, wanted, latest, err)) return false;
     const strings staged = staged_ids(review);
-    if (wanted == WANTS_ANY && !review->entry && staged.count == 1) return choose_staged(review, latest, err);
+    bool takes_staged = wanted == WANTS_STAGED || (wanted == WANTS_ANY && strings_contain(&staged, latest));
+    if (!(takes_staged ? choose_staged(review, latest, err) : choose_latest(review, wanted, latest, err)))
+        return false;
     EACH (id, &staged)
-        if (wanted == WANTS_ANY && !(review->entry && text_equal(review->entry->id, *id)))
+        if (wanted != WANTS_MADE && !text_equal(*id, latest))
             PUSH(&review->notes,
                  text_format("run %.8s holds changes too; to see them: aasm diff %.8s", *id, *id));
     return true;
