@@ -10,7 +10,7 @@
     X(CONFLICT_NOT_EMPTY, "not_empty", "the directory has entries that would stay")                          \
     X(CONFLICT_NO_PARENT, "no_parent", "its directory is gone")                                              \
     X(CONFLICT_GIT_DIRECTORY, "git_directory",                                                               \
-      "with what the host has made beside it, it would be part of an unchecked git directory")               \
+      "with what the host has beside it, it would be part of an unchecked git directory")                    \
     X(CONFLICT_SUPERSEDED, "superseded", "a later version was written without it")
 
 enum conflict { CONFLICTS(AS_ENUM) };

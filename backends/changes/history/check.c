@@ -93,11 +93,7 @@ static enum conflict check_state(const struct check *check, struct change *chang
     bool is_expected = change->keeps_content ? found->mark.mode == before->mode
                                              : state_is_same_index(before, found->mark.index_entries) ||
                                                    state_is_found(check->entry, before, found);
-    if (is_expected && !change->is_mixed)
-        return check->entry->kind == HISTORY_STAGED &&
-                       change_completes_git_directory(check->history->project, change, check->entry->started)
-                   ? CONFLICT_GIT_DIRECTORY
-                   : CONFLICT_NONE;
+    if (is_expected && !change->is_mixed) return CONFLICT_NONE;
     /* The host's index is no worse than one that was only refreshed, or than one that stages the same. */
     change->dropped =
         change_is_refresh(change) || state_is_same_index(&change->after, found->mark.index_entries);
@@ -120,6 +116,10 @@ enum conflict *changes_check(const struct history *history, const struct history
                                                     : 0;
         if (!open_directory(&check, change->path, &found, to, err)) return NULL;
     }
+    /* A half that stays may be a directory that cannot be emptied, and one that is refused may be a parent.
+     */
     conflicts_check_directories(set, &(strings){0}, conflicts);
+    if (git_directories_check(history->project, entry, set, conflicts))
+        conflicts_check_directories(set, &(strings){0}, conflicts);
     return conflicts;
 }

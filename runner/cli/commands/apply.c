@@ -1,4 +1,5 @@
 /* aasm apply | discard */
+#include "backends/changes/history/git_directories.h"
 #include "base/path.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
@@ -18,8 +19,8 @@ static bool held_has_conflict(const struct held_selection *held) {
 
 static bool refuse_conflicts(struct error *err) {
     return error_set(err, 0,
-                     "nothing was applied; drop each conflict with aasm discard -- PATH, or name the other "
-                     "paths after --");
+                     "nothing was applied; drop each conflict with aasm discard -- PATH, name the other "
+                     "paths after --, or add --skip-conflicts");
 }
 
 /* Without --protected, what other runs hold does not stand in the way of a transaction. */
@@ -71,6 +72,7 @@ static bool discard_staged(struct review *review, change_set *discarded, struct 
     change_set_settle_directories(&entry->changes);
     EACH (change, &entry->changes)
         if (change->dropped) PUSH(discarded, *change);
+    git_directories_protect(review->history.project, entry);
     change_set_settle(&entry->changes);
     if (!review_check_paths(review, err)) return false;
     if (!entry->changes.count) return history_remove(entry->path), true;

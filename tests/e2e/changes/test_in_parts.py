@@ -1,0 +1,76 @@
+"""Changes that are applied, discarded or undone in parts, or after other runs."""
+
+import pytest
+
+from harness import succeeded
+from history import aasm, change, refused, tree
+from repositories import make_repository
+
+
+def review(stage, script):
+    """Returns the run's id."""
+    result = stage.sh(script, "--review")
+    succeeded(result)
+    return result.stderr.split("workspace_tx.id=")[1].split()[0]
+
+
+@pytest.mark.parametrize("verb", [["discard"], ["apply", "--protected"]])
+def test_an_earlier_transaction_is_taken_only_by_its_id(box, stage, verb):
+    earlier = review(stage, "echo work >made")
+    box.ok("echo run >.envrc")
+    assert aasm(box, *verb).split()[1:] == [".envrc"]
+    assert earlier in refused(box, *verb)
+    assert aasm(box, "apply", earlier) == "Applied made\n"
+
+
+def test_diff_shows_what_the_next_apply_writes(box, stage):
+    review(stage, "echo first >a; echo second >b")
+    aasm(box, "apply", "--", "a")
+    shown = aasm(box, "diff")
+    assert "+second" in shown and "+first" not in shown
+
+
+HALVES = {"HEAD": "echo 'ref: refs/heads/x' >d/HEAD", "config": "printf '[core]\\nfsmonitor=run\\n' >d/config"}
+both_orders = pytest.mark.parametrize("old, new", [("HEAD", "config"), ("config", "HEAD")])
+
+
+@both_orders
+def test_a_part_of_a_transaction_cannot_complete_a_git_directory(box, stage, old, new):
+    box.host(f"mkdir -p d/objects d/refs; {HALVES[old]}")
+    review(stage, f"rm d/{old}; {HALVES[new]}")
+    assert "unchecked git directory" in refused(box, "apply", "--", f"d/{new}")
+    aasm(box, "discard", "--", f"d/{old}")
+    assert "--protected" in refused(box, "apply")
+
+
+@both_orders
+def test_an_undo_cannot_complete_a_git_directory(box, old, new):
+    box.ok(f"mkdir -p d/objects d/refs; {HALVES[old]}")
+    first = tree(box)
+    change(box, f"rm d/{old}; {HALVES[new]}")
+    assert "unchecked git directory" in refused(box, "undo", "--", f"d/{old}")
+    aasm(box, "undo")
+    assert tree(box) == first
+    removal = change(box, f"rm d/{old}")
+    box.ok(HALVES[new])
+    assert "unchecked git directory" in refused(box, "undo", removal)
+
+
+@pytest.mark.parametrize("write", [HALVES["config"], "echo run >d/hooks/update"])
+def test_a_head_comes_back_only_with_what_was_beside_it(box, write):
+    box.host("git init -q --bare d; echo : >d/hooks/update")
+    first = tree(box)
+    change(box, f"rm d/HEAD; {write}", flags=["--unprotect", box.project / "d"])
+    assert "unchecked git directory" in refused(box, "undo", "--", "d/HEAD")
+    aasm(box, "undo")
+    assert tree(box) == first
+
+
+def test_a_wrecked_submodule_comes_back_whole(box):
+    library = make_repository(box)
+    box.host(f"git -c protocol.file.allow=always submodule -q add {library} lib; git init -q --bare bare")
+    first = tree(box)
+    change(box, "rm -rf ./* .git || true")
+    for _ in range(3):
+        aasm(box, "undo")
+    assert tree(box) == first
