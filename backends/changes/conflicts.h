@@ -11,6 +11,7 @@
     X(CONFLICT_NO_PARENT, "no_parent", "its directory is gone")                                              \
     X(CONFLICT_GIT_DIRECTORY, "git_directory",                                                               \
       "with what the host has beside it, it would be part of an unchecked git directory")                    \
+    X(CONFLICT_REPOSITORY, "repository", "the host has used that repository since, so all of it stays")      \
     X(CONFLICT_SUPERSEDED, "superseded", "a later version was written without it")
 
 enum conflict { CONFLICTS(AS_ENUM) };

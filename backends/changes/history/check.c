@@ -100,6 +100,20 @@ static enum conflict check_state(const struct check *check, struct change *chang
     return change->dropped ? CONFLICT_NONE : CONFLICT_CHANGED;
 }
 
+/* What the host has committed there needs the rest: the objects, HEAD and the config. */
+static void keep_used_repositories(const change_set *set, enum conflict *conflicts) {
+    const char *kept = NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        ARENA_SCOPE;
+        const struct change *change = &set->items[i];
+        if (conflicts[i] == CONFLICT_NOT_EMPTY && !(kept && path_within(change->path, kept)) &&
+            change_set_find(set, path_join(change->path, "HEAD")) &&
+            change_set_find(set, path_join(change->path, "objects")))
+            kept = change->path;
+        if (kept && path_within(change->path, kept) && !change->dropped) conflicts[i] = CONFLICT_REPOSITORY;
+    }
+}
+
 enum conflict *changes_check(const struct history *history, const struct history_entry *entry,
                              change_set *set, struct journal *journal, struct error *err) {
     enum conflict *conflicts = arena_alloc(set->count, sizeof *conflicts);
@@ -119,6 +133,7 @@ enum conflict *changes_check(const struct history *history, const struct history
     /* A half that stays may be a directory that cannot be emptied, and one that is refused may be a parent.
      */
     conflicts_check_directories(set, &(strings){0}, conflicts);
+    keep_used_repositories(set, conflicts);
     if (git_directories_check(history->project, entry, set, conflicts))
         conflicts_check_directories(set, &(strings){0}, conflicts);
     return conflicts;

@@ -79,9 +79,8 @@ void review_add_conflicts(struct review *review, const change_set *set, const en
         const struct change *change = &set->items[i];
         if (!conflicts[i]) continue;
         json_append(all, change_json(change, review->history.project, conflicts[i]));
-        if ((named && conflicts[i] == CONFLICT_NO_PARENT && path_within(change->path, named)) ||
-            count++ >= MAX_LISTED)
-            continue;
+        bool follows = conflicts[i] == CONFLICT_NO_PARENT || conflicts[i] == CONFLICT_REPOSITORY;
+        if ((named && follows && path_within(change->path, named)) || count++ >= MAX_LISTED) continue;
         named = change->path;
         PUSH(&review->notes, text_format("conflict: %s: %s (run %s)", review_name(review, change->path),
                                          conflict_reason(conflicts[i]), change->run_id));

@@ -74,3 +74,12 @@ def test_a_wrecked_submodule_comes_back_whole(box):
     for _ in range(3):
         aasm(box, "undo")
     assert tree(box) == first
+
+
+def test_a_repository_that_the_job_made_stays_once_the_user_has_committed(box):
+    commit = "git add .; git -c user.name=n -c user.email=e@e.test commit -qm"
+    change(box, f"git init -q; echo 1 >a; {commit} job")
+    box.host(f"echo 2 >b; {commit} user")
+    assert refused(box, "undo").count("conflict:") == 1
+    aasm(box, "undo", "--skip-conflicts")
+    assert box.host("git fsck; git log --format=%s; ls") == "user\njob\nb\n"
