@@ -3,6 +3,7 @@
 #include "backends/changes/history/check.h"
 #include "backends/changes/history/content.h"
 #include "backends/changes/history/links.h"
+#include "backends/changes/history/parts.h"
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
@@ -213,6 +214,14 @@ static bool propose_rest_of_source(struct builder *builder, struct error *err) {
     return propose(&builder->journal, &rest, err);
 }
 
+static bool propose_result(struct builder *builder, struct error *err) {
+    const struct history_entry *earlier = builder->commit->earlier;
+    struct history_entry whole = builder->commit->result;
+    if (!earlier || !whole.changes.count) return history_propose(&whole, err);
+    return parts_add_earlier(&whole, earlier, err) && history_propose(&whole, err) &&
+           propose(&builder->journal, &(struct history_entry){earlier->path, .kind = earlier->kind}, err);
+}
+
 static void keep_node(void *node) { (void)node; }
 
 static bool prepare_all(struct builder *builder, struct error *err) {
@@ -231,7 +240,7 @@ static bool prepare_all(struct builder *builder, struct error *err) {
         prepared = commit->conflicts[i] || commit->changes.items[i].dropped ||
                    prepare(builder, &commit->changes.items[i], err);
     tdestroy(builder->made_files, keep_node);
-    return prepared && finish_preparing(builder, err) && history_propose(&commit->result, err) &&
+    return prepared && finish_preparing(builder, err) && propose_result(builder, err) &&
            (commit->source->kind != HISTORY_STAGED || propose_rest_of_source(builder, err));
 }
 

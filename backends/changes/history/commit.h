@@ -11,7 +11,9 @@ struct commit {
     change_set changes;
     bool skips_conflicts;        /* otherwise one keeps all from being made */
     struct history_entry result; /* given its `id`, `kind`, `undone` and `is_partial`; gets what was made */
-    enum conflict *conflicts;    /* gets one for each of `changes` */
+    const struct history_entry
+        *earlier;             /* what was applied of the source before, to be stored with that; or NULL */
+    enum conflict *conflicts; /* gets one for each of `changes` */
     size_t conflict_count;
 };
 

@@ -1,5 +1,7 @@
 /* aasm apply | discard */
 #include "backends/changes/history/git_directories.h"
+#include "backends/changes/history/parts.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
@@ -35,6 +37,39 @@ static void leave_other_runs_held(struct review *review) {
     held->changes.count = kept;
 }
 
+/* Only for a run that can be undone. It comes before the writing, since an undo passes over what the project
+ * never got. */
+static bool keep_held_of_run(struct review *review, const char *id, bool is_transaction, struct error *err) {
+    const struct held_selection *held = &review->held;
+    const struct history_entry *made = review_find_made(review, id);
+    struct history_entry entry = made ? *made : (struct history_entry){0};
+    if (!made && !is_transaction && !review_changed_nothing(review, id)) return true;
+    SCOPED_FD lock = made ? -1 : history_create(&review->history, id, &entry, err);
+    if (!made && lock < 0) return false;
+    if (!made) entry.kind = HISTORY_APPLY;
+    bool kept = true;
+    for (size_t i = 0; kept && i < held->changes.count; i++) {
+        const struct change *change = &held->changes.items[i];
+        if (!held->conflicts[i] && text_equal(change->run_id, id) &&
+            path_within(change->path, review->history.project))
+            kept = parts_add_held(&entry, change, path_join(review->store->path, "objects"), err);
+    }
+    if (kept && history_propose(&entry, err) && history_adopt(entry.path, err)) return true;
+    history_abandon(entry.path);
+    return false;
+}
+
+static bool keep_held_for_undo(struct review *review, struct error *err) {
+    const char *transaction = review->entry ? review->entry->id : "";
+    strings ids = {0};
+    EACH (change, &review->held.changes) PUSH(&ids, change->run_id);
+    strings_sort_unique(&ids);
+    review->entries = history_list(&review->history);
+    EACH (id, &ids)
+        if (!keep_held_of_run(review, *id, text_equal(*id, transaction), err)) return false;
+    return true;
+}
+
 static bool apply(struct review *review, struct error *err) {
     struct commit commit = {&review->history, review->entry,
                             .skips_conflicts = review->options.skip_conflicts};
@@ -51,12 +86,14 @@ static bool apply(struct review *review, struct error *err) {
     if (held_has_conflict(&review->held) && !commit.skips_conflicts) return refuse_conflicts(err);
     if (commit.changes.count) {
         commit.result = (struct history_entry){.id = review->entry->id, .kind = HISTORY_APPLY};
+        commit.earlier = review_find_made(review, review->entry->id);
         if (!commit_changes(&commit, err)) return false;
         review_add_conflicts(review, &commit.changes, commit.conflicts);
         if (commit.conflict_count && !commit.skips_conflicts) return refuse_conflicts(err);
     }
     review_add_changes(review, "applied", "Applied", &commit.result.changes);
-    if (!held_apply(review->store, &review->held, &applied, err)) return false;
+    if (!keep_held_for_undo(review, err) || !held_apply(review->store, &review->held, &applied, err))
+        return false;
     review_add_changes(review, "applied", "Applied", &applied);
     if (!review->text.length && !review->held.unheld.count)
         buffer_printf(&review->text, "%s\n",

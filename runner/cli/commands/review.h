@@ -52,6 +52,8 @@ void review_add_conflicts(struct review *review, const change_set *set, const en
  * `*held_id`. */
 MUST_USE bool review_choose_entry(struct review *review, enum wanted wanted, const char **held_id,
                                   struct error *err);
+/* Whether it is the latest undoable run to have changed nothing. The start of an id will do. */
+bool review_changed_nothing(const struct review *review, const char *start);
 /* The latest entry with that whole id that is not staged, read; or NULL. */
 struct history_entry *review_find_made(struct review *review, const char *id);
 

@@ -38,7 +38,7 @@ struct history_entry *review_find_made(struct review *review, const char *id) {
     return find(review, id, WANTS_MADE, &entry, &(struct error){0}) ? entry : NULL;
 }
 
-static bool changed_nothing(const struct review *review, const char *start) {
+bool review_changed_nothing(const struct review *review, const char *start) {
     char id[NAME_MAX] = "";
     return readlink(text_format("%s.unchanged", review->history.prefix), id, sizeof id - 1) > 0 &&
            text_after(id, start);
@@ -59,7 +59,7 @@ static bool choose_named(struct review *review, enum wanted wanted, const char *
     *held_id = ids.count == 1 ? ids.items[0] : review->run_id;
     if (!find(review, *held_id, wanted, &review->entry, err)) return false;
     return review->entry || strings_contain(&held, *held_id) ||
-           (wanted != WANTS_STAGED && changed_nothing(review, review->run_id)) ||
+           (wanted != WANTS_STAGED && review_changed_nothing(review, review->run_id)) ||
            error_set(err, 0,
                      "nothing %s here for a run whose id starts with %s; aasm receipt list shows the runs, "
                      "and a path goes after --",
@@ -91,7 +91,8 @@ static bool choose_latest(struct review *review, enum wanted wanted, const char 
         history_time(last) > latest_time(&review->options.host_env))
         review->entry = last;
     if (!review->entry && !find(review, latest, wanted, &review->entry, err)) return false;
-    if (review->entry || wanted != WANTS_MADE || (*latest && changed_nothing(review, latest))) return true;
+    if (review->entry || wanted != WANTS_MADE || (*latest && review_changed_nothing(review, latest)))
+        return true;
     const strings staged = staged_ids(review);
     if (strings_contain(&staged, latest))
         return error_set(err, 0,

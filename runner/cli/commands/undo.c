@@ -5,6 +5,7 @@
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
 #include "runner/context.h"
+#include "runner/receipts/latest.h"
 
 static change_set to_take_back(struct review *review, const struct history_entry *entry) {
     const change_set all = changes_reversed(entry);
@@ -29,7 +30,7 @@ static void choose_after_partial_undo(struct review *review) {
     memset(review->matched, 0, review->paths.count * sizeof(bool));
 }
 
-static void report(struct review *review, const struct history_entry *result) {
+static void report(struct review *review, const struct history_entry *result, bool has_conflicts) {
     const struct history_entry *undone = review_find_made(review, result->undone);
     const char *what =
         text_format("%s %.8s", undone && undone->kind == HISTORY_UNDO ? "undo" : "run", result->undone);
@@ -41,20 +42,32 @@ static void report(struct review *review, const struct history_entry *result) {
             &review->text, "Took back %s%s. That changed %s.\nTo take this back in turn: aasm undo %.8s\n",
             result->is_partial ? "a part of " : "", what, tally_of_run(&result->changes), result->id);
     else
-        buffer_printf(&review->text, "Nothing of %s is left to undo%s.\n", what,
-                      review->paths.count ? " there" : "");
+        buffer_printf(&review->text, "Nothing of %s is left to undo%s%s.\n", what,
+                      review->paths.count ? " there" : "", has_conflicts ? " but the conflicts" : "");
+}
+
+/* Later runs go on seeing them. */
+static void mention_held(struct review *review, const char *start) {
+    const strings ids = held_run_ids(review->store);
+    EACH (id, &ids)
+        if (*start && text_after(*id, start))
+            PUSH(&review->notes,
+                 text_format(
+                     "what that run wrote to protected paths is still held; to drop it: aasm discard %.8s",
+                     *id));
 }
 
 static bool undo(struct review *review, struct error *err) {
     struct identity identity = {0};
     if (!review->entry) {
+        mention_held(review, review->run_id ? review->run_id : latest_run_id(&review->options.host_env));
         review_add_changes(review, "undone", "", &(change_set){0});
         buffer_printf(&review->text, "%s changed nothing.\n", review->run_id ? "That run" : "The latest run");
         return true;
     }
     /* Whoever repeats an undo that was killed does not mean to take it back. */
     if (review->has_finished_commit && !review->run_id && review->entry->kind == HISTORY_UNDO) {
-        report(review, review->entry);
+        report(review, review->entry, false);
         return true;
     }
     choose_after_partial_undo(review);
@@ -70,7 +83,8 @@ static bool undo(struct review *review, struct error *err) {
     if (commit.conflict_count && !commit.skips_conflicts)
         return error_set(err, 0,
                          "nothing was undone; name the other paths after --, or add --skip-conflicts");
-    report(review, &commit.result);
+    report(review, &commit.result, commit.conflict_count);
+    mention_held(review, commit.result.undone);
     return true;
 }
 

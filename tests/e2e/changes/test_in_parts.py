@@ -3,7 +3,7 @@
 import pytest
 
 from harness import succeeded
-from history import aasm, change, refused, tree
+from history import UNDOABLE, aasm, change, refused, tree
 from repositories import make_repository
 
 
@@ -83,3 +83,36 @@ def test_a_repository_that_the_job_made_stays_once_the_user_has_committed(box):
     assert refused(box, "undo").count("conflict:") == 1
     aasm(box, "undo", "--skip-conflicts")
     assert box.host("git fsck; git log --format=%s; ls") == "user\njob\nb\n"
+
+
+def test_one_undo_takes_back_every_part_that_was_applied(box, stage):
+    box.host("echo old >a; echo old >b; echo old >c")
+    first = tree(box)
+    review(stage, "echo 1 >a; rm b; echo 3 >c; mkdir d; echo 4 >d/e; echo 5 >d/f")
+    for part in (["a", "d/e"], ["b"], []):
+        aasm(box, "apply", "--", *part)
+    applied = tree(box)
+    aasm(box, "undo")
+    assert tree(box) == first
+    aasm(box, "undo")
+    assert tree(box) == applied != first
+
+
+@pytest.mark.parametrize("flags", [UNDOABLE, ["--review"]])
+@pytest.mark.parametrize("beside", ["touch made", "true"])
+def test_protected_paths_that_were_applied_are_undone_with_their_run(box, flags, beside):
+    box.host("echo old >.envrc; chmod 750 .envrc; mkdir .idea; echo old >.idea/gone")
+    first = tree(box)
+    box.ok(f"{beside}; echo new >.envrc; rm .idea/gone; mkdir .vscode; echo new >.vscode/tasks.json", flags=flags)
+    aasm(box, "apply", "--protected")
+    applied = tree(box)
+    aasm(box, "undo")
+    assert tree(box) == first
+    aasm(box, "undo")
+    assert tree(box) == applied != first
+
+
+@pytest.mark.parametrize("beside", ["touch made", "true"])
+def test_an_undo_names_what_stays_held(box, beside):
+    run = change(box, f"{beside}; echo run >.envrc")
+    assert f"aasm discard {run[:8]}" in box.bare(box.aasm, "undo").stderr
