@@ -1,6 +1,7 @@
 /* The execution spec: what is to run and what it requires, in terms that name no mechanism. */
 #pragma once
 
+#include "base/path.h"
 #include "policy/host/git.h"
 #include "policy/host/secrets.h"
 #include "policy/net/network_spec.h"
@@ -105,6 +106,8 @@ struct transaction_spec {
 struct recording_spec {
     const char *project; /* NULL if that is not asked for */
     const char *state;   /* NULL also if there is no state directory to keep it in */
+    /* That of a linked worktree or a submodule, outside the project; or NULL. A transaction has none. */
+    const char *git_directory;
     uint64_t budget;
     const char *stage; /* for a transaction: where the program sees the project; otherwise NULL */
     struct timespec staged_at;
@@ -116,6 +119,11 @@ struct recording_spec {
 
 static inline const char *recording_top(const struct recording_spec *recording) {
     return recording->stage ? recording->stage : recording->project;
+}
+
+static inline bool recording_covers(const struct recording_spec *recording, const char *path) {
+    return path_within(path, recording_top(recording)) ||
+           (recording->git_directory && path_within(path, recording->git_directory));
 }
 
 /* Every list is normalised, and every grant existed when the policy was resolved. */

@@ -22,5 +22,7 @@ void lower_recording(const struct lowering *lowering, struct state_dirs state_di
     if (!is_writable || choice == UNDO_OFF || (choice == UNDO_UNSTATED && !spec->files.tool)) return;
     spec->files.recording.project = project;
     spec->files.recording.state = state_dirs.state;
+    EACH (directory, &spec->files.git->directories)
+        if (!path_within(*directory, project)) spec->files.recording.git_directory = *directory;
     if (choice == UNDO_ON) require(lowering, CONTROL_UNDO, false);
 }

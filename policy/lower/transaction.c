@@ -71,6 +71,7 @@ void lower_transaction(const struct lowering *lowering, struct state_dirs state_
         return;
     }
     bool reviews = asked->reviews || (stated->stated && stated->value == TRANSACTION_REVIEW);
+    recording->git_directory = NULL;
     recording->project = recording->stage =
         state_dirs.project ? state_dirs.project : host_env_project(spec->files.host_env);
     recording->state = state_dirs.state;

@@ -52,8 +52,8 @@ void run_changes_collect(struct run *run) {
 const char *run_changes_left_out(const struct spec *spec) {
     strings paths = {0};
     EACH (grant, &spec->files.write)
-        if (!grant->implicit && S_ISDIR(grant->place->mode) &&
-            !path_within(grant->text, recording_top(&spec->files.recording)))
+        if ((!grant->implicit || strings_contain(&spec->files.git->directories, grant->text)) &&
+            S_ISDIR(grant->place->mode) && !recording_covers(&spec->files.recording, grant->text))
             PUSH(&paths, grant->text);
     return paths.count ? text_format(", which leaves out %s", strings_join(&paths, ", ")) : "";
 }

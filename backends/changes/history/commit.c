@@ -245,8 +245,11 @@ static bool prepare_all(struct builder *builder, struct error *err) {
 }
 
 /* Runs in the project take turns with us, so that none can fill a directory that has a temporary name. */
-static int wait_for_runs(const struct history *history) {
-    struct flock range = directory_lock_range(history->project);
+static int wait_for_runs(const struct history *history, const change_set *set) {
+    const char *top = history->project;
+    EACH (change, set)
+        while (!path_within(change->path, top)) top = path_parent(top);
+    struct flock range = directory_lock_range(top);
     int lock = open(path_join(history->state, DIRECTORY_LOCK_FILE),
                     O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (lock >= 0) TEMP_FAILURE_RETRY(fcntl(lock, F_OFD_SETLKW, &range));
@@ -255,7 +258,7 @@ static int wait_for_runs(const struct history *history) {
 
 bool commit_changes(struct commit *commit, struct error *err) {
     struct builder builder = {commit, .token = random_hex(16)};
-    SCOPED_FD turn = wait_for_runs(commit->history);
+    SCOPED_FD turn = wait_for_runs(commit->history, &commit->changes);
     if (!builder.token) return error_set(err, errno, "getrandom");
     if (!journal_begin(commit->history, &builder.journal, err)) return false;
     commit->conflicts =

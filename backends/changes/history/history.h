@@ -4,6 +4,7 @@
  *   KEY-TIME-ID/         an entry; KEY stands for its project. Whoever fills it holds a lock on it
  *     log                while the run is going on; see base/format/change_log.h
  *     staged/            says that the log is of a stage
+ *     git                a symlink to the git directory outside the project that the log covers too
  *     changes            once it is complete
  *     changes.next       what a commit will make of that
  *     objects/           contents, by number

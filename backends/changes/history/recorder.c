@@ -32,7 +32,15 @@ static bool with_cure(const struct change_recorder *recorder, struct error *err)
     return false;
 }
 
-/* A stage goes with its run, so its log is marked as one that cannot be recovered. */
+/* What the next command needs to know of the log, if the run is killed. A stage goes with its run, so its log
+ * cannot be recovered. */
+static bool describe_log(const struct change_recorder *recorder) {
+    const struct recording_spec *spec = recorder->spec;
+    if (spec->stage) return mkdir(path_join(recorder->entry.path, "staged"), 0700) == 0 || errno == EEXIST;
+    return !spec->git_directory ||
+           symlink(spec->git_directory, path_join(recorder->entry.path, "git")) == 0 || errno == EEXIST;
+}
+
 int change_recorder_log(struct change_recorder *recorder, struct error *err) {
     ARENA_USE(NULL);
     if (recorder->log >= 0) return recorder->log;
@@ -42,9 +50,7 @@ int change_recorder_log(struct change_recorder *recorder, struct error *err) {
     recorder->entry.kind = recorder->spec->stage ? HISTORY_STAGED : HISTORY_RUN;
     recorder->entry.started = recorder->started;
     const char *path = path_join(recorder->entry.path, "log");
-    if (!recorder->spec->stage || mkdir(path_join(recorder->entry.path, "staged"), 0700) == 0 ||
-        errno == EEXIST)
-        recorder->log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (describe_log(recorder)) recorder->log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (recorder->log < 0 && !error_set(err, errno, "create %s", path)) with_cure(recorder, err);
     return recorder->log;
 }
@@ -54,7 +60,7 @@ bool change_recorder_reserve(struct change_recorder *recorder, const char *path,
     const struct recording_spec *spec = recorder->spec;
     struct stat status = {0};
     *is_long = method == SAVE_UNSHARE && *object != OBJECT_NOT_KEPT;
-    if (!path_within(path, recording_top(spec)) || path_has_dotdot(path))
+    if (!recording_covers(spec, path) || path_has_dotdot(path))
         return error_set(err, EACCES, "it is not in the project");
     if (change_recorder_log(recorder, err) < 0 || method == SAVE_UNSHARE) return recorder->log >= 0;
     if (lstat(path, &status) < 0) return error_set(err, errno, "examine it") || with_cure(recorder, err);
@@ -94,7 +100,7 @@ bool change_recorder_inherit(struct change_recorder *recorder, int fd, struct er
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_nlink ||
         (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY || recorder->spec->stage ||
         readlink(text_format("/proc/self/fd/%d", fd), path, sizeof path - 1) < 0 ||
-        !path_within(path, recorder->spec->project))
+        !recording_covers(recorder->spec, path))
         return true;
     struct log_record before = {LOG_BEFORE, .mark = file_mark_of(&status), .path = path},
                       opened = {LOG_OPENED, .mark = before.mark};

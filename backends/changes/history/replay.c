@@ -7,6 +7,7 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <search.h>
 
 enum {
@@ -116,6 +117,8 @@ static void apply_to_inode(struct replay *replay, const struct log_record *recor
 static bool read_log(struct replay *replay, struct error *err) {
     const char *path = path_join(replay->entry->path, "log"),
                *top = replay->request->stage ? replay->request->stage : replay->request->project;
+    char git[PATH_MAX] = "";
+    bool has_git = readlink(path_join(replay->entry->path, "git"), git, sizeof git - 1) > 0;
     struct buffer log = {0};
     if (!file_read(path, SIZE_MAX, &log)) return error_set(err, errno, "read %s", path);
     for (struct codec codec = {.input = {log.data, log.length}}; codec.input.length;) {
@@ -124,7 +127,8 @@ static bool read_log(struct replay *replay, struct error *err) {
         if (codec.damaged) break;
         if (record.kind > LOG_AFTER)
             apply_to_inode(replay, &record);
-        else if (path_within(record.path, top) && !path_has_dotdot(record.path))
+        else if ((path_within(record.path, top) || (has_git && path_within(record.path, git))) &&
+                 !path_has_dotdot(record.path))
             apply_to_path(replay, &record);
     }
     return true;

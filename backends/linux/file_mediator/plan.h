@@ -37,8 +37,9 @@ struct redirect {
 };
 
 struct recording_plan {
-    const char *project; /* as the program sees it; "" if its changes are not recorded */
-    uint32_t is_staged;  /* so nothing else writes there */
+    const char *project;       /* as the program sees it; "" if its changes are not recorded */
+    const char *git_directory; /* outside it, and recorded too; or "" */
+    uint32_t is_staged;        /* so nothing else writes there */
     uint32_t is_overlay;
     uint32_t has_only_own_ids; /* the overlay cannot copy up what has another user or group */
 };

@@ -33,6 +33,7 @@ void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     CODE_EACH(codec, &plan->host_entries, code_text);
     CODE_EACH(codec, &plan->git_configs, code_text);
     code_text(codec, &plan->recording.project);
+    code_text(codec, &plan->recording.git_directory);
     code_number(codec, &plan->recording.is_staged);
     code_number(codec, &plan->recording.is_overlay);
     code_number(codec, &plan->recording.has_only_own_ids);

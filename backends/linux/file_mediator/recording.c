@@ -35,7 +35,9 @@ static const char *problem;
 static const struct recording_plan *plan(void) { return &file_mediator.plan->guard.recording; }
 
 static bool is_recorded(const char *path) {
-    return path && path_within(path, plan()->project) && !views_top_of(path);
+    const char *git = plan()->git_directory;
+    return path && (path_within(path, plan()->project) || (*git && path_within(path, git))) &&
+           !views_top_of(path);
 }
 
 static int compare_settled(const void *left, const void *right) {

@@ -208,11 +208,12 @@ static unsigned rule_groups(const struct guard *guard) {
 static void plan_recording(struct guard *guard) {
     const struct recording_spec *recording = &guard->spec->files.recording;
     if (!recording->state) return;
-    const char *top = recording_top(recording);
-    guard->plan.recording = (struct recording_plan){top, recording->stage != NULL, recording->upper != NULL,
-                                                    recording->has_only_own_ids};
+    const char *top = recording_top(recording), *git = recording->git_directory;
+    guard->plan.recording = (struct recording_plan){top, git ? git : "", recording->stage != NULL,
+                                                    recording->upper != NULL, recording->has_only_own_ids};
     EACH (grant, &guard->spec->files.write)
-        if ((path_within(grant->text, top) || path_within(top, grant->text)) &&
+        if ((recording_covers(recording, grant->text) || path_within(top, grant->text) ||
+             (git && path_within(git, grant->text))) &&
             !strings_contain(&guard->grants, grant->text))
             PUSH(&guard->grants, grant->text);
 }

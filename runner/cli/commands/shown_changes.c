@@ -46,15 +46,27 @@ static strings ignored_directories(const struct review *review, const change_set
     return ignored;
 }
 
+/* Outside the project only its git directory is recorded, which can have any name. NULL if nothing is. */
+static const char *top_of_outside(const change_set *set, const char *project) {
+    const char *top = NULL;
+    EACH (change, set) {
+        if (path_within(change->path, project)) continue;
+        if (!top) top = path_parent(change->path);
+        while (!path_within(change->path, top)) top = path_parent(top);
+    }
+    return top;
+}
+
 /* The directory whose line stands for the change, or NULL. One that the user names a path in has none. */
 static const char *summed_under(const struct review *review, const struct change *change,
-                                const strings *ignored, size_t *next) {
+                                const strings *ignored, size_t *next, const char *outside) {
     while (*next < ignored->count && path_compare(ignored->items[*next], change->path) < 0 &&
            !path_within(change->path, ignored->items[*next]))
         ++*next;
     const char *top = *next < ignored->count && path_within(change->path, ignored->items[*next])
                           ? ignored->items[*next]
                           : git_directory_holding(change->path);
+    if (!top && !path_within(change->path, review->history.project)) top = outside;
     EACH (path, &review->paths)
         if (top && path_within(*path, top)) return NULL;
     return top;
@@ -118,15 +130,15 @@ bool review_show_entry(struct review *review, struct diff *out, struct error *er
             : NULL;
     VEC(enum conflict) shown_conflicts = {0};
     struct tally tally = {0};
-    const char *summed = NULL;
+    const char *summed = NULL, *outside = top_of_outside(&selected, review->history.project);
     *out = (struct diff){0};
     for (size_t i = 0, next = 0; i <= selected.count; i++) {
         const struct change *change = i < selected.count ? &selected.items[i] : NULL;
-        const char *top = change ? summed_under(review, change, &ignored, &next) : NULL;
+        const char *top = change ? summed_under(review, change, &ignored, &next, outside) : NULL;
         if (summed && (!top || !text_equal(top, summed))) {
             add_line(review, out, summed,
                      text_format("%s%s", tally_text(&tally),
-                                 text_ends_with(summed, "/.git") ? "" : ", ignored by git"));
+                                 strings_contain(&ignored, summed) ? ", ignored by git" : ""));
             tally = (struct tally){0};
         }
         if ((summed = top)) tally_add(&tally, &selected, change);

@@ -256,3 +256,19 @@ def test_a_killed_run_can_be_undone_and_a_running_one_cannot(box, files):
     process.communicate()
     aasm(box, "undo")
     assert tree(box) == files
+
+
+@on_native_too
+@pytest.mark.parametrize("clone, git_directory", [("", "main/.git"), ("--bare", "main")])
+def test_the_git_directory_of_a_linked_worktree_is_covered(box, clone, git_directory):
+    library, main = make_repository(box), box.outside / "main"
+    box.host(f"rm -rf ./* .git; git clone -q {clone} {library} {main}; git -C {main} worktree add -qb work $PWD")
+    state = "git branch -v; git status -s; git stash list"
+    first = box.host(state)
+    change(box, "echo job >>a; git commit -qam job; git branch other; echo more >>a; git stash -q; echo last >>a")
+    shown = aasm(box, "diff")
+    assert shown.count("diff --git") == 1 and f"/{git_directory}: " in shown
+    aasm(box, "undo")
+    assert box.host(state) == first
+    failed = box.sh("git branch other; exit 1", flags=["--workspace-tx"])
+    assert f"which leaves out {box.outside / git_directory}" in failed.stderr
