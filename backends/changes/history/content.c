@@ -63,15 +63,22 @@ bool content_save(int directory, const char *name, const char *object, bool may_
     return atomic_file_finish(&file, copied);
 }
 
-bool content_equal(int directory, const char *name, const char *object) {
+static bool compare(int directory, const char *name, const char *object, bool may_be_shorter) {
     static char ours[CHUNK_BYTES], theirs[CHUNK_BYTES];
     SCOPED_FD first = content_open(AT_FDCWD, object);
     SCOPED_FD second = content_open(directory, name);
     for (;;) {
-        ssize_t length = read(first, ours, sizeof ours);
-        if (length < 0 || read(second, theirs, sizeof theirs) != length ||
-            memcmp(ours, theirs, (size_t)length) != 0)
-            return false;
+        ssize_t whole = read(first, ours, sizeof ours), length = read(second, theirs, sizeof theirs);
+        if (length < 0 || length > whole || memcmp(ours, theirs, (size_t)length) != 0) return false;
+        if (length < whole) return may_be_shorter;
         if (!length) return true;
     }
+}
+
+bool content_equal(int directory, const char *name, const char *object) {
+    return compare(directory, name, object, false);
+}
+
+bool content_is_start(int directory, const char *name, const char *object) {
+    return compare(directory, name, object, true);
 }

@@ -20,3 +20,5 @@ void content_copy_attributes(int from, int to);
 MUST_USE bool content_save(int directory, const char *name, const char *object, bool may_link);
 /* False also if either cannot be read. */
 bool content_equal(int directory, const char *name, const char *object);
+/* Whether the file holds the object's first bytes and no others, as a copy that was cut short does. */
+bool content_is_start(int directory, const char *name, const char *object);

@@ -192,6 +192,9 @@ static bool has_become_the_users(const struct step *step, struct timespec marked
     SCOPED_FD parent = open_parent(AT_FDCWD, step->path);
     const char *name = path_name(step->path);
     if (parent < 0) return errno == ENOENT;
+    if (step->kind == STEP_OVERWRITE)
+        return !content_is_start(parent, name, step->from.content) &&
+               !content_is_start(parent, name, step->to.content);
     if (step->kind != STEP_SWAP || is_swapped(step, parent))
         return step->kind != STEP_SWAP && !exists(parent, name);
     return !step->from.mode || exists(parent, old_name(step))

@@ -102,3 +102,11 @@ def test_finishing_leaves_what_the_user_has_changed_since(box, needs):
     box.host("rm s; echo mine >s")
     assert "s has changed since" in box.bare(box.aasm, "diff").stderr
     assert {**tree(box), "s": None} == {**scene.after, "s": None} and (box.project / "s").read_text() == "mine\n"
+
+
+def test_finishing_leaves_the_users_change_to_a_file_with_several_names(box, needs):
+    needs("strace")
+    interrupt_among_the_renames(box)
+    box.host("echo mine >>h")
+    assert "h has changed since" in box.bare(box.aasm, "diff").stderr
+    assert (box.project / "h").read_text().endswith("mine\n")
