@@ -114,6 +114,13 @@ static bool add_patches(struct review *review, struct diff *diff, change_set *sh
                      text_format("%s; not shown, since %s", change_verb(change),
                                  is_large ? "it has more than 64 MiB" : "it has changed again"));
     }
+    /* Whatever takes the patch passes over its comments. */
+    if (count < shown->count && !review->options.stat && review->options.output != OUTPUT_JSON &&
+        !isatty(STDOUT_FILENO))
+        PUSH(
+            &review->notes,
+            text_format("warning: the patch leaves out %zu of the changed files; aasm diff --stat says which",
+                        shown->count - count));
     change_set_settle(shown);
     bool made = patches_make(shown, review->history.project, directory, &patches, err);
     remove_tree(AT_FDCWD, directory);

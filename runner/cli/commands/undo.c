@@ -30,6 +30,15 @@ static void choose_after_partial_undo(struct review *review) {
     memset(review->matched, 0, review->paths.count * sizeof(bool));
 }
 
+/* The id of the last run before it that changed the project; or NULL. */
+static const char *run_before(struct review *review, const struct history_entry *run) {
+    for (size_t i = (size_t)(run - review->entries.items); i-- > 0;) {
+        const struct history_entry *entry = review_find_made(review, review->entries.items[i].id);
+        if (entry && entry->kind != HISTORY_UNDO) return entry->id;
+    }
+    return NULL;
+}
+
 static void report(struct review *review, const struct history_entry *result, bool has_conflicts) {
     const struct history_entry *undone = review_find_made(review, result->undone);
     const char *what =
@@ -44,6 +53,9 @@ static void report(struct review *review, const struct history_entry *result, bo
     else
         buffer_printf(&review->text, "Nothing of %s is left to undo%s%s.\n", what,
                       review->paths.count ? " there" : "", has_conflicts ? " but the conflicts" : "");
+    const char *earlier =
+        undone && undone->kind != HISTORY_UNDO && !result->is_partial ? run_before(review, undone) : NULL;
+    if (earlier) buffer_printf(&review->text, "To take back the run before it: aasm undo %.8s\n", earlier);
 }
 
 /* Later runs go on seeing them. */

@@ -82,3 +82,9 @@ def test_held_versions_are_shown_apart_and_undo_leaves_them(box):
     assert shown.index("b/a") < shown.index("# Held for review") < shown.index("b/.envrc")
     aasm(box, "undo")
     assert not (box.project / ".envrc").exists() and "b/.envrc" in aasm(box, "diff")
+
+
+def test_a_patch_that_lacks_a_file_says_so(box):
+    change(box, "truncate -s 65M large; echo more >>a")
+    result = box.bare(box.aasm, "diff")
+    assert "+more" in result.stdout and "leaves out 1 of the changed files" in result.stderr

@@ -116,3 +116,10 @@ def test_protected_paths_that_were_applied_are_undone_with_their_run(box, flags,
 def test_an_undo_names_what_stays_held(box, beside):
     run = change(box, f"{beside}; echo run >.envrc")
     assert f"aasm discard {run[:8]}" in box.bare(box.aasm, "undo").stderr
+
+
+def test_each_undo_names_the_run_before(box):
+    runs = [change(box, f"echo {number} >>f") for number in range(3)]
+    assert aasm(box, "undo").split()[-1] == runs[1][:8]
+    assert aasm(box, "undo", runs[1]).split()[-1] == runs[0][:8]
+    assert "before" not in aasm(box, "undo", runs[0]) and not tree(box)
