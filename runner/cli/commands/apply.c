@@ -94,7 +94,7 @@ static bool apply(struct review *review, struct error *err) {
     review_add_changes(review, "applied", "Applied", &commit.result.changes);
     if (!keep_held_for_undo(review, err) || !held_apply(review->store, &review->held, &applied, err))
         return false;
-    review_add_changes(review, "applied", "Applied", &applied);
+    review_add_held(review, "applied", "Applied", &applied);
     if (!review->text.length && !review->held.unheld.count)
         buffer_printf(&review->text, "%s\n",
                       commit.changes.count ? "Nothing was left to apply." : "Nothing is held.");
@@ -125,7 +125,7 @@ static bool discard(struct review *review, struct error *err) {
         return false;
     review_add_changes(review, "discarded", "Discarded", &staged);
     if (!held_discard(review->store, &review->held, &held, err)) return false;
-    review_add_changes(review, "discarded", "Discarded", &held);
+    review_add_held(review, "discarded", "Discarded", &held);
     review_add_unheld(review, "is now removed");
     if (!review->text.length && !review->held.unheld.count)
         buffer_printf(&review->text, "%s\n",

@@ -56,18 +56,27 @@ static struct json_object *list_in_json(struct review *review, const char *key) 
     return list ? list : json_set(review->json, key, json_object_new_array());
 }
 
-void review_add_changes(struct review *review, const char *key, const char *word, const change_set *set) {
+static void add_changes(struct review *review, const char *key, const char *word, const change_set *set,
+                        size_t limit) {
     struct json_object *all = list_in_json(review, key);
     struct buffer lines = {0};
     size_t count = 0;
     EACH (change, set) {
         if (review->options.output == OUTPUT_JSON)
             json_append(all, change_json(change, review->history.project, CONFLICT_NONE));
-        if (!change_is_implied(set, change) && count++ < MAX_LISTED)
+        if (!change_is_implied(set, change) && count++ < limit)
             buffer_printf(&lines, "%s %s\n", word, patch_quote("", review_name(review, change->path)));
     }
     buffer_printf(&review->text, "%s",
-                  count > MAX_LISTED ? text_format("%s %s\n", word, tally_of_run(set)) : buffer_text(&lines));
+                  count > limit ? text_format("%s %s\n", word, tally_of_run(set)) : buffer_text(&lines));
+}
+
+void review_add_changes(struct review *review, const char *key, const char *word, const change_set *set) {
+    add_changes(review, key, word, set, MAX_LISTED);
+}
+
+void review_add_held(struct review *review, const char *key, const char *word, const change_set *set) {
+    add_changes(review, key, word, set, SIZE_MAX);
 }
 
 /* What lies beneath a path that is named already is left to the JSON. */

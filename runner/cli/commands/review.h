@@ -46,6 +46,8 @@ MUST_USE bool review_check_paths(const struct review *review, struct error *err)
 void review_add_unheld(struct review *review, const char *fate);
 /* Each adds to the JSON's list `key`, and to the text or the notes. */
 void review_add_changes(struct review *review, const char *key, const char *word, const change_set *set);
+/* Protected paths are all named, however many there are. */
+void review_add_held(struct review *review, const char *key, const char *word, const change_set *set);
 void review_add_conflicts(struct review *review, const change_set *set, const enum conflict *conflicts);
 
 /* review_entry.c. Sets `entries` and `entry`, and the whole id of a run that only holds versions in
