@@ -135,7 +135,7 @@ bool review_show_entry(struct review *review, struct diff *out, struct error *er
         review->entry->kind == HISTORY_STAGED
             ? changes_check(&review->history, review->entry, &selected, NULL, err)
             : NULL;
-    VEC(enum conflict) shown_conflicts = {0};
+    enum conflict *shown_conflicts = arena_alloc(selected.count, sizeof *shown_conflicts);
     struct tally tally = {0};
     const char *summed = NULL, *outside = top_of_outside(&selected, review->history.project);
     *out = (struct diff){0};
@@ -150,8 +150,8 @@ bool review_show_entry(struct review *review, struct diff *out, struct error *er
         }
         if ((summed = top)) tally_add(&tally, &selected, change);
         if (top || !change) continue;
+        shown_conflicts[shown->count] = conflicts ? conflicts[i] : CONFLICT_NONE;
         PUSH(shown, *change);
-        PUSH(&shown_conflicts, conflicts ? conflicts[i] : CONFLICT_NONE);
     }
-    return add_patches(review, out, shown, shown_conflicts.items, err);
+    return add_patches(review, out, shown, shown_conflicts, err);
 }

@@ -30,11 +30,14 @@ static void choose_after_partial_undo(struct review *review) {
     memset(review->matched, 0, review->paths.count * sizeof(bool));
 }
 
-/* The id of the last run before it that changed the project; or NULL. */
+/* The id of the last run before it whose changes have not been taken back; or NULL. */
 static const char *run_before(struct review *review, const struct history_entry *run) {
+    strings taken_back = {0};
     for (size_t i = (size_t)(run - review->entries.items); i-- > 0;) {
         const struct history_entry *entry = review_find_made(review, review->entries.items[i].id);
-        if (entry && entry->kind != HISTORY_UNDO) return entry->id;
+        if (!entry || strings_contain(&taken_back, entry->id)) continue;
+        if (entry->kind != HISTORY_UNDO) return entry->id;
+        if (!entry->is_partial) PUSH(&taken_back, entry->undone);
     }
     return NULL;
 }

@@ -123,3 +123,7 @@ def test_each_undo_names_the_run_before(box):
     assert aasm(box, "undo").split()[-1] == runs[1][:8]
     assert aasm(box, "undo", runs[1]).split()[-1] == runs[0][:8]
     assert "before" not in aasm(box, "undo", runs[0]) and not tree(box)
+    change(box, "touch a")
+    aasm(box, "undo")
+    later = change(box, "touch b")
+    assert "before" not in aasm(box, "undo", later)
