@@ -1,4 +1,7 @@
 /* aasm apply | discard */
+#include "backends/changes/history/git_directories.h"
+#include "backends/changes/history/parts.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
@@ -18,8 +21,8 @@ static bool held_has_conflict(const struct held_selection *held) {
 
 static bool refuse_conflicts(struct error *err) {
     return error_set(err, 0,
-                     "nothing was applied; drop each conflict with aasm discard -- PATH, or name the other "
-                     "paths after --");
+                     "nothing was applied; drop each conflict with aasm discard -- PATH, name the other "
+                     "paths after --, or add --skip-conflicts");
 }
 
 /* Without --protected, what other runs hold does not stand in the way of a transaction. */
@@ -32,6 +35,39 @@ static void leave_other_runs_held(struct review *review) {
         held->changes.items[kept++] = held->changes.items[i];
     }
     held->changes.count = kept;
+}
+
+/* Only for a run that can be undone. It comes before the writing, since an undo passes over what the project
+ * never got. */
+static bool keep_held_of_run(struct review *review, const char *id, bool is_transaction, struct error *err) {
+    const struct held_selection *held = &review->held;
+    const struct history_entry *made = review_find_made(review, id);
+    struct history_entry entry = made ? *made : (struct history_entry){0};
+    if (!made && !is_transaction && !review_changed_nothing(review, id)) return true;
+    SCOPED_FD lock = made ? -1 : history_create(&review->history, id, &entry, err);
+    if (!made && lock < 0) return false;
+    if (!made) entry.kind = HISTORY_APPLY;
+    bool kept = true;
+    for (size_t i = 0; kept && i < held->changes.count; i++) {
+        const struct change *change = &held->changes.items[i];
+        if (!held->conflicts[i] && text_equal(change->run_id, id) &&
+            path_within(change->path, review->history.project))
+            kept = parts_add_held(&entry, change, path_join(review->store->path, "objects"), err);
+    }
+    if (kept && history_propose(&entry, err) && history_adopt(entry.path, err)) return true;
+    history_abandon(entry.path);
+    return false;
+}
+
+static bool keep_held_for_undo(struct review *review, struct error *err) {
+    const char *transaction = review->entry ? review->entry->id : "";
+    strings ids = {0};
+    EACH (change, &review->held.changes) PUSH(&ids, change->run_id);
+    strings_sort_unique(&ids);
+    review->entries = history_list(&review->history);
+    EACH (id, &ids)
+        if (!keep_held_of_run(review, *id, text_equal(*id, transaction), err)) return false;
+    return true;
 }
 
 static bool apply(struct review *review, struct error *err) {
@@ -50,13 +86,15 @@ static bool apply(struct review *review, struct error *err) {
     if (held_has_conflict(&review->held) && !commit.skips_conflicts) return refuse_conflicts(err);
     if (commit.changes.count) {
         commit.result = (struct history_entry){.id = review->entry->id, .kind = HISTORY_APPLY};
+        commit.earlier = review_find_made(review, review->entry->id);
         if (!commit_changes(&commit, err)) return false;
         review_add_conflicts(review, &commit.changes, commit.conflicts);
         if (commit.conflict_count && !commit.skips_conflicts) return refuse_conflicts(err);
     }
     review_add_changes(review, "applied", "Applied", &commit.result.changes);
-    if (!held_apply(review->store, &review->held, &applied, err)) return false;
-    review_add_changes(review, "applied", "Applied", &applied);
+    if (!keep_held_for_undo(review, err) || !held_apply(review->store, &review->held, &applied, err))
+        return false;
+    review_add_held(review, "applied", "Applied", &applied);
     if (!review->text.length && !review->held.unheld.count)
         buffer_printf(&review->text, "%s\n",
                       commit.changes.count ? "Nothing was left to apply." : "Nothing is held.");
@@ -71,6 +109,7 @@ static bool discard_staged(struct review *review, change_set *discarded, struct 
     change_set_settle_directories(&entry->changes);
     EACH (change, &entry->changes)
         if (change->dropped) PUSH(discarded, *change);
+    git_directories_protect(review->history.project, entry);
     change_set_settle(&entry->changes);
     if (!review_check_paths(review, err)) return false;
     if (!entry->changes.count) return history_remove(entry->path), true;
@@ -86,7 +125,7 @@ static bool discard(struct review *review, struct error *err) {
         return false;
     review_add_changes(review, "discarded", "Discarded", &staged);
     if (!held_discard(review->store, &review->held, &held, err)) return false;
-    review_add_changes(review, "discarded", "Discarded", &held);
+    review_add_held(review, "discarded", "Discarded", &held);
     review_add_unheld(review, "is now removed");
     if (!review->text.length && !review->held.unheld.count)
         buffer_printf(&review->text, "%s\n",
