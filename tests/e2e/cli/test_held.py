@@ -54,7 +54,8 @@ def failure(result):
 
 def on_terminal(box, *arguments, **env):
     command = [*box.as_user(), str(box.aasm), *arguments]
-    return pexpect.run(shlex.join(command), cwd=box.project, env=box.env | env).replace(b"\r\n", b"\n")
+    env = box.env | {"PAGER": ""} | env
+    return pexpect.run(shlex.join(command), cwd=box.project, env=env).replace(b"\r\n", b"\n")
 
 
 def stores(box):
