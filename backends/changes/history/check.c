@@ -93,15 +93,25 @@ static enum conflict check_state(const struct check *check, struct change *chang
     bool is_expected = change->keeps_content ? found->mark.mode == before->mode
                                              : state_is_same_index(before, found->mark.index_entries) ||
                                                    state_is_found(check->entry, before, found);
-    if (is_expected && !change->is_mixed)
-        return check->entry->kind == HISTORY_STAGED &&
-                       change_completes_git_directory(check->history->project, change, check->entry->started)
-                   ? CONFLICT_GIT_DIRECTORY
-                   : CONFLICT_NONE;
+    if (is_expected && !change->is_mixed) return CONFLICT_NONE;
     /* The host's index is no worse than one that was only refreshed, or than one that stages the same. */
     change->dropped =
         change_is_refresh(change) || state_is_same_index(&change->after, found->mark.index_entries);
     return change->dropped ? CONFLICT_NONE : CONFLICT_CHANGED;
+}
+
+/* What the host has committed there needs the rest: the objects, HEAD and the config. */
+static void keep_used_repositories(const change_set *set, enum conflict *conflicts) {
+    const char *kept = NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        ARENA_SCOPE;
+        const struct change *change = &set->items[i];
+        if (conflicts[i] == CONFLICT_NOT_EMPTY && !(kept && path_within(change->path, kept)) &&
+            change_set_find(set, path_join(change->path, "HEAD")) &&
+            change_set_find(set, path_join(change->path, "objects")))
+            kept = change->path;
+        if (kept && path_within(change->path, kept) && !change->dropped) conflicts[i] = CONFLICT_REPOSITORY;
+    }
 }
 
 enum conflict *changes_check(const struct history *history, const struct history_entry *entry,
@@ -120,6 +130,11 @@ enum conflict *changes_check(const struct history *history, const struct history
                                                     : 0;
         if (!open_directory(&check, change->path, &found, to, err)) return NULL;
     }
+    /* A half that stays may be a directory that cannot be emptied, and one that is refused may be a parent.
+     */
     conflicts_check_directories(set, &(strings){0}, conflicts);
+    keep_used_repositories(set, conflicts);
+    if (git_directories_check(history->project, entry, set, conflicts))
+        conflicts_check_directories(set, &(strings){0}, conflicts);
     return conflicts;
 }

@@ -38,7 +38,7 @@ struct history_entry *review_find_made(struct review *review, const char *id) {
     return find(review, id, WANTS_MADE, &entry, &(struct error){0}) ? entry : NULL;
 }
 
-static bool changed_nothing(const struct review *review, const char *start) {
+bool review_changed_nothing(const struct review *review, const char *start) {
     char id[NAME_MAX] = "";
     return readlink(text_format("%s.unchanged", review->history.prefix), id, sizeof id - 1) > 0 &&
            text_after(id, start);
@@ -59,7 +59,7 @@ static bool choose_named(struct review *review, enum wanted wanted, const char *
     *held_id = ids.count == 1 ? ids.items[0] : review->run_id;
     if (!find(review, *held_id, wanted, &review->entry, err)) return false;
     return review->entry || strings_contain(&held, *held_id) ||
-           (wanted != WANTS_STAGED && changed_nothing(review, review->run_id)) ||
+           (wanted != WANTS_STAGED && review_changed_nothing(review, review->run_id)) ||
            error_set(err, 0,
                      "nothing %s here for a run whose id starts with %s; aasm receipt list shows the runs, "
                      "and a path goes after --",
@@ -74,12 +74,12 @@ static strings staged_ids(struct review *review) {
     return ids;
 }
 
+/* An earlier run's transaction is not what the user has just been told of, or shown. */
 static bool choose_staged(struct review *review, const char *latest, struct error *err) {
     const strings ids = staged_ids(review);
-    if (strings_contain(&ids, latest) || ids.count == 1)
-        return find(review, ids.count == 1 ? ids.items[0] : latest, WANTS_STAGED, &review->entry, err);
-    return !ids.count ||
-           error_set(err, 0, "several transactions are held, and none is the latest run's; name one: %s",
+    if (strings_contain(&ids, latest)) return find(review, latest, WANTS_STAGED, &review->entry, err);
+    return !ids.count || held_run_ids(review->store).count ||
+           error_set(err, 0, "the latest run holds no transaction; name an earlier one that does: %s",
                      strings_join(&ids, ", "));
 }
 
@@ -91,7 +91,8 @@ static bool choose_latest(struct review *review, enum wanted wanted, const char 
         history_time(last) > latest_time(&review->options.host_env))
         review->entry = last;
     if (!review->entry && !find(review, latest, wanted, &review->entry, err)) return false;
-    if (review->entry || wanted != WANTS_MADE || (*latest && changed_nothing(review, latest))) return true;
+    if (review->entry || wanted != WANTS_MADE || (*latest && review_changed_nothing(review, latest)))
+        return true;
     const strings staged = staged_ids(review);
     if (strings_contain(&staged, latest))
         return error_set(err, 0,
@@ -108,12 +109,12 @@ bool review_choose_entry(struct review *review, enum wanted wanted, const char *
     const char *latest = latest_run_id(&review->options.host_env);
     review->entries = history_list(&review->history);
     if (review->run_id) return choose_named(review, wanted, held_id, err);
-    if (wanted == WANTS_STAGED) return choose_staged(review, latest, err);
-    if (!choose_latest(review, wanted, latest, err)) return false;
     const strings staged = staged_ids(review);
-    if (wanted == WANTS_ANY && !review->entry && staged.count == 1) return choose_staged(review, latest, err);
+    bool takes_staged = wanted == WANTS_STAGED || (wanted == WANTS_ANY && strings_contain(&staged, latest));
+    if (!(takes_staged ? choose_staged(review, latest, err) : choose_latest(review, wanted, latest, err)))
+        return false;
     EACH (id, &staged)
-        if (wanted == WANTS_ANY && !(review->entry && text_equal(review->entry->id, *id)))
+        if (wanted != WANTS_MADE && !text_equal(*id, latest))
             PUSH(&review->notes,
                  text_format("run %.8s holds changes too; to see them: aasm diff %.8s", *id, *id));
     return true;
