@@ -36,11 +36,11 @@ PACKAGE_DATABASE := $(wildcard /var/lib/dpkg/status)
 LINK_INPUTS := mk/programs.mk mk/tests.mk $(BUILD)/gen/link-settings $(PACKAGE_DATABASE)
 SOURCE_FOLDERS := base policy cgroup netns shim backends runner oci tests
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
-SCRIPTS := .ci/run packaging/completions/aasm.bash oci/ci/aasm-ci oci/ci/github/install tests/guest/init tests/guest/start \
+SCRIPTS := .ci/run backends/microvm/aasm-vm-image packaging/completions/aasm.bash oci/ci/aasm-ci oci/ci/github/install tests/guest/init tests/guest/start \
 	$(wildcard tests/images/entrypoints/*) \
 	packaging/debian/aasm.postinst packaging/debian/aasm.postrm $(wildcard scripts/*)
 
-.PHONY: always deb dist fuzz stress all deps demo image install install-packaged uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-images test-sanitized test-programs capabilities lint format bench clean
+.PHONY: always deb dist fuzz stress all deps deps-backends demo image install install-packaged uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-images test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all
@@ -50,7 +50,7 @@ FIRST := $(filter deps,$(MAKECMDGOALS))
 
 include mk/programs.mk mk/tests.mk mk/package.mk
 
-all: $(addprefix $(BUILD)/,$(PROGRAMS) share/aasm/apparmor/aasm share/aasm/policy.schema.json)
+all: $(addprefix $(BUILD)/,$(PROGRAMS) $(INSTALLED_SCRIPTS) share/aasm/apparmor/aasm share/aasm/policy.schema.json)
 
 $(BUILD)/obj/generate-schema: $(call objects,$(call folders,policy/parse/json_schema base base/*) $(POLICY))
 	$(LINK) -o $@ $^ $(SUPERVISOR_LIBS)
@@ -65,6 +65,10 @@ $(BUILD)/share/aasm/apparmor/aasm: backends/ns/apparmor.profile
 
 deps:
 	@scripts/install-deps $(or $(filter-out deps,$(MAKECMDGOALS)),test)
+
+deps-backends:
+	@scripts/install-deps backends
+	@scripts/install-backends
 
 $(BUILD)/obj/%.o: %.c Makefile | $(FIRST)
 	@mkdir -p $(@D)

@@ -103,7 +103,8 @@ struct backend {
     bool (*check)(const struct backend *self, const struct sandbox_request *request, struct error *err);
 
     /* Starts building the sandbox, with the program held before its first instruction. It may return
-     * while the sandbox is still being built, so that the runner can work meanwhile. Sets `*out` even if it
+     * while the sandbox is still being built, so that the runner can work meanwhile. A slow one returns
+     * early if a signal that asks us to end is pending. Sets `*out` even if it
      * fails. */
     bool (*create)(const struct backend *self, const struct sandbox_request *request, struct sandbox **out,
                    struct error *err);

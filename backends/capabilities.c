@@ -81,3 +81,9 @@ bool capabilities_equal(const struct capabilities *a, const struct capabilities 
         if (!text_equal(a->limitations.items[i].text, b->limitations.items[i].text)) return false;
     return true;
 }
+
+const char *capabilities_fact(const struct capabilities *capabilities, const char *name) {
+    EACH (fact, &capabilities->facts)
+        if (text_equal(fact->name, name)) return fact->value;
+    return NULL;
+}

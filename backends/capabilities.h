@@ -69,3 +69,5 @@ void capabilities_offer(struct capabilities *capabilities, enum control control,
 void capabilities_limit(struct capabilities *capabilities, enum domain domain, const char *text);
 /* Whether two probes of one backend found the same. */
 bool capabilities_equal(const struct capabilities *a, const struct capabilities *b);
+/* NULL if it has none of that name. */
+const char *capabilities_fact(const struct capabilities *capabilities, const char *name);

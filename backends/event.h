@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_STOPPED,           /* the program did, by `signal` */
     EVENT_EXITED,            /* the program did, with `exit`. Other processes of the sandbox may be left */
     EVENT_VERIFIED,          /* `note`: a control was seen from outside to be in place */
+    EVENT_GUEST,             /* `guest`: what a second kernel says of itself, before the program starts */
     EVENT_SHORTFALL,         /* `note`: a control did not hold as planned */
     EVENT_DENIED,            /* `denial` */
     EVENT_USED,              /* `use`, under --learn */
@@ -35,6 +36,7 @@ struct run_event {
         int signal;
         struct exit_status exit;
         struct note note;
+        struct guest_facts guest;
         struct denial denial;
         struct path_use use;
         const struct held_summary *held;
@@ -64,6 +66,8 @@ struct event_sink {
     void (*receive)(void *owner, const struct run_event *event);
     void *owner;
 };
+
+static inline void event_ignore(void *owner, const struct run_event *event) { (void)owner, (void)event; }
 
 static inline void event_emit(const struct event_sink *sink, struct run_event event) {
     sink->receive(sink->owner, &event);

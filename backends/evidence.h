@@ -103,7 +103,12 @@ struct resource_evidence {
     VEC(struct counter) counters;
 };
 
+struct guest_facts {
+    const char *kernel_release, *architecture; /* NULL if there is no guest */
+};
+
 struct evidence {
+    struct guest_facts guest;
     VEC(struct record) records;
     uint64_t unlisted_denials; /* denials beyond the limit on records */
     notes shortfalls;          /* found after the run: a control did not hold as planned */

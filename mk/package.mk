@@ -6,7 +6,7 @@ require_static = for program in $(addprefix $(1)/,$(2)); do headers=$$(readelf -
 	case $$headers in *INTERP*) echo "$$program is linked dynamically; build with STATIC unset" >&2; exit 1;; esac; done
 
 install: all
-	$(foreach program,$(PROGRAMS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
+	$(foreach program,$(PROGRAMS) $(INSTALLED_SCRIPTS),install -D -m 755 $(BUILD)/$(program) "$(DESTDIR)$(PREFIX)/$(program)" &&) true
 	install -m 755 oci/ci/aasm-ci "$(DESTDIR)$(PREFIX)/bin"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/aasm/oci" oci/default.yaml oci/ci/gitlab.yml
 	install -m 644 $(BUILD)/share/aasm/policy.schema.json "$(DESTDIR)$(PREFIX)/share/aasm"
@@ -30,7 +30,7 @@ uninstall:
 # The image has no base. It holds what the init container copies, the sidecar, and the sidecar's shared libraries.
 # /node is what the DaemonSet copies. A container's run needs neither git nor systemd.
 IMAGE_PROGRAMS := $(VOLUME_PROGRAMS) $(addprefix libexec/aasm/,aa-proxy-tls aasm-jq aasm-sign)
-NODE_PROGRAMS := $(filter-out bin/aasm-run %/aasm-git %/aasm-systemd %-sandlock,$(PROGRAMS))
+NODE_PROGRAMS := $(filter-out bin/aasm-run %/aasm-git %/aasm-systemd %-sandlock %/aasm-relay %/aasm-guest,$(PROGRAMS))
 NODE_LOADER := $(BUILD)/obj/load
 $(NODE_LOADER): private PIE = $(STATIC)
 $(NODE_LOADER): $(call objects,oci/kubernetes/load/main.c base/os/install.c $(BASE)) $(LINK_INPUTS)

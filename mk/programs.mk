@@ -1,12 +1,13 @@
 # The programs, and the sources of each. Objects are linked directly, so a program holds nothing that is not listed.
 PROGRAMS := bin/aasm bin/aasm-run bin/aasm-oci bin/aa-proxy \
-	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-github aasm-sign libaasm-shim.so)
+	$(addprefix libexec/aasm/,aasm-launch aasm-launch-sandlock aasm-relay aasm-guest aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-github aasm-sign libaasm-shim.so)
+INSTALLED_SCRIPTS := libexec/aasm/aasm-vm-image
 # Debian has no static libmnl, libjq or libsystemd, and libgit2 needs many more libraries, so these are always linked dynamically.
 DYNAMIC_PROGRAMS := bin/aa-proxy $(addprefix libexec/aasm/,aasm-netns aa-proxy-tls aasm-systemd aasm-jq aasm-git aasm-sign)
 EXECUTABLES := $(filter-out %.so,$(PROGRAMS))
 LAUNCHERS := $(filter libexec/aasm/aasm-launch%,$(PROGRAMS))
-# These run inside someone else's container image, which may have any C library or none.
-GUEST_PROGRAMS := bin/aasm-oci bin/aasm-run $(LAUNCHERS)
+# These run inside someone else's container image, which may have any C library or none, or in an initramfs.
+GUEST_PROGRAMS := bin/aasm-oci bin/aasm-run $(LAUNCHERS) libexec/aasm/aasm-guest
 # The deb sets STATIC_GUESTS_ONLY, so that the other programs get Debian's library updates.
 WANTED_STATIC := $(if $(STATIC_GUESTS_ONLY),$(GUEST_PROGRAMS),$(filter-out $(DYNAMIC_PROGRAMS),$(EXECUTABLES)))
 STATIC_PROGRAMS := $(if $(STATIC),$(WANTED_STATIC))
@@ -22,9 +23,12 @@ BASE := $(call files,base,arena error fd number path pattern text)
 POLICY := $(call folders,policy policy/*)
 PROXY_CLIENT := $(call files,netns,broker_discovery event login_store protocol proxy_client sockets tcp_table)
 
+GUEST_LINK := $(call files,backends/guest,link ports)
+
 # aasm, aasm-run and aasm-oci, less their entry points.
 SUPERVISOR := $(call folders,base base/* cgroup) $(POLICY) $(PROXY_CLIENT) \
-	$(call folders,backends backends/common backends/ns backends/native backends/sandlock) \
+	$(call folders,backends backends/common backends/ns backends/native backends/sandlock backends/gvisor backends/microvm) \
+	$(filter-out $(GUEST_LINK),$(call folders,backends/guest)) \
 	$(call folders,backends/changes backends/changes/history backends/changes/stage backends/linux backends/linux/guard backends/linux/mediator backends/linux/no_namespaces) \
 	$(filter-out %/generate.c,$(call folders,backends/linux/seccomp)) backends/linux/launch/plan.c backends/linux/file_mediator/protocol.c \
 	$(call folders,runner runner/attestation runner/control runner/exec runner/explain runner/learn runner/live runner/receipts runner/report runner/run runner/run/tool runner/supervisor) \
@@ -37,6 +41,8 @@ SUPERVISOR_LIBS := -lyaml -ljson-c -lexpat -lseccomp -lmd -levent_core
 LAUNCHER := $(filter-out %/main.c,$(call folders,backends/linux/launch)) $(BASE) base/format/codec.c \
 	$(call folders,backends/linux/file_mediator backends/linux/file_mediator/*) $(call files,backends/linux/seccomp,built_in credentials notif) \
 	$(call files,base/format,change_log git_config git_index git_secrets url) $(call files,base/os,atomic_file descendants directory_lock proc process random resolved_path)
+RELAY := $(filter-out %/main.c,$(call folders,backends/guest/relay)) $(GUEST_LINK) backends/guest/plans.c backends/linux/launch/plan.c \
+	backends/linux/file_mediator/protocol.c $(BASE) base/format/codec.c $(call files,base/os,process spawn)
 NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.c
 
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
@@ -63,7 +69,13 @@ $(addprefix $(BUILD)/bin/,aasm aasm-run aasm-oci): private LIBS = $(SUPERVISOR_L
 
 $(BUILD)/libexec/aasm/aasm-launch: $(call objects,backends/linux/launch/main.c $(LAUNCHER))
 $(BUILD)/libexec/aasm/aasm-launch-sandlock: $(call objects,backends/sandlock/launch/main.c $(LAUNCHER))
-$(addprefix $(BUILD)/,$(LAUNCHERS)): private LIBS = -lcap-ng -lutf8proc $(call unreachable,$(USER_SERVICES))
+$(BUILD)/libexec/aasm/aasm-guest: $(call objects,$(call folders,backends/guest/init) $(GUEST_LINK) backends/guest/plans.c $(LAUNCHER))
+$(addprefix $(BUILD)/,$(LAUNCHERS) libexec/aasm/aasm-guest): private LIBS = -lcap-ng -lutf8proc $(call unreachable,$(USER_SERVICES))
+
+$(BUILD)/libexec/aasm/aasm-relay: $(call objects,backends/guest/relay/main.c $(RELAY))
+
+$(BUILD)/libexec/aasm/aasm-vm-image: backends/microvm/aasm-vm-image
+	install -D $< $@
 
 $(BUILD)/libexec/aasm/aasm-netns: $(call objects,$(NETNS))
 $(BUILD)/libexec/aasm/aasm-netns: private LIBS = -lnl-route-3 -lnl-3 -lmnl

@@ -6,7 +6,7 @@ HELPERS := $(patsubst tests/helpers/%.c,$(BUILD)/helpers/%,$(wildcard tests/help
 # Test programs take what they need from an archive of everything but the entry points.
 TESTED := $(BUILD)/obj/tested.a
 TESTED_LIBS := $(SUPERVISOR_LIBS) $(PROXY_LIBS) $(INTERCEPT_LIBS) -lcap-ng -lutf8proc
-$(TESTED): $(call objects,$(sort $(SUPERVISOR) $(COMMANDS) $(OCI) $(PROXY) $(INTERCEPT) $(LAUNCHER) $(call folders,tests/support))) $(LINK_INPUTS)
+$(TESTED): $(call objects,$(sort $(SUPERVISOR) $(COMMANDS) $(OCI) $(PROXY) $(INTERCEPT) $(LAUNCHER) $(RELAY) $(call folders,tests/support))) $(LINK_INPUTS)
 	@rm -f $@
 	$(AR) qcs $@ $(filter %.o,$^)
 

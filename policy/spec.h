@@ -198,7 +198,7 @@ struct invocation {
     VEC(int) kept_fds;
     unsigned terminal_fds; /* bit N: descriptor N gets the sandbox's own pseudo-terminal */
     struct endpoint proxy; /* a standalone one; its port is 0 if there is none */
-    bool no_proxy, fail_on_denial, learn;
+    bool no_proxy, fail_on_denial, learn, vm_emulate;
     enum trace_level trace;
     enum undo_choice undo;
     struct transaction_spec transaction;

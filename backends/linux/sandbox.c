@@ -44,7 +44,7 @@ bool linux_sandbox_plan(struct linux_sandbox *sandbox, unsigned rule_groups, str
         .argv = spec->invocation.argv,
     };
     sandbox->mediator = (struct mediator){.rule_groups = rule_groups, .account = *account};
-    sandbox->untraced = trace_obstacle(spec);
+    if (!sandbox->untraced) sandbox->untraced = trace_obstacle(spec);
     EACH (entry, &spec->environment) PUSH(&plan->environment, *entry);
     launcher_plan_stdio(plan, &request->stdio);
     linux_sandbox_limit(sandbox, RLIMIT_NOFILE, ceilings->open_files);

@@ -1,84 +1,20 @@
 #include "backends/sandlock/program.h"
 
+#include "backends/common/external_program.h"
 #include "base/fd.h"
 #include "base/os/install.h"
 #include "base/os/landlock.h"
-#include "base/os/path_search.h"
-#include "base/os/spawn.h"
-#include "base/path.h"
-#include "policy/rules.h"
-
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 
 #define TESTED_SERIES "0.9."
 
-enum { VERSION_MILLISECONDS = 10000, MOST_PROCESSES = 4 << 20 };
+enum { MOST_PROCESSES = 4 << 20 };
 
-/* With no policy, the working directory stands for what a run could have written. */
-static bool could_be_planted(const struct spec *spec, const char *path) {
-    if (spec) return rules_holding(&spec->files.write, path);
-    char here[PATH_MAX];
-    const char *home = getenv("HOME");
-    return getcwd(here, sizeof here) && here[1] && path_within(path, here) &&
-           !(home && path_within(home, here));
-}
-
-static bool is_trustworthy(const struct spec *spec, const struct resolved_path *resolved) {
-    EACH (link, &resolved->links)
-        if (could_be_planted(spec, link->path)) return false;
-    return !could_be_planted(spec, resolved->path);
-}
-
-static const char *locate(const struct spec *spec, struct capabilities *out) {
-    const char *named = getenv("AA_SANDLOCK_BIN");
-    strings paths = {0};
-    out->unavailable =
-        "sandlock is not on PATH; it is optional, and \"cargo install sandlock-cli\" builds it";
-    if (named && *named) {
-        out->unavailable =
-            text_format("$AA_SANDLOCK_BIN, %s, is not the absolute path of a program; correct it", named);
-        PUSH(&paths, named);
-    } else {
-        paths = path_search_files(getenv("PATH"), NULL, "sandlock");
-    }
-    EACH (path, &paths) {
-        if (**path != '/' || !path_is_program(*path)) continue;
-        struct resolved_path resolved = resolve_path(*path);
-        out->unavailable =
-            is_trustworthy(spec, &resolved)
-                ? NULL
-                : text_format(
-                      "%s lies where a run could have replaced it; install it outside the writable grants",
-                      *path);
-        if (!out->unavailable) return resolved.path;
-    }
-    return NULL;
-}
-
-/* NULL if it does not answer as Sandlock. */
-static const char *ask_version(const char *program) {
-    char answer[64] = "";
-    int ends[2];
-    struct process child;
-    struct error err;
-    SCOPED_FD nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (nothing < 0 || pipe2(ends, O_CLOEXEC) < 0) return NULL;
-    SCOPED_FD from = ends[0];
-    bool started = spawn_service(program, (const char *[]){"sandlock", "--version", NULL}, nothing, ends[1],
-                                 &child, &err);
-    close(ends[1]);
-    bool answered = started && poll(&(struct pollfd){from, POLLIN, 0}, 1, VERSION_MILLISECONDS) > 0 &&
-                    read(from, answer, sizeof answer - 1) > 0;
-    process_kill(&child);
-    const char *version = answered ? text_after(answer, "sandlock ") : NULL;
-    size_t length = version ? strspn(version, "0123456789.") : 0;
-    return length ? text_slice(version, length) : NULL;
-}
+static const struct external_program sandlock = {
+    "sandlock", "AA_SANDLOCK_BIN", NULL, "it is optional, and \"cargo install sandlock-cli\" builds it"};
 
 const char *sandlock_find(const struct spec *spec, struct capabilities *out) {
-    const char *program = locate(spec, out), *version = program ? ask_version(program) : NULL;
+    const char *program = external_program_find(&sandlock, spec, &out->unavailable),
+               *version = program ? external_program_version(program, "sandlock ") : NULL;
     if (program && !version)
         out->unavailable = text_format(
             "%s does not answer --version as Sandlock does; name the real one in AA_SANDLOCK_BIN", program);

@@ -27,7 +27,21 @@ enum audience {
 };
 
 enum output { OUTPUT_DEFAULT = -1, OUTPUT_TEXT, OUTPUT_KV, OUTPUT_JSON };
-enum isolation { ISOLATION_DEFAULT = -1, ISOLATION_AUTO, ISOLATION_PROCESS, ISOLATION_NONE };
+enum isolation {
+    ISOLATION_DEFAULT = -1,
+    ISOLATION_AUTO,
+    ISOLATION_PROCESS,
+    ISOLATION_USERSPACE_KERNEL,
+    ISOLATION_MICROVM,
+    ISOLATION_NONE
+};
+
+/* For those between ISOLATION_AUTO and ISOLATION_NONE. */
+static inline enum boundary isolation_boundary(enum isolation isolation) {
+    return isolation == ISOLATION_PROCESS   ? BOUNDARY_SHARED_KERNEL
+           : isolation == ISOLATION_MICROVM ? BOUNDARY_GUEST_KERNEL
+                                            : BOUNDARY_USERSPACE_KERNEL;
+}
 
 struct amount {
     bool given;

@@ -198,6 +198,12 @@ static json *unmeasured(void) {
     return basis;
 }
 
+static void add_guest_fact(const struct receipt_builder *run, json *facts, const char *name,
+                           const char *value) {
+    add_fact(facts, name, value ? redacted(run, value) : NULL,
+             value ? tagged("asserted", "by", json_new_text("guest_kernel")) : unmeasured());
+}
+
 static void set_host(const struct receipt_builder *run, json *facts) {
     const struct capabilities *capabilities = &run->report->candidate->capabilities;
     const char *release = file_text("/proc/sys/kernel/osrelease", 256);
@@ -208,12 +214,14 @@ static void set_host(const struct receipt_builder *run, json *facts) {
              measured("backend_capabilities"));
     add_fact(facts, "kernel_release", release ? redacted(run, text_trim(release)) : NULL,
              release ? measured("proc_kernel_osrelease") : unmeasured());
-    add_fact(facts, "guest_kernel_release", NULL, unmeasured());
-    add_fact(facts, "guest_arch", NULL, unmeasured());
+    add_guest_fact(run, facts, "guest_kernel_release", run->guest.kernel_release);
+    add_guest_fact(run, facts, "guest_arch", run->guest.architecture);
     EACH (fact, &capabilities->facts)
         if (text_ends_with(fact->name, "_abi"))
             add_fact(facts, "abi_floor", redacted(run, text_format("%s=%s", fact->name, fact->value)),
                      measured("backend_prerequisite"));
+    const char *accelerator = capabilities_fact(capabilities, "accelerator");
+    if (accelerator) add_fact(facts, "accelerator", token(accelerator), measured("backend_capabilities"));
 }
 
 static void add_condition(json *conditions, enum domain domain, const char *kind, const char *detail) {

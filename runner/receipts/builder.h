@@ -12,6 +12,7 @@ struct receipt_builder {
     const struct redactor *redactor;
     const struct buffer *log;
     time_t started;
+    struct guest_facts guest;
 
     struct json_object *body; /* from build_body_ahead */
     const struct run_end *end;

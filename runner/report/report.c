@@ -307,6 +307,15 @@ static void put_leases(struct section section, const struct report *report) {
         put_lease(element(section, "lease", i), report, leases->items.items[i]);
 }
 
+static void put_boundary(struct section section, const struct report *report) {
+    const struct candidate *chosen = report->selection.chosen;
+    const struct guest_facts guest = report->evidence ? report->evidence->guest : (struct guest_facts){0};
+    put(section, "class", chosen ? boundary_tokens[chosen->capabilities.boundary] : NULL);
+    put(section, "accelerator", chosen ? capabilities_fact(&chosen->capabilities, "accelerator") : NULL);
+    put(section, "guest_kernel_release", guest.kernel_release);
+    put(section, "guest_arch", guest.architecture);
+}
+
 /* These follow the keys that Agent Assembly defines, which keep their order. */
 static void put_additions(struct section top, const struct report *report) {
     const notes none = {0};
@@ -323,6 +332,7 @@ static void put_additions(struct section top, const struct report *report) {
               report->selection.chosen ? &report->selection.chosen->capabilities.limitations : &none);
     put_notes(top, "shortfall", report->evidence ? &report->evidence->shortfalls : &none);
     put_notes(top, "decision", &decisions);
+    put_boundary(within(top, "boundary"), report);
     put_network(within(top, "network"), report);
     put_resources(within(top, "resource"), report);
     put_leases(within(top, "authority"), report);

@@ -167,14 +167,14 @@ bool record_begin(struct run *run, struct supervisor *supervisor, struct error *
     const struct host_env *host_env = &run->options->host_env;
     struct record_of_run *record = run->record = NEW(struct record_of_run);
     struct evidence evidence = supervisor_evidence(supervisor);
-    *record = (struct record_of_run){
-        run,
-        supervisor,
-        {&run->spec, &run->policy, host_env},
-        redactor_for(&run->spec, &run->policy, host_env->environment),
-        .builder = {&run->report, &run->policy, &record->redactor, &record->log.text, time(NULL)},
-        .writer = {host_env, supervisor_loop(supervisor), run->key,
-                   run->is_noted ? latest_path(host_env) : NULL}};
+    *record = (struct record_of_run){run,
+                                     supervisor,
+                                     {&run->spec, &run->policy, host_env},
+                                     redactor_for(&run->spec, &run->policy, host_env->environment),
+                                     .builder = {&run->report, &run->policy, &record->redactor,
+                                                 &record->log.text, time(NULL), evidence.guest},
+                                     .writer = {host_env, supervisor_loop(supervisor), run->key,
+                                                run->is_noted ? latest_path(host_env) : NULL}};
     begin_log(record, &evidence);
     build_body_ahead(&record->builder);
     record->is_stored = store_first_receipt(record, &evidence, &record->problem);

@@ -17,9 +17,15 @@
 
 enum { MAX_ATTEMPTS = 8 };
 
-static bool is_candidate(const struct options *options, const struct backend *backend) {
+/* A second kernel is slower and can do less, so it is tried only if the shared one is ruled out. */
+static bool is_candidate(const struct run *run, const struct backend *backend) {
+    const struct options *options = run->options;
     if (options->backend) return text_equal(backend->id, options->backend);
-    return options->isolation != ISOLATION_PROCESS || backend->boundary == BOUNDARY_SHARED_KERNEL;
+    if (options->isolation > ISOLATION_AUTO)
+        return backend->boundary == isolation_boundary(options->isolation);
+    return backend->boundary == BOUNDARY_SHARED_KERNEL ||
+           (!(run->spec.boundaries >> BOUNDARY_SHARED_KERNEL & 1) &&
+            run->spec.boundaries >> backend->boundary & 1);
 }
 
 /* The first `thorough` candidates get the thorough probe. */
@@ -28,7 +34,7 @@ static struct selection select_for(const struct run *run, size_t thorough) {
     VEC(const struct backend *) order = {0};
     if (options->host_link) PUSH(&order, options->host_link->backend);
     for (const struct backend *const *backend = backends; *backend; backend++)
-        if (is_candidate(options, *backend)) PUSH(&order, *backend);
+        if (is_candidate(run, *backend)) PUSH(&order, *backend);
     PUSH(&order, NULL);
     return select_backend(order.items, &run->spec, thorough);
 }

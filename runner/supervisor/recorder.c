@@ -95,6 +95,10 @@ static void keep(struct recorder *recorder, const struct run_event *event) {
         PUSH(&recorder->checks, (struct record){EVIDENCE_VERIFIED, event->note.domain, CLAIM_UNMEASURED,
                                                 .detail = copy(event->note.text)});
         break;
+    case EVENT_GUEST:
+        rest->guest =
+            (struct guest_facts){copy(event->guest.kernel_release), copy(event->guest.architecture)};
+        break;
     case EVENT_SHORTFALL: add_shortfall(&rest->shortfalls, &event->note); break;
     case EVENT_DENIED: add_denial(recorder, &event->denial); break;
     case EVENT_HELD: rest->held = copy_held(event->held); break;

@@ -52,6 +52,7 @@ struct target {
     struct stat status; /* its mode is 0 if it is absent */
     bool deleted;       /* `path` is the name that it had */
     bool foreign;       /* `path` is its name outside the sandbox */
+    bool is_reopened;   /* it was reached through a descriptor's link in /proc */
     bool redirected;    /* the kernel would not get there by the caller's path. Set on failure too */
     strings links;      /* the real paths of the symlinks on the way */
     struct view *view;  /* set by views_enter, if it is the top of a view */

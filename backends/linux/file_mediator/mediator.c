@@ -8,6 +8,7 @@
 #include "backends/linux/file_mediator/git/draft.h"
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/grant_lock.h"
+#include "backends/linux/file_mediator/guest.h"
 #include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/learning.h"
 #include "backends/linux/file_mediator/nested_landlock.h"
@@ -76,16 +77,19 @@ static bool prepare(void) {
     return file_mediator.prepared = true;
 }
 
-static void pause_drafts(void) {
+static void pause_drafts(const struct call *call) {
     if (!drafts_exist()) return;
     AS_INIT;
-    drafts_pause();
+    if (serves_guest())
+        drafts_follow(call);
+    else
+        drafts_pause();
 }
 
 /* A draft keeps the lock, so no other run's checks meet its lease. */
 static void end_turn(void) {
     drafts_resume();
-    if (!drafts_exist()) grant_lock_release();
+    if (!drafts_exist() || serves_guest()) grant_lock_release();
 }
 
 static int handle(struct call *call) {
@@ -120,6 +124,7 @@ static int handle(struct call *call) {
     if (S_ISFIFO(call->target.status.st_mode)) end_stale_fifo_waiters();
     int errnum = call->kind >= CALL_STAT ? 0 : admit_links(call, &call->source);
     if (!errnum && call->kind < CALL_STAT) errnum = admit_links(call, &call->target);
+    if (!errnum) errnum = guest_admit(call);
     if (!errnum) errnum = index_lock_admit(call);
     if (!errnum) errnum = overlay_before(call);
     if (!errnum) errnum = recording_before(call);
@@ -139,14 +144,14 @@ static int attempt(struct call *call, bool is_optional) {
     int errnum = call_decode(call);
     redirects_note(call);
     if (is_optional && (errnum || !triage_needs_handling(call))) return CONTINUE;
-    return errnum ? errnum : handle(call);
+    return errnum ? errnum : guest_result(call, handle(call));
 }
 
 /* With `is_optional`, no control needs the call to be handled. */
 static int carry_out(struct call *call, bool is_optional) {
     int errnum = prepare() ? nested_landlock_identify(call) : EPERM;
     if (errnum) return errnum;
-    pause_drafts();
+    pause_drafts(call);
     errnum = overlay_retry(attempt, call, is_optional);
     recording_after();
     end_turn();
@@ -155,6 +160,14 @@ static int carry_out(struct call *call, bool is_optional) {
 
 static int redirect_if_needed(struct call *call) {
     return prepare() && triage_needs_resolving(call) ? carry_out(call, true) : CONTINUE;
+}
+
+static int finish_drafts(struct call *call) {
+    pause_drafts(call);
+    recording_after();
+    end_turn();
+    return file_mediator.plan->guard.rule_groups & RULE_GROUP(RULES_LOOKUPS) ? redirect_if_needed(call)
+                                                                             : CONTINUE;
 }
 
 static int forward(struct call *call, const struct call_rule *rule) {
@@ -175,6 +188,7 @@ static int dispatch(struct call *call) {
     int errnum = identity_adopt(call);
     if (errnum) return errnum;
     if (built_in_is_foreign(&call->notif.request.data)) return foreign_call_end(call);
+    if (serves_guest() && !file_mediator.guest_is_up) return CONTINUE;
     const struct mediated_exec *exec = file_mediator.exec;
     const struct call_rule *rule =
         built_in_rule(file_mediator.plan->guard.rule_groups | (exec ? RULE_GROUP(RULES_OPENS) : 0),
@@ -183,6 +197,7 @@ static int dispatch(struct call *call) {
          learns = file_mediator.plan->guard.rule_groups & RULE_GROUP(RULES_LEARN);
     if (learns && rule && rule->action != RULE_REFUSE && prepare()) learning_note(call, is_starting);
     if (rule && rule->action == RULE_NOTE) return CONTINUE;
+    if (rule && rule->action == RULE_FINISH_DRAFTS) return finish_drafts(call);
     if (!rule || rule->action < RULE_FILE) return forward(call, rule);
     if (rule->action == RULE_EXEC) return carry_out(call, false);
     if (is_starting) return CONTINUE;
@@ -220,6 +235,7 @@ void file_mediator_serve_exec(struct mediated_exec *exec, short events) {
 }
 
 void file_mediator_finish(void) {
+    if (drafts_exist() && serves_guest()) drafts_end();
     file_mediator_flush();
     redirects_report();
 }
@@ -227,9 +243,10 @@ void file_mediator_finish(void) {
 int file_mediator_flush(void) {
     if (drafts_exist()) {
         ARENA_SCOPE;
-        pause_drafts();
+        pause_drafts(&(struct call){.notif.listener = -1});
         end_turn();
     }
     bool has_writers = recording_catch_up();
-    return drafts_exist() ? DRAFT_POLL_MILLISECONDS : has_writers ? WRITER_POLL_MILLISECONDS : -1;
+    if (drafts_exist() && !serves_guest()) return DRAFT_POLL_MILLISECONDS;
+    return has_writers || drafts_exist() ? WRITER_POLL_MILLISECONDS : -1;
 }

@@ -27,6 +27,7 @@ extern struct file_mediator {
     VEC(struct inherited_file) inherited;
     bool program_started;       /* until then, calls come from the launcher's own steps */
     struct mediated_exec *exec; /* whose call is being served; NULL for the run's own program */
+    bool guest_is_up;           /* until then, calls come from its runtime's set-up */
     bool prepared;
 } file_mediator;
 

@@ -44,7 +44,16 @@ struct recording_plan {
     uint32_t has_only_own_ids; /* the overlay cannot copy up what has another user or group */
 };
 
+/* What serves the files to a guest, if the program is a guest's runtime. */
+enum file_server {
+    FILE_SERVER_NONE,
+    FILE_SERVER_PLAIN, /* virtiofsd, or QEMU's 9p */
+    FILE_SERVER_GOFER, /* gVisor's. It makes mounts, which Landlock would forbid, and is root of a user
+                          namespace */
+};
+
 struct guard_plan {
+    uint32_t file_server;
     uint32_t rule_groups; /* of the built-in filter; with mounts, only those that the guard needs */
     uint32_t has_mounts;  /* they show the program only what it may reach, and stop writes elsewhere */
     uint32_t holds;       /* the supervisor can mount held versions */

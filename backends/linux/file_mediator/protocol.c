@@ -23,6 +23,7 @@ static void code_redirect(struct codec *codec, struct redirect *redirect) {
 
 void code_guard_plan(struct codec *codec, struct guard_plan *plan) {
     code_number(codec, &plan->rule_groups);
+    code_number(codec, &plan->file_server);
     code_number(codec, &plan->has_mounts);
     code_number(codec, &plan->holds);
     CODE_EACH(codec, &plan->rules, code_guard_rule);

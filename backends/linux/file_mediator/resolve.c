@@ -3,6 +3,7 @@
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/caller.h"
 #include "backends/linux/file_mediator/execs.h"
+#include "backends/linux/file_mediator/guest.h"
 #include "backends/linux/file_mediator/identity.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/recording.h"
@@ -18,7 +19,7 @@
 
 #define DELETED " (deleted)"
 
-enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1, MOUNT_FOLLOWS_NO_SYMLINK = 0x2000 };
+enum { MAX_SERVER_DEPTH = 4, MAX_LINKS = 40, PROC_ROOT_INODE = 1, MOUNT_FOLLOWS_NO_SYMLINK = 0x2000 };
 
 static void close_kept(void *fd) { close(*(int *)fd); }
 
@@ -79,6 +80,19 @@ static bool open_by_name(const char *path, const struct stat *expected, struct t
     return out->status.st_dev == expected->st_dev && out->status.st_ino == expected->st_ino;
 }
 
+/* A guest's file server has our root a few directories down. Any name that leads to the same inode will do,
+ * since it is that name which is then judged and used. */
+static bool open_by_servers_name(const char *path, const struct stat *expected, struct target *out) {
+    static int depth;
+    for (int tries = 0; serves_guest() && *path == '/' && tries <= MAX_SERVER_DEPTH; tries++) {
+        const char *rest = path;
+        for (int i = 0; i < depth && *rest; i++) rest = strchrnul(rest + 1, '/');
+        if (open_by_name(*rest ? rest : "/", expected, out)) return true;
+        depth = (depth + 1) % (MAX_SERVER_DEPTH + 1);
+    }
+    return false;
+}
+
 /* 0 on failure. */
 static uint64_t mount_of(int fd) {
     struct statx status;
@@ -110,7 +124,7 @@ static struct target from_magic_link(int directory, const char *name) {
     struct stat status;
     const char *path = read_link(directory, name);
     if (!path || fstatat(directory, name, &status, 0) < 0) return failure(errno);
-    if (open_by_name(path, &status, &target)) return target;
+    if ((serves_guest() ? open_by_servers_name : open_by_name)(path, &status, &target)) return target;
     target = (struct target){.directory = -1, .file = keep_fd(openat(directory, name, O_PATH | O_CLOEXEC))};
     if (target.file < 0 || fstat(target.file, &target.status) < 0) return failure(errno);
     path = real_path_of(target.file);
@@ -317,18 +331,40 @@ static bool is_step_of_a_walk(const struct call *call) {
     return call->kind == CALL_OPEN && (call->flags & (O_PATH | O_NOFOLLOW)) == (O_PATH | O_NOFOLLOW);
 }
 
+/* It may have a procfs of its own, in which it opens its descriptors again by their numbers. */
+static bool names_a_descriptor(const struct target *directory, const char *path) {
+    struct statfs system;
+    return !path[strspn(path, "0123456789")] && strlen(path) < sizeof "2147483647" - 1 &&
+           fstatfs(directory->file, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+static struct target resolve_for_server(struct walk *walk, int directory, enum lookup lookup) {
+    struct target start = resolve_descriptor(walk->call, directory);
+    if (start.errnum) return start;
+    if (names_a_descriptor(&start, walk->rest)) {
+        start = resolve_descriptor(walk->call, (int)strtol(walk->rest, NULL, 10));
+        start.is_reopened = true;
+        return start;
+    }
+    if (!start.path || start.foreign || start.deleted) return failure(start.deleted ? ENOENT : EACCES);
+    walk->directory = fcntl(start.file, F_DUPFD_CLOEXEC, 0);
+    return walk->directory < 0 ? failure(errno) : walk_to_end(walk, lookup);
+}
+
 /* The program cannot change its root, so an absolute path starts at ours. */
 struct target resolve_target(const struct call *call, int directory, const char *path, enum lookup lookup) {
     struct walk walk = {call, AT_FDCWD, path,
                         .creates = call->kind == CALL_OPEN && (call->flags & (O_PATH | O_CREAT)) == O_CREAT,
                         .redirects_end = lookup != LOOKUP_NAME && !is_step_of_a_walk(call)};
-    if (*path != '/') {
+    bool is_servers = *path != '/' && serves_guest();
+    if (*path != '/' && !is_servers) {
         AS_INSPECTOR(call);
         walk.directory = openat(file_mediator.proc, caller_descriptor_entry(call, directory),
                                 O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (walk.directory < 0) return failure(errno == ENOENT ? EBADF : errno);
     }
-    struct target target = walk_to_end(&walk, lookup);
+    struct target target =
+        is_servers ? resolve_for_server(&walk, directory, lookup) : walk_to_end(&walk, lookup);
     target.links = walk.links;
     target.redirected = walk.redirected;
     fd_drop(&walk.directory);

@@ -1,12 +1,13 @@
 #include "backends/linux/file_mediator/writers.h"
 
+#include "backends/linux/file_mediator/guest.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
 
 #include <fcntl.h>
 #include <sys/inotify.h>
 
-enum { MAX_WRITERS = 512 };
+enum { MAX_WRITERS = 512, CLOSE_MILLISECONDS = 50 };
 
 static struct writer {
     int watch, file; /* the second is O_PATH */
@@ -51,12 +52,24 @@ static void count_closes(void) {
                 writer->opens -= writer->watch == event->wd;
 }
 
+/* A file server may keep a file open long after the job has closed it. If it still has, the close that was
+ * counted was another process's. The kernel sends the event just before it ends the access. */
+static bool is_still_written(const struct writer *writer) {
+    SCOPED_FD reader =
+        serves_guest() ? open(path_of_fd(writer->file), O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    for (int waited = 0; reader >= 0 && fcntl(reader, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN; waited++) {
+        if (waited == CLOSE_MILLISECONDS) return true;
+        usleep(1000);
+    }
+    return false;
+}
+
 bool writers_catch_up(writer_handler *handle) {
     if (writer_count) count_closes();
     for (size_t i = writer_count; i-- > 0;) {
         struct stat status;
         if (writers[i].opens > 0 || fstat(writers[i].file, &status) < 0) continue;
-        handle(writers[i].opens ? LOG_FOREIGN : LOG_CLOSED, &status);
+        handle(writers[i].opens || is_still_written(&writers[i]) ? LOG_FOREIGN : LOG_CLOSED, &status);
         inotify_rm_watch(events, writers[i].watch);
         close(writers[i].file);
         writers[i] = writers[--writer_count];

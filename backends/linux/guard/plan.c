@@ -195,13 +195,15 @@ static void add_git_configs(struct guard *guard) {
 static unsigned rule_groups(const struct guard *guard) {
     const struct guard_plan *plan = &guard->plan;
     bool traps_reads = guard_traps_reads(&guard->spec->files, plan->has_mounts),
-         traps_writes = traps_reads || guard->grants.count;
+         traps_writes = traps_reads || guard->grants.count || plan->file_server;
     return (traps_writes || !plan->has_mounts
                 ? RULE_GROUP(RULES_FILE_METADATA) | RULE_GROUP(RULES_STAY_DUMPABLE)
                 : 0) |
            (traps_writes ? RULE_GROUP(RULES_FILE_WRITES) : 0) |
            (guard->spec->files.git_secret_configs.count ? RULE_GROUP(RULES_LOOKUPS) : 0) |
            (traps_reads ? RULE_GROUP(RULES_FILE_READS) : 0) |
+           (plan->file_server ? RULE_GROUP(RULES_FILE_SERVER) : 0) |
+           (plan->file_server == FILE_SERVER_GOFER ? RULE_GROUP(RULES_NO_LISTENER) : 0) |
            (plan->holds || plan->recording.has_only_own_ids ? RULE_GROUP(RULES_CHDIR) : 0);
 }
 
@@ -241,7 +243,8 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     /* Another run's directories carry its Landlock rights wherever they are moved. */
     if (rundir_parent && guard->grants.count)
         add(guard, GUARD_READ_ONLY, NULL, plain(rundir_parent), (pattern_list){0});
-    guard->plan.holds = guard->plan.has_mounts && files->held && guard->grants.count;
+    guard->plan.holds =
+        guard->plan.has_mounts && !guard->plan.file_server && files->held && guard->grants.count;
     if (guard->plan.holds && files->baseline)
         guard->plan.git_ignore = path_join(resolve_path(files->home).path, ".config/git/ignore");
     guard->plan.rule_groups = rule_groups(guard);
@@ -317,6 +320,7 @@ void guard_complete_plan(const struct guard *guard, struct launch_plan *plan) {
         if (rule->rights & RULE_PRIVATE && guard->plan.has_mounts &&
             (is_above || holds_a_grant(guard, rule->path)))
             rule->rights |= RULE_MEDIATED;
+        if (guard->plan.file_server) rule->rights |= RULE_MEDIATED;
         if (plan->guard.git_ignore && path_within(plan->guard.git_ignore, rule->path))
             home_is_private = rule->rights & RULE_PRIVATE;
     }

@@ -122,6 +122,7 @@ static _Noreturn void serve(struct launch *launch) {
     struct pollfd sources[] = {{launch->children, POLLIN, 0}, {launch->channel, POLLIN, 0}};
     /* A pipe must see its end when the program closes it. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++) dup2(launch->children, fd);
+    EACH (fd, &launch->plan.kept_fds) close((int)*fd);
     close(launch->ruleset);
     close(launch->link);
     for (bool serving = send_message(launch, MESSAGE_STARTED, 0, -1); serving;) {
@@ -130,6 +131,12 @@ static _Noreturn void serve(struct launch *launch) {
         serving = !sources[0].revents || reap(launch);
     }
     _exit(0);
+}
+
+void lead_session(const struct step *steps, struct launch *launch) {
+    run_or_refuse(steps, launch);
+    if (launch->outcome->kind != MESSAGE_STARTED) refuse(launch, launch->outcome);
+    serve(launch);
 }
 
 void lead_exec(const struct launch *inits, int channel, int inits_link) {
@@ -141,7 +148,5 @@ void lead_exec(const struct launch *inits, int channel, int inits_link) {
     launch.open_files = inits->open_files;
     launch.file_size = inits->file_size;
     launch.umask = inits->umask;
-    run_or_refuse(exec_leader_steps, &launch);
-    if (launch.outcome->kind != MESSAGE_STARTED) refuse(&launch, launch.outcome);
-    serve(&launch);
+    lead_session(exec_leader_steps, &launch);
 }

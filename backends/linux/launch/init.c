@@ -133,6 +133,9 @@ static bool handle_message(struct launch *launch) {
     if (got != sizeof message) return got < 0 && errno == EMFILE;
     if (message.kind == MESSAGE_EXEC) {
         execs_start(launch, message.value, channel);
+    } else if (message.kind == MESSAGE_GUEST_UP) {
+        file_mediator.guest_is_up = true;
+        return send_message(launch, MESSAGE_GUEST_UP, 0, -1);
     } else if (message.kind == MESSAGE_SIGNAL_ALL) {
         launch->ending = true;
         signal_all(launch, message.value);

@@ -73,6 +73,8 @@ step_function map_identity, drop_account, empty_bounding_set, drop_capabilities,
     send_stage_mounts;
 /* root.c */
 step_function mount_tmpfs, mount_own_proc, limit_tmpfs, build_root, enter_root;
+/* runtime_mounts.c */
+step_function mount_for_runtime;
 /* mediation.c */
 step_function open_host_proc, send_mounts, take_listener;
 /* session.c */
@@ -97,6 +99,8 @@ void execs_serve(const struct pollfd *sources);
 void execs_forget_ended(void);
 /* exec_leader.c */
 _Noreturn void lead_exec(const struct launch *inits, int channel, int inits_link);
+/* Runs the steps, and then serves until the program has left no process. */
+_Noreturn void lead_session(const struct step *steps, struct launch *launch);
 step_function leave_init, receive_standard_descriptors, pass_listener_to_init, release_program, tie_to_leader,
     restore_defaults, follow_redirect, become_dumpable;
 

@@ -1,7 +1,7 @@
 #include "backends/linux/launch/plan.h"
 
 /* "aa", and a revision that tells a launcher from another build. */
-enum { LAUNCH_PLAN_MAGIC = 0x6161000a };
+enum { LAUNCH_PLAN_MAGIC = 0x6161000b };
 
 static void code_mount(struct codec *codec, struct mount_op *op) {
     code_number(codec, &op->kind);

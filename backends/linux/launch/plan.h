@@ -4,6 +4,12 @@
 #include "backends/linux/file_mediator/plan.h"
 #include "base/os/landlock.h"
 
+/* For a guest: its runtime's files, a directory that runsc can write, and the root that its file server
+ * shares. */
+#define RUNTIME_DIRECTORY "/dev/aasm-runtime"
+#define RUNTIME_STATE RUNTIME_DIRECTORY "/state"
+#define GUEST_ROOT "/dev/aasm-guest"
+
 /* Paths hold no symlink, and the launcher follows none. The first operation mounts `/`. */
 enum mount_kind {
     MOUNT_HOST,    /* the host's `source` */

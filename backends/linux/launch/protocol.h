@@ -47,6 +47,11 @@ enum message_kind {
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
     MESSAGE_EXEC, /* with the channel on which one more program is launched. `value` is its number */
+    /* For a guest. Its relay sends the first, the supervisor passes that to init, and init returns it. */
+    MESSAGE_GUEST_UP,
+    /* To the relay. `value` is a port, and it closes the descriptor once it has acted. */
+    MESSAGE_LISTEN,
+    MESSAGE_LISTEN_IN_GUEST,
 };
 
 struct message {

@@ -122,5 +122,6 @@ bool confine_init(struct launch *launch, struct error *err) {
 }
 
 bool apply_ruleset(struct launch *launch, struct error *err) {
+    if (launch->plan.guard.file_server == FILE_SERVER_GOFER) return true;
     return syscall(SYS_landlock_restrict_self, launch->ruleset, 0) == 0 || error_set(err, errno, "restrict");
 }

@@ -59,7 +59,7 @@ bool fork_program(struct launch *launch, struct error *err) {
 }
 
 bool fork_unless_terminal(struct launch *launch, struct error *err) {
-    if (launch->plan.terminal_fds) return true;
+    if (launch->plan.terminal_fds || launch->plan.guard.file_server) return true;
     if (!fork_program(launch, err)) return false;
     return process_move_to_another_cpu(launch->program) || error_set(err, errno, "restore its CPU affinity");
 }

@@ -46,7 +46,8 @@ const struct step init_steps[] = {
     {"enter the root", enter_root},
     {"hand over the mount namespace", send_mounts},
     {"open a terminal", open_terminal},
-    /* With a terminal it is forked only now, since a controlling terminal is passed on by fork alone. */
+    /* With a terminal it is forked only now, since a controlling terminal is passed on by fork alone. So is a
+       guest's runtime, which copies the finished root. */
     {"fork the program's process", fork_program},
     {"fill the Landlock ruleset", fill_ruleset},
     {"join the network namespace", join_network},
@@ -119,6 +120,7 @@ const struct step stage_steps[] = {
 
 const struct step program_steps[] = {
     {"join the network namespace", join_network},
+    {"make the runtime's mounts", mount_for_runtime},
     {"drop the account", drop_account},
     {"drop capabilities", drop_capabilities},
     LAST_PROGRAM_STEPS,

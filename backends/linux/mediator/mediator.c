@@ -77,6 +77,7 @@ static void dispatch(const struct mediator *mediator, const struct call_rule *ru
     case RULE_EXEC:
     case RULE_REDIRECT:
     case RULE_NOTE:
+    case RULE_FINISH_DRAFTS:
     case RULE_RESTRICT:
     case RULE_LOCKS_LIMIT:
     case RULE_SIGNAL:

@@ -51,7 +51,7 @@ static call_rules compiled_rules_of(enum rule_group group) {
     bool is_named[MAX_CALL_NUMBER] = {0};
     call_rules rules = {0};
     if (group != RULES_SHORTCUT && group != RULES_ALLOWLIST) return rules_of(group);
-    for (enum rule_group other = RULES_BASE; other < RULES_ALLOWLIST; other++) {
+    for (enum rule_group other = RULES_SHORTCUT + 1; other < RULES_ALLOWLIST; other++) {
         const call_rules naming = rules_of(other);
         EACH (rule, &naming) is_named[rule->call] = true;
     }

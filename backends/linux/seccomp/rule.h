@@ -8,12 +8,14 @@
 /* A filter is a set of these. They apply in this order, until one of them decides the call. */
 enum rule_group {
     RULES_SHORTCUT, /* has no rows: it is the allowlist's answer for the calls that no other group names */
+    RULES_NO_LISTENER,
     RULES_BASE,
     RULES_NO_PROCESSES,
     RULES_FILE_METADATA,
     RULES_FILE_WRITES,
     RULES_FILE_READS,
     RULES_CHDIR,
+    RULES_FILE_SERVER,
     /* The rest are for a program that shares the host's namespaces, up to RULES_STAY_DUMPABLE.
      */
     RULES_NO_LISTEN,
@@ -59,8 +61,9 @@ enum rule_action {
     /* And handles these itself. */
     RULE_FILE,
     RULE_EXEC,
-    RULE_REDIRECT, /* if it names a redirected path, or a file of the program's in /proc */
-    RULE_NOTE,     /* for --learn; it then continues */
+    RULE_REDIRECT,      /* if it names a redirected path, or a file of the program's in /proc */
+    RULE_NOTE,          /* for --learn; it then continues */
+    RULE_FINISH_DRAFTS, /* it then continues */
     RULE_RESTRICT,
     RULE_LOCKS_LIMIT,
     RULE_SIGNAL,

@@ -71,6 +71,9 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
 #define PROCESS_SETTERS "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr"
 
 static const struct table_row table[] = {
+    /* gVisor goes on without a listener of its own only if the kernel seems to have no such flag. */
+    ROW(RULES_NO_LISTENER, "seccomp", RULE_ERRNO, EINVAL, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+
     NAMESPACE_ROW("clone unshare", CLONE_NEWUSER),
     NAMESPACE_ROW("clone unshare", CLONE_NEWNS),
     NAMESPACE_ROW("clone unshare", CLONE_NEWPID),
@@ -117,6 +120,10 @@ static const struct table_row table[] = {
     ROW(RULES_FILE_READS, "execve execveat", RULE_EXEC, 0, ALWAYS),
 
     ROW(RULES_CHDIR, "chdir", RULE_FILE, 0, ALWAYS),
+
+    ROW(RULES_FILE_SERVER, "openat", RULE_FINISH_DRAFTS, 0, LACKS(2, O_PATH)),
+    ROW(RULES_FILE_SERVER, "newfstatat", RULE_FINISH_DRAFTS, 0, LACKS(3, AT_EMPTY_PATH)),
+    ROW(RULES_FILE_SERVER, "statx", RULE_FINISH_DRAFTS, 0, ALWAYS),
 
     /* On a socket that was never bound, listen takes a port on every interface, and Landlock does not see it. */
     ROW(RULES_NO_LISTEN, "listen", RULE_ERRNO, EACCES, ALWAYS),

@@ -31,7 +31,14 @@ static const char *check_backend(const struct options *options) {
     if (!options->backend) return NULL;
     if (options->isolation == ISOLATION_NONE)
         return "--isolation none cannot be combined with --isolation-backend; drop one";
-    for (const struct backend *const *backend = backends; *backend; backend++) PUSH(&ids, (*backend)->id);
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        if (text_equal((*backend)->id, options->backend) && options->isolation > ISOLATION_AUTO &&
+            (*backend)->boundary != isolation_boundary(options->isolation))
+            return text_format(
+                "--isolation-backend %s has the boundary %s, and --isolation asks for another; drop one",
+                options->backend, boundary_tokens[(*backend)->boundary]);
+        PUSH(&ids, (*backend)->id);
+    }
     if (strings_contain(&ids, options->backend)) return NULL;
     return text_format("--isolation-backend: this release has no backend \"%s\"; it has: %s",
                        options->backend, strings_join(&ids, ", "));

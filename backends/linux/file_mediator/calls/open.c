@@ -7,7 +7,7 @@
 #include "backends/linux/file_mediator/git/index_lock.h"
 #include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
-#include "backends/linux/file_mediator/mediator.h"
+#include "backends/linux/file_mediator/guest.h"
 #include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/redirects.h"
 #include "backends/linux/file_mediator/resolve.h"
@@ -203,6 +203,7 @@ static int open_once(struct call *call) {
     const struct judgement denial = traps_reads() ? judge_reading(target) : (struct judgement){0};
     bool is_missing = denial.verdict && !target->status.st_mode && !(flags & O_CREAT) &&
                       text_equal(denial.root, target->path);
+    if (denial.verdict && guest_only_looks(call)) return target->status.st_mode ? EACCES : ENOENT;
     if (denial.verdict) return is_missing ? ENOENT : git_open_denied(call, &denial);
     if (flags & TMPFILE_BIT) return open_unnamed(call);
     if (!target->status.st_mode && path_within(target->path, "/proc")) return ENOENT;

@@ -6,6 +6,8 @@
 #include "backends/linux/file_mediator/git/checked_file.h"
 #include "backends/linux/file_mediator/git/secret_config.h"
 #include "backends/linux/file_mediator/git/tree_check.h"
+#include "backends/linux/file_mediator/grant_lock.h"
+#include "backends/linux/file_mediator/guest.h"
 #include "backends/linux/file_mediator/recording.h"
 #include "backends/linux/file_mediator/resolve.h"
 #include "base/fd.h"
@@ -16,16 +18,21 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 
-enum { MAX_DRAFTS = 64 };
+enum { MAX_DRAFTS = 64, LAST_LOCK_TRIES = 30000 };
 
 struct draft {
     int real, copy; /* our own descriptions of the two files */
     bool is_new;    /* we made the real file, empty */
+    /* For a guest. */
+    int watch;
+    bool has_changed, is_unsafe;
 };
 
 static struct draft drafts[MAX_DRAFTS];
 static size_t draft_count;
+static int changes = -1; /* an inotify instance */
 
 bool drafts_exist(void) { return draft_count; }
 
@@ -67,20 +74,68 @@ static const char *copy_if_safe(const struct draft *draft, const char *path,
     return why;
 }
 
-/* It is judged by the name that it has now. */
-static void finish(const struct draft *draft) {
+/* It is judged by the name that it has now. Returns whether it was unsafe, which is reported if this
+ * `is_last`. */
+static bool finish(const struct draft *draft, bool is_last) {
     char path[PATH_MAX] = "";
     struct stat status;
     if (fstat(draft->real, &status) < 0 || !status.st_nlink ||
         readlink(path_of_fd(draft->real), path, sizeof path - 1) < 0)
-        return;
+        return false;
     const struct judgement judgement =
         judge_change((struct change){CHANGE_CONTENT, path, S_IFREG, NULL, NULL});
     const char *why = judgement.verdict > VERDICT_CHECKED ? "it became protected while it was open"
                                                           : copy_if_safe(draft, path, &judgement);
-    if (!why) return;
+    if (!why || !is_last) return why;
     admit_refuse(&(struct call){.action = ON_WRITE}, path, &judgement, why);
     if (draft->is_new && !status.st_size && !recording_add_path(path)) unlink(path);
+    return true;
+}
+
+static void note_changes(void) {
+    struct inotify_event event; /* those of a file have no name */
+    while (read(changes, &event, sizeof event) == sizeof event)
+        for (size_t i = 0; i < draft_count; i++)
+            drafts[i].has_changed |= drafts[i].watch == event.wd && event.mask & IN_MODIFY;
+}
+
+bool drafts_follow(const struct call *call) {
+    note_changes();
+    for (struct draft *draft = drafts; draft < drafts + draft_count; draft++) {
+        if (!draft->has_changed) continue;
+        if (grant_lock_take(call)) return false;
+        draft->has_changed = false;
+        draft->is_unsafe = finish(draft, false);
+    }
+    return true;
+}
+
+static void retire(struct draft *draft) {
+    if (draft->is_unsafe) finish(draft, true);
+    inotify_rm_watch(changes, draft->watch);
+    fd_drop(&draft->real);
+    fd_drop(&draft->copy);
+    memmove(draft, draft + 1, (size_t)(drafts + --draft_count - draft) * sizeof *draft);
+}
+
+/* The oldest that is closed, or else the oldest. */
+static void make_room(void) {
+    struct draft *draft = drafts;
+    while (draft < drafts + draft_count && flock(draft->copy, LOCK_EX | LOCK_NB) < 0) draft++;
+    retire(draft < drafts + draft_count ? draft : drafts);
+}
+
+void drafts_end(void) {
+    const struct call none = {.notif.listener = -1};
+    for (int tries = 0; tries < LAST_LOCK_TRIES && (grant_lock_take(&none) || !drafts_follow(&none)); tries++)
+        usleep(1000);
+    while (draft_count) retire(drafts);
+    grant_lock_release();
+}
+
+static int watch_changes(int copy) {
+    if (changes < 0) changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return inotify_add_watch(changes, path_of_fd(copy), IN_MODIFY);
 }
 
 /* While a draft is checked its lease is kept, so that a waiting reader gets the result. The checks read other
@@ -97,7 +152,7 @@ void drafts_pause(void) {
             drafts[kept++] = drafts[i];
             continue;
         }
-        finish(&drafts[i]);
+        finish(&drafts[i], true);
         fd_drop(&drafts[i].real);
         fd_drop(&drafts[i].copy);
     }
@@ -107,7 +162,7 @@ void drafts_pause(void) {
 /* It fails while another has the file open, and on some file systems. The draft is then finished at the next
  * call, or within a few milliseconds. */
 void drafts_resume(void) {
-    for (size_t i = 0; i < draft_count; i++) fcntl(drafts[i].real, F_SETLEASE, F_WRLCK);
+    for (size_t i = 0; i < draft_count && !serves_guest(); i++) fcntl(drafts[i].real, F_SETLEASE, F_WRLCK);
 }
 
 static int open_unnamed(int directory) {
@@ -144,6 +199,7 @@ int draft_open(struct call *call, const struct judgement *judgement) {
     if (is_new && judgement->git.kind == GIT_FILE_COMMONDIR &&
         !git_common_of_record(judgement->git.git_dir, NULL))
         return admit_refuse(call, target->path, judgement, "git would read config from where it leads");
+    if (draft_count == MAX_DRAFTS && serves_guest()) make_room();
     if (draft_count == MAX_DRAFTS)
         return admit_refuse(call, target->path, judgement, "too many of git's files are open for writing");
     int errnum = is_new ? tree_check_arrival(call, target, S_IFREG) : resolve_directory(target);
@@ -154,10 +210,12 @@ int draft_open(struct call *call, const struct judgement *judgement) {
                                      call->mode | S_IRUSR)
                             : reopen_fd(target->file, O_RDWR);
     if (is_new && real >= 0) recording_note_writer(real);
-    const struct draft draft = {real, copy, is_new};
-    int theirs = real < 0 ? -1 : fill(call, judgement, &draft);
+    const struct draft draft = {real, copy, .is_new = is_new};
+    int watch = real >= 0 && serves_guest() ? watch_changes(copy) : 0;
+    int theirs = real < 0 || watch < 0 ? -1 : fill(call, judgement, &draft);
     if (theirs < 0) return errno;
-    drafts[draft_count++] = (struct draft){fd_take(&real), fd_take(&copy), is_new};
+    drafts[draft_count++] =
+        (struct draft){fd_take(&real), fd_take(&copy), is_new, .watch = watch, .has_changed = true};
     /* The caller must find the lease in place, and our copy of its descriptor closed. */
     drafts_resume();
     int number = notif_add_descriptor(&call->notif, theirs, call->flags & O_CLOEXEC, false);

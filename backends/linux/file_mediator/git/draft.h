@@ -17,3 +17,9 @@ int drafts_real_file(const char *path);
 /* Finishes those that are closed, and gives up the leases, which would stop our own calls too. */
 void drafts_pause(void);
 void drafts_resume(void);
+
+/* A guest's file server closes a file when it likes, and does not wait for a lease. So for a guest, each
+ * change of a draft is checked and copied before the next call. False if another run holds the lock. */
+bool drafts_follow(const struct call *call);
+/* Reports those that were left unsafe. */
+void drafts_end(void);

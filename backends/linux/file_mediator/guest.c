@@ -1,0 +1,51 @@
+#include "backends/linux/file_mediator/guest.h"
+
+#include "backends/linux/file_mediator/areas.h"
+#include "base/path.h"
+
+#include <errno.h>
+
+enum { OVERFLOW_ID = 65534 };
+
+/* Every id that the sandbox does not map shows as the same one, which cannot be set. */
+static uint32_t our_id(uint32_t theirs, uint32_t own) {
+    if (theirs == 0 && file_mediator.plan->guard.file_server == FILE_SERVER_GOFER) return own;
+    return theirs == OVERFLOW_ID && own != OVERFLOW_ID ? UINT32_MAX : theirs;
+}
+
+static uint32_t right_to_make(const struct call *call) {
+    if (call->kind == CALL_SYMLINK) return RIGHT_MAKE_SYM;
+    if (call->kind != CALL_MKNOD) return 0;
+    return S_ISFIFO(call->mode) ? RIGHT_MAKE_FIFO : S_ISSOCK(call->mode) ? RIGHT_MAKE_SOCK : 0;
+}
+
+static bool lacks(const struct target *target, uint32_t right) {
+    uint32_t area = area_of_name(target);
+    return area && right & ~area;
+}
+
+int guest_admit(struct call *call) {
+    const struct target *source = &call->source, *target = &call->target;
+    if (!serves_guest()) return 0;
+    call->uid = our_id(call->uid, file_mediator.plan->uid);
+    call->gid = our_id(call->gid, file_mediator.plan->gid);
+    if (lacks(target, right_to_make(call))) return EACCES;
+    bool moves =
+        source->path && target->path && !text_equal(path_parent(source->path), path_parent(target->path));
+    return moves && (lacks(source, RIGHT_REFER) || lacks(target, RIGHT_REFER)) ? EXDEV : 0;
+}
+
+int guest_result(const struct call *call, int result) {
+    const struct target *target = &call->target;
+    if (result != CONTINUE || !serves_guest() || call->action < ON_WRITE) return result;
+    if (call->source.errnum || target->errnum)
+        return call->source.errnum ? call->source.errnum : target->errnum;
+    if (!area_of_name(target)) return EROFS;
+    return call->source.path && !area_of(call->source.path) ? EXDEV : EACCES;
+}
+
+/* The gofer opens each name that it walks, and opens that descriptor again to read. */
+bool guest_only_looks(const struct call *call) {
+    return file_mediator.plan->guard.file_server == FILE_SERVER_GOFER && call->action == ON_READ &&
+           !call->target.is_reopened;
+}
