@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -21,8 +22,8 @@ bool fd_fill_standard(void) {
 }
 
 bool fd_close_others(int first, const int *needed, size_t count) {
-    for (unsigned from = (unsigned)first, next = 0; next != ~0U; from = next + 1) {
-        next = ~0U;
+    for (unsigned from = (unsigned)first, next = 0; next != INT_MAX; from = next + 1) {
+        next = INT_MAX; /* gVisor takes nothing higher */
         for (size_t i = 0; i < count; i++)
             if ((unsigned)needed[i] >= from && (unsigned)needed[i] < next) next = (unsigned)needed[i];
         if (next > from && close_range(from, next - 1, 0) < 0) return false;

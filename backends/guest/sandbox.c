@@ -28,7 +28,7 @@ static void on_program_event(void *owner, const struct exec_event *event) {
 }
 
 static struct exit_status programs_exit(struct guest *guest) {
-    session_close(guest->sessions);
+    guest_session_close(guest->sessions);
     const char *words = guest->last.kind == EXEC_EXITED ? NULL : guest_last_words(guest);
     if (words) warn(guest, text_format("%s failed while the program ran: %s", guest->runtime->name, words));
     if (guest->sessions->write_error)
@@ -137,7 +137,7 @@ bool guest_create(const struct backend *self, const struct sandbox_request *requ
     *out = &guest->base;
     request->services->network_hooks = &network_hooks;
     if (!launch_relay(guest, err) || !guest_await_boot(guest, true, err) ||
-        !session_open(session, guest->relay, &request->stdio, err))
+        !guest_session_open(session, guest->relay, &request->stdio, err))
         return false;
     session->observer = on_program_event;
     session->owner = guest;
@@ -179,12 +179,12 @@ enum start_result guest_start(struct sandbox *base, struct error *err) {
     struct guest_session *session = guest->sessions;
     session->plan.ignored_signals = ignored_signals();
     if (!guest_await_boot(guest, false, err) || !forward_first_ports(guest, err) ||
-        !session_start(session, &guest->program, &guest->request->stdio, err))
+        !guest_session_start(session, &guest->program, &guest->request->stdio, err))
         return START_SETUP_FAILED;
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){session->channel, POLLIN, 0}, 1, START_MILLISECONDS));
-    session_on_message(session);
+    guest_session_on_message(session);
     if (guest->last.kind != EXEC_STARTED) return *err = guest->failure, guest->last.result;
-    loop_when_readable(guest->request->loop, &session->messages, session->channel, session_on_message,
+    loop_when_readable(guest->request->loop, &session->messages, session->channel, guest_session_on_message,
                        session);
     return START_RUNNING;
 }
@@ -207,7 +207,7 @@ struct trace guest_read_trace(struct sandbox *base, struct trace_cursor *cursor)
 void guest_stop(struct sandbox *base, struct rusage *usage) {
     struct guest *guest = guest_of(base);
     guest->sessions->observer = NULL;
-    for (size_t i = 0; i < MAX_SESSIONS; i++) session_close(&guest->sessions[i]);
+    for (size_t i = 0; i < MAX_SESSIONS; i++) guest_session_close(&guest->sessions[i]);
     ns_stop(&outer_of(guest)->base, usage);
 }
 
@@ -225,8 +225,8 @@ static bool start_exec(const struct guest *guest, struct guest_session *session,
     if (*request->term) environment_set(&program.environment, "TERM", request->term);
     if (poll(&(struct pollfd){guest->relay, POLLOUT, 0}, 1, 0) <= 0)
         return error_set(err, 0, "the sandbox is busy; try again");
-    return session_open(session, guest->relay, &request->stdio, err) &&
-           session_start(session, &program, &request->stdio, err);
+    return guest_session_open(session, guest->relay, &request->stdio, err) &&
+           guest_session_start(session, &program, &request->stdio, err);
 }
 
 struct exec *guest_exec(struct sandbox *base, const struct exec_request *request, struct error *err) {
@@ -240,12 +240,12 @@ struct exec *guest_exec(struct sandbox *base, const struct exec_request *request
     }
     if (!start_exec(guest, session, request, err)) {
         session->observer = NULL;
-        session_close(session);
+        guest_session_close(session);
         return NULL;
     }
     session->observer = request->observer;
     session->owner = request->owner;
-    loop_when_readable(guest->request->loop, &session->messages, session->channel, session_on_message,
+    loop_when_readable(guest->request->loop, &session->messages, session->channel, guest_session_on_message,
                        session);
     return &session->base;
 }

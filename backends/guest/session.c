@@ -75,7 +75,8 @@ static bool add_descriptor(struct guest_session *session, const struct stdio *st
                          slave >= 0 ? slave : fd->ours, err);
 }
 
-bool session_open(struct guest_session *session, int relay, const struct stdio *stdio, struct error *err) {
+bool guest_session_open(struct guest_session *session, int relay, const struct stdio *stdio,
+                        struct error *err) {
     struct launcher fresh = LAUNCHER_NONE;
     SCOPED_FD theirs = -1;
     *session = (struct guest_session){{send_signal, set_foreground, hang_up}, .channel = -1, .terminal = -1};
@@ -88,8 +89,8 @@ bool session_open(struct guest_session *session, int relay, const struct stdio *
     return true;
 }
 
-bool session_start(struct guest_session *session, const struct launch_plan *program,
-                   const struct stdio *stdio, struct error *err) {
+bool guest_session_start(struct guest_session *session, const struct launch_plan *program,
+                         const struct stdio *stdio, struct error *err) {
     struct session_plan *plan = &session->plan;
     struct rlimit open_files;
     if (getrlimit(RLIMIT_NOFILE, &open_files) < 0) return error_set(err, errno, "read the descriptor limit");
@@ -116,7 +117,7 @@ static struct exec_event failure_of(struct message *message) {
                                                                               : START_NOT_EXECUTABLE};
 }
 
-struct exec_event session_event_of(struct message *message, bool has_started) {
+struct exec_event guest_session_event_of(struct message *message, bool has_started) {
     const int status = message->value, stop = WSTOPSIG(status);
     if (!has_started)
         return message->kind == MESSAGE_STARTED ? (struct exec_event){.kind = EXEC_STARTED}
@@ -129,13 +130,13 @@ struct exec_event session_event_of(struct message *message, bool has_started) {
     return (struct exec_event){EXEC_SANDBOX_ENDED, .exit.signal = SIGKILL};
 }
 
-void session_on_message(void *owner) {
+void guest_session_on_message(void *owner) {
     struct guest_session *session = owner;
     struct message message;
     if (recv(session->channel, &message, sizeof message, MSG_DONTWAIT) != sizeof message)
         message =
             (struct message){MESSAGE_REFUSED, .error.text = "the guest ended before it reported a start"};
-    struct exec_event event = session_event_of(&message, session->has_started);
+    struct exec_event event = guest_session_event_of(&message, session->has_started);
     if (event.kind == EXEC_EXITED && message.error.errnum > 0) session->write_error = message.error.errnum;
     if (session->write_error && !event.exit.code && !event.exit.signal) event.exit.code = STATUS_NOT_WRITTEN;
     SCOPED_FD terminal = event.terminal = event.kind == EXEC_STOPPED ? -1 : fd_take(&session->terminal);
@@ -148,8 +149,8 @@ void session_on_message(void *owner) {
     if (session->observer) session->observer(session->owner, &event);
 }
 
-void session_close(struct guest_session *session) {
+void guest_session_close(struct guest_session *session) {
     ARENA_SCOPE;
     if (session->is_in_use) shutdown(session->channel, SHUT_RDWR);
-    while (session->is_in_use) session_on_message(session);
+    while (session->is_in_use) guest_session_on_message(session);
 }

@@ -16,17 +16,17 @@ struct guest_session {
     struct loop_source messages;
 };
 
-/* Gives the relay the program's descriptors, and sets `terminal` if it is to have one. session_close has to
- * follow. */
-MUST_USE bool session_open(struct guest_session *session, int relay, const struct stdio *stdio,
-                           struct error *err);
+/* Gives the relay the program's descriptors, and sets `terminal` if it is to have one. guest_session_close
+ * has to follow. */
+MUST_USE bool guest_session_open(struct guest_session *session, int relay, const struct stdio *stdio,
+                                 struct error *err);
 /* `program` has all but the descriptors and the terminal. */
-MUST_USE bool session_start(struct guest_session *session, const struct launch_plan *program,
-                            const struct stdio *stdio, struct error *err);
+MUST_USE bool guest_session_start(struct guest_session *session, const struct launch_plan *program,
+                                  const struct stdio *stdio, struct error *err);
 /* Handles one message; a loop_handler. After the last event the session is closed. */
-void session_on_message(void *session);
+void guest_session_on_message(void *session);
 /* Handles those that are left. */
-void session_close(struct guest_session *session);
+void guest_session_close(struct guest_session *session);
 
 /* The event for a message of the relay's. It points into `message`. */
-struct exec_event session_event_of(struct message *message, bool has_started);
+struct exec_event guest_session_event_of(struct message *message, bool has_started);

@@ -3,6 +3,7 @@
 #include "base/os/process.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -13,7 +14,7 @@ bool enter_workdir(struct launch *launch, struct error *err) {
 }
 
 bool seal_descriptors(struct launch *launch, struct error *err) {
-    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+    if (close_range(STDERR_FILENO + 1, INT_MAX, CLOSE_RANGE_CLOEXEC) < 0)
         return error_set(err, errno, "close_range");
     EACH (fd, &launch->plan.kept_fds)
         if (fcntl((int)*fd, F_SETFD, 0) < 0) return error_set(err, errno, "keep descriptor %u", *fd);
