@@ -31,15 +31,17 @@ bool policy_grant_later(const struct policy *policy, enum list_id id, const char
     return granted.count || error_set(err, 0, "%s is forbidden by a broader tier", rule.text);
 }
 
-void policy_revoke(const struct host_pattern *host, struct origin origin, struct document *effective) {
-    rules kept = {0}, denied = {0};
-    if (effective->settings[SETTING_ASK].value) PUSH(&denied, rule_of_host(*host, origin));
-    EACH (rule, &effective->lists[LIST_HOSTS].rules) {
-        if (host_pattern_covers(host, rule->host)) continue;
-        PUSH(&kept, *rule);
-        if (!denied.count && host_pattern_meet(host, rule->host, &(struct host_pattern){0}))
-            PUSH(&denied, rule_of_host(*host, origin));
-    }
+void policy_drop_hosts(const struct host_pattern *host, struct document *effective) {
+    rules kept = {0};
+    EACH (rule, &effective->lists[LIST_HOSTS].rules)
+        if (!host_pattern_covers(host, rule->host)) PUSH(&kept, *rule);
     effective->lists[LIST_HOSTS].rules = kept;
-    if (denied.count) add_rules(&effective->lists[LIST_HOSTS_DENY], &denied);
+}
+
+void policy_deny_rest(const struct host_pattern *host, struct origin origin, struct document *effective) {
+    struct rule denial = rule_of_host(*host, origin);
+    bool is_needed = effective->settings[SETTING_ASK].value;
+    EACH (rule, &effective->lists[LIST_HOSTS].rules)
+        is_needed |= host_pattern_meet(host, rule->host, &(struct host_pattern){0});
+    if (is_needed) add_rules(&effective->lists[LIST_HOSTS_DENY], &(rules){&denial, 1, 1});
 }

@@ -8,6 +8,7 @@
  * forbids it. */
 MUST_USE bool policy_grant_later(const struct policy *policy, enum list_id id, const char *text,
                                  struct origin origin, struct document *effective, struct error *err);
-/* Takes these destinations out of `effective`. What an entry that stays would still allow, or what could be
- * asked for, is denied. */
-void policy_revoke(const struct host_pattern *host, struct origin origin, struct document *effective);
+/* The two halves of a revocation. The first takes the entries that `host` covers off the allowlist. The
+ * second denies it, if an entry that stays would still allow some of it, or if it could be asked for. */
+void policy_drop_hosts(const struct host_pattern *host, struct document *effective);
+void policy_deny_rest(const struct host_pattern *host, struct origin origin, struct document *effective);

@@ -44,11 +44,14 @@ int64_t grants_next_expiry(const grants *list) {
     return next;
 }
 
-/* A revocation that a later grant covers is lifted while that lasts. */
+/* A revocation's denial is lifted while a later grant that covers it lasts. `*` covers no private address. */
 static bool is_lifted(const grants *list, const struct grant *revocation, const struct host_pattern *host) {
     for (const struct grant *later = revocation + 1; later < list->items + list->count; later++) {
         const struct host_pattern granted = later->list == LIST_HOSTS ? host_of(later) : *host;
-        if (later->list == LIST_HOSTS && host_pattern_covers(&granted, host)) return true;
+        if (later->list == LIST_HOSTS && host_pattern_covers(&granted, host) &&
+            granted.reach >=
+                (host_pattern_needs(host) < host->reach ? host_pattern_needs(host) : host->reach))
+            return true;
     }
     return false;
 }
@@ -64,8 +67,10 @@ struct document *grants_apply(const struct policy *launch, const grants *list, s
         if (grant->list != LIST_HOSTS_DENY &&
             !policy_grant_later(launch, grant->list, grant->text, origin, effective, err))
             return NULL;
-        if (grant->list == LIST_HOSTS_DENY && !is_lifted(list, grant, &host))
-            policy_revoke(&host, origin, effective);
+        if (grant->list != LIST_HOSTS_DENY) continue;
+        /* The entries never come back, since they may reach further than the later grant. */
+        policy_drop_hosts(&host, effective);
+        if (!is_lifted(list, grant, &host)) policy_deny_rest(&host, origin, effective);
     }
     return effective;
 }

@@ -8,7 +8,7 @@ import pytest
 
 from harness import SANDLOCK, child_named, on_backends, on_native_too, succeeded, wait_for
 from http2 import Http2Api
-from lab import FAR_V6, read_head, web
+from lab import FAR_V6, PRIVATE, read_head, web
 from live import Job
 from stages import on_stages, stage  # noqa: F401
 
@@ -73,6 +73,17 @@ def test_allow_opens_one_host_and_revoke_cuts_it(box, lab, launch):
     assert cuts(job) == [f"svc.test:{revoked.port}"]
     succeeded(aasm(box, "revoke", "other.test"))
     assert job.end() == 0
+
+
+@pytest.mark.parametrize("revoked", ["10.20.0.0/16", PRIVATE, "*"])
+def test_a_wildcard_does_not_bring_back_a_private_address_that_was_revoked(box, lab, revoked):
+    private, public, job = lab.serve(web, PRIVATE), lab.serve(web), Job(box, "--allow-host", "10.20.0.0/16")
+    assert get(job, private.port, PRIVATE)
+    succeeded(aasm(box, "revoke", revoked))
+    succeeded(aasm(box, "allow", "*"))
+    assert get(job, public.port) and not get(job, private.port, PRIVATE) and private.connections == 1
+    succeeded(aasm(box, "allow", "10.20.0.0/16"))
+    assert get(job, private.port, PRIVATE)
 
 
 def test_revoke_cuts_a_session_of_http2(box, lab):
