@@ -14,6 +14,7 @@ from capabilities import Table
 from harness import AS_ROOT, BACKENDS, DROP, GID, NO_NAMESPACES, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
 from harness import has_user_namespaces, need_user_namespaces
 from lab import Lab
+from leases import Term
 from mediation import MODES
 from packages import OUTPUTS, Checkout
 
@@ -112,6 +113,11 @@ def lab(shared_lab, box):
     shared_lab.reset()
     box.enter = shared_lab.enter
     return shared_lab
+
+
+@pytest.fixture
+def term():
+    return Term()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import re
 import shlex
 
 from harness import processes_with, succeeded, wait_for
+from records import logged
 
 PROMPT = "Type a letter, then Enter:"
 
@@ -13,7 +14,8 @@ class Tmux:
 
     def __init__(self, box, columns=100, rows=30):
         self.box, self.socket = box, box.base / "tmux"
-        shell = ["env", "PS1=outer> ", "bash", "--norc", "--noediting", "-i"]
+        # It would save its history while the home is being removed.
+        shell = ["env", "HISTFILE=", "PS1=outer> ", "bash", "--norc", "--noediting", "-i"]
         self.command(
             "-f", box.write(box.base / "tmux.conf", "set -g status off\n"), "new", "-dx", columns, "-y", rows, *shell
         )
@@ -51,7 +53,9 @@ class Tmux:
 
     def answer(self, letter):
         """Returns the question, once it has gone."""
-        question = self.wait(PROMPT)
+        question, before = self.wait(rf"{PROMPT} *\n"), len(logged(self.box, type="answer"))
         self.press(letter, "Enter")
-        wait_for(lambda: PROMPT not in self.screen(), pause=0.05)
+        # The next question may be up before we look.
+        wait_for(lambda: len(logged(self.box, type="answer")) > before, pause=0.05)
+        wait_for(lambda: not re.search(rf"{PROMPT} \w", self.screen()), pause=0.05)
         return question

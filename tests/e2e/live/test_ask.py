@@ -194,14 +194,14 @@ print(reach(), "end")"""
 
 
 def test_typing_and_pastes_do_not_count_and_reach_the_program(box, server, job):
-    with spawn(box, job('keep_keys(); print("\\033[?2004h\\033[>5u"); print(reach(), "end")')) as terminal:
+    """After an ENQ, keys count only once the replies have come, however late."""
+    with spawn(box, job('keep_keys(); print("\\005\\033[?2004h\\033[>5u"); print(reach(), "end")')) as terminal:
         terminal.expect_exact("\x1b[>0u")
         terminal.send(await_question(terminal) + "a\r")
         for late in ["and so", "\x1b[200~a\r\x1b[201~"]:
             terminal.expect_exact(PROMPT)
-            terminal.send(late)
+            terminal.send(f"{late}r\r")
             terminal.expect_exact("keys still go")
-            terminal.send("r\r")
         terminal.expect_exact(PROMPT)
         assert not server.connections
         terminal.send("ru\x7f\x7fo\r\n")
