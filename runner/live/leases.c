@@ -10,14 +10,17 @@
 #include "runner/log.h"
 #include "runner/run/record.h"
 #include "runner/run/tool/login_broker.h"
+#include "runner/supervisor/terminal_question.h"
 
 #include <stdio.h>
+
+enum { TELL_AGAIN_MILLISECONDS = 100 };
 
 struct lease_watch {
     struct run *run;
     struct supervisor *supervisor;
     int timer;
-    struct loop_source source;
+    struct loop_source source, telling;
     struct live_change changes[DOMAIN_COUNT];
     const char *untold[DOMAIN_COUNT]; /* lines for the user */
 };
@@ -131,9 +134,20 @@ void run_leases_tell(const struct run *run) {
     }
 }
 
+/* A line that is printed over a question of --ask would go when that does. */
+static void tell_when_visible(void *owner) {
+    struct lease_watch *watch = owner;
+    const struct terminal_output *output = &supervisor_question(watch->supervisor)->terminal->output;
+    if (!terminal_output_is_current(output) || output->is_covered)
+        loop_after(supervisor_loop(watch->supervisor), &watch->telling, TELL_AGAIN_MILLISECONDS,
+                   tell_when_visible, watch);
+    else
+        run_leases_tell(watch->run);
+}
+
 /* If the proxy could not be told, its rules have run out, and it allows nothing. */
 static void on_narrowed(struct live_change *change, bool has_failed, const char *text) {
-    run_leases_tell(change->owner);
+    tell_when_visible(change->owner);
     if (has_failed) log_line("warning: the run has no network any more: %s", text);
 }
 
@@ -153,11 +167,11 @@ static void on_timer(void *owner) {
             continue;
         }
         record_lapse(watch, domain);
-        watch->changes[domain] = (struct live_change){LIVE_EXPIRE, .on_done = on_narrowed, .owner = run};
+        watch->changes[domain] = (struct live_change){LIVE_EXPIRE, .on_done = on_narrowed, .owner = watch};
         if (leased->effect != LAPSE_NONE && supervisor_services(watch->supervisor)->proxy)
             live_network_change(run->live, &watch->changes[domain]);
         else
-            run_leases_tell(run);
+            tell_when_visible(watch);
     }
     boot_timer_set(watch->timer, (uint64_t)next * 1000, 0);
 }
@@ -188,6 +202,7 @@ void run_leases_stop(struct run *run, const struct run_end *end) {
     struct lease_watch *watch = run->lease_watch;
     if (!watch || watch->timer < 0) return;
     loop_cancel(&watch->source);
+    loop_cancel(&watch->telling);
     fd_drop(&watch->timer);
     if (end->start.result != START_RUNNING) return;
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
