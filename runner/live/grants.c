@@ -44,6 +44,15 @@ int64_t grants_next_expiry(const grants *list) {
     return next;
 }
 
+bool grants_revoke(const grants *list, const struct host_pattern *host) {
+    EACH (grant, list) {
+        if (grant->list != LIST_HOSTS_DENY) continue;
+        const struct host_pattern revoked = host_of(grant);
+        if (host_pattern_covers(&revoked, host)) return true;
+    }
+    return false;
+}
+
 /* A revocation's denial is lifted while a later grant that covers it lasts. `*` covers no private address. */
 static bool is_lifted(const grants *list, const struct grant *revocation, const struct host_pattern *host) {
     for (const struct grant *later = revocation + 1; later < list->items + list->count; later++) {

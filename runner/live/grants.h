@@ -22,5 +22,8 @@ grants grants_unexpired(const grants *before, int64_t now);
 /* The earliest `until`, or 0. */
 int64_t grants_next_expiry(const grants *list);
 
+/* Whether a revocation among them covers `host`. */
+bool grants_revoke(const grants *list, const struct host_pattern *host);
+
 /* The launch's effective policy with them. NULL if the policy forbids one. */
 struct document *grants_apply(const struct policy *launch, const grants *list, struct error *err);

@@ -3,6 +3,7 @@
 #include "backends/common/live_network.h"
 #include "base/os/clock.h"
 #include "policy/leases/lapse.h"
+#include "policy/net/egress.h"
 #include "policy/parse/values.h"
 #include "policy/rules.h"
 #include "runner/live/grants.h"
@@ -105,6 +106,19 @@ bool live_network_admits(const struct live_network *live, const char *host, stru
 
 const struct document *live_network_policy(const struct live_network *live) { return live->now.effective; }
 
+struct network_spec live_network_now(const struct live_network *live) {
+    struct network_spec network = network_of(live->now.effective);
+    lapse_narrow_network(live->launch.spec.leases, clock_boot_milliseconds(), &network);
+    return network;
+}
+
+bool live_network_has_revoked(const struct live_network *live, const struct endpoint *to) {
+    const struct network_spec network = network_of(live->now.effective);
+    const struct host_pattern host = endpoint_pattern(to);
+    return grants_revoke(&live->now.grants, &host) &&
+           egress_rule_on_destination(&network, to) != VERDICT_ALLOWED;
+}
+
 uint64_t live_network_version(const struct live_network *live) { return live->version; }
 
 static bool allows_any_of(const struct document *effective, const struct host_pattern *host) {
@@ -122,7 +136,7 @@ static bool prepare(struct live_network *live, const struct live_change *change,
         grants_unexpired(&live->now.grants, change->action == LIVE_EXPIRE ? clock_boot_milliseconds() : 0);
     if (change->action != LIVE_EXPIRE && !parse(change, &grant, &rule, err)) return false;
     if (change->action == LIVE_REVOKE && !allows_any_of(live->now.effective, rule.host))
-        return error_set(err, 0, "this run's allowlist does not have %s", rule.text);
+        return error_set(err, 0, NOT_ON_ALLOWLIST "%s", rule.text);
     if (change->action != LIVE_EXPIRE && change->action != LIVE_ALLOW_ONCE)
         live->next.grants = grants_with(&live->next.grants, grant);
     if (live->next.grants.count > 2 * (size_t)MAX_LIVE_GRANTS)
@@ -149,6 +163,22 @@ static struct log_entry entry_of(const struct live_change *change, const char *s
                               subject,  .detail = detail};
 }
 
+/* The entry that allows all of a host in spite of the end of its grant, or NULL. */
+static const struct rule *entry_outlasting(const struct document *later, const char *host) {
+    struct rule rule = {0};
+    if (value_parse_entry(LIST_HOSTS, host, &rule) ||
+        rules_covering(&later->lists[LIST_HOSTS_DENY].rules, ENTRY_HOST, &rule))
+        return NULL;
+    return rules_covering(&later->lists[LIST_HOSTS].rules, ENTRY_HOST, &rule);
+}
+
+static void record_expiry(const struct live_network *live, const struct live_change *change,
+                          const char *host) {
+    const struct rule *entry = entry_outlasting(live->next.effective, host);
+    const char *rest = entry ? text_format(", but the entry %s still allows it", entry->text) : "";
+    record_change(live->run, entry_of(change, host, text_format("its time is up%s", rest)));
+}
+
 /* A wider boundary is described before it holds, so that a kill never leaves a receipt that says less. */
 static bool record(struct live_network *live, const struct live_change *change, struct error *err) {
     const char *span = change->action == LIVE_ALLOW_ONCE ? ", for one connection"
@@ -156,8 +186,7 @@ static bool record(struct live_network *live, const struct live_change *change, 
                                                          : "";
     if (change->action == LIVE_EXPIRE) {
         EACH (grant, &live->now.grants)
-            if (!is_in(&live->next.grants, grant))
-                record_change(live->run, entry_of(change, grant->text, "its time is up"));
+            if (!is_in(&live->next.grants, grant)) record_expiry(live, change, grant->text);
         return true;
     }
     const struct log_entry entry =
@@ -167,9 +196,21 @@ static bool record(struct live_network *live, const struct live_change *change, 
     return record_widening(live->run, &live->wider.planned->policy, &entry, err);
 }
 
-static const char *new_gaps(const struct live_network *live) {
+static const struct rule *entry_outlasting_change(const struct live_network *live) {
+    const struct live_change *change = live->queue;
+    if (!change->seconds) return NULL;
+    const grants *all = &live->next.grants, left = grants_unexpired(all, all->items[all->count - 1].until);
+    const struct document *later = grants_apply(&live->launch.policy, &left, &(struct error){0});
+    return later ? entry_outlasting(later, change->subject) : NULL;
+}
+
+static const char *note_on_change(const struct live_network *live) {
+    const struct rule *entry = entry_outlasting_change(live);
     strings old = {0}, added = {0};
-    if (!live->wider.planned) return "";
+    if (entry)
+        PUSH(&added, text_format("the entry %s still allows it after that time; aasm revoke takes it away",
+                                 entry->text));
+    if (!live->wider.planned) return strings_join(&added, "; ");
     EACH (gap, &live->widest.planned->spec.gaps) PUSH(&old, gap->text);
     EACH (gap, &live->wider.planned->spec.gaps)
         if (!strings_contain(&old, gap->text)) PUSH(&added, gap->text);
@@ -200,7 +241,7 @@ static void start_next(struct live_network *live);
 static void finish(struct live_network *live, const struct error *failure, bool was_recorded) {
     ARENA_SCOPE;
     struct live_change *change = live->queue;
-    const char *text = failure ? failure->text : new_gaps(live);
+    const char *text = failure ? failure->text : note_on_change(live);
     bool narrows = change->action == LIVE_REVOKE || change->action == LIVE_EXPIRE;
     if (failure && was_recorded) {
         struct log_entry entry = entry_of(change, change->subject, text);

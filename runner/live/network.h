@@ -4,6 +4,9 @@
 
 #include "runner/run/state.h"
 
+/* How the refusal of a revocation starts, if there is nothing to take away. */
+#define NOT_ON_ALLOWLIST "this run's allowlist does not have "
+
 enum live_action {
     LIVE_ALLOW,
     LIVE_ALLOW_ONCE, /* only checks and records it, for a connection that the caller lets through */
@@ -32,6 +35,10 @@ MUST_USE bool live_network_admits(const struct live_network *live, const char *h
                                   struct error *err);
 /* The policy as it is now. It lasts until the next change. */
 const struct document *live_network_policy(const struct live_network *live);
+/* Its network, less what has lapsed. */
+struct network_spec live_network_now(const struct live_network *live);
+/* And has not allowed it again. */
+bool live_network_has_revoked(const struct live_network *live, const struct endpoint *to);
 /* It grows with each change. */
 uint64_t live_network_version(const struct live_network *live);
 /* Before supervisor_stop. `live` may be NULL. */

@@ -112,7 +112,7 @@ static void add_list(struct buffer *text, const char *title, const rules *list) 
 
 static void add_grants(struct buffer *text, const struct run *run) {
     const struct list *lists = live_network_policy(run->live)->lists;
-    const struct network_spec network = network_of(live_network_policy(run->live));
+    const struct network_spec network = live_network_now(run->live);
     const struct file_spec *files = &run->spec.files;
     rules only_read = {0}, hosts = {0};
     EACH (rule, &files->read)
@@ -127,8 +127,9 @@ static void add_grants(struct buffer *text, const struct run *run) {
                       "The system's programs and libraries can be read. The home and $TMPDIR are private.\n");
     add_list(text, "Unix sockets", &files->sockets);
     add_list(text, "Hosts", &hosts);
-    add_list(text, "Ports of the host, as localhost", &lists[LIST_HOST_PORTS].rules);
-    add_list(text, "Published ports", &lists[LIST_PUBLISH].rules);
+    if (network.host_ports.count)
+        add_list(text, "Ports of the host, as localhost", &lists[LIST_HOST_PORTS].rules);
+    if (network.published.count) add_list(text, "Published ports", &lists[LIST_PUBLISH].rules);
     if (run->spec.network.mode == NETWORK_SHARED)
         buffer_printf(text, "The network is the host's own.\n");
     else if (network.asks)

@@ -27,7 +27,7 @@ static const char *see_explain(const struct run *run) {
 }
 
 const char *refusal_cure_for_host(const struct run *run, const char *host) {
-    const struct network_spec network = network_of(live_network_policy(run->live));
+    const struct network_spec network = live_network_now(run->live);
     struct endpoint to;
     if (!endpoint_parse(host, strlen(host), 0, &to) || *host == '-') return "Nothing lifts that.";
     if (run->spec.invocation.no_proxy || run->spec.invocation.proxy.port) return see_explain(run);

@@ -3,6 +3,7 @@
 #include "policy/parse/values.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/running_run.h"
+#include "runner/live/network.h"
 #include "runner/live/saved_hosts.h"
 #include "runner/log.h"
 #include "runner/state.h"
@@ -41,9 +42,7 @@ static bool allow(struct change *change, struct error *err) {
     if (change->run.id)
         say(text_format(
             "Run %.8s can now reach %s%s.", change->run.id, host,
-            options->duration.given
-                ? text_format(", for %s", setting_text(SETTING_WALL_CLOCK, options->duration.value))
-                : ""));
+            options->duration.given ? text_format(", for %ju s", (uintmax_t)options->duration.value) : ""));
     if (!options->save) return true;
     if (!state_prepare(&options->host_env))
         return error_set(err, 0, "%s cannot be used; set AASM_STATE_DIR to a directory of your own",
@@ -66,8 +65,9 @@ static bool revoke_host(struct change *change, struct error *err) {
     if (!change->run.id)
         return removed.count || error_set(err, 0, "no run is going on in %s, and %s is not saved for it",
                                           change->run.project, host);
-    return tell_run(change, CONTROL_REVOKE, err) &&
-           say(text_format("Run %.8s can no longer reach %s.", change->run.id, host));
+    if (!tell_run(change, CONTROL_REVOKE, err))
+        return removed.count && text_after(err->text, NOT_ON_ALLOWLIST);
+    return say(text_format("Run %.8s can no longer reach %s.", change->run.id, host));
 }
 
 static bool publish(struct change *change, struct error *err) {

@@ -101,8 +101,9 @@ def test_revoke_cuts_a_session_of_http2(box, lab):
 @pytest.mark.parametrize("backend, is_stopped", [("aasm-ns", True), ("aasm-native", False)], indirect=["backend"])
 def test_the_end_of_a_grant_cuts_its_connections(box, lab, backend, is_stopped):
     server, job = lab.serve(web), Job(box, "--allow-host", "other.test")
-    succeeded(aasm(box, "allow", "svc.test", "--for", "2s"))
+    succeeded(aasm(box, "allow", "svc.test"))
     opened = download(job, lab)
+    succeeded(aasm(box, "allow", "svc.test", "--for", "1s"))
     if is_stopped:
         job.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: opened.finished)
@@ -110,6 +111,19 @@ def test_the_end_of_a_grant_cuts_its_connections(box, lab, backend, is_stopped):
     job.process.send_signal(signal.SIGCONT)
     wait_for(lambda: get(job, server.port, "other.test"))
     assert not get(job, server.port) and server.connections == 1 and cuts(job) == [f"svc.test:{opened.port}"]
+
+
+def test_a_time_that_another_entry_outlasts_is_not_said_to_end_a_grant(box, lab):
+    def expiries():
+        return {event["target"]: event["detail"] for event in job.events() if event.get("action") == "expire"}
+
+    server, job = lab.serve(web), Job(box, "--allow-host", "*.test")
+    outlasted, alone = (aasm(box, "allow", host, "--for", "1s") for host in ("svc.test", "a.example"))
+    assert "svc.test, for 1 s." in succeeded(outlasted) and "*.test still allows it after" in outlasted.stderr
+    assert succeeded(alone) and not alone.stderr
+    wait_for(lambda: len(expiries()) == 2, pause=0.1)
+    assert "*.test still allows it" in expiries()["svc.test"] and expiries()["a.example"] == "its time is up"
+    assert get(job, server.port)
 
 
 @on_native_too

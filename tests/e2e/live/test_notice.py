@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import SECRET, on_native_too, succeeded, wait_for
+from leases import EGRESS, lapsing, lease, leased
 from live import Job
 from tool_forms import install_stand_ins, tool
 
@@ -22,8 +23,9 @@ class Tool(Job):
         self.id = self.run("echo $AA_SESSION_ID").strip()
 
     def told(self, pattern):
-        wait_for(lambda: re.search(pattern, self.run("cat $AASM_NOTICE")), pause=0.05)
-        return self.run("cat $AASM_NOTICE")
+        read = []
+        wait_for(lambda: read.append(self.run("cat $AASM_NOTICE")) or re.search(pattern, read[-1]), pause=0.05)
+        return read[-1]
 
 
 @on_native_too
@@ -34,13 +36,21 @@ def test_the_command_for_a_host_works_and_the_notice_follows_each_change(box, la
     text = job.told("svc.test")
     assert re.search(r"other.test\S*\n  The policy forbids it", text) and "\n  api.anthropic.com:443\n" in text
     command = re.search(f"aasm (allow --run {job.id[:8]} svc.test.*)", text)[1].split()
-    for change in (["--for", "1s"], []):
-        succeeded(box.bare(box.aasm, *command, *change))
+    for end in ([*command, "--for", "1s"], ["revoke", "svc.test"]):
+        succeeded(box.bare(box.aasm, *command))
         assert "\n  svc.test" in job.told("It is allowed now")
-        if not change:
-            succeeded(box.bare(box.aasm, "revoke", "svc.test"))
+        succeeded(box.bare(box.aasm, *end))
         assert "\n  svc.test" not in job.told("aasm allow --run")
     assert job.end() == 0 and not list((box.home / ".aasm/notices").iterdir())
+
+
+@lapsing
+def test_the_notice_lists_no_host_once_the_lease_has_lapsed(box, term, lab):
+    leases = lease(EGRESS, ttl=term(1)), lease("credential")
+    job = Tool(box, *leased(box, *leases, include=["workspace", "${TOOL}"]), "--host-port=1")
+    assert "Ports of the host" in job.run("cat $AASM_NOTICE")
+    term.ready()
+    assert not re.search("anthropic|Ports of the host", job.told("No host can be reached"))
 
 
 @on_native_too

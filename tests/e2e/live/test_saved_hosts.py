@@ -3,6 +3,7 @@
 import pytest
 
 from harness import on_native_too, succeeded
+from live import Job
 
 
 def aasm(box, *arguments, **options):
@@ -43,6 +44,13 @@ def test_a_broader_tier_binds_it_and_the_run_still_starts(box, lab, broader):
     tiers = ["--policy", box.policy(broader, "broader.yaml"), "--policy", box.policy("network: {allowlist: []}")]
     reached, said = reaches(box, lab.serve(), flags=tiers)
     assert not reached and "a saved host is left out: svc.test is forbidden by" in said
+
+
+def test_revoke_forgets_a_host_that_the_present_run_does_not_have(box):
+    succeeded(aasm(box, "allow", "--save", "svc.test"))
+    job = Job(box, "--no-proxy")
+    assert "no longer saved" in succeeded(aasm(box, "revoke", "svc.test"))
+    assert aasm(box, "revoke", "svc.test").returncode == 1 and job.end() == 0
 
 
 @on_native_too
