@@ -1,4 +1,5 @@
 /* Records the destinations that were used, the profiles that fit them, and the run's rules on hosts. */
+#include "runner/live/network.h"
 #include "base/format/json_read.h"
 #include "policy/parse/load.h"
 #include "policy/rules.h"
@@ -226,7 +227,9 @@ static void add_hosts(struct network_draft *net) {
     EACH (to, &net->used) {
         json_append(json_at(net->draft->root, "hosts"), json_new_text(endpoint_text(to, text)));
         if (!endpoint_find(&net->allowed, to))
-            draft_add(net->draft, list_info[LIST_HOSTS].key, json_new_text(text), NULL);
+            draft_add(net->draft, list_info[LIST_HOSTS].key, json_new_text(text),
+                      live_network_has_revoked(net->draft->run->live, to) ? "you revoked it during the run"
+                                                                          : NULL);
     }
     EACH (allowed, &net->network->allowed) keep_private_range(net, allowed);
 }

@@ -33,6 +33,12 @@ static bool is_shims_word_on_a_file(const struct log_entry *entry) {
            (entry->domain == DOMAIN_READ || entry->domain == DOMAIN_WRITE);
 }
 
+static bool was_taken_away(const struct log_entry *entry) {
+    return text_equal(entry->source, "proxy") && entry->cause &&
+           (text_equal(entry->cause, verdict_tokens[VERDICT_REVOKED]) ||
+            text_equal(entry->cause, verdict_tokens[VERDICT_EXPIRED]));
+}
+
 static void add_refusal(struct draft *draft, struct json_object *seen, const struct log_entry *entry) {
     const char *target = entry->target ? entry->target : "";
     const char *store = *target == '/' ? grantable_store(&draft->collector->grantable, target) : NULL;
@@ -48,8 +54,9 @@ static void add_refusal(struct draft *draft, struct json_object *seen, const str
             ? draft_remark(draft, "refused", "%s: %s", log_entry_subject(entry), entry->detail)
             : draft_remark(draft, "refused", "%s", entry->detail);
     /* With these, a refusal can be dropped if the same was allowed later, or in another run. */
-    if (!entry->key || redactor_matches(&draft->redactor, target)) return;
-    json_set(remark, "key", json_new_text(entry->key));
+    const char *key = was_taken_away(entry) ? list_info[LIST_HOSTS].key : entry->key;
+    if (!key || redactor_matches(&draft->redactor, target)) return;
+    json_set(remark, "key", json_new_text(key));
     json_set(remark, "target", json_new_text(target));
 }
 

@@ -103,6 +103,17 @@ def test_a_host_that_is_allowed_live_counts_if_it_is_used(box, lab):
     assert "other.test" in json.dumps(result["refused"]) and "svc.test" not in json.dumps(result["refused"])
 
 
+def test_a_host_that_was_revoked_is_marked_and_its_cut_is_no_refusal(box, lab):
+    server, job = lab.serve(), Job(box, "--learn", "--allow-host=svc.test", "--allow-host=other.test")
+    for host in ("svc", "other"):
+        job.run(f"bash -c 'exec 3<>/dev/tcp/{host}.test/{server.port}; echo >&3; read <&3; sleep 60 >&- 2>&- &'")
+    succeeded(box.bare(box.aasm, "revoke", "svc.test"))
+    assert job.end() == 0 and "cut svc.test" in succeeded(box.bare(box.aasm, "logs"))
+    result = learn(box)
+    (marked,) = [line for line in result["yaml"].splitlines() if "you revoked it" in line]
+    assert "svc.test" in marked and "other.test" not in marked and not result["refused"]
+
+
 def test_a_run_on_the_hosts_network_says_that_no_host_was_seen(box, lab):
     result = learn_from(box, f"{CURL} {FAR}:{lab.serve(web).port}", "--no-proxy", "--allow-host=*")
     assert "network" not in result["policy"] and "every host" in result["lost"][0]
