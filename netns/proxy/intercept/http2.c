@@ -140,6 +140,8 @@ static bool create_sessions(struct http2 *http2, nghttp2_session_callbacks *call
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_option_set_no_auto_window_update(option, true);
+    /* Until the server has stated its limit. Some end the connection at a stream too many. */
+    nghttp2_option_set_peer_max_concurrent_streams(option, 1);
     nghttp2_option_set_no_closed_streams(option, true);
     nghttp2_option_set_max_send_header_block_length(option, 2 * (size_t)MAX_REPLY_HEAD_BYTES);
     return nghttp2_session_server_new2(&http2->client, callbacks, http2, option) == 0 &&
