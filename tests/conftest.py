@@ -1,6 +1,5 @@
 import ctypes
 import fcntl
-import json
 import os
 import shutil
 import signal
@@ -12,7 +11,7 @@ import pytest
 
 from capabilities import Table
 from harness import AS_ROOT, BACKENDS, DROP, GID, NO_NAMESPACES, REPOSITORY, SANDLOCK, SANDLOCK_PROGRAM, UID, Box
-from harness import has_user_namespaces, need_user_namespaces, wait_for
+from harness import GUESTS, MICROVM, has_user_namespaces, need_user_namespaces, wait_for
 from lab import Lab
 from leases import Term
 from mediation import MODES
@@ -25,6 +24,7 @@ def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
     parser.addoption("--one-variant", action="store_true", help="of each conformance and guard test, on each backend")
+    parser.addoption("--all-guests", action="store_true", help="run the whole conformance suite on gvisor and microvm")
     parser.addoption("--require-all", action="store_true", help="fail if a program or user namespaces are missing")
 
 
@@ -34,21 +34,33 @@ def pytest_collection_modifyitems(config, items):
         origin = "origin" in given and ("detached" if given["origin"] else "direct")
         return {origin, given.get("backend")} & set(config.getoption("without"))
 
+    def backend_of(item):
+        return getattr(getattr(item, "callspec", None), "params", {}).get("backend")
+
+    def is_outside_the_sample(item):
+        """A guest takes long to start, so most of the conformance suite runs there only when asked."""
+        sample = item.get_closest_marker("sample_on")
+        is_sampled = config.getoption("all_guests") or (sample and backend_of(item) in sample.args)
+        return backend_of(item) in GUESTS and item.path.parent.name == "conformance" and not is_sampled
+
     def is_a_further_variant(item):
-        case = (item.path, item.originalname, getattr(getattr(item, "callspec", None), "params", {}).get("backend"))
+        case = (item.path, item.originalname, backend_of(item))
         further = case in seen and item.path.parent.name in ("conformance", "guard")
         seen.add(case)
-        return further and config.getoption("one_variant")
+        is_slow = backend_of(item) == MICROVM or (backend_of(item) in GUESTS and not config.getoption("all_guests"))
+        return further and (config.getoption("one_variant") or is_slow)
 
     seen = set()
-    items[:] = [item for item in items if not is_left_out(item) and not is_a_further_variant(item)]
+    items[:] = [
+        item for item in items if not (is_left_out(item) or is_outside_the_sample(item) or is_a_further_variant(item))
+    ]
 
 
 def pytest_configure(config):
     if config.getoption("require_all") and not has_user_namespaces():
         raise pytest.UsageError("user namespaces are denied here, so most tests would be skipped")
     if config.getoption("capabilities") and not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Table(config.getoption("capabilities"), BACKENDS))
+        config.pluginmanager.register(Table(config.getoption("capabilities"), BACKENDS + GUESTS))
     # A background job or nohup starts with signals ignored, and every process under test would inherit that.
     for name in ("INT", "QUIT", "HUP", "TSTP", "TTIN", "TTOU"):
         signal.signal(getattr(signal, f"SIG{name}"), signal.default_int_handler if name == "INT" else signal.SIG_DFL)
@@ -140,11 +152,13 @@ def certificate(box):
     return box.project / "cert.pem"
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(params=BACKENDS + GUESTS)
 def backend(request, box):
     """Pins every run of `box` to one backend."""
     if request.param == SANDLOCK:
         box.env["AA_SANDLOCK_BIN"] = str(request.getfixturevalue("sandlock"))
+    if request.param in GUESTS:
+        request.getfixturevalue("guest_runtimes")
     box.use(request.param)
     yield request.param
     request.node.user_properties += [("backend", request.param), ("outcome", box.outcome)]
@@ -167,6 +181,14 @@ def sandlock(prefix, missing):
     return Path(shutil.copy(SANDLOCK_PROGRAM, prefix / "sandlock"))
 
 
+@pytest.fixture(scope="session")
+def guest_runtimes(missing):
+    if not (
+        shutil.which("runsc") and shutil.which("qemu-system-x86_64") and Path("/usr/local/lib/aasm-kernel").exists()
+    ):
+        missing("a guest's runtime (make deps-backends installs them)")
+
+
 @pytest.fixture(params=[[], ["--detached"]], ids=["direct", "detached"])
 def origin(request):
     """The probe's flag for where an attempt comes from."""
@@ -174,8 +196,8 @@ def origin(request):
 
 
 @pytest.fixture
-def landlock_abi(box):
-    return int(json.loads(box.bare(box.aasm, "doctor", "--json").stdout)["backends"][0]["facts"]["landlock_abi"])
+def landlock_abi():
+    return ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1)
 
 
 @pytest.fixture

@@ -25,6 +25,22 @@ static void plan_trial(struct guest *guest) {
     guest_layout_for_trial(&outer->plan);
 }
 
+/* As on aasm-ns, one of the processes is init. Under gVisor both it and the session's leader have the user's
+ * id, and in a machine neither has. The caller's own limit on files is passed on, since the relay lifts it.
+ */
+static void plan_limits(struct guest *guest, const struct launch_plan *outer) {
+    const uint64_t processes = guest->request->services->ceilings.processes;
+    struct rlimit file_size;
+    EACH (limit, &outer->limits)
+        if (limit->resource != RLIMIT_NPROC) PUSH(&guest->program.limits, *limit);
+    if (processes)
+        PUSH(
+            &guest->program.limits,
+            (struct process_limit){RLIMIT_NPROC, guest->runtime->is_machine ? processes - 1 : processes + 1});
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur != RLIM_INFINITY)
+        PUSH(&guest->program.limits, (struct process_limit){RLIMIT_FSIZE, file_size.rlim_cur});
+}
+
 /* The limits and the policy's filters are for the program, and would stop the runtime. */
 static void separate_program(struct guest *guest) {
     struct linux_sandbox *outer = outer_of(guest);
@@ -37,11 +53,7 @@ static void separate_program(struct guest *guest) {
                                           .workdir = plan->workdir,
                                           .argv = plan->argv,
                                           .environment = plan->environment};
-    EACH (limit, &plan->limits)
-        if (limit->resource != RLIMIT_NPROC) PUSH(&guest->program.limits, *limit);
-    if (guest->request->services->ceilings.processes)
-        PUSH(&guest->program.limits,
-             (struct process_limit){RLIMIT_NPROC, guest->request->services->ceilings.processes});
+    plan_limits(guest, plan);
     if (own) plan->built_in_filter = built_in_filter(outer->mediator.rule_groups &= ~own);
     plan->limits.count = 0;
     plan->policy_filter = (struct bytes){0};

@@ -67,9 +67,8 @@ void guest_layout_for_trial(struct launch_plan *plan) {
     }
 }
 
-static bool is_temporary(const struct mount_op *op) {
-    return mount_op_is_scratch(op) && (text_equal(op->path, "/tmp") || text_equal(op->path, "/var/tmp") ||
-                                       text_equal(op->path, "/dev/shm"));
+static bool is_temporary(const char *path) {
+    return text_equal(path, "/tmp") || text_equal(path, "/var/tmp") || text_equal(path, "/dev/shm");
 }
 
 /* The guest has its own /proc, /sys and /dev, and may keep what it reads of the system's files. */
@@ -78,7 +77,7 @@ static bool is_shared(const struct mount_op *op) {
     if (path_within(op->path, "/proc") || path_within(op->path, "/sys") ||
         (path_within(op->path, "/dev") && !path_within(op->path, "/dev/shm")))
         return false;
-    if (op->kind != MOUNT_HOST) return mount_op_is_scratch(op);
+    if (op->kind != MOUNT_HOST) return mount_op_is_scratch(op) || is_temporary(op->path);
     return is_writable || !(path_is_system(op->path) || path_within(op->path, "/etc"));
 }
 
@@ -93,7 +92,7 @@ static const struct guest_mount *holder_of(const guest_mounts *mounts, const cha
  * leads to a grant is still the sandbox's. */
 static void list_mount(guest_mounts *mounts, const struct mount_op *op) {
     const struct guest_mount *holder = holder_of(mounts, op->path);
-    if (is_temporary(op)) {
+    if (is_temporary(op->path) && mount_op_is_scratch(op)) {
         PUSH(mounts, (struct guest_mount){op->path, true, true});
     } else if (holder && holder->is_tmpfs && op->kind != MAKE_SYMLINK &&
                !text_equal(op->path, holder->path)) {

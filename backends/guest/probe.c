@@ -80,7 +80,7 @@ void guest_narrow(const struct spec *spec, struct capabilities *capabilities) {
     limit_files(&spec->files, capabilities);
     limit_ceilings(spec, capabilities);
     capabilities_limit(capabilities, DOMAIN_SYSCALL,
-                       "the guest's kernel holds the system call lists, and no refused call is recorded");
+                       "the guest's kernel holds the system call lists, and refused calls are not recorded");
     if (!spec->files.baseline)
         capabilities->unavailable =
             "its runtime needs the baseline's system directories; leave out filesystem.baseline: none";

@@ -76,6 +76,11 @@ static void probe(const struct backend *self, enum probe probe, const struct spe
 static void narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {
     (void)self;
     guest_narrow(spec, capabilities);
+    if (capabilities->cgroup && !capabilities->cgroup->source)
+        capabilities_withhold(
+            capabilities, CONTROL_CPU_SECONDS,
+            text_format("gVisor does not hold a child to RLIMIT_CPU, so it needs a cgroup, but %s",
+                        capabilities->cgroup->problem));
     notes_add(&capabilities->limitations, DOMAIN_WRITE,
               "Landlock would stop gVisor, so outside it only read-only mounts and the file mediator hold "
               "the grants");

@@ -21,6 +21,8 @@ TIMEOUT = 60
 HOG_OVERHEAD = 4  # init, and the three generations of the helper
 NS, NATIVE, SANDLOCK = BACKENDS = ["aasm-ns", "aasm-native", "sandlock"]
 NO_NAMESPACES = [NATIVE, SANDLOCK]
+GVISOR, MICROVM = GUESTS = ["gvisor", "microvm"]
+NAMESPACES = [NS, *GUESTS]
 NEEDS_MEDIATOR = "only the file mediator can hold"
 # An optional program, which is given to a run only where a test asks for it.
 SANDLOCK_PROGRAM = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock")
@@ -94,6 +96,7 @@ def on_backends(*names):
 
 
 on_native_too, on_every_backend = on_backends(NS, NATIVE), on_backends(*BACKENDS)
+on_guests = on_backends(*GUESTS)
 
 
 @functools.cache
@@ -323,6 +326,7 @@ class Box:
     def use(self, backend):
         self.backend = backend
         self.flags += ["--isolation-backend", backend]
+        self.flags += ["--vm-emulate"] * (backend == MICROVM)
         # Sandlock cannot hold the profile's protection. A waiver would also cover the rules that a test adds.
         self.flags += ["--unprotect=/"] * (backend == SANDLOCK)
 

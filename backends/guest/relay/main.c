@@ -36,11 +36,10 @@ static int watch_signals(void) {
     return sigprocmask(SIG_BLOCK, &blocked, NULL) == 0 ? signalfd(-1, &watched, SFD_CLOEXEC) : -1;
 }
 
-/* A file server keeps a descriptor for each file that the guest has in its cache. */
-static bool raise_descriptor_limit(void) {
+static bool lift_limit(unsigned resource) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-           setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    return getrlimit(resource, &limit) == 0 &&
+           setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
 }
 
 static void on_channel(void) {
@@ -106,7 +105,9 @@ static bool serve(int signals, int log, struct error *err) {
 static bool run(struct error *err) {
     struct runtime_plan plan;
     int link = -1, log = -1, signals = watch_signals();
-    if (signals < 0 || !raise_descriptor_limit()) return error_set(err, errno, "set up the relay");
+    /* A file server keeps many descriptors, and the guest's memory is a file. */
+    if (signals < 0 || !lift_limit(RLIMIT_NOFILE) || !lift_limit(RLIMIT_FSIZE))
+        return error_set(err, errno, "set up the relay");
     if (!receive_plan(&plan, err) || !runtime_start(&plan, &link, &log, err)) return false;
     if (plan.file_bytes) setrlimit(RLIMIT_FSIZE, &(struct rlimit){plan.file_bytes, plan.file_bytes});
     relay_init(link, RELAY_CHANNEL);

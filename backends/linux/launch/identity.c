@@ -102,6 +102,17 @@ bool empty_bounding_set(struct launch *launch, struct error *err) {
            error_set(err, errno, "PR_CAPBSET_DROP");
 }
 
+/* runsc maps root to its own id, and only a process with CAP_SETFCAP may map an id 0. */
+bool renumber_root(struct launch *launch, struct error *err) {
+    const gid_t gid = getegid();
+    if (launch->plan.guard.file_server != FILE_SERVER_GOFER || geteuid() != 0) return true;
+    if (unshare(CLONE_NEWUSER) < 0) return error_set(err, errno, "unshare");
+    return write_setting("self", "setgroups", "deny", err) &&
+           write_setting("self", "uid_map", "1 0 1", err) &&
+           write_setting("self", "gid_map", text_format("1 %u 1", gid), err) &&
+           empty_bounding_set(launch, err);
+}
+
 /* The ambient set goes with the permitted one. */
 bool drop_capabilities(struct launch *launch, struct error *err) {
     (void)launch;

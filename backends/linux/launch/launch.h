@@ -68,9 +68,9 @@ step_function become_init, join_group, adopt_orphans;
 /* network.c */
 step_function create_network, join_network, await_network;
 /* identity.c */
-step_function map_identity, drop_account, empty_bounding_set, drop_capabilities, drop_held_capabilities,
-    drop_init_capabilities, forbid_new_privileges, shield_init, tie_to_supervisor, create_stage_namespaces,
-    send_stage_mounts;
+step_function map_identity, drop_account, renumber_root, empty_bounding_set, drop_capabilities,
+    drop_held_capabilities, drop_init_capabilities, forbid_new_privileges, shield_init, tie_to_supervisor,
+    create_stage_namespaces, send_stage_mounts;
 /* root.c */
 step_function mount_tmpfs, mount_own_proc, limit_tmpfs, build_root, enter_root;
 /* runtime_mounts.c */

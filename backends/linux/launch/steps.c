@@ -119,11 +119,9 @@ const struct step stage_steps[] = {
 /* clang-format on */
 
 const struct step program_steps[] = {
-    {"join the network namespace", join_network},
-    {"make the runtime's mounts", mount_for_runtime},
-    {"drop the account", drop_account},
-    {"drop capabilities", drop_capabilities},
-    LAST_PROGRAM_STEPS,
+    {"join the network namespace", join_network}, {"make the runtime's mounts", mount_for_runtime},
+    {"drop the account", drop_account},           {"give the runtime an id that is not 0", renumber_root},
+    {"drop capabilities", drop_capabilities},     LAST_PROGRAM_STEPS,
 };
 
 const struct step subreaper_program_steps[] = {

@@ -8,10 +8,13 @@ import pytest
 
 from harness import (
     AS_ROOT,
+    GUESTS,
+    GVISOR,
     HOG_OVERHEAD,
+    MICROVM,
+    NAMESPACES,
     NO_NAMESPACES,
     NATIVE,
-    NS,
     REFUSED,
     SANDLOCK,
     UID,
@@ -25,6 +28,7 @@ from harness import (
 pytestmark = pytest.mark.usefixtures("backend", "no_cgroup")
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_open_files(box):
     assert box.hog("files", 100, flags=["--max-open-files", 32])[0] == str(32 - 3)
     assert box.hog("files", 100, flags=["--max-open-files", 128])[0] == "100"
@@ -53,6 +57,7 @@ def test_no_cap_on_processes_comes_unasked(box):
     assert box.hog("processes", 100)[0] == "100"
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_a_fork_storm_is_contained(box):
     if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 20):
         return
@@ -62,6 +67,8 @@ def test_a_fork_storm_is_contained(box):
 
 
 def test_cpu_seconds_hold_each_process_and_are_reported_as_partial(box):
+    if box.cannot([GVISOR], "does not hold a child to RLIMIT_CPU", "--max-cpu-seconds", 1):
+        return
     output, report, _ = box.hog("cpu", 20000, flags=["--max-cpu-seconds", 1])
     assert output == "signal 9" and report["domain.resource.state"] == "observe_only"
     assert any("each process alone" in text for text in listed(report, "limitation", "detail"))
@@ -76,6 +83,10 @@ def test_all_private_directories_share_one_size_limit(box):
     hog = box.prefix / "helpers/hog"
     script = f"for dir in /tmp /dev/shm ~ /var/tmp .; do {hog} write 400 $dir/file; done"
     sizes = list(map(int, box.ok(script, flags=["--read", hog, "--max-tmp-bytes", "1M"]).split()))
+    if box.declares(GUESTS, "each alone", "--max-tmp-bytes", "1M"):
+        sizes = box.ok(script.replace("400", "2000"), flags=["--read", hog, "--max-tmp-bytes", "1M"]).split()
+        assert all(1024 - 64 < int(size) <= 1024 for size in sizes[:4]) and sizes[4] == "2000"
+        return
     assert sizes[:2] == [400, 400] and 1024 - 64 < sum(sizes[:4]) <= 1024 and sizes[4] == 400
     assert box.ok(script, flags=["--read", hog, "--max-tmp-bytes", "2M"]).split() == ["400"] * 5
     assert int(box.hog("create", 1000, "/tmp", flags=["--max-tmp-bytes", "256K"])[0]) < 1000
@@ -91,8 +102,10 @@ def test_private_directories_have_a_size_limit_by_default(box):
 
 def test_no_limit_can_be_raised_from_inside(box):
     limits = {"n": ("open-files=50", 50), "f": ("file-size-bytes=1M", 2048), "t": ("cpu-seconds=1m", 60)}
-    if box.backend == NS:
-        limits["p"] = ("pids=40", 40)
+    if box.backend in NAMESPACES:
+        limits["p"] = ("pids=40", 40 + {GVISOR: 1, MICROVM: -1}.get(box.backend, 0))
+    if box.backend == GVISOR:
+        del limits["t"]
     flags, each = [f"--max-{flag}" for flag, _ in limits.values()], f"for limit in {' '.join(limits)}; do"
     shown = box.ok(f"{each} ulimit -S -$limit; ulimit -H -$limit; done", flags=flags).split()
     assert shown == [str(value) for _, value in limits.values() for _ in range(2)]
@@ -111,6 +124,7 @@ def test_the_callers_own_file_size_limit_stays_and_is_not_taken_for_the_ceiling(
     assert ((box.project / "file").stat().st_size, result.stderr) == (100000, "")
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_a_child_has_the_grace_even_if_the_program_ends_at_once(box):
     box.write("job", "trap 'sleep 0.3; echo cleaned; exit' TERM; sleep 60 & wait")
     result = box.sh("sh job; echo done", flags=["--max-wall-clock-seconds", 2])
@@ -197,7 +211,7 @@ def test_the_largest_ceilings_are_no_ceilings(box):
     most = 2**63 - 1
     flags = [f"--max-{name}={most}" for name in ("cpu-seconds", "wall-clock-seconds", "tmp-bytes", "file-size-bytes")]
     flags += [f"--max-{name}={2**32 - 1}" for name in ("pids", "open-files")]
-    flags += [] if box.backend == NS else ["--allow-degraded=resource"]
+    flags += [] if box.backend in NAMESPACES and box.backend != GVISOR else ["--allow-degraded=resource"]
     assert box.hog("cpu", 50, flags=flags)[0] == "50"
 
 
@@ -206,10 +220,10 @@ def test_the_process_limit_is_not_claimed_for_root(box):
     box.enter, box.env["HOME"] = box.enter_as_root, str(box.base)
     if box.cannot([NATIVE], "max_pids: it needs a cgroup", "--max-pids", 10):
         return
-    if box.backend == SANDLOCK:
+    if box.backend in (SANDLOCK, GVISOR):
         assert box.hog("processes", 30, flags=["--max-pids", 10])[0] == str(10 - HOG_OVERHEAD)
         return
-    for disguise in ([], ["unshare", "--map-user=1000", "--map-group=1000"]):
+    for disguise in ([], ["unshare", "--map-user=1000", "--map-group=1000"])[: 1 if box.backend == MICROVM else 2]:
         result = box.bare(*disguise, *box.command("echo", "started", flags=["--max-pids", 10]))
         assert (result.returncode, result.stdout) == (REFUSED, "") and "does not bind root" in result.stderr
     for network in ([], ["--allow-host=a.test"]):
@@ -218,5 +232,5 @@ def test_the_process_limit_is_not_claimed_for_root(box):
 
 def test_a_dry_run_keeps_prevention_and_observation_apart(box):
     assert box.plan("--max-open-files", 32)["domain.resource.state"] == "prevention"
-    for flag in ("--max-wall-clock-seconds", "--max-cpu-seconds"):
+    for flag in ("--max-wall-clock-seconds", "--max-cpu-seconds")[: 1 if box.backend == GVISOR else 2]:
         assert box.plan("--max-open-files", 32, flag, 5)["domain.resource.state"] == "observe_only"

@@ -8,11 +8,27 @@ from pathlib import Path
 import pytest
 
 from api import Api, Handler
-from harness import AS_ROOT, NATIVE, NS, SECRET, child_named, events, listed, processes_with, succeeded, wait_for
+from harness import (
+    GVISOR,
+    NAMESPACES,
+    AS_ROOT,
+    NATIVE,
+    NS,
+    SECRET,
+    child_named,
+    events,
+    listed,
+    processes_with,
+    succeeded,
+    wait_for,
+)
 from records import domain, logged, receipt
 
 # The sandlock backend refuses to broker, which tests/e2e/sandbox/test_sandlock.py shows.
-pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.parametrize("backend", [NS, NATIVE], indirect=True)]
+pytestmark = [
+    pytest.mark.usefixtures("backend"),
+    pytest.mark.parametrize("backend", [NATIVE, *NAMESPACES], indirect=True),
+]
 pytestmark += [pytest.mark.slow_in_guest]
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
@@ -54,6 +70,7 @@ def request(path="/", host="svc.test", extra="Connection: close\r\n", method="GE
     return f"{method} {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: TOKEN\r\n{extra}\r\n"
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_the_host_gets_the_secret_and_the_sandbox_cannot_find_it(box, api):
     search = (
         "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS 2>/dev/null || true"

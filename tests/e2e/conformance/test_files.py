@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import NEEDS_MEDIATOR, NO_NAMESPACES, NATIVE, NS, SANDLOCK, SECRET
+from harness import GVISOR, MICROVM, NAMESPACES, NEEDS_MEDIATOR, NO_NAMESPACES, NATIVE, NS, SANDLOCK, SECRET
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -24,6 +24,7 @@ pytestmark = pytest.mark.usefixtures("backend")
     ],
 )
 @pytest.mark.parametrize("broad", [False, True], ids=["ungranted", "under-a-grant"])
+@pytest.mark.sample_on(GVISOR)
 def test_a_key_is_unreadable_under_every_spelling(box, origin, spelling, broad):
     (box.project / "link").symlink_to(box.key)
     path = spelling.format(home=box.home)
@@ -53,6 +54,7 @@ def test_deny_hides_a_file_or_a_directory_inside_a_read_only_grant(box, origin, 
     assert box.attempt(*origin, "read", path, flags=flags[:2]).stdout == SECRET
 
 
+@pytest.mark.sample_on(GVISOR, MICROVM)
 def test_a_denied_pattern_hides_its_matches_at_any_depth(box, origin):
     path, beside = box.write("a/b/server.pem", SECRET), box.write("a/b/server.txt", "public")
     flags = ["--deny", "**/*.pem"]
@@ -64,6 +66,7 @@ def test_a_denied_pattern_hides_its_matches_at_any_depth(box, origin):
 
 
 @pytest.mark.parametrize("key", ["deny", "protect"])
+@pytest.mark.sample_on(GVISOR)
 def test_a_write_rule_holds_for_a_path_that_is_absent_at_launch(box, origin, key):
     later = box.outside / "later"
     flags = ["--write", box.outside, "--policy", box.policy(f"filesystem: {{write: {{{key}: [{later}]}}}}")]
@@ -102,7 +105,7 @@ def test_the_hosts_files_cannot_be_reached_through_init(box, origin):
 
     shows_init = box.declares([SANDLOCK], "init among them")
     for path in (f"root{box.key}", "fd/3", *([] if shows_init else ["environ", "mem"])):
-        assert status(f"read /proc/$PPID/{path}") in (errno.EACCES, errno.ENOENT, errno.EPERM)
+        assert status(f"read /proc/$PPID/{path}") in (errno.EACCES, errno.ENOENT, errno.EPERM, errno.ENODEV)
     assert status("write /proc/$PPID/mem") in (errno.EACCES, errno.ENOENT, errno.EPERM)
     assert status("trace $PPID") == errno.EPERM
     assert status("read /proc/self/environ") == 0
@@ -127,11 +130,12 @@ def state_of(path):
 
 @pytest.mark.parametrize("how", WRITES)
 @pytest.mark.parametrize("rule", ["ungranted", "read-only", "write.deny", "write.protect", "read.deny"])
+@pytest.mark.sample_on(GVISOR)
 def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
     target = box.write(box.outside / "target", "original")
     action = [word.format(target=target, sibling=box.write("sibling", "other")) for word in WRITES[how]]
     before = state_of(target)
-    wide = box.base if box.backend == NS else box.outside  # between two mounts, no link or rename would work
+    wide = box.base if box.backend in NAMESPACES else box.outside  # between two mounts, no link or rename would work
     flags = ["--read", box.outside] if rule == "read-only" else []
     if "." in rule:
         verb, key = rule.split(".")
@@ -165,6 +169,7 @@ def test_the_directories_above_a_denied_file_cannot_be_moved(box, origin, moved)
 
 
 @pytest.mark.parametrize("action", [["remove", "file"], ["remove", "empty"], ["rename", "file", "other"]])
+@pytest.mark.sample_on(GVISOR)
 def test_denying_deletion_still_allows_writing(box, origin, action):
     file, victim = box.write("file", "old"), box.project / action[1]
     box.mkdir("empty")

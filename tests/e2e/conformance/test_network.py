@@ -6,11 +6,11 @@ import socket
 
 import pytest
 
-from harness import NATIVE, NS, REFUSED, SANDLOCK, events, listed, succeeded
+from harness import GUESTS, GVISOR, NAMESPACES, NATIVE, NS, REFUSED, SANDLOCK, events, listed, succeeded
 from lab import FAR, FAR_OTHER, FAR_V6, OWN, PRIVATE, SILENT_V6, sink, web
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.slow_in_guest]
-MODES = {NS: "transparent", NATIVE: "mediated", SANDLOCK: "proxy_variables"}
+MODES = {**dict.fromkeys(NAMESPACES, "transparent"), NATIVE: "mediated", SANDLOCK: "proxy_variables"}
 NO_NETWORK = (errno.ENETUNREACH, errno.EACCES, errno.ECONNREFUSED)
 
 
@@ -75,6 +75,7 @@ def test_the_sandbox_can_send_no_icmp_and_change_no_route(box, lab):
     assert box.sh(f"ip route del {SILENT_V6}").returncode and SILENT_V6 in box.host("ip -6 route")
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_a_denied_name_never_leaves_the_machine(box, lab):
     server = lab.serve()
     output, summary = send(box, "other.test", server.port, allow("svc.test"))
@@ -253,7 +254,7 @@ def test_fail_on_denial(box, lab):
     assert status("curl other.test; true", *allow("svc.test")) == 123
     assert status(f"curl {FAR}:{server.port}; true") == 123, "also with nothing allowed"
     assert status("curl other.test; exit 7") == 7
-    assert status(f"{box.probe} syscall keyctl; true") == 123
+    assert status(f"{box.probe} syscall keyctl; true") == (0 if box.declares(GUESTS, "calls are not recorded") else 123)
     assert status(f"{box.probe} syscall io_uring_setup; true") == 0
     assert status("true", "--isolation=none") == REFUSED and server.connections == 1
 
@@ -263,6 +264,10 @@ def test_no_proxy_means_no_network_unless_everything_is_allowed(box, lab):
     result = box.attempt("tcp", FAR, server.port, flags=["--no-proxy", *allow(FAR)])
     assert result.returncode in NO_NETWORK and server.connections == 0 and "--no-proxy" in result.stderr
     shared = ["--no-proxy", "--allow-degraded=ipc", *allow("*")]
+    if box.backend in GUESTS:
+        assert "cannot share the host's network" in box.refusal(*shared)
+        box.outcome = "refused"
+        return
     output, summary = send(box, "svc.test", server.port, shared)
     assert output == "hello" and "shares the host's network" in summary
     report = box.plan(*shared)
@@ -273,6 +278,10 @@ def test_no_proxy_means_no_network_unless_everything_is_allowed(box, lab):
 
 def test_sharing_the_network_does_not_share_abstract_sockets(box, lab, landlock_abi):
     shared = ["--no-proxy", *allow("*")]
+    if box.backend in GUESTS:
+        assert "cannot share the host's network" in box.refusal(*shared)
+        box.outcome = "refused"
+        return
     if landlock_abi < {NS: 6, NATIVE: 9, SANDLOCK: 6}[box.backend]:
         assert box.cannot([box.backend], "sockets too", *shared)
         return

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DOMAINS, NEEDS_MEDIATOR, REFUSED, SANDLOCK, listed, parse_report
+from harness import DOMAINS, GUESTS, GVISOR, MICROVM, NEEDS_MEDIATOR, REFUSED, SANDLOCK, listed, parse_report
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -14,16 +14,18 @@ pytestmark = pytest.mark.usefixtures("backend")
         ("capabilities: {deny: [file_read]}", "no program can load"),
         ("syscalls: {allow: []}", "empty list"),
         ("syscalls: {deny: [execve]}", "terminal_exec"),
-        ("isolation: {boundaries: [guest_kernel]}", "isolation.boundaries"),
+        ("isolation: {boundaries: [OTHER]}", "isolation.boundaries"),
         ("isolation: {evidence_minimum: {support: full}}", "evidence_minimum"),
     ],
 )
 def test_what_cannot_be_honoured_refuses(box, policy, message):
+    policy = policy.replace("OTHER", "shared_host_kernel" if box.backend in GUESTS else "guest_kernel")
     assert message in box.refusal("--policy", box.policy(policy), profile=False)
 
 
 def test_a_floor_that_is_met_runs(box):
-    floor = "{boundaries: [shared_host_kernel], evidence_minimum: {failure_posture: fail_closed, support: partial}}"
+    boundary = {GVISOR: "userspace_kernel", MICROVM: "guest_kernel"}.get(box.backend, "shared_host_kernel")
+    floor = f"{{boundaries: [{boundary}], evidence_minimum: {{failure_posture: fail_closed, support: partial}}}}"
     assert box.ok("echo ran", flags=["--policy", box.policy(f"isolation: {floor}")]) == "ran\n"
 
 
@@ -55,6 +57,7 @@ def test_no_waiver_covers_a_lease(box):
     assert "NoExplicitGrant" in box.refusal("--policy", policy, "--allow-degraded", "filesystem_read")
 
 
+@pytest.mark.sample_on(GVISOR)
 def test_only_a_decision_raises_a_claim(box, origin):
     saved = box.base / "report"
     box.attempt(*origin, "read", box.key, flags=["--report", saved])
@@ -65,8 +68,8 @@ def test_only_a_decision_raises_a_claim(box, origin):
     box.attempt(*origin, "syscall", "keyctl", flags=["--report", saved])
     report = parse_report(saved.read_text())
     expected = (
-        ("unmeasured", "runtime_without_decision")
-        if box.declares([SANDLOCK], "calls are not recorded")
+        ("unmeasured", "setup_only" if box.backend in GUESTS else "runtime_without_decision")
+        if box.declares([SANDLOCK, *GUESTS], "calls are not recorded")
         else ("denied_before_execution", "decision")
     )
     assert (report["domain.syscall.claim"], report["domain.syscall.evidence"]) == expected

@@ -3,7 +3,7 @@
 import pytest
 
 from api import Api
-from harness import REFUSED
+from harness import NAMESPACES, REFUSED
 from records import domain, logged, receipt
 
 pytestmark = [pytest.mark.usefixtures("backend"), pytest.mark.slow_in_guest]
@@ -44,7 +44,7 @@ def test_rules_add_up_within_a_tier_and_intersect_between_tiers(box, api):
 
 def test_a_standalone_proxy_holds_the_rules_of_its_own_policy(box, api, backend):
     flags = box.start_proxy(f'network: {{http: [{{host: "svc.test:{api.port}", methods: [GET], paths: [/a]}}]}}')
-    if not box.cannot(["aasm-ns"], "--proxy", *flags):
+    if not box.cannot(NAMESPACES, "--proxy", *flags):
         assert received(box, api, *flags) == ["GET /a"]
         waived = [*flags, "--allow-http", "GET svc.test/b", "--allow-degraded", "network_egress"]
         assert "put it in that one's policy" in box.refusal(*waived)
