@@ -40,6 +40,7 @@ int main(int argc, char **argv) {
     strings words = {0};
     if (argc < 1 || !fd_fill_standard()) return STATUS_REFUSED;
     policy_keys_use();
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     if (text_equal((const char *)getauxval(AT_EXECFN), INSIDE_ALIAS)) return enter_from_alias(argv);
     if (argc > 2 && text_equal(argv[1], ENTER_WORD)) return oci_enter(argv + 2);
     if (argc == 2 && text_equal(argv[1], "--aasm-version")) return print_text(version_line("aasm-oci"));

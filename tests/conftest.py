@@ -24,7 +24,7 @@ LANDLOCK_CREATE_RULESET = 444
 def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
-    parser.addoption("--one-variant", action="store_true", help="of each conformance and guard test, on each backend")
+    parser.addoption("--one-variant", action="store_true", help="of each test, on each backend")
     parser.addoption("--require-all", action="store_true", help="fail if a program or user namespaces are missing")
 
 
@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
 
     def is_a_further_variant(item):
         case = (item.path, item.originalname, getattr(getattr(item, "callspec", None), "params", {}).get("backend"))
-        further = case in seen and item.path.parent.name in ("conformance", "guard")
+        further = case in seen
         seen.add(case)
         return further and config.getoption("one_variant")
 
