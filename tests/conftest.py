@@ -23,7 +23,7 @@ LANDLOCK_CREATE_RULESET = 444
 def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
-    parser.addoption("--one-variant", action="store_true", help="of each conformance and guard test, on each backend")
+    parser.addoption("--one-variant", action="store_true", help="of each test, on each backend")
     parser.addoption("--all-guests", action="store_true", help="run the whole conformance suite on gvisor and microvm")
     parser.addoption("--require-all", action="store_true", help="fail if a program or user namespaces are missing")
 
@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
 
     def is_a_further_variant(item):
         case = (item.path, item.originalname, backend_of(item))
-        further = case in seen and item.path.parent.name in ("conformance", "guard")
+        further = case in seen
         seen.add(case)
         is_slow = backend_of(item) == MICROVM or (backend_of(item) in GUESTS and not config.getoption("all_guests"))
         return further and (config.getoption("one_variant") or is_slow)

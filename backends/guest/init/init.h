@@ -14,6 +14,8 @@ enum { UNMAPPED_GROUP = 65534 };
 /* The default of fs.nr_open. */
 enum { MOST_OPEN_FILES = 1 << 20 };
 
+extern bool is_machine; /* and not gVisor */
+
 /* machine.c, for a virtual machine. The first loads the modules, and opens the link. */
 MUST_USE bool machine_boot(int *link, struct error *err);
 MUST_USE bool machine_set_up(const struct guest_setup *setup, struct error *err);

@@ -16,7 +16,7 @@ enum { SOURCE_CHILDREN, FIRST_SESSION_SOURCE, FIRST_PORT_SOURCE = FIRST_SESSION_
 
 static struct link host;
 static struct ports ports = {&host, .last_stream = GUESTS_STREAM};
-static bool is_machine;
+bool is_machine;
 
 /* The relay reports what the console shows. */
 static _Noreturn void give_up(const char *why) {

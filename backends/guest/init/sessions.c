@@ -35,6 +35,11 @@ static void tell_relay(struct link *link, uint32_t id, const struct message *mes
               (struct bytes){message->error.text, strnlen(message->error.text, sizeof message->error.text)});
 }
 
+static void tell_leader(const struct session *session, enum message_kind kind, int value) {
+    const struct message message = {kind, .value = value};
+    send(session->channel, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 static bool open_terminal(int ends[2]) {
     ends[0] = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
     ends[1] =
@@ -99,18 +104,24 @@ void sessions_start(struct link *link, const struct frame *frame, struct bytes e
     tell_relay(link, frame->id, &failure);
 }
 
+/* gVisor's terminals send no signal for it. */
+static void resize(struct link *link, const struct session *session, struct bytes payload) {
+    const struct stream *terminal = session->terminal ? link_stream(link, session->terminal) : NULL;
+    struct winsize size;
+    if (!terminal || payload.length != sizeof size || ioctl(terminal->fd, TIOCGWINSZ, &size) < 0 || !memcmp(&size, payload.data, sizeof size))
+        return;
+    ioctl(terminal->fd, TIOCSWINSZ, memcpy(&size, payload.data, sizeof size));
+    if (!is_machine) tell_leader(session, MESSAGE_SIGNAL_FOREGROUND, SIGWINCH);
+}
+
 void sessions_on_frame(struct link *link, const struct frame *frame, struct bytes payload) {
     const struct session *session = find(frame->id);
-    const struct message message = {frame->detail, .value = frame->value};
-    struct winsize size;
     if (!session) return;
-    const struct stream *terminal = session->terminal ? link_stream(link, session->terminal) : NULL;
-    if (frame->kind == FRAME_RESIZE && terminal && payload.length == sizeof size)
-        ioctl(terminal->fd, TIOCSWINSZ, memcpy(&size, payload.data, sizeof size));
+    if (frame->kind == FRAME_RESIZE) resize(link, session, payload);
     if (frame->kind == FRAME_HANG_UP) shutdown(session->channel, SHUT_WR);
     if (frame->kind != FRAME_MESSAGE) return;
     if (frame->detail != MESSAGE_SIGNAL_ALL) {
-        send(session->channel, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        tell_leader(session, frame->detail, frame->value);
         return;
     }
     waits_for_all = true;

@@ -12,5 +12,7 @@ static inline bool serves_guest(void) { return file_mediator.plan->guard.file_se
 int guest_admit(struct call *call);
 /* After it. A change never continues, since the server holds descriptors of our writable mounts. */
 int guest_result(const struct call *call, int result);
+/* As reopen_fd, for a write that has been admitted. */
+int guest_reopen(const struct target *target, int flags);
 /* Whether an open only stands for a lookup, so that its refusal is no decision about the job. */
 bool guest_only_looks(const struct call *call);

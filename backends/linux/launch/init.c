@@ -115,7 +115,7 @@ static bool reap(struct launch *launch) {
 }
 
 void signal_program(const struct launch *launch, uint32_t kind, int signal) {
-    pid_t group = getpgid(launch->program);
+    pid_t group = kind == MESSAGE_SIGNAL_FOREGROUND ? tcgetpgrp(launch->terminal) : getpgid(launch->program);
     /* The program is free to join init's own group, which to kill(2) may be -1, and so every process. */
     pid_t recipients = group > 1 && group != getpgrp() ? -group : launch->program;
     if (kind == MESSAGE_RESUME_FOREGROUND && launch->terminal >= 0) tcsetpgrp(launch->terminal, group);

@@ -44,6 +44,7 @@ enum message_kind {
     MESSAGE_SIGNAL_PROGRAM,
     MESSAGE_SIGNAL_GROUP,
     MESSAGE_SIGNAL_ALL, /* stopped processes continue too, and init then waits for the last process */
+    MESSAGE_SIGNAL_FOREGROUND, /* the terminal's foreground process group */
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,
     MESSAGE_EXEC, /* with the channel on which one more program is launched. `value` is its number */

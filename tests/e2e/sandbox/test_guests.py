@@ -45,7 +45,8 @@ def descendants(pid):
 def test_the_program_is_the_users_and_the_record_names_the_guest(box):
     data = os.urandom(3 << 20)
     script = """id -u; id -g; pwd; umask; uname -r; sha256sum; echo kept >&7; head -c 2000000 /dev/zero >&2
-        mkdir d; echo new >d/f; ln d/f d/g; ln -s f d/l; chmod 600 d/f; touch ../beside /tmp/own; touch /usr/f 2>/dev/null
+        mkdir d; echo new >d/f; ln d/f d/g; ln -s f d/l; chmod 600 d/f; touch ../beside /tmp/own
+        touch /usr/f 2>/dev/null
         kill -SEGV $$"""
     with open(box.write(box.base / "seventh", ""), "w") as kept:
         command = box.command("sh", "-c", script, flags=["--keep-fd=7", "--report", box.base / "report"])
@@ -215,7 +216,7 @@ def test_a_floor_selects_a_guest_and_is_never_lowered(box, guest_runtimes):
     assert considered(box.plan("--isolation=userspace-kernel")) == [GVISOR]
     assert "isolation.boundaries" in box.refusal(*floor("guest_kernel"), "--isolation=userspace-kernel")
     assert "runsc" in box.refusal(*floor("userspace_kernel"), env={"AASM_RUNSC": "/absent/runsc"})
-    assert box.run("true", flags=["--isolation=microvm", "--isolation-backend=aasm-ns"]).returncode == 2
+    assert "drop one" in box.refusal("--isolation=microvm", "--isolation-backend=aasm-ns")
 
 
 def test_emulation_has_to_be_asked_for(box, guest_runtimes):

@@ -105,7 +105,7 @@ static int open_existing(const struct call *call) {
         if (truncated < 0) return errno;
         flags &= ~O_TRUNC;
     }
-    return give(call, reopen_fd(target->file, flags),
+    return give(call, guest_reopen(target, flags),
                 writes(call->flags) && is_executable(target->status.st_mode));
 }
 
