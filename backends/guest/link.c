@@ -14,7 +14,7 @@ static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 static size_t queued(const struct queue *queue) { return queue->end - queue->start; }
 
-static void enqueue(struct link *link, struct queue *queue, const void *data, size_t length) {
+static void enqueue(struct guest_link *link, struct queue *queue, const void *data, size_t length) {
     size_t needed = queued(queue) + length;
     if (needed > MAX_QUEUE_BYTES) link->failure = "it does not read what it is sent";
     if (link->failure || !length) return;
@@ -31,24 +31,24 @@ static void enqueue(struct link *link, struct queue *queue, const void *data, si
     queue->end += length;
 }
 
-void link_send(struct link *link, struct frame frame, struct bytes payload) {
+void link_send(struct guest_link *link, struct frame frame, struct bytes payload) {
     frame.length = (uint32_t)payload.length;
     enqueue(link, &link->output, &frame, sizeof frame);
     enqueue(link, &link->output, payload.data, payload.length);
 }
 
-static void tell(struct link *link, enum frame_kind kind, const struct stream *stream, size_t value) {
+static void tell(struct guest_link *link, enum frame_kind kind, const struct stream *stream, size_t value) {
     link_send(link, (struct frame){kind, stream->id, .value = (int32_t)value}, (struct bytes){0});
 }
 
-struct stream *link_stream(struct link *link, uint32_t id) {
+struct stream *link_stream(struct guest_link *link, uint32_t id) {
     for (struct stream *stream = link->streams; stream < link->streams + link->stream_count; stream++)
         if (stream->flags && stream->id == id) return stream;
     return NULL;
 }
 
 /* The descriptor's flags are left alone, since it may be shared with the user's shell. */
-bool link_open_stream(struct link *link, uint32_t id, int fd, uint32_t flags) {
+bool link_open_stream(struct guest_link *link, uint32_t id, int fd, uint32_t flags) {
     SCOPED_FD ours = fd;
     struct stat status;
     struct stream *stream = link->streams;
@@ -75,7 +75,7 @@ static void stop(struct stream *stream, uint32_t directions) {
     stream->flags = 0;
 }
 
-void link_end_stream(struct link *link, struct stream *stream) {
+void link_end_stream(struct guest_link *link, struct stream *stream) {
     if (!(stream->flags & STREAM_READS)) return;
     tell(link, FRAME_END, stream, 0);
     /* The peer closes both directions, and so sends no end of its own. */
@@ -85,7 +85,7 @@ void link_end_stream(struct link *link, struct stream *stream) {
 
 static bool is_ready(int fd, short event) { return poll(&(struct pollfd){fd, event, 0}, 1, 0) > 0; }
 
-static void read_stream(struct link *link, struct stream *stream) {
+static void read_stream(struct guest_link *link, struct stream *stream) {
     char data[MAX_DATA_BYTES];
     size_t room = least(stream->credit, sizeof data);
     ssize_t got =
@@ -113,7 +113,7 @@ static ssize_t write_some(const struct stream *stream) {
     return (ssize_t)done;
 }
 
-static void write_stream(struct link *link, struct stream *stream) {
+static void write_stream(struct guest_link *link, struct stream *stream) {
     ssize_t wrote = stream->pending_bytes ? write_some(stream) : 0;
     if (wrote < 0 && errno != EAGAIN && errno != EINTR) {
         if (link->on_write_error) link->on_write_error(stream->id, errno);
@@ -131,7 +131,7 @@ static void write_stream(struct link *link, struct stream *stream) {
     stop(stream, stream->flags & STREAM_HALF_CLOSES ? STREAM_WRITES : DIRECTIONS);
 }
 
-void link_mark(struct link *link, uint32_t first, size_t count) {
+void link_mark(struct guest_link *link, uint32_t first, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = link_stream(link, first + (uint32_t)i);
         if (!stream) continue;
@@ -140,7 +140,7 @@ void link_mark(struct link *link, uint32_t first, size_t count) {
     }
 }
 
-bool link_is_drained(struct link *link, uint32_t first, size_t count, uint32_t direction) {
+bool link_is_drained(struct guest_link *link, uint32_t first, size_t count, uint32_t direction) {
     for (size_t i = 0; i < count; i++) {
         const struct stream *stream = link_stream(link, first + (uint32_t)i);
         if (!stream || !(stream->flags & direction)) continue;
@@ -161,7 +161,7 @@ static bool take_data(struct stream *stream, struct bytes payload) {
 }
 
 /* A frame may have crossed its stream's closing. */
-static bool handle(struct link *link, const struct frame *frame, struct bytes payload) {
+static bool handle(struct guest_link *link, const struct frame *frame, struct bytes payload) {
     if (frame->kind > FRAME_CREDIT) return link->on_frame(frame, payload);
     struct stream *stream = link_stream(link, frame->id);
     if (!stream) return true;
@@ -177,7 +177,7 @@ static bool handle(struct link *link, const struct frame *frame, struct bytes pa
     return true;
 }
 
-void link_receive(struct link *link, struct bytes data) {
+void link_receive(struct guest_link *link, struct bytes data) {
     struct queue *input = &link->input;
     struct frame frame;
     enqueue(link, input, data.data, data.length);
@@ -192,7 +192,7 @@ void link_receive(struct link *link, struct bytes data) {
     }
 }
 
-static void read_link(struct link *link) {
+static void read_link(struct guest_link *link) {
     static char data[READ_BYTES];
     ssize_t got = read(link->fd, data, sizeof data);
     if (got > 0) link_receive(link, (struct bytes){data, (size_t)got});
@@ -200,20 +200,20 @@ static void read_link(struct link *link) {
 }
 
 /* A failure shows when the link is read. */
-static void write_link(struct link *link) {
+static void write_link(struct guest_link *link) {
     struct queue *output = &link->output;
     ssize_t wrote = 0;
     while (queued(output) && (wrote = write(link->fd, output->data + output->start, queued(output))) > 0)
         output->start += (size_t)wrote;
 }
 
-static struct pollfd source_of(const struct link *link, const struct stream *stream) {
+static struct pollfd source_of(const struct guest_link *link, const struct stream *stream) {
     bool reads = stream->flags & STREAM_READS && stream->credit && queued(&link->output) < WINDOW_BYTES;
     short events = (short)((reads ? POLLIN : 0) | (stream->pending_bytes ? POLLOUT : 0));
     return (struct pollfd){events ? stream->fd : -1, events, 0};
 }
 
-void link_poll(struct link *link, struct pollfd *others, size_t count, int milliseconds) {
+void link_poll(struct guest_link *link, struct pollfd *others, size_t count, int milliseconds) {
     ARENA_SCOPE;
     const size_t streams = link->stream_count;
     struct pollfd *sources = arena_alloc(streams + 1 + count, sizeof *sources), *own = sources + streams;
@@ -233,7 +233,7 @@ void link_poll(struct link *link, struct pollfd *others, size_t count, int milli
     if (own->revents & ~POLLOUT) read_link(link);
 }
 
-void link_close(struct link *link) {
+void link_close(struct guest_link *link) {
     for (struct stream *stream = link->streams; stream < link->streams + link->stream_count; stream++)
         if (stream->flags) stop(stream, DIRECTIONS);
     free(link->input.data);

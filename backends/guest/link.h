@@ -55,7 +55,7 @@ struct stream {
     size_t due_reads, due_writes; /* see link_mark */
 };
 
-struct link {
+struct guest_link {
     int fd; /* non-blocking */
     size_t max_payload;
     /* For the frames that are not a stream's. False if the frame is out of place, which fails the link. */
@@ -71,22 +71,22 @@ struct link {
     size_t stream_count; /* places that have ever been used */
 };
 
-void link_send(struct link *link, struct frame frame, struct bytes payload);
+void link_send(struct guest_link *link, struct frame frame, struct bytes payload);
 /* Takes `fd`. False if the id is in use, or there is no room. */
-bool link_open_stream(struct link *link, uint32_t id, int fd, uint32_t flags);
+bool link_open_stream(struct guest_link *link, uint32_t id, int fd, uint32_t flags);
 /* NULL if it has been closed. */
-struct stream *link_stream(struct link *link, uint32_t id);
+struct stream *link_stream(struct guest_link *link, uint32_t id);
 /* Stops reading its descriptor. */
-void link_end_stream(struct link *link, struct stream *stream);
+void link_end_stream(struct guest_link *link, struct stream *stream);
 
 /* For a program that has ended, whose streams are the `count` from `first`. Its other processes may go on
  * writing, so the first notes how much can be the program's. `direction` is STREAM_READS or STREAM_WRITES. */
-void link_mark(struct link *link, uint32_t first, size_t count);
-bool link_is_drained(struct link *link, uint32_t first, size_t count, uint32_t direction);
+void link_mark(struct guest_link *link, uint32_t first, size_t count);
+bool link_is_drained(struct guest_link *link, uint32_t first, size_t count, uint32_t direction);
 
 /* Handles bytes that have come from the peer. */
-void link_receive(struct link *link, struct bytes data);
+void link_receive(struct guest_link *link, struct bytes data);
 /* Waits as poll does, for the link and for `others`, and serves the link. */
-void link_poll(struct link *link, struct pollfd *others, size_t count, int milliseconds);
+void link_poll(struct guest_link *link, struct pollfd *others, size_t count, int milliseconds);
 /* Closes every stream, and frees the memory. */
-void link_close(struct link *link);
+void link_close(struct guest_link *link);

@@ -45,14 +45,14 @@ void ports_watch(const struct ports *ports, struct pollfd *sources) {
     for (size_t i = 0; i < ports->count; i++) sources[i] = (struct pollfd){ports->listeners[i].fd, POLLIN, 0};
 }
 
-static bool has_room(const struct link *link) {
+static bool has_room(const struct guest_link *link) {
     size_t connections = 0;
     for (size_t i = 0; i < link->stream_count; i++)
         connections += (link->streams[i].flags & STREAM_HALF_CLOSES) != 0;
     return connections < MAX_CONNECTIONS;
 }
 
-static bool open_connection(struct link *link, uint32_t id, int fd) {
+static bool open_connection(struct guest_link *link, uint32_t id, int fd) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return link_open_stream(link, id, fd, CONNECTION);
 }

@@ -7,7 +7,7 @@
 enum { MAX_LISTENERS = 4096 };
 
 struct ports {
-    struct link *link;
+    struct guest_link *link;
     uint32_t last_stream; /* each side numbers its own */
     size_t count;
     struct listener {

@@ -24,11 +24,11 @@ void machine_set_clock(struct timespec hosts);
 MUST_USE bool machine_set_up_network(struct error *err);
 
 /* sessions.c */
-void sessions_start(struct link *link, const struct frame *frame, struct bytes plan);
-void sessions_on_frame(struct link *link, const struct frame *frame, struct bytes payload);
+void sessions_start(struct guest_link *link, const struct frame *frame, struct bytes plan);
+void sessions_on_frame(struct guest_link *link, const struct frame *frame, struct bytes payload);
 /* Fills in MAX_SESSIONS sources. sessions_serve takes them after the poll. */
 void sessions_watch(struct pollfd *sources);
-void sessions_serve(struct link *link, const struct pollfd *sources);
+void sessions_serve(struct guest_link *link, const struct pollfd *sources);
 
 /* leader.c, in a fork. `ends` has the program's end of each stream. */
 _Noreturn void lead(const struct session_plan *plan, const int *ends, int channel);

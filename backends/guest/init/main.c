@@ -14,7 +14,7 @@
 
 enum { SOURCE_CHILDREN, FIRST_SESSION_SOURCE, FIRST_PORT_SOURCE = FIRST_SESSION_SOURCE + MAX_SESSIONS };
 
-static struct link host;
+static struct guest_link host;
 static struct ports ports = {&host, .last_stream = GUESTS_STREAM};
 bool is_machine;
 

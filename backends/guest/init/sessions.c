@@ -16,7 +16,7 @@ static struct session {
     uint32_t first_stream, stream_count, terminal;
     int channel; /* -1 once the program has ended */
     bool has_started, is_marked;
-    int status;
+    int status; /* a stop or an end, which is reported after what the program wrote before it; or 0 */
 } sessions[MAX_SESSIONS];
 
 static bool waits_for_all; /* every process has been told to end */
@@ -27,7 +27,7 @@ static struct session *find(uint32_t id) {
     return NULL;
 }
 
-static void tell_relay(struct link *link, uint32_t id, const struct message *message) {
+static void tell_relay(struct guest_link *link, uint32_t id, const struct message *message) {
     bool has_failed = message->kind == MESSAGE_REFUSED || message->kind == MESSAGE_EXEC_FAILED;
     link_send(link,
               (struct frame){FRAME_MESSAGE, id, message->kind,
@@ -48,7 +48,7 @@ static bool open_terminal(int ends[2]) {
 }
 
 /* Returns the program's end, or -1. A pipe is the program's own, so that it can open /dev/stdout. */
-static int open_stream(struct link *link, uint32_t id, enum descriptor_kind kind,
+static int open_stream(struct guest_link *link, uint32_t id, enum descriptor_kind kind,
                        const struct launch_plan *plan) {
     static const uint32_t flags[] = {[DESCRIPTOR_INPUT] = STREAM_WRITES,
                                      [DESCRIPTOR_OUTPUT] = STREAM_READS,
@@ -77,7 +77,7 @@ static bool fork_leader(struct session *session, const struct session_plan *plan
     return leader > 0;
 }
 
-static bool start(struct link *link, struct session *session, const struct session_plan *plan,
+static bool start(struct guest_link *link, struct session *session, const struct session_plan *plan,
                   struct error *err) {
     int *ends = arena_alloc(plan->streams.count, sizeof *ends);
     EACH (kind, &plan->streams) {
@@ -92,7 +92,7 @@ static bool start(struct link *link, struct session *session, const struct sessi
     return has_started;
 }
 
-void sessions_start(struct link *link, const struct frame *frame, struct bytes encoded) {
+void sessions_start(struct guest_link *link, const struct frame *frame, struct bytes encoded) {
     struct message failure = {MESSAGE_REFUSED, .error.text = "the guest has too many sessions"};
     struct session_plan plan;
     struct session *session = find(0);
@@ -105,16 +105,17 @@ void sessions_start(struct link *link, const struct frame *frame, struct bytes e
 }
 
 /* gVisor's terminals send no signal for it. */
-static void resize(struct link *link, const struct session *session, struct bytes payload) {
+static void resize(struct guest_link *link, const struct session *session, struct bytes payload) {
     const struct stream *terminal = session->terminal ? link_stream(link, session->terminal) : NULL;
     struct winsize size;
-    if (!terminal || payload.length != sizeof size || ioctl(terminal->fd, TIOCGWINSZ, &size) < 0 || !memcmp(&size, payload.data, sizeof size))
+    if (!terminal || payload.length != sizeof size || ioctl(terminal->fd, TIOCGWINSZ, &size) < 0 ||
+        !memcmp(&size, payload.data, sizeof size))
         return;
     ioctl(terminal->fd, TIOCSWINSZ, memcpy(&size, payload.data, sizeof size));
     if (!is_machine) tell_leader(session, MESSAGE_SIGNAL_FOREGROUND, SIGWINCH);
 }
 
-void sessions_on_frame(struct link *link, const struct frame *frame, struct bytes payload) {
+void sessions_on_frame(struct guest_link *link, const struct frame *frame, struct bytes payload) {
     const struct session *session = find(frame->id);
     if (!session) return;
     if (frame->kind == FRAME_RESIZE) resize(link, session, payload);
@@ -135,14 +136,16 @@ void sessions_watch(struct pollfd *sources) {
 }
 
 /* If the leader ends with no word, it was killed. */
-static void on_message(struct link *link, struct session *session) {
+static void on_message(struct guest_link *link, struct session *session) {
     struct message message;
     if (read(session->channel, &message, sizeof message) != sizeof message)
         message = (struct message){session->has_started ? MESSAGE_EXITED : MESSAGE_REFUSED,
                                    W_EXITCODE(0, SIGKILL), .error.text = "the session was killed"};
     session->has_started |= message.kind == MESSAGE_STARTED;
     session->status = message.value;
-    if (message.kind != MESSAGE_EXITED) tell_relay(link, session->id, &message);
+    if (message.kind == MESSAGE_STOPPED) link_mark(link, session->first_stream, session->stream_count);
+    if (message.kind != MESSAGE_EXITED && message.kind != MESSAGE_STOPPED)
+        tell_relay(link, session->id, &message);
     if (message.kind == MESSAGE_STARTED || message.kind == MESSAGE_STOPPED) return;
     fd_drop(&session->channel);
     if (session->id == FIRST_SESSION && !waits_for_all) kill(-1, SIGKILL);
@@ -157,7 +160,7 @@ static bool reap_all(void) {
 
 /* The guest is killed once the run's own program is reported, so what it has in its cache is written first.
  */
-static void finish(struct link *link, struct session *session, bool is_alone) {
+static void finish(struct guest_link *link, struct session *session, bool is_alone) {
     if (session->id == FIRST_SESSION && !is_alone) return;
     if (!session->is_marked) link_mark(link, session->first_stream, session->stream_count);
     session->is_marked = true;
@@ -167,10 +170,21 @@ static void finish(struct link *link, struct session *session, bool is_alone) {
     session->id = 0;
 }
 
-void sessions_serve(struct link *link, const struct pollfd *sources) {
+static void report_stop(struct guest_link *link, struct session *session) {
+    if (!session->status ||
+        !link_is_drained(link, session->first_stream, session->stream_count, STREAM_READS))
+        return;
+    tell_relay(link, session->id, &(struct message){MESSAGE_STOPPED, .value = session->status});
+    session->status = 0;
+}
+
+void sessions_serve(struct guest_link *link, const struct pollfd *sources) {
     for (size_t i = 0; i < MAX_SESSIONS; i++)
         if (sources[i].revents) on_message(link, &sessions[i]);
     const bool is_alone = reap_all();
     for (struct session *session = sessions; session < sessions + MAX_SESSIONS; session++)
-        if (session->id && session->channel < 0) finish(link, session, is_alone);
+        if (session->id && session->channel < 0)
+            finish(link, session, is_alone);
+        else if (session->id)
+            report_stop(link, session);
 }

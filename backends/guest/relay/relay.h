@@ -14,7 +14,8 @@ struct relay_session {
     uint32_t id, first_stream, stream_count;
     int channel;
     bool has_hung_up;
-    int status, write_error;
+    int status; /* a stop or an end, which is reported once the output before it is out; or 0 */
+    int write_error;
     /* These two are 0 if it has no terminal. */
     uint32_t terminal;
     pid_t size_watcher;
@@ -22,7 +23,7 @@ struct relay_session {
 
 /* A process has one. */
 extern struct relay {
-    struct link link;
+    struct guest_link link;
     struct ports ports;
     int channel;
     struct bytes setup;
@@ -43,7 +44,6 @@ void session_on_message(struct relay_session *session);
 bool sessions_on_frame(const struct frame *frame, struct bytes payload);
 void sessions_note_write_error(uint32_t stream, int errnum);
 void sessions_resize(void);
-/* Reports the programs that have exited, once their output is out. */
 void sessions_finish(void);
 
 /* runtime.c. `*log` gives what the runtime prints. */

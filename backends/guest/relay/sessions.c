@@ -156,10 +156,8 @@ bool sessions_on_frame(const struct frame *frame, struct bytes payload) {
     if (other->state > SESSION_OPEN && other->id == frame->id) session = other;
     if (!session || session->state == SESSION_EXITED) return false;
     if (session->state == SESSION_STARTING) return on_first_message(session, frame, payload);
-    if (frame->detail == MESSAGE_STOPPED)
-        tell_supervisor(session, &(struct message){MESSAGE_STOPPED, .value = frame->value});
-    if (frame->detail != MESSAGE_EXITED) return frame->detail == MESSAGE_STOPPED;
-    session->state = SESSION_EXITED;
+    if (frame->detail != MESSAGE_EXITED && frame->detail != MESSAGE_STOPPED) return false;
+    if (frame->detail == MESSAGE_EXITED) session->state = SESSION_EXITED;
     session->status = frame->value;
     link_mark(&relay.link, session->first_stream, session->stream_count);
     return true;
@@ -179,8 +177,16 @@ void sessions_resize(void) {
 }
 
 void sessions_finish(void) {
-    EACH_SESSION(session)
-    if (session->state == SESSION_EXITED &&
-        link_is_drained(&relay.link, session->first_stream, session->stream_count, STREAM_WRITES))
-        report_exit(session);
+    EACH_SESSION(session) {
+        bool has_news =
+            session->state == SESSION_EXITED || (session->state == SESSION_RUNNING && session->status);
+        if (!has_news ||
+            !link_is_drained(&relay.link, session->first_stream, session->stream_count, STREAM_WRITES))
+            continue;
+        if (session->state == SESSION_EXITED)
+            report_exit(session);
+        else
+            tell_supervisor(session, &(struct message){MESSAGE_STOPPED, .value = session->status});
+        session->status = 0;
+    }
 }

@@ -46,13 +46,14 @@ int guest_result(const struct call *call, int result) {
     return call->source.path && !area_of(call->source.path) ? EXDEV : EACCES;
 }
 
-/* The gofer makes a file with its final mode, as git does its read-only objects, and only then opens it to write. It
- * counts on CAP_DAC_OVERRIDE for that, and gVisor's kernel has checked the mode. */
+/* The gofer makes a file with its final mode, as git does its read-only objects, and only then opens it to
+ * write. It counts on CAP_DAC_OVERRIDE for that, and gVisor's kernel has checked the mode. */
 int guest_reopen(const struct target *target, int flags) {
     const char *path = path_of_fd(target->file);
     const mode_t mode = target->status.st_mode & ALLPERMS;
     int fd = reopen_fd(target->file, flags);
-    if (fd >= 0 || errno != EACCES || !target->is_reopened || !(flags & O_ACCMODE) || file_mediator.plan->guard.file_server != FILE_SERVER_GOFER)
+    if (fd >= 0 || errno != EACCES || !target->is_reopened || !(flags & O_ACCMODE) ||
+        file_mediator.plan->guard.file_server != FILE_SERVER_GOFER)
         return fd;
     if (chmod(path, mode | S_IRUSR | S_IWUSR) < 0) return errno = EACCES, -1;
     fd = reopen_fd(target->file, flags);

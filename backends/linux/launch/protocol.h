@@ -43,7 +43,7 @@ enum message_kind {
     /* From the supervisor, while the program runs. `value` is a signal. */
     MESSAGE_SIGNAL_PROGRAM,
     MESSAGE_SIGNAL_GROUP,
-    MESSAGE_SIGNAL_ALL, /* stopped processes continue too, and init then waits for the last process */
+    MESSAGE_SIGNAL_ALL,        /* stopped processes continue too, and init then waits for the last process */
     MESSAGE_SIGNAL_FOREGROUND, /* the terminal's foreground process group */
     MESSAGE_RESUME_FOREGROUND,
     MESSAGE_RESUME_BACKGROUND,

@@ -131,8 +131,8 @@ def test_the_terminal_has_a_size_keys_and_job_control(box):
     command = " ".join(box.command("sh", "job"))
     box.write(
         "job",
-        """trap 'stty size' WINCH; trap 'echo interrupted; exit 9' INT; tty; stty size; read -r line; echo "got $line"
-        trap 'echo continued' CONT; while :; do sleep 0.1; done""",
+        """trap 'stty size; echo resized' WINCH; trap 'echo interrupted; exit 9' INT; trap 'echo continued' CONT
+        tty; stty size; while :; do read -r line && echo "got $line"; done""",
     )
     argv = [*box.as_user(), "bash", "--norc", "-i"]
     env = box.env | {"PS1": "outer>", "HISTFILE": ""}
@@ -144,7 +144,7 @@ def test_the_terminal_has_a_size_keys_and_job_control(box):
         shell.sendline("typed")
         shell.expect_exact("got typed")
         shell.setwinsize(40, 90)
-        shell.expect_exact("40 90")
+        shell.expect(r"40 90\s+resized")
         shell.sendcontrol("z")
         shell.expect("Stopped.*outer>")
         shell.sendline("fg")
