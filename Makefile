@@ -40,7 +40,7 @@ SCRIPTS := .ci/run backends/microvm/aasm-vm-image packaging/completions/aasm.bas
 	$(wildcard tests/images/entrypoints/*) \
 	packaging/debian/aasm.postinst packaging/debian/aasm.postrm $(wildcard scripts/*)
 
-.PHONY: always deb dist fuzz stress all deps deps-backends demo image install install-packaged uninstall test test-unit test-e2e test-agents test-guest test-kubernetes test-images test-sanitized test-programs capabilities lint format bench clean
+.PHONY: always deb dist fuzz stress all deps deps-backends demo image install install-packaged uninstall test test-unit test-e2e test-agents test-backends test-guest test-kubernetes test-images test-sanitized test-programs capabilities lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all

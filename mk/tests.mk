@@ -43,7 +43,10 @@ test-e2e: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -p no:cacheprovider -n $(WORKERS) tests/e2e $(PYTEST_ARGS)
 
 capabilities:
-	$(MAKE) test-e2e PYTEST_ARGS="-k conformance --capabilities docs/capabilities.md"
+	$(MAKE) test-e2e PYTEST_ARGS="-k conformance --all-guests --capabilities docs/capabilities.md"
+
+test-backends:
+	$(MAKE) test-e2e PYTEST_ARGS="-k 'gvisor or microvm' --all-guests $(PYTEST_ARGS)"
 
 test-agents: all $(HELPERS)
 	AASM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rsP -p no:cacheprovider tests/agents $(PYTEST_ARGS)

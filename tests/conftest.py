@@ -159,6 +159,8 @@ def backend(request, box):
         box.env["AA_SANDLOCK_BIN"] = str(request.getfixturevalue("sandlock"))
     if request.param in GUESTS:
         request.getfixturevalue("guest_runtimes")
+    if request.param == MICROVM and "AASM_VIRTIOFSD" in os.environ:
+        box.env["AASM_VIRTIOFSD"] = os.environ["AASM_VIRTIOFSD"]
     box.use(request.param)
     yield request.param
     request.node.user_properties += [("backend", request.param), ("outcome", box.outcome)]

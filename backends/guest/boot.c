@@ -48,7 +48,7 @@ static void separate_program(struct guest *guest) {
     const unsigned own = outer->mediator.rule_groups & RULE_GROUP(RULES_NO_PROCESSES);
     guest->program = (struct launch_plan){plan->uid,
                                           plan->gid,
-                                          .filter_without_listener = built_in_filter_without_listener(own),
+                                          .filter_without_listener = built_in_filter_for_guest(own),
                                           .policy_filter = plan->policy_filter,
                                           .workdir = plan->workdir,
                                           .argv = plan->argv,

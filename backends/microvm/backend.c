@@ -95,12 +95,14 @@ static bool plan(const struct guest_runtime *self, struct guest_launch *launch, 
     return true;
 }
 
-/* QEMU's older virtiofsd answers otherwise, and needs capabilities. */
+/* QEMU's older virtiofsd answers otherwise, and needs capabilities. A transaction renames a directory by
+ * copying it, and virtiofsd would keep the old inode, where 9p goes by names. */
 static bool find_parts(struct microvm *vm, const struct spec *spec, struct capabilities *out) {
     const char *ignored = NULL;
     vm->program = external_program_find(&vm->monitor->program, spec, &out->unavailable);
     if (!vm->program) return false;
-    vm->virtiofsd = external_program_find(&virtiofsd, spec, &ignored);
+    vm->virtiofsd =
+        spec && spec->files.recording.stage ? NULL : external_program_find(&virtiofsd, spec, &ignored);
     if (!vm->virtiofsd || !external_program_version(vm->virtiofsd, "virtiofsd 1.") ||
         guest_kernel_find(spec, "virtiofs", &vm->kernel)) {
         vm->virtiofsd = NULL;

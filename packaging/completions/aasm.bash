@@ -23,7 +23,7 @@ _aasm() {
     if [[ $previous == --profile ]]; then
         _aasm_offer 'workspace ci npm pypi crates go maven github'
     elif [[ $previous == --isolation-backend ]]; then
-        _aasm_offer 'aasm-ns aasm-native sandlock'
+        _aasm_offer 'aasm-ns aasm-native sandlock gvisor microvm'
     elif [[ $form == [[:lower:]]*\|* ]]; then
         _aasm_offer "${form//|/ }"
     elif [[ -z $form && $current == -* ]]; then

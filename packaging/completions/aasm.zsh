@@ -29,7 +29,7 @@ form=${${=${(M)lines:#  $words[CURRENT-1] [^ ]*}}[2]}
 if [[ $words[CURRENT-1] == --profile ]]; then
     compadd workspace ci npm pypi crates go maven github
 elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
-    compadd aasm-ns aasm-native sandlock
+    compadd aasm-ns aasm-native sandlock gvisor microvm
 elif [[ $form == [a-z]*\|* ]]; then
     compadd -- ${(s:|:)form}
 elif [[ -z $form && $PREFIX == -* ]]; then

@@ -15,12 +15,15 @@ import changes
 import downloads
 import growth
 import guard
+import guests
 import live
 import peers
 import tunnels
 from timing import compare, time_once
 
-PARTS = "memory start guard native oci execs scale peers changes live tunnels brokering downloads receipts".split()
+PARTS = (
+    "memory start guard native oci execs scale peers changes live guests tunnels brokering downloads receipts".split()
+)
 NOBODY = 65534
 START_ROUNDS = 1000
 EXEC_ROUNDS = 301
@@ -90,6 +93,11 @@ def measure_guard(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     guard.measure(base, aasm, env)
 
 
+def measure_guests(base: Path, aasm: list[str], env: dict[str, str]) -> None:
+    add_sources(base)
+    guests.measure(aasm, env)
+
+
 def measure_execs(base: Path, aasm: list[str], env: dict[str, str]) -> None:
     enter_project(base / "home/one", env)
     job = ["/bin/sh", "-c", "i=0; while [ $i -lt 500 ]; do /bin/true; i=$((i + 1)); done"]
@@ -144,6 +152,7 @@ def measure(base: Path, parts: list[str], chart: TextIO) -> None:
         "peers": lambda: chart.write(peers.measure(base, aasm, env)),
         "changes": lambda: changes.measure(base, aasm, env),
         "live": lambda: live.measure(aasm, env),
+        "guests": lambda: measure_guests(base, aasm, env),
         "tunnels": lambda: tunnels.measure(base, env),
         "brokering": lambda: brokering.measure(base, env),
         "downloads": lambda: downloads.measure(base, env),

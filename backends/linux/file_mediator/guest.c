@@ -7,7 +7,34 @@
 #include <errno.h>
 #include <fcntl.h>
 
-enum { OVERFLOW_ID = 65534 };
+enum { OVERFLOW_ID = 65534, REMEMBERED_NAMES = 4096 };
+
+static struct new_name {
+    char *from, *to;
+    ino_t inode;
+} new_names[REMEMBERED_NAMES];
+static size_t new_name_count;
+
+static void note_new_name(const struct call *call) {
+    const struct target *source = &call->source;
+    struct stat now;
+    if (!source->path || !call->target.path || lstat(call->target.path, &now) < 0) return;
+    if (call->kind == CALL_RENAME && now.st_ino == source->status.st_ino) return;
+    struct new_name *entry = &new_names[new_name_count++ % REMEMBERED_NAMES];
+    free(entry->from);
+    free(entry->to);
+    *entry = (struct new_name){strdup(source->path), strdup(call->target.path), source->status.st_ino};
+    if (!entry->from || !entry->to) arena_exhausted();
+}
+
+const char *guest_new_name(const char *old_name, const struct stat *status) {
+    for (size_t age = 1; age <= new_name_count && age <= REMEMBERED_NAMES; age++) {
+        const struct new_name *entry = &new_names[(new_name_count - age) % REMEMBERED_NAMES];
+        if (entry->inode == status->st_ino && text_equal(entry->from, old_name))
+            return text_format("%s", entry->to);
+    }
+    return NULL;
+}
 
 /* Every id that the sandbox does not map shows as the same one, which cannot be set. */
 static uint32_t our_id(uint32_t theirs, uint32_t own) {
@@ -39,6 +66,7 @@ int guest_admit(struct call *call) {
 
 int guest_result(const struct call *call, int result) {
     const struct target *target = &call->target;
+    if (!result && file_mediator.plan->guard.file_server == FILE_SERVER_PLAIN) note_new_name(call);
     if (result != CONTINUE || !serves_guest() || call->action < ON_WRITE) return result;
     if (call->source.errnum || target->errnum)
         return call->source.errnum ? call->source.errnum : target->errnum;

@@ -117,6 +117,19 @@ static bool is_on_our_mount(int file, const char *path) {
     return mount && mount == mount_of(nearest);
 }
 
+/* If its new name is not known, it stays on the server's mount, and so can only be read. */
+static struct target deleted_for_server(struct target target) {
+    const char *path = target.path + strlen(GUEST_ROOT), *new_name = guest_new_name(path, &target.status);
+    struct target moved = {.path = new_name,
+                           .directory = -1,
+                           .file = new_name ? keep_fd(fd_open_exact(AT_FDCWD, new_name)) : -1};
+    if (moved.file >= 0 && fstat(moved.file, &moved.status) == 0 && S_ISREG(moved.status.st_mode) &&
+        (!target.status.st_nlink || moved.status.st_ino == target.status.st_ino))
+        return moved;
+    target.path = path;
+    return target;
+}
+
 /* A link in procfs, such as fd/3. Its descriptor may be swapped meanwhile, so each result comes from one open
  * file. */
 static struct target from_magic_link(int directory, const char *name) {
@@ -132,6 +145,8 @@ static struct target from_magic_link(int directory, const char *name) {
     if (*path != '/' || text_after(path, "/memfd:")) return target;
     target.deleted = text_ends_with(path, DELETED);
     target.path = text_slice(path, strlen(path) - (target.deleted ? strlen(DELETED) : 0));
+    if (target.deleted && serves_guest() && text_after(target.path, GUEST_ROOT "/"))
+        return deleted_for_server(target);
     target.foreign = !is_on_our_mount(target.file, target.deleted ? path_parent(path) : path);
     return target;
 }

@@ -5,22 +5,30 @@
 #include "filters.inc"
 
 enum { X32_CALL_BIT = 0x40000000 };
-enum { ALWAYS_ENABLED = RULE_GROUP(RULES_SHORTCUT) | RULE_GROUP(RULES_BASE) | RULE_GROUP(RULES_ALLOWLIST) };
+enum {
+    ALWAYS_ENABLED = RULE_GROUP(RULES_SHORTCUT) | RULE_GROUP(RULES_BASE) | RULE_GROUP(RULES_SET_ID_MODES) |
+                     RULE_GROUP(RULES_ALLOWLIST)
+};
 
 static struct bytes concatenate(unsigned groups, const struct sock_filter *code, const size_t *starts) {
     struct buffer out = {0};
     for (enum rule_group group = 0; group < RULE_GROUP_COUNT; group++)
-        if ((groups | ALWAYS_ENABLED) & RULE_GROUP(group))
+        if (groups & RULE_GROUP(group))
             buffer_add(&out, code + starts[group], (starts[group + 1] - starts[group]) * sizeof *code);
     return (struct bytes){out.data, out.length};
 }
 
 struct bytes built_in_filter(unsigned groups) {
-    return concatenate(groups, notifying_code, notifying_starts);
+    return concatenate(groups | ALWAYS_ENABLED, notifying_code, notifying_starts);
 }
 
 struct bytes built_in_filter_without_listener(unsigned groups) {
-    return concatenate(groups, refusing_code, refusing_starts);
+    return concatenate(groups | ALWAYS_ENABLED, refusing_code, refusing_starts);
+}
+
+struct bytes built_in_filter_for_guest(unsigned groups) {
+    return concatenate((groups | ALWAYS_ENABLED) & ~RULE_GROUP(RULES_SET_ID_MODES), refusing_code,
+                       refusing_starts);
 }
 
 /* x32 shares x86-64's architecture, and has this bit in its numbers. */

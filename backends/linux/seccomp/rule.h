@@ -10,6 +10,7 @@ enum rule_group {
     RULES_SHORTCUT, /* has no rows: it is the allowlist's answer for the calls that no other group names */
     RULES_NO_LISTENER,
     RULES_BASE,
+    RULES_SET_ID_MODES,
     RULES_NO_PROCESSES,
     RULES_FILE_METADATA,
     RULES_FILE_WRITES,

@@ -47,8 +47,8 @@ enum { SOCKET_TYPE_MASK = 0xf, IOPRIO_WHO_PROCESS = 1, OPEN_TMPFILE_BIT = O_TMPF
 #define SET_ID_ROWS(bit) \
     ROW(RULES_BASE, "creat mknod", RULE_REFUSE, CAUSE_SET_ID, HAS(1, bit)), \
     ROW(RULES_BASE, "mknodat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, bit)), \
-    ROW(RULES_BASE, "chmod fchmod", RULE_FILE, 0, HAS(1, bit)), \
-    ROW(RULES_BASE, "fchmodat fchmodat2", RULE_FILE, 0, HAS(2, bit)), \
+    ROW(RULES_SET_ID_MODES, "chmod fchmod", RULE_FILE, 0, HAS(1, bit)), \
+    ROW(RULES_SET_ID_MODES, "fchmodat fchmodat2", RULE_FILE, 0, HAS(2, bit)), \
     ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, O_CREAT), HAS(2, bit)), \
     ROW(RULES_BASE, "open", RULE_REFUSE, CAUSE_SET_ID, HAS(1, OPEN_TMPFILE_BIT), HAS(2, bit)), \
     ROW(RULES_BASE, "openat", RULE_REFUSE, CAUSE_SET_ID, HAS(2, O_CREAT), HAS(3, bit)), \

@@ -73,7 +73,9 @@ def test_the_program_is_the_users_and_the_record_names_the_guest(box):
 
 
 @on_guests
-def test_git_works_and_nothing_is_left_for_the_host_to_run(box):
+@pytest.mark.parametrize("flags", [[], ["--deny=**/.env"]], ids=["writes-trapped", "reads-too"])
+def test_git_works_and_nothing_is_left_for_the_host_to_run(box, flags):
+    box.flags += flags
     make_repository(box)
     script = """echo b >b; git add b; git commit -qm b; git config user.name Other; git worktree add -q w
         git -C w commit -q --allow-empty -m w; git init -q n; cp -a n m; git -C m status -s; mkdir -p x/y; git mv a x/y
