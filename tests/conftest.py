@@ -48,7 +48,7 @@ def pytest_collection_modifyitems(config, items):
         further = case in seen
         seen.add(case)
         is_slow = backend_of(item) == MICROVM or (backend_of(item) in GUESTS and not config.getoption("all_guests"))
-        return further and (config.getoption("one_variant") or is_slow)
+        return further and (config.getoption("one_variant") or (is_slow and item.path.parent.name == "conformance"))
 
     seen = set()
     items[:] = [
