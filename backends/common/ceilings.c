@@ -54,7 +54,7 @@ void ceilings_offer(const struct spec *spec, struct capabilities *capabilities) 
     if (is_asked(spec, CONTROL_CPU_SECONDS)) offer_cpu_seconds(capabilities);
     if (root->source == CGROUP_SYSTEMD || root->source == CGROUP_NAMED)
         notes_add(&capabilities->limitations, DOMAIN_RESOURCE,
-                  "the tree may leave aasm's own cgroup; of the limits there, only memory.max, pids.max and "
+                  "the job may leave aasm's own cgroup; of the limits there, only memory.max, pids.max and "
                   "cpu.max go with it");
 }
 
@@ -67,7 +67,7 @@ bool ceilings_check(const struct spec *spec, struct error *err) {
         {CONTROL_MEMORY, LEAST_MEMORY, "no program starts in that little; give at least 1M, with its unit"},
         {CONTROL_TMP_BYTES, LEAST_TMP_BYTES,
          "the generated files of /etc need some of it; give at least 64K"},
-        {CONTROL_PIDS, LEAST_PIDS, "the tree's init is one of them; give at least 2"},
+        {CONTROL_PIDS, LEAST_PIDS, "the job's init is one of them; give at least 2"},
     };
     for (size_t i = 0; i < COUNT(floors); i++) {
         const struct requirement *asked = spec_requirement(spec, floors[i].control);

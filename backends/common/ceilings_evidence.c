@@ -42,7 +42,7 @@ static void report_controllers(const struct group_limits *limits, const struct g
                                                             "new processes or threads")));
     if (limits->milli_cpus && counted(usage->throttlings))
         reached(sink, CONTROL_CPUS, false,
-                text_format("the tree was made to wait %s", plural(usage->throttlings, "time", "times")));
+                text_format("the job was made to wait %s", plural(usage->throttlings, "time", "times")));
 }
 
 static void report_cgroup(const struct ceilings *ceilings, const struct group_usage *usage,
@@ -78,15 +78,15 @@ static void report_exit(const struct ceilings *ceilings, const struct exit_info 
     int signal = after->exit.signal;
     bool by_rlimit_cpu = is_binding(ceilings->cpu_seconds_each, RLIMIT_CPU);
     if (after->limit_hit == LIMIT_HIT_WALL_CLOCK)
-        reached(sink, CONTROL_WALL_CLOCK, true, "the tree was told to end");
+        reached(sink, CONTROL_WALL_CLOCK, true, "the job was told to end");
     else if (after->limit_hit == LIMIT_HIT_CPU)
-        reached(sink, CONTROL_CPU_SECONDS, signal == SIGKILL, "the tree was killed");
+        reached(sink, CONTROL_CPU_SECONDS, signal == SIGKILL, "the job was killed");
     else if (after->limit_hit == LIMIT_HIT_UNWATCHED)
         event_emit(sink,
                    (struct run_event){
                        EVENT_SHORTFALL,
                        .note = {DOMAIN_RESOURCE,
-                                "the process that kept the time ceilings died, so the tree was killed"}});
+                                "the process that kept the time ceilings died, so the job was killed"}});
     else if (signal == SIGXFSZ && is_binding(ceilings->file_bytes, RLIMIT_FSIZE))
         reached(sink, CONTROL_FILE_SIZE, true, "the program died of SIGXFSZ");
     else if (by_rlimit_cpu && signal == SIGKILL)
@@ -94,7 +94,7 @@ static void report_exit(const struct ceilings *ceilings, const struct exit_info 
                       "kernel does not say who sent it");
     else if (by_rlimit_cpu && waited_milliseconds(after) / 1000 > ceilings->cpu_seconds_each)
         suspect(sink,
-                "the tree used more than max_cpu_seconds; with no cgroup, that holds each process alone");
+                "the job used more than max_cpu_seconds; with no cgroup, that holds each process alone");
 }
 
 void ceilings_report(const struct ceilings *ceilings, const struct exit_info *after,

@@ -22,7 +22,7 @@ void egress_narrow(const struct network_spec *network, struct capabilities *capa
             "service included");
     if (capabilities->egress_mode == EGRESS_DELEGATED)
         capabilities_limit(capabilities, DOMAIN_EGRESS,
-                           "the allowlist is delegated to the proxy of --proxy: the tree reaches nothing "
+                           "the allowlist is delegated to the proxy of --proxy: the job reaches nothing "
                            "else, but that proxy's rules and decisions are not seen here");
     for (size_t i = 0; i < COUNT(unseen) && capabilities->egress_mode == EGRESS_DELEGATED; i++)
         capabilities_withhold(

@@ -23,7 +23,7 @@ static void limit_ipc(struct capabilities *out) {
     unsigned abi = linux_host_of(out)->landlock_abi;
     bool mediated = !(linux_host_of(out)->missing_features & MISSING_LISTENER);
     capabilities_limit(out, DOMAIN_IPC,
-                       "with no PID namespace, the ids of other processes are visible; and a tree that is "
+                       "with no PID namespace, the ids of other processes are visible; and a job that is "
                        "left when both aasm and its init are killed runs on, still confined");
     if (abi < ABI_RESOLVE_UNIX)
         capabilities_limit(
@@ -33,7 +33,7 @@ static void limit_ipc(struct capabilities *out) {
                      : "before Landlock ABI 9, with no seccomp listener, no socket can be connected");
     if (abi < ABI_SCOPES && !mediated)
         capabilities_withhold(out, CONTROL_IPC,
-                              "before Landlock ABI 6, only a seccomp listener can keep signals to the tree, "
+                              "before Landlock ABI 6, only a seccomp listener can keep signals to the job, "
                               "and there is none to be had");
 }
 
@@ -42,7 +42,7 @@ static const char *listener_problem(const struct error *err) {
         return "it needs the seccomp listener, which an outer sandbox holds; leave the network to that one, "
                "with --no-proxy --allow-host '*'";
     return text_format(
-        "the supervisor cannot connect the tree's sockets (%s); kernel.yama.ptrace_scope has to be 0 or 1",
+        "the supervisor cannot connect the job's sockets (%s); kernel.yama.ptrace_scope has to be 0 or 1",
         err->text);
 }
 
@@ -65,8 +65,8 @@ void native_limit_sockets(struct capabilities *out) {
     capabilities_limit(
         out, DOMAIN_EGRESS,
         linux_host_of(out)->listener_problem
-            ? "with no seccomp listener there is no TCP at all, not even to the tree's own servers"
-            : "the tree's servers share the ports of the host's loopback, and any process there can reach "
+            ? "with no seccomp listener there is no TCP at all, not even to the job's own servers"
+            : "the job's servers share the ports of the host's loopback, and any process there can reach "
               "them; there is no UDP");
 }
 
@@ -125,7 +125,7 @@ void native_narrow_egress(const struct spec *spec, struct capabilities *capabili
     if (capabilities->egress_mode != EGRESS_DELEGATED) return;
     if (!endpoint_is_loopback(&spec->invocation.proxy)) {
         notes_add(&capabilities->limitations, DOMAIN_EGRESS,
-                  "with a proxy that is not on loopback, the tree cannot listen on any socket");
+                  "with a proxy that is not on loopback, the job cannot listen on any socket");
         capabilities_withhold(capabilities, CONTROL_PUBLISH,
                               "it needs the proxy of --proxy to be on loopback");
     }

@@ -31,14 +31,14 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
         if (path_within(rule->text, "/proc") || path_within("/dev", rule->text) ||
             path_within(rule->text, "/dev/pts"))
             notes_add(&out->limitations, DOMAIN_READ,
-                      "the grant of %s shows the tree's own /proc and /dev, not the host's", rule->text);
+                      "the grant of %s shows the job's own /proc and /dev, not the host's", rule->text);
     const char *problem = linux_host_of(out)->mediator_problem;
     if (problem) guard_narrow_unmediated(files, true, problem, out);
     if (problem || !guard_traps_reads(files, true)) note_masked_stores(files, out);
     if (!files->baseline) return;
     capabilities_limit(out, DOMAIN_READ,
                        "the baseline adds system directories, a vetted part of /etc, a minimal /dev and the "
-                       "tree's own /proc");
+                       "job's own /proc");
     if (!files->unwritable)
         capabilities_limit(out, DOMAIN_WRITE,
                            "the baseline adds a private /tmp, /var/tmp, /dev/shm and home; beneath them only "

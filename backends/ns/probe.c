@@ -83,7 +83,7 @@ static void offer_process_limit(const struct spec *spec, struct capabilities *ou
     capabilities_enforce(out, CONTROL_PIDS);
     notes_add(
         &out->limitations, DOMAIN_RESOURCE,
-        "max_pids is RLIMIT_NPROC in the tree's own user namespace, so nothing records that it was reached");
+        "max_pids is RLIMIT_NPROC in the job's own user namespace, so nothing records that it was reached");
 }
 
 void ns_probe(const struct backend *self, enum probe probe, const struct spec *spec,

@@ -13,7 +13,7 @@
 
 static void offer_ceilings(const struct spec *spec, struct capabilities *out) {
     static const struct cgroup_root none = {.problem =
-                                                "Sandlock starts the tree outside any; use another backend"};
+                                                "Sandlock starts the job outside any; use another backend"};
     out->cgroup = &none;
     ceilings_offer(spec, out);
     capabilities_enforce(out, CONTROL_PIDS);
@@ -41,7 +41,7 @@ static void offer_network(const struct trial *trial, const struct spec *spec, st
     capabilities_withhold(out, CONTROL_PUBLISH,
                           "Sandlock cannot keep a server to loopback; use another backend");
     capabilities_limit(out, DOMAIN_EGRESS,
-                       "the tree cannot serve TCP, even to itself, and there is no UDP. With a network it "
+                       "the job cannot serve TCP, even to itself, and there is no UDP. With a network it "
                        "cannot listen on a Unix socket either");
 }
 
@@ -58,7 +58,7 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
     else if (linux_host_of(out)->landlock_abi < ABI_SCOPES)
         out->unavailable = "Sandlock needs Landlock ABI 6; use Linux 6.12 or later";
     else if (spec && spec->invocation.account.switched)
-        out->unavailable = "Sandlock would act for the tree as root; drop --user, or use another backend";
+        out->unavailable = "Sandlock would act for the job as root; drop --user, or use another backend";
     else if (!trial_launch(&trial, &err))
         out->unavailable = text_format("it cannot start here, as inside another sandbox (%s)", err.text);
     if (out->unavailable) return;
@@ -67,7 +67,7 @@ void sandlock_probe(const struct backend *self, enum probe probe, const struct s
     offer_ceilings(spec, out);
     limitations_add(out);
     capabilities_limit(out, DOMAIN_IPC,
-                       "a tree that is left when both aasm and its init are killed runs on, still confined");
+                       "a job that is left when both aasm and its init are killed runs on, still confined");
     capabilities_limit(
         out, DOMAIN_IPC,
         "a Unix socket inside a file grant is reachable if that is writable; none is by a relative path");
@@ -90,7 +90,7 @@ void sandlock_narrow(const struct backend *self, const struct spec *spec, struct
                   "it during the run cannot be read");
     notes_add(
         &capabilities->limitations, DOMAIN_READ,
-        "the tree always has Sandlock's view of /proc, which shows only its own processes, init among them");
+        "the job always has Sandlock's view of /proc, which shows only its own processes, init among them");
     EACH (rule, &spec->files.read_deny)
         if (path_within(rule->text, "/proc"))
             capabilities_withhold(capabilities, CONTROL_READ_DENY,

@@ -90,7 +90,7 @@ static void note_loopback(struct spec *spec) {
                                                           text_ends_with(pattern->name, ".localhost"));
         if (local && !network_has_host_port(&spec->network, pattern->port))
             notes_add(&spec->gaps, DOMAIN_EGRESS,
-                      "inside, %s is the tree's own loopback; for the host's, use --host-port %s",
+                      "inside, %s is the job's own loopback; for the host's, use --host-port %s",
                       host_pattern_text(pattern), pattern->port ? text_format("%u", pattern->port) : "PORT");
     }
 }
@@ -112,7 +112,7 @@ static void share_host_network(const struct lowering *lowering, struct diagnosti
                        "hold; drop --no-proxy",
                        narrowing);
     if (spec->network.published.count)
-        notes_add(&spec->gaps, DOMAIN_EGRESS, "network.publish: the tree's ports are the host's already");
+        notes_add(&spec->gaps, DOMAIN_EGRESS, "network.publish: the job's ports are the host's already");
     spec->network = (struct network_spec){.mode = NETWORK_SHARED};
     spec->requested[DOMAIN_EGRESS] = spec->requested[DOMAIN_NAMES] = REQUEST_STATED;
 }

@@ -175,7 +175,7 @@ static bool explain_peer(const struct explain_context *context, const struct tra
             return false;
         causes_offer(context, LIST_HOST_PORTS, text_format("%u", to.port), entry);
         return because(entry, "not_granted",
-                       "the host listens on that port, but the tree reaches only its own servers", NULL);
+                       "the host listens on that port, but the job reaches only its own servers", NULL);
     }
     if (mode == NETWORK_DELEGATED)
         return failure->errnum == ENETUNREACH &&

@@ -32,7 +32,7 @@ static void add_unseen(log_entries *all, const struct report *report) {
         add_plain(
             all, "unseen", DOMAIN_COUNT, NULL,
             "what static programs did, or those that make system calls themselves or lose LD_PRELOAD; the "
-            "shim's records are self-reported, and the tree can forge or silence them");
+            "shim's records are self-reported, and the job can forge or silence them");
     add_plain(all, "unseen", DOMAIN_EGRESS, NULL,
               egress_mode == EGRESS_TRANSPARENT || egress_mode == EGRESS_MEDIATED
                   ? "UDP and ICMP, which the kernel refuses"

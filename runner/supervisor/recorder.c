@@ -65,7 +65,7 @@ static void add_egress(struct egress_log *log, size_t index, const struct egress
 static void add_proxy_failure(struct evidence *evidence, const char *how) {
     evidence->egress.breakdown = copy(how);
     notes_add(&evidence->shortfalls, DOMAIN_EGRESS,
-              "aa-proxy %s during the run; from then on the tree had no network, and nothing was recorded",
+              "aa-proxy %s during the run; from then on the job had no network, and nothing was recorded",
               how);
 }
 

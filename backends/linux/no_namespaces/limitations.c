@@ -10,7 +10,7 @@ bool limitations_find_rundir_parent(struct capabilities *out) {
     const char *parent = linux_host_of(out)->rundir_parent = rundir_find_parent();
     if (parent) PUSH(&out->facts, (struct fact){"scratch", parent});
     if (!parent)
-        out->unavailable = "there is nowhere to put the tree's home; point TMPDIR at a writable directory "
+        out->unavailable = "there is nowhere to put the job's home; point TMPDIR at a writable directory "
                            "with a short, plain path";
     return parent;
 }
@@ -30,7 +30,7 @@ void limitations_add(struct capabilities *capabilities) {
                            "times and attributes");
     if (!is_mediated && linux_host_of(capabilities)->landlock_abi < ABI_TRUNCATE)
         capabilities_limit(capabilities, DOMAIN_WRITE,
-                           "before Landlock ABI 3, truncation is not stopped: the tree can empty any file "
+                           "before Landlock ABI 3, truncation is not stopped: the job can empty any file "
                            "that the user may write");
     if (linux_host_of(capabilities)->landlock_abi < ABI_IOCTL_DEV)
         capabilities_limit(capabilities, DOMAIN_WRITE,

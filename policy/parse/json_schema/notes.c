@@ -149,13 +149,13 @@ const struct key_note key_notes[] = {
     {"tool_form.untested", "Marks a form that has not been tried with the real program.", 0},
 
     {"resources", "Ceilings. Sizes are as 512M or 2G, and times as 90s or 10m.", 0},
-    {"resources.max_memory_bytes", "The tree's memory, swap included.", 0},
-    {"resources.max_pids", "The tree's processes and threads.", 0},
+    {"resources.max_memory_bytes", "The job's memory, swap included.", 0},
+    {"resources.max_pids", "The job's processes and threads.", 0},
     {"resources.max_open_files", "Each process's descriptors.", 0},
     {"resources.max_file_size_bytes", "The size of each file that is written.", 0},
-    {"resources.max_cpu_seconds", "The tree's CPU time, after which it is killed.", 0},
+    {"resources.max_cpu_seconds", "The job's CPU time, after which it is killed.", 0},
     {"resources.max_wall_clock_seconds", "Elapsed time, after which the run ends with status 124.", 0},
-    {"resources.max_cpus", "The tree's CPU rate, as 2 or 0.5.", 0},
+    {"resources.max_cpus", "The job's CPU rate, as 2 or 0.5.", 0},
     {"resources.max_tmp_bytes", "The private /tmp, /dev/shm and home together.", 0},
 
     {"syscalls", "Linux system calls, by name. Both lists only narrow the built-in one.", 0},
