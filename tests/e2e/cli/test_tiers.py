@@ -139,7 +139,13 @@ def test_the_state_directory_is_never_visible(box, state):
     directory = box.base / state if state else box.home / ".aasm"
     script = f"ls {directory}/cache; touch {directory}/policy.yaml; mv {directory} {directory}.old"
     assert box.sh(script, flags=["--write", box.home], env=env).stdout == ""
-    assert {path.name for path in directory.iterdir()} == {"cache", "execution-receipts", "guard.lock", "latest"}
+    assert {path.name for path in directory.iterdir()} == {
+        "cache",
+        "execution-receipts",
+        "guard.lock",
+        "latest",
+        "running",
+    }
     assert "state directory" in box.refusal("--read", directory, env=env)
 
 

@@ -162,6 +162,7 @@ def test_the_environment_holds_only_what_is_delegated(box, origin):
         ours = set() if box.backend == NS else {"TMPDIR", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"}
         ours |= {"CARGO_HOME", "GOMODCACHE", "YARN_GLOBAL_FOLDER", "npm_config_cache", "pnpm_config_store_dir"}
         ours |= {"GRADLE_USER_HOME", "MAVEN_OPTS"}
+        ours |= {"RES_OPTIONS", "LOCALDOMAIN"} if box.backend == NATIVE else set()
         return {entry.split("=")[0] for entry in environ.split("\0") if entry and not entry.startswith("AA_")} - ours
 
     assert names() == {"HOME", "PATH", "TERM", "LANG", "LD_PRELOAD"}
