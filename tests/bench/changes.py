@@ -6,17 +6,16 @@ import statistics
 from pathlib import Path
 
 import peers
-from timing import report, sample, time_once
+from table import Row
+from timing import Bench
 
 SIZES = (20_000, 200_000)
 CHANGES = (10, 1000)
-START_ROUNDS = 100
-ROUNDS = 5
 
 
-def fill(project: Path, first: int, last: int) -> None:
+def fill(first: int, last: int) -> None:
     for index in range(first, last):
-        directory = project / "src" / str(index // 200)
+        directory = Path("src", str(index // 200))
         if index % 200 == 0:
             directory.mkdir(parents=True)
         (directory / f"{index}.c").write_text(f"int value_{index} = {index};\n" * 40)
@@ -27,45 +26,35 @@ def edit(count: int) -> list[str]:
     return ["/bin/sh", "-c", f"i=0; while [ $i -lt {count} ]; do echo >>src/$((i / 200))/$i.c; i=$((i + 1)); done"]
 
 
-def measure_commands(aasm: list[str], count: int, env: dict[str, str]) -> None:
-    steps = {
-        "plain run": [*aasm, "--", *edit(count)],
-        "--undoable": [*aasm, "--undoable", "--", *edit(count)],
-        "diff": [aasm[0], "diff"],
-        "undo": [aasm[0], "undo"],
-        "--review": [*aasm, "--review", "--", *edit(count)],
-        "apply": [aasm[0], "apply"],
-    }
-    rounds = [[time_once(argv, env) for argv in steps.values()] for _ in range(ROUNDS)]
-    medians = (f"{name} {statistics.median(times):.0f}" for name, times in zip(steps, zip(*rounds)))
-    print(f"  {count:,} files changed, ms: {', '.join(medians)}")
+def measure_starts(bench: Bench, size: int) -> None:
+    """The peers are run once, since they can take long."""
+    for flag, target in (("--undoable", 1.1), ("--workspace-tx", 3)):
+        commands = {"plain": bench.aasm(["/bin/true"]), "aasm-ns": bench.aasm(["/bin/true"], flag)}
+        values, others = bench.medians(commands, 4), peers.confined(bench, ["/bin/true"])
+        name, options = (
+            ("nono", ["--rollback", "--no-rollback-prompt"]) if flag == "--undoable" else ("Sandlock", ["--workdir=."])
+        )
+        if name in others and size == SIZES[0]:
+            values[name] = bench.time_once([*others[name][:2], *options, *others[name][2:]])
+        bench.table.add(Row(f"start with `{flag}`, {size:,} files", "ms", "plain", values, target))
 
 
-def measure_peers(base: Path, env: dict[str, str]) -> None:
-    project, copy, job = str(Path.cwd()), base / "copy", edit(CHANGES[0])
-    commands = {
-        "Sandlock --workdir": [*peers.sandlock(base, env)[:-1], "--workdir", project, "--cwd", project, "--", *job],
-        "nono --rollback": [str(base / "bin/nono"), *peers.NONO, "--rollback", "--no-rollback-prompt", "--", *job],
-    }
-    print(f"  cp -a: {time_once(['/bin/cp', '-a', project, str(copy)], env):.0f} ms")
-    shutil.rmtree(copy)
-    for name, argv in commands.items():
-        if os.path.exists(argv[0]):
-            times = ", then ".join(f"{time_once(argv, env):.0f}" for _ in range(2))
-            print(f"  {name}, {CHANGES[0]} files changed: {times} ms")
-        else:
-            print(f"  {name} is not installed, and is left out")
+def measure_commands(bench: Bench, size: int, count: int) -> None:
+    steps = [bench.aasm(edit(count), "--undoable"), *([bench.program, word] for word in ("diff", "undo"))]
+    steps += [bench.aasm(edit(count), "--review"), [bench.program, "apply"]]
+    times = list(map(statistics.median, zip(*([bench.time_once(argv) for argv in steps] for _ in range(3)))))
+    title = f"`diff`, `undo` and `apply` together, {count:,} of {size:,} files"
+    bench.table.add(Row(title, "ms", "", {"aasm-ns": times[1] + times[2] + times[4]}))
 
 
-def measure(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    project = base / "home/growing"
+def measure(bench: Bench) -> None:
     for first, size in zip((0, *SIZES), SIZES):
-        fill(project, first, size)
-        os.chdir(project)
-        commands = [[*aasm, *flags, "--", "/bin/true"] for flags in ([], ["--undoable"], ["--workspace-tx"])]
-        plain, undoable, staged = sample(commands, START_ROUNDS, env, 0.005)
-        report(f"--undoable, {size:,} files", undoable, plain, "plain", 1.1)
-        report(f"--workspace-tx, {size:,} files", staged, plain, "plain", 3)
-        for count in CHANGES:
-            measure_commands(aasm, count, env)
-        measure_peers(base, env)
+        fill(first, size)
+        measure_starts(bench, size)
+        if not first:
+            values = bench.medians({"aasm-ns": bench.aasm(edit(CHANGES[0]), "--workspace-tx")}, 1)
+            values["`cp -a`"] = bench.time_once(["/bin/cp", "-a", ".", str(bench.base / "copy")])
+            shutil.rmtree(bench.base / "copy")
+            bench.table.add(Row(f"a transaction of {CHANGES[0]} of {size:,} files", "ms", "`cp -a`", values))
+        for count in CHANGES[: 2 if first else 1]:
+            measure_commands(bench, size, count)

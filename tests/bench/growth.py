@@ -1,67 +1,54 @@
-"""What an idle run holds in memory, and what ten times as much of something costs."""
+"""What ten times as much of something costs."""
 
 import json
 import os
-import re
-import subprocess
-import time
-from pathlib import Path
+import shutil
 
-from timing import compare
+from table import Row
+from timing import Bench
 
-
-def family_of(pid: int) -> list[int]:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(each for child in children for each in family_of(int(child)))]
+RECEIPTS = 100_000
 
 
-def measure_memory(aasm: list[str], project: Path, env: dict[str, str], user: int) -> None:
-    """Only root can read the proportional size of a process that is not dumpable."""
-    file, key = ("smaps_rollup", "Pss:") if os.getuid() == 0 else ("status", "VmRSS:")
-    account = {"user": user, "group": user, "extra_groups": []} if os.getuid() == 0 else {}
-    for flags, target in (([], 2), (["--allow-host=a.test"], 6)):
-        command = [*aasm, *flags, "--", "sh", "-c", "echo; read line; true"]
-        with subprocess.Popen(
-            command, cwd=project, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **account
-        ) as run:
-            run.stdout.readline()
-            time.sleep(0.5)
-            ours = [
-                pid for pid in family_of(run.pid) if re.search(r"\(aa.*\) [^Z]", Path(f"/proc/{pid}/stat").read_text())
-            ]
-            size = sum(int(Path(f"/proc/{pid}/{file}").read_text().partition(key)[2].split()[0]) for pid in ours) / 1024
-        verdict = "met" if size <= target else "MISSED"
-        print(f"idle, {'with' if flags else 'without'} the proxy: {key} {size:.2f} MiB; {target} MiB {verdict}")
-
-
-def measure_scale(base: Path, aasm: list[str], env: dict[str, str]) -> None:
-    load = str(base / "bench/load")
+def measure_policy(bench: Bench) -> None:
     for index in range(1000):
-        (base / "many" / str(index)).mkdir(parents=True)
+        (bench.base / "many" / str(index)).mkdir(parents=True)
 
-    def policy(name: str, content: dict) -> list[str]:
-        (base / name).write_text(json.dumps(content))
-        return ["--policy", str(base / name)]
+    def with_policy(name: str, content: object) -> list[str]:
+        (bench.base / name).write_text(json.dumps(content))
+        return bench.aasm(["/bin/true"], f"--policy={bench.base / name}")
 
-    def rules(count: int) -> list[str]:
-        paths = [str(base / "many" / str(index)) for index in range(count)]
-        return [*aasm, *policy(f"rules-{count}", {"filesystem": {"read": {"allow": paths}}}), "--", "/bin/true"]
+    def grants(count: int) -> list[str]:
+        paths = [str(bench.base / "many" / str(index)) for index in range(count)]
+        return with_policy(f"grants-{count}", {"filesystem": {"read": {"allow": paths}}})
 
     def hosts(count: int) -> list[str]:
-        tier = policy(f"hosts-{count}", {"network": {"allowlist": [f"host{index}.test" for index in range(count)]}})
-        return [*aasm, *tier, *tier, "--", "/bin/true"]
+        return with_policy(
+            f"hosts-{count}", {"network": {"allowlist": [f"host{index}.test" for index in range(count)]}}
+        )
 
-    def events(count: int) -> list[str]:
-        script = f"for i in $(seq {count}); do [ -e {base}/many/$i ]; done; true"
-        return [*aasm, "--", "/bin/sh", "-c", script]
+    for command, few in ((grants, 100), (hosts, 1000)):
+        values = bench.medians({f"{few:,}": command(few), "aasm-ns": command(few * 10)}, 2)
+        bench.table.add(Row(f"start with {few * 10:,} {command.__name__}", "ms", f"{few:,}", values, 10))
 
-    with subprocess.Popen([load, "serve"], stdout=subprocess.PIPE, text=True) as server:
-        port = server.stdout.readline().strip()
 
-        def connections(count: int) -> list[str]:
-            script = f"import socket\nfor _ in range({count}): socket.create_connection(('localhost', {port})).close()"
-            return [*aasm, "--host-port", port, "--", "/usr/bin/python3", "-Sc", script]
+def measure_receipts(bench: Bench) -> None:
+    """The store is filled with links to the records of one run, under names a second apart."""
+    own = Bench(bench.base, bench.env | {"AASM_STATE_DIR": str(bench.base / "state")}, bench.table)
+    store = bench.base / "state/execution-receipts"
+    own.time_once(own.aasm(["/bin/true"]))
+    for source in list(store.iterdir()):
+        for index in range(RECEIPTS - 1):
+            name = store / f"{1_000_000_000 + index}-{source.name.partition('-')[2]}"
+            # A file can have only so many links.
+            if index % 50_000 == 0:
+                source = shutil.copy(source, name)
+            else:
+                os.link(source, name)
+    values = own.medians({"aasm-ns": [own.program, "receipt", "list"]}, 2)
+    bench.table.add(Row(f"`aasm receipt list`, of {RECEIPTS:,}", "ms", "", values))
 
-        for command, few in ((rules, 100), (hosts, 1000), (connections, 100), (events, 100)):
-            compare(f"{few * 10:,} {command.__name__}", command(few * 10), command(few), f"{few:,}", 9, 10, env)
-        server.terminate()
+
+def measure(bench: Bench) -> None:
+    measure_policy(bench)
+    measure_receipts(bench)

@@ -1,54 +1,52 @@
-"""What the commands for a running sandbox cost."""
+"""What a running sandbox holds in memory, and what the commands for one cost."""
 
+import os
+import re
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
-from timing import time_once
+from table import Row
+from timing import Bench
 
 ROUNDS = 41
 RUNS = 500
-CHANGES = 2000
 
 
-def start(aasm: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
-    job = subprocess.Popen([*aasm, "--", "sh", "-c", "echo; exec cat"], env=env, stdin=-1, stdout=-1)
+def start(bench: Bench, *flags: str) -> subprocess.Popen[bytes]:
+    job = subprocess.Popen(bench.aasm(["sh", "-c", "echo; exec cat"], *flags), env=bench.env, stdin=-1, stdout=-1)
     assert job.stdout
     job.stdout.readline()
     return job
 
 
-def say(title: str, times: list[float], target: int) -> None:
-    median = statistics.median(times)
-    print(f"{title:<34} {median:8.2f} ms  target {target} ms, {'met' if median <= target else 'MISSED'}")
+def family_of(pid: int) -> list[int]:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(each for child in children for each in family_of(int(child)))]
 
 
-def resident_kib(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0])
+def measure_memory(bench: Bench) -> None:
+    """Only root could read the proportional size of a process that is not dumpable."""
+    with start(bench, "--allow-host=a.test") as job:
+        time.sleep(0.5)
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in family_of(job.pid)]
+    sizes = [re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", text) for text in statuses if text.startswith("Name:\taa")]
+    size = sum(int(each) for found in sizes for each in found) / 1024
+    bench.table.add(Row("idle memory with the proxy, less shared files", "MiB", "", {"aasm-ns": size}))
 
 
-def measure_changes(aasm: list[str], env: dict[str, str]) -> None:
-    firsts, seconds = [], []
+def measure(bench: Bench) -> None:
+    measure_memory(bench)
+    times = []
     for _ in range(ROUNDS):
-        job = start(aasm, env)
-        firsts.append(time_once([aasm[0], "allow", "a.test"], env))
-        seconds.append(time_once([aasm[0], "allow", "b.test"], env))
-        job.communicate()
-    say("allow, which starts the network", firsts, 50)
-    say("allow, of one more host", seconds, 50)
-    job, sizes = start(aasm, env), []
-    for index in range(CHANGES):
-        time_once([aasm[0], "revoke" if index % 2 else "allow", "a.test"], env)
-        sizes.append(resident_kib(job.pid))
-    print(
-        f"the supervisor after {CHANGES // 2:,} changes: {sizes[CHANGES // 2]} KiB; after {CHANGES:,}: {sizes[-1]} KiB"
+        with start(bench):
+            times.append(bench.time_once([bench.program, "allow", "a.test"]))
+    bench.table.add(Row("`aasm allow`, in a run with no network", "ms", "", {"aasm-ns": statistics.median(times)}, 50))
+    jobs = [start(bench) for _ in range(RUNS)]
+    os.sync()
+    bench.table.add(
+        Row(f"`aasm ps`, of {RUNS} runs", "ms", "", bench.medians({"aasm-ns": [bench.program, "ps"]}, 1), 100)
     )
-    job.communicate()
-
-
-def measure(aasm: list[str], env: dict[str, str]) -> None:
-    measure_changes(aasm, env)
-    jobs = [start(aasm, env) for _ in range(RUNS)]
-    say(f"ps, of {RUNS} runs", [time_once([aasm[0], "ps"], env) for _ in range(ROUNDS)], 100)
     for job in jobs:
         job.communicate()

@@ -1,109 +1,96 @@
-"""Start-up beside every sandbox that is installed, and a chart of it. Each gets the least that starts a program."""
+"""The same program under each sandbox that is installed. Each may write the project and a cache, and read the system."""
 
 import json
-import math
 import os
 import shutil
-import statistics
 import subprocess
+import tempfile
 from pathlib import Path
 
-from timing import Timer, compare, sample, time_once, time_to_output
+from timing import Bench, Commands
 
-BWRAP = "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split()
-NONO = "run --silent --allow . --block-net".split()
-ROUNDS = 40
+PROGRAMS = {"bubblewrap": "bwrap", "Sandlock": "sandlock", "nono": "nono", "srt": "srt", "runc": "runc"}
+HOST = "a.test"
 
 
 def find(program: str) -> str | None:
     return shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
 
 
-def sandlock(base: Path, env: dict[str, str]) -> list[str]:
-    grants = f"-r /usr -r /etc -r {env['HOME']} -w /dev/null -w {Path.cwd()}"
-    return [str(base / "bin/sandlock"), "run", *grants.split(), "--"]
+def versions(env: dict[str, str]) -> str:
+    def version(program: str) -> str:
+        answer = subprocess.run([program, "--version"], env=env, capture_output=True, text=True).stdout
+        return next(word for word in answer.split() if word[0].isdigit())
+
+    found = {name: find(program) for name, program in PROGRAMS.items()}
+    return ", ".join(f"{name} {version(path) if path else 'is not installed'}" for name, path in found.items())
 
 
-def container(base: Path, name: str, runtime: str, program: str = "true") -> list[str]:
-    """Rootless, with no network."""
-    bundle = base / name
-    if not bundle.exists():
-        (bundle / "rootfs/bin").mkdir(parents=True)
-        shutil.copy("/bin/busybox", bundle / "rootfs/bin" / program)
-        subprocess.run([find("runc") or "runc", "spec", "--rootless"], cwd=bundle, check=True)
-        config = json.loads((bundle / "config.json").read_text())
-        config["process"] |= {"args": [f"/bin/{program}"], "terminal": False}
-        config["linux"]["namespaces"].append({"type": "network"})
-        (bundle / "config.json").write_text(json.dumps(config))
-        shutil.copy(bundle / "config.json", bundle / "original.json")
-    return [runtime, "--root", str(base / "containers"), "run", "-b", str(bundle), name]
+def bubblewrap(writable: list[str]) -> list[str]:
+    binds = [word for path in writable for word in ("--bind", path, path)]
+    return [*"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split(), *binds]
 
 
-def afresh(timer: Timer) -> Timer:
-    """Each container gets a config that has not been rewritten yet, as it does from an engine."""
-
-    def timed(argv: list[str], env: dict[str, str]) -> float:
-        bundle = Path(argv[argv.index("-b") + 1])
-        (bundle / "config.json").unlink()
-        shutil.copy(bundle / "original.json", bundle / "config.json")
-        return timer(argv, env)
-
-    return timed
-
-
-def measure_oci(base: Path, env: dict[str, str]) -> None:
-    if not (runc := find("runc")):
-        print("runc is not installed, and is left out")
-        return
-    env = {**env, "AASM_OCI_POLICY_DIR": str(base / "policies"), "AASM_OCI_RUNTIME": runc}
-    for title, program, timer in (("to first output", "echo", time_to_output), ("to exit", "true", time_once)):
-        ours = container(base, f"confined-{program}", str(base / "bin/aasm-oci"), program)
-        theirs = container(base, f"plain-{program}", runc, program)
-        compare(f"aasm-oci run, {title}", ours, theirs, "runc", 400, 1.35, env, 0.005, afresh(timer))
+def sandlock(writable: list[str], readable: list[str], has_network: bool) -> list[str]:
+    grants = [f"--fs-read={path}" for path in ("/usr", "/etc", "/proc", "/dev/urandom", *readable)]
+    grants += [f"--fs-write={path}" for path in ("/dev/null", *writable)]
+    return [
+        "run",
+        *grants,
+        f"--fs-deny={Path.cwd()}/.git/hooks",
+        *["--net-allow=tcp://127.0.0.1:443"] * has_network,
+        "--",
+    ]
 
 
-def chart(medians: dict[str, float]) -> str:
-    """A dot for each, since the scale is logarithmic."""
-    left, decade, row = 170, 150, 24
-    bottom = 34 + row * len(medians)
-    parts = ['<text x="8" y="18" font-weight="bold">Start to exit of /bin/true, median in ms</text>']
-    for power in range(4):
-        x = left + decade * power
-        parts.append(f'<path d="M{x} 28V{bottom}" stroke="#ccc"/>')
-        parts.append(f'<text x="{x}" y="{bottom + 14}" text-anchor="middle">{10**power}</text>')
-    for index, (name, median) in enumerate(sorted(medians.items(), key=lambda pair: pair[1])):
-        x, y = left + decade * math.log10(median), 46 + row * index
-        colour = "#0b62d6" if name.startswith("aasm") else "#777"
-        parts.append(f'<text x="8" y="{y + 4}">{name}</text><circle cx="{x:.0f}" cy="{y}" r="5" fill="{colour}"/>')
-        parts.append(f'<text x="{x + 10:.0f}" y="{y + 4}">{median:.1f}</text>')
-    size = f'width="{left + decade * 3 + 60}" height="{bottom + 24}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
+def nono(writable: list[str], readable: list[str], has_network: bool) -> list[str]:
+    grants = [*(f"--allow={path}" for path in writable), *(f"--read={path}" for path in readable)]
+    return ["run", "--silent", *grants, f"--allow-domain={HOST}" if has_network else "--block-net", "--"]
 
 
-def measure(base: Path, aasm: list[str], env: dict[str, str]) -> str:
-    (settings := base / "srt.json").write_text(
-        json.dumps(
-            {
-                "network": {"allowedDomains": ["a.test"], "deniedDomains": []},
-                "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
-            }
-        )
-    )
-    commands = {
-        "aasm-ns": [*aasm, "--", "/bin/true"],
-        "aasm-ns, with egress": [*aasm, "--allow-host=a.test", "--", "/bin/true"],
-        "aasm-native": [*aasm, "--isolation-backend=aasm-native", "--", "/bin/true"],
-        "bubblewrap": [find("bwrap") or "", *BWRAP, "/bin/true"],
-        "nsjail": [find("nsjail") or "", "-Mo", "--chroot", "/", "--", "/bin/true"],
-        "Sandlock": [*sandlock(base, env), "/bin/true"],
-        "runc": container(base, "plain", runc) if (runc := find("runc")) else [""],
-        "srt, with egress": [find("srt") or "", "--settings", str(settings), "/bin/true"],
+def srt(base: Path, writable: list[str], has_network: bool) -> list[str]:
+    network = {"allowedDomains": [HOST] * has_network, "deniedDomains": []}
+    files = {"denyRead": [], "allowWrite": writable, "denyWrite": []}
+    with tempfile.NamedTemporaryFile("w", dir=base, delete=False) as settings:
+        json.dump({"network": network, "filesystem": files}, settings)
+    return ["--settings", settings.name, "--"]
+
+
+def bundle(bench: Bench, argv: list[str], writable: list[str], readable: list[str]) -> list[str]:
+    """Rootless, with no network. Its root is the host's system directories."""
+    path = Path(tempfile.mkdtemp(dir=bench.base))
+    (path / "rootfs").mkdir()
+    subprocess.run([find("runc") or "runc", "spec", "--rootless"], cwd=path, check=True)
+    config = json.loads((path / "config.json").read_text())
+    environment = [f"{name}={value}" for name, value in bench.env.items()]
+    config["process"] |= {"args": argv, "terminal": False, "cwd": os.getcwd(), "env": environment}
+    config["linux"]["namespaces"].append({"type": "network"})
+    for source in ("/usr", "/etc", "/bin", "/lib", "/lib64", *readable, *writable):
+        if os.path.islink(source):
+            os.symlink(os.readlink(source), path / "rootfs" / source[1:])
+        elif os.path.exists(source):
+            options = ["rbind", "rw" if source in writable else "ro"]
+            config["mounts"].append({"destination": source, "source": source, "type": "bind", "options": options})
+    (path / "config.json").write_text(json.dumps(config))
+    return ["--root", str(bench.base / "containers"), "run", "-b", str(path), path.name]
+
+
+def confined(bench: Bench, argv: list[str], has_network: bool = False) -> Commands:
+    """bubblewrap and runc have no allowlist of hosts."""
+    writable, readable = [os.getcwd(), str(bench.base / "cache")], [str(bench.base / "inputs")]
+    flags = [f"--write={writable[1]}", f"--read={readable[0]}"] * (argv != ["/bin/true"]) + [
+        f"--allow-host={HOST}"
+    ] * has_network
+    commands = {name: bench.aasm(argv, f"--isolation-backend={name}", *flags) for name in ("aasm-ns", "aasm-native")}
+    readable.append(f"{bench.env['HOME']}/.gitconfig")
+    arguments = {
+        "bubblewrap": lambda: [*bubblewrap([*readable, *writable] * (argv != ["/bin/true"])), *argv],
+        "Sandlock": lambda: [*sandlock(writable, readable, has_network), *argv],
+        "nono": lambda: [*nono(writable, readable[:1], has_network), *argv],
+        "srt": lambda: [*srt(bench.base, writable, has_network), *argv],
+        "runc": lambda: bundle(bench, argv, writable, readable),
     }
-    for name in [name for name, argv in commands.items() if not os.path.exists(argv[0])]:
-        print(f"{name} is not installed, and is left out")
-        del commands[name]
-    medians = dict(zip(commands, map(statistics.median, sample(list(commands.values()), ROUNDS, env, 0.02))))
-    for name, median in medians.items():
-        print(f"{name:<34} {median:8.2f} ms {median / medians['bubblewrap']:6.2f}x bubblewrap")
-    return chart(medians)
+    for name, program in PROGRAMS.items():
+        if (path := find(program)) and not (has_network and name == "runc"):
+            commands[name] = [path, *arguments[name]()]
+    return commands
