@@ -1,9 +1,8 @@
 /* The two ends of the network benchmarks. Clients go to loopback, or to a name that aasm pins there.
  *
- *   load serve                          prints its port. Answers a 'b' with endless bytes, and echoes any
- * other load bulk|rate|idle HOST PORT [PROXY_PORT] bulk  prints the MiB a second of one download rate  prints
- * the new connections a second of eight clients idle  opens 5,000 connections, prints a line, and holds them
- * until its input ends
+ *   load serve            prints its port. Answers a 'b' with endless bytes, and echoes any other
+ *   load bulk HOST PORT   prints the MiB a second of one download
+ *   load rate HOST PORT   prints the new connections a second of eight clients
  */
 #include <err.h>
 #include <netdb.h>
@@ -19,9 +18,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 256 << 10, CLIENTS = 8, RATE_CONNECTIONS = 4000, IDLE_CONNECTIONS = 5000 };
+enum { BLOCK_BYTES = 256 << 10, CLIENTS = 8, RATE_CONNECTIONS = 4000 };
 
-static char block[BLOCK_BYTES], request[600];
+static char block[BLOCK_BYTES];
 static struct addrinfo *peer;
 static atomic_int started;
 
@@ -56,17 +55,10 @@ static _Noreturn void serve(void) {
 
 /* Returns once the server has answered `first`. */
 static int open_tunnel(char first) {
-    char reply[1024] = "";
+    char reply = 0;
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     if (fd < 0 || connect(fd, peer->ai_addr, peer->ai_addrlen) < 0) err(1, "connect");
-    if (*request && write(fd, request, strlen(request)) < 0) err(1, "write");
-    for (size_t have = 0; *request && !strstr(reply, "\r\n\r\n");) {
-        ssize_t got = read(fd, reply + have, sizeof reply - 1 - have);
-        if (got <= 0) errx(1, "the proxy closed the connection");
-        have += (size_t)got;
-    }
-    if (*request && !strstr(reply, " 200 ")) errx(1, "the proxy refused");
-    if (write(fd, &first, 1) != 1 || read(fd, reply, 1) != 1) errx(1, "the server did not answer");
+    if (write(fd, &first, 1) != 1 || read(fd, &reply, 1) != 1) errx(1, "the server did not answer");
     return fd;
 }
 
@@ -95,12 +87,6 @@ static void rate(void) {
     printf("%f\n", RATE_CONNECTIONS / (now() - start));
 }
 
-static void idle(void) {
-    for (int i = 0; i < IDLE_CONNECTIONS; i++) open_tunnel('e');
-    dprintf(STDOUT_FILENO, "open\n");
-    while (read(STDIN_FILENO, block, 1) > 0) continue;
-}
-
 int main(int argc, char **argv) {
     const struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
     struct rlimit files;
@@ -108,13 +94,8 @@ int main(int argc, char **argv) {
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (argc == 2 && strcmp(argv[1], "serve") == 0) serve();
-    if (argc < 4) errx(2, "usage: load serve | load bulk|rate|idle HOST PORT [PROXY_PORT]");
-    bool proxied = argc > 4;
-    if (proxied)
-        snprintf(request, sizeof request, "CONNECT %s:%s HTTP/1.1\r\nHost: %s:%s\r\n\r\n", argv[2], argv[3],
-                 argv[2], argv[3]);
-    if (getaddrinfo(proxied ? "127.0.0.1" : argv[2], argv[proxied ? 4 : 3], &hints, &peer) != 0)
-        errx(1, "cannot resolve");
-    (*argv[1] == 'b' ? bulk : *argv[1] == 'r' ? rate : idle)();
+    if (argc != 4) errx(2, "usage: load serve | load bulk|rate HOST PORT");
+    if (getaddrinfo(argv[2], argv[3], &hints, &peer) != 0) errx(1, "cannot resolve");
+    (*argv[1] == 'b' ? bulk : rate)();
     return 0;
 }

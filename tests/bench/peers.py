@@ -1,4 +1,4 @@
-"""The same program under each sandbox that is installed. Each may write the project and a cache, and read the system."""
+"""The same program under each sandbox that is installed. Each may write only the project and a cache."""
 
 import json
 import os

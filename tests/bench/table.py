@@ -25,7 +25,8 @@ class Row:
         if self.target is None:
             return ""
         ours = self.scaled(next(name for name in OURS if name in self.values))
-        return f"{self.target:g}, {'met' if (ours >= self.target if self.more_is_better else ours <= self.target) else 'missed'}"
+        is_met = ours >= self.target if self.more_is_better else ours <= self.target
+        return f"{self.target:g}, {'met' if is_met else 'missed'}"
 
     def cells(self) -> list[str]:
         against = f"{self.reference}, {rounded(self.values[self.reference])} {self.unit}" if self.reference else ""
