@@ -161,10 +161,14 @@ static bool stays_in_prefix(const char *target) {
 static bool is_plain_program(const struct search *search, const char *link) {
     const char *real = resolve_path(link).path;
     if (is_bin(path_parent(real)) || strstr(real, "/node_modules/")) return true;
-    for (const char *directory = path_parent(link); directory[1] && !search_is_shared(search, directory);
+    const char *holder = path_parent(link);
+    for (const char *directory = holder; directory[1] && !search_is_shared(search, directory);
          directory = path_parent(directory))
         if (access(path_join(directory, ".git"), F_OK) == 0) return path_within(real, directory);
-    return true;
+    /* A project needs no repository. But no job of ours makes a link that is another user's. */
+    struct stat status;
+    if (lstat(link, &status) == 0 && status.st_uid != geteuid() && geteuid()) return true;
+    return path_within(real, is_bin(holder) ? path_parent(holder) : holder);
 }
 
 /* A directory such as ~/bin mostly holds links to programs that are installed elsewhere, and their scripts.
@@ -172,6 +176,8 @@ static bool is_plain_program(const struct search *search, const char *link) {
 static void grant_programs_in(struct search *search, const char *directory) {
     const char *prefix = path_parent(directory);
     bool is_personal = search_is_shared(search, prefix);
+    /* Any other directory in a home could be a project. */
+    bool has_own_links = is_personal && (is_bin(directory) || *path_name(directory) == '.');
     strings names = {0};
     SCOPED_FD fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || !list_directory(search, directory, &names)) return;
@@ -183,7 +189,7 @@ static void grant_programs_in(struct search *search, const char *directory) {
         if (!is_link)
             grant_interpreter_of_script(search, path);
         else if (strchr(target, '/') && is_executable(path) &&
-                 (is_personal || is_plain_program(search, path)))
+                 (has_own_links || is_plain_program(search, path)))
             programs_grant_one(search, path);
     }
 }

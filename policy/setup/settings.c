@@ -77,9 +77,24 @@ static bool holds_only_certificates(const char *path, unsigned depth) {
     return true;
 }
 
+/* A directory on a search path is often the top of another project. No import needs these. */
+static void hide_private_files(struct search *search, const char *directory) {
+    static const char *const patterns[] = {".git", ".env", ".env.*", ".envrc", ".netrc", ".npmrc", ".pypirc"};
+    strings names = {0};
+    if (path_within(directory, host_env_project(search->host_env)) ||
+        !directory_names(directory, SIZE_MAX, &names))
+        return;
+    EACH (name, &names)
+        for (size_t i = 0; i < COUNT(patterns); i++)
+            if (fnmatch(patterns[i], *name, 0) == 0)
+                search_add(search, SETUP_HIDE, path_join(directory, *name), NULL);
+}
+
 /* Returns NULL, or why the setting is dropped. A path that is absent is absent outside too. */
 static const char *grant_named_path(const struct copier *copier, enum field list, const char *value) {
     const char *written = text_after(value, "file://") ? value + strlen("file://") : value;
+    /* In a class path, that stands for the directory's archives. */
+    if (text_ends_with(written, "/*")) written = text_slice(written, strlen(written) - 1);
     const char *path = *written == '/' || text_after(written, "~/")
                            ? host_env_path(copier->search->host_env, "/", written)
                            : NULL;
@@ -91,8 +106,11 @@ static const char *grant_named_path(const struct copier *copier, enum field list
     if (list == FIELD_CERTIFICATES && !is_systems && !holds_only_certificates(resolved.path, 0))
         return "it names something other than PEM certificates alone";
     if (list != FIELD_CERTIFICATES && !copier->is_trusted) return "a job could have chosen that path";
-    return is_systems || search_grant(copier->search, path) ? NULL
-                                                            : "it names a directory that holds much else";
+    if (is_systems) return NULL;
+    if (!search_grant(copier->search, path)) return "it names a directory that holds much else";
+    if (copier->format == FORMAT_ENVIRONMENT && list == FIELD_PATHS)
+        hide_private_files(copier->search, resolved.path);
+    return NULL;
 }
 
 static const char *grant_named_paths(const struct copier *copier, enum field list, const strings *values) {

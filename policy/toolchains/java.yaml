@@ -3,4 +3,5 @@ parts: [release, conf, jmods, jre]
 prefixes: ["${JAVA_HOME}"]
 settings:
   - format: environment
-    keys: [CLASSPATH, JAVA_OPTS, JAVA_TOOL_OPTIONS, JDK_JAVA_OPTIONS, MAVEN_ARGS, MAVEN_OPTS, MVNW_REPOURL, GRADLE_OPTS]
+    keys: [JAVA_OPTS, JAVA_TOOL_OPTIONS, JDK_JAVA_OPTIONS, MAVEN_ARGS, MAVEN_OPTS, MVNW_REPOURL, GRADLE_OPTS]
+    paths: [CLASSPATH]

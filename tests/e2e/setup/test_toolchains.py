@@ -153,14 +153,23 @@ def test_a_link_in_the_work_tree_widens_no_narrow_grant(box, variable, value):
     assert (read_through("private"), read_through("project/planted")) == ("notes\n", "")
 
 
-def test_a_link_in_another_repository_leads_only_to_an_installed_program(box):
+@pytest.mark.parametrize("make", ["git init -q", "mkdir"])
+@pytest.mark.parametrize("directory, is_followed", [("other/bin", False), ("other", False), ("bin", True)])
+def test_a_link_in_another_project_leads_only_to_an_installed_program(box, make, directory, is_followed):
     script(box, "private/deploy", "echo deploy")
     script(box, "tools/bin/tool", "echo tool")
-    box.host("mkdir -p ~/other/bin; ln -s ~/private/deploy ~/tools/bin/tool ~/other/bin")
-    env = with_path(box, "other/bin")
-    assert box.sh("tool; deploy", env=env).stdout == "tool\ndeploy\n"
-    box.host("git init -q ~/other")
-    assert box.sh("tool; deploy", env=env).stdout == "tool\n"
+    box.host(f"{make} ~/other; mkdir -p ~/{directory}; ln -s ~/private/deploy ~/tools/bin/tool ~/{directory}")
+    assert box.sh("tool; deploy", env=with_path(box, directory)).stdout == "tool\n" + "deploy\n" * is_followed
+
+
+@on_native_too
+@pytest.mark.parametrize("variable, suffix", [("PYTHONPATH", ""), ("NODE_PATH", ""), ("CLASSPATH", "/*")])
+def test_a_search_path_is_granted_without_its_projects_private_files(box, variable, suffix):
+    for name in ("module", ".env", ".env.local", ".git/config", "../beside"):
+        box.write(box.home / "work/library" / name, f"{name}\n")
+    command = f"cd {box.home}/work/library; cat module .env .env.local .git/config ../beside"
+    assert box.sh(command, env={variable: f"src:{box.home}/work/library{suffix}"}).stdout == "module\n"
+    assert box.sh(command).stdout == ""
 
 
 @pytest.mark.parametrize("url, shown", [("ssh://git@a.test/hooks", True), ("https://me:dummy@a.test/hooks", False)])
