@@ -180,11 +180,12 @@ static void ask(struct transaction *transaction, enum request_kind kind, struct 
         "aasm-commit was killed; the next aasm command here finishes what it had begun, or takes that back");
 }
 
-struct transaction_outcome transaction_end(struct transaction *transaction, bool succeeded) {
+struct transaction_outcome transaction_end(struct transaction *transaction, enum job_result result) {
     const struct recording_spec *recording = &transaction->spec->files.recording;
-    enum request_kind kind = recording->transaction.reviews ? STAGE_KEEP
-                             : succeeded                    ? STAGE_COMMIT
-                                                            : STAGE_DISCARD;
+    bool reviews = recording->transaction.reviews;
+    enum request_kind kind = reviews || result == JOB_STOPPED ? STAGE_KEEP
+                             : result == JOB_SUCCEEDED        ? STAGE_COMMIT
+                                                              : STAGE_DISCARD;
     struct transaction_outcome outcome = {0};
     struct error err;
     bool is_closed = collect(transaction, kind != STAGE_DISCARD, &err) || kind == STAGE_DISCARD;
@@ -192,6 +193,10 @@ struct transaction_outcome transaction_end(struct transaction *transaction, bool
     (void)!namespaces_use_capabilities(false);
     ask(transaction, is_closed ? kind : STAGE_DISCARD, &outcome);
     release(transaction);
+    if (result == JOB_STOPPED && !reviews && outcome.staged && !outcome.refusal) {
+        outcome.refusal = REFUSAL_INTERRUPTED;
+        error_set(&outcome.problem, 0, "the program was told to stop, so its work may be unfinished");
+    }
     if (is_closed) return outcome;
     outcome = (struct transaction_outcome){.refusal = REFUSAL_NOT_CLOSED};
     error_set(&outcome.problem, 0, "%s; %s", err.text,

@@ -11,5 +11,7 @@ struct transaction;
 
 /* Stages the project, and fits the spec to that. NULL on failure, which leaves nothing behind. */
 struct transaction *transaction_begin(struct spec *spec, struct change_recorder *recorder, struct error *err);
+/* A program that is told to stop may exit 0 with its work half done. */
+enum job_result { JOB_FAILED, JOB_SUCCEEDED, JOB_STOPPED };
 /* Once nothing of the sandbox runs. It closes the recorder, and the project itself shows again. */
-struct transaction_outcome transaction_end(struct transaction *transaction, bool succeeded);
+struct transaction_outcome transaction_end(struct transaction *transaction, enum job_result result);
