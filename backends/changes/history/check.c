@@ -79,6 +79,9 @@ static bool is_done(const struct check *check, const struct change *change, cons
         git_directory_of_object(change->path) && !strstr(change->path, "/info/"))
         return true;
     if (!state_is_found(check->entry, after, found)) return false;
+    if (!state_has_attributes_of(check->entry, after, found) &&
+        state_is_found(check->entry, &change->before, found))
+        return false;
     /* It may change nothing but which names share a file. */
     return !(state_is_linked(after) || state_is_linked(&change->before)) ||
            (check->entry->kind != HISTORY_STAGED && found->mark.inode != change->before.identity.inode) ||

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -51,6 +52,42 @@ void content_copy_attributes(int from, int to) {
         ssize_t size = fgetxattr(from, name, value, sizeof value);
         if (size >= 0) fsetxattr(to, name, value, (size_t)size, 0);
     }
+}
+
+/* A security label is the host's to choose, and may not have been copied. */
+static bool is_users_attribute(const char *name) {
+    return text_after(name, "user.") || text_equal(name, "system.posix_acl_access");
+}
+
+/* The names of the attributes that `first` has, and `second` lacks or has with another value. */
+static strings attributes_only_in(int first, int second) {
+    static char names[MAX_ATTRIBUTE_BYTES], ours[MAX_ATTRIBUTE_BYTES], theirs[MAX_ATTRIBUTE_BYTES];
+    strings found = {0};
+    ssize_t length = flistxattr(first, names, sizeof names);
+    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
+        ssize_t size = is_users_attribute(name) ? fgetxattr(first, name, ours, sizeof ours) : -1;
+        if (size >= 0 && (fgetxattr(second, name, theirs, sizeof theirs) != size ||
+                          memcmp(ours, theirs, (size_t)size) != 0))
+            PUSH(&found, text_slice(name, strlen(name)));
+    }
+    return found;
+}
+
+bool content_attributes_equal(int directory, const char *name, const char *object) {
+    ARENA_SCOPE;
+    SCOPED_FD saved = content_open(AT_FDCWD, object);
+    SCOPED_FD file = content_open(directory, name);
+    return !attributes_only_in(saved, file).count && !attributes_only_in(file, saved).count;
+}
+
+void content_restore_attributes(int directory, const char *name, const char *object) {
+    ARENA_SCOPE;
+    SCOPED_FD saved = content_open(AT_FDCWD, object);
+    SCOPED_FD file = content_open(directory, name);
+    if (saved < 0 || file < 0) return;
+    const strings added = attributes_only_in(file, saved);
+    EACH (attribute, &added) fremovexattr(file, *attribute);
+    content_copy_attributes(saved, file);
 }
 
 bool content_save(int directory, const char *name, const char *object, bool may_link) {

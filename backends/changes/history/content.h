@@ -22,3 +22,6 @@ MUST_USE bool content_save(int directory, const char *name, const char *object, 
 bool content_equal(int directory, const char *name, const char *object);
 /* Whether the file holds the object's first bytes and no others, as a copy that was cut short does. */
 bool content_is_start(int directory, const char *name, const char *object);
+/* These compare, or make the same, a file's and an object's `user.` attributes and ACL. */
+bool content_attributes_equal(int directory, const char *name, const char *object);
+void content_restore_attributes(int directory, const char *name, const char *object);

@@ -24,7 +24,7 @@ static uint64_t microseconds_now(void) {
 
 struct history history_of(const char *state, const char *project) {
     return (struct history){state, project,
-                            text_format("%s/changes/%.*s", state, KEY_DIGITS, digest_hex(project))};
+                            text_format("%s/changes/%.*s", state, KEY_DIGITS, digest_hex(project)), NULL};
 }
 
 int history_lock(const struct history *history, struct error *err) {
@@ -36,7 +36,7 @@ int history_lock(const struct history *history, struct error *err) {
     return -1;
 }
 
-static history_entries list_all(const struct history *history) {
+history_entries history_list_all(const struct history *history) {
     const char *directory = path_parent(history->prefix);
     history_entries entries = {0};
     strings names = {0};
@@ -48,7 +48,7 @@ static history_entries list_all(const struct history *history) {
 }
 
 history_entries history_list(const struct history *history) {
-    const history_entries all = list_all(history);
+    const history_entries all = history_list_all(history);
     history_entries entries = {0};
     EACH (entry, &all)
         if (text_after(entry->path, history->prefix)) PUSH(&entries, *entry);
@@ -60,6 +60,22 @@ int history_claim(const struct history_entry *entry) {
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? fd_take(&fd) : -1;
 }
 
+/* An inode's number is used again, and a device's can change at a boot. */
+const char *history_identify(const char *directory) {
+    struct statx status;
+    if (statx(AT_FDCWD, directory, 0, STATX_INO | STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return NULL;
+    return text_format("%ju-%jd.%09u", (uintmax_t)status.stx_ino, (intmax_t)status.stx_btime.tv_sec,
+                       status.stx_btime.tv_nsec);
+}
+
+void history_note_project(const char *path, const char *project, const char *identity) {
+    const char *note = path_join(path, "project");
+    unlink(note);
+    if (identity) (void)!symlink(text_format("%s%s", identity, project), note);
+}
+
 /* It is locked before it has its name, so that nobody takes it for one whose run was killed. */
 int history_create(const struct history *history, const char *id, struct history_entry *out,
                    struct error *err) {
@@ -69,6 +85,9 @@ int history_create(const struct history *history, const char *id, struct history
         .undone = ""};
     SCOPED_FD lock =
         directories_make(path_join(unnamed.path, "objects"), 0700) ? history_claim(&unnamed) : -1;
+    if (lock >= 0)
+        history_note_project(unnamed.path, history->project,
+                             history->identity ? history->identity : history_identify(history->project));
     if (lock >= 0 && rename(unnamed.path, out->path) == 0) return fd_take(&lock);
     error_set(err, errno, "create %s", out->path);
     history_remove(unnamed.path);
@@ -192,7 +211,7 @@ static int compare_latest_first(const void *left, const void *right) {
 /* One whose run was killed has no size yet, and goes only by its age. */
 void history_prune(const struct history *history, uint64_t budget, const char *spared) {
     const uint64_t oldest = microseconds_now() - UINT64_C(1000000) * SECONDS_A_DAY * HISTORY_DAYS;
-    history_entries entries = list_all(history);
+    history_entries entries = history_list_all(history);
     uint64_t total = 0;
     SORT(&entries, compare_latest_first);
     EACH (entry, &entries) {

@@ -5,6 +5,7 @@
  *     log                while the run is going on; see base/format/change_log.h
  *     staged/            says that the log is of a stage
  *     git                a symlink to the git directory outside the project that the log covers too
+ *     project            a symlink to the identity of the project's directory, followed by its path
  *     changes            once it is complete
  *     changes.next       what a commit will make of that
  *     objects/           contents, by number
@@ -28,6 +29,7 @@ enum history_kind { HISTORY_KINDS(AS_ENUM) HISTORY_KIND_COUNT };
 struct history {
     const char *state, *project; /* real paths */
     const char *prefix;          /* STATE/changes/KEY */
+    const char *identity;        /* of the project, if a stage is going to cover that; or NULL */
 };
 
 /* In its changes, a regular file's `content` names an object; it is "" if the content was not kept. */
@@ -47,6 +49,12 @@ struct history history_of(const char *state, const char *project);
 int history_lock(const struct history *history, struct error *err);
 /* Oldest first, with only `path` and `id`. */
 history_entries history_list(const struct history *history);
+/* The same for every project. */
+history_entries history_list_all(const struct history *history);
+/* What a directory keeps when it is renamed, and no later one has. NULL if its file system cannot tell. */
+const char *history_identify(const char *directory);
+/* Without this note, the entry at `path` does not follow its project when that is renamed. */
+void history_note_project(const char *path, const char *project, const char *identity);
 /* Its `path` and `id` are set. Returns a descriptor that holds its lock, or -1. */
 int history_create(const struct history *history, const char *id, struct history_entry *out,
                    struct error *err);

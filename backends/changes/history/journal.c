@@ -86,6 +86,7 @@ static bool overwrite(const struct file_state *state, int parent, const char *na
         SCOPED_FD to = from >= 0 ? openat(parent, name, flags) : -1;
         if (to < 0 || !content_copy(from, to) || fsync(to) < 0) return false;
     }
+    content_restore_attributes(parent, name, state->content);
     if (content_set_mode(parent, name, state->mode))
         utimensat(parent, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, state->modified},
                   AT_SYMLINK_NOFOLLOW);

@@ -20,6 +20,7 @@ struct change_recorder *recorder_for_changes(const struct spec *spec) {
     struct change_recorder *recorder = NEW(struct change_recorder);
     *recorder = (struct change_recorder){recording, history_of(recording->state, recording->project),
                                          spec->invocation.identity.session_id, .lock = -1, .log = -1};
+    if (recording->stage) recorder->history.identity = history_identify(recording->project);
     return recorder;
 }
 

@@ -194,7 +194,8 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
          is_relinked = has_other_names && seen->first.mark.inode != found.mark.inode;
     change.keeps_content = S_ISREG(change.before.mode) && S_ISREG(found.mark.mode) &&
                            (!seen->object || (*old_content.content && !is_relinked &&
-                                              state_is_found(replay->entry, &old_content, &found)));
+                                              state_is_found(replay->entry, &old_content, &found) &&
+                                              state_has_attributes_of(replay->entry, &old_content, &found)));
     bool is_same = change.before.mode == change.after.mode &&
                    (S_ISREG(found.mark.mode) ? change.keeps_content
                                              : text_equal(change.before.content, change.after.content));

@@ -34,6 +34,12 @@ bool state_is_found(const struct history_entry *entry, const struct file_state *
                            : time_equal(mark->modified, state->modified);
 }
 
+bool state_has_attributes_of(const struct history_entry *entry, const struct file_state *state,
+                             const struct found *found) {
+    return !S_ISREG(state->mode) || !*state->content ||
+           content_attributes_equal(found->parent, found->name, history_object(entry, state->content));
+}
+
 bool state_is_same_index(const struct file_state *state, uint64_t entries) {
     return entries && state->identity.index_entries == entries;
 }

@@ -17,6 +17,9 @@ struct file_state state_of_mark(const struct file_mark *mark, const char *link);
 /* A file whose content was not kept is known only by its size and its time of modification. */
 bool state_is_found(const struct history_entry *entry, const struct file_state *state,
                     const struct found *found);
+/* True too if the state has no content that was kept. */
+bool state_has_attributes_of(const struct history_entry *entry, const struct file_state *state,
+                             const struct found *found);
 /* Whether it is git's index, and stages the same. */
 bool state_is_same_index(const struct file_state *state, uint64_t entries);
 /* Whether the change only refreshes git's index. */

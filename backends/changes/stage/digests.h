@@ -1,4 +1,4 @@
-/* The digests of a committed transaction, as docs/transactions.md defines them. */
+/* The digests of a committed transaction, as docs/internals/changes.md defines them. */
 #pragma once
 
 #include "backends/changes/history/history.h"

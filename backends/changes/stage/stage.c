@@ -153,7 +153,7 @@ const char *stage_set_aside(const struct stage *stage, const char *project) {
 static void remove_log(const char *state, const char *name) {
     const char *dash = strchrnul(name, '-');
     const struct history history = {state, NULL,
-                                    text_format("%s/changes/%.*s", state, (int)(dash - name), name)};
+                                    text_format("%s/changes/%.*s", state, (int)(dash - name), name), NULL};
     const history_entries entries = history_list(&history);
     EACH (entry, &entries)
         if (*dash && text_equal(entry->id, dash + 1) && access(path_join(entry->path, "staged"), F_OK) == 0 &&
