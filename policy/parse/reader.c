@@ -26,6 +26,8 @@ static bool has_too_many_errors(const struct reader *reader) {
 bool reader_expect(struct reader *reader, const struct node *node, enum node_kind kind) {
     if (node->kind == NODE_NULL && text_equal(node->text, "~"))
         reader_error(reader, node, "a bare ~ is YAML's null; write \"~\" for the home directory");
+    else if (kind == NODE_MAP && node->kind == NODE_SCALAR && text_after(node->text, "//"))
+        reader_error(reader, node, "a comment starts with #, and not with //");
     else if (node->kind != kind)
         reader_error(reader, node, "expected %s%s, but found %s", kind_names[kind], kind_examples[kind],
                      kind_names[node->kind]);

@@ -13,8 +13,14 @@ static const char *const syscall_names[] = {
 #include "syscall_table.inc"
     NULL};
 
+/* YAML has three spellings of each. */
+static const char *plain_boolean(const char *text) {
+    if (text_equal(text, "True") || text_equal(text, "TRUE")) return "true";
+    return text_equal(text, "False") || text_equal(text, "FALSE") ? "false" : text;
+}
+
 const char *value_parse_choice(const char *const *choices, const char *text, int *out) {
-    *out = words_find(choices, text);
+    *out = words_find(choices, plain_boolean(text));
     if (*out >= 0) return NULL;
     /* Between two opposites, the nearer spelling may well be the wrong one. */
     if (choices[1] && !choices[2])

@@ -249,3 +249,17 @@ def test_the_schema_and_the_parser_agree_on_the_form_of_each_key(box, schema):
     assert valid and [cases[path] for path in valid if not validator.is_valid(cases[path])] == []
     misshapen = [value for path, value in cases.items() if path not in valid and path.endswith(("-3.yaml", "-5.yaml"))]
     assert misshapen and [value for value in misshapen if validator.is_valid(value)] == []
+
+
+@pytest.mark.parametrize("spelling", ["True", "TRUE", "False", "FALSE"])
+def test_each_of_yamls_spellings_of_a_boolean_is_read(box, spelling):
+    def shown(value):
+        content = f"include: [workspace]\nfilesystem: {{undoable: {value}}}\nnetwork: {{ask: {value}}}"
+        return show(box, "--policy", box.policy(content))
+
+    assert shown(spelling) == shown(spelling.lower()) and shown("true") != shown("false")
+
+
+def test_a_comment_in_the_style_of_c_is_named(box):
+    result = validate(box, '// ours\n{"include":["workspace"]}')
+    assert result.returncode == 1 and ":1:1: a comment starts with #" in result.stderr
