@@ -72,7 +72,7 @@ static int finish(struct run *run, struct supervisor *supervisor, const struct r
     *evidence = supervisor_evidence(supervisor);
     run->report.evidence = evidence;
     log_entries all = log_entries_collect(&context, end, evidence);
-    run_transaction_end(run, run_succeeded(run, end));
+    run_transaction_end(run, run_succeeded(run, end), end->asked_to_end);
     record_finish(run, end, &all);
     bool attested = record_close(run);
     if (run->spec.invocation.learn) learned_save(run, supervisor_collector(supervisor), end, &all);

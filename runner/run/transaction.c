@@ -19,16 +19,18 @@ bool run_transaction_begin(struct run *run) {
     return true;
 }
 
-void run_transaction_end(struct run *run, bool succeeded) {
+void run_transaction_end(struct run *run, bool succeeded, bool was_stopped) {
     if (!run->transaction) return;
     /* Under RLIMIT_FSIZE a write has to fail, and not kill us. */
     signal(SIGXFSZ, SIG_IGN);
-    run->report.transaction = transaction_end(run->transaction, succeeded);
+    run->report.transaction = transaction_end(run->transaction, !succeeded    ? JOB_FAILED
+                                                                : was_stopped ? JOB_STOPPED
+                                                                              : JOB_SUCCEEDED);
     run->transaction = NULL;
     run->changes = NULL;
 }
 
-void run_transaction_abandon(struct run *run) { run_transaction_end(run, false); }
+void run_transaction_abandon(struct run *run) { run_transaction_end(run, false, false); }
 
 static const char *next_commands(const struct run *run) {
     const char *id = text_slice(run->spec.invocation.identity.session_id, 8);

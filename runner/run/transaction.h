@@ -6,7 +6,7 @@
 /* Once the launch is planned. False with a refusal. */
 MUST_USE bool run_transaction_begin(struct run *run);
 /* Once nothing of the sandbox runs, and before the receipt is finished. Puts the outcome in the report. */
-void run_transaction_end(struct run *run, bool succeeded);
+void run_transaction_end(struct run *run, bool succeeded, bool was_stopped);
 /* For a launch that was refused after all. */
 void run_transaction_abandon(struct run *run);
 void run_transaction_tell(const struct run *run);

@@ -337,3 +337,15 @@ def test_a_dry_run_stages_nothing(box):
     assert plan["domain.workspace_transaction.requested_detail"].endswith(f"review:{box.project}")
     assert any("not the network, other grants" in text for text in plan.values())
     assert not (box.home / ".aasm").exists()
+
+
+@on_stages("overlay-ns")
+@pytest.mark.parametrize("how", ["aasm stop", "SIGTERM"])
+def test_a_stopped_program_that_exits_0_has_its_changes_held(box, stage, how):
+    first = fill(box)
+    process = start(box, stage, f"trap 'exit 0' TERM; {CHANGE}; pwd; sleep 60 & wait")
+    aasm(box, "stop") if how == "aasm stop" else process.terminate()
+    status, keys = finish(process)
+    assert (status, keys["refusal"], snapshot(box.project)) == (NOT_APPLIED, "apply_interrupted", first)
+    aasm(box, "apply")
+    assert "added" in contents(box)
