@@ -25,7 +25,7 @@ struct tool_state {
     struct tool_places places;
     struct login login;
     bool is_temporary;
-    int in_use; /* locked for as long as the run lasts */
+    int in_use, login_in_use; /* locked for as long as the run lasts */
 };
 
 typedef bool migrator(const struct tool_places *places, const struct job_dir *old,
@@ -80,27 +80,29 @@ static bool add_directories_and_seeds(const struct tool_places *places, struct e
 }
 
 /* A job can lock what it sees, so the lock is on a directory beside the state. Launches take turns here. */
-static bool claim(struct tool_state *state, bool *is_alone, struct error *err) {
-    const char *path = text_format("%s.lock", state->places.project.path);
+static bool claim(const struct job_dir *part, int *in_use, bool *is_alone, struct error *err) {
+    const char *path = text_format("%s.lock", part->path);
     if (!directories_make(path, 0700)) return error_set(err, errno, "create %s", path);
-    state->in_use = lock_directory(path, LOCK_EX | LOCK_NB);
-    *is_alone = state->in_use >= 0;
-    fd_drop(&state->in_use);
-    state->in_use = lock_directory(path, LOCK_SH);
-    return state->in_use >= 0 || error_set(err, errno, "lock %s", path);
+    *in_use = lock_directory(path, LOCK_EX | LOCK_NB);
+    *is_alone = *in_use >= 0;
+    fd_drop(in_use);
+    *in_use = lock_directory(path, LOCK_SH);
+    return *in_use >= 0 || error_set(err, errno, "lock %s", path);
 }
 
 static bool set_up(struct run *run, const char *path, struct error *err) {
     struct tool_state *state = run->tool_state;
     struct tool_places *places = &state->places;
     const char *top = path_parent(path);
-    bool is_alone = false;
+    bool is_alone = false, is_only_run = false;
     if (!directories_make(top, 0700)) return error_set(err, errno, "create %s", top);
     places->top = (struct job_dir){fd_open_exact(AT_FDCWD, top), top, &run->spec.invocation.account};
     if (!open_part(run, TOOL_LOGIN_NAME, migrate_login, &places->login, err) ||
         !open_part(run, path_name(path), migrate_project, &places->project, err) ||
-        !claim(state, &is_alone, err))
+        !claim(&places->project, &state->in_use, &is_alone, err) ||
+        !claim(&places->login, &state->login_in_use, &is_only_run, err))
         return false;
+    if (is_only_run && !login_remove_other_files(places, err)) return false;
     struct tool_copies *copies = &run->spec.files.tool_copies;
     instructions_add_to_copies(places->tool, copies);
     return copies_update(places, copies, is_alone, err) && instructions_add_to_state(places, copies, err) &&

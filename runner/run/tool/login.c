@@ -78,6 +78,17 @@ bool login_prepare(struct login *login, const struct tool_places *places, struct
     return true;
 }
 
+bool login_remove_other_files(const struct tool_places *places, struct error *err) {
+    strings own = {0}, names = {0};
+    EACH (file, &places->tool->login.files) PUSH(&own, path_name(*file));
+    if (own.count && !directory_names_at(places->login.fd, ".", SIZE_MAX, &names))
+        return error_set(err, errno, "list %s", places->login.path);
+    EACH (name, &names)
+        if (!strings_contain(&own, *name) && !job_dir_remove(&places->login, *name))
+            return error_set(err, errno, "remove %s/%s", places->login.path, *name);
+    return true;
+}
+
 void login_note_keys(struct login *login) {
     if (login->places->tool->login.keys_file) login->keys = keys_in_project(login->places);
 }

@@ -20,3 +20,6 @@ void login_note_keys(struct login *login);
  * since a refresh revokes the token that other runs hold. */
 void login_watch(struct login *login, struct loop *loop);
 void login_settle(struct login *login);
+/* So that one project's job leaves nothing there for another's. No run of the tool may be going on, since the
+ * tool keeps its locks and temporary files there. */
+MUST_USE bool login_remove_other_files(const struct tool_places *places, struct error *err);

@@ -237,3 +237,9 @@ def test_a_system_policy_that_includes_the_tool_takes_no_profile_of_the_users(bo
 
 def test_another_clouds_endpoint_is_not_dropped(box):
     assert "--env CLAUDE_CODE_USE_FOUNDRY" in tool(box, "claude", ":", env={"CLAUDE_CODE_USE_FOUNDRY": "1"}).stderr
+
+
+def test_a_file_left_beside_the_login_reaches_no_later_run(box):
+    enter = "cd $CLAUDE_SECURESTORAGE_CONFIG_DIR"
+    succeeded(tool(box, "claude", f"{enter}; echo {{}} >.credentials.json; mkdir d; echo x | tee note .note d/note"))
+    assert succeeded(tool(box, "claude", f"{enter}; ls -A", cwd=box.outside)) == ".credentials.json\n"
