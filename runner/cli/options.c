@@ -54,8 +54,13 @@ static const char *add_path(struct options *options, const struct option *option
     const char *problem = list_takes_patterns(id) ? pattern_problem(written) : NULL;
     /* A `*` in the name of the working directory is no wildcard. */
     if (list_takes_patterns(id)) rule.pattern.glob = pattern_split(path_join("/", written)).glob;
-    if (!problem) document_add(&options->policy.flags, id, rule);
-    return problem;
+    if (problem) return problem;
+    document_add(&options->policy.flags, id, rule);
+    /* A job that starts in a subdirectory is granted the whole project. */
+    rule.text = text_format("${PROJECT}/%s", value);
+    if (id == LIST_READ_DENY && text_after(value, "**/") && !path_has_dotdot(value))
+        document_add(&options->policy.flags, id, rule);
+    return NULL;
 }
 
 static const char *add_rule(struct options *options, const struct option *option, enum list_id id,

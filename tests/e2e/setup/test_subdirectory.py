@@ -53,3 +53,9 @@ def test_it_climbs_to_no_home_and_past_no_ceiling(box, repository, ceiling):
     assert box.sh(f"cat {beside}", cwd=start, env=env).stdout == ""
     box.host("git init -q ~/work")
     assert box.ok(f"cat {beside}", cwd=start) == "notes\n"
+
+
+def test_a_deny_at_any_depth_covers_the_whole_project(box, part):
+    command = "cat ../../top"
+    assert box.sh(command, cwd=part, flags=["--deny=**/top"]).stdout == ""
+    assert box.sh(command, cwd=part, flags=["--deny=./**/top"]).stdout == "1\n"
