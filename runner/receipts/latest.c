@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 
 #define NO_ID "none"
 #define ENDED "has no receipt, which was pruned or could not be stored"
@@ -21,8 +22,18 @@ struct note_read {
     const char *run_id, *ending; /* NULL if absent */
 };
 
+static const char *note_path(const char *state, const char *project) {
+    return text_format("%s/latest/%.32s", state, digest_hex(project));
+}
+
 const char *latest_path(const struct host_env *host_env) {
-    return text_format("%s/latest/%.32s", host_env->state, digest_hex(state_project(host_env)));
+    return note_path(host_env->state, state_project(host_env));
+}
+
+void latest_follow_move(const struct host_env *host_env, const char *former) {
+    if (access(former, F_OK) < 0)
+        renameat2(AT_FDCWD, note_path(host_env->state, former), AT_FDCWD, latest_path(host_env),
+                  RENAME_NOREPLACE);
 }
 
 static bool write_note(const char *path, const char *run_id, const char *ending) {

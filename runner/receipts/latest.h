@@ -12,6 +12,9 @@ MUST_USE bool latest_note_launch(const struct host_env *host_env, const char *ru
  * ended stays the latest. */
 void latest_note_end(const struct host_env *host_env, const char *run_id, const char *instead);
 
+/* Takes over the note that the project had at its `former` path, unless either place is in use. */
+void latest_follow_move(const struct host_env *host_env, const char *former);
+
 /* The id of the latest launch, or "". */
 const char *latest_run_id(const struct host_env *host_env);
 /* When that was last noted, in microseconds; or 0. */

@@ -1,6 +1,7 @@
 #include "runner/cli/commands/review.h"
 
 #include "backends/changes/history/journal.h"
+#include "backends/changes/history/moved.h"
 #include "backends/changes/hold.h"
 #include "backends/changes/tally.h"
 #include "base/fd.h"
@@ -10,6 +11,7 @@
 #include "runner/cli/jq.h"
 #include "runner/context.h"
 #include "runner/log.h"
+#include "runner/receipts/latest.h"
 #include "runner/state.h"
 
 #include <signal.h>
@@ -125,6 +127,8 @@ static bool run_locked(struct review *review, const struct verb *verb, char **wo
     if (!directories.state)
         return error_set(err, 0, "there is no state directory; set HOME or AASM_STATE_DIR");
     review->history = history_of(directories.state, directories.project);
+    const char *former = history_follow_move(&review->history);
+    if (former) latest_follow_move(host_env, former);
     json_set(review->json, "project", json_new_text(directories.project));
     for (; *words; words++) PUSH(&review->paths, real_path_of(host_env, *words));
     review->matched = arena_alloc(review->paths.count, sizeof(bool));

@@ -272,3 +272,40 @@ def test_the_git_directory_of_a_linked_worktree_is_covered(box, clone, git_direc
     assert box.host(state) == first
     failed = box.sh("git branch other; exit 1", flags=["--workspace-tx"])
     assert f"which leaves out {box.outside / git_directory}" in failed.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+def test_the_history_follows_a_project_that_is_renamed(box, files, flags):
+    change(box, "echo x >f; rm d/plain; echo x >made", flags)
+    former = box.project
+    for place in (box.home / "moved", box.home / "moved again"):
+        box.project = box.project.rename(place)
+        assert "+x" in aasm(box, "diff", cwd=place)
+    if flags:
+        aasm(box, "apply", cwd=place)
+    assert tree(box) != files
+    aasm(box, "undo", cwd=place)
+    assert tree(box) == files and not former.exists()
+
+
+def test_a_copy_of_a_project_does_not_take_its_history(box, files):
+    change(box, "echo x >f")
+    box.host("cp -a . ~/copy")
+    assert box.bare(box.aasm, "undo", cwd=box.home / "copy").returncode == 1
+    aasm(box, "undo")
+    assert tree(box) == files
+
+
+@pytest.mark.parametrize("flags", [[], ["--workspace-tx"]])
+@pytest.mark.parametrize("name", ["f", "d/plain"])
+def test_a_change_of_only_extended_attributes_is_applied_and_undone(box, files, name, flags):
+    def attributes():
+        return {key: os.getxattr(box.project / name, key) for key in os.listxattr(box.project / name)}
+
+    os.setxattr(box.project / name, "user.old", b"1")
+    script = f"import os; os.removexattr('{name}', 'user.old'); os.setxattr('{name}', 'user.new', b'2')"
+    change(box, f'python3 -Sc "{script}"; echo x >made', flags)
+    assert attributes() == {"user.new": b"2"}
+    box.host(f"{box.aasm} diff | git apply --reverse --check")
+    aasm(box, "undo")
+    assert attributes() == {"user.old": b"1"} and tree(box) == files
