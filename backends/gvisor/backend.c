@@ -29,7 +29,7 @@ static bool plan(const struct guest_runtime *self, struct guest_launch *launch, 
             " --rootless --ignore-cgroups --platform=systrap --network=host --overlay2=none "
             "--directfs=false --file-access=%s --file-access-mounts=shared run --bundle=" RUNTIME_DIRECTORY
             " aasm",
-            first->path[1] ? "exclusive" : "shared"),
+            first->path[1] ? "exclusive" : "shared --dcache=0"),
         ' ');
     (void)err;
     guest_add_text(launch, "config.json", gvisor_config(launch));

@@ -19,6 +19,8 @@ static void add_mount(json *mounts, const char *path, const char *type, const ch
     json_set(mount, "options", words(options));
 }
 
+/* A cached file stays open on the host, where it cannot then be executed. If it is one of git's, the guest
+ * would also keep its first draft, and write that over the host's changes. */
 static void set_mounts(const struct guest_launch *launch, json *mounts) {
     const uint64_t bytes = launch->ceilings->tmp_bytes;
     const char *temporary =
@@ -28,7 +30,8 @@ static void set_mounts(const struct guest_launch *launch, json *mounts) {
         if (entry->is_tmpfs)
             add_mount(mounts, entry->path, "tmpfs", "tmpfs", temporary);
         else if (entry->path[1])
-            add_mount(mounts, entry->path, "bind", text_format(GUEST_ROOT "%s", entry->path), "rbind");
+            add_mount(mounts, entry->path, "bind", text_format(GUEST_ROOT "%s", entry->path),
+                      "rbind dcache=0");
     }
 }
 

@@ -195,6 +195,18 @@ def test_a_failed_start_and_lost_output_are_said(box):
     assert ours.recv(10) == b"there\n"
 
 
+@on_backends(GVISOR)
+def test_the_guest_keeps_no_old_copy_of_a_file_that_it_wrote(box):
+    make_repository(box)
+    job = Job(box)
+    job.run("echo '# first' >>.git/config; cp /bin/true built; mkdir many; cd many; touch $(seq 120); cd ..")
+    box.host("echo '# host' >>.git/config; ./built")
+    job.run("echo '# second' >>.git/config; printf '[core]\\npager = ./run\\n' >>.git/config")
+    job.run("echo '# third' >>.git/config")
+    assert job.end() == 0
+    assert (box.project / ".git/config").read_text().endswith("# first\n# host\n# second\n# third\n")
+
+
 @pytest.mark.skipif(not AS_ROOT, reason="needs root")
 @on_backends(GVISOR)
 @pytest.mark.parametrize("flags, uid", [([], 0), (["--user", UID], UID)])
