@@ -83,6 +83,11 @@ void link_end_stream(struct guest_link *link, struct stream *stream) {
     stop(stream, stream->peer_has_ended && !stream->pending_bytes ? DIRECTIONS : STREAM_READS);
 }
 
+void link_refuse_stream(struct guest_link *link, struct stream *stream) {
+    tell(link, FRAME_CLOSED, stream, 0);
+    stop(stream, STREAM_WRITES);
+}
+
 static bool is_ready(int fd, short event) { return poll(&(struct pollfd){fd, event, 0}, 1, 0) > 0; }
 
 static void read_stream(struct guest_link *link, struct stream *stream) {
@@ -117,13 +122,13 @@ static void write_stream(struct guest_link *link, struct stream *stream) {
     ssize_t wrote = stream->pending_bytes ? write_some(stream) : 0;
     if (wrote < 0 && errno != EAGAIN && errno != EINTR) {
         if (link->on_write_error) link->on_write_error(stream->id, errno);
-        tell(link, FRAME_CLOSED, stream, 0);
-        stop(stream, STREAM_WRITES);
+        link_refuse_stream(link, stream);
         return;
     }
     if (wrote > 0) {
         memmove(stream->pending, stream->pending + wrote, stream->pending_bytes -= (size_t)wrote);
         stream->due_writes -= least(stream->due_writes, (size_t)wrote);
+        stream->written_bytes += (size_t)wrote;
         tell(link, FRAME_CREDIT, stream, (size_t)wrote);
     }
     if (stream->pending_bytes || !stream->peer_has_ended) return;

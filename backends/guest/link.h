@@ -31,6 +31,8 @@ enum frame_kind {
     FRAME_RESIZE,  /* to the guest, with a struct winsize */
     FRAME_HANG_UP, /* to the guest */
     FRAME_MESSAGE, /* `detail` is an enum message_kind. A failure has its errno in `value`, and its text */
+    FRAME_ENDED,   /* from the guest. `value` is the program's status, and some of its output is still to come
+                    */
 };
 
 struct frame {
@@ -51,7 +53,7 @@ struct stream {
     bool is_socket, may_block, peer_has_ended;
     size_t credit;
     char *pending; /* to be written */
-    size_t pending_bytes;
+    size_t pending_bytes, written_bytes;
     size_t due_reads, due_writes; /* see link_mark */
 };
 
@@ -78,6 +80,9 @@ bool link_open_stream(struct guest_link *link, uint32_t id, int fd, uint32_t fla
 struct stream *link_stream(struct guest_link *link, uint32_t id);
 /* Stops reading its descriptor. */
 void link_end_stream(struct guest_link *link, struct stream *stream);
+
+/* Stops writing its descriptor, and discards what waits. */
+void link_refuse_stream(struct guest_link *link, struct stream *stream);
 
 /* For a program that has ended, whose streams are the `count` from `first`. Its other processes may go on
  * writing, so the first notes how much can be the program's. `direction` is STREAM_READS or STREAM_WRITES. */

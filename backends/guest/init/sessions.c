@@ -162,7 +162,11 @@ static bool reap_all(void) {
  */
 static void finish(struct guest_link *link, struct session *session, bool is_alone) {
     if (session->id == FIRST_SESSION && !is_alone) return;
-    if (!session->is_marked) link_mark(link, session->first_stream, session->stream_count);
+    if (!session->is_marked) {
+        link_mark(link, session->first_stream, session->stream_count);
+        link_send(link, (struct frame){FRAME_ENDED, session->id, .value = session->status},
+                  (struct bytes){0});
+    }
     session->is_marked = true;
     if (!link_is_drained(link, session->first_stream, session->stream_count, STREAM_READS)) return;
     if (session->id == FIRST_SESSION) sync();

@@ -32,6 +32,7 @@ static bool on_frame(const struct frame *frame, struct bytes payload) {
     case FRAME_HELLO: return greet();
     case FRAME_READY: return report_ready(payload);
     case FRAME_CONNECT: return relay.is_ready && ports_connect(&relay.ports, frame);
+    case FRAME_ENDED:
     case FRAME_MESSAGE: return sessions_on_frame(frame, payload);
     default: return false;
     }

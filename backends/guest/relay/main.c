@@ -45,6 +45,7 @@ static bool lift_limit(unsigned resource) {
 static void on_channel(void) {
     struct message message;
     SCOPED_FD fd = -1;
+    errno = 0;
     if (fd_receive(RELAY_CHANNEL, &message, sizeof message, &fd) != sizeof message)
         relay.is_done = errno != EMFILE;
     else if (message.kind == MESSAGE_EXEC)
@@ -74,7 +75,7 @@ static void serve_once(int signals, int *log) {
             (struct pollfd){session->state && !session->has_hung_up ? session->channel : -1, POLLIN, 0};
     }
     ports_watch(&relay.ports, sources + FIRST_PORT_SOURCE);
-    link_poll(&relay.link, sources, FIRST_PORT_SOURCE + listeners, CLOCK_MILLISECONDS);
+    link_poll(&relay.link, sources, FIRST_PORT_SOURCE + listeners, sessions_milliseconds(CLOCK_MILLISECONDS));
     sessions_finish();
     if (sources[SOURCE_LOG].revents && !runtime_read_log(*log)) fd_drop(log);
     if (sources[SOURCE_SIGNALS].revents) on_signal(signals);

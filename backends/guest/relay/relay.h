@@ -16,6 +16,12 @@ struct relay_session {
     bool has_hung_up;
     int status; /* a stop or an end, which is reported once the output before it is out; or 0 */
     int write_error;
+    bool has_ended;  /* the program has, though its output may still be under way */
+    int last_signal; /* that asked it to end; or 0 */
+    /* Once it has ended as it was asked to, output that nobody has read by `deadline` is dropped. */
+    int64_t deadline; /* or 0 */
+    size_t written_bytes;
+    bool has_dropped;
     /* These two are 0 if it has no terminal. */
     uint32_t terminal;
     pid_t size_watcher;
@@ -45,6 +51,8 @@ bool sessions_on_frame(const struct frame *frame, struct bytes payload);
 void sessions_note_write_error(uint32_t stream, int errnum);
 void sessions_resize(void);
 void sessions_finish(void);
+/* Until sessions_finish is due again, and at most `longest`. */
+int sessions_milliseconds(int longest);
 
 /* runtime.c. `*log` gives what the runtime prints. */
 MUST_USE bool runtime_start(const struct runtime_plan *plan, int *link, int *log, struct error *err);

@@ -2,13 +2,14 @@
  * and then its plan. */
 #include "backends/guest/relay/relay.h"
 #include "base/fd.h"
+#include "base/os/clock.h"
 
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { FIRST_SESSION = 1, STREAMS_OF_A_SESSION = 1024 };
+enum { FIRST_SESSION = 1, STREAMS_OF_A_SESSION = 1024, READER_MILLISECONDS = 1000 };
 
 #define EACH_SESSION(session)                                                                                \
     for (struct relay_session *session = relay.sessions; (session) < relay.sessions + MAX_SESSIONS;          \
@@ -51,6 +52,7 @@ static void end(struct relay_session *session) {
 }
 
 static void report_exit(struct relay_session *session) {
+    if (session->has_dropped) session->status = W_EXITCODE(0, session->last_signal);
     tell_supervisor(session,
                     &(struct message){MESSAGE_EXITED, session->status, .error.errnum = session->write_error});
     end(session);
@@ -113,6 +115,39 @@ static bool asks_to_end(const struct message *message) {
            message->value == SIGQUIT;
 }
 
+static void hurry(struct relay_session *session) {
+    if (!session->deadline) session->deadline = clock_boot_milliseconds() + READER_MILLISECONDS;
+}
+
+static void note_signal(struct relay_session *session, int signal) {
+    session->last_signal = signal;
+    if (session->has_ended) hurry(session);
+}
+
+static void note_end(struct relay_session *session, int status) {
+    session->has_ended = true;
+    if (session->has_hung_up || (WIFSIGNALED(status) && WTERMSIG(status) == session->last_signal))
+        hurry(session);
+}
+
+/* A reader that has taken anything since the last look gets more time. */
+static void drop_unread_output(struct relay_session *session) {
+    size_t written = 0;
+    if (!session->deadline || clock_boot_milliseconds() < session->deadline) return;
+    for (uint32_t i = 0; i < session->stream_count; i++) {
+        const struct stream *stream = link_stream(&relay.link, session->first_stream + i);
+        if (stream) written += stream->written_bytes;
+    }
+    for (uint32_t i = 0; i < session->stream_count && written == session->written_bytes; i++) {
+        struct stream *stream = link_stream(&relay.link, session->first_stream + i);
+        if (!stream || !stream->pending_bytes) continue;
+        link_refuse_stream(&relay.link, stream);
+        session->has_dropped = true;
+    }
+    session->written_bytes = written;
+    session->deadline = clock_boot_milliseconds() + READER_MILLISECONDS;
+}
+
 void session_on_message(struct relay_session *session) {
     ARENA_SCOPE;
     struct message message;
@@ -124,16 +159,13 @@ void session_on_message(struct relay_session *session) {
                          : message.kind == MESSAGE_PLAN     ? start(session, fd)
                                                             : true);
         if (!goes_on) end(session);
-    } else if (session->state == SESSION_EXITED) {
-        /* Nobody reads its output, and the user has had enough. */
-        if (has_come && !asks_to_end(&message)) return;
-        session->status = W_EXITCODE(0, has_come ? message.value : SIGHUP);
-        report_exit(session);
     } else if (has_come) {
+        if (asks_to_end(&message)) note_signal(session, message.value);
         tell_guest(session, (struct frame){FRAME_MESSAGE, .detail = message.kind, .value = message.value},
                    (struct bytes){0});
     } else {
         session->has_hung_up = true;
+        note_signal(session, SIGHUP);
         tell_guest(session, (struct frame){.kind = FRAME_HANG_UP}, (struct bytes){0});
     }
 }
@@ -155,9 +187,12 @@ bool sessions_on_frame(const struct frame *frame, struct bytes payload) {
     EACH_SESSION(other)
     if (other->state > SESSION_OPEN && other->id == frame->id) session = other;
     if (!session || session->state == SESSION_EXITED) return false;
+    if (frame->kind == FRAME_ENDED) note_end(session, frame->value);
+    if (frame->kind == FRAME_ENDED) return session->state == SESSION_RUNNING;
     if (session->state == SESSION_STARTING) return on_first_message(session, frame, payload);
     if (frame->detail != MESSAGE_EXITED && frame->detail != MESSAGE_STOPPED) return false;
     if (frame->detail == MESSAGE_EXITED) session->state = SESSION_EXITED;
+    session->has_ended |= session->state == SESSION_EXITED;
     session->status = frame->value;
     link_mark(&relay.link, session->first_stream, session->stream_count);
     return true;
@@ -176,8 +211,15 @@ void sessions_resize(void) {
     if (session->state) resize(session);
 }
 
+int sessions_milliseconds(int longest) {
+    EACH_SESSION(session)
+    if (session->state && session->deadline && longest > READER_MILLISECONDS) return READER_MILLISECONDS;
+    return longest;
+}
+
 void sessions_finish(void) {
     EACH_SESSION(session) {
+        if (session->state) drop_unread_output(session);
         bool has_news =
             session->state == SESSION_EXITED || (session->state == SESSION_RUNNING && session->status);
         if (!has_news ||

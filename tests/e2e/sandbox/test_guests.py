@@ -1,5 +1,6 @@
 """What has to work through a second kernel. A boot is slow, so each test asks much of one."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -205,6 +206,22 @@ def test_the_guest_keeps_no_old_copy_of_a_file_that_it_wrote(box):
     job.run("echo '# third' >>.git/config")
     assert job.end() == 0
     assert (box.project / ".git/config").read_text().endswith("# first\n# host\n# second\n# third\n")
+
+
+@on_backends(GVISOR)
+@pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM;"], ids=["dies", "exits"])
+def test_a_signal_ends_a_run_whose_output_nobody_reads(box, trap):
+    """The output is more than the relay takes, so the rest is still in the guest when the program ends."""
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1 << 16)
+    script = f"{trap} head -c 350000 /dev/zero; touch full; sleep 600 & wait"
+    process = box.start(*box.command("sh", "-c", script), stdout=writer)
+    wait_for((box.project / "full").exists, 60)
+    process.terminate()
+    if trap:
+        wait_for(lambda: process.terminate() or process.poll() is not None, 60)
+    assert process.wait(60) in (128 + signal.SIGTERM, -signal.SIGTERM)
+    os.close(reader), os.close(writer)
 
 
 @pytest.mark.skipif(not AS_ROOT, reason="needs root")
