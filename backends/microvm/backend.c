@@ -98,13 +98,16 @@ static bool plan(const struct guest_runtime *self, struct guest_launch *launch, 
 /* QEMU's older virtiofsd answers otherwise, and needs capabilities. A transaction renames a directory by
  * copying it, and virtiofsd would keep the old inode, where 9p goes by names. */
 static bool find_parts(struct microvm *vm, const struct spec *spec, struct capabilities *out) {
-    const char *ignored = NULL;
+    const char *named = getenv(virtiofsd.variable), *problem = NULL;
     vm->program = external_program_find(&vm->monitor->program, spec, &out->unavailable);
     if (!vm->program) return false;
     vm->virtiofsd =
-        spec && spec->files.recording.stage ? NULL : external_program_find(&virtiofsd, spec, &ignored);
-    if (!vm->virtiofsd || !external_program_version(vm->virtiofsd, "virtiofsd 1.") ||
-        guest_kernel_find(spec, "virtiofs", &vm->kernel)) {
+        spec && spec->files.recording.stage ? NULL : external_program_find(&virtiofsd, spec, &problem);
+    if (vm->virtiofsd && !external_program_version(vm->virtiofsd, "virtiofsd 1."))
+        problem = text_format("%s does not answer --version as virtiofsd 1.x does; correct or unset $%s",
+                              vm->virtiofsd, virtiofsd.variable);
+    if (problem && named && *named) return out->unavailable = problem, false;
+    if (!vm->virtiofsd || problem || guest_kernel_find(spec, "virtiofs", &vm->kernel)) {
         vm->virtiofsd = NULL;
         out->unavailable = guest_kernel_find(spec, "9p", &vm->kernel);
     }

@@ -270,3 +270,8 @@ def test_a_runsc_that_is_known_not_to_work_is_refused(box, answer, words):
     assert "could have replaced it" in box.refusal(
         "--isolation=userspace-kernel", "--write", box.outside, env={"AASM_RUNSC": str(fake)}
     )
+
+
+@pytest.mark.parametrize("named", ["/absent/virtiofsd", "/usr/bin/true"])
+def test_a_wrong_virtiofsd_is_refused_if_it_was_named(box, guest_runtimes, named):
+    assert "AASM_VIRTIOFSD" in box.refusal("--isolation=microvm", "--vm-emulate", env={"AASM_VIRTIOFSD": named})
