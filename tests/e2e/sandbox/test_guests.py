@@ -131,11 +131,12 @@ def test_a_transaction_is_staged_and_a_late_network_works(box, lab):
 
 @on_guests
 def test_the_terminal_has_a_size_keys_and_job_control(box):
-    command = " ".join(box.command("sh", "job"))
+    """A signal that comes just before a read does not end it, so the last reads have a time limit."""
+    command = " ".join(box.command("bash", "job"))
     box.write(
         "job",
         """trap 'stty size; echo resized' WINCH; trap 'echo interrupted; exit 9' INT; trap 'echo continued' CONT
-        tty; stty size; while :; do read -r line && echo "got $line"; done""",
+        tty; stty size; read -r line; echo "got $line"; while :; do read -rt 0.2; done""",
     )
     argv = [*box.as_user(), "bash", "--norc", "-i"]
     env = box.env | {"PS1": "outer>", "HISTFILE": ""}
