@@ -84,6 +84,9 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
     notes_add(&capabilities->limitations, DOMAIN_WRITE,
               "Landlock would stop gVisor, so outside it only read-only mounts and the file mediator hold "
               "the grants");
+    notes_add(
+        &capabilities->limitations, DOMAIN_IPC,
+        "with no Landlock, only runsc keeps the job from a Unix socket of the host's inside a file grant");
     notes_add(&capabilities->limitations, DOMAIN_EGRESS,
               "gVisor has no TCP stack of its own here; its sockets are the host kernel's, in the sandbox's "
               "network namespace");

@@ -198,6 +198,18 @@ def test_a_failed_start_and_lost_output_are_said(box):
 
 
 @on_backends(GVISOR)
+def test_a_hosts_socket_in_a_grant_is_out_of_reach_and_the_plan_says_why(box):
+    connect = ["python3", "-Sc", "import socket; socket.socket(socket.AF_UNIX).connect('s')"]
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(box.project / "s"))
+        server.listen()
+        (box.project / "s").chmod(0o777)
+        succeeded(box.bare(*connect))
+        assert "ConnectionRefusedError" in box.run(*connect).stderr
+    assert any("only runsc" in text for text in box.plan().values())
+
+
+@on_backends(GVISOR)
 def test_the_guest_keeps_no_old_copy_of_a_file_that_it_wrote(box):
     make_repository(box)
     job = Job(box)
