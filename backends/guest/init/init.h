@@ -24,7 +24,7 @@ void machine_set_clock(struct timespec hosts);
 MUST_USE bool machine_set_up_network(struct error *err);
 
 /* sessions.c */
-void sessions_start(struct guest_link *link, const struct frame *frame, struct bytes plan);
+void sessions_start(struct guest_link *link, const struct frame *frame, struct bytes encoded);
 void sessions_on_frame(struct guest_link *link, const struct frame *frame, struct bytes payload);
 /* Fills in MAX_SESSIONS sources. sessions_serve takes them after the poll. */
 void sessions_watch(struct pollfd *sources);

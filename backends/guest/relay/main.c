@@ -104,7 +104,7 @@ static bool serve(int signals, int log, struct error *err) {
 }
 
 static bool run(struct error *err) {
-    struct runtime_plan plan;
+    struct runtime_plan plan = {0};
     int link = -1, log = -1, signals = watch_signals();
     /* A file server keeps many descriptors, and the guest's memory is a file. */
     if (signals < 0 || !lift_limit(RLIMIT_NOFILE) || !lift_limit(RLIMIT_FSIZE))
