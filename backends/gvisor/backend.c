@@ -29,7 +29,7 @@ static bool plan(const struct guest_runtime *self, struct guest_launch *launch, 
             " --rootless --ignore-cgroups --platform=systrap --network=host --overlay2=none "
             "--directfs=false --file-access=%s --file-access-mounts=shared run --bundle=" RUNTIME_DIRECTORY
             " aasm",
-            first->path[1] ? "exclusive" : "shared"),
+            first->path[1] ? "exclusive" : "shared --dcache=0"),
         ' ');
     (void)err;
     guest_add_text(launch, "config.json", gvisor_config(launch));
@@ -84,6 +84,9 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
     notes_add(&capabilities->limitations, DOMAIN_WRITE,
               "Landlock would stop gVisor, so outside it only read-only mounts and the file mediator hold "
               "the grants");
+    notes_add(
+        &capabilities->limitations, DOMAIN_IPC,
+        "with no Landlock, only runsc keeps the job from a Unix socket of the host's inside a file grant");
     notes_add(&capabilities->limitations, DOMAIN_EGRESS,
               "gVisor has no TCP stack of its own here; its sockets are the host kernel's, in the sandbox's "
               "network namespace");

@@ -1,5 +1,6 @@
 """What has to work through a second kernel. A boot is slow, so each test asks much of one."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -130,11 +131,12 @@ def test_a_transaction_is_staged_and_a_late_network_works(box, lab):
 
 @on_guests
 def test_the_terminal_has_a_size_keys_and_job_control(box):
-    command = " ".join(box.command("sh", "job"))
+    """A signal that comes just before a read does not end it, so the last reads have a time limit."""
+    command = " ".join(box.command("bash", "job"))
     box.write(
         "job",
         """trap 'stty size; echo resized' WINCH; trap 'echo interrupted; exit 9' INT; trap 'echo continued' CONT
-        tty; stty size; while :; do read -r line && echo "got $line"; done""",
+        tty; stty size; read -r line; echo "got $line"; while :; do read -rt 0.2; done""",
     )
     argv = [*box.as_user(), "bash", "--norc", "-i"]
     env = box.env | {"PS1": "outer>", "HISTFILE": ""}
@@ -195,6 +197,46 @@ def test_a_failed_start_and_lost_output_are_said(box):
     assert ours.recv(10) == b"there\n"
 
 
+@on_backends(GVISOR)
+def test_a_hosts_socket_in_a_grant_is_out_of_reach_and_the_plan_says_why(box):
+    connect = ["python3", "-Sc", "import socket; socket.socket(socket.AF_UNIX).connect('s')"]
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(box.project / "s"))
+        server.listen()
+        (box.project / "s").chmod(0o777)
+        succeeded(box.bare(*connect))
+        assert "ConnectionRefusedError" in box.run(*connect).stderr
+    assert any("only runsc" in text for text in box.plan().values())
+
+
+@on_backends(GVISOR)
+def test_the_guest_keeps_no_old_copy_of_a_file_that_it_wrote(box):
+    make_repository(box)
+    job = Job(box)
+    job.run("echo '# first' >>.git/config; cp /bin/true built; mkdir many; cd many; touch $(seq 120); cd ..")
+    box.host("echo '# host' >>.git/config; ./built")
+    job.run("echo '# second' >>.git/config; printf '[core]\\npager = ./run\\n' >>.git/config")
+    job.run("echo '# third' >>.git/config")
+    assert job.end() == 0
+    assert (box.project / ".git/config").read_text().endswith("# first\n# host\n# second\n# third\n")
+
+
+@on_backends(GVISOR)
+@pytest.mark.parametrize("trap", ["", "trap 'exit 0' TERM;"], ids=["dies", "exits"])
+def test_a_signal_ends_a_run_whose_output_nobody_reads(box, trap):
+    """The output is more than the relay takes, so the rest is still in the guest when the program ends."""
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1 << 16)
+    script = f"{trap} head -c 350000 /dev/zero; touch full; sleep 600 & wait"
+    process = box.start(*box.command("sh", "-c", script), stdout=writer)
+    wait_for((box.project / "full").exists, 60)
+    process.terminate()
+    if trap:
+        wait_for(lambda: process.terminate() or process.poll() is not None, 60)
+    assert process.wait(60) in (128 + signal.SIGTERM, -signal.SIGTERM)
+    os.close(reader), os.close(writer)
+
+
 @pytest.mark.skipif(not AS_ROOT, reason="needs root")
 @on_backends(GVISOR)
 @pytest.mark.parametrize("flags, uid", [([], 0), (["--user", UID], UID)])
@@ -241,3 +283,8 @@ def test_a_runsc_that_is_known_not_to_work_is_refused(box, answer, words):
     assert "could have replaced it" in box.refusal(
         "--isolation=userspace-kernel", "--write", box.outside, env={"AASM_RUNSC": str(fake)}
     )
+
+
+@pytest.mark.parametrize("named", ["/absent/virtiofsd", "/usr/bin/true"])
+def test_a_wrong_virtiofsd_is_refused_if_it_was_named(box, guest_runtimes, named):
+    assert "AASM_VIRTIOFSD" in box.refusal("--isolation=microvm", "--vm-emulate", env={"AASM_VIRTIOFSD": named})
