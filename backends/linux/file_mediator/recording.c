@@ -218,7 +218,9 @@ static int touch_paths(struct call *call) {
     if (call->kind == CALL_LINK && is_named(source) && area_of(source->path))
         errnum = touch(source->path, &source->status, MAY_CHANGE_CONTENT);
     if (errnum || !is_named(target) || !area_of(target->path)) return errnum;
-    bool changes_content = call->kind == CALL_OPEN || call->kind == CALL_TRUNCATE;
+    /* Extended attributes are saved with the content. */
+    bool changes_content = call->kind == CALL_OPEN || call->kind == CALL_TRUNCATE ||
+                           call->kind == CALL_SETXATTR || call->kind == CALL_REMOVEXATTR;
     if (call->kind != CALL_UNLINK && target->status.st_nlink > 1 && !is_recorded(target->path))
         on_inode(LOG_UNFOLLOWED, &target->status);
     if (call->kind == CALL_UNLINK && !target->status.st_mode) return 0;
