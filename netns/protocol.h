@@ -9,6 +9,7 @@
 /* The arguments of aasm-netns. Any other is a host port. */
 #define ARGUMENT_TRANSPARENT "transparent"
 #define ARGUMENT_IPV6 "ipv6"
+#define ARGUMENT_FILTER "filter"
 #define ARGUMENT_STAY "stay"
 #define ARGUMENT_EXTEND "extend"
 

@@ -119,6 +119,7 @@ static bool start_setup(struct proxy_client *proxy, const struct network_spec *n
     if (!check_loadable(proxy_client_setup_path(), err)) return false;
     PUSH(&argv, "aasm-netns");
     if (transparent) PUSH(&argv, ARGUMENT_TRANSPARENT);
+    if (proxy->filters_interfaces) PUSH(&argv, ARGUMENT_FILTER);
     proxy->has_ipv6 = network_names_ipv6(network);
     proxy->has_socket_source = network->published.count;
     if (proxy->has_ipv6) PUSH(&argv, ARGUMENT_IPV6);

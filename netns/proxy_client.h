@@ -16,6 +16,7 @@ struct proxy_client {
     int fd_channel;       /* to the proxy, for a sandbox with no network namespace; or -1 */
     int gateway;          /* keeps the gateway namespace alive, to refuse connects if the proxy dies; or -1 */
     bool with_tls, ready, finished;
+    bool filters_interfaces; /* set before proxy_client_attach, if others may add one to the sandbox */
     bool has_ipv6, has_socket_source; /* what aasm-netns has set up */
     /* Gets PROXY_MSG_EVENT, PROXY_MSG_TOTALS, PROXY_MSG_APPLIED and PROXY_MSG_QUESTION, checked; and
      * PROXY_MSG_FAILED if the proxy ends before its work is done. May be NULL. */

@@ -6,9 +6,6 @@
 #include <netlink/route/link/veth.h>
 #include <netlink/route/route.h>
 
-/* Both namespaces are new, so interface indexes can be chosen and need no lookup. The two differ because the
- * kernel delays the carrier event of a link whose index equals its peer's. */
-enum { LOOPBACK_INDEX = 1, SANDBOX_INDEX = 100, GATEWAY_INDEX = 101 };
 /* Nothing but the proxy is at the other end, so packets can be as large as IP allows. */
 enum { MTU = 65520 };
 enum { LINK_TRIES = 20000, LINK_PAUSE_MICROSECONDS = 100 };

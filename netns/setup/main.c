@@ -1,4 +1,4 @@
-/* aasm-netns [transparent] [ipv6] [stay] [HOST_PORT...]
+/* aasm-netns [transparent] [filter] [ipv6] [stay] [HOST_PORT...]
  * aasm-netns extend ipv6|stay
  *
  * Connects the sandbox's network namespace (descriptor 1) by a veth to a new gateway namespace, which has no
@@ -24,6 +24,7 @@ static const struct step first_steps[] = {
     {"join the sandbox's namespaces", join_sandbox, false},
     {"open netlink in the sandbox", open_sandbox_netlink, false},
     {"listen in the sandbox", open_sandbox_listeners, false},
+    {"close other interfaces with nftables", filter_interfaces, true},
     {"create the gateway namespace", create_gateway, true},
     {"create the veth", create_link, true},
     {"redirect TCP with nftables", redirect_tcp, true},
@@ -46,6 +47,8 @@ static bool read_arguments(char **arguments, struct setup *setup) {
     for (uint64_t port = 0; *arguments; arguments++) {
         if (text_equal(*arguments, ARGUMENT_TRANSPARENT))
             setup->transparent = true;
+        else if (text_equal(*arguments, ARGUMENT_FILTER))
+            setup->filters = true;
         else if (text_equal(*arguments, ARGUMENT_IPV6))
             setup->ipv6 = true;
         else if (text_equal(*arguments, ARGUMENT_STAY))

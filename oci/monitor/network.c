@@ -83,6 +83,7 @@ static bool attach_veth(struct monitor *monitor, struct error *err) {
     SCOPED_FD network = open_namespace(monitor);
     bool ready = network >= 0 || error_set(err, errno, "open the container's network namespace");
     if (ready && !has_proxy(monitor)) ready = start_proxy(monitor, true, NULL, err);
+    monitor->proxy.filters_interfaces = true;
     if (!ready || !proxy_client_attach(&monitor->proxy, &monitor->network, network, true, err)) {
         proxy_client_end(&monitor->proxy);
         return false;

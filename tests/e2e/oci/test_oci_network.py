@@ -323,3 +323,35 @@ def test_with_no_network_a_published_port_is_on_the_hosts_loopback(engine, lab):
     succeeded(engine.oci.call("start", engine.oci.name))
     engine.await_output("ready")
     assert fetch(lab, port, "127.0.0.1") == "127.0.0.1"
+
+
+LATE_NETWORK = f"""
+import socket, sys, time
+server, out = socket.create_server(("", 8080)), socket.socket(type=socket.SOCK_DGRAM)
+print("ready")
+while out.connect_ex(("{NODE}", 9)) or out.getsockname()[0] != "{POD}":
+    out = socket.socket(type=socket.SOCK_DGRAM)
+    time.sleep(0.02)
+client = socket.socket()
+client.settimeout(0.5)
+print("failed" if client.connect_ex(("{NODE}", int(sys.argv[1]))) else "connected", "done")
+time.sleep(30)
+"""
+
+
+@pytest.mark.parametrize("confined", [True, False], ids=["confined", "control"])
+def test_an_interface_that_is_added_after_the_start_carries_nothing(engine, lab, confined):
+    engine.oci.policy("network: {allowlist: [other.test]}")
+    with lab.socket("0.0.0.0") as listener:
+        listener.listen()
+        pid = engine.create(engine.oci.name, *PYTHON, LATE_NETWORK, listener.getsockname()[1], confined=confined)
+        succeeded(engine.oci.call("start", engine.oci.name))
+        engine.await_output("ready")
+        engine.on_node(
+            f"""ip link add pod type veth peer name eth1 netns {pid}; ip addr add {NODE}/24 dev pod; ip link set pod up
+            nsenter -n -t {pid} sh -ec 'ip link set eth1 up; ip addr add {POD}/24 dev eth1'"""
+        )
+        assert ("connected" in engine.await_output("done")) != confined
+    with lab.socket(NODE, bind=False) as peer:
+        peer.settimeout(0.5)
+        assert bool(peer.connect_ex((POD, 8080))) == confined
