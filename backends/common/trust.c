@@ -169,5 +169,6 @@ void trust_narrow(const struct spec *spec, struct capabilities *capabilities) {
     if (network_intercepts_any(&spec->network)) note_unread_java_stores(spec, capabilities);
     if (spec->network.bindings.count)
         notes_add(&capabilities->limitations, DOMAIN_CREDENTIAL,
-                  "the job can use a brokered secret at its host, and learns it if that host echoes it back");
+                  "the job can use a brokered secret at its host; replies are masked, unless that host "
+                  "splits the secret or gives it an unusual encoding");
 }

@@ -53,7 +53,7 @@ static void read_body(struct bytes body) {
     struct buf report = {0};
     if (!push_parse(body, &push)) REQUIRE(push_write_refusal(&push, "no", &report));
     buf_clear(&report);
-    issued_learn_from_body(&(struct issuer){&to, {"GET /%2541", 10}},
+    issued_learn_from_body(&(struct issuer){&to, {"GET /%2541", 10}, {"{\"a\":1}", 7}, false},
                            (struct bytes){"application/vnd.git-lfs+json", 28}, body);
 }
 

@@ -187,6 +187,26 @@ static void compression_that_was_not_asked_for_stays_if_it_hides_no_secret(void 
     assert_memory_equal(memory->at_client.data, reply.data, reply.length);
 }
 
+static size_t bytes_passed(const char *text, bool is_dialogue) {
+    struct masker masker = {.is_dialogue = is_dialogue};
+    struct buf out = {0};
+    assert_true(masker_add(&masker, (struct bytes){text, strlen(text)}, &out));
+    const size_t length = out.length;
+    buf_clear(&out);
+    buf_clear(&masker.held);
+    return length;
+}
+
+static void what_waits_does_not_tell_a_right_guess_from_a_wrong_one(void **state) {
+    (void)state;
+    mask_add_secret(TEST_SECRET);
+    for (int known = 0; known < (int)strlen(TEST_SECRET) - 1; known++)
+        assert_int_equal(bytes_passed(text_format("a: %.*s", known + 1, TEST_SECRET), false),
+                         bytes_passed(text_format("a: %.*sQ", known, TEST_SECRET), false));
+    assert_int_equal(bytes_passed("{\"a\":1}", false), strlen("{\"a\":1}"));
+    assert_int_equal(bytes_passed("$ echo", true), strlen("$ echo"));
+}
+
 static void a_message_is_masked_and_sent_on_at_its_end(void **state) {
     static const struct {
         const char *request;
@@ -273,6 +293,7 @@ int main(void) {
         cmocka_unit_test(the_limits_on_a_reply_hold_to_the_byte),
         cmocka_unit_test(a_compressed_secret_is_masked_whether_or_not_compression_was_asked_for),
         cmocka_unit_test(compression_that_was_not_asked_for_stays_if_it_hides_no_secret),
+        cmocka_unit_test(what_waits_does_not_tell_a_right_guess_from_a_wrong_one),
         cmocka_unit_test(a_message_is_masked_and_sent_on_at_its_end),
         cmocka_unit_test(a_get_with_a_body_needs_a_rule_for_post),
         cmocka_unit_test(a_push_in_chunks_of_one_byte_is_read_to_its_last_command),

@@ -245,14 +245,16 @@ static void a_bound_host_takes_no_other_credential(void **state) {
     };
     struct network_spec network = network_with_secret();
     (void)state;
-    const struct issuer issuer = {&host, bytes_of("GET /go?to=%2F%3Faccess_token%3D%2574heirs HTTP/1.1\r\n")};
+    const struct issuer issuer = {
+        &host, .request_head = bytes_of("GET /go?to=%2F%3Faccess_token%3D%2574heirs HTTP/1.1\r\n")};
     issued_learn_from_fields(&issuer, bytes_of("Location: /?access_token=%74heirs\r\n"), true);
     issued_learn_from_body(&issuer, bytes_of("application/json"), bytes_of("{\"token\": \"theirs\"}"));
     issued_learn_from_fields(
         &issuer, bytes_of("Set-Cookie: session=1; Path=/\r\nLocation: /next?token=issued\r\n"), true);
     issued_learn_from_fields(&issuer, bytes_of("Set-Cookie: __cf_bm=1\r\nSet-Cookie: session=2\r\n"), false);
-    issued_learn_from_fields(&(struct issuer){&(struct endpoint){"other.test", .port = 443}, bytes_of("")},
-                             bytes_of("Set-Cookie: other=2\r\n"), true);
+    issued_learn_from_fields(
+        &(struct issuer){&(struct endpoint){"other.test", .port = 443}, .request_head = bytes_of("")},
+        bytes_of("Set-Cookie: other=2\r\n"), true);
     for (size_t i = 0; i < COUNT(ours); i++)
         if (decided(&network, ours[i], bytes_of("")).verdict != VERDICT_ALLOWED)
             fail_msg("refused: %s", ours[i]);

@@ -10,7 +10,7 @@
 #define LFS_TYPE "application/vnd.git-lfs+json"
 
 /* A shorter value can be in a request by chance. */
-enum { SHORTEST_REPEATED = 6, DECODINGS = 4 };
+enum { SHORTEST_REPEATED = 6, SHORTEST_SESSION = 16, DECODINGS = 4 };
 
 /* The texts are from malloc. */
 static struct entry {
@@ -68,30 +68,49 @@ void issued_forget_real_values(void) {
     }
 }
 
-static void learn_cookie(const struct endpoint *by, const char *value) {
-    const strings parts = text_split(value, ';');
-    const char *scope = host_of(by);
-    EACH (part, &parts) {
-        const char *attribute = text_trim(*part);
-        if (part == parts.items || strncasecmp(attribute, "domain=", strlen("domain=")) != 0) continue;
-        const char *name = attribute + strlen("domain="),
-                   *domain = text_format(".%s", http_lower((struct bytes){name + (*name == '.'),
-                                                                          strlen(name) - (*name == '.')}));
-        if (strchr(domain + 1, '.') && is_in_scope(host_of(by), domain)) scope = domain;
-    }
-    if (parts.count) add(scope, exclusive_plain_cookie(parts.items[0]), NULL);
-}
-
 static const char *fully_decoded(struct bytes text) {
     const char *decoded = percent_decoded(text);
     for (int i = 1; i < DECODINGS; i++) decoded = percent_decoded((struct bytes){decoded, strlen(decoded)});
     return decoded;
 }
 
+static const char *without_json_escapes(struct bytes body) {
+    struct error err;
+    struct json_object *parsed = json_parse(text_slice(body.data, body.length), body.length, &err);
+    return parsed ? json_object_to_json_string_ext(json_keep(parsed), JSON_C_TO_STRING_NOSLASHESCAPE) : "";
+}
+
 static bool is_repeated(const struct issuer *by, const char *token) {
     ARENA_SCOPE;
-    return strlen(token) >= SHORTEST_REPEATED &&
-           strstr(fully_decoded(by->request_head), fully_decoded((struct bytes){token, strlen(token)}));
+    const struct bytes body = by->request_body;
+    const char *plain = fully_decoded((struct bytes){token, strlen(token)});
+    if (strlen(token) < SHORTEST_REPEATED) return false;
+    if (strstr(fully_decoded(by->request_head), plain)) return true;
+    return body.length && (memmem(body.data, body.length, token, strlen(token)) ||
+                           strstr(fully_decoded(body), plain) || strstr(without_json_escapes(body), token));
+}
+
+/* Hosts do copy a language, or the page to return to, from a request into a cookie. */
+static bool is_repeated_session(const struct issuer *by, const char *cookie) {
+    const char *content = strchr(cookie, '=') + 1,
+               *plain = fully_decoded((struct bytes){content, strlen(content)});
+    return strlen(plain) >= SHORTEST_SESSION && *plain != '/' && !strstr(plain, "://") &&
+           is_repeated(by, content);
+}
+
+static void learn_cookie(const struct issuer *by, const char *value) {
+    const strings parts = text_split(value, ';');
+    const char *scope = host_of(by->host);
+    EACH (part, &parts) {
+        const char *attribute = text_trim(*part);
+        if (part == parts.items || strncasecmp(attribute, "domain=", strlen("domain=")) != 0) continue;
+        const char *name = attribute + strlen("domain="),
+                   *domain = text_format(".%s", http_lower((struct bytes){name + (*name == '.'),
+                                                                          strlen(name) - (*name == '.')}));
+        if (strchr(domain + 1, '.') && is_in_scope(host_of(by->host), domain)) scope = domain;
+    }
+    const char *cookie = parts.count ? exclusive_plain_cookie(parts.items[0]) : NULL;
+    if (cookie && !is_repeated_session(by, cookie)) add(scope, cookie, NULL);
 }
 
 static void learn_token(const struct issuer *by, const char *token) {
@@ -125,7 +144,7 @@ void issued_learn_from_fields(const struct issuer *by, struct bytes fields, bool
     for (struct http_field field; fields.length && http_take_field(&fields, &field);) {
         const char *value = text_slice(field.value.data, field.value.length);
         if (http_is(field.name, "set-cookie") && (any_cookie || is_cloudflares(value)))
-            learn_cookie(by->host, value);
+            learn_cookie(by, value);
         if (http_is(field.name, "location") || http_is(field.name, "link")) learn_from_urls(by, value);
     }
 }
@@ -163,6 +182,6 @@ void issued_learn_from_body(const struct issuer *by, struct bytes content_type, 
     if (!reply) return;
     json_keep(reply);
     if (http_starts_with(content_type, LFS_TYPE)) learn_lfs_actions(by, reply);
-    for (size_t i = 0; i < COUNT(keys); i++)
+    for (size_t i = 0; i < COUNT(keys) && !by->has_more_body; i++)
         if (json_text_at(reply, keys[i])) learn_token(by, json_text_at(reply, keys[i]));
 }

@@ -7,6 +7,8 @@
 #include "policy/net/endpoint.h"
 
 enum { MAX_ISSUED = 1024, MAX_ISSUED_BYTES = 8 << 10, MAX_ISSUING_BODY_BYTES = 1 << 20 };
+/* A request for a token is smaller than this. */
+enum { MAX_ASKING_BODY_BYTES = 16 << 10 };
 
 /* These allocate from the current arena. A cookie is NAME=VALUE. */
 /* `real` is what is sent in its place, or NULL. */
@@ -20,10 +22,11 @@ void issued_forget_real_values(void);
 /* Whether it was in a URL that the host gave, as this query parameter. */
 bool issued_in_url(const struct endpoint *host, const struct http_parameter *parameter);
 
-/* A host that repeats a token from the head of the request has not issued it. */
+/* A host that repeats a token from the request has not issued it. */
 struct issuer {
     const struct endpoint *host;
-    struct bytes request_head;
+    struct bytes request_head, request_body;
+    bool has_more_body; /* than `request_body` holds */
 };
 
 /* From Set-Cookie, and from the URLs of Location and Link. Without `any_cookie`, only Cloudflare's cookies,

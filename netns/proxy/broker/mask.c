@@ -8,6 +8,15 @@
 static VEC(struct bytes) forms;
 static struct arena forms_arena;
 
+/* Which bytes wait must not depend on a secret's text: a job that makes the host send a guess could see from
+ * the wait whether a secret starts so. It depends only on whether all forms keep to these characters. */
+static const char token_punctuation[] = "-._~+/=%\\:";
+static bool has_other_characters;
+
+static bool is_token_character(unsigned char byte) {
+    return isalnum(byte) || (byte && strchr(token_punctuation, byte));
+}
+
 static int compare_longest_first(const void *left, const void *right) {
     const struct bytes *a = left, *b = right;
     return (a->length < b->length) - (a->length > b->length);
@@ -17,6 +26,7 @@ static void add_form(const char *text) {
     EACH (form, &forms)
         if (text_equal(form->data, text)) return;
     if (strlen(text) < SHORTEST_MASKED) return;
+    for (const char *at = text; *at; at++) has_other_characters |= !is_token_character((unsigned char)*at);
     ARENA_USE(&forms_arena);
     PUSH(&forms, (struct bytes){text_format("%s", text), strlen(text)});
     SORT(&forms, compare_longest_first);
@@ -64,8 +74,19 @@ bool mask_in_place(char *data, size_t length) {
     return found;
 }
 
-/* How many bytes at the end could be the start of a secret. */
-static size_t undecided_length(const char *data, size_t length) {
+/* How many bytes at the end could be the start of some secret that is as long as the longest. */
+static size_t last_word_length(const char *data, size_t length) {
+    const size_t most = forms.count ? forms.items[0].length - 1 : 0;
+    size_t count = 0;
+    for (; count < length && count < most; count++) {
+        const unsigned char byte = (unsigned char)data[length - 1 - count];
+        if (!(has_other_characters ? isprint(byte) : is_token_character(byte))) break;
+    }
+    return count;
+}
+
+/* How many bytes at the end are the start of a secret. */
+static size_t started_length(const char *data, size_t length) {
     const char *end = data + length, *earliest = end;
     EACH (form, &forms) {
         const char *at = length < form->length ? data : end - form->length + 1;
@@ -82,7 +103,8 @@ bool masker_add(struct masker *masker, struct bytes more, struct buf *out) {
     if (!more.length) return true;
     if (!buf_add(held, more.data, more.length)) return false;
     masker->has_masked |= mask_in_place(held->data, held->length);
-    size_t decided = held->length - undecided_length(held->data, held->length);
+    size_t decided =
+        held->length - (masker->is_dialogue ? started_length : last_word_length)(held->data, held->length);
     if (decided == held->length) return buf_move(out, held);
     if (!buf_add(out, held->data, decided)) return false;
     buf_consume(held, decided);

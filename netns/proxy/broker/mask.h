@@ -13,8 +13,9 @@ bool mask_in_place(char *data, size_t length);
 
 /* For a stream, which may be cut anywhere. Zeroed is its start. */
 struct masker {
-    struct buf held; /* the end of what came, if a secret starts so */
+    struct buf held; /* the last word of what came, which may go on */
     bool has_masked;
+    bool is_dialogue; /* the sender may await an answer at any byte, so only the start of a secret can wait */
 };
 
 MUST_USE bool masker_add(struct masker *masker, struct bytes more, struct buf *out);

@@ -2,6 +2,7 @@
 #include "netns/proxy/intercept/exchange.h"
 
 #include "netns/proxy/broker/inject.h"
+#include "netns/proxy/broker/issued.h"
 #include "netns/proxy/broker/login.h"
 #include "netns/proxy/git/push.h"
 #include "netns/proxy/intercept/inflate.h"
@@ -182,8 +183,17 @@ static bool has_grown_enough(const struct exchange *exchange) {
     return length <= ALWAYS_JUDGED_BYTES || length - exchange->judged >= length / GROWTH_DIVISOR;
 }
 
+static void keep_sent(struct exchange *exchange, struct bytes more) {
+    const size_t room = MAX_ASKING_BODY_BYTES - exchange->sent.length;
+    if (exchange->sent_more || !network_is_exclusive(&exchange->route->proxy->network, exchange->route->to))
+        return;
+    exchange->sent_more =
+        !buf_add(&exchange->sent, more.data, more.length < room ? more.length : room) || more.length > room;
+}
+
 void exchange_add_request_body(struct exchange *exchange, struct bytes more) {
     if (exchange->is_refused || !more.length) return;
+    keep_sent(exchange, more);
     if (!buf_add(&exchange->to_server.body, more.data, more.length))
         exchange_fail(exchange, BUFFERS_FULL);
     else if (!exchange->to_server.is_ready && has_grown_enough(exchange))
@@ -208,6 +218,7 @@ void exchange_free(struct exchange *exchange) {
     clear_outgoing(&exchange->to_server);
     clear_outgoing(&exchange->to_client);
     buf_clear(&exchange->request_head);
+    buf_clear(&exchange->sent);
     buf_clear(&exchange->reply_head);
     buf_clear(&exchange->coded);
     buf_clear(&exchange->issuing);

@@ -51,12 +51,15 @@ struct exchange {
     bool is_allowed, accepts_codings;
     size_t judged;                /* how much of the body the last decision saw */
     struct login_exchange *login; /* or NULL */
+    struct buf sent;              /* the start of the body, for a host that may repeat a token from it */
+    bool sent_more;
 
     struct buf reply_head;
     struct http_reply reply;
     enum reply_handling handling;
-    struct buf coded; /* received, and not yet sent on */
-    size_t scanned;   /* how much of that the inflater has had */
+    struct buf coded;                /* received, and not yet sent on */
+    size_t scanned;                  /* how much of that the inflater has had */
+    size_t mark, decoded_since_mark; /* an earlier value of `scanned`, and what the inflater gave since */
     bool reply_has_ended;
     struct inflater *inflater; /* or NULL */
     struct message_masker masker;

@@ -18,7 +18,8 @@ static bool may_start_sessions(const struct exchange *exchange) {
 }
 
 static struct issuer issuer_of(const struct exchange *exchange) {
-    return (struct issuer){exchange->route->to, buf_bytes(&exchange->request_head)};
+    return (struct issuer){exchange->route->to, buf_bytes(&exchange->request_head),
+                           buf_bytes(&exchange->sent), exchange->sent_more};
 }
 
 static struct bytes content_type_of(const struct exchange *exchange) {
@@ -99,6 +100,8 @@ static const char *plan_masking(struct exchange *exchange) {
         exchange->inflater && !exchange->accepts_codings && !http_starts_with(type, "text/event-stream");
     exchange->handling = exchange->login ? REPLY_HELD : stays_coded ? REPLY_SCANNED : REPLY_MASKED;
     if (exchange->handling == REPLY_MASKED) exchange->masker.framing = framing_of(exchange);
+    exchange->masker.data.is_dialogue =
+        exchange->reply.status == HTTP_SWITCHING_PROTOCOLS && exchange->masker.framing == FRAMING_NONE;
     if (exchange->handling == REPLY_MASKED &&
         (exchange->inflater || exchange->masker.framing == FRAMING_GRPC))
         exchange->to_client.length = LENGTH_UNKNOWN;
@@ -119,6 +122,7 @@ void exchange_begin_reply(struct exchange *exchange, struct buf *head, bool has_
     if (!problem && is_bound(exchange))
         issued_learn_from_fields(&issuer, exchange->reply.fields, may_start_sessions(exchange));
     if (!problem && is_bound(exchange) && has_body) problem = plan_masking(exchange);
+    if (!exchange->may_issue) buf_clear(&exchange->sent);
     if (problem)
         exchange_fail(exchange, problem);
     else if (exchange->handling == REPLY_UNCHANGED || exchange->handling == REPLY_MASKED)
@@ -166,12 +170,13 @@ static const char *start_again_decoded(struct exchange *exchange) {
     return NULL;
 }
 
-static const char *release_scanned(struct exchange *exchange) {
+static const char *release_scanned(struct exchange *exchange, size_t length) {
     if (!exchange->to_client.is_ready) release_head(exchange);
     if (exchange->is_refused) return NULL;
-    if (!buf_add(&exchange->to_client.body, exchange->coded.data, exchange->scanned)) return BUFFERS_FULL;
-    buf_consume(&exchange->coded, exchange->scanned);
-    exchange->scanned = 0;
+    if (!buf_add(&exchange->to_client.body, exchange->coded.data, length)) return BUFFERS_FULL;
+    buf_consume(&exchange->coded, length);
+    exchange->mark = exchange->scanned -= length;
+    exchange->decoded_since_mark = 0;
     return NULL;
 }
 
@@ -182,9 +187,11 @@ static const char *after_scanning(struct exchange *exchange) {
         return is_sent ? "its compressed reply holds a secret, and was cut off; ask for it with "
                          "Accept-Encoding: gzip"
                        : start_again_decoded(exchange);
-    return !masker->held.length && (is_sent || exchange->scanned >= SCANNED_FIRST_BYTES)
-               ? release_scanned(exchange)
-               : NULL;
+    if ((!is_sent && exchange->scanned < SCANNED_FIRST_BYTES) ||
+        masker->held.length > exchange->decoded_since_mark)
+        return NULL;
+    /* The bytes that the masker holds were all decoded after the mark. */
+    return release_scanned(exchange, masker->held.length ? exchange->mark : exchange->scanned);
 }
 
 static void rewrite_for_login(struct exchange *exchange) {
@@ -213,7 +220,7 @@ static const char *finish(struct exchange *exchange) {
     buf_clear(&exchange->issuing);
     exchange->to_client.has_ended = true;
     if (exchange->handling == REPLY_HELD) rewrite_for_login(exchange);
-    if (exchange->handling == REPLY_SCANNED) return release_scanned(exchange);
+    if (exchange->handling == REPLY_SCANNED) return release_scanned(exchange, exchange->scanned);
     return masker_flush(&exchange->masker.data, &exchange->to_client.body) ? NULL : BUFFERS_FULL;
 }
 
@@ -239,6 +246,7 @@ static const char *decode_step(struct exchange *exchange, bool *advanced) {
         exchange->scanned += available - input.length;
     else
         buf_consume(coded, available - input.length);
+    exchange->decoded_since_mark += length;
     const char *problem = add_decoded(exchange, (struct bytes){decoded, length});
     return problem || exchange->handling != REPLY_SCANNED ? problem : after_scanning(exchange);
 }

@@ -16,6 +16,7 @@ from proxy_memory import kibibytes, sanitized
 
 BOUND = ["--credential", "API_TOKEN@svc.test"]
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
+THEIR_TOKEN = "the-token-of-another-account"
 MASK = "*" * len(SECRET)
 on_both_versions = pytest.mark.parametrize("curl", ["curl -sS --http1.1", "curl -sS --http2"], ids=["1.1", "2"])
 
@@ -53,6 +54,14 @@ class Site(Handler):
     def on_heard(self):
         self.server.heard.release()
         super().answer(b"")
+
+    def on_repeat(self):
+        fields = {"Set_Cookie": f"session={THEIR_TOKEN}", "Content_Type": "application/json"}
+        super().answer(json.dumps({"token": THEIR_TOKEN}).encode(), **fields)
+
+    def on_letters(self):
+        """More than the proxy's buffers hold, with no place at which a word ends."""
+        super().answer(gzip.compress(b"a" * (40 << 20), 0), Content_Encoding="gzip")
 
     def on_zeros(self):
         super().answer(gzip.compress(bytes(1 << 20)) * 200 + gzip.compress(SECRET.encode()), Content_Encoding="gzip")
@@ -137,3 +146,25 @@ def test_what_the_host_issued_in_this_run_is_not_foreign(box, api, curl):
     script = f"{use}; {curl} -o /dev/null -d '' {BEARER} {api.url}/login; {use}"
     assert box.ok(script, flags=BOUND) == "403200"
     assert box.ok(use, flags=BOUND) == "403" and api.header("Cookie") == [None, "session=issued"]
+
+
+@pytest.mark.parametrize(
+    "request_, status",
+    [
+        ("-d unrelated", "200"),
+        (f"-d a=1 -H 'X-Note: {THEIR_TOKEN}'", "403"),
+        (f"-d note={THEIR_TOKEN.replace('-', '%2D')}", "403"),
+        (f"""-d '{{"note": "\\u0074{THEIR_TOKEN[1:]}"}}'""", "403"),
+    ],
+    ids=["issued", "header", "form", "json"],
+)
+def test_a_token_that_the_host_repeats_from_the_request_stays_foreign(box, api, request_, status):
+    curl = "curl -sS --http1.1 -o /dev/null"
+    script = f"""{curl} {BEARER} {request_} {api.url}/repeat
+        {curl} -w '%{{http_code}} ' -b session={THEIR_TOKEN} {api.url}
+        {curl} -w '%{{http_code}}' -H 'Authorization: Bearer {THEIR_TOKEN}' {api.url}"""
+    assert box.ok(script, flags=BOUND) == f"{status} {status}"
+
+
+def test_a_compressed_reply_that_is_one_long_word_flows(box, api):
+    assert box.ok(f"curl -fsS --http1.1 {api.url}/letters | gunzip | wc -c", flags=BOUND) == f"{40 << 20}\n"
