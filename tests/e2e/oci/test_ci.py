@@ -167,8 +167,12 @@ def test_gitlab_cancels_a_job_through_its_process_group(box, gitlab, number):
     os.killpg(process.pid, number)
     output = process.communicate(timeout=20)[0]
     wait_for(lambda: not processes_with(f"{box.project}/log"))
-    if number == signal.SIGTERM:
-        receipt = receipt_in(box, (box.project / "aasm-records").iterdir())
+    records = box.project / "aasm-records"
+    wait_for(lambda: (records / "summary.md").exists() and (records / "summary.md").read_text())
+    receipt = receipt_in(box, records.iterdir())
+    if number == signal.SIGKILL:
+        assert receipt["execution"]["exit_code"] != 0 and "got TERM" not in output
+    else:
         assert output.count("got TERM") == 1 and receipt["execution"]["exit_code"] == 7 and receipt["run_id"] in output
 
 
