@@ -111,6 +111,13 @@ static bool is_published_directly(const struct sockets *sockets, const union any
     return network_publishes(sockets->network, (struct published){port, port});
 }
 
+/* While a standalone proxy is down its port is free, and its other clients would reach whoever took it. */
+static bool is_standalone_port(const struct sockets *sockets, const union any_address *address) {
+    const int family = address->ip.any.sa_family;
+    return sockets->standalone.port && (family == AF_INET || family == AF_INET6) &&
+           ntohs(address->ip.v4.sin_port) == sockets->standalone.port;
+}
+
 /* Our copy would keep the port or the name taken after the program has closed its own. */
 void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
@@ -118,11 +125,13 @@ void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     ino_t inode = notif_socket(notif, notif_int(notif, 0));
     struct held_socket *held = find_held(sockets, inode);
     const bool is_expired = has_expired(sockets);
-    socklen_t size = sockets->landlock_holds_unix && !sockets->container && !is_expired
-                         ? 0
-                         : read_address(notif, &address);
+    socklen_t size =
+        sockets->landlock_holds_unix && !sockets->container && !is_expired && !sockets->standalone.port
+            ? 0
+            : read_address(notif, &address);
     if (size && name_of(&address, size, &name)) listen_table_note_name(&sockets->table, inode, &name);
-    int failure = is_expired && is_published_directly(sockets, &address, size)
+    int failure = is_standalone_port(sockets, &address) ? EADDRINUSE
+                  : is_expired && is_published_directly(sockets, &address, size)
                       ? EACCES
                       : publish(sockets, held, &address, size);
     release(held);

@@ -57,6 +57,19 @@ def pod(box, lab):
     return Pod(box, lab)
 
 
+def test_a_job_cannot_take_the_port_while_the_proxy_is_down(pod, lab):
+    pod.start()
+    pod.start_job()
+    pod.kill()
+    bind = "import socket, sys; socket.create_server((sys.argv[1], int(sys.argv[2])), family=int(sys.argv[3]))"
+    for port, status in (pod.port, "1"), (lab.free_port(), "0"):
+        for address, family in ("127.0.0.1", 2), ("::", 10):
+            print(f"python3 -c '{bind}' {address} {port} {family}", file=pod.job.stdin, flush=True)
+            assert pod.job.stdout.readline().strip() == status
+    pod.start()
+    assert pod.fetch("values").endswith(" 0")
+
+
 def test_a_job_survives_a_restart_and_a_rotation(pod):
     masked = f"{'*' * len(OLD)} {'*' * len(NEW)} 0"
     pod.start()
