@@ -49,10 +49,10 @@ struct exchange {
     struct buf request_head;
     struct http_request request;
     bool is_allowed, accepts_codings;
+    bool sent_more;               /* than `sent` holds */
     size_t judged;                /* how much of the body the last decision saw */
     struct login_exchange *login; /* or NULL */
     struct buf sent;              /* the start of the body, for a host that may repeat a token from it */
-    bool sent_more;
 
     struct buf reply_head;
     struct http_reply reply;
