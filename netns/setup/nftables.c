@@ -52,8 +52,8 @@ struct expression {
         uint32_t value;
     } numbers[2];
     uint16_t data_type; /* 0 if it has no data */
+    bool drops;         /* its data is that verdict */
     struct bytes data;
-    bool drops; /* its data is that verdict */
 };
 
 static void put_drop(struct nlmsghdr *message) {

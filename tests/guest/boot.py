@@ -37,7 +37,7 @@ USUAL = ["6.12", "6.1", "oci", "systemd"]
 
 
 def node_tools() -> str:
-    kubelet = shutil.which("kubelet") or sys.exit("kubelet is not on PATH; docs/internals/building.md says where to get it")
+    kubelet = shutil.which("kubelet") or sys.exit("kubelet is not on PATH; docs/internals/building.md has a source")
     return shlex.quote(f"{Path(kubelet).parent}:{kernels.unpack('containerd') / 'usr/bin'}")
 
 
