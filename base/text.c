@@ -221,3 +221,11 @@ const char *words_nearest(const char *const *words, const char *text) {
     }
     return nearest;
 }
+
+const char *words_misspelt(const char *const *words, const char *text) {
+    const char *nearest = words_nearest(words, text);
+    size_t letters = strlen(text + strspn(text, "-"));
+    for (; *words && letters > 2; words++)
+        if (text_after(*words, text)) return *words;
+    return *nearest && edit_distance(text, nearest) <= letters / 3 + 1 ? nearest : NULL;
+}

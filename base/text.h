@@ -73,3 +73,5 @@ int words_find(const char *const *words, const char *text);
 const char *words_join(const char *const *words);
 /* The word with the fewest edits from `text`. */
 const char *words_nearest(const char *const *words, const char *text);
+/* That word, if it is near enough to be what was meant; otherwise NULL. */
+const char *words_misspelt(const char *const *words, const char *text);

@@ -16,7 +16,7 @@ install: all
 	sed 's|/usr/local/|$(PREFIX)/|' backends/ns/apparmor.profile >"$(DESTDIR)$(PREFIX)/share/aasm/apparmor/aasm"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" packaging/man/*.1
 	install -D -m 644 packaging/completions/aasm.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm"
-	ln -sf aasm "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/aasm-run"
+	for name in aasm-run aasm-oci aa-proxy; do ln -sf aasm "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$name"; done
 	install -D -m 644 packaging/completions/aasm.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_aasm"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/aasm" README.md CHANGELOG.md SECURITY.md LICENSE
 	$(foreach page,$(DOCS),install -D -m 644 $(page) "$(DESTDIR)$(PREFIX)/share/doc/aasm/$(page)" &&) true
@@ -24,7 +24,7 @@ install: all
 uninstall:
 	$(foreach program,$(PROGRAMS) bin/aasm-ci,rm -f "$(DESTDIR)$(PREFIX)/$(program)" &&) true
 	cd "$(DESTDIR)$(PREFIX)/share" && rm -f $(patsubst packaging/man/%,man/man1/%,$(wildcard packaging/man/*.1)) \
-		bash-completion/completions/aasm bash-completion/completions/aasm-run zsh/site-functions/_aasm
+		$(addprefix bash-completion/completions/,aasm aasm-run aasm-oci aa-proxy) zsh/site-functions/_aasm
 	rm -rf "$(DESTDIR)$(PREFIX)/libexec/aasm" "$(DESTDIR)$(PREFIX)/share/aasm" "$(DESTDIR)$(PREFIX)/share/doc/aasm"
 
 # The image has no base. It holds what the init container copies, the sidecar, and the sidecar's shared libraries.

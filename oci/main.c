@@ -1,4 +1,5 @@
 #include "base/fd.h"
+#include "base/screen.h"
 #include "base/version.h"
 #include "oci/commands.h"
 #include "oci/paths.h"
@@ -9,18 +10,22 @@
 #include <sys/auxv.h>
 
 static const char usage[] =
-    "Usage: aasm-oci [OPTIONS] RUNTIME_ARGUMENTS...\n"
-    "       aasm-oci hook precreate|createRuntime|poststop [OPTIONS]\n"
+    "Runs a container in a sandbox. Its policy is the one that its annotation io.aasm.policy names, or else "
+    "default.yaml. As a runtime, aasm-oci passes every command and flag on to runc or crun.\n"
     "\n"
-    "Confines a container under the policy that its annotation io.aasm.policy names, or else default.yaml.\n"
-    "As a runtime, it passes every command and flag on to runc or crun.\n"
+    "Usage:\n"
+    "  aasm-oci [OPTIONS] RUNTIME_ARGUMENTS...\n"
+    "  aasm-oci hook precreate|createRuntime|poststop [OPTIONS]\n"
     "\n"
-    "  --aasm-policy-dir=DIR    holds NAME.yaml (default $AASM_OCI_POLICY_DIR, else /etc/aasm/oci)\n"
-    "  --aasm-state-dir=DIR     gets the receipts (default $AASM_STATE_DIR, else ~/.aasm)\n"
-    "  --aasm-sign-key=FILE     signs each finished receipt (default $AASM_OCI_SIGN_KEY)\n"
-    "  --aasm-runtime=PROGRAM   the real runtime (default $AASM_OCI_RUNTIME, else runc or crun on PATH)\n"
-    "  --aasm-help              print this; --help prints it too, and then the runtime's\n"
-    "  --aasm-version           print aasm's version; --version prints the runtime's\n";
+    "Options:\n"
+    "  --aasm-policy-dir=DIR\tholds NAME.yaml (default $AASM_OCI_POLICY_DIR, else /etc/aasm/oci)\n"
+    "  --aasm-state-dir=DIR\tgets the receipts (default $AASM_STATE_DIR, else ~/.aasm)\n"
+    "  --aasm-sign-key=FILE\tsigns each receipt (default $AASM_OCI_SIGN_KEY)\n"
+    "  --aasm-runtime=PROGRAM\tthe real runtime (default $AASM_OCI_RUNTIME, else runc or crun on PATH)\n"
+    "  --aasm-help\tprint this; --help adds the runtime's help\n"
+    "  --aasm-version\tprint aasm's version; --version prints the runtime's\n"
+    "\n"
+    "For more, read man aasm-oci.\n";
 
 /* Our helpers are found from the program's own path. */
 static int enter_from_alias(char **command) {
@@ -50,9 +55,10 @@ int main(int argc, char **argv) {
     }
     bool hook = words.count && text_equal(words.items[0], "hook");
     if (settings.help || !words.count || (hook && strings_contain(&words, "--help")))
-        return print_text(usage);
+        return print_text(screen_help(STDOUT_FILENO, usage));
     bool both_help = words.count == 1 && (strings_contain(&words, "--help") || strings_contain(&words, "-h"));
-    if (both_help && print_text(text_format("%s\n", usage))) return STATUS_INVALID;
+    if (both_help && print_text(text_format("%s\n", screen_help(STDOUT_FILENO, usage))))
+        return STATUS_INVALID;
     return hook ? oci_hook(&settings, &(strings){words.items + 1, words.count - 1, 0})
                 : oci_runtime(&settings, &words);
 }

@@ -4,6 +4,7 @@
 #include "backends/linux/seccomp/built_in.h"
 #include "backends/ns/plan.h"
 #include "base/fd.h"
+#include "base/progress.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -137,7 +138,8 @@ bool guest_await_boot(struct guest *guest, bool yields, struct error *err) {
     SCOPED_FD signals = yields ? watch_for_end() : -1;
     struct pollfd sources[] = {{guest->relay, POLLIN, 0}, {signals, POLLIN, 0}};
     if (guest->is_up) return true;
-    if (TEMP_FAILURE_RETRY(poll(sources, COUNT(sources), runtime->boot_seconds * 1000)) <= 0)
+    PROGRESS_SCOPE(text_format("starting %s", runtime->name), 0);
+    if (progress_poll(sources, COUNT(sources), runtime->boot_seconds * 1000) <= 0)
         return error_set(err, 0, "%s did not come up in %d s", runtime->name, runtime->boot_seconds);
     if (!sources[0].revents) return true;
     if (read(guest->relay, &message, sizeof message) == sizeof message && message.kind == MESSAGE_GUEST_UP)

@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "base/format/json_write.h"
 #include "base/number.h"
+#include "base/screen.h"
 #include "base/version.h"
 #include "netns/addresses.h"
 #include "netns/broker_discovery.h"
@@ -25,23 +26,24 @@
 #include <time.h>
 
 static const char usage[] =
-    "Usage: aa-proxy --policy FILE|DIR [--listen [ADDR:]PORT] [--allow-user USER|any] [--keep-state]\n"
-    "       aa-proxy --probe [--listen [ADDR:]PORT]\n"
-    "\n"
     "Serves CONNECT and plain HTTP proxy requests under a policy's network and credential rules, until "
-    "SIGTERM or SIGINT.\n"
-    "Each decision is a line of JSON on stdout. \"aasm run\" starts a proxy of its own, and needs none of "
-    "this.\n"
+    "SIGTERM or SIGINT. Each decision is a line of JSON on stdout. \"aasm run\" starts a proxy of its own, "
+    "and needs none of this.\n"
     "\n"
-    "  --policy FILE|DIR       the policy; repeats form a cascade, which the system policy joins\n"
-    "  --listen [ADDR:]PORT    where to listen (default 127.0.0.1:8899); port 0 is any free one\n"
-    "  --allow-user USER|any   also serve this name or uid; on loopback, only the proxy's own user is "
-    "served\n"
-    "  --keep-state            keep the placeholders and the CA in $AASM_STATE_DIR, so that jobs survive a "
-    "restart\n"
-    "  --probe                 exit 0 if an aa-proxy answers there, as a readiness probe\n"
-    "  --version               print the version\n"
-    "  --help                  print this help\n";
+    "Usage:\n"
+    "  aa-proxy --policy FILE|DIR [OPTIONS]\n"
+    "  aa-proxy --probe [--listen [ADDR:]PORT]\n"
+    "\n"
+    "Options:\n"
+    "  --policy FILE|DIR\tthe policy; repeats form a cascade, which the system policy joins\n"
+    "  --listen [ADDR:]PORT\twhere to listen (default 127.0.0.1:8899); port 0 is any free one\n"
+    "  --allow-user USER|any\talso serve this name or uid; on loopback, only the proxy's own user is served\n"
+    "  --keep-state\tkeep the placeholders and the CA in $AASM_STATE_DIR, so that jobs survive a restart\n"
+    "  --probe\texit 0 if an aa-proxy answers there\n"
+    "  --version\tprint the version\n"
+    "  --help\tprint this help\n"
+    "\n"
+    "For more, read man aa-proxy.\n";
 
 struct arguments {
     strings policies;
@@ -85,7 +87,8 @@ static const char *parse_arguments(char **words, struct arguments *out) {
                    *name = text_slice(word, (size_t)(equals - word));
         bool policy = text_equal(name, "--policy"), listen = text_equal(name, "--listen"),
              user = text_equal(name, "--allow-user");
-        if (text_equal(word, "--help") || text_equal(word, "-h")) out->print = usage;
+        if (text_equal(word, "--help") || text_equal(word, "-h"))
+            out->print = screen_help(STDOUT_FILENO, usage);
         if (text_equal(word, "--version")) out->print = version_line("aa-proxy");
         if (out->print) break;
         out->probe |= text_equal(word, "--probe");

@@ -1,36 +1,67 @@
 # shellcheck shell=bash
-# Completion for aasm and aasm-run. The options are read from --help, so they are always those of the installed program.
+# Completion for aasm, aasm-run, aasm-oci and aa-proxy. The options are read from --help, so they are always those of
+# the installed program.
 
-_aasm_offer() { mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]}"); }
+# Nothing here is expanded, as compgen -W would: a run's id is the name of a file.
+_aasm_offer() {
+    local word
+    for word; do
+        [[ $word != "${COMP_WORDS[COMP_CWORD]}"* ]] || COMPREPLY+=("$word")
+    done
+}
+
+# _aasm_offer_runs COMMAND...: the ids that the command lists.
+_aasm_offer_runs() {
+    local ids
+    mapfile -t ids < <("$@" --jq '.[].run_id | select(test("^[0-9a-f-]+$"))' 2>/dev/null)
+    _aasm_offer "${ids[@]}"
+}
 
 _aasm() {
-    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=("$1") index help form
-    [[ ${1##*/} == aasm-run ]] || command+=("${COMP_WORDS[1]}")
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=("$1") index help form words
+    COMPREPLY=()
+    [[ ${1##*/} != aasm ]] || command+=("${COMP_WORDS[1]}")
+    [[ ${1##*/} != aasm-oci ]] || command+=(hook)
     for ((index = 1; index < COMP_CWORD; index++)); do
         [[ ${COMP_WORDS[index]} == -- ]] || continue
         case ${command[1]-} in diff | apply | discard | undo) return ;; esac
         if declare -F _command_offset >/dev/null; then _command_offset $((index + 1)); fi
         return
     done
-    case ${command[1]-run}:$COMP_CWORD in
-    *:1) [[ ${#command[@]} == 1 ]] || { _aasm_offer 'run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version' && return; } ;;
-    receipt:2) _aasm_offer 'list inspect verify summary prune' && return ;;
-    policy:2) _aasm_offer 'validate show init learn' && return ;;
-    receipt:* | policy:*) command+=("${COMP_WORDS[2]}") ;;
+    case ${1##*/}:${command[1]-}:$COMP_CWORD in
+    aasm:*:1 | aasm:help:2)
+        _aasm_offer run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version
+        return
+        ;;
+    aasm:receipt:2) _aasm_offer list inspect verify summary prune --help; return ;;
+    aasm:policy:2) _aasm_offer validate show init learn --help; return ;;
+    aasm:receipt:* | aasm:policy:*) command+=("${COMP_WORDS[2]}") ;;
     esac
     help=$("${command[@]}" --help 2>/dev/null)
     form=$(awk -v option="$previous" '$1 == option && /^  --[^ ]+ [^ ]/ { print $2 }' <<<"$help")
     if [[ $previous == --profile ]]; then
-        _aasm_offer 'workspace ci npm pypi crates go maven github'
+        _aasm_offer workspace ci npm pypi crates go maven github
     elif [[ $previous == --isolation-backend ]]; then
-        _aasm_offer 'aasm-ns aasm-native sandlock gvisor microvm'
+        _aasm_offer aasm-ns aasm-native sandlock gvisor microvm
+    elif [[ $form == RUN_ID ]]; then
+        _aasm_offer_runs "$1" ps
     elif [[ $form == [[:lower:]]*\|* ]]; then
-        _aasm_offer "${form//|/ }"
+        IFS='|' read -ra words <<<"$form"
+        _aasm_offer "${words[@]}"
     elif [[ -z $form && $current == -* ]]; then
-        _aasm_offer "$(awk '/^  --/ { print $1 }' <<<"$help")"
-    elif [[ -z $form && ${command[1]-} == run ]]; then
-        _aasm_offer 'exec claude codex windsurf'
+        mapfile -t words < <(awk '/^  --/ { sub(/=.*/, "=", $1); print $1 }' <<<"$help")
+        _aasm_offer "${words[@]}"
+        [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
+    elif [[ -z $form ]]; then
+        case ${command[1]-}:${command[2]-} in
+        run:) _aasm_offer exec claude codex windsurf ;;
+        exec: | stop:) _aasm_offer_runs "$1" ps ;;
+        explain: | diff: | apply: | discard: | undo: | logs: | receipt:inspect | receipt:verify | policy:learn)
+            _aasm_offer_runs "$1" receipt list
+            ;;
+        hook:) [[ $previous != hook ]] || _aasm_offer precreate createRuntime poststop ;;
+        esac
     fi
 }
 
-complete -o default -F _aasm aasm aasm-run
+complete -o default -F _aasm aasm aasm-run aasm-oci aa-proxy

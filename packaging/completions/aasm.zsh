@@ -1,8 +1,8 @@
-#compdef aasm aasm-run
+#compdef aasm aasm-run aasm-oci aa-proxy
 # The options are read from --help, so they are always those of the installed program.
 
-local -a command options lines
-local dashes=${words[(i)--]} form
+local -a command lines options runs
+local dashes=${words[(i)--]} form listing
 command=($words[1])
 
 if (( dashes < CURRENT )) && [[ $service == aasm && $words[2] == (diff|apply|discard|undo) ]]; then
@@ -14,18 +14,21 @@ elif (( dashes < CURRENT )); then
     _normal
     return
 fi
-if [[ $service == aasm ]]; then
-    case $words[2]:$CURRENT in
-    *:2) compadd -- run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version; return ;;
-    receipt:3) compadd list inspect verify summary prune; return ;;
-    policy:3) compadd validate show init learn; return ;;
-    receipt:*|policy:*) command+=($words[2,3]) ;;
-    *) command+=($words[2]) ;;
-    esac
-fi
+case $service:$words[2]:$CURRENT in
+aasm:*:2|aasm:help:3) compadd -- run explain diff apply discard undo ps logs exec stop allow revoke publish receipt policy doctor --help --version; return ;;
+aasm:receipt:3) compadd -- list inspect verify summary prune --help; return ;;
+aasm:policy:3) compadd -- validate show init learn --help; return ;;
+aasm:receipt:*|aasm:policy:*) command+=($words[2,3]) ;;
+aasm:*) command+=($words[2]) ;;
+aasm-oci:*) command+=(hook) ;;
+esac
 
 lines=(${(M)${(f)"$($command --help 2>/dev/null)"}:#  --*})
 form=${${=${(M)lines:#  $words[CURRENT-1] [^ ]*}}[2]}
+case $form:$command[2]:$command[3] in
+RUN_ID:*|:(exec|stop):) listing=ps ;;
+:(explain|diff|apply|discard|undo|logs):|:receipt:(inspect|verify)|:policy:learn) listing='receipt list' ;;
+esac
 if [[ $words[CURRENT-1] == --profile ]]; then
     compadd workspace ci npm pypi crates go maven github
 elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
@@ -33,9 +36,16 @@ elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
 elif [[ $form == [a-z]*\|* ]]; then
     compadd -- ${(s:|:)form}
 elif [[ -z $form && $PREFIX == -* ]]; then
-    compadd -- ${${lines#  }%% *}
+    options=(${${lines#  }%% *})
+    compadd -- ${options:#*=*}
+    compadd -S = -- ${${(M)options:#*=*}%%=*}
+elif [[ -n $listing ]]; then
+    runs=(${(f)"$($words[1] $=listing --jq '.[] | "\(.run_id):\(.program // .command // "" | gsub("[^ -~]"; "?"))"' 2>/dev/null)"})
+    _describe -V run runs || _files
 elif [[ -z $form && $command[2] == run ]]; then
     compadd exec claude codex windsurf
+elif [[ $service == aasm-oci && $words[CURRENT-1] == hook ]]; then
+    compadd precreate createRuntime poststop
 else
     _files
 fi

@@ -192,27 +192,27 @@ static const char *take_no_action(struct options *options, const struct option *
 /* clang-format off */
 static const struct option table[] = {
     {.help = "Policy"},
-    {"--policy", "FILE|DIR", "read the policy from here, not from $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
+    {"--policy", "FILE|DIR", "use this policy, not $AA_POLICY or ~/.aasm", POLICY, add_text, AT(policy.files)},
     {"--profile", "NAME", "add a profile: workspace, ci, npm, pypi, crates, go, maven, github, or your own", POLICY, add_text, AT(policy.profiles)},
     {.help = "Files"},
-    {"--read", "PATH", "grant reading", POLICY, add_path, LIST_READ},
-    {"--write", "PATH", "grant reading and writing", POLICY, add_path, LIST_WRITE},
+    {"--read", "PATH", "let the job read and execute what is there", POLICY, add_path, LIST_READ},
+    {"--write", "PATH", "let the job read and write there", POLICY, add_path, LIST_WRITE},
     {"--deny", "PATH", "deny this, whatever is granted; * and ** are wildcards", POLICY, add_path, LIST_READ_DENY},
     {"--unprotect", "PATH", "lift a profile's protection of this path", POLICY, add_path, LIST_UNPROTECT},
     {"--unix-socket", "PATH", "grant connecting to one socket", POLICY, add_path, LIST_SOCKETS},
     {"--workdir", "DIR", "start the program here", POLICY, set_text, AT(workdir)},
     {.help = "Network"},
-    {"--allow-host", "HOST[:PORT]", "allow a name, '*.name', '*', an address or a range", POLICY, add_network, LIST_HOSTS},
+    {"--allow-host", "HOST[:PORT]", "let the job reach a name, '*.name', '*', an address or a range", POLICY, add_network, LIST_HOSTS},
     {"--allow-http", "'METHOD[,METHOD] HOST[:PORT]/PATH'", "allow HOST, and only such requests to it; * and ** are wildcards", POLICY, add_network, LIST_HTTP},
     {"--allow-git-fetch", "HOST[:PORT]/REPO", "allow HOST, and only fetching this repository over HTTPS", POLICY, add_git_fetch, LIST_GIT},
-    {"--allow-git-push", "'HOST[:PORT]/REPO#BRANCH'", "the same, and pushing this branch", POLICY, add_git_push, LIST_GIT},
+    {"--allow-git-push", "'HOST[:PORT]/REPO#BRANCH'", "allow fetching, and pushing this branch", POLICY, add_git_push, LIST_GIT},
     {"--ask", NULL, "ask on the terminal before refusing a host", POLICY, set_ask, 0},
     {"--add-host", "NAME:ADDRESS", "pin an allowed name to an address", POLICY, add_network, LIST_PINS},
     {"--host-port", "PORT", "reach a service on the host's loopback, as localhost", POLICY, add_network, LIST_HOST_PORTS},
     {"--publish", "[HOSTPORT:]PORT", "serve a port of the job on the host's loopback", POLICY, add_network, LIST_PUBLISH},
     {"--proxy", "ADDR:PORT", "reach only this standalone aa-proxy, and leave the rules to it", FOR_RUN, set_proxy, 0},
     {"--no-proxy", NULL, "no network; or with an allowlist of '*', the host's own", FOR_RUN, set_true, AT(invocation.no_proxy)},
-    {.help = "Authority"},
+    {.help = "Environment and secrets"},
     {"--env", "NAME[=VALUE]", "pass or set an environment variable", POLICY, add_variable, 0},
     {"--credential", "NAME@HOST[:PORT]", "allow HOST, and send it the secret in $NAME, which stays outside", POLICY, add_entry, LIST_BROKERED},
     {"--keep-fd", "N", "leave a descriptor open", FOR_RUN, keep_fd, 0},
@@ -232,23 +232,23 @@ static const struct option table[] = {
     {"--vm-emulate", NULL, "let microvm run without hardware virtualisation, and so without its isolation", FOR_RUN, set_true, AT(invocation.vm_emulate)},
     {"--allow-degraded", "DOMAIN", "run even if this domain cannot be enforced", POLICY, add_entry, LIST_DEGRADED},
     {.help = "A run that is going on"},
-    {"--run", "RUN_ID", "the run whose id starts so, and not this project's", FOR_LIVE, set_text, AT(run_id)},
+    {"--run", "RUN_ID", "act on this run, and not on this project's", FOR_LIVE, set_text, AT(run_id)},
     {"--for", "TIME", "only for this long, as 90s or 10m", FOR_ALLOW, set_amount, AT(duration)},
     {"--save", NULL, "also in later runs in the project", FOR_ALLOW, set_true, AT(save)},
     {"--follow", NULL, "go on printing until the run ends", FOR_LOGS, set_true, AT(follow)},
-    {"--time", "TIME", "the grace before the kill (default 10s)", FOR_STOP, set_amount, AT(grace)},
+    {"--time", "TIME", "how long to wait before the kill (default 10s)", FOR_STOP, set_amount, AT(grace)},
     {.help = "Receipts"},
-    {"--limit", "N", "list, summary: how many runs or denials (default 20)", FOR_LIST | FOR_SUMMARY, set_amount, AT(limit)},
-    {"--path", "FILE", "inspect: read this receipt", FOR_INSPECT, set_text, AT(path)},
-    {"--re-evaluate", NULL, "inspect: has no effect, as the seal and the rules are always checked", FOR_INSPECT, take_no_action, 0},
-    {"--key", "PUBLIC.pem", "verify, summary: also fail unless this key signed it", FOR_VERIFY | FOR_SUMMARY, set_text, AT(key)},
-    {"--allow-unfinished", NULL, "verify, summary: pass a run whose end was not observed", FOR_VERIFY | FOR_SUMMARY, set_true, AT(allow_unfinished)},
-    {"--require", "FILTER", "verify: also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
-    {"--older-than", "TIME", "prune: remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
-    {"--keep", "N", "prune: keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
+    {"--limit", "N", "how many runs or denials (default 20)", FOR_LIST | FOR_SUMMARY, set_amount, AT(limit)},
+    {"--path", "FILE", "read this receipt", FOR_INSPECT, set_text, AT(path)},
+    {"--re-evaluate", NULL, "has no effect, as the seal and the rules are always checked", FOR_INSPECT, take_no_action, 0},
+    {"--key", "PUBLIC.pem", "also fail unless this key signed it", FOR_VERIFY | FOR_SUMMARY, set_text, AT(key)},
+    {"--allow-unfinished", NULL, "pass a run whose end was not observed", FOR_VERIFY | FOR_SUMMARY, set_true, AT(allow_unfinished)},
+    {"--require", "FILTER", "also fail unless this jq filter is true", FOR_VERIFY, add_text, AT(requirements)},
+    {"--older-than", "TIME", "remove those older than this, as 30d", FOR_PRUNE, set_amount, AT(older_than)},
+    {"--keep", "N", "keep the latest N; alone, remove all others", FOR_PRUNE, set_amount, AT(keep)},
     {.help = "Changes to the project"},
-    {"--undoable", NULL, "keep what aasm undo needs (the default for tool forms)", FOR_RUN, set_undo, UNDO_ON},
-    {"--no-undo", NULL, "do not, whatever the policy says", FOR_RUN, set_undo, UNDO_OFF},
+    {"--undoable", NULL, "keep what aasm undo needs (default for agents)", FOR_RUN, set_undo, UNDO_ON},
+    {"--no-undo", NULL, "keep nothing for undo, whatever the policy says", FOR_RUN, set_undo, UNDO_OFF},
     {"--max-undo-bytes", "SIZE", "what is kept for undo, in all (default 4G)", POLICY, set_ceiling, SETTING_UNDO_BYTES},
     {"--workspace-tx", NULL, "stage every change, and apply all if the program exits 0", FOR_RUN, set_true, AT(invocation.transaction.commits)},
     {"--review", NULL, "stage every change, and hold it for aasm apply", FOR_RUN, set_true, AT(invocation.transaction.reviews)},
@@ -259,7 +259,7 @@ static const struct option table[] = {
     {"--stat", NULL, "print a line for each file, and not the patch", FOR_DIFF, set_true, AT(stat)},
     {"--protected", NULL, "write protected paths too, which the host may then run", FOR_APPLY, set_true, AT(protected_too)},
     {.help = "Output"},
-    {"--dry-run", NULL, "print the plan, and start nothing", FOR_RUN, set_true, AT(dry_run)},
+    {"--dry-run", NULL, "show what the job could do, and start nothing", FOR_RUN, set_true, AT(dry_run)},
     {"--report", "FILE", "save the report after the run", FOR_RUN, set_text, AT(report)},
     {"--summary", "FILE", "save a few lines on the run and its receipt, as for a pod's termination message", FOR_RUN, set_text, AT(summary)},
     {"--events", "FILE", "also append the events there as they happen, as JSON lines", FOR_RUN, set_text, AT(events)},
@@ -312,8 +312,11 @@ static const struct option *find_option(const char *name, unsigned audience) {
         PUSH(&names, option->name);
     }
     PUSH(&names, NULL);
-    log_line("error: unknown option %s; did you mean %s? (--help lists them all)", name,
-             words_nearest(names.items, name));
+    const char *meant = words_misspelt(names.items, name);
+    if (meant)
+        log_line("error: unknown option %s; did you mean %s?", name, meant);
+    else
+        log_line("error: unknown option %s; --help lists the options", name);
     return NULL;
 }
 
@@ -346,18 +349,32 @@ bool options_parse_among_words(struct options *options, unsigned audience, char 
     return true;
 }
 
+static void add_help_row(struct buffer *out, const struct option *option) {
+    buffer_printf(out, "  %s%s%s\t%s\n", option->name, option->argument ? " " : "",
+                  option->argument ? option->argument : "", option->help);
+}
+
 const char *options_help(unsigned audience) {
-    enum { COLUMN = 30 };
     struct buffer help = {0};
-    const char *heading = NULL;
+    const bool has_groups = audience & POLICY;
+    const char *heading = "Options";
     for (const struct option *option = table; option < table + COUNT(table); option++) {
-        if (!option->name) heading = option->help;
+        if (!option->name && has_groups) heading = option->help;
         if (!applies(option, audience)) continue;
         if (heading) buffer_printf(&help, "\n%s:\n", heading);
         heading = NULL;
-        const char *form = text_format("%s %s", option->name, option->argument ? option->argument : "");
-        if (strlen(form) > COLUMN) buffer_printf(&help, "  %s\n", form);
-        buffer_printf(&help, "  %-*s %s\n", COLUMN, strlen(form) > COLUMN ? "" : form, option->help);
+        add_help_row(&help, option);
     }
+    return buffer_text(&help);
+}
+
+const char *options_common_help(unsigned audience) {
+    static const char *const common[] = {"--policy",     "--profile", "--read",       "--write",
+                                         "--allow-host", "--env",     "--credential", "--undoable",
+                                         "--dry-run",    NULL};
+    struct buffer help = {0};
+    buffer_printf(&help, "\nCommon options:\n");
+    for (const struct option *option = table; option < table + COUNT(table); option++)
+        if (applies(option, audience) && words_find(common, option->name) >= 0) add_help_row(&help, option);
     return buffer_text(&help);
 }

@@ -72,4 +72,6 @@ MUST_USE bool options_parse(struct options *options, unsigned audience, char ***
 /* For a command whose options and words can come in any order. */
 MUST_USE bool options_parse_among_words(struct options *options, unsigned audience, char **arguments,
                                         strings *words);
+/* Both are in the form that screen_help takes. */
 const char *options_help(unsigned audience);
+const char *options_common_help(unsigned audience);

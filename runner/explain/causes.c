@@ -38,6 +38,14 @@ void causes_offer(const struct explain_context *context, enum list_id id, const 
     entry->flag = text_format("%s %s", flags[id], text_for_shell(grant));
 }
 
+void causes_offer_unprotect(const char *path, struct log_entry *entry) {
+    /* Escaped for a terminal, it would name something else. */
+    if (!text_equal(text_printable(path), path)) return;
+    entry->key = list_info[LIST_UNPROTECT].key;
+    entry->grant = path;
+    entry->flag = text_format("--unprotect %s", text_for_shell(path));
+}
+
 /* Adds each destination that a URL in `text` has for this name. */
 static void add_urls_of(const char *name, const char *text, strings *destinations) {
     for (const char *at = text; (at = strstr(at, "://")); at++) {
@@ -108,6 +116,17 @@ static bool explain_read(const struct explain_context *context, const struct res
     return because(entry, "not_granted", "it exists on the host, and is not granted", NULL);
 }
 
+static bool explain_protection(const struct file_spec *files, const struct rule *protector, const char *path,
+                               struct log_entry *entry) {
+    while (path[1] && spec_forbids_writing(files, path_parent(path)) == protector) path = path_parent(path);
+    if (protector->liftable) causes_offer_unprotect(path, entry);
+    return because(entry, "protected",
+                   text_format(protector->liftable ? "%s is protected, since the host would act on it unasked"
+                                                   : "a rule keeps %s from being changed",
+                               text_equal(path, entry->target) ? "it" : path),
+                   protector->liftable ? NULL : &protector->origin);
+}
+
 static bool explain_change(const struct explain_context *context, const struct trace_event *failure,
                            const struct resolved_path *resolved, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
@@ -122,8 +141,7 @@ static bool explain_change(const struct explain_context *context, const struct t
     if (granted == ACCESS_DENIED) return explain_read_deny(files, resolved->path, entry);
     const struct rule *protector = spec_forbids_writing(files, resolved->path);
     if (protector && failure->errnum != ENOENT)
-        return because(entry, "protected", text_format("a rule keeps %s from being changed", protector->text),
-                       &protector->origin);
+        return explain_protection(files, protector, resolved->path, entry);
     /* The other half of a rename or a link was the one refused. */
     if (granted == ACCESS_WRITE || failure->errnum == EBUSY) return false;
     if (rules_holding(&files->credential_paths, resolved->path)) return in_credential_path(entry);

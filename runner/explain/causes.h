@@ -21,6 +21,8 @@ void causes_offer(const struct explain_context *context, enum list_id id, const 
 /* The same for a destination. A name gets the port that the job's URLs give it, if they agree on one. */
 void causes_offer_host(const struct explain_context *context, const char *destination,
                        struct log_entry *entry);
+/* For a path that a profile of this run protects. */
+void causes_offer_unprotect(const char *path, struct log_entry *entry);
 enum domain causes_domain(enum action action);
 /* The file that execvp would come to on the host, or NULL. */
 const char *causes_find_on_path(const struct spec *spec, const char *program);

@@ -20,6 +20,8 @@ static struct resolved_path find_outside(const struct spec *spec) {
 
 static const char *advice_for(const struct spec *spec, const struct start *start) {
     struct resolved_path outside = find_outside(spec);
+    if (!outside.mode && !strchr(spec->invocation.argv.items[0], '/'))
+        return "; the host has no such program on PATH either";
     if (!S_ISREG(outside.mode)) return "";
     enum access access = spec_access(&spec->files, outside.path);
     if (access == ACCESS_DENIED) return text_format("; the policy denies %s", outside.path);
@@ -47,7 +49,7 @@ void hint_waivers(const struct plan *plan) {
     }
     strings_sort_unique(&domains);
     if (!domains.count) return;
-    log_line("change the rule, or run without it, reported as degraded: %s",
+    log_line("to run without that rule, and have the run reported as degraded: %s",
              policy_keys_in_use()
                  ? text_format("%s: [%s]", list_info[LIST_DEGRADED].key, strings_join(&domains, ", "))
                  : text_format("--allow-degraded %s", strings_join(&domains, " --allow-degraded ")));

@@ -105,11 +105,7 @@ static struct log_entry entry_of_denial(const struct record *record) {
                               denial->rule,
                               .count = record->count,
                               .probe = record->domain == DOMAIN_READ};
-    /* Escaped for a terminal, it would name something else. */
-    if (!denial->unprotect || !text_equal(text_printable(denial->unprotect), denial->unprotect)) return entry;
-    entry.key = list_info[LIST_UNPROTECT].key;
-    entry.grant = denial->unprotect;
-    entry.flag = text_format("--unprotect %s", text_for_shell(denial->unprotect));
+    if (denial->unprotect) causes_offer_unprotect(denial->unprotect, &entry);
     return entry;
 }
 

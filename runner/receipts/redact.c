@@ -8,11 +8,10 @@
 
 enum { SHORTEST_SECRET = 8, SHORTEST_TOKEN = 12, LONGEST_WORD = 14 };
 
-static bool names_a_secret(const char *name, size_t length) {
+bool redactor_names_a_secret(const char *name) {
     static const char *const fragments[] = {"TOKEN", "KEY", "SECRET", "PASS", "CRED", "AUTH"};
-    const char *whole = text_slice(name, length);
     for (size_t i = 0; i < COUNT(fragments); i++)
-        if (strcasestr(whole, fragments[i])) return !strcasestr(whole, "AUTHOR_");
+        if (strcasestr(name, fragments[i])) return !strcasestr(name, "AUTHOR_");
     return false;
 }
 
@@ -41,12 +40,12 @@ struct redactor redactor_for(const struct spec *spec, const struct policy *polic
         if (!equals) continue;
         const char *name = text_slice(*environment, (size_t)(equals - *environment));
         const struct rule *named = rules_find(&policy->effective->lists[LIST_ENV].rules, name);
-        if (names_a_secret(name, strlen(name)) ||
+        if (redactor_names_a_secret(name) ||
             (named && named->origin.author != BY_PROFILE && could_be_secret(equals + 1)))
             remember(&redactor, spec, equals + 1);
     }
     EACH (rule, &policy->effective->lists[LIST_ENV_SET].rules)
-        if (names_a_secret(rule->text, strlen(rule->text)) || could_be_secret(rule->value))
+        if (redactor_names_a_secret(rule->text) || could_be_secret(rule->value))
             remember(&redactor, spec, rule->value);
     return redactor;
 }
@@ -85,7 +84,9 @@ bool redactor_matches(const struct redactor *redactor, const char *text) {
         while (*at == '=' && at - name > text &&
                (isalnum((unsigned char)*(at - name - 1)) || *(at - name - 1) == '_'))
             name++;
-        if (name && strcspn(at + 1, " /&") >= SHORTEST_SECRET && names_a_secret(at - name, name)) return true;
+        if (name && strcspn(at + 1, " /&") >= SHORTEST_SECRET &&
+            redactor_names_a_secret(text_slice(at - name, name)))
+            return true;
     }
     return strstr(text, "-----BEGIN") || has_password_in_url(text);
 }

@@ -13,3 +13,5 @@ struct redactor {
  * policy names or sets. */
 struct redactor redactor_for(const struct spec *spec, const struct policy *policy, char *const *environment);
 bool redactor_matches(const struct redactor *redactor, const char *text);
+/* Whether the name of a variable suggests a secret. */
+bool redactor_names_a_secret(const char *name);

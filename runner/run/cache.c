@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "policy/setup/settings_file.h"
 #include "runner/log.h"
 #include "runner/run/lock_files.h"
@@ -64,7 +65,9 @@ static int open_package(const struct spec *spec, const char *cache, const char *
 static strings copy_packages(const struct spec *spec, const struct setup_item *item, const strings *names) {
     const char *cache = resolve_path(item->name).path;
     strings missing = {0};
+    PROGRESS_SCOPE(text_format("filling the %s cache", item->entry->name), names->count);
     EACH (name, names) {
+        progress_advance(1);
         SCOPED_FD source = open_package(spec, cache, *name);
         const char *own = text_format("%s/%s", item->entry->name, *name);
         if (source < 0 ||

@@ -4,6 +4,7 @@
 #include "runner/explain/hints.h"
 #include "runner/live/leases.h"
 #include "runner/log.h"
+#include "runner/report/overview.h"
 #include "runner/report/render.h"
 #include "runner/report/summary.h"
 #include "runner/run/changes.h"
@@ -37,9 +38,12 @@ bool run_publish(struct run *run) {
         return false;
     }
     if (to_stderr) fputs(text, stderr);
-    return !options->dry_run ||
-           print_text(options->output == OUTPUT_DEFAULT ? render_report(&run->report, OUTPUT_TEXT) : text) ==
-               0;
+    if (!options->dry_run) return true;
+    const struct screen screen = screen_for(STDOUT_FILENO);
+    if (options->output == OUTPUT_DEFAULT)
+        text = screen.is_terminal ? overview_of_plan(screen, &run->report, &options->host_env)
+                                  : render_report(&run->report, OUTPUT_TEXT);
+    return print_text(text) == 0;
 }
 
 static bool leave_summary(struct run *run, int status, const log_entries *all) {

@@ -6,6 +6,7 @@
 #include "backends/changes/history/states.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/progress.h"
 
 #include <fcntl.h>
 
@@ -120,6 +121,7 @@ enum conflict *changes_check(const struct history *history, const struct history
     struct check check = {history, entry, set, journal, NULL};
     for (size_t i = 0; i < set->count; i++) {
         struct change *change = &set->items[i];
+        progress_advance(1);
         if (!open_directories_above(&check, change->path, err)) return NULL;
         ARENA_SCOPE;
         const struct found found = found_at(change->path);

@@ -10,6 +10,7 @@
 #include "base/os/directory_lock.h"
 #include "base/os/random.h"
 #include "base/path.h"
+#include "base/progress.h"
 
 #include <fcntl.h>
 #include <search.h>
@@ -236,7 +237,8 @@ static bool prepare_all(struct builder *builder, struct error *err) {
     for (size_t i = 0; i < commit->changes.count; i++)
         builder->is_in_place[i] =
             needs_overwriting(&commit->changes.items[i], commit->source->kind == HISTORY_STAGED);
-    for (size_t i = 0; prepared && i < commit->changes.count; i++)
+    progress_continue("preparing the changes", commit->changes.count);
+    for (size_t i = 0; prepared && i < commit->changes.count; i++, progress_advance(1))
         prepared = commit->conflicts[i] || commit->changes.items[i].dropped ||
                    prepare(builder, &commit->changes.items[i], err);
     tdestroy(builder->made_files, keep_node);
@@ -261,6 +263,7 @@ bool commit_changes(struct commit *commit, struct error *err) {
     SCOPED_FD turn = wait_for_runs(commit->history, &commit->changes);
     if (!builder.token) return error_set(err, errno, "getrandom");
     if (!journal_begin(commit->history, &builder.journal, err)) return false;
+    PROGRESS_SCOPE("checking the project", commit->changes.count);
     commit->conflicts =
         changes_check(commit->history, commit->source, &commit->changes, &builder.journal, err);
     for (size_t i = 0; commit->conflicts && i < commit->changes.count; i++)

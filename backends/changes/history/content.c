@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/os/atomic_file.h"
+#include "base/progress.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-enum { CHUNK_BYTES = 64 << 10, MAX_ATTRIBUTE_BYTES = 64 << 10 };
+enum { CHUNK_BYTES = 64 << 10, SENT_BYTES = 16 << 20, MAX_ATTRIBUTE_BYTES = 64 << 10 };
 
 bool content_set_mode(int directory, const char *name, mode_t mode) {
     return fchmodat(directory, name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) == 0;
@@ -29,7 +30,8 @@ int content_open(int directory, const char *name) {
 
 static bool copy_range(int from, int to, off_t start, off_t end) {
     ssize_t sent = lseek(to, start, SEEK_SET) < 0 ? -1 : 1;
-    while (start < end && sent > 0) sent = sendfile(to, from, &start, (size_t)(end - start));
+    for (; start < end && sent > 0; progress_advance(0))
+        sent = sendfile(to, from, &start, end - start < SENT_BYTES ? (size_t)(end - start) : SENT_BYTES);
     return sent >= 0;
 }
 
@@ -72,6 +74,7 @@ static bool compare(int directory, const char *name, const char *object, bool ma
         if (length < 0 || length > whole || memcmp(ours, theirs, (size_t)length) != 0) return false;
         if (length < whole) return may_be_shorter;
         if (!length) return true;
+        progress_advance(0);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/os/remove.h"
 #include "base/path.h"
+#include "base/progress.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -155,7 +156,8 @@ static bool take_back(struct journal *journal, size_t count, struct error *err) 
 }
 
 static bool take_all(struct journal *journal, size_t to_take_back, struct error *err) {
-    for (size_t i = 0; i < journal->steps.count; i++)
+    progress_continue("writing the changes", 0);
+    for (size_t i = 0; i < journal->steps.count; i++, progress_advance(0))
         if (!take(&journal->steps.items[i], true)) {
             error_set(err, errno, "nothing was changed: write %s", journal->steps.items[i].path);
             return take_back(journal, to_take_back > i ? to_take_back : i + 1, err);

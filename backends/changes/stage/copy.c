@@ -4,6 +4,7 @@
 #include "backends/linux/kernel_mounts.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "policy/staged_spec.h"
 
 #include <fcntl.h>
@@ -95,6 +96,7 @@ static bool copy_file(struct copier *copier, const struct pair *entry) {
     const char *copy = text_format("%s%s", copier->to, entry->path + strlen(copier->recording->project));
     const struct linked *first =
         status->st_nlink > 1 ? note_linked(copier, status->st_dev, status->st_ino, copy) : NULL;
+    progress_advance(1);
     if (S_ISCHR(mode) || S_ISBLK(mode)) return true;
     if (first && first->copy && linkat(AT_FDCWD, first->copy, entry->to, entry->name, 0) == 0) return true;
     bool made = S_ISREG(mode)   ? copy_content(entry, first && !first->copy)
@@ -155,6 +157,7 @@ bool copy_project(const struct file_spec *files, const char *to, struct error *e
     SCOPED_FD top = open(to, DIRECTORY_FLAGS);
     if (top < 0) return error_set(err, errno, "open %s", to);
     if (!host_mounts_read(&copier.mounts, err)) return false;
+    PROGRESS_SCOPE("copying the project", 0);
     note_denied(&copier, &files->read_deny);
     bool copied = fill_directory(&copier, AT_FDCWD, project, project, top);
     tdestroy(copier.linked, keep_node);

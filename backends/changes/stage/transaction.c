@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/os/spawn.h"
 #include "base/path.h"
+#include "base/progress.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -169,9 +170,10 @@ static bool collect(struct transaction *transaction, bool keeps, struct error *e
 
 static void ask(struct transaction *transaction, enum request_kind kind, struct transaction_outcome *out) {
     const struct stage_request request = {kind, .staged = transaction->recorder->entry.changes.count};
-    if (fd_send(transaction->channel, &request, sizeof request, -1) &&
-        TEMP_FAILURE_RETRY(recv(transaction->channel, out, sizeof *out, 0)) == sizeof *out)
-        return;
+    PROGRESS_SCOPE(kind == STAGE_COMMIT ? "applying the changes" : "closing the transaction", 0);
+    bool is_sent = fd_send(transaction->channel, &request, sizeof request, -1);
+    if (is_sent) progress_poll(&(struct pollfd){transaction->channel, POLLIN, 0}, 1, -1);
+    if (is_sent && TEMP_FAILURE_RETRY(recv(transaction->channel, out, sizeof *out, 0)) == sizeof *out) return;
     *out = (struct transaction_outcome){.discarded = kind == STAGE_DISCARD, .staged = request.staged};
     if (out->discarded) return;
     out->refusal = REFUSAL_INTERRUPTED;

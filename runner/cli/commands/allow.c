@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "policy/parse/values.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/running_run.h"
 #include "runner/live/network.h"
 #include "runner/live/saved_hosts.h"
@@ -110,8 +111,9 @@ static int run_verb(const struct verb *verb, char **arguments) {
     int status = 0;
     if (!options_parse_among_words(options, verb->audience, arguments, &words)) return STATUS_USAGE;
     if (options->help)
-        return print_text(text_format("Usage: aasm %s [OPTIONS] %s...\n\n%s\n%s", verb->name, verb->subject,
-                                      verb->help, options_help(verb->audience)));
+        return help_print(
+            text_format("%s\n\nUsage: aasm %s [OPTIONS] %s...\n", verb->help, verb->name, verb->subject),
+            verb->audience, "");
     if (!read_words(verb, options, &words, &subjects)) return STATUS_USAGE;
     if (!running_run_find(&options->host_env, options->run_id, &change.run, &err)) {
         if (err.errnum != ESRCH) return running_run_fail(&err);
@@ -128,7 +130,7 @@ int command_allow(char **arguments) {
     static const struct verb verb = {
         "allow",
         "HOST[:PORT]",
-        "Lets this project's run reach a host from now on, as --allow-host would have.",
+        "Lets this project's run reach a server from now on, as --allow-host would have.",
         FOR_LIVE | FOR_ALLOW,
         LIST_HOSTS,
         allow};
@@ -136,13 +138,13 @@ int command_allow(char **arguments) {
 }
 
 int command_revoke(char **arguments) {
-    static const struct verb verb = {
-        "revoke",
-        "HOST[:PORT]",
-        "Takes a host from this project's run, cuts its connections there, and forgets it if it is saved.",
-        FOR_LIVE,
-        LIST_HOSTS,
-        revoke_host};
+    static const struct verb verb = {"revoke",
+                                     "HOST[:PORT]",
+                                     "Stops this project's run from reaching a server, and cuts its "
+                                     "connections there. If the server was saved, aasm forgets it.",
+                                     FOR_LIVE,
+                                     LIST_HOSTS,
+                                     revoke_host};
     return run_verb(&verb, arguments);
 }
 

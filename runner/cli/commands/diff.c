@@ -1,15 +1,15 @@
 /* aasm diff */
 #include "base/format/json_write.h"
 #include "base/path.h"
+#include "base/screen.h"
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
 
-#include <unistd.h>
 
 static void show(struct review *review, const struct diff *shown) {
     const struct options *options = &review->options;
-    struct diff_style style = {.terminal = isatty(STDOUT_FILENO)};
-    style.colour = style.terminal && !host_env_getenv(&options->host_env, "NO_COLOR");
+    const struct screen screen = screen_for(STDOUT_FILENO);
+    const struct diff_style style = {screen.is_terminal, screen.has_colour};
     if (options->output == OUTPUT_JSON) {
         diff_add_json(shown, review->history.project, !options->stat, review->json);
         return;
@@ -38,7 +38,7 @@ int command_diff(char **arguments) {
     static const struct verb verb = {
         "diff",
         "Shows what a run changed, and what is held for review, as a patch. With no RUN_ID it shows "
-        "the\nproject's latest run, and every held version of a protected path.",
+        "the project's latest run, and every held version of a protected path.",
         FOR_DIFF, WANTS_ANY, diff};
     return review_run(&verb, arguments);
 }

@@ -1,13 +1,11 @@
 #include "runner/cli/commands/diff_output.h"
 
+#include "base/screen.h"
+
 enum { MAX_NAME_COLUMN = 50, MAX_BAR = 40, SHA256_DIGITS = 64 };
 
-static const char bold[] = "\033[1m", red[] = "\033[31m", green[] = "\033[32m", yellow[] = "\033[33m",
-                  cyan[] = "\033[36m", reset[] = "\033[m";
-
-static void add_coloured(struct buffer *out, struct diff_style style, const char *colour, const char *text) {
-    bool coloured = style.colour && colour && *text;
-    buffer_printf(out, "%s%s%s", coloured ? colour : "", text, coloured ? reset : "");
+static void add_coloured(struct buffer *out, struct diff_style style, enum style colour, const char *text) {
+    buffer_printf(out, "%s", screen_styled(style.colour, colour, text));
 }
 
 /* As text_printable, for a line that may hold NULs. Tabs stay. */
@@ -21,11 +19,11 @@ static const char *printable_line(const char *line, size_t length) {
     return buffer_text(&out);
 }
 
-static const char *colour_of(const char *line, bool *in_header) {
+static enum style colour_of(const char *line, bool *in_header) {
     if (text_after(line, "diff --git ")) *in_header = true;
     if (*line == '@') *in_header = false;
-    if (*in_header) return bold;
-    return *line == '@' ? cyan : *line == '+' ? green : *line == '-' ? red : NULL;
+    if (*in_header) return STYLE_BOLD;
+    return *line == '@' ? STYLE_CYAN : *line == '+' ? STYLE_GREEN : *line == '-' ? STYLE_RED : STYLE_PLAIN;
 }
 
 static void add_safely(struct buffer *out, struct diff_style style, const struct buffer *patch) {
@@ -44,7 +42,7 @@ static void add_safely(struct buffer *out, struct diff_style style, const struct
 }
 
 static void add_comment(struct buffer *out, struct diff_style style, const char *name, const char *text) {
-    add_coloured(out, style, yellow, text_format("# %s: %s", patch_quote("", name), text));
+    add_coloured(out, style, STYLE_YELLOW, text_format("# %s: %s", patch_quote("", name), text));
     buffer_add(out, "\n", 1);
 }
 
@@ -112,11 +110,11 @@ static void add_row(struct buffer *out, const struct diff *diff, size_t index, s
     else
         buffer_printf(out, "%*zu%s", digits, counts.added + counts.removed,
                       counts.added + counts.removed ? " " : "");
-    add_coloured(out, style, green, bar('+', counts.added, layout));
-    add_coloured(out, style, red, bar('-', counts.removed, layout));
+    add_coloured(out, style, STYLE_GREEN, bar('+', counts.added, layout));
+    add_coloured(out, style, STYLE_RED, bar('-', counts.removed, layout));
     if (remark) buffer_printf(out, " (%s)", remark);
     if (diff->conflicts[index])
-        add_coloured(out, style, yellow,
+        add_coloured(out, style, STYLE_YELLOW,
                      text_format(" (conflict: %s)", conflict_reason(diff->conflicts[index])));
     buffer_add(out, "\n", 1);
 }

@@ -1,7 +1,9 @@
 /* aasm doctor: what this host can enforce, found by trying it. */
 #include "backends/backend.h"
 #include "base/format/json_write.h"
+#include "base/screen.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/log.h"
@@ -9,8 +11,9 @@
 #include <sys/utsname.h>
 
 static const char usage[] =
-    "Usage: aasm doctor [OPTIONS]\n\n"
-    "Tries each backend, and prints what this host can enforce. Exits 1 if none works.\n";
+    "Tries each backend, and says what this host can enforce. It exits 1 if no backend works.\n"
+    "\n"
+    "Usage: aasm doctor [OPTIONS]\n";
 
 enum { COLUMN = 14 };
 
@@ -99,6 +102,54 @@ static void add_details(struct buffer *out, const struct backend *backend,
     }
 }
 
+static void add_shortfalls(struct screen *screen, const struct capabilities *capabilities) {
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        const struct coverage coverage = coverage_of(capabilities, domain);
+        EACH (reason, &coverage.reasons)
+            screen_add_row(screen, STYLE_PLAIN, "-", 3, STYLE_PLAIN,
+                           text_format("%s: %s", withheld_for(capabilities, domain, *reason), *reason));
+    }
+}
+
+/* A run takes a backend with a second kernel only if it is asked to. */
+static size_t default_backend(const findings *all) {
+    size_t index = 0;
+    while (index < all->count &&
+           (all->items[index]->unavailable || backends[index]->boundary != BOUNDARY_SHARED_KERNEL))
+        index++;
+    return index;
+}
+
+static const char *overview(struct screen screen, const findings *all, bool usable) {
+    const size_t first = default_backend(all);
+    if (first < all->count)
+        screen_add(
+            &screen, STYLE_GREEN,
+            text_format("aasm works on this host. Runs use %s, unless their policy needs another backend.",
+                        backends[first]->id));
+    else
+        screen_add(&screen, usable ? STYLE_YELLOW : STYLE_RED,
+                   usable ? "aasm works on this host only with --isolation-backend and a backend below."
+                          : "aasm cannot make a sandbox on this host.");
+    screen_add(&screen, STYLE_PLAIN, "");
+    for (size_t i = 0; i < all->count; i++) {
+        const char *problem = all->items[i]->unavailable;
+        screen_add_row(&screen, STYLE_BOLD, backends[i]->id, COLUMN, problem ? STYLE_PLAIN : STYLE_GREEN,
+                       problem ? text_format("unavailable: %s", problem) : state_of(all->items[i]));
+    }
+    struct screen shortfalls = screen_for(STDOUT_FILENO);
+    if (first < all->count) add_shortfalls(&shortfalls, all->items[first]);
+    if (shortfalls.rows) {
+        screen_add(&screen, STYLE_PLAIN, "");
+        screen_add(&screen, STYLE_YELLOW, text_format("What %s cannot enforce here:", backends[first]->id));
+        add_shortfalls(&screen, all->items[first]);
+    }
+    screen_add(&screen, STYLE_PLAIN, "");
+    screen_add(&screen, STYLE_DIM,
+               "For each backend's limitations, pipe this command to less, or add --json.");
+    return buffer_text(&screen.text);
+}
+
 static struct json_object *as_json(const struct backend *backend, const struct capabilities *capabilities) {
     struct json_object *object = json_object_new_object();
     json_set(object, "id", json_new_text(backend->id));
@@ -122,7 +173,7 @@ static struct json_object *as_json(const struct backend *backend, const struct c
 int command_doctor(char **arguments) {
     struct options options = options_defaults();
     if (!options_parse(&options, FOR_DATA, &arguments)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
+    if (options.help) return help_print(usage, FOR_DATA, "");
     if (*arguments) {
         log_line("error: aasm doctor takes no arguments, but got %s", *arguments);
         return STATUS_USAGE;
@@ -147,6 +198,8 @@ int command_doctor(char **arguments) {
     }
     add_table(&text, &all);
     for (size_t i = 0; i < all.count; i++) add_details(&text, backends[i], all.items[i]);
-    int status = jq_print(&options, json_finish(root), buffer_text(&text));
+    const struct screen screen = screen_for(STDOUT_FILENO);
+    int status = jq_print(&options, json_finish(root),
+                          screen.is_terminal ? overview(screen, &all, usable) : buffer_text(&text));
     return status || usable ? status : STATUS_INVALID;
 }

@@ -1,19 +1,21 @@
 /* aasm exec */
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/running_run.h"
 #include "runner/exec/client.h"
 #include "runner/log.h"
 
 static const char usage[] =
+    "Runs one more program in the sandbox of a run that is going on.\n"
+    "  aasm exec -- bash\n"
+    "\n"
     "Usage: aasm exec [RUN_ID] -- PROGRAM [ARG...]\n"
     "\n"
-    "Runs one more program in the sandbox of this project's run, or of the one whose id starts so. It has "
-    "the\n"
-    "run's boundary, working directory and environment, your standard input and output, and a terminal if "
-    "you\n"
-    "have one.\n"
-    "Example: aasm exec -- bash\n"
-    "Exit status: the program's, or 128+N for signal N; 125 refused; 126 not executable; 127 not found.\n";
+    "The program has the run's grants, working directory and environment. It gets your standard input and "
+    "output, and a terminal if you have one. With no RUN_ID, aasm takes this project's run.\n"
+    "\n"
+    "The exit status is the program's, or 128+N for signal N. It is 125 if aasm refused, 126 if the program "
+    "is not executable, and 127 if it was not found.\n";
 
 int command_exec(char **arguments) {
     static const char *const dockers[] = {"-i", "-t", "-it", "-ti", NULL};
@@ -27,7 +29,7 @@ int command_exec(char **arguments) {
         return STATUS_USAGE;
     }
     if (!options_parse(&options, 0, &arguments)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(0)));
+    if (options.help) return help_print(usage, 0, "");
     const char *id = *arguments && !text_equal(*arguments, "--") ? *arguments++ : NULL;
     if (!*arguments || !text_equal(*arguments, "--") || !arguments[1]) {
         log_line("error: put the program after --, as in: aasm exec [RUN_ID] -- PROGRAM [ARG...]");

@@ -1,6 +1,8 @@
 /* aasm explain: what a run was denied, by cause, and what would allow it. */
 #include "base/format/json_write.h"
+#include "base/screen.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/explain/log_entries.h"
@@ -11,9 +13,12 @@
 
 enum { SHOWN_PER_GROUP = 20, SHOWN_ABSENT = 8 };
 
-static const char usage[] = "Usage: aasm explain [RUN_ID] [OPTIONS]\n\n"
-                            "Lists what this project's latest run, or the one whose id starts so, was "
-                            "denied, and what would allow it.\n";
+static const char usage[] =
+    "Lists what a run was denied, and what would allow it.\n"
+    "\n"
+    "Usage: aasm explain [RUN_ID] [OPTIONS]\n"
+    "\n"
+    "With no RUN_ID, aasm takes this project's latest run. The start of an id will do.\n";
 
 static const struct group {
     const char *name, *heading;
@@ -36,7 +41,8 @@ static const struct group {
     {"failures", "Allowed, but failed", "failure", NULL, true},
     {"shortfalls", "Weaker than planned", "shortfall", NULL, true},
     {"absent", "Not hidden: these do not exist on the host either", "absent", NULL, false},
-    {"not_observed", "Not observed. No event never means that nothing was tried", "unseen lost", NULL, true},
+    {"not_observed", "Not observed. A missing event does not prove that nothing was tried", "unseen lost",
+     NULL, true},
 };
 
 static bool among(const char *words, const char *word) {
@@ -72,7 +78,7 @@ static const char *line_for(const struct group *group, struct json_object *event
     return rule ? text_format("%s; see %s", line, rule) : line;
 }
 
-static const struct style {
+static const struct markup {
     const char *heading, *left_out, *event, *flag; /* each has one %s */
     const char *(*quote)(const char *text);
 } plain = {"\n%s:\n", "  %s earlier ones, which --json lists\n", "  %s\n", "      %s\n", text_printable},
@@ -84,7 +90,13 @@ static void add_styled(struct buffer *out, const char *form, const char *text) {
     buffer_printf(out, "%.*s%s%s", (int)(gap - form), form, text, gap + strlen("%s"));
 }
 
-static void add_group(struct buffer *out, const struct style *style, const struct group *group,
+static const char *cure_for(struct json_object *event) {
+    const char *flag = json_text_at(event, "flag"), *key = json_text_at(event, "key"),
+               *grant = json_text_at(event, "grant");
+    return !flag && key && grant ? policy_keys_advice(key, grant) : flag;
+}
+
+static void add_group(struct buffer *out, const struct markup *style, const struct group *group,
                       struct json_object *members) {
     size_t count = json_count(members),
            shown = text_equal(group->name, "absent") ? SHOWN_ABSENT : SHOWN_PER_GROUP;
@@ -92,9 +104,7 @@ static void add_group(struct buffer *out, const struct style *style, const struc
     /* The latest events are the likeliest to be why the program failed. */
     if (count > shown) add_styled(out, style->left_out, text_format("%zu", count - shown));
     EACH_JSON (event, members) {
-        const char *flag = json_text_at(event, "flag"), *key = json_text_at(event, "key"),
-                   *grant = json_text_at(event, "grant");
-        if (!flag && key && grant) flag = policy_keys_advice(key, grant);
+        const char *flag = cure_for(event);
         if (event_index + shown < count) continue;
         add_styled(out, style->event, style->quote(line_for(group, event)));
         if (flag) add_styled(out, style->flag, style->quote(flag));
@@ -129,18 +139,64 @@ static const char *policy_lines(struct json_object *denials) {
     return buffer_text(&out);
 }
 
+/* What no run observes, and what the host lacks too, say nothing of this run. */
+static bool is_in_overview(struct json_object *event) {
+    return !json_is(event, "type", "absent") &&
+           (!json_is(event, "type", "unseen") || json_is(event, "cause", CAUSE_UNKNOWN_DECISIONS));
+}
+
+static void add_latest(struct screen *screen, const struct group *group, struct json_object *members,
+                       size_t most) {
+    VEC(struct json_object *) shown = {0};
+    EACH_JSON (event, members)
+        if (is_in_overview(event)) PUSH(&shown, event);
+    if (!shown.count) return;
+    screen_add(screen, STYLE_PLAIN, "");
+    screen_add(
+        screen, STYLE_BOLD,
+        text_format("%s%s:", group->heading,
+                    shown.count > most ? text_format(" (the last %zu of %zu)", most, shown.count) : ""));
+    for (size_t i = shown.count > most ? shown.count - most : 0; i < shown.count; i++) {
+        const char *cure = cure_for(shown.items[i]);
+        screen_add_row(screen, STYLE_PLAIN, "-", 3, STYLE_PLAIN, line_for(group, shown.items[i]));
+        if (cure) screen_add_unbroken(screen, 3, STYLE_CYAN, text_format("to allow it: %s", cure));
+    }
+}
+
+static const char *overview(const struct verification *verification, struct json_object *grouped,
+                            size_t denials) {
+    const char *answer = text_format(
+        "%s %s. %s", verification_text(verification, "spec.program"), verification_outcome(verification),
+        denials ? text_format("aasm saw %zu denial%s.", denials, denials == 1 ? "" : "s")
+                : "aasm saw no denial.");
+    for (size_t most = SHOWN_ABSENT;; most--) {
+        struct screen screen = screen_for(STDOUT_FILENO);
+        screen_add(&screen, denials ? STYLE_YELLOW : STYLE_PLAIN, answer);
+        screen_add(&screen, STYLE_PLAIN,
+                   text_format("This is run %.8s. %s", verification_text(verification, "run_id"),
+                               denials ? "Programs probe for files, so not every denial matters."
+                                       : "Some denials, such as a static program's, go unseen."));
+        for (const struct group *group = groups; group < groups + COUNT(groups); group++)
+            add_latest(&screen, group, json_at(grouped, group->name), most);
+        screen_add(&screen, STYLE_PLAIN, "");
+        screen_add(&screen, STYLE_DIM, "For the rest, with lines for a policy, pipe this command to less.");
+        if (most == 1 || screen.rows <= SCREEN_ROWS) return buffer_text(&screen.text);
+    }
+}
+
 static int explain(const struct options *options, const struct verification *verification,
                    struct json_object *records) {
     struct json_object *json = json_object_new_object();
     struct buffer text = {0};
-    bool denied = false, incomplete = false;
+    size_t denials = 0;
+    bool incomplete = false;
     json_set(json, "run_id", json_new_text(verification_text(verification, "run_id")));
     json_set(json, "outcome", json_new_text(verification_outcome(verification)));
     for (size_t i = 0; i < COUNT(groups); i++) json_set(json, groups[i].name, json_object_new_array());
     EACH_JSON (event, records) {
         const struct group *group = group_of(event);
         if (group) json_append(json_at(json, group->name), json_object_get(event));
-        denied |= json_is(event, "type", "denial");
+        denials += json_is(event, "type", "denial");
         incomplete |= json_is(event, "cause", CAUSE_UNKNOWN_DECISIONS);
     }
     const char *lines = policy_lines(json_at(json, "not_granted"));
@@ -154,7 +210,7 @@ static int explain(const struct options *options, const struct verification *ver
                           json_at(verification->receipt, "body.recorded_at_unix_secs"))),
                       verification_text(verification, "spec.program"), verification_outcome(verification));
     buffer_printf(&text, "%s\n",
-                  denied       ? "Programs probe for files, so not every denial matters."
+                  denials      ? "Programs probe for files, so not every denial matters."
                   : incomplete ? "No denial was observed here, and those of the proxy are unknown."
                                : "No denial was observed.");
     for (const struct group *group = groups; group < groups + COUNT(groups); group++) {
@@ -165,7 +221,10 @@ static int explain(const struct options *options, const struct verification *ver
         strings each = text_split(lines, '\n');
         EACH (line, &each) buffer_printf(&text, "      %s\n", *line);
     }
-    return jq_print(options, json_finish(json), buffer_text(&text));
+    const char *shown = screen_for(STDOUT_FILENO).is_terminal && !options->markdown
+                            ? overview(verification, json, denials)
+                            : buffer_text(&text);
+    return jq_print(options, json_finish(json), shown);
 }
 
 static struct json_object *open_events(const struct host_env *host_env, const char *id,
@@ -184,7 +243,7 @@ int command_explain(char **arguments) {
     struct verification verification;
     struct error err;
     if (!options_parse_among_words(&options, FOR_DATA | FOR_EXPLAIN, arguments, &words)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA | FOR_EXPLAIN)));
+    if (options.help) return help_print(usage, FOR_DATA | FOR_EXPLAIN, "");
     if (options.markdown && options.output == OUTPUT_JSON) {
         log_line("error: --markdown and --json contradict each other; drop one");
         return STATUS_USAGE;

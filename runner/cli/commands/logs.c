@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "base/format/json_read.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/running_run.h"
 #include "runner/cli/jq.h"
 #include "runner/log.h"
@@ -15,10 +16,12 @@
 
 enum { FOLLOW_MILLISECONDS = 50 };
 
-static const char usage[] =
-    "Usage: aasm logs [RUN_ID] [OPTIONS]\n\nPrints the events of this project's latest run, or of the one "
-    "whose id starts "
-    "so, from its start.\nWith --json it prints every line of the event log, and --jq filters each.\n";
+static const char usage[] = "Prints the events of a run from its start, also while it is going on.\n"
+                            "\n"
+                            "Usage: aasm logs [RUN_ID] [OPTIONS]\n"
+                            "\n"
+                            "With no RUN_ID, aasm takes this project's latest run. With --json it prints "
+                            "every line of the event log, and --jq filters each line.\n";
 
 struct log_reader {
     const struct options *options;
@@ -106,7 +109,7 @@ int command_logs(char **arguments) {
     strings ids = {0};
     struct error err;
     if (!options_parse_among_words(&options, FOR_DATA | FOR_LOGS, arguments, &ids)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA | FOR_LOGS)));
+    if (options.help) return help_print(usage, FOR_DATA | FOR_LOGS, "");
     if (ids.count > 1) {
         log_line("error: aasm logs takes one RUN_ID, but got \"%s\" too", ids.items[1]);
         return STATUS_USAGE;

@@ -5,6 +5,7 @@
 #include "policy/compose/cascade.h"
 #include "policy/parse/load.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/policy_learn.h"
 #include "runner/cli/commands/policy_show.h"
 #include "runner/cli/jq.h"
@@ -15,11 +16,13 @@
 
 #include <fcntl.h>
 
-static const char usage[] =
-    "Usage: aasm policy validate FILE|DIR...   check policies, and list every error\n"
-    "       aasm policy show [OPTIONS]         print the effective policy, and where each rule came from\n"
-    "       aasm policy init [FILE]            print a policy to start from, or write it to a new FILE\n"
-    "       aasm policy learn [RUN_ID...]      print a policy that covers runs which had --learn\n";
+static const char usage[] = "Checks, shows or writes a policy, which says what a job is granted.\n"
+                            "\n"
+                            "Usage: aasm policy COMMAND [OPTIONS]\n"
+                            "  validate FILE|DIR...\tcheck policies, and list every error\n"
+                            "  show\tprint each rule in effect, with its origin\n"
+                            "  init [FILE]\tprint a starter policy, or write it to FILE\n"
+                            "  learn [RUN_ID...]\tprint a policy that covers runs that had --learn\n";
 
 static const char starter[] =
     "apiVersion: agent-assembly/v1\n"
@@ -109,13 +112,13 @@ int command_policy(char **arguments) {
     int verb = *arguments ? words_find(verbs, *arguments) : -1;
     unsigned audience = verb == VALIDATE || verb == LEARN ? FOR_DATA : verb == INIT ? 0 : FOR_SHOW | FOR_DATA;
     if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
+    if (options.help) return help_print(usage, audience, "");
     if (verb == VALIDATE && words.count) return validate(&options, &words);
     if (verb == LEARN) return policy_learn(&options, &words);
+    if (verb < 0) return help_unknown_command("aasm policy", words.count ? words.items[0] : NULL, verbs);
     EACH (word, &words) PUSH(&options.policy.files, *word);
     if (verb == SHOW) return show(&options);
     if (verb == INIT && words.count <= 1) return init(words.count ? words.items[0] : NULL);
-    log_line("error: write: aasm policy validate FILE, aasm policy show, aasm policy init [FILE], or aasm "
-             "policy learn [RUN_ID...]");
+    log_line("error: write: aasm policy %s", verb == INIT ? "init [FILE]" : "validate FILE|DIR...");
     return STATUS_USAGE;
 }

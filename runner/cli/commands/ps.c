@@ -2,6 +2,7 @@
 #include "base/format/json_write.h"
 #include "base/path.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/running_run.h"
 #include "runner/cli/jq.h"
 #include "runner/log.h"
@@ -10,7 +11,9 @@
 
 enum { MAX_PROJECT_COLUMN = 40, SHOWN_COMMAND_BYTES = 60, MINUTE = 60, HOUR = 3600, DAY = 86400 };
 
-static const char usage[] = "Usage: aasm ps [OPTIONS]\n\nLists your runs that are going on, latest first.\n";
+static const char usage[] = "Lists your runs that are going on, latest first.\n"
+                            "\n"
+                            "Usage: aasm ps [OPTIONS]\n";
 
 static const char *age_of(const struct running *run) {
     const int64_t since = time(NULL) - (int64_t)(run->started_ms / 1000), seconds = since > 0 ? since : 0;
@@ -72,7 +75,7 @@ static const char *as_json(const running_list *all) {
 int command_ps(char **arguments) {
     struct options options = options_defaults();
     if (!options_parse(&options, FOR_DATA, &arguments)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_DATA)));
+    if (options.help) return help_print(usage, FOR_DATA, "");
     if (*arguments) {
         log_line("error: aasm ps takes no \"%s\"; it lists every run that is going on", *arguments);
         return STATUS_USAGE;

@@ -2,6 +2,7 @@
 #include "base/format/json_write.h"
 #include "runner/attestation/envelope.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
 #include "runner/learn/record.h"
@@ -12,17 +13,18 @@
 #include "runner/receipts/rules.h"
 #include "runner/receipts/store.h"
 #include "runner/receipts/summary.h"
+#include "runner/report/overview.h"
 
 enum { DEFAULT_LIMIT = 20 };
 
-static const char usage[] =
-    "Usage: aasm receipt list [OPTIONS]               the latest runs, newest first\n"
-    "       aasm receipt inspect [RUN_ID] [OPTIONS]   what one run enforced; the start of an id will do\n"
-    "       aasm receipt verify [PATH] [OPTIONS]      check the seal, the rules and the event log; exits 1 "
-    "on a fault\n"
-    "       aasm receipt summary [DIR] [OPTIONS]      verify and count all beneath DIR; exits 1 on a fault\n"
-    "       aasm receipt prune OPTIONS                remove old receipts and their event logs\n"
-    "With no RUN_ID or PATH, this project's latest run is meant.\n";
+static const char usage[] = "Shows and checks receipts, which record what each run enforced.\n"
+                            "\n"
+                            "Usage: aasm receipt COMMAND [OPTIONS]\n"
+                            "  list\tlist the latest runs, newest first\n"
+                            "  inspect [RUN_ID]\tshow what a run enforced; by default, the latest here\n"
+                            "  verify [RUN_ID|PATH]\tcheck that a receipt is whole; exit 1 on a fault\n"
+                            "  summary [DIR]\tverify and count all beneath DIR; exit 1 on a fault\n"
+                            "  prune\tremove old receipts and their event logs\n";
 
 static int fail_with(const char *text, int status) {
     log_line("error: %s", text);
@@ -121,9 +123,12 @@ static int inspect(const struct options *options, const char *word) {
         return fail_with("it is not " RECEIPT_SCHEMA "; read it with a newer aasm", STATUS_INVALID);
     if (verification.log.length && !(events = verification_events(&verification, &err)))
         return fail_with(err.text, STATUS_INVALID);
+    const struct screen screen = screen_for(STDOUT_FILENO);
     bool trustworthy = verification_passes(&verification) && verification_saw_the_end(&verification);
     return jq_print(options, json_finish(whole_record(&verification, events, trustworthy)),
-                    inspect_text(&verification, events));
+                    screen.is_terminal
+                        ? overview_of_receipt(screen, &verification, events, &options->host_env)
+                        : inspect_text(&verification, events));
 }
 
 /* Every result has to be true, and there has to be one: a filter that selects nothing has shown nothing. */
@@ -283,13 +288,11 @@ int command_receipt(char **arguments) {
     struct options options = options_defaults();
     strings words = {0};
     int verb = *arguments ? words_find(verbs, *arguments) : -1;
-    unsigned audience =
-        FOR_DATA | (verb < 0 ? FOR_LIST | FOR_INSPECT | FOR_VERIFY | FOR_PRUNE : actions[verb].audience);
+    unsigned audience = FOR_DATA | (verb < 0 ? 0 : actions[verb].audience);
     if (!options_parse_among_words(&options, audience, arguments + (verb >= 0), &words)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(audience)));
-    if (verb < 0)
-        return fail_with("write aasm receipt list, inspect, verify, summary or prune; --help describes them",
-                         STATUS_USAGE);
+    if (options.help)
+        return help_print(usage, audience, verb < 0 ? "Each of these commands takes --help.\n" : "");
+    if (verb < 0) return help_unknown_command("aasm receipt", words.count ? words.items[0] : NULL, verbs);
     if (words.count > (options.path ? 0 : actions[verb].most_words))
         return fail_with(text_format("aasm receipt %s does not take %s; --help shows its form", verbs[verb],
                                      words.items[words.count - 1]),

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/format/json_write.h"
 #include "base/path.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/pager.h"
 #include "runner/cli/jq.h"
 #include "runner/context.h"
@@ -181,9 +182,11 @@ int review_run(const struct verb *verb, char **arguments) {
     struct error err;
     if (!parse(&review.options, verb, &arguments, &review.run_id)) return STATUS_USAGE;
     if (review.options.help)
-        return print_text(text_format(
-            "Usage: aasm %s [RUN_ID] [OPTIONS] [-- PATH...]\n\n%s\nThe start of an id will do.\n%s",
-            verb->name, verb->usage, options_help(FOR_DATA | verb->audience)));
+        return help_print(
+            text_format(
+                "%s\n\nUsage: aasm %s [RUN_ID] [OPTIONS] [-- PATH...]\n\nThe start of an id will do.\n",
+                verb->usage, verb->name),
+            FOR_DATA | verb->audience, "");
     /* A limit on file sizes has to fail a write, which is then taken back, and not kill us. */
     signal(SIGXFSZ, SIG_IGN);
     review.json = json_object_new_object();

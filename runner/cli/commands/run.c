@@ -1,25 +1,33 @@
 /* The grammar of `aasm run` and `aasm-run`. */
 #include "runner/run/run.h"
 #include "backends/backend.h"
+#include "base/progress.h"
 #include "policy/parse/load.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/jq.h"
 #include "runner/log.h"
 
-static const char usage[] =
-    "Usage: aasm run [OPTIONS] exec [OPTIONS] -- PROGRAM [ARG...]\n"
-    "       aasm run [OPTIONS] claude|codex|windsurf [ARG...]\n"
-    "       aasm-run [OPTIONS] [--] PROGRAM [ARG...]\n"
-    "       aasm-run --install-to DIR\n"
-    "\n"
-    "Runs PROGRAM and all that it starts inside a boundary. What is not granted is closed.\n"
-    "Example: aasm run --profile workspace exec -- make test\n";
+static const char usage[] = "Runs a program in a sandbox, where all that is not granted is closed.\n"
+                            "  aasm run --profile workspace exec -- make test\n"
+                            "\n"
+                            "Usage:\n"
+                            "  aasm run [OPTIONS] exec [OPTIONS] -- PROGRAM [ARG...]\n"
+                            "  aasm run [OPTIONS] claude|codex|windsurf [ARG...]\n"
+                            "  aasm-run [OPTIONS] [--] PROGRAM [ARG...]\n";
 
-static const char statuses[] = "\nOptions that take a list can be repeated.\n"
-                               "Exit status: the program's, or 128+N for signal N; 122 a report, summary or "
-                               "attestation was not written;\n"
-                               "123 with --fail-on-denial; 124 out of time; 125 refused; 126 not executable; "
-                               "127 not found; 2 usage error.\n";
+static const char closing[] = "Options that take a list can be repeated.\n"
+                              "\n"
+                              "Exit status, if it is not the program's own:\n"
+                              "  2\tthe command line has an error\n"
+                              "  122\ta transaction, report, summary or attestation was not written\n"
+                              "  123\tsomething was refused, under --fail-on-denial\n"
+                              "  124\tthe run's time was up\n"
+                              "  125\taasm refused to start the program\n"
+                              "  126, 127\tthe program is not executable, or was not found\n"
+                              "  128+N\tsignal N ended the program\n"
+                              "\n"
+                              "aasm-run --install-to DIR copies the runner to a Kubernetes volume.\n";
 
 static int usage_error(const char *problem) {
     log_line("error: %s", problem);
@@ -111,6 +119,6 @@ int command_run(char **arguments, bool direct) {
     struct options options = options_defaults();
     int status = read_command(&options, arguments, direct);
     if (status) return run_reject(&options, status);
-    return options.help ? print_text(text_format("%s%s%s", usage, options_help(FOR_RUN), statuses))
-                        : run(&options);
+    if (options.quiet) progress_silence();
+    return options.help ? help_print(usage, FOR_RUN, closing) : run(&options);
 }

@@ -3,6 +3,7 @@
 #include "base/os/clock.h"
 #include "base/os/process.h"
 #include "runner/cli/commands/commands.h"
+#include "runner/cli/commands/help.h"
 #include "runner/cli/commands/running_run.h"
 #include "runner/log.h"
 
@@ -12,9 +13,12 @@
 
 enum { DEFAULT_GRACE_SECONDS = 10, CONTINUE_POLL_MILLISECONDS = 10 };
 
-static const char usage[] = "Usage: aasm stop [RUN_ID...] [OPTIONS]\n\nSends SIGTERM to the program of this "
-                            "project's run, or of those whose ids start "
-                            "so. After the grace\nit kills the sandbox. It returns once the run has ended.\n";
+static const char usage[] = "Ends a run. The program gets SIGTERM, and the job is killed if it is still "
+                            "there after 10 seconds. The command returns once the run has ended.\n"
+                            "\n"
+                            "Usage: aasm stop [RUN_ID...] [OPTIONS]\n"
+                            "\n"
+                            "With no RUN_ID, aasm takes this project's run.\n";
 
 /* The kernel says whose socket it is. A second connection shows that the id had not been reused by then. */
 static int open_supervisor(const char *state, const struct running *run) {
@@ -58,7 +62,7 @@ int command_stop(char **arguments) {
     strings ids = {0};
     int status = 0;
     if (!options_parse_among_words(&options, FOR_STOP, arguments, &ids)) return STATUS_USAGE;
-    if (options.help) return print_text(text_format("%s%s", usage, options_help(FOR_STOP)));
+    if (options.help) return help_print(usage, FOR_STOP, "");
     const uint64_t grace = options.grace.given ? options.grace.value : DEFAULT_GRACE_SECONDS;
     if (!ids.count) PUSH(&ids, NULL);
     EACH (id, &ids) {

@@ -106,7 +106,7 @@ static bool undo(struct review *review, struct error *err) {
 int command_undo(char **arguments) {
     static const struct verb verb = {"undo",
                                      "Takes back what a run did to the project. If you have changed one of "
-                                     "its paths since, it changes\nnothing and exits 1. With no RUN_ID it "
+                                     "its paths since, it changes nothing and exits 1. With no RUN_ID it "
                                      "takes the latest run, or the undo that followed that.",
                                      FOR_UNDO, WANTS_MADE, undo};
     return review_run(&verb, arguments);
