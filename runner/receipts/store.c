@@ -22,7 +22,7 @@ const char *store_path(const struct host_env *host_env, const struct stored *run
     return text_format("%s/%s", store_directory(host_env), store_name(run, suffix));
 }
 
-static bool parse_name(const char *name, const char *suffix, struct stored *out) {
+bool store_parse_name(const char *name, const char *suffix, struct stored *out) {
     char *dash = NULL;
     if (!isdigit((unsigned char)*name) || !text_ends_with(name, suffix)) return false;
     *out = (struct stored){.recorded = strtoll(name, &dash, 10)};
@@ -84,7 +84,7 @@ static bool scan(struct listing *listing, struct error *err) {
     if (!directory) return errno == ENOENT || error_set(err, errno, "list %s", path);
     struct stored run;
     for (const struct dirent *entry; (errno = 0, entry = readdir(directory));)
-        if (parse_name(entry->d_name, listing->suffix, &run)) consider(listing, &run);
+        if (store_parse_name(entry->d_name, listing->suffix, &run)) consider(listing, &run);
     int failure = errno;
     closedir(directory);
     return !failure || error_set(err, failure, "list %s", path);

@@ -25,6 +25,7 @@ typedef VEC(struct stored) stored_runs;
 /* NULL if there is no state directory. */
 const char *store_directory(const struct host_env *host_env);
 const char *store_name(const struct stored *run, const char *suffix);
+MUST_USE bool store_parse_name(const char *name, const char *suffix, struct stored *out);
 const char *store_path(const struct host_env *host_env, const struct stored *run, const char *suffix);
 
 /* The newest `limit` whose ids start with `prefix`, newest first. It opens no receipt, and its memory grows

@@ -10,6 +10,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <json-c/json.h>
+#include <search.h>
+
+/* Another machine may write the receipts. */
+enum { CLOCK_SLACK_SECONDS = 300 };
 
 static const char *const outcome_tokens[RUN_OUTCOME_COUNT + 1] = {
     [RUN_SUCCEEDED] = "succeeded", [RUN_FAILED] = "failed",   [RUN_TIMED_OUT] = "timed_out",
@@ -72,16 +76,17 @@ static void count_run(struct receipt_summary *summary, const char *path, const s
         note_problem(summary, path, "the run has not finished; --allow-unfinished accepts that");
 }
 
-static void read_receipt(struct receipt_summary *summary, const char *path) {
+enum finding { FOUND_NOTHING, FOUND_MAY_MOVE, FOUND_SETTLED };
+
+static enum finding read_receipt(struct receipt_summary *summary, const char *path) {
     struct verification run;
     struct json_object *events = NULL;
     struct error err = {0};
     bool is_read = verify_receipt(path, true, &run, &err);
-    /* A receipt is renamed when its run ends. */
-    if (!is_read && err.errnum == ENOENT) return;
+    if (!is_read && err.errnum == ENOENT) return FOUND_NOTHING;
     if (!is_read && err.errnum == EACCES) {
         note_unreadable(summary, path, strerror(EACCES));
-        return;
+        return FOUND_SETTLED;
     }
     const char *damage = is_read ? damage_of(&run, summary->key) : err.text;
     if (!damage && run.log.length && !(events = verification_events(&run, &err))) damage = err.text;
@@ -91,6 +96,33 @@ static void read_receipt(struct receipt_summary *summary, const char *path) {
         note_problem(summary, path, damage);
     else
         count_run(summary, path, &run, events);
+    return is_read && verification_saw_the_end(&run) &&
+                   json_object_get_int64(json_at(run.receipt, "body.recorded_at_unix_secs")) < summary->recent
+               ? FOUND_SETTLED
+               : FOUND_MAY_MOVE;
+}
+
+/* A receipt is renamed when its run ends, so a listing can give it twice or not at all. A second listing
+ * finds those that the first missed, and the ids that could come again are remembered. */
+struct listing {
+    const char *directory;
+    bool is_second;
+    struct arena arena; /* of `counted` */
+    void *counted;
+};
+
+static int compare_ids(const void *a, const void *b) { return strcmp(a, b); }
+
+static void read_once(struct receipt_summary *summary, struct listing *listing, const char *path) {
+    struct stored run = {0};
+    bool is_named = store_parse_name(path_name(path), RECEIPT_SUFFIX, &run),
+         is_recent = is_named && run.recorded >= summary->recent;
+    if ((listing->is_second && !is_recent) || (is_named && tfind(run.run_id, &listing->counted, compare_ids)))
+        return;
+    enum finding finding = read_receipt(summary, path);
+    if (!is_named || finding == FOUND_NOTHING || (finding == FOUND_SETTLED && !is_recent)) return;
+    ARENA_USE(&listing->arena);
+    if (!tsearch(text_format("%s", run.run_id), &listing->counted, compare_ids)) arena_exhausted();
 }
 
 static bool is_directory(const char *path) {
@@ -100,15 +132,16 @@ static bool is_directory(const char *path) {
 
 static bool walk(struct receipt_summary *summary, const char *directory, unsigned depth);
 
-static void visit(struct receipt_summary *summary, const char *directory, const struct dirent *entry,
+static void visit(struct receipt_summary *summary, struct listing *listing, const struct dirent *entry,
                   unsigned depth) {
     ARENA_SCOPE;
     static const char *const passed_over[] = {".", "..", "lost+found", NULL};
-    const char *path = text_format("%s/%s", directory, entry->d_name);
+    const char *path = text_format("%s/%s", listing->directory, entry->d_name);
     if (words_find(passed_over, entry->d_name) >= 0) return;
     if (text_ends_with(entry->d_name, RECEIPT_SUFFIX)) {
-        read_receipt(summary, path);
-    } else if (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_directory(path))) {
+        read_once(summary, listing, path);
+    } else if (!listing->is_second &&
+               (entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && is_directory(path)))) {
         if (depth == MAX_SUMMARY_DEPTH)
             note_unreadable(summary, path, "it lies more than 16 levels deep; name a directory nearer to it");
         else if (!walk(summary, path, depth + 1) && errno != ENOENT)
@@ -116,16 +149,26 @@ static void visit(struct receipt_summary *summary, const char *directory, const 
     }
 }
 
+static void keep_node(void *node) { (void)node; }
+
 /* Of a state directory it reads only the store. Jobs write to its caches, and could leave receipts there. */
 static bool walk(struct receipt_summary *summary, const char *directory, unsigned depth) {
     const char *store = text_format("%s/" STORE_NAME, directory),
                *chosen = is_directory(store) ? store : directory;
     DIR *stream = opendir(chosen);
     if (!stream) return false;
-    errno = 0;
-    for (const struct dirent *entry; (entry = readdir(stream)); errno = 0)
-        visit(summary, chosen, entry, depth);
-    int failure = errno;
+    struct listing listing = {.directory = chosen};
+    int failure = 0;
+    for (int pass = 0; pass < 2 && !failure; pass++) {
+        listing.is_second = pass;
+        rewinddir(stream);
+        errno = 0;
+        for (const struct dirent *entry; (entry = readdir(stream)); errno = 0)
+            visit(summary, &listing, entry, depth);
+        failure = errno;
+    }
+    tdestroy(listing.counted, keep_node);
+    arena_free(&listing.arena);
     closedir(stream);
     errno = failure;
     return !failure;
@@ -133,6 +176,7 @@ static bool walk(struct receipt_summary *summary, const char *directory, unsigne
 
 bool receipt_summary_read(struct receipt_summary *summary, const char *directory, struct error *err) {
     summary->problems = json_keep(json_object_new_array());
+    summary->recent = time(NULL) - CLOCK_SLACK_SECONDS;
     denial_counts_init(&summary->denials);
     return walk(summary, directory, 0) || error_set(err, errno, "read the directory %s", directory);
 }

@@ -25,6 +25,7 @@ struct receipt_summary {
     uint64_t receipts, damaged, unreadable, without_log, partly_counted, problem_count;
     uint64_t outcomes[RUN_OUTCOME_COUNT], postures[SUMMARY_POSTURE_COUNT];
     time_t first, last;
+    time_t recent; /* a run that ends during the summary is recorded at this time or later */
     struct json_object *problems;
     struct denial_counts denials;
 };

@@ -48,6 +48,16 @@ static const char *shortened(const struct overview *overview, const char *text) 
     return (rest = beneath(text, overview->home)) ? text_format("~%s", rest) : text;
 }
 
+/* The name that a pattern matches throughout the project, or throughout the only writable grant. */
+static const char *name_matched_throughout(const struct overview *overview, const char *pattern) {
+    const strings *writable = &overview->controls[CONTROL_WRITE_SCOPE].selectors;
+    const char *top = overview->project      ? overview->project
+                      : writable->count == 1 ? text_after(writable->items[0], "permit-only:")
+                                             : NULL,
+               *rest = beneath(pattern, top);
+    return rest ? text_after(rest, "/**/") : NULL;
+}
+
 /* What concerns the project comes first. */
 static strings values_of(const struct overview *overview, enum control control) {
     strings near = {0}, far = {0};
@@ -55,8 +65,8 @@ static strings values_of(const struct overview *overview, enum control control) 
         const char *colon = strchr(*selector, ':'), *value = colon ? colon + 1 : *selector;
         bool is_near = control == CONTROL_WRITE_PROTECT ? *value == '$' : !!beneath(value, overview->project);
         strings *list = is_near ? &near : &far;
-        const char *shown = shortened(overview, value), *name = text_after(shown, "./**/");
-        PUSH(list, name ? name : shown);
+        const char *name = name_matched_throughout(overview, value);
+        PUSH(list, name ? name : shortened(overview, value));
     }
     EACH (value, &far) PUSH(&near, *value);
     return near;
@@ -124,6 +134,24 @@ static void say_network(struct page *page) {
     say_control(page, CONTROL_PUBLISH, "", GRANT_WEIGHT, "");
 }
 
+/* A selector is NAME@SERVER, and those of one name follow each other. */
+static strings brokered_secrets(const struct overview *overview) {
+    const strings bindings = values_of(overview, CONTROL_BROKERED);
+    strings list = {0};
+    const char *last = "@";
+    EACH (binding, &bindings) {
+        const char *at = strchrnul(*binding, '@'), *name = text_slice(*binding, (size_t)(at - *binding));
+        if (*at && text_equal(name, last))
+            list.items[list.count - 1] = text_format("%s and %s", list.items[list.count - 1], at + 1);
+        else
+            PUSH(&list,
+                 *at ? text_format("%s for %s", text_equal(name, "login") ? "your login" : name, at + 1)
+                     : name);
+        last = *at && *name ? name : "@";
+    }
+    return list;
+}
+
 static void say_authority(struct page *page) {
     strings secret = {0}, plain = {0};
     EACH (name, &page->overview->variables) {
@@ -131,7 +159,11 @@ static void say_authority(struct page *page) {
         PUSH(list, *name);
     }
     page->label = "Secrets";
-    say_control(page, CONTROL_BROKERED, "", GRANT_WEIGHT, " (the job sees only a placeholder)");
+    if (page->overview->controls[CONTROL_BROKERED].state == OVERVIEW_FALLS_SHORT)
+        say_control(page, CONTROL_BROKERED, "", 1, "");
+    else
+        say_list(page, STYLE_PLAIN, "", brokered_secrets(page->overview), GRANT_WEIGHT,
+                 " (the job sees only a placeholder)");
     say_list(page, STYLE_YELLOW, "", secret, GRANT_WEIGHT, " (the job sees the value)");
     if (*page->label) say(page, STYLE_PLAIN, "no brokered secret");
     page->label = "Variables";

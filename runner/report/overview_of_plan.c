@@ -1,6 +1,5 @@
 #include "runner/report/overview.h"
 
-
 static void add_lifted(const rules *list, strings *paths) {
     EACH (rule, list)
         if (rule->lifted)
@@ -22,6 +21,10 @@ static void add_plan(struct screen *screen, const struct report *report, const s
             control->state = planned->reason ? OVERVIEW_FALLS_SHORT : OVERVIEW_HOLDS;
         EACH (selector, &planned->requirement->selectors) PUSH(&control->selectors, *selector);
     }
+    /* A tool form has undo without requiring it. */
+    if (spec->files.recording.project && spec->files.recording.state &&
+        report->selection.chosen->capabilities.controls[CONTROL_UNDO].support != SUPPORT_NONE)
+        overview.controls[CONTROL_UNDO].state = OVERVIEW_HOLDS;
     EACH (name, &spec->delegated)
         if (!strings_contain(&spec->brokered, *name)) PUSH(&overview.variables, *name);
     add_lifted(&spec->files.protected, &overview.unprotected);

@@ -49,6 +49,12 @@ def test_each_form_passes_arguments_untouched(box, form):
     [
         ("", "--help"),
         ("rnu", '"run"'),
+        ("make test", "aasm run --profile workspace exec -- make"),
+        ("claude", "aasm run claude"),
+        ("zzz", "aasm --help lists them"),
+        ("receipt inspekt", '"inspect"'),
+        ("policy shw", '"show"'),
+        ("run --verbose exec -- true", "--verbose; --help lists"),
         ("run", "exec"),
         ("run make", "exec"),
         ("run exec", "no program"),

@@ -54,7 +54,7 @@ def test_it_tells_hidden_from_absent(box):
     assert str(box.outside / "not-there") in [event["target"] for event in grouped(box, "absent")]
     assert result.stderr.count("aasm:") == 1 and "do not exist on the host either" in explain(box)
     assert "aasm:" not in box.run("cat", "not-here").stderr and "No denial was observed" in explain(box)
-    assert "No event never means" in explain(box)
+    assert "A missing event does not prove" in explain(box)
 
 
 def test_a_job_that_passes_is_told_nothing_but_can_ask(box):

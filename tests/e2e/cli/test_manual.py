@@ -1,5 +1,6 @@
 """The docs, the man pages and the completions, against the programs."""
 
+import json
 import re
 
 import pexpect
@@ -15,9 +16,10 @@ COMMANDS = {
         "aasm diff",
         "aasm apply",
         "aasm discard",
+        "aasm undo",
         "aasm doctor",
         *(f"aasm {word}" for word in ("ps", "logs", "exec", "stop", "allow", "revoke", "publish", "policy learn")),
-        "aasm policy show",
+        *(f"aasm policy {word}" for word in ("show", "validate", "init")),
         *(f"aasm receipt {word}" for word in ("list", "inspect", "verify", "summary", "prune")),
     ],
     "aa-proxy": ["aa-proxy"],
@@ -91,20 +93,29 @@ def test_every_aasm_command_in_the_docs_runs(box, lab, no_cgroup):
         assert result.returncode == 0 or "needs a cgroup" in result.stderr, (line, result.stderr)
 
 
-@pytest.mark.parametrize(
-    "typed, completed",
-    [
-        ("aasm doc", "doctor"),
-        ("aasm disc", "discard"),
-        ("aasm apply --pro", "--protected"),
-        ("aasm run --allow-ho", "--allow-host"),
-        ("aasm-run --trace de", "denials"),
-        ("aasm receipt prune --k", "--keep"),
-        ("aasm run --profile wo", "workspace"),
-    ],
-)
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
-def test_completion(box, needs, shell, typed, completed):
+def commands_of(box):
+    """As `aasm --help` lists them, with the commands of receipt and policy."""
+
+    def rows(*words):
+        text = succeeded(box.bare(box.aasm, *words, "--help")).split("Usage:")[1].split("\n\n")[0]
+        return [name for row in re.findall(r"^  ([a-z]+(?:, [a-z]+)?)", text, re.MULTILINE) for name in row.split(", ")]
+
+    return rows() + [f"{name} {verb}" for name in ("receipt", "policy") for verb in rows(name)]
+
+
+def test_the_help_the_man_page_and_the_manual_have_every_command(box):
+    known = set(re.findall(r'{"([a-z]+)", command_', (REPOSITORY / "runner/cli/aasm.c").read_text()))
+    commands = commands_of(box)
+    assert {each.split()[0] for each in commands} == known and len(commands) == len(known) + 9
+    man, manual = ((REPOSITORY / page).read_text() for page in ("packaging/man/aasm.1", "docs/command-line.md"))
+    for command in set(commands) - {"receipt", "policy"}:
+        assert f"\\fBaasm {command}" in man and f".TP\n.B {command}\n" in man and f"`aasm {command}" in manual, command
+
+
+@pytest.fixture(params=["bash", "zsh"])
+def complete(request, box, needs):
+    """Types a line and a tab in a real shell, and returns the line's last word."""
+    shell = request.param
     needs(shell)
     script = box.write("functions/_aasm", (REPOSITORY / f"packaging/completions/aasm.{shell}").read_text())
     load = f". {script}" if shell == "bash" else f"fpath=({script.parent} $fpath); autoload compinit; compinit -uD"
@@ -112,12 +123,48 @@ def test_completion(box, needs, shell, typed, completed):
     terminal = pexpect.spawn(
         command[0],
         command[1:],
+        cwd=box.mkdir("empty"),
         env={**box.env, "PATH": f"{box.prefix}/bin:/usr/bin:/bin"},
         encoding="utf-8",
         timeout=30,
     )
-    terminal.sendline(f"{load}; echo load''ed")
+    terminal.delaybeforesend = None
+    terminal.sendline(f"{load}; last() {{ for word; do :; done; echo \"got\"\"<$word>\"; }}; echo load''ed")
     terminal.expect("loaded")
-    terminal.send(f"{typed}\t\x01printf '<%s>' \r")
-    terminal.expect_exact(f"<{completed}>")
+
+    def type_and_tab(typed):
+        terminal.send(f"{typed}\t\x01last \r")
+        terminal.expect(r"got<(.*?)>")
+        return terminal.match[1]
+
+    yield type_and_tab
     terminal.close(force=True)
+
+
+def test_commands_options_and_values_are_completed(box, complete):
+    for command in commands_of(box):
+        if len(command.split()[-1]) > 2:
+            assert complete(f"aasm {command[:-1]}") == command.split()[-1]
+    for typed, completed in [
+        ("aasm apply --pro", "--protected"),
+        ("aasm run --allow-ho", "--allow-host"),
+        ("aasm-run --trace de", "denials"),
+        ("aasm receipt prune --k", "--keep"),
+        ("aasm run --profile wo", "workspace"),
+        ("aasm run --isolation us", "userspace-kernel"),
+        ("aa-proxy --kee", "--keep-state"),
+        ("aasm-oci --aasm-st", "--aasm-state-dir="),
+        ("aasm-oci hook po", "poststop"),
+    ]:
+        assert complete(typed) == completed
+
+
+def test_run_ids_are_completed(box, complete):
+    box.ok("true")
+    ended = box.host(f"{box.aasm} receipt list --jq '.[0].run_id'").strip()
+    box.start(*box.command("sh", "-c", "echo; exec sleep 60")).stdout.readline()
+    running = json.loads(box.host(f"{box.aasm} ps --json"))[0]["run_id"]
+    for command in "explain,diff --stat,apply,discard,undo,logs,receipt inspect,receipt verify,policy learn".split(","):
+        assert complete(f"aasm {command} {ended[:6]}") == ended
+    for command in ("stop", "exec", "allow --run", "revoke --run", "publish --run"):
+        assert complete(f"aasm {command} ") == running

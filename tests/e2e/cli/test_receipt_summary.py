@@ -101,3 +101,11 @@ def test_the_commonest_denial_outlasts_a_flood_of_rare_ones(box):
     found = summary(box, "--limit=99999")
     assert not found["denial_counts_exact"] and len(found["denials"]) <= 4096
     assert [each["runs"] for each in found["denials"] if each["target"] == f"{box.outside}/a0"] == [3]
+
+
+def test_a_run_that_ends_meanwhile_is_counted_once(box):
+    """A listing can give both the name that a receipt had, and the one that it gets when its run ends."""
+    box.ok("true", **in_pod(box, "a"))
+    for path in files_of(box, "a", ""):
+        os.link(path, path.with_name("1000-" + path.name.split("-", 1)[1]))
+    assert len(files_of(box, "a")) == 2 and summary(box)["receipts"] == 1

@@ -1,0 +1,149 @@
+"""What a person sees on a terminal."""
+
+import fcntl
+import re
+import time
+
+import pexpect
+import pytest
+
+from harness import NATIVE, NS, on_backends, succeeded
+
+COLOUR = re.compile(r"\x1b\[\d*m")
+
+
+def start(box, *argv, columns=80, env=None):
+    command = [*box.as_user(), *map(str, argv)]
+    options = {"cwd": box.project, "env": {**box.env, **(env or {})}, "dimensions": (24, columns)}
+    return pexpect.spawn(command[0], command[1:], encoding="utf-8", timeout=60, **options)
+
+
+def shown(box, *argv, **options):
+    with start(box, *argv, **options) as terminal:
+        return terminal.read().replace("\r\n", "\n")
+
+
+def screen(box, *argv, **options):
+    """It has to fit between the command and the next prompt. Returns it on one line, with no colour."""
+    lines = COLOUR.sub("", shown(box, *argv, **options)).splitlines()
+    assert sum(max(1, -(-len(line) // 80)) for line in lines) <= 22, "\n".join(lines)
+    assert all(len(line) <= 80 or re.search(r"^aasm: |to allow it|^\s*\S+$", line) for line in lines), lines
+    assert re.search("man aasm|to less|--output text", lines[-1])
+    return " ".join(" ".join(lines).split())
+
+
+def dry_run(box, *flags, **options):
+    return screen(box, *box.command("make", flags=["--dry-run", "--quiet", *flags]), **options)
+
+
+@on_backends(NS, NATIVE)
+def test_a_dry_run_says_what_the_job_can_do(box):
+    text = dry_run(box)
+    assert text.startswith("make would run, and") and "Write the project" in text
+    assert "Reach no network Secrets no brokered secret Falls short nothing" in text
+    text = dry_run(box, "--write", box.outside, "--credential=API_TOKEN@api.test:443", "--env=MY_KEY=dummy")
+    assert f"Write the project, {box.outside}" in text and "Reach api.test:443" in text
+    assert "API_TOKEN for api.test:443 (the job sees only a placeholder) MY_KEY (the job sees the value)" in text
+    assert "dummy" not in text and box.env["API_TOKEN"] not in text
+
+
+@pytest.mark.parametrize("tool", ["claude", "codex"])
+@on_backends(NS, NATIVE)
+def test_a_dry_run_of_a_tool_form_fits(box, tool):
+    program = box.write(box.outside / "bin" / tool, "#!/bin/sh\n", 0o755)
+    env = {"PATH": f"{program.parent}:/usr/bin:/bin", "ANTHROPIC_API_KEY": "dummy-key", "CODEX_API_KEY": "dummy-key"}
+    text = screen(box, box.aasm, "run", *box.flags, "--dry-run", tool, env=env)
+    assert "_API_KEY for api." in text and "aasm undo can take back" in text
+
+
+def test_a_dry_run_does_not_make_a_weak_run_look_safe(box, no_cgroup):
+    assert "Reach the host's whole network" in dry_run(box, "--no-proxy", "--allow-host=*")
+    assert "Unprotected ./.envrc" in dry_run(box, "--unprotect=.envrc")
+    assert "no sandbox" in dry_run(box, "--isolation=none")
+    assert "would refuse" in dry_run(box, "--read=/no/such/path")
+    text = dry_run(box, "--max-memory-bytes=1G", "--allow-degraded=resource")
+    assert "cannot enforce all" in text and "Falls short max_memory_bytes" in text and "Ceilings" not in text
+
+
+def test_a_long_list_is_cut_and_counted(box):
+    text = dry_run(box, *(f"--allow-host=server-{n}.example.test" for n in range(200)))
+    assert text.count(".example.test") + int(re.search(r"\.test and (\d+) more", text)[1]) == 200
+
+
+def test_a_pipe_and_output_get_the_whole_report(box):
+    piped = succeeded(box.run("make", flags=["--dry-run"]))
+    asked = shown(box, *box.command("make", flags=["--dry-run", "--output=text"]))
+    assert piped.startswith("posture: ready\n") and "\x1b" not in piped + asked
+    assert piped.split("schema=")[0] == asked.split("schema=")[0]
+
+
+def test_explain_and_inspect_answer_first_and_keep_the_jobs_text_as_text(box):
+    paths = [box.write(box.outside / f"{n}", "") for n in range(30)] + [box.write(box.outside / "z\x1b[2J\n", "")]
+    box.run("cat", *paths, flags=["--allow-host=api.test", "--read", box.mkdir(box.base / "a, b")])
+    text = screen(box, box.aasm, "explain")
+    assert text.startswith("cat exited 1. aasm saw 31 denials.") and f"to allow it: --read {paths[29]}" in text
+    assert "z\\x1b[2J\\x0a" in text and "\x1b" not in text
+    text = screen(box, box.aasm, "receipt", "inspect")
+    assert text.startswith("cat exited 1. The whole policy was enforced.") and "Denied 31" in text
+    assert "Reach api.test" in text and f"{box.base}/a, b" in text
+    (log,) = box.home.glob(".aasm/execution-receipts/*.events.jsonl")
+    log.write_text(log.read_text().replace("api.test", "api.tset"))
+    assert screen(box, box.aasm, "receipt", "inspect").startswith("Do not rely on this receipt")
+
+
+def test_doctor_answers_first(box):
+    assert COLOUR.sub("", shown(box, box.aasm, "doctor")).startswith("aasm works on this host. Runs use aasm-ns")
+
+
+def test_every_help_fits(box):
+    words = "run,explain,diff,apply,discard,undo,ps,logs,exec,stop,allow,revoke,publish,doctor,receipt,policy"
+    for command in ["", *words.split(","), "receipt verify", "receipt summary", "policy show"]:
+        assert not screen(box, box.aasm, *command.split(), "--help").startswith("Usage")
+    assert shown(box, box.aasm, "help", "undo") == shown(box, box.aasm, "undo", "--help")
+    assert max(map(len, COLOUR.sub("", shown(box, box.aasm, "run", "-h", columns=50)).splitlines())) <= 50
+
+
+@pytest.mark.parametrize("env, coloured", [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
+def test_colour(box, env, coloured):
+    for argv in ([box.aasm, "--help"], box.command("make", flags=["--dry-run"]), [box.prefix / "bin/aa-proxy", "-h"]):
+        assert ("\x1b" in shown(box, *argv, env=env)) == coloured
+
+
+def test_progress_shows_only_for_long_work_on_a_terminal(box):
+    """The commit is held up by the lock that it takes, and so is long on any machine."""
+
+    def transaction(name):
+        return box.command("sh", "-c", f"touch {name}; echo ready; read line", flags=["--workspace-tx"])
+
+    def lock():
+        (path,) = (each for each in box.home.glob(".aasm/*lock*") if each.is_file())
+        file = path.open("w")
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        return file
+
+    assert "\r" not in shown(box, *box.command("echo", "quick"))
+    with start(box, *transaction("a")) as terminal:
+        terminal.expect("ready")
+        with lock():
+            terminal.sendline()
+            terminal.expect(r"\raasm: applying the changes: \d+ s")
+        terminal.expect(r"\r {30,}\r[^\r]*=")
+        terminal.expect(pexpect.EOF)
+    run = box.start(*transaction("b"), stdin=-1)
+    run.stdout.readline()
+    with lock():
+        print(file=run.stdin, flush=True)
+        time.sleep(0.8)
+    assert "applying" not in run.communicate()[1] and (box.project / "a").exists() and (box.project / "b").exists()
+
+
+@on_backends(NATIVE)
+def test_a_protection_that_a_flag_lifts_names_the_flag(box):
+    """mv falls back to a second name, whose refusal only the shim records."""
+    box.write(".vscode/settings.json", "{}")
+    script = "mkdir -p v && mv .vscode v"
+    refused = box.sh(script)
+    flags = re.findall(r"to allow it: (--unprotect) (\S+)", refused.stderr)
+    assert len(flags) == 2 and "no flag gets past" not in refused.stderr
+    box.ok(script, flags=[word for flag in flags for word in flag])
+    assert (box.project / "v/.vscode/settings.json").exists()
