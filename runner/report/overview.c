@@ -138,16 +138,16 @@ static void say_network(struct page *page) {
 static strings brokered_secrets(const struct overview *overview) {
     const strings bindings = values_of(overview, CONTROL_BROKERED);
     strings list = {0};
-    const char *last = "@";
+    const char *last = "";
     EACH (binding, &bindings) {
         const char *at = strchrnul(*binding, '@'), *name = text_slice(*binding, (size_t)(at - *binding));
-        if (*at && text_equal(name, last))
+        if (list.count && *at && text_equal(name, last))
             list.items[list.count - 1] = text_format("%s and %s", list.items[list.count - 1], at + 1);
         else
             PUSH(&list,
                  *at ? text_format("%s for %s", text_equal(name, "login") ? "your login" : name, at + 1)
                      : name);
-        last = *at && *name ? name : "@";
+        last = name;
     }
     return list;
 }

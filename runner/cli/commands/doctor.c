@@ -102,13 +102,17 @@ static void add_details(struct buffer *out, const struct backend *backend,
     }
 }
 
-static void add_shortfalls(struct screen *screen, const struct capabilities *capabilities) {
+static void add_shortfalls(struct screen *screen, const char *id, const struct capabilities *capabilities) {
+    strings lines = {0};
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         const struct coverage coverage = coverage_of(capabilities, domain);
         EACH (reason, &coverage.reasons)
-            screen_add_row(screen, STYLE_PLAIN, "-", 3, STYLE_PLAIN,
-                           text_format("%s: %s", withheld_for(capabilities, domain, *reason), *reason));
+            PUSH(&lines, text_format("%s: %s", withheld_for(capabilities, domain, *reason), *reason));
     }
+    if (!lines.count) return;
+    screen_add(screen, STYLE_PLAIN, "");
+    screen_add(screen, STYLE_YELLOW, text_format("What %s cannot enforce here:", id));
+    EACH (line, &lines) screen_add_row(screen, STYLE_PLAIN, "-", 3, STYLE_PLAIN, *line);
 }
 
 /* A run takes a backend with a second kernel only if it is asked to. */
@@ -137,13 +141,7 @@ static const char *overview(struct screen screen, const findings *all, bool usab
         screen_add_row(&screen, STYLE_BOLD, backends[i]->id, COLUMN, problem ? STYLE_PLAIN : STYLE_GREEN,
                        problem ? text_format("unavailable: %s", problem) : state_of(all->items[i]));
     }
-    struct screen shortfalls = screen_for(STDOUT_FILENO);
-    if (first < all->count) add_shortfalls(&shortfalls, all->items[first]);
-    if (shortfalls.rows) {
-        screen_add(&screen, STYLE_PLAIN, "");
-        screen_add(&screen, STYLE_YELLOW, text_format("What %s cannot enforce here:", backends[first]->id));
-        add_shortfalls(&screen, all->items[first]);
-    }
+    if (first < all->count) add_shortfalls(&screen, backends[first]->id, all->items[first]);
     screen_add(&screen, STYLE_PLAIN, "");
     screen_add(&screen, STYLE_DIM,
                "For each backend's limitations, pipe this command to less, or add --json.");
