@@ -5,7 +5,6 @@
 #include "runner/cli/commands/commands.h"
 #include "runner/cli/commands/review.h"
 
-
 static void show(struct review *review, const struct diff *shown) {
     const struct options *options = &review->options;
     const struct screen screen = screen_for(STDOUT_FILENO);

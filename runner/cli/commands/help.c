@@ -4,7 +4,6 @@
 #include "runner/cli/options.h"
 #include "runner/log.h"
 
-
 int help_print(const char *about, unsigned audience, const char *closing) {
     bool is_brief = audience & (FOR_RUN | FOR_SHOW) && screen_for(STDOUT_FILENO).is_terminal;
     const char *help =
