@@ -17,6 +17,7 @@ from lab import FAR, PRIVATE, web
 from registries import tar_of
 from tool_forms import with_etc
 
+pytestmark = pytest.mark.slow_in_guest
 PAGE = (REPOSITORY / "docs/recipes.md").read_text()
 SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
 NAMES = """github.com registry.npmjs.org npm.corp.example api.example.com admin.example.com api.anthropic.com
@@ -75,8 +76,8 @@ class Internet(Handler):
             self.serve_git()
         elif self.path == "/left-pad":
             dist = {"tarball": f"https://{self.headers['Host']}/left-pad/-/left-pad-1.0.0.tgz"}
-            versions = {"1.0.0": {**self.server.manifest, "dist": dist}}
-            self.answer(json.dumps({"name": "left-pad", "dist-tags": {"latest": "1.0.0"}, "versions": versions}).encode())
+            listing = {"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**self.server.manifest, "dist": dist}}}
+            self.answer(json.dumps({"name": "left-pad", **listing}).encode())
         elif self.path.endswith(".tgz"):
             files = {"package.json": json.dumps(self.server.manifest), "index.js": "console.log('padded')"}
             self.answer(tar_of({f"package/{name}": text for name, text in files.items()}))
@@ -216,6 +217,8 @@ def test_a_monorepo_is_granted_whole_or_by_package(box, recipe):
     assert [path.read_text() for path in built] == ["\n", "\n"]
     assert recipe.run() == "shared\nmore\nfirst\n"
     assert [path.read_text() for path in built] == ["\n\n", "\n"]
+    without_history = box.bare("sh", "-c", "aasm run --workdir services/api --read . --deny .git claude")
+    assert without_history.stdout == f"shared\n{SECRET}"
 
 
 DEV_SERVER = """
