@@ -324,6 +324,16 @@ static void check_restrictions(const struct policy *policy, struct diagnostics *
     resolve_check_lengths(&policy->credential_paths, found);
 }
 
+static void hide_toolchain_parts(struct policy *policy) {
+    rules *stores = &policy->credential_paths;
+    const size_t first = stores->count;
+    EACH (item, &policy->setup.items)
+        if (item->kind == SETUP_HIDE)
+            resolve_restriction(stores, item->name, (struct origin){BY_AASM, .source = "credential store"});
+    for (size_t i = first; i < stores->count; i++) stores->items[i].implicit = true;
+    rules_normalise(stores);
+}
+
 bool policy_compose(const struct policy_request *request, const struct host_env *host_env, struct policy *out,
                     struct diagnostics *found) {
     struct composer composer = {
@@ -348,11 +358,7 @@ bool policy_compose(const struct policy_request *request, const struct host_env 
     PUSH(&written, composer.flags);
     resolve_documents(&(struct resolver){host_env, &out->git, found, out->tool, out->program, &out->setup},
                       &written);
-    EACH (item, &out->setup.items)
-        if (item->kind == SETUP_HIDE)
-            resolve_restriction(&out->credential_paths, item->name,
-                                (struct origin){BY_AASM, .source = "credential store"});
-    rules_normalise(&out->credential_paths);
+    hide_toolchain_parts(out);
     add_command_line(&composer, request, out);
     if (!composer.tiers.count && !request->may_be_absent)
         diagnose_error(

@@ -25,14 +25,15 @@ static const struct rule *first_overlapping(const struct file_spec *files, const
 }
 
 /* aasm's own denials and the credential stores. A mask goes when the host replaces the path, and none can
- * cover an absent one. So with mounts they need the mediator under any grant that the user wrote. */
+ * cover an absent one. So with mounts they need the mediator, except for the parts of a toolchain that its
+ * entry hides: those would have every run's reads trapped. */
 static bool built_in_denial_is_exposed(const struct file_spec *files, const struct rule *rule,
                                        bool has_mounts) {
     const struct rule *grant = rules_holding(&files->read, rule->text);
     if (!grant || spec_access(files, rule->text) != ACCESS_DENIED ||
         spec_access(files, grant->text) == ACCESS_DENIED)
         return false;
-    return rules_holding(&files->write, rule->text) || (has_mounts && !grant->implicit);
+    return rules_holding(&files->write, rule->text) || (has_mounts && !(grant->implicit && rule->implicit));
 }
 
 static bool stated_denial_is_exposed(const struct file_spec *files, const struct rule *rule) {

@@ -110,3 +110,15 @@ def test_a_tracked_one_that_the_host_changed_fails_with_the_cure(box, command):
     assert box.host("git status --porcelain .env") == " M .env\n"
     box.host("git update-index --assume-unchanged .env")
     box.ok("git add -A", flags=DENY)
+
+
+@on_native_too
+def test_a_credential_store_in_a_directory_on_path_stays_hidden_when_the_host_creates_it(box):
+    tools = box.write(box.home / ".fly/tool", "#!/bin/sh\n", 0o755).parent
+    box.write(tools / "beside", "public\n")
+    box.env["PATH"] += f":{tools}"
+    job = f"touch up; until [ -e done ]; do sleep 0.02; done; cat {tools}/config.yml {tools}/beside"
+    process = box.start(*box.command("sh", "-c", job))
+    wait_for((box.project / "up").exists)
+    box.host(f"echo {SECRET} >config.yml; touch {box.project}/done", cwd=tools)
+    assert process.communicate()[0] == "public\n"
