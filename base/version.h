@@ -1,6 +1,6 @@
 #pragma once
 
-#define AASM_VERSION "0.1.0"
+#define AASM_VERSION "0.2.0"
 
 /* The commit that it was built from, or "unknown". */
 extern const char version_revision[];

@@ -151,7 +151,7 @@ static struct trace read_trace(struct sandbox *base, struct trace_cursor *cursor
 
 static const struct backend fake_backend = {"fake",
                                             {"1", "test", "none", .conformant = true},
-                                            BOUNDARY_GUEST_KERNEL,
+                                            BOUNDARY_SHARED_KERNEL,
                                             probe,
                                             narrow,
                                             check,
