@@ -48,13 +48,13 @@ NETNS := $(call folders,netns/setup) $(BASE) netns/sockets.c policy/net/address.
 # aa-proxy and aa-proxy-tls, less their entry points. The policy is for a standalone proxy, which reads its own.
 PROXY := $(filter-out %/main.c,$(call folders,netns/proxy $(addprefix netns/proxy/,accept broker dial dns git http relay))) \
 	netns/proxy/tls/client_hello.c $(call files,netns,broker_discovery event login_store protocol proxy_client sockets) $(POLICY) \
-	$(BASE) base/screen.c base/version.c $(call files,base/format,base64 codec git_config git_secrets json json_read json_write pem toml url) $(call files,base/os,atomic_file install path_search random resolved_path)
+	$(BASE) base/screen.c base/version.c $(call files,base/format,base64 codec git_config git_secrets json json_read json_write pem toml url) $(call files,base/os,atomic_file install landlock path_search random resolved_path)
 INTERCEPT := $(call folders,netns/proxy/intercept) $(call files,netns/proxy/tls,authority openssl)
 INTERCEPT_LIBS := -lssl -lcrypto -lnghttp2 -lz
 PROXY_LIBS := -lyaml -ljson-c -levent_core -lcares -lmnl
 
 JQ := runner/log.c $(BASE)
-GIT := $(call folders,backends/changes/git) backends/changes/git_protocol.c $(BASE) base/format/codec.c base/format/git_config.c
+GIT := $(call folders,backends/changes/git) backends/changes/git_protocol.c $(BASE) base/format/codec.c base/format/git_config.c base/os/landlock.c
 SYSTEMD := cgroup/systemd/main.c $(BASE) base/os/random.c
 
 # Libraries refer to glibc's NSS functions in code that we never call. NSS does not work in a static program.

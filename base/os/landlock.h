@@ -1,6 +1,8 @@
 /* Landlock's interface as of ABI 9. Distribution headers lag the kernels that they run on. */
 #pragma once
 
+#include "base/error.h"
+
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -70,3 +72,6 @@ static inline struct landlock_ruleset landlock_handle_all(uint32_t abi) {
     return (struct landlock_ruleset){rights, 0,
                                      abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0};
 }
+
+/* A ruleset that handles all that, for a helper to confine itself. -1 on failure. */
+int landlock_closed_ruleset(struct error *err);

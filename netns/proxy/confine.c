@@ -27,13 +27,8 @@ static bool allow_reading(int ruleset, const char *path) {
 }
 
 static bool limit_files(const char *readable, struct error *err) {
-    int abi = landlock_abi();
-    if (abi < ABI_REFER)
-        return error_set(err, 0,
-                         "Landlock ABI 2 is missing; use Linux 5.19 or later, with Landlock turned on");
-    const struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);
-    SCOPED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    if (ruleset < 0) return error_set(err, errno, "Landlock");
+    SCOPED_FD ruleset = landlock_closed_ruleset(err);
+    if (ruleset < 0) return false;
     /* c-ares seeds its query ids from /dev/urandom, again each time that the host's name servers change. */
     if (!allow_reading(ruleset, "/dev/urandom") || (readable && !allow_reading(ruleset, readable)))
         return error_set(err, errno, "Landlock");

@@ -20,7 +20,8 @@ enum domain causes_domain(enum action action) {
     return action == ACTION_CONNECT_UNIX ? DOMAIN_IPC : is_modification(action) ? DOMAIN_WRITE : DOMAIN_READ;
 }
 
-void causes_offer(const struct explain_context *context, enum list_id id, const char *grant,
+/* Fills in how to allow it, or else the rule that no flag gets past. */
+static void offer(const struct explain_context *context, enum list_id id, const char *grant,
                   struct log_entry *entry) {
     static const char *const flags[LIST_COUNT] = {[LIST_READ] = "--read",
                                                   [LIST_WRITE] = "--write",
@@ -66,7 +67,7 @@ void causes_offer_host(const struct explain_context *context, const char *destin
     EACH (variable, &spec->environment) add_urls_of(destination, *variable, &found);
     EACH (file, &spec->files.home_files) add_urls_of(destination, file->content, &found);
     strings_sort_unique(&found);
-    causes_offer(context, LIST_HOSTS, found.count == 1 ? found.items[0] : destination, entry);
+    offer(context, LIST_HOSTS, found.count == 1 ? found.items[0] : destination, entry);
 }
 
 static bool because(struct log_entry *entry, const char *cause, const char *detail,
@@ -107,7 +108,7 @@ static bool explain_read(const struct explain_context *context, const struct res
     }
     if (granted == ACCESS_DENIED) return explain_read_deny(files, resolved->path, entry);
     if (!entry->probe && access(resolved->path, R_OK) < 0 && access(resolved->path, X_OK) < 0) return false;
-    causes_offer(context, LIST_READ, resolved->path, entry);
+    offer(context, LIST_READ, resolved->path, entry);
     if (text_equal(resolved->path, "/proc") && errnum == EACCES)
         return because(
             entry, "not_granted",
@@ -145,7 +146,7 @@ static bool explain_change(const struct explain_context *context, const struct t
     /* The other half of a rename or a link was the one refused. */
     if (granted == ACCESS_WRITE || failure->errnum == EBUSY) return false;
     if (rules_holding(&files->credential_paths, resolved->path)) return in_credential_path(entry);
-    causes_offer(context, LIST_WRITE, needed, entry);
+    offer(context, LIST_WRITE, needed, entry);
     return because(entry, "not_granted", "writing there is not granted", NULL);
 }
 
@@ -157,7 +158,7 @@ static bool explain_socket(const struct explain_context *context, const struct r
         return false;
     if (spec_access(files, resolved->path) == ACCESS_DENIED)
         return explain_read_deny(files, resolved->path, entry);
-    causes_offer(context, LIST_SOCKETS, resolved->path, entry);
+    offer(context, LIST_SOCKETS, resolved->path, entry);
     return because(entry, "not_granted", "the socket exists on the host, and is not granted", NULL);
 }
 
@@ -191,7 +192,7 @@ static bool explain_peer(const struct explain_context *context, const struct tra
         if (failure->errnum != ECONNREFUSED || to.port == context->spec->invocation.proxy.port ||
             !host_listens_on(to.port))
             return false;
-        causes_offer(context, LIST_HOST_PORTS, text_format("%u", to.port), entry);
+        offer(context, LIST_HOST_PORTS, text_format("%u", to.port), entry);
         return because(entry, "not_granted",
                        "the host listens on that port, but the job reaches only its own servers", NULL);
     }

@@ -15,9 +15,6 @@ struct explain_context {
  * which gets an `absent` entry because it looks like a denial. */
 bool causes_explain(const struct explain_context *context, const struct trace_event *failure,
                     struct log_entry *out);
-/* Fills in how to allow it, or else the rule that no flag gets past. */
-void causes_offer(const struct explain_context *context, enum list_id id, const char *grant,
-                  struct log_entry *entry);
 /* The same for a destination. A name gets the port that the job's URLs give it, if they agree on one. */
 void causes_offer_host(const struct explain_context *context, const char *destination,
                        struct log_entry *entry);

@@ -33,21 +33,21 @@ static const char *const phrases[][2] = {
 
 static bool in_use;
 
-void policy_keys_use(void) {
-    in_use = true;
-    log_reword_with(policy_keys_reword);
-}
-
 bool policy_keys_in_use(void) { return in_use; }
 
-const char *policy_keys_reword(const char *text) {
+static const char *reword(const char *text) {
     for (size_t i = 0; in_use && text && i < COUNT(phrases); i++)
         if (strstr(text, phrases[i][0])) text = text_replace(text, phrases[i][0], phrases[i][1]);
     return text;
 }
 
+void policy_keys_use(void) {
+    in_use = true;
+    log_reword_with(reword);
+}
+
 void policy_keys_reword_entry(struct log_entry *entry) {
-    entry->detail = policy_keys_reword(entry->detail);
+    entry->detail = reword(entry->detail);
     if (in_use) entry->flag = NULL;
 }
 

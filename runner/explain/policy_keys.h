@@ -7,8 +7,7 @@
 /* For the rest of this process, and for all that it logs. */
 void policy_keys_use(void);
 bool policy_keys_in_use(void);
-/* Both change nothing until then. */
-const char *policy_keys_reword(const char *text);
+/* Changes nothing until then. */
 void policy_keys_reword_entry(struct log_entry *entry);
 /* "add GRANT to KEY" */
 const char *policy_keys_advice(const char *key, const char *grant);

@@ -65,7 +65,7 @@ static void tell_outcome(const struct run *run) {
 void run_transaction_tell(const struct run *run) {
     const report_entries block = report_transaction(&run->report);
     if (!block.count) return;
-    if (!run->options->quiet)
+    if (!run->options->quiet && run->spec.files.recording.transaction.commits)
         EACH (entry, &block) fprintf(stderr, "%s=%s\n", entry->key, entry->value);
     tell_outcome(run);
 }

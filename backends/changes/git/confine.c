@@ -44,13 +44,8 @@ static bool allow_directory(int ruleset, const char *path, struct error *err) {
 }
 
 static bool limit_files(const struct git_request *request, struct error *err) {
-    int abi = landlock_abi();
-    if (abi < ABI_REFER)
-        return error_set(err, 0,
-                         "Landlock ABI 2 is missing; use Linux 5.19 or later, with Landlock turned on");
-    const struct landlock_ruleset handled = landlock_handle_all((uint32_t)abi);
-    SCOPED_FD ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    if (ruleset < 0) return error_set(err, errno, "Landlock");
+    SCOPED_FD ruleset = landlock_closed_ruleset(err);
+    if (ruleset < 0) return false;
     const char *top = request->question == ASK_HUNKS ? request->objects : request->query.worktree;
     if (!allow_directory(ruleset, top, err)) return false;
     EACH (directory, &request->query.git_directories)

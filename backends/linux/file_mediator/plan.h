@@ -67,5 +67,4 @@ struct guard_plan {
     struct recording_plan recording;
 };
 
-void code_guard_rule(struct codec *codec, struct guard_rule *rule);
 void code_guard_plan(struct codec *codec, struct guard_plan *plan);

@@ -6,7 +6,7 @@ static void code_pattern(struct codec *codec, struct pattern *pattern) {
     code_number(codec, &pattern->skips_packages);
 }
 
-void code_guard_rule(struct codec *codec, struct guard_rule *rule) {
+static void code_guard_rule(struct codec *codec, struct guard_rule *rule) {
     code_number(codec, &rule->kind);
     code_number(codec, &rule->origin);
     code_number(codec, &rule->git_control);

@@ -30,7 +30,7 @@ static void reset_half(nghttp2_session *peer, struct half *half, uint32_t error)
     half->is_reset = true;
 }
 
-void stream_reset(struct http2 *http2, struct stream *stream, uint32_t error) {
+static void stream_reset(struct http2 *http2, struct stream *stream, uint32_t error) {
     reset_half(http2->client, &stream->client, error);
     reset_half(http2->server, &stream->server, NGHTTP2_CANCEL);
 }

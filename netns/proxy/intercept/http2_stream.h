@@ -40,5 +40,4 @@ void stream_on_request_block(struct http2 *http2, struct stream *stream, bool en
 void stream_on_reply_block(struct http2 *http2, struct stream *stream, bool ends);
 /* Submits what can be sent, and gives credit for what has been. Returns whether it did anything. */
 bool stream_advance(struct http2 *http2, struct stream *stream);
-void stream_reset(struct http2 *http2, struct stream *stream, uint32_t error);
 void stream_free(struct http2 *http2, struct stream *stream);

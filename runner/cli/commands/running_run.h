@@ -4,9 +4,7 @@
 #include "runner/cli/options.h"
 #include "runner/control/client.h"
 
-/* Settles the working directory, and checks that there is a state directory. */
-MUST_USE bool running_run_prepare(struct host_env *host_env, struct error *err);
-/* As running_choose, after that. */
+/* Settles the working directory, and then is as running_choose. */
 MUST_USE bool running_run_find(struct host_env *host_env, const char *run_id, struct running *out,
                                struct error *err);
 /* Prints it, and returns the exit status. */

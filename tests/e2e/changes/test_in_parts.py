@@ -11,7 +11,8 @@ def review(stage, script):
     """Returns the run's id."""
     result = stage.sh(script, "--review")
     succeeded(result)
-    return result.stderr.split("workspace_tx.id=")[1].split()[0]
+    assert "workspace_tx." not in result.stderr
+    return result.stderr.split("aasm diff ")[1].split(";")[0]
 
 
 @pytest.mark.parametrize("verb", [["discard"], ["apply", "--protected"]])

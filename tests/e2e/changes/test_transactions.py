@@ -97,7 +97,7 @@ def test_review_keeps_everything(box, stage, status):
 def test_the_policy_key(box, key, flag, applied):
     policy = box.policy(f"filesystem:\n  transaction: {key}\n")
     result = box.sh("touch made", flags=["--policy", policy, *flag])
-    assert (result.returncode, block(result.stderr)["committed"]) == (0, str(applied).lower())
+    assert (result.returncode, block(result.stderr).get("committed")) == (0, "true" if applied else None)
     assert (box.project / "made").exists() == applied
 
 
