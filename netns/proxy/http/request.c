@@ -100,8 +100,10 @@ static const char *read_field(const struct http_field *field, struct fields_seen
     if (http_starts_with(name, "transfer-encoding")) return malformed;
     if (http_is(name, "expect")) out->expects_continue |= http_is(field->value, "100-continue");
     if (http_is(name, "upgrade")) seen->upgrade |= field->value.length > 0;
-    if (http_is(name, "connection") || http_is(name, "proxy-connection"))
+    if (http_is(name, "connection") || http_is(name, "proxy-connection")) {
         seen->connection_upgrade |= list_holds(field->value, "upgrade");
+        out->asks_to_close |= list_holds(field->value, "close");
+    }
     return NULL;
 }
 

@@ -14,7 +14,7 @@ struct http_request {
     struct endpoint target; /* of CONNECT, or of an absolute URL */
     struct endpoint host;
     bool upgrade; /* it has an Upgrade field, and Connection names that */
-    bool expects_continue;
+    bool expects_continue, asks_to_close;
     bool chunked, has_other_codings; /* the second come before chunked in Transfer-Encoding */
     uint64_t content_length;
 };

@@ -215,9 +215,9 @@ static const char *plan_reply_framing(struct http1 *http1) {
     bool can_chunk = !exchange->reply.http_1_0 && http_is_exactly(exchange->request.version, "HTTP/1.1"),
          is_unknown = exchange->to_client.length == LENGTH_UNKNOWN;
     if (exchange->to_client.length != LENGTH_AS_RECEIVED) http1->reply.sends_chunks = is_unknown && can_chunk;
-    http1->is_last |=
-        (is_unknown && !can_chunk) ||
-        (exchange->is_refused && (http1->request.head_is_sent || !http1->request.has_ended || !can_chunk));
+    http1->is_last |= (is_unknown && !can_chunk) ||
+                      (exchange->is_refused && (http1->request.head_is_sent || !http1->request.has_ended ||
+                                                !can_chunk || exchange->request.asks_to_close));
     if (is_unknown && can_chunk)
         return http1->is_last ? "Transfer-Encoding: chunked\r\nConnection: close\r\n"
                               : "Transfer-Encoding: chunked\r\n";

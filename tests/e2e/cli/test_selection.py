@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from harness import BACKENDS, NATIVE, NS, REFUSED, SANDLOCK, SECRET, listed, parse_report, succeeded
+from harness import BACKENDS, GUESTS, NATIVE, NS, REFUSED, SANDLOCK, SECRET, listed, parse_report, succeeded
 from lab import FAR, sink
 from records import receipt
 
@@ -56,7 +56,7 @@ def test_on_an_unfit_host_auto_moves_on_and_a_named_backend_does_not(box, cure):
 def test_doctors_table_has_every_domain_of_every_backend(box):
     found = json.loads(box.bare(box.aasm, "doctor", "--json").stdout)["backends"]
     names, _, *rows = map(str.split, box.bare(box.aasm, "doctor").stdout.split("\n\n")[1].splitlines())
-    assert names == BACKENDS and len(rows) == 10
+    assert names == BACKENDS + GUESTS and len(rows) == 10
     for domain, *levels in rows:
         assert levels == [each["domains"][domain]["support"] if each["available"] else "-" for each in found]
 

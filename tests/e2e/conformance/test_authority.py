@@ -225,8 +225,9 @@ def test_set_id_bits_cannot_be_set(box, origin, action):
     def has_set_id():
         return any(path.stat().st_mode & 0o6000 for path in box.project.iterdir())
 
-    assert box.attempt(*origin, *action).returncode == errno.EPERM
-    assert not has_set_id()
+    is_left_out = box.backend == GVISOR and action[0] == "chmod"
+    assert box.attempt(*origin, *action).returncode == (0 if is_left_out else errno.EPERM)
+    assert not has_set_id() and os.access(box.project / "file", os.X_OK) == is_left_out
     box.bare(box.probe, *origin, *action)
     assert has_set_id()
 

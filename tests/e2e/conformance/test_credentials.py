@@ -60,6 +60,8 @@ def talk(box, api, *pieces, flags=BOUND):
                 connection.sendall(piece.replace("TOKEN", os.environ["API_TOKEN"]).encode())
             try:
                 print(read_all(connection).decode())
+            except TimeoutError:
+                sys.exit("the connection stayed open")
             except OSError:
                 print("reset")"""
     result, report = box.reported(*box.python_command(script), flags=flags)

@@ -203,7 +203,8 @@ def test_root_cannot_reach_the_supervisor_or_init(image, policy):
     image.give(KEPT + DROPPED)
     image.use(policy)
     attempts = "read=/proc/$p/mem read=/proc/$p/environ read=/proc/$p/fd/0 signal=$p ptrace=$p"
-    script = f"sleep 60 & for p in $! 1 $PPID; do steps {attempts}; done"
+    # The shell opens the child's input after the fork.
+    script = f"sleep 60 & until grep -q sleep /proc/$!/comm; do :; done; for p in $! 1 $PPID; do steps {attempts}; done"
     result = image.sh(f"{script}; steps monitor=$(echo /dev/aasm/monitors/[0-9]*)")
     outcomes = result.stdout.split()
     assert outcomes[:5] == ["ok"] * 5 and len(outcomes) == 16 and "ok" not in outcomes[5:], result

@@ -23,7 +23,7 @@ def test_lintian_has_no_error_and_no_warning(box, packaged, needs):
 def test_only_programs_for_other_images_are_static_and_the_control_file_names_their_sources(box, packaged, unpacked):
     root, package = unpacked("deb"), packaged("deb")
     launchers = {path.name for path in root.glob("libexec/aasm/aasm-launch*")}
-    assert launchers and static_programs(root) == {"aasm-oci", "aasm-run", *launchers}
+    assert launchers and static_programs(root) == {"aasm-oci", "aasm-run", "aasm-guest", *launchers}
     depends = box.host(f"dpkg-deb -f {package} Depends")
     libraries = ("libc6", "ares", "libmnl", "libssl", "libseccomp", "libjq", "libgit2", "libsystemd")
     assert all(name in depends for name in libraries)

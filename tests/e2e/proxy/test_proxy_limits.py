@@ -263,6 +263,7 @@ def test_failing_any_system_call_of_the_network_never_opens_it(box, lab, victim)
                 break
     at_launch = (REPOSITORY / "netns/setup/main.c").read_text().partition("extending_steps")[0]
     steps = re.findall(r'\{"([^"]+)", \w+, \w+\}', at_launch)
+    steps.remove("close other interfaces with nftables")  # only in a container
     steps = (
         steps
         if victim == "aasm-netns"

@@ -192,6 +192,7 @@ PROCESSES = {NS: [1, 2, 3], NATIVE: [1, 2]}
 CGROUP_STEPS = {"receive the cgroup", "join the cgroup"}
 # A fault there refuses only if init had been moved, which takes a second CPU.
 CPU_STEPS = {"move init to another CPU"}
+GUEST_STEPS = {"make the runtime's mounts", "give the runtime an id that is not 0"}
 OPTIONAL_STEPS = {"open a terminal", "wait for the network", "drop the account"}
 
 
@@ -221,7 +222,7 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
 
     steps = steps_of(box, *TABLES[backend])
     messages = fail_each_call(run, PROCESSES[backend])
-    assert len(steps) > 20 and unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | OPTIONAL_STEPS)
+    assert len(steps) > 20 and unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | GUEST_STEPS | OPTIONAL_STEPS)
     assert set(os.listdir(box.project)) - {".envrc"} == {".git"}
     assert (stdin.read_text(), box.key.stat().st_mode & 0o777) == ("", 0o644)
 

@@ -92,9 +92,12 @@ int call_set_metadata(struct call *call) {
     struct target *target = &call->target;
     if (!target->status.st_mode) return fail_lookup(call, target->errnum ? target->errnum : ENOENT);
     if (call->kind == CALL_CHMOD && S_ISLNK(target->status.st_mode)) return EOPNOTSUPP;
-    /* The supervisor refuses it, and records that. */
-    if (call->kind == CALL_CHMOD && call->mode & (S_ISUID | S_ISGID) && !may_have_set_id(target))
-        return client_forward(&call->notif);
+    if (call->kind == CALL_CHMOD && call->mode & (S_ISUID | S_ISGID) && !may_have_set_id(target)) {
+        /* The supervisor refuses it, and records that. gVisor would hide the error from the job, which
+         * therefore gets the rest of the mode. */
+        if (file_mediator.plan->guard.file_server != FILE_SERVER_GOFER) return client_forward(&call->notif);
+        call->mode &= ~(mode_t)(S_ISUID | S_ISGID);
+    }
     if (!target->path) return apply(call);
     int errnum = check_changeable(call);
     if (errnum) return changes_nothing(call) ? 0 : errnum;
