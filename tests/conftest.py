@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,7 @@ def pytest_addoption(parser):
     parser.addoption("--capabilities", metavar="FILE", help="write the conformance suite's table there")
     parser.addoption("--without", action="append", default=[], help="leave out this origin or backend")
     parser.addoption("--one-variant", action="store_true", help="of each test, on each backend")
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="a fixed sample of the end-to-end tests")
     parser.addoption("--all-guests", action="store_true", help="run the whole conformance suite on gvisor and microvm")
     parser.addoption("--require-all", action="store_true", help="fail if a program or user namespaces are missing")
 
@@ -50,10 +52,14 @@ def pytest_collection_modifyitems(config, items):
         is_slow = backend_of(item) == MICROVM or (backend_of(item) in GUESTS and not config.getoption("all_guests"))
         return further and (config.getoption("one_variant") or (is_slow and item.path.parent.name == "conformance"))
 
+    def is_passed_over(item):
+        """Tests of cgroups are kept, since they run only in a guest."""
+        is_sampled = "e2e" in item.path.parts and not item.get_closest_marker("cgroup")
+        return is_sampled and zlib.crc32(item.name.encode()) % config.getoption("one_in")
+
     seen = set()
-    items[:] = [
-        item for item in items if not (is_left_out(item) or is_outside_the_sample(item) or is_a_further_variant(item))
-    ]
+    filters = is_left_out, is_outside_the_sample, is_a_further_variant, is_passed_over
+    items[:] = [item for item in items if not any(drops(item) for drops in filters)]
 
 
 def pytest_configure(config):
