@@ -18,11 +18,17 @@ _aasm_offer_runs() {
 }
 
 _aasm() {
-    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=("$1") index help form words
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=("$1") index help form words has_exec=''
     COMPREPLY=()
     [[ ${1##*/} != aasm ]] || command+=("${COMP_WORDS[1]}")
     [[ ${1##*/} != aasm-oci ]] || command+=(hook)
     for ((index = 1; index < COMP_CWORD; index++)); do
+        # What follows an agent's name is for the agent.
+        case ${command[1]-}:${COMP_WORDS[index - 1]}:${COMP_WORDS[index]} in
+        run:--profile:*) ;;
+        run:*:claude | run:*:codex | run:*:windsurf) [[ -n $has_exec ]] || return ;;
+        run:*:exec) has_exec=yes ;;
+        esac
         [[ ${COMP_WORDS[index]} == -- ]] || continue
         case ${command[1]-} in diff | apply | discard | undo) return ;; esac
         if declare -F _command_offset >/dev/null; then _command_offset $((index + 1)); fi
@@ -37,6 +43,8 @@ _aasm() {
     aasm:policy:2) _aasm_offer validate show init learn --help; return ;;
     aasm:receipt:* | aasm:policy:*) command+=("${COMP_WORDS[2]}") ;;
     esac
+    # Bash splits --option=value into three words.
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     help=$("${command[@]}" --help 2>/dev/null)
     form=$(awk -v option="$previous" '$1 == option && /^  --[^ ]+ [^ ]/ { print $2 }' <<<"$help")
     if [[ $previous == --profile ]]; then
@@ -54,7 +62,7 @@ _aasm() {
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif [[ -z $form ]]; then
         case ${command[1]-}:${command[2]-} in
-        run:) _aasm_offer exec claude codex windsurf ;;
+        run:) if [[ -n $has_exec ]]; then _aasm_offer --; else _aasm_offer exec claude codex windsurf; fi ;;
         exec: | stop:) _aasm_offer_runs "$1" ps ;;
         explain: | diff: | apply: | discard: | undo: | logs: | receipt:inspect | receipt:verify | policy:learn)
             _aasm_offer_runs "$1" receipt list

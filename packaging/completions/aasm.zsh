@@ -3,9 +3,14 @@
 
 local -a command lines options runs
 local dashes=${words[(i)--]} form listing
+local verb=${words[(i)(exec|claude|codex|windsurf)]}
 command=($words[1])
 
 if (( dashes < CURRENT )) && [[ $service == aasm && $words[2] == (diff|apply|discard|undo) ]]; then
+    _files
+    return
+elif (( verb < CURRENT )) && [[ $words[2] == run && $words[verb] != exec && $words[verb-1] != --profile ]]; then
+    # What follows an agent's name is for the agent.
     _files
     return
 elif (( dashes < CURRENT )); then
@@ -42,6 +47,8 @@ elif [[ -z $form && $PREFIX == -* ]]; then
 elif [[ -n $listing ]]; then
     runs=(${(f)"$($words[1] $=listing --jq '.[] | "\(.run_id):\(.program // .command // "" | gsub("[^ -~]"; "?"))"' 2>/dev/null)"})
     _describe -V run runs || _files
+elif [[ -z $form && $command[2] == run ]] && (( ${words[(i)exec]} < CURRENT )); then
+    compadd -- --
 elif [[ -z $form && $command[2] == run ]]; then
     compadd exec claude codex windsurf
 elif [[ $service == aasm-oci && $words[CURRENT-1] == hook ]]; then

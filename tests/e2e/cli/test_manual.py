@@ -152,11 +152,15 @@ def test_commands_options_and_values_are_completed(box, complete):
         ("aasm receipt prune --k", "--keep"),
         ("aasm run --profile wo", "workspace"),
         ("aasm run --isolation us", "userspace-kernel"),
+        ("aasm run exec ", "--"),
+        ("aasm run claude --allow-ho", "--allow-ho"),
+        ("aasm run --profile claude --allow-ho", "--allow-host"),
         ("aa-proxy --kee", "--keep-state"),
         ("aasm-oci --aasm-st", "--aasm-state-dir="),
         ("aasm-oci hook po", "poststop"),
     ]:
         assert complete(typed) == completed
+    assert "windsurf" not in complete("aasm run --profile=w")
 
 
 def test_run_ids_are_completed(box, complete):
