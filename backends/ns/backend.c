@@ -46,7 +46,7 @@ static void narrow_files(const struct spec *spec, struct capabilities *out) {
     if (files->cache)
         capabilities_limit(out, DOMAIN_WRITE,
                            "unless a grant covers it, ~/.cache is the sandbox's own, and persists for this "
-                           "working directory");
+                           "project");
 }
 
 static void narrow(const struct backend *self, const struct spec *spec, struct capabilities *capabilities) {

@@ -60,5 +60,5 @@ void limitations_narrow(const struct spec *spec, struct capabilities *capabiliti
     if (files->cache)
         notes_add(limitations, DOMAIN_WRITE,
                   "unless a grant covers a part of it, ~/.cache is the sandbox's own, and persists for this "
-                  "working directory");
+                  "project");
 }

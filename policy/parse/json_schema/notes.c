@@ -25,7 +25,7 @@ const struct key_note key_notes[] = {
     {"filesystem.undoable", "Whether what a run changes in the project is kept for aasm undo. The default is true for tool forms.", 0},
     {"filesystem.max_undo_bytes", "The most that is kept for aasm undo, in all. The default is 4G.", 0},
     {"filesystem.transaction", "Stages every change to the project. commit applies all if the program exits 0; review holds them for aasm apply.", 0},
-    {"filesystem.cache", "Whether ~/.cache inside persists for this working directory. The default is none.", 0},
+    {"filesystem.cache", "Whether ~/.cache inside persists for this project. The default is none.", 0},
     {"filesystem.git_identity", "Whether git inside gets your name and email. The default is none.", 0},
     {"filesystem.settings", "Whether your tools' settings come along, without their secrets. The default is none.", 0},
     {"filesystem.read", "Reading and executing.", 0},
