@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-enum { DEFAULT_COLUMNS = 80, MIN_COLUMNS = 20, MAX_COLUMNS = 120, GAP = 2 };
+enum { DEFAULT_COLUMNS = 80, MIN_COLUMNS = 20, MAX_COLUMNS = 120, GAP = 2, MIN_ROWS = 24, PROMPT_ROWS = 2 };
 
 struct screen screen_for(int fd) {
     const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
@@ -12,6 +12,7 @@ struct screen screen_for(int fd) {
     screen.has_colour =
         screen.is_terminal && !(no_colour && *no_colour) && !(term && text_equal(term, "dumb"));
     screen.columns = size.ws_col < MIN_COLUMNS ? DEFAULT_COLUMNS : MIN(size.ws_col, MAX_COLUMNS);
+    screen.room = MAX((size_t)size.ws_row, MIN_ROWS) - PROMPT_ROWS;
     return screen;
 }
 

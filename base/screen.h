@@ -7,12 +7,10 @@
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN };
 
-/* What fits on a terminal of 24 rows, between the command and the next prompt. */
-enum { SCREEN_ROWS = 22 };
-
 struct screen {
     bool is_terminal, has_colour;
     size_t columns; /* 80 if it is no terminal */
+    size_t room;    /* the rows between the command and the next prompt, on a terminal of at least 24 */
     size_t rows;    /* how many `text` takes */
     struct buffer text;
 };

@@ -13,6 +13,9 @@ struct overview {
         enum { OVERVIEW_UNASKED, OVERVIEW_HOLDS, OVERVIEW_FALLS_SHORT } state;
         strings selectors; /* as in a requirement */
     } controls[CONTROL_COUNT];
+    strings derived;       /* readable paths that aasm found, such as toolchains */
+    strings stores;        /* credential stores that are readable */
+    strings allowed_later; /* servers */
     strings variables, descriptors, unprotected;
     bool asks;
     strings shortfalls; /* these are never cut */
@@ -20,6 +23,8 @@ struct overview {
     notes limitations;
 };
 
+/* `path` with ~ for the home directory. */
+const char *overview_from_home(const struct overview *overview, const char *path);
 /* Lists are cut until `screen` has room for `reserved` more rows, or cannot be cut further. */
 void overview_add(struct screen *screen, const struct overview *overview, size_t reserved);
 

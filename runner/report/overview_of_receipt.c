@@ -25,20 +25,43 @@ static void read_control(struct overview *overview, struct json_object *event, b
     }
 }
 
+/* An exec has one event for its start, and one for its end. */
+static void read_change(struct overview *overview, struct json_object *event) {
+    const char *target = text_of(event, "target"),
+               *change = text_trim(text_format("%s %s", text_of(event, "action"), target));
+    strings *changes = &overview->changes;
+    if (!changes->count || !text_equal(changes->items[changes->count - 1], change)) PUSH(changes, change);
+    if (json_is(event, "action", "allow") && !strings_contain(&overview->allowed_later, target))
+        PUSH(&overview->allowed_later, target);
+}
+
+static void read_variables(struct overview *overview, struct json_object *delegated) {
+    strings brokered = {0};
+    EACH (selector, &overview->controls[CONTROL_BROKERED].selectors) {
+        const char *binding = text_after(*selector, "broker:");
+        if (binding) PUSH(&brokered, text_slice(binding, strcspn(binding, "@")));
+    }
+    EACH_JSON (entry, delegated) {
+        const char *name = json_text_at(entry, "value");
+        if (!name || !strings_contain(&brokered, name))
+            PUSH(&overview->variables, name ? name : "(withheld)");
+    }
+}
+
 static void read_event(struct overview *overview, struct json_object *event) {
     const char *detail = text_of(event, "detail");
     bool falls_short = json_is(event, "type", "shortfall");
     if (falls_short || json_is(event, "type", "control")) read_control(overview, event, !falls_short);
     if (falls_short) PUSH(&overview->shortfalls, detail);
-    if (json_is(event, "type", "change"))
-        PUSH(&overview->changes, text_format("%s %s", text_of(event, "action"), text_of(event, "target")));
+    if (json_is(event, "type", "change")) read_change(overview, event);
     if (!json_is(event, "type", "limitation")) return;
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
         if (json_is(event, "domain", domain_tokens[domain]))
             notes_add(&overview->limitations, domain, "%s", detail);
 }
 
-static void add_events(struct screen *screen, struct json_object *events, const struct host_env *host_env) {
+static void add_events(struct screen *screen, struct json_object *body, struct json_object *events,
+                       const struct host_env *host_env) {
     struct overview overview = {.home = host_env->real_home};
     size_t denials = 0;
     bool is_partial = false;
@@ -48,8 +71,7 @@ static void add_events(struct screen *screen, struct json_object *events, const 
         is_partial |= json_is(event, "cause", CAUSE_UNKNOWN_DECISIONS) || json_is(event, "type", "lost");
         if (json_is(event, "type", "ceiling")) screen_add(screen, STYLE_YELLOW, text_of(event, "detail"));
     }
-    EACH (selector, &overview.controls[CONTROL_ENVIRONMENT].selectors)
-        PUSH(&overview.variables, strchr(*selector, ':') ? strchr(*selector, ':') + 1 : *selector);
+    read_variables(&overview, json_at(body, "credentials.delegated"));
     screen_add(screen, STYLE_PLAIN, "");
     screen_add_row(
         screen, STYLE_BOLD, "Denied", OVERVIEW_COLUMN, STYLE_PLAIN,
@@ -93,7 +115,7 @@ const char *overview_of_receipt(struct screen screen, const struct verification 
                        ? "Its transaction was applied."
                        : "Its transaction was not applied when it ended.");
     if (events)
-        add_events(&screen, events, host_env);
+        add_events(&screen, body, events, host_env);
     else
         screen_add(
             &screen, STYLE_YELLOW,

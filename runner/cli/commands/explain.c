@@ -180,7 +180,7 @@ static const char *overview(const struct verification *verification, struct json
             add_latest(&screen, group, json_at(grouped, group->name), most);
         screen_add(&screen, STYLE_PLAIN, "");
         screen_add(&screen, STYLE_DIM, "For the rest, with lines for a policy, pipe this command to less.");
-        if (most == 1 || screen.rows <= SCREEN_ROWS) return buffer_text(&screen.text);
+        if (most == 1 || screen.rows <= screen.room) return buffer_text(&screen.text);
     }
 }
 

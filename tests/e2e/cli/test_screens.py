@@ -12,9 +12,9 @@ from harness import NATIVE, NS, on_backends, succeeded
 COLOUR = re.compile(r"\x1b\[\d*m")
 
 
-def start(box, *argv, columns=80, env=None):
+def start(box, *argv, columns=80, rows=24, env=None):
     command = [*box.as_user(), *map(str, argv)]
-    options = {"cwd": box.project, "env": {**box.env, **(env or {})}, "dimensions": (24, columns)}
+    options = {"cwd": box.project, "env": {**box.env, **(env or {})}, "dimensions": (rows, columns)}
     return pexpect.spawn(command[0], command[1:], encoding="utf-8", timeout=60, **options)
 
 
@@ -68,6 +68,38 @@ def test_a_dry_run_does_not_make_a_weak_run_look_safe(box, no_cgroup):
 def test_a_long_list_is_cut_and_counted(box):
     text = dry_run(box, *(f"--allow-host=server-{n}.example.test" for n in range(200)))
     assert text.count(".example.test") + int(re.search(r"\.test and (\d+) more", text)[1]) == 200
+
+
+def test_a_taller_terminal_shows_more(box):
+    command = box.command("make", flags=["--dry-run", *(f"--allow-host=server-{n}.example.test" for n in range(30))])
+    assert "server-9." not in shown(box, *command) and "server-9." in shown(box, *command, rows=50)
+
+
+def test_a_crowded_dry_run_keeps_the_grants(box):
+    program = box.write(box.outside / "bin/claude", "#!/bin/sh\n", 0o755)
+    env = {"PATH": f"{program.parent}:/usr/bin:/bin"}
+    flags = ["--read", box.mkdir(box.home / "work"), "--allow-git-push=z.test/a/b#c", "--credential=API_TOKEN@z.test"]
+    text = screen(box, box.aasm, "run", "--dry-run", *flags, "claude", env=env)
+    assert "Read the project, ~/work" in text and "platform.claude.com:443, z.test " in text
+
+
+def test_a_dry_run_names_what_is_easy_to_miss(box):
+    assert "Secrets ~/.ssh (the job can read" in dry_run(box, "--read", box.mkdir(box.home / ".ssh"))
+    assert "can read what" not in dry_run(box, "--read", box.mkdir(box.home / "work"))
+    assert "Reach any public server" in dry_run(box, "--allow-host=*")
+    assert "no nonesuch on your PATH" in screen(box, *box.command("nonesuch", flags=["--dry-run"]))
+    assert "PATH" not in screen(box, *box.command("sh", flags=["--dry-run"]))
+
+
+def test_inspect_shows_what_the_job_really_got(box):
+    flags = ["--env=UNSET_TOKEN", "--env=SET_TOKEN=dummy", "--credential=API_TOKEN@api.test"]
+    run = box.start(*box.command("sh", "-c", "echo; read line", flags=flags), stdin=-1)
+    run.stdout.readline()
+    box.host(f"{box.aasm} allow later.test && {box.aasm} exec -- true")
+    run.communicate("\n")
+    text = screen(box, box.aasm, "receipt", "inspect")
+    assert "placeholder) SET_TOKEN (the job sees the value)" in text and "UNSET_TOKEN" not in text
+    assert "allowed during the run: later.test" in text and text.count("exec true") == 1
 
 
 def test_a_pipe_and_output_get_the_whole_report(box):
