@@ -86,14 +86,23 @@ bool fd_send(int socket, const void *data, size_t length, int fd) {
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)length;
 }
 
+/* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
+static ssize_t receive(int socket, struct msghdr *message, int flags) {
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, message, flags));
+    return got < 0 && errno == ECONNRESET ? TEMP_FAILURE_RETRY(recvmsg(socket, message, flags)) : got;
+}
+
+ssize_t fd_receive_data(int socket, void *data, size_t length, int flags) {
+    struct iovec payload = {data, length};
+    return receive(socket, &(struct msghdr){.msg_iov = &payload, .msg_iovlen = 1}, flags);
+}
+
 ssize_t fd_receive(int socket, void *data, size_t length, int *fd) {
     union rights rights = {.room = {0}};
     struct iovec payload = {data, length};
     struct msghdr message = {
         .msg_iov = &payload, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof *fd)};
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
-    /* If the peer exits with a message unread, one call fails. What it sent before that is still queued. */
-    if (got < 0 && errno == ECONNRESET) got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    ssize_t got = receive(socket, &message, MSG_CMSG_CLOEXEC);
     *fd = -1;
     if (got > 0 && message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, rights.room + CMSG_LEN(0), sizeof *fd);

@@ -34,7 +34,9 @@ MUST_USE bool fd_write_all(int fd, const void *data, size_t length);
 
 /* One datagram, with a descriptor attached unless `fd` is negative. */
 MUST_USE bool fd_send(int socket, const void *data, size_t length, int fd);
-/* As recv. `*fd` is the attached descriptor, or -1. */
+/* As recv, but it still gives what a peer sent before it exited with a message unread. */
+ssize_t fd_receive_data(int socket, void *data, size_t length, int flags);
+/* The same. `*fd` is the attached descriptor, or -1. */
 ssize_t fd_receive(int socket, void *data, size_t length, int *fd);
 
 /* Reads a regular file of at most `limit` bytes. Never blocks on a FIFO: anything but a regular file is

@@ -105,7 +105,7 @@ static const char *text_of(const struct message *message, size_t limit) {
 
 const char *guest_last_words(const struct guest *guest) {
     struct message message;
-    bool has_come = recv(guest->relay, &message, sizeof message, MSG_DONTWAIT) == sizeof message;
+    bool has_come = fd_receive_data(guest->relay, &message, sizeof message, MSG_DONTWAIT) == sizeof message;
     return has_come ? text_of(&message, sizeof message.error.text) : NULL;
 }
 
@@ -142,7 +142,8 @@ bool guest_await_boot(struct guest *guest, bool yields, struct error *err) {
     if (progress_poll(sources, COUNT(sources), runtime->boot_seconds * 1000) <= 0)
         return error_set(err, 0, "%s did not come up in %d s", runtime->name, runtime->boot_seconds);
     if (!sources[0].revents) return true;
-    if (read(guest->relay, &message, sizeof message) == sizeof message && message.kind == MESSAGE_GUEST_UP)
+    if (fd_receive_data(guest->relay, &message, sizeof message, 0) == sizeof message &&
+        message.kind == MESSAGE_GUEST_UP)
         return end_set_up(guest, text_of(&message, MAX_FACT_BYTES), err);
     return error_set(err, 0, "%s did not come up: %s", runtime->name,
                      text_of(&message, sizeof message.error.text));

@@ -133,7 +133,7 @@ struct exec_event guest_session_event_of(struct message *message, bool has_start
 void guest_session_on_message(void *owner) {
     struct guest_session *session = owner;
     struct message message;
-    if (recv(session->channel, &message, sizeof message, MSG_DONTWAIT) != sizeof message)
+    if (fd_receive_data(session->channel, &message, sizeof message, MSG_DONTWAIT) != sizeof message)
         message =
             (struct message){MESSAGE_REFUSED, .error.text = "the guest ended before it reported a start"};
     struct exec_event event = guest_session_event_of(&message, session->has_started);

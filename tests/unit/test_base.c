@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 static void paths_compare_by_component(void **state) {
@@ -127,6 +128,18 @@ static void a_child_that_was_reaped_cannot_be_signalled(void **state) {
     assert_false(process_signal(&child, 0));
 }
 
+static void a_last_message_arrives_though_its_sender_left_one_unread(void **state) {
+    int ends[2];
+    char got = 0;
+    (void)state;
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    assert_true(fd_send(ends[0], "u", 1, -1) && fd_send(ends[1], "x", 1, -1));
+    close(ends[1]);
+    assert_int_equal(fd_receive_data(ends[0], &got, 1, MSG_DONTWAIT), 1);
+    assert_int_equal(got, 'x');
+    close(ends[0]);
+}
+
 static void starting_a_child_keeps_the_signal_of_another(void **state) {
     struct process child;
     struct error err;
@@ -188,6 +201,7 @@ int main(void) {
         cmocka_unit_test(a_relative_entry_of_path_counts_only_with_a_directory_to_start_from),
         cmocka_unit_test(a_child_gets_exactly_the_descriptors_that_are_mapped),
         cmocka_unit_test(a_child_that_was_reaped_cannot_be_signalled),
+        cmocka_unit_test(a_last_message_arrives_though_its_sender_left_one_unread),
         cmocka_unit_test(starting_a_child_keeps_the_signal_of_another),
         cmocka_unit_test(descendants_are_found_and_signalled_at_any_depth),
         cmocka_unit_test(numbers_take_units_and_reject_nonsense),

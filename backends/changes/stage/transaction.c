@@ -173,7 +173,7 @@ static void ask(struct transaction *transaction, enum request_kind kind, struct 
     PROGRESS_SCOPE(kind == STAGE_COMMIT ? "applying the changes" : "closing the transaction", 0);
     bool is_sent = fd_send(transaction->channel, &request, sizeof request, -1);
     if (is_sent) progress_poll(&(struct pollfd){transaction->channel, POLLIN, 0}, 1, -1);
-    if (is_sent && TEMP_FAILURE_RETRY(recv(transaction->channel, out, sizeof *out, 0)) == sizeof *out) return;
+    if (is_sent && fd_receive_data(transaction->channel, out, sizeof *out, 0) == sizeof *out) return;
     *out = (struct transaction_outcome){.discarded = kind == STAGE_DISCARD, .staged = request.staged};
     if (out->discarded) return;
     out->refusal = REFUSAL_INTERRUPTED;

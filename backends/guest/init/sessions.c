@@ -138,7 +138,7 @@ void sessions_watch(struct pollfd *sources) {
 /* If the leader ends with no word, it was killed. */
 static void on_message(struct guest_link *link, struct session *session) {
     struct message message;
-    if (read(session->channel, &message, sizeof message) != sizeof message)
+    if (fd_receive_data(session->channel, &message, sizeof message, 0) != sizeof message)
         message = (struct message){session->has_started ? MESSAGE_EXITED : MESSAGE_REFUSED,
                                    W_EXITCODE(0, SIGKILL), .error.text = "the session was killed"};
     session->has_started |= message.kind == MESSAGE_STARTED;
