@@ -55,6 +55,31 @@ enum access spec_access(const struct file_spec *files, const char *path) {
     return credential_path ? ACCESS_DENIED : ACCESS_UNGRANTED;
 }
 
+static void add_lifted(const rules *list, strings *paths) {
+    EACH (rule, list)
+        if (rule->lifted)
+            EACH (pattern, rule->lifted)
+                PUSH(paths, *pattern->glob ? path_join(pattern->base, pattern->glob) : pattern->base);
+}
+
+strings spec_unprotected(const struct file_spec *files) {
+    strings paths = {0};
+    add_lifted(&files->protected, &paths);
+    add_lifted(&files->protected_patterns, &paths);
+    add_lifted(&files->git_control, &paths);
+    strings_sort_unique(&paths);
+    return paths;
+}
+
+strings spec_opened_stores(const struct file_spec *files) {
+    strings paths = {0};
+    EACH (grant, &files->read)
+        if (!grant->implicit && rules_holding(&files->credential_paths, grant->text) &&
+            spec_access(files, grant->text) != ACCESS_DENIED)
+            PUSH(&paths, grant->text);
+    return paths;
+}
+
 const struct requirement *spec_requirement(const struct spec *spec, enum control control) {
     EACH (requirement, &spec->requirements)
         if (requirement->control == control) return requirement;

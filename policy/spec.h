@@ -172,6 +172,10 @@ bool spec_grants_part_of(const struct file_spec *files, const char *directory);
 const struct rule *spec_denies(const struct file_spec *files, const char *path);
 /* The same for write.deny and write.protect, but for the names that every git directory has. */
 const struct rule *spec_forbids_writing(const struct file_spec *files, const char *path);
+/* Where `unprotect` lifts a protection. */
+strings spec_unprotected(const struct file_spec *files);
+/* The grants that open a credential store, by naming it or a path in it. */
+strings spec_opened_stores(const struct file_spec *files);
 
 /* Asserted by the caller, and never verified. */
 struct identity {

@@ -44,6 +44,8 @@ static void add_unseen(log_entries *all, const struct report *report) {
 }
 
 log_entries log_entries_of_plan(const struct report *report) {
+    const strings unprotected = spec_unprotected(&report->spec->files),
+                  stores = spec_opened_stores(&report->spec->files);
     log_entries all = {0};
     EACH (planned, &report->plan.controls) {
         const struct requirement *requirement = planned->requirement;
@@ -51,6 +53,9 @@ log_entries log_entries_of_plan(const struct report *report) {
         add_plain(&all, planned->reason ? "shortfall" : "control", control->domain, control->name,
                   planned->reason ? planned->detail : strings_join(&requirement->selectors, ", "));
     }
+    EACH (path, &unprotected) add_plain(&all, "lifted", DOMAIN_WRITE, *path, "the job may change it");
+    EACH (path, &stores)
+        add_plain(&all, "lifted", DOMAIN_READ, *path, "the job may read this credential store");
     EACH (note, &report->candidate->capabilities.limitations)
         add_plain(&all, "limitation", note->domain, NULL, note->text);
     add_unseen(&all, report);

@@ -89,13 +89,11 @@ static void add_counts(struct buffer *out, struct json_object *events) {
 }
 
 const char *inspect_text(const struct verification *verification, struct json_object *events) {
-    static const char *const sections[][2] = {{"control", "Controls at the launch"},
-                                              {"change", "Changes while it ran"},
-                                              {"check", "Checked from outside"},
-                                              {"shortfall", "Shortfalls"},
-                                              {"limitation", "Limitations"},
-                                              {"ceiling", "Ceilings reached"},
-                                              {"usage", "Usage"}};
+    static const char *const sections[][2] = {
+        {"control", "Controls at the launch"}, {"lifted", "Protections lifted"},
+        {"change", "Changes while it ran"},    {"check", "Checked from outside"},
+        {"shortfall", "Shortfalls"},           {"limitation", "Limitations"},
+        {"ceiling", "Ceilings reached"},       {"usage", "Usage"}};
     struct json_object *body = json_at(verification->receipt, "body");
     time_t start = json_object_get_int64(json_at(body, "execution.started_at_unix_secs")),
            end = json_object_get_int64(json_at(body, "execution.ended_at_unix_secs"));

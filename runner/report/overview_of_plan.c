@@ -1,25 +1,6 @@
 #include "runner/report/overview.h"
 
 #include "base/os/path_search.h"
-#include "policy/rules.h"
-
-static void add_lifted(const rules *list, strings *paths) {
-    EACH (rule, list)
-        if (rule->lifted)
-            EACH (pattern, rule->lifted)
-                PUSH(paths, *pattern->glob ? path_join(pattern->base, pattern->glob) : pattern->base);
-}
-
-/* A grant opens a credential store only if it names the store, or a path in it. */
-static void add_grants(const struct file_spec *files, struct overview *overview) {
-    EACH (grant, &files->read) {
-        if (grant->implicit && !path_within(grant->text, overview->project))
-            PUSH(&overview->derived, grant->text);
-        else if (!grant->implicit && rules_holding(&files->credential_paths, grant->text) &&
-                 spec_access(files, grant->text) != ACCESS_DENIED)
-            PUSH(&overview->stores, grant->text);
-    }
-}
 
 static void add_plan(struct screen *screen, const struct report *report, const struct host_env *host_env) {
     const struct spec *spec = report->spec;
@@ -41,11 +22,11 @@ static void add_plan(struct screen *screen, const struct report *report, const s
         overview.controls[CONTROL_UNDO].state = OVERVIEW_HOLDS;
     EACH (name, &spec->delegated)
         if (!strings_contain(&spec->brokered, *name)) PUSH(&overview.variables, *name);
-    add_grants(&spec->files, &overview);
-    add_lifted(&spec->files.protected, &overview.unprotected);
-    add_lifted(&spec->files.protected_patterns, &overview.unprotected);
-    add_lifted(&spec->files.git_control, &overview.unprotected);
-    strings_sort_unique(&overview.unprotected);
+    EACH (grant, &spec->files.read)
+        if (grant->implicit && !path_within(grant->text, overview.project))
+            PUSH(&overview.derived, grant->text);
+    overview.stores = spec_opened_stores(&spec->files);
+    overview.unprotected = spec_unprotected(&spec->files);
     EACH (gap, &spec->gaps) PUSH(&overview.ignored, gap->text);
     EACH (key, &spec->unmapped) PUSH(&overview.ignored, *key);
     strings sources = {0};
