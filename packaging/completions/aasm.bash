@@ -51,6 +51,8 @@ _aasm() {
         _aasm_offer workspace ci npm pypi crates go maven github
     elif [[ $previous == --isolation-backend ]]; then
         _aasm_offer aasm-ns aasm-native sandlock gvisor microvm
+    elif [[ $form == DOMAIN ]]; then
+        _aasm_offer filesystem_read filesystem_write network_egress name_resolution syscall process_creation ipc credential resource
     elif [[ $form == RUN_ID ]]; then
         _aasm_offer_runs "$1" ps
     elif [[ $form == [[:lower:]]*\|* ]]; then

@@ -38,6 +38,8 @@ if [[ $words[CURRENT-1] == --profile ]]; then
     compadd workspace ci npm pypi crates go maven github
 elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
     compadd aasm-ns aasm-native sandlock gvisor microvm
+elif [[ $form == DOMAIN ]]; then
+    compadd filesystem_read filesystem_write network_egress name_resolution syscall process_creation ipc credential resource
 elif [[ $form == [a-z]*\|* ]]; then
     compadd -- ${(s:|:)form}
 elif [[ -z $form && $PREFIX == -* ]]; then

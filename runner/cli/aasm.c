@@ -44,6 +44,12 @@ static const struct command {
     {"exec", command_exec},
 };
 
+static int print_help(const struct command *command, char *subcommand) {
+    char *words[] = {subcommand, (char[]){"--help"}, NULL};
+    const bool has_subcommands = command->run == command_receipt || command->run == command_policy;
+    return command->run(subcommand && has_subcommands ? words : words + 1);
+}
+
 int main(int argc, char **argv) {
     static const char *const help[] = {"--help", "-h", "help", NULL};
     if (!fd_fill_standard()) return STATUS_REFUSED;
@@ -58,7 +64,7 @@ int main(int argc, char **argv) {
     strings names = {0};
     for (const struct command *known = commands; known < commands + COUNT(commands); known++) {
         if (text_equal(command, known->name))
-            return known->run(wants_help ? (char *[]){(char[]){"--help"}, NULL} : argv + 2);
+            return wants_help ? print_help(known, argv[3]) : known->run(argv + 2);
         PUSH(&names, known->name);
     }
     PUSH(&names, NULL);

@@ -102,6 +102,16 @@ def test_inspect_shows_what_the_job_really_got(box):
     assert "allowed during the run: later.test" in text and text.count("exec true") == 1
 
 
+def test_inspect_shows_what_was_lifted(box):
+    key = box.write(box.home / ".ssh/id_ed25519", "dummy")
+    succeeded(box.run("true"))
+    assert "Unprotected" not in screen(box, box.aasm, "receipt", "inspect")
+    succeeded(box.run("cat", key, flags=["--unprotect=.envrc", "--read", key.parent]))
+    text = screen(box, box.aasm, "receipt", "inspect")
+    assert re.search(r"Unprotected \S*/\.envrc", text) and "~/.ssh (the job can read what is there)" in text
+    assert re.search(r"Protections lifted:\n  \S*/\.envrc ", box.host(f"{box.aasm} receipt inspect"))
+
+
 def test_a_pipe_and_output_get_the_whole_report(box):
     piped = succeeded(box.run("make", flags=["--dry-run"]))
     asked = shown(box, *box.command("make", flags=["--dry-run", "--output=text"]))
@@ -131,7 +141,8 @@ def test_every_help_fits(box):
     words = "run,explain,diff,apply,discard,undo,ps,logs,exec,stop,allow,revoke,publish,doctor,receipt,policy"
     for command in ["", *words.split(","), "receipt verify", "receipt summary", "policy show"]:
         assert not screen(box, box.aasm, *command.split(), "--help").startswith("Usage")
-    assert shown(box, box.aasm, "help", "undo") == shown(box, box.aasm, "undo", "--help")
+    for command in (["undo"], ["receipt", "inspect"]):
+        assert shown(box, box.aasm, "help", *command) == shown(box, box.aasm, *command, "--help")
     assert max(map(len, COLOUR.sub("", shown(box, box.aasm, "run", "-h", columns=50)).splitlines())) <= 50
 
 
