@@ -5,6 +5,8 @@ CFLAGS ?= -O2 -g
 # The system's interpreter, which is the one that `make deps` installs pytest for.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
+# How far clang's analyzer follows the paths of one function. This is its own default.
+ANALYZER_NODES ?= 225000
 IMAGE ?= localhost/aasm:dev
 JOBS ?= $(shell nproc)
 # Tests spend part of their time waiting.
@@ -82,7 +84,8 @@ demo: all
 
 lint: $(GENERATED)
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	shellcheck $(SCRIPTS)
 	$(PYTHON) -m flake8 tests
 	scripts/check-layers $(CC) $(SOURCE_FLAGS)
