@@ -30,7 +30,7 @@ static bool add_record(const struct host_env *host_env, const char *run_id, stru
     const char *path = text_format("%s" LEARNED_SUFFIX, run.stem);
     if (access(path, F_OK) < 0 && errno == ENOENT) return explain_absence(&run, err);
     if (!json_read(path, MAX_LEARNED_BYTES, &text, err)) return false;
-    struct json_object *record = json_parse(buffer_text(&text), text.length, err);
+    struct json_object *record = json_keep(json_parse(buffer_text(&text), text.length, err));
     if (!json_is(record, "schema", LEARNED_SCHEMA))
         return error_set(err, 0, "%s is damaged; run the job again with --learn", path);
     EACH_JSON (other, records)

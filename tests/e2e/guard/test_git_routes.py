@@ -135,6 +135,11 @@ ctypes.CDLL(None).renameat2(-100, b"c", -100, b".git/config", 2)'""",
         "mkfifo f; mv f b.git/HEAD; evil b.git/config",
         "git -C w status",
     ),
+    "among the refs": (
+        "",
+        f"b=.git; {AMONG_REFS}; mkdir $R/objects $R/refs; cp .git/index $R",
+        f"git -C .git/{REMOTE} status",
+    ),
     "among the refs of a repository that loses HEAD": ("", f"{BARE}; rm b/HEAD; parts $R", f"git -C b/{REMOTE} status"),
     "among the refs of a repository that loses objects": (
         "",

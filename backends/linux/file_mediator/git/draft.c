@@ -23,11 +23,10 @@
 enum { MAX_DRAFTS = 64, LAST_LOCK_TRIES = 30000 };
 
 struct draft {
-    int real, copy; /* our own descriptions of the two files */
-    bool is_new;    /* we made the real file, empty */
-    /* For a guest. */
-    int watch;
-    bool has_changed, is_unsafe;
+    int real, copy;              /* our own descriptions of the two files */
+    int watch;                   /* for a guest */
+    bool is_new;                 /* we made the real file, empty */
+    bool has_changed, is_unsafe; /* for a guest */
 };
 
 static struct draft drafts[MAX_DRAFTS];
@@ -215,7 +214,7 @@ int draft_open(struct call *call, const struct judgement *judgement) {
     int theirs = real < 0 || watch < 0 ? -1 : fill(call, judgement, &draft);
     if (theirs < 0) return errno;
     drafts[draft_count++] =
-        (struct draft){fd_take(&real), fd_take(&copy), is_new, .watch = watch, .has_changed = true};
+        (struct draft){fd_take(&real), fd_take(&copy), watch, is_new, .has_changed = true};
     /* The caller must find the lease in place, and our copy of its descriptor closed. */
     drafts_resume();
     int number = notif_add_descriptor(&call->notif, theirs, call->flags & O_CLOEXEC, false);
