@@ -24,7 +24,7 @@ MUST_USE bool guest_session_open(struct guest_session *session, int relay, const
 MUST_USE bool guest_session_start(struct guest_session *session, const struct launch_plan *program,
                                   const struct stdio *stdio, struct error *err);
 /* Handles one message; a loop_handler. After the last event the session is closed. */
-void guest_session_on_message(void *session);
+void guest_session_on_message(void *owner);
 /* Handles those that are left. */
 void guest_session_close(struct guest_session *session);
 

@@ -18,6 +18,7 @@ static size_t index_after(const struct path_set *set, const char *path) {
 }
 
 const char *path_set_find(const struct path_set *set, const char *path) {
+    if (!set->paths.count) return NULL;
     size_t index = index_after(set, path);
     const char *before = index ? set->paths.items[index - 1] : NULL;
     return before && (set->is_exact ? text_equal(path, before) : path_within(path, before)) ? before : NULL;

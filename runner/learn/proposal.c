@@ -35,12 +35,13 @@ static void merge_into(struct proposal *proposal, struct proposed *known, const 
 
 static void add_entry(struct proposal *proposal, struct json_object *indices, struct proposed entry) {
     const char *identity = identity_of(&entry);
-    struct json_object *index = json_object_object_get(indices, identity);
-    if (index) {
-        merge_into(proposal, &proposal->entries.items[json_object_get_uint64(index)], &entry);
+    struct json_object *known = json_object_object_get(indices, identity);
+    const size_t index = known ? json_object_get_uint64(known) : proposal->entries.count;
+    if (index < proposal->entries.count) {
+        merge_into(proposal, &proposal->entries.items[index], &entry);
         return;
     }
-    json_set(indices, identity, json_object_new_uint64(proposal->entries.count));
+    json_set(indices, identity, json_object_new_uint64(index));
     PUSH(&proposal->entries, entry);
 }
 

@@ -116,7 +116,7 @@ static void propose_symlink(struct proposal *proposal, const struct proposed_pat
     const char *path = text_format("%s%s", link, grant + strlen(target));
     const strings named = real_paths_of(&paths->grantable, path),
                   meant = real_paths_of(&paths->grantable, grant);
-    if (text_equal(resolve_path(named.items[0]).path, meant.items[0]))
+    if (named.count && meant.count && text_equal(resolve_path(named.items[0]).path, meant.items[0]))
         propose(proposal, &paths->grantable, LIST_READ, path, "for the symlink in it", true);
 }
 

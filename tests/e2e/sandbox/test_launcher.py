@@ -222,7 +222,8 @@ def test_failing_any_system_call_of_the_launcher_never_weakens_the_run(box, back
 
     steps = steps_of(box, *TABLES[backend])
     messages = fail_each_call(run, PROCESSES[backend])
-    assert len(steps) > 20 and unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | GUEST_STEPS | OPTIONAL_STEPS)
+    assert len(steps) > 20
+    assert unfailed(steps - CPU_STEPS, messages) == steps & (CGROUP_STEPS | GUEST_STEPS | OPTIONAL_STEPS)
     assert set(os.listdir(box.project)) - {".envrc"} == {".git"}
     assert (stdin.read_text(), box.key.stat().st_mode & 0o777) == ("", 0o644)
 
