@@ -174,6 +174,14 @@ static bool was_changed_since_start(const struct replay *replay, const struct fi
            time_is_after(first->changed, replay->request->start);
 }
 
+/* A path is logged also for a call that fails or only sets times, and for a temporary file. */
+static bool was_left_as_found(const struct path_seen *seen) {
+    const struct file_mark *first = &seen->first.mark, *left = &seen->left;
+    return !seen->is_in_call && !seen->is_mixed && !seen->object && first->mode == left->mode &&
+           first->mode != MODE_UNREADABLE && (!first->mode || first->inode == left->inode) &&
+           text_equal(seen->first.link, seen->left_link);
+}
+
 static bool add_change(struct replay *replay, const struct path_seen *seen, struct error *err) {
     const char *stage = replay->request->stage;
     ARENA_SCOPE;
@@ -203,6 +211,7 @@ static bool add_change(struct replay *replay, const struct path_seen *seen, stru
     if (change.dropped && !has_other_names) return true;
     change.is_mixed = stage ? was_changed_since_start(replay, &seen->first.mark)
                             : seen->is_mixed || host_has_changed(replay, seen, &found.mark, found.link);
+    if (!stage && !is_same && change.is_mixed && was_left_as_found(seen)) return true;
     if (change.keeps_content)
         change.before.content = "";
     else if (S_ISREG(found.mark.mode) && !keep_content(replay, &found, &change, err))

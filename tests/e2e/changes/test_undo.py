@@ -168,6 +168,18 @@ def test_what_the_user_changed_is_a_conflict(box, files, edit, when):
 
 
 @on_native_too
+@pytest.mark.parametrize(
+    "job, edit",
+    [("touch -h d/plain", "rm d/plain"), (">lock; rm lock", "echo mine >lock"), ("mkdir d || :", "chmod 700 d")],
+)
+def test_a_path_that_only_the_user_changed_is_no_conflict(box, files, job, edit):
+    around_a_host_change(box, f"{job}; echo new >n", edit, "", UNDOABLE)
+    mine = tree(box)
+    aasm(box, "undo")
+    assert mine.pop("n") and mine.pop("up") and tree(box) == mine
+
+
+@on_native_too
 def test_the_users_other_work_is_left_alone(box, files):
     around_a_host_change(box, "rm .hidden", "echo mine >m; echo mine >d/plain", "echo job >>d/plain", UNDOABLE)
     aasm(box, "undo")
