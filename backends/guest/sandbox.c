@@ -209,6 +209,8 @@ void guest_stop(struct sandbox *base, struct rusage *usage) {
     guest->sessions->observer = NULL;
     for (size_t i = 0; i < MAX_SESSIONS; i++) guest_session_close(&guest->sessions[i]);
     ns_stop(&outer_of(guest)->base, usage);
+    /* That was the relay's, and says nothing of the job. */
+    *usage = (struct rusage){0};
 }
 
 void guest_destroy(struct sandbox *base) {

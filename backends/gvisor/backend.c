@@ -84,6 +84,8 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
     notes_add(&capabilities->limitations, DOMAIN_WRITE,
               "Landlock would stop gVisor, so outside it only read-only mounts and the file mediator hold "
               "the grants");
+    notes_add(&capabilities->limitations, DOMAIN_WRITE,
+              "gVisor gives the job no error when a change of a file's mode, times or size is refused");
     notes_add(
         &capabilities->limitations, DOMAIN_IPC,
         "with no Landlock, only runsc keeps the job from a Unix socket of the host's inside a file grant");

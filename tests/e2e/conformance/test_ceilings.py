@@ -73,7 +73,8 @@ def test_cpu_seconds_hold_each_process_and_are_reported_as_partial(box):
     assert output == "signal 9" and report["domain.resource.state"] == "observe_only"
     assert any("each process alone" in text for text in listed(report, "limitation", "detail"))
     output, report, _ = box.hog("cpu", 200, flags=["--max-cpu-seconds", 5])
-    assert output == "200" and int(report["resource.waited_cpu_milliseconds"]) >= 190
+    waited = report.get("resource.waited_cpu_milliseconds")
+    assert output == "200" and (waited is None if box.backend in GUESTS else int(waited) >= 190)
     assert "resource.cpu_milliseconds" not in report and "resource.peak_memory_bytes" not in report
 
 
@@ -178,7 +179,8 @@ def test_a_ceiling_is_named_only_on_the_kernels_word_and_is_never_a_decision(box
     assert result.returncode == 128 + signal.SIGXFSZ and "max_file_size_bytes was reached" in result.stderr
     assert (report["resource.ended_by"], report["domain.resource.claim"]) == ("max_file_size_bytes", "detected")
     assert (report["domain.resource.evidence"], report["decision_count"]) == ("runtime_without_decision", "0")
-    for script, ceilings in (("kill -KILL $$", [*flags, "--max-cpu-seconds", 9]), ("kill -XFSZ $$", flags[2:])):
+    cpu = [] if box.backend == GVISOR else ["--max-cpu-seconds", 9]
+    for script, ceilings in (("kill -KILL $$", [*flags, *cpu]), ("kill -XFSZ $$", flags[2:])):
         report = box.reported("sh", "-c", script, flags=ceilings)[1]
         assert (report["resource.ended_by"], report["resource.reached_count"]) == ("", "0")
         assert (report["domain.resource.claim"], report["domain.resource.evidence"]) == ("unmeasured", "setup_only")

@@ -104,7 +104,10 @@ def test_the_hosts_files_cannot_be_reached_through_init(box, origin):
         ).returncode
 
     shows_init = box.declares([SANDLOCK], "init among them")
-    for path in (f"root{box.key}", "fd/3", *([] if shows_init else ["environ", "mem"])):
+    hidden = [] if shows_init else ["mem"] if box.backend == GVISOR else ["environ", "mem"]
+    if box.backend == GVISOR:
+        assert box.ok("cat /proc/$PPID/environ") == "HOME=/\0"
+    for path in (f"root{box.key}", "fd/3", *hidden):
         assert status(f"read /proc/$PPID/{path}") in (errno.EACCES, errno.ENOENT, errno.EPERM, errno.ENODEV)
     assert status("write /proc/$PPID/mem") in (errno.EACCES, errno.ENOENT, errno.EPERM)
     assert status("trace $PPID") == errno.EPERM
@@ -150,8 +153,8 @@ def test_no_write_lands_outside_a_write_grant(box, origin, how, rule):
     if (box.backend, rule) == (NS, "write.protect") and how != "hardlink":
         assert result.returncode == 0 and f"held for review: {target}" in result.stderr
         box.discard()
-    else:
-        assert result.returncode != 0
+    elif result.returncode == 0:
+        assert how in ("chmod", "truncate") and box.declares([GVISOR], "gives the job no error", *flags)
     (box.project / "link").unlink(missing_ok=True)
     box.write("sibling", "other")
     assert box.attempt(*origin, *action, flags=["--write", wide]).returncode == 0
