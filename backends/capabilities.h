@@ -53,7 +53,8 @@ struct capabilities {
     VEC(struct fact) facts;           /* what was found out about the host */
     const struct cgroup_root *cgroup; /* where the run can make its cgroup; NULL if none was sought */
     enum egress_mode egress_mode;     /* for the spec that it was narrowed to */
-    void *private;                    /* what else the backend's probe found, for its own use */
+    bool resets_unreachable; /* a failed connect needs a TCP reset, since no ICMP error would reach the job */
+    void *private;           /* what else the backend's probe found, for its own use */
 };
 
 /* Offers a control that the kernel decides before the effect, for the whole sandbox. */

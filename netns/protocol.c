@@ -82,6 +82,7 @@ static void code_settings(struct codec *codec, struct network_spec *network) {
     CODE_EACH(codec, &network->rules, code_rule);
     CODE_EACH(codec, &network->roots, code_text);
     code_login(codec, &network->login);
+    code_number(codec, &network->resets_unreachable);
 }
 
 struct network_spec settings_without_secrets(const struct network_spec *network) {

@@ -68,6 +68,7 @@ static bool start_proxy(struct services *services, enum egress_mode mode, const 
         return error_set(err, 0, "a run can hold request rules only from its launch; pass --allow-host");
     settings.published.count = settings.bindings.count = 0;
     settings.login = (struct login_spec){0};
+    settings.resets_unreachable = services->network.resets_unreachable;
     if (!proxy_client_begin(&services->own_proxy, &settings, err) ||
         !services->network_hooks->connect(services->sandbox, &services->own_proxy, network, err)) {
         proxy_client_end(&services->own_proxy);

@@ -41,6 +41,7 @@ bool services_plan(const struct spec *spec, const struct capabilities *capabilit
                              .ports = {.valid_until = spec->network.valid_until,
                                        .host_ports = spec->network.host_ports,
                                        .published = spec->network.published}};
+    out->network.resets_unreachable = capabilities->resets_unreachable;
     bool ends_tls =
         network_intercepts_any(&out->network) || (mode == EGRESS_DELEGATED && spec->secrets->authority);
     if (ends_tls && !trust_gather(spec, &out->trust, err)) return false;

@@ -176,6 +176,8 @@ static void probe(const struct backend *self, enum probe probe, const struct spe
     struct microvm *vm = NEW(struct microvm);
     *vm = (struct microvm){{"the virtual machine", FILE_SERVER_PLAIN, .is_machine = true, .plan = plan},
                            .monitor = &qemu_monitor};
+    /* QEMU's user networking drops a connection that ends in EHOSTUNREACH, and does not tell the guest. */
+    out->resets_unreachable = true;
 #ifndef __x86_64__
     out->unavailable = "it is built only for x86_64";
 #endif

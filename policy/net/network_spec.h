@@ -64,6 +64,7 @@ struct network_spec {
     VEC(struct request_rule) rules;
     strings roots; /* PEM blocks, against which an intercepted host is verified */
     struct login_spec login;
+    uint32_t resets_unreachable; /* as in the backend's capabilities */
 };
 
 /* The grants, less those that a denied capability removes. Leaves `mode` and `upstream_proxies` unset. */

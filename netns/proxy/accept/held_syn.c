@@ -16,6 +16,7 @@ struct held_syn {
     struct client_connect handshake; /* first, so that each converts to the other */
     LIST_ENTRY(held_syn) link;
     int raw;
+    bool resets_unreachable;
     struct segment syn;
     int outcome; /* EINPROGRESS until it is known */
     struct event expiry;
@@ -63,6 +64,7 @@ static void answer(int raw, const struct segment *syn, int outcome) {
 
 static void on_outcome(struct client_connect *handshake, int outcome) {
     struct held_syn *held = (struct held_syn *)handshake;
+    if (held->resets_unreachable && is_unreachable(outcome)) outcome = ECONNREFUSED;
     held->outcome = outcome;
     answer(held->raw, &held->syn, outcome);
     if (is_unreachable(outcome))
@@ -78,7 +80,11 @@ static void hold(struct proxy *proxy, int raw, const struct segment *syn, const 
         answer(raw, syn, ECONNREFUSED);
         return;
     }
-    *held = (struct held_syn){{on_outcome, NULL}, .raw = raw, .syn = *syn, .outcome = EINPROGRESS};
+    *held = (struct held_syn){{on_outcome, NULL},
+                              .raw = raw,
+                              .resets_unreachable = proxy->network.resets_unreachable,
+                              .syn = *syn,
+                              .outcome = EINPROGRESS};
     event_assign(&held->expiry, proxy->loop, -1, 0, on_expiry, held);
     LIST_INSERT_HEAD(&buckets[syn->source_port % BUCKETS], held, link);
     held_count++;
