@@ -44,8 +44,10 @@ def sandlock(writable: list[str], readable: list[str], has_network: bool) -> lis
 
 
 def nono(writable: list[str], readable: list[str], has_network: bool) -> list[str]:
-    grants = [*(f"--allow={path}" for path in writable), *(f"--read={path}" for path in readable)]
-    return ["run", "--silent", *grants, f"--allow-domain={HOST}" if has_network else "--block-net", "--"]
+    grants = [f"--allow={path}" for path in writable]
+    grants += [f"--read{'' if os.path.isdir(path) else '-file'}={path}" for path in ("/usr", "/etc", *readable)]
+    network = f"--allow-domain={HOST}" if has_network else "--block-net"
+    return ["run", "--silent", *grants, "--allow-command=npm", network, "--"]
 
 
 def srt(base: Path, writable: list[str], has_network: bool) -> list[str]:
@@ -86,7 +88,7 @@ def confined(bench: Bench, argv: list[str], has_network: bool = False) -> Comman
     arguments = {
         "bubblewrap": lambda: [*bubblewrap([*readable, *writable] * (argv != ["/bin/true"])), *argv],
         "Sandlock": lambda: [*sandlock(writable, readable, has_network), *argv],
-        "nono": lambda: [*nono(writable, readable[:1], has_network), *argv],
+        "nono": lambda: [*nono(writable, readable, has_network), *argv],
         "srt": lambda: [*srt(bench.base, writable, has_network), *argv],
         "runc": lambda: bundle(bench, argv, writable, readable),
     }
