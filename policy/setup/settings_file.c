@@ -80,10 +80,14 @@ static const char *parse_xml(const char *text, toml_entries *out) {
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, start_element, end_element);
     XML_SetCharacterDataHandler(reader.parser, add_text);
+    /* Debian 13's expat asks for XML_GetCurrentLineNumber64, which Debian 12's lacks. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     const char *problem = XML_Parse(reader.parser, text, (int)strlen(text), XML_TRUE) == XML_STATUS_OK
                               ? NULL
                               : text_format("line %lu: %s", XML_GetCurrentLineNumber(reader.parser),
                                             XML_ErrorString(XML_GetErrorCode(reader.parser)));
+#pragma GCC diagnostic pop
     XML_ParserFree(reader.parser);
     return problem;
 }
