@@ -73,7 +73,8 @@ THREADS = """
 
 @on_backends(NS, NATIVE, GVISOR)
 def test_64_threads_of_file_calls(box):
-    steps = int(500 * SCALE)
+    """runsc keeps a descriptor for each hard link that is made, so it gets fewer."""
+    steps = int((100 if box.backend == GVISOR else 500) * SCALE)
     box.host("git init -q; mkdir shared kept; for i in $(seq 0 63); do echo old >kept/$i; done")
     first = tree(box)
     finish(box.start(*box.command(*box.python_command(THREADS), steps, flags=UNDOABLE)))
