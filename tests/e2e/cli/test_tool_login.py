@@ -55,7 +55,7 @@ def says(box, script, **options):
 
 
 def start(box, script, *flags):
-    run = box.start(box.aasm, "run", *box.flags, *flags, "claude", f"echo ready; read line; {script}")
+    run = box.start(box.aasm, "run", *box.flags, *flags, "claude", f"echo ready; read line; {script}", stdin=-1)
     assert run.stdout.readline() == "ready\n"
     return run
 
