@@ -16,8 +16,9 @@ MEMORY = ["--max-memory-bytes", "32M"]
 USER_SCOPE = ["systemd-run", "--user", "--scope", "--quiet", "--collect"]
 
 
-def ours():
-    return list(ROOT.glob("**/aasm-*"))
+def ours(prefix="aasm-"):
+    """Unlike glob, os.walk passes over a cgroup that is removed while it looks."""
+    return [Path(parent, name) for parent, names, _ in os.walk(ROOT) for name in names if name.startswith(prefix)]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def test_memory_and_cpu_in_a_scope(box, user):
 def test_the_supervisor_stays_in_its_session_and_its_death_leaves_nothing(box, user):
     process = box.start(*box.command("sh", "-c", "echo; sleep 600", flags=MEMORY))
     process.stdout.readline()
-    (group,) = ROOT.glob("**/aasm-run-*")
+    (group,) = ours("aasm-run-")
     status = Path(f"/proc/{min(map(int, (group / 'cgroup.procs').read_text().split()))}/status").read_text()
     supervisor = int(status.partition("PPid:")[2].split()[0])
     assert "/session-" in Path(f"/proc/{supervisor}/cgroup").read_text()
