@@ -17,6 +17,15 @@ _aasm_offer_runs() {
     _aasm_offer "${ids[@]}"
 }
 
+# _aasm_offer_profiles NAME...: those, and the user's and the system's own.
+_aasm_offer_profiles() {
+    local file
+    _aasm_offer "$@"
+    for file in ~/.aasm/profiles/*.yaml /etc/aasm/profiles/*.yaml; do
+        [[ ! $file =~ /([[:alnum:]_-]+)\.yaml$ ]] || _aasm_offer "${BASH_REMATCH[1]}"
+    done
+}
+
 _aasm() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=("$1") index help form words has_exec=''
     COMPREPLY=()
@@ -48,7 +57,7 @@ _aasm() {
     help=$("${command[@]}" --help 2>/dev/null)
     form=$(awk -v option="$previous" '$1 == option && /^  --[^ ]+ [^ ]/ { print $2 }' <<<"$help")
     if [[ $previous == --profile ]]; then
-        _aasm_offer workspace ci npm pypi crates go maven github
+        _aasm_offer_profiles workspace ci npm pypi crates go maven github
     elif [[ $previous == --isolation-backend ]]; then
         _aasm_offer aasm-ns aasm-native sandlock gvisor microvm
     elif [[ $form == DOMAIN ]]; then

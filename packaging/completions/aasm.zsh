@@ -35,7 +35,7 @@ RUN_ID:*|:(exec|stop):) listing=ps ;;
 :(explain|diff|apply|discard|undo|logs):|:receipt:(inspect|verify)|:policy:learn) listing='receipt list' ;;
 esac
 if [[ $words[CURRENT-1] == --profile ]]; then
-    compadd workspace ci npm pypi crates go maven github
+    compadd workspace ci npm pypi crates go maven github {~/.aasm,/etc/aasm}/profiles/*.yaml(N:t:r)
 elif [[ $words[CURRENT-1] == --isolation-backend ]]; then
     compadd aasm-ns aasm-native sandlock gvisor microvm
 elif [[ $form == DOMAIN ]]; then

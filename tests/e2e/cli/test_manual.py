@@ -142,6 +142,7 @@ def complete(request, box, needs):
 
 
 def test_commands_options_and_values_are_completed(box, complete):
+    box.write(box.home / ".aasm/profiles/team-rules.yaml", "")
     for command in commands_of(box):
         if len(command.split()[-1]) > 2:
             assert complete(f"aasm {command[:-1]}") == command.split()[-1]
@@ -151,6 +152,7 @@ def test_commands_options_and_values_are_completed(box, complete):
         ("aasm-run --trace de", "denials"),
         ("aasm receipt prune --k", "--keep"),
         ("aasm run --profile wo", "workspace"),
+        ("aasm run --profile te", "team-rules"),
         ("aasm run --isolation us", "userspace-kernel"),
         ("aasm run exec ", "--"),
         ("aasm run claude --allow-ho", "--allow-ho"),
