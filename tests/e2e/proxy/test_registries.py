@@ -52,7 +52,7 @@ def registry(box, lab):
 
 
 @pytest.fixture
-def client(box, needs):
+def client(box, needs, missing):
     """Makes a program runnable, and returns its flags and its script."""
 
     def get(program):
@@ -61,7 +61,7 @@ def client(box, needs):
         elif found := shutil.which(program):
             box.env["PATH"] += ":" + os.path.dirname(found)
         else:
-            pytest.skip(f"{program} is not on PATH")
+            missing(program)
         profile, script = CLIENTS[program]
         return ["--profile", profile] if profile else ["--allow-http", "GET conda.test/**"], script
 
