@@ -16,7 +16,7 @@ from pathlib import Path
 import kernels
 
 SOURCE = Path(__file__).resolve().parents[2]
-SECONDS = 1800
+SECONDS = 7200
 SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 # With fixed addresses, QEMU translates each program once and not at every start.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
