@@ -24,6 +24,7 @@ struct watched {
     struct sandbox *sandbox;
     const struct group *group;
     int report, timer;
+    uint64_t deadline; /* 0 is none */
 };
 
 /* Waits until `time`, or with 0 for ever. Returns how often the timer of the lapse has expired meanwhile. */
@@ -36,7 +37,7 @@ static uint64_t sleep_until(const struct watched *watched, uint64_t time) {
 
 /* `*has_grace` is whether there is time for a SIGTERM. */
 static enum limit_hit await_limit(const struct watched *watched, bool *has_grace) {
-    uint64_t deadline = watched->watchdog->deadline, budget = watched->watchdog->cpu_budget;
+    uint64_t deadline = watched->deadline, budget = watched->watchdog->cpu_budget;
     uint64_t processors = budget ? (uint64_t)get_nprocs_conf() : 1;
     for (;;) {
         uint64_t now = microseconds_now(), used = 0;
@@ -74,12 +75,11 @@ static int watch(void *argument) {
 }
 
 struct watchdog watchdog_prepare(const struct time_limits *limits) {
-    return (struct watchdog){
-        .deadline = limits->wall_seconds ? microseconds_now() + limits->wall_seconds * MILLION : 0,
-        .cpu_budget = limits->cpu_seconds * MILLION,
-        .report = -1,
-        .leases = limits->leases,
-        .lapse = -1};
+    return (struct watchdog){.wall_budget = limits->wall_seconds * MILLION,
+                             .cpu_budget = limits->cpu_seconds * MILLION,
+                             .report = -1,
+                             .leases = limits->leases,
+                             .lapse = -1};
 }
 
 /* Nothing may run after the lapse, so the grace comes out of the lease's time: a tenth of it at most. */
@@ -109,8 +109,10 @@ bool watchdog_start(struct watchdog *watchdog, struct sandbox *sandbox, const st
                                    {theirs, theirs},
                                    {timer, timer},
                                    {watchdog->lapse, watchdog->lapse}};
+    const uint64_t deadline = watchdog->wall_budget ? microseconds_now() + watchdog->wall_budget : 0;
+    struct watched watched = {watchdog, sandbox, group, theirs, timer, deadline};
     const struct spawn request = {.function = watch,
-                                  .argument = &(struct watched){watchdog, sandbox, group, theirs, timer},
+                                  .argument = &watched,
                                   .name = "aasm-watchdog",
                                   .fds = fds,
                                   .fd_count = COUNT(fds),

@@ -18,7 +18,7 @@ enum limit_hit { LIMIT_HIT_NONE, LIMIT_HIT_WALL_CLOCK, LIMIT_HIT_CPU, LIMIT_HIT_
 enum { GRACE_SECONDS = 2 };
 
 struct watchdog {
-    uint64_t deadline, cpu_budget; /* in microseconds; 0 is none */
+    uint64_t wall_budget, cpu_budget; /* in microseconds; 0 is none */
     struct process process;
     int report;                  /* a pipe, to which it writes the limit_hit before it acts */
     const struct leases *leases; /* or NULL */
@@ -26,8 +26,8 @@ struct watchdog {
     int lapse; /* a timer that we share with it: once for SIGTERM, and again at that lapse */
 };
 
-/* The wall clock runs from now. */
 struct watchdog watchdog_prepare(const struct time_limits *limits);
+/* The wall clock runs from now, so it leaves out the time that the sandbox took to build or boot. */
 MUST_USE bool watchdog_start(struct watchdog *watchdog, struct sandbox *sandbox, const struct group *group,
                              struct error *err);
 /* After a change to what the lapses do. */

@@ -2,6 +2,7 @@
  * "program" is a few handlers on the runner's loop. */
 #include "backends/common/services.h"
 #include "base/fd.h"
+#include "base/os/clock.h"
 #include "base/os/remove.h"
 #include "base/path.h"
 #include "runner/cli/commands/commands.h"
@@ -95,6 +96,7 @@ static bool create(const struct backend *self, const struct sandbox_request *req
     struct fake_sandbox *fake = NEW(struct fake_sandbox);
     int control[2] = {-1, -1};
     note_call("create");
+    if (runs(request, "slow_to_boot")) sleep(1);
     bool made = pipe2(control, O_CLOEXEC) == 0;
     *fake = (struct fake_sandbox){{self, control[0], control[1], -1}, request, .signals = control[0]};
     *out = &fake->base;
@@ -233,6 +235,13 @@ static void the_watchdog_needs_nothing_of_a_backend_but_the_contract(void **stat
     assert_contains(run.report, "ended_by=max_wall_clock_seconds\n");
 }
 
+static void the_wall_clock_starts_after_the_boot(void **state) {
+    const int64_t before = clock_boot_milliseconds();
+    (void)state;
+    assert_int_equal(run_aasm("--max-wall-clock-seconds 1 slow_to_boot").status, STATUS_TIMED_OUT);
+    assert_true(clock_boot_milliseconds() - before >= 2000);
+}
+
 static void a_failed_create_is_cleaned_up_and_never_started(void **state) {
     const struct result run = run_aasm("unbuildable");
     (void)state;
@@ -265,6 +274,7 @@ int main(void) {
         cmocka_unit_test(a_run_goes_through_the_contract_and_its_events_become_evidence),
         cmocka_unit_test(a_signal_is_forwarded),
         cmocka_unit_test(the_watchdog_needs_nothing_of_a_backend_but_the_contract),
+        cmocka_unit_test(the_wall_clock_starts_after_the_boot),
         cmocka_unit_test(a_failed_create_is_cleaned_up_and_never_started),
         cmocka_unit_test(a_program_that_is_not_found_still_has_a_receipt),
         cmocka_unit_test(a_dry_run_creates_nothing),
