@@ -5,7 +5,7 @@
 #include "base/os/raw_syscall.h"
 #include "shim/shim.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/syscall.h>
 
 /* The copy is on the stack. */

@@ -3,7 +3,7 @@
 #include "base/os/raw_syscall.h"
 #include "shim/shim.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 

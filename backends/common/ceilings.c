@@ -95,7 +95,7 @@ struct ceilings ceilings_of(const struct plan *plan, const struct cgroup_root *r
     return (struct ceilings){
         .root = needs_cgroup(plan, root) ? root : NULL,
         .group = {plan_limit(plan, CONTROL_MEMORY), counts_pids ? pids : 0, plan_limit(plan, CONTROL_CPUS)},
-        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), counts_cpu ? cpu_seconds : 0},
+        .time = {seconds_of(plan, CONTROL_WALL_CLOCK), .cpu_seconds = counts_cpu ? cpu_seconds : 0},
         .open_files = plan_limit(plan, CONTROL_OPEN_FILES),
         .file_bytes = plan_limit(plan, CONTROL_FILE_SIZE),
         .cpu_seconds_each = counts_cpu ? 0 : cpu_seconds,

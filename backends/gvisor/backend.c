@@ -96,7 +96,7 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
 
 const struct backend gvisor_backend = {
     .id = "gvisor",
-    .provenance = {"unknown", "runsc", "Apache-2.0"},
+    .provenance = {"unknown", "runsc", .license = "Apache-2.0"},
     .boundary = BOUNDARY_USERSPACE_KERNEL,
     .probe = probe,
     .narrow = narrow,

@@ -204,7 +204,7 @@ static void narrow(const struct backend *self, const struct spec *spec, struct c
 
 const struct backend microvm_backend = {
     .id = "microvm",
-    .provenance = {"unknown", "qemu-system-x86_64", "GPL-2.0-only"},
+    .provenance = {"unknown", "qemu-system-x86_64", .license = "GPL-2.0-only"},
     .boundary = BOUNDARY_GUEST_KERNEL,
     .probe = probe,
     .narrow = narrow,

@@ -172,9 +172,9 @@ bool record_begin(struct run *run, struct supervisor *supervisor, struct error *
                                      {&run->spec, &run->policy, host_env},
                                      redactor_for(&run->spec, &run->policy, host_env->environment),
                                      .builder = {&run->report, &run->policy, &record->redactor,
-                                                 &record->log.text, time(NULL), evidence.guest},
+                                                 &record->log.text, time(NULL), .guest = evidence.guest},
                                      .writer = {host_env, supervisor_loop(supervisor), run->key,
-                                                run->is_noted ? latest_path(host_env) : NULL}};
+                                                .companion = run->is_noted ? latest_path(host_env) : NULL}};
     begin_log(record, &evidence);
     build_body_ahead(&record->builder);
     record->is_stored = store_first_receipt(record, &evidence, &record->problem);

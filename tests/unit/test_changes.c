@@ -4,7 +4,8 @@
 #include "tests/unit/support.h"
 
 static struct change sample_change(const char *path) {
-    return (struct change){path, "/p", "run", .after = {S_IFREG | 0644, 1, digest_hex("x"), {5, 6}}};
+    return (struct change){path, "/p", "run",
+                           .after = {S_IFREG | 0644, 1, digest_hex("x"), .modified = {5, 6}}};
 }
 
 static change_set sample(void) {

@@ -117,8 +117,8 @@ static void all_else_passes_at_once_and_unchanged(void **state) {
                                         E "Ptmux;" E E "]9;done\a" ST,
                                         E "Ptmux;" E E "_Ga=T;eA==" E ST ST,
                                         E "P" E "]9;done\a" ST,
-                                        "\xc2\x9b"
-                                        "1m"};
+                                        ("\xc2\x9b"
+                                         "1m")};
     (void)state;
     for (size_t i = 0; i < COUNT(cases) * 2; i++)
         check((struct terminal_filter){.maybe_8_bit = i % 2}, cases[i / 2], cases[i / 2]);

@@ -35,7 +35,7 @@ static void store_number(uint8_t *at, size_t number) {
 
 static void begin_record(struct writer *writer, enum dns_type type) {
     const uint16_t fields[] = {
-        DNS_POINTER << 8 | DNS_HEADER_BYTES, type, DNS_CLASS_INTERNET, 0, DNS_TTL_SECONDS, 0};
+        DNS_POINTER << 8 | DNS_HEADER_BYTES, (uint16_t)type, DNS_CLASS_INTERNET, 0, DNS_TTL_SECONDS, 0};
     for (size_t i = 0; i < COUNT(fields); i++) put_number(writer, fields[i]);
     writer->data_at = writer->length;
     writer->records++;
