@@ -235,8 +235,8 @@ static void a_bound_host_takes_no_other_credential(void **state) {
         "GET /\r\nAuthorization: Bearer issued",
         "GET /?a=1;API%5Fkey[]=theirs",
         "GET /\r\nAuthorization: Bearer theirs",
-        "GET /\r\nAuthorization: Bearer " TEST_PLACEHOLDER "\r\nAuthorization: Bearer theirs",
-        "GET /\r\nAuthorization: Bearer " TEST_PLACEHOLDER "\r\nx_api_key: theirs",
+        ("GET /\r\nAuthorization: Bearer " TEST_PLACEHOLDER "\r\nAuthorization: Bearer theirs"),
+        ("GET /\r\nAuthorization: Bearer " TEST_PLACEHOLDER "\r\nx_api_key: theirs"),
         ("GET /\r\nAuthorization: Bearer theirs, Bearer " TEST_PLACEHOLDER),
         "GET /\r\nAuthorization: Basic bWU6dGhlaXJz", /* me:theirs */
         "GET /\r\nCookie: session=1; other=2",
