@@ -323,8 +323,8 @@ def test_the_policy_for_srts_settings_holds(box, recipe, internet):
 
 @recipe_for("Coming from Codex's sandbox")
 def test_codex_commits_and_writes_the_added_directory(box, recipe, internet):
-    library = box.mkdir(box.home / "shared-lib")
-    task = f"""cat {box.key}; echo >../shared-lib/new; echo >.git/hooks/pre-commit; git commit -q --allow-empty -m more
+    library = box.mkdir(box.home / "library")
+    task = f"""cat {box.key}; echo >../library/new; echo >.git/hooks/pre-commit; git commit -q --allow-empty -m more
         {visit("registry.npmjs.org", "other.test")}"""
     box.write("task", task)
     assert recipe.run() == ""
