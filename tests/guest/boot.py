@@ -29,7 +29,7 @@ ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=
 GUESTS = {
     "6.1": ("6.1", f"{ON_EACH_KERNEL} --without=sandlock"),
     "6.12": ("6.12", ON_EACH_KERNEL),
-    "oci": ("6.12", f"{PYTEST} tests/e2e/oci/test_oci.py"),
+    "oci": ("6.12", f"{PYTEST} tests/e2e/oci/test_oci.py tests/e2e/oci/test_oci_lifecycle.py"),
     "systemd": ("6.1", f"{PYTEST} tests/guest/test_systemd.py"),
     "kubelet": ("6.12", f"PATH={{tools}}:$PATH {PYTEST} -rP tests/guest/test_kubelet.py"),
 }

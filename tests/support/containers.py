@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ filesystem: {read: {allow: [/bin, /proc, /data/public]}, write: {allow: [/data/o
 environment: {allow: [GREETING]}
 """
 APPLETS = "sh cat echo env ls sleep true nc wget ip tty id touch nslookup".split()
+IN_GUEST = "AASM_GUEST" in os.environ
 
 
 def make_root(box):
@@ -126,3 +128,7 @@ class Runtime:
             for pattern in ("monitors/[0-9]*", "*.lock", "exec-*", "signal-*")
             for path in self.state.glob(pattern)
         ]
+
+
+def share_the_hosts_network(oci):
+    oci.config["linux"]["namespaces"].remove({"type": "network"})

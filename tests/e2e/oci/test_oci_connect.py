@@ -4,14 +4,14 @@ import errno
 
 import pytest
 
+from containers import share_the_hosts_network
 from lab import FAR, FAR_OTHER, sink
-from test_oci import oci, share_the_hosts_network  # noqa: F401
 
 pytestmark = pytest.mark.static
 
 
 @pytest.mark.parametrize("network", ["veth", "mediated"])
-def test_connect_succeeds_only_where_a_server_answers(oci, lab, network):  # noqa: F811
+def test_connect_succeeds_only_where_a_server_answers(oci, lab, network):
     served, denied = lab.serve(sink), lab.serve(sink, FAR_OTHER)
     if network == "mediated":
         share_the_hosts_network(oci)

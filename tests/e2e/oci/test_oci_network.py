@@ -8,9 +8,9 @@ import threading
 
 import pytest
 
+from containers import share_the_hosts_network
 from harness import REFUSED, succeeded, wait_for
 from lab import FAR, OWN, read_all, sink
-from test_oci import oci, share_the_hosts_network  # noqa: F401
 from test_podman import podman  # noqa: F401
 
 pytestmark = pytest.mark.static
@@ -102,7 +102,7 @@ class Engine:
 
 
 @pytest.fixture
-def engine(oci, lab):  # noqa: F811
+def engine(oci, lab):
     for name in ("usr", "lib", "lib64"):
         oci.config["mounts"].append({"destination": f"/{name}", "source": f"/{name}", "options": ["rbind"]})
     made = Engine(oci, lab)
