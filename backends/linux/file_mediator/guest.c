@@ -64,12 +64,19 @@ int guest_admit(struct call *call) {
     return moves && (lacks(source, RIGHT_REFER) || lacks(target, RIGHT_REFER)) ? EXDEV : 0;
 }
 
+static bool makes_a_name(const struct call *call) {
+    return call->kind == CALL_MKDIR || call->kind == CALL_MKNOD || call->kind == CALL_SYMLINK ||
+           call->kind == CALL_LINK;
+}
+
 int guest_result(const struct call *call, int result) {
     const struct target *target = &call->target;
     if (!result && file_mediator.plan->guard.file_server == FILE_SERVER_PLAIN) note_new_name(call);
     if (result != CONTINUE || !serves_guest() || call->action < ON_WRITE) return result;
     if (call->source.errnum || target->errnum)
         return call->source.errnum ? call->source.errnum : target->errnum;
+    /* As in the kernel, this comes before EROFS: a recursive mkdir counts on it. */
+    if (makes_a_name(call) && target->status.st_mode) return EEXIST;
     if (!area_of_name(target)) return EROFS;
     return call->source.path && !area_of(call->source.path) ? EXDEV : EACCES;
 }

@@ -28,6 +28,7 @@ from lab import web
 from live import Job
 from records import receipt
 from repositories import FUNCTIONS, make_repository
+from tool_forms import install_stand_ins, tool
 
 pytestmark = [pytest.mark.static, pytest.mark.slow]
 BOUNDARIES = {GVISOR: "userspace_kernel", MICROVM: "guest_kernel"}
@@ -207,6 +208,14 @@ def test_a_hosts_socket_in_a_grant_is_out_of_reach_and_the_plan_says_why(box):
         succeeded(box.bare(*connect))
         assert "ConnectionRefusedError" in box.run(*connect).stderr
     assert any("only runsc" in text for text in box.plan().values())
+
+
+@on_guests
+def test_making_a_name_that_exists_in_a_read_only_directory_says_that_it_exists(box):
+    install_stand_ins(box)
+    box.write(box.home / ".local/share/claude/1.0", '#!/bin/sh\nmkdir /dev/aasm/login /dev/aasm/new 2>&1\n', 0o755)
+    there, new = tool(box, "claude").stdout.splitlines()
+    assert there.endswith("File exists") and new.endswith("Read-only file system")
 
 
 @on_backends(GVISOR)
