@@ -94,6 +94,14 @@ static bool is_private_to_sandbox(const char *path) {
     return text_after(path, "/proc/") || path_within(path, SHIM_DIRECTORY);
 }
 
+/* These are in aasm's state directory, which is hidden, but the job is given them. */
+static bool is_kept_for_sandbox(const struct file_spec *files, const char *path) {
+    const char *state = files->tool_state;
+    return (files->cache && path_within(path, files->cache)) ||
+           (state &&
+            (path_within(path, state) || path_within(path, path_join(path_parent(state), TOOL_LOGIN_NAME))));
+}
+
 static bool explain_read(const struct explain_context *context, const struct resolved_path *resolved,
                          int errnum, struct log_entry *entry) {
     const struct file_spec *files = &context->spec->files;
@@ -231,7 +239,8 @@ bool causes_explain(const struct explain_context *context, const struct trace_ev
     if (*path != '/' && !(path = causes_find_on_path(context->spec, path))) return false;
     bool of_the_name = action == ACTION_CREATE || action == ACTION_REMOVE || action == ACTION_RENAME;
     struct resolved_path resolved = of_the_name ? resolve_path_parent(path) : resolve_path(path);
-    if (is_private_to_sandbox(resolved.path)) return false;
+    if (is_private_to_sandbox(resolved.path) || is_kept_for_sandbox(&context->spec->files, resolved.path))
+        return false;
     out->target = resolved.mode || is_modification(action) ? resolved.path : path;
     if (action == ACTION_CONNECT_UNIX) return explain_socket(context, &resolved, failure->errnum, out);
     return is_modification(action) ? explain_change(context, failure, &resolved, out)

@@ -21,6 +21,9 @@
     "the policy keeps no cache; filesystem.cache has to be \"workspace\" in every document that limits "     \
     "writing"
 
+/* Not ".lock": a tool that sees the real path takes that name for its own lock on the directory. */
+#define IN_USE_SUFFIX ".in-use"
+
 struct tool_state {
     struct tool_places places;
     struct login login;
@@ -81,7 +84,7 @@ static bool add_directories_and_seeds(const struct tool_places *places, struct e
 
 /* A job can lock what it sees, so the lock is on a directory beside the state. Launches take turns here. */
 static bool claim(const struct job_dir *part, int *in_use, bool *is_alone, struct error *err) {
-    const char *path = text_format("%s.lock", part->path);
+    const char *path = text_format("%s" IN_USE_SUFFIX, part->path);
     if (!directories_make(path, 0700)) return error_set(err, errno, "create %s", path);
     *in_use = lock_directory(path, LOCK_EX | LOCK_NB);
     *is_alone = *in_use >= 0;
@@ -116,7 +119,7 @@ static const char *temporary_state(const char *directory) {
     if (directory_names(directory, SIZE_MAX, &names))
         EACH (name, &names) {
             const char *top = path_join(directory, *name);
-            SCOPED_FD unused = lock_directory(path_join(top, "state.lock"), LOCK_EX | LOCK_NB);
+            SCOPED_FD unused = lock_directory(path_join(top, "state" IN_USE_SUFFIX), LOCK_EX | LOCK_NB);
             if (unused >= 0 || errno == ENOENT) remove_tree(AT_FDCWD, top);
         }
     return random ? text_format("%s/%s/state", directory, random) : NULL;

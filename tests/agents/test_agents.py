@@ -219,7 +219,8 @@ def test_claude_accepts_every_name_that_is_mapped(box, lab, backend, agents):
     api.commands = ["touch made"]
     names = "Agent Glob Grep Skill WebFetch web_search Workflow write_file read_file mcp:a mcp__a__b".split()
     tools = {name: {"allow": False} for name in [*names, "WebFetch(domain:a.test)"]}
-    policy = box.policy(json.dumps({"tools": {**tools, "Bash": {"allow": True, "requires_approval_if": "x"}}}))
+    asked = {"allow": True, "requires_approval_if": "true"}
+    policy = box.policy(json.dumps({"tools": {**tools, "Bash": asked}}))
     result = go(box, command, "claude", "--policy", policy)
     offered = {tool["name"] for tool in json.loads(api.requests[-1].body)["tools"]}
     assert (succeeded(result), result.stderr) == (f"{DONE}\n", "") and not (box.project / "made").exists()

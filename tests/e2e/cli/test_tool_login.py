@@ -60,6 +60,18 @@ def start(box, script, *flags):
     return run
 
 
+def test_the_name_of_a_tools_own_lock_on_its_login_directory_is_free(box, maker):
+    script = "for path in $CLAUDE_SECURESTORAGE_CONFIG_DIR{,.lock}; do test -e $path; echo $?; done"
+    assert says(box, f"bash -c '{script}'") == "0\n1\n"
+
+
+def test_a_failure_in_the_tools_own_directories_is_no_denial(box, maker):
+    places = "$CLAUDE_CONFIG_DIR $CLAUDE_SECURESTORAGE_CONFIG_DIR ~/.cache"
+    script = f"for at in {places}; do mkdir $at/a/b; ls $at/a; mkdir -p $at/a/b && echo made; done; exit 1"
+    result = claude(box, script)
+    assert result.stdout == "made\n" * 3 and "aasm:" not in result.stderr, result.stderr
+
+
 def test_the_job_gets_placeholders_that_outlast_runs_and_refreshes(box, maker):
     flags = ["--events", box.outside / "events", "--report", box.outside / "report", "--output=kv"]
     first = succeeded(claude(box, "sign_in alice; cat $file", flags=flags))
