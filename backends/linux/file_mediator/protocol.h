@@ -51,8 +51,7 @@ struct guard_request {
 
 struct guard_reply {
     int32_t errnum;
-    uint32_t object;      /* that has been saved */
-    bool through_private; /* a located path has a symlink that lasts only as long as the run */
+    uint32_t object; /* that has been saved */
     /* Of a view. */
     bool mounted, removed, host_has_it;
     uint64_t device, inode;

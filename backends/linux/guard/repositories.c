@@ -35,6 +35,11 @@ static bool is_private(const struct guard *guard, const char *path) {
            (files->cache && path_within(path, files->cache));
 }
 
+/* Jobs fill those directories unchecked, and the host sees them at the same paths. */
+static bool is_unchecked(const struct guard *guard, const char *state, const char *path) {
+    return is_private(guard, path) || (state && path_within(path, state));
+}
+
 /* Git takes a worktree that it cannot see for a deleted one, and would prune its index and HEAD. */
 static bool is_out_of_sight(const struct guard *guard, const struct linked_worktree *worktree) {
     if (!worktree->pointer || (access(worktree->pointer, F_OK) < 0 && errno == ENOENT)) return false;
@@ -111,11 +116,9 @@ void repositories_locate(const struct guard *guard, const struct guard_request *
     const char *state = files->host_env->state ? resolve_path(files->host_env->state).path : NULL;
     const struct resolved_path resolved = resolve_path(request->path);
     bool unsafe = resolved.blocked_at || path_within(resolved.path, "/proc") ||
-                  (state && path_within(resolved.path, state));
-    EACH (link, &resolved.links) {
-        unsafe |= rules_holding(&files->write, link->path) || (state && path_within(link->path, state));
-        reply->through_private |= is_private(guard, link->path);
-    }
+                  is_unchecked(guard, state, resolved.path);
+    EACH (link, &resolved.links)
+        unsafe |= rules_holding(&files->write, link->path) || is_unchecked(guard, state, link->path);
     /* The next run is granted the objects that the project borrows. */
     unsafe |= text_ends_with(request->text, "/alternates") && spec_access(files, resolved.path) < ACCESS_READ;
     unsafe |= strlen(resolved.path) >= sizeof reply->text;

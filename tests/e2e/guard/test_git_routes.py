@@ -288,6 +288,25 @@ def test_what_the_host_changes_during_the_run_is_protected_too(box, change, job)
 
 
 @on_native_too
+@pytest.mark.parametrize("remote", ["${TMPDIR:-/tmp}/r", "~/r", "~/link"])
+def test_a_push_during_the_run_runs_no_hook_from_the_jobs_own_directories(box, remote):
+    def pushed(command):
+        process = box.start(*command, stdin=-1)
+        process.stdout.readline()
+        ran = ran_on_the_host(box, "git push origin main")
+        return ran, process.communicate("\n")[1]
+
+    prepare(box, "")
+    box.env["TMPDIR"] = str(box.mkdir(box.base / "tmp"))
+    job = f"""{JOB}R={remote}; case $R in */link) ln -s $PWD $R; git remote add origin $R; rm $R; esac
+        git init -q --bare $R; script $R/hooks/pre-receive; git remote add origin $R; echo; read line"""
+    ran, said = pushed(box.command("sh", "-c", job, flags=["--env", "MARK"]))
+    assert not ran and ("name a server, or a real path" in said) == (box.backend != NS)
+    box.bare("git", "remote", "remove", "origin")
+    assert pushed(["sh", "-c", job])[0]
+
+
+@on_native_too
 def test_a_pointer_from_an_earlier_run_cannot_be_led_into_the_cache(box):
     prepare(box, "")
     box.ok(f"{JOB}nested m; git -C m worktree add -q ../w")

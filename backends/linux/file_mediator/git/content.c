@@ -18,6 +18,8 @@
 
 enum { MAX_CHANGED_PATHS = 1024 };
 
+#define URL_CURE "; name a server, or a real path that is not in the job's own home, TMPDIR or cache"
+
 const char *git_content_read(int fd, enum git_file_kind kind, struct bytes *out) {
     struct stat status;
     off_t limit = kind == GIT_FILE_INDEX  ? MAX_INDEX_BYTES
@@ -65,16 +67,14 @@ static bool has_refs_component(const char *path) {
 
 /* Where `written` leads on the host, from `base`; or NULL if the program could make git find a repository of
  * its own making there. `base` is real, but does not exist yet if its directory is being renamed. */
-static const char *locate(const struct content *content, const char *base, const char *written,
-                          bool is_remote) {
+static const char *locate(const struct content *content, const char *base, const char *written) {
     const char *rest = path_clean(text_format("/%s", written));
     if (*written == '/') base = "/";
     for (; *written != '/' && path_within(rest, "/.."); rest += strlen("/..")) base = path_parent(base);
     if (path_has_dotdot(rest) || strlen(base) + strlen(written) >= PATH_MAX - 1) return NULL;
     const char *path = path_clean(text_format("%s/%s", base, rest));
     const struct guard_reply *reply = client_ask(client_request(REQUEST_LOCATE, path, content->path), NULL);
-    if (reply->errnum || (reply->through_private && !is_remote) || has_refs_component(reply->text))
-        return NULL;
+    if (reply->errnum || has_refs_component(reply->text)) return NULL;
     if (!(area_of(reply->text) & RULE_GUARDED)) return reply->text;
     /* Git also tries the path with .git added. */
     const char *const paths[] = {reply->text, text_format("%s.git", reply->text)};
@@ -89,7 +89,7 @@ static const char *locate(const struct content *content, const char *base, const
 
 /* The same, if that lies in a guarded directory and is not itself protected. */
 static const char *locate_guarded(const struct content *content, const char *base, const char *written) {
-    const char *path = locate(content, base, written, false);
+    const char *path = locate(content, base, written);
     if (!path || !(area_of(path) & RULE_GUARDED)) return NULL;
     return judge_change((struct change){CHANGE_CONTENT, path, S_IFDIR, NULL, content->assumption}).verdict
                ? NULL
@@ -132,9 +132,8 @@ static bool url_is_safe(const struct content *content, const char *url) {
     if (!git_url_is_plain(url)) return false;
     if (!path || text_equal(path, ".")) return true;
     /* A relative path is taken from the top of the work tree, or from a bare repository itself. */
-    if (*path != '/' && path_is_named(git_dir, ".git"))
-        return locate(content, path_parent(git_dir), path, true);
-    return (*path == '/' || !strchr(path, '/')) && locate(content, git_dir, path, true);
+    if (*path != '/' && path_is_named(git_dir, ".git")) return locate(content, path_parent(git_dir), path);
+    return (*path == '/' || !strchr(path, '/')) && locate(content, git_dir, path);
 }
 
 /* As a submodule's is: a directory whose .git file leads back here. */
@@ -215,8 +214,8 @@ static const char *config_problem(const struct content *content) {
         if (kind > GIT_KEY_LISTED && ++changed_paths > MAX_CHANGED_PATHS)
             return text_format("it adds more than %d URLs", MAX_CHANGED_PATHS);
         if (!value_is_safe(content, kind, entry))
-            return text_format("that value of %.200s could make git run a program, or write elsewhere",
-                               without_login(entry->key));
+            return text_format("that value of %.200s could make git run a program, or write elsewhere%s",
+                               without_login(entry->key), kind == GIT_KEY_URL ? URL_CURE : "");
     }
     return NULL;
 }
@@ -262,7 +261,7 @@ static const char *alternates_problem(const struct content *content) {
     if (after.count > MAX_CHANGED_PATHS) return text_format("it has more than %d lines", MAX_CHANGED_PATHS);
     EACH (line, &after)
         if (**line != '#' && !strings_contain(&before, *line) &&
-            (**line == '"' || !locate(content, path_parent(path_parent(content->path)), *line, true)))
+            (**line == '"' || !locate(content, path_parent(path_parent(content->path)), *line)))
             return text_format("git would read config from beside %.200s", *line);
     return NULL;
 }
