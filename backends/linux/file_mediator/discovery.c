@@ -2,6 +2,7 @@
 
 #include "backends/linux/file_mediator/areas.h"
 #include "backends/linux/file_mediator/client.h"
+#include "backends/linux/file_mediator/git/tracked_links.h"
 #include "backends/linux/file_mediator/judge.h"
 #include "backends/linux/file_mediator/mediator.h"
 #include "backends/linux/file_mediator/views.h"
@@ -100,6 +101,30 @@ static bool search_protected_names(const char *directory) {
     return true;
 }
 
+static bool follow_if_protected(const char *link) {
+    EACH (rule, &file_mediator.plan->guard.rules)
+        if (rule->kind >= GUARD_PROTECT && !rule->git_control && pattern_match(&rule->pattern, link).covers &&
+            !search_for_links(rule, link, 0, &(size_t){0}))
+            return false;
+    return true;
+}
+
+/* An index can be large, and a directory's slot is soon taken by another. So each work tree is searched once.
+ */
+static bool search_tracked_links(const char *directory) {
+    static strings searched;
+    ARENA_SCOPE;
+    if (access(path_join(directory, ".git"), F_OK) < 0 || strings_contain(&searched, directory)) return true;
+    const strings links = git_tracked_links(directory);
+    EACH (link, &links)
+        if (!follow_if_protected(*link)) return false;
+    {
+        ARENA_USE(NULL);
+        PUSH(&searched, text_format("%s", directory));
+    }
+    return true;
+}
+
 static uint64_t mix(uint64_t stamp, uint64_t value) {
     return (stamp ^ value) * 0x100000001b3 + (stamp >> 29);
 }
@@ -153,7 +178,7 @@ static void mark_fresh(struct visit *visit) {
 static const char *visit_one(const char *directory, bool is_top, uint64_t time) {
     bool is_new = false;
     struct visit *visit = slot_of(directory, &is_new);
-    if (is_new && !search_protected_names(directory)) {
+    if (is_new && !(search_protected_names(directory) && search_tracked_links(directory))) {
         visit->directory[0] = '\0';
         return TOO_MANY_RULES;
     }
@@ -181,11 +206,7 @@ const char *discovery_visit(const char *directory) {
 
 const char *discovery_visit_link(const char *link) {
     if (area_is_private(link)) return NULL;
-    EACH (rule, &file_mediator.plan->guard.rules)
-        if (rule->kind >= GUARD_PROTECT && !rule->git_control && pattern_match(&rule->pattern, link).covers &&
-            !search_for_links(rule, link, 0, &(size_t){0}))
-            return TOO_MANY_RULES;
-    return discovery_visit(path_parent(link));
+    return follow_if_protected(link) ? discovery_visit(path_parent(link)) : TOO_MANY_RULES;
 }
 
 void discovery_note_empty(const char *directory) {

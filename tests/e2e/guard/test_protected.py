@@ -107,6 +107,9 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
         ("mkdir pkg; ln -s ../config pkg/.vscode", "pkg/.vscode/f"),
         ("mkdir -p .idea/a/b/c; ln -s ../../../../config/f .idea/a/b/c/l", ".idea/a/b/c/l"),
         ("ln config/f .envrc", "config/f"),
+        ("git init -q; mkdir -p apps/web; ln -s ../../config apps/web/.claude; git add apps", "config/f"),
+        ("git init -q; mkdir -p .idea/a/b/c; ln -s ../../../../config/f .idea/a/b/c/l; git add .idea", "config/f"),
+        ("git init -q --separate-git-dir=g; mkdir a; ln -s ../config/f a/.envrc; git add a", "config/f"),
     ],
 )
 def test_what_a_protected_link_leads_to_is_protected(box, link, written):
