@@ -132,6 +132,7 @@ struct file_spec {
     rules read_deny, write_deny, protected, credential_paths;
     /* The first three again, for rules that have a pattern, or that are lifted in part. */
     rules read_deny_patterns, write_deny_patterns, protected_patterns;
+    rules outputs;     /* the files of --report, --summary and --events, for the file mediator to guard */
     rules git_control; /* each ${GIT_CONTROL} that applies to some writable grant */
     const struct git_repository *git;
     /* Real paths of git's config files: those that are to be read without their secrets, and those that it

@@ -8,7 +8,7 @@
 
 #include <fnmatch.h>
 
-enum { MAX_EXPANSION_DEPTH = 8, MAX_MATCHED_ENTRIES = 1024 };
+enum { MAX_EXPANSION_DEPTH = 8, MAX_SEARCHED_ENTRIES = 65536, MAX_MATCHES = 1024 };
 
 struct setup_item *search_add(struct search *search, enum setup_item_kind kind, const char *name,
                               const char *value) {
@@ -60,22 +60,23 @@ static void add_matches(const struct search *search, const char *directory, cons
                *start = wildcard ? memrchr(rest, '/', (size_t)(wildcard - rest)) : NULL;
     const char *path =
         text_format("%s%.*s", directory, start ? (int)(start - rest) : (int)strlen(rest), rest);
-    strings names = {0};
+    strings names = {0}, matches = {0};
     if (!start) {
         if (access(path, F_OK) == 0) PUSH(out, path_clean(path));
         return;
     }
     const char *end = strchrnul(wildcard, '/'), *pattern = text_slice(start + 1, (size_t)(end - start - 1));
-    if (directory_names(path, MAX_MATCHED_ENTRIES, &names)) {
-        EACH (name, &names)
-            if (fnmatch(pattern, *name, FNM_PERIOD) == 0)
-                add_matches(search, path_join(path, *name), end, out);
-    } else if (errno == EFBIG) {
-        PUSH(&search->out->skipped,
-             text_format(
-                 "%s has more than %d entries, so it was not searched; grant what is needed with --read",
-                 path, MAX_MATCHED_ENTRIES));
+    bool is_listed = directory_names(path, MAX_SEARCHED_ENTRIES, &names);
+    if (!is_listed && errno != EFBIG) return;
+    EACH (name, &names)
+        if (fnmatch(pattern, *name, FNM_PERIOD) == 0) PUSH(&matches, path_join(path, *name));
+    if (is_listed && matches.count <= MAX_MATCHES) {
+        EACH (match, &matches) add_matches(search, *match, end, out);
+        return;
     }
+    PUSH(&search->out->skipped,
+         text_format("%s has more than %d entries, so it was not searched; grant what is needed with --read",
+                     path, is_listed ? MAX_MATCHES : MAX_SEARCHED_ENTRIES));
 }
 
 strings search_paths(const struct search *search, const char *text) {

@@ -84,10 +84,17 @@ static void hide_private_files(struct search *search, const char *directory) {
     if (path_within(directory, host_env_project(search->host_env)) ||
         !directory_names(directory, SIZE_MAX, &names))
         return;
+    bool is_project = false;
     EACH (name, &names)
-        for (size_t i = 0; i < COUNT(patterns); i++)
-            if (fnmatch(patterns[i], *name, 0) == 0)
-                search_add(search, SETUP_HIDE, path_join(directory, *name), NULL);
+        for (size_t i = 0; i < COUNT(patterns); i++) {
+            if (fnmatch(patterns[i], *name, 0) != 0) continue;
+            search_add(search, SETUP_HIDE, path_join(directory, *name), NULL);
+            is_project = true;
+        }
+    /* The host may make one of the others during the run. */
+    for (size_t i = 0; is_project && i < COUNT(patterns); i++)
+        if (!strchr(patterns[i], '*') && !strings_contain(&names, patterns[i]))
+            search_add(search, SETUP_HIDE, path_join(directory, patterns[i]), NULL);
 }
 
 /* Returns NULL, or why the setting is dropped. A path that is absent is absent outside too. */

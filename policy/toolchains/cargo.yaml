@@ -5,7 +5,10 @@ environment: [RUSTUP_HOME]
 read:
   - ${RUSTUP_HOME}/settings.toml
   - ${RUSTUP_HOME}/toolchains
-  - ${CARGO_HOME}/registry
+  - ${CARGO_HOME}/registry/cache
+  - ${CARGO_HOME}/registry/src
+  - ${CARGO_HOME}/registry/index/*/.cache
+  - ${CARGO_HOME}/registry/index/*/config.json
 # An index that is a git repository has its URL in its config.
 hide: ["${CARGO_HOME}/registry/index/*/.git"]
 ancestors: [rust-toolchain.toml, rust-toolchain, .cargo/config.toml]

@@ -5,8 +5,8 @@ locations:
   GOPATH: ~/go
   GOENV: ${XDG_CONFIG_HOME}/go/env
 prefixes: ["${GOROOT}"]
-read: ["${GOMODCACHE}"]
-# Clones, each with its URL in its config.
+read: ["${GOMODCACHE}/cache/download"]
+# Clones, each with its URL in its config. They stay hidden under a wider grant too.
 hide: ["${GOMODCACHE}/cache/vcs"]
 ancestors: [go.work]
 cache: {GOMODCACHE: "${CACHE}/go"}

@@ -1,7 +1,10 @@
 when: ["${GRADLE_USER_HOME}", build.gradle, build.gradle.kts, settings.gradle, settings.gradle.kts]
 locations:
   GRADLE_USER_HOME: ~/.gradle
-read: ["${GRADLE_USER_HOME}/caches/modules-2"]
+read:
+  - ${GRADLE_USER_HOME}/caches/modules-2/files-*
+  - ${GRADLE_USER_HOME}/caches/modules-2/metadata-*/descriptors
+  - ${GRADLE_USER_HOME}/caches/modules-2/metadata-*/module-*.bin
 hide: ["${GRADLE_USER_HOME}/caches/modules-2/metadata-*/resource-at-url.bin"]
 withheld: ["${GRADLE_USER_HOME}/init.gradle*", "${GRADLE_USER_HOME}/init.d/*"]
 cache:

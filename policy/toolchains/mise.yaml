@@ -6,12 +6,12 @@ locations:
 environment: [MISE_DATA_DIR, MISE_STATE_DIR]
 read:
   - ${MISE_DATA_DIR}/installs
-  - ${MISE_DATA_DIR}/plugins
+  - ${MISE_DATA_DIR}/plugins/*
   - ${MISE_DATA_DIR}/shims
   - ${MISE_STATE_DIR}/trusted-configs
   - ${MISE_STATE_DIR}/ignored-configs
   - ~/.tool-versions
-hide: ["${MISE_DATA_DIR}/plugins/*/.git/config"]
+hide: ["${MISE_DATA_DIR}/plugins/*/.git"]
 ancestors: [.tool-versions, mise.toml, .mise.toml]
 settings:
   - format: toml

@@ -51,14 +51,18 @@ static bool update_file(const struct spec *spec, const struct home_file *file) {
     return unlinkat(directory, path_name(path), 0) == 0;
 }
 
-/* Only what the job may read anyway is copied. */
-static int open_package(const struct spec *spec, const char *cache, const char *name) {
-    const char *path = path_join(cache, name);
+static int open_regular(const char *path) {
     struct stat status;
-    if (*name == '/' || path_has_dotdot(path) || spec_access(&spec->files, path) < ACCESS_READ) return -1;
     SCOPED_FD found = fd_open_exact(AT_FDCWD, path);
     if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode)) return -1;
     return open(text_format("/proc/self/fd/%d", found), O_RDONLY | O_CLOEXEC);
+}
+
+/* Only what the job may read anyway is copied. */
+static int open_package(const struct spec *spec, const char *cache, const char *name) {
+    const char *path = path_join(cache, name);
+    if (*name == '/' || path_has_dotdot(path) || spec_access(&spec->files, path) < ACCESS_READ) return -1;
+    return open_regular(path);
 }
 
 /* Returns those of `names` that neither side has. */
@@ -87,8 +91,13 @@ static const char *stamp_of(const strings *lock_files) {
     return stamp.data;
 }
 
+/* The host's file is not granted, since it may gain a token during the run. */
 static void copy_index(const struct spec *spec, const struct setup_item *item, const char *index) {
-    SCOPED_FD source = open_package(spec, resolve_path(item->name).path, index);
+    const char *cache = resolve_path(item->name).path, *path = path_join(cache, index);
+    if (path_has_dotdot(path) || !path_within(path, cache) || !spec_grants_part_of(&spec->files, cache) ||
+        spec_access(&spec->files, path) == ACCESS_DENIED)
+        return;
+    SCOPED_FD source = open_regular(path);
     /* Without it, the tool fetches what it needs. */
     if (source >= 0) write_file(spec, text_format("%s/%s", item->entry->name, index), NULL, source);
 }

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "netns/broker_discovery.h"
+#include "policy/compose/resolve.h"
 #include "policy/lower/lower.h"
 #include "policy/rules.h"
 #include "runner/context.h"
@@ -170,7 +171,20 @@ static bool open_output(struct run *run, const char *option, const char *given, 
            run_refuse(run, REASON_SETUP, err.text);
 }
 
+/* Otherwise the job could edit it, or leave one of its own that stays if aasm is killed. */
+static void guard_output(struct run *run, const char *option, const char *given) {
+    rules *outputs = &run->spec.files.outputs;
+    if (!given) return;
+    const struct resolved_path place = resolve_path_parent(path_of(run, given));
+    if (path_within(place.path, "/proc") || (place.mode && !S_ISREG(place.mode))) return;
+    resolve_restriction(outputs, place.path, (struct origin){BY_AASM, .source = option});
+    rules_normalise(outputs);
+}
+
 bool run_open_outputs(struct run *run) {
+    guard_output(run, "--report", run->options->report);
+    guard_output(run, "--summary", run->options->summary);
+    guard_output(run, "--events", run->options->events);
     bool report = open_output(run, "--report", run->options->report, &run->file),
          summary = open_output(run, "--summary", run->options->summary, &run->summary);
     return report && summary;

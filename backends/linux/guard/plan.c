@@ -25,15 +25,16 @@ static const struct rule *first_overlapping(const struct file_spec *files, const
 }
 
 /* aasm's own denials and the credential stores. A mask goes when the host replaces the path, and none can
- * cover an absent one. So with mounts they need the mediator, except for the parts of a toolchain that its
- * entry hides: those would have every run's reads trapped. */
+ * cover an absent one. So with mounts they need the mediator, except for a directory that a toolchain's entry
+ * hides, such as a plugin's .git: that goes only with the grant that holds it. */
 static bool built_in_denial_is_exposed(const struct file_spec *files, const struct rule *rule,
                                        bool has_mounts) {
     const struct rule *grant = rules_holding(&files->read, rule->text);
     if (!grant || spec_access(files, rule->text) != ACCESS_DENIED ||
         spec_access(files, grant->text) == ACCESS_DENIED)
         return false;
-    return rules_holding(&files->write, rule->text) || (has_mounts && !(grant->implicit && rule->implicit));
+    bool mask_lasts = grant->implicit && rule->implicit && S_ISDIR(rule->place->mode);
+    return rules_holding(&files->write, rule->text) || (has_mounts && !mask_lasts);
 }
 
 static bool stated_denial_is_exposed(const struct file_spec *files, const struct rule *rule) {
@@ -233,6 +234,7 @@ void guard_plan(struct guard *guard, const struct spec *spec, const char *rundir
     add_restrictions(guard, &files->read_deny_patterns, GUARD_DENY);
     add_restrictions(guard, &files->write_deny, GUARD_READ_ONLY);
     add_restrictions(guard, &files->write_deny_patterns, GUARD_READ_ONLY);
+    add_restrictions(guard, &files->outputs, GUARD_READ_ONLY);
     add_restrictions(guard, &files->protected, GUARD_PROTECT);
     add_restrictions(guard, &files->protected_patterns, GUARD_PROTECT);
     add_restrictions(guard, &files->git_control, GUARD_PROTECT);

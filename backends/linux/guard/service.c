@@ -47,6 +47,9 @@ static const char *cause_of_refusal(const struct guard *guard, const struct guar
     if (request->guard_kind == GUARD_DENY)
         return *request->text ? text_format("a rule denies it, so %s", request->text) : "a rule denies it";
     if (*request->text) return request->text;
+    if (rule && rules_find(&guard->spec->files.outputs, rule->text) == rule)
+        return text_format("aasm writes the file of %s there; give that option another path",
+                           rule->origin.source);
     if (rule && rule->refuses) return text_format("a rule keeps %s from being changed", root);
     return text_format("%s is protected, since the host would act on it unasked",
                        text_equal(root, request->path) ? "it" : root);

@@ -220,3 +220,27 @@ def test_a_terminated_run_is_finished(box):
     process.wait()
     process.communicate()
     assert verify(box)[0] == 0 and logged(box)[-1]["detail"] == "died of signal 15"
+
+
+@on_native_too
+@pytest.mark.parametrize("option", ["--report", "--summary", "--events"])
+@pytest.mark.parametrize(
+    "route", ["echo forged >>out/f", "echo forged >g; mv g out/f", "mkdir d; echo forged >d/f; mv out o; mv d out"]
+)
+def test_a_job_cannot_write_the_file_of_an_option_before_aasm_is_killed(box, option, route):
+    def forges(*flags):
+        box.host("rm -rf out o d; mkdir out")
+        command = box.command("sh", "-c", f"{route}; echo; read line", flags=["--write=.", *flags], profile=False)
+        process = box.start(*command, stdin=-1)
+        process.stdout.readline()
+        process.kill()
+        process.communicate()
+        return "forged" in box.bare("cat", "out/f").stdout
+
+    box.flags += ["--policy", box.policy("filesystem: {}")]
+    assert not forges(f"{option}=out/f") and forges()
+
+
+def test_the_refusal_names_the_option(box):
+    assert "aasm writes the file of --report there; give" in box.sh("echo x >r", flags=["--report=r"]).stderr
+    assert (box.project / "r").read_text().startswith("schema=")

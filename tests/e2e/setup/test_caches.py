@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import on_native_too
+from repositories import around_a_host_change
 
 pytestmark = pytest.mark.slow
+GRADLE_METADATA = ".gradle/caches/modules-2/metadata-2"
 
 
 @pytest.fixture
@@ -95,7 +97,43 @@ def test_go(box, needs, mirror):
     box.host("go mod init own; go mod tidy")
     clone = box.write(box.home / "go/pkg/mod/cache/vcs/0a/config", "url = https://me:dummy-token@origin.test\n")
     fetches_only_what_is_new(box, mirror, "go", "go list -deps; echo built", "go get example.test/two@v1.0.0")
-    assert "module" in box.sh(f"cat {clone} {box.home}/go/pkg/mod/*/*/uuid@*/go.mod").stdout.split(maxsplit=1)[0]
+    assert box.sh(f"cat {clone} {box.home}/go/pkg/mod/cache/download/*/*/uuid/@v/*.mod").stdout.startswith("module")
+
+
+@on_native_too
+@pytest.mark.parametrize("is_replaced", [False, True], ids=["made", "replaced"])
+@pytest.mark.parametrize(
+    "shown, hidden",
+    [
+        ("go/pkg/mod/cache/download/a.test/m/@v/v1.mod", "go/pkg/mod/cache/vcs/0a/config"),
+        (".cargo/registry/index/a/config.json", ".cargo/registry/index/a/.git/config"),
+        (".cargo/registry/cache/a/one-1.crate", ".cargo/registry/index/b/.git/config"),
+        (f"{GRADLE_METADATA}/module-metadata.bin", f"{GRADLE_METADATA}/resource-at-url.bin"),
+        (".cache/pre-commit/repo1/hook", ".cache/pre-commit/patch1"),
+        (".cache/pre-commit/repo1/hook", ".cache/pre-commit/db.db"),
+        (".cache/pre-commit/repo1/.git/../hook", ".cache/pre-commit/repo1/.git/config"),
+        (".asdf/plugins/a/bin/list-all", ".asdf/plugins/b/.git/config"),
+        (".local/share/mise/plugins/a/bin/list-all", ".local/share/mise/plugins/b/.git/config"),
+        ("lib/.git/../module.py", "lib/.env"),
+    ],
+)
+def test_what_a_toolchain_hides_stays_hidden_if_the_host_writes_it_during_the_run(box, shown, hidden, is_replaced):
+    shown, hidden = box.home / shown, box.home / hidden
+    box.write(".pre-commit-config.yaml", "")
+    box.env["PYTHONPATH"] = str(box.home / "lib")
+    box.host(f"mkdir -p {shown.parent}; echo package >{shown}")
+    if is_replaced:
+        box.write(hidden, "earlier\n")
+    change = f"mkdir -p {hidden.parent}; echo dummy-token >{hidden}.new; mv {hidden}.new {hidden}"
+    out, _ = around_a_host_change(box, "", change, f"cat {shown.resolve()} {hidden}")
+    assert out == "package\n" and box.host(f"cat {hidden}") == "dummy-token\n"
+
+
+def test_pre_commits_clones_are_found_among_many_other_files(box):
+    box.write(".pre-commit-config.yaml", "")
+    hook = box.write(box.home / ".cache/pre-commit/repo1/hook", "hook\n")
+    box.host("seq -f patch%g 2000 | xargs touch", cwd=hook.parents[1])
+    assert box.sh(f"cat {hook}; ls {hook.parents[1]}").stdout == "hook\nrepo1\n"
 
 
 POM = """<project><modelVersion>4.0.0</modelVersion>
