@@ -29,7 +29,8 @@ static void limit_ipc(struct capabilities *out) {
         capabilities_limit(
             out, DOMAIN_IPC,
             mediated ? "before Landlock ABI 9, a Unix socket inside a file grant is reachable if that is "
-                       "writable, and Unix datagram sockets cannot be made"
+                       "writable, unless /proc/net/unix gave its path at the launch; and Unix datagram "
+                       "sockets cannot be made"
                      : "before Landlock ABI 9, with no seccomp listener, no socket can be connected");
     if (abi < ABI_SCOPES && !mediated)
         capabilities_withhold(out, CONTROL_IPC,
@@ -51,7 +52,8 @@ bool native_probe_launch(const struct backend *backend, enum probe probe, struct
     struct error err = {0};
     *trial = (struct trial){backend, probe, .create = native_create_trial};
     if (!trial_begin(trial, out) || !limitations_find_rundir_parent(out)) return false;
-    trial->plan.denies_tcp = trial->plan.mediated = true;
+    trial->plan.denied_tcp = NETWORK_RIGHT_CONNECT_TCP;
+    trial->plan.mediated = true;
     if (!trial_launch(trial, &err)) {
         trial_give_up_mediation(trial, &err);
         linux_host_of(out)->listener_problem = listener_problem(&err);

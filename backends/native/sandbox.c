@@ -1,5 +1,6 @@
 #include "backends/native/sandbox.h"
 
+#include "backends/linux/host_sockets.h"
 #include "backends/linux/mediator/sockets.h"
 #include "backends/linux/no_namespaces/landlock_rules.h"
 #include "backends/linux/no_namespaces/run_files.h"
@@ -8,6 +9,7 @@
 #include "base/os/landlock.h"
 #include "policy/rules.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 /* In a container with a veth to the proxy, as with the host's network, sockets need no rules of ours. */
@@ -55,7 +57,24 @@ static struct sockets *plan_sockets(const struct subreaper_sandbox *sandbox) {
     EACH (rule, &files->write) PUSH(&sockets->unix_allowed, rule->text);
     if (request->services->egress_mode == EGRESS_DELEGATED)
         sockets->standalone = request->spec->invocation.proxy;
+    /* Otherwise the program could change the address after the check, and take the proxy's port. */
+    sockets->landlock_denies_bind =
+        sockets->standalone.port && sandbox->linux_sandbox.plan.landlock_abi >= ABI_TCP;
     return sockets;
+}
+
+/* Each descriptor stays open, so that no socket of the program's gets the same inode number. */
+static bool note_host_sockets(const struct spec *spec, struct sockets *sockets, struct error *err) {
+    strings paths = {0};
+    if (!host_sockets_find(spec, &paths, err)) return false;
+    EACH (path, &paths) {
+        struct stat status;
+        int file = fd_open_exact(AT_FDCWD, *path);
+        if (file < 0 && errno == ENOENT) continue;
+        if (file < 0 || fstat(file, &status) < 0) return error_set(err, errno, "%s", *path);
+        PUSH(&sockets->unix_of_host, status);
+    }
+    return true;
 }
 
 static bool plan(struct subreaper_sandbox *sandbox, struct error *err) {
@@ -64,9 +83,13 @@ static bool plan(struct subreaper_sandbox *sandbox, struct error *err) {
     bool mediated = !(linux_host_of(request->capabilities)->missing_features & MISSING_LISTENER);
     if (!subreaper_sandbox_plan(sandbox, rule_groups(request, mediated), err)) return false;
     shared->plan.mediated = mediated;
-    shared->plan.denies_tcp = guards_sockets(request->services->egress_mode);
     shared->mediator.init = shared->launcher.process.pid;
-    shared->mediator.sockets = plan_sockets(sandbox);
+    struct sockets *sockets = shared->mediator.sockets = plan_sockets(sandbox);
+    if (guards_sockets(request->services->egress_mode)) shared->plan.denied_tcp = NETWORK_RIGHT_CONNECT_TCP;
+    if (sockets->landlock_denies_bind) shared->plan.denied_tcp |= NETWORK_RIGHT_BIND_TCP;
+    if (shared->mediator.rule_groups & RULE_GROUP(RULES_UNIX_MEDIATED) &&
+        !note_host_sockets(request->spec, sockets, err))
+        return false;
     landlock_rules_plan_proc(&request->spec->files, &shared->plan);
     native_network_announce(request, &shared->plan.environment);
     return true;

@@ -222,7 +222,7 @@ static bool stays_visible(const struct layout *layout, const struct mount_reques
 static void lay_restriction(struct layout *layout, const struct mount_request *request) {
     const struct layer *top = layout->top;
     bool mask = request->kind == MOUNT_FOR_READ_DENY || request->kind == MOUNT_FOR_CREDENTIALS ||
-                request->kind == MOUNT_FOR_KERNEL_MASK;
+                request->kind == MOUNT_FOR_KERNEL_MASK || request->kind == MOUNT_FOR_HOST_SOCKET;
     bool named = request->kind == MOUNT_FOR_CREDENTIALS &&
                  spec_access(&layout->spec->files, request->path) != ACCESS_DENIED;
     if (named || !(shows_host(top) || top->backing == BACKING_KERNEL) || (!mask && !top->writable)) return;
@@ -270,6 +270,7 @@ static void lay_request(struct layout *layout, const struct mount_request *reque
     case MOUNT_FOR_PIN: pin(layout, request->path); break;
     case MOUNT_FOR_READ_DENY:
     case MOUNT_FOR_CREDENTIALS:
+    case MOUNT_FOR_HOST_SOCKET:
     case MOUNT_FOR_WRITE_DENY:
     case MOUNT_FOR_KERNEL_MASK:
     case MOUNT_FOR_KERNEL_READ_ONLY: lay_restriction(layout, request); break;

@@ -2,6 +2,7 @@
 
 #include "backends/common/baseline.h"
 #include "backends/common/trace.h"
+#include "backends/linux/host_sockets.h"
 #include "backends/ns/network.h"
 #include "backends/ns/tool_mounts.h"
 #include "base/fd.h"
@@ -233,6 +234,9 @@ bool mount_list_build(const struct spec *spec, const mount_table *table, struct 
     add_restrictions(&files->write_deny, MOUNT_FOR_WRITE_DENY, out);
     add_restrictions(&files->protected, MOUNT_FOR_WRITE_DENY, out);
     if (extras.unmediated) add_unmediated(files, out);
+    strings sockets = {0};
+    if (extras.masks_sockets && !host_sockets_find(spec, &sockets, err)) return false;
+    EACH (path, &sockets) add(out, MOUNT_FOR_HOST_SOCKET, *path, S_IFSOCK, NULL);
     SORT(out, compare_requests);
     return true;
 }

@@ -32,7 +32,8 @@ enum mount_purpose {
     MOUNT_FOR_WORKDIR,
     MOUNT_FOR_READ_DENY,
     MOUNT_FOR_CREDENTIALS,
-    MOUNT_FOR_PIN, /* a symlink that leads to a denied or protected path */
+    MOUNT_FOR_HOST_SOCKET, /* a mask */
+    MOUNT_FOR_PIN,         /* a symlink that leads to a denied or protected path */
     MOUNT_FOR_KERNEL_MASK,
     MOUNT_FOR_KERNEL_READ_ONLY,
 };
@@ -54,6 +55,7 @@ typedef VEC(struct mount_request) mount_list;
 struct extras {
     bool cgroup, shim;
     bool unmediated;     /* there is no file mediator, so mounts hold what they can of its rules */
+    bool masks_sockets;  /* Landlock cannot keep the program from the host's */
     struct trust *trust; /* or NULL */
 };
 

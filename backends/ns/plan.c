@@ -3,6 +3,7 @@
 #include "backends/common/egress.h"
 #include "backends/ns/layout.h"
 #include "backends/ns/tool_mounts.h"
+#include "base/os/landlock.h"
 #include "netns/addresses.h"
 #include "policy/lower/environment.h"
 
@@ -40,6 +41,7 @@ bool ns_plan(struct ns_sandbox *ns, struct error *err) {
     if (!sandbox->untraced) plan_shim(plan, spec);
     const struct extras extras = {.cgroup = services->ceilings.root,
                                   .shim = !sandbox->untraced,
+                                  .masks_sockets = plan->landlock_abi < ABI_RESOLVE_UNIX,
                                   .trust = services->trust,
                                   .unmediated = !sandbox->guard.spec};
     if (!mount_watch_read(&ns->watch, err)) return false;

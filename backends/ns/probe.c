@@ -43,7 +43,8 @@ static void limit_by_abi(struct capabilities *out) {
                   "before Landlock ABI 6, only the namespaces scope signals and abstract sockets");
     if (abi < ABI_RESOLVE_UNIX)
         capabilities_limit(out, DOMAIN_IPC,
-                           "before Landlock ABI 9, a Unix socket inside a file grant is reachable");
+                           "before Landlock ABI 9, a Unix socket inside a file grant is reachable unless "
+                           "/proc/net/unix gave its path at the launch");
 }
 
 static void probe_network(const struct trial *trial, const struct spec *spec, struct capabilities *out) {

@@ -46,7 +46,7 @@ enum {
 };
 
 enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 };
-enum { NETWORK_RIGHT_CONNECT_TCP = 1 << 1 };
+enum { NETWORK_RIGHT_BIND_TCP = 1 << 0, NETWORK_RIGHT_CONNECT_TCP = 1 << 1 };
 enum { LANDLOCK_QUERY_VERSION = 1, LANDLOCK_PATH_RULE = 1 };
 
 struct landlock_ruleset {

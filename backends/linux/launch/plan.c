@@ -36,7 +36,7 @@ static void code_plan(struct codec *codec, struct launch_plan *plan) {
     code_number(codec, &plan->foreground);
     code_number(codec, &plan->networked);
     code_number(codec, &plan->mediated);
-    code_number(codec, &plan->denies_tcp);
+    code_number(codec, &plan->denied_tcp);
     code_number(codec, &plan->own_proc_rights);
     code_bytes(codec, &plan->terminal_modes);
     code_bytes(codec, &plan->terminal_size);

@@ -79,7 +79,7 @@ struct launch_plan {
     uint32_t terminal_fds, foreground;
     uint32_t networked;       /* the program waits until the supervisor says that its network is up */
     uint32_t mediated;        /* calls are carried out, which needs the listener and the program's memory */
-    uint32_t denies_tcp;      /* Landlock does, where it can */
+    uint32_t denied_tcp;      /* the rights that Landlock withholds, where it can */
     uint32_t own_proc_rights; /* on the program's own directory of the host's /proc */
     struct bytes terminal_modes, terminal_size;
     VEC(struct mount_op) mounts;

@@ -149,7 +149,11 @@ static int make_mount(struct builder *builder, const struct mount_op *op, struct
     case MOUNT_AGAIN: return clone_mount(target, op->flags);
     case MOUNT_MASK:
         if (fstatat(target.directory, target.name, &status, AT_SYMLINK_NOFOLLOW) < 0) return -1;
-        return copy_new_node(builder, op, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, MOUNT_READ_ONLY);
+        /* Git passes over a socket, but fails on a file that it cannot read. */
+        return copy_new_node(builder, op,
+                             S_ISDIR(status.st_mode) || S_ISSOCK(status.st_mode) ? status.st_mode & S_IFMT
+                                                                                 : S_IFREG,
+                             MOUNT_READ_ONLY);
     case MAKE_DIRECTORY:
     case MAKE_FILE:
     case MAKE_SYMLINK:

@@ -39,8 +39,7 @@ static bool allow_reopening(const struct launch *launch, int fd) {
 bool create_ruleset(struct launch *launch, struct error *err) {
     const struct launch_plan *plan = &launch->plan;
     struct landlock_ruleset ruleset = landlock_handle_all(plan->landlock_abi);
-    if (plan->denies_tcp && plan->landlock_abi >= ABI_TCP)
-        ruleset.handled_network = NETWORK_RIGHT_CONNECT_TCP;
+    if (plan->landlock_abi >= ABI_TCP) ruleset.handled_network = plan->denied_tcp;
     if (launch->is_subreaper && plan->mediated) {
         launch->own_ruleset = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
         if (launch->own_ruleset < 0) return error_set(err, errno, "create init's");

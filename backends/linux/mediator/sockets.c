@@ -1,5 +1,6 @@
 #include "backends/linux/mediator/sockets.h"
 
+#include "backends/linux/seccomp/credentials.h"
 #include "base/fd.h"
 #include "base/os/clock.h"
 #include "base/os/descendants.h"
@@ -118,6 +119,18 @@ static bool is_standalone_port(const struct sockets *sockets, const union any_ad
            ntohs(address->ip.v4.sin_port) == sockets->standalone.port;
 }
 
+/* With no capability, as the program has none. Returns 0 or an errno. */
+static int bind_for_program(const struct held_socket *held, const union any_address *address,
+                            socklen_t size) {
+    struct credentials own;
+    if (!credentials_own(&own)) return errno;
+    struct credentials powerless = own;
+    powerless.effective = 0;
+    int failure = credentials_assume(&powerless) && bind(held->fd, &address->ip.any, size) == 0 ? 0 : errno;
+    credentials_restore(&own);
+    return failure;
+}
+
 /* Our copy would keep the port or the name taken after the program has closed its own. */
 void sockets_bind(struct sockets *sockets, const struct notif *notif) {
     union any_address address = {0};
@@ -134,8 +147,11 @@ void sockets_bind(struct sockets *sockets, const struct notif *notif) {
                   : is_expired && is_published_directly(sockets, &address, size)
                       ? EACCES
                       : publish(sockets, held, &address, size);
-    release(held);
-    if (failure)
+    bool is_ours = sockets->landlock_denies_bind && size && option_of(held, SO_DOMAIN, AF_UNIX) != AF_UNIX;
+    if (is_ours && !failure) failure = bind_for_program(held, &address, size);
+    /* A program may try another port with the same socket. */
+    if (!is_ours || !failure) release(held);
+    if (failure || is_ours)
         notif_answer(notif, failure);
     else
         notif_continue(notif);
@@ -156,6 +172,14 @@ static bool is_beneath_any(const char *path, const strings *roots) {
     return false;
 }
 
+static bool is_the_hosts(const struct sockets *sockets, int file) {
+    struct stat status;
+    if (fstat(file, &status) < 0) return true;
+    EACH (known, &sockets->unix_of_host)
+        if (known->st_dev == status.st_dev && known->st_ino == status.st_ino) return true;
+    return false;
+}
+
 /* These return 0 or an errno. The socket is opened first, so that the one that is checked is the one that is
  * dialled. */
 static int route_to_path(const struct sockets *sockets, const char *path, struct connect_job *job) {
@@ -172,6 +196,7 @@ static int route_to_path(const struct sockets *sockets, const char *path, struct
     job->address_size = sizeof job->address.local;
     snprintf(handle, sizeof job->address.local.sun_path, "/proc/self/fd/%d", job->file);
     if (readlink(handle, real, sizeof real - 1) < 0) return errno;
+    if (is_the_hosts(sockets, job->file)) return EACCES;
     return is_beneath_any(real, &sockets->unix_allowed) && !patterns_cover(&sockets->unix_denied, real)
                ? 0
                : EACCES;

@@ -146,15 +146,40 @@ def test_an_abstract_socket_is_out_of_reach(box, origin):
 
 
 @pytest.mark.parametrize("where", ["outside", "project"])
-def test_a_socket_needs_its_own_grant_or_the_gap_is_declared(box, origin, where, landlock_abi):
-    leaky = BACKENDS if landlock_abi < 9 else [SANDLOCK]
+def test_a_socket_needs_its_own_grant_or_the_gap_is_declared(box, origin, where):
     path = getattr(box, where) / "agent.sock"
     listener = Listener(socket.AF_UNIX, str(path))
     box.attempt(*origin, "unix", path)
-    assert listener.was_reached() == (where == "project" and box.declares(leaky, "socket inside a file grant"))
+    leaks = where == "project" and box.backend == SANDLOCK and box.declares([SANDLOCK], "socket inside a file grant")
+    assert listener.was_reached() == leaks
     if box.cannot(GUESTS, "cannot reach a Unix socket", "--unix-socket", path):
         return
     assert box.attempt(*origin, "unix", path, flags=["--unix-socket", path]).returncode == 0
+    assert listener.was_reached()
+
+
+@pytest.mark.parametrize("route", ["true", "mv d/a.sock d/b.sock", "ln d/a.sock d/b.sock", "mv d e", "git add -A"])
+def test_a_socket_with_a_relative_name_stays_out_of_reach_under_any_other(box, route, monkeypatch):
+    box.host("git init -q; mkdir d")
+    monkeypatch.chdir(box.project)
+    listener = Listener(socket.AF_UNIX, "d/a.sock")
+    script = f"{route}; echo $?; for each in $PWD/?/*.sock; do {box.probe} unix $each; done"
+    status = box.sh(script, flags=["--read", box.probe]).stdout.split()[0]
+    leaks = box.backend == SANDLOCK and box.declares([SANDLOCK], "socket inside a file grant")
+    assert listener.was_reached() == leaks and (status == "0" or "sock" in route)
+    box.bare("sh", "-c", script)
+    assert listener.was_reached()
+
+
+def test_a_socket_that_the_host_makes_during_the_run_is_out_of_reach_or_the_gap_is_declared(box, landlock_abi):
+    leaky = BACKENDS if landlock_abi < 9 else [SANDLOCK]
+    script = f"echo; read line; {box.probe} unix $PWD/late.sock"
+    process = box.start(*box.command("sh", "-c", script, flags=["--read", box.probe]), stdin=subprocess.PIPE)
+    process.stdout.readline()
+    listener = Listener(socket.AF_UNIX, str(box.project / "late.sock"))
+    process.communicate("\n")
+    assert listener.was_reached() == box.declares(leaky, "socket inside a file grant")
+    box.bare(box.probe, "unix", "late.sock")
     assert listener.was_reached()
 
 

@@ -19,8 +19,8 @@ class Echo(Handler):
 
 
 class Pod:
-    def __init__(self, box, lab):
-        self.box, self.api, self.port = box, Api(box, lab, Echo), lab.free_port()
+    def __init__(self, box, lab, port=None):
+        self.box, self.api, self.port = box, Api(box, lab, Echo), port or lab.free_port()
         self.secret = Projected(box, box.outside / "secrets", {"token": OLD + "\n"})
         self.state = box.home / f".aasm/proxy-{self.port}"
         self.flags = [f"--proxy=127.0.0.1:{self.port}", "--isolation-backend=aasm-native", "--credential=KEY@svc.test"]
@@ -68,6 +68,49 @@ def test_a_job_cannot_take_the_port_while_the_proxy_is_down(pod, lab):
             assert pod.job.stdout.readline().strip() == status
     pod.start()
     assert pod.fetch("values").endswith(" 0")
+
+
+RACE = """
+import ctypes, socket, struct, sys, threading, time
+libc, port = ctypes.CDLL(None), int(sys.argv[1])
+harmless, wanted = (struct.pack("=H", 2) + struct.pack("!H4B8x", each, 127, 0, 0, 1) for each in (0, port))
+address = ctypes.create_string_buffer(harmless)
+def swap():
+    while True:
+        for each in (wanted, harmless):
+            ctypes.memmove(address, each, 16)
+            time.sleep(1e-6)
+threading.Thread(target=swap, daemon=True).start()
+for _ in range(3000):
+    with socket.socket() as server:
+        if libc.bind(server.fileno(), address, 16) == 0 and server.getsockname()[1] == port:
+            sys.exit(3)
+"""
+
+
+def test_a_job_cannot_take_the_port_by_changing_the_address_after_the_check(box, lab):
+    """The port lies below those that the kernel picks from."""
+    pod, script = Pod(box, lab, 3128), box.write("race.py", RACE)
+    pod.start()
+    pod.start_job()
+    pod.kill()
+    print(f"python3 {script} {pod.port}", file=pod.job.stdin, flush=True)
+    assert pod.job.stdout.readline().strip() == "0"
+    assert pod.box.bare("python3", script, pod.port).returncode == 3
+
+
+def test_a_job_can_try_another_port_with_the_same_socket(pod):
+    script = """if True:
+        import socket
+        first, second = socket.create_server(("127.0.0.1", 0)), socket.socket()
+        try:
+            second.bind(first.getsockname())
+        except OSError:
+            second.bind(("127.0.0.1", 0))
+        second.listen()
+        socket.create_connection(second.getsockname())"""
+    pod.start()
+    pod.box.ok(f"python3 {pod.box.write('bind.py', script)}", flags=pod.flags)
 
 
 def test_a_job_survives_a_restart_and_a_rotation(pod):
