@@ -75,9 +75,8 @@ _aasm() {
         case ${command[1]-}:${command[2]-} in
         run:) if [[ -n $has_exec ]]; then _aasm_offer --; else _aasm_offer exec claude codex windsurf; fi ;;
         exec: | stop:) _aasm_offer_runs "$1" ps ;;
-        explain: | diff: | apply: | discard: | undo: | logs: | receipt:inspect | receipt:verify | policy:learn)
-            _aasm_offer_runs "$1" receipt list
-            ;;
+        diff: | apply: | discard: | undo:) _aasm_offer_runs "$1" receipt list --here ;;
+        explain: | logs: | receipt:inspect | receipt:verify | policy:learn) _aasm_offer_runs "$1" receipt list ;;
         hook:) [[ $previous != hook ]] || _aasm_offer precreate createRuntime poststop ;;
         esac
     fi

@@ -32,7 +32,8 @@ lines=(${(M)${(f)"$($command --help 2>/dev/null)"}:#  --*})
 form=${${=${(M)lines:#  $words[CURRENT-1] [^ ]*}}[2]}
 case $form:$command[2]:$command[3] in
 RUN_ID:*|:(exec|stop):) listing=ps ;;
-:(explain|diff|apply|discard|undo|logs):|:receipt:(inspect|verify)|:policy:learn) listing='receipt list' ;;
+:(diff|apply|discard|undo):) listing='receipt list --here' ;;
+:(explain|logs):|:receipt:(inspect|verify)|:policy:learn) listing='receipt list' ;;
 esac
 if [[ $words[CURRENT-1] == --profile ]]; then
     compadd workspace ci npm pypi crates go maven github {~/.aasm,/etc/aasm}/profiles/*.yaml(N:t:r)

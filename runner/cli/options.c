@@ -243,6 +243,7 @@ static const struct option table[] = {
     {"--follow", NULL, "go on printing until the run ends", FOR_LOGS, set_true, AT(follow)},
     {"--time", "TIME", "how long to wait before the kill (default 10s)", FOR_STOP, set_amount, AT(grace)},
     {.help = "Receipts"},
+    {"--here", NULL, "only this project's runs, among the latest 1,000", FOR_LIST, set_true, AT(here)},
     {"--limit", "N", "how many runs or denials (default 20)", FOR_LIST | FOR_SUMMARY, set_amount, AT(limit)},
     {"--path", "FILE", "read this receipt", FOR_INSPECT, set_text, AT(path)},
     {"--re-evaluate", NULL, "has no effect, as the seal and the rules are always checked", FOR_INSPECT, take_no_action, 0},

@@ -62,7 +62,7 @@ struct options {
     const char *run_id;
     struct amount duration, grace;
     bool save, follow;
-    bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished;
+    bool dry_run, quiet, help, markdown, stat, protected_too, skip_conflicts, allow_unfinished, here;
 };
 
 struct options options_defaults(void);

@@ -56,6 +56,10 @@ log_entries log_entries_of_plan(const struct report *report) {
     EACH (path, &unprotected) add_plain(&all, "lifted", DOMAIN_WRITE, *path, "the job may change it");
     EACH (path, &stores)
         add_plain(&all, "lifted", DOMAIN_READ, *path, "the job may read this credential store");
+    EACH (descriptor, &report->descriptors)
+        add_plain(&all, "descriptor", DOMAIN_IPC, *descriptor, "the job was given it");
+    if (report->spec->network.asks)
+        add_plain(&all, "asks", DOMAIN_EGRESS, NULL, "the user is asked before a server is refused");
     EACH (note, &report->candidate->capabilities.limitations)
         add_plain(&all, "limitation", note->domain, NULL, note->text);
     add_unseen(&all, report);

@@ -18,13 +18,13 @@ static bool find(const struct host_env *host_env, const char *run_id, bool may_f
            (*fell_back && may_fall_back && store_find(host_env, NULL, out, err));
 }
 
-static const char *whose(const struct verification *verification) {
+const char *chosen_run_project(const struct verification *verification) {
     struct error err;
     struct json_object *events = verification_events(verification, &err);
     EACH_JSON (event, events)
         if (json_is(event, "type", "start") && json_text_at(event, "target"))
             return json_text_at(event, "target");
-    return "another directory";
+    return NULL;
 }
 
 bool chosen_run_open(const struct host_env *host_env, const char *run_id, bool may_fall_back,
@@ -40,7 +40,9 @@ bool chosen_run_open(const struct host_env *host_env, const char *run_id, bool m
         opened = verify_receipt(path, true, out, err);
         if (access(path, F_OK) == 0) break;
     }
-    if (opened && fell_back)
-        log_line("this project has had no run, so this is the latest of all, from %s", whose(out));
-    return opened;
+    if (!opened || !fell_back) return opened;
+    const char *project = chosen_run_project(out);
+    log_line("this project has had no run, so this is the latest of all, from %s",
+             project ? project : "another directory");
+    return true;
 }

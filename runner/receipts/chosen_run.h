@@ -8,3 +8,5 @@
  * `may_fall_back`, it is the latest of all, and the user is told whose that is. */
 MUST_USE bool chosen_run_open(const struct host_env *host_env, const char *run_id, bool may_fall_back,
                               struct verification *out, struct error *err);
+/* The project that its event log names, or NULL. */
+const char *chosen_run_project(const struct verification *verification);

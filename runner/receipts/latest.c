@@ -1,5 +1,6 @@
 #include "runner/receipts/latest.h"
 
+#include "backends/changes/history/moved.h"
 #include "base/fd.h"
 #include "base/format/digest.h"
 #include "base/path.h"
@@ -30,8 +31,10 @@ const char *latest_path(const struct host_env *host_env) {
     return note_path(host_env->state, state_project(host_env));
 }
 
-void latest_follow_move(const struct host_env *host_env, const char *former) {
-    if (access(former, F_OK) < 0)
+void latest_follow_move(const struct host_env *host_env) {
+    const struct history history = history_of(resolve_path(host_env->state).path, state_project(host_env));
+    const char *former = history_follow_move(&history);
+    if (former && access(former, F_OK) < 0)
         renameat2(AT_FDCWD, note_path(host_env->state, former), AT_FDCWD, latest_path(host_env),
                   RENAME_NOREPLACE);
 }
@@ -132,6 +135,7 @@ bool latest_find(const struct host_env *host_env, struct stored *out, bool *neve
     *never_ran = false;
     if (!host_env->state) return store_find(host_env, NULL, out, err);
     const char *path = latest_path(host_env), *project = state_project(host_env);
+    if (access(path, F_OK) < 0) latest_follow_move(host_env);
     if (!read_note(path, &note))
         return errno == ENOENT ? find_unnoted(host_env, out, never_ran, err)
                                : error_set(err, errno, "read %s", path);

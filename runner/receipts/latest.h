@@ -12,8 +12,9 @@ MUST_USE bool latest_note_launch(const struct host_env *host_env, const char *ru
  * ended stays the latest. */
 void latest_note_end(const struct host_env *host_env, const char *run_id, const char *instead);
 
-/* Takes over the note that the project had at its `former` path, unless either place is in use. */
-void latest_follow_move(const struct host_env *host_env, const char *former);
+/* If the project's history shows that it was moved, takes that over, and the note too unless either place is
+ * in use. */
+void latest_follow_move(const struct host_env *host_env);
 
 /* The id of the latest launch, or "". */
 const char *latest_run_id(const struct host_env *host_env);

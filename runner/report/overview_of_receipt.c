@@ -54,6 +54,8 @@ static void read_event(struct overview *overview, struct json_object *event) {
     if (falls_short || json_is(event, "type", "control")) read_control(overview, event, !falls_short);
     if (falls_short) PUSH(&overview->shortfalls, detail);
     if (json_is(event, "type", "change")) read_change(overview, event);
+    if (json_is(event, "type", "descriptor")) PUSH(&overview->descriptors, text_of(event, "target"));
+    overview->asks |= json_is(event, "type", "asks");
     if (json_is(event, "type", "lifted")) {
         strings *paths =
             json_is(event, "domain", domain_tokens[DOMAIN_READ]) ? &overview->stores : &overview->unprotected;

@@ -5,6 +5,7 @@
 #include "runner/cli/commands/help.h"
 #include "runner/cli/jq.h"
 #include "runner/cli/options.h"
+#include "runner/context.h"
 #include "runner/learn/record.h"
 #include "runner/log.h"
 #include "runner/receipts/chosen_run.h"
@@ -14,8 +15,9 @@
 #include "runner/receipts/store.h"
 #include "runner/receipts/summary.h"
 #include "runner/report/overview.h"
+#include "runner/state.h"
 
-enum { DEFAULT_LIMIT = 20 };
+enum { DEFAULT_LIMIT = 20, MAX_SEARCHED = 1000 };
 
 static const char usage[] = "Shows and checks receipts, which record what each run enforced.\n"
                             "\n"
@@ -60,13 +62,32 @@ static struct json_object *list_entry(const struct host_env *host_env, const str
     return entry;
 }
 
+static bool ran_in(const struct host_env *here, const struct stored *run) {
+    ARENA_SCOPE;
+    struct verification verification;
+    struct error err;
+    if (!verify_receipt(store_path(here, run, RECEIPT_SUFFIX), true, &verification, &err)) return false;
+    const char *project = chosen_run_project(&verification);
+    return project && text_equal(project, state_project(here));
+}
+
+static bool list_here(struct host_env here, size_t most, stored_runs *out, struct error *err) {
+    stored_runs all = {0};
+    if (!context_settle_workdir(&here, NULL, err) || !store_list(&here, "", MAX_SEARCHED, &all, err))
+        return false;
+    EACH (run, &all)
+        if (out->count < most && ran_in(&here, run)) PUSH(out, *run);
+    return true;
+}
+
 static int list(const struct options *options, const char *unused) {
     stored_runs runs = {0};
     struct buffer text = {0};
     struct error err;
     size_t limit = options->limit.given ? (size_t)options->limit.value : DEFAULT_LIMIT;
     (void)unused;
-    if (!store_list(&options->host_env, "", limit + 1, &runs, &err))
+    if (!(options->here ? list_here(options->host_env, limit + 1, &runs, &err)
+                        : store_list(&options->host_env, "", limit + 1, &runs, &err)))
         return fail_with(err.text, STATUS_INVALID);
     struct json_object *all = json_object_new_array();
     if (runs.count) buffer_printf(&text, "%-36s  %-20s  %-8s  %s\n", "RUN", "ENDED", "POSTURE", "PROGRAM");

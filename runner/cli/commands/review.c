@@ -1,7 +1,6 @@
 #include "runner/cli/commands/review.h"
 
 #include "backends/changes/history/journal.h"
-#include "backends/changes/history/moved.h"
 #include "backends/changes/hold.h"
 #include "backends/changes/tally.h"
 #include "base/fd.h"
@@ -128,8 +127,7 @@ static bool run_locked(struct review *review, const struct verb *verb, char **wo
     if (!directories.state)
         return error_set(err, 0, "there is no state directory; set HOME or AASM_STATE_DIR");
     review->history = history_of(directories.state, directories.project);
-    const char *former = history_follow_move(&review->history);
-    if (former) latest_follow_move(host_env, former);
+    latest_follow_move(host_env);
     json_set(review->json, "project", json_new_text(directories.project));
     for (; *words; words++) PUSH(&review->paths, real_path_of(host_env, *words));
     review->matched = arena_alloc(review->paths.count, sizeof(bool));

@@ -300,6 +300,14 @@ def test_the_history_follows_a_project_that_is_renamed(box, files, flags):
     assert tree(box) == files and not former.exists()
 
 
+def test_explain_finds_the_run_of_a_project_that_was_renamed(box, files):
+    change(box, "echo x >f")
+    (run,) = aasm(box, "receipt", "list", "--jq", ".[].run_id").split()
+    box.ok("true", cwd=box.outside)
+    box.project = box.project.rename(box.home / "moved")
+    assert aasm(box, "explain", "--jq", ".run_id", cwd=box.project).strip() == run
+
+
 def test_a_copy_of_a_project_does_not_take_its_history(box, files):
     change(box, "echo x >f")
     box.host("cp -a . ~/copy")

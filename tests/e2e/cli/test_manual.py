@@ -166,6 +166,7 @@ def test_commands_options_and_values_are_completed(box, complete):
 
 
 def test_run_ids_are_completed(box, complete):
+    box.host("git init -q")
     box.ok("true")
     ended = box.host(f"{box.aasm} receipt list --jq '.[0].run_id'").strip()
     box.start(*box.command("sh", "-c", "echo; exec sleep 60")).stdout.readline()
@@ -174,3 +175,12 @@ def test_run_ids_are_completed(box, complete):
         assert complete(f"aasm {command} {ended[:6]}") == ended
     for command in ("stop", "exec", "allow --run", "revoke --run", "publish --run"):
         assert complete(f"aasm {command} ") == running
+
+
+def test_commands_that_change_the_project_complete_only_its_runs(box, complete):
+    box.host("git init -q")
+    box.ok("true")
+    box.ok("true", cwd=box.outside)
+    other, own = box.host(f"{box.aasm} receipt list --jq '.[].run_id'").split()
+    assert box.host(f"{box.aasm} receipt list --here --jq '.[].run_id'").split() == [own]
+    assert complete("aasm undo ") == own and complete(f"aasm explain {other[:8]}") == other

@@ -112,6 +112,14 @@ def test_inspect_shows_what_was_lifted(box):
     assert re.search(r"Protections lifted:\n  \S*/\.envrc ", box.host(f"{box.aasm} receipt inspect"))
 
 
+def test_inspect_shows_a_descriptor_that_was_passed_and_that_aasm_asks(box):
+    succeeded(box.run("true"))
+    assert not re.search("Descriptors|asks", screen(box, box.aasm, "receipt", "inspect"))
+    shown(box, "sh", "-c", 'exec "$@" 7>log', "sh", *box.command("true", flags=["--ask", "--keep-fd=7"]))
+    text = screen(box, box.aasm, "receipt", "inspect")
+    assert "Descriptors fd 7" in text and "any server that you allow when aasm asks" in text
+
+
 def test_a_pipe_and_output_get_the_whole_report(box):
     piped = succeeded(box.run("make", flags=["--dry-run"]))
     asked = shown(box, *box.command("make", flags=["--dry-run", "--output=text"]))
