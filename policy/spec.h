@@ -146,6 +146,7 @@ struct file_spec {
     const char *home;            /* as the program sees it */
     const char *cache;           /* a host directory to show as ~/.cache, or NULL */
     VEC(struct home_file) home_files;
+    strings listed; /* real paths of a toolchain's directories whose entries are granted one by one */
     strings copied_settings;                 /* the host's files from which those, or the next, were made */
     VEC(struct home_file) cache_files;       /* one with no content is removed */
     VEC(const struct setup_item *) packages; /* the host's caches from which to fill ours */

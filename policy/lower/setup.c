@@ -167,6 +167,13 @@ static void lower_repository_configs(const struct git_repository *git, struct sp
 
 void lower_setup_files(const struct policy *policy, struct spec *spec, struct diagnostics *found) {
     struct file_spec *files = &spec->files;
+    EACH (directory, &policy->setup.listed) {
+        const struct resolved_path resolved = resolve_path(*directory);
+        if (S_ISDIR(resolved.mode) && !S_ISLNK(resolve_path_parent(*directory).mode) &&
+            spec_access(&spec->files, resolved.path) == ACCESS_UNGRANTED &&
+            spec_grants_part_of(&spec->files, path_parent(resolved.path)))
+            PUSH(&spec->files.listed, resolved.path);
+    }
     EACH (note, &policy->setup.skipped) notes_add(&spec->gaps, DOMAIN_READ, "%s", *note);
     lower_repository_configs(&policy->git, spec);
     if (wants(policy, SETTING_GIT_IDENTITY)) lower_ignore_file(&policy->git, files, found);

@@ -55,6 +55,13 @@ static const char *expand(const struct search *search, const char *text, unsigne
 
 const char *search_expand(const struct search *search, const char *text) { return expand(search, text, 0); }
 
+/* A plugin can be a link to a project of the user's, which is neither to be granted nor partly hidden. */
+static bool is_skipped_link(const struct search *search, const char *path) {
+    struct stat status;
+    return search->entry && search->entry->fields[FIELD_HIDE].count && lstat(path, &status) == 0 &&
+           S_ISLNK(status.st_mode);
+}
+
 static void add_matches(const struct search *search, const char *directory, const char *rest, strings *out) {
     const char *wildcard = strchr(rest, '*'),
                *start = wildcard ? memrchr(rest, '/', (size_t)(wildcard - rest)) : NULL;
@@ -69,7 +76,8 @@ static void add_matches(const struct search *search, const char *directory, cons
     bool is_listed = directory_names(path, MAX_SEARCHED_ENTRIES, &names);
     if (!is_listed && errno != EFBIG) return;
     EACH (name, &names)
-        if (fnmatch(pattern, *name, FNM_PERIOD) == 0) PUSH(&matches, path_join(path, *name));
+        if (fnmatch(pattern, *name, FNM_PERIOD) == 0 && !is_skipped_link(search, path_join(path, *name)))
+            PUSH(&matches, path_join(path, *name));
     if (is_listed && matches.count <= MAX_MATCHES) {
         EACH (match, &matches) add_matches(search, *match, end, out);
         return;

@@ -93,7 +93,7 @@ static void hide_private_files(struct search *search, const char *directory) {
         }
     /* The host may make one of the others during the run. */
     for (size_t i = 0; is_project && i < COUNT(patterns); i++)
-        if (!strchr(patterns[i], '*') && !strings_contain(&names, patterns[i]))
+        if (!strings_contain(&names, patterns[i]))
             search_add(search, SETUP_HIDE, path_join(directory, patterns[i]), NULL);
 }
 

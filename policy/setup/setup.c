@@ -123,8 +123,21 @@ static void hide_index_with_login(struct search *search) {
     }
 }
 
+/* In an entry that hides something, a final wildcard stands for a grant of the directory, less what comes
+ * later. So the directory can be listed. Returns whether anything matched. */
+static bool grant_matches(struct search *search, const char *text) {
+    const strings paths = search_paths(search, text);
+    if (search->entry->fields[FIELD_HIDE].count && text_ends_with(text, "/*")) {
+        const strings directories = search_paths(search, text_slice(text, strlen(text) - strlen("/*")));
+        EACH (directory, &directories) PUSH(&search->out->listed, *directory);
+    }
+    EACH (path, &paths) search_grant(search, *path);
+    return paths.count;
+}
+
 static void grant_toolchain(struct search *search) {
-    const strings prefixes = paths_of(search, FIELD_PREFIXES), readable = paths_of(search, FIELD_READ);
+    const strings prefixes = paths_of(search, FIELD_PREFIXES);
+    bool is_present = search->entry->fields[FIELD_WHEN].count;
     EACH (prefix, &prefixes) {
         const struct resolved_path resolved = resolve_path(*prefix);
         if (search_is_writable(search, &resolved)) continue;
@@ -132,9 +145,9 @@ static void grant_toolchain(struct search *search) {
         /* So that the name in the variable leads there inside too. */
         if (resolved.links.count) search_grant(search, path_join(*prefix, "bin"));
     }
-    EACH (path, &readable) search_grant(search, *path);
+    EACH (text, &search->entry->fields[FIELD_READ]) is_present |= grant_matches(search, *text);
     EACH (name, &search->entry->fields[FIELD_ANCESTORS]) grant_in_ancestors(search, *name);
-    if (!readable.count && !search->entry->fields[FIELD_WHEN].count) return;
+    if (!is_present) return;
     const strings hidden = paths_of(search, FIELD_HIDE);
     EACH (path, &hidden) search_add(search, SETUP_HIDE, *path, NULL);
     if (entry_text(search->entry, FIELD_INDEX)) hide_index_with_login(search);

@@ -38,6 +38,7 @@ typedef VEC(struct named_authority) named_authorities;
 struct setup {
     VEC(struct setup_item) items;
     named_authorities authorities;
+    strings listed;  /* directories whose entries are granted one by one */
     strings skipped; /* a note for each directory that was too large to search */
     const toolchain_entries *entries;
 };

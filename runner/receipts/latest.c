@@ -31,8 +31,12 @@ const char *latest_path(const struct host_env *host_env) {
     return note_path(host_env->state, state_project(host_env));
 }
 
+static struct history project_history(const struct host_env *host_env) {
+    return history_of(resolve_path(host_env->state).path, state_project(host_env));
+}
+
 void latest_follow_move(const struct host_env *host_env) {
-    const struct history history = history_of(resolve_path(host_env->state).path, state_project(host_env));
+    const struct history history = project_history(host_env);
     const char *former = history_follow_move(&history);
     if (former && access(former, F_OK) < 0)
         renameat2(AT_FDCWD, note_path(host_env->state, former), AT_FDCWD, latest_path(host_env),
@@ -122,6 +126,17 @@ static bool find_unnoted(const struct host_env *host_env, struct stored *out, bo
 const char *latest_run_id(const struct host_env *host_env) {
     struct note_read note;
     return read_note(latest_path(host_env), &note) && note.run_id ? note.run_id : "";
+}
+
+strings latest_known_runs(const struct host_env *host_env) {
+    strings ids = {0};
+    if (!host_env->state) return ids;
+    latest_follow_move(host_env);
+    const struct history history = project_history(host_env);
+    const history_entries entries = history_list(&history);
+    EACH (entry, &entries) PUSH(&ids, entry->id);
+    PUSH(&ids, latest_run_id(host_env));
+    return ids;
 }
 
 uint64_t latest_time(const struct host_env *host_env) {

@@ -16,6 +16,8 @@ void latest_note_end(const struct host_env *host_env, const char *run_id, const 
  * in use. */
 void latest_follow_move(const struct host_env *host_env);
 
+/* The ids in the project's history, and that of its latest launch. These follow it when it is moved. */
+strings latest_known_runs(const struct host_env *host_env);
 /* The id of the latest launch, or "". */
 const char *latest_run_id(const struct host_env *host_env);
 /* When that was last noted, in microseconds; or 0. */

@@ -94,9 +94,7 @@ static const char *stamp_of(const strings *lock_files) {
 /* The host's file is not granted, since it may gain a token during the run. */
 static void copy_index(const struct spec *spec, const struct setup_item *item, const char *index) {
     const char *cache = resolve_path(item->name).path, *path = path_join(cache, index);
-    if (path_has_dotdot(path) || !path_within(path, cache) || !spec_grants_part_of(&spec->files, cache) ||
-        spec_access(&spec->files, path) == ACCESS_DENIED)
-        return;
+    if (!spec_grants_part_of(&spec->files, cache) || spec_access(&spec->files, path) == ACCESS_DENIED) return;
     SCOPED_FD source = open_regular(path);
     /* Without it, the tool fetches what it needs. */
     if (source >= 0) write_file(spec, text_format("%s/%s", item->entry->name, index), NULL, source);

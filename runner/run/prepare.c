@@ -165,26 +165,31 @@ bool run_build_spec(struct run *run) {
     return descriptors_check_reach(&run->spec, &err) || run_refuse(run, REASON_SETUP, err.text);
 }
 
-static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
-    struct error err;
-    return !given || report_file_open(file, option, path_of(run, given), &run->spec.files, &err) ||
-           run_refuse(run, REASON_SETUP, err.text);
+/* Otherwise the job could edit the file, or leave one of its own that stays if aasm is killed. It may still
+ * write to its own output. */
+static void guard_output(struct run *run, const char *option, const char *path) {
+    struct file_spec *files = &run->spec.files;
+    struct stat status;
+    char real[PATH_MAX];
+    if (stat(path, &status) == 0 &&
+        (S_ISCHR(status.st_mode) || is_open_as(STDOUT_FILENO, &status) || is_open_as(STDERR_FILENO, &status)))
+        return;
+    const struct resolved_path place = resolve_path(realpath(path, real) ? real : path);
+    if (!rules_holding(&files->write, place.path)) return;
+    resolve_restriction(&files->outputs, place.path, (struct origin){BY_AASM, .source = option});
+    rules_normalise(&files->outputs);
 }
 
-/* Otherwise the job could edit it, or leave one of its own that stays if aasm is killed. */
-static void guard_output(struct run *run, const char *option, const char *given) {
-    rules *outputs = &run->spec.files.outputs;
-    if (!given) return;
-    const struct resolved_path place = resolve_path_parent(path_of(run, given));
-    if (path_within(place.path, "/proc") || (place.mode && !S_ISREG(place.mode))) return;
-    resolve_restriction(outputs, place.path, (struct origin){BY_AASM, .source = option});
-    rules_normalise(outputs);
+static bool open_output(struct run *run, const char *option, const char *given, struct report_file *file) {
+    struct error err;
+    if (!given) return true;
+    if (!report_file_open(file, option, path_of(run, given), &run->spec.files, &err))
+        return run_refuse(run, REASON_SETUP, err.text);
+    guard_output(run, option, file->path);
+    return true;
 }
 
 bool run_open_outputs(struct run *run) {
-    guard_output(run, "--report", run->options->report);
-    guard_output(run, "--summary", run->options->summary);
-    guard_output(run, "--events", run->options->events);
     bool report = open_output(run, "--report", run->options->report, &run->file),
          summary = open_output(run, "--summary", run->options->summary, &run->summary);
     return report && summary;
@@ -196,6 +201,8 @@ bool run_open_events(struct run *run) {
     if (!options->events || options->dry_run) return true;
     if (options->isolation == ISOLATION_NONE)
         return run_refuse(run, REASON_SETUP, "--events: --isolation none has no events; drop one");
-    return event_stream_open(&run->events, path_of(run, options->events), &run->spec.files, &err) ||
-           run_refuse(run, REASON_SETUP, err.text);
+    if (!event_stream_open(&run->events, path_of(run, options->events), &run->spec.files, &err))
+        return run_refuse(run, REASON_SETUP, err.text);
+    guard_output(run, "--events", run->events.path);
+    return true;
 }

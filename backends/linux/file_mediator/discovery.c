@@ -115,9 +115,14 @@ static bool search_tracked_links(const char *directory) {
     static strings searched;
     ARENA_SCOPE;
     if (access(path_join(directory, ".git"), F_OK) < 0 || strings_contain(&searched, directory)) return true;
-    const strings links = git_tracked_links(directory);
-    EACH (link, &links)
+    const struct tracked_links links = git_tracked_links(directory);
+    EACH (link, &links.symlinks)
         if (!follow_if_protected(*link)) return false;
+    EACH (submodule, &links.submodules) {
+        const char *real = resolve_path(*submodule).path;
+        if (path_within(real, directory) && !text_equal(real, directory) && !search_tracked_links(real))
+            return false;
+    }
     {
         ARENA_USE(NULL);
         PUSH(&searched, text_format("%s", directory));

@@ -109,11 +109,21 @@ static bool read_mark(struct log_record *record) {
     return file_mark_read(parent, path_name(record->path), &record->mark, &record->link);
 }
 
+/* The call will be refused. A change to such a file meanwhile is the host's, as when aasm logs that refusal.
+ */
+static bool is_read_only(const char *path) {
+    const struct judgement judgement =
+        judge_change((struct change){CHANGE_CONTENT, path, S_IFREG, NULL, NULL});
+    return judgement.verdict == VERDICT_READ_ONLY && judgement.rule && !judgement.rule->git_control &&
+           judgement.rule->kind == GUARD_READ_ONLY;
+}
+
 /* `object` is NO_OBJECT unless the same content has just been saved under another name. */
 static int note_before(const char *path, enum effect effect, uint32_t *object) {
     struct log_record record = {LOG_BEFORE, .path = path};
     struct settled *entry = find_settled(path);
     if (!read_mark(&record)) return errno;
+    if (!entry && S_ISREG(record.mark.mode) && is_read_only(path)) return 0;
     bool is_file = S_ISREG(record.mark.mode), saves = !entry && is_file && effect != KEEPS_CONTENT,
          links = saves && effect == DROPS_NAME && record.mark.links == 1;
     int errnum = saves && !*object ? ask_to_save(path, links ? SAVE_LINK : SAVE_COPY, object)

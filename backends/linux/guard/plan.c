@@ -26,7 +26,7 @@ static const struct rule *first_overlapping(const struct file_spec *files, const
 
 /* aasm's own denials and the credential stores. A mask goes when the host replaces the path, and none can
  * cover an absent one. So with mounts they need the mediator, except for a directory that a toolchain's entry
- * hides, such as a plugin's .git: that goes only with the grant that holds it. */
+ * hides, such as a plugin's .git: tools do not replace that, and it would have every run's reads trapped. */
 static bool built_in_denial_is_exposed(const struct file_spec *files, const struct rule *rule,
                                        bool has_mounts) {
     const struct rule *grant = rules_holding(&files->read, rule->text);
@@ -103,6 +103,9 @@ void guard_narrow_unmediated(const struct file_spec *files, bool has_mounts, con
                           text_format("only the file mediator can save what is changed, and %s", problem));
     capabilities_withhold(capabilities, CONTROL_TRANSACTION,
                           text_format("only the file mediator can list what is changed, and %s", problem));
+    EACH (output, &files->outputs)
+        notes_add(&capabilities->limitations, DOMAIN_WRITE,
+                  "with no file mediator, the job can write the file of %s", output->origin.source);
     if (git) withhold(capabilities, git->refuses ? CONTROL_WRITE_DENY : CONTROL_WRITE_PROTECT, git, problem);
 }
 
@@ -164,6 +167,10 @@ static void add_credential_stores(struct guard *guard) {
         if (spec_access(files, store->text) != ACCESS_WRITE && guard_grants_under(guard, store))
             add(guard, GUARD_READ_ONLY, store, plain(store->text), named_within(&files->write, store->text));
         add_with_links(guard, GUARD_DENY, store, named_within(&files->read, store->text));
+        if (store->implicit && strchr(path_name(store->text), '*'))
+            add(guard, GUARD_DENY, store,
+                (struct pattern){path_parent(store->text), path_name(store->text), false},
+                named_within(&files->read, path_parent(store->text)));
     }
 }
 

@@ -39,6 +39,10 @@ static void reply_failure(const struct guard *guard, const struct error *err) {
     reply_with(guard->channel, &reply, -1);
 }
 
+static bool is_output(const struct guard *guard, const struct rule *rule) {
+    return rule && rules_find(&guard->spec->files.outputs, rule->text) == rule;
+}
+
 static const char *cause_of_refusal(const struct guard *guard, const struct guard_request *request,
                                     const struct rule *rule) {
     const char *root = text_slice(request->path, strnlen(request->path, request->root_length));
@@ -47,7 +51,7 @@ static const char *cause_of_refusal(const struct guard *guard, const struct guar
     if (request->guard_kind == GUARD_DENY)
         return *request->text ? text_format("a rule denies it, so %s", request->text) : "a rule denies it";
     if (*request->text) return request->text;
-    if (rule && rules_find(&guard->spec->files.outputs, rule->text) == rule)
+    if (is_output(guard, rule))
         return text_format("aasm writes the file of %s there; give that option another path",
                            rule->origin.source);
     if (rule && rule->refuses) return text_format("a rule keeps %s from being changed", root);
@@ -70,7 +74,8 @@ static void record_refusal(const struct guard *guard, const struct guard_request
         .token = is_store    ? "credential_store"
                  : is_denied ? "denied_by_rule"
                              : "protected",
-        .rule = rule && !is_store && !rule->liftable ? origin_text(&rule->origin) : NULL,
+        .rule = rule && !is_store && !rule->liftable && !is_output(guard, rule) ? origin_text(&rule->origin)
+                                                                                : NULL,
         .unprotect = rule && rule->liftable ? root : NULL,
     };
     event_emit(&guard->request->sink, (struct run_event){EVENT_DENIED, .denial = denial});

@@ -128,6 +128,8 @@ static bool add_grants(const struct split_grant *split, const host_mounts *mount
             continue;
         if (!grant(split, rule->text, mode, rights)) return false;
     }
+    EACH (directory, &files->listed)
+        landlock_rules_allow(split->plan, *directory, S_IFDIR, RIGHT_READ_DIR | RULE_IF_PRESENT);
     EACH (rule, &files->sockets)
         if (!spec_denies(files, rule->text))
             landlock_rules_allow(split->plan, rule->text, S_IFSOCK, RIGHT_RESOLVE_UNIX);

@@ -75,8 +75,10 @@ static bool list_here(struct host_env here, size_t most, stored_runs *out, struc
     stored_runs all = {0};
     if (!context_settle_workdir(&here, NULL, err) || !store_list(&here, "", MAX_SEARCHED, &all, err))
         return false;
+    const strings known = latest_known_runs(&here);
     EACH (run, &all)
-        if (out->count < most && ran_in(&here, run)) PUSH(out, *run);
+        if (out->count < most && (strings_contain(&known, run->run_id) || ran_in(&here, run)))
+            PUSH(out, *run);
     return true;
 }
 
@@ -95,7 +97,9 @@ static int list(const struct options *options, const char *unused) {
         json_append(all, list_entry(&options->host_env, &runs.items[i], &text));
     if (runs.count > limit && !options->limit.given)
         log_line("these are the latest %zu; --limit N shows more", limit);
-    return jq_print(options, json_finish(all), runs.count ? buffer_text(&text) : "There are no receipts.\n");
+    if (!runs.count)
+        buffer_printf(&text, "There are no receipts%s.\n", options->here ? " of this project" : "");
+    return jq_print(options, json_finish(all), buffer_text(&text));
 }
 
 static bool open_receipt(const struct options *options, const char *word, bool may_fall_back,

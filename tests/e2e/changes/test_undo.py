@@ -306,6 +306,14 @@ def test_explain_finds_the_run_of_a_project_that_was_renamed(box, files):
     box.ok("true", cwd=box.outside)
     box.project = box.project.rename(box.home / "moved")
     assert aasm(box, "explain", "--jq", ".run_id", cwd=box.project).strip() == run
+    assert aasm(box, "receipt", "list", "--here", "--jq", ".[].run_id", cwd=box.project).split() == [run]
+
+
+@pytest.mark.parametrize("flag, command", [("--undoable", "undo"), ("--review", "apply")])
+def test_a_refused_removal_of_the_event_stream_is_no_change(box, flag, command):
+    box.sh("rm e; echo x >made", flags=[flag, "--events=e"])
+    aasm(box, command)
+    assert (box.project / "made").exists() == (command == "apply") and "denial" in (box.project / "e").read_text()
 
 
 def test_a_copy_of_a_project_does_not_take_its_history(box, files):

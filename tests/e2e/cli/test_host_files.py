@@ -78,9 +78,10 @@ def test_a_toolchain_directory_that_is_too_large_to_search_is_reported(box):
     found = box.write(box.outside / "tool/found", "found")
     box.write(box.home / ".aasm/toolchains/tool.yaml", f"read: ['{found.parent}/f*']")
     for index in range(1023):
-        box.write(found.parent / str(index), "")
+        box.write(found.parent / f"f{index}", "")
+    box.write(found.parent / "unmatched", "")
     assert outcome() == ("found", False)
-    box.write(found.parent / "one-more", "")
+    box.write(found.parent / "further", "")
     assert outcome() == ("", True)
 
 

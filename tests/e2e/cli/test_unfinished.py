@@ -241,6 +241,29 @@ def test_a_job_cannot_write_the_file_of_an_option_before_aasm_is_killed(box, opt
     assert not forges(f"{option}=out/f") and forges()
 
 
+@on_native_too
+@pytest.mark.parametrize(
+    "before, option",
+    [
+        ("ln -s x f", "--report=f"),
+        ("mkfifo f", "--summary=f"),
+        ("ln -s $PWD/f ../link", "--events=../link"),
+        ("exec 3>>f", "--events=/dev/fd/3"),
+    ],
+)
+def test_the_file_is_guarded_however_it_is_named(box, before, option):
+    command = box.command("sh", "-c", "echo forged >>f && echo wrote; echo ran", flags=[option])
+    assert box.bare("sh", "-c", f'{before}; exec "$@"', "sh", *command).stdout == "ran\n"
+    assert "forged" not in (box.project / "f").read_text()
+
+
+def test_the_job_can_write_its_own_output_that_an_option_names(box):
+    command = box.command("sh", "-c", "echo own >>/dev/stdout; echo x >/dev/null", flags=["--events=/dev/stdout"])
+    succeeded(box.bare("sh", "-c", '"$@" >>log', "sh", *command))
+    assert "own" in (box.project / "log").read_text().split()
+
+
 def test_the_refusal_names_the_option(box):
-    assert "aasm writes the file of --report there; give" in box.sh("echo x >r", flags=["--report=r"]).stderr
+    said = box.sh("echo x >r", flags=["--report=r"]).stderr
+    assert "aasm writes the file of --report there; give that option another path\n" in said
     assert (box.project / "r").read_text().startswith("schema=")

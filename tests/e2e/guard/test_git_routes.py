@@ -301,7 +301,7 @@ def test_a_push_during_the_run_runs_no_hook_from_the_jobs_own_directories(box, r
     job = f"""{JOB}R={remote}; case $R in */link) ln -s $PWD $R; git remote add origin $R; rm $R; esac
         git init -q --bare $R; script $R/hooks/pre-receive; git remote add origin $R; echo; read line"""
     ran, said = pushed(box.command("sh", "-c", job, flags=["--env", "MARK"]))
-    assert not ran and ("name a server, or a real path" in said) == (box.backend != NS)
+    assert not ran and ("name the real path of a repository" in said) == (box.backend != NS)
     box.bare("git", "remote", "remove", "origin")
     assert pushed(["sh", "-c", job])[0]
 

@@ -115,6 +115,7 @@ def test_go(box, needs, mirror):
         (".asdf/plugins/a/bin/list-all", ".asdf/plugins/b/.git/config"),
         (".local/share/mise/plugins/a/bin/list-all", ".local/share/mise/plugins/b/.git/config"),
         ("lib/.git/../module.py", "lib/.env"),
+        ("lib/.git/../module.py", "lib/.env.local"),
     ],
 )
 def test_what_a_toolchain_hides_stays_hidden_if_the_host_writes_it_during_the_run(box, shown, hidden, is_replaced):
@@ -127,6 +128,18 @@ def test_what_a_toolchain_hides_stays_hidden_if_the_host_writes_it_during_the_ru
     change = f"mkdir -p {hidden.parent}; echo dummy-token >{hidden}.new; mv {hidden}.new {hidden}"
     out, _ = around_a_host_change(box, "", change, f"cat {shown.resolve()} {hidden}")
     assert out == "package\n" and box.host(f"cat {hidden}") == "dummy-token\n"
+
+
+@on_native_too
+def test_plugins_can_be_listed_and_a_link_among_them_grants_nothing(box):
+    plugins = box.write(box.outside / "asdf/plugins/a/bin/list-all", "plugin\n").parents[2]
+    (plugins / "linked").symlink_to(box.write(box.home / "own/notes", "private\n").parent)
+    box.env["ASDF_DATA_DIR"] = str(plugins.parent)
+    script = f"cat $ASDF_DATA_DIR/plugins/*/bin/list-all {box.home}/own/notes"
+    assert box.sh(script).stdout == "plugin\n" and box.host(script) == "plugin\nprivate\n"
+    (plugins / "project").symlink_to(box.project)
+    box.host("git init -q")
+    box.ok("git status")
 
 
 def test_pre_commits_clones_are_found_among_many_other_files(box):

@@ -175,6 +175,7 @@ def test_a_search_path_is_granted_without_its_projects_private_files(box, variab
 @pytest.mark.parametrize("url, shown", [("ssh://git@a.test/hooks", True), ("https://me:dummy@a.test/hooks", False)])
 def test_pre_commits_database_stays_outside_if_a_url_in_it_has_a_login(box, url, shown):
     box.write(".pre-commit-config.yaml", "")
+    box.mkdir(box.home / ".cache/pre-commit/repo1")
     database = box.write(box.home / ".cache/pre-commit/db.db", f"SQLite\0{url}v1\0")
     result = box.sh(f"cat {database} $PRE_COMMIT_HOME/db.db")
     assert (url in result.stdout, "every package" in result.stderr) == (shown, not shown)

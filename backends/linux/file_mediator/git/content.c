@@ -18,8 +18,6 @@
 
 enum { MAX_CHANGED_PATHS = 1024 };
 
-#define URL_CURE "; name a server, or a real path that is not in the job's own home, TMPDIR or cache"
-
 const char *git_content_read(int fd, enum git_file_kind kind, struct bytes *out) {
     struct stat status;
     off_t limit = kind == GIT_FILE_INDEX  ? MAX_INDEX_BYTES
@@ -195,6 +193,13 @@ static const char *without_login(const char *key) {
     return shown ? shown : "a key that holds a token";
 }
 
+static const char *unsafe_value(enum git_key_kind kind, const struct git_entry *entry) {
+    bool is_path = kind == GIT_KEY_URL && git_url_is_plain(entry->value) && git_url_path(entry->value);
+    return text_format("that value of %.200s could make git run a program, or write elsewhere%s",
+                       without_login(entry->key),
+                       is_path ? "; name the real path of a repository in a grant" : "");
+}
+
 static const char *config_problem(const struct content *content) {
     git_entries before = {0}, after = {0};
     size_t changed_paths = 0;
@@ -213,9 +218,7 @@ static const char *config_problem(const struct content *content) {
         enum git_key_kind kind = git_key_kind(entry->key);
         if (kind > GIT_KEY_LISTED && ++changed_paths > MAX_CHANGED_PATHS)
             return text_format("it adds more than %d URLs", MAX_CHANGED_PATHS);
-        if (!value_is_safe(content, kind, entry))
-            return text_format("that value of %.200s could make git run a program, or write elsewhere%s",
-                               without_login(entry->key), kind == GIT_KEY_URL ? URL_CURE : "");
+        if (!value_is_safe(content, kind, entry)) return unsafe_value(kind, entry);
     }
     return NULL;
 }

@@ -3,5 +3,8 @@
 
 #include "base/text.h"
 
-/* Their paths, if `directory` is the top of a work tree. */
-strings git_tracked_links(const char *directory);
+struct tracked_links {
+    strings symlinks, submodules;
+};
+
+struct tracked_links git_tracked_links(const char *worktree);
