@@ -45,7 +45,7 @@ void code_text(struct codec *codec, const char **text) {
     code_bytes(codec, &bytes);
     if (codec->output || codec->damaged) return;
     codec->damaged = !bytes.length || strnlen(bytes.data, bytes.length) != bytes.length - 1;
-    *text = bytes.data;
+    if (!codec->damaged) *text = bytes.data;
 }
 
 void *code_count(struct codec *codec, void *items, size_t *count, size_t size) {

@@ -8,7 +8,7 @@ static bool holds(const struct buffer *buffer, const char *text) {
 }
 
 /* Up to an upgrade, the server has to find only requests that a rule allows. */
-static void check_requests(const struct buffer *sent) {
+static void check_requests(const struct buffer *sent, bool has_switched) {
     struct inspector inspector = {.stage = STAGE_HEAD};
     for (size_t at = 0; at < sent->length;) {
         struct finding found = {0};
@@ -16,6 +16,7 @@ static void check_requests(const struct buffer *sent) {
         if (found.kind == FOUND_REQUEST)
             REQUIRE(found.request.path.length > 1 &&
                     strchr("op%", ((const char *)found.request.path.data)[1]));
+        if (found.kind == FOUND_REQUEST && found.request.upgrade && has_switched) break;
         if ((found.kind != FOUND_REQUEST && found.kind != FOUND_OTHER) || found.length > sent->length - at)
             break;
         at += found.length;
@@ -43,7 +44,7 @@ void fuzz(struct bytes input) {
     }
     memory_session_close(memory);
     if (is_http2) return;
-    check_requests(&memory->at_server);
+    check_requests(&memory->at_server, holds(&memory->at_client, " 101"));
     /* A refusal repeats what the client sent, and a secret that crosses the end of a message is not one. */
     const char *reply = text_slice(buffer_text(&memory->at_client), memory->at_client.length);
     REQUIRE(!strstr(reply, TEST_SECRET) || holds(&from_client, TEST_SECRET) ||
