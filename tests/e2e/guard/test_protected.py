@@ -110,7 +110,10 @@ def test_packages_samples_and_private_directories_are_not_protected(box):
         ("git init -q; mkdir -p apps/web; ln -s ../../config apps/web/.claude; git add apps", "config/f"),
         ("git init -q; mkdir -p .idea/a/b/c; ln -s ../../../../config/f .idea/a/b/c/l; git add .idea", "config/f"),
         ("git init -q; mkdir a; ln -s ../config a/.zed; git add a; git update-index --split-index", "config/f"),
-        ("git init -q a; cd a; ln -s ../config .zed; git add .; git commit -qm a; cd ..; git init -q; git add a", "config/f"),
+        (
+            "git init -q a; cd a; ln -s ../config .zed; git add .; git commit -qm a; cd ..; git init -q; git add a",
+            "config/f",
+        ),
         ("git init -q --separate-git-dir=g; mkdir a; ln -s ../config/f a/.envrc; git add a", "config/f"),
     ],
 )
