@@ -22,8 +22,9 @@ SANDLOCK = os.environ.get("AA_SANDLOCK_BIN") or shutil.which("sandlock") or ""
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
 OPTIONS = " ".join(os.environ.get(name, "") for name in ("PYTEST_ADDOPTS", "PYTEST_ARGS"))
 PYTEST = f"/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider {OPTIONS}"
-# Direct attempts are left out: one from a detached grandchild meets the same checks.
-ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct \\
+# Direct attempts are left out: one from a detached grandchild meets the same checks. So is microvm, which
+# takes minutes to boot when it is emulated in an emulator.
+ON_EACH_KERNEL = f"""AA_SANDLOCK_BIN={shlex.quote(SANDLOCK)} {PYTEST} --without=direct --without=microvm \\
     tests/guest/test_cgroups.py tests/guest/test_kernel.py tests/e2e/conformance tests/e2e/guard \\
     tests/e2e/sandbox/test_native.py"""
 GUESTS = {

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from containers import IN_GUEST
 from harness import (
     AS_ROOT,
     GUESTS,
@@ -128,7 +129,7 @@ def test_the_callers_own_file_size_limit_stays_and_is_not_taken_for_the_ceiling(
 @pytest.mark.sample_on(GVISOR)
 def test_a_child_has_the_grace_even_if_the_program_ends_at_once(box):
     box.write("job", "trap 'sleep 0.3; echo cleaned; exit' TERM; sleep 60 & wait")
-    result = box.sh("sh job; echo done", flags=["--max-wall-clock-seconds", 2])
+    result = box.sh("sh job; echo done", flags=["--max-wall-clock-seconds", 15 if IN_GUEST else 2])
     assert (result.returncode, result.stdout) == (124, "cleaned\n")
 
 
