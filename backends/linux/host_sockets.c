@@ -20,8 +20,8 @@ static const char *name_in(const char *line) {
 
 static void add_if_exposed(const struct file_spec *files, const char *path, strings *out) {
     const struct resolved_path resolved = resolve_path(path);
-    if (S_ISSOCK(resolved.mode) && spec_access(files, resolved.path) >= ACCESS_READ &&
-        !rules_holding(&files->sockets, resolved.path))
+    if (S_ISSOCK(resolved.mode) && rules_holding(&files->read, resolved.path) &&
+        (!rules_holding(&files->sockets, resolved.path) || spec_denies(files, resolved.path)))
         PUSH(out, resolved.path);
 }
 

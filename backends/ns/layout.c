@@ -1,6 +1,7 @@
 #include "backends/ns/layout.h"
 
 #include "backends/linux/rights.h"
+#include "base/format/git_index.h"
 #include "base/path.h"
 #include "policy/lower/environment.h"
 #include "policy/rules.h"
@@ -209,14 +210,21 @@ static void lay_state(struct layout *layout, const struct mount_request *request
     }
 }
 
+static bool holds_tracked_files(const struct file_spec *files, const char *directory) {
+    const char *rest = text_after(directory, text_format("%s/", host_env_project(files->host_env)));
+    return rest && files->git->git_dir &&
+           git_index_has_prefix(path_join(files->git->git_dir, "index"), text_format("%s/", rest));
+}
+
 /* Git takes a tracked file for changed unless it has its own size and times. So in a writable grant a denied
- * path stays in place, and the mount only keeps it from being executed. Before ABI 9, a socket inside needs
- * the mask. */
+ * path stays in place, and the mount only keeps it from being executed. Before ABI 9, only a mask also hides
+ * the sockets that are yet to be made in a directory, so it has one unless git needs to see it. */
 static bool stays_visible(const struct layout *layout, const struct mount_request *request) {
     if (!layout->mediated || !layout->top->writable || layout->top->backing != BACKING_GRANT) return false;
     if (request->kind != MOUNT_FOR_READ_DENY || request->rule->origin.author == BY_AASM) return false;
     return S_ISREG(request->mode) ||
-           (S_ISDIR(request->mode) && layout->plan->landlock_abi >= ABI_RESOLVE_UNIX);
+           (S_ISDIR(request->mode) && (layout->plan->landlock_abi >= ABI_RESOLVE_UNIX ||
+                                       holds_tracked_files(&layout->spec->files, request->path)));
 }
 
 static void lay_restriction(struct layout *layout, const struct mount_request *request) {

@@ -120,17 +120,44 @@ static bool hash_entry(const struct index_entry *entry, void *argument) {
     return true;
 }
 
-uint64_t git_index_entries_hash(int directory, const char *name) {
-    static const size_t sizes[] = {SHA1_BYTES, SHA256_BYTES};
-    ARENA_SCOPE;
+static struct bytes read_file(int directory, const char *name) {
     struct buffer content = {0};
     SCOPED_FD fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || !fd_read_all(fd, MAX_INDEX_BYTES, &content)) return 0;
-    const struct bytes index = {content.data, content.length};
-    for (size_t i = 0; i < COUNT(sizes); i++) {
+    if (fd < 0 || !fd_read_all(fd, MAX_INDEX_BYTES, &content)) return (struct bytes){0};
+    return (struct bytes){content.data, content.length};
+}
+
+static const size_t hash_sizes[] = {SHA1_BYTES, SHA256_BYTES};
+
+uint64_t git_index_entries_hash(int directory, const char *name) {
+    ARENA_SCOPE;
+    const struct bytes index = read_file(directory, name);
+    for (size_t i = 0; i < COUNT(hash_sizes); i++) {
         uint64_t hash = UINT64_C(0xcbf29ce484222325);
-        if (git_index_has_header(index, sizes[i]) && git_index_read(index, sizes[i], hash_entry, &hash))
+        if (git_index_has_header(index, hash_sizes[i]) &&
+            git_index_read(index, hash_sizes[i], hash_entry, &hash))
             return hash | 1;
     }
     return 0;
+}
+
+struct prefix_search {
+    const char *prefix;
+    bool found;
+};
+
+static bool find_prefix(const struct index_entry *entry, void *argument) {
+    struct prefix_search *search = argument;
+    search->found = text_after(entry->name, search->prefix) != NULL;
+    return !search->found;
+}
+
+bool git_index_has_prefix(const char *path, const char *prefix) {
+    ARENA_SCOPE;
+    const struct bytes index = read_file(AT_FDCWD, path);
+    struct prefix_search search = {prefix, false};
+    for (size_t i = 0; i < COUNT(hash_sizes) && !search.found; i++)
+        if (git_index_has_header(index, hash_sizes[i]))
+            git_index_read(index, hash_sizes[i], find_prefix, &search);
+    return search.found;
 }

@@ -17,3 +17,5 @@ bool git_index_read(struct bytes index, size_t hash_bytes,
                     bool (*visit)(const struct index_entry *entry, void *argument), void *argument);
 /* A hash of what the index in that file stages, which a refresh leaves as it is. 0 if it is no index. */
 uint64_t git_index_entries_hash(int directory, const char *name);
+/* Whether the index at `path` has an entry whose name starts so. */
+bool git_index_has_prefix(const char *path, const char *prefix);

@@ -1,10 +1,11 @@
 """Denied paths hold by name, also inside a writable grant."""
 
 import shutil
+import socket
 
 import pytest
 
-from harness import SECRET, on_native_too, wait_for
+from harness import SECRET, Listener, on_native_too, wait_for
 from repositories import make_repository
 
 DENY = ["--deny", "**/.env", "--deny", "secrets"]
@@ -95,6 +96,19 @@ def test_git_add_and_stash_record_no_change_to_one(box, state):
     assert box.ok(job, flags=[*DENY, *["--fail-on-denial"] * (state == "untracked")]) == ""
     assert box.host("git show --name-only --format=; git show :.gitignore").split() == [".gitignore", "a", "d/n", "*.o"]
     assert all(path.read_text() == SECRET for path in paths)
+
+
+@on_native_too
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_socket_in_a_denied_directory_is_out_of_reach(box, is_tracked):
+    make_repository(box)
+    path = box.write("secrets/key", SECRET).with_name("agent.sock")
+    if is_tracked:
+        box.host("git add -A; git commit -qm secrets")
+    listener = Listener(socket.AF_UNIX, str(path))
+    assert box.attempt("unix", path, flags=DENY).returncode != 0 and not listener.was_reached()
+    box.bare(box.probe, "unix", path)
+    assert listener.was_reached()
 
 
 @on_native_too
