@@ -113,10 +113,11 @@ def test_private_directories_count_as_memory(box, subtree):
 def test_an_outer_limit_is_not_taken_for_our_ceiling(box, subtree):
     (subtree / "memory.max").write_text("32M")
     (subtree / "pids.max").write_text("20")
-    outside = 2  # the supervisor and aasm-signals
-    for kind, got in (("memory", "signal 9"), ("processes", str(20 - outside - HOG_OVERHEAD))):
+    # The supervisor and aasm-signals count too, and at times aasm-sync.
+    processes = [str(20 - outside - HOG_OVERHEAD) for outside in (2, 3)]
+    for kind, expected in (("memory", ["signal 9"]), ("processes", processes)):
         output, report, _ = box.hog(kind, 100, flags=["--max-memory-bytes", "1G", "--max-pids", 500])
-        assert (output, report["resource.reached_count"]) == (got, "0")
+        assert output in expected and report["resource.reached_count"] == "0"
 
 
 @pytest.mark.parametrize("kind", ["processes", "threads"])

@@ -1,6 +1,7 @@
 """What a policy holds in a container, with aasm-oci in front of a real runtime."""
 
 import json
+import shutil
 import subprocess
 
 import pexpect
@@ -157,6 +158,8 @@ def test_a_mount_does_not_show_the_secret_or_the_receipts(box, oci):
     assert oci.sh("cat /data/out/*").stdout == "beside"
     oci.policy("")
     oci.config["mounts"][-1]["source"] = str(box.base)
+    if oci.root:
+        shutil.chown(box.base, 0, 0)
     script = "cat /data/out/state/execution-receipts/*; touch /data/out/state/planted /data/out/plain"
     assert oci.sh(script).stdout == "" and (box.base / "plain").exists() and not (oci.state / "planted").exists()
     assert "aasm-oci" in oci.sh(script, confined=False).stdout and (oci.state / "planted").exists()
@@ -182,9 +185,9 @@ def test_no_credential_store_can_be_made_in_a_home_that_was_missing(box, oci):
 @pytest.fixture
 def workspace(box, oci):
     """The project is the container's working directory, with the host's git. /data/other is not granted."""
-    box.host("git init -q; git config user.name Test; git config user.email user@example.test")
     if oci.root:
         subprocess.run(["chown", "-R", "0:0", box.project, box.outside], check=True)
+    box.host("git init -q; git config user.name Test; git config user.email user@example.test")
     sources = {name: name for name in ("/usr", "/lib", "/lib64")} | {"/work": box.project, "/data/other": box.outside}
     for destination, source in sources.items():
         oci.config["mounts"].append({"destination": destination, "source": str(source), "options": ["rbind"]})
