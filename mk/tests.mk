@@ -67,8 +67,9 @@ test-images: all $(HELPERS)
 	GUEST_JOB="/usr/bin/python3 -m pytest -q --tb=short -p no:cacheprovider tests/e2e/oci/test_oci_images.py" \
 		$(PYTHON) -B tests/guest/boot.py $(BUILD) 6.1
 
+# microvm is left out, because its init has to be static.
 test-sanitized: | $(FIRST)
-	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' $(PYTEST_ARGS)" \
+	$(MAKE) test BUILD=$(BUILD)/sanitized STATIC= CFLAGS="-O1 -g" PYTEST_ARGS="-m 'not static' --without=microvm $(PYTEST_ARGS)" \
 		SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 stress: all $(HELPERS)

@@ -76,12 +76,13 @@ libc, port = ctypes.CDLL(None), int(sys.argv[1])
 harmless, wanted = (struct.pack("=H", 2) + struct.pack("!H4B8x", each, 127, 0, 0, 1) for each in (0, port))
 address = ctypes.create_string_buffer(harmless)
 def swap():
-    while True:
+    for _ in range(1000):
         for each in (wanted, harmless):
             ctypes.memmove(address, each, 16)
             time.sleep(1e-6)
-threading.Thread(target=swap, daemon=True).start()
-for _ in range(3000):
+swapper = threading.Thread(target=swap, daemon=True)
+swapper.start()
+while swapper.is_alive():
     with socket.socket() as server:
         if libc.bind(server.fileno(), address, 16) == 0 and server.getsockname()[1] == port:
             sys.exit(3)
