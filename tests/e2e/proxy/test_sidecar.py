@@ -76,14 +76,16 @@ libc, port = ctypes.CDLL(None), int(sys.argv[1])
 harmless, wanted = (struct.pack("=H", 2) + struct.pack("!H4B8x", each, 127, 0, 0, 1) for each in (0, port))
 address = ctypes.create_string_buffer(harmless)
 def swap():
-    for _ in range(1000):
+    while True:
         for each in (wanted, harmless):
             ctypes.memmove(address, each, 16)
-            time.sleep(1e-6)
-swapper = threading.Thread(target=swap, daemon=True)
-swapper.start()
-while swapper.is_alive():
+            time.sleep(1e-4)
+threading.Thread(target=swap, daemon=True).start()
+tries = 0
+while tries < 500:
     with socket.socket() as server:
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        tries += address.raw[:16] == wanted
         if libc.bind(server.fileno(), address, 16) == 0 and server.getsockname()[1] == port:
             sys.exit(3)
 """
